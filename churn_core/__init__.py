@@ -1,0 +1,22 @@
+"""Retrain classifiers so that few predictions change."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+__version__ = "0.1.0"
+__all__ = ["StableClassifier"]
+
+# In a source checkout, flows/, tasks/ and deployments/ sit beside this package.
+_root = Path(__file__).resolve().parent.parent
+if (_root / "pyproject.toml").is_file() and (_root / "flows" / "__init__.py").is_file():
+    __path__.append(str(_root))
+
+_HOMES = {"StableClassifier": "churn_core.estimator"}
+
+
+def __getattr__(name: str) -> Any:
+    # Lazy, so that `dechurn --help` does not wait for scikit-learn.
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

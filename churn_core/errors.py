@@ -1,0 +1,26 @@
+"""Errors that say what went wrong and what to do about it."""
+
+from collections.abc import Iterable
+
+
+class DechurnError(Exception):
+    """An expected failure. The CLI prints it without a traceback and exits 1."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(cause, remedy)
+        self.cause = cause
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.cause}\n{self.remedy}"
+
+
+class InputError(DechurnError, ValueError):
+    """Bad data or settings. The CLI exits 2."""
+
+
+def listed(values: Iterable[object], most: int = 8) -> str:
+    """Quote values for a message, cutting a long list short."""
+    quoted = [f'"{value}"' for value in values]
+    more = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + more

@@ -1,0 +1,1 @@
+"""Churn, significance and the promotion gate."""

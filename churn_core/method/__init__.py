@@ -1,0 +1,1 @@
+"""The method: operators, perturbation, the chain and the solvers behind them."""

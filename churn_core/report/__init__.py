@@ -1,0 +1,1 @@
+"""Formats results for people. Nothing here computes one."""

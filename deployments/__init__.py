@@ -1,0 +1,1 @@
+"""Ways to start the flows: the CLI, local servers and schedules."""

@@ -1,0 +1,1 @@
+"""Prefect flows that put the tasks in order."""

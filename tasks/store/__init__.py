@@ -1,0 +1,1 @@
+"""The one MLflow adapter: runs, logged models and the registry."""
