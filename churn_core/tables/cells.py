@@ -1,0 +1,98 @@
+"""Turn any in-memory column into numbers, dates or text. Served models call these on every request."""
+
+import datetime as dt
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas.api import types
+
+from churn_core.errors import InputError
+from churn_core.tables.dates import day_comes_first, parse_dates
+from churn_core.tables.numbers import is_missing, plain_numbers
+
+
+def as_numbers(values: pd.Series) -> np.ndarray:
+    """Give a column as float64, with NaN for missing values, their usual marks and infinities."""
+    if types.is_numeric_dtype(values.dtype):
+        numbers = values.to_numpy(np.float64, na_value=np.nan)
+    else:
+        codes, words = distinct_words(values)
+        parsed = plain_numbers(words)
+        _refuse_unread(values, words, np.isnan(parsed), "a number")
+        numbers = parsed[codes]
+    infinite = np.isinf(numbers)
+    return np.where(infinite, np.nan, numbers) if infinite.any() else numbers
+
+
+def as_dates(values: pd.Series) -> np.ndarray:
+    """Give a column as datetime64[us] in UTC, with NaT for missing. A time with no zone counts as UTC."""
+    if isinstance(values.dtype, pd.DatetimeTZDtype):
+        values = values.dt.tz_convert(None)
+    if types.is_datetime64_dtype(values.dtype) and isinstance(values.dtype, np.dtype):
+        return values.to_numpy("datetime64[us]")
+    codes, words = distinct_words(values)
+    parsed = parse_dates(words, day_comes_first(words, f'Column "{values.name}"'))
+    _refuse_unread(values, words, np.isnat(parsed), "a date")
+    return parsed[codes]
+
+
+def as_text(values: pd.Series) -> pd.Series:
+    """Give a column as stripped text. Blank and "?" are missing; 7, 7.0 and "7" all give "7"."""
+    if isinstance(values.dtype, pd.StringDtype):
+        words = _tidy(pa.array(values, pa.large_string()))
+    else:
+        codes, words = distinct_words(values)
+        words = words.take(codes)
+    return pd.Series(pd.array(words, dtype="str"), index=values.index, name=values.name)
+
+
+def distinct_words(values: pd.Series) -> tuple[np.ndarray, pa.Array]:
+    """Give codes and words such that ``words[codes]`` is the column as text. The last word is null."""
+    if values.dtype == object and types.infer_dtype(values) not in ("string", "boolean", "date", "integer"):
+        # True equals 1 and lists have no hash, so mixed objects are spelled before they are compared.
+        values = values.map(spell, na_action="ignore")
+    codes, uniques = pd.factorize(values)
+    if isinstance(uniques.dtype, pd.CategoricalDtype):
+        uniques = uniques.astype(uniques.dtype.categories.dtype)
+    if isinstance(uniques.dtype, pd.StringDtype) or types.is_integer_dtype(uniques.dtype):
+        words = pa.array(uniques.array).cast(pa.large_string())
+        words = words.combine_chunks() if isinstance(words, pa.ChunkedArray) else words
+    else:
+        items = uniques.to_numpy() if types.is_float_dtype(uniques.dtype) else uniques
+        words = pa.array([spell(item) for item in items], pa.large_string())
+    codes[codes < 0] = len(words)
+    return codes, pa.concat_arrays([_tidy(words), pa.nulls(1, pa.large_string())])
+
+
+def spell(value: object) -> str:
+    """Write one value so that equal values of different types read the same."""
+    if isinstance(value, float | np.floating | Decimal):
+        if not np.isfinite(float(value)):
+            return "" if value != value else str(float(value))
+        if value == int(value):
+            return str(int(value))
+        return str(float(value) if isinstance(value, Decimal) else value)
+    if isinstance(value, dt.datetime | np.datetime64):
+        moment = pd.Timestamp(value)
+        return str(moment.tz_convert(None) if moment.tz else moment).removesuffix(" 00:00:00")
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return "" if value is None else str(value)
+
+
+def _tidy(words: pa.Array) -> pa.Array:
+    words = pc.utf8_trim_whitespace(words)
+    return pc.if_else(pc.is_in(words, pa.array(["", "?"])), None, words)
+
+
+def _refuse_unread(values: pd.Series, words: pa.Array, unread: np.ndarray, wanted: str) -> None:
+    odd = words.filter(unread)
+    odd = odd.filter(~is_missing(odd))
+    if len(odd):
+        raise InputError(
+            f'Column "{values.name}" holds "{odd[0]}", which is not {wanted}.',
+            "Correct the value, or leave it empty if it is missing.",
+        )

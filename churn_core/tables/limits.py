@@ -1,0 +1,11 @@
+"""Sizes past which a table is refused. Each is well above real use."""
+
+MAX_COLUMNS = 20_000
+MAX_CELL_BYTES = 1 << 20
+MAX_ROW_BYTES = 4 << 20
+MAX_DECOMPRESSED_BYTES = 64 << 30
+# Tables compress about tenfold. A file is refused once it has passed both of these.
+MAX_EXPANSION = 500
+EXPANSION_CHECKED_FROM_BYTES = 256 << 20
+# A workbook is read whole, so it has a limit of its own.
+MAX_WORKBOOK_BYTES = 2 << 30

@@ -1,0 +1,66 @@
+"""Numbers as people write them. Every function takes stripped words."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# Lower case. These mean "missing" in number and date columns only: as text, "NA" is Namibia.
+MISSING_MARKS = (
+    *("", "?", "na", "n/a", "n.a.", "nan", "-nan", "nat", "<na>", "null", "(null)", "none", "nil", "\\n"),
+    *("-", "--", "---", "–", "—", ".", "..", "missing", "(blank)"),
+    *("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?"),
+)
+_PLAIN = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+_CURRENCY = r"(R\$|US\$|\p{Sc}|USD|EUR|GBP|CHF)"
+_GROUPED = {
+    ".": r"^[+-]?[1-9]\d{0,2}((,\d\d)*,\d{3}|([, '’]\d{3})+)(\.\d*)?%?$",
+    ",": r"^[+-]?[1-9]\d{0,2}([. '’]\d{3})+(,\d*)?%?$",
+}
+
+
+def matches(words: pa.Array, pattern: str) -> np.ndarray:
+    """Say which words a regular expression finds something in."""
+    return pc.match_substring_regex(words, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def is_missing(words: pa.Array) -> np.ndarray:
+    """Say which words are null or one of the usual marks for a missing number or date."""
+    marked = pc.is_in(pc.utf8_lower(words).fill_null(""), pa.array(MISSING_MARKS))
+    return marked.to_numpy(zero_copy_only=False)
+
+
+def plain_numbers(words: pa.Array) -> np.ndarray:
+    """Parse numbers as programs write them, and true/false. Anything else gives NaN."""
+    try:
+        return pc.cast(words, pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        for word, digit in (("true", "1"), ("false", "0")):
+            words = pc.if_else(pc.equal(pc.utf8_lower(words), word), digit, words)
+        numbers = pc.if_else(matches(words, _PLAIN), words, None)
+        return pc.cast(numbers, pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def written_numbers(words: pa.Array, decimal: str) -> np.ndarray:
+    """Parse numbers that may carry thousands marks, a currency, a percent sign or brackets."""
+    for pattern, replacement in (
+        (r"\p{Zs}", " "),
+        (r"[−–]", "-"),
+        (rf"^([-+(]?) ?{_CURRENCY} ?", r"\1"),
+        (rf" ?{_CURRENCY}(\)?)$", r"\2"),
+        (r"^\(([\d.,' ]+%?)\)$", r"-\1"),
+        (r"^([\d.,]*[.,]\d+)-$", r"-\1"),
+        (r" %$", "%"),
+    ):
+        words = pc.replace_substring_regex(words, pattern, replacement)
+    other = "," if decimal == "." else "."
+    ungrouped = pc.replace_substring_regex(words, f"[{other} '’]", "")
+    words = pc.if_else(matches(words, _GROUPED[decimal]), ungrouped, words)
+    words = pc.if_else(pc.match_substring(words, other), None, words)
+    # An exponent, unlike a division, makes 12.3% exactly the float that 0.123 is.
+    return plain_numbers(pc.replace_substring_regex(pc.replace_substring(words, decimal, "."), "%$", "e-2"))
+
+
+def has_codes(words: pa.Array) -> bool:
+    """Say whether a float would lose something: a leading zero, or digits beyond 2**53."""
+    suspects = words.filter(matches(words, r"^(0\d+|[+-]?\d{16,})$"))
+    return any(word[0] == "0" or len(word) > 20 or abs(int(word)) > 2**53 for word in suspects.to_pylist())

@@ -1,0 +1,36 @@
+"""Overrides for what the table reader would otherwise guess."""
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+
+class ReadOptions(BaseModel):
+    """How to read a table. Whatever is left unset is worked out from the file."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    sep: str | None = Field(default=None, description='Column separator: one character, "tab" or "space".')
+    encoding: str | None = Field(default=None, description="Text encoding, such as cp1252 or shift_jis.")
+    decimal: str | None = Field(default=None, pattern="^[.,]$", description='Decimal mark: "." or ",".')
+    date_format: str | None = Field(default=None, description="How dates are written, such as %d/%m/%Y.")
+    skip_rows: int | None = Field(default=None, ge=0, description="Number of lines above the table.")
+    sheet: str | None = Field(default=None, description="Name of the xlsx sheet to read.")
+    names: list[str] = Field(default=[], description="Column names for a file that has no header.")
+    na: list[str] = Field(default=[], description="Extra marks for a missing value, such as -999.")
+    text: list[str] = Field(default=[], description="Columns to read as text.")
+    number: list[str] = Field(default=[], description="Columns to read as numbers.")
+    date: list[str] = Field(default=[], description="Columns to read as dates.")
+
+    @field_validator("names")
+    @classmethod
+    def _split_names(cls, names: list[str]) -> list[str]:
+        return [name.strip() for name in (names[0].split(",") if len(names) == 1 else names)]
+
+    @field_validator("sep")
+    @classmethod
+    def _one_character(cls, sep: str | None) -> str | None:
+        if sep is None:
+            return None
+        sep = {"tab": "\t", "\\t": "\t", "space": " "}.get(sep.lower(), sep)
+        if len(sep) != 1 or not sep.isascii() or sep in '"\r\n':
+            raise ValueError('give one ASCII character, "tab" or "space"')
+        return sep

@@ -1,0 +1,86 @@
+"""Write a table batch by batch, replacing the target only once all of it is written."""
+
+import gzip
+import itertools
+import json
+import uuid
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from churn_core.errors import DechurnError, InputError
+
+
+def write_batches(path: Path, frames: Iterable[pd.DataFrame]) -> int:
+    """Write frames with the same columns as one table, and return the number of rows.
+
+    The suffix picks Parquet, Feather, JSON Lines or TSV; anything else is CSV. A further ``.gz``
+    compresses the text formats.
+    """
+    zipped = path.suffix.lower() == ".gz"
+    suffix = (Path(path.stem) if zipped else path).suffix.lower()
+    if path.is_dir() or suffix in (".xlsx", ".xls"):
+        what = "is a folder" if path.is_dir() else "names a workbook, which dechurn does not write"
+        raise InputError(f"{path} {what}.", "Name a .csv, .tsv, .parquet, .feather or .jsonl file.")
+    rows = 0
+
+    def counted() -> Iterator[pd.DataFrame]:
+        nonlocal rows
+        for frame in frames:
+            rows += len(frame)
+            yield frame
+
+    target = path.resolve()
+    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.tmp")
+    try:
+        if path.exists() and not path.is_file():  # a pipe or device cannot be replaced
+            with path.open("w", encoding="utf-8", newline="") as stream:
+                _write_text(stream, counted(), suffix)
+            return rows
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            if suffix in (".parquet", ".pq", ".feather", ".arrow"):
+                _write_arrow(draft, counted(), parquet=suffix in (".parquet", ".pq"))
+            else:
+                with (gzip.open if zipped else open)(draft, "wt", encoding="utf-8", newline="") as text:
+                    _write_text(text, counted(), suffix)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise DechurnError(
+            f"Cannot write {path}: {error.strerror or error}.",
+            "Check the folder's permissions and free space, or write elsewhere.",
+        ) from error
+    return rows
+
+
+def _write_text(stream: IO[str], frames: Iterator[pd.DataFrame], suffix: str) -> None:
+    for number, frame in enumerate(frames):
+        if suffix in (".jsonl", ".ndjson"):
+            # DataFrame.to_json would round floats.
+            for row in pa.Table.from_pandas(frame, preserve_index=False).to_pylist():
+                stream.write(json.dumps(row, ensure_ascii=False, default=str) + "\n")
+        else:
+            sep = "\t" if suffix == ".tsv" else ","
+            frame.to_csv(stream, sep=sep, index=False, header=number == 0, lineterminator="\n")
+
+
+def _write_arrow(path: Path, frames: Iterator[pd.DataFrame], parquet: bool) -> None:
+    tables = (pa.Table.from_pandas(frame, preserve_index=False) for frame in frames)
+    first = next(tables, pa.table({}))
+    schema = pa.schema(field.with_type(_lasting_type(field.type)) for field in first.schema)
+    with (pq.ParquetWriter if parquet else pa.ipc.new_file)(str(path), schema) as writer:
+        for table in itertools.chain([first], tables):
+            writer.write_table(table.select(schema.names).cast(schema))
+
+
+def _lasting_type(first: pa.DataType) -> pa.DataType:
+    """Pick a type that later batches fit too, though the first was empty or had few categories."""
+    if pa.types.is_null(first):
+        return pa.large_string()
+    return first.value_type if pa.types.is_dictionary(first) else first
