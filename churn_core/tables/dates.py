@@ -1,5 +1,7 @@
 """Dates as people write them. Every function takes stripped words."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -28,8 +30,13 @@ def looks_like_date(words: pa.Array) -> np.ndarray:
     return matches(words, _YEAR_FIRST) | matches(words, _YEAR_LAST) | matches(words, _NAMED)
 
 
-def day_comes_first(words: pa.Array, where: str) -> bool | None:
-    """Work out the order in dates such as 01/02/2024. Give None if no word depends on it."""
+def day_comes_first(
+    words: pa.Array, where: str, usual: Callable[[], bool | None] = lambda: None
+) -> bool | None:
+    """Work out the order in dates such as 01/02/2024. Give None if no word depends on it.
+
+    ``usual`` is asked when the words themselves allow both orders.
+    """
     words = words.filter(matches(words, _YEAR_LAST))
     if not len(words):
         return None
@@ -49,6 +56,8 @@ def day_comes_first(words: pa.Array, where: str) -> bool | None:
     unclear = (first != second) & (first <= 12)
     if not unclear.any():
         return None
+    if (order := usual()) is not None:
+        return order
     example = words[unclear.argmax()].as_py()
     mark = "/" if "/" in example else "-"
     year = "%Y" if matches(pa.array([example]), _DAY_AND_MONTH + r"\d{4}")[0] else "%y"

@@ -62,5 +62,7 @@ def written_numbers(words: pa.Array, decimal: str) -> np.ndarray:
 
 def has_codes(words: pa.Array) -> bool:
     """Say whether a float would lose something: a leading zero, or digits beyond 2**53."""
+    words = words.filter(pc.or_(pc.starts_with(words, "0"), pc.greater(pc.binary_length(words), 15)))
+    words = pc.unique(words.filter(pc.ascii_is_decimal(pc.ascii_ltrim(words, "+-"))))
     suspects = words.filter(matches(words, r"^(0\d+|[+-]?\d{16,})$"))
     return any(word[0] == "0" or len(word) > 20 or abs(int(word)) > 2**53 for word in suspects.to_pylist())

@@ -1,19 +1,38 @@
-"""Read a table from any supported source."""
+"""The one table reader: any supported source in, typed columns and notes on its guesses out."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
-from churn_core.tables.cells import as_dates, as_numbers, as_text
+from churn_core.errors import InputError, listed
+from churn_core.tables.columns import Batch, Typist, as_strings, has_values
+from churn_core.tables.formats import read_blocks
+from churn_core.tables.layout import Block, Request, check_names
 from churn_core.tables.options import ReadOptions
-from churn_core.tables.schema import Schema, infer_kind, match_columns
+from churn_core.tables.schema import Kind, Schema, fold, match_columns
+from churn_core.tables.sources import Part, display_name, find_parts
 
 
 @dataclass(frozen=True)
 class Table:
-    """A typed table, with notes on what was guessed."""
+    """A typed table.
+
+    Attributes
+    ----------
+    frame : DataFrame
+        Columns of float64, ``str`` or datetime64[us] in UTC, under a RangeIndex.
+    schema : Schema
+        The kind of each column.
+    notes : tuple of str
+        The guesses made in reading, each with the flag that overrides it.
+    name : str
+        The source's name, for messages.
+    native : dict
+        How a typed format stored each verbatim column: "int", "float", "bool", "date" or "text".
+    """
 
     frame: pd.DataFrame
     schema: Schema
@@ -32,30 +51,35 @@ def read_table(
     only: Iterable[str] | None = None,
     ignore: Iterable[str] = (),
 ) -> Table:
-    """Read a whole table."""
-    options = options or ReadOptions()
-    if str(source).endswith(".parquet"):
-        raw = pd.read_parquet(source)
-    else:
-        raw = pd.read_csv(
-            source,
-            sep=options.sep,
-            engine="python",
-            dtype=str,
-            keep_default_na=False,
-            names=options.names or None,
-        )
-    kinds: Schema = {**(schema or {}), **dict.fromkeys([*verbatim, *ignore], "text")}
-    raw = raw.rename(columns={v: k for k, v in match_columns([*kinds, *expect], raw.columns).items()})
-    names = list(raw.columns if only is None else match_columns(only, raw.columns).values())
-    kinds = {name: kinds.get(name) or infer_kind(raw[name]) for name in names}
-    convert = {"number": as_numbers, "date": as_dates, "text": as_text}
-    return Table(
-        pd.DataFrame({name: convert[kind](raw[name]) for name, kind in kinds.items()}),
-        kinds,
-        (),
-        Path(source).name,
-    )
+    """Read a whole table.
+
+    Columns named in any argument are matched ignoring case, and take the spelling given there.
+    Those that are absent are no error.
+
+    Parameters
+    ----------
+    source : str or Path
+        A file, a folder or glob of parts, or an fsspec URL.
+    options : ReadOptions, optional
+        Overrides for guesses. A kind forced there wins over ``schema``.
+    schema : Schema, optional
+        The kinds that columns must take.
+    verbatim : iterable of str
+        Ids, labels and the like, which are read as text.
+    expect : iterable of str
+        Other columns hoped for, which help to find the header.
+    only : iterable of str, optional
+        The columns to return. The default is all.
+    ignore : iterable of str
+        Columns returned as text with no guessing.
+
+    Raises
+    ------
+    InputError
+        If the table is missing, has no rows, or is malformed or ambiguous.
+    """
+    reader = _Reader(source, options or ReadOptions(), schema or {}, verbatim, expect, only, ignore)
+    return reader.table(list(reader.blocks()))
 
 
 def read_batches(
@@ -69,7 +93,180 @@ def read_batches(
     ignore: Iterable[str] = (),
     rows: int = 200_000,
 ) -> Iterator[Table]:
-    """Read a table in batches."""
-    yield read_table(
-        source, options, schema=schema, verbatim=verbatim, expect=expect, only=only, ignore=ignore
-    )
+    """Read a table ``rows`` at a time, with the arguments of `read_table`.
+
+    Every batch has the same columns and kinds, and the notes so far. A kind that is not given is
+    decided by the first batch that has values in the column.
+    """
+    reader = _Reader(source, options or ReadOptions(), schema or {}, verbatim, expect, only, ignore)
+    reader.survey_parts()
+    for blocks in _in_batches(reader.blocks(), rows):
+        reader.look_ahead(blocks, rows)
+        yield reader.table(blocks)
+
+
+class _Reader:
+    """The state of one reading: its parts, the columns met so far, and their kinds."""
+
+    def __init__(
+        self,
+        source: str | Path,
+        options: ReadOptions,
+        schema: Schema,
+        verbatim: Iterable[str],
+        expect: Iterable[str],
+        only: Iterable[str] | None,
+        ignore: Iterable[str],
+    ) -> None:
+        self.name, self.verbatim, ignore = display_name(source), list(verbatim), list(ignore)
+        only = None if only is None else list(only)
+        self.known = list(dict.fromkeys([*self.verbatim, *schema, *expect, *ignore, *(only or ())]))
+        self.forced = _forced_kinds(options)
+        self.notes: list[str] = []
+        self.request = Request(
+            options,
+            known=frozenset(map(fold, [*self.known, *self.forced])),
+            only=None if only is None else frozenset(map(fold, only)),
+            notes=self.notes,
+        )
+        self.as_text: Schema = dict.fromkeys([*self.verbatim, *ignore], "text")
+        self.typist = Typist({**schema, **self.as_text}, set(ignore), options)
+        self.parts = find_parts(source, self.notes)
+        self.columns: dict[str, None] = {}
+        self.fixed = False
+
+    def blocks(self) -> Iterator[Block]:
+        """Give every block that has rows, with its columns under their final names."""
+        empty = True
+        for part in self.parts:
+            for block in self._part_blocks(part):
+                if len(block.lines):
+                    empty = False
+                    yield block
+        if empty:
+            raise InputError(f"{self.name} has no rows.", "Check that the export finished.")
+
+    def _part_blocks(self, part: Part) -> Iterator[Block]:
+        if len(self.parts) > 1 and part.filesystem.size(part.path) == 0:
+            return
+        for block in read_blocks(part, self.request):
+            present = block.cells.column_names
+            names = dict(zip(present, present, strict=True))
+            for wanted in (self.columns, self.known):
+                names.update({old: new for new, old in match_columns(wanted, present).items()})
+            kept = [old for old in present if self.request.only is None or fold(old) in self.request.only]
+            check_names([names[old] for old in kept], part.name)
+            if new := [names[old] for old in kept if names[old] not in self.columns]:
+                self._add_columns(new, part)
+            yield replace(
+                block,
+                cells=block.cells.select(kept).rename_columns([names[old] for old in kept]),
+                native={names[old]: kind for old, kind in block.native.items()},
+            )
+
+    def _add_columns(self, new: list[str], part: Part) -> None:
+        if self.fixed:
+            raise InputError(
+                f"{part.name} brings in {listed(new)} only after many rows.",
+                "Give every column in the first record, with null where it is missing.",
+            )
+        if self.columns:
+            self.notes.append(f"Only some rows have {listed(new)}; the others count as missing.")
+        self.columns.update(dict.fromkeys(new))
+        for given, name in match_columns(self.forced, new).items():
+            if name not in self.as_text:
+                self.typist.kinds[name] = self.forced[given]
+
+    def survey_parts(self) -> None:
+        """Learn the columns of every part, so that the first batch has them all."""
+        for part in self.parts if len(self.parts) > 1 else ():
+            next(self._part_blocks(part), None)
+
+    def look_ahead(self, blocks: list[Block], rows: int) -> None:
+        """Decide the kinds of columns that are empty in the first batch from later ones."""
+        if self.fixed:
+            return
+        guessed = [name for name in self.columns if name not in self.typist.kinds]
+        first = self._batch(blocks, guessed).columns
+        waiting = {name for name in guessed if not has_values(first[name])}
+        for later in _in_batches(self.blocks(), rows) if waiting else ():
+            batch = self._batch(later, self.columns)
+            for name in [name for name in waiting if has_values(batch.columns[name])]:
+                self.typist.convert(name, batch)
+                waiting.remove(name)
+            if not waiting:
+                break
+        self.fixed = True
+
+    def _batch(self, blocks: list[Block], names: Iterable[str]) -> Batch:
+        places = [(block.file, block.unit, block.lines) for block in blocks]
+
+        def place(row: int) -> str:
+            for file, unit, lines in places:
+                if row < len(lines):
+                    return f"{file}, {unit} {lines[row]}"
+                row -= len(lines)
+            return self.name
+
+        pieces = [dict(zip(block.cells.column_names, block.cells.columns, strict=True)) for block in blocks]
+        gaps = [pa.chunked_array([pa.nulls(len(block.lines))]) for block in blocks]
+        columns = {
+            name: [piece.get(name, gap) for piece, gap in zip(pieces, gaps, strict=True)] for name in names
+        }
+        return Batch(
+            {name: _joined(column) for name, column in columns.items()}, self.name, place, blocks[0].sep
+        )
+
+    def table(self, blocks: list[Block]) -> Table:
+        """Type some blocks as one table."""
+        batch = self._batch(blocks, self.columns)
+        index = pd.RangeIndex(sum(len(block.lines) for block in blocks))
+        native = {
+            name: kind for block in blocks for name, kind in block.native.items() if name in self.verbatim
+        }
+        blocks.clear()  # the batch holds a copy of their cells
+        values = {name: self.typist.convert(name, batch) for name in self.columns}
+        notes = [*self.notes, *(note.format(listed(names)) for note, names in self.typist.findings.items())]
+        absent = set(self.forced).difference(match_columns(self.forced, self.columns))
+        if absent and self.request.only is None:
+            notes.append(
+                f"--text, --number or --date names {listed(sorted(absent))}, which {self.name} lacks."
+            )
+        schema = {name: self.typist.kinds[name] for name in self.columns}
+        return Table(pd.DataFrame(values, index), schema, tuple(dict.fromkeys(notes)), self.name, native)
+
+
+def _forced_kinds(options: ReadOptions) -> Schema:
+    forced: Schema = {}
+    given: dict[Kind, list[str]] = {"text": options.text, "number": options.number, "date": options.date}
+    for kind, names in given.items():
+        for name in names:
+            if forced.setdefault(name, kind) != kind:
+                raise InputError(f'"{name}" is given to both --{forced[name]} and --{kind}.', "Keep one.")
+    return forced
+
+
+def _in_batches(blocks: Iterable[Block], rows: int) -> Iterator[list[Block]]:
+    batch: list[Block] = []
+    room = rows
+    for block in blocks:
+        while len(block.lines) >= room:
+            yield [*batch, block.select(slice(0, room))]
+            block, batch, room = block.select(slice(room, None)), [], rows
+        if len(block.lines):
+            batch.append(block)
+            room -= len(block.lines)
+    if batch:
+        yield batch
+
+
+def _joined(pieces: list[pa.ChunkedArray]) -> pa.Array:
+    """Join a column's pieces. Where parts disagree on its type, they meet as text."""
+    types = {piece.type for piece in pieces} - {pa.null()} or {pa.null()}
+    chunks = [chunk for piece in pieces for chunk in piece.chunks]
+    if len(types) > 1:
+        return pa.concat_arrays([as_strings(chunk) for chunk in chunks])
+    common = types.pop()
+    if common in (pa.string(), pa.string_view()):
+        common = pa.large_string()
+    return pa.concat_arrays([chunk.cast(common) for chunk in chunks])

@@ -1,0 +1,277 @@
+"""Decide what each column of a file holds, and convert it the same way in every batch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from churn_core.errors import InputError, listed
+from churn_core.tables.cells import as_text
+from churn_core.tables.dates import day_comes_first, looks_like_date, parse_dates
+from churn_core.tables.limits import MAX_CELL_BYTES
+from churn_core.tables.numbers import (
+    MISSING_MARKS,
+    has_codes,
+    is_missing,
+    matches,
+    plain_numbers,
+    written_numbers,
+)
+from churn_core.tables.options import ReadOptions
+from churn_core.tables.schema import Kind, Schema
+
+_SAMPLE = 1000
+_COMMON_MARKS = pa.array(
+    [*MISSING_MARKS, "NA", "N/A", "NULL", "NaN", "None", "#N/A", "\\N"], pa.large_string()
+)
+# Numbers whose decimal mark cannot be a thousands mark.
+_PROOF = {
+    ".": r"^[-+]?(0\.\d+|\d{4,}\.\d+|[\d,]*\d\.(\d\d?|\d{4,})|\d{1,3}(,\d{3}){2,})$",
+    ",": r"^[-+]?(0,\d+|\d{4,},\d+|[\d.]*\d,(\d\d?|\d{4,})|\d{1,3}(\.\d{3}){2,},\d+)$",
+}
+
+
+@dataclass
+class Batch:
+    """Untyped columns. ``place`` names a row's file and line, and ``sep`` is the file's separator."""
+
+    columns: dict[str, pa.Array]
+    name: str
+    place: Callable[[int], str]
+    sep: str | None
+
+    @cached_property
+    def decimal(self) -> str | None:
+        """The decimal mark that the batch's clear cases agree on."""
+        proven = set()
+        for cells in filter(_is_text, self.columns.values()):
+            words = pc.utf8_trim_whitespace(cells[:_SAMPLE])
+            marked = words.filter(matches(words, "[.,]"))
+            if len(marked) and matches(marked, r"^[-+]?[\d.,]+$").all():
+                proven |= {mark for mark, proof in _PROOF.items() if matches(marked, proof).any()}
+        return proven.pop() if len(proven) == 1 else None
+
+    def day_first(self) -> bool | None:
+        """Give the order of day and month that the batch's clear cases agree on."""
+        proofs = {True: r"^ *(1[3-9]|[23]\d)[-/]\d\d?[-/]\d\d", False: r"^ *\d\d?[-/](1[3-9]|[23]\d)[-/]\d\d"}
+        columns = [c for c in self.columns.values() if _is_text(c) and looks_like_date(c[:_SAMPLE]).any()]
+        proven = [order for order, proof in proofs.items() if any(matches(c, proof).any() for c in columns)]
+        return proven[0] if len(proven) == 1 else None
+
+
+class Typist:
+    """Converts columns. A column's kind, decimal mark and date order stay as first decided."""
+
+    def __init__(self, kinds: Schema, untouched: set[str], options: ReadOptions) -> None:
+        self.kinds, self._untouched, self._options = kinds, untouched, options
+        self._decimals: dict[str, str] = {}
+        self._day_first: dict[str, bool] = {}
+        self._marks = pa.array([mark.strip() for mark in options.na], pa.large_string())
+        self._marked_numbers = plain_numbers(self._marks)
+        self._guessed: set[str] = set()
+        self.findings: dict[str, dict[str, None]] = {}
+
+    def convert(self, name: str, batch: Batch) -> np.ndarray | pd.Series:
+        """Give one column in its kind, deciding the kind if it is not yet known."""
+        cells, kind = batch.columns[name], self.kinds.get(name)
+        if kind is None:
+            self._guessed.add(name)
+        if pa.types.is_dictionary(cells.type):
+            cells, kind = cells.dictionary_decode(), kind or "text"
+        values = self._from_typed(name, cells, kind)
+        if values is None:
+            words = self._words(name, cells, batch)
+            values = None if kind == "text" else self._from_words(name, words, kind, batch)
+            if values is None:
+                self.kinds[name] = "text"
+                return as_text(pd.Series(pd.array(words, dtype="str")))
+        if values.dtype.kind == "M":
+            self.kinds[name] = "date"
+            return values
+        self.kinds[name] = "number"
+        if (infinite := np.isinf(values)).any():
+            self._found("Infinities count as missing in {}.", name)
+        missing = infinite | np.isin(values, self._marked_numbers)
+        return np.where(missing, np.nan, values) if missing.any() else values
+
+    def _found(self, note: str, name: str) -> None:
+        self.findings.setdefault(note, {})[name] = None
+
+    def _from_typed(self, name: str, cells: pa.Array, kind: Kind | None) -> np.ndarray | None:
+        if kind in (None, "date") and (pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)):
+            return cells.cast(pa.timestamp("us"), safe=False).to_numpy(zero_copy_only=False)
+        whole = pa.types.is_integer(cells.type)
+        if kind in (None, "number") and (
+            whole or pa.types.is_floating(cells.type) or cells.type == pa.bool_()
+        ):
+            values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+            if not (whole and kind is None and (np.abs(values) >= 2**53).any()):
+                return values
+        return None
+
+    def _words(self, name: str, cells: pa.Array, batch: Batch) -> pa.Array:
+        words = pc.utf8_trim_whitespace(as_strings(cells))
+        if (pc.max(pc.binary_length(words)).as_py() or 0) > MAX_CELL_BYTES:
+            row = pc.index(pc.greater(pc.binary_length(words), MAX_CELL_BYTES), True).as_py()
+            raise InputError(
+                f'{batch.place(row)}: column "{name}" has a cell of more than {MAX_CELL_BYTES >> 20} MiB.',
+                "Shorten it, or remove the column.",
+            )
+        if len(self._marks) and name not in self._untouched:
+            words = pc.if_else(pc.is_in(words, self._marks), None, words)
+        return words
+
+    def _from_words(self, name: str, cells: pa.Array, kind: Kind | None, batch: Batch) -> np.ndarray | None:
+        """Read numbers or dates. Give None for a column that turns out to be text."""
+        present = pc.if_else(pc.is_in(cells, _COMMON_MARKS), None, cells)
+        if present.null_count == len(present):
+            if kind is None and matches(cells, r"^[^?]").any():
+                return None
+            return np.full(len(cells), None, "datetime64[us]" if kind == "date" else np.float64)
+        date_format = self._options.date_format
+        if kind is None and date_format:
+            sample = present.drop_null()[:_SAMPLE]
+            stated = pd.to_datetime(sample.to_pandas(), format=date_format, utc=True, errors="coerce")
+            kind = "date" if stated.notna().mean() > 0.9 else None
+        if kind is None and has_codes(present):
+            if not np.isnan(plain_numbers(present.drop_null()[:_SAMPLE])).any():
+                self._found("Read as text, to keep leading zeros or long ids exact: {} (--number).", name)
+            return None
+        if kind != "date" and (values := self._plain(name, present, batch)) is not None:
+            return values
+
+        encoded = pc.dictionary_encode(present, null_encoding="encode")
+        words, codes = encoded.dictionary, encoded.indices.to_numpy()
+        blank = is_missing(words)
+        guess = kind or _likely_kind(words.filter(~blank)[:_SAMPLE])
+        if guess == "text":
+            return None
+        if guess == "date":
+            values = parse_dates(words, self._order(name, words, batch), date_format)
+        else:
+            values = self._numbers(name, words, batch)
+        odd = np.isnan(values) & ~blank
+        if not odd.any():
+            return values[codes]
+        if kind is None and not _is_nearly_all(values, odd, codes):
+            self._found("Read as text, though some values are numbers or dates: {} (--number, --date).", name)
+            return None
+        row = int(odd[codes].argmax())
+        word = cells[row].as_py()[:60]
+        flag = "--decimal" if guess == "number" else "--date-format"
+        fixes = [f'If it means missing, pass --na "{word}".']
+        if name in self._guessed:
+            fixes.append(f'If the column holds categories, pass --text "{name}".')
+        fixes.append(f"If {guess}s are written another way, pass {flag}.")
+        others = [other[:60] for other in words.filter(odd).to_pylist()[1:]]
+        raise InputError(
+            f'{batch.place(row)}: column "{name}" holds {guess}s, but "{word}" is not one.'
+            + (f" Nor is {listed(others, 4)}." if others else ""),
+            " ".join(fixes),
+        )
+
+    def _plain(self, name: str, words: pa.Array, batch: Batch) -> np.ndarray | None:
+        """Read a column of bare numbers without looking at each distinct word."""
+        decimal = self._options.decimal or self._decimals.get(name)
+        decimal = decimal or batch.decimal or (None if batch.sep == ";" else ".")
+        if decimal != "." and pc.any(pc.match_substring(words, ".")).as_py():
+            return None
+        commas = decimal == "," and pc.any(pc.match_substring(words, ",")).as_py()
+        words = pc.replace_substring(words, ",", ".") if commas else words
+        try:
+            pc.cast(words[:_SAMPLE], pa.float64())  # a cast that fails is slow, so try a few first
+            values = pc.cast(words, pa.float64()).to_numpy(zero_copy_only=False)
+        except pa.ArrowInvalid:
+            return None
+        if commas:
+            self._use_decimal(name, ",")
+        return values
+
+    def _numbers(self, name: str, words: pa.Array, batch: Batch) -> np.ndarray:
+        if matches(words, r"\d ?%$").any():
+            self._found("Percentages are fractions (5% is 0.05) in {}.", name)
+        if matches(words, r"\p{Sc}|USD|EUR|GBP|CHF").any():
+            self._found("Currency signs were dropped in {}.", name)
+        if decimal := self._options.decimal or self._decimals.get(name):
+            return written_numbers(words, decimal)
+        point, comma = written_numbers(words, "."), written_numbers(words, ",")
+        unclear = ~np.isnan(point) & ~np.isnan(comma) & (point != comma)
+        if (lead := int(np.isnan(comma).sum() - np.isnan(point).sum())) != 0:
+            decimal = "." if lead > 0 else ","
+        elif not unclear.any():
+            return point
+        else:
+            example = words[unclear.argmax()].as_py()
+            usual = batch.sep == "," or ("." in example and batch.sep != ";")
+            decimal = batch.decimal or ("." if usual else None)
+            if decimal is None:
+                raise InputError(
+                    f'{batch.name}: in column "{name}", "{example}" may have a decimal or thousands mark.',
+                    'Pass --decimal "." or --decimal ",".',
+                )
+        if decimal == "." and matches(words, r"\d,\d").any():
+            self._found("Commas mark thousands in {} (--decimal).", name)
+        self._use_decimal(name, decimal)
+        return point if decimal == "." else comma
+
+    def _use_decimal(self, name: str, decimal: str) -> None:
+        self._decimals[name] = decimal
+        if decimal == "," and not self._options.decimal:
+            self._found("The decimal mark is a comma in {} (--decimal).", name)
+
+    def _order(self, name: str, words: pa.Array, batch: Batch) -> bool | None:
+        stated = self._options.date_format or ""
+        if "%d" in stated and "%m" in stated and not stated.startswith("%Y"):
+            return stated.index("%d") < stated.index("%m")
+        if stated.startswith("%y") or name in self._day_first:
+            return self._day_first.get(name)
+        order = day_comes_first(words, f'{batch.name}: column "{name}"', batch.day_first)
+        if order is not None:
+            self._day_first[name] = order
+            self._found(f"Dates are {'day' if order else 'month'} first in {{}} (--date-format).", name)
+        return order
+
+
+def as_strings(cells: pa.Array) -> pa.Array:
+    """Spell a column of any Arrow type as ``as_text`` would."""
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
+    if _is_text(cells) or pa.types.is_integer(cells.type) or pa.types.is_null(cells.type):
+        return cells.cast(pa.large_string())
+    values = (
+        pd.Series(cells.to_pylist(), dtype=object) if pa.types.is_nested(cells.type) else cells.to_pandas()
+    )
+    words = pa.array(as_text(values), pa.large_string())
+    return words.combine_chunks() if isinstance(words, pa.ChunkedArray) else words
+
+
+def has_values(cells: pa.Array) -> bool:
+    """Say whether a column shows its kind, by its type or by a value that is not missing."""
+    if _is_text(cells):
+        return any(not is_missing(pc.utf8_trim_whitespace(some)).all() for some in (cells[:_SAMPLE], cells))
+    return not pa.types.is_null(cells.type)
+
+
+def _is_text(cells: pa.Array) -> bool:
+    return cells.type in (pa.string(), pa.large_string())
+
+
+def _likely_kind(words: pa.Array) -> Kind:
+    if looks_like_date(words).sum() * 2 > len(words):
+        return "date"
+    numbers = ~np.isnan(written_numbers(words, ".")) | ~np.isnan(written_numbers(words, ","))
+    return "number" if numbers.sum() * 2 > len(words) else "text"
+
+
+def _is_nearly_all(values: np.ndarray, odd: np.ndarray, codes: np.ndarray) -> bool:
+    """Tell measurements with a few stray words from codes such as 0, 1, 2, "4+"."""
+    read = ~np.isnan(values)
+    distinct = int(read.sum())
+    if odd.sum() > max(min(10, distinct / 4), distinct / 100):
+        return False
+    measured = values.dtype.kind == "M" or (np.round(values[read]) != values[read]).any()
+    return bool(distinct > 20 or (distinct >= 8 and (measured or distinct * 2 > read[codes].sum())))

@@ -1,0 +1,252 @@
+"""Read delimited text a few megabytes at a time.
+
+Arrow parses each chunk that has one regular row a line. The csv module takes the others, so every
+row keeps its line number.
+"""
+
+import codecs
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import charset_normalizer
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from churn_core.errors import InputError
+from churn_core.tables.layout import SAMPLE_ROWS, Block, Layout, Request, Row, data_rows, find_layout
+from churn_core.tables.limits import MAX_ROW_BYTES
+
+CHUNK_CHARACTERS = 4 << 20
+_ONE_COLUMN = "\x1f"
+_END = "\x1e"
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_LEGACY = ["cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949", "big5"]
+
+
+class Text:
+    """A file's text, handed out in whole lines that end in a line feed."""
+
+    def __init__(self, stream: Any, file: str, request: Request) -> None:
+        self._file, self._notes = file, request.notes
+        self._legacy: str | None = None
+        head, encoding = stream.peek(4096)[:4096], request.options.encoding
+        encoding = encoding or next((name for mark, name in _MARKS.items() if head.startswith(mark)), None)
+        if not encoding and b"\0" in head:
+            even, odd = head[::2].count(0), head[1::2].count(0)
+            if abs(even - odd) < len(head) / 4:
+                raise InputError(
+                    f"{file} is not a table in a format that dechurn reads.",
+                    "Save it as CSV, Parquet, Feather, JSON Lines or xlsx. If it is text, pass --encoding.",
+                )
+            encoding = "utf-16-be" if even > odd else "utf-16-le"
+        try:
+            self._stream = io.TextIOWrapper(
+                stream, encoding or "utf-8", None if encoding else "surrogateescape"
+            )
+        except LookupError as error:
+            raise InputError(f'"{encoding}" is not an encoding.', "Try --encoding cp1252.") from error
+        self.pending = self.read(CHUNK_CHARACTERS).lstrip("\ufeff")
+
+    def chunks(self) -> Iterator[str]:
+        """Give the rest of the text, starting with ``pending``."""
+        chunk, self.pending = self.pending, ""
+        return itertools.chain([chunk], iter(lambda: self.read(CHUNK_CHARACTERS), ""))
+
+    def read(self, size: int = 1) -> str:
+        """Read ``size`` characters and on to the end of that line."""
+        text = self._stream.read(size)
+        ended = len(text) < size
+        if not text.endswith("\n"):
+            rest = self._stream.readline(MAX_ROW_BYTES)
+            if len(rest) == MAX_ROW_BYTES:
+                raise InputError(
+                    f"{self._file} has a line of more than {MAX_ROW_BYTES >> 20} MiB.",
+                    "Check that it is a table with one row a line.",
+                )
+            text += rest
+        if ended:
+            text = text.rstrip("\n\x1a")
+        if not text.isascii():
+            text = self._redecode(text)
+        return text if text.endswith("\n") or not text else text + "\n"
+
+    def _redecode(self, text: str) -> str:
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            data = text.encode(errors="surrogateescape")
+            if not self._legacy:
+                telling = b"\n".join([line for line in data.splitlines() if not line.isascii()][:500])
+                found = charset_normalizer.from_bytes(telling, cp_isolation=_LEGACY).best()
+                # Western text has few accents in a row, which is too little for a detector to go on.
+                western = not re.search(rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]", telling)
+                self._legacy = "cp1252" if western or not found else found.encoding
+                self._notes.append(f"The text is not UTF-8, so it was read as {self._legacy} (--encoding).")
+            return data.decode(self._legacy)
+        return text
+
+
+def read_delimited(text: Text, file: str, request: Request) -> Iterator[Block]:
+    """Read blocks of text cells under the file's column names."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
+    skipped, sep = request.options.skip_rows or 0, request.options.sep
+    lines = io.StringIO(text.pending).readlines()[skipped:]
+    if lines and (declared := re.fullmatch(r'"?sep=(.)"?\W*', lines[0])):
+        sep, skipped, lines = sep or declared[1], skipped + 1, lines[1:]
+    sep = sep or _find_separator(lines, request)
+    if sep not in (",", "\t", _ONE_COLUMN, request.options.sep):
+        request.notes.append(f'Columns are separated by "{sep}" (--sep).')
+    dialect: dict[str, Any] = {"delimiter": sep, "skipinitialspace": True}
+    head = "".join(lines[:5000])
+    if '\\"' in head and not _is_well_quoted(head, dialect):
+        dialect["escapechar"] = "\\"  # as Spark and MySQL write quotes
+    reader = csv.reader(_trimmed(lines, sep), **dialect)
+    sample = [(row, reader.line_num) for row in itertools.islice(reader, SAMPLE_ROWS)]
+    layout = find_layout([row for row, _ in sample], file, request)
+    above = sample[layout.start - 1][1] if layout.start else 0
+    text.pending = "".join(lines[above:])
+    del lines
+    parser = _Parser(text, layout, dialect, file, request.notes, line=skipped + above + 1)
+    return data_rows(map(parser.parse, text.chunks()), layout, request.notes)
+
+
+def _find_separator(lines: list[str], request: Request) -> str:
+    sample = [line for line in lines[:SAMPLE_ROWS] if line.strip()]
+    sample = sample[:1] + [line for line in sample[1:] if not line.startswith("#")]
+    if sample[1:] and "," not in sample[0] and all(re.fullmatch(r"-?\d+(,\d+)?\s*", x) for x in sample[1:]):
+        return _ONE_COLUMN  # with decimal commas
+    scores: dict[str, tuple[int, bool, int]] = {}
+    for sep in "\t;,| " if sample else "":
+        rows = list(csv.reader(_trimmed(sample, sep), delimiter=sep, skipinitialspace=True))
+        width, count = Counter(len(row) for row in reversed(rows)).most_common(1)[0]
+        hits = max(map(request.hits, rows[:50]))
+        if sep == " ":
+            numeric = any(re.fullmatch(r"-?[\d.]+", cell) for cell in rows[-1])
+            plausible = not scores and numeric and count == len(rows)
+        else:
+            plausible = sum(len(row) > 1 for row in rows) * 2 > len(rows) or len(rows[0]) > 1
+        if plausible and (width > 1 or sep != " "):
+            scores[sep] = (hits, width > 1, count)
+    if scores and not (max(scores.values())[0] == 0 and request.hits(sample[:1])):
+        return max(scores, key=scores.__getitem__)
+    return _ONE_COLUMN
+
+
+def _trimmed(lines: Iterable[str], sep: str) -> Iterable[str]:
+    return (line.strip() + "\n" for line in lines) if sep == " " else lines
+
+
+def _is_well_quoted(text: str, dialect: dict[str, Any]) -> bool:
+    unpadded = re.sub(rf'" +(?=[\n{re.escape(dialect["delimiter"])}])', '"', text)
+    try:
+        list(csv.reader(io.StringIO(unpadded), strict=True, **dialect))
+    except csv.Error:
+        return False
+    return True
+
+
+class _Parser:
+    """Turns chunks of text into blocks, keeping count of lines."""
+
+    def __init__(
+        self, text: Text, layout: Layout, dialect: dict[str, Any], file: str, notes: list[str], line: int
+    ) -> None:
+        self.text, self.layout, self.dialect, self.file = text, layout, dialect, file
+        self.notes, self.line = notes, line
+        self.sep, self.width = dialect["delimiter"], len(layout.names)
+        self.named = max(number + 1 for number, name in enumerate(layout.names) if name)
+
+    def parse(self, chunk: str) -> Block:
+        count = chunk.count("\n")
+        cells = self._regular(chunk, count)
+        if cells is None:
+            cells, lines = self._irregular(chunk)
+        else:
+            lines = np.arange(self.line, self.line + count)
+            self.line += count
+        return Block(cells, lines, self.file, "line", self.sep)
+
+    def _regular(self, chunk: str, count: int) -> pa.Table | None:
+        if self.sep == " " or ('"' in chunk and f'{self.sep} "' in chunk):
+            return None
+        names = [str(number) for number in range(self.width)]
+        # A quote left open swallows this extra row, which the count below then misses.
+        data = (chunk + _END + self.sep * (self.width - 1) + "\n").encode()
+        try:
+            cells = pyarrow.csv.read_csv(
+                pa.BufferReader(data),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.sep, escape_char=self.dialect.get("escapechar", False)
+                ),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        return cells[:count] if len(cells) == count + 1 else None
+
+    def _irregular(self, chunk: str) -> tuple[pa.Table, np.ndarray]:
+        lines = io.StringIO(chunk).readlines()
+        count = len(lines)
+
+        def overflow() -> Iterator[str]:
+            for line in iter(self.text.read, ""):
+                lines.append(line)
+                yield line
+            yield _END
+
+        reader = csv.reader(_trimmed(itertools.chain(lines[:], overflow()), self.sep), **self.dialect)
+        rows, numbers = [], []
+        while (start := reader.line_num) < count:
+            try:
+                row = next(reader)
+            except csv.Error as error:
+                raise self._open_quote(self.line + start) from error
+            if reader.line_num > start + 1 and not _is_well_quoted(
+                "".join(lines[start : reader.line_num]), self.dialect
+            ):
+                raise self._open_quote(self.line + start)
+            if len(row) == self.width or self._fits(row, self.line + start):
+                rows.append(row)
+                numbers.append(self.line + start)
+        self.line += reader.line_num
+        return self.layout.table(rows), np.array(numbers, int)
+
+    def _fits(self, row: Row, line: int) -> bool:
+        """Say whether to keep a row of unusual length, refusing one whose cells may have shifted."""
+        if not "".join(row).strip():
+            if self.width == 1:
+                self.notes.append("Blank lines in this one-column table are rows with a missing value.")
+            return self.width == 1
+        if len(row) < self.named and (row[0].startswith("#") or re.fullmatch(r"\(\d+ rows?.*\)", row[0])):
+            self.notes.append("Skipped comment lines.")
+            return False
+        if len(row) >= self.named and not "".join(row[self.width :]).strip():
+            return True
+        advice = "Put quotes around values that hold the separator"
+        if len(row) < self.named:
+            advice = "Complete or remove the line, since the file may have been cut short"
+        raise InputError(
+            f"{self.file}, line {line}: {len(row)} cell(s) where the table has {self.named} "
+            f'("{self.sep.join(row)[:60]}").',
+            f"{advice}. If the table was misjudged, pass --sep or --skip-rows.",
+        )
+
+    def _open_quote(self, line: int) -> InputError:
+        return InputError(
+            f"{self.file}, line {line}: a quote opens and is not properly closed.",
+            'Close it, and write a quote inside a quoted value as "".',
+        )

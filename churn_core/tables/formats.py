@@ -1,0 +1,214 @@
+"""Recognise a file's format by its content, and read it as blocks of cells."""
+
+import datetime as dt
+import io
+import itertools
+import json
+import lzma
+import re
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from churn_core.errors import InputError, listed
+from churn_core.tables.cells import spell
+from churn_core.tables.delimited import Text, read_delimited
+from churn_core.tables.layout import SAMPLE_ROWS, Block, Request, check_names, data_rows, find_layout
+from churn_core.tables.schema import fold, match_columns
+from churn_core.tables.sources import Part
+
+_BLOCK_ROWS = 65_536
+# SyntaxError is the base of XML parse errors.
+_DAMAGE = (EOFError, SyntaxError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException, OSError)
+_NATIVE = {bool: "bool", int: "int", float: "float", dt.datetime: "date", dt.date: "date"}
+
+
+def read_blocks(part: Part, request: Request) -> Iterator[Block]:
+    """Read one file. A file with columns gives at least one block, though it may have no rows."""
+    try:
+        with part.open() as stream:
+            for block in _blocks(stream, part.name, request):
+                part.check_unchanged()
+                cells = block.cells
+                for key, value in part.partition.items():
+                    if key not in cells.column_names:
+                        cells = cells.append_column(key, pa.repeat(value, len(cells)))
+                yield replace(block, cells=cells)
+    except UnicodeError as error:
+        raise InputError(
+            f"{part.name} cannot be decoded: {error}.",
+            "Pass its encoding with --encoding, or save it as UTF-8.",
+        ) from error
+    except PermissionError as error:
+        raise InputError(f"Cannot read {part.name}: permission denied.", "Check its permissions.") from error
+    except _DAMAGE as error:
+        raise InputError(
+            f"Cannot read {part.name}: {error}", "It may be damaged or cut short. Export or copy it again."
+        ) from error
+    finally:
+        part.check_unchanged()
+
+
+def _blocks(stream: Any, file: str, request: Request) -> Iterator[Block]:
+    head = stream.peek(8)
+    if head.startswith((b"PAR1\x15", b"ARROW1\0", b"PK\x03\x04")) or re.match(b"PAR1[\0-\x08\x16]", head):
+        seekable = stream if stream.seekable() else io.BytesIO(stream.read())
+        if head.startswith(b"PK"):
+            return _read_workbook(seekable, file, request)
+        return _read_arrow(seekable, file, request, parquet=head.startswith(b"PAR1"))
+    text = Text(stream, file, request)
+    if text.pending.startswith("version https://git-lfs"):
+        raise InputError(f"{file} is a Git LFS pointer, not the data.", "Run git lfs pull.")
+    if re.match(r"\s*<(!doctype|html|\?xml)", text.pending, re.I):
+        raise InputError(f"{file} is HTML or XML, not a table.", "Export or download it as CSV.")
+    if re.match(r'\s*(\[\s*)?\{\s*["}]', text.pending):
+        return _read_json(text, file)
+    return read_delimited(text, file, request)
+
+
+def _read_arrow(stream: Any, file: str, request: Request, parquet: bool) -> Iterator[Block]:
+    reader = (
+        pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 16) if parquet else pa.ipc.open_file(stream)
+    )
+    schema = reader.schema_arrow if parquet else reader.schema
+    check_names([name.strip() for name in schema.names], file)
+    names = [name for name in schema.names if not re.fullmatch(r"__index_level_\d+__", name)]
+    names = [name for name in names if request.only is None or fold(name) in request.only] or names[:1]
+    if parquet:
+        batches = reader.iter_batches(_BLOCK_ROWS, columns=names, use_threads=False)
+    else:
+        batches = map(reader.get_batch, range(reader.num_record_batches))
+    tables = (pa.table(batch) for batch in batches)
+    native = {name.strip(): _native_type(schema.field(name).type) for name in names}
+    ranges = _named_ranges(schema)
+    row = 0
+    for cells in itertools.chain([next(tables, schema.empty_table())], tables):
+        cells = cells.select(names).rename_columns([name.strip() for name in names])
+        positions = np.arange(row, row + len(cells))
+        for name, index in ranges.items():
+            cells = cells.add_column(0, name, pa.array(index["start"] + index["step"] * positions))
+        yield Block(cells, positions + 1, file, native=native | dict.fromkeys(ranges, "int"))
+        row += len(cells)
+
+
+def _named_ranges(schema: pa.Schema) -> dict[str, Any]:
+    """Find a named RangeIndex, which pandas saves as metadata and not as a column."""
+    indexes = (schema.pandas_metadata or {}).get("index_columns", [])
+    ranges = {str(index["name"]): index for index in indexes if isinstance(index, dict) and index["name"]}
+    return {name: index for name, index in ranges.items() if name not in schema.names}
+
+
+def _native_type(stored: pa.DataType) -> str:
+    if pa.types.is_dictionary(stored):
+        stored = stored.value_type
+    if pa.types.is_decimal(stored):
+        return "float" if stored.scale else "int"
+    tests = {
+        "bool": pa.types.is_boolean(stored),
+        "int": pa.types.is_integer(stored),
+        "float": pa.types.is_floating(stored),
+        "date": pa.types.is_timestamp(stored) or pa.types.is_date(stored),
+    }
+    return next((name for name, passed in tests.items() if passed), "text")
+
+
+def _read_json(text: Text, file: str) -> Iterator[Block]:
+    chunks, first = text.chunks(), 1
+    head = next(chunks)
+    if head.lstrip().startswith("["):
+        records = _load(head + "".join(chunks), file, first)
+        yield _record_block(dict(enumerate(records, 1)), file, "record")
+        return
+    for chunk in itertools.chain([head], chunks):
+        lines = enumerate(chunk.split("\n"), first)
+        yield _record_block({n: _load(line, file, n) for n, line in lines if line.strip()}, file, "line")
+        first += chunk.count("\n")
+
+
+def _load(text: str, file: str, line: int) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{file}, line {line + getattr(error, 'lineno', 1) - 1}: not valid JSON "
+            f"({getattr(error, 'msg', error)}).",
+            "Write one complete object a line.",
+        ) from error
+
+
+def _record_block(records: dict[int, Any], file: str, unit: str) -> Block:
+    for number, record in records.items():
+        if not isinstance(record, dict) or (
+            record and all(isinstance(v, dict | list) for v in record.values())
+        ):
+            raise InputError(
+                f"{file}, {unit} {number}: not an object of column names and values.",
+                'Write one object a row, as to_json(orient="records", lines=True) does.',
+            )
+    keys = list(dict.fromkeys(itertools.chain.from_iterable(records.values())))
+    check_names([key.strip() for key in keys], file)
+    columns = {key.strip(): [record.get(key) for record in records.values()] for key in keys}
+    cells = pa.table({key: pa.array(_spelled(values), pa.large_string()) for key, values in columns.items()})
+    native = {key: _native_of(values) for key, values in columns.items()}
+    return Block(cells, np.array(list(records), int), file, unit, native=native)
+
+
+def _read_workbook(stream: Any, file: str, request: Request) -> Iterator[Block]:
+    import openpyxl  # slow to import, and seldom needed
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions that it skips
+        try:
+            book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+        except (KeyError, ValueError, TypeError) as error:
+            raise InputError(f"{file} is a damaged workbook: {error}", "Save it again.") from error
+        sheet = _pick_sheet(book.worksheets, file, request)
+        skipped = request.options.skip_rows or 0
+        values = list(sheet.iter_rows(min_row=skipped + 1, values_only=True))
+    rows = [_spelled(row) for row in values]
+    while rows and not any(rows[-1]):
+        rows.pop()
+    width = max(map(len, rows), default=0)
+    layout = find_layout([row + [""] * (width - len(row)) for row in rows[:SAMPLE_ROWS]], file, request)
+    columns = itertools.zip_longest(*values[layout.start :])
+    native = {name: _native_of(column) for name, column in zip(layout.names, columns, strict=False) if name}
+    lines = np.arange(layout.start, len(rows)) + skipped + 1
+    block = Block(layout.table(rows[layout.start :]), lines, file, native=native)
+    return data_rows([block], layout, request.notes)
+
+
+def _pick_sheet(worksheets: list[Any], file: str, request: Request) -> Any:
+    sheets = {sheet.title: sheet for sheet in worksheets}
+    for sheet in worksheets:
+        sheet.reset_dimensions()  # some programs record a wrong size
+    if wanted := request.options.sheet:
+        if found := match_columns([wanted], sheets):
+            return sheets[found[wanted]]
+        raise InputError(f'{file} has no sheet "{wanted}".', f"Pass --sheet with one of {listed(sheets)}.")
+    scores = {}
+    for title, sheet in sheets.items():
+        rows = [_spelled(row) for row in sheet.iter_rows(max_row=50, values_only=True)]
+        if sheet.sheet_state == "visible" and any(map(any, rows)):
+            is_table = sum(sum(map(bool, row)) > 1 for row in rows) > 2
+            scores[title] = (max(map(request.hits, rows)), is_table)
+    title = max(scores, key=scores.__getitem__, default=next(iter(sheets)))
+    if len(scores) > 1:
+        request.notes.append(f'Read sheet "{title}" of {listed(scores)} (--sheet).')
+    return sheets[title]
+
+
+def _spelled(values: Sequence[Any]) -> list[str]:
+    # A huge float keeps its exponent, or it would pass for a long id.
+    return [repr(v) if isinstance(v, float) and abs(v) > 2**53 else spell(v) for v in values]
+
+
+def _native_of(values: Iterable[Any]) -> str:
+    found = {_NATIVE.get(kind, "text") for kind in set(map(type, values)) - {type(None)}}
+    return "float" if found == {"int", "float"} else found.pop() if len(found) == 1 else "text"

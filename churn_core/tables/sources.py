@@ -1,0 +1,187 @@
+"""Find the files behind a path, folder, glob or URL, and open them decompressed."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any
+from urllib.parse import unquote
+
+import fsspec
+import pyarrow as pa
+
+from churn_core.errors import DechurnError, InputError, listed
+from churn_core.tables import limits
+
+_TABLE_NAME = re.compile(r"\.(csv|tsv|parquet|pq|feather|arrow|jsonl|ndjson|xlsx)(\.\w+)?$", re.I)
+_STAMP_KEYS = ("size", "mtime", "LastModified", "last_modified", "updated", "ETag", "etag")
+_DECOMPRESSORS: dict[bytes, Any] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh.1AY&SY": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+    b"\\(\xb5/\xfd": lambda file: pa.CompressedInputStream(file, "zstd"),
+    b'\x04"M\x18': lambda file: pa.CompressedInputStream(file, "lz4"),
+}
+
+
+@dataclass
+class Part:
+    """One file of a table. ``partition`` holds the ``key=value`` folders above it."""
+
+    filesystem: Any
+    path: str
+    name: str
+    partition: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._stamp = self._current_stamp()
+        # A pipe can be read only once, and a table may need a second pass.
+        self._piped = self.filesystem.cat_file(self.path) if self._stamp is None else None
+
+    def _current_stamp(self) -> list[object] | None:
+        self.filesystem.invalidate_cache(self.path)
+        info = self.filesystem.info(self.path)
+        if "file" in self.filesystem.protocol and not Path(self.path).is_file():
+            return None
+        return [info.get(key) for key in _STAMP_KEYS]
+
+    def check_unchanged(self) -> None:
+        """Raise if the file is no longer the one that was found."""
+        if self._stamp and not (self.filesystem.exists(self.path) and self._current_stamp() == self._stamp):
+            raise DechurnError(
+                f"{self.name} changed while it was being read.",
+                "Wait until it is completely written, then run the command again.",
+            )
+
+    @contextmanager
+    def open(self) -> Iterator[Any]:
+        """Open the content as a binary stream with ``peek``."""
+        with ExitStack() as stack:
+            file = self.filesystem.open(self.path, "rb") if self._piped is None else io.BytesIO(self._piped)
+            stack.enter_context(file)
+            size = file.seek(0, io.SEEK_END)
+            file.seek(0)
+            head = file.read(16)
+            file.seek(0)
+            content = file
+            if head.startswith(b"PK\x03\x04"):
+                content = self._unzip(stack.enter_context(zipfile.ZipFile(file))) or file
+                file.seek(0)
+            for magic, decompress in _DECOMPRESSORS.items():
+                if re.match(magic, head):
+                    content = decompress(file)
+            stack.callback(content.close)
+            yield io.BufferedReader(_Metered(content, self.name, size, packed=content is not file), 1 << 16)
+
+    def _unzip(self, archive: zipfile.ZipFile) -> Any:
+        """Open an archive's only file. A workbook is an archive too, and gives None."""
+        if "xl/workbook.xml" in archive.namelist():
+            if sum(member.file_size for member in archive.infolist()) > limits.MAX_WORKBOOK_BYTES:
+                raise InputError(
+                    f"{self.name} unpacks to more than {limits.MAX_WORKBOOK_BYTES >> 30} GiB.",
+                    "Save the sheet as CSV.",
+                )
+            return None
+        names = _tables_among([name for name in archive.namelist() if not name.endswith("/")])
+        if len(names) != 1:
+            raise InputError(
+                f"{self.name} is an archive of {len(names)} files: {listed(names)}.",
+                "Unpack it and name one table. Save other kinds of spreadsheet as xlsx or CSV.",
+            )
+        return archive.open(names[0])
+
+
+class _Metered(io.RawIOBase):
+    """A stream that stops once compressed content has grown past the limits."""
+
+    def __init__(self, content: Any, name: str, size: int, packed: bool) -> None:
+        self._content, self._name, self._packed, self._given = content, name, packed, 0
+        allowed = max(size * limits.MAX_EXPANSION, limits.EXPANSION_CHECKED_FROM_BYTES)
+        self._allowed = min(allowed, limits.MAX_DECOMPRESSED_BYTES)
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return not self._packed
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self._content.seek(offset, whence)
+
+    def tell(self) -> int:
+        return self._given if self._packed else self._content.tell()
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._content.read(len(buffer))
+        buffer[: len(data)] = data
+        self._given += len(data)
+        if self._packed and self._given > self._allowed:
+            raise InputError(
+                f"{self._name} unpacks to more than {self._allowed >> 20:,} MiB, the limit for its size.",
+                "If that is expected, unpack it first.",
+            )
+        return len(data)
+
+
+def display_name(source: str | Path) -> str:
+    """Name a source for messages, without the password or token that a URL may carry."""
+    text = str(source)
+    if "://" in text:
+        text = re.sub(r"//[^/]*@", "//", text.partition("?")[0])
+    return PurePosixPath(text).name or text
+
+
+def find_parts(source: str | Path, notes: list[str]) -> list[Part]:
+    """List a source's files, sorted by name."""
+    name, url = display_name(source), "://" in str(source)
+    shown = name if url else source
+    try:
+        if url:
+            filesystem, root = fsspec.core.url_to_fs(str(source))
+        else:
+            filesystem, root = fsspec.filesystem("file"), Path(source).expanduser().absolute().as_posix()
+    except (ImportError, ValueError) as error:
+        raise InputError(
+            f"Cannot open {name}: {error}", "Install its fsspec package, or copy it here."
+        ) from error
+    web = str(source).startswith(("http://", "https://"))
+    if filesystem.exists(root) and (web or not filesystem.isdir(root)):
+        return [Part(filesystem, root, name)]
+    if filesystem.isdir(root):
+        found = filesystem.find(root)
+    elif not web and (pattern := re.search(r"[^/]*[*?\[]", root)):
+        found = [path for match in filesystem.glob(root) for path in filesystem.find(match)]
+        root = root[: pattern.start()]
+    else:
+        raise InputError(f"{shown} does not exist.", "Check the path.")
+    paths = {path.removeprefix(root).lstrip("/"): path for path in sorted(found)}
+    if any("_delta_log/" in path for path in paths):
+        raise InputError(
+            f"{shown} is a Delta table, whose files include deleted rows.", "Export it as plain Parquet."
+        )
+    tables = _tables_among(list(paths))
+    if not tables:
+        raise InputError(f"{shown} has no files to read.", "Check the path.")
+    if others := sorted({path for path in paths if not _is_hidden(path)}.difference(tables)):
+        notes.append(f"Left out files that are not tables: {listed(others)}.")
+    return [Part(filesystem, paths[path], path, _partition(path)) for path in tables]
+
+
+def _partition(path: str) -> dict[str, str]:
+    pairs = re.findall(r"([^/=]+)=([^/]*)/", path.replace("__HIVE_DEFAULT_PARTITION__", ""))
+    return {unquote(key): unquote(value) for key, value in pairs}
+
+
+def _is_hidden(path: str) -> bool:
+    return any(step.startswith((".", "_", "~$")) and "=" not in step for step in path.split("/"))
+
+
+def _tables_among(paths: list[str]) -> list[str]:
+    visible = [path for path in paths if not _is_hidden(path)]
+    return [path for path in visible if _TABLE_NAME.search(path)] or visible
