@@ -88,6 +88,9 @@ def test_only_guesses_are_noted(read):
         ("x;y\n1,234;a\n", {"decimal": ","}, [1.234]),
         ("x\n1,5\n2,25\n", {}, [1.5, 2.25]),
         ("x\nred wine\nrice, long\ntea\n", {}, ["red wine", "rice, long", "tea"]),
+        ("x\nx\ny\n", {"skip_rows": 0}, ["x", "y"]),
+        ("x,y,z\n(kg),,-\n1,a,2\n2,b,3\n", {}, [1, 2]),
+        ("1,,\n2,a,b\n3,c,d\n", {"names": ["x,y,z"]}, [1, 2, 3]),
         ("x\n1\n\n0\n\n", {}, [1, None, 0]),
         ('x,y\n5" pipe,1\n"two\nlines",2\n', {}, ['5" pipe', "two\nlines"]),
         ('y, x\n1, "a, b"\n2, "c"\n', {}, ["a, b", "c"]),
@@ -109,6 +112,7 @@ def test_values(read, content, options, values):
     [
         ("", "is empty"),
         ("x,y\n", "no rows"),
+        ("yes\nno\nyes\n", "no header"),
         ("x,y,x\n1,2,3\n", 'more than one column named "x"'),
         ("1,a\n2,b\n", "no header.*--names"),
         ("x,y\n1,2\n\n3,4,5\n6,7\n", "line 4: 3 cell"),

@@ -77,6 +77,11 @@ def test_csv_and_parquet_give_equal_frames(tmp_path):
     np.testing.assert_array_equal(text["float"], frame["float"])
 
 
+def test_a_category_of_numbers_is_text(tmp_path):
+    pd.DataFrame({"a": [3, 10], "b": ["3", "10"]}, dtype="category").to_parquet(tmp_path / "t.parquet")
+    assert read_table(tmp_path / "t.parquet").frame.to_dict("list") == {"a": ["3", "10"], "b": ["3", "10"]}
+
+
 def test_the_sheet_with_the_expected_columns_is_read(tmp_path):
     with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
         pd.DataFrame({"about": ["notes"]}).to_excel(book, sheet_name="About", index=False)

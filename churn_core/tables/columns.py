@@ -187,8 +187,8 @@ class Typist:
             values = pc.cast(words, pa.float64()).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
             return None
-        if commas:
-            self._use_decimal(name, ",")
+        if decimal and (commas or (decimal, batch.sep) == (".", ";")):
+            self._use_decimal(name, decimal)
         return values
 
     def _numbers(self, name: str, words: pa.Array, batch: Batch) -> np.ndarray:

@@ -42,7 +42,7 @@ class Text:
         self._legacy: str | None = None
         head, encoding = stream.peek(4096)[:4096], request.options.encoding
         encoding = encoding or next((name for mark, name in _MARKS.items() if head.startswith(mark)), None)
-        if not encoding and b"\0" in head:
+        if not encoding and re.search(rb"\0.?\0|[\x01-\x08].*\0", head, re.S):
             even, odd = head[::2].count(0), head[1::2].count(0)
             if abs(even - odd) < len(head) / 4:
                 raise InputError(
@@ -77,6 +77,7 @@ class Text:
             text += rest
         if ended:
             text = text.rstrip("\n\x1a")
+        text = text.replace("\0", "")
         if not text.isascii():
             text = self._redecode(text)
         return text if text.endswith("\n") or not text else text + "\n"
@@ -132,8 +133,9 @@ def _find_separator(lines: list[str], request: Request) -> str:
         width, count = Counter(len(row) for row in reversed(rows)).most_common(1)[0]
         hits = max(map(request.hits, rows[:50]))
         if sep == " ":
-            numeric = any(re.fullmatch(r"-?[\d.]+", cell) for cell in rows[-1])
-            plausible = not scores and numeric and count == len(rows)
+            numbers = sum(bool(re.fullmatch(r"-?[\d.]+(e[-+]\d+)?", cell)) for cell in rows[-1])
+            tabular = hits > 1 or numbers > 1 or (numbers > 0 and width > 2)
+            plausible = not scores and tabular and count == len(rows)
         else:
             plausible = sum(len(row) > 1 for row in rows) * 2 > len(rows) or len(rows[0]) > 1
         if plausible and (width > 1 or sep != " "):

@@ -33,6 +33,15 @@ _NATIVE = {bool: "bool", int: "int", float: "float", dt.datetime: "date", dt.dat
 def read_blocks(part: Part, request: Request) -> Iterator[Block]:
     """Read one file. A file with columns gives at least one block, though it may have no rows."""
     try:
+        yield from _explained_blocks(part, request)
+    except InputError:
+        part.check_unchanged()  # a half-written file looks malformed
+        raise
+    part.check_unchanged()
+
+
+def _explained_blocks(part: Part, request: Request) -> Iterator[Block]:
+    try:
         with part.open() as stream:
             for block in _blocks(stream, part.name, request):
                 part.check_unchanged()
@@ -52,8 +61,6 @@ def read_blocks(part: Part, request: Request) -> Iterator[Block]:
         raise InputError(
             f"Cannot read {part.name}: {error}", "It may be damaged or cut short. Export or copy it again."
         ) from error
-    finally:
-        part.check_unchanged()
 
 
 def _blocks(stream: Any, file: str, request: Request) -> Iterator[Block]:
@@ -88,9 +95,14 @@ def _read_arrow(stream: Any, file: str, request: Request, parquet: bool) -> Iter
     tables = (pa.table(batch) for batch in batches)
     native = {name.strip(): _native_type(schema.field(name).type) for name in names}
     ranges = _named_ranges(schema)
+    # Parquet keeps a category of numbers as plain numbers.
+    described = (schema.pandas_metadata or {}).get("columns", [])
+    categories = {column["field_name"] for column in described if column["pandas_type"] == "categorical"}
     row = 0
     for cells in itertools.chain([next(tables, schema.empty_table())], tables):
-        cells = cells.select(names).rename_columns([name.strip() for name in names])
+        cells = pa.table(
+            {n.strip(): cells[n].dictionary_encode() if n in categories else cells[n] for n in names}
+        )
         positions = np.arange(row, row + len(cells))
         for name, index in ranges.items():
             cells = cells.add_column(0, name, pa.array(index["start"] + index["step"] * positions))

@@ -89,7 +89,8 @@ def find_layout(sample: list[Row], file: str, request: Request) -> Layout:
     top = next(number for number, row in enumerate(rows) if any(row))
     if options.skip_rows is None:
         top = _first_table_row(rows, request)
-    header, body = rows[top], [row for row in rows[top + 1 :] if any(row) and row != rows[top]]
+    header, body = rows[top], [row for row in rows[top + 1 :] if any(row)]
+    body = [row for row in body if row != header or _filled(header) == 1]
     check_names([""] * len(header), file)
     if titles := sum(map(any, rows[:top])):
         request.notes.append(f"Skipped {titles} title line(s) above the table (--skip-rows).")
@@ -117,10 +118,16 @@ def find_layout(sample: list[Row], file: str, request: Request) -> Layout:
         else:
             names.append(f"column_{number + 1}")
             request.notes.append(f'Column {number + 1} has no name, so it is called "{names[-1]}".')
-    while len(names) > 1 and names[-1] is None:
-        names.pop()
+    if not any(names):
+        raise InputError(f"{file} has no named columns.", "Add a header, or pass --names.")
     check_names([name for name in names if name], file)
-    return Layout(top + 1, names + [None] * (len(header) - len(names)))
+    start = top + 1
+    if len(body) > 1 and rows[start] == body[0] and _is_units(body[0], body[1:]):
+        request.notes.append(
+            f"Skipped the row of units below the header ({listed(filter(None, body[0]), 3)})."
+        )
+        start += 1
+    return Layout(start, names)
 
 
 def _named_layout(first: Row, body: list[Row], top: int, file: str, request: Request) -> Layout:
@@ -153,8 +160,10 @@ def _first_table_row(rows: list[Row], request: Request) -> int:
             return True
         if _filled(row) >= width or (not row[0] and _filled(row) == width - 1):
             return False
-        following = next((below for below in rows[number + 1 :] if _filled(below) != _filled(row)), None)
-        set_apart = following is not None and not any(following)
+        if request.options.names:
+            return len(row) < len(request.options.names) and _filled(row) * 2 <= width
+        wider = next(below for below in used if _filled(rows[below]) >= width)
+        set_apart = number < wider and not any(rows[wider - 1]) and not _is_value(rows[wider]).any()
         return _filled(row) * 2 <= width or row[0].endswith(":") or set_apart
 
     top = next((number for number in used if not is_title(number)), used[0])
@@ -178,6 +187,12 @@ def _is_data(first: Row, body: list[Row]) -> bool:
         return False  # columns named 0, 1, 2 or by year
     values = _is_value(first)[counted]
     return bool(values.any() and (values | is_missing(pa.array(first))[counted]).all())
+
+
+def _is_units(row: Row, body: list[Row]) -> bool:
+    """Say whether a row holds only marks such as "(kg)" or "-", some of them above numbers."""
+    marks = matches(pa.array(row), r"^(\(\D+\)|\[\D+\]|[-%\p{Sc}]|)$")
+    return bool(len(row) > 2 and marks.all() and any(row[number] for number in _number_columns(row, body)))
 
 
 def _number_columns(first: Row, body: list[Row]) -> list[int]:
@@ -210,7 +225,9 @@ def data_rows(blocks: Iterable[Block], layout: Layout, notes: list[str]) -> Iter
                     f"in column {number + 1}, which has no name.",
                     "Name the column in the header, or remove the value.",
                 )
-        unwanted = {"repeated header rows": _rows_like(block.cells, named)}
+        unwanted = {}
+        if len(named) > 1:
+            unwanted["repeated header rows"] = _rows_like(block.cells, named)
         if len(layout.names) > 1:
             unwanted["empty rows"] = _rows_like(block.cells, dict.fromkeys(range(len(layout.names)), ""))
         dropped = np.logical_or.reduce(list(unwanted.values()))

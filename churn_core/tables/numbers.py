@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 # Lower case. These mean "missing" in number and date columns only: as text, "NA" is Namibia.
 MISSING_MARKS = (
     *("", "?", "na", "n/a", "n.a.", "nan", "-nan", "nat", "<na>", "null", "(null)", "none", "nil", "\\n"),
-    *("-", "--", "---", "–", "—", ".", "..", "missing", "(blank)"),
+    *("-", "--", "---", "–", "—", ".", "..", "missing", "(blank)", "0000-00-00", "0000-00-00 00:00:00"),
     *("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?"),
 )
 _PLAIN = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"

@@ -1,5 +1,8 @@
 """Overrides for what the table reader would otherwise guess."""
 
+import datetime as dt
+import re
+
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 
@@ -24,6 +27,20 @@ class ReadOptions(BaseModel):
     @classmethod
     def _split_names(cls, names: list[str]) -> list[str]:
         return [name.strip() for name in (names[0].split(",") if len(names) == 1 else names)]
+
+    @field_validator("date_format")
+    @classmethod
+    def _strptime_format(cls, form: str | None) -> str | None:
+        if form is None:
+            return None
+        try:
+            dt.datetime.strptime(dt.datetime(2001, 2, 3, tzinfo=dt.UTC).strftime(form), form)
+            usable = "%" in form
+        except (ValueError, re.error):
+            usable = False
+        if not usable:
+            raise ValueError("give a strptime format, such as %d/%m/%Y")
+        return form
 
     @field_validator("sep")
     @classmethod

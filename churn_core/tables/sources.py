@@ -42,7 +42,7 @@ class Part:
     def __post_init__(self) -> None:
         self._stamp = self._current_stamp()
         # A pipe can be read only once, and a table may need a second pass.
-        self._piped = self.filesystem.cat_file(self.path) if self._stamp is None else None
+        self._piped = Path(self.path).read_bytes() if self._stamp is None else None
 
     def _current_stamp(self) -> list[object] | None:
         self.filesystem.invalidate_cache(self.path)
