@@ -11,9 +11,7 @@ from churn_core.tables.options import ReadOptions
 from churn_core.tables.reading import read_table
 
 RAW = Path(__file__).parents[2] / "shared" / "data" / "raw"
-needs_shared = pytest.mark.skipif(
-    not RAW.is_dir(), reason="the public data sets are not beside the repository"
-)
+needs_shared = pytest.mark.skipif(not RAW.is_dir(), reason="the public data sets are not beside the repository")
 
 CLEAN = "city,income,joined\nZürich,1234.5,2024-03-15\nNA,,2024-02-01\nKöln,-7.25,\n"
 EXPECTED = pd.DataFrame(

@@ -25,9 +25,7 @@ from churn_core.tables.options import ReadOptions
 from churn_core.tables.schema import Kind, Schema
 
 _SAMPLE = 1000
-_COMMON_MARKS = pa.array(
-    [*MISSING_MARKS, "NA", "N/A", "NULL", "NaN", "None", "#N/A", "\\N"], pa.large_string()
-)
+_COMMON_MARKS = pa.array([*MISSING_MARKS, "NA", "N/A", "NULL", "NaN", "None", "#N/A", "\\N"], pa.large_string())
 # Numbers whose decimal mark cannot be a thousands mark.
 _PROOF = {
     ".": r"^[-+]?(0\.\d+|\d{4,}\.\d+|[\d,]*\d\.(\d\d?|\d{4,})|\d{1,3}(,\d{3}){2,})$",
@@ -105,9 +103,7 @@ class Typist:
         if kind in (None, "date") and (pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)):
             return cells.cast(pa.timestamp("us"), safe=False).to_numpy(zero_copy_only=False)
         whole = pa.types.is_integer(cells.type)
-        if kind in (None, "number") and (
-            whole or pa.types.is_floating(cells.type) or cells.type == pa.bool_()
-        ):
+        if kind in (None, "number") and (whole or pa.types.is_floating(cells.type) or cells.type == pa.bool_()):
             values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
             if not (whole and kind is None and (np.abs(values) >= 2**53).any()):
                 return values
@@ -242,9 +238,7 @@ def as_strings(cells: pa.Array) -> pa.Array:
         cells = cells.dictionary_decode()
     if _is_text(cells) or pa.types.is_integer(cells.type) or pa.types.is_null(cells.type):
         return cells.cast(pa.large_string())
-    values = (
-        pd.Series(cells.to_pylist(), dtype=object) if pa.types.is_nested(cells.type) else cells.to_pandas()
-    )
+    values = pd.Series(cells.to_pylist(), dtype=object) if pa.types.is_nested(cells.type) else cells.to_pandas()
     words = pa.array(as_text(values), pa.large_string())
     return words.combine_chunks() if isinstance(words, pa.ChunkedArray) else words
 

@@ -30,9 +30,7 @@ def looks_like_date(words: pa.Array) -> np.ndarray:
     return matches(words, _YEAR_FIRST) | matches(words, _YEAR_LAST) | matches(words, _NAMED)
 
 
-def day_comes_first(
-    words: pa.Array, where: str, usual: Callable[[], bool | None] = lambda: None
-) -> bool | None:
+def day_comes_first(words: pa.Array, where: str, usual: Callable[[], bool | None] = lambda: None) -> bool | None:
     """Work out the order in dates such as 01/02/2024. Give None if no word depends on it.
 
     ``usual`` is asked when the words themselves allow both orders.
@@ -75,9 +73,7 @@ def parse_dates(words: pa.Array, day_first: bool | None, date_format: str | None
     def fill(spelling: pa.Array, wanted: np.ndarray, form: str) -> None:
         wanted = wanted & np.isnat(dates)
         if wanted.any():
-            parsed = pd.to_datetime(
-                spelling.filter(wanted).to_pandas(), format=form, utc=True, errors="coerce"
-            )
+            parsed = pd.to_datetime(spelling.filter(wanted).to_pandas(), format=form, utc=True, errors="coerce")
             dates[wanted] = parsed.dt.tz_localize(None).to_numpy("datetime64[us]")
 
     if date_format:

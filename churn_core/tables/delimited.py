@@ -51,9 +51,7 @@ class Text:
                 )
             encoding = "utf-16-be" if even > odd else "utf-16-le"
         try:
-            self._stream = io.TextIOWrapper(
-                stream, encoding or "utf-8", None if encoding else "surrogateescape"
-            )
+            self._stream = io.TextIOWrapper(stream, encoding or "utf-8", None if encoding else "surrogateescape")
         except LookupError as error:
             raise InputError(f'"{encoding}" is not an encoding.', "Try --encoding cp1252.") from error
         self.pending = self.read(CHUNK_CHARACTERS).lstrip("\ufeff")
@@ -189,12 +187,8 @@ class _Parser:
             cells = pyarrow.csv.read_csv(
                 pa.BufferReader(data),
                 pyarrow.csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self.sep, escape_char=self.dialect.get("escapechar", False)
-                ),
-                pyarrow.csv.ConvertOptions(
-                    check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())
-                ),
+                pyarrow.csv.ParseOptions(delimiter=self.sep, escape_char=self.dialect.get("escapechar", False)),
+                pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())),
             )
         except pa.ArrowInvalid:
             return None

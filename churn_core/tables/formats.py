@@ -81,9 +81,7 @@ def _blocks(stream: Any, file: str, request: Request) -> Iterator[Block]:
 
 
 def _read_arrow(stream: Any, file: str, request: Request, parquet: bool) -> Iterator[Block]:
-    reader = (
-        pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 16) if parquet else pa.ipc.open_file(stream)
-    )
+    reader = pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 16) if parquet else pa.ipc.open_file(stream)
     schema = reader.schema_arrow if parquet else reader.schema
     check_names([name.strip() for name in schema.names], file)
     names = [name for name in schema.names if not re.fullmatch(r"__index_level_\d+__", name)]
@@ -100,9 +98,7 @@ def _read_arrow(stream: Any, file: str, request: Request, parquet: bool) -> Iter
     categories = {column["field_name"] for column in described if column["pandas_type"] == "categorical"}
     row = 0
     for cells in itertools.chain([next(tables, schema.empty_table())], tables):
-        cells = pa.table(
-            {n.strip(): cells[n].dictionary_encode() if n in categories else cells[n] for n in names}
-        )
+        cells = pa.table({n.strip(): cells[n].dictionary_encode() if n in categories else cells[n] for n in names})
         positions = np.arange(row, row + len(cells))
         for name, index in ranges.items():
             cells = cells.add_column(0, name, pa.array(index["start"] + index["step"] * positions))
@@ -149,17 +145,14 @@ def _load(text: str, file: str, line: int) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(
-            f"{file}, line {line + getattr(error, 'lineno', 1) - 1}: not valid JSON "
-            f"({getattr(error, 'msg', error)}).",
+            f"{file}, line {line + getattr(error, 'lineno', 1) - 1}: not valid JSON ({getattr(error, 'msg', error)}).",
             "Write one complete object a line.",
         ) from error
 
 
 def _record_block(records: dict[int, Any], file: str, unit: str) -> Block:
     for number, record in records.items():
-        if not isinstance(record, dict) or (
-            record and all(isinstance(v, dict | list) for v in record.values())
-        ):
+        if not isinstance(record, dict) or (record and all(isinstance(v, dict | list) for v in record.values())):
             raise InputError(
                 f"{file}, {unit} {number}: not an object of column names and values.",
                 'Write one object a row, as to_json(orient="records", lines=True) does.',

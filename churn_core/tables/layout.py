@@ -123,9 +123,7 @@ def find_layout(sample: list[Row], file: str, request: Request) -> Layout:
     check_names([name for name in names if name], file)
     start = top + 1
     if len(body) > 1 and rows[start] == body[0] and _is_units(body[0], body[1:]):
-        request.notes.append(
-            f"Skipped the row of units below the header ({listed(filter(None, body[0]), 3)})."
-        )
+        request.notes.append(f"Skipped the row of units below the header ({listed(filter(None, body[0]), 3)}).")
         start += 1
     return Layout(start, names)
 

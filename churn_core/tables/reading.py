@@ -210,28 +210,20 @@ class _Reader:
 
         pieces = [dict(zip(block.cells.column_names, block.cells.columns, strict=True)) for block in blocks]
         gaps = [pa.chunked_array([pa.nulls(len(block.lines))]) for block in blocks]
-        columns = {
-            name: [piece.get(name, gap) for piece, gap in zip(pieces, gaps, strict=True)] for name in names
-        }
-        return Batch(
-            {name: _joined(column) for name, column in columns.items()}, self.name, place, blocks[0].sep
-        )
+        columns = {name: [piece.get(name, gap) for piece, gap in zip(pieces, gaps, strict=True)] for name in names}
+        return Batch({name: _joined(column) for name, column in columns.items()}, self.name, place, blocks[0].sep)
 
     def table(self, blocks: list[Block]) -> Table:
         """Type some blocks as one table."""
         batch = self._batch(blocks, self.columns)
         index = pd.RangeIndex(sum(len(block.lines) for block in blocks))
-        native = {
-            name: kind for block in blocks for name, kind in block.native.items() if name in self.verbatim
-        }
+        native = {name: kind for block in blocks for name, kind in block.native.items() if name in self.verbatim}
         blocks.clear()  # the batch holds a copy of their cells
         values = {name: self.typist.convert(name, batch) for name in self.columns}
         notes = [*self.notes, *(note.format(listed(names)) for note, names in self.typist.findings.items())]
         absent = set(self.forced).difference(match_columns(self.forced, self.columns))
         if absent and self.request.only is None:
-            notes.append(
-                f"--text, --number or --date names {listed(sorted(absent))}, which {self.name} lacks."
-            )
+            notes.append(f"--text, --number or --date names {listed(sorted(absent))}, which {self.name} lacks.")
         schema = {name: self.typist.kinds[name] for name in self.columns}
         return Table(pd.DataFrame(values, index), schema, tuple(dict.fromkeys(notes)), self.name, native)
 

@@ -147,9 +147,7 @@ def find_parts(source: str | Path, notes: list[str]) -> list[Part]:
         else:
             filesystem, root = fsspec.filesystem("file"), Path(source).expanduser().absolute().as_posix()
     except (ImportError, ValueError) as error:
-        raise InputError(
-            f"Cannot open {name}: {error}", "Install its fsspec package, or copy it here."
-        ) from error
+        raise InputError(f"Cannot open {name}: {error}", "Install its fsspec package, or copy it here.") from error
     web = str(source).startswith(("http://", "https://"))
     if filesystem.exists(root) and (web or not filesystem.isdir(root)):
         return [Part(filesystem, root, name)]
@@ -162,9 +160,7 @@ def find_parts(source: str | Path, notes: list[str]) -> list[Part]:
         raise InputError(f"{shown} does not exist.", "Check the path.")
     paths = {path.removeprefix(root).lstrip("/"): path for path in sorted(found)}
     if any("_delta_log/" in path for path in paths):
-        raise InputError(
-            f"{shown} is a Delta table, whose files include deleted rows.", "Export it as plain Parquet."
-        )
+        raise InputError(f"{shown} is a Delta table, whose files include deleted rows.", "Export it as plain Parquet.")
     tables = _tables_among(list(paths))
     if not tables:
         raise InputError(f"{shown} has no files to read.", "Check the path.")

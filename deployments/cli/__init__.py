@@ -1,0 +1,58 @@
+"""The `dechurn` command. Its modules import heavy libraries only inside a command, so --help is quick."""
+
+import errno
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from churn_core import __version__
+from churn_core.deployments.cli import evidence, training
+from churn_core.deployments.cli.interrupts import stop_promptly
+from churn_core.deployments.cli.terminal import show_error
+from churn_core.deployments.environment import set_defaults
+from churn_core.errors import DechurnError, InputError
+
+app = typer.Typer(
+    help="Retrain classifiers so that few predictions change, and promote them when the changes are wins.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (training.demo, training.train, training.predict, evidence.wlr):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"dechurn {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    set_defaults()
+
+
+def main() -> None:
+    """Exit 0 for any decision, 2 for bad input, 3 for a required promotion that did not happen, else 1."""
+    stop_promptly()
+    try:
+        app(prog_name="dechurn")
+    except Exception as error:
+        if os.environ.get("DECHURN_DEBUG"):
+            raise
+        show_error(_explained(error))
+        sys.exit(2 if isinstance(error, InputError) else 1)
+
+
+def _explained(error: Exception) -> DechurnError:
+    if isinstance(error, DechurnError):
+        return error
+    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or "No space left" in str(error):
+        return DechurnError(f"The disk is full: {str(error)[:300]}", "Free some space and run again.")
+    return DechurnError(f"{type(error).__name__}: {error}", "Set DECHURN_DEBUG=1 to see the traceback.")

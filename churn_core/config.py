@@ -1,0 +1,162 @@
+"""Settings. One definition gives the flags, the TOML keys and the flows' parameters."""
+
+import ast
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, BaseModel, Field, ValidationError, field_validator
+
+from churn_core.errors import InputError
+from churn_core.tables.options import ReadOptions
+from churn_core.tables.roles import DataOptions
+
+S = TypeVar("S", bound=BaseModel)
+_MODEL_NAME = re.compile(r"[^\s/\\:@'\"%]([^/\\:@'\"%\x00-\x1f]{0,198}[^\s/\\:@'\"%])?")
+MAX_CHAINS = 1_000
+MAX_STEPS = 1_000
+
+
+def home() -> Path:
+    """Where dechurn keeps its state."""
+    return Path(os.environ.get("DECHURN_HOME") or "~/.dechurn").expanduser().resolve()
+
+
+def check_model_name(name: str) -> str:
+    if not _MODEL_NAME.fullmatch(name):
+        raise InputError(
+            f'"{name}" cannot be the name of a registered model.',
+            "Give --model up to 200 characters, without / \\ : @ % or quotes, and no space at either end.",
+        )
+    return name
+
+
+ModelName = Annotated[str, AfterValidator(check_model_name)]
+
+
+class MethodOptions(BaseModel):
+    """How a model is trained."""
+
+    learner: str = Field(
+        default="ridge",
+        description="ridge, forest, svm, linear-svm, stumps, boosting, logistic, or package.module:factory.",
+    )
+    param: list[str] = Field(default=[], description="A hyper-parameter of the learner, as NAME=VALUE. Repeatable.")
+    alpha: float | None = Field(default=None, ge=0, le=1, description="The pull toward the anchor, 0 to 1. [0.5]")
+    epsilon: float | None = Field(
+        default=None, ge=0, le=1, description="The target where the anchor is wrong. [0.5; diplopia 0.25]"
+    )
+    seed: int = Field(default=0, ge=0, lt=2**31, description="Seeds the chains and the learner.")
+    workers: int | None = Field(default=None, ge=1, description="How many fits run at once. [one a core]")
+
+    @field_validator("param", mode="before")
+    @classmethod
+    def _pairs(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            return [f"{name}={item!r}" for name, item in value.items()]
+        if isinstance(value, list) and any("=" not in str(pair) for pair in value):
+            raise ValueError("write each as NAME=VALUE")
+        return value
+
+    @property
+    def hyper_parameters(self) -> dict[str, Any]:
+        pairs = (pair.partition("=") for pair in self.param)
+        return {name.strip(): _literal(text.strip()) for name, _, text in pairs}
+
+
+class TrainSettings(MethodOptions, DataOptions):
+    """Everything that `dechurn train` takes."""
+
+    model: ModelName = Field(description="The model's name in the registry.")
+    operator: Literal["rcp", "diplopia", "none"] | None = Field(
+        default=None, description="How to anchor. [rcp; diplopia for a learner that only classifies]"
+    )
+    chains: int | None = Field(default=None, ge=0, le=MAX_CHAINS, description="Chains to run. [40 at launch, then 0]")
+    steps: int = Field(default=30, ge=1, le=MAX_STEPS, description="Steps in each chain.")
+    ship: Literal["consensus", "first"] = Field(
+        default="consensus", description="Launch on the mean of all chains, or on the first as in the paper."
+    )
+    keep_rows: float = Field(default=0.8, gt=0, le=1, description="The share of rows that each chain step keeps.")
+    drop_features: str | None = Field(
+        default=None,
+        pattern=r"^\d+(-\d+)?$",
+        coerce_numbers_to_str=True,
+        description="Features that each chain step drops: N or N-M. [3-7, fewer for narrow tables]",
+    )
+    eval: str | None = Field(default=None, description="A separate table to evaluate on; all of DATA then trains.")
+    holdout: float | None = Field(
+        default=None, gt=0, lt=1, description="The share of rows held out. [the champion's; 0.2 at launch]"
+    )
+    promote: Literal["better", "always", "never"] = Field(
+        default="better", description="When a candidate becomes the champion."
+    )
+
+    @property
+    def drop_range(self) -> tuple[int, int] | None:
+        counts = [int(count) for count in (self.drop_features or "").split("-") if count]
+        return (counts[0], counts[-1]) if counts else None
+
+    def updated(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+
+class PredictSettings(ReadOptions):
+    data: str = Field(description="The rows to predict.")
+    model: ModelName = Field(description="The model's name in the registry.")
+    output: str = Field(description="Where to write the predictions: CSV, or Parquet by its suffix.")
+    version: int | None = Field(default=None, ge=1, description="The version to use. [the champion]")
+    id: str | None = Field(default=None, description="A column to copy beside the predictions.")
+
+
+PATH_SETTINGS = ("data", "eval")
+
+
+def load_settings(kind: type[S], config: str | Path | None = None, **flags: Any) -> S:
+    """Settings from a TOML file and from flags, which win. Paths in the file are relative to it."""
+    values = _read_config(Path(config), kind) if config else {}
+    values |= {name: value for name, value in flags.items() if value is not None}
+    try:
+        return kind(**values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        if isinstance(cause := problem.get("ctx", {}).get("error"), InputError):
+            raise cause from None
+        name = str(problem["loc"][0])
+        flag = "DATA" if name == "data" else "--" + name.replace("_", "-")
+        if problem["type"] == "extra_forbidden":
+            known = ", ".join(sorted(kind.model_fields))
+            raise InputError(f'There is no setting "{name}".', f"The settings are: {known}.") from None
+        meaning = kind.model_fields[name].description
+        if problem["type"] == "missing":
+            raise InputError(f"{flag} is missing.", f"Pass it, or set it in --config. {meaning}") from None
+        message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ").removeprefix("String ")
+        raise InputError(f"{flag} is {values[name]!r}: {message}.", f"Change it. {meaning}") from None
+
+
+def _read_config(path: Path, kind: type[BaseModel]) -> dict[str, Any]:
+    try:
+        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path}: {error}", "Give --config a TOML file in UTF-8.") from error
+    values = {key.replace("-", "_"): value for key, value in written.items()}
+    for name, value in values.items():
+        if not isinstance(value, str):
+            continue
+        if name in PATH_SETTINGS and "://" not in value:
+            values[name] = str(path.resolve().parent / Path(value).expanduser())
+        elif name in kind.model_fields and kind.model_fields[name].annotation == list[str]:
+            values[name] = [value]
+    # One file serves every command; each takes the training settings that apply to it.
+    others = TrainSettings.model_fields.keys() - kind.model_fields.keys()
+    return {name: value for name, value in values.items() if name not in others}
+
+
+def _literal(text: str) -> Any:
+    """A Python or TOML literal; anything else is a string."""
+    words = {"true": True, "false": False, "none": None, "null": None}
+    try:
+        return words[text.lower()] if text.lower() in words else ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return text

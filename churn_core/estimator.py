@@ -1,0 +1,324 @@
+"""The method as a scikit-learn estimator."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import effective_n_jobs
+from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import Ridge
+from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from churn_core.errors import InputError, listed
+from churn_core.method.chain import Consensus, run_chain
+from churn_core.method.operators import Operator
+from churn_core.method.perturbation import Perturbation
+from churn_core.method.training import TrainingSet
+from churn_core.method.workers import map_threads, shared_solver
+from churn_core.models.fitting import require_weights
+from churn_core.models.foreign import Foreign, output_of
+from churn_core.models.learners import make_learner
+from churn_core.models.model import Classifier, Renamed
+from churn_core.models.scores import to_probabilities
+from churn_core.tables.labels import class_codes
+from churn_core.tables.schema import infer_kind
+
+
+class StableClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier whose predictions change little from one version to the next.
+
+    Without an anchor, `fit` runs the chains of "Launch and Iterate" (Milani Fard et al., 2016)
+    and keeps A*. With one, it trains B* = S(anchor, data). It takes arrays, or raw DataFrames
+    with text, dates and missing values.
+
+    Parameters
+    ----------
+    estimator : estimator or str, default=None
+        A regressor, a classifier that takes sample weights, or a preset's name. None is `Ridge()`.
+    operator : {"rcp", "diplopia", "none"}, default=None
+        None is "rcp" for a regressor and "diplopia" for a classifier.
+    alpha : float in [0, 1], default=None
+        The pull toward the anchor. None is 0.5.
+    epsilon : float, default=None
+        The target where the anchor is wrong: in [0, 1] (None is 0.5), or for Diplopia in [0, 0.5] (0.25).
+    anchor : fitted estimator, default=None
+        The previous version. Wrap it in `FrozenEstimator`, or `clone` forgets its fit.
+    anchor_columns : sequence of int or str, default=None
+        The columns of X that the anchor reads, in its order, if it was fitted on an array of other columns.
+    drop : sequence of int or str, default=None
+        Columns of X to leave out of this version. The anchor still sees them.
+    chains : int, default=None
+        Chains to run when there is no anchor. None is 40; 0 is a plain fit.
+    steps : int, default=30
+        Steps in each chain.
+    ship : {"consensus", "first"}, default="consensus"
+        Anchor A* on the mean of all chains, or on the first one as in the paper.
+    keep_rows : float in (0, 1], default=0.8
+        The share of rows that each step trains on.
+    drop_features : int or (int, int), default=None
+        How many features each step drops. None is 3 to 7, fewer for narrow tables.
+    n_jobs : int, default=None
+        Chains to run at once; -1 is one a core. The result does not depend on it.
+    random_state : int, RandomState or None, default=0
+        Seeds the chains, and the learner unless it has its own seed.
+
+    Attributes
+    ----------
+    model_ : Classifier
+        The columns, preprocessing and fitted learner. It does not contain the anchor.
+    estimator_ : estimator or tuple of estimators
+        The fitted learner; one for each class if it has a single output.
+    operator_ : Operator
+        The operator and strength that were used.
+    traces_ : list of Trace
+        Each chain's churn and accuracy by step, on the training rows.
+    classes_, n_features_in_, feature_names_in_
+        As elsewhere in scikit-learn.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> v1 = StableClassifier(Ridge(), chains=4, steps=5).fit(X.iloc[:300, :25], y[:300])
+    >>> v2 = StableClassifier(Ridge(), anchor=FrozenEstimator(v1)).fit(X[:400], y[:400])
+    >>> bool((v1.predict(X[400:]) != v2.predict(X[400:])).mean() < 0.05)
+    True
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        operator: str | None = None,
+        alpha: float | None = None,
+        epsilon: float | None = None,
+        anchor: Any = None,
+        anchor_columns: Sequence[int | str] | None = None,
+        drop: Sequence[int | str] | None = None,
+        chains: int | None = None,
+        steps: int = 30,
+        ship: str = "consensus",
+        keep_rows: float = 0.8,
+        drop_features: int | tuple[int, int] | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.operator = operator
+        self.alpha = alpha
+        self.epsilon = epsilon
+        self.anchor = anchor
+        self.anchor_columns = anchor_columns
+        self.drop = drop
+        self.chains = chains
+        self.steps = steps
+        self.ship = ship
+        self.keep_rows = keep_rows
+        self.drop_features = drop_features
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "StableClassifier":
+        """Train a first version, or the next one if there is an anchor.
+
+        `sample_weight` multiplies the operator's own weights.
+        """
+        learner = self._learner()
+        operator = Operator.for_learner(learner, self.operator, self.alpha, self.epsilon)
+        chains = self._chain_count(operator)
+        perturbation = Perturbation(self.keep_rows, self.drop_features)
+        frame = self._table(X, reset=True)
+        labels = _check_labels(y, frame)
+        weights = None
+        if sample_weight is not None:
+            require_weights(learner, "sample_weight")
+            rows, weights = _weighted_rows(sample_weight, len(frame), as_counts=chains > 0)
+            frame, labels = frame.iloc[rows].reset_index(drop=True), labels[rows]
+        classes, codes = np.unique(labels, return_inverse=True)
+        if len(classes) < 2:
+            raise InputError(f"y has only one class, {listed(classes)}.", "Train on at least two classes.")
+
+        anchor = self._anchor(frame, classes)
+        known = anchor.schema if anchor else {}
+        features = frame.columns.drop(_names(() if self.drop is None else self.drop, frame))
+        schema = {name: known.get(name) or infer_kind(frame[name]) for name in features}
+        state = self.random_state
+        seed = int(state if isinstance(state, Integral) else check_random_state(state).randint(2**31))
+        data = TrainingSet.encode(learner, frame, schema, codes, classes, weights=weights, seed=seed)
+
+        consensus = Consensus(first_only=self.ship == "first")
+        if chains:
+            workers = min(effective_n_jobs(self.n_jobs), chains)
+            plans = perturbation.plan(data, chains, self.steps, seed)
+            with shared_solver(data, workers, chains * self.steps) as solver:
+                consensus.collect(map_threads(lambda plan: run_chain(solver, operator, plan), plans, workers))
+        scores = data.anchor_scores(anchor, frame) if anchor else consensus.scores
+        self.model_: Classifier = data.fit(seed, operator, scores)
+        self.classes_ = classes
+        self.operator_ = operator
+        self.traces_ = consensus.traces
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The predicted labels. A DataFrame's columns are found by name; extra ones are ignored."""
+        frame = self._table(X, reset=False)
+        return self.model_.predict(frame)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Scores from about −1 to 1: one a row for two classes, else one a class. Not probabilities."""
+        frame = self._table(X, reset=False)
+        scores = self.model_.scores(frame)
+        return (scores[:, 1] - scores[:, 0]) / 2 if len(self.classes_) == 2 else scores
+
+    @available_if(lambda self: is_classifier(self._learner()))
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Class probabilities, when the learner is a classifier."""
+        frame = self._table(X, reset=False)
+        return to_probabilities(self.model_.scores(frame))
+
+    @property
+    def estimator_(self) -> Any:
+        head = self.model_.head  # type: ignore[attr-defined]
+        fitted = getattr(head, "estimators", None) or (head.estimator,)
+        return fitted[0] if len(fitted) == 1 else fitted
+
+    def _learner(self) -> Any:
+        if isinstance(self.estimator, str):
+            return make_learner(self.estimator, classifier=self.operator == "diplopia")
+        return Ridge() if self.estimator is None else self.estimator
+
+    def _chain_count(self, operator: Operator) -> int:
+        if self.ship not in ("consensus", "first"):
+            raise InputError(f"ship is {self.ship!r}.", 'Use "consensus" or "first".')
+        chains = 40 if self.chains is None else self.chains
+        for name, value, least in (("chains", chains, 0), ("steps", self.steps, 1)):
+            if not isinstance(value, Integral) or value < least:
+                raise InputError(f"{name} is {value!r}.", f"Use a whole number, at least {least}.")
+        return 0 if self.anchor is not None or operator.name == "none" else chains
+
+    def _table(self, X: Any, *, reset: bool) -> pd.DataFrame:
+        """X with named columns. An array's columns are taken in the order that `fit` saw."""
+        if not reset:
+            check_is_fitted(self)
+        if hasattr(X, "to_pandas"):
+            X = X.to_pandas()
+        named = isinstance(X, pd.DataFrame) and any(isinstance(name, str) for name in X.columns)
+        if named and not reset and hasattr(self, "feature_names_in_"):
+            return X
+        if isinstance(X, pd.DataFrame):
+            if X.empty or X.columns.has_duplicates:
+                raise InputError("X is empty or repeats a column name.", "Pass rows with unique columns.")
+            X = X.rename(columns=str) if named else X
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        else:
+            X = validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False)
+        return pd.DataFrame(X, copy=False).reset_index(drop=True).set_axis(self._columns(), axis=1)
+
+    def _anchor(self, frame: pd.DataFrame, classes: np.ndarray) -> Classifier | None:
+        previous = self.anchor.estimator if isinstance(self.anchor, FrozenEstimator) else self.anchor
+        if previous is None:
+            return None
+        anchor = previous if isinstance(previous, Classifier) else self._wrap(previous, frame, classes)
+        if missing := anchor.missing_from(frame.columns):
+            raise InputError(
+                f"The anchor reads {listed(missing)}, which X lacks.",
+                "Keep those columns in X, and name them in drop to leave them out of the new model.",
+            )
+        if (class_codes(classes, anchor.classes) < 0).all():
+            raise InputError(
+                f"The labels {listed(classes)} match none of the anchor's, {listed(anchor.classes)}.",
+                "Spell the classes as the anchor does.",
+            )
+        return anchor
+
+    def _wrap(self, previous: Any, frame: pd.DataFrame, classes: np.ndarray) -> Classifier:
+        try:
+            if isinstance(previous, BaseEstimator):
+                check_is_fitted(previous)
+        except NotFittedError as error:
+            raise InputError(
+                "The anchor is not fitted; cloning, as in a grid search, forgets a fit.",
+                "Pass anchor=FrozenEstimator(fitted_model).",
+            ) from error
+        by_name = hasattr(previous, "feature_names_in_") and hasattr(self, "feature_names_in_")
+        if by_name:
+            columns = list(previous.feature_names_in_)
+        else:
+            columns = _names(frame.columns if self.anchor_columns is None else self.anchor_columns, frame)
+            if len(columns) != getattr(previous, "n_features_in_", len(columns)):
+                raise InputError(
+                    f"The anchor reads {previous.n_features_in_} columns by position, not {len(columns)}.",
+                    "Say which with anchor_columns, or fit both versions on DataFrames.",
+                )
+        if isinstance(previous, StableClassifier):
+            model = previous.model_
+            same = by_name or columns == previous._columns()
+            return model if same else Renamed(model, dict(zip(previous._columns(), columns, strict=True)))
+        schema = {name: infer_kind(frame[name]) if name in frame else "text" for name in columns}
+        known = np.asarray(getattr(previous, "classes_", classes))
+        return Foreign(previous, schema, known, output_of(previous), takes_array=not by_name)
+
+    def _columns(self) -> list[str]:
+        return list(getattr(self, "feature_names_in_", [f"x{n}" for n in range(self.n_features_in_)]))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Keep the anchor, but not the anchor's anchor: a saved version must not nest its ancestors."""
+        state = dict(super().__getstate__())
+        frozen = isinstance(self.anchor, FrozenEstimator)
+        previous = self.anchor.estimator if frozen else self.anchor
+        if isinstance(previous, StableClassifier):
+            alone = object.__new__(type(previous))
+            alone.__dict__.update(vars(previous), anchor=None, traces_=[])
+            state["anchor"] = FrozenEstimator(alone) if frozen else alone
+        return state
+
+
+def _names(columns: Sequence[int | str], frame: pd.DataFrame) -> list[str]:
+    return [name if isinstance(name, str) else frame.columns[name] for name in columns]
+
+
+def _check_labels(y: Any, frame: pd.DataFrame) -> np.ndarray:
+    if y is None:
+        raise InputError("StableClassifier requires y to be passed, but the target y is None.", "Pass labels.")
+    if missing := int(pd.isna(np.asarray(y)).sum()):
+        raise InputError(f"Input y contains NaN in {missing:,} rows.", "Leave out the rows with no label.")
+    labels = column_or_1d(np.asarray(y), warn=True)
+    if labels.dtype.kind == "f":
+        check_array(labels, ensure_2d=False, input_name="y")
+    if labels.dtype.kind not in "OSM":
+        check_classification_targets(labels)
+    check_consistent_length(frame, labels)
+    return labels
+
+
+def _weighted_rows(sample_weight: Any, rows: int, as_counts: bool) -> tuple[np.ndarray, np.ndarray | None]:
+    """The rows that count, and their weights.
+
+    For a chain, small whole weights are counts of identical rows, which a perturbation keeps
+    or drops one by one.
+    """
+    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
+    if weights.shape != (rows,) or (weights < 0).any() or not weights.any():
+        raise InputError(
+            "sample_weight has the wrong shape, is negative or is all zero.",
+            f"Pass {rows:,} weights, none negative and at least one non-zero.",
+        )
+    if as_counts and (weights % 1 == 0).all() and weights.mean() <= 10:
+        return np.repeat(np.arange(rows), weights.astype(int)), None
+    return np.flatnonzero(weights), weights[weights > 0]

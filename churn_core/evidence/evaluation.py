@@ -1,0 +1,60 @@
+"""The candidate, the plain retrain and the champion on the same evaluation rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from churn_core.evidence.comparison import Comparison, accuracy, ratio
+from churn_core.evidence.significance import LEVEL
+from churn_core.tables.examples import Examples
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """Each model's predictions for `rows`. A launch has no champion."""
+
+    rows: Examples
+    candidate: np.ndarray
+    plain: np.ndarray
+    champion: np.ndarray | None
+
+    @cached_property
+    def anchored(self) -> Comparison:
+        assert self.champion is not None
+        return Comparison.of(self.champion, self.candidate, self.rows.labels)
+
+    @cached_property
+    def control(self) -> Comparison:
+        assert self.champion is not None
+        return Comparison.of(self.champion, self.plain, self.rows.labels)
+
+    def metrics(self) -> dict[str, float]:
+        if self.champion is None:
+            return {
+                "accuracy": accuracy(self.candidate, self.rows.labels),
+                "plain_accuracy": accuracy(self.plain, self.rows.labels),
+                "eval_rows": len(self.rows),
+            }
+        control = self.control.metrics()
+        return {
+            **self.anchored.metrics(),
+            "churn_ratio": ratio(self.anchored.diffs, self.control.diffs),
+            **{f"plain_{name}": control[name] for name in ("churn", "accuracy", "wins", "losses", "p_value")},
+        }
+
+    def cautions(self) -> list[str]:
+        """Where anchoring did worse than the plain retrain."""
+        notes = []
+        if self.champion is not None and self.anchored.diffs > self.control.diffs:
+            notes.append(
+                f"Anchoring did worse than a plain retrain: it changed {self.anchored.diffs:,} predictions, "
+                f"against {self.control.diffs:,}."
+            )
+        against_plain = Comparison.of(self.plain, self.candidate, self.rows.labels)
+        if against_plain.win_loss.p_worse <= LEVEL:
+            notes.append(
+                f"Anchoring did worse than a plain retrain: its accuracy is {against_plain.accuracy:.2%}, "
+                f"against {against_plain.anchor_accuracy:.2%}. Try a lower --alpha."
+            )
+        return notes

@@ -1,0 +1,111 @@
+"""The de-churning Markov chain (the paper's section 2.2): one implementation for every caller."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from churn_core.method.operators import Operator
+from churn_core.method.perturbation import Draw
+from churn_core.method.solvers import Solver
+from churn_core.models.scores import narrow, top_class, widen
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Per step: churn against the step before (NaN at the first), and accuracy, on the watched rows."""
+
+    churn: tuple[float, ...]
+    accuracy: tuple[float, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Rehearsal:
+    """A retrain in miniature, from the chain's last draw to the whole set, which has more rows and features."""
+
+    anchored_churn: float  # between F(K) and S(F(K), T)
+    plain: np.ndarray  # what a plain fit on the last draw predicts for the watched rows
+
+
+@dataclass(frozen=True, eq=False)
+class ChainResult:
+    trace: Trace
+    final_scores: np.ndarray  # F(K) on the training rows, one column for two classes
+    final_classes: np.ndarray  # F(K) on the probe rows
+    rehearsal: Rehearsal | None
+
+
+def run_chain(
+    solver: Solver,
+    operator: Operator,
+    draws: Sequence[Draw],
+    *,
+    start: np.ndarray | None = None,
+    rehearse: bool = False,
+    on_step: Callable[[int], None] | None = None,
+) -> ChainResult:
+    """F(1) is a plain fit on the first draw, and F(t+1) = S(F(t), draw t+1).
+
+    With `start`, a champion's scores on the training rows, F(1) is anchored on those instead.
+    """
+    data = solver.data
+    truth = data.probe.y if data.probe else data.y
+    labelled = truth >= 0
+
+    def step(anchor: np.ndarray | None, draw: Draw) -> tuple[np.ndarray, np.ndarray]:
+        scores = solver.step(operator.targets(anchor, data.y, len(data.classes)), draw)
+        return scores.train, top_class(scores.watched)
+
+    scores, predicted = step(start, draws[0])
+    churn, accuracy = [np.nan], [_share(predicted == truth, labelled)]
+    for done, draw in enumerate(draws[1:], start=1):
+        if on_step:
+            on_step(done)
+        before = predicted
+        scores, predicted = step(scores, draw)
+        churn.append(np.count_nonzero(predicted != before) / len(truth))
+        accuracy.append(_share(predicted == truth, labelled))
+
+    rehearsal = None
+    if rehearse:
+        retrained = step(scores, Draw(draws[-1].seed + 1))[1]
+        rehearsal = Rehearsal(float((retrained != predicted).mean()), step(None, draws[-1])[1])
+    final_classes = predicted if data.probe else np.empty(0, np.intp)
+    return ChainResult(Trace(tuple(churn), tuple(accuracy)), narrow(scores).copy(), final_classes, rehearsal)
+
+
+def _share(hits: np.ndarray, among: np.ndarray) -> float:
+    total = np.count_nonzero(among)
+    return np.count_nonzero(hits) / total if total else np.nan
+
+
+class Consensus:
+    """Collects chains in order, keeping only the running mean of their last models' scores.
+
+    That mean is the launch's anchor. With `first_only` it is the first chain's, as in the paper.
+    """
+
+    def __init__(self, first_only: bool = False) -> None:
+        self.first_only = first_only
+        self.traces: list[Trace] = []
+        self.final_classes: list[np.ndarray] = []
+        self.rehearsals: list[Rehearsal] = []
+        self._total: np.ndarray | None = None
+
+    def collect(self, results: Iterable[ChainResult]) -> "Consensus":
+        for result in results:
+            if self._total is None:
+                self._total = result.final_scores.copy()
+            elif not self.first_only:
+                self._total += result.final_scores
+            self.traces.append(result.trace)
+            self.final_classes.append(result.final_classes)
+            if result.rehearsal:
+                self.rehearsals.append(result.rehearsal)
+        return self
+
+    @property
+    def scores(self) -> np.ndarray | None:
+        if self._total is None:
+            return None
+        return widen(self._total / (1 if self.first_only else len(self.traces)))

@@ -1,0 +1,83 @@
+"""Stabilization operators: what a new model is asked to learn, given an anchor and the labels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from churn_core.errors import InputError
+from churn_core.models.fitting import require_copies
+from churn_core.models.scores import label_scores, to_probabilities
+
+OPERATORS = ("rcp", "diplopia", "none")
+
+
+@dataclass(frozen=True)
+class Operator:
+    """An operator and its strength. `alpha` pulls toward the anchor; `epsilon` corrects its errors."""
+
+    name: str = "rcp"
+    alpha: float = 0.5
+    epsilon: float = 0.5
+
+    @classmethod
+    def for_learner(
+        cls, learner: Any, name: str | None = None, alpha: float | None = None, epsilon: float | None = None
+    ) -> "Operator":
+        """Fill in the defaults, and refuse what cannot work before anything is trained."""
+        classifies = is_classifier(learner)
+        name = name or ("diplopia" if classifies else "rcp")
+        kind = type(learner).__name__
+        if name not in OPERATORS:
+            raise InputError(f'There is no operator "{name}".', f"Use one of {', '.join(OPERATORS)}.")
+        if name == "rcp" and classifies:
+            raise InputError(
+                f"RCP fits a regressor, and {kind} only classifies.",
+                "Use the diplopia operator, or the learner's regressor.",
+            )
+        if name == "diplopia" and not classifies:
+            raise InputError(
+                f"Diplopia fits a classifier, and {kind} is not one.",
+                "Use the rcp operator, or the learner's classifier.",
+            )
+        if classifies and name != "none":
+            require_copies(learner, f"The {name} operator")
+        most = 0.5 if name == "diplopia" else 1.0
+        operator = cls(name, 0.5 if alpha is None else alpha, most / 2 if epsilon is None else epsilon)
+        for label, value, limit in (("alpha", operator.alpha, 1.0), ("epsilon", operator.epsilon, most)):
+            if not 0 <= value <= limit:
+                raise InputError(
+                    f"{label} is {value}, outside the range that {name} allows.",
+                    f"Choose {label} between 0 and {limit:g}.",
+                )
+        return operator
+
+    def targets(self, anchor: np.ndarray | None, y: np.ndarray, n_classes: int) -> np.ndarray:
+        """Target scores for rows of class `y`: the paper's equation 2, or 2Λ − 1 for Diplopia.
+
+        A NaN column of `anchor` is a class that the anchor has never seen. Rows of such a class
+        keep their full label, since the anchor has no opinion on them to stay close to.
+        """
+        truth = label_scores(y, n_classes)
+        if anchor is None or self.name == "none":
+            return truth
+        new_class = np.isnan(anchor[0])
+        if new_class.any():
+            known = self.targets(np.where(new_class, -1.0, anchor), y, n_classes)
+            return np.where(new_class[y, None], truth, known)
+        confidence = self.epsilon
+        if self.name == "diplopia":
+            anchor, confidence = 2 * to_probabilities(anchor) - 1, 2 * self.epsilon
+        pulled = self.alpha * anchor + (1 - self.alpha) * truth
+        wrong = _wrong_rows(anchor, y)
+        undecided = 2 / n_classes - 1  # the score of the uniform distribution: 0 for two classes
+        pulled[wrong] = confidence * truth[wrong] + (1 - confidence) * undecided
+        return pulled
+
+
+def _wrong_rows(anchor: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Where the anchor ranks another class above the true one. A tie counts as right, as in the paper."""
+    if anchor.shape[1] == 2:
+        return np.flatnonzero((2 * y - 1) * (anchor[:, 1] - anchor[:, 0]) < 0)
+    return np.flatnonzero(anchor[np.arange(len(y)), y] < anchor.max(axis=1))

@@ -1,0 +1,176 @@
+"""From settings and a champion to the rows that a run trains and evaluates on."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from churn_core.config import TrainSettings
+from churn_core.errors import InputError, listed
+from churn_core.models.champion import Champion
+from churn_core.models.storage import Card
+from churn_core.tables.examples import MIN_ROWS, Examples, read_examples, read_rows, require_trainable
+from churn_core.tables.fingerprints import table_fingerprints
+from churn_core.tables.schema import Schema, match_columns
+from churn_core.tables.selection import choose_features
+from churn_core.tables.splits import RowKey, RowMemory, hold_out
+
+DEFAULT_HOLDOUT = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A run's data. Neither the champion nor the candidate trains on `evaluation`."""
+
+    train: Examples
+    evaluation: Examples
+    features: Schema
+    card: Card
+    memory: RowMemory
+    fingerprint: str  # of DATA
+    unordered_fingerprint: str
+    eval_fingerprint: str  # of the evaluation rows, in any order
+    notes: tuple[str, ...]
+
+
+def with_inherited_roles(settings: TrainSettings, champion: Champion | None) -> TrainSettings:
+    """Keep the champion's id, group, time and holdout unless others are set. An empty name clears one."""
+    card = champion.card if champion else Card()
+    roles = {name: getattr(settings, name) for name in ("id", "group", "time", "holdout")}
+    return settings.updated(
+        **{name: (getattr(card, name) if value is None else value) or None for name, value in roles.items()}
+    )
+
+
+def prepare(settings: TrainSettings, champion: Champion | None) -> Prepared:
+    """Read, check and split the data. Every refusal of bad data happens here, before any training."""
+    kinds = {**champion.card.kinds, **champion.model.schema} if champion else {}
+    known = list(champion.model.classes) if champion else []
+    examples = read_examples(settings, kinds, known)
+    if champion:
+        _require_champion_columns(champion, examples)
+    features, notes = choose_features(examples, settings)
+    key = _row_key(examples, features, settings, champion)
+    holdout = settings.holdout or DEFAULT_HOLDOUT
+    memory = champion.memory if champion else None
+    timed = [*features, *filter(None, [settings.time])]
+    keys = [key, RowKey.from_values(examples.frame, timed, settings.target)]
+
+    if settings.eval:
+        train, own = examples, RowMemory.record(examples.frame, np.zeros(len(examples), bool), keys)
+        evaluation = _separate_evaluation(settings, train, features, own, champion)
+    else:
+        held = hold_out(examples.frame, key, holdout, group=settings.group, time=settings.time, memory=memory)
+        train, evaluation = examples.rows(np.flatnonzero(~held)), examples.rows(np.flatnonzero(held))
+        own = RowMemory.record(examples.frame, held, keys)
+        require_trainable(train, MIN_ROWS // 2)
+    if champion:
+        notes += _differences(champion, examples, features, settings)
+
+    card = Card(
+        **settings.model_dump(include={"target", "learner", "id", "group", "time"}),
+        dropped=settings.drop,
+        holdout=holdout,
+        key_columns=list(key.columns),
+        key_numbered=key.numbered,
+        kinds={name: examples.schema[name] for name in (*key.columns, *timed) if name != settings.target},
+    )
+    ordered, unordered = table_fingerprints(examples.frame)
+    all_notes = tuple(dict.fromkeys((*examples.notes, *evaluation.notes, *notes)))
+    eval_fingerprint = table_fingerprints(evaluation.frame)[1]
+    return Prepared(train, evaluation, features, card, own, ordered, unordered, eval_fingerprint, all_notes)
+
+
+def _require_champion_columns(champion: Champion, examples: Examples) -> None:
+    if missing := champion.model.missing_from(examples.frame.columns):
+        raise InputError(
+            f"Cannot anchor on {champion}: it reads {listed(missing)}, which {examples.name} lacks.",
+            f"Keep that column in the file and pass --drop {missing[0]} to leave it out of the new model. "
+            "If it is gone for good, pass the champion's stored scores with --anchor-scores FILE and --id, "
+            "or start again under a new --model name.",
+        )
+
+
+def _row_key(examples: Examples, features: Schema, settings: TrainSettings, champion: Champion | None) -> RowKey:
+    """The id, or else the columns recorded at launch, or else today's features."""
+    if settings.id:
+        if blank := int(examples.frame[settings.id].isna().sum()):
+            raise InputError(
+                f'{blank:,} rows of {examples.name} have no "{settings.id}".',
+                "Fill in the ids, or train without --id.",
+            )
+        return RowKey((settings.id,))
+    if champion and champion.card.key_columns:
+        recorded = RowKey(tuple(champion.card.key_columns), champion.card.key_numbered)
+        if recorded.fits(examples.frame):
+            return recorded
+        if champion.memory and not champion.memory.key_for(examples.frame) and not settings.eval:
+            raise InputError(
+                f"{examples.name} lacks the columns by which {champion} knows the rows that it trained on.",
+                "Pass --id, or evaluate on fresh rows with --eval FILE.",
+            )
+    return RowKey.from_values(examples.frame, [*features, *filter(None, [settings.time])], settings.target)
+
+
+def _separate_evaluation(
+    settings: TrainSettings, train: Examples, features: Schema, own: RowMemory, champion: Champion | None
+) -> Examples:
+    """Read --eval. Rows that either model trained on are counted, and left out where ids prove it."""
+    classes = [*train.labels.categories, *(champion.model.classes if champion else [])]
+    kinds = {name: kind for name, kind in train.schema.items() if name not in (settings.id, settings.group)}
+    evaluation = read_rows(settings.eval or "", settings, kinds, classes)
+    frame = evaluation.frame
+    needed = [*features, *filter(None, [settings.group])]
+    if missing := [name for name in needed if not match_columns([name], frame)]:
+        raise InputError(
+            f"{evaluation.name} lacks {listed(missing)}, which {train.name} has.",
+            "Add the column to the evaluation file, or leave it out of the model with --drop.",
+        )
+    if champion:
+        _require_champion_columns(champion, evaluation)
+
+    proven, alike = np.zeros(len(frame), bool), np.zeros(len(frame), bool)
+    for memory, id_column in [(own, settings.id), *([(champion.memory, champion.card.id)] if champion else [])]:
+        if memory and (key := memory.key_for(frame)) and not key.numbered:
+            overlap = proven if key.columns == (id_column,) else alike
+            overlap |= memory.recall(frame)[0]
+    notes = []
+    if proven.any():
+        notes.append(f"{proven.sum():,} rows of {evaluation.name} were trained on, by id, and were left out.")
+    if suspect := int((alike & ~proven).sum()):
+        notes.append(
+            f"{suspect:,} of {len(frame):,} rows in {evaluation.name} equal a training row, which flatters "
+            "the models. With --id, rows that were trained on are left out."
+        )
+    if settings.group and (shared := int(frame[settings.group].isin(_groups(train, settings.group)).sum())):
+        notes.append(f"{shared:,} rows of {evaluation.name} belong to a group that is in the training data.")
+    if proven.all():
+        raise InputError(
+            f"Every row of {evaluation.name} has an id that was trained on.",
+            "Evaluate on other rows, or leave out --eval to hold out part of the data.",
+        )
+    return replace(evaluation.rows(np.flatnonzero(~proven)), notes=(*evaluation.notes, *notes))
+
+
+def _groups(examples: Examples, column: str) -> pd.Series:
+    return examples.frame[column].dropna()
+
+
+def _differences(champion: Champion, examples: Examples, features: Schema, settings: TrainSettings) -> list[str]:
+    """Changes since the champion that a user may not have meant."""
+    card, notes = champion.card, []
+    if champion.memory is None:
+        notes.append(
+            f"The rows that {champion} trained on are unknown. If some are among the evaluation rows, it "
+            "looks better than it is: pass fresh rows with --eval."
+        )
+    if card.learner and card.learner != settings.learner:
+        notes.append(f"The champion's learner is {card.learner}; this candidate's is {settings.learner}.")
+    if revived := list(match_columns(card.dropped, features).values()):
+        notes.append(f"{listed(revived)} was dropped from the champion, but this candidate learns from it.")
+    before, now = map(set, (map(str, champion.model.classes), map(str, examples.classes_and_codes()[0])))
+    if now - before:
+        notes.append(f"New classes: {listed(sorted(now - before))}.")
+    if before - now:
+        notes.append(f"No row has the class {listed(sorted(before - now))}: the candidate never predicts it.")
+    return notes

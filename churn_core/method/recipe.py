@@ -1,0 +1,34 @@
+"""The learner, operator and perturbation that a run's settings ask for."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from joblib import cpu_count
+
+from churn_core.config import TrainSettings
+from churn_core.method.operators import Operator
+from churn_core.method.perturbation import Perturbation
+from churn_core.models.learners import make_learner
+
+LAUNCH_CHAINS = 40
+
+
+@dataclass(frozen=True)
+class Recipe:
+    learner: Any
+    operator: Operator
+    perturbation: Perturbation
+    chains: int
+    workers: int
+
+    @classmethod
+    def of(cls, settings: TrainSettings, *, launch: bool) -> "Recipe":
+        """Refuses settings that cannot work together."""
+        classifier = settings.operator == "diplopia"
+        learner = make_learner(settings.learner, settings.hyper_parameters, classifier=classifier)
+        operator = Operator.for_learner(learner, settings.operator, settings.alpha, settings.epsilon)
+        chains = settings.chains
+        if chains is None:
+            chains = LAUNCH_CHAINS if launch and operator.name != "none" else 0
+        perturbation = Perturbation(settings.keep_rows, settings.drop_range)
+        return cls(learner, operator, perturbation, chains, settings.workers or cpu_count())

@@ -1,0 +1,136 @@
+"""Run chains side by side. Each chain is a thread; costly fits move to worker processes."""
+
+import os
+import signal
+import threading
+import time
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
+from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
+
+from churn_core.errors import DechurnError
+from churn_core.method.perturbation import Draw
+from churn_core.method.solvers import Scores, Solver, make_solver
+from churn_core.method.training import TrainingSet
+
+# Starting a worker costs about two seconds of imports, so shorter jobs stay in this process.
+WORTH_PROCESSES_SECONDS = 6.0
+RESTARTS = 3
+
+T = TypeVar("T")
+R = TypeVar("R")
+_worker_solver: Solver
+
+
+def _start_worker(data: TrainingSet, parent: int) -> None:
+    global _worker_solver
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
+
+    def exit_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+    warnings.simplefilter("ignore", ConvergenceWarning)  # the fits in the parent report it once
+    threadpool_limits(1)
+    _worker_solver = make_solver(data)
+
+
+def _step_in_worker(targets: np.ndarray, draw: Draw) -> Scores:
+    return _worker_solver.step(targets, draw)
+
+
+class SharedSolver(Solver):
+    """Serves many chains at once, with one native thread a fit.
+
+    It times the first step. If the `fits` to come justify them, it starts worker processes, each
+    of which gets the table once. A step whose worker dies is repeated in a new one.
+    """
+
+    def __init__(self, data: TrainingSet, workers: int, fits: int) -> None:
+        super().__init__(data)
+        self._local = make_solver(data)
+        self._workers, self._fits = workers, fits
+        self._lock = threading.Lock()
+        self._pool: Any = None
+        self._thread = threading.local()
+        self._timed = workers == 1 or self._local.cheap
+        self._closed = False
+
+    def step(self, targets: np.ndarray, draw: Draw) -> Scores:
+        if not hasattr(self._thread, "limited"):
+            self._thread.limited = threadpool_limits(1, user_api="openmp")  # this limit is per thread
+        for _ in range(RESTARTS + 1):
+            if self._closed:
+                raise DechurnError("The chains were stopped.", "Run again to reuse those that finished.")
+            pool = self._pool
+            if pool is None:
+                return self._step_here(targets, draw)
+            try:
+                return pool.submit(_step_in_worker, targets, draw).result()
+            except BrokenProcessPool:
+                self._start_pool(replacing=pool)
+        raise DechurnError(
+            f"A worker process died {RESTARTS + 1} times on the same step.",
+            "It may have run out of memory: try fewer --workers. With --workers 1 the cause shows here.",
+        )
+
+    def _step_here(self, targets: np.ndarray, draw: Draw) -> Scores:
+        started = time.thread_time()
+        scores = self._local.step(targets, draw)
+        if not self._timed:
+            self._timed = True
+            if (time.thread_time() - started) * self._fits > WORTH_PROCESSES_SECONDS:
+                self._start_pool(replacing=None)
+        return scores
+
+    def _start_pool(self, replacing: Any) -> None:
+        with self._lock:
+            if self._pool is replacing and not self._closed:
+                arguments = (self.data, os.getpid())
+                self._pool = ProcessPoolExecutor(self._workers, initializer=_start_worker, initargs=arguments)
+
+    def close(self) -> None:
+        """Stop every chain at its next step."""
+        with self._lock:
+            self._closed = True
+            if self._pool is not None:
+                self._pool.shutdown(kill_workers=True)
+
+
+@contextmanager
+def shared_solver(data: TrainingSet, workers: int, fits: int) -> Iterator[SharedSolver]:
+    with threadpool_limits(1):
+        solver = SharedSolver(data, workers, fits)
+        try:
+            yield solver
+        finally:
+            solver.close()
+
+
+def in_order(submit: Callable[[T], Any], items: Iterable[T], ahead: int) -> Iterator[Any]:
+    """Yield the results of submitted futures in order, never holding more than `ahead` of them."""
+    waiting: deque[Any] = deque()
+    for item in items:
+        waiting.append(submit(item))
+        if len(waiting) >= ahead:
+            yield waiting.popleft().result()
+    while waiting:
+        yield waiting.popleft().result()
+
+
+def map_threads(function: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:
+    pool = ThreadPoolExecutor(workers)
+    try:
+        yield from in_order(lambda item: pool.submit(function, item), items, 3 * workers)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

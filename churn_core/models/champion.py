@@ -1,0 +1,21 @@
+"""The registered version that a run anchors on."""
+
+from dataclasses import dataclass
+
+from churn_core.models.model import Classifier
+from churn_core.models.storage import Card
+from churn_core.tables.splits import RowMemory
+
+
+@dataclass(frozen=True, eq=False)
+class Champion:
+    """`memory` is None when its training rows are unknown."""
+
+    name: str
+    version: int
+    model: Classifier
+    card: Card
+    memory: RowMemory | None
+
+    def __str__(self) -> str:
+        return f"{self.name} version {self.version}"

@@ -1,0 +1,129 @@
+"""Turn a raw table into the matrix that a learner fits."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from churn_core.tables.cells import as_dates, as_numbers, as_text
+from churn_core.tables.schema import Schema
+
+MAX_LEVELS = 100
+DATE_PARTS = ("time", "month", "weekday", "hour")
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """Standardizes numbers and date parts, fills gaps with the mean, and one-hot encodes text.
+
+    Only a column's MAX_LEVELS commonest values get an indicator. Rare, unseen and missing
+    values leave all of them at zero.
+    """
+
+    schema: Schema
+    mean: np.ndarray
+    scale: np.ndarray
+    levels: dict[str, tuple[str, ...]]
+
+    @classmethod
+    def fit(cls, frame: pd.DataFrame, schema: Schema, weights: np.ndarray | None = None) -> "Encoder":
+        weights = np.ones(len(frame)) if weights is None else weights
+        moments = [
+            _moments(values, weights)
+            for name, kind in schema.items()
+            if kind != "text"
+            for values in _numeric_parts(frame[name], kind)
+        ]
+        mean, scale = np.array(moments).reshape(-1, 2).T.copy()
+        levels = {name: _commonest(frame[name], weights) for name, kind in schema.items() if kind == "text"}
+        return cls(dict(schema), mean, scale, levels)
+
+    @property
+    def outputs(self) -> list[tuple[str, str]]:
+        """The source column, and its part or level, behind each output column."""
+        parts = {"number": ("",), "date": DATE_PARTS, "text": ()}
+        numeric = [(name, part) for name, kind in self.schema.items() for part in parts[kind]]
+        return numeric + [(name, level) for name, levels in self.levels.items() for level in levels]
+
+    def owners(self) -> np.ndarray:
+        """For each output column, the number of its source column: a perturbation drops these whole."""
+        number = {name: position for position, name in enumerate(self.schema)}
+        return np.array([number[name] for name, _ in self.outputs], dtype=np.intp)
+
+    def transform(self, frame: pd.DataFrame, *, missing: float = 0.0) -> np.ndarray:
+        width = len(self.mean)
+        matrix = np.zeros((len(frame), width + sum(map(len, self.levels.values()))))
+        parts = [
+            values
+            for name, kind in self.schema.items()
+            if kind != "text"
+            for values in _numeric_parts(frame[name], kind)
+        ]
+        for start in range(0, len(frame) if parts else 0, 4096):  # blocks that stay in the CPU's cache
+            rows = slice(start, start + 4096)
+            block = (np.array([values[rows] for values in parts]).T - self.mean) / self.scale
+            matrix[rows, :width] = np.where(np.isnan(block), missing, block)
+        for name, levels in self.levels.items():
+            codes = _level_codes(frame[name], levels)
+            (seen,) = np.nonzero(codes >= 0)
+            matrix[seen, width + codes[seen]] = 1
+            width += len(levels)
+        return matrix
+
+
+@dataclass(frozen=True, eq=False)
+class OwnEncoder:
+    """The fitted front of a user's Pipeline that reads the raw table itself."""
+
+    schema: Schema
+    transformer: Any
+    width: int
+
+    def owners(self) -> np.ndarray:
+        return np.arange(self.width)
+
+    def transform(self, frame: pd.DataFrame) -> np.ndarray:
+        return dense(self.transformer.transform(frame[list(self.schema)]))
+
+
+def dense(matrix: Any) -> np.ndarray:
+    return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix, dtype=float)
+
+
+def _numeric_parts(values: pd.Series, kind: str) -> list[np.ndarray]:
+    if kind == "number":
+        return [as_numbers(values)]
+    dates = pd.DatetimeIndex(as_dates(values))
+    days = (dates - pd.Timestamp(0)) / pd.Timedelta(days=1)
+    return [np.asarray(part, dtype=float) for part in (days, dates.month, dates.day_of_week, dates.hour)]
+
+
+def _moments(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """The mean, and the deviation once gaps hold the mean."""
+    present = ~np.isnan(values)
+    values, shares = values[present], weights[present]
+    if not shares.sum():
+        return 0.0, 1.0
+    mean = float((values * shares).sum() / shares.sum())
+    deviation = float(np.sqrt(((values - mean) ** 2 * shares).sum() / weights.sum()))
+    return mean, deviation if deviation > 1e-12 * abs(mean) else 1.0
+
+
+def _commonest(values: pd.Series, weights: np.ndarray) -> tuple[str, ...]:
+    totals = pd.Series(weights, index=values.index).groupby(as_text(values)).sum()
+    if len(totals) > MAX_LEVELS:
+        totals = totals[totals > 1].nlargest(MAX_LEVELS)
+    # An empty column keeps one indicator that never fires, so that the matrix always has a column.
+    return tuple(sorted(totals.index)) or ("",)
+
+
+def _level_codes(values: pd.Series, levels: tuple[str, ...]) -> np.ndarray:
+    rows, distinct = pd.factorize(as_text(values))
+    codes = pd.Index(levels).get_indexer(distinct)
+    if pd.api.types.is_numeric_dtype(values):
+        # A caller's parser has turned codes such as "007" into numbers.
+        bare = {level.lstrip("0") or "0": code for code, level in enumerate(levels) if level.isdigit()}
+        codes = np.where(codes >= 0, codes, [bare.get(text, -1) for text in distinct])
+    return np.append(codes, -1).astype(np.intp)[rows]

@@ -1,0 +1,125 @@
+"""Somebody else's model as a champion: the same predictions, with scores on the operators' scale."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from scipy.special import logit
+from sklearn.base import is_regressor
+
+from churn_core.errors import InputError
+from churn_core.models.model import Classifier
+from churn_core.models.scores import fit_sharpness, from_margins, label_scores, top_class, widen
+from churn_core.tables.labels import class_codes
+from churn_core.tables.schema import Schema
+
+Output = Literal["probabilities", "margins", "scores", "labels"]
+
+
+def output_of(estimator: Any) -> Output:
+    """The richest output that an estimator offers."""
+    if hasattr(estimator, "predict_proba"):
+        return "probabilities"
+    if hasattr(estimator, "decision_function"):
+        return "margins"
+    return "scores" if hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator) else "labels"
+
+
+@dataclass(frozen=True, eq=False)
+class Foreign(Classifier):
+    """Wraps a fitted estimator.
+
+    `threshold` is the two-class cut-off on its probability, margin or score. When `imposed`,
+    that cut-off makes the predictions; otherwise the estimator's own `predict` does.
+    """
+
+    estimator: Any
+    columns: Schema
+    classes: np.ndarray
+    output: Output
+    takes_array: bool = False
+    threshold: float | None = None
+    imposed: bool = False
+    sharpness: float = 1.0
+
+    @property
+    def schema(self) -> Schema:
+        return self.columns
+
+    @property
+    def conversion(self) -> str:
+        """How its output becomes a score, for the record."""
+        how = {
+            "probabilities": "probability p becomes 2p - 1",
+            "margins": "margins are Platt-scaled without an offset on each retrain's rows, then 2p - 1",
+            "scores": "the regression output is the score",
+            "labels": "a label becomes +1 for its class and -1 for the others",
+        }[self.output]
+        return how if self.threshold is None else f"{how}, shifted to put threshold {self.threshold:g} at 0"
+
+    def as_anchor(self, frame: pd.DataFrame, labels: np.ndarray) -> "Foreign":
+        X = self._input(self.own_columns(frame))
+        anchor = self
+        if self.threshold is None and len(self.classes) == 2 and self.output in ("probabilities", "margins"):
+            anchor = replace(self, threshold=self._observed_threshold(X))
+        codes = class_codes(labels, self.classes)
+        if self.output == "margins" and (known := codes >= 0).any():
+            shares = np.eye(len(self.classes))[codes[known]]
+            anchor = replace(anchor, sharpness=fit_sharpness(anchor._centred(X)[known], shares))
+        return anchor
+
+    def _scores(self, frame: pd.DataFrame) -> np.ndarray:
+        X = self._input(frame)
+        if self.output == "labels":
+            return label_scores(self._predicted(X), len(self.classes))
+        scores = self._centred(X)
+        if self.output == "margins":
+            scores = from_margins(scores, self.sharpness)
+        if self.imposed or self.output == "scores":
+            return scores
+        # Where its `predict` overrules its scores, the predicted class wins by a hair.
+        predicted = self._predicted(X)
+        overruled = top_class(scores) != predicted
+        n_classes = len(self.classes)
+        scores[overruled] = 2 / n_classes - 1 + 1e-6 * label_scores(predicted[overruled], n_classes)
+        return scores
+
+    def _input(self, frame: pd.DataFrame) -> Any:
+        return frame.to_numpy() if self.takes_array else frame
+
+    def _raw(self, X: Any) -> np.ndarray:
+        method = {"probabilities": "predict_proba", "margins": "decision_function", "scores": "predict"}
+        return np.asarray(getattr(self.estimator, method[self.output])(X), dtype=float).reshape(len(X), -1)
+
+    def _centred(self, X: Any) -> np.ndarray:
+        """Its output with the decision boundary at 0. A value on an imposed threshold is positive."""
+        raw = self._raw(X)
+        if self.threshold is None:
+            return widen(2 * raw - 1 if self.output == "probabilities" else raw)
+        if self.output == "probabilities":
+            p, cut = np.clip(raw[:, -1], 1e-15, 1 - 1e-15), np.clip(self.threshold, 1e-15, 1 - 1e-15)
+            centred = np.tanh((logit(p) - logit(cut)) / 2)
+        else:
+            centred = raw[:, -1] - self.threshold
+        hair = np.where(raw[:, -1] >= self.threshold, 1e-9, -1e-9)
+        return widen(np.where(np.abs(centred) < 1e-9, hair, centred))
+
+    def _predicted(self, X: Any) -> np.ndarray:
+        labels = np.asarray(self.estimator.predict(X)).ravel()
+        codes = class_codes(labels, self.classes)
+        if (codes < 0).any():
+            raise InputError(
+                f'The model predicted "{labels[codes < 0][0]}", which is not among its recorded classes.',
+                "Adopt it with --classes, naming every class; if it predicts scores, add --threshold.",
+            )
+        return codes
+
+    def _observed_threshold(self, X: Any) -> float | None:
+        """The cut-off that `predict` applies, when that is not the usual one."""
+        raw, positive = self._raw(X)[:, -1], self._predicted(X) == 1
+        usual = raw > (0.5 if self.output == "probabilities" else 0)
+        if (usual == positive).all() or positive.all() or not positive.any():
+            return None
+        below, above = raw[~positive].max(), raw[positive].min()
+        return float((below + above) / 2) if below < above else None

@@ -1,0 +1,58 @@
+"""What a run decided. One record feeds the terminal, JSON, MLflow and Prefect."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+Decision = Literal["launched", "promoted", "held", "rejected", "needs-labels", "skipped"]
+
+# Always present, as null where undefined.
+METRICS = (
+    "churn",
+    "churn_ratio",
+    "accuracy",
+    "anchor_accuracy",
+    "wins",
+    "losses",
+    "wlr",
+    "p_value",
+    "p_win",
+    "eval_rows",
+)
+
+
+def finite(value: Any) -> Any:
+    """`value` with None for every undefined or infinite figure in it, as JSON needs."""
+    if isinstance(value, dict):
+        return {key: finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [finite(item) for item in value]
+    if hasattr(value, "item"):
+        value = value.item()
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+class Outcome(BaseModel):
+    model_config = ConfigDict(frozen=True, validate_default=True)
+
+    model: str
+    decision: Decision
+    reason: str
+    version: int | None = None
+    anchor_version: int | None = None
+    chains: int = 0
+    run_id: str | None = None
+    report: str | None = None
+    metrics: Mapping[str, int | float | None] = Field(default_factory=dict)
+    notes: list[str] = Field(default_factory=list)
+
+    @field_validator("metrics", mode="before")
+    @classmethod
+    def _complete(cls, metrics: dict[str, Any]) -> dict[str, Any]:
+        return dict.fromkeys(METRICS) | finite(metrics)
+
+    @property
+    def promotes(self) -> bool:
+        return self.decision in ("launched", "promoted")

@@ -1,0 +1,77 @@
+"""Results as plain text, for a terminal or a log."""
+
+import math
+from collections.abc import Sequence
+
+from churn_core.outcome import Outcome
+
+
+def figure(value: float | None, spec: str) -> str:
+    if value is None or math.isnan(value):
+        return "-"
+    return "infinite" if math.isinf(value) else format(value, spec)
+
+
+def table(rows: Sequence[Sequence[str]], left: int = 1) -> str:
+    """Aligned columns: the first `left` to the left, the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    aligned = (
+        [cell.ljust(widths[n]) if n < left else cell.rjust(widths[n]) for n, cell in enumerate(row)] for row in rows
+    )
+    return "\n".join(("  " + "   ".join(row)).rstrip() for row in aligned)
+
+
+def headline(outcome: Outcome) -> str:
+    title = outcome.decision.replace("-", " ").capitalize()
+    if outcome.version:
+        return f"{title}: {outcome.model} version {outcome.version} is the champion."
+    if outcome.anchor_version:
+        return f"{title}: {outcome.model} version {outcome.anchor_version} stays the champion."
+    return f"{title}: {outcome.model} has no champion."
+
+
+def side_by_side(outcome: Outcome) -> list[list[str]]:
+    """The candidate beside the plain retrain and the champion, under a header row."""
+    get = outcome.metrics.get
+    if get("churn") is None:
+        if get("accuracy") is None:
+            return []
+        accuracies = [figure(get(name), ".2%") for name in ("accuracy", "plain_accuracy")]
+        return [["", "accuracy"], ["candidate", accuracies[0]], ["plain fit", accuracies[1]]]
+    columns = {"accuracy": ".2%", "churn": ".2%", "wins": ",", "losses": ","}
+    return [
+        ["", *columns],
+        [f"champion (v{outcome.anchor_version})", figure(get("anchor_accuracy"), ".2%"), "", "", ""],
+        ["plain retrain", *(figure(get(f"plain_{name}"), spec) for name, spec in columns.items())],
+        ["candidate", *(figure(get(name), spec) for name, spec in columns.items())],
+    ]
+
+
+def findings(outcome: Outcome) -> list[str]:
+    """The main figures, in sentences."""
+    get, lines = outcome.metrics.get, []
+
+    def spread(name: str, spec: str) -> str:
+        return f"{figure(get(name), spec)} ± {figure(get(name + '_sd'), spec)}".removesuffix(" ± -")
+
+    if get("churn_ratio") is not None:
+        lines.append(f"Churn ratio {get('churn_ratio'):.2f} (a plain retrain is 1).")
+    if get("forecast_churn_ratio") is not None:
+        lines.append(f"Forecast churn ratio {spread('forecast_churn_ratio', '.2f')} over {outcome.chains} chains.")
+    if get("chain_churn") is not None:
+        lines.append(
+            f"{outcome.chains} chains from the champion end at churn {spread('chain_churn', '.2%')}, "
+            f"WLR {spread('chain_wlr', '.2f')}."
+        )
+    if get("train_rows"):
+        lines.append(f"Trained on {get('train_rows'):,} rows, evaluated on {get('eval_rows'):,}.")
+    return lines
+
+
+def describe(outcome: Outcome) -> str:
+    rows = side_by_side(outcome)
+    closing = [*findings(outcome), *(f"Note: {note}" for note in outcome.notes)]
+    if outcome.report:
+        closing.append(f"Report: {outcome.report}")
+    parts = [f"{headline(outcome)}\n{outcome.reason}", table(rows) if rows else "", "\n".join(closing)]
+    return "\n\n".join(filter(None, parts))

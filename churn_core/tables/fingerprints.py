@@ -1,0 +1,49 @@
+"""Hashes of rows and tables. Stored models depend on these values, so they must never change."""
+
+import hashlib
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+
+def _mix(values: np.ndarray) -> np.ndarray:
+    """The SplitMix64 finalizer."""
+    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return values ^ (values >> np.uint64(31))
+
+
+def _column_hashes(values: pd.Series, exact: bool) -> np.ndarray:
+    if values.dtype.kind == "M":
+        return values.to_numpy("datetime64[us]").view(np.uint64)
+    if values.dtype.kind in "fiub":
+        numbers = values.to_numpy(np.float64) + 0.0  # -0.0 becomes 0.0
+        if not exact:
+            with np.errstate(over="ignore"):
+                numbers = numbers.astype(np.float32).astype(np.float64)
+        return np.where(np.isnan(numbers), np.nan, numbers).view(np.uint64)
+    codes, distinct = pd.factorize(values)
+    digests = b"".join(hashlib.blake2b(text.encode(), digest_size=8).digest() for text in distinct.tolist())
+    return np.frombuffer(digests + bytes(8), dtype="<u8")[codes]
+
+
+def row_hashes(frame: pd.DataFrame, columns: Iterable[str], *, exact: bool = False) -> np.ndarray:
+    """One 64-bit hash per row, over `columns` in the order given.
+
+    Unless `exact`, numbers count to seven digits, so a row keeps its hash when a file is saved
+    with less precision.
+    """
+    hashes = np.zeros(len(frame), dtype=np.uint64)
+    for name in columns:
+        hashes = _mix(hashes + np.uint64(0x9E3779B97F4A7C15) + _mix(_column_hashes(frame[name], exact)))
+    return hashes
+
+
+def table_fingerprints(frame: pd.DataFrame) -> tuple[str, str]:
+    """Digests of a table's content: one that depends on the order of the rows, and one that does not."""
+    columns = sorted(frame.columns)
+    hashes = row_hashes(frame, columns, exact=True)
+    header = "\0".join(columns).encode()
+    ordered, unordered = (hashlib.sha256(header + rows.tobytes()) for rows in (hashes, np.sort(hashes)))
+    return ordered.hexdigest()[:16], unordered.hexdigest()[:16]

@@ -1,0 +1,35 @@
+"""Settings that say what a table's columns are for."""
+
+from pydantic import Field, field_validator
+
+from churn_core.tables.options import ReadOptions
+
+
+class LabelOptions(ReadOptions):
+    label_map: list[str] = Field(default=[], description="Read one label as another: FOUND=MEANT. Repeatable.")
+    exact_labels: bool = Field(default=False, description="Keep labels apart that differ only in case or format.")
+
+    @field_validator("label_map")
+    @classmethod
+    def _pairs(cls, pairs: list[str]) -> list[str]:
+        if any("=" not in pair for pair in pairs):
+            raise ValueError("write each as FOUND=MEANT")
+        return pairs
+
+    def renames(self, values: list[str]) -> dict[str, str]:
+        """The label map. Labels may contain "=" themselves, so each pair splits after a label in `values`."""
+        renames = {}
+        for pair in self.label_map:
+            starts = [value for value in values if pair.startswith(f"{value}=")]
+            found = max(starts, key=len, default=pair.partition("=")[0])
+            renames[found] = pair[len(found) + 1 :]
+        return renames
+
+
+class DataOptions(LabelOptions):
+    data: str = Field(description="The table: a file, a folder or glob of parts, or an fsspec URL.")
+    target: str = Field(description="The label column.")
+    id: str | None = Field(default=None, description="A column that identifies rows. It is not a feature.")
+    group: str | None = Field(default=None, description="A column whose rows stay together, such as a customer.")
+    time: str | None = Field(default=None, description="A date or number column; the newest rows are held out.")
+    drop: list[str] = Field(default=[], description="A column to leave out of the new model. Repeatable.")

@@ -1,0 +1,127 @@
+"""Hold out rows that neither the champion nor the candidate has trained on."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from churn_core.tables.fingerprints import row_hashes
+
+FEW_PATTERNS = 200
+
+
+@dataclass(frozen=True)
+class RowKey:
+    """What identifies a row: its values in `columns`.
+
+    A table with few distinct rows would put whole patterns on one side of a split, so there
+    the key is `numbered`: it also counts off the repeats of each pattern.
+    """
+
+    columns: tuple[str, ...]
+    numbered: bool = False
+
+    @classmethod
+    def from_values(cls, frame: pd.DataFrame, columns: Iterable[str], target: str) -> "RowKey":
+        names = tuple(sorted(columns, key=str.casefold))
+        patterns = len(pd.unique(row_hashes(frame, names)))
+        return cls((*names, target), True) if patterns < min(FEW_PATTERNS, len(frame) / 2) else cls(names)
+
+    def fits(self, frame: pd.DataFrame) -> bool:
+        return all(name in frame for name in self.columns)
+
+    def hashes(self, frame: pd.DataFrame) -> np.ndarray:
+        hashes = row_hashes(frame, self.columns)
+        if not self.numbered:
+            return hashes
+        repeat = pd.Series(hashes).groupby(hashes).cumcount()
+        return hashes ^ row_hashes(pd.DataFrame({"repeat": repeat + 1}), ["repeat"])
+
+
+@dataclass(frozen=True)
+class Fingerprints:
+    """The rows that one version trained on and held out, under one key."""
+
+    key: RowKey
+    trained: np.ndarray
+    held: np.ndarray
+
+
+@dataclass(frozen=True)
+class RowMemory:
+    """A version's record of its rows, under each key that a later file may still have, best first."""
+
+    prints: tuple[Fingerprints, ...]
+
+    @classmethod
+    def record(cls, frame: pd.DataFrame, held: np.ndarray, keys: Iterable[RowKey]) -> "RowMemory":
+        hashed = {key: key.hashes(frame) for key in dict.fromkeys(keys)}
+        return cls(tuple(Fingerprints(key, np.unique(h[~held]), np.unique(h[held])) for key, h in hashed.items()))
+
+    def key_for(self, frame: pd.DataFrame) -> RowKey | None:
+        """The best key that `frame` has the columns for."""
+        return next((prints.key for prints in self.prints if prints.key.fits(frame)), None)
+
+    def recall(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """Masks of the rows that were only trained on, and of those that were only held out."""
+        for prints in self.prints:
+            if prints.key.fits(frame):
+                hashes = pd.Series(prints.key.hashes(frame))
+                trained, held = hashes.isin(prints.trained).to_numpy(), hashes.isin(prints.held).to_numpy()
+                return trained & ~held, held & ~trained
+        return np.zeros(len(frame), bool), np.zeros(len(frame), bool)
+
+    def including(self, older: "RowMemory") -> "RowMemory":
+        """Also count as trained the rows of a version that lives on inside this one."""
+        before = {prints.key: prints.trained for prints in older.prints}
+        merged = [
+            replace(prints, trained=np.union1d(prints.trained, before.pop(prints.key, prints.trained)))
+            for prints in self.prints
+        ]
+        return RowMemory(tuple(merged))
+
+
+def hold_out(
+    frame: pd.DataFrame,
+    key: RowKey,
+    share: float,
+    *,
+    group: str | None = None,
+    time: str | None = None,
+    memory: RowMemory | None = None,
+) -> np.ndarray:
+    """A mask of the evaluation rows.
+
+    A row's side follows from its hash, so it stays there as the file is reordered or grows.
+    With `time`, the newest rows are held out instead. The champion's `memory` overrides both:
+    what it trained on is never evaluated on.
+    """
+    hashes = key.hashes(frame)
+    if group:
+        hashes = np.where(frame[group].isna(), hashes, row_hashes(frame, [group]))
+    if time:
+        held = _newest(frame[time], share, hashes if group else None)
+    else:
+        held = hashes / 2.0**64 < share
+    if memory is None:
+        return held
+    trained, held_before = memory.recall(frame)
+    if group:
+        trained = np.isin(hashes, hashes[trained])
+    elif not time:
+        held = held | held_before
+    return held & ~trained
+
+
+def _newest(times: pd.Series, share: float, groups: np.ndarray | None) -> np.ndarray:
+    """About `share` of the rows, newest first, never parting equal times or a group."""
+    rank = times.rank(method="dense").fillna(0).to_numpy()
+    if groups is not None:
+        latest = pd.Series(rank).groupby(groups).transform("max")
+        rank = pd.DataFrame({"latest": latest, "group": groups}).groupby(["latest", "group"]).ngroup()
+    values, counts = np.unique(rank, return_counts=True)
+    if len(values) < 2:
+        return np.zeros(len(times), bool)
+    newer_share = counts[::-1].cumsum()[::-1][1:] / len(times)
+    return np.asarray(rank >= values[1:][np.abs(newer_share - share).argmin()])

@@ -1,0 +1,3 @@
+from churn_core.deployments.cli import main
+
+main()

@@ -1,0 +1,52 @@
+"""Commands that train and use a model."""
+
+import typer
+
+from churn_core.config import PredictSettings, TrainSettings
+from churn_core.deployments.cli.flags import Json, RequirePromotion, with_settings
+from churn_core.deployments.cli.terminal import show, working
+from churn_core.deployments.running import local_services
+from churn_core.outcome import Outcome
+from churn_core.report.text import describe
+
+
+def show_outcome(outcome: Outcome, as_json: bool, require_promotion: bool) -> None:
+    show(describe(outcome), outcome.model_dump(), as_json)
+    if require_promotion and not outcome.promotes:
+        raise typer.Exit(3)
+
+
+@with_settings(TrainSettings, "data")
+def train(settings: TrainSettings, as_json: Json = False, require_promotion: RequirePromotion = False) -> None:
+    """Launch a model, or retrain it anchored on its champion."""
+    with working(), local_services():
+        from churn_core.flows.train import train as train_flow
+
+        outcome = train_flow(settings)
+    show_outcome(outcome, as_json, require_promotion)
+
+
+@with_settings(PredictSettings, "data")
+def predict(settings: PredictSettings, as_json: Json = False) -> None:
+    """Write a registered version's predictions, in the order of the input's rows."""
+    with working():
+        from churn_core.models.prediction import predict_file
+        from churn_core.tasks.store.connection import open_store
+        from churn_core.tasks.store.registry import Registry
+
+        with open_store() as store:
+            champion = Registry(store, settings.model).load(settings.version)
+        rows, notes = predict_file(champion, settings)
+    text = "\n".join([f"Wrote {rows:,} predictions of {champion} to {settings.output}.", *notes])
+    facts = {"model": champion.name, "version": champion.version, "rows": rows, "output": settings.output}
+    show(text, facts | {"notes": notes}, as_json)
+
+
+def demo(as_json: Json = False) -> None:
+    """Launch and iterate on generated data. Needs no network."""
+    with working(), local_services():
+        from churn_core.deployments.demo import run_demo
+
+        steps = run_demo()
+    text = "\n\n".join(f"{title}\n\n{describe(outcome)}" for title, outcome in steps)
+    show(text, {"model": steps[0][1].model, "runs": [outcome.model_dump() for _, outcome in steps]}, as_json)

@@ -1,0 +1,45 @@
+"""Settings that Prefect and MLflow read when they are imported."""
+
+import os
+
+from churn_core.config import home
+from churn_core.errors import InputError
+
+DEFAULTS = {
+    # No telemetry, and nothing fetched from the network.
+    "DO_NOT_TRACK": "true",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+    # No noise. Prefect still sends its logs to its server.
+    "MLFLOW_DISABLE_AGENT_HINT": "1",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_LOGGING_LEVEL": "CRITICAL",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+    # A project in the current directory is not the model's environment.
+    "MLFLOW_UV_AUTO_DETECT": "false",
+    # Ride out a blip, but report an outage in seconds and not in minutes.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+}
+
+
+def set_defaults() -> None:
+    """Call before importing either library. The user's own values win."""
+    for name, value in DEFAULTS.items():
+        os.environ.setdefault(name, value)
+    for name in ("no_proxy", "NO_PROXY"):  # the local servers must not be reached through a proxy
+        hosts = (os.environ.get(name) or os.environ.get(name.swapcase(), "")).split(",")
+        os.environ[name] = ",".join(dict.fromkeys(filter(None, [*hosts, "127.0.0.1"])))
+
+
+def make_home() -> None:
+    try:
+        home().mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot keep state in {home()}: {error.strerror}.", "Set DECHURN_HOME to a writable folder."
+        ) from error

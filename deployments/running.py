@@ -1,0 +1,63 @@
+"""Run flows from a script or the CLI, with nothing to start first and nothing lost at exit."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+from uuid import uuid4
+
+from churn_core.deployments.servers import prefect_server
+from churn_core.progress import progress
+
+RECORDING_SECONDS = 10
+
+
+@contextmanager
+def local_services(flows: str = "churn_core.flows.train") -> Iterator[None]:
+    """Inside this block, flows run against the team's servers or local ones. Import Prefect inside it too."""
+    with prefect_server() as server:
+        progress().stage("Starting Prefect and MLflow")
+        import_module(flows)  # while the server starts
+        server.wait()
+        try:
+            yield
+        except Exception:
+            _flush(wait=server.log is not None)
+            raise
+        _flush(wait=server.log is not None)
+
+
+def _flush(wait: bool) -> None:
+    """Send what Prefect's client has queued and, if our server is about to stop, see it stored."""
+    from prefect.client.orchestration import get_client
+    from prefect.events import emit_event
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    marker = f"dechurn.process.{uuid4()}"
+    if wait:
+        emit_event("dechurn.process.finished", {"prefect.resource.id": marker})
+    EventsWorker.drain_all(timeout=RECORDING_SECONDS)
+    APILogWorker.drain_all(timeout=RECORDING_SECONDS)
+    if not wait:
+        return
+    deadline = time.monotonic() + RECORDING_SECONDS
+    with get_client(sync_client=True) as client:
+        while time.monotonic() < deadline and not _recorded(client, marker):
+            time.sleep(0.05)
+
+
+def _recorded(client: Any, marker: str) -> bool:
+    """Whether the server has stored the last event, and an ending for every task run started here."""
+    from churn_core.tasks.base import task_runs_started
+
+    def post(path: str, **body: Any) -> Any:
+        return client.request("POST", path, json=body).json()
+
+    ended = {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}
+    for flow_run, started in task_runs_started.items():
+        scope = {"flow_run_id": {"any_": [str(flow_run)]}, "state": ended}
+        if post("/task_runs/count", task_runs=scope) < started:
+            return False
+    return bool(post("/events/filter", filter={"resource": {"id": [marker]}})["events"])

@@ -1,0 +1,102 @@
+"""The local Prefect server, for when no PREFECT_API_URL is set."""
+
+import os
+import socket
+import subprocess
+import sys
+import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from churn_core.config import home
+from churn_core.deployments.environment import make_home, set_defaults
+from churn_core.errors import DechurnError, InputError
+
+HOST = "127.0.0.1"
+START_SECONDS = 180
+_SERVER_SETTINGS = {
+    "PREFECT_API_DATABASE_MIGRATE_ON_START": "false",  # prefect_server.migrate does it under a lock
+    "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "0.2",
+    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_BATCH_SIZE": "200",
+    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "0.2",
+}
+# Private switches that leave out the UI and the scheduler, for a quicker start.
+_ONE_SHOT = {"PREFECT_UI_ENABLED": "0", "PREFECT__SERVER_EPHEMERAL": "1", "PREFECT__SERVER_FINAL": "1"}
+
+
+@dataclass(frozen=True)
+class PrefectServer:
+    api_url: str
+    log: Path | None = None  # None for a team's server
+
+    def wait(self) -> None:
+        """Block until it answers. A local server's socket queues the request while it starts."""
+        if self.log is None:
+            _check_team_server(self.api_url)
+            return
+        try:
+            urllib.request.urlopen(f"{self.api_url}/health", timeout=START_SECONDS).close()
+        except OSError as error:
+            last = self.log.read_text(errors="replace").strip().rpartition("\n")[2]
+            raise DechurnError(
+                f"The local Prefect server did not start: {last or error}",
+                f"Check the disk space, and see {self.log}.",
+            ) from error
+
+
+def _check_team_server(url: str) -> None:
+    from prefect.client.orchestration import get_client
+
+    with get_client(sync_client=True) as client:
+        if error := client.api_healthcheck():
+            raise DechurnError(
+                f"Cannot reach Prefect at {url}: {error}",
+                "Start that server, or unset PREFECT_API_URL to use a local one.",
+            )
+
+
+def listen(port: int, flag: str) -> socket.socket:
+    try:
+        return socket.create_server((HOST, port))
+    except (OSError, OverflowError) as error:
+        raise InputError(f"Cannot listen on port {port}: {error}", f"Choose another with {flag}.") from error
+
+
+@contextmanager
+def prefect_server(port: int = 0, *, full: bool = False) -> Iterator[PrefectServer]:
+    """The team's server if one is set, or else one of our own over the home. `full` adds UI and scheduler.
+
+    Enter this before importing Prefect: it reads its settings once, and the server starts meanwhile.
+    """
+    set_defaults()
+    make_home()
+    if url := os.environ.get("PREFECT_API_URL"):
+        yield PrefectServer(url)
+        return
+    folder = home() / "prefect"
+    folder.mkdir(exist_ok=True)
+    log = folder / "server.log"
+    with listen(port, "--prefect-port") as listener, log.open("w") as output:
+        url = f"http://{HOST}:{listener.getsockname()[1]}/api"
+        os.environ.pop("PREFECT_PROFILE", None)
+        os.environ.update(PREFECT_HOME=str(folder), PREFECT_API_URL=url)
+        process = subprocess.Popen(
+            [sys.executable, "-P", str(Path(__file__).with_name("prefect_server.py")), str(listener.fileno())],
+            env={**_SERVER_SETTINGS, **({} if full else _ONE_SHOT), **os.environ, "PREFECT_UI_API_URL": url},
+            cwd=folder,
+            pass_fds=[listener.fileno()],
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,  # Ctrl-C is for the parent, which still has things to tell the server
+        )
+    try:
+        yield PrefectServer(url, log)
+    finally:
+        process.kill()
+        process.communicate()
+        del os.environ["PREFECT_API_URL"]

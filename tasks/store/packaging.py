@@ -1,0 +1,66 @@
+"""Models as MLflow stores them: a pyfunc with a signature, pinned requirements and this package's code."""
+
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import mlflow.pyfunc
+from mlflow.entities import LoggedModelOutput
+from mlflow.models import ModelSignature
+from mlflow.types import ColSpec, Schema
+from mlflow.types.schema import AnyType
+
+import churn_core
+from churn_core.models import serving
+from churn_core.models.model import Classifier
+from churn_core.models.storage import Card, save_model, save_rows
+from churn_core.tables.splits import RowMemory
+from churn_core.tasks.store.runs import Run
+
+DATA_FOLDER = "dechurn"
+ROWS_FILE = "rows.npz"
+_LABEL_TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
+
+
+def log_model(run: Run, model: Classifier, card: Card, memory: RowMemory | None) -> str:
+    """Log the model to its run, and return its URI. The row fingerprints go beside it, not inside."""
+    client = run.store.client
+    with TemporaryDirectory(prefix="dechurn-") as scratch:
+        folder = Path(scratch)
+        if memory:
+            save_rows(memory, folder / ROWS_FILE)
+            run.attach(folder / ROWS_FILE)
+        card = save_model(model, card, folder / DATA_FOLDER)
+        pins = {"mlflow": mlflow.__version__, **card.libraries}
+        mlflow.pyfunc.save_model(
+            str(folder / "model"),
+            loader_module=serving.__name__,
+            data_path=str(folder / DATA_FOLDER),
+            code_paths=[str(_copy_package(folder))],
+            signature=_signature(model),
+            pip_requirements=[f"{name}=={version}" for name, version in pins.items()],
+        )
+        logged = client.create_logged_model(run.experiment, name="model", source_run_id=run.id)
+        client.log_model_artifacts(logged.model_id, str(folder / "model"))
+    client.finalize_logged_model(logged.model_id, "READY")
+    client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, step=0)])
+    run.log(model_uri=logged.model_uri)
+    return logged.model_uri
+
+
+def _signature(model: Classifier) -> ModelSignature:
+    # MLflow's typed columns reject ordinary frames, such as integers with gaps. The model checks types itself.
+    inputs = Schema([ColSpec(AnyType(), name) for name in model.schema])
+    return ModelSignature(inputs, Schema([ColSpec(_LABEL_TYPES.get(model.classes.dtype.kind, "string"))]))
+
+
+def _copy_package(folder: Path) -> Path:
+    """All of churn_core, since loading a model makes its copy the one that the process imports."""
+    target = folder / "churn_core"
+    skip = shutil.ignore_patterns("__pycache__")
+    package, *checkout = map(Path, churn_core.__path__)
+    shutil.copytree(package, target, ignore=skip)
+    for root in checkout:
+        for layer in ("tasks", "flows", "deployments"):
+            shutil.copytree(root / layer, target / layer, ignore=skip)
+    return target

@@ -1,0 +1,70 @@
+"""Perturb the data and train."""
+
+import time
+from collections.abc import Sequence
+from uuid import UUID
+
+import numpy as np
+from prefect.artifacts import create_progress_artifact, update_progress_artifact
+
+from churn_core.method.chain import ChainResult, run_chain
+from churn_core.method.operators import Operator
+from churn_core.method.perturbation import Draw, Perturbation
+from churn_core.method.preparation import Prepared
+from churn_core.method.recipe import Recipe
+from churn_core.method.solvers import Solver
+from churn_core.method.training import TrainingSet
+from churn_core.models.model import Classifier
+from churn_core.progress import progress
+from churn_core.tasks.base import step
+
+SECONDS_BETWEEN_UPDATES = 1.0  # each one is a request to Prefect
+
+
+@step("encode-data")
+def encode_data(prepared: Prepared, recipe: Recipe, seed: int) -> TrainingSet:
+    classes, codes = prepared.train.classes_and_codes()
+    return TrainingSet.encode(recipe.learner, prepared.train.frame, prepared.features, codes, classes, seed=seed)
+
+
+@step("perturb-data")
+def perturb_data(
+    data: TrainingSet, perturbation: Perturbation, chains: int, steps: int, seed: int
+) -> list[tuple[Draw, ...]]:
+    """Draw the perturbed training set of every step of every chain."""
+    return perturbation.plan(data, chains, steps, seed)
+
+
+@step("train-stabilized-chain", task_run_name="chain-{number:02}")
+def train_chain(
+    number: int, solver: Solver, operator: Operator, draws: Sequence[Draw], start: np.ndarray | None
+) -> ChainResult:
+    """Run one chain. A launch's chains, which have no `start`, also rehearse a retrain."""
+    description = f"Chain {number}: {len(draws)} steps"
+    artifact = create_progress_artifact(0.0, description=description)
+    assert isinstance(artifact, UUID)
+    shown, reported = time.monotonic(), 0
+
+    def on_step(done: int) -> None:
+        nonlocal shown, reported
+        progress().advance(done - reported)
+        reported = done
+        if done == len(draws) or time.monotonic() - shown > SECONDS_BETWEEN_UPDATES:
+            update_progress_artifact(artifact, 100 * done / len(draws), description)
+            shown = time.monotonic()
+
+    result = run_chain(solver, operator, draws, start=start, rehearse=start is None, on_step=on_step)
+    on_step(len(draws))
+    return result
+
+
+@step("train-stabilized-model")
+def train_stabilized(data: TrainingSet, operator: Operator, anchor: np.ndarray, seed: int) -> Classifier:
+    progress().stage("Training the candidate")
+    return data.fit(seed, operator, anchor)
+
+
+@step("train-plain-control")
+def train_plain(data: TrainingSet, seed: int) -> Classifier:
+    progress().stage("Training the plain control")
+    return data.fit(seed)

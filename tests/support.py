@@ -1,0 +1,112 @@
+"""Data and ways to run dechurn, for all tests."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+
+DECHURN = [str(Path(sys.executable).with_name("dechurn"))]
+SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+def real_data(name):
+    path = SHARED_DATA / name
+    if not path.exists():
+        pytest.skip(f"needs {name} in ../shared/data")
+    return path
+
+
+def customers(rows, seed=0):
+    """A table with every kind of column. `usage` is the strongest feature."""
+    rng = np.random.default_rng(seed)
+    age, spend, usage, noise = rng.normal(size=(4, rows))
+    plan = rng.choice(["basic", "plus", "pro"], rows)
+    signal = age + 0.7 * spend + 1.5 * usage + (plan == "pro") + 0.7 * noise
+    return pd.DataFrame(
+        {
+            "id": [f"c{seed}-{number:06}" for number in range(rows)],
+            "age": np.round(40 + 10 * age).astype(int),
+            "spend": np.where(rng.random(rows) < 0.1, np.nan, np.round(100 + 20 * spend, 2)),
+            "plan": plan,
+            "joined": pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(rows) // 10, unit="D"),
+            "usage": np.round(usage, 4),
+            "label": np.where(signal > 0.3, "stay", "leave"),
+        }
+    )
+
+
+def train(data, **settings):
+    """Run the train flow in this process, with tiny chains."""
+    from churn_core.config import TrainSettings
+    from churn_core.flows.train import train as flow
+
+    defaults = {"target": "label", "model": "m", "id": "id", "chains": 0, "steps": 3}
+    paths = {name: str(value) for name, value in settings.items() if isinstance(value, Path)}
+    return flow(TrainSettings(data=str(data), **(defaults | settings | paths)))
+
+
+def load(version=None, model="m"):
+    from churn_core.tasks.store.connection import open_store
+    from churn_core.tasks.store.registry import Registry
+
+    with open_store() as store:
+        return Registry(store, model).load(version)
+
+
+def environment(embedded=False, **extra):
+    """With `embedded`, the command starts its own Prefect server, as it does for a user."""
+    hidden = ("PREFECT_API_URL", "PREFECT_HOME") if embedded else ()
+    return {name: value for name, value in os.environ.items() if name not in hidden} | extra
+
+
+def cli(*arguments, code=0, embedded=False, **extra):
+    """Run the installed command in a new process."""
+    done = subprocess.run(
+        [*DECHURN, *map(str, arguments)],
+        env=environment(embedded, **extra),
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert done.returncode == code, done.stderr + done.stdout
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def cli_json(*arguments, **options):
+    return json.loads(cli(*arguments, "--json", **options).stdout)
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return result
+
+
+def processes_of(home):
+    """Live processes, other than this one, that were started with this home."""
+    found = []
+    for process in psutil.process_iter():
+        try:
+            ours = process.environ().get("DECHURN_HOME") == str(home)
+            if ours and process.pid != os.getpid() and process.status() != psutil.STATUS_ZOMBIE:
+                found.append(process)
+        except psutil.Error:
+            continue
+    return found
+
+
+def free_port():
+    import socket
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]

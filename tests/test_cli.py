@@ -1,0 +1,112 @@
+import os
+import signal
+import sqlite3
+import subprocess
+import sys
+from collections import Counter
+
+import pandas as pd
+import pytest
+from support import DECHURN, cli, cli_json, customers, environment, load, processes_of, train, wait_for
+
+from churn_core.config import TrainSettings, load_settings
+from churn_core.errors import InputError
+
+TRAIN = ["--target", "label", "--model", "m", "--id", "id"]
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, churn_core.deployments.cli; print(*sys.modules)"
+    modules = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert not modules & {"numpy", "pandas", "sklearn", "scipy", "prefect", "mlflow", "pyarrow", "matplotlib"}
+    assert "--alpha" in cli("train", "--help").stdout
+
+
+def test_wlr_json():
+    figures = cli_json("wlr", "--wins", 59, "--losses", 41)
+    assert figures["min_wins"] == 59
+    assert (round(figures["p_value"], 3), round(figures["true_wlr_needed"], 3)) == (0.044, 1.972)
+    assert cli_json("wlr", "--wins", 3, "--losses", 0)["wlr"] is None
+    cli("wlr", "--wins", -1, "--losses", 0, code=2)
+
+
+def test_a_first_run_needs_nothing_started_and_loses_no_task_run(tmp_path, months):
+    home = tmp_path / "new home"
+    done = cli("train", months[0], *TRAIN, "--json", embedded=True, DECHURN_HOME=str(home))
+    assert done.stdout.count("\n") == 1
+    assert done.stderr == "40 chains of 30 steps ...\n"
+    assert not processes_of(home)
+    database = sqlite3.connect(home / "prefect" / "prefect.db")
+    runs = database.execute("select name, state_type from task_run").fetchall()
+    assert {state for _, state in runs} == {"COMPLETED"}
+    names = Counter(name.split("-")[0] for name, _ in runs)
+    assert (names["chain"], names["perturb"], names["evaluate"], names["publish"]) == (40, 1, 1, 1)
+    assert database.execute("select data from artifact where type = 'progress'").fetchall() == [(100,)] * 40
+
+
+def test_predict_keeps_the_order_and_the_type_of_labels(home):
+    table = customers(600).assign(label=lambda t: t["label"] == "stay")
+    table.to_parquet("table.parquet")
+    train("table.parquet")
+    table[::-1].drop(columns="label").to_csv("rows.csv", index=False)
+    cli("predict", "rows.csv", "--model", "m", "--output", "out.parquet")
+    predicted = pd.read_parquet("out.parquet")["prediction"]
+    assert predicted.dtype == bool
+    assert predicted.tolist() == load().model.predict(table[::-1]).tolist()
+
+
+def test_require_promotion_exits_3(home, months):
+    train(months[1])
+    assert cli_json("train", months[1], *TRAIN, "--seed", 1, "--require-promotion", code=3)["decision"] == "held"
+
+
+def test_bad_input_exits_2_with_cause_and_remedy(home, months):
+    assert "--alpha is" in cli("train", months[0], *TRAIN, "--alpha", 1.5, code=2).stderr
+    done = cli("train", months[0], "--target", "lable", "--model", "m", code=2)
+    assert done.stderr.startswith(
+        'Error: march.csv has no column "lable", which --target names.\nDid you mean "label"?'
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "settings", "message"),
+    [
+        (lambda t: t.assign(label="stay"), {}, "only one class"),
+        (lambda t: t[:12], {}, "Too few rows"),
+        (lambda t: t, {"target": "usage"}, "continuous"),
+        (lambda t: t[["id", "label"]], {}, "no column left"),
+        (lambda t: t, {"drop": ["usge"]}, 'Did you mean "usage"'),
+        (lambda t: t, {"learner": "logistic", "operator": "rcp"}, "only classifies"),
+        (lambda t: t, {"learner": "logistic", "epsilon": 0.7}, "between 0 and 0.5"),
+        (lambda t: t, {"learner": "nowhere:Thing"}, "Cannot make a learner"),
+        (lambda t: t, {"param": ["alpha=-1"]}, "Bad hyper-parameter"),
+        (lambda t: t, {"chains": 1, "drop_features": "9"}, "Cannot drop"),
+    ],
+)
+def test_bad_input_is_refused_before_any_run_starts(client, change, settings, message):
+    change(customers(200)).to_csv("table.csv", index=False)
+    with pytest.raises(InputError, match=message):
+        train("table.csv", **settings)
+    assert client.get_experiment_by_name("dechurn/m") is None
+
+
+def test_flags_beat_the_config_file_whose_paths_are_its_own(tmp_path):
+    config = tmp_path / "dechurn.toml"
+    config.write_text('data = "a.csv"\ntarget = "y"\nmodel = "m"\nalpha = 0.2\nkeep-rows = 0.9\n[param]\nC = 2.5\n')
+    settings = load_settings(TrainSettings, config, alpha="0.7", seed=None)
+    assert (settings.data, settings.alpha, settings.keep_rows) == (str(tmp_path / "a.csv"), 0.7, 0.9)
+    assert settings.hyper_parameters == {"C": 2.5}
+    config.write_text('data = "a.csv"\ntarget = "y"\nmodel = "m"\nalhpa = 0.2\n')
+    with pytest.raises(InputError, match='no setting "alhpa"'):
+        load_settings(TrainSettings, config)
+
+
+@pytest.mark.slow
+def test_ctrl_c_stops_workers_and_servers(home, months):
+    command = [*DECHURN, "train", months[1], *TRAIN, "--learner", "forest", "--workers", "2"]
+    process = subprocess.Popen(command, env=environment(True), stderr=subprocess.PIPE, start_new_session=True)
+    wait_for(lambda: sum("popen_loky" in " ".join(p.cmdline()) for p in processes_of(home)) == 2)
+    os.killpg(process.pid, signal.SIGINT)
+    assert b"Traceback" not in process.communicate(timeout=30)[1]
+    assert process.returncode == 130
+    wait_for(lambda: not processes_of(home), seconds=15)
