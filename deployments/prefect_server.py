@@ -4,6 +4,7 @@ Prefect's own temporary server loses task runs at exit and outlives a killed par
 """
 
 import asyncio
+import gc
 import os
 import socket
 import sys
@@ -44,6 +45,7 @@ def exit_with_parent() -> None:
 
 
 def main(descriptor: int) -> None:
+    gc.set_threshold(200_000)  # as in the CLI
     threading.Thread(target=exit_with_parent, daemon=True).start()
     migrate(Path(os.environ["PREFECT_HOME"]))
 

@@ -1,5 +1,6 @@
 """Real, disposable services: one Prefect server for each test process, and a new home for each test."""
 
+import gc
 import os
 import shutil
 import tempfile
@@ -12,6 +13,8 @@ for name in ("PREFECT_API_URL", "MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "D
     os.environ.pop(name, None)
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # test processes share the cores
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+gc.set_threshold(200_000)  # as the CLI does
 
 services = ExitStack()
 

@@ -25,7 +25,7 @@ from churn_core import StableClassifier
 from churn_core.errors import InputError
 from churn_core.models.learners import PRESETS, make_learner
 
-TABLE = customers(1500)
+TABLE = customers(1500).sample(frac=1, random_state=0)
 X, y = TABLE.drop(columns=["id", "label"]), TABLE["label"]
 TINY = {"chains": 2, "steps": 2}
 

@@ -1,6 +1,8 @@
 """The `dechurn` command. Its modules import heavy libraries only inside a command, so --help is quick."""
 
+import atexit
 import errno
+import gc
 import os
 import sys
 from typing import Annotated
@@ -40,6 +42,9 @@ def _options(
 
 def main() -> None:
     """Exit 0 for any decision, 2 for bad input, 3 for a required promotion that did not happen, else 1."""
+    # Importing Prefect and MLflow makes millions of objects. Scanning them less often saves seconds.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     stop_promptly()
     try:
         app(prog_name="dechurn")
