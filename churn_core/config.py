@@ -7,7 +7,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, Field, ValidationError, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from churn_core.errors import InputError
 from churn_core.tables.options import ReadOptions
@@ -34,6 +34,7 @@ def check_model_name(name: str) -> str:
 
 
 ModelName = Annotated[str, AfterValidator(check_model_name)]
+Names = Annotated[list[str], AfterValidator(lambda items: [n.strip() for item in items for n in item.split(",")])]
 
 
 class MethodOptions(BaseModel):
@@ -93,6 +94,16 @@ class TrainSettings(MethodOptions, DataOptions):
         default="better", description="When a candidate becomes the champion."
     )
 
+    anchor_scores: str | None = Field(
+        default=None, description="A file of the champion's scores by --id, for when it cannot run."
+    )
+    relaunch: bool = Field(default=False, description="Launch afresh, with no anchor. The result still faces the gate.")
+    force: bool = Field(default=False, description="Train even if the data and settings are unchanged.")
+
+    @property
+    def needs_champion_to_run(self) -> bool:
+        return not self.anchor_scores and not (self.relaunch and self.promote == "always")
+
     @property
     def drop_range(self) -> tuple[int, int] | None:
         counts = [int(count) for count in (self.drop_features or "").split("-") if count]
@@ -110,7 +121,30 @@ class PredictSettings(ReadOptions):
     id: str | None = Field(default=None, description="A column to copy beside the predictions.")
 
 
-PATH_SETTINGS = ("data", "eval")
+class AdoptSettings(ReadOptions):
+    source: str = Field(
+        description="An MLflow model's URI or folder, or a joblib or skops file. Loading runs its code."
+    )
+    model: ModelName = Field(description="The name to register it under.")
+    columns: Names = Field(default=[], description="Its columns in order, with commas, if it was fitted on an array.")
+    classes: Names = Field(default=[], description="Its classes, negative first, if it does not name them.")
+    threshold: float | None = Field(
+        default=None, description="The cut-off that you apply to its probability or margin."
+    )
+    data: str | None = Field(default=None, description="Sample rows, to check that it runs and to store references.")
+
+
+class ScheduleSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    cron: str | None = Field(default=None, description='When to run, such as "0 3 * * *".')
+    interval: str | None = Field(
+        default=None, coerce_numbers_to_str=True, description="How often to run, such as 90s, 15m, 6h or 1d."
+    )
+    timezone: str = Field(default="UTC", description="The schedule's time zone, such as Europe/Paris.")
+
+
+PATH_SETTINGS = ("data", "eval", "anchor_scores")
 
 
 def load_settings(kind: type[S], config: str | Path | None = None, **flags: Any) -> S:
@@ -140,6 +174,8 @@ def _read_config(path: Path, kind: type[BaseModel]) -> dict[str, Any]:
         written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {path}: {error}", "Give --config a TOML file in UTF-8.") from error
+    if written.pop("format", 1) != 1:
+        raise InputError(f"{path} is in a format that this release does not know.", "Upgrade dechurn.")
     values = {key.replace("-", "_"): value for key, value in written.items()}
     for name, value in values.items():
         if not isinstance(value, str):
@@ -148,8 +184,8 @@ def _read_config(path: Path, kind: type[BaseModel]) -> dict[str, Any]:
             values[name] = str(path.resolve().parent / Path(value).expanduser())
         elif name in kind.model_fields and kind.model_fields[name].annotation == list[str]:
             values[name] = [value]
-    # One file serves every command; each takes the training settings that apply to it.
-    others = TrainSettings.model_fields.keys() - kind.model_fields.keys()
+    # One file serves every command; each takes the settings that apply to it.
+    others = (TrainSettings.model_fields.keys() | ScheduleSettings.model_fields.keys()) - kind.model_fields.keys()
     return {name: value for name, value in values.items() if name not in others}
 
 

@@ -159,7 +159,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
             plans = perturbation.plan(data, chains, self.steps, seed)
             with shared_solver(data, workers, chains * self.steps) as solver:
                 consensus.collect(map_threads(lambda plan: run_chain(solver, operator, plan), plans, workers))
-        scores = data.anchor_scores(anchor, frame) if anchor else consensus.scores
+        scores = data.calibrate(anchor, frame)[1] if anchor else consensus.scores
         self.model_: Classifier = data.fit(seed, operator, scores)
         self.classes_ = classes
         self.operator_ = operator
@@ -261,9 +261,8 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
             model = previous.model_
             same = by_name or columns == previous._columns()
             return model if same else Renamed(model, dict(zip(previous._columns(), columns, strict=True)))
-        schema = {name: infer_kind(frame[name]) if name in frame else "text" for name in columns}
         known = np.asarray(getattr(previous, "classes_", classes))
-        return Foreign(previous, schema, known, output_of(previous), takes_array=not by_name)
+        return Foreign(previous, dict.fromkeys(columns), known, output_of(previous), takes_array=not by_name)
 
     def _columns(self) -> list[str]:
         return list(getattr(self, "feature_names_in_", [f"x{n}" for n in range(self.n_features_in_)]))

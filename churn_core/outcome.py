@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-Decision = Literal["launched", "promoted", "held", "rejected", "needs-labels", "skipped"]
+Decision = Literal["launched", "promoted", "held", "rejected", "needs-labels", "skipped", "adopted", "rolled-back"]
 
 # Always present, as null where undefined.
 METRICS = (
@@ -55,4 +56,13 @@ class Outcome(BaseModel):
 
     @property
     def promotes(self) -> bool:
-        return self.decision in ("launched", "promoted")
+        return self.decision in ("launched", "promoted", "adopted")
+
+    def updated(self, **changes: Any) -> "Outcome":
+        return Outcome(**(dict(self) | changes))
+
+
+class HistoryEntry(Outcome):
+    kind: str  # the command that decided: train, review, adopt, rollback or promote
+    time: datetime
+    data_fingerprint: str | None = None

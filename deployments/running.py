@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 from uuid import uuid4
 
@@ -14,14 +15,17 @@ RECORDING_SECONDS = 10
 
 
 @contextmanager
-def local_services(flows: str = "churn_core.flows.train") -> Iterator[None]:
-    """Inside this block, flows run against the team's servers or local ones. Import Prefect inside it too."""
+def local_services(flows: str = "train") -> Iterator[ModuleType]:
+    """Yield a module of churn_core.flows, ready to run against the team's servers or local ones.
+
+    Prefect reads its settings once, so do not import it before this block, and use one block a process.
+    """
     with prefect_server() as server:
         progress().stage("Starting Prefect and MLflow")
-        import_module(flows)  # while the server starts
+        module = import_module(f"churn_core.flows.{flows}")  # while the server starts
         server.wait()
         try:
-            yield
+            yield module
         except Exception:
             _flush(wait=server.log is not None)
             raise

@@ -1,9 +1,10 @@
-"""The local Prefect server, for when no PREFECT_API_URL is set."""
+"""Local Prefect and MLflow servers over the home, for when no team's servers are set."""
 
 import os
 import socket
 import subprocess
 import sys
+import time
 import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,6 +33,10 @@ _ONE_SHOT = {"PREFECT_UI_ENABLED": "0", "PREFECT__SERVER_EPHEMERAL": "1", "PREFE
 class PrefectServer:
     api_url: str
     log: Path | None = None  # None for a team's server
+
+    @property
+    def ui_url(self) -> str:
+        return self.api_url.rstrip("/").removesuffix("/api")
 
     def wait(self) -> None:
         """Block until it answers. A local server's socket queues the request while it starts."""
@@ -66,6 +71,15 @@ def listen(port: int, flag: str) -> socket.socket:
         raise InputError(f"Cannot listen on port {port}: {error}", f"Choose another with {flag}.") from error
 
 
+def usual_port(port: int) -> int:
+    """`port` if it is free, else 0, which asks the system for any."""
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError:
+        return 0
+    return port
+
+
 @contextmanager
 def prefect_server(port: int = 0, *, full: bool = False) -> Iterator[PrefectServer]:
     """The team's server if one is set, or else one of our own over the home. `full` adds UI and scheduler.
@@ -84,9 +98,10 @@ def prefect_server(port: int = 0, *, full: bool = False) -> Iterator[PrefectServ
         url = f"http://{HOST}:{listener.getsockname()[1]}/api"
         os.environ.pop("PREFECT_PROFILE", None)
         os.environ.update(PREFECT_HOME=str(folder), PREFECT_API_URL=url)
+        ui = {"PREFECT_UI_API_URL": url, "PREFECT_UI_STATIC_DIRECTORY": str(folder / "ui")}
         process = subprocess.Popen(
             [sys.executable, "-P", str(Path(__file__).with_name("prefect_server.py")), str(listener.fileno())],
-            env={**_SERVER_SETTINGS, **({} if full else _ONE_SHOT), **os.environ, "PREFECT_UI_API_URL": url},
+            env={**_SERVER_SETTINGS, **({} if full else _ONE_SHOT), **os.environ, **ui},
             cwd=folder,
             pass_fds=[listener.fileno()],
             stdin=subprocess.PIPE,
@@ -100,3 +115,46 @@ def prefect_server(port: int = 0, *, full: bool = False) -> Iterator[PrefectServ
         process.kill()
         process.communicate()
         del os.environ["PREFECT_API_URL"]
+
+
+@contextmanager
+def mlflow_server(uri: str, port: int) -> Iterator[str]:
+    """MLflow's UI over the store at `uri`, unless that is a server already. Yields its address once it is up."""
+    if uri.startswith(("http", "databricks")):
+        yield uri
+        return
+    with listen(port, "--mlflow-port") as probe:
+        port = probe.getsockname()[1]
+    url, log = f"http://{HOST}:{port}", home() / "mlflow-server.log"
+    server = [sys.executable, "-P", "-m", "mlflow", "server", "--host", HOST, "--port", str(port), "--workers", "1"]
+    artifacts = ["--no-serve-artifacts", "--default-artifact-root", (home() / "artifacts").as_uri()]
+    # MLflow starts processes of its own. The shell ends the whole group when our pipe closes or the server stops.
+    guard = ["sh", "-c", '("$@"; kill -9 0) & read -r _; kill -9 0', "sh"]
+    env = {**os.environ, "MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            [*guard, *server, *artifacts],
+            env=env,
+            cwd=home(),
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+    try:
+        deadline = time.monotonic() + START_SECONDS
+        while not _answers(f"{url}/health"):
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise DechurnError("The local MLflow server did not start.", f"See {log}.")
+            time.sleep(0.2)
+        yield url
+    finally:
+        process.communicate()
+
+
+def _answers(url: str) -> bool:
+    try:
+        urllib.request.urlopen(url, timeout=5).close()
+    except OSError:
+        return False
+    return True

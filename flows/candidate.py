@@ -1,6 +1,6 @@
 """Build a candidate: launch it from the chains, or iterate from the champion."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from churn_core.models.model import Classifier
 from churn_core.models.scores import top_class
 from churn_core.tables.examples import Examples
 from churn_core.tables.labels import class_codes
+from churn_core.tasks.cache import ChainCache
 from churn_core.tasks.training import encode_data, train_plain, train_stabilized
 
 
@@ -22,38 +23,44 @@ from churn_core.tasks.training import encode_data, train_plain, train_stabilized
 class Candidate:
     model: Classifier
     plain: Classifier
-    traces: list[Trace]
-    metrics: dict[str, float]
+    traces: list[Trace] = field(default_factory=list)
+    metrics: dict[str, float] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    conversion: str | None = None  # how a foreign anchor's output became scores
 
 
-def launch(prepared: Prepared, recipe: Recipe, settings: TrainSettings) -> Candidate:
+def launch(prepared: Prepared, recipe: Recipe, settings: TrainSettings, cache: ChainCache) -> Candidate:
     """A* = S(the chains' last models, all the data)."""
     data = encode_data(prepared, recipe, settings.seed)
     plain = train_plain(data, settings.seed)
     if not recipe.chains:
-        return Candidate(plain, plain, [], {})
+        return Candidate(plain, plain)
     data, rows = _watched(data, prepared)
-    chains = fan_out(data, recipe, settings, None)
+    chains = fan_out(data, recipe, settings, cache, None)
     assert chains.scores is not None
     model = train_stabilized(data, recipe.operator, chains.scores, settings.seed)
     return Candidate(model, plain, chains.traces, forecast(chains.rehearsals, top_class(plain.scores(rows.frame))))
 
 
-def iterate(prepared: Prepared, recipe: Recipe, settings: TrainSettings, champion: Classifier) -> Candidate:
+def iterate(prepared: Prepared, recipe: Recipe, settings: TrainSettings, cache: ChainCache) -> Candidate:
     """B* = S(champion, the new data). Chains only show how the result spreads under perturbation."""
+    assert prepared.anchor is not None
     data = encode_data(prepared, recipe, settings.seed)
-    anchor = data.anchor_scores(champion, prepared.train.frame)
+    champion, scores = data.calibrate(prepared.anchor, prepared.train.frame)
     model = plain = train_plain(data, settings.seed)
     if recipe.operator.name != "none":
-        model = train_stabilized(data, recipe.operator, anchor, settings.seed)
+        model = train_stabilized(data, recipe.operator, scores, settings.seed)
+    conversion = getattr(champion, "conversion", None)
+    notes = (f"The champion as an anchor: {conversion}.",) if conversion else ()
+    candidate = Candidate(model, plain, notes=notes, conversion=conversion)
     if not recipe.chains:
-        return Candidate(model, plain, [], {})
+        return candidate
     data, rows = _watched(data, prepared)
-    chains = fan_out(data, recipe, settings, anchor)
+    chains = fan_out(data, recipe, settings, cache, scores)
     if data.probe is None:
-        return Candidate(model, plain, chains.traces, {})
+        return replace(candidate, traces=chains.traces)
     before = class_codes(champion.predict(rows.frame), data.classes)
-    return Candidate(model, plain, chains.traces, spread(chains.final_classes, before, data.probe.y))
+    return replace(candidate, traces=chains.traces, metrics=spread(chains.final_classes, before, data.probe.y))
 
 
 def _watched(data: TrainingSet, prepared: Prepared) -> tuple[TrainingSet, Examples]:

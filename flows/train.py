@@ -1,62 +1,117 @@
 """The main flow: launch if there is no champion, else iterate."""
 
-from prefect import flow
+import os
 
-from churn_core.config import TrainSettings
+from prefect import flow
+from prefect.runtime import flow_run
+
+from churn_core import __version__
+from churn_core.config import TrainSettings, load_settings
 from churn_core.evidence.gate import Verdict
 from churn_core.flows.candidate import iterate, launch
-from churn_core.method.preparation import with_inherited_roles
-from churn_core.method.recipe import Recipe
+from churn_core.flows.ending import finish
+from churn_core.method.identity import candidate_key, digest, run_key
+from churn_core.method.preparation import Prepared, with_inherited_roles
+from churn_core.method.recipe import LAUNCH_CHAINS, Recipe
 from churn_core.outcome import Outcome
+from churn_core.processes import exit_with
 from churn_core.progress import progress
+from churn_core.tasks.cache import ChainCache
 from churn_core.tasks.evaluation import evaluate_churn, run_wlr_test
-from churn_core.tasks.load import load_data, resolve_champion
-from churn_core.tasks.publish import publish
+from churn_core.tasks.load import load_data, reason_to_skip, resolve_champion
+from churn_core.tasks.publish import log_candidate, publish
 from churn_core.tasks.store.connection import open_store
-from churn_core.tasks.store.registry import Registry
-from churn_core.tasks.store.runs import start_run
+from churn_core.tasks.store.registry import Registry, StaleAnchor
+from churn_core.tasks.store.runs import Run, start_run
+
+ATTEMPTS = 5
+SCHEDULER_PID = "DECHURN_SCHEDULER_PID"
 
 
 @flow(name="train", flow_run_name="{settings.model}", persist_result=False)
 def train(settings: TrainSettings) -> Outcome:
     """Train the next version of a model, and promote it if it earns that."""
+    return finish(_train(settings))
+
+
+@flow(name="retrain", persist_result=False)
+def retrain(config: str, chains: int = LAUNCH_CHAINS) -> Outcome:
+    """Train from a config file, which is read afresh at each run. `chains` applies unless the file sets it."""
+    if scheduler := os.environ.get(SCHEDULER_PID):
+        exit_with(int(scheduler))
+    settings = load_settings(TrainSettings, config)
+    return finish(_train(settings.updated(chains=chains) if settings.chains is None else settings))
+
+
+def _train(settings: TrainSettings) -> Outcome:
     with open_store() as store:
         registry = Registry(store, settings.model)
-        champion = resolve_champion(registry)
-        settings = with_inherited_roles(settings, champion)
-        recipe = Recipe.of(settings, launch=champion is None)
-        prepared = load_data(settings, champion)
-        if recipe.chains:
-            recipe.perturbation.drop_range(len(prepared.features))
-        anchor = champion.version if champion else None
-        facts = {"anchor_version": anchor, "data_fingerprint": prepared.fingerprint}
-        with start_run(store, settings.model, "train", **facts) as run:
-            used: dict[str, object] = {"operator": recipe.operator.name, "chains": recipe.chains, **facts}
-            used |= {"alpha": recipe.operator.alpha, "epsilon": recipe.operator.epsilon}
-            run.log(params=settings.model_dump(exclude_none=True) | used)
-            if champion:
-                candidate = iterate(prepared, recipe, settings, champion.model)
-            else:
-                candidate = launch(prepared, recipe, settings)
-            evaluation = evaluate_churn(
-                prepared.evaluation, candidate.model, candidate.plain, champion.model if champion else None
-            )
-            if champion:
-                verdict = run_wlr_test(evaluation, settings)
-            elif settings.promote == "never":
-                verdict = Verdict("held", "--promote never is set, so the first version was not registered.")
-            else:
-                verdict = Verdict("launched", "There was no champion, so this is the first version.")
-            progress().stage("Logging to MLflow")
-            run.log_chains(candidate.traces, settings.seed)
-            outcome = Outcome(
-                model=settings.model,
-                decision=verdict.decision,
-                reason=verdict.reason,
-                anchor_version=anchor,
-                chains=recipe.chains,
-                run_id=run.id,
-                metrics={**evaluation.metrics(), **candidate.metrics, "train_rows": len(prepared.train)},
-                notes=[*prepared.notes, *evaluation.cautions()],
-            )
-            return publish(registry, run, candidate.model, prepared, outcome)
+        for _ in range(ATTEMPTS - 1):
+            try:
+                return _attempt(registry, settings)
+            except StaleAnchor:
+                progress().say("Another run changed the champion meanwhile; starting again from the new one.")
+        return _attempt(registry, settings)
+
+
+def _attempt(registry: Registry, settings: TrainSettings) -> Outcome:
+    champion = resolve_champion(registry, settings.needs_champion_to_run)
+    settings = with_inherited_roles(settings, champion)
+    launching = settings.relaunch or not (champion or settings.anchor_scores)
+    recipe = Recipe.of(settings, launch=launching)
+    prepared = load_data(settings, champion)
+    if recipe.chains:
+        recipe.perturbation.drop_range(len(prepared.features))
+    anchor = champion.version if champion else None
+    skip = reason_to_skip(registry, settings, prepared, anchor)
+    facts = {"anchor_version": anchor, "data_fingerprint": prepared.fingerprint}
+
+    with start_run(registry.store, settings.model, "train", flow_run=flow_run.id, **facts) as run:
+        outcome = Outcome(
+            model=settings.model, decision="skipped", reason=skip or "", anchor_version=anchor, run_id=run.id
+        )
+        if skip:
+            return publish(registry, run, outcome)
+        key = run_key(settings, prepared)
+        run.log(
+            params=settings.model_dump(exclude_none=True) | recipe.summary() | facts | {"dechurn": __version__},
+            run_key=key,
+            candidate_key=candidate_key(settings, prepared),
+        )
+        cache = ChainCache(digest(key, anchor, prepared.eval_fingerprint, registry.store.uri))
+        outcome = _build_and_judge(run, prepared, recipe, settings, cache, outcome, launching)
+        outcome = publish(registry, run, outcome)
+        cache.clear()
+        return outcome
+
+
+def _build_and_judge(
+    run: Run,
+    prepared: Prepared,
+    recipe: Recipe,
+    settings: TrainSettings,
+    cache: ChainCache,
+    outcome: Outcome,
+    launching: bool,
+) -> Outcome:
+    candidate = (launch if launching else iterate)(prepared, recipe, settings, cache)
+    evaluation = evaluate_churn(prepared.evaluation, candidate.model, candidate.plain, prepared.anchor)
+    if prepared.anchor:
+        verdict = run_wlr_test(evaluation, settings)
+    elif outcome.anchor_version:
+        verdict = Verdict("promoted", "--promote always is set. The champion cannot run, so nothing was compared.")
+    elif settings.promote == "never":
+        verdict = Verdict("held", "--promote never is set, so the first version was not registered.")
+    else:
+        verdict = Verdict("launched", "There was no champion, so this is the first version.")
+    progress().stage("Logging to MLflow")
+    run.log_chains(candidate.traces, settings.seed)
+    run.log(anchor_conversion=candidate.conversion)
+    log_candidate(run, candidate.model, prepared)
+    return outcome.updated(
+        decision=verdict.decision,
+        reason=verdict.reason,
+        chains=recipe.chains,
+        metrics={**evaluation.metrics(), **candidate.metrics, "train_rows": len(prepared.train)},
+        notes=[*prepared.notes, *candidate.notes, *evaluation.cautions()],
+    )

@@ -1,22 +1,55 @@
-"""Find the champion, and read the data."""
+"""Find the champion, read the data, and see whether there is anything to do."""
+
+from contextlib import suppress
+from uuid import UUID
+
+from prefect.client.orchestration import get_client
+from prefect.exceptions import ObjectNotFound
+from prefect.states import Crashed
 
 from churn_core.config import TrainSettings
+from churn_core.method.identity import candidate_key, run_key
 from churn_core.method.preparation import Prepared, prepare
 from churn_core.models.champion import Champion
 from churn_core.progress import progress
 from churn_core.tasks.base import step
-from churn_core.tasks.store.registry import Registry
+from churn_core.tasks.store.loading import load_version
+from churn_core.tasks.store.registry import Registry, fact
 
 
 @step("resolve-champion")
-def resolve_champion(registry: Registry) -> Champion | None:
+def resolve_champion(registry: Registry, required: bool) -> Champion | None:
     """The version to anchor on; None only when the registry has no version of this model."""
     progress().stage("Finding the champion")
     version = registry.recover()
-    return None if version is None else registry.load(version)
+    for flow_run in registry.history.close_dead_runs():
+        with get_client(sync_client=True) as client, suppress(ObjectNotFound):
+            client.set_flow_run_state(UUID(flow_run), Crashed(message="Its process was killed."))
+    return None if version is None else load_version(registry, version, required=required)
 
 
 @step("load-data")
 def load_data(settings: TrainSettings, champion: Champion | None) -> Prepared:
     progress().stage("Reading the data")
     return prepare(settings, champion)
+
+
+@step("check-for-changes")
+def reason_to_skip(registry: Registry, settings: TrainSettings, prepared: Prepared, anchor: int | None) -> str | None:
+    if settings.force:
+        return None
+    key = candidate_key(settings, prepared)
+    for version in registry.versions():
+        if fact(version, "rolled_back") and fact(version, "candidate_key") == key:
+            return (
+                f"This data and these settings made version {version.version}, which was rolled back. "
+                "--force trains anyway."
+            )
+    for run in registry.history.decided(run_key=run_key(settings, prepared)):
+        earlier = registry.history.entry(run)
+        if (earlier.version or earlier.anchor_version) == anchor:
+            return (
+                f"The data and settings are unchanged since the run of {earlier.time:%Y-%m-%d %H:%M} UTC "
+                f"({earlier.decision}). --force trains anyway."
+            )
+    return None

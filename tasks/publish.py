@@ -1,22 +1,44 @@
-"""Record a run in MLflow, and register its candidate if that earned it."""
+"""Record a decision in MLflow, and announce it in Prefect."""
+
+import re
+
+from prefect.artifacts import create_markdown_artifact
+from prefect.events import emit_event
 
 from churn_core.method.preparation import Prepared
 from churn_core.models.model import Classifier
 from churn_core.outcome import Outcome
 from churn_core.progress import progress
+from churn_core.report.text import describe
 from churn_core.tasks.base import step
 from churn_core.tasks.store.packaging import log_model
 from churn_core.tasks.store.registry import Registry
 from churn_core.tasks.store.runs import Run
 
 
-@step("publish")
-def publish(registry: Registry, run: Run, model: Classifier, prepared: Prepared, outcome: Outcome) -> Outcome:
-    """Every candidate stays in its run; only a promoted one becomes a version."""
+@step("log-model")
+def log_candidate(run: Run, model: Classifier, prepared: Prepared) -> None:
+    """Every candidate stays in its run, promoted or not."""
     progress().stage("Saving the model")
+    log_model(run, model, prepared.card, prepared.memory, prepared.train.frame)
+
+
+@step("publish")
+def publish(registry: Registry, run: Run, outcome: Outcome, source_run: str | None = None) -> Outcome:
+    """Record the decision. A promotion registers the model of `source_run`, by default this run's."""
     run.log(metrics=outcome.metrics)
-    uri = log_model(run, model, prepared.card, prepared.memory)
-    if not outcome.promotes:
-        run.conclude(outcome)
-        return outcome
-    return outcome.model_copy(update={"version": registry.promote(run, uri, outcome).version})
+    if outcome.promotes:
+        return registry.promote(run, outcome, source_run or run.id)
+    run.conclude(outcome)
+    return outcome
+
+
+@step("announce")
+def announce(outcome: Outcome) -> None:
+    """Show the verdict as an artifact, and emit `dechurn.model.DECISION` for automations."""
+    text = describe(outcome)
+    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])  # users' text stays text
+    slug = re.sub("[^a-z0-9]+", "-", outcome.model.lower())
+    create_markdown_artifact(f"{fence}\n{text}\n{fence}", key=f"verdict-{slug}", description=outcome.decision)
+    resource = {"prefect.resource.id": f"dechurn.model.{outcome.model}", "prefect.resource.name": outcome.model}
+    emit_event(f"dechurn.model.{outcome.decision}", resource, payload=outcome.model_dump(mode="json"))

@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Sequence
+from typing import cast
 from uuid import UUID
 
 import numpy as np
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
+from prefect.states import Completed
 
 from churn_core.method.chain import ChainResult, run_chain
 from churn_core.method.operators import Operator
@@ -37,7 +39,12 @@ def perturb_data(
 
 @step("train-stabilized-chain", task_run_name="chain-{number:02}")
 def train_chain(
-    number: int, solver: Solver, operator: Operator, draws: Sequence[Draw], start: np.ndarray | None
+    number: int,
+    solver: Solver,
+    operator: Operator,
+    draws: Sequence[Draw],
+    start: np.ndarray | None,
+    finished: ChainResult | None,
 ) -> ChainResult:
     """Run one chain. A launch's chains, which have no `start`, also rehearse a retrain."""
     description = f"Chain {number}: {len(draws)} steps"
@@ -53,6 +60,9 @@ def train_chain(
             update_progress_artifact(artifact, 100 * done / len(draws), description)
             shown = time.monotonic()
 
+    if finished:
+        on_step(len(draws))
+        return cast(ChainResult, Completed(name="Cached", message="An interrupted run finished it.", data=finished))
     result = run_chain(solver, operator, draws, start=start, rehearse=start is None, on_step=on_step)
     on_step(len(draws))
     return result

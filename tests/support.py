@@ -2,17 +2,25 @@
 
 import json
 import os
+import re
+import shutil
+import signal
+import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import httpx
 import numpy as np
 import pandas as pd
 import psutil
 import pytest
 
-DECHURN = [str(Path(sys.executable).with_name("dechurn"))]
+BIN = Path(sys.executable).parent
+DECHURN = [str(BIN / "dechurn")]
+TRAIN = ["--target", "label", "--model", "m", "--id", "id"]
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
@@ -54,16 +62,21 @@ def train(data, **settings):
 
 def load(version=None, model="m"):
     from churn_core.tasks.store.connection import open_store
+    from churn_core.tasks.store.loading import load_version
     from churn_core.tasks.store.registry import Registry
 
     with open_store() as store:
-        return Registry(store, model).load(version)
+        return load_version(Registry(store, model), version)
 
 
 def environment(embedded=False, **extra):
     """With `embedded`, the command starts its own Prefect server, as it does for a user."""
     hidden = ("PREFECT_API_URL", "PREFECT_HOME") if embedded else ()
-    return {name: value for name, value in os.environ.items() if name not in hidden} | extra
+    return (
+        {name: value for name, value in os.environ.items() if name not in hidden}
+        | {"PATH": f"{BIN}:{os.environ['PATH']}"}
+        | extra
+    )
 
 
 def cli(*arguments, code=0, embedded=False, **extra):
@@ -106,7 +119,54 @@ def processes_of(home):
 
 
 def free_port():
-    import socket
-
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+@contextmanager
+def running(*command, env, log):
+    """A long-lived process in a group of its own, which is killed afterwards."""
+    with Path(log).open("w") as output:
+        arguments = list(map(str, command))
+        process = subprocess.Popen(arguments, env=env, stdout=output, stderr=output, start_new_session=True)
+    try:
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def answers(url):
+    try:
+        return httpx.get(url, trust_env=False).is_success
+    except httpx.TransportError:
+        return False
+
+
+def ask_prefect(api, path, **body):
+    return httpx.post(api + path, json=body, trust_env=False, timeout=30).raise_for_status().json()
+
+
+def history(model="m"):
+    from churn_core.tasks.store.connection import open_store
+    from churn_core.tasks.store.history import History
+
+    with open_store() as store:
+        return History(store, model).entries()
+
+
+@contextmanager
+def browser_page(width=1440, height=900):
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium on the PATH")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=quiet)
+        page = browser.new_page(viewport={"width": width, "height": height})
+        page.route(re.compile(r"^https?://(?!127\.0\.0\.1[:/])"), lambda route: route.abort())
+        page.set_default_timeout(60_000)
+        yield page
+        browser.close()

@@ -7,12 +7,10 @@ from collections import Counter
 
 import pandas as pd
 import pytest
-from support import DECHURN, cli, cli_json, customers, environment, load, processes_of, train, wait_for
+from support import DECHURN, TRAIN, cli, cli_json, customers, environment, load, processes_of, train, wait_for
 
 from churn_core.config import TrainSettings, load_settings
 from churn_core.errors import InputError
-
-TRAIN = ["--target", "label", "--model", "m", "--id", "id"]
 
 
 def test_help_imports_nothing_heavy():

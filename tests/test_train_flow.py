@@ -1,11 +1,11 @@
 import json
 import subprocess
 import sys
-import urllib.request
 
+import httpx
 import pandas as pd
 import pytest
-from support import customers, environment, free_port, load, train, wait_for
+from support import answers, customers, environment, free_port, load, running, train, wait_for
 
 from churn_core.errors import DechurnError, InputError
 
@@ -117,31 +117,14 @@ def test_the_model_predicts_in_a_fresh_process_with_its_own_code(home, months, t
 
 @pytest.mark.slow
 def test_mlflow_serves_the_model(home, months):
-    import os
-    import signal
-    from pathlib import Path
-
     train(months[1])
-    port, programs = free_port(), Path(sys.executable).parent
-    env = environment(MLFLOW_TRACKING_URI=f"sqlite:///{home}/mlflow.db", PATH=f"{programs}:{os.environ['PATH']}")
-    command = f"models serve -m models:/m@champion --env-manager local -h 127.0.0.1 -p {port}".split()
-    server = subprocess.Popen([programs / "mlflow", *command], env=env, start_new_session=True)
+    port = free_port()
+    command = f"mlflow models serve -m models:/m@champion --env-manager local -h 127.0.0.1 -p {port}".split()
     rows = customers(30, seed=2).assign(joined=lambda t: t["joined"].astype(str), age=[None, *range(30, 59)])
     rows.loc[1, "plan"] = "unheard of"
-
-    def ask(key, orient):
-        body = {key: json.loads(rows[rows.columns[::-1]].to_json(orient=orient))}
-        url, headers = f"http://127.0.0.1:{port}/invocations", {"Content-Type": "application/json"}
-        try:
-            return json.load(urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers)))
-        except urllib.error.HTTPError as error:
-            pytest.fail(error.read().decode())
-        except OSError:
-            return None
-
-    try:
-        answers = [wait_for(lambda: ask("dataframe_split", "split")), ask("dataframe_records", "records")]
-    finally:
-        os.killpg(server.pid, signal.SIGKILL)
-        server.wait()
-    assert answers == [{"predictions": load().model.predict(rows).tolist()}] * 2
+    with running(*command, env=environment(MLFLOW_TRACKING_URI=f"sqlite:///{home}/mlflow.db"), log="serve.log"):
+        wait_for(lambda: answers(f"http://127.0.0.1:{port}/ping"))
+        for orient in ("split", "records"):
+            body = {f"dataframe_{orient}": json.loads(rows[rows.columns[::-1]].to_json(orient=orient))}
+            reply = httpx.post(f"http://127.0.0.1:{port}/invocations", json=body, trust_env=False)
+            assert reply.json() == {"predictions": load().model.predict(rows).tolist()}

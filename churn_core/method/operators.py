@@ -56,16 +56,16 @@ class Operator:
     def targets(self, anchor: np.ndarray | None, y: np.ndarray, n_classes: int) -> np.ndarray:
         """Target scores for rows of class `y`: the paper's equation 2, or 2Λ − 1 for Diplopia.
 
-        A NaN column of `anchor` is a class that the anchor has never seen. Rows of such a class
-        keep their full label, since the anchor has no opinion on them to stay close to.
+        `anchor` is NaN for a class or a row that it knows nothing of. Such rows, and the rows of
+        such a class, keep their full label: there is no opinion on them to stay close to.
         """
         truth = label_scores(y, n_classes)
         if anchor is None or self.name == "none":
             return truth
-        new_class = np.isnan(anchor[0])
-        if new_class.any():
-            known = self.targets(np.where(new_class, -1.0, anchor), y, n_classes)
-            return np.where(new_class[y, None], truth, known)
+        if np.isnan(anchor.sum()):
+            unknown = np.isnan(anchor)
+            known = self.targets(np.where(unknown, -1.0, anchor), y, n_classes)
+            return np.where(unknown[np.arange(len(y)), y, None], truth, known)
         confidence = self.epsilon
         if self.name == "diplopia":
             anchor, confidence = 2 * to_probabilities(anchor) - 1, 2 * self.epsilon

@@ -8,7 +8,9 @@ import pandas as pd
 from churn_core.config import TrainSettings
 from churn_core.errors import InputError, listed
 from churn_core.models.champion import Champion
+from churn_core.models.model import Classifier, Unavailable
 from churn_core.models.storage import Card
+from churn_core.models.stored_scores import StoredScores, read_stored_scores
 from churn_core.tables.examples import MIN_ROWS, Examples, read_examples, read_rows, require_trainable
 from churn_core.tables.fingerprints import table_fingerprints
 from churn_core.tables.schema import Schema, match_columns
@@ -25,11 +27,13 @@ class Prepared:
     train: Examples
     evaluation: Examples
     features: Schema
+    anchor: Classifier | None  # the champion, or its stored scores; None if there is nothing to compare with
     card: Card
     memory: RowMemory
     fingerprint: str  # of DATA
     unordered_fingerprint: str
     eval_fingerprint: str  # of the evaluation rows, in any order
+    side_fingerprints: tuple[str, ...]  # of --eval and --anchor-scores
     notes: tuple[str, ...]
 
 
@@ -47,8 +51,7 @@ def prepare(settings: TrainSettings, champion: Champion | None) -> Prepared:
     kinds = {**champion.card.kinds, **champion.model.schema} if champion else {}
     known = list(champion.model.classes) if champion else []
     examples = read_examples(settings, kinds, known)
-    if champion:
-        _require_champion_columns(champion, examples)
+    anchor = _anchor(settings, champion, examples)
     features, notes = choose_features(examples, settings)
     key = _row_key(examples, features, settings, champion)
     holdout = settings.holdout or DEFAULT_HOLDOUT
@@ -64,6 +67,20 @@ def prepare(settings: TrainSettings, champion: Champion | None) -> Prepared:
         train, evaluation = examples.rows(np.flatnonzero(~held)), examples.rows(np.flatnonzero(held))
         own = RowMemory.record(examples.frame, held, keys)
         require_trainable(train, MIN_ROWS // 2)
+    sides = [table_fingerprints(evaluation.frame)[1]] if settings.eval else []
+    if isinstance(anchor, StoredScores):
+        sides.append(table_fingerprints(pd.DataFrame(anchor.table).add_prefix("s").assign(id=anchor.ids))[1])
+        scored = anchor.covers(evaluation.frame)
+        notes.append(
+            f"The stored scores cover {anchor.covers(train.frame).sum():,} of {len(train):,} training rows and "
+            f"{scored.sum():,} of {len(evaluation):,} evaluation rows; only those are anchored and compared."
+        )
+        evaluation = evaluation.rows(np.flatnonzero(scored))
+    if anchor and not (memory and memory.key_for(examples.frame)):
+        notes.append(
+            "The champion's training rows are unknown. If some are among the evaluation rows, it looks better "
+            "than it is: evaluate on fresh rows with --eval."
+        )
     if champion:
         notes += _differences(champion, examples, features, settings)
 
@@ -78,7 +95,22 @@ def prepare(settings: TrainSettings, champion: Champion | None) -> Prepared:
     ordered, unordered = table_fingerprints(examples.frame)
     all_notes = tuple(dict.fromkeys((*examples.notes, *evaluation.notes, *notes)))
     eval_fingerprint = table_fingerprints(evaluation.frame)[1]
-    return Prepared(train, evaluation, features, card, own, ordered, unordered, eval_fingerprint, all_notes)
+    return Prepared(
+        train, evaluation, features, anchor, card, own, ordered, unordered, eval_fingerprint, tuple(sides), all_notes
+    )
+
+
+def _anchor(settings: TrainSettings, champion: Champion | None, examples: Examples) -> Classifier | None:
+    if settings.anchor_scores:
+        if not settings.id:
+            raise InputError("--anchor-scores matches rows by id.", "Name the id column of both files with --id.")
+        return read_stored_scores(settings.anchor_scores, settings.id, examples)
+    if champion is None:
+        return None
+    if settings.needs_champion_to_run:
+        _require_champion_columns(champion, examples)
+    model = champion.model
+    return None if isinstance(model, Unavailable) or model.missing_from(examples.frame.columns) else model
 
 
 def _require_champion_columns(champion: Champion, examples: Examples) -> None:
@@ -87,7 +119,7 @@ def _require_champion_columns(champion: Champion, examples: Examples) -> None:
             f"Cannot anchor on {champion}: it reads {listed(missing)}, which {examples.name} lacks.",
             f"Keep that column in the file and pass --drop {missing[0]} to leave it out of the new model. "
             "If it is gone for good, pass the champion's stored scores with --anchor-scores FILE and --id, "
-            "or start again under a new --model name.",
+            "or start afresh with --relaunch --promote always.",
         )
 
 
@@ -104,10 +136,15 @@ def _row_key(examples: Examples, features: Schema, settings: TrainSettings, cham
         recorded = RowKey(tuple(champion.card.key_columns), champion.card.key_numbered)
         if recorded.fits(examples.frame):
             return recorded
-        if champion.memory and not champion.memory.key_for(examples.frame) and not settings.eval:
+        if (
+            champion.memory
+            and not champion.memory.key_for(examples.frame)
+            and not settings.eval
+            and settings.needs_champion_to_run
+        ):
             raise InputError(
                 f"{examples.name} lacks the columns by which {champion} knows the rows that it trained on.",
-                "Pass --id, or evaluate on fresh rows with --eval FILE.",
+                "Keep those columns in the file, or evaluate on fresh rows with --eval FILE.",
             )
     return RowKey.from_values(examples.frame, [*features, *filter(None, [settings.time])], settings.target)
 
@@ -120,13 +157,13 @@ def _separate_evaluation(
     kinds = {name: kind for name, kind in train.schema.items() if name not in (settings.id, settings.group)}
     evaluation = read_rows(settings.eval or "", settings, kinds, classes)
     frame = evaluation.frame
-    needed = [*features, *filter(None, [settings.group])]
+    needed = [*features, *filter(None, [settings.group, settings.anchor_scores and settings.id])]
     if missing := [name for name in needed if not match_columns([name], frame)]:
         raise InputError(
             f"{evaluation.name} lacks {listed(missing)}, which {train.name} has.",
             "Add the column to the evaluation file, or leave it out of the model with --drop.",
         )
-    if champion:
+    if champion and settings.needs_champion_to_run:
         _require_champion_columns(champion, evaluation)
 
     proven, alike = np.zeros(len(frame), bool), np.zeros(len(frame), bool)
@@ -159,17 +196,12 @@ def _groups(examples: Examples, column: str) -> pd.Series:
 def _differences(champion: Champion, examples: Examples, features: Schema, settings: TrainSettings) -> list[str]:
     """Changes since the champion that a user may not have meant."""
     card, notes = champion.card, []
-    if champion.memory is None:
-        notes.append(
-            f"The rows that {champion} trained on are unknown. If some are among the evaluation rows, it "
-            "looks better than it is: pass fresh rows with --eval."
-        )
     if card.learner and card.learner != settings.learner:
         notes.append(f"The champion's learner is {card.learner}; this candidate's is {settings.learner}.")
     if revived := list(match_columns(card.dropped, features).values()):
         notes.append(f"{listed(revived)} was dropped from the champion, but this candidate learns from it.")
     before, now = map(set, (map(str, champion.model.classes), map(str, examples.classes_and_codes()[0])))
-    if now - before:
+    if before and now - before:
         notes.append(f"New classes: {listed(sorted(now - before))}.")
     if before - now:
         notes.append(f"No row has the class {listed(sorted(before - now))}: the candidate never predicts it.")

@@ -32,3 +32,8 @@ class Recipe:
             chains = LAUNCH_CHAINS if launch and operator.name != "none" else 0
         perturbation = Perturbation(settings.keep_rows, settings.drop_range)
         return cls(learner, operator, perturbation, chains, settings.workers or cpu_count())
+
+    def summary(self) -> dict[str, Any]:
+        """The settings in force, with defaults filled in."""
+        operator = self.operator
+        return {"operator": operator.name, "alpha": operator.alpha, "epsilon": operator.epsilon, "chains": self.chains}

@@ -78,9 +78,10 @@ class TrainingSet:
         """One row of each class."""
         return self.canonical_order[np.unique(self.y[self.canonical_order], return_index=True)[1]]
 
-    def anchor_scores(self, anchor: Classifier, frame: pd.DataFrame) -> np.ndarray:
-        """Score these rows, given raw, with the anchor's own columns and preprocessing."""
-        return anchor.as_anchor(frame, self.classes[self.y]).scores_for(frame, self.classes)
+    def calibrate(self, anchor: Classifier, frame: pd.DataFrame) -> tuple[Classifier, np.ndarray]:
+        """The anchor on the operators' scale, and its scores for these rows, which it reads raw."""
+        anchor = anchor.as_anchor(frame, self.classes[self.y])
+        return anchor, anchor.scores_for(frame, self.classes)
 
     def fit(self, seed: int, operator: Operator | None = None, anchor: np.ndarray | None = None) -> Model:
         """Train on all rows: S(anchor, T), or a plain fit when there are no anchor scores."""

@@ -20,6 +20,7 @@ from churn_core.errors import DechurnError
 from churn_core.method.perturbation import Draw
 from churn_core.method.solvers import Scores, Solver, make_solver
 from churn_core.method.training import TrainingSet
+from churn_core.processes import exit_with
 
 # Starting a worker costs about two seconds of imports, so shorter jobs stay in this process.
 WORTH_PROCESSES_SECONDS = 6.0
@@ -33,13 +34,7 @@ _worker_solver: Solver
 def _start_worker(data: TrainingSet, parent: int) -> None:
     global _worker_solver
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
-
-    def exit_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    threading.Thread(target=exit_with_parent, daemon=True).start()
+    exit_with(parent)
     warnings.simplefilter("ignore", ConvergenceWarning)  # the fits in the parent report it once
     threadpool_limits(1)
     _worker_solver = make_solver(data)

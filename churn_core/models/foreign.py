@@ -1,6 +1,6 @@
 """Somebody else's model as a champion: the same predictions, with scores on the operators' scale."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -11,8 +11,9 @@ from sklearn.base import is_regressor
 from churn_core.errors import InputError
 from churn_core.models.model import Classifier
 from churn_core.models.scores import fit_sharpness, from_margins, label_scores, top_class, widen
+from churn_core.tables.cells import as_text
 from churn_core.tables.labels import class_codes
-from churn_core.tables.schema import Schema
+from churn_core.tables.schema import Kind, Schema
 
 Output = Literal["probabilities", "margins", "scores", "labels"]
 
@@ -35,17 +36,33 @@ class Foreign(Classifier):
     """
 
     estimator: Any
-    columns: Schema
-    classes: np.ndarray
+    kinds: dict[str, Kind | None]  # its columns in order; None where the kind is unknown
+    classes: np.ndarray  # may be empty for a model that only gives labels
     output: Output
     takes_array: bool = False
     threshold: float | None = None
     imposed: bool = False
     sharpness: float = 1.0
+    categories: dict[str, tuple[Any, ...]] = field(default_factory=dict)  # as its encoders spell them
 
     @property
     def schema(self) -> Schema:
-        return self.columns
+        return {name: kind for name, kind in self.kinds.items() if kind}
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.kinds)
+
+    def predict(self, frame: pd.DataFrame) -> np.ndarray:
+        if len(self.classes) or not len(frame):
+            return super().predict(frame)
+        labels = self._call("predict", self._input(self.own_columns(frame)))
+        if labels.size != len(frame) or (labels.dtype.kind == "f" and (labels % 1).any()):
+            raise InputError(
+                "The model predicts scores, not labels.",
+                "Adopt it with --classes NEGATIVE,POSITIVE and --threshold, to say how they become labels.",
+            )
+        return labels.ravel()
 
     @property
     def conversion(self) -> str:
@@ -59,9 +76,18 @@ class Foreign(Classifier):
         return how if self.threshold is None else f"{how}, shifted to put threshold {self.threshold:g} at 0"
 
     def as_anchor(self, frame: pd.DataFrame, labels: np.ndarray) -> "Foreign":
+        if not len(self.classes):
+            predicted = pd.unique(self.predict(frame))
+            unused = pd.unique(labels[class_codes(labels, predicted) < 0])
+            return replace(self, classes=np.array([*predicted, *unused], dtype=object))
         X = self._input(self.own_columns(frame))
         anchor = self
-        if self.threshold is None and len(self.classes) == 2 and self.output in ("probabilities", "margins"):
+        if (
+            self.threshold is None
+            and not self.imposed
+            and len(self.classes) == 2
+            and self.output in ("probabilities", "margins")
+        ):
             anchor = replace(self, threshold=self._observed_threshold(X))
         codes = class_codes(labels, self.classes)
         if self.output == "margins" and (known := codes >= 0).any():
@@ -86,11 +112,25 @@ class Foreign(Classifier):
         return scores
 
     def _input(self, frame: pd.DataFrame) -> Any:
-        return frame.to_numpy() if self.takes_array else frame
+        frame = frame.assign(**{name: _respelled(frame[name], known) for name, known in self.categories.items()})
+        if self.takes_array:
+            return frame.to_numpy()
+        if type(self.estimator).__module__.startswith(("lightgbm", "xgboost")):  # these want text as categories
+            return frame.astype(dict.fromkeys(frame.select_dtypes(["object", "string"]), "category"))
+        return frame
+
+    def _call(self, method: str, X: Any) -> np.ndarray:
+        try:
+            return np.asarray(getattr(self.estimator, method)(X))
+        except Exception as error:
+            raise InputError(
+                f"The champion fails on these rows: {type(error).__name__}: {str(error)[:300]}",
+                "Give its columns as it was trained on them, or pass its stored scores with --anchor-scores.",
+            ) from error
 
     def _raw(self, X: Any) -> np.ndarray:
-        method = {"probabilities": "predict_proba", "margins": "decision_function", "scores": "predict"}
-        return np.asarray(getattr(self.estimator, method[self.output])(X), dtype=float).reshape(len(X), -1)
+        method = {"probabilities": "predict_proba", "margins": "decision_function"}.get(self.output, "predict")
+        return self._call(method if hasattr(self.estimator, method) else "predict", X).astype(float).reshape(len(X), -1)
 
     def _centred(self, X: Any) -> np.ndarray:
         """Its output with the decision boundary at 0. A value on an imposed threshold is positive."""
@@ -106,7 +146,7 @@ class Foreign(Classifier):
         return widen(np.where(np.abs(centred) < 1e-9, hair, centred))
 
     def _predicted(self, X: Any) -> np.ndarray:
-        labels = np.asarray(self.estimator.predict(X)).ravel()
+        labels = self._call("predict", X).ravel()
         codes = class_codes(labels, self.classes)
         if (codes < 0).any():
             raise InputError(
@@ -123,3 +163,13 @@ class Foreign(Classifier):
             return None
         below, above = raw[~positive].max(), raw[positive].min()
         return float((below + above) / 2) if below < above else None
+
+
+def _respelled(values: pd.Series, known: tuple[Any, ...]) -> pd.Series:
+    """Undo the reader's tidying: an encoder may know " Private" with its space, and "?" as a value."""
+    tidy = as_text(pd.Series(known, dtype=object))
+    spelling = dict(zip(tidy, known, strict=True))
+    blank = next((value for value, text in zip(known, tidy, strict=True) if pd.isna(text)), np.nan)
+    texts = as_text(values)
+    respelled = [blank if pd.isna(text) else spelling.get(text, text) for text in texts]
+    return values.astype(object).where(values.isin(known) & values.notna(), np.array(respelled, dtype=object))

@@ -26,7 +26,11 @@ class Classifier(ABC):
     @property
     @abstractmethod
     def schema(self) -> Schema:
-        """The columns that it reads."""
+        """The kinds of the columns that it reads, where those are known."""
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.schema)
 
     @abstractmethod
     def _scores(self, frame: pd.DataFrame) -> np.ndarray: ...
@@ -45,28 +49,32 @@ class Classifier(ABC):
         scores = self.scores(frame)
         return np.column_stack([scores, np.full(len(scores), np.nan)])[:, class_codes(classes, self.classes)]
 
+    def covers(self, frame: pd.DataFrame) -> np.ndarray:
+        """A mask of the rows that it can score."""
+        return np.ones(len(frame), bool)
+
     def as_anchor(self, frame: pd.DataFrame, labels: np.ndarray) -> "Classifier":
         """This model with its scores on the operators' scale, which labelled rows may help to find."""
         return self
 
     def missing_from(self, columns: Iterable[Any]) -> list[str]:
-        found = match_columns(self.schema, map(str, columns))
-        return [name for name in self.schema if name not in found]
+        found = match_columns(self.columns, map(str, columns))
+        return [name for name in self.columns if name not in found]
 
     def own_columns(self, frame: pd.DataFrame) -> pd.DataFrame:
         present = [str(name) for name in frame.columns]
-        if present == list(self.schema) == list(frame.columns):
+        if present == self.columns == list(frame.columns):
             return frame
         if missing := self.missing_from(present):
             raise InputError(
                 f"The model reads {listed(missing)}, which the table lacks.",
                 "Add the column; its cells may be empty.",
             )
-        found = match_columns(self.schema, present)
+        found = match_columns(self.columns, present)
         if repeated := [name for name in found.values() if present.count(name) > 1]:
             raise InputError(f"The table has more than one {listed(repeated)}.", "Keep one column a name.")
-        positions = [present.index(found[name]) for name in self.schema]
-        return frame.iloc[:, positions].set_axis(list(self.schema), axis=1)
+        positions = [present.index(found[name]) for name in self.columns]
+        return frame.iloc[:, positions].set_axis(self.columns, axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,3 +105,16 @@ class Renamed(Classifier):
 
     def _scores(self, frame: pd.DataFrame) -> np.ndarray:
         return self.model.scores(frame.set_axis(list(self.model.schema), axis=1))
+
+
+class Unavailable(Classifier):
+    """The place of a champion that cannot be loaded."""
+
+    classes = np.empty(0, dtype=object)
+
+    @property
+    def schema(self) -> Schema:
+        return {}
+
+    def _scores(self, frame: pd.DataFrame) -> np.ndarray:
+        return np.empty((len(frame), 0))

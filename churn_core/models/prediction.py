@@ -23,8 +23,14 @@ def predict_file(champion: Champion, settings: PredictSettings) -> tuple[int, li
 
     def predictions() -> Iterator[pd.DataFrame]:
         done = 0
-        columns = [*model.schema, *ids]
-        for table in read_batches(settings.data, settings, schema=model.schema, verbatim=ids, only=columns):
+        columns = [*model.columns, *ids]
+        for table in read_batches(
+            settings.data,
+            settings,
+            schema=model.schema,
+            verbatim=[i for i in ids if i not in model.columns],
+            only=columns,
+        ):
             require_columns(table.frame, [("--id", settings.id)], table.name)
             notes.update(dict.fromkeys(f"Note: {note}" for note in table.notes))
             yield table.frame[ids].assign(prediction=model.predict(table.frame))

@@ -11,6 +11,7 @@ from typing import Any
 
 import cloudpickle
 import numpy as np
+import pandas as pd
 from pydantic import BaseModel
 
 from churn_core import __version__
@@ -20,6 +21,7 @@ from churn_core.tables.schema import Schema
 from churn_core.tables.splits import Fingerprints, RowKey, RowMemory
 
 FORMAT = 1
+REFERENCE_ROWS = 32
 # What this package needs to load a model and predict. Not dechurn itself: its code travels with the model.
 _RUNTIME = {
     "numpy": "numpy",
@@ -48,6 +50,7 @@ class Card(BaseModel):
     holdout: float | None = None
     key_columns: list[str] = []
     key_numbered: bool = False
+    conversion: str | None = None  # how an adopted model's output becomes a score
     kinds: Schema = {}  # of the feature, key and time columns
 
 
@@ -59,11 +62,24 @@ def check_format(found: int, what: str) -> None:
         )
 
 
-def save_model(model: Classifier, card: Card, folder: Path) -> Card:
+def save_model(model: Classifier, card: Card, folder: Path, sample: pd.DataFrame | None) -> Card:
     """Write the folder, and return the card with the libraries that the model needs."""
     folder.mkdir(parents=True)
     pickled, libraries = pickle_portably(model)
     (folder / "model.pkl").write_bytes(pickled)
+    if sample is not None:
+        # Each cell comes from a row of its own, so that the model does not carry anybody's record.
+        rng = np.random.default_rng(0)
+        cells = model.own_columns(sample).items()
+        rows = pd.DataFrame(
+            {name: values.array[rng.integers(len(values), size=REFERENCE_ROWS)] for name, values in cells}
+        )
+        rows.to_feather(folder / "reference.feather", compression="uncompressed")
+        expected = {
+            "predictions": list(map(str, model.predict(rows))),
+            "scores": _reference_scores(model, rows).tolist(),
+        }
+        (folder / "reference.json").write_text(json.dumps(expected), encoding="utf-8")
     card = card.model_copy(update={"libraries": libraries})
     (folder / "card.json").write_text(card.model_dump_json(indent=1), encoding="utf-8")
     return card
@@ -80,6 +96,36 @@ def load_model(folder: Path) -> Classifier:
     load_card(folder)
     with (folder / "model.pkl").open("rb") as file:
         return cloudpickle.load(file)
+
+
+def _reference_scores(model: Classifier, rows: pd.DataFrame) -> np.ndarray:
+    return model.scores(rows).max(axis=1) if len(model.classes) else np.empty(0)
+
+
+def check_reproduces(model: Classifier, folder: Path) -> None:
+    """Refuse a model that no longer gives the predictions that it gave when it was saved."""
+    if not (folder / "reference.json").exists():
+        return
+    rows = pd.read_feather(folder / "reference.feather")
+    expected = json.loads((folder / "reference.json").read_text(encoding="utf-8"))
+    same = list(map(str, model.predict(rows))) == expected["predictions"]
+    if same and np.allclose(_reference_scores(model, rows), expected["scores"], rtol=0, atol=1e-4):
+        return
+    pins = [f"{name}=={saved}" for name, saved in load_card(folder).libraries.items() if _installed(name) != saved]
+    remedy = (
+        f"Install what it was saved with: pip install {' '.join(pins)}" if pins else "Restore its files from a backup"
+    )
+    raise DechurnError(
+        "It no longer reproduces its reference predictions.",
+        f"{remedy}. Or train from its stored scores with --anchor-scores FILE, or with --relaunch --promote always.",
+    )
+
+
+def _installed(distribution: str) -> str | None:
+    try:
+        return metadata.version(distribution)
+    except metadata.PackageNotFoundError:
+        return None
 
 
 class _Recorder(cloudpickle.Pickler):

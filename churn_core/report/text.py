@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from churn_core.outcome import Outcome
+from churn_core.outcome import HistoryEntry, Outcome
 
 
 def figure(value: float | None, spec: str) -> str:
@@ -41,7 +41,13 @@ def side_by_side(outcome: Outcome) -> list[list[str]]:
     columns = {"accuracy": ".2%", "churn": ".2%", "wins": ",", "losses": ","}
     return [
         ["", *columns],
-        [f"champion (v{outcome.anchor_version})", figure(get("anchor_accuracy"), ".2%"), "", "", ""],
+        [
+            f"champion (v{outcome.anchor_version})" if outcome.anchor_version else "stored scores",
+            figure(get("anchor_accuracy"), ".2%"),
+            "",
+            "",
+            "",
+        ],
         ["plain retrain", *(figure(get(f"plain_{name}"), spec) for name, spec in columns.items())],
         ["candidate", *(figure(get(name), spec) for name, spec in columns.items())],
     ]
@@ -75,3 +81,21 @@ def describe(outcome: Outcome) -> str:
         closing.append(f"Report: {outcome.report}")
     parts = [f"{headline(outcome)}\n{outcome.reason}", table(rows) if rows else "", "\n".join(closing)]
     return "\n\n".join(filter(None, parts))
+
+
+def describe_history(entries: Sequence[HistoryEntry]) -> str:
+    columns = {"accuracy": ".2%", "churn": ".2%", "wins": ",", "losses": ",", "p_value": ".2g"}
+    header = ["time (UTC)", "decision", "run", "data", "version", "anchor", *columns]
+    rows = [
+        [
+            f"{entry.time:%Y-%m-%d %H:%M}",
+            entry.decision,
+            str(entry.run_id)[:8],
+            (entry.data_fingerprint or "-")[:8],
+            *(figure(number, "d") for number in (entry.version, entry.anchor_version)),
+            *(figure(entry.metrics.get(name), spec) for name, spec in columns.items()),
+        ]
+        for entry in entries
+    ]
+    head, *lines = table([header, *rows], left=4).splitlines()
+    return "\n".join([head, *(f"{line}\n      {entry.reason}" for line, entry in zip(lines, entries, strict=True))])

@@ -11,7 +11,7 @@ import pandas as pd
 from churn_core.errors import InputError, listed
 from churn_core.tables.labels import label_key, read_labels
 from churn_core.tables.reading import Table, read_table
-from churn_core.tables.roles import DataOptions, LabelOptions
+from churn_core.tables.roles import DataOptions, LabelOptions, parse_duration
 from churn_core.tables.schema import Schema, match_columns
 
 MIN_ROWS = 20
@@ -109,8 +109,22 @@ def read_examples(options: DataOptions, schema: Schema | None = None, known: Ite
     if unlabelled := int(examples.labels.isna().sum()):
         note = f"{unlabelled:,} rows with no label were left out."
         examples = examples.rows(np.flatnonzero(examples.labels.notna())).noting(note)
+    if options.window:
+        examples = _in_window(examples, options.time, options.window)
     require_trainable(examples, MIN_ROWS)
     return examples
+
+
+def _in_window(examples: Examples, time: str | None, window: str) -> Examples:
+    if not time:
+        raise InputError("--window needs to know the rows' times.", "Name their column with --time.")
+    times = examples.frame[time]
+    if examples.schema[time] == "date":
+        span = parse_duration(window, "--window")
+    elif not (span := pd.to_numeric(window, errors="coerce")) > 0:
+        raise InputError(f'"{time}" holds numbers, and --window is "{window}".', "Give a positive number in its units.")
+    recent = np.flatnonzero(times > times.max() - span)
+    return examples.rows(recent).noting(f"The window keeps {len(recent):,} of {len(examples):,} rows.")
 
 
 def require_trainable(examples: Examples, least: int) -> None:

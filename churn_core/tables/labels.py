@@ -70,7 +70,7 @@ def read_labels(
     _refuse_near_misses({name: found[0] for name, found in spellings.items()}, familiar)
 
     keys = sorted(spellings, key=_natural_order)
-    own = _typed([spellings[name][0] for name in keys], native)
+    own = typed_labels([spellings[name][0] for name in keys], native)
     names = [familiar.get(name, typed) for name, typed in zip(keys, own, strict=True)]
     if any(isinstance(name, str) for name in names):
         names = [str(name) for name in names]
@@ -89,7 +89,7 @@ def _natural_order(name: str) -> tuple[bool, int, str]:
     return (whole is None, int(whole[1]) if whole else 0, name)
 
 
-def _typed(spellings: list[str], native: str | None) -> list[Any]:
+def typed_labels(spellings: list[str], native: str | None) -> list[Any]:
     """Give labels back in the type they came in; in a text file, the type they look like."""
     if native in ("text", "date"):
         return list(spellings)

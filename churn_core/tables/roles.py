@@ -1,7 +1,11 @@
 """Settings that say what a table's columns are for."""
 
+import re
+from datetime import timedelta
+
 from pydantic import Field, field_validator
 
+from churn_core.errors import InputError
 from churn_core.tables.options import ReadOptions
 
 
@@ -32,4 +36,19 @@ class DataOptions(LabelOptions):
     id: str | None = Field(default=None, description="A column that identifies rows. It is not a feature.")
     group: str | None = Field(default=None, description="A column whose rows stay together, such as a customer.")
     time: str | None = Field(default=None, description="A date or number column; the newest rows are held out.")
+    window: str | None = Field(
+        default=None,
+        coerce_numbers_to_str=True,
+        description="Use only the rows this close to the newest --time: 90d, 12w, or a number for a number column.",
+    )
     drop: list[str] = Field(default=[], description="A column to leave out of the new model. Repeatable.")
+
+
+def parse_duration(text: str, flag: str) -> timedelta:
+    units = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+    found = re.fullmatch(
+        r"(\d{1,7}(?:\.\d+)?) ?(s|m|h|d|w|(?:second|minute|hour|day|week)s?|min)", text.strip().lower()
+    )
+    if not found or not float(found[1]):
+        raise InputError(f'{flag} is "{text}", which is not a length of time.', "Write it as 90s, 15m, 6h, 30d or 12w.")
+    return timedelta(**{units[found[2][0]]: float(found[1])})

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from churn_core import __version__
-from churn_core.deployments.cli import evidence, training
+from churn_core.deployments.cli import evidence, operating, registry, training
 from churn_core.deployments.cli.interrupts import stop_promptly
 from churn_core.deployments.cli.terminal import show_error
 from churn_core.deployments.environment import set_defaults
@@ -23,7 +23,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (training.demo, training.train, training.predict, evidence.wlr):
+for command in (
+    training.demo,
+    training.train,
+    training.predict,
+    registry.adopt,
+    registry.history,
+    registry.rollback,
+    registry.promote,
+    evidence.wlr,
+    operating.init,
+    operating.schedule,
+    operating.ui,
+):
     app.command()(command)
 
 

@@ -11,10 +11,10 @@ import typer
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from churn_core.config import load_settings
+from churn_core.config import check_model_name, load_settings
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else, on standard output.")]
-ModelName = Annotated[str, typer.Option("--model", help="The model's name in the registry.")]
+ModelName = Annotated[str, typer.Option("--model", callback=check_model_name, help="The model's name in the registry.")]
 RequirePromotion = Annotated[bool, typer.Option("--require-promotion", help="Exit 3 unless a version is promoted.")]
 _Config = Annotated[Path | None, typer.Option(help="A TOML file of settings, named like the flags. Flags win.")]
 

@@ -10,7 +10,7 @@ from churn_core.outcome import Outcome
 from churn_core.report.text import describe
 
 
-def show_outcome(outcome: Outcome, as_json: bool, require_promotion: bool) -> None:
+def show_outcome(outcome: Outcome, as_json: bool, require_promotion: bool = False) -> None:
     show(describe(outcome), outcome.model_dump(), as_json)
     if require_promotion and not outcome.promotes:
         raise typer.Exit(3)
@@ -19,10 +19,8 @@ def show_outcome(outcome: Outcome, as_json: bool, require_promotion: bool) -> No
 @with_settings(TrainSettings, "data")
 def train(settings: TrainSettings, as_json: Json = False, require_promotion: RequirePromotion = False) -> None:
     """Launch a model, or retrain it anchored on its champion."""
-    with working(), local_services():
-        from churn_core.flows.train import train as train_flow
-
-        outcome = train_flow(settings)
+    with working(), local_services() as flows:
+        outcome = flows.train(settings)
     show_outcome(outcome, as_json, require_promotion)
 
 
@@ -32,10 +30,11 @@ def predict(settings: PredictSettings, as_json: Json = False) -> None:
     with working():
         from churn_core.models.prediction import predict_file
         from churn_core.tasks.store.connection import open_store
+        from churn_core.tasks.store.loading import load_version
         from churn_core.tasks.store.registry import Registry
 
         with open_store() as store:
-            champion = Registry(store, settings.model).load(settings.version)
+            champion = load_version(Registry(store, settings.model), settings.version)
         rows, notes = predict_file(champion, settings)
     text = "\n".join([f"Wrote {rows:,} predictions of {champion} to {settings.output}.", *notes])
     facts = {"model": champion.name, "version": champion.version, "rows": rows, "output": settings.output}

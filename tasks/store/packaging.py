@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import mlflow.pyfunc
+import pandas as pd
 from mlflow.entities import LoggedModelOutput
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema
@@ -22,15 +23,15 @@ ROWS_FILE = "rows.npz"
 _LABEL_TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
 
 
-def log_model(run: Run, model: Classifier, card: Card, memory: RowMemory | None) -> str:
-    """Log the model to its run, and return its URI. The row fingerprints go beside it, not inside."""
+def log_model(run: Run, model: Classifier, card: Card, memory: RowMemory | None, sample: pd.DataFrame | None) -> None:
+    """Log the model to its run. The row fingerprints go beside it, not inside."""
     client = run.store.client
     with TemporaryDirectory(prefix="dechurn-") as scratch:
         folder = Path(scratch)
         if memory:
             save_rows(memory, folder / ROWS_FILE)
             run.attach(folder / ROWS_FILE)
-        card = save_model(model, card, folder / DATA_FOLDER)
+        card = save_model(model, card, folder / DATA_FOLDER, sample)
         pins = {"mlflow": mlflow.__version__, **card.libraries}
         mlflow.pyfunc.save_model(
             str(folder / "model"),
@@ -45,12 +46,13 @@ def log_model(run: Run, model: Classifier, card: Card, memory: RowMemory | None)
     client.finalize_logged_model(logged.model_id, "READY")
     client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, step=0)])
     run.log(model_uri=logged.model_uri)
-    return logged.model_uri
 
 
 def _signature(model: Classifier) -> ModelSignature:
     # MLflow's typed columns reject ordinary frames, such as integers with gaps. The model checks types itself.
-    inputs = Schema([ColSpec(AnyType(), name) for name in model.schema])
+    inputs = Schema([ColSpec(AnyType(), name) for name in model.columns])
+    if not len(model.classes):
+        return ModelSignature(inputs)
     return ModelSignature(inputs, Schema([ColSpec(_LABEL_TYPES.get(model.classes.dtype.kind, "string"))]))
 
 

@@ -1,19 +1,15 @@
-"""The model registry: who the champion is, and the one safe way to change that."""
+"""The model registry: who the champion is, and the safe ways to change that."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from churn_core.errors import DechurnError, InputError
-from churn_core.models.champion import Champion
-from churn_core.models.storage import FORMAT, load_card, load_model, load_rows
+from churn_core.models.storage import FORMAT
 from churn_core.outcome import Outcome
-from churn_core.tables.splits import RowMemory
 from churn_core.tasks.store.connection import Store, is_absent
-from churn_core.tasks.store.packaging import DATA_FOLDER, ROWS_FILE
+from churn_core.tasks.store.history import History
 from churn_core.tasks.store.runs import PREFIX, Run, tags
 
 ALIAS = "champion"
@@ -26,12 +22,20 @@ class StaleAnchor(DechurnError):
         super().__init__(cause, remedy)
 
 
+def fact(version: ModelVersion, name: str) -> str | None:
+    return version.tags.get(PREFIX + name)
+
+
 @dataclass(frozen=True)
 class Registry:
     """One registered model."""
 
     store: Store
     name: str
+
+    @property
+    def history(self) -> History:
+        return History(self.store, self.name)
 
     def versions(self) -> list[ModelVersion]:
         """Oldest first."""
@@ -74,39 +78,14 @@ class Registry:
                 f"Its versions are {', '.join(str(version.version) for version in self.versions())}.",
             ) from error
 
-    def load(self, number: int | None = None) -> Champion:
-        version = self.version(number)
-        what = f"{self.name} version {version.version}"
-        with TemporaryDirectory(prefix="dechurn-") as scratch:
-            try:
-                folder = self.store.download(f"models:/{self.name}/{version.version}", Path(scratch))
-                data = folder / "data" / DATA_FOLDER
-                model, card = load_model(data), load_card(data)
-            except DechurnError:
-                raise
-            except Exception as error:
-                raise DechurnError(
-                    f"Cannot load {what}: {type(error).__name__}: {error}",
-                    "Restore its files and the libraries in its requirements.txt.",
-                ) from error
-        return Champion(self.name, int(version.version), model, card, self._memory(version))
-
-    def _memory(self, version: ModelVersion) -> RowMemory | None:
-        client = self.store.client
-        if PREFIX + "format" not in version.tags or not version.run_id:
-            return None
-        if ROWS_FILE not in {artifact.path for artifact in client.list_artifacts(version.run_id)}:
-            return None
-        with TemporaryDirectory(prefix="dechurn-") as scratch:
-            return load_rows(Path(client.download_artifacts(version.run_id, ROWS_FILE, scratch)))
-
-    def promote(self, run: Run, model_uri: str, outcome: Outcome) -> Outcome:
-        """Register a candidate and make it the champion, provided that its anchor still is.
+    def promote(self, run: Run, outcome: Outcome, source_run: str) -> Outcome:
+        """Register the model of `source_run` and make it the champion, provided that its anchor still is.
 
         The version is created as "pending" and carries its decision, so `recover` can finish the
         job after a crash.
         """
         client = self.store.client
+        source = client.get_run(source_run).data.tags
         with self.store.lock(self.name):
             self._recover()
             newest = max((int(version.version) for version in self.versions()), default=0)
@@ -114,19 +93,36 @@ class Registry:
                 raise StaleAnchor
             self._create_model()
             facts = outcome.model_dump(include={"decision", "reason", "anchor_version"})
-            anchored = f"Anchor: version {outcome.anchor_version}. " if outcome.anchor_version else ""
+            facts |= {name: source.get(PREFIX + name) for name in ("data_fingerprint", "candidate_key")}
+            anchored = f"Follows version {outcome.anchor_version}. " if outcome.anchor_version else ""
             version = client.create_model_version(
                 self.name,
-                model_uri,
-                run_id=run.id,
-                tags=tags(format=FORMAT, state="pending", **facts),
+                source[PREFIX + "model_uri"],
+                run_id=source_run,
+                tags=tags(format=FORMAT, state="pending", decision_run=run.id, **facts),
                 description=f"{outcome.decision.capitalize()}. {anchored}{outcome.reason}",
             )
             # The lock covers one home. Version numbers settle a race with another machine.
             if any(newest < int(rival.version) < int(version.version) for rival in self.versions()):
                 client.delete_model_version(self.name, version.version)
                 raise StaleAnchor
-            return self._complete(version)
+            self._complete(version)
+        return outcome.updated(version=int(version.version))
+
+    def restore(self, run: Run, outcome: Outcome) -> None:
+        """Make an existing version the champion. The versions after it count as rolled back."""
+        assert outcome.version is not None
+        with self.store.lock(self.name):
+            self._recover()
+            if self.champion_version() != outcome.anchor_version:
+                raise StaleAnchor
+            for version in self.versions():
+                if int(version.version) > outcome.version and not fact(version, "rolled_back"):
+                    self._mark(version, rolled_back=outcome.reason)
+                elif int(version.version) == outcome.version and fact(version, "rolled_back"):
+                    self.store.client.delete_model_version_tag(self.name, version.version, PREFIX + "rolled_back")
+            self._move_alias(outcome.version)
+            run.conclude(outcome)
 
     def recover(self) -> int | None:
         """Finish a promotion that a crash interrupted, and return the champion's version."""
@@ -136,31 +132,30 @@ class Registry:
 
     def _recover(self) -> None:
         for version in self.versions():
-            if version.tags.get(PREFIX + "state") == "pending":
-                anchor = int(version.tags.get(PREFIX + "anchor_version", 0))
-                if self.champion_version() in (anchor, int(version.version)):
+            if fact(version, "state") == "pending":
+                if self.champion_version() in (int(fact(version, "anchor_version") or 0), int(version.version)):
                     self._complete(version)
                 else:  # somebody has chosen another champion since
-                    self._mark(version.version, state="abandoned")
+                    self._mark(version, state="abandoned")
 
-    def _complete(self, version: ModelVersion) -> Outcome:
-        client = self.store.client
-        client.set_registered_model_alias(self.name, ALIAS, version.version)
-        facts = {name: version.tags.get(PREFIX + name) for name in ("decision", "reason", "anchor_version")}
+    def _complete(self, version: ModelVersion) -> None:
+        self._move_alias(int(version.version))
+        facts = {name: fact(version, name) for name in ("decision", "reason", "anchor_version")}
         outcome = Outcome.model_validate({"model": self.name, "version": version.version, **facts})
-        Run(self.store, str(version.run_id), self.store.experiment(self.name)).conclude(outcome)
-        self._mark(version.version, state="registered")
-        return outcome
+        Run(self.store, str(fact(version, "decision_run")), self.store.experiment(self.name)).conclude(outcome)
+        self._mark(version, state="registered")
 
-    def _mark(self, version: int | str, **facts: object) -> None:
+    def _move_alias(self, number: int) -> None:
+        self.store.client.set_registered_model_alias(self.name, ALIAS, str(number))
+
+    def _mark(self, version: ModelVersion, **facts: object) -> None:
         for name, value in tags(**facts).items():
-            self.store.client.set_model_version_tag(self.name, str(version), name, value)
+            self.store.client.set_model_version_tag(self.name, version.version, name, value)
 
     def _create_model(self) -> None:
         try:
-            self.store.client.create_registered_model(
-                self.name, description=f"Managed by dechurn. Serve models:/{self.name}@{ALIAS}."
-            )
+            description = f"Managed by dechurn. Serve models:/{self.name}@{ALIAS}."
+            self.store.client.create_registered_model(self.name, description=description)
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise

@@ -1,0 +1,32 @@
+"""Keys that tell whether a run would repeat an earlier one."""
+
+import hashlib
+import json
+from typing import Any
+
+from churn_core.config import TrainSettings
+from churn_core.method.preparation import Prepared
+
+# The fingerprints stand for the paths, and these do not change a result.
+_INCIDENTAL = {"data", "eval", "anchor_scores", "workers", "force"}
+# With other values of these, a rolled-back candidate is still the same bad candidate.
+_SAME_CANDIDATE = {"seed", "chains", "steps", "promote"}
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def _chosen(settings: TrainSettings, ignored: set[str]) -> dict[str, Any]:
+    # Defaults are left out, so that a release with a new setting keeps the old keys.
+    return settings.model_dump(exclude=_INCIDENTAL | ignored | {"holdout"}, exclude_defaults=True)
+
+
+def run_key(settings: TrainSettings, prepared: Prepared) -> str:
+    """Equal for runs with the same data and settings."""
+    return digest(_chosen(settings, set()), prepared.card.holdout, prepared.fingerprint, prepared.side_fingerprints)
+
+
+def candidate_key(settings: TrainSettings, prepared: Prepared) -> str:
+    """Equal for runs that would learn the same thing from the same rows."""
+    return digest(_chosen(settings, _SAME_CANDIDATE), prepared.unordered_fingerprint)

@@ -1,0 +1,77 @@
+"""Commands for running unattended."""
+
+import threading
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from churn_core.config import ScheduleSettings, TrainSettings, load_settings
+from churn_core.deployments.cli.flags import Json
+from churn_core.deployments.cli.terminal import show, working
+from churn_core.deployments.servers import mlflow_server, prefect_server, usual_port
+
+PrefectPort = Annotated[int | None, typer.Option(help="The local Prefect server's port. [4200, or any free one]")]
+
+
+def _help(name: str) -> str | None:
+    return ScheduleSettings.model_fields[name].description
+
+
+def init(
+    data: Annotated[str, typer.Argument(help="The table to train on.")],
+    target: Annotated[str | None, typer.Option(help="The label column. [guessed]")] = None,
+    model: Annotated[str | None, typer.Option(help="The model's name. [the file's]")] = None,
+    output: Annotated[Path, typer.Option("--output", "--config", help="Where to write it.")] = Path("dechurn.toml"),
+    as_json: Json = False,
+) -> None:
+    """Write a commented config file for a table."""
+    with working():
+        from churn_core.deployments.starter import write_config
+
+        target, model = write_config(data, output, target, model)
+    text = (
+        f'Wrote {output}, to train "{model}" on the target "{target}". Check it, then run:\n'
+        f"  dechurn train --config {output}\n  dechurn schedule --config {output}"
+    )
+    show(text, {"config": str(output), "target": target, "model": model}, as_json)
+
+
+def schedule(
+    config: Annotated[Path, typer.Option(help="The config file. Each run reads it afresh.")] = Path("dechurn.toml"),
+    cron: Annotated[str | None, typer.Option(help=_help("cron"))] = None,
+    interval: Annotated[str | None, typer.Option(help=_help("interval"))] = None,
+    timezone: Annotated[str | None, typer.Option(help=_help("timezone"))] = None,
+    prefect_port: PrefectPort = None,
+) -> None:
+    """Retrain on a schedule, until stopped."""
+    settings = load_settings(TrainSettings, config)
+    timing = load_settings(ScheduleSettings, config, timezone=timezone)
+    if cron or interval:
+        timing = timing.model_copy(update={"cron": cron, "interval": interval})
+    with prefect_server(usual_port(4200) if prefect_port is None else prefect_port, full=True) as server:
+        from churn_core.deployments.scheduling import check_settings, make_schedule, serve
+
+        ticks = make_schedule(timing)
+        check_settings(settings)
+        server.wait()
+        when = f'at "{timing.cron}"' if timing.cron else f"every {timing.interval}"
+        print(f"Retraining {settings.model} {when} ({timing.timezone}). Ctrl-C stops it.", flush=True)
+        print(f"Prefect: {server.ui_url}", flush=True)
+        serve(settings.model, config, ticks)
+
+
+def ui(
+    prefect_port: PrefectPort = None,
+    mlflow_port: Annotated[int | None, typer.Option(help="MLflow's port. [5000, or any free one]")] = None,
+) -> None:
+    """Serve Prefect's and MLflow's UIs over the home, on 127.0.0.1, until stopped."""
+    with prefect_server(usual_port(4200) if prefect_port is None else prefect_port, full=True) as prefect:
+        from churn_core.tasks.store.connection import open_store
+
+        with open_store() as store:
+            uri = store.uri
+        with mlflow_server(uri, usual_port(5000) if mlflow_port is None else mlflow_port) as mlflow:
+            prefect.wait()
+            print(f"Prefect: {prefect.ui_url}\nMLflow:  {mlflow}\nCtrl-C stops them.", flush=True)
+            threading.Event().wait()

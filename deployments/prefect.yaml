@@ -1,0 +1,34 @@
+# Retraining on a work pool. With dechurn installed beside the worker, and PREFECT_API_URL set:
+#
+#   prefect work-pool create dechurn --type process
+#   DECHURN_CONFIG=/srv/loans/dechurn.toml prefect deploy --all --prefect-file prefect.yaml
+#   prefect worker start --pool dechurn
+#
+# Runs take MLFLOW_TRACKING_URI and DECHURN_HOME from the worker's environment.
+name: dechurn
+
+# There is no code to fetch: the flow comes from the installed package.
+pull:
+  - prefect.deployments.steps.set_working_directory:
+      directory: .
+
+deployments:
+  - name: scheduled
+    entrypoint: churn_core.flows.train.retrain
+    parameters:
+      config: "{{ $DECHURN_CONFIG }}"  # a path that the worker can read
+      chains: 40
+    schedules:
+      - cron: "0 3 * * *"
+        timezone: UTC
+    concurrency_limit:  # a tick that finds a run in progress is cancelled
+      limit: 1
+      collision_strategy: CANCEL_NEW
+    work_pool:
+      name: dechurn
+      job_variables:
+        env:
+          DO_NOT_TRACK: "true"
+          MLFLOW_DISABLE_TELEMETRY: "true"
+          MLFLOW_UV_AUTO_DETECT: "false"
+          PYTHONSAFEPATH: "1"

@@ -1,0 +1,61 @@
+"""The commented config file that `dechurn init` writes."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+from churn_core.config import ScheduleSettings, TrainSettings, check_model_name
+from churn_core.errors import InputError, listed
+from churn_core.tables.examples import require_columns
+from churn_core.tables.reading import read_batches
+from churn_core.tables.schema import match_columns
+
+USUAL_TARGETS = ("label", "target", "class", "y", "outcome")
+# Written in force. A scheduled run shows its chains in Prefect.
+ACTIVE = {"learner": "ridge", "chains": 40, "promote": "better", "cron": "0 3 * * *", "timezone": "UTC"}
+# Written as comments, with these values as examples.
+EXAMPLES = {
+    "id": "id",
+    "group": "customer",
+    "time": "date",
+    "window": "180d",
+    "drop": ["notes"],
+    "eval": "holdout.csv",
+    "param": ["alpha=10"],
+    "alpha": 0.5,
+    "steps": 30,
+    "seed": 0,
+    "interval": "6h",
+}
+
+
+def write_config(data: str, output: Path, target: str | None, model: str | None) -> tuple[str, str]:
+    """Returns the target and the model's name, which are guessed if not given."""
+    if output.exists():
+        raise InputError(f"{output} exists already.", "Move it away, or choose another file with --output.")
+    table = next(read_batches(data, rows=2_000))
+    require_columns(table.frame, [("--target", target)], table.name)
+    columns = list(table.frame)
+    target = target or next(iter(match_columns(USUAL_TARGETS, columns).values()), columns[-1])
+    model = check_model_name(model or re.sub(r"[^\w-]+", "-", table.name.split(".")[0]).strip("-") or "model")
+    if "://" not in data and not Path(data).is_absolute():
+        data = os.path.relpath(data, output.resolve().parent)
+    dates = [name for name, kind in table.schema.items() if kind == "date"]
+    examples = EXAMPLES | ({"time": dates[0]} if dates else {})
+
+    fields = TrainSettings.model_fields | ScheduleSettings.model_fields
+    lines = [
+        "# Settings for dechurn, named like its flags. Paths are relative to this file.",
+        "# `dechurn train --help` lists them all.",
+        "# The table's columns: " + re.sub(r"[\x00-\x1f\x7f]", " ", listed(columns, 40)),
+        "\nformat = 1",
+    ]
+    for name, value in ({"data": data, "target": target, "model": model} | ACTIVE | examples).items():
+        mark = "# " if name in examples else ""
+        lines.append(f"\n# {fields[name].description}\n{mark}{name} = {json.dumps(value, ensure_ascii=False)}")
+    try:
+        output.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {output}: {error.strerror}.", "Choose another file with --output.") from error
+    return target, model

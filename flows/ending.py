@@ -1,0 +1,18 @@
+"""How every flow that decides something ends."""
+
+from typing import cast
+
+from prefect.states import Completed
+
+from churn_core.outcome import Outcome
+from churn_core.tasks.publish import announce
+
+
+def finish(outcome: Outcome) -> Outcome:
+    """Announce the decision, and complete in a state named after it, such as Held or NeedsLabels.
+
+    Prefect unwraps the state, so a flow's caller gets the outcome.
+    """
+    announce(outcome)
+    name = outcome.decision.title().replace("-", "")
+    return cast(Outcome, Completed(name=name, message=outcome.reason, data=outcome))

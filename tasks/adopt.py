@@ -1,0 +1,55 @@
+"""Load a model that is to be adopted."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+
+from churn_core.config import AdoptSettings
+from churn_core.errors import DechurnError, InputError
+from churn_core.models.adoption import Hints, load_estimator, wrap
+from churn_core.models.model import Classifier
+from churn_core.models.storage import Card
+from churn_core.progress import progress
+from churn_core.tables.reading import read_batches
+from churn_core.tasks.base import step
+from churn_core.tasks.store.connection import Store
+from churn_core.tasks.store.loading import read_folder
+
+SAMPLE_ROWS = 2_000
+
+
+@step("load-model")
+def load_source(store: Store, settings: AdoptSettings) -> tuple[Classifier, Card, pd.DataFrame | None]:
+    """The model, its card, and sample rows on which it was seen to run."""
+    progress().say("Loading a saved model runs the code in it. Adopt only models that you trust.")
+    hints = Hints(tuple(settings.columns), tuple(settings.classes), settings.threshold)
+    model = _load(store, settings.source, hints)
+    card = Card(conversion=getattr(model, "conversion", None))
+    if not settings.data:
+        return model, card, None
+    batches = read_batches(settings.data, settings, schema=model.schema, only=model.columns, rows=SAMPLE_ROWS)
+    sample = next(batches).frame
+    model.predict(sample)
+    return model, card, sample
+
+
+def _load(store: Store, source: str, hints: Hints) -> Classifier:
+    path = Path(source).expanduser()
+    if path.is_file():
+        estimator = load_estimator(path)
+        own = getattr(estimator, "model_", None)  # a StableClassifier
+        if isinstance(own, Classifier) and hasattr(estimator, "feature_names_in_") and hints.threshold is None:
+            return own
+        return wrap(estimator, hints)
+    with TemporaryDirectory(prefix="dechurn-") as scratch:
+        try:
+            return read_folder(path if path.is_dir() else store.download(source, Path(scratch)), hints)[0]
+        except DechurnError:
+            raise
+        except Exception as error:
+            raise InputError(
+                f"Cannot load a model from {source}: {str(error)[:300]}",
+                "Give a joblib or skops file, an MLflow model's folder, or a URI such as models:/NAME/3 "
+                "in the registry at MLFLOW_TRACKING_URI.",
+            ) from error

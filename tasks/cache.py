@@ -1,0 +1,49 @@
+"""Finished chains on disk, so that a run that was killed does not repeat them."""
+
+import os
+import pickle
+import shutil
+import time
+from contextlib import suppress
+
+from churn_core import __version__
+from churn_core.config import home
+from churn_core.method.chain import ChainResult
+from churn_core.models.storage import FORMAT
+
+KEPT_RUNS = 3
+KEPT_SECONDS = 7 * 24 * 3600
+
+
+class ChainCache:
+    """The chains of one run. A finished run clears its own; only the newest few unfinished ones are kept.
+
+    The cache only saves time, so it ignores a disk that fails it.
+    """
+
+    def __init__(self, key: str) -> None:
+        self.folder = home() / "cache" / f"format{FORMAT}-{__version__}-{key}"
+
+    def get(self, number: int) -> ChainResult | None:
+        try:
+            return pickle.loads((self.folder / f"{number}.pkl").read_bytes())
+        except (OSError, EOFError, pickle.UnpicklingError):
+            return None
+
+    def put(self, number: int, result: ChainResult) -> None:
+        with suppress(OSError):
+            if not self.folder.exists():
+                self.folder.mkdir(parents=True)
+                self._prune()
+            draft = self.folder / f"{number}.{os.getpid()}.tmp"
+            draft.write_bytes(pickle.dumps(result))
+            draft.replace(self.folder / f"{number}.pkl")
+
+    def clear(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _prune(self) -> None:
+        newest_first = sorted(((path.stat().st_mtime, path) for path in self.folder.parent.iterdir()), reverse=True)
+        for place, (changed, path) in enumerate(newest_first):
+            if place >= KEPT_RUNS or time.time() - changed > KEPT_SECONDS:
+                shutil.rmtree(path, ignore_errors=True)

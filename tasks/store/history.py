@@ -1,0 +1,66 @@
+"""The record of decisions, read back from MLflow's runs."""
+
+import socket
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from mlflow.entities import Run as StoredRun
+
+from churn_core.models.storage import check_format
+from churn_core.outcome import HistoryEntry
+from churn_core.processes import is_alive
+from churn_core.tasks.store.connection import Store
+from churn_core.tasks.store.runs import PREFIX
+
+_COUNTS = ("wins", "losses", "diffs", "rows", "labels", "uses")
+
+
+def facts_of(run: StoredRun) -> dict[str, str]:
+    """A run's `dechurn.` tags."""
+    facts = {name.removeprefix(PREFIX): value for name, value in run.data.tags.items() if name.startswith(PREFIX)}
+    check_format(int(facts.get("format", 1)), f"Run {run.info.run_id}")
+    return facts
+
+
+@dataclass(frozen=True)
+class History:
+    store: Store
+    model: str
+
+    def _search(self, *conditions: str) -> Iterator[StoredRun]:
+        """Newest first."""
+        experiment = self.store.find_experiment(self.model)
+        query, token = " AND ".join([f"tags.`{PREFIX}kind` != 'chain'", *conditions]), None
+        while experiment:
+            page = self.store.client.search_runs([experiment], query, page_token=token, max_results=200)
+            yield from page
+            if not (token := page.token):
+                return
+
+    def decided(self, **facts: str) -> Iterator[StoredRun]:
+        """Finished runs with these tags, newest first. The values are ours, never a user's text."""
+        conditions = (f"tags.`{PREFIX}{name}` = '{value}'" for name, value in facts.items())
+        return (run for run in self._search(*conditions) if "decision" in facts_of(run))
+
+    def entries(self) -> list[HistoryEntry]:
+        """Every decision, oldest first."""
+        return sorted((self.entry(run) for run in self.decided()), key=lambda entry: entry.time)
+
+    def entry(self, run: StoredRun) -> HistoryEntry:
+        facts = facts_of(run)
+        stored = {name: facts[name] for name in HistoryEntry.model_fields if name in facts}
+        metrics = {name: int(v) if name.endswith(_COUNTS) else v for name, v in run.data.metrics.items()}
+        time = datetime.fromtimestamp((run.info.end_time or run.info.start_time) / 1000, UTC)
+        known = {"model": self.model, "run_id": run.info.run_id, "time": time, "metrics": metrics}
+        return HistoryEntry.model_validate(stored | known | {"chains": run.data.params.get("chains", 0)})
+
+    def close_dead_runs(self) -> list[str]:
+        """Mark as killed the runs whose process on this machine is gone. Returns their Prefect flow runs."""
+        flow_runs = []
+        for run in self._search("attributes.status = 'RUNNING'"):
+            facts = facts_of(run)
+            if facts.get("host") == socket.gethostname() and not is_alive(int(facts["pid"])):
+                self.store.client.set_terminated(run.info.run_id, "KILLED")
+                flow_runs += filter(None, [facts.get("flow_run")])
+        return flow_runs

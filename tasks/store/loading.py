@@ -1,0 +1,66 @@
+"""Load a registered version, whether dechurn or somebody else registered it."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
+
+from churn_core.errors import DechurnError
+from churn_core.models.adoption import Hints
+from churn_core.models.champion import Champion
+from churn_core.models.model import Classifier, Unavailable
+from churn_core.models.storage import Card, check_reproduces, load_card, load_model, load_rows
+from churn_core.tables.splits import RowMemory
+from churn_core.tasks.store.connection import is_absent
+from churn_core.tasks.store.foreign import wrap_mlflow_model
+from churn_core.tasks.store.packaging import DATA_FOLDER, ROWS_FILE
+from churn_core.tasks.store.registry import Registry
+
+WAYS_FORWARD = (
+    "Restore its files and the library versions in its requirements.txt, or dechurn rollback. To train without "
+    "running it, pass its stored scores with --anchor-scores FILE and --id, or --relaunch --promote always."
+)
+
+
+def read_folder(folder: Path, hints: Hints) -> tuple[Classifier, Card]:
+    """The model in an MLflow model's folder."""
+    data = folder / "data" / DATA_FOLDER
+    if not data.is_dir():
+        return wrap_mlflow_model(folder, hints), Card()
+    model = load_model(data)
+    check_reproduces(model, data)
+    return model, load_card(data)
+
+
+def load_version(registry: Registry, number: int | None = None, *, required: bool = True) -> Champion:
+    """A version, by default the champion. Unless `required`, one that cannot run comes back as Unavailable."""
+    version = registry.version(number)
+    what = f"{registry.name} version {version.version}"
+    with TemporaryDirectory(prefix="dechurn-") as scratch:
+        folder = Path(scratch)
+        try:
+            folder = registry.store.download(f"models:/{registry.name}/{version.version}", folder)
+            model, card = read_folder(folder, Hints())
+        except Exception as error:
+            if required and isinstance(error, DechurnError):
+                raise type(error)(f"Cannot use {what}. {error.cause}", error.remedy) from error
+            if required:
+                raise DechurnError(f"Cannot load {what}: {type(error).__name__}: {error}", WAYS_FORWARD) from error
+            data = folder / "data" / DATA_FOLDER
+            model, card = Unavailable(), load_card(data) if (data / "card.json").exists() else Card()
+    return Champion(registry.name, int(version.version), model, card, _memory(registry, version))
+
+
+def _memory(registry: Registry, version: ModelVersion) -> RowMemory | None:
+    client = registry.store.client
+    try:
+        stored = {artifact.path for artifact in client.list_artifacts(version.run_id)} if version.run_id else ()
+    except MlflowException as error:
+        if not is_absent(error):
+            raise
+        return None
+    if ROWS_FILE not in stored:
+        return None
+    with TemporaryDirectory(prefix="dechurn-") as scratch:
+        return load_rows(Path(client.download_artifacts(str(version.run_id), ROWS_FILE, scratch)))
