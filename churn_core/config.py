@@ -7,11 +7,11 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from churn_core.errors import InputError
 from churn_core.tables.options import ReadOptions
-from churn_core.tables.roles import DataOptions
+from churn_core.tables.roles import DataOptions, LabelOptions
 
 S = TypeVar("S", bound=BaseModel)
 _MODEL_NAME = re.compile(r"[^\s/\\:@'\"%]([^/\\:@'\"%\x00-\x1f]{0,198}[^\s/\\:@'\"%])?")
@@ -67,7 +67,40 @@ class MethodOptions(BaseModel):
         return {name.strip(): _literal(text.strip()) for name, _, text in pairs}
 
 
-class TrainSettings(MethodOptions, DataOptions):
+class GateOptions(BaseModel):
+    """When a candidate becomes the champion."""
+
+    promote: Literal["better", "not-worse", "always", "never"] = Field(
+        default="better", description="When a candidate becomes the champion."
+    )
+    margin: float = Field(default=0.005, gt=0, lt=1, description="The loss of accuracy that not-worse must rule out.")
+    max_churn: float | None = Field(default=None, ge=0, le=1, description="The largest share of rows that may flip.")
+    segment: list[str] = Field(default=[], description="A column none of whose segments may get worse. Repeatable.")
+    max_segment_churn: float | None = Field(
+        default=None, ge=0, le=1, description="The largest share of any --segment's rows that may flip."
+    )
+    max_flip: list[str] = Field(
+        default=[], description="The largest share of all rows that may flip one way: 'OLD->NEW=SHARE'. Repeatable."
+    )
+    min_recall: list[str] = Field(
+        default=[], description="A floor on recall: SHARE for every class, or CLASS=SHARE. Repeatable."
+    )
+    must_not_flip: str | None = Field(default=None, description="A file of rows, or of ids, that must not flip.")
+
+    @field_validator("max_flip", "min_recall", mode="before")
+    @classmethod
+    def _rules(cls, value: Any, info: ValidationInfo) -> list[str]:
+        value = [f"{name}={share}" for name, share in value.items()] if isinstance(value, dict) else value
+        rules = [str(rule) for rule in (value if isinstance(value, list) else [value])]
+        for name, _, share in (rule.rpartition("=") for rule in rules):
+            if not isinstance(number := _literal(share), int | float) or not 0 <= number <= 1:
+                raise ValueError("each must end in a share between 0 and 1")
+            if info.field_name == "max_flip" and "->" not in name:
+                raise ValueError("write each as 'OLD->NEW=SHARE'")
+        return rules
+
+
+class TrainSettings(MethodOptions, GateOptions, DataOptions):
     """Everything that `dechurn train` takes."""
 
     model: ModelName = Field(description="The model's name in the registry.")
@@ -90,10 +123,6 @@ class TrainSettings(MethodOptions, DataOptions):
     holdout: float | None = Field(
         default=None, gt=0, lt=1, description="The share of rows held out. [the champion's; 0.2 at launch]"
     )
-    promote: Literal["better", "always", "never"] = Field(
-        default="better", description="When a candidate becomes the champion."
-    )
-
     anchor_scores: str | None = Field(
         default=None, description="A file of the champion's scores by --id, for when it cannot run."
     )
@@ -134,6 +163,25 @@ class AdoptSettings(ReadOptions):
     data: str | None = Field(default=None, description="Sample rows, to check that it runs and to store references.")
 
 
+class ReviewSettings(LabelOptions):
+    file: str | None = Field(default=None, description="A filled-in sheet, or any table of labels by id.")
+    model: ModelName = Field(description="The model's name in the registry.")
+    close: bool = Field(default=False, description="Decide on the labels so far; no more will come.")
+
+
+class CompareSettings(LabelOptions):
+    old: str = Field(description="The old predictions, or with --data a version.")
+    new: str = Field(description="The new predictions, or with --data a version.")
+    labels: str | None = Field(default=None, description="A table of true classes; it may be partial.")
+    target: str | None = Field(default=None, description="The label column.")
+    id: str | None = Field(default=None, description='The column to join on. ["id", else the order of the rows]')
+    column: str = Field(default="prediction", description="The column of predictions.")
+    group: str | None = Field(default=None, description="A column beside the labels whose rows cast one vote.")
+    data: str | None = Field(default=None, description="Rows on which to compare two versions of --model.")
+    model: ModelName | None = Field(default=None, description="The model's name in the registry.")
+    report: str | None = Field(default=None, description="Where to write the HTML report. [a temporary file]")
+
+
 class ScheduleSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -144,7 +192,7 @@ class ScheduleSettings(BaseModel):
     timezone: str = Field(default="UTC", description="The schedule's time zone, such as Europe/Paris.")
 
 
-PATH_SETTINGS = ("data", "eval", "anchor_scores")
+PATH_SETTINGS = ("data", "eval", "anchor_scores", "must_not_flip", "labels")
 
 
 def load_settings(kind: type[S], config: str | Path | None = None, **flags: Any) -> S:
@@ -158,7 +206,7 @@ def load_settings(kind: type[S], config: str | Path | None = None, **flags: Any)
         if isinstance(cause := problem.get("ctx", {}).get("error"), InputError):
             raise cause from None
         name = str(problem["loc"][0])
-        flag = "DATA" if name == "data" else "--" + name.replace("_", "-")
+        flag = name.upper() if name in ("data", "source", "old", "new") else "--" + name.replace("_", "-")
         if problem["type"] == "extra_forbidden":
             known = ", ".join(sorted(kind.model_fields))
             raise InputError(f'There is no setting "{name}".', f"The settings are: {known}.") from None

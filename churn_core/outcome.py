@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from churn_core.errors import listed
+
 Decision = Literal["launched", "promoted", "held", "rejected", "needs-labels", "skipped", "adopted", "rolled-back"]
 
 # Always present, as null where undefined.
@@ -35,6 +37,20 @@ def finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
+class Check(BaseModel):
+    """One guardrail's finding. `rows` are the ids of the first rows at fault."""
+
+    rule: str
+    status: Literal["passed", "failed", "undecided"]
+    detail: str
+    rows: list[str] = []
+
+    def __str__(self) -> str:
+        return f"{self.rule} {self.status}: {self.detail}" + (
+            f"; see rows {listed(self.rows, 5)}." if self.rows else "."
+        )
+
+
 class Outcome(BaseModel):
     model_config = ConfigDict(frozen=True, validate_default=True)
 
@@ -47,6 +63,7 @@ class Outcome(BaseModel):
     run_id: str | None = None
     report: str | None = None
     metrics: Mapping[str, int | float | None] = Field(default_factory=dict)
+    checks: list[Check] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
 
     @field_validator("metrics", mode="before")

@@ -1,6 +1,7 @@
 """The main flow: launch if there is no champion, else iterate."""
 
 import os
+from dataclasses import replace
 
 from prefect import flow
 from prefect.runtime import flow_run
@@ -8,6 +9,8 @@ from prefect.runtime import flow_run
 from churn_core import __version__
 from churn_core.config import TrainSettings, load_settings
 from churn_core.evidence.gate import Verdict
+from churn_core.evidence.judging import Judgement
+from churn_core.evidence.wear import uses, wear_note
 from churn_core.flows.candidate import iterate, launch
 from churn_core.flows.ending import finish
 from churn_core.method.identity import candidate_key, digest, run_key
@@ -20,9 +23,11 @@ from churn_core.tasks.cache import ChainCache
 from churn_core.tasks.evaluation import evaluate_churn, run_wlr_test
 from churn_core.tasks.load import load_data, reason_to_skip, resolve_champion
 from churn_core.tasks.publish import log_candidate, publish
+from churn_core.tasks.reporting import training_sections, write_report
 from churn_core.tasks.store.connection import open_store
 from churn_core.tasks.store.registry import Registry, StaleAnchor
 from churn_core.tasks.store.runs import Run, start_run
+from churn_core.tasks.store.trials import save_trial
 
 ATTEMPTS = 5
 SCHEDULER_PID = "DECHURN_SCHEDULER_PID"
@@ -71,7 +76,7 @@ def _attempt(registry: Registry, settings: TrainSettings) -> Outcome:
             model=settings.model, decision="skipped", reason=skip or "", anchor_version=anchor, run_id=run.id
         )
         if skip:
-            return publish(registry, run, outcome)
+            return write_report(registry, run, publish(registry, run, outcome), list)
         key = run_key(settings, prepared)
         run.log(
             params=settings.model_dump(exclude_none=True) | recipe.summary() | facts | {"dechurn": __version__},
@@ -79,39 +84,48 @@ def _attempt(registry: Registry, settings: TrainSettings) -> Outcome:
             candidate_key=candidate_key(settings, prepared),
         )
         cache = ChainCache(digest(key, anchor, prepared.eval_fingerprint, registry.store.uri))
-        outcome = _build_and_judge(run, prepared, recipe, settings, cache, outcome, launching)
+        candidate = (launch if launching else iterate)(prepared, recipe, settings, cache)
+        evaluation = evaluate_churn(prepared, candidate.model, candidate.plain)
+        if prepared.anchor:
+            judgement = _counting_uses(
+                registry, run, prepared, run_wlr_test(prepared, evaluation, candidate.model, settings)
+            )
+        else:
+            judgement = Judgement(_unopposed(settings, anchor), [], {}, [])
+        progress().stage("Logging to MLflow")
+        run.log_chains(candidate.traces, settings.seed)
+        run.log(anchor_conversion=candidate.conversion)
+        log_candidate(run, candidate.model, prepared)
+        if judgement.trial:
+            save_trial(run, judgement.trial)
+        outcome = outcome.updated(
+            decision=judgement.verdict.decision,
+            reason=judgement.verdict.reason,
+            chains=recipe.chains,
+            metrics=evaluation.metrics() | candidate.metrics | judgement.metrics | {"train_rows": len(prepared.train)},
+            checks=judgement.checks,
+            notes=[*prepared.notes, *candidate.notes, *evaluation.cautions(), *judgement.notes],
+        )
         outcome = publish(registry, run, outcome)
-        cache.clear()
-        return outcome
+    cache.clear()
+    return write_report(registry, run, outcome, lambda: training_sections(prepared, evaluation, candidate.traces))
 
 
-def _build_and_judge(
-    run: Run,
-    prepared: Prepared,
-    recipe: Recipe,
-    settings: TrainSettings,
-    cache: ChainCache,
-    outcome: Outcome,
-    launching: bool,
-) -> Outcome:
-    candidate = (launch if launching else iterate)(prepared, recipe, settings, cache)
-    evaluation = evaluate_churn(prepared.evaluation, candidate.model, candidate.plain, prepared.anchor)
-    if prepared.anchor:
-        verdict = run_wlr_test(evaluation, settings)
-    elif outcome.anchor_version:
-        verdict = Verdict("promoted", "--promote always is set. The champion cannot run, so nothing was compared.")
-    elif settings.promote == "never":
-        verdict = Verdict("held", "--promote never is set, so the first version was not registered.")
-    else:
-        verdict = Verdict("launched", "There was no champion, so this is the first version.")
-    progress().stage("Logging to MLflow")
-    run.log_chains(candidate.traces, settings.seed)
-    run.log(anchor_conversion=candidate.conversion)
-    log_candidate(run, candidate.model, prepared)
-    return outcome.updated(
-        decision=verdict.decision,
-        reason=verdict.reason,
-        chains=recipe.chains,
-        metrics={**evaluation.metrics(), **candidate.metrics, "train_rows": len(prepared.train)},
-        notes=[*prepared.notes, *candidate.notes, *evaluation.cautions()],
+def _unopposed(settings: TrainSettings, anchor: int | None) -> Verdict:
+    if anchor:
+        return Verdict("promoted", "--promote always is set. The champion cannot run, so nothing was compared.")
+    if settings.promote == "never":
+        return Verdict("held", "--promote never is set, so the first version was not registered.")
+    return Verdict("launched", "There was no champion, so this is the first version.")
+
+
+def _counting_uses(registry: Registry, run: Run, prepared: Prepared, judgement: Judgement) -> Judgement:
+    """Labels that judge many candidates end up passing one by chance. An unlabelled pool does not wear out."""
+    if prepared.evaluation.labels.isna().all():
+        return judgement
+    rows = prepared.evaluation_sketch()
+    count = uses(rows, registry.history.evaluation_sketches())
+    run.log(eval_sketch=rows)
+    return replace(
+        judgement, metrics=judgement.metrics | {"eval_uses": count}, notes=judgement.notes + wear_note(count)
     )

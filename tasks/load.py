@@ -15,6 +15,7 @@ from churn_core.progress import progress
 from churn_core.tasks.base import step
 from churn_core.tasks.store.loading import load_version
 from churn_core.tasks.store.registry import Registry, fact
+from churn_core.tasks.store.trials import latest_trial
 
 
 @step("resolve-champion")
@@ -38,6 +39,10 @@ def load_data(settings: TrainSettings, champion: Champion | None) -> Prepared:
 def reason_to_skip(registry: Registry, settings: TrainSettings, prepared: Prepared, anchor: int | None) -> str | None:
     if settings.force:
         return None
+    trial = latest_trial(registry)
+    could_start_trial = settings.promote in ("better", "not-worse") and prepared.evaluation.labels.isna().any()
+    if trial and trial.state == "pending" and could_start_trial:
+        return "A trial is waiting for labels: finish it with dechurn review, or replace it with --force."
     key = candidate_key(settings, prepared)
     for version in registry.versions():
         if fact(version, "rolled_back") and fact(version, "candidate_key") == key:
@@ -47,7 +52,9 @@ def reason_to_skip(registry: Registry, settings: TrainSettings, prepared: Prepar
             )
     for run in registry.history.decided(run_key=run_key(settings, prepared)):
         earlier = registry.history.entry(run)
-        if (earlier.version or earlier.anchor_version) == anchor:
+        if trial and trial.state == "void" and trial.start.run_id == earlier.run_id:
+            continue
+        if earlier.anchor_version == anchor or (anchor and registry.version(anchor).run_id == earlier.run_id):
             return (
                 f"The data and settings are unchanged since the run of {earlier.time:%Y-%m-%d %H:%M} UTC "
                 f"({earlier.decision}). --force trains anyway."

@@ -7,8 +7,13 @@ from scipy.stats import binomtest
 from churn_core.evidence.comparison import Comparison, smooth_churn
 from churn_core.evidence.gate import decide
 from churn_core.evidence.significance import WinLoss, diffs_needed, min_wins, true_wlr_needed
+from churn_core.evidence.weighing import weigh_once
 
 quick = settings(max_examples=60, derandomize=True, deadline=None)
+
+
+def evidence(wins, losses, rows=1000, margin=0.005):
+    return weigh_once(np.repeat([1, -1], [wins, losses]), rows, margin)
 
 
 @pytest.mark.parametrize(
@@ -62,11 +67,11 @@ def test_four_diffs_can_never_pass():
     ],
 )
 def test_gate(wins, losses, promote, decision):
-    assert decide(WinLoss(wins, losses), promote).decision == decision
+    assert decide(evidence(wins, losses), promote).decision == decision
 
 
 def test_a_hold_says_how_many_more_diffs_would_settle_it():
-    assert "about 248 more diffs" in decide(WinLoss(12, 8)).reason  # WLR 1.5 needs 268
+    assert "about 248 more diffs" in decide(evidence(12, 8)).reason  # WLR 1.5 needs 268
 
 
 def test_a_diff_that_both_get_wrong_is_churn_but_neither_win_nor_loss():

@@ -69,7 +69,7 @@ def assert_sound(home, versions):
     [
         ("churn_core.tasks.load.prepare", "promoted"),
         ("churn_core.method.training.fit_head", "promoted"),
-        ("churn_core.tasks.evaluation.decide", "promoted"),
+        ("churn_core.tasks.evaluation.judge", "promoted"),
         ("mlflow.MlflowClient.finalize_logged_model", "promoted"),
         ("mlflow.MlflowClient.set_registered_model_alias", "skipped"),  # registered, but the alias has not moved
         ("churn_core.tasks.store.runs.Run.conclude", "skipped"),  # the alias has moved, but that is not recorded

@@ -34,10 +34,10 @@ def test_diplopia_weights_follow_the_paper():
     assert (targets[:, 1] + 1) / 2 == pytest.approx([0.9, 0.7, 0.3, 0.05])
 
 
-def test_many_classes_mix_with_the_anchor_where_it_is_right_and_with_uniform_elsewhere():
+def test_many_classes_mix_with_the_anchor_where_it_is_right_and_with_its_rivals_elsewhere():
     p = np.array([[0.6, 0.3, 0.1], [0.6, 0.3, 0.1]])
     targets = Operator("diplopia", 0.5, 0.25).targets(2 * p - 1, np.array([0, 2]), 3)
-    assert (targets + 1) / 2 == pytest.approx(np.array([[0.8, 0.15, 0.05], [1 / 6, 1 / 6, 2 / 3]]))
+    assert (targets + 1) / 2 == pytest.approx(np.array([[0.8, 0.15, 0.05], [1 / 6, 1 / 12, 3 / 4]]))
 
 
 def test_rows_of_a_new_class_keep_their_full_label():

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from churn_core.evidence.comparison import Comparison, accuracy, ratio
 from churn_core.evidence.significance import LEVEL
@@ -18,6 +19,21 @@ class Evaluation:
     candidate: np.ndarray
     plain: np.ndarray
     champion: np.ndarray | None
+    id: str | None
+    shown_columns: list[str]  # the features, in the file's order
+
+    @property
+    def id_column(self) -> str:
+        """Without an id, rows are known by their number in the file."""
+        if self.id in self.rows.frame:
+            return str(self.id)
+        return "row" if "row" not in self.rows.frame else "dechurn_row"
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """`id`, `old`, `new` and `label` for each row, as text."""
+        columns = {"old": self.champion, "new": self.candidate, "label": self.rows.labels}
+        return self.anchored.spelled(pd.DataFrame({"id": pd.array(self.rows.ids(self.id), dtype="str"), **columns}))
 
     @cached_property
     def anchored(self) -> Comparison:

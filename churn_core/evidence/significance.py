@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betainc, betaincinv, ndtri
+from scipy.special import betainc, betaincinv, ndtr, ndtri
 
 LEVEL = 0.05
 POWER = 0.95
@@ -50,6 +50,14 @@ def diffs_needed(win_rate: float) -> int:
     return diffs
 
 
+def share_interval(part: int, whole: int) -> tuple[float, float]:
+    """The exact (Clopper-Pearson) 95% interval."""
+    if not whole:
+        return np.nan, np.nan
+    low = float(betaincinv(part, whole - part + 1, LEVEL / 2)) if part else 0.0
+    return low, float(betaincinv(part + 1, whole - part, 1 - LEVEL / 2)) if part < whole else 1.0
+
+
 @dataclass(frozen=True)
 class WinLoss:
     """Diffs that only the new model gets right, and diffs that only the old one does.
@@ -75,7 +83,17 @@ class WinLoss:
     @property
     def p_value(self) -> float:
         """The exact one-sided binomial test that the new model is better."""
-        return _chance_of_at_least(self.wins, self.diffs, 0.5)
+        return self.p_above(0.5)
+
+    def p_above(self, win_rate: float) -> float:
+        return _chance_of_at_least(self.wins, self.diffs, win_rate)
+
+    @property
+    def wlr_interval(self) -> tuple[float, float]:
+        if not self.diffs:
+            return np.nan, np.nan
+        low, high = share_interval(self.wins, self.diffs)
+        return low / (1 - low), high / (1 - high) if self.losses else np.inf
 
     @property
     def p_worse(self) -> float:
@@ -91,3 +109,18 @@ class WinLoss:
         if self.wins == self.losses:
             return None
         return max(1, diffs_needed(max(self.wins, self.losses) / self.diffs) - self.diffs)
+
+
+def not_worse_p_value(outcome: WinLoss, rows: int, margin: float, clustering: float = 1.0) -> float:
+    """Tango's score test (1998) against "accuracy on `rows` paired rows falls by `margin` or more".
+
+    `clustering` is the factor by which dependent rows inflate the variance.
+    """
+    wins, losses = outcome.wins, outcome.losses
+    b = -wins - losses - (2 * rows - wins + losses) * margin
+    if not rows or not b:
+        return 1.0
+    # The likeliest loss rate if accuracy fell by exactly the margin.
+    loss_rate = (math.sqrt(max(0, b * b - 8 * rows * losses * margin * (margin + 1))) - b) / (4 * rows)
+    variance = rows * (2 * loss_rate - margin * (margin + 1)) * clustering
+    return float(ndtr(-(wins - losses + rows * margin) / math.sqrt(variance)))

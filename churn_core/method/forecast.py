@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from churn_core.evidence.comparison import ratio
-from churn_core.method.chain import Rehearsal
+from churn_core.method.chain import Rehearsal, Trace
 
 
 def forecast(rehearsals: Sequence[Rehearsal], plain: np.ndarray) -> dict[str, float]:
@@ -35,3 +36,11 @@ def spread(finals: Sequence[np.ndarray], champion: np.ndarray, labels: np.ndarra
         figures[f"chain_{name}"] = ratio(values.sum(), len(values))
         figures[f"chain_{name}_sd"] = float(values.std(ddof=1)) if len(values) > 1 else np.nan
     return figures
+
+
+def mean_curves(traces: Sequence[Trace]) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """The mean and standard error of churn and of accuracy at each step, over the chains that reached it."""
+    frames = {
+        name: pd.DataFrame([getattr(trace, name) for trace in traces]) for name in ("churn", "accuracy") if traces
+    }
+    return {name: (frame.mean().to_numpy(), frame.sem().fillna(0).to_numpy()) for name, frame in frames.items()}

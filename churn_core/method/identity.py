@@ -4,13 +4,13 @@ import hashlib
 import json
 from typing import Any
 
-from churn_core.config import TrainSettings
+from churn_core.config import GateOptions, TrainSettings
 from churn_core.method.preparation import Prepared
 
 # The fingerprints stand for the paths, and these do not change a result.
-_INCIDENTAL = {"data", "eval", "anchor_scores", "workers", "force"}
+_INCIDENTAL = {"data", "eval", "anchor_scores", "must_not_flip", "workers", "force"}
 # With other values of these, a rolled-back candidate is still the same bad candidate.
-_SAME_CANDIDATE = {"seed", "chains", "steps", "promote"}
+_SAME_CANDIDATE = {"seed", "chains", "steps", *GateOptions.model_fields}
 
 
 def digest(*parts: Any) -> str:

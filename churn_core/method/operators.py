@@ -71,8 +71,7 @@ class Operator:
             anchor, confidence = 2 * to_probabilities(anchor) - 1, 2 * self.epsilon
         pulled = self.alpha * anchor + (1 - self.alpha) * truth
         wrong = _wrong_rows(anchor, y)
-        undecided = 2 / n_classes - 1  # the score of the uniform distribution: 0 for two classes
-        pulled[wrong] = confidence * truth[wrong] + (1 - confidence) * undecided
+        pulled[wrong] = confidence * truth[wrong] + (1 - confidence) * _undecided(anchor[wrong], y[wrong])
         return pulled
 
 
@@ -81,3 +80,19 @@ def _wrong_rows(anchor: np.ndarray, y: np.ndarray) -> np.ndarray:
     if anchor.shape[1] == 2:
         return np.flatnonzero((2 * y - 1) * (anchor[:, 1] - anchor[:, 0]) < 0)
     return np.flatnonzero(anchor[np.arange(len(y)), y] < anchor.max(axis=1))
+
+
+def _undecided(anchor: np.ndarray, y: np.ndarray) -> np.ndarray | float:
+    """Scores that give half to the true class and half to its rivals, in the anchor's proportions.
+
+    For two classes that is 0. Spreading evenly over many classes would flatten a classifier's
+    probabilities, and so add churn.
+    """
+    if anchor.shape[1] == 2:
+        return 0.0
+    rows = np.arange(len(y))
+    rivals = to_probabilities(anchor)
+    rivals[rows, y] = 0
+    shares = rivals / rivals.sum(axis=1, keepdims=True) / 2
+    shares[rows, y] = 0.5
+    return 2 * shares - 1

@@ -1,18 +1,22 @@
 """From settings and a champion to the rows that a run trains and evaluates on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from churn_core.config import TrainSettings
 from churn_core.errors import InputError, listed
+from churn_core.evidence.guardrails import flip_limits, recall_floors
+from churn_core.evidence.wear import sketch
+from churn_core.method.side_files import read_evaluation, read_pinned
 from churn_core.models.champion import Champion
 from churn_core.models.model import Classifier, Unavailable
 from churn_core.models.storage import Card
 from churn_core.models.stored_scores import StoredScores, read_stored_scores
-from churn_core.tables.examples import MIN_ROWS, Examples, read_examples, read_rows, require_trainable
+from churn_core.tables.examples import MIN_ROWS, Examples, read_examples, require_columns, require_trainable
 from churn_core.tables.fingerprints import table_fingerprints
+from churn_core.tables.labels import class_codes
 from churn_core.tables.schema import Schema, match_columns
 from churn_core.tables.selection import choose_features
 from churn_core.tables.splits import RowKey, RowMemory, hold_out
@@ -26,6 +30,7 @@ class Prepared:
 
     train: Examples
     evaluation: Examples
+    pinned: Examples | None  # rows that must not flip
     features: Schema
     anchor: Classifier | None  # the champion, or its stored scores; None if there is nothing to compare with
     card: Card
@@ -33,8 +38,30 @@ class Prepared:
     fingerprint: str  # of DATA
     unordered_fingerprint: str
     eval_fingerprint: str  # of the evaluation rows, in any order
-    side_fingerprints: tuple[str, ...]  # of --eval and --anchor-scores
+    side_fingerprints: tuple[str, ...]  # of the other files
     notes: tuple[str, ...]
+
+    def schema_changes(self) -> list[tuple[str, str]]:
+        """What the candidate reads and predicts that the champion does not, and the reverse."""
+        if self.anchor is None or isinstance(self.anchor, StoredScores):
+            return []
+        before, now = self.anchor.columns, self.features
+        old, new = self.anchor.classes, self.train.classes_and_codes()[0]
+        return [
+            *(("column added", name) for name in now if name not in before),
+            *(("column dropped", name) for name in before if name not in now),
+            *(
+                (f"now read as {now[name]}", name)
+                for name, kind in self.anchor.schema.items()
+                if now.get(name, kind) != kind
+            ),
+            *(("class added", str(name)) for name in new[class_codes(new, old) < 0] if len(old)),
+            *(("class gone", str(name)) for name in old[class_codes(old, new) < 0]),
+        ]
+
+    def evaluation_sketch(self) -> str:
+        frame = self.evaluation.frame
+        return sketch((self.memory.key_for(frame) or RowKey(tuple(self.features))).hashes(frame))
 
 
 def with_inherited_roles(settings: TrainSettings, champion: Champion | None) -> TrainSettings:
@@ -58,16 +85,25 @@ def prepare(settings: TrainSettings, champion: Champion | None) -> Prepared:
     memory = champion.memory if champion else None
     timed = [*features, *filter(None, [settings.time])]
     keys = [key, RowKey.from_values(examples.frame, timed, settings.target)]
+    needed = list(dict.fromkeys([*features, *(anchor.columns if anchor else [])]))
+    classes = [*examples.labels.categories, *known]
 
     if settings.eval:
         train, own = examples, RowMemory.record(examples.frame, np.zeros(len(examples), bool), keys)
-        evaluation = _separate_evaluation(settings, train, features, own, champion)
+        memories = [(own, settings.id), (memory, champion.card.id if champion else None)]
+        evaluation = read_evaluation(settings, train, needed, classes, memories)
     else:
         held = hold_out(examples.frame, key, holdout, group=settings.group, time=settings.time, memory=memory)
         train, evaluation = examples.rows(np.flatnonzero(~held)), examples.rows(np.flatnonzero(held))
         own = RowMemory.record(examples.frame, held, keys)
         require_trainable(train, MIN_ROWS // 2)
     sides = [table_fingerprints(evaluation.frame)[1]] if settings.eval else []
+    _check_guardrails(settings, examples, evaluation, classes)
+    pinned = read_pinned(settings, [examples, evaluation], needed) if settings.must_not_flip else None
+    if pinned:
+        sides.append(table_fingerprints(pinned.frame)[1])
+        if anchor and not anchor.covers(pinned.frame).all():
+            raise InputError(f"Some rows of {pinned.name} have no stored score.", "Add them to --anchor-scores.")
     if isinstance(anchor, StoredScores):
         sides.append(table_fingerprints(pd.DataFrame(anchor.table).add_prefix("s").assign(id=anchor.ids))[1])
         scored = anchor.covers(evaluation.frame)
@@ -96,7 +132,18 @@ def prepare(settings: TrainSettings, champion: Champion | None) -> Prepared:
     all_notes = tuple(dict.fromkeys((*examples.notes, *evaluation.notes, *notes)))
     eval_fingerprint = table_fingerprints(evaluation.frame)[1]
     return Prepared(
-        train, evaluation, features, anchor, card, own, ordered, unordered, eval_fingerprint, tuple(sides), all_notes
+        train,
+        evaluation,
+        pinned,
+        features,
+        anchor,
+        card,
+        own,
+        ordered,
+        unordered,
+        eval_fingerprint,
+        tuple(sides),
+        all_notes,
     )
 
 
@@ -149,48 +196,17 @@ def _row_key(examples: Examples, features: Schema, settings: TrainSettings, cham
     return RowKey.from_values(examples.frame, [*features, *filter(None, [settings.time])], settings.target)
 
 
-def _separate_evaluation(
-    settings: TrainSettings, train: Examples, features: Schema, own: RowMemory, champion: Champion | None
-) -> Examples:
-    """Read --eval. Rows that either model trained on are counted, and left out where ids prove it."""
-    classes = [*train.labels.categories, *(champion.model.classes if champion else [])]
-    kinds = {name: kind for name, kind in train.schema.items() if name not in (settings.id, settings.group)}
-    evaluation = read_rows(settings.eval or "", settings, kinds, classes)
-    frame = evaluation.frame
-    needed = [*features, *filter(None, [settings.group, settings.anchor_scores and settings.id])]
-    if missing := [name for name in needed if not match_columns([name], frame)]:
+def _check_guardrails(settings: TrainSettings, examples: Examples, evaluation: Examples, classes: list[object]) -> None:
+    require_columns(examples.frame, [("--segment", name) for name in settings.segment], examples.name)
+    flip_limits(settings, classes)
+    recall_floors(settings, classes)
+    if settings.max_segment_churn is not None and not settings.segment:
+        raise InputError("--max-segment-churn needs segments.", "Name their column with --segment.")
+    if settings.min_recall and settings.eval and evaluation.labels.isna().all():
         raise InputError(
-            f"{evaluation.name} lacks {listed(missing)}, which {train.name} has.",
-            "Add the column to the evaluation file, or leave it out of the model with --drop.",
+            f"--min-recall cannot be checked: {evaluation.name} has no labels, and labelled diffs do not give recall.",
+            "Label some random rows of it, or protect the class with --max-flip.",
         )
-    if champion and settings.needs_champion_to_run:
-        _require_champion_columns(champion, evaluation)
-
-    proven, alike = np.zeros(len(frame), bool), np.zeros(len(frame), bool)
-    for memory, id_column in [(own, settings.id), *([(champion.memory, champion.card.id)] if champion else [])]:
-        if memory and (key := memory.key_for(frame)) and not key.numbered:
-            overlap = proven if key.columns == (id_column,) else alike
-            overlap |= memory.recall(frame)[0]
-    notes = []
-    if proven.any():
-        notes.append(f"{proven.sum():,} rows of {evaluation.name} were trained on, by id, and were left out.")
-    if suspect := int((alike & ~proven).sum()):
-        notes.append(
-            f"{suspect:,} of {len(frame):,} rows in {evaluation.name} equal a training row, which flatters "
-            "the models. With --id, rows that were trained on are left out."
-        )
-    if settings.group and (shared := int(frame[settings.group].isin(_groups(train, settings.group)).sum())):
-        notes.append(f"{shared:,} rows of {evaluation.name} belong to a group that is in the training data.")
-    if proven.all():
-        raise InputError(
-            f"Every row of {evaluation.name} has an id that was trained on.",
-            "Evaluate on other rows, or leave out --eval to hold out part of the data.",
-        )
-    return replace(evaluation.rows(np.flatnonzero(~proven)), notes=(*evaluation.notes, *notes))
-
-
-def _groups(examples: Examples, column: str) -> pd.Series:
-    return examples.frame[column].dropna()
 
 
 def _differences(champion: Champion, examples: Examples, features: Schema, settings: TrainSettings) -> list[str]:

@@ -1,7 +1,8 @@
 """Results as plain text, for a terminal or a log."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from churn_core.outcome import HistoryEntry, Outcome
 
@@ -38,6 +39,12 @@ def side_by_side(outcome: Outcome) -> list[list[str]]:
             return []
         accuracies = [figure(get(name), ".2%") for name in ("accuracy", "plain_accuracy")]
         return [["", "accuracy"], ["candidate", accuracies[0]], ["plain fit", accuracies[1]]]
+    if get("accuracy") is None:
+        return [
+            ["", "churn"],
+            ["plain retrain", figure(get("plain_churn"), ".2%")],
+            ["candidate", figure(get("churn"), ".2%")],
+        ]
     columns = {"accuracy": ".2%", "churn": ".2%", "wins": ",", "losses": ","}
     return [
         ["", *columns],
@@ -69,6 +76,10 @@ def findings(outcome: Outcome) -> list[str]:
             f"{outcome.chains} chains from the champion end at churn {spread('chain_churn', '.2%')}, "
             f"WLR {spread('chain_wlr', '.2f')}."
         )
+    if get("labels") is not None:
+        lines.append(
+            f"Used {get('labels'):,} labels, for {get('diffs'):,} diffs in a pool of {get('eval_rows'):,} rows."
+        )
     if get("train_rows"):
         lines.append(f"Trained on {get('train_rows'):,} rows, evaluated on {get('eval_rows'):,}.")
     return lines
@@ -99,3 +110,49 @@ def describe_history(entries: Sequence[HistoryEntry]) -> str:
     ]
     head, *lines = table([header, *rows], left=4).splitlines()
     return "\n".join([head, *(f"{line}\n      {entry.reason}" for line, entry in zip(lines, entries, strict=True))])
+
+
+def comparison_verdict(metrics: Mapping[str, Any], reason: str) -> tuple[str, str]:
+    title = f"{metrics['diffs']:,} of {metrics['eval_rows']:,} predictions change ({metrics['churn']:.2%})."
+    return title, reason if metrics["labelled_rows"] else "Without labels, it is unknown whether the changes are wins."
+
+
+def comparison_figures(metrics: Mapping[str, Any]) -> list[list[str]]:
+    def within(name: str, spec: str) -> str:
+        value, low, high = (metrics[name + suffix] for suffix in ("", "_low", "_high"))
+        if name == "wlr" and metrics["wins"] and not metrics["losses"]:
+            value = high = math.inf
+        return f"{figure(value, spec)} ({figure(low, spec)} to {figure(high, spec)})"
+
+    def change(name: str) -> str:
+        return f"{figure(metrics['anchor_' + name], '.2%')} -> {figure(metrics[name], '.2%')}"
+
+    rows = [["churn", within("churn", ".2%")]]
+    if not metrics["labelled_rows"]:
+        return rows
+    return [
+        *rows,
+        ["labelled rows", f"{metrics['labelled_rows']:,}"],
+        ["win-loss ratio", within("wlr", ".2f")],
+        ["accuracy", change("accuracy")],
+        ["balanced accuracy", change("balanced_accuracy")],
+        ["negative flip rate", figure(metrics["negative_flip_rate"], ".2%")],
+        ["BTC (right stays right)", figure(metrics["btc"], ".2%")],
+        ["BEC (wrong stays wrong)", figure(metrics["bec"], ".2%")],
+    ]
+
+
+def describe_comparison(result: Mapping[str, Any]) -> str:
+    flips = [
+        [flip["from"], flip["to"], *(f"{flip[n]:,}" for n in ("rows", "wins", "losses"))]
+        for flip in result["flips"][:8]
+    ]
+    recalls = [[c["class"], *(figure(c[n], ".1%") for n in ("anchor_recall", "recall"))] for c in result["classes"][:8]]
+    parts = [
+        "\n".join(comparison_verdict(result["metrics"], result["reason"])),
+        table(comparison_figures(result["metrics"]), left=2),
+        table([["from", "to", "rows", "wins", "losses"], *flips], left=2) if flips else "",
+        table([["class", "old recall", "new recall"], *recalls]) if result["metrics"]["labelled_rows"] else "",
+        "\n".join([*(f"Note: {note}" for note in result["notes"]), f"Report: {result['report']}"]),
+    ]
+    return "\n\n".join(filter(None, parts))

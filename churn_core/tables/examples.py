@@ -34,6 +34,11 @@ class Examples:
         """The chosen rows, which keep their row numbers in the file as their index."""
         return replace(self, frame=self.frame.iloc[chosen], labels=self.labels[chosen])
 
+    def ids(self, column: str | None) -> np.ndarray:
+        """Each row's id or, where it has none, its number in the file."""
+        numbers = pd.Series(self.frame.index + 1, self.frame.index).astype("str")
+        return (self.frame[column].fillna("row " + numbers) if column in self.frame else numbers).to_numpy(object)
+
     def noting(self, *notes: str) -> "Examples":
         return replace(self, notes=(*self.notes, *notes))
 

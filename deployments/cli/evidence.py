@@ -1,13 +1,19 @@
 """Commands that weigh evidence."""
 
+import shutil
+import tempfile
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from churn_core.deployments.cli.flags import Json
-from churn_core.deployments.cli.terminal import show
-from churn_core.errors import InputError
-from churn_core.report.text import figure
+from churn_core.config import CompareSettings, ReviewSettings
+from churn_core.deployments.cli.flags import Json, ModelName, RequirePromotion, with_settings
+from churn_core.deployments.cli.terminal import show, working
+from churn_core.deployments.cli.training import show_outcome
+from churn_core.deployments.running import local_services
+from churn_core.errors import InputError, listed
+from churn_core.report.text import describe_comparison, figure
 
 MAX_DIFFS = 10**12
 
@@ -22,6 +28,7 @@ def wlr(
         raise InputError("--wins or --losses is out of range.", f"Pass counts from 0 to {MAX_DIFFS:,}.")
     from churn_core.evidence.gate import decide
     from churn_core.evidence.significance import WinLoss, min_wins, true_wlr_needed
+    from churn_core.evidence.weighing import Evidence
 
     outcome = WinLoss(wins, losses)
     least, needed = min_wins(outcome.diffs), true_wlr_needed(outcome.diffs)
@@ -31,9 +38,66 @@ def wlr(
         else "Fewer than 5 diffs can never pass."
     )
     lines = [
-        decide(outcome).reason,
+        decide(Evidence(outcome, outcome.p_value, outcome.p_worse)).reason,
         f"WLR {figure(outcome.wlr, '.3f')}. Chance that 100 such diffs pass: {figure(outcome.p_win, '.1%')}.",
         planning,
     ]
     figures = {"wlr": outcome.wlr, "p_value": outcome.p_value, "p_win": outcome.p_win}
     show("\n".join(lines), figures | {"min_wins": least, "true_wlr_needed": needed}, as_json)
+
+
+@with_settings(CompareSettings, "old", "new")
+def compare(settings: CompareSettings, as_json: Json = False) -> None:
+    """Compare two files of predictions or, with --data, two versions. Labels are optional."""
+    if settings.report and (
+        Path(settings.report).suffix not in (".html", ".htm") or not Path(settings.report).parent.is_dir()
+    ):
+        raise InputError(
+            f"Cannot write the report to {settings.report}.", "Name an .html file in a folder that exists."
+        )
+    with working():
+        if settings.data:
+            from churn_core.tasks.versions import compare_versions
+
+            compared, report = compare_versions(settings)
+            report = Path(shutil.copy(report, settings.report)) if settings.report else report
+        else:
+            from churn_core.evidence.comparing import compare as compare_files
+            from churn_core.report.page import comparison_page
+
+            columns = settings.model_dump(include={"id", "target", "column", "group"})
+            compared = compare_files(settings.old, settings.new, settings.labels, options=settings, **columns)
+            report = Path(settings.report or Path(tempfile.mkdtemp(prefix="dechurn-"), "report.html"))
+            report.write_text(comparison_page(compared, settings.old, settings.new).html(), encoding="utf-8")
+    result = compared.to_dict() | {"reason": compared.verdict.reason, "report": str(report)}
+    show(describe_comparison(result), result, as_json)
+
+
+def diffs(
+    model: ModelName,
+    output: Annotated[Path, typer.Option(help="The sheet to write, such as sheet.csv.")],
+    size: Annotated[int, typer.Option(min=1, help="How many diffs to export.")] = 100,
+    fixed: Annotated[bool, typer.Option("--fixed", help="Commit to this size, for the paper's one-time test.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Export a random sample of a trial's diffs for labelling. It hides which model said what."""
+    with working():
+        from churn_core.tasks.export import export_diffs
+
+        sheet = export_diffs(model, size, output, fixed)
+    lines = [
+        f"Wrote {sheet['rows']:,} of {sheet['unlabelled_diffs']:,} unlabelled diffs to {output}.",
+        sheet["power"],
+        f'Fill in "{sheet["target"]}" with {listed(sheet["classes"])} or "unsure", then run dechurn review.',
+    ]
+    show("\n".join(lines), sheet, as_json)
+
+
+@with_settings(ReviewSettings, "file")
+def review(settings: ReviewSettings, as_json: Json = False, require_promotion: RequirePromotion = False) -> None:
+    """Take labels for a trial's diffs, in any number of batches, and decide it when they suffice."""
+    if not settings.file and not settings.close:
+        raise InputError("FILE is missing.", "Pass a file of labels, or --close to decide on those so far.")
+    with working(), local_services("review") as flows:
+        outcome = flows.review(settings)
+    show_outcome(outcome, as_json, require_promotion)

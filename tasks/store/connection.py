@@ -19,6 +19,8 @@ from sqlalchemy.exc import SQLAlchemyError
 from churn_core.config import home
 from churn_core.errors import DechurnError
 
+STORE_ERRORS = (MlflowException, SQLAlchemyError)
+
 
 @dataclass(frozen=True, eq=False)
 class Store:
@@ -90,7 +92,7 @@ def open_store() -> Iterator[Store]:
         with _lock("create-mlflow"):  # opening a store adds its default rows, which is not safe in a race
             client = MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI") or uri)
         yield Store(client, uri)
-    except (MlflowException, SQLAlchemyError) as error:
+    except STORE_ERRORS as error:
         parts = urlsplit(uri)
         public = uri.replace(f":{parts.password}@", ":***@") if parts.password else uri
         raise DechurnError(

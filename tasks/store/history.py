@@ -4,6 +4,7 @@ import socket
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import islice
 
 from mlflow.entities import Run as StoredRun
 
@@ -42,6 +43,24 @@ class History:
         """Finished runs with these tags, newest first. The values are ours, never a user's text."""
         conditions = (f"tags.`{PREFIX}{name}` = '{value}'" for name, value in facts.items())
         return (run for run in self._search(*conditions) if "decision" in facts_of(run))
+
+    def decided_since(self, run: StoredRun) -> Iterator[StoredRun]:
+        return (
+            later
+            for later in self._search(f"attributes.end_time > {run.info.end_time}")
+            if "decision" in facts_of(later)
+        )
+
+    def promotions(self) -> list[HistoryEntry]:
+        """The decision that first registered each of the latest versions, in order."""
+        recent = (self.entry(run) for run in islice(self._search(f"tags.`{PREFIX}version` != ''"), 60))
+        first = {entry.version: entry for entry in recent if entry.kind != "rollback"}
+        return sorted(first.values(), key=lambda entry: entry.version or 0)
+
+    def evaluation_sketches(self) -> list[str]:
+        """Of the evaluation sets that the latest candidates were judged on."""
+        judged = islice(self._search(f"tags.`{PREFIX}eval_sketch` != ''"), 200)
+        return [facts["eval_sketch"] for facts in map(facts_of, judged) if "decision" in facts]
 
     def entries(self) -> list[HistoryEntry]:
         """Every decision, oldest first."""

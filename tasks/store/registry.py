@@ -99,6 +99,7 @@ class Registry:
                 self.name,
                 source[PREFIX + "model_uri"],
                 run_id=source_run,
+                model_id=source[PREFIX + "model_uri"].removeprefix("models:/"),
                 tags=tags(format=FORMAT, state="pending", decision_run=run.id, **facts),
                 description=f"{outcome.decision.capitalize()}. {anchored}{outcome.reason}",
             )

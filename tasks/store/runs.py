@@ -2,6 +2,7 @@
 
 import math
 import os
+import shutil
 import socket
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,9 +10,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from mlflow.entities import Metric, Param, RunTag
 
+from churn_core.config import home
 from churn_core.method.chain import Trace
 from churn_core.models.storage import FORMAT
 from churn_core.outcome import Outcome
@@ -53,6 +56,21 @@ class Run:
 
     def attach(self, path: Path) -> None:
         self.store.client.log_artifact(self.id, str(path))
+
+    def attach_report(self, html: str) -> Path:
+        """Attach the page, and return a local path to it: the artifact itself, or a copy in the home."""
+        copy = home() / "reports" / self.id / "report.html"
+        copy.parent.mkdir(parents=True)
+        copy.write_text(html, encoding="utf-8")
+        self.attach(copy)
+        stored = urlsplit(self.store.client.get_run(self.id).info.artifact_uri)
+        path = Path(unquote(stored.path), copy.name)
+        if stored.scheme in ("", "file") and path.is_file():
+            shutil.rmtree(copy.parent)
+        else:
+            path = copy
+        self.log(report=path)
+        return path
 
     def log_chains(self, traces: Sequence[Trace], seed: int) -> None:
         client = self.store.client

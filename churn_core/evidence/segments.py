@@ -1,0 +1,54 @@
+"""Cut rows into segments, and find those where churn concentrates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+MIN_SEGMENT_ROWS = 30
+DISTINCT_NUMBERS = 20
+SEARCHED_ROWS = 20_000
+MISSING = "(missing)"
+
+
+def segment_names(values: pd.Series) -> pd.Series:
+    """Each row's segment: its value, or its quartile where numbers or dates take many values."""
+    if values.dtype.kind not in "fM":
+        return values.fillna(MISSING)
+
+    def written(value: object) -> str:
+        return f"{value:%Y-%m-%d}" if values.dtype.kind == "M" else f"{value:.10g}"
+
+    codes, distinct = pd.factorize(values, sort=True)
+    names = [written(value) for value in distinct] if len(distinct) <= DISTINCT_NUMBERS else []
+    if len(distinct) > DISTINCT_NUMBERS:
+        ends = np.unique(np.quantile(codes[codes >= 0], [0.25, 0.5, 0.75, 1], method="lower"))
+        starts = [0, *(ends[:-1] + 1)]
+        names = [f"{written(distinct[a])} to {written(distinct[b])}" for a, b in zip(starts, ends, strict=True)]
+        codes = np.where(codes < 0, -1, np.searchsorted(ends, codes))
+    return pd.Series(np.array([*names, MISSING], dtype=object)[codes], index=values.index)
+
+
+@dataclass(frozen=True)
+class Hotspot:
+    column: str
+    segment: str
+    rows: int
+    churn: float
+    times_overall: float
+    excess: float  # in standard errors
+
+
+def hotspots(frame: pd.DataFrame, flipped: np.ndarray, most: int = 6) -> list[Hotspot]:
+    """For the columns where churn varies most, the segment that churns clearly more than the rest."""
+    every = max(1, len(frame) // SEARCHED_ROWS)
+    frame, flipped = frame.iloc[::every], flipped[::every]
+    overall, found = flipped.mean() if len(flipped) else 0.0, []
+    for column in frame if 0 < overall < 1 else ():
+        codes, names = pd.factorize(segment_names(frame[column]))
+        rows = np.bincount(codes)
+        churn = np.bincount(codes, flipped) / rows
+        excess = (churn - overall) / np.sqrt(overall * (1 - overall) / rows) * (rows >= MIN_SEGMENT_ROWS)
+        if excess[top := excess.argmax()] >= 3.5:  # many segments are searched, so ask for more than chance gives
+            found.append(Hotspot(column, names[top], rows[top] * every, churn[top], churn[top] / overall, excess[top]))
+    return sorted(found, key=lambda spot: -spot.excess)[:most]

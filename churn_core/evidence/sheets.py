@@ -1,0 +1,118 @@
+"""The labelling sheet: out to a spreadsheet, and back."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from churn_core.errors import InputError, listed
+from churn_core.evidence.sequential import detectable_wlr
+from churn_core.evidence.significance import true_wlr_needed
+from churn_core.evidence.trial import FEATURE, UNSURE, Trial
+from churn_core.tables.examples import require_columns
+from churn_core.tables.labels import class_codes
+from churn_core.tables.reading import read_table
+from churn_core.tables.roles import LabelOptions
+from churn_core.tables.writing import write_batches
+
+ID_PREFIX = "id:"
+UNSURE_WORDS = {"unsure", "not sure", "unknown", "unclear", "skip", "n/a", "na", "nan", "null", "none", "-", "??"}
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
+_PLAIN_NUMBER = re.compile(r"0|[1-9]\d{0,10}")
+# What a spreadsheet would turn into a number, date, truth value or formula, and what already looks protected.
+_FRAGILE = re.compile(
+    rf"[=+\-@'#＝＋－＠].*|{ID_PREFIX}.*|true|false|[\d\s.,:/%$€£()+-]+( ?[ap]m)?|[\d.]+e[+-]?\d+"
+    rf"|\d{{4}}-\d\d-\d\dt.*|(\d+[ ./-]?)?{_MONTH}[ ./-]?[\d ,/-]*",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+def sheet_id(value: str) -> str:
+    """A plain id stays as it is. One that a spreadsheet would rewrite gets a prefix that makes it text."""
+    return ID_PREFIX + value if _FRAGILE.fullmatch(value) and not _PLAIN_NUMBER.fullmatch(value) else value
+
+
+def inert(text: str) -> str:
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def write_sheet(trial: Trial, size: int, path: Path) -> int:
+    """Write the next unanswered diffs with an empty label column, and nothing of either model's opinion."""
+    _refuse_to_overwrite_labels(trial, path)
+    diffs = trial.unanswered.iloc[:size]
+    sheet = {inert(trial.terms.id_column): diffs["id"].map(sheet_id)}
+    for column in diffs:
+        if column.startswith(FEATURE):
+            values = diffs[column]
+            if values.dtype.kind == "f" and (values.dropna().abs() % 1 == 0).all() and values.abs().max() < 2**53:
+                values = values.astype("Int64")
+            text = values.dtype.kind == "O"
+            sheet[inert(column.removeprefix(FEATURE))] = values.map(inert, na_action="ignore") if text else values
+    sheet[inert(trial.terms.target)] = pd.Series(None, index=diffs.index, dtype="str")
+    return write_batches(path, [pd.DataFrame(sheet)])
+
+
+def _refuse_to_overwrite_labels(trial: Trial, path: Path) -> None:
+    if not path.is_file() or not path.stat().st_size:
+        return
+    try:
+        spent = _read_column(trial, str(path), LabelOptions()).index.isin(trial.answers.index).all()
+    except InputError:
+        spent = False
+    if not spent:
+        raise InputError(
+            f"{path} exists, and holds something that dechurn review has not taken.",
+            "Review it first, or write to another file.",
+        )
+
+
+def _read_column(trial: Trial, source: str, options: LabelOptions) -> pd.Series:
+    """The filled-in cells of the label column, by id."""
+    names = [trial.terms.id_column, trial.terms.target]
+    wanted = [*names, *map(inert, names)]
+    table = read_table(source, options, verbatim=wanted, only=wanted)
+    frame = table.frame.rename(columns={inert(name): name for name in names})
+    require_columns(frame, [("the trial", name) for name in names], table.name)
+    frame = frame[names].dropna()
+    ids = trial.diffs["id"]
+    known = dict(zip(ids, ids, strict=True)) | dict(zip(ids.map(sheet_id), ids, strict=True))
+    found = [known.get(value) or known.get(re.sub(r"[.,]0+$", "", value), value) for value in frame[names[0]]]
+    return frame[names[1]].set_axis(pd.Index(found, dtype="str"))
+
+
+def read_answers(trial: Trial, source: str, options: LabelOptions) -> tuple[pd.Series, list[str]]:
+    """Labels by id for the trial's diffs, from a sheet or any table with the id and target columns."""
+    cells = _read_column(trial, source, options)
+    ours = cells.index.isin(trial.diffs["id"])
+    if len(cells) and not ours.any():
+        raise InputError(
+            f"No id in {source} is one of this trial's diffs; its first are {listed(cells.index[:3])}.",
+            "Bring back a sheet from dechurn diffs, or labels for the rows of the trial's --eval file.",
+        )
+    notes = (
+        [] if ours.all() else [f"{(~ours).sum():,} labels are for ids that are not among the diffs, and do not count."]
+    )
+    cells = cells[ours]
+    cells = cells.replace(options.renames(list(cells.unique())))
+    classes = pd.Index([*trial.terms.classes, UNSURE], dtype="str")
+    codes = class_codes(cells, trial.terms.classes)
+    if len(odd := cells[(codes < 0) & ~cells.str.casefold().isin(UNSURE_WORDS)]):
+        raise InputError(
+            f"{listed(odd.unique())} in {source} (id {odd.index[0]}) is none of {listed(trial.terms.classes)}.",
+            'Correct it, write "unsure", or translate it with --label-map FOUND=MEANT. Nothing was recorded.',
+        )
+    return pd.Series(classes[codes], index=cells.index), notes
+
+
+def what_labels_can_detect(trial: Trial, exported: int) -> tuple[float | None, str]:
+    total = len(trial.labelled) + exported
+    wlr = true_wlr_needed(total) if trial.fixed_size else detectable_wlr(total)
+    if wlr is None or wlr == float("inf"):
+        return None, f"{total:,} labels in all are too few to show much: only a near clean sweep could pass."
+    if trial.fixed_size:
+        return wlr, f"Tested once, {total:,} labels detect a true WLR of {wlr:.2f} or more with 95% chance."
+    return (
+        wlr,
+        f"{total:,} labels in all detect a true WLR of {wlr:.2f} or more at least half the time. You can add more.",
+    )

@@ -1,0 +1,116 @@
+"""A trial: a frozen pair of models, their diffs in random order, and the labels that have come back."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+from scipy.special import chdtrc
+
+from churn_core.config import GateOptions
+from churn_core.errors import InputError, listed
+from churn_core.evidence.weighing import Evidence, group_numbers, votes_of, weigh_sample
+
+FEATURE = "feature:"  # the prefix of a feature's column in a table of diffs
+MAX_DIFFS = 200_000
+UNSURE = ""  # the answer of a labeller who looked and could not tell
+NOTABLE_GAPS = 0.1
+
+
+class Terms(BaseModel):
+    """What was fixed when the trial began."""
+
+    id_column: str
+    target: str
+    classes: list[str]
+    churn: float
+    gate: GateOptions
+
+
+def sample_order(diffs: pd.DataFrame, groups: pd.Series | None, seed: int) -> pd.DataFrame:
+    """The diffs in random order. Rows of one group are not independent, so only one of each stays."""
+    order = np.random.default_rng(seed).permutation(len(diffs))
+    if groups is not None:
+        order = order[~pd.Series(group_numbers(groups)[order]).duplicated().to_numpy()]
+    return diffs.iloc[order[:MAX_DIFFS]].reset_index(drop=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """`diffs` has `id`, `old`, `new`, and `label` where the pool had one. `answers` are labels by id, as they came."""
+
+    terms: Terms
+    diffs: pd.DataFrame
+    answers: pd.Series
+    fixed_size: int | None = None
+
+    @classmethod
+    def begin(cls, terms: Terms, diffs: pd.DataFrame) -> "Trial":
+        return cls(terms, diffs, pd.Series([], index=pd.Index([], dtype="str"), dtype="str"))
+
+    @property
+    def sample(self) -> pd.DataFrame:
+        """The diffs that labels are wanted for, in order."""
+        return self.diffs[self.diffs["label"].isna()].iloc[: self.fixed_size]
+
+    @property
+    def unanswered(self) -> pd.DataFrame:
+        return self.sample[~self.sample["id"].isin(self.answers.index)]
+
+    @property
+    def labelled(self) -> pd.DataFrame:
+        """The labelled diffs, in the order that the test takes them. A fixed sample counts only its own."""
+        known = self.answers[(self.answers != UNSURE) & self.answers.index.isin(self.sample["id"])]
+        rows = self.diffs.set_index("id").loc[known.index].assign(label=known).rename_axis("id").reset_index()
+        return rows if self.fixed_size else pd.concat([self.diffs[self.diffs["label"].notna()], rows])
+
+    def with_answers(self, batch: pd.Series) -> "Trial":
+        """Add the answers for diffs. A repeated answer counts once, and a definite one replaces "unsure"."""
+        batch = batch[batch.index.isin(self.diffs["id"])]
+        given = self.diffs.set_index("id")["label"].dropna()
+        definite = pd.concat([given, self.answers, batch]).loc[lambda labels: labels != UNSURE]
+        if len(conflicts := definite.groupby(level=0).nunique().loc[lambda distinct: distinct > 1].index):
+            first = listed(definite[conflicts[0]].unique())
+            raise InputError(
+                f"Conflicting labels for {listed(conflicts)}; the first has {first}.",
+                "Keep one label for each id. A label that was already counted cannot change. Nothing was recorded.",
+            )
+        batch = batch.sort_values(ascending=False, kind="stable")  # definite labels before UNSURE
+        batch = batch[~batch.index.duplicated() & ~batch.index.isin(given.index)]
+        before = self.answers.reindex(batch.index)
+        new = batch[before.isna() | ((before == UNSURE) & (batch != UNSURE))]
+        in_order = new.reindex(self.diffs["id"][self.diffs["id"].isin(new.index)].to_numpy())
+        return replace(self, answers=pd.concat([self.answers.drop(new.index, errors="ignore"), in_order]))
+
+    def evidence(self, closing: bool = False) -> Evidence:
+        """With `closing`, no more labels will come."""
+        awaiting = 0 if closing else len(self.unanswered)
+        votes = votes_of(self.labelled)
+        evidence = weigh_sample(votes, self.terms.churn, self.terms.gate.margin, awaiting, bool(self.fixed_size))
+        if self.fixed_size and awaiting:  # the paper's test is valid only once
+            return Evidence(evidence.votes, 1.0, 1.0, 1.0, awaiting)
+        return evidence
+
+    def cautions(self) -> list[str]:
+        """Warn when the labels are not simply the start of the random order."""
+        wanted = self.diffs[self.diffs["label"].isna()] if len(self.answers) else self.diffs
+        has_label = wanted["id"].isin(self.labelled["id"]).to_numpy()
+        if not has_label.any():
+            return []
+        reached = np.flatnonzero(has_label)[-1] + 1
+        has_label, direction = has_label[:reached], [wanted["old"][:reached], wanted["new"][:reached]]
+        if has_label.all():
+            return []
+        share = has_label.mean()
+        by_direction = pd.Series(has_label, wanted.index[:reached]).groupby(direction).agg(["mean", "size"])
+        chi2 = (by_direction["size"] * (by_direction["mean"] - share) ** 2).sum() / (share * (1 - share))
+        if len(by_direction) > 1 and chdtrc(len(by_direction) - 1, chi2) < 0.01:
+            why = "some directions of flip are labelled far more often than others"
+        elif 1 - share > NOTABLE_GAPS:
+            why = f"{reached - has_label.sum():,} of the first {reached:,} sampled diffs have none"
+        else:
+            return []
+        return [
+            f"The labels may cover a non-random part of the sample: {why}. If a row's chance of being labelled "
+            "depends on its class or difficulty, the verdict is biased."
+        ]

@@ -1,0 +1,65 @@
+"""From predictions and labels to the evidence that the gate judges."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from churn_core.evidence.sequential import anytime_p_value
+from churn_core.evidence.significance import WinLoss, not_worse_p_value
+
+# With no more than this share of the diffs unlabelled, an evaluation counts as labelled.
+NEGLIGIBLE_UNLABELLED = 0.1
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One-sided p-values, and the independent votes behind them."""
+
+    votes: WinLoss
+    p_better: float
+    p_worse: float
+    p_not_worse: float = 1.0  # against "accuracy falls by the margin or more"
+    awaiting: int = 0  # diffs whose labels could still settle it
+    unit: str = "diffs"
+
+
+def votes_of(diffs: pd.DataFrame) -> np.ndarray:
+    """+1 for each win, −1 for each loss, and 0 for a diff that is unlabelled or that both get wrong."""
+    return (diffs["label"] == diffs["new"]).to_numpy(int) - (diffs["label"] == diffs["old"]).to_numpy(int)
+
+
+def count(votes: np.ndarray) -> WinLoss:
+    return WinLoss(int((votes > 0).sum()), int((votes < 0).sum()))
+
+
+def weigh_once(votes: np.ndarray, rows: int, margin: float, groups: pd.Series | None = None) -> Evidence:
+    """The paper's test, for the diffs among `rows` labelled rows. A group casts one vote, by its majority."""
+    by_row = outcome = count(votes)
+    clustering = 1.0
+    if groups is not None:
+        nets = pd.Series(votes).groupby(group_numbers(groups)).sum().to_numpy()
+        outcome, clustering = count(nets), max(1.0, (nets**2).sum() / max(1, by_row.diffs))
+    # Most groups may gain a little while a few large ones lose more.
+    p_better = outcome.p_value if groups is None or by_row.wins > by_row.losses else 1.0
+    p_not_worse = not_worse_p_value(by_row, rows, margin, clustering)
+    return Evidence(outcome, p_better, outcome.p_worse, p_not_worse, unit="diffs" if groups is None else "groups")
+
+
+def weigh_sample(votes: np.ndarray, churn: float, margin: float, awaiting: int, fixed: bool = False) -> Evidence:
+    """Test a random sample of a pool's diffs: anytime-valid, or with `fixed` the paper's test.
+
+    Accuracy changes by churn × (2 × win rate − 1) at worst, which turns the margin into a win rate.
+    """
+    outcome, null = count(votes), (1 - margin / churn) / 2
+    if fixed:
+        p_not_worse = outcome.p_above(null) if null > 0 else 0.0
+        return Evidence(outcome, outcome.p_value, outcome.p_worse, p_not_worse)
+    p_not_worse = anytime_p_value(votes, null) if null > 0 else 0.0
+    return Evidence(outcome, anytime_p_value(votes), anytime_p_value(-votes), p_not_worse, awaiting)
+
+
+def group_numbers(groups: pd.Series) -> np.ndarray:
+    """A number for each group. A row with no group is one of its own."""
+    numbers = pd.factorize(groups)[0]
+    return np.where(numbers < 0, -1 - np.arange(len(numbers)), numbers)

@@ -1,0 +1,156 @@
+"""The HTML report: one file, verdict first. Jinja escapes everything that goes into it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from churn_core import __version__
+from churn_core.evidence.comparing import Compared
+from churn_core.evidence.comparison import Comparison
+from churn_core.evidence.segments import Hotspot
+from churn_core.outcome import Check, Outcome
+from churn_core.report import plots
+from churn_core.report.text import comparison_figures, comparison_verdict, figure, findings, headline, side_by_side
+
+MATRIX_CLASSES = 12
+LISTED_ROWS = 40
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading, a sentence, and a table (header row first) or plots."""
+
+    title: str
+    text: str = ""
+    table: Sequence[Sequence[str]] = ()
+    plots: Sequence[tuple[str, str]] = ()
+    left: int = 1  # columns of text, before those of figures
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    reason: str
+    tone: str = "neutral"
+    notes: Sequence[str] = ()
+    sections: list[Section | None] = field(default_factory=list)
+
+    def html(self) -> str:
+        jinja = Environment(loader=PackageLoader("churn_core.report", "."), autoescape=True, undefined=StrictUndefined)
+        return jinja.get_template("page.html").render(page=self, version=__version__)
+
+
+def outcome_page(outcome: Outcome, *sections: Section | None) -> Page:
+    tone = "good" if outcome.promotes else "bad" if outcome.decision == "rejected" else "neutral"
+    rows = side_by_side(outcome)
+    models = Section("The models side by side", " ".join(findings(outcome)), rows) if rows else None
+    return Page(headline(outcome), outcome.reason, tone, outcome.notes, [models, guardrails(outcome.checks), *sections])
+
+
+def comparison_page(compared: Compared, old: str, new: str) -> Page:
+    comparison = compared.comparison
+    tone = {"promoted": "good", "rejected": "bad"}.get(compared.verdict.decision, "neutral")
+    sections = [figures(compared.metrics), flips(comparison), classes(comparison), examples(compared.examples)]
+    title, reason = comparison_verdict(compared.metrics, compared.verdict.reason)
+    return Page(title, f"{reason} Old: {old}. New: {new}.", tone, compared.notes, sections)
+
+
+def guardrails(checks: Sequence[Check]) -> Section | None:
+    ranked = sorted(checks, key=lambda check: ("failed", "undecided", "passed").index(check.status))
+    rows = [[check.status, check.rule, check.detail, ", ".join(check.rows)] for check in ranked[:LISTED_ROWS]]
+    text = f"The first {LISTED_ROWS} of {len(checks):,}." if len(checks) > LISTED_ROWS else ""
+    return Section("Guardrails", text, [["result", "rule", "finding", "rows"], *rows], left=4) if rows else None
+
+
+def figures(metrics: dict[str, Any]) -> Section:
+    return Section("The figures", "Intervals are 95%.", [["", ""], *comparison_figures(metrics)])
+
+
+def directions(comparison: Comparison, title: str) -> Section:
+    flips = comparison.flips()
+    rows = [
+        [flip["from"], flip["to"], *(f"{flip[n]:,}" for n in ("rows", "wins", "losses"))]
+        for flip in flips[:MATRIX_CLASSES]
+    ]
+    text = f"The largest of {len(flips):,} directions." if len(flips) > len(rows) else ""
+    return Section(title, text, [["from", "to", "rows", "wins", "losses"], *rows], left=2)
+
+
+def flips(comparison: Comparison) -> Section:
+    if len(comparison.classes) > MATRIX_CLASSES:
+        return directions(comparison, "The flip matrix")
+    rows = [
+        [name, *(f"{n:,}" for n in counts)]
+        for name, counts in zip(comparison.classes, comparison.matrix(), strict=True)
+    ]
+    text = "Rows by old prediction (down) and new prediction (across). Everything off the diagonal is churn."
+    return Section("The flip matrix", text, [["old \\ new", *comparison.classes], *rows])
+
+
+def classes(comparison: Comparison) -> Section:
+    columns = {"rows": ",", "anchor_recall": ".1%", "recall": ".1%", "flips_out": ",", "flips_in": ","}
+    rows = [
+        [each["class"], *(figure(each[name], spec) for name, spec in columns.items())] for each in comparison.by_class()
+    ]
+    header = ["class", "labelled", "old recall", "new recall", "flips out", "flips in"]
+    return Section("By class", table=[header, *rows])
+
+
+def concentration(spots: Sequence[Hotspot]) -> Section:
+    rows = [[s.column, s.segment, f"{s.rows:,}", f"{s.churn:.1%}", f"{s.times_overall:.1f}×"] for s in spots]
+    table = [["column", "segment", "rows", "churn", "× overall"], *rows] if rows else []
+    return Section(
+        "Where churn concentrates", "" if rows else "No segment churns clearly more than the rest.", table, left=2
+    )
+
+
+def examples(rows: pd.DataFrame) -> Section | None:
+    def cell(value: Any) -> str:
+        if pd.isna(value):
+            return ""
+        return f"{value:.6g}" if isinstance(value, float) else str(value).removesuffix(" 00:00:00")[:80]
+
+    cells = [[cell(value) for value in row] for row in rows.itertuples(index=False)]
+    return Section("Example flipped rows", table=[list(rows.columns), *cells], left=rows.shape[1]) if cells else None
+
+
+def schema_changes(changes: Sequence[tuple[str, str]]) -> Section:
+    table = [["change", "name"], *map(list, changes)] if changes else []
+    return Section("Schema changes", "" if changes else "The columns and classes are the champion's.", table, left=2)
+
+
+def chain_curves(curves: dict[str, tuple[np.ndarray, np.ndarray]], chains: int) -> Section | None:
+    drawn = []
+    for name, title in (("churn", "Churn against the step before"), ("accuracy", "Accuracy")):
+        if name in curves and np.isfinite(curves[name][0]).any():
+            plot = plots.axes(title, "step")
+            plots.band(plot, *curves[name])
+            drawn.append(plots.embed(plot))
+    return Section("The chains", f"The mean of {chains} chains, ± one standard error.", plots=drawn) if drawn else None
+
+
+def across_versions(versions: Sequence[Outcome]) -> Section | None:
+    if len(versions) < 2:
+        return None
+    numbers, drawn = [outcome.version or 0 for outcome in versions], []
+    for name, title in (("churn", "Churn against the version before"), ("accuracy", "Accuracy")):
+        series = {
+            label: [v.metrics.get(prefix + name) for v in versions]
+            for label, prefix in (("dechurn", ""), ("plain retrain", "plain_"))
+        }
+        if any(value is not None for value in series["dechurn"]):
+            plot = plots.lines(title, "version", numbers, dict(series))
+            plot.set_xlim(min(numbers) - 0.3, max(numbers) + 0.3)
+            plot.set_ylim(
+                bottom=0 if name == "churn" else None, top=plot.get_ylim()[1] * 1.1 if name == "churn" else None
+            )
+            drawn.append(plots.embed(plot))
+    return (
+        Section("Across versions", "Each version on the evaluation rows of its own run.", plots=drawn)
+        if drawn
+        else None
+    )

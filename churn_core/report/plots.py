@@ -1,0 +1,53 @@
+"""Plots, as SVG data URIs that a page can embed."""
+
+import base64
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+BLUE, ORANGE, GREY = "#1f5fa8", "#c96a12", "#6b7280"
+PALETTE = (BLUE, ORANGE, "#2e8b57", "#8e44ad", "#b03a48", GREY)
+
+
+def axes(title: str, x: str, *, percent: bool = True, whole_x: bool = True) -> Any:
+    plot = Figure(figsize=(4.6, 2.9)).subplots(gridspec_kw={"left": 0.16, "right": 0.97, "bottom": 0.17, "top": 0.89})
+    plot.set_title(title, loc="left", fontsize=11)
+    plot.set_xlabel(x)
+    plot.spines[["top", "right"]].set_visible(False)
+    plot.grid(axis="y", alpha=0.25)
+    plot.yaxis.set_major_locator(MaxNLocator(5))
+    if percent:
+        plot.yaxis.set_major_formatter(PercentFormatter(1))
+    if whole_x:
+        plot.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return plot
+
+
+def embed(plot: Any) -> tuple[str, str]:
+    """The plot's title, and its data URI."""
+    if plot.get_legend_handles_labels()[0]:
+        plot.legend(frameon=False, fontsize=8)
+    svg = io.BytesIO()
+    with rc_context({"svg.hashsalt": "dechurn"}):
+        plot.figure.savefig(svg, format="svg", metadata={"Date": None})
+    return plot.get_title("left"), "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+
+
+def band(plot: Any, mean: np.ndarray, error: np.ndarray, colour: str = BLUE, label: str | None = None) -> None:
+    steps = np.arange(1, len(mean) + 1)
+    plot.plot(steps, mean, color=colour, label=label, marker="." if len(mean) < 10 else None)
+    plot.fill_between(steps, mean - error, mean + error, color=colour, alpha=0.2, linewidth=0)
+
+
+def lines(
+    title: str, x_label: str, x: Sequence[float], series: dict[str, Sequence[float | None]], **style: bool
+) -> Any:
+    plot = axes(title, x_label, **style)
+    for (label, values), colour in zip(series.items(), PALETTE, strict=False):
+        plot.plot(x, np.array(values, dtype=float), marker="o", markersize=4, color=colour, label=label)
+    return plot

@@ -1,0 +1,50 @@
+"""Label only the diffs: export a sample of a trial, and take the labels back."""
+
+from prefect import flow
+
+from churn_core.config import ReviewSettings
+from churn_core.flows.ending import finish
+from churn_core.outcome import Outcome
+from churn_core.tasks.evaluation import read_sheet, run_trial_test
+from churn_core.tasks.publish import publish
+from churn_core.tasks.reporting import review_sections, write_report
+from churn_core.tasks.store.connection import open_store
+from churn_core.tasks.store.registry import Registry
+from churn_core.tasks.store.runs import start_run
+from churn_core.tasks.store.trials import latest_trial, load_trial, require_pending, save_answers
+
+# Of the trial's figures, these come from the whole pool and need no labels.
+_POOL_METRICS = ("churn", "churn_ratio", "plain_churn", "eval_rows", "diffs")
+
+
+@flow(name="review", flow_run_name="{settings.model}", persist_result=False)
+def review(settings: ReviewSettings) -> Outcome:
+    """Add labels to the pending trial, and decide it if they suffice."""
+    with open_store() as store, store.lock(f"{settings.model} trial"):
+        registry = Registry(store, settings.model)
+        champion = registry.recover()
+        record = latest_trial(registry)
+        if record and record.state == "decided" and record.last_review:
+            reason = f"The trial is already decided ({record.last_review.decision}), so these labels change nothing."
+            earlier = record.last_review.model_dump(include={"model", "metrics", "report"})
+            return finish(Outcome(decision="skipped", reason=reason, anchor_version=champion, **earlier))
+        record = require_pending(registry, record)
+        start = record.start
+        trial, notes = read_sheet(load_trial(registry, record), settings)
+        judgement = run_trial_test(trial, settings.close)
+        with start_run(
+            store, settings.model, "review", trial=start.run_id, data_fingerprint=start.data_fingerprint
+        ) as run:
+            save_answers(run, trial)
+            outcome = Outcome(
+                model=settings.model,
+                decision=judgement.verdict.decision,
+                reason=judgement.verdict.reason,
+                anchor_version=start.anchor_version,
+                run_id=run.id,
+                metrics={name: start.metrics.get(name) for name in _POOL_METRICS} | judgement.metrics,
+                notes=notes + judgement.notes,
+                checks=judgement.checks,
+            )
+            outcome = publish(registry, run, outcome, start.run_id)
+        return finish(write_report(registry, run, outcome, lambda: review_sections(trial)))
