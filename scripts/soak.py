@@ -73,7 +73,7 @@ class Soak:
             assert time.monotonic() < deadline, self.leftovers()
             time.sleep(0.1)
         mlflow.set_tracking_uri(f"sqlite:///{self.home}/mlflow.db")
-        del os.environ["MLFLOW_TRACKING_URI"]  # the runs must find the store through their home
+        os.environ.pop("MLFLOW_TRACKING_URI", None)  # the runs must find the store through their home
         client = mlflow.MlflowClient()
         versions = sorted(client.search_model_versions("name = 'soak'"), key=lambda v: int(v.version))
         assert [int(v.version) for v in versions] == list(range(1, len(versions) + 1))

@@ -3,26 +3,35 @@
 import threading
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
-from uuid import UUID
+from functools import wraps
+from typing import ParamSpec, TypeVar
 
-from prefect import Task, task
+from prefect import Task
 from prefect.cache_policies import NO_CACHE
+from prefect.runtime import flow_run
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 # By flow run. A local server may stop only once it has stored this many task runs.
-task_runs_started: Counter[UUID | None] = Counter()
+task_runs_started: Counter[str | None] = Counter()
 _counting = threading.Lock()
 
 
-def _count(_task: Any, run: Any, _state: Any) -> None:
+def _count() -> None:
     with _counting:
-        task_runs_started[run.flow_run_id] += 1
+        task_runs_started[flow_run.id] += 1
 
 
-def step(name: str, **options: Any) -> Callable[[Callable[P, R]], Task[P, R]]:
+def step(name: str, run_name: str | None = None) -> Callable[[Callable[P, R]], Task[P, R]]:
     """A task that takes tables. Prefect must not hash or store them."""
-    options.setdefault("task_run_name", name)
-    return task(name=name, cache_policy=NO_CACHE, persist_result=False, on_running=[_count], **options)
+
+    def decorate(function: Callable[P, R]) -> Task[P, R]:
+        @wraps(function)
+        def counted(*args: P.args, **kwargs: P.kwargs) -> R:
+            _count()
+            return function(*args, **kwargs)
+
+        return Task(counted, name=name, task_run_name=run_name or name, cache_policy=NO_CACHE, persist_result=False)
+
+    return decorate

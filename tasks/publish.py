@@ -33,9 +33,11 @@ def publish(registry: Registry, run: Run, outcome: Outcome, source_run: str | No
     return outcome
 
 
-@step("announce")
 def announce(outcome: Outcome) -> None:
-    """Show the verdict as an artifact, and emit `dechurn.model.DECISION` for automations."""
+    """Show the verdict as an artifact, and emit `dechurn.model.DECISION` for automations.
+
+    It is not a task, so that both belong to the flow run itself.
+    """
     text = describe(outcome)
     fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])  # users' text stays text
     slug = re.sub("[^a-z0-9]+", "-", outcome.model.lower())

@@ -21,7 +21,7 @@ from churn_core.tasks.store.connection import STORE_ERRORS
 from churn_core.tasks.store.registry import Registry
 from churn_core.tasks.store.runs import Run
 
-EXAMPLE_ROWS, EXAMPLE_COLUMNS = 10, 6
+EXAMPLE_ROWS, EXAMPLE_COLUMNS = 8, 5
 
 
 def training_sections(prepared: Prepared, evaluation: Evaluation, traces: Sequence[Trace]) -> list[Section | None]:

@@ -37,7 +37,7 @@ def perturb_data(
     return perturbation.plan(data, chains, steps, seed)
 
 
-@step("train-stabilized-chain", task_run_name="chain-{number:02}")
+@step("train-stabilized-chain", "chain-{number:02}")
 def train_chain(
     number: int,
     solver: Solver,

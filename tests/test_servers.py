@@ -67,7 +67,8 @@ def test_a_schedule_fires_and_both_uis_show_its_run(home, months):
         (flow_run,) = ask_prefect(
             f"{prefect}/api", "/flow_runs/filter", flow_runs={"state": {"name": {"any_": ["Launched"]}}}
         )
-        page.goto(f"{prefect}/runs/flow-run/{flow_run['id']}?tab=Artifacts")
+        page.goto(f"{prefect}/runs/flow-run/{flow_run['id']}")
+        page.get_by_role("tab", name="Artifacts").or_(page.locator("li", has_text="Artifacts")).first.click()
         page.get_by_text("verdict-m").first.wait_for()
         page.get_by_text("Chain 40:").first.wait_for()
         page.goto(f"{mlflow}/#/models/m")

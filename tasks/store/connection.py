@@ -46,8 +46,9 @@ class Store:
         # Without a server to decide, MLflow would put artifacts under the current directory.
         served = self.uri.startswith(("http", "databricks"))
         location = None if served else (home() / "artifacts").as_uri()
+        kind = {"mlflow.experimentKind": "custom_model_development"}  # the UI then opens on the runs
         try:
-            return self.client.create_experiment(f"dechurn/{model}", artifact_location=location)
+            return self.client.create_experiment(f"dechurn/{model}", artifact_location=location, tags=kind)
         except MlflowException:
             if raced := self.find_experiment(model):
                 return raced
