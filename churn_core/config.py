@@ -34,6 +34,7 @@ def check_model_name(name: str) -> str:
 
 
 ModelName = Annotated[str, AfterValidator(check_model_name)]
+Steps = Annotated[int, Field(ge=1, le=MAX_STEPS)] | Literal["auto"]
 Names = Annotated[list[str], AfterValidator(lambda items: [n.strip() for item in items for n in item.split(",")])]
 
 
@@ -108,7 +109,7 @@ class TrainSettings(MethodOptions, GateOptions, DataOptions):
         default=None, description="How to anchor. [rcp; diplopia for a learner that only classifies]"
     )
     chains: int | None = Field(default=None, ge=0, le=MAX_CHAINS, description="Chains to run. [40 at launch, then 0]")
-    steps: int = Field(default=30, ge=1, le=MAX_STEPS, description="Steps in each chain.")
+    steps: Steps = Field(default=30, description='Steps in each chain; "auto" stops a chain once it is stationary.')
     ship: Literal["consensus", "first"] = Field(
         default="consensus", description="Launch on the mean of all chains, or on the first as in the paper."
     )
@@ -127,6 +128,7 @@ class TrainSettings(MethodOptions, GateOptions, DataOptions):
         default=None, description="A file of the champion's scores by --id, for when it cannot run."
     )
     relaunch: bool = Field(default=False, description="Launch afresh, with no anchor. The result still faces the gate.")
+    dask_address: str | None = Field(default=None, description="A Dask scheduler on which to run the chains.")
     force: bool = Field(default=False, description="Train even if the data and settings are unchanged.")
 
     @property
@@ -180,6 +182,26 @@ class CompareSettings(LabelOptions):
     data: str | None = Field(default=None, description="Rows on which to compare two versions of --model.")
     model: ModelName | None = Field(default=None, description="The model's name in the registry.")
     report: str | None = Field(default=None, description="Where to write the HTML report. [a temporary file]")
+
+
+class BenchmarkSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    data_dir: str | None = Field(default=None, description="A folder of NAME.parquet files. [fetch from OpenML]")
+    dataset: list[Literal["nomao", "news_popularity", "twitter_buzz"]] = Field(
+        default=[], description="nomao, news_popularity or twitter_buzz. Repeatable. [all]"
+    )
+    learner: list[Literal["ridge", "forest", "svm", "stumps", "linear-svm", "boosting", "logistic"]] = Field(
+        default=[], description="A preset. Repeatable. [the paper's five]"
+    )
+    method: list[
+        Literal["baseline", "rcp", "diplopia", "mcmc", "mcmc-short", "consensus", "figure-2", "figure-3", "theory"]
+    ] = Field(default=[], description="Measure only this row or figure, such as rcp or figure-3. Repeatable.")
+    splits: int = Field(default=3, ge=1, le=100, description="Random splits of each data set.")
+    chains: int | None = Field(default=None, ge=1, le=MAX_CHAINS, description="Chains a split. [ridge 40, others 2]")
+    steps: Steps = Field(default=30, description="Steps in each chain.")
+    seed: int = Field(default=0, ge=0, lt=2**31, description="Seeds the splits and the chains.")
+    workers: int | None = Field(default=None, ge=1, description="How many cases run at once. [one a core]")
 
 
 class ScheduleSettings(BaseModel):

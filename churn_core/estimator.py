@@ -1,6 +1,7 @@
 """The method as a scikit-learn estimator."""
 
 from collections.abc import Sequence
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -17,7 +18,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from churn_core.errors import InputError, listed
-from churn_core.method.chain import Consensus, run_chain
+from churn_core.method.chain import Consensus, Length, run_chain
 from churn_core.method.operators import Operator
 from churn_core.method.perturbation import Perturbation
 from churn_core.method.training import TrainingSet
@@ -56,8 +57,8 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         Columns of X to leave out of this version. The anchor still sees them.
     chains : int, default=None
         Chains to run when there is no anchor. None is 40; 0 is a plain fit.
-    steps : int, default=30
-        Steps in each chain.
+    steps : int or "auto", default=30
+        Steps in each chain; "auto" stops a chain once it is stationary.
     ship : {"consensus", "first"}, default="consensus"
         Anchor A* on the mean of all chains, or on the first one as in the paper.
     keep_rows : float in (0, 1], default=0.8
@@ -103,7 +104,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         anchor_columns: Sequence[int | str] | None = None,
         drop: Sequence[int | str] | None = None,
         chains: int | None = None,
-        steps: int = 30,
+        steps: int | str = 30,
         ship: str = "consensus",
         keep_rows: float = 0.8,
         drop_features: int | tuple[int, int] | None = None,
@@ -155,10 +156,10 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
 
         consensus = Consensus(first_only=self.ship == "first")
         if chains:
-            workers = min(effective_n_jobs(self.n_jobs), chains)
-            plans = perturbation.plan(data, chains, self.steps, seed)
-            with shared_solver(data, workers, chains * self.steps) as solver:
-                consensus.collect(map_threads(lambda plan: run_chain(solver, operator, plan), plans, workers))
+            workers, length = min(effective_n_jobs(self.n_jobs), chains), Length.of(self.steps)
+            plans = perturbation.plan(data, chains, length.most, seed)
+            with shared_solver(data, workers, chains, length) as solver:
+                consensus.collect(map_threads(partial(run_chain, solver, operator, length=length), plans, workers))
         scores = data.calibrate(anchor, frame)[1] if anchor else consensus.scores
         self.model_: Classifier = data.fit(seed, operator, scores)
         self.classes_ = classes
@@ -198,7 +199,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         if self.ship not in ("consensus", "first"):
             raise InputError(f"ship is {self.ship!r}.", 'Use "consensus" or "first".')
         chains = 40 if self.chains is None else self.chains
-        for name, value, least in (("chains", chains, 0), ("steps", self.steps, 1)):
+        for name, value, least in (("chains", chains, 0), ("steps", 1 if self.steps == "auto" else self.steps, 1)):
             if not isinstance(value, Integral) or value < least:
                 raise InputError(f"{name} is {value!r}.", f"Use a whole number, at least {least}.")
         return 0 if self.anchor is not None or operator.name == "none" else chains

@@ -9,7 +9,7 @@ import numpy as np
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from prefect.states import Completed
 
-from churn_core.method.chain import ChainResult, run_chain
+from churn_core.method.chain import ChainResult, Length, run_chain
 from churn_core.method.operators import Operator
 from churn_core.method.perturbation import Draw, Perturbation
 from churn_core.method.preparation import Prepared
@@ -43,11 +43,12 @@ def train_chain(
     solver: Solver,
     operator: Operator,
     draws: Sequence[Draw],
+    length: Length,
     start: np.ndarray | None,
     finished: ChainResult | None,
 ) -> ChainResult:
     """Run one chain. A launch's chains, which have no `start`, also rehearse a retrain."""
-    description = f"Chain {number}: {len(draws)} steps"
+    description = f"Chain {number}: {length}"
     artifact = create_progress_artifact(0.0, description=description)
     assert isinstance(artifact, UUID)
     shown, reported = time.monotonic(), 0
@@ -63,7 +64,7 @@ def train_chain(
     if finished:
         on_step(len(draws))
         return cast(ChainResult, Completed(name="Cached", message="An interrupted run finished it.", data=finished))
-    result = run_chain(solver, operator, draws, start=start, rehearse=start is None, on_step=on_step)
+    result = run_chain(solver, operator, draws, start=start, length=length, rehearse=start is None, on_step=on_step)
     on_step(len(draws))
     return result
 

@@ -3,14 +3,17 @@ import pandas as pd
 import pytest
 from sklearn.datasets import make_classification
 from sklearn.linear_model import Ridge
+from sklearn.svm import SVR
 
 from churn_core.errors import InputError
-from churn_core.method.chain import Consensus, run_chain
+from churn_core.method import workers
+from churn_core.method.chain import Consensus, Length, run_chain
 from churn_core.method.operators import Operator
 from churn_core.method.perturbation import Perturbation
-from churn_core.method.solvers import RidgeSolver, Solver, make_solver
+from churn_core.method.solvers import KernelSolver, RidgeSolver, Solver, make_solver
 from churn_core.method.training import TrainingSet
 from churn_core.models.scores import widen
+from churn_core.progress import Listener, listening
 
 
 def training_set(learner=None, classes=2, weights=None, rows=300):
@@ -101,3 +104,37 @@ def test_the_consensus_is_the_mean_of_the_chains_or_the_first():
     finals = [result.final_scores[:, 0] for result in results]
     assert Consensus().collect(results).scores[:, 1] == pytest.approx(np.mean(finals, axis=0))
     assert Consensus(first_only=True).collect(results).scores[:, 1] == pytest.approx(finals[0])
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_kernel_solver_gives_the_general_paths_predictions(classes):
+    data = training_set(SVR(), classes)
+    assert isinstance(make_solver(data), KernelSolver)
+    draws = Perturbation().plan(data, 1, 6, seed=0)[0]
+    fast, general = (run_chain(solver, Operator(), draws) for solver in (make_solver(data), Solver(data)))
+    assert np.abs(fast.final_scores - general.final_scores).max() < 5e-3  # libsvm's own tolerance is 1e-3
+    assert list(fast.final_classes) == list(general.final_classes)
+
+
+def test_scoring_by_matrix_products_equals_libsvms():
+    data = training_set(SVR())
+    head = data.fit(0).head
+    assert head.scores(data.X)[:, 1] == pytest.approx(head.estimators[0].predict(data.X), abs=1e-10)
+
+
+def test_an_automatic_length_is_a_prefix_of_the_chain_and_grows_with_alpha():
+    data = training_set()
+    solver, draws = make_solver(data), Perturbation().plan(data, 1, 30, seed=0)[0]
+    short, longer = (run_chain(solver, Operator(alpha=a), draws, length=Length.of("auto")).trace for a in (0.5, 0.8))
+    assert 4 <= len(short.accuracy) < 11 <= len(longer.accuracy) < 30
+    assert short.accuracy == run_chain(solver, Operator(), draws).trace.accuracy[: len(short.accuracy)]
+
+
+def test_a_long_launch_says_so_after_one_step_and_names_the_flag(monkeypatch):
+    monkeypatch.setattr(workers, "LONG_MINUTES", 0)
+    data, listener, said = training_set(), Listener(), []
+    listener.say = said.append
+    with listening(listener), workers.shared_solver(data, 2, 40, Length()) as solver:
+        run_chain(solver, Operator(), Perturbation().plan(data, 1, 3, seed=0)[0])
+    assert len(said) == 1
+    assert "--steps auto" in said[0]

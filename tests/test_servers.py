@@ -70,7 +70,7 @@ def test_a_schedule_fires_and_both_uis_show_its_run(home, months):
         page.goto(f"{prefect}/runs/flow-run/{flow_run['id']}")
         page.get_by_role("tab", name="Artifacts").or_(page.locator("li", has_text="Artifacts")).first.click()
         page.get_by_text("verdict-m").first.wait_for()
-        page.get_by_text("Chain 40:").first.wait_for()
+        page.get_by_text(re.compile(r"Chain \d+: 5 steps")).first.wait_for()
         page.goto(f"{mlflow}/#/models/m")
         page.get_by_text("Launched. There was no").first.wait_for()
         ui.kill()

@@ -12,6 +12,34 @@ from churn_core.models.scores import narrow, top_class, widen
 
 
 @dataclass(frozen=True)
+class Length:
+    """How long a chain runs: `most` steps or, with `auto`, until it is stationary."""
+
+    most: int = 30
+    auto: bool = False
+
+    @classmethod
+    def of(cls, steps: int | str) -> "Length":
+        return cls(auto=True) if steps == "auto" else cls(int(steps))
+
+    @property
+    def expected(self) -> int:
+        return 5 if self.auto else self.most
+
+    def __str__(self) -> str:
+        return f"{'up to ' if self.auto else ''}{self.most} steps"
+
+
+def is_stationary(moves: Sequence[float], alpha: float) -> bool:
+    """`moves` are the mean changes of the training rows' scores, from the second step on.
+
+    A step keeps a share α of the model before it. The chain is stationary once less than a tenth
+    of its first model is left, and its latest move is no longer clearly the smallest so far.
+    """
+    return len(moves) > 1 and alpha ** (len(moves) + 1) < 0.1 and moves[-1] >= 0.9 * min(moves[:-1])
+
+
+@dataclass(frozen=True)
 class Trace:
     """Per step: churn against the step before (NaN at the first), and accuracy, on the watched rows."""
 
@@ -41,6 +69,7 @@ def run_chain(
     draws: Sequence[Draw],
     *,
     start: np.ndarray | None = None,
+    length: Length | None = None,
     rehearse: bool = False,
     on_step: Callable[[int], None] | None = None,
 ) -> ChainResult:
@@ -58,18 +87,24 @@ def run_chain(
 
     scores, predicted = step(start, draws[0])
     churn, accuracy = [np.nan], [_share(predicted == truth, labelled)]
+    moves: list[float] = []
+    draw = draws[0]
     for done, draw in enumerate(draws[1:], start=1):
         if on_step:
             on_step(done)
-        before = predicted
+        before, anchor = predicted, scores
         scores, predicted = step(scores, draw)
         churn.append(np.count_nonzero(predicted != before) / len(truth))
         accuracy.append(_share(predicted == truth, labelled))
+        if length and length.auto:
+            moves.append(float(np.abs(scores - anchor).mean()))
+            if is_stationary(moves, operator.alpha):
+                break
 
     rehearsal = None
     if rehearse:
-        retrained = step(scores, Draw(draws[-1].seed + 1))[1]
-        rehearsal = Rehearsal(float((retrained != predicted).mean()), step(None, draws[-1])[1])
+        retrained = step(scores, Draw(draw.seed + 1))[1]
+        rehearsal = Rehearsal(float((retrained != predicted).mean()), step(None, draw)[1])
     final_classes = predicted if data.probe else np.empty(0, np.intp)
     return ChainResult(Trace(tuple(churn), tuple(accuracy)), narrow(scores).copy(), final_classes, rehearsal)
 

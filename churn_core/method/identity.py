@@ -8,7 +8,7 @@ from churn_core.config import GateOptions, TrainSettings
 from churn_core.method.preparation import Prepared
 
 # The fingerprints stand for the paths, and these do not change a result.
-_INCIDENTAL = {"data", "eval", "anchor_scores", "must_not_flip", "workers", "force"}
+_INCIDENTAL = {"data", "eval", "anchor_scores", "must_not_flip", "workers", "dask_address", "force"}
 # With other values of these, a rolled-back candidate is still the same bad candidate.
 _SAME_CANDIDATE = {"seed", "chains", "steps", *GateOptions.model_fields}
 

@@ -1,11 +1,14 @@
 """The learner, operator and perturbation that a run's settings ask for."""
 
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any
 
 from joblib import cpu_count
 
 from churn_core.config import TrainSettings
+from churn_core.errors import InputError
+from churn_core.method.chain import Length
 from churn_core.method.operators import Operator
 from churn_core.method.perturbation import Perturbation
 from churn_core.models.learners import make_learner
@@ -19,6 +22,7 @@ class Recipe:
     operator: Operator
     perturbation: Perturbation
     chains: int
+    length: Length
     workers: int
 
     @classmethod
@@ -30,8 +34,10 @@ class Recipe:
         chains = settings.chains
         if chains is None:
             chains = LAUNCH_CHAINS if launch and operator.name != "none" else 0
+        if settings.dask_address and not find_spec("prefect_dask"):
+            raise InputError("--dask-address needs prefect-dask.", 'Install the dask extra: pip install ".[dask]"')
         perturbation = Perturbation(settings.keep_rows, settings.drop_range)
-        return cls(learner, operator, perturbation, chains, settings.workers or cpu_count())
+        return cls(learner, operator, perturbation, chains, Length.of(settings.steps), settings.workers or cpu_count())
 
     def summary(self) -> dict[str, Any]:
         """The settings in force, with defaults filled in."""

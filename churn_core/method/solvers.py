@@ -1,18 +1,22 @@
 """A solver does one step of a chain: fit to a draw, then score the training and probe rows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dposv
+from sklearn import config_context
+from sklearn.base import clone
 from sklearn.linear_model import Ridge
 
 from churn_core.method.perturbation import Draw
 from churn_core.method.training import TrainingSet
 from churn_core.models.features import Encoder
 from churn_core.models.fitting import fit_head, single_threaded
+from churn_core.models.kernels import is_rbf_regressor, rbf_expansion, rbf_gamma, rbf_matrix
 from churn_core.models.scores import narrow, widen
 
-BLOCK_ROWS = 4096
+BLOCK_ROWS = 1024
+MAX_KERNEL_BYTES = 2**29  # for each worker; larger tables take the general path
 
 
 class Scores(NamedTuple):
@@ -35,7 +39,9 @@ class Solver:
         columns = draw.columns_kept(data)
         X = data.X.take(columns, axis=1)
         weights = None if data.weights is None else data.weights[rows]
-        head = fit_head(self.learner, X[rows], targets[rows], weights, draw.seed)
+        # Trees search one column at a time, which is quicker when each column is contiguous.
+        kept = np.asfortranarray(X[rows]) if hasattr(self.learner, "max_leaf_nodes") else X[rows]
+        head = fit_head(self.learner, kept, targets[rows], weights, draw.seed)
         train = head.scores(X)
         return Scores(train, head.scores(data.probe.X.take(columns, axis=1)) if data.probe else train)
 
@@ -48,7 +54,7 @@ class RidgeSolver(Solver):
     def __init__(self, data: TrainingSet) -> None:
         super().__init__(data)
         self.weights = np.ones(len(data.y)) if data.weights is None else data.weights
-        self.gram = self._gram(slice(None))
+        self.gram, self.sums = self._moments(np.arange(len(data.y)))
 
     @staticmethod
     def handles(data: TrainingSet) -> bool:
@@ -65,39 +71,71 @@ class RidgeSolver(Solver):
             and data.X.shape[1] <= len(data.y)
         )
 
-    def _gram(self, rows: np.ndarray | slice) -> np.ndarray:
-        X = self.data.X[rows]
-        if self.data.weights is not None:
-            X = X * np.sqrt(self.weights[rows, None])
-        return X.T @ X
+    def _moments(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The weighted Gram matrix and column sums of some rows."""
+        gram: Any = 0
+        sums: Any = 0
+        for start in range(0, max(1, len(rows)), BLOCK_ROWS):
+            block = rows[start : start + BLOCK_ROWS]
+            X, weights = self.data.X.take(block, axis=0), self.weights[block]
+            sums = sums + weights @ X
+            X = X if self.data.weights is None else X * np.sqrt(weights[:, None])
+            gram = gram + X.T @ X
+        return gram, sums
 
     def step(self, targets: np.ndarray, draw: Draw) -> Scores:
         data = self.data
         out, columns = draw.rows_left_out(data), draw.columns_kept(data)
-        outputs = narrow(targets).T
-        # One pass over X gives its weighted column sums (first row) and its products with the targets.
-        weighted = np.empty((1 + len(outputs), len(data.y)))
-        weighted[0] = self.weights
-        weighted[0, out] = 0
-        np.multiply(outputs, weighted[0], out=weighted[1:])
-        totals = weighted.sum(axis=1)
-        products = np.array([row @ data.X for row in weighted]) if len(outputs) == 1 else weighted @ data.X
-        sums, target_means = products[0, columns], totals[1:] / totals[0]
-        means = sums / totals[0]
-
-        gram = self.gram - sum(self._gram(out[at : at + BLOCK_ROWS]) for at in range(0, len(out), BLOCK_ROWS))
+        gram_out, sums_out = self._moments(out)
+        gram, sums = self.gram - gram_out, (self.sums - sums_out)[columns]
+        weights = self.weights.copy()
+        weights[out] = 0
+        weighted = narrow(targets).T * weights
+        total = weights.sum()
+        means, target_means = sums / total, weighted.sum(axis=1) / total
         system = gram.take(columns, axis=0).take(columns, axis=1) - np.outer(sums, means)
         system.flat[:: len(columns) + 1] += data.learner.alpha
-        _, solution, failed = dposv(system, products[1:, columns].T - np.outer(sums, target_means))
+        _, solution, failed = dposv(system, (weighted @ data.X)[:, columns].T - np.outer(sums, target_means))
         if failed:
             return super().step(targets, draw)
-        coefficients = np.zeros((data.X.shape[1], len(outputs)))
+        coefficients = np.zeros((data.X.shape[1], len(weighted)))
         coefficients[columns] = solution
         intercept = target_means - means @ solution
         train = widen(data.X @ coefficients + intercept)
         return Scores(train, widen(data.probe.X @ coefficients + intercept) if data.probe else train)
 
 
+class KernelSolver(Solver):
+    """An RBF support vector regressor, handed a kernel that one matrix product computes for all classes."""
+
+    @staticmethod
+    def handles(data: TrainingSet) -> bool:
+        return is_rbf_regressor(data.learner) and 8 * len(data.y) ** 2 <= MAX_KERNEL_BYTES
+
+    def step(self, targets: np.ndarray, draw: Draw) -> Scores:
+        data = self.data
+        out, columns = draw.rows_left_out(data), draw.columns_kept(data)
+        rows = np.delete(np.arange(len(data.y)), out)
+        X = data.X.take(columns, axis=1)
+        gamma = rbf_gamma(data.learner, X[rows])
+        kernel = rbf_matrix(X[rows], gamma)
+        outputs = narrow(targets)[rows]
+        duals, intercept = np.zeros(outputs.shape), np.empty(outputs.shape[1])
+        with config_context(assume_finite=True):
+            for number, y in enumerate(outputs.T):
+                svr = clone(data.learner).set_params(kernel="precomputed", gamma=gamma)
+                svr.fit(kernel, y, sample_weight=None if data.weights is None else data.weights[rows])
+                duals[svr.support_, number], intercept[number] = svr.dual_coef_[0], svr.intercept_[0]
+        support = duals.any(axis=1)
+
+        def expand(others: np.ndarray) -> np.ndarray:
+            return rbf_expansion(others, X[rows[support]], duals[support], gamma) + intercept
+
+        train = np.empty((len(X), outputs.shape[1]))
+        train[rows], train[out] = kernel @ duals + intercept, expand(X[out])
+        return Scores(widen(train), widen(expand(data.probe.X.take(columns, axis=1)) if data.probe else train))
+
+
 def make_solver(data: TrainingSet) -> Solver:
     """The fastest solver that gives the general path's results."""
-    return RidgeSolver(data) if RidgeSolver.handles(data) else Solver(data)
+    return next((fast for fast in (RidgeSolver, KernelSolver) if fast.handles(data)), Solver)(data)

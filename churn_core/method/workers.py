@@ -1,5 +1,6 @@
 """Run chains side by side. Each chain is a thread; costly fits move to worker processes."""
 
+import gc
 import os
 import signal
 import threading
@@ -17,13 +18,16 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from churn_core.errors import DechurnError
+from churn_core.method.chain import Length
 from churn_core.method.perturbation import Draw
 from churn_core.method.solvers import Scores, Solver, make_solver
 from churn_core.method.training import TrainingSet
 from churn_core.processes import exit_with
+from churn_core.progress import progress
 
 # Starting a worker costs about two seconds of imports, so shorter jobs stay in this process.
 WORTH_PROCESSES_SECONDS = 6.0
+LONG_MINUTES = 1.5
 RESTARTS = 3
 
 T = TypeVar("T")
@@ -33,6 +37,7 @@ _worker_solver: Solver
 
 def _start_worker(data: TrainingSet, parent: int) -> None:
     global _worker_solver
+    gc.freeze()  # loky collects garbage every second, and need not scan the imports
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
     exit_with(parent)
     warnings.simplefilter("ignore", ConvergenceWarning)  # the fits in the parent report it once
@@ -47,18 +52,19 @@ def _step_in_worker(targets: np.ndarray, draw: Draw) -> Scores:
 class SharedSolver(Solver):
     """Serves many chains at once, with one native thread a fit.
 
-    It times the first step. If the `fits` to come justify them, it starts worker processes, each
+    It times the first step. If the fits to come justify them, it starts worker processes, each
     of which gets the table once. A step whose worker dies is repeated in a new one.
     """
 
-    def __init__(self, data: TrainingSet, workers: int, fits: int) -> None:
+    def __init__(self, data: TrainingSet, workers: int, chains: int, length: Length) -> None:
         super().__init__(data)
         self._local = make_solver(data)
-        self._workers, self._fits = workers, fits
+        self._workers, self._fits, self._length = workers, chains * length.expected, length
         self._lock = threading.Lock()
         self._pool: Any = None
+        self._ready: Any = None  # until the first worker is up, steps go on in this process
         self._thread = threading.local()
-        self._timed = workers == 1 or self._local.cheap
+        self._timed = False
         self._closed = False
 
     def step(self, targets: np.ndarray, draw: Draw) -> Scores:
@@ -68,7 +74,7 @@ class SharedSolver(Solver):
             if self._closed:
                 raise DechurnError("The chains were stopped.", "Run again to reuse those that finished.")
             pool = self._pool
-            if pool is None:
+            if pool is None or not self._ready.done():
                 return self._step_here(targets, draw)
             try:
                 return pool.submit(_step_in_worker, targets, draw).result()
@@ -82,17 +88,25 @@ class SharedSolver(Solver):
     def _step_here(self, targets: np.ndarray, draw: Draw) -> Scores:
         started = time.thread_time()
         scores = self._local.step(targets, draw)
-        if not self._timed:
-            self._timed = True
-            if (time.thread_time() - started) * self._fits > WORTH_PROCESSES_SECONDS:
-                self._start_pool(replacing=None)
+        with self._lock:
+            first, self._timed = not self._timed, True
+        seconds = (time.thread_time() - started) * self._fits
+        if first and (minutes := seconds / self._workers / 60) > LONG_MINUTES:
+            faster = (
+                "Fewer --chains" if self._length.auto else "--steps auto, which stops a chain once it is stationary,"
+            )
+            progress().say(f"The chains will take about {minutes:.0f} minutes. {faster} would be quicker.")
+        if first and seconds > WORTH_PROCESSES_SECONDS and self._workers > 1 and not self._local.cheap:
+            self._start_pool(replacing=None)
         return scores
 
     def _start_pool(self, replacing: Any) -> None:
         with self._lock:
             if self._pool is replacing and not self._closed:
                 arguments = (self.data, os.getpid())
-                self._pool = ProcessPoolExecutor(self._workers, initializer=_start_worker, initargs=arguments)
+                pool = ProcessPoolExecutor(self._workers, initializer=_start_worker, initargs=arguments)
+                self._ready = pool.submit(int) if replacing is None else self._ready
+                self._pool = pool
 
     def close(self) -> None:
         """Stop every chain at its next step."""
@@ -103,9 +117,9 @@ class SharedSolver(Solver):
 
 
 @contextmanager
-def shared_solver(data: TrainingSet, workers: int, fits: int) -> Iterator[SharedSolver]:
+def shared_solver(data: TrainingSet, workers: int, chains: int, length: Length) -> Iterator[SharedSolver]:
     with threadpool_limits(1):
-        solver = SharedSolver(data, workers, fits)
+        solver = SharedSolver(data, workers, chains, length)
         try:
             yield solver
         finally:

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from churn_core.models.kernels import predict
 from churn_core.models.scores import from_margins, widen
 
 
@@ -19,7 +20,7 @@ class RegressionHead:
     estimators: tuple[Any, ...]
 
     def scores(self, X: np.ndarray) -> np.ndarray:
-        return widen(np.column_stack([estimator.predict(X) for estimator in self.estimators]))
+        return widen(np.column_stack([predict(estimator, X) for estimator in self.estimators]))
 
 
 @dataclass(frozen=True, eq=False)

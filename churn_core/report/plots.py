@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,7 +45,7 @@ def band(plot: Any, mean: np.ndarray, error: np.ndarray, colour: str = BLUE, lab
 
 
 def lines(
-    title: str, x_label: str, x: Sequence[float], series: dict[str, Sequence[float | None]], **style: bool
+    title: str, x_label: str, x: Sequence[float], series: Mapping[str, Sequence[float | None]], **style: bool
 ) -> Any:
     plot = axes(title, x_label, **style)
     for (label, values), colour in zip(series.items(), PALETTE, strict=False):

@@ -13,6 +13,11 @@ def figure(value: float | None, spec: str) -> str:
     return "infinite" if math.isinf(value) else format(value, spec)
 
 
+def points(difference: float | None) -> str:
+    """A difference between shares, in percentage points."""
+    return figure(None if difference is None else 100 * difference, "+.2f")
+
+
 def table(rows: Sequence[Sequence[str]], left: int = 1) -> str:
     """Aligned columns: the first `left` to the left, the others to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from churn_core import __version__
-from churn_core.deployments.cli import evidence, operating, registry, training
+from churn_core.deployments.cli import evidence, operating, registry, studies, training
 from churn_core.deployments.cli.interrupts import stop_promptly
 from churn_core.deployments.cli.terminal import show_error
 from churn_core.deployments.environment import set_defaults
@@ -35,6 +35,7 @@ for command in (
     evidence.diffs,
     evidence.review,
     evidence.wlr,
+    studies.benchmark,
     operating.init,
     operating.schedule,
     operating.ui,

@@ -64,5 +64,5 @@ def _flag(name: str, field: FieldInfo, positional: bool) -> Any:
     if get_origin(first) is list:
         return Annotated[list[str] | None, typer.Option(flag, metavar="TEXT", help=text)]
     choices = "|".join(get_args(first)) if get_origin(first) is Literal else None
-    metavar = choices or {int: "N", float: "X"}.get(first, "TEXT")
+    metavar = choices or ("N" if first is int else "X" if first is float else "TEXT")
     return Annotated[str | None, typer.Option(flag, metavar=metavar, help=text)]

@@ -1,6 +1,7 @@
 """Models as MLflow stores them: a pyfunc with a signature, pinned requirements and this package's code."""
 
 import shutil
+import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -33,6 +34,8 @@ def log_model(run: Run, model: Classifier, card: Card, memory: RowMemory | None,
             run.attach(folder / ROWS_FILE)
         card = save_model(model, card, folder / DATA_FOLDER, sample)
         pins = {"mlflow": mlflow.__version__, **card.libraries}
+        # An input example would put a user's row into the model.
+        warnings.filterwarnings("ignore", ".*An input example was not provided")
         mlflow.pyfunc.save_model(
             str(folder / "model"),
             loader_module=serving.__name__,

@@ -1,0 +1,56 @@
+"""RBF kernels by matrix products, which is several times faster than libsvm's row-by-row loop."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.svm import SVR
+
+BLOCK_CELLS = 2**18  # 2 MB at a time
+
+
+def is_rbf_regressor(estimator: Any) -> bool:
+    return type(estimator) is SVR and estimator.kernel == "rbf"
+
+
+def rbf_gamma(svr: SVR, X: np.ndarray) -> float:
+    """The width that `svr` would use on X."""
+    if svr.gamma == "scale":
+        return 1 / (X.shape[1] * variance) if (variance := float(X.var())) else 1.0
+    return 1 / X.shape[1] if svr.gamma == "auto" else float(svr.gamma)
+
+
+def _factors(A: np.ndarray, B: np.ndarray, gamma: float) -> tuple[np.ndarray, np.ndarray]:
+    """Two matrices whose product is −γ‖a − b‖² for each pair of rows."""
+    left = np.column_stack([A, np.einsum("ij,ij->i", A, A), np.ones(len(A))])
+    right = gamma * np.column_stack([2 * B, -np.ones(len(B)), -np.einsum("ij,ij->i", B, B)])
+    return left, np.ascontiguousarray(right.T)
+
+
+def rbf_matrix(X: np.ndarray, gamma: float) -> np.ndarray:
+    """The kernel among the rows of X. It is symmetric, so only half is computed."""
+    left, right = _factors(X, X, gamma)
+    kernel, rows = np.empty((len(X), len(X))), 256
+    for start in range(0, len(X), rows):
+        block = left[start : start + rows] @ right[:, start:]
+        np.exp(block, out=block)
+        kernel[start : start + rows, start:] = block
+        kernel[start:, start : start + rows] = block.T
+    np.fill_diagonal(kernel, 1)
+    return kernel
+
+
+def rbf_expansion(X: np.ndarray, support: np.ndarray, coefficients: np.ndarray, gamma: float) -> np.ndarray:
+    """Σ coefficient × kernel(x, support vector) for each row, in bounded memory."""
+    left, right = _factors(X, support, gamma)
+    total, rows = np.empty((len(X), *coefficients.shape[1:])), max(1, BLOCK_CELLS // max(1, len(support)))
+    for start in range(0, len(X), rows):
+        block = left[start : start + rows] @ right
+        total[start : start + rows] = np.exp(block, out=block) @ coefficients
+    return total
+
+
+def predict(regressor: Any, X: np.ndarray) -> np.ndarray:
+    if not is_rbf_regressor(regressor):
+        return regressor.predict(X)
+    expansion = rbf_expansion(X, regressor.support_vectors_, regressor.dual_coef_[0], regressor._gamma)
+    return expansion + regressor.intercept_[0]

@@ -1,0 +1,52 @@
+"""Reproduce the paper's experiments. A second run reuses every measurement that the first one finished."""
+
+from typing import Any
+
+from prefect import flow
+
+from churn_core.config import BenchmarkSettings, home
+from churn_core.flows.parallel import run_all
+from churn_core.outcome import finite
+from churn_core.progress import progress
+from churn_core.report.benchmark import benchmark_page
+from churn_core.studies.datasets import DATASETS
+from churn_core.studies.plan import Job
+from churn_core.studies.summary import summarize
+from churn_core.tables.fingerprints import table_fingerprints
+from churn_core.tasks.store.connection import open_store
+from churn_core.tasks.store.runs import start_run
+from churn_core.tasks.studies import check_theorems, load_benchmark_data, measure_case
+
+USUAL_LEARNERS = ("svm", "forest", "ridge", "stumps", "linear-svm")
+EXPERIMENT = ":benchmark"  # no model can have this name
+
+
+@flow(name="benchmark", persist_result=False)
+def benchmark(settings: BenchmarkSettings) -> dict[str, Any]:
+    folder = home() / "benchmark"
+    folder.mkdir(parents=True, exist_ok=True)
+    learners = settings.learner or USUAL_LEARNERS
+    jobs, theory = [], []
+    progress().stage("Reading the data")
+    for name in dict.fromkeys(settings.dataset or DATASETS):
+        table = load_benchmark_data(name, settings.data_dir)
+        where = {"table": table, "fingerprint": table_fingerprints(table)[0], "dataset": name, "folder": folder}
+        jobs += [
+            Job(settings, learner=learner, split=n, **where) for learner in learners for n in range(settings.splits)
+        ]
+        if "theory" in settings.method if settings.method else "ridge" in learners:
+            theory.append(check_theorems(name, table, settings.seed))
+
+    with open_store() as store, start_run(store, EXPERIMENT, "benchmark") as run:
+        run.log(params=settings.model_dump(exclude_none=True))
+        progress().stage("Measuring", sum(1 for job in jobs for _ in job.units()))
+        records = [record for records in run_all(measure_case, jobs, settings.workers) for record in records]
+        results = finite(summarize(records) | {"theory": theory})
+        figures = ("churn_ratio", "wlr", "p_win", "accuracy_v1", "accuracy_v2")
+        run.log(
+            metrics={f"{r['dataset']}/{r['learner']}/{r['method']}/{n}": r[n] for r in results["rows"] for n in figures}
+        )
+        store.client.log_dict(run.id, {"format": 1, **results}, "results.json")
+        report = run.attach_report(benchmark_page(results).html())
+        store.client.set_terminated(run.id)
+    return results | {"run_id": run.id, "report": str(report)}

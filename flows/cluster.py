@@ -1,0 +1,83 @@
+"""Run chains on an existing Dask cluster. Each worker gets the table once, and needs none of our files."""
+
+import os
+import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+from urllib.parse import urlsplit
+from uuid import uuid4
+
+import numpy as np
+from distributed import WorkerPlugin, get_worker
+from prefect_dask import DaskTaskRunner
+from threadpoolctl import threadpool_limits
+
+from churn_core import __version__
+from churn_core.errors import DechurnError, InputError
+from churn_core.method.perturbation import Draw
+from churn_core.method.solvers import Scores, Solver, make_solver
+from churn_core.method.training import TrainingSet
+from churn_core.models.storage import pickle_portably
+from churn_core.progress import progress
+
+CONNECT_SECONDS = 15
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+class _Table(WorkerPlugin):
+    """The scheduler hands a plugin to every worker, including those that join or restart later."""
+
+    def __init__(self, data: TrainingSet) -> None:
+        self.pickled, self.version = pickle_portably(data)[0], __version__
+
+    def setup(self, worker: Any) -> None:
+        if self.version != __version__:
+            raise RuntimeError(f"a worker has dechurn {__version__}, not {self.version}")
+        self.solver = make_solver(pickle.loads(self.pickled))
+        del self.pickled
+
+
+class _WorkerSolver(Solver):
+    """Travels with each task, and finds the table on the worker that runs it."""
+
+    def __init__(self, plugin: str) -> None:
+        self.plugin = plugin
+
+    @property
+    def data(self) -> TrainingSet:  # type: ignore[override]
+        return get_worker().plugins[self.plugin].solver.data  # type: ignore[attr-defined]
+
+    def step(self, targets: np.ndarray, draw: Draw) -> Scores:
+        with threadpool_limits(1):
+            return get_worker().plugins[self.plugin].solver.step(targets, draw)  # type: ignore[attr-defined]
+
+
+@contextmanager
+def cluster(address: str, data: TrainingSet) -> Iterator[tuple[Any, Solver, int]]:
+    """The task runner, a solver for its tasks, and how many of them can run at once."""
+    with DaskTaskRunner(address=address, client_kwargs={"timeout": CONNECT_SECONDS}) as runner:
+        try:
+            client = runner.client
+            client.wait_for_workers(1, timeout=4 * CONNECT_SECONDS)
+        except (OSError, ValueError) as error:
+            raise DechurnError(
+                f"Cannot use the Dask cluster at {address}: {error}", "Check that its scheduler and a worker are up."
+            ) from error
+        threads = client.nthreads()
+        remote = any(urlsplit(worker).hostname not in _LOOPBACK for worker in threads)
+        if remote and urlsplit(os.environ.get("PREFECT_API_URL", "")).hostname in _LOOPBACK:
+            progress().say("Workers on other machines cannot report to a Prefect on 127.0.0.1: set PREFECT_API_URL.")
+        name = f"dechurn-{uuid4()}"
+        try:
+            try:
+                client.register_plugin(_Table(data), name=name)
+            except Exception as error:
+                raise InputError(
+                    f"The Dask cluster cannot load the training job: {type(error).__name__}: {error}",
+                    f"Install dechurn[dask] {__version__} and the learner's library on its scheduler and workers.",
+                ) from error
+            yield runner, _WorkerSolver(name), sum(threads.values())
+        finally:
+            with suppress(Exception):  # the cluster may be gone
+                client.unregister_worker_plugin(name)

@@ -1,0 +1,115 @@
+"""Time dechurn beside what a user would write, on Nomao. Run it on an otherwise idle machine.
+
+Usage: python scripts/speed.py DATA_DIR [ridge svm forest boosting workers command]
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, cpu_count, delayed
+from joblib.externals.loky import get_reusable_executor
+from sklearn.base import clone
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from churn_core import StableClassifier
+from churn_core.models.learners import make_learner
+
+CHAINS = {"ridge": 40, "svm": 4, "forest": 4, "boosting": 4}
+BARE_SCRIPT = """
+import mlflow, pandas as pd
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import RidgeClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+table = pd.read_parquet("later.parquet")
+model = make_pipeline(SimpleImputer(), StandardScaler(), RidgeClassifier())
+model.fit(table.drop(columns="label"), table["label"])
+mlflow.set_tracking_uri("sqlite:///bare.db")
+with mlflow.start_run():
+    mlflow.sklearn.log_model(
+        model, name="model", registered_model_name="bare",
+        serialization_format="cloudpickle", pip_requirements=["scikit-learn"]
+    )
+"""
+
+
+def fit_pipeline(learner, X, signs, f, rows, columns):
+    targets = signs if f is None else np.where(signs * f >= 0, 0.5 * f + 0.5 * signs, 0.5 * signs)
+    pipeline = make_pipeline(SimpleImputer(), StandardScaler(), clone(learner))
+    return pipeline.fit(X.iloc[rows][columns], targets[rows]).predict(X[columns])
+
+
+def users_chain(learner, X, signs, seed):
+    rng, f = np.random.default_rng(seed), None
+    for _ in range(30):
+        rows = rng.choice(len(X), int(0.8 * len(X)), replace=False)
+        columns = X.columns.drop(rng.choice(X.columns, rng.integers(3, 8), replace=False))
+        f = fit_pipeline(learner, X, signs, f, rows, columns)
+    return f
+
+
+def users_launch(learner, X, y, chains):
+    signs = 2.0 * y.to_numpy() - 1
+    finals = Parallel(n_jobs=-1)(delayed(users_chain)(learner, X, signs, seed) for seed in range(chains))
+    fit_pipeline(learner, X, signs, np.mean(finals, axis=0), np.arange(len(X)), X.columns)
+
+
+def seconds(function, *arguments, **options) -> float:
+    started = time.perf_counter()
+    function(*arguments, **options)
+    elapsed = time.perf_counter() - started
+    get_reusable_executor().shutdown()  # each side pays for its own workers
+    return elapsed
+
+
+def show(what: str, theirs: float, ours: float) -> None:
+    print(f"{what:48} {theirs:7.2f} s {ours:7.2f} s {theirs / ours:6.2f}x", flush=True)
+
+
+def time_command(first: pd.DataFrame, later: pd.DataFrame) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        first.to_parquet(f"{folder}/first.parquet", index=False)
+        later.to_parquet(f"{folder}/later.parquet", index=False)
+        quiet = {
+            "cwd": folder,
+            "env": os.environ | {"DECHURN_HOME": folder, "DO_NOT_TRACK": "true"},
+            "check": True,
+            "capture_output": True,
+        }
+        train = [Path(sys.executable).with_name("dechurn"), "train", "--target", "label", "--model", "m"]
+        bare = [sys.executable, "-c", BARE_SCRIPT]
+        iterate = [*train, "later.parquet", "--promote", "always", "--force"]
+        for warm_up in (bare, [*train, "first.parquet", "--chains", "0"]):
+            subprocess.run(warm_up, **quiet)
+        pairs = [[seconds(subprocess.run, command, **quiet) for command in (bare, iterate)] for _ in range(3)]
+    show("a bare script, dechurn train (median of 3)", *map(statistics.median, zip(*pairs, strict=True)))
+
+
+if __name__ == "__main__":
+    nomao = pd.read_parquet(Path(sys.argv[1]) / "nomao.parquet").sample(5_000, random_state=0)
+    wide, y = nomao.drop(columns="label").select_dtypes("float"), nomao["label"][:4_000]
+    X = wide.sample(84, axis=1, random_state=0)[:4_000]
+    parts = sys.argv[2:] or [*CHAINS, "workers", "command"]
+    print(f"{cpu_count()} cores. Each line: the two times, and the first over the second.")
+    for name in (part for part in parts if part in CHAINS):
+        learner, chains = make_learner(name), CHAINS[name]
+        ours = StableClassifier(learner, chains=chains, n_jobs=-1)
+        loop, full = seconds(users_launch, learner, X, y, chains), seconds(ours.fit, X, y)
+        show(f"{name}, {chains} chains: the loop, dechurn", loop, full)
+        if name == "ridge":
+            show("ridge: the loop, StableClassifier(Ridge())", loop, seconds(StableClassifier(learner).fit, X, y))
+        if name in ("forest", "boosting"):
+            show(f"{name}: the loop, steps='auto'", loop, seconds(clone(ours).set_params(steps="auto").fit, X, y))
+        if name == "forest" and "workers" in parts:
+            show("forest: one worker, all cores", seconds(clone(ours).set_params(n_jobs=1).fit, X, y), full)
+    if "command" in parts:
+        time_command(X.join(y), wide.join(nomao["label"]))
