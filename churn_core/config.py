@@ -34,6 +34,21 @@ def check_model_name(name: str) -> str:
 
 
 ModelName = Annotated[str, AfterValidator(check_model_name)]
+OperatorName = Literal["rcp", "diplopia", "distill", "carry", "auto", "none"]
+BenchmarkPart = Literal[
+    "baseline",
+    "rcp",
+    "diplopia",
+    "distill",
+    "carry",
+    "auto",
+    "mcmc",
+    "mcmc-short",
+    "consensus",
+    "figure-2",
+    "figure-3",
+    "theory",
+]
 Steps = Annotated[int, Field(ge=1, le=MAX_STEPS)] | Literal["auto"]
 Names = Annotated[list[str], AfterValidator(lambda items: [n.strip() for item in items for n in item.split(",")])]
 
@@ -46,7 +61,9 @@ class MethodOptions(BaseModel):
         description="ridge, forest, svm, linear-svm, stumps, boosting, logistic, or package.module:factory.",
     )
     param: list[str] = Field(default=[], description="A hyper-parameter of the learner, as NAME=VALUE. Repeatable.")
-    alpha: float | None = Field(default=None, ge=0, le=1, description="The pull toward the anchor, 0 to 1. [0.5]")
+    alpha: float | None = Field(
+        default=None, ge=0, le=1, description="The pull toward the anchor, 0 to 1. [0.5; carry 0.6]"
+    )
     epsilon: float | None = Field(
         default=None, ge=0, le=1, description="The target where the anchor is wrong. [0.5; diplopia 0.25]"
     )
@@ -105,7 +122,7 @@ class TrainSettings(MethodOptions, GateOptions, DataOptions):
     """Everything that `dechurn train` takes."""
 
     model: ModelName = Field(description="The model's name in the registry.")
-    operator: Literal["rcp", "diplopia", "none"] | None = Field(
+    operator: OperatorName | None = Field(
         default=None, description="How to anchor. [rcp; diplopia for a learner that only classifies]"
     )
     chains: int | None = Field(default=None, ge=0, le=MAX_CHAINS, description="Chains to run. [40 at launch, then 0]")
@@ -194,14 +211,22 @@ class BenchmarkSettings(BaseModel):
     learner: list[Literal["ridge", "forest", "svm", "stumps", "linear-svm", "boosting", "logistic"]] = Field(
         default=[], description="A preset. Repeatable. [the paper's five]"
     )
-    method: list[
-        Literal["baseline", "rcp", "diplopia", "mcmc", "mcmc-short", "consensus", "figure-2", "figure-3", "theory"]
-    ] = Field(default=[], description="Measure only this row or figure, such as rcp or figure-3. Repeatable.")
+    method: list[BenchmarkPart] = Field(
+        default=[], description="Measure only this row or figure, such as rcp or figure-3. Repeatable."
+    )
     splits: int = Field(default=3, ge=1, le=100, description="Random splits of each data set.")
     chains: int | None = Field(default=None, ge=1, le=MAX_CHAINS, description="Chains a split. [ridge 40, others 2]")
     steps: Steps = Field(default=30, description="Steps in each chain.")
     seed: int = Field(default=0, ge=0, lt=2**31, description="Seeds the splits and the chains.")
     workers: int | None = Field(default=None, ge=1, description="How many cases run at once. [one a core]")
+
+
+class BacktestSettings(MethodOptions, DataOptions):
+    operators: list[OperatorName] = Field(default=[], description="An operator to replay. Repeatable. [all that suit]")
+    periods: int = Field(default=14, ge=4, le=200, description="Equal periods to cut the table into.")
+    history: int = Field(default=3, ge=1, description="How many of the latest periods each version trains on.")
+    tolerance: float = Field(default=0.002, ge=0, le=1, description="The loss of accuracy that the advice accepts.")
+    report: str | None = Field(default=None, description="Where to write the HTML report. [a temporary file]")
 
 
 class ScheduleSettings(BaseModel):

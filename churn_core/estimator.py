@@ -21,13 +21,16 @@ from churn_core.errors import InputError, listed
 from churn_core.method.chain import Consensus, Length, run_chain
 from churn_core.method.operators import Operator
 from churn_core.method.perturbation import Perturbation
+from churn_core.method.retraining import Retraining
 from churn_core.method.training import TrainingSet
+from churn_core.method.tuning import Choice
 from churn_core.method.workers import map_threads, shared_solver
 from churn_core.models.fitting import require_weights
 from churn_core.models.foreign import Foreign, output_of
 from churn_core.models.learners import make_learner
 from churn_core.models.model import Classifier, Renamed
 from churn_core.models.scores import to_probabilities
+from churn_core.tables.fingerprints import RowFilter
 from churn_core.tables.labels import class_codes
 from churn_core.tables.schema import infer_kind
 
@@ -43,10 +46,11 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
     ----------
     estimator : estimator or str, default=None
         A regressor, a classifier that takes sample weights, or a preset's name. None is `Ridge()`.
-    operator : {"rcp", "diplopia", "none"}, default=None
-        None is "rcp" for a regressor and "diplopia" for a classifier.
+    operator : {"rcp", "diplopia", "distill", "carry", "auto", "none"}, default=None
+        None is "rcp" for a regressor and "diplopia" for a classifier. "auto" chooses an operator
+        and its strength on training rows that the anchor has not seen.
     alpha : float in [0, 1], default=None
-        The pull toward the anchor. None is 0.5.
+        The pull toward the anchor. None is 0.5, or 0.6 for carry.
     epsilon : float, default=None
         The target where the anchor is wrong: in [0, 1] (None is 0.5), or for Diplopia in [0, 0.5] (0.25).
     anchor : fitted estimator, default=None
@@ -55,6 +59,10 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         The columns of X that the anchor reads, in its order, if it was fitted on an array of other columns.
     drop : sequence of int or str, default=None
         Columns of X to leave out of this version. The anchor still sees them.
+    max_churn : float, default=None
+        For "auto": take the most accurate setting that changes at most this share of predictions.
+    time_ordered : bool, default=False
+        For "auto": the rows are oldest first, so validate on the last ones and back off under drift.
     chains : int, default=None
         Chains to run when there is no anchor. None is 40; 0 is a plain fit.
     steps : int or "auto", default=30
@@ -73,11 +81,15 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     model_ : Classifier
-        The columns, preprocessing and fitted learner. It does not contain the anchor.
+        The columns, preprocessing and fitted learner. Only under carry-over is part of the anchor in it.
     estimator_ : estimator or tuple of estimators
-        The fitted learner; one for each class if it has a single output.
+        The fitted learner; one for each class if it has a single output. Absent after carry-over.
     operator_ : Operator
         The operator and strength that were used.
+    choice_ : Choice or None
+        Under "auto" with an anchor: the settings that were tried, and why one was chosen.
+    rows_ : RowFilter
+        Which rows it trained on, in a fixed 32 kB, for its successor's "auto".
     traces_ : list of Trace
         Each chain's churn and accuracy by step, on the training rows.
     classes_, n_features_in_, feature_names_in_
@@ -103,6 +115,8 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         anchor: Any = None,
         anchor_columns: Sequence[int | str] | None = None,
         drop: Sequence[int | str] | None = None,
+        max_churn: float | None = None,
+        time_ordered: bool = False,
         chains: int | None = None,
         steps: int | str = 30,
         ship: str = "consensus",
@@ -118,6 +132,8 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         self.anchor = anchor
         self.anchor_columns = anchor_columns
         self.drop = drop
+        self.max_churn = max_churn
+        self.time_ordered = time_ordered
         self.chains = chains
         self.steps = steps
         self.ship = ship
@@ -156,12 +172,23 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
 
         consensus = Consensus(first_only=self.ship == "first")
         if chains:
+            operator = operator.for_chains(learner)
             workers, length = min(effective_n_jobs(self.n_jobs), chains), Length.of(self.steps)
             plans = perturbation.plan(data, chains, length.most, seed)
             with shared_solver(data, workers, chains, length) as solver:
                 consensus.collect(map_threads(partial(run_chain, solver, operator, length=length), plans, workers))
-        scores = data.calibrate(anchor, frame)[1] if anchor else consensus.scores
-        self.model_: Classifier = data.fit(seed, operator, scores)
+        self.choice_: Choice | None = None
+        if anchor:
+            retraining = Retraining.of(data, frame, anchor, seed)
+            if operator.name == "auto":
+                seen = getattr(self.anchor, "rows_", None)
+                times = np.arange(len(frame)) if self.time_ordered else None
+                self.choice_ = retraining.tune(seen.unseen(frame) if seen else None, times, self.max_churn)
+                operator = self.choice_.operator
+            self.model_: Classifier = retraining.fit(operator)
+        else:
+            self.model_ = data.fit(seed, operator, consensus.scores)
+        self.rows_ = RowFilter.of(frame, schema)
         self.classes_ = classes
         self.operator_ = operator
         self.traces_ = consensus.traces

@@ -60,6 +60,7 @@ class Outcome(BaseModel):
     version: int | None = None
     anchor_version: int | None = None
     chains: int = 0
+    operator: str | None = None  # with its strength; under auto, the one that was chosen
     run_id: str | None = None
     report: str | None = None
     metrics: Mapping[str, int | float | None] = Field(default_factory=dict)

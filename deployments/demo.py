@@ -67,7 +67,7 @@ def run_demo() -> list[tuple[str, Outcome]]:
     first = TrainSettings(
         data=str(folder / "march.csv"), eval=str(folder / "holdout.csv"), target="outcome", id="loan_id", model=name
     )
-    second = first.updated(data=str(folder / "april.csv"))
+    second = first.updated(data=str(folder / "april.csv"), operator="auto")
     return [
         (f"1. Launch on {FIRST_ROWS:,} generated loans (in {folder}), with 40 chains.", train(first)),
         (

@@ -13,7 +13,14 @@ from churn_core.tables.schema import match_columns
 
 USUAL_TARGETS = ("label", "target", "class", "y", "outcome")
 # Written in force. A scheduled run shows its chains in Prefect.
-ACTIVE = {"learner": "ridge", "chains": 40, "promote": "better", "cron": "0 3 * * *", "timezone": "UTC"}
+ACTIVE = {
+    "learner": "ridge",
+    "operator": "auto",
+    "chains": 40,
+    "promote": "better",
+    "cron": "0 3 * * *",
+    "timezone": "UTC",
+}
 # Written as comments, with these values as examples.
 EXAMPLES = {
     "id": "id",
@@ -23,7 +30,8 @@ EXAMPLES = {
     "drop": ["notes"],
     "eval": "holdout.csv",
     "param": ["alpha=10"],
-    "alpha": 0.5,
+    "max_churn": 0.05,
+    "segment": ["region"],
     "steps": 30,
     "seed": 0,
     "interval": "6h",

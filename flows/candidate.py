@@ -1,22 +1,27 @@
 """Build a candidate: launch it from the chains, or iterate from the champion."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from churn_core.config import TrainSettings
 from churn_core.flows.chains import fan_out
+from churn_core.flows.parallel import run_all
 from churn_core.method.chain import Trace
 from churn_core.method.forecast import forecast, spread
 from churn_core.method.preparation import Prepared
 from churn_core.method.recipe import Recipe
+from churn_core.method.retraining import Retraining
 from churn_core.method.training import PROBE_ROWS, TrainingSet
+from churn_core.method.tuning import Choice
 from churn_core.models.model import Classifier
 from churn_core.models.scores import top_class
+from churn_core.progress import progress
 from churn_core.tables.examples import Examples
 from churn_core.tables.labels import class_codes
 from churn_core.tasks.cache import ChainCache
-from churn_core.tasks.training import encode_data, train_plain, train_stabilized
+from churn_core.tasks.training import encode_data, train_from_chains, train_plain, train_stabilized, validate_operator
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +32,8 @@ class Candidate:
     metrics: dict[str, float] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     conversion: str | None = None  # how a foreign anchor's output became scores
+    choice: Choice | None = None  # under auto
+    carries: bool = False  # whether part of the champion lives on in it
 
 
 def launch(prepared: Prepared, recipe: Recipe, settings: TrainSettings, cache: ChainCache) -> Candidate:
@@ -38,7 +45,7 @@ def launch(prepared: Prepared, recipe: Recipe, settings: TrainSettings, cache: C
     data, rows = _watched(data, prepared)
     chains = fan_out(data, recipe, settings, cache, None)
     assert chains.scores is not None
-    model = train_stabilized(data, recipe.operator, chains.scores, settings.seed)
+    model = train_from_chains(data, recipe.chain_operator, chains.scores, settings.seed)
     return Candidate(model, plain, chains.traces, forecast(chains.rehearsals, top_class(plain.scores(rows.frame))))
 
 
@@ -46,13 +53,21 @@ def iterate(prepared: Prepared, recipe: Recipe, settings: TrainSettings, cache: 
     """B* = S(champion, the new data). Chains only show how the result spreads under perturbation."""
     assert prepared.anchor is not None
     data = encode_data(prepared, recipe, settings.seed)
-    champion, scores = data.calibrate(prepared.anchor, prepared.train.frame)
-    model = plain = train_plain(data, settings.seed)
-    if recipe.operator.name != "none":
-        model = train_stabilized(data, recipe.operator, scores, settings.seed)
+    retraining = Retraining.of(data, prepared.train.frame, prepared.anchor, settings.seed)
+    champion, scores, choice = retraining.champion, retraining.scores, None
+    plain = train_plain(data, settings.seed)
+    if recipe.operator.name == "auto":
+        progress().stage("Choosing an operator")
+        times = prepared.train.frame[settings.time].rank(na_option="top").to_numpy() if settings.time else None
+        fit_all = partial(run_all, validate_operator, workers=recipe.workers)
+        choice = retraining.tune(prepared.unseen(), times, settings.max_churn, fit_all)
+    operator = choice.operator if choice else recipe.operator
+    model = train_stabilized(retraining, operator, plain)
     conversion = getattr(champion, "conversion", None)
     notes = (f"The champion as an anchor: {conversion}.",) if conversion else ()
-    candidate = Candidate(model, plain, notes=notes, conversion=conversion)
+    candidate = Candidate(
+        model, plain, notes=notes, conversion=conversion, choice=choice, carries=operator.name == "carry"
+    )
     if not recipe.chains:
         return candidate
     data, rows = _watched(data, prepared)

@@ -28,7 +28,7 @@ def fan_out(
     with _runner(data, recipe, settings.dask_address) as (runner, solver, workers):
 
         def submit(number: int) -> Any:
-            job = {"solver": solver, "operator": recipe.operator, "draws": plans[number - 1], "length": length}
+            job = {"solver": solver, "operator": recipe.chain_operator, "draws": plans[number - 1], "length": length}
             return runner.submit(train_chain, {"number": number, "start": start, "finished": cache.get(number), **job})
 
         for number, result in enumerate(in_order(submit, range(1, recipe.chains + 1), 3 * workers), start=1):

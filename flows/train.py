@@ -93,22 +93,33 @@ def _attempt(registry: Registry, settings: TrainSettings) -> Outcome:
         else:
             judgement = Judgement(_unopposed(settings, anchor), [], {}, [])
         progress().stage("Logging to MLflow")
+        choice = candidate.choice
+        operator = str(choice.operator if choice else recipe.operator) if not launching else None
         run.log_chains(candidate.traces, settings.seed)
-        run.log(anchor_conversion=candidate.conversion)
-        log_candidate(run, candidate.model, prepared)
+        run.log(anchor_conversion=candidate.conversion, operator=operator)
+        log_candidate(run, candidate.model, prepared, candidate.carries)
         if judgement.trial:
             save_trial(run, judgement.trial)
         outcome = outcome.updated(
             decision=judgement.verdict.decision,
             reason=judgement.verdict.reason,
             chains=recipe.chains,
+            operator=operator,
             metrics=evaluation.metrics() | candidate.metrics | judgement.metrics | {"train_rows": len(prepared.train)},
             checks=judgement.checks,
-            notes=[*prepared.notes, *candidate.notes, *evaluation.cautions(), *judgement.notes],
+            notes=[
+                *([choice.explanation] if choice else []),
+                *prepared.notes,
+                *candidate.notes,
+                *evaluation.cautions(),
+                *judgement.notes,
+            ],
         )
         outcome = publish(registry, run, outcome)
     cache.clear()
-    return write_report(registry, run, outcome, lambda: training_sections(prepared, evaluation, candidate.traces))
+    return write_report(
+        registry, run, outcome, lambda: training_sections(prepared, evaluation, candidate.traces, choice)
+    )
 
 
 def _unopposed(settings: TrainSettings, anchor: int | None) -> Verdict:

@@ -9,6 +9,7 @@ from typing import ParamSpec, TypeVar
 from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
+from threadpoolctl import threadpool_limits
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -23,14 +24,19 @@ def _count() -> None:
         task_runs_started[flow_run.id] += 1
 
 
-def step(name: str, run_name: str | None = None) -> Callable[[Callable[P, R]], Task[P, R]]:
-    """A task that takes tables. Prefect must not hash or store them."""
+def step(
+    name: str, run_name: str | None = None, *, side_by_side: bool = False
+) -> Callable[[Callable[P, R]], Task[P, R]]:
+    """A task that takes tables. Prefect must not hash or store them. `side_by_side` limits it to one core."""
 
     def decorate(function: Callable[P, R]) -> Task[P, R]:
         @wraps(function)
         def counted(*args: P.args, **kwargs: P.kwargs) -> R:
             _count()
-            return function(*args, **kwargs)
+            if not side_by_side:
+                return function(*args, **kwargs)
+            with threadpool_limits(1, user_api="openmp"):  # this limit is per thread
+                return function(*args, **kwargs)
 
         return Task(counted, name=name, task_run_name=run_name or name, cache_policy=NO_CACHE, persist_result=False)
 

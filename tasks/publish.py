@@ -17,10 +17,10 @@ from churn_core.tasks.store.runs import Run
 
 
 @step("log-model")
-def log_candidate(run: Run, model: Classifier, prepared: Prepared) -> None:
+def log_candidate(run: Run, model: Classifier, prepared: Prepared, carries: bool) -> None:
     """Every candidate stays in its run, promoted or not."""
     progress().stage("Saving the model")
-    log_model(run, model, prepared.card, prepared.memory, prepared.train.frame)
+    log_model(run, model, prepared.card, prepared.candidate_memory(carries), prepared.train.frame)
 
 
 @step("publish")

@@ -12,6 +12,7 @@ from churn_core.evidence.trial import FEATURE, Trial
 from churn_core.method.chain import Trace
 from churn_core.method.forecast import mean_curves
 from churn_core.method.preparation import Prepared
+from churn_core.method.tuning import Choice
 from churn_core.outcome import Outcome
 from churn_core.progress import progress
 from churn_core.report import page
@@ -24,7 +25,9 @@ from churn_core.tasks.store.runs import Run
 EXAMPLE_ROWS, EXAMPLE_COLUMNS = 8, 5
 
 
-def training_sections(prepared: Prepared, evaluation: Evaluation, traces: Sequence[Trace]) -> list[Section | None]:
+def training_sections(
+    prepared: Prepared, evaluation: Evaluation, traces: Sequence[Trace], choice: Choice | None
+) -> list[Section | None]:
     chains = page.chain_curves(mean_curves(traces), len(traces))
     if evaluation.champion is None or not len(evaluation.rows):
         return [chains]
@@ -36,6 +39,7 @@ def training_sections(prepared: Prepared, evaluation: Evaluation, traces: Sequen
     rows = pd.concat([table.iloc[chosen], frame[shown].iloc[chosen].set_axis(chosen)], axis=1)
     comparison = evaluation.anchored
     return [
+        page.trade_off(choice),
         page.flips(comparison),
         page.concentration(spots),
         page.examples(rows),

@@ -3,8 +3,9 @@
 from typing import Any
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
+from churn_core.models.model import Model
+from churn_core.studies.backtest import Lineage, Version
 from churn_core.studies.datasets import load_dataset
 from churn_core.studies.paper import Record
 from churn_core.studies.plan import Job
@@ -14,13 +15,22 @@ from churn_core.tasks.base import step
 load_benchmark_data = step("load-benchmark-data")(load_dataset)
 
 
-@step("measure-case", "{job.dataset}-{job.learner}-split-{job.split}")
+@step("measure-case", "{job.dataset}-{job.learner}-split-{job.split}", side_by_side=True)
 def measure_case(job: Job) -> list[Record]:
-    with threadpool_limits(1, user_api="openmp"):  # this limit is per thread
-        return job.run()
+    return job.run()
 
 
 @step("check-theorems", "theorems-{dataset}")
 def check_theorems(dataset: str, table: pd.DataFrame, seed: int) -> dict[str, Any]:
     sizes = measure_bounds(table, seed)
     return {"dataset": dataset, "sizes": sizes, "slope": slope(sizes)}
+
+
+@step("fit-plain-version", "plain-version-{job.number}", side_by_side=True)
+def fit_plain_version(job: Version) -> tuple[Model, float]:
+    return job.fit_plain()
+
+
+@step("replay-operator", "replay-{job.operator.name}", side_by_side=True)
+def replay_operator(job: Lineage) -> list[dict[str, Any]]:
+    return job.replay()

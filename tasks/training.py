@@ -14,9 +14,11 @@ from churn_core.method.operators import Operator
 from churn_core.method.perturbation import Draw, Perturbation
 from churn_core.method.preparation import Prepared
 from churn_core.method.recipe import Recipe
+from churn_core.method.retraining import Retraining
 from churn_core.method.solvers import Solver
 from churn_core.method.training import TrainingSet
-from churn_core.models.model import Classifier
+from churn_core.method.tuning import Fit
+from churn_core.models.model import Classifier, Model
 from churn_core.progress import progress
 from churn_core.tasks.base import step
 
@@ -69,13 +71,24 @@ def train_chain(
     return result
 
 
+@step("validate-operator", "{job.name}", side_by_side=True)
+def validate_operator(job: Fit) -> np.ndarray:
+    return job.run()
+
+
 @step("train-stabilized-model")
-def train_stabilized(data: TrainingSet, operator: Operator, anchor: np.ndarray, seed: int) -> Classifier:
+def train_stabilized(retraining: Retraining, operator: Operator, plain: Model) -> Classifier:
+    progress().stage("Training the candidate")
+    return retraining.fit(operator, plain)
+
+
+@step("train-stabilized-launch")
+def train_from_chains(data: TrainingSet, operator: Operator, anchor: np.ndarray, seed: int) -> Classifier:
     progress().stage("Training the candidate")
     return data.fit(seed, operator, anchor)
 
 
 @step("train-plain-control")
-def train_plain(data: TrainingSet, seed: int) -> Classifier:
+def train_plain(data: TrainingSet, seed: int) -> Model:
     progress().stage("Training the plain control")
     return data.fit(seed)

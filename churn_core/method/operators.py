@@ -1,16 +1,18 @@
 """Stabilization operators: what a new model is asked to learn, given an anchor and the labels."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from sklearn.base import is_classifier
 
+from churn_core.config import OperatorName
 from churn_core.errors import InputError
 from churn_core.models.fitting import require_copies
 from churn_core.models.scores import label_scores, to_probabilities
 
-OPERATORS = ("rcp", "diplopia", "none")
+OPERATORS = get_args(OperatorName)
+CARRY_ALPHA = 0.6
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,11 @@ class Operator:
                 f"Diplopia fits a classifier, and {kind} is not one.",
                 "Use the rcp operator, or the learner's classifier.",
             )
-        if classifies and name != "none":
+        if classifies and name in ("diplopia", "distill"):
             require_copies(learner, f"The {name} operator")
         most = 0.5 if name == "diplopia" else 1.0
-        operator = cls(name, 0.5 if alpha is None else alpha, most / 2 if epsilon is None else epsilon)
+        usual = CARRY_ALPHA if name == "carry" else 0.5
+        operator = cls(name, usual if alpha is None else alpha, most / 2 if epsilon is None else epsilon)
         for label, value, limit in (("alpha", operator.alpha, 1.0), ("epsilon", operator.epsilon, most)):
             if not 0 <= value <= limit:
                 raise InputError(
@@ -52,6 +55,13 @@ class Operator:
                     f"Choose {label} between 0 and {limit:g}.",
                 )
         return operator
+
+    def __str__(self) -> str:
+        return self.name if self.name in ("none", "auto") else f"{self.name} at {self.alpha:g}"
+
+    def for_chains(self, learner: Any) -> "Operator":
+        """A chain's steps retrain from scratch, so under carry and auto they use the paper's operator."""
+        return Operator.for_learner(learner) if self.name in ("carry", "auto") else self
 
     def targets(self, anchor: np.ndarray | None, y: np.ndarray, n_classes: int) -> np.ndarray:
         """Target scores for rows of class `y`: the paper's equation 2, or 2Λ − 1 for Diplopia.
@@ -70,6 +80,8 @@ class Operator:
         if self.name == "diplopia":
             anchor, confidence = 2 * to_probabilities(anchor) - 1, 2 * self.epsilon
         pulled = self.alpha * anchor + (1 - self.alpha) * truth
+        if self.name == "distill":  # the same pull on every row, right or wrong
+            return pulled
         wrong = _wrong_rows(anchor, y)
         pulled[wrong] = confidence * truth[wrong] + (1 - confidence) * _undecided(anchor[wrong], y[wrong])
         return pulled

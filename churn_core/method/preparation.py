@@ -9,6 +9,7 @@ from churn_core.config import TrainSettings
 from churn_core.errors import InputError, listed
 from churn_core.evidence.guardrails import flip_limits, recall_floors
 from churn_core.evidence.wear import sketch
+from churn_core.method.retraining import require_carry
 from churn_core.method.side_files import read_evaluation, read_pinned
 from churn_core.models.champion import Champion
 from churn_core.models.model import Classifier, Unavailable
@@ -35,6 +36,7 @@ class Prepared:
     anchor: Classifier | None  # the champion, or its stored scores; None if there is nothing to compare with
     card: Card
     memory: RowMemory
+    champion_memory: RowMemory | None
     fingerprint: str  # of DATA
     unordered_fingerprint: str
     eval_fingerprint: str  # of the evaluation rows, in any order
@@ -59,6 +61,15 @@ class Prepared:
             *(("class gone", str(name)) for name in old[class_codes(old, new) < 0]),
         ]
 
+    def unseen(self) -> np.ndarray | None:
+        """A mask of the training rows that the champion did not train on; None if that is unknown."""
+        memory, frame = self.champion_memory, self.train.frame
+        return ~memory.recall(frame)[0] if memory and memory.key_for(frame) else None
+
+    def candidate_memory(self, carries: bool) -> RowMemory:
+        """A carried champion's training rows count as the candidate's too."""
+        return self.memory.including(self.champion_memory) if carries and self.champion_memory else self.memory
+
     def evaluation_sketch(self) -> str:
         frame = self.evaluation.frame
         return sketch((self.memory.key_for(frame) or RowKey(tuple(self.features))).hashes(frame))
@@ -80,6 +91,8 @@ def prepare(settings: TrainSettings, champion: Champion | None) -> Prepared:
     examples = read_examples(settings, kinds, known)
     anchor = _anchor(settings, champion, examples)
     features, notes = choose_features(examples, settings)
+    if anchor and settings.operator == "carry" and not settings.relaunch:
+        require_carry(anchor, list(features))
     key = _row_key(examples, features, settings, champion)
     holdout = settings.holdout or DEFAULT_HOLDOUT
     memory = champion.memory if champion else None
@@ -139,6 +152,7 @@ def prepare(settings: TrainSettings, champion: Champion | None) -> Prepared:
         anchor,
         card,
         own,
+        memory,
         ordered,
         unordered,
         eval_fingerprint,

@@ -34,10 +34,16 @@ class Recipe:
         chains = settings.chains
         if chains is None:
             chains = LAUNCH_CHAINS if launch and operator.name != "none" else 0
+        if chains:
+            operator.for_chains(learner)
         if settings.dask_address and not find_spec("prefect_dask"):
             raise InputError("--dask-address needs prefect-dask.", 'Install the dask extra: pip install ".[dask]"')
         perturbation = Perturbation(settings.keep_rows, settings.drop_range)
         return cls(learner, operator, perturbation, chains, Length.of(settings.steps), settings.workers or cpu_count())
+
+    @property
+    def chain_operator(self) -> Operator:
+        return self.operator.for_chains(self.learner)
 
     def summary(self) -> dict[str, Any]:
         """The settings in force, with defaults filled in."""

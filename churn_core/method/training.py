@@ -13,7 +13,7 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 from churn_core.method.operators import Operator
 from churn_core.models.features import Encoder, OwnEncoder, dense
 from churn_core.models.fitting import fit_head, seeded
-from churn_core.models.model import Classifier, Model
+from churn_core.models.model import Model
 from churn_core.tables.schema import Schema
 
 PROBE_ROWS = 5_000
@@ -77,11 +77,6 @@ class TrainingSet:
     def class_members(self) -> np.ndarray:
         """One row of each class."""
         return self.canonical_order[np.unique(self.y[self.canonical_order], return_index=True)[1]]
-
-    def calibrate(self, anchor: Classifier, frame: pd.DataFrame) -> tuple[Classifier, np.ndarray]:
-        """The anchor on the operators' scale, and its scores for these rows, which it reads raw."""
-        anchor = anchor.as_anchor(frame, self.classes[self.y])
-        return anchor, anchor.scores_for(frame, self.classes)
 
     def fit(self, seed: int, operator: Operator | None = None, anchor: np.ndarray | None = None) -> Model:
         """Train on all rows: S(anchor, T), or a plain fit when there are no anchor scores."""

@@ -1,7 +1,7 @@
 """A head is a fitted learner: it maps the encoded matrix to scores."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -41,3 +41,38 @@ class ClassifierHead:
         scores = np.full((len(X), self.n_classes), -1.0)
         scores[:, self.estimator.classes_] = own
         return scores
+
+
+@dataclass(frozen=True, eq=False)
+class LinearHead:
+    """Linear models merged into one. It reads gaps as NaN, and `gaps` is what each one adds."""
+
+    reads_gaps: ClassVar[bool] = True
+    coefficients: np.ndarray
+    intercept: np.ndarray
+    gaps: np.ndarray
+    logits: bool  # whether the sums are a classifier's logits, not scores
+
+    def scores(self, X: np.ndarray) -> np.ndarray:
+        sums = X @ self.coefficients + self.intercept
+        if len(rows := np.flatnonzero(np.isnan(sums[:, 0]))):
+            missing = np.isnan(X[rows])
+            sums[rows] = np.where(missing, 0, X[rows]) @ self.coefficients + missing @ self.gaps + self.intercept
+        return from_margins(widen(sums), 1.0) if self.logits else widen(sums)
+
+
+@dataclass(frozen=True, eq=False)
+class ForestHead:
+    """Weighted trees from several versions, oldest first. Each sends a gap (NaN) the way its own mean went."""
+
+    reads_gaps: ClassVar[bool] = True
+    trees: tuple[Any, ...]
+    weights: np.ndarray
+    votes: bool  # whether the leaves hold class shares, not scores
+
+    def scores(self, X: np.ndarray) -> np.ndarray:
+        X = np.ascontiguousarray(X, dtype=np.float32)
+        total = sum(
+            weight * tree.predict(X).reshape(len(X), -1) for tree, weight in zip(self.trees, self.weights, strict=True)
+        )
+        return 2 * np.asarray(total) - 1 if self.votes else widen(np.asarray(total))

@@ -90,6 +90,8 @@ class Model(Classifier):
         return self.encoder.schema
 
     def _scores(self, frame: pd.DataFrame) -> np.ndarray:
+        if getattr(self.head, "reads_gaps", False) and isinstance(self.encoder, Encoder):
+            return self.head.scores(self.encoder.transform(frame, missing=np.nan))
         return self.head.scores(self.encoder.transform(frame))
 
 

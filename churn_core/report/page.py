@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.ticker import PercentFormatter
 
 from churn_core import __version__
 from churn_core.evidence.comparing import Compared
 from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.segments import Hotspot
+from churn_core.method.tuning import Choice
 from churn_core.outcome import Check, Outcome
 from churn_core.report import plots
 from churn_core.report.text import comparison_figures, comparison_verdict, figure, findings, headline, side_by_side
@@ -153,4 +155,24 @@ def across_versions(versions: Sequence[Outcome]) -> Section | None:
         Section("Across versions", "Each version on the evaluation rows of its own run.", plots=drawn)
         if drawn
         else None
+    )
+
+
+def trade_off(choice: Choice | None) -> Section | None:
+    if choice is None or not choice.points:
+        return None
+    plot = plots.axes("Accuracy against churn, in validation", "churn", whole_x=False)
+    plot.xaxis.set_major_formatter(PercentFormatter(1))
+    for name, colour in zip(dict.fromkeys(point.operator.name for point in choice.points), plots.PALETTE, strict=False):
+        family = [point for point in choice.points if point.operator.name == name]
+        label = "plain retrain" if name == "none" else name
+        plot.plot(
+            [p.churn for p in family], [p.accuracy for p in family], marker="o", markersize=4, color=colour, label=label
+        )
+    (chosen,) = (point for point in choice.points if point.operator == choice.operator)
+    plot.scatter(
+        chosen.churn, chosen.accuracy, s=150, facecolors="none", edgecolors="black", label=f"chosen: {chosen.operator}"
+    )
+    return Section(
+        "What auto chose", "Each point is one strength. No evaluation row was used.", plots=[plots.embed(plot)]
     )

@@ -12,10 +12,11 @@ from churn_core.evidence.comparison import Comparison
 from churn_core.method.chain import ChainResult, Consensus, Length, run_chain
 from churn_core.method.operators import Operator
 from churn_core.method.perturbation import Perturbation
+from churn_core.method.retraining import Retraining
 from churn_core.method.solvers import make_solver
 from churn_core.method.training import PROBE_ROWS, TrainingSet
 from churn_core.models.learners import make_learner
-from churn_core.models.model import Classifier
+from churn_core.models.model import Classifier, Model
 from churn_core.models.scores import widen
 from churn_core.studies.datasets import DATASETS, MOST_TEST_ROWS, VALIDATION_ROWS
 
@@ -80,7 +81,7 @@ class Case:
         return self.first.fit(self.split.seed)
 
     @cached_property
-    def b(self) -> Classifier:
+    def b(self) -> Model:
         return self.later.fit(self.split.seed + 1)
 
     def measure(self, v1: Classifier, v2: Classifier) -> Record:
@@ -92,9 +93,12 @@ class Case:
         return self.measure(self.a, self.b)
 
     def iterated(self, v1: Classifier, operator: Operator) -> Record:
-        """V2 = S(V1, T_B)."""
-        scores = self.later.calibrate(v1, self.split.later)[1]
-        return self.measure(v1, self.later.fit(self.split.seed + 1, operator, scores))
+        """V2 = S(V1, T_B). For auto, the rows that V1 has not seen are those that T_B adds."""
+        retraining = Retraining.of(self.later, self.split.later, v1, self.split.seed + 1)
+        if operator.name == "auto":
+            operator = retraining.tune(np.arange(len(self.split.later)) >= len(self.split.first)).operator
+        v2 = retraining.fit(operator, self.b if operator.name in ("carry", "none") else None)
+        return self.measure(v1, v2) | {"operator": str(operator)}
 
     def run_chain(self, number: int, operator: Operator, length: Length, watched: bool) -> ChainResult:
         """With `watched`, its trace is measured on test rows."""

@@ -80,11 +80,13 @@ class Job:
 
         yield "baseline", "", Case.baseline
         if wanted("rcp") and operator.name == "rcp":
-            yield "rcp", "", lambda case: case.iterated(case.a, operator)
+            yield "rcp", "", partial(_one_step, "rcp")
+        for name in filter(wanted, ("distill", "carry", "auto")):
+            yield name, "", partial(_one_step, name)
         # SVC on doubled rows costs as much as all the SVM's other one-step methods together.
         if wanted("diplopia", learner != "svm"):
             yield "diplopia-baseline", "", Case.baseline
-            yield "diplopia", "", lambda case: case.iterated(case.a, Operator.for_learner(case.learner))
+            yield "diplopia", "", partial(_one_step, "diplopia")
         if wanted("mcmc", learner != "linear-svm" or self.split == 0):
             yield from chained("mcmc", operator=operator, length=length, watched=figure_2)
         if wanted("mcmc-short", learner in ("forest", "boosting")):
@@ -108,3 +110,7 @@ class Job:
 
 def _sweep(operator: Operator, length: Length, case: Case) -> Record:
     return case.chain(0, operator, length) | {"alpha": operator.alpha, "epsilon": operator.epsilon}
+
+
+def _one_step(operator: str, case: Case) -> Record:
+    return case.iterated(case.a, Operator.for_learner(case.learner, operator))

@@ -69,6 +69,7 @@ def _row(dataset: str, learner: str, method: str, runs: pd.DataFrame) -> Record:
         "chains": len(runs) if chained else 0,
         "steps": runs["steps"].mean() if chained else None,
         "hyper_parameters": list(runs.groupby("split")["params"].first()),
+        "choices": list(runs["operator"]) if method == "auto" else None,
         "paper": PAPER.get((dataset, learner, method)),
     }
 

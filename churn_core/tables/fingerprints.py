@@ -2,9 +2,14 @@
 
 import hashlib
 from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+
+from churn_core.tables.cells import as_dates, as_numbers, as_text
+from churn_core.tables.schema import Schema
 
 
 def _mix(values: np.ndarray) -> np.ndarray:
@@ -47,3 +52,28 @@ def table_fingerprints(frame: pd.DataFrame) -> tuple[str, str]:
     header = "\0".join(columns).encode()
     ordered, unordered = (hashlib.sha256(header + rows.tobytes()) for rows in (hashes, np.sort(hashes)))
     return ordered.hexdigest()[:16], unordered.hexdigest()[:16]
+
+
+@dataclass(frozen=True, eq=False)
+class RowFilter:
+    """A one-hash Bloom filter of raw rows. It has a fixed size, so it may take a new row for a known one."""
+
+    BITS: ClassVar[int] = 2**18
+    schema: Schema
+    bits: np.ndarray
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, schema: Schema) -> "RowFilter":
+        return cls(schema, np.packbits(np.bincount(cls._slots(frame, schema), minlength=cls.BITS) > 0))
+
+    def unseen(self, frame: pd.DataFrame) -> np.ndarray | None:
+        """A mask of the rows that are certainly new; None if `frame` lacks the columns to tell."""
+        if not set(self.schema) <= set(frame):
+            return None
+        return np.unpackbits(self.bits)[self._slots(frame, self.schema)] == 0
+
+    @classmethod
+    def _slots(cls, frame: pd.DataFrame, schema: Schema) -> np.ndarray:
+        convert: dict[str, Any] = {"number": as_numbers, "date": as_dates, "text": as_text}
+        typed = pd.DataFrame({name: convert[kind](frame[name]) for name, kind in schema.items()}, copy=False)
+        return (row_hashes(typed, schema) % np.uint64(cls.BITS)).astype(np.intp)

@@ -35,6 +35,7 @@ for command in (
     evidence.diffs,
     evidence.review,
     evidence.wlr,
+    studies.backtest,
     studies.benchmark,
     operating.init,
     operating.schedule,

@@ -1,7 +1,6 @@
 """Commands that weigh evidence."""
 
 import shutil
-import tempfile
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,7 @@ import typer
 
 from churn_core.config import CompareSettings, ReviewSettings
 from churn_core.deployments.cli.flags import Json, ModelName, RequirePromotion, with_settings
-from churn_core.deployments.cli.terminal import show, working
+from churn_core.deployments.cli.terminal import report_path, show, working
 from churn_core.deployments.cli.training import show_outcome
 from churn_core.deployments.running import local_services
 from churn_core.errors import InputError, listed
@@ -49,25 +48,19 @@ def wlr(
 @with_settings(CompareSettings, "old", "new")
 def compare(settings: CompareSettings, as_json: Json = False) -> None:
     """Compare two files of predictions or, with --data, two versions. Labels are optional."""
-    if settings.report and (
-        Path(settings.report).suffix not in (".html", ".htm") or not Path(settings.report).parent.is_dir()
-    ):
-        raise InputError(
-            f"Cannot write the report to {settings.report}.", "Name an .html file in a folder that exists."
-        )
+    report = report_path(settings.report)
     with working():
         if settings.data:
             from churn_core.tasks.versions import compare_versions
 
-            compared, report = compare_versions(settings)
-            report = Path(shutil.copy(report, settings.report)) if settings.report else report
+            compared, stored = compare_versions(settings)
+            report = Path(shutil.copy(stored, report)) if settings.report else stored
         else:
             from churn_core.evidence.comparing import compare as compare_files
             from churn_core.report.page import comparison_page
 
             columns = settings.model_dump(include={"id", "target", "column", "group"})
             compared = compare_files(settings.old, settings.new, settings.labels, options=settings, **columns)
-            report = Path(settings.report or Path(tempfile.mkdtemp(prefix="dechurn-"), "report.html"))
             report.write_text(comparison_page(compared, settings.old, settings.new).html(), encoding="utf-8")
     result = compared.to_dict() | {"reason": compared.verdict.reason, "report": str(report)}
     show(describe_comparison(result), result, as_json)

@@ -1,8 +1,8 @@
 """Commands that measure the method."""
 
-from churn_core.config import BenchmarkSettings
+from churn_core.config import BacktestSettings, BenchmarkSettings
 from churn_core.deployments.cli.flags import Json, with_settings
-from churn_core.deployments.cli.terminal import show, working
+from churn_core.deployments.cli.terminal import report_path, show, working
 from churn_core.deployments.running import local_services
 
 
@@ -14,3 +14,15 @@ def benchmark(settings: BenchmarkSettings, as_json: Json = False) -> None:
 
         results = flows.benchmark(settings)
     show(describe_benchmark(results), results, as_json)
+
+
+@with_settings(BacktestSettings, "data")
+def backtest(settings: BacktestSettings, as_json: Json = False) -> None:
+    """Replay a table as successive versions, to see which operator suits it. Row order is the default time."""
+    report = report_path(settings.report)
+    with working(), local_services("backtest") as flows:
+        from churn_core.report.backtest import backtest_page, describe_backtest
+
+        results = flows.backtest(settings) | {"report": str(report)}
+        report.write_text(backtest_page(results).html(), encoding="utf-8")
+    show(describe_backtest(results), results, as_json)

@@ -4,13 +4,16 @@ import json
 import os
 import re
 import sys
+import tempfile
 import threading
 import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from rich.console import Console
 from rich.progress import (
@@ -22,7 +25,7 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
-from churn_core.errors import DechurnError
+from churn_core.errors import DechurnError, InputError
 from churn_core.outcome import finite
 from churn_core.progress import Listener, listening
 
@@ -127,3 +130,12 @@ def _stdout_to_stderr() -> Iterator[None]:
         sys.stdout.flush()
         os.dup2(saved, 1)
         os.close(saved)
+
+
+def report_path(chosen: str | None) -> Path:
+    """Where a command that stores nothing puts its report. Call it before the work, to fail early."""
+    if chosen is None:
+        return Path(tempfile.gettempdir(), f"dechurn-report-{uuid4().hex[:12]}.html")
+    if Path(chosen).suffix not in (".html", ".htm") or not Path(chosen).parent.is_dir():
+        raise InputError(f"Cannot write the report to {chosen}.", "Name an .html file in a folder that exists.")
+    return Path(chosen)
