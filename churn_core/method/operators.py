@@ -83,25 +83,27 @@ class Operator:
         if self.name == "distill":  # the same pull on every row, right or wrong
             return pulled
         wrong = _wrong_rows(anchor, y)
-        pulled[wrong] = confidence * truth[wrong] + (1 - confidence) * _undecided(anchor[wrong], y[wrong])
+        corrected = confidence * truth.take(wrong, axis=0)
+        if n_classes > 2:
+            corrected += (1 - confidence) * _undecided(anchor[wrong], y[wrong])
+        pulled[wrong] = corrected
         return pulled
 
 
 def _wrong_rows(anchor: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Where the anchor ranks another class above the true one. A tie counts as right, as in the paper."""
     if anchor.shape[1] == 2:
-        return np.flatnonzero((2 * y - 1) * (anchor[:, 1] - anchor[:, 0]) < 0)
+        lead = anchor[:, 1] - anchor[:, 0]
+        return np.flatnonzero(((lead > 0) != (y > 0)) & (lead != 0))
     return np.flatnonzero(anchor[np.arange(len(y)), y] < anchor.max(axis=1))
 
 
-def _undecided(anchor: np.ndarray, y: np.ndarray) -> np.ndarray | float:
+def _undecided(anchor: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Scores that give half to the true class and half to its rivals, in the anchor's proportions.
 
     For two classes that is 0. Spreading evenly over many classes would flatten a classifier's
     probabilities, and so add churn.
     """
-    if anchor.shape[1] == 2:
-        return 0.0
     rows = np.arange(len(y))
     rivals = to_probabilities(anchor)
     rivals[rows, y] = 0

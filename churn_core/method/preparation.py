@@ -90,7 +90,7 @@ def prepare(settings: TrainSettings, champion: Champion | None) -> Prepared:
     known = list(champion.model.classes) if champion else []
     examples = read_examples(settings, kinds, known)
     anchor = _anchor(settings, champion, examples)
-    features, notes = choose_features(examples, settings)
+    features, notes = choose_features(examples, settings, champion.model.columns if champion else ())
     if anchor and settings.operator == "carry" and not settings.relaunch:
         require_carry(anchor, list(features))
     key = _row_key(examples, features, settings, champion)

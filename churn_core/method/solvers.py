@@ -39,8 +39,8 @@ class Solver:
         columns = draw.columns_kept(data)
         X = data.X.take(columns, axis=1)
         weights = None if data.weights is None else data.weights[rows]
-        # Trees search one column at a time, which is quicker when each column is contiguous.
-        kept = np.asfortranarray(X[rows]) if hasattr(self.learner, "max_leaf_nodes") else X[rows]
+        # A forest's trees search one column at a time, which is quicker when columns are contiguous.
+        kept = np.asfortranarray(X[rows]) if hasattr(self.learner, "bootstrap") else X[rows]
         head = fit_head(self.learner, kept, targets[rows], weights, draw.seed)
         train = head.scores(X)
         return Scores(train, head.scores(data.probe.X.take(columns, axis=1)) if data.probe else train)
@@ -95,7 +95,8 @@ class RidgeSolver(Solver):
         means, target_means = sums / total, weighted.sum(axis=1) / total
         system = gram.take(columns, axis=0).take(columns, axis=1) - np.outer(sums, means)
         system.flat[:: len(columns) + 1] += data.learner.alpha
-        _, solution, failed = dposv(system, (weighted @ data.X)[:, columns].T - np.outer(sums, target_means))
+        products = np.dot(weighted, data.X)[:, columns] - np.outer(target_means, sums)
+        _, solution, failed = dposv(system.T, products.T, lower=True, overwrite_a=True)  # no copy for LAPACK
         if failed:
             return super().step(targets, draw)
         coefficients = np.zeros((data.X.shape[1], len(weighted)))

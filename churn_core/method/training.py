@@ -1,5 +1,6 @@
 """A training set, encoded once, and the single training step S(anchor, T)."""
 
+import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 
+from churn_core.errors import InputError
 from churn_core.method.operators import Operator
 from churn_core.models.features import Encoder, OwnEncoder, dense
 from churn_core.models.fitting import fit_head, seeded
@@ -58,6 +60,7 @@ class TrainingSet:
             X = dense(front.fit_transform(frame[list(schema)], y))
             return cls(learner[-1], OwnEncoder(schema, front, X.shape[1]), classes, X, y, weights)
         encoder = Encoder.fit(frame, schema, weights)
+        _require_memory(len(frame), len(encoder.outputs))
         return cls(learner, encoder, classes, encoder.transform(frame), y, weights)
 
     def watched_on(self, frame: pd.DataFrame, y: np.ndarray) -> "TrainingSet":
@@ -89,3 +92,13 @@ def _reads_raw_tables(pipeline: Pipeline) -> bool:
         _reads_raw_tables(step) if isinstance(step, Pipeline) else isinstance(step, _READS_RAW_TABLES)
         for _, step in pipeline.steps
     )
+
+
+def _require_memory(rows: int, columns: int) -> None:
+    needed, installed = 8 * rows * columns, os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    if needed > installed / 2:  # a fit makes at least one copy
+        raise InputError(
+            f"Encoded, the table has {rows:,} rows of {columns:,} numbers, or {needed / 1e9:.0f} GB: "
+            "more than half of this machine's memory.",
+            "Train on fewer rows (--window), or --drop columns: each text column takes up to 100 numbers.",
+        )

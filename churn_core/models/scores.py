@@ -7,6 +7,8 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
+_MIRROR = np.array([[-1.0, 1.0]])
+
 
 def top_class(scores: np.ndarray) -> np.ndarray:
     if scores.shape[1] == 2:  # several times faster than argmax
@@ -22,7 +24,7 @@ def label_scores(codes: np.ndarray, n_classes: int) -> np.ndarray:
 def widen(outputs: np.ndarray) -> np.ndarray:
     """Give a single two-class output its mirror column."""
     outputs = np.asarray(outputs, dtype=float).reshape(len(outputs), -1)
-    return np.hstack([-outputs, outputs]) if outputs.shape[1] == 1 else outputs
+    return np.dot(outputs, _MIRROR) if outputs.shape[1] == 1 else outputs
 
 
 def narrow(scores: np.ndarray) -> np.ndarray:

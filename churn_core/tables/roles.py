@@ -42,6 +42,7 @@ class DataOptions(LabelOptions):
         description="Use only the rows this close to the newest --time: 90d, 12w, or a number for a number column.",
     )
     drop: list[str] = Field(default=[], description="A column to leave out of the new model. Repeatable.")
+    keep: list[str] = Field(default=[], description="A column to learn from though it looks like an id. Repeatable.")
 
 
 def parse_duration(text: str, flag: str) -> timedelta:

@@ -25,6 +25,7 @@ app = typer.Typer(
 )
 for command in (
     training.demo,
+    training.examples,
     training.train,
     training.predict,
     registry.adopt,

@@ -1,5 +1,8 @@
 """Commands that train and use a model."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
 from churn_core.config import PredictSettings, TrainSettings
@@ -49,3 +52,13 @@ def demo(as_json: Json = False) -> None:
         steps = run_demo()
     text = "\n\n".join(f"{title}\n\n{describe(outcome)}" for title, outcome in steps)
     show(text, {"model": steps[0][1].model, "runs": [outcome.model_dump() for _, outcome in steps]}, as_json)
+
+
+def examples(
+    folder: Annotated[Path, typer.Argument(help="Where to write them.")] = Path(), as_json: Json = False
+) -> None:
+    """Write the generated files that the demo and the tutorial use. Existing files are left alone."""
+    from churn_core.deployments.examples import write_examples
+
+    written = write_examples(folder)
+    show(f"Wrote {', '.join(written) or 'no new file'}.", {"folder": str(folder), "written": written}, as_json)
