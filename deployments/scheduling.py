@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 import prefect
 from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
+from prefect.deployments.runner import RunnerDeployment
 from prefect.schedules import Cron, Interval, Schedule
 from prefect.types.entrypoint import EntrypointType
 
@@ -60,4 +61,5 @@ def serve(model: str, config: Path, schedule: Schedule) -> None:
         concurrency_limit=one_at_a_time,
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
+    assert isinstance(deployment, RunnerDeployment)
     prefect.serve(deployment, print_starting_message=False, query_seconds=POLL_SECONDS, prefetch_seconds=0)

@@ -10,7 +10,7 @@ from uuid import uuid4
 
 import numpy as np
 from distributed import WorkerPlugin, get_worker
-from prefect_dask import DaskTaskRunner
+from prefect_dask.task_runners import DaskTaskRunner
 from threadpoolctl import threadpool_limits
 
 from churn_core import __version__

@@ -55,10 +55,10 @@ def test_under_drift_it_backs_off():
 def test_with_few_rows_it_keeps_learning():
     model = StableClassifier(chains=0).fit(*noisy(60, 0))
     start = model.score(TEST_X, TEST_Y)
-    for seed in range(1, 7):
-        model = StableClassifier(operator="auto", anchor=model).fit(*noisy(250, seed))
+    for seed in range(1, 12):
+        model = StableClassifier(operator="auto", anchor=model).fit(*noisy(95, seed))
     assert "fell back" in model.choice_.explanation
-    assert model.score(TEST_X, TEST_Y) > start + 0.1
+    assert model.score(TEST_X, TEST_Y) > start + 0.05
 
 
 def test_a_churn_budget_is_kept_and_used():

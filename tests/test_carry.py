@@ -23,8 +23,8 @@ def month(seed, rows=500, classes=2):
 
 def versions(learner, classes=2, alpha=0.6):
     X, y = month(0, classes=classes)
-    v1 = StableClassifier(learner, chains=0).fit(X.drop(columns="age"), y)
-    plain = StableClassifier(learner, chains=0).fit(*month(1, classes=classes))
+    v1 = StableClassifier(learner, operator="none").fit(X.drop(columns="age"), y)
+    plain = StableClassifier(learner, operator="none").fit(*month(1, classes=classes))
     return (
         v1,
         plain,
@@ -74,10 +74,10 @@ def test_carried_trees_vote_as_they_did_under_their_own_preprocessing(forest, cl
     ],
 )
 def test_size_stays_bounded_over_30_versions(learner, bound):
-    model = StableClassifier(learner, chains=0).fit(*month(0, 200))
+    model = StableClassifier(learner, operator="none").fit(*month(0, 200))
     for seed in range(1, 30):
         model = StableClassifier(learner, operator="carry", alpha=0.7, anchor=model).fit(*month(seed, 200))
-    plain = StableClassifier(learner, chains=0).fit(*month(29, 200))
+    plain = StableClassifier(learner, operator="none").fit(*month(29, 200))
     assert len(pickle.dumps(model.model_)) <= bound * len(pickle.dumps(plain.model_))
     assert not isinstance(model.model_, Blend) or len(model.model_.members) == MAX_MEMBERS
 

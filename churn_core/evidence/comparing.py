@@ -87,7 +87,8 @@ def compare(
     >>> result.metrics["churn"], result.metrics["wins"], result.metrics["losses"]
     (0.5, 1, 0)
     """
-    options, notes = options or LabelOptions(), []
+    options = options or LabelOptions()
+    notes: list[str] = []
     if labels is None and (target or group):
         raise InputError(
             "--target and --group name columns of the labels.", "Pass the file that has them with --labels."

@@ -24,8 +24,8 @@ def decide(evidence: Evidence, promote: str = "better", checks: Sequence[Check] 
     if promote == "never":
         return Verdict("held", f"--promote never is set ({score}).")
     if failed := [str(check) for check in checks if check.status == "failed"]:
-        more = f" {len(failed) - 3} more rules failed." if len(failed) > 3 else ""
-        return Verdict("rejected", " ".join(failed[:3]) + more)
+        others = f" {len(failed) - 3} more rules failed." if len(failed) > 3 else ""
+        return Verdict("rejected", " ".join(failed[:3]) + others)
     if promote == "always":
         return Verdict("promoted", f"--promote always is set ({score}).")
     if evidence.p_better <= LEVEL:

@@ -21,6 +21,10 @@ def require_carry(champion: Classifier, features: list[str]) -> None:
         )
 
 
+def _run_here(fits: list[Fit]) -> list[np.ndarray]:
+    return [fit.run() for fit in fits]
+
+
 @dataclass(frozen=True, eq=False)
 class Retraining:
     """New data, a champion on the operators' scale, and its scores for that data."""
@@ -41,7 +45,7 @@ class Retraining:
         unseen: np.ndarray | None,
         times: np.ndarray | None = None,
         max_churn: float | None = None,
-        run: Callable[[list[Fit]], list[np.ndarray]] = lambda fits: [fit.run() for fit in fits],
+        run: Callable[[list[Fit]], list[np.ndarray]] = _run_here,
     ) -> Choice:
         """What `auto` stands for here. `run` does the validation fits."""
         tuner = Tuner(self.data, self.champion, self.scores, self.seed, unseen=unseen, times=times, max_churn=max_churn)

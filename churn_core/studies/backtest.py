@@ -85,7 +85,8 @@ class Lineage:
         models: list[Classifier] = [self.plains[0]]
         steps = []
         for version, plain in zip(self.versions[1:], self.plains[1:], strict=True):
-            operator, model = self.operator, plain
+            operator = self.operator
+            model: Classifier = plain
             if operator.name != "none":
                 retraining = Retraining.of(version.encode(), version.train.frame, models[-1], version.seed)
                 if operator.name == "auto":

@@ -19,6 +19,7 @@ from churn_core.models.learners import make_learner
 from churn_core.models.model import Classifier, Model
 from churn_core.models.scores import widen
 from churn_core.studies.datasets import DATASETS, MOST_TEST_ROWS, VALIDATION_ROWS
+from churn_core.tables.schema import Schema
 
 GRIDS: dict[str, dict[str, list[Any]]] = {
     "ridge": {"alpha": [0.1, 1, 10, 100, 1_000]},
@@ -55,7 +56,7 @@ class Split:
 
 
 def encode(learner: Any, rows: pd.DataFrame) -> TrainingSet:
-    schema = dict.fromkeys(rows.columns.drop("label"), "number")
+    schema: Schema = dict.fromkeys(rows.columns.drop("label"), "number")
     return TrainingSet.encode(learner, rows, schema, rows["label"].to_numpy(), np.arange(2))
 
 

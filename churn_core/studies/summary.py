@@ -25,7 +25,7 @@ def table_1() -> list[Record]:
 def summarize(records: list[Record]) -> dict[str, Any]:
     runs = _against_baselines(pd.DataFrame(records))
     measured = runs[~runs["method"].str.contains("figure|-baseline")]
-    rows = [_row(*key, group) for key, group in measured.groupby([*CASE, "method"], sort=False)]
+    rows = [_row(group) for _, group in measured.groupby([*CASE, "method"], sort=False)]
     sweep = runs[runs["method"] == "figure-3"].filter(["alpha", "epsilon", "churn_ratio", "gain_v1", "gain_v2"])
     return {
         "rows": rows,
@@ -49,7 +49,8 @@ def _against_baselines(runs: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _row(dataset: str, learner: str, method: str, runs: pd.DataFrame) -> Record:
+def _row(runs: pd.DataFrame) -> Record:
+    dataset, learner, method = runs[[*CASE, "method"]].iloc[0]
     pooled = WinLoss(int(runs["wins"].sum()), int(runs["losses"].sum()))
     chained = method.startswith("mcmc")
     return {

@@ -40,4 +40,5 @@ def measure_bounds(table: pd.DataFrame, seed: int) -> list[dict[str, float]]:
 
 def slope(rows: list[dict[str, float]]) -> float:
     """The exponent of m in the smooth churn. Theorem 1 gives −1/2."""
-    return float(np.polyfit(*np.log([[row["m"], row["smooth_churn"]] for row in rows]).T, 1)[0])
+    sizes, churn = (np.log([row[name] for row in rows]) for name in ("m", "smooth_churn"))
+    return float(np.polyfit(sizes, churn, 1)[0])

@@ -81,7 +81,7 @@ def join_by_id(streams: Streams, optional: str | None, log: JoinLog) -> Iterator
 def _partition(batches: Iterator[pd.DataFrame], folder: Path) -> None:
     folder.mkdir()
     with ExitStack() as stack:
-        writers = []
+        writers: list[pa.ipc.RecordBatchStreamWriter] = []
         for batch in batches:
             schema = pa.schema([(name, pa.large_string()) for name in batch])
             if not writers:

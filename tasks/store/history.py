@@ -76,7 +76,7 @@ class History:
 
     def close_dead_runs(self) -> list[str]:
         """Mark as killed the runs whose process on this machine is gone. Returns their Prefect flow runs."""
-        flow_runs = []
+        flow_runs: list[str] = []
         for run in self._search("attributes.status = 'RUNNING'"):
             facts = facts_of(run)
             if facts.get("host") == socket.gethostname() and not is_alive(int(facts["pid"])):
