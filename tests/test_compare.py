@@ -9,13 +9,14 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest
 from sklearn.metrics import balanced_accuracy_score, recall_score
-from support import environment, train
+from support import customers, environment, load, train
 
 from churn_core import compare
 from churn_core.config import CompareSettings
 from churn_core.errors import InputError
 from churn_core.evidence import comparing
 from churn_core.tables.reading import read_batches
+from churn_core.tasks.versions import compare_versions
 
 rng = np.random.default_rng(0)
 TRUTH = rng.choice(list("abc"), 600, p=[0.6, 0.3, 0.1])
@@ -90,10 +91,6 @@ def test_the_command_on_files_imports_no_server_and_changes_nothing(tmp_path):
 
 
 def test_two_versions_on_a_table(home, months):
-    from support import customers, load
-
-    from churn_core.tasks.versions import compare_versions
-
     train(months[0]), train(months[1])
     rows = customers(400, seed=3)
     rows.to_csv("fresh.csv", index=False)

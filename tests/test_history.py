@@ -1,6 +1,7 @@
 import os
 import tomllib
 
+import cloudpickle
 import pandas as pd
 import pytest
 from support import ask_prefect, cli_json, customers, history, load, train, wait_for
@@ -65,8 +66,6 @@ def test_a_decision_has_its_own_state_an_artifact_and_an_event(home, months):
 
 
 def test_a_champion_that_no_longer_reproduces_its_references_is_an_error(home, months):
-    import cloudpickle
-
     train(months[0])
     model = load().model
     model.head.estimators[0].intercept_ += 0.01

@@ -1,5 +1,6 @@
 """Tables as people save them, through the steps that train and predict share."""
 
+import gzip
 import resource
 import subprocess
 from pathlib import Path
@@ -12,6 +13,7 @@ from support import DECHURN, customers, environment, load, real_data, train
 from churn_core.config import PredictSettings, TrainSettings
 from churn_core.errors import InputError
 from churn_core.method.preparation import prepare
+from churn_core.models.features import Encoder
 from churn_core.models.prediction import predict_file
 
 ADULT = "age,work,weight,school,years,marital,job,relation,race,sex,gain,loss,hours,country,label"
@@ -98,8 +100,6 @@ def test_a_feature_that_copies_the_label_draws_a_warning(tmp_path, copy):
 
 
 def test_a_text_column_of_100000_values_gets_a_hundred_indicators():
-    from churn_core.models.features import Encoder
-
     words = pd.DataFrame({"word": [f"w{number % 100_000}" for number in range(200_000)]})
     assert Encoder.fit(words, {"word": "text"}).transform(words[:10]).shape == (10, 100)
 
@@ -112,8 +112,6 @@ def test_too_many_classes_or_chains_are_refused(tmp_path):
 
 
 def _bomb(path):
-    import gzip
-
     path.write_bytes(gzip.compress(b"id,prediction\n") + gzip.compress(b"1,a\n" * 2**22) * 2000)  # 32 GB unpacked
 
 
@@ -136,3 +134,10 @@ def test_files_past_the_limits_are_refused_under_a_cap_on_memory_and_cpu(tmp_pat
         [*DECHURN, "compare", path, path], env=environment(), preexec_fn=cap, capture_output=True, text=True
     )
     assert done.returncode == 2, done.stderr
+
+
+def test_a_category_is_recognized_in_another_case_or_unicode_form():
+    encoder = Encoder.fit(pd.DataFrame({"city": ["São Paulo", "Zürich", "007"]}), {"city": "text"})
+    later = pd.DataFrame({"city": ["Sa\u0303o\u00a0Paulo", "ZÜRICH", "Bern", None]})
+    assert encoder.transform(later).tolist() == [[0, 1, 0], [0, 0, 1], [0, 0, 0], [0, 0, 0]]
+    assert encoder.transform(pd.DataFrame({"city": [7]})).tolist() == [[1, 0, 0]]

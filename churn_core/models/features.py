@@ -122,8 +122,9 @@ def _commonest(values: pd.Series, weights: np.ndarray) -> tuple[str, ...]:
 def _level_codes(values: pd.Series, levels: tuple[str, ...]) -> np.ndarray:
     rows, distinct = pd.factorize(as_text(values))
     codes = pd.Index(levels).get_indexer(distinct)
-    if pd.api.types.is_numeric_dtype(values):
-        # A caller's parser has turned codes such as "007" into numbers.
-        bare = {level.lstrip("0") or "0": code for code, level in enumerate(levels) if level.isdigit()}
-        codes = np.where(codes >= 0, codes, [bare.get(text, -1) for text in distinct])
+    if (codes < 0).any():
+        # An unseen value may be a known one in another letter case, or a code such as "007" read as a number.
+        numeric = pd.api.types.is_numeric_dtype(values)
+        loose = {(level.lstrip("0") or "0" if numeric else level).casefold(): n for n, level in enumerate(levels)}
+        codes = np.where(codes >= 0, codes, distinct.str.casefold().map(loose).fillna(-1))
     return np.append(codes, -1).astype(np.intp)[rows]

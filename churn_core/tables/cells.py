@@ -1,6 +1,7 @@
 """Turn any in-memory column into numbers, dates or text. Served models call these on every request."""
 
 import datetime as dt
+import unicodedata
 from decimal import Decimal
 
 import numpy as np
@@ -84,6 +85,10 @@ def spell(value: object) -> str:
 
 
 def _tidy(words: pa.Array) -> pa.Array:
+    if pc.all(pc.string_is_ascii(words)).as_py() is False:  # text that looks the same is the same
+        distinct = pc.unique(words).drop_null()
+        same = [unicodedata.normalize("NFC", word).replace("\N{NO-BREAK SPACE}", " ") for word in distinct.to_pylist()]
+        words = pa.array(same, pa.large_string()).take(pc.index_in(words, distinct))
     words = pc.utf8_trim_whitespace(words)
     return pc.if_else(pc.is_in(words, pa.array(["", "?"])), None, words)
 
