@@ -3,17 +3,15 @@
 import ast
 import os
 import re
-import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 from churn_core.errors import InputError
-from churn_core.tables.options import ReadOptions
+from churn_core.tables.options import Location, ReadOptions
 from churn_core.tables.roles import DataOptions, LabelOptions
 
-S = TypeVar("S", bound=BaseModel)
 _MODEL_NAME = re.compile(r"[^\s/\\:@'\"%]([^/\\:@'\"%\x00-\x1f]{0,198}[^\s/\\:@'\"%])?")
 MAX_CHAINS = 1_000
 MAX_STEPS = 1_000
@@ -103,7 +101,13 @@ class GateOptions(BaseModel):
     min_recall: list[str] = Field(
         default=[], description="A floor on recall: SHARE for every class, or CLASS=SHARE. Repeatable."
     )
-    must_not_flip: str | None = Field(default=None, description="A file of rows, or of ids, that must not flip.")
+    must_not_flip: Location | None = Field(default=None, description="A file of rows, or of ids, that must not flip.")
+
+    @property
+    def guardrails(self) -> list[str]:
+        """The flags of those that are set."""
+        limits = (name for name in GateOptions.model_fields if name not in ("promote", "margin"))
+        return ["--" + name.replace("_", "-") for name in limits if getattr(self, name) not in (None, [])]
 
     @field_validator("max_flip", "min_recall", mode="before")
     @classmethod
@@ -137,11 +141,11 @@ class TrainSettings(MethodOptions, GateOptions, DataOptions):
         coerce_numbers_to_str=True,
         description="Features that each chain step drops: N or N-M. [3-7, fewer for narrow tables]",
     )
-    eval: str | None = Field(default=None, description="A separate table to evaluate on; all of DATA then trains.")
+    eval: Location | None = Field(default=None, description="A separate table to evaluate on; all of DATA then trains.")
     holdout: float | None = Field(
         default=None, gt=0, lt=1, description="The share of rows held out. [the champion's; 0.2 at launch]"
     )
-    anchor_scores: str | None = Field(
+    anchor_scores: Location | None = Field(
         default=None, description="A file of the champion's scores by --id, for when it cannot run."
     )
     relaunch: bool = Field(default=False, description="Launch afresh, with no anchor. The result still faces the gate.")
@@ -162,7 +166,7 @@ class TrainSettings(MethodOptions, GateOptions, DataOptions):
 
 
 class PredictSettings(ReadOptions):
-    data: str = Field(description="The rows to predict.")
+    data: Location = Field(description="The rows to predict.")
     model: ModelName = Field(description="The model's name in the registry.")
     output: str = Field(description="Where to write the predictions: CSV, or Parquet by its suffix.")
     version: int | None = Field(default=None, ge=1, description="The version to use. [the champion]")
@@ -170,7 +174,7 @@ class PredictSettings(ReadOptions):
 
 
 class AdoptSettings(ReadOptions):
-    source: str = Field(
+    source: Location = Field(
         description="An MLflow model's URI or folder, or a joblib or skops file. Loading runs its code."
     )
     model: ModelName = Field(description="The name to register it under.")
@@ -179,24 +183,26 @@ class AdoptSettings(ReadOptions):
     threshold: float | None = Field(
         default=None, description="The cut-off that you apply to its probability or margin."
     )
-    data: str | None = Field(default=None, description="Sample rows, to check that it runs and to store references.")
+    data: Location | None = Field(
+        default=None, description="Sample rows, to check that it runs and to store references."
+    )
 
 
 class ReviewSettings(LabelOptions):
-    file: str | None = Field(default=None, description="A filled-in sheet, or any table of labels by id.")
+    file: Location | None = Field(default=None, description="A filled-in sheet, or any table of labels by id.")
     model: ModelName = Field(description="The model's name in the registry.")
     close: bool = Field(default=False, description="Decide on the labels so far; no more will come.")
 
 
 class CompareSettings(LabelOptions):
-    old: str = Field(description="The old predictions, or with --data a version.")
-    new: str = Field(description="The new predictions, or with --data a version.")
-    labels: str | None = Field(default=None, description="A table of true classes; it may be partial.")
+    old: Location = Field(description="The old predictions, or with --data a version.")
+    new: Location = Field(description="The new predictions, or with --data a version.")
+    labels: Location | None = Field(default=None, description="A table of true classes; it may be partial.")
     target: str | None = Field(default=None, description="The label column.")
     id: str | None = Field(default=None, description='The column to join on. ["id", else the order of the rows]')
     column: str = Field(default="prediction", description="The column of predictions.")
     group: str | None = Field(default=None, description="A column beside the labels whose rows cast one vote.")
-    data: str | None = Field(default=None, description="Rows on which to compare two versions of --model.")
+    data: Location | None = Field(default=None, description="Rows on which to compare two versions of --model.")
     model: ModelName | None = Field(default=None, description="The model's name in the registry.")
     report: str | None = Field(default=None, description="Where to write the HTML report. [a temporary file]")
 
@@ -237,51 +243,6 @@ class ScheduleSettings(BaseModel):
         default=None, coerce_numbers_to_str=True, description="How often to run, such as 90s, 15m, 6h or 1d."
     )
     timezone: str = Field(default="UTC", description="The schedule's time zone, such as Europe/Paris.")
-
-
-PATH_SETTINGS = ("data", "eval", "anchor_scores", "must_not_flip", "labels")
-
-
-def load_settings(kind: type[S], config: str | Path | None = None, **flags: Any) -> S:
-    """Settings from a TOML file and from flags, which win. Paths in the file are relative to it."""
-    values = _read_config(Path(config), kind) if config else {}
-    values |= {name: value for name, value in flags.items() if value is not None}
-    try:
-        return kind(**values)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        if isinstance(cause := problem.get("ctx", {}).get("error"), InputError):
-            raise cause from None
-        name = str(problem["loc"][0])
-        flag = name.upper() if name in ("data", "source", "old", "new") else "--" + name.replace("_", "-")
-        if problem["type"] == "extra_forbidden":
-            known = ", ".join(sorted(kind.model_fields))
-            raise InputError(f'There is no setting "{name}".', f"The settings are: {known}.") from None
-        meaning = kind.model_fields[name].description
-        if problem["type"] == "missing":
-            raise InputError(f"{flag} is missing.", f"Pass it, or set it in --config. {meaning}") from None
-        message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ").removeprefix("String ")
-        raise InputError(f"{flag} is {values[name]!r}: {message}.", f"Change it. {meaning}") from None
-
-
-def _read_config(path: Path, kind: type[BaseModel]) -> dict[str, Any]:
-    try:
-        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read {path}: {error}", "Give --config a TOML file in UTF-8.") from error
-    if written.pop("format", 1) != 1:
-        raise InputError(f"{path} is in a format that this release does not know.", "Upgrade dechurn.")
-    values = {key.replace("-", "_"): value for key, value in written.items()}
-    for name, value in values.items():
-        if not isinstance(value, str):
-            continue
-        if name in PATH_SETTINGS and "://" not in value:
-            values[name] = str(path.resolve().parent / Path(value).expanduser())
-        elif name in kind.model_fields and kind.model_fields[name].annotation == list[str]:
-            values[name] = [value]
-    # One file serves every command; each takes the settings that apply to it.
-    others = (TrainSettings.model_fields.keys() | ScheduleSettings.model_fields.keys()) - kind.model_fields.keys()
-    return {name: value for name, value in values.items() if name not in others}
 
 
 def _literal(text: str) -> Any:

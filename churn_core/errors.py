@@ -1,5 +1,6 @@
 """Errors that say what went wrong and what to do about it."""
 
+import re
 from collections.abc import Iterable
 
 
@@ -7,6 +8,7 @@ class DechurnError(Exception):
     """An expected failure. The CLI prints it without a traceback and exits 1."""
 
     def __init__(self, cause: str, remedy: str) -> None:
+        cause = without_secrets(cause)
         super().__init__(cause, remedy)
         self.cause = cause
         self.remedy = remedy
@@ -24,3 +26,8 @@ def listed(values: Iterable[object], most: int = 8) -> str:
     quoted = [f'"{value}"' for value in values]
     more = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + more
+
+
+def without_secrets(text: str) -> str:
+    """Mask the password and the query of each URL in `text`."""
+    return re.sub(r"(://[^\s?]*)\?\S+", r"\1?***", re.sub(r"(://[^\s/:@]*):[^\s/]*@", r"\1:***@", text))

@@ -12,9 +12,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
-from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from churn_core.errors import InputError, listed
@@ -30,6 +29,7 @@ from churn_core.models.foreign import Foreign, output_of
 from churn_core.models.learners import make_learner
 from churn_core.models.model import Classifier, Renamed
 from churn_core.models.scores import to_probabilities
+from churn_core.tables.arguments import check_labels, column_names, weighted_rows
 from churn_core.tables.fingerprints import RowFilter
 from churn_core.tables.labels import class_codes
 from churn_core.tables.schema import infer_kind
@@ -152,11 +152,11 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         chains = self._chain_count(operator)
         perturbation = Perturbation(self.keep_rows, self.drop_features)
         frame = self._table(X, reset=True)
-        labels = _check_labels(y, frame)
+        labels = check_labels(y, frame)
         weights = None
         if sample_weight is not None:
             require_weights(learner, "sample_weight")
-            rows, weights = _weighted_rows(sample_weight, len(frame), as_counts=chains > 0)
+            rows, weights = weighted_rows(sample_weight, len(frame), as_counts=chains > 0)
             frame, labels = frame.iloc[rows].reset_index(drop=True), labels[rows]
         classes, codes = np.unique(labels, return_inverse=True)
         if len(classes) < 2:
@@ -164,7 +164,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
 
         anchor = self._anchor(frame, classes)
         known = anchor.schema if anchor else {}
-        features = frame.columns.drop(_names(() if self.drop is None else self.drop, frame))
+        features = frame.columns.drop(column_names(() if self.drop is None else self.drop, frame))
         schema = {name: known.get(name) or infer_kind(frame[name]) for name in features}
         state = self.random_state
         seed = int(state if isinstance(state, Integral) else check_random_state(state).randint(2**31))
@@ -279,7 +279,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         if by_name:
             columns = list(previous.feature_names_in_)
         else:
-            columns = _names(frame.columns if self.anchor_columns is None else self.anchor_columns, frame)
+            columns = column_names(frame.columns if self.anchor_columns is None else self.anchor_columns, frame)
             if len(columns) != getattr(previous, "n_features_in_", len(columns)):
                 raise InputError(
                     f"The anchor reads {previous.n_features_in_} columns by position, not {len(columns)}.",
@@ -314,38 +314,3 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
             alone.__dict__.update(vars(previous), anchor=None, traces_=[])
             state["anchor"] = FrozenEstimator(alone) if frozen else alone
         return state
-
-
-def _names(columns: Sequence[int | str], frame: pd.DataFrame) -> list[str]:
-    return [name if isinstance(name, str) else frame.columns[name] for name in columns]
-
-
-def _check_labels(y: Any, frame: pd.DataFrame) -> np.ndarray:
-    if y is None:
-        raise InputError("StableClassifier requires y to be passed, but the target y is None.", "Pass labels.")
-    if missing := int(pd.isna(np.asarray(y)).sum()):
-        raise InputError(f"Input y contains NaN in {missing:,} rows.", "Leave out the rows with no label.")
-    labels = column_or_1d(np.asarray(y), warn=True)
-    if labels.dtype.kind == "f":
-        check_array(labels, ensure_2d=False, input_name="y")
-    if labels.dtype.kind not in "OSM":
-        check_classification_targets(labels)
-    check_consistent_length(frame, labels)
-    return labels
-
-
-def _weighted_rows(sample_weight: Any, rows: int, as_counts: bool) -> tuple[np.ndarray, np.ndarray | None]:
-    """The rows that count, and their weights.
-
-    For a chain, small whole weights are counts of identical rows, which a perturbation keeps
-    or drops one by one.
-    """
-    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
-    if weights.shape != (rows,) or (weights < 0).any() or not weights.any():
-        raise InputError(
-            "sample_weight has the wrong shape, is negative or is all zero.",
-            f"Pass {rows:,} weights, none negative and at least one non-zero.",
-        )
-    if as_counts and (weights % 1 == 0).all() and weights.mean() <= 10:
-        return np.repeat(np.arange(rows), weights.astype(int)), None
-    return np.flatnonzero(weights), weights[weights > 0]

@@ -5,7 +5,7 @@ import getpass
 from prefect import flow
 
 from churn_core.config import AdoptSettings
-from churn_core.errors import InputError
+from churn_core.errors import InputError, without_secrets
 from churn_core.flows.ending import finish
 from churn_core.outcome import Decision, Outcome
 from churn_core.tasks.adopt import load_source
@@ -35,7 +35,7 @@ def adopt(settings: AdoptSettings) -> Outcome:
             outcome = Outcome(
                 model=settings.model,
                 decision="adopted",
-                reason=_by_hand(f"Adopted from {settings.source}", None),
+                reason=_by_hand(f"Adopted from {without_secrets(settings.source)}", None),
                 anchor_version=registry.recover(),
                 run_id=run.id,
                 notes=notes,

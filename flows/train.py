@@ -7,7 +7,7 @@ from prefect import flow
 from prefect.runtime import flow_run
 
 from churn_core import __version__
-from churn_core.config import TrainSettings, load_settings
+from churn_core.config import TrainSettings
 from churn_core.evidence.gate import Verdict
 from churn_core.evidence.judging import Judgement
 from churn_core.evidence.wear import uses, wear_note
@@ -19,6 +19,7 @@ from churn_core.method.recipe import LAUNCH_CHAINS, Recipe
 from churn_core.outcome import Outcome
 from churn_core.processes import exit_with
 from churn_core.progress import progress
+from churn_core.settings_file import load_settings
 from churn_core.tasks.cache import ChainCache
 from churn_core.tasks.evaluation import evaluate_churn, run_wlr_test
 from churn_core.tasks.load import load_data, reason_to_skip, resolve_champion

@@ -32,7 +32,7 @@ def run_wlr_test(
         old, new = (model.predict(prepared.pinned.frame) for model in (prepared.anchor, candidate))
         classes = shared_classes(old, new)
         pinned = check_pinned(prepared.pinned.ids(settings.id), class_codes(old, classes) != class_codes(new, classes))
-    return judge(evaluation, settings, pinned)
+    return judge(evaluation, prepared.classes, settings, pinned)
 
 
 @step("read-labels")

@@ -54,6 +54,8 @@ def reason_to_skip(registry: Registry, settings: TrainSettings, prepared: Prepar
         earlier = registry.history.entry(run)
         if trial and trial.state == "void" and trial.start.run_id == earlier.run_id:
             continue
+        if anchor is None and earlier.version:  # that version has been deleted since
+            continue
         if earlier.anchor_version == anchor or (anchor and registry.version(anchor).run_id == earlier.run_id):
             return (
                 f"The data and settings are unchanged since the run of {earlier.time:%Y-%m-%d %H:%M} UTC "

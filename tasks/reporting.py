@@ -8,7 +8,7 @@ from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.evaluation import Evaluation
 from churn_core.evidence.guardrails import SEGMENT
 from churn_core.evidence.segments import hotspots
-from churn_core.evidence.trial import FEATURE, Trial
+from churn_core.evidence.trial import FEATURE, GROUP_DIFFS, Trial
 from churn_core.method.chain import Trace
 from churn_core.method.forecast import mean_curves
 from churn_core.method.preparation import Prepared
@@ -54,7 +54,7 @@ def review_sections(trial: Trial) -> list[Section | None]:
     labelled = trial.labelled
     if labelled.empty:
         return []
-    rows = labelled.drop(columns=[name for name in labelled if name.startswith(SEGMENT)])
+    rows = labelled.drop(columns=[name for name in labelled if name.startswith(SEGMENT) or name == GROUP_DIFFS])
     rows = rows.iloc[:EXAMPLE_ROWS, : 4 + EXAMPLE_COLUMNS].rename(columns=lambda name: name.removeprefix(FEATURE))
     directions = page.directions(
         Comparison.of(labelled["old"], labelled["new"], labelled["label"]), "The labelled diffs"

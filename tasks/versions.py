@@ -14,6 +14,7 @@ from churn_core.report.page import comparison_page
 from churn_core.tables.cells import as_text
 from churn_core.tables.examples import require_columns
 from churn_core.tables.reading import read_batches
+from churn_core.tables.schema import match_columns
 from churn_core.tasks.store.connection import open_store
 from churn_core.tasks.store.loading import load_version
 from churn_core.tasks.store.registry import Registry
@@ -56,8 +57,10 @@ def _predictions(old: Champion, new: Champion, settings: CompareSettings, notes:
     if not settings.labels:
         roles |= {"label": settings.target or new.card.target, "group": settings.group}
     schema = old.model.schema | new.model.schema
-    extra = [name for name in roles.values() if name and name not in schema]
-    columns = [*old.model.columns, *new.model.columns, *extra]
+    read = [*old.model.columns, *new.model.columns]
+    roles = {role: match_columns([name], read).get(name, name) for role, name in roles.items() if name}
+    extra = [name for name in roles.values() if name and name not in read]
+    columns = [*read, *extra]
     required = [
         ("--id", settings.id),
         *([] if settings.labels else [("--target", settings.target), ("--group", settings.group)]),

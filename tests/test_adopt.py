@@ -119,3 +119,14 @@ def test_stored_scores_stand_in_for_a_champion_whose_column_is_gone(home, months
     pd.read_csv("scores.csv").assign(score=lambda t: 1 - t["score"]).to_csv("flipped.csv", index=False)
     with pytest.raises(InputError, match='name the column "score_leave"'):
         train("without.csv", anchor_scores="flipped.csv")
+
+
+def test_a_column_that_the_champion_reads_keeps_its_kind_when_dropped_and_carrying_keeps_the_warning(home):
+    table = customers(600).assign(store=lambda t: np.where(t["label"] == "stay", 3, 8))
+    table.to_csv("table.csv", index=False)
+    front = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["store"]))
+    joblib.dump(make_pipeline(front, LogisticRegression()).fit(table[["store"]], table["label"]), "old.joblib")
+    adopt(AdoptSettings(source="old.joblib", model="m"))
+    assert train("table.csv", drop=["STORE"]).metrics["anchor_accuracy"] == 1
+    train("table.csv", operator="carry", promote="always")
+    assert any("training rows are unknown" in note for note in train("table.csv", seed=1).notes)

@@ -9,8 +9,9 @@ import pandas as pd
 import pytest
 from support import DECHURN, TRAIN, cli, cli_json, customers, environment, load, processes_of, train, wait_for
 
-from churn_core.config import TrainSettings, load_settings
+from churn_core.config import TrainSettings
 from churn_core.errors import InputError
+from churn_core.settings_file import load_settings
 
 
 def test_help_imports_nothing_heavy():

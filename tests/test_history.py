@@ -6,10 +6,11 @@ import pandas as pd
 import pytest
 from support import ask_prefect, cli_json, customers, history, load, train, wait_for
 
-from churn_core.config import TrainSettings, load_settings
+from churn_core.config import TrainSettings
 from churn_core.deployments.starter import write_config
 from churn_core.errors import DechurnError, InputError
 from churn_core.flows.manage import promote, rollback
+from churn_core.settings_file import load_settings
 from churn_core.tasks.cache import KEPT_RUNS, ChainCache
 
 

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -126,3 +127,26 @@ def test_a_trial_that_runs_out_of_diffs_is_held(tmp_path):
 def test_a_sample_has_one_diff_of_each_group():
     groups = pd.Series([*np.repeat(["a", "b"], 10), None, None])
     assert sorted(sample_order(pd.DataFrame({"g": groups}), groups, seed=0)["g"].fillna("-")) == ["-", "-", "a", "b"]
+
+
+def test_closing_a_fixed_sample_early_cannot_promote(tmp_path):
+    ids = [f"r{n}" for n in range(40)]
+    trial = answered(replace(trial_of(ids), fixed_size=40), tmp_path, ids[:6], "yes")
+    assert judge_trial(trial, closing=True).verdict.decision == "held"
+
+
+def test_many_small_groups_do_not_outvote_the_rows_of_a_large_one(tmp_path):
+    ids = [f"r{n}" for n in range(100)]
+    trial = trial_of(ids)
+    trial = replace(trial, diffs=sample_order(trial.diffs, pd.Series([*ids[:40], *["large"] * 60]), seed=0))
+    verdict = judge_trial(answered(trial, tmp_path, ids, ["yes"] * 40 + ["no"] * 60), closing=False).verdict
+    assert (verdict.decision, verdict.reason[:16]) == ("held", "Most groups gain")
+
+
+def test_a_class_that_is_absent_from_the_pool_is_still_a_class(home):
+    table = customers(600).assign(label=lambda t: t["label"].mask(t.index < 2, "rare"))
+    table.to_csv("table.csv", index=False)
+    POOL.drop(columns="label").to_csv("pool.csv", index=False)
+    train("table.csv", drop=["usage"])
+    assert train("table.csv", eval="pool.csv", max_flip=["rare->stay=0"]).decision == "needs-labels"
+    assert export_diffs("m", 5, Path("sheet.csv"))["classes"] == ["leave", "rare", "stay"]

@@ -97,3 +97,16 @@ def test_near_miss_spellings_are_refused_until_mapped():
 def test_a_continuous_target_is_refused():
     with pytest.raises(InputError, match="continuous"):
         labels([f"{n / 7:.2f}" for n in range(50)] * 5)
+
+
+def test_a_carried_versions_rows_are_remembered_under_its_own_key():
+    older, newer = (
+        RowMemory.record(rows, np.zeros(1000, bool), [key])
+        for rows, key in ((TABLE[:1000], VALUES), (TABLE[1000:], RowKey(("id",))))
+    )
+    assert newer.including(older).recall(TABLE)[0].all()
+
+
+def test_sparse_labels_of_many_known_classes_are_not_taken_for_ids():
+    names = [f"c{n}" for n in range(100)]
+    assert len(labels(names, known=names).classes) == 100

@@ -1,11 +1,12 @@
 import json
+import os
 import subprocess
 import sys
 
 import httpx
 import pandas as pd
 import pytest
-from support import answers, customers, environment, free_port, load, running, train, wait_for
+from support import answers, ask_prefect, customers, environment, free_port, load, running, train, wait_for
 
 from churn_core.errors import DechurnError, InputError
 
@@ -128,3 +129,30 @@ def test_mlflow_serves_the_model(home, months):
             body = {f"dataframe_{orient}": json.loads(rows[rows.columns[::-1]].to_json(orient=orient))}
             reply = httpx.post(f"http://127.0.0.1:{port}/invocations", json=body, trust_env=False)
             assert reply.json() == {"predictions": load().model.predict(rows).tolist()}
+
+
+def test_roles_may_name_the_champions_columns_in_any_case_and_ids_match_across_files(home):
+    table = customers(600).assign(amount=lambda t: t.index * 37.0)
+    table.to_csv("table.csv", index=False)
+    table.assign(amount=table["amount"] + 37 * 500).to_csv("eval.csv", index=False)
+    train("table.csv", id=None)
+    outcome = train("table.csv", id="AMOUNT", group="Plan", eval="eval.csv")
+    assert outcome.metrics["eval_rows"] == 500
+
+
+def test_nothing_left_to_evaluate_on_is_refused_and_a_deleted_model_launches_again(client, months):
+    customers(100, seed=1).to_csv("eval.csv", index=False)
+    train(months[0], eval="eval.csv")
+    with pytest.raises(InputError, match="left to evaluate on"):
+        train(months[0])
+    client.delete_registered_model("m")
+    assert train(months[0], eval="eval.csv").decision == "launched"
+
+
+def test_credentials_in_a_url_are_not_logged(client, months):
+    url = "memory://user:hunter2@bucket/table.csv"
+    customers(100).to_csv(url, index=False)
+    outcome = train(url)
+    (flow_run,) = ask_prefect(os.environ["PREFECT_API_URL"], "/flow_runs/filter", sort="START_TIME_DESC", limit=1)
+    logged = (client.get_run(outcome.run_id).data.params["data"], flow_run["parameters"]["settings"]["data"])
+    assert logged == ("memory://user:***@bucket/table.csv",) * 2

@@ -189,7 +189,7 @@ def compare_streams(streams: Streams, id: str | None, options: LabelOptions, not
 
 def _refuse_other_classes(rows: pd.DataFrame) -> None:
     """Scores in place of classes, or another spelling of them all, would pass for total churn."""
-    known = list(read_labels(rows["old"]).classes)
+    known = list(read_labels(rows["old"], known=rows["old"].unique()).classes)
     if rows["new"].nunique() > 1 or len(known) > 1:
         known += list(read_labels(rows["new"], known=known).classes)
     if len(set(map(str, known))) > 1:

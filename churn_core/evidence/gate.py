@@ -41,6 +41,8 @@ def decide(evidence: Evidence, promote: str = "better", checks: Sequence[Check] 
             f"{so_far}{evidence.awaiting:,} diffs have no label. Export a sample with dechurn diffs, "
             "label it, and bring it back with dechurn review.",
         )
+    if evidence.objection:
+        return Verdict("held", f"{evidence.objection} ({score}).")
     if promote == "not-worse":
         return Verdict(
             "held", f"A loss as large as the margin is not ruled out: {score} (p = {evidence.p_not_worse:.2g})."

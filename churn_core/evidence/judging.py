@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 from churn_core.config import GateOptions, TrainSettings
 from churn_core.errors import InputError, listed
+from churn_core.evidence.comparison import shared_classes
 from churn_core.evidence.evaluation import Evaluation
 from churn_core.evidence.gate import Verdict, decide
 from churn_core.evidence.guardrails import SEGMENT, check_limits, check_segments, undecided_note
 from churn_core.evidence.segments import segment_names
+from churn_core.evidence.significance import share_interval
 from churn_core.evidence.trial import FEATURE, Terms, Trial, sample_order
 from churn_core.evidence.weighing import NEGLIGIBLE_UNLABELLED, votes_of, weigh_once
 from churn_core.outcome import Check
@@ -23,12 +25,15 @@ class Judgement:
     trial: Trial | None = None  # when labels are needed
 
 
-def judge(evaluation: Evaluation, settings: TrainSettings, pinned: Check | None = None) -> Judgement:
+def judge(
+    evaluation: Evaluation, classes: list[object], settings: TrainSettings, pinned: Check | None = None
+) -> Judgement:
     """A labelled evaluation gets the paper's test. A partly labelled one starts the anytime-valid test."""
     frame, comparison = evaluation.rows.frame, evaluation.anchored
+    names = shared_classes(comparison.classes, classes)  # a rare class may be absent from these rows
     segments = match_columns(settings.segment, frame).values()
     rows = evaluation.table.assign(**{SEGMENT + name: segment_names(frame[name]).to_numpy() for name in segments})
-    checks = [*check_limits(rows, comparison.classes, settings), *check_segments(rows), *filter(None, [pinned])]
+    checks = [*check_limits(rows, names, settings), *check_segments(rows), *filter(None, [pinned])]
     notes = undecided_note(checks)
     flipped = (rows["old"] != rows["new"]).to_numpy()
     diffs, groups = rows[flipped], frame[settings.group][flipped] if settings.group else None
@@ -51,15 +56,21 @@ def judge(evaluation: Evaluation, settings: TrainSettings, pinned: Check | None 
     terms = Terms(
         id_column=evaluation.id_column,
         target=settings.target,
-        classes=list(comparison.classes),
-        churn=comparison.churn,
+        classes=list(names),
+        churn=share_interval(comparison.diffs, comparison.rows)[1],
         gate=GateOptions(**settings.model_dump(include=set(GateOptions.model_fields))),
     )
     trial = Trial.begin(terms, sample_order(diffs.assign(**shown), groups, settings.seed))
     evidence = trial.evidence()
     verdict = decide(evidence, settings.promote, checks)
     pending = trial if verdict.decision == "needs-labels" else None
-    return Judgement(verdict, checks, {"anytime_p_value": evidence.p_better}, notes + trial.cautions(), pending)
+    return Judgement(
+        verdict,
+        checks,
+        {"p_value": evidence.p_better} if comparison.labelled else {},
+        notes + trial.cautions(),
+        pending,
+    )
 
 
 def judge_trial(trial: Trial, closing: bool) -> Judgement:
@@ -75,7 +86,7 @@ def judge_trial(trial: Trial, closing: bool) -> Judgement:
         "losses": votes.losses,
         "wlr": votes.wlr,
         "p_win": votes.p_win,
-        "p_value": float("nan") if trial.fixed_size and evidence.awaiting else evidence.p_better,
+        "p_value": float("nan") if trial.fixed_size and len(trial.unanswered) else evidence.p_better,
         "labels": len(trial.labelled),
     }
     return Judgement(verdict, checks, metrics, undecided_note(checks) + trial.cautions())

@@ -9,9 +9,10 @@ from scipy.special import chdtrc
 
 from churn_core.config import GateOptions
 from churn_core.errors import InputError, listed
-from churn_core.evidence.weighing import Evidence, group_numbers, votes_of, weigh_sample
+from churn_core.evidence.weighing import Evidence, by_group, group_numbers, votes_of, weigh_sample
 
 FEATURE = "feature:"  # the prefix of a feature's column in a table of diffs
+GROUP_DIFFS = "group_diffs"  # how many diffs a sampled one stands for
 MAX_DIFFS = 200_000
 UNSURE = ""  # the answer of a labeller who looked and could not tell
 NOTABLE_GAPS = 0.1
@@ -23,7 +24,7 @@ class Terms(BaseModel):
     id_column: str
     target: str
     classes: list[str]
-    churn: float
+    churn: float  # the upper end of its interval
     gate: GateOptions
 
 
@@ -31,7 +32,9 @@ def sample_order(diffs: pd.DataFrame, groups: pd.Series | None, seed: int) -> pd
     """The diffs in random order. Rows of one group are not independent, so only one of each stays."""
     order = np.random.default_rng(seed).permutation(len(diffs))
     if groups is not None:
-        order = order[~pd.Series(group_numbers(groups)[order]).duplicated().to_numpy()]
+        numbers = pd.Series(group_numbers(groups))
+        diffs = diffs.assign(**{GROUP_DIFFS: numbers.map(numbers.value_counts()).to_numpy()})
+        order = order[~pd.Series(numbers.to_numpy()[order]).duplicated().to_numpy()]
     return diffs.iloc[order[:MAX_DIFFS]].reset_index(drop=True)
 
 
@@ -84,11 +87,16 @@ class Trial:
 
     def evidence(self, closing: bool = False) -> Evidence:
         """With `closing`, no more labels will come."""
-        awaiting = 0 if closing else len(self.unanswered)
-        votes = votes_of(self.labelled)
-        evidence = weigh_sample(votes, self.terms.churn, self.terms.gate.margin, awaiting, bool(self.fixed_size))
-        if self.fixed_size and awaiting:  # the paper's test is valid only once
-            return Evidence(evidence.votes, 1.0, 1.0, 1.0, awaiting)
+        awaiting, labelled, margin = 0 if closing else len(self.unanswered), self.labelled, self.terms.gate.margin
+        votes = votes_of(labelled)
+        evidence = weigh_sample(votes, self.terms.churn, margin, awaiting, bool(self.fixed_size))
+        if self.fixed_size and len(self.unanswered):  # the paper's test is valid only once, on the declared sample
+            return Evidence(evidence.votes, 1.0, 1.0, 1.0, awaiting, objection="The fixed sample was closed unfinished")
+        if GROUP_DIFFS in labelled and len(labelled):
+            net = float(np.average(votes, weights=labelled[GROUP_DIFFS]))
+            if self.terms.churn * net <= -margin:
+                evidence = replace(evidence, p_not_worse=1.0)
+            return by_group(evidence, net)
         return evidence
 
     def cautions(self) -> list[str]:

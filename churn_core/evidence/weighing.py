@@ -1,12 +1,12 @@
 """From predictions and labels to the evidence that the gate judges."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from churn_core.evidence.sequential import anytime_p_value
-from churn_core.evidence.significance import WinLoss, not_worse_p_value
+from churn_core.evidence.significance import LEVEL, WinLoss, not_worse_p_value
 
 # With no more than this share of the diffs unlabelled, an evaluation counts as labelled.
 NEGLIGIBLE_UNLABELLED = 0.1
@@ -22,6 +22,7 @@ class Evidence:
     p_not_worse: float = 1.0  # against "accuracy falls by the margin or more"
     awaiting: int = 0  # diffs whose labels could still settle it
     unit: str = "diffs"
+    objection: str | None = None  # why the votes cannot be taken at face value
 
 
 def votes_of(diffs: pd.DataFrame) -> np.ndarray:
@@ -40,10 +41,18 @@ def weigh_once(votes: np.ndarray, rows: int, margin: float, groups: pd.Series | 
     if groups is not None:
         nets = pd.Series(votes).groupby(group_numbers(groups)).sum().to_numpy()
         outcome, clustering = count(nets), max(1.0, (nets**2).sum() / max(1, by_row.diffs))
-    # Most groups may gain a little while a few large ones lose more.
-    p_better = outcome.p_value if groups is None or by_row.wins > by_row.losses else 1.0
     p_not_worse = not_worse_p_value(by_row, rows, margin, clustering)
-    return Evidence(outcome, p_better, outcome.p_worse, p_not_worse, unit="diffs" if groups is None else "groups")
+    evidence = Evidence(outcome, outcome.p_value, outcome.p_worse, p_not_worse)
+    return evidence if groups is None else by_group(evidence, by_row.wins - by_row.losses)
+
+
+def by_group(evidence: Evidence, net_rows: float) -> Evidence:
+    """Most groups may gain a little while a few large ones lose more, which is no improvement."""
+    if evidence.p_better <= LEVEL and net_rows <= 0:
+        return replace(
+            evidence, unit="groups", p_better=1.0, objection="Most groups gain, but larger ones lose more rows"
+        )
+    return replace(evidence, unit="groups")
 
 
 def weigh_sample(votes: np.ndarray, churn: float, margin: float, awaiting: int, fixed: bool = False) -> Evidence:

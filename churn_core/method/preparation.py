@@ -61,6 +61,11 @@ class Prepared:
             *(("class gone", str(name)) for name in old[class_codes(old, new) < 0]),
         ]
 
+    @property
+    def classes(self) -> list[object]:
+        """Those that either model may predict."""
+        return [*self.train.labels.categories, *(self.anchor.classes if self.anchor else ())]
+
     def unseen(self) -> np.ndarray | None:
         """A mask of the training rows that the champion did not train on; None if that is unknown."""
         memory, frame = self.champion_memory, self.train.frame
@@ -68,7 +73,7 @@ class Prepared:
 
     def candidate_memory(self, carries: bool) -> RowMemory:
         """A carried champion's training rows count as the candidate's too."""
-        return self.memory.including(self.champion_memory) if carries and self.champion_memory else self.memory
+        return self.memory.including(self.champion_memory) if carries else self.memory
 
     def evaluation_sketch(self) -> str:
         frame = self.evaluation.frame
@@ -79,16 +84,19 @@ def with_inherited_roles(settings: TrainSettings, champion: Champion | None) -> 
     """Keep the champion's id, group, time and holdout unless others are set. An empty name clears one."""
     card = champion.card if champion else Card()
     roles = {name: getattr(settings, name) for name in ("id", "group", "time", "holdout")}
-    return settings.updated(
-        **{name: (getattr(card, name) if value is None else value) or None for name, value in roles.items()}
-    )
+    roles = {name: (getattr(card, name) if value is None else value) or None for name, value in roles.items()}
+    # The table's columns will take the champion's spelling, so the settings must too.
+    familiar = [*card.kinds, *filter(None, [card.target]), *(champion.model.columns if champion else ())]
+    named = {role: name for role, name in (roles | {"target": settings.target}).items() if isinstance(name, str)}
+    spelled = {role: match_columns([name], familiar).get(name, name) for role, name in named.items()}
+    return settings.updated(**(roles | spelled))
 
 
 def prepare(settings: TrainSettings, champion: Champion | None) -> Prepared:
     """Read, check and split the data. Every refusal of bad data happens here, before any training."""
     kinds = {**champion.card.kinds, **champion.model.schema} if champion else {}
     known = list(champion.model.classes) if champion else []
-    examples = read_examples(settings, kinds, known)
+    examples = read_examples(settings, kinds, known, [*(champion.model.columns if champion else ()), *settings.segment])
     anchor = _anchor(settings, champion, examples)
     features, notes = choose_features(examples, settings, champion.model.columns if champion else ())
     if anchor and settings.operator == "carry" and not settings.relaunch:
@@ -125,10 +133,18 @@ def prepare(settings: TrainSettings, champion: Champion | None) -> Prepared:
             f"{scored.sum():,} of {len(evaluation):,} evaluation rows; only those are anchored and compared."
         )
         evaluation = evaluation.rows(np.flatnonzero(scored))
-    if anchor and not (memory and memory.key_for(examples.frame)):
+    if anchor and not len(evaluation) and (settings.promote not in ("always", "never") or settings.guardrails):
+        raise InputError(
+            f"No row of {examples.name} is left to evaluate on: the champion trained on those that would be held out, "
+            "or --group or --time has too few values.",
+            "Evaluate on fresh rows with --eval FILE, or add new rows to the data.",
+        )
+    if not anchor and settings.guardrails:
+        notes.append(f"With no champion to compare with, these were not checked: {', '.join(settings.guardrails)}.")
+    if anchor and not (memory and memory.complete and memory.key_for(examples.frame)):
         notes.append(
-            "The champion's training rows are unknown. If some are among the evaluation rows, it looks better "
-            "than it is: evaluate on fresh rows with --eval."
+            "Some of the champion's training rows are unknown. If any are among the evaluation rows, it looks "
+            "better than it is" + ("." if settings.eval else ": evaluate on fresh rows with --eval.")
         )
     if champion:
         notes += _differences(champion, examples, features, settings)

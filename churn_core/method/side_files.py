@@ -13,8 +13,7 @@ from churn_core.tables.splits import RowMemory
 
 
 def _read_like(source: str, settings: TrainSettings, train: Examples, classes: list[object]) -> Examples:
-    kinds = {name: kind for name, kind in train.schema.items() if name not in (settings.id, settings.group)}
-    return read_rows(source, settings, kinds, classes)
+    return read_rows(source, settings, train.schema, classes)
 
 
 def _require(rows: Examples, needed: list[str]) -> None:

@@ -11,6 +11,7 @@ from churn_core.models.champion import Champion
 from churn_core.progress import progress
 from churn_core.tables.examples import require_columns
 from churn_core.tables.reading import read_batches
+from churn_core.tables.schema import match_columns
 from churn_core.tables.writing import write_batches
 
 
@@ -18,7 +19,8 @@ def predict_file(champion: Champion, settings: PredictSettings) -> tuple[int, li
     """Write a "prediction" column, after the id if one is asked for. Returns the row count and notes."""
     if Path(settings.output).resolve() == Path(settings.data).resolve():
         raise InputError("--output is the input file, which would be lost.", "Write to another file.")
-    model, ids = champion.model, [settings.id] if settings.id else []
+    model = champion.model
+    ids = [match_columns([name], model.columns).get(name, name) for name in filter(None, [settings.id])]
     notes: dict[str, None] = {}
 
     def predictions() -> Iterator[pd.DataFrame]:

@@ -171,9 +171,11 @@ def pickle_portably(value: Any) -> tuple[bytes, dict[str, str]]:
 
 
 def save_rows(memory: RowMemory, path: Path) -> None:
-    keys = [[prints.key.columns, prints.key.numbered] for prints in memory.prints]
-    arrays: dict[str, Any] = {"header": np.array(json.dumps({"format": FORMAT, "keys": keys}))}
-    for number, prints in enumerate(memory.prints):
+    everything = (*memory.prints, *memory.inherited)
+    keys = [[prints.key.columns, prints.key.numbered] for prints in everything]
+    header = {"format": FORMAT, "keys": keys, "own": len(memory.prints), "complete": memory.complete}
+    arrays: dict[str, Any] = {"header": np.array(json.dumps(header))}
+    for number, prints in enumerate(everything):
         arrays |= {f"trained{number}": prints.trained, f"held{number}": prints.held}
     np.savez(path, **arrays)
 
@@ -182,9 +184,8 @@ def load_rows(path: Path) -> RowMemory:
     with np.load(path) as stored:
         header = json.loads(str(stored["header"]))
         check_format(header["format"], "The record of the champion's rows")
-        return RowMemory(
-            tuple(
-                Fingerprints(RowKey(tuple(columns), numbered), stored[f"trained{n}"], stored[f"held{n}"])
-                for n, (columns, numbered) in enumerate(header["keys"])
-            )
+        everything = tuple(
+            Fingerprints(RowKey(tuple(columns), numbered), stored[f"trained{n}"], stored[f"held{n}"])
+            for n, (columns, numbered) in enumerate(header["keys"])
         )
+    return RowMemory(everything[: header["own"]], everything[header["own"] :], header["complete"])

@@ -11,6 +11,7 @@ from churn_core.errors import InputError, listed
 from churn_core.models.foreign import Foreign, Output
 from churn_core.models.model import Classifier
 from churn_core.models.scores import top_class
+from churn_core.tables.cells import as_text
 from churn_core.tables.examples import Examples, require_columns
 from churn_core.tables.labels import class_codes
 from churn_core.tables.options import ReadOptions
@@ -39,10 +40,10 @@ class StoredScores(Classifier):
         return {self.id: "text"}
 
     def covers(self, frame: pd.DataFrame) -> np.ndarray:
-        return self.ids.get_indexer(frame[self.id]) >= 0
+        return self.ids.get_indexer(as_text(frame[self.id])) >= 0
 
     def _scores(self, frame: pd.DataFrame) -> np.ndarray:
-        rows = self.ids.get_indexer(frame[self.id])
+        rows = self.ids.get_indexer(as_text(frame[self.id]))
         return np.where(rows[:, None] >= 0, self.table[rows], np.nan)
 
 
@@ -73,7 +74,7 @@ def read_stored_scores(source: str, id_column: str, examples: Examples) -> Store
     frame = table.frame[[id_column, *columns, *predicted]].dropna().drop_duplicates()
     if len(repeated := frame[id_column][frame[id_column].duplicated()]):
         raise InputError(f"{table.name} has conflicting rows for {listed(repeated.unique())}.", "Keep one for each id.")
-    rows = pd.Index(frame[id_column]).get_indexer(examples.frame[id_column])
+    rows = pd.Index(frame[id_column]).get_indexer(examples.ids(id_column))
     if (rows < 0).all():
         raise InputError(f"No id of {examples.name} is in {table.name}.", "Check that both spell the ids alike.")
     if predicted and (unknown := class_codes(frame["prediction"], classes) < 0).any():

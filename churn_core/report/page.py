@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.ticker import PercentFormatter
 
 from churn_core import __version__
+from churn_core.errors import without_secrets
 from churn_core.evidence.comparing import Compared
 from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.segments import Hotspot
@@ -58,7 +59,9 @@ def comparison_page(compared: Compared, old: str, new: str) -> Page:
     tone = {"promoted": "good", "rejected": "bad"}.get(compared.verdict.decision, "neutral")
     sections = [figures(compared.metrics), flips(comparison), classes(comparison), examples(compared.examples)]
     title, reason = comparison_verdict(compared.metrics, compared.verdict.reason)
-    return Page(title, f"{reason} Old: {old}. New: {new}.", tone, compared.notes, sections)
+    return Page(
+        title, f"{reason} Old: {without_secrets(old)}. New: {without_secrets(new)}.", tone, compared.notes, sections
+    )
 
 
 def guardrails(checks: Sequence[Check]) -> Section | None:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from churn_core.errors import InputError, listed
+from churn_core.tables.cells import as_text
 from churn_core.tables.labels import label_key, read_labels
 from churn_core.tables.reading import Table, read_table
 from churn_core.tables.roles import DataOptions, LabelOptions, parse_duration
@@ -37,7 +38,9 @@ class Examples:
     def ids(self, column: str | None) -> np.ndarray:
         """Each row's id or, where it has none, its number in the file."""
         numbers = pd.Series(self.frame.index + 1, self.frame.index).astype("str")
-        return (self.frame[column].fillna("row " + numbers) if column in self.frame else numbers).to_numpy(object)
+        return (as_text(self.frame[column]).fillna("row " + numbers) if column in self.frame else numbers).to_numpy(
+            object
+        )
 
     def noting(self, *notes: str) -> "Examples":
         return replace(self, notes=(*self.notes, *notes))
@@ -80,23 +83,31 @@ def label_table(table: Table, target: str, options: LabelOptions, known: Iterabl
     return Examples(frame, labels, table.schema, table.name, (*table.notes, *found.notes))
 
 
-def read_rows(source: str, options: DataOptions, schema: Schema, known: Iterable[Any] = ()) -> Examples:
-    """Read a table whose columns play the roles in `options`. `schema` fixes the kinds of known columns."""
-    verbatim = [name for name in (options.target, options.id, options.group) if name and name not in schema]
+def read_rows(
+    source: str, options: DataOptions, schema: Schema, known: Iterable[Any] = (), typed: Iterable[str] = ()
+) -> Examples:
+    """Read a table whose columns play the roles in `options`.
+
+    `schema` fixes the kinds of known columns. Ids and dropped columns stay text, unless they are
+    in it or among the `typed` columns, which a model or a guardrail reads.
+    """
+    typed = [*schema, *typed, *filter(None, [options.time])]
     table = read_table(
         source,
         options,
         schema={name: kind for name, kind in schema.items() if name != options.target},
-        verbatim=[*verbatim, options.target],
-        expect=[options.time] if options.time else [],
-        ignore=[name for name in options.drop if not match_columns([name], schema) and name != options.time],
+        verbatim=[options.target, *(name for name in (options.id, options.group) if name and name not in typed)],
+        expect=typed,
+        ignore=[name for name in options.drop if not match_columns([name], typed)],
     )
     return label_table(table, options.target, options, known)
 
 
-def read_examples(options: DataOptions, schema: Schema | None = None, known: Iterable[Any] = ()) -> Examples:
+def read_examples(
+    options: DataOptions, schema: Schema | None = None, known: Iterable[Any] = (), typed: Iterable[str] = ()
+) -> Examples:
     """Read the training data, leaving out rows with no label, and check that it can be trained on."""
-    examples = read_rows(options.data, options, schema or {}, known)
+    examples = read_rows(options.data, options, schema or {}, known, typed)
     roles = [(f"--{role}", getattr(options, role)) for role in ("target", "id", "group", "time")]
     require_columns(examples.frame, roles, examples.name)
     # A column that was dropped may be gone from the file by now, but a misspelling must not train on it.

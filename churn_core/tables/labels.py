@@ -61,12 +61,12 @@ def read_labels(
         new = {key(old): name for old, name in renames.items()}
         values = values.map({value: new.get(key(value), value) for value in values.dropna().unique()})
     counts = values.value_counts()
-    _refuse_continuous(counts, str(values.name))
+    familiar = {key(name): name for name in known}
+    _refuse_continuous(counts, str(values.name), first_sight=not familiar)
 
     spellings: dict[str, list[str]] = {}
     for spelling in sorted(counts.index, key=lambda value: (-counts[value], value)):
         spellings.setdefault(key(spelling), []).append(spelling)
-    familiar = {key(name): name for name in known}
     _refuse_near_misses({name: found[0] for name, found in spellings.items()}, familiar)
 
     keys = sorted(spellings, key=_natural_order)
@@ -104,10 +104,10 @@ def typed_labels(spellings: list[str], native: str | None) -> list[Any]:
     return list(spellings)
 
 
-def _refuse_continuous(counts: pd.Series, column: str) -> None:
+def _refuse_continuous(counts: pd.Series, column: str, first_sight: bool) -> None:
     if len(counts) > 20:
         fractions = sum(bool(_FRACTION.fullmatch(label_key(value))) for value in counts.index[:200])
-        if fractions > 10 or len(counts) > counts.sum() / 2:
+        if fractions > 10 or (first_sight and len(counts) > counts.sum() / 2):
             raise InputError(
                 f'The target "{column}" looks continuous or like an id: it has {len(counts):,} different '
                 f"values in {counts.sum():,} rows, such as {listed(counts.index[:3])}.",

@@ -2,8 +2,14 @@
 
 import datetime as dt
 import re
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, field_validator
+
+from churn_core.errors import without_secrets
+
+# A path or URL. Settings are logged by dumping them, which leaves out a URL's credentials.
+Location = Annotated[str, PlainSerializer(without_secrets)]
 
 
 class ReadOptions(BaseModel):

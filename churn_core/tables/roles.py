@@ -6,7 +6,7 @@ from datetime import timedelta
 from pydantic import Field, field_validator
 
 from churn_core.errors import InputError
-from churn_core.tables.options import ReadOptions
+from churn_core.tables.options import Location, ReadOptions
 
 
 class LabelOptions(ReadOptions):
@@ -31,7 +31,7 @@ class LabelOptions(ReadOptions):
 
 
 class DataOptions(LabelOptions):
-    data: str = Field(description="The table: a file, a folder or glob of parts, or an fsspec URL.")
+    data: Location = Field(description="The table: a file, a folder or glob of parts, or an fsspec URL.")
     target: str = Field(description="The label column.")
     id: str | None = Field(default=None, description="A column that identifies rows. It is not a feature.")
     group: str | None = Field(default=None, description="A column whose rows stay together, such as a customer.")

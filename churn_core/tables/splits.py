@@ -53,6 +53,8 @@ class RowMemory:
     """A version's record of its rows, under each key that a later file may still have, best first."""
 
     prints: tuple[Fingerprints, ...]
+    inherited: tuple[Fingerprints, ...] = ()  # of carried versions that knew rows by another key
+    complete: bool = True  # False once it carries a model whose rows are unknown
 
     @classmethod
     def record(cls, frame: pd.DataFrame, held: np.ndarray, keys: Iterable[RowKey]) -> "RowMemory":
@@ -65,21 +67,23 @@ class RowMemory:
 
     def recall(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """Masks of the rows that were only trained on, and of those that were only held out."""
-        for prints in self.prints:
-            if prints.key.fits(frame):
-                hashes = pd.Series(prints.key.hashes(frame))
-                trained, held = hashes.isin(prints.trained).to_numpy(), hashes.isin(prints.held).to_numpy()
-                return trained & ~held, held & ~trained
-        return np.zeros(len(frame), bool), np.zeros(len(frame), bool)
+        trained, held = np.zeros(len(frame), bool), np.zeros(len(frame), bool)
+        own = [prints for prints in self.prints if prints.key.fits(frame)][:1]
+        for prints in (*own, *(prints for prints in self.inherited if prints.key.fits(frame))):
+            hashes = pd.Series(prints.key.hashes(frame))
+            trained |= hashes.isin(prints.trained).to_numpy()
+            held |= hashes.isin(prints.held).to_numpy()
+        return trained & ~held, held & ~trained
 
-    def including(self, older: "RowMemory") -> "RowMemory":
+    def including(self, older: "RowMemory | None") -> "RowMemory":
         """Also count as trained the rows of a version that lives on inside this one."""
+        if older is None:
+            return replace(self, complete=False)
         before = {prints.key: prints.trained for prints in older.prints}
-        merged = [
-            replace(prints, trained=np.union1d(prints.trained, before.pop(prints.key, prints.trained)))
-            for prints in self.prints
-        ]
-        return RowMemory(tuple(merged))
+        merged = (replace(p, trained=np.union1d(p.trained, before.get(p.key, p.trained))) for p in self.prints)
+        first = older.prints[0]
+        other_key = [replace(first, held=first.held[:0])] if first.key != self.prints[0].key else []
+        return RowMemory(tuple(merged), (*older.inherited, *other_key), older.complete)
 
 
 def hold_out(

@@ -11,7 +11,8 @@ import typer
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from churn_core.config import check_model_name, load_settings
+from churn_core.config import check_model_name
+from churn_core.settings_file import load_settings
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else, on standard output.")]
 ModelName = Annotated[str, typer.Option("--model", callback=check_model_name, help="The model's name in the registry.")]

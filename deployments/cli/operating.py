@@ -6,10 +6,11 @@ from typing import Annotated
 
 import typer
 
-from churn_core.config import ScheduleSettings, TrainSettings, load_settings
+from churn_core.config import ScheduleSettings, TrainSettings
 from churn_core.deployments.cli.flags import Json
 from churn_core.deployments.cli.terminal import show, working
 from churn_core.deployments.servers import mlflow_server, prefect_server, usual_port
+from churn_core.settings_file import load_settings
 
 PrefectPort = Annotated[int | None, typer.Option(help="The local Prefect server's port. [4200, or any free one]")]
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from filelock import FileLock
 from mlflow import MlflowClient
@@ -94,12 +93,10 @@ def open_store() -> Iterator[Store]:
             client = MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI") or uri)
         yield Store(client, uri)
     except STORE_ERRORS as error:
-        parts = urlsplit(uri)
-        public = uri.replace(f":{parts.password}@", ":***@") if parts.password else uri
         raise DechurnError(
-            f"MLflow at {public} failed: {str(error).splitlines()[0][:300]}",
+            f"MLflow at {uri} failed: {str(error).splitlines()[0][:300]}",
             "Check that it is reachable and has disk space, then run again. The champion is intact.",
-        ) from error
+        ) from None  # Prefect logs the whole chain of errors, and MLflow's own may hold a password
     finally:
         if local:
             os.environ.pop("MLFLOW_TRACKING_URI", None)

@@ -87,8 +87,8 @@ class Registry:
         client = self.store.client
         source = client.get_run(source_run).data.tags
         with self.store.lock(self.name):
-            self._recover()
             newest = max((int(version.version) for version in self.versions()), default=0)
+            self._recover()
             if self.champion_version() != outcome.anchor_version:
                 raise StaleAnchor
             self._create_model()

@@ -1,0 +1,57 @@
+"""Build settings from flags and a TOML file, with errors that name the flag."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from churn_core.config import BacktestSettings, ScheduleSettings, TrainSettings
+from churn_core.errors import InputError
+
+S = TypeVar("S", bound=BaseModel)
+PATH_SETTINGS = ("data", "eval", "anchor_scores", "must_not_flip", "labels")
+
+
+def load_settings(kind: type[S], config: str | Path | None = None, **flags: Any) -> S:
+    """Settings from a TOML file and from flags, which win. Paths in the file are relative to it."""
+    values = _read_config(Path(config), kind) if config else {}
+    values |= {name: value for name, value in flags.items() if value is not None}
+    try:
+        return kind(**values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        if isinstance(cause := problem.get("ctx", {}).get("error"), InputError):
+            raise cause from None
+        name = str(problem["loc"][0])
+        flag = name.upper() if name in ("data", "source", "old", "new") else "--" + name.replace("_", "-")
+        if problem["type"] == "extra_forbidden":
+            known = ", ".join(sorted(kind.model_fields))
+            raise InputError(f'There is no setting "{name}".', f"The settings are: {known}.") from None
+        meaning = kind.model_fields[name].description
+        if problem["type"] == "missing":
+            raise InputError(f"{flag} is missing.", f"Pass it, or set it in --config. {meaning}") from None
+        message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ").removeprefix("String ")
+        raise InputError(f"{flag} is {values[name]!r}: {message}.", f"Change it. {meaning}") from None
+
+
+def _read_config(path: Path, kind: type[BaseModel]) -> dict[str, Any]:
+    try:
+        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path}: {error}", "Give --config a TOML file in UTF-8.") from error
+    if written.pop("format", 1) != 1:
+        raise InputError(f"{path} is in a format that this release does not know.", "Upgrade dechurn.")
+    values = {key.replace("-", "_"): value for key, value in written.items()}
+    for name, value in values.items():
+        if not isinstance(value, str):
+            continue
+        if name in PATH_SETTINGS and "://" not in value:
+            values[name] = str(path.resolve().parent / Path(value).expanduser())
+        elif name in kind.model_fields and kind.model_fields[name].annotation == list[str]:
+            values[name] = [value]
+    # One file serves every command; each takes the settings that apply to it.
+    others = {
+        name for each in (TrainSettings, ScheduleSettings, BacktestSettings) for name in each.model_fields
+    } - kind.model_fields.keys()
+    return {name: value for name, value in values.items() if name not in others}
