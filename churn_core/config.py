@@ -221,7 +221,7 @@ class BenchmarkSettings(BaseModel):
         default=[], description="Measure only this row or figure, such as rcp or figure-3. Repeatable."
     )
     splits: int = Field(default=3, ge=1, le=100, description="Random splits of each data set.")
-    chains: int | None = Field(default=None, ge=1, le=MAX_CHAINS, description="Chains a split. [ridge 40, others 2]")
+    chains: int | None = Field(default=None, ge=1, le=MAX_CHAINS, description="Chains a split. [ridge 40, others 1]")
     steps: Steps = Field(default=30, description="Steps in each chain.")
     seed: int = Field(default=0, ge=0, lt=2**31, description="Seeds the splits and the chains.")
     workers: int | None = Field(default=None, ge=1, description="How many cases run at once. [one a core]")

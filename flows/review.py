@@ -47,4 +47,4 @@ def review(settings: ReviewSettings) -> Outcome:
                 checks=judgement.checks,
             )
             outcome = publish(registry, run, outcome, start.run_id)
-        return finish(write_report(registry, run, outcome, lambda: review_sections(trial)))
+        return finish(write_report(registry, run, outcome, lambda: review_sections(trial, start.report)))

@@ -1,9 +1,10 @@
 """Time dechurn beside what a user would write, on Nomao. Run it on an otherwise idle machine.
 
-Usage: python scripts/speed.py DATA_DIR [ridge svm forest boosting workers command]
+Usage: python scripts/speed.py DATA_DIR [ridge svm forest boosting workers command carry]
 """
 
 import os
+import pickle
 import statistics
 import subprocess
 import sys
@@ -23,7 +24,7 @@ from sklearn.preprocessing import StandardScaler
 from churn_core import StableClassifier
 from churn_core.models.learners import make_learner
 
-CHAINS = {"ridge": 40, "svm": 4, "forest": 4, "boosting": 4}
+CHAINS = {"ridge": 40, "svm": 4, "forest": 8, "boosting": 8}
 BARE_SCRIPT = """
 import mlflow, pandas as pd
 from sklearn.impute import SimpleImputer
@@ -71,8 +72,30 @@ def seconds(function, *arguments, **options) -> float:
     return elapsed
 
 
+def median_seconds(repeats: int, function, *arguments) -> float:
+    return statistics.median(seconds(function, *arguments) for _ in range(repeats))
+
+
 def show(what: str, theirs: float, ours: float) -> None:
-    print(f"{what:48} {theirs:7.2f} s {ours:7.2f} s {theirs / ours:6.2f}x", flush=True)
+    print(f"{what:48} {theirs:8.3f} s {ours:8.3f} s {theirs / ours:6.2f}x", flush=True)
+
+
+def time_carry(name: str, X: pd.DataFrame, y: pd.Series) -> None:
+    """30 versions at auto's strongest setting, each on a window of 2,000 rows that moves by 100."""
+    model = None
+    for version in range(30):
+        rows = slice(100 * version, 100 * version + 2_000)
+        carry = StableClassifier(name, operator="carry", alpha=0.7, anchor=model, chains=0, random_state=version)
+        model = carry.fit(X[rows], y[rows])
+    plain = StableClassifier(name, chains=0).fit(X[rows], y[rows])
+    sizes = [len(pickle.dumps(each.model_)) for each in (model, plain)]
+    print(f"{name}: version 30 is {sizes[0] / sizes[1]:.2f} times a plain model's size")
+    show(
+        f"{name}: predict by version 30, by a plain model",
+        *(median_seconds(9, each.predict, X) for each in (model, plain)),
+    )
+    fits = (StableClassifier(name, operator="auto", anchor=model), plain)
+    show(f"{name}: fit by auto, a plain fit", *(median_seconds(3, each.fit, X, y) for each in fits))
 
 
 def time_command(first: pd.DataFrame, later: pd.DataFrame) -> None:
@@ -98,18 +121,27 @@ if __name__ == "__main__":
     nomao = pd.read_parquet(Path(sys.argv[1]) / "nomao.parquet").sample(5_000, random_state=0)
     wide, y = nomao.drop(columns="label").select_dtypes("float"), nomao["label"][:4_000]
     X = wide.sample(84, axis=1, random_state=0)[:4_000]
-    parts = sys.argv[2:] or [*CHAINS, "workers", "command"]
+    parts = sys.argv[2:] or [*CHAINS, "workers", "command", "carry"]
     print(f"{cpu_count()} cores. Each line: the two times, and the first over the second.")
     for name in (part for part in parts if part in CHAINS):
         learner, chains = make_learner(name), CHAINS[name]
         ours = StableClassifier(learner, chains=chains, n_jobs=-1)
-        loop, full = seconds(users_launch, learner, X, y, chains), seconds(ours.fit, X, y)
+        repeats = 5 if name == "ridge" else 1  # a second is too short to time once
+        loop, full = seconds(users_launch, learner, X, y, chains), median_seconds(repeats, ours.fit, X, y)
         show(f"{name}, {chains} chains: the loop, dechurn", loop, full)
         if name == "ridge":
-            show("ridge: the loop, StableClassifier(Ridge())", loop, seconds(StableClassifier(learner).fit, X, y))
+            show(
+                "ridge: the loop, StableClassifier(Ridge())",
+                loop,
+                median_seconds(repeats, StableClassifier(learner).fit, X, y),
+            )
         if name in ("forest", "boosting"):
             show(f"{name}: the loop, steps='auto'", loop, seconds(clone(ours).set_params(steps="auto").fit, X, y))
-        if name == "forest" and "workers" in parts:
-            show("forest: one worker, all cores", seconds(clone(ours).set_params(n_jobs=1).fit, X, y), full)
+    if "workers" in parts:
+        forests = (StableClassifier("forest", chains=4, n_jobs=jobs) for jobs in (1, -1))
+        show("forest, 4 chains: one worker, all cores", *(seconds(forest.fit, X, y) for forest in forests))
     if "command" in parts:
         time_command(X.join(y), wide.join(nomao["label"]))
+    if "carry" in parts:
+        for name in ("ridge", "forest", "boosting"):
+            time_carry(name, wide, nomao["label"])

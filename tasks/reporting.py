@@ -50,16 +50,21 @@ def training_sections(
     ]
 
 
-def review_sections(trial: Trial) -> list[Section | None]:
+def review_sections(trial: Trial, first_report: str | None) -> list[Section | None]:
     labelled = trial.labelled
+    pool = (
+        Section("The whole pool", f"Its flip matrix, segments and schema changes are in {first_report}.")
+        if first_report
+        else None
+    )
     if labelled.empty:
-        return []
+        return [pool]
     rows = labelled.drop(columns=[name for name in labelled if name.startswith(SEGMENT) or name == GROUP_DIFFS])
     rows = rows.iloc[:EXAMPLE_ROWS, : 4 + EXAMPLE_COLUMNS].rename(columns=lambda name: name.removeprefix(FEATURE))
     directions = page.directions(
         Comparison.of(labelled["old"], labelled["new"], labelled["label"]), "The labelled diffs"
     )
-    return [directions, page.examples(rows)]
+    return [directions, page.examples(rows), pool]
 
 
 @step("write-report")

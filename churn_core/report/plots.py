@@ -30,7 +30,11 @@ def axes(title: str, x: str, *, percent: bool = True, whole_x: bool = True) -> A
 
 def embed(plot: Any) -> tuple[str, str]:
     """The plot's title, and its data URI."""
-    if plot.get_legend_handles_labels()[0]:
+    entries = len(plot.get_legend_handles_labels()[0])
+    if entries > 3:  # too many to fit among the lines
+        plot.figure.subplots_adjust(bottom=0.3)
+        plot.figure.legend(frameon=False, fontsize=8, loc="lower center", ncols=3)
+    elif entries:
         plot.legend(frameon=False, fontsize=8)
     svg = io.BytesIO()
     with rc_context({"svg.hashsalt": "dechurn"}):

@@ -19,7 +19,7 @@ from churn_core.models.storage import FORMAT
 from churn_core.progress import progress
 from churn_core.studies.paper import GRIDS, Case, Record, Split, choose_hyper_parameters
 
-RIDGE_CHAINS, OTHER_CHAINS = 40, 2
+RIDGE_CHAINS, OTHER_CHAINS = 40, 1
 EPSILONS, ALPHAS = (0.1, 0.3, 0.5, 0.7, 0.9), (0.1, 0.3, 0.5, 0.7, 0.8, 0.9)
 SWEEP = sorted({(0.7, epsilon) for epsilon in EPSILONS} | {(alpha, 0.1) for alpha in ALPHAS})
 
