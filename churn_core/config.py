@@ -12,7 +12,7 @@ from churn_core.errors import InputError
 from churn_core.tables.options import Location, ReadOptions
 from churn_core.tables.roles import DataOptions, LabelOptions
 
-_MODEL_NAME = re.compile(r"[^\s/\\:@'\"%]([^/\\:@'\"%\x00-\x1f]{0,198}[^\s/\\:@'\"%])?")
+_MODEL_NAME = re.compile(r"[^\s/\\:@'\"%?#]([^/\\:@'\"%?#\x00-\x1f]{0,198}[^\s/\\:@'\"%?#])?")
 MAX_CHAINS = 1_000
 MAX_STEPS = 1_000
 
@@ -26,7 +26,7 @@ def check_model_name(name: str) -> str:
     if not _MODEL_NAME.fullmatch(name):
         raise InputError(
             f'"{name}" cannot be the name of a registered model.',
-            "Give --model up to 200 characters, without / \\ : @ % or quotes, and no space at either end.",
+            "Give --model up to 200 characters, without / \\ : @ % ? # or quotes, and no space at either end.",
         )
     return name
 

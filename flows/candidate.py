@@ -10,7 +10,8 @@ from churn_core.flows.chains import fan_out
 from churn_core.flows.parallel import run_all
 from churn_core.method.chain import Trace
 from churn_core.method.forecast import forecast, spread
-from churn_core.method.preparation import Prepared
+from churn_core.method.operators import Operator
+from churn_core.method.prepared import Prepared
 from churn_core.method.recipe import Recipe
 from churn_core.method.retraining import Retraining
 from churn_core.method.training import PROBE_ROWS, TrainingSet
@@ -30,10 +31,10 @@ class Candidate:
     plain: Classifier
     traces: list[Trace] = field(default_factory=list)
     metrics: dict[str, float] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
+    notes: list[str] = field(default_factory=list)
     conversion: str | None = None  # how a foreign anchor's output became scores
     choice: Choice | None = None  # under auto
-    carries: bool = False  # whether part of the champion lives on in it
+    operator: Operator | None = None  # the one that anchored it on the champion
 
 
 def launch(prepared: Prepared, recipe: Recipe, settings: TrainSettings, cache: ChainCache) -> Candidate:
@@ -64,10 +65,10 @@ def iterate(prepared: Prepared, recipe: Recipe, settings: TrainSettings, cache: 
     operator = choice.operator if choice else recipe.operator
     model = train_stabilized(retraining, operator, plain)
     conversion = getattr(champion, "conversion", None)
-    notes = (f"The champion as an anchor: {conversion}.",) if conversion else ()
-    candidate = Candidate(
-        model, plain, notes=notes, conversion=conversion, choice=choice, carries=operator.name == "carry"
-    )
+    notes = [choice.explanation] if choice else []
+    if conversion:
+        notes.append(f"The champion as an anchor: {conversion}.")
+    candidate = Candidate(model, plain, notes=notes, conversion=conversion, choice=choice, operator=operator)
     if not recipe.chains:
         return candidate
     data, rows = _watched(data, prepared)

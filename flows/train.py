@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 
 from prefect import flow
 from prefect.runtime import flow_run
@@ -11,10 +12,11 @@ from churn_core.config import TrainSettings
 from churn_core.evidence.gate import Verdict
 from churn_core.evidence.judging import Judgement
 from churn_core.evidence.wear import uses, wear_note
-from churn_core.flows.candidate import iterate, launch
+from churn_core.flows.candidate import Candidate, iterate, launch
 from churn_core.flows.ending import finish
 from churn_core.method.identity import candidate_key, digest, run_key
-from churn_core.method.preparation import Prepared, with_inherited_roles
+from churn_core.method.preparation import with_inherited_roles
+from churn_core.method.prepared import Prepared
 from churn_core.method.recipe import LAUNCH_CHAINS, Recipe
 from churn_core.outcome import Outcome
 from churn_core.processes import exit_with
@@ -88,39 +90,35 @@ def _attempt(registry: Registry, settings: TrainSettings) -> Outcome:
         candidate = (launch if launching else iterate)(prepared, recipe, settings, cache)
         evaluation = evaluate_churn(prepared, candidate.model, candidate.plain)
         if prepared.anchor:
-            judgement = _counting_uses(
-                registry, run, prepared, run_wlr_test(prepared, evaluation, candidate.model, settings)
-            )
+            judgement = run_wlr_test(prepared, evaluation, candidate.model, settings)
+            judgement = _counting_uses(registry, run, prepared, judgement)
         else:
             judgement = Judgement(_unopposed(settings, anchor), [], {}, [])
-        progress().stage("Logging to MLflow")
-        choice = candidate.choice
-        operator = str(choice.operator if choice else recipe.operator) if not launching else None
-        run.log_chains(candidate.traces, settings.seed)
-        run.log(anchor_conversion=candidate.conversion, operator=operator)
-        log_candidate(run, candidate.model, prepared, candidate.carries)
-        if judgement.trial:
-            save_trial(run, judgement.trial)
+        _log(run, candidate, judgement, prepared, settings.seed)
         outcome = outcome.updated(
             decision=judgement.verdict.decision,
             reason=judgement.verdict.reason,
             chains=recipe.chains,
-            operator=operator,
+            operator=candidate.operator and str(candidate.operator),
             metrics=evaluation.metrics() | candidate.metrics | judgement.metrics | {"train_rows": len(prepared.train)},
             checks=judgement.checks,
-            notes=[
-                *([choice.explanation] if choice else []),
-                *prepared.notes,
-                *candidate.notes,
-                *evaluation.cautions(),
-                *judgement.notes,
-            ],
+            notes=[*candidate.notes, *prepared.notes, *evaluation.cautions(), *judgement.notes],
         )
         outcome = publish(registry, run, outcome)
     cache.clear()
-    return write_report(
-        registry, run, outcome, lambda: training_sections(prepared, evaluation, candidate.traces, choice)
+    sections = partial(training_sections, prepared, evaluation, candidate.traces, candidate.choice)
+    return write_report(registry, run, outcome, sections)
+
+
+def _log(run: Run, candidate: Candidate, judgement: Judgement, prepared: Prepared, seed: int) -> None:
+    progress().stage("Logging to MLflow")
+    run.log_chains(candidate.traces, seed)
+    run.log(anchor_conversion=candidate.conversion, operator=candidate.operator)
+    log_candidate(
+        run, candidate.model, prepared, carries=bool(candidate.operator and candidate.operator.name == "carry")
     )
+    if judgement.trial:
+        save_trial(run, judgement.trial)
 
 
 def _unopposed(settings: TrainSettings, anchor: int | None) -> Verdict:

@@ -7,7 +7,7 @@ from churn_core.evidence.guardrails import check_pinned
 from churn_core.evidence.judging import Judgement, judge, judge_trial
 from churn_core.evidence.sheets import read_answers
 from churn_core.evidence.trial import Trial
-from churn_core.method.preparation import Prepared
+from churn_core.method.prepared import Prepared
 from churn_core.models.model import Classifier
 from churn_core.progress import progress
 from churn_core.tables.labels import class_codes

@@ -9,7 +9,8 @@ from prefect.states import Crashed
 
 from churn_core.config import TrainSettings
 from churn_core.method.identity import candidate_key, run_key
-from churn_core.method.preparation import Prepared, prepare
+from churn_core.method.preparation import prepare
+from churn_core.method.prepared import Prepared
 from churn_core.models.champion import Champion
 from churn_core.progress import progress
 from churn_core.tasks.base import step

@@ -5,7 +5,7 @@ import re
 from prefect.artifacts import create_markdown_artifact
 from prefect.events import emit_event
 
-from churn_core.method.preparation import Prepared
+from churn_core.method.prepared import Prepared
 from churn_core.models.model import Classifier
 from churn_core.outcome import Outcome
 from churn_core.progress import progress

@@ -11,7 +11,7 @@ from churn_core.evidence.segments import hotspots
 from churn_core.evidence.trial import FEATURE, GROUP_DIFFS, Trial
 from churn_core.method.chain import Trace
 from churn_core.method.forecast import mean_curves
-from churn_core.method.preparation import Prepared
+from churn_core.method.prepared import Prepared
 from churn_core.method.tuning import Choice
 from churn_core.outcome import Outcome
 from churn_core.progress import progress

@@ -12,7 +12,7 @@ from prefect.states import Completed
 from churn_core.method.chain import ChainResult, Length, run_chain
 from churn_core.method.operators import Operator
 from churn_core.method.perturbation import Draw, Perturbation
-from churn_core.method.preparation import Prepared
+from churn_core.method.prepared import Prepared
 from churn_core.method.recipe import Recipe
 from churn_core.method.retraining import Retraining
 from churn_core.method.solvers import Solver

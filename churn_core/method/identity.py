@@ -5,7 +5,7 @@ import json
 from typing import Any
 
 from churn_core.config import GateOptions, TrainSettings
-from churn_core.method.preparation import Prepared
+from churn_core.method.prepared import Prepared
 
 # The fingerprints stand for the paths, and these do not change a result.
 _INCIDENTAL = {"data", "eval", "anchor_scores", "must_not_flip", "workers", "dask_address", "force"}

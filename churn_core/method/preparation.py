@@ -1,14 +1,13 @@
 """From settings and a champion to the rows that a run trains and evaluates on."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
 from churn_core.config import TrainSettings
 from churn_core.errors import InputError, listed
 from churn_core.evidence.guardrails import flip_limits, recall_floors
-from churn_core.evidence.wear import sketch
+from churn_core.method.cautions import about_anchor, about_changes
+from churn_core.method.prepared import Prepared
 from churn_core.method.retraining import require_carry
 from churn_core.method.side_files import read_evaluation, read_pinned
 from churn_core.models.champion import Champion
@@ -17,67 +16,11 @@ from churn_core.models.storage import Card
 from churn_core.models.stored_scores import StoredScores, read_stored_scores
 from churn_core.tables.examples import MIN_ROWS, Examples, read_examples, require_columns, require_trainable
 from churn_core.tables.fingerprints import table_fingerprints
-from churn_core.tables.labels import class_codes
 from churn_core.tables.schema import Schema, match_columns
 from churn_core.tables.selection import choose_features
 from churn_core.tables.splits import RowKey, RowMemory, hold_out
 
 DEFAULT_HOLDOUT = 0.2
-
-
-@dataclass(frozen=True, eq=False)
-class Prepared:
-    """A run's data. Neither the champion nor the candidate trains on `evaluation`."""
-
-    train: Examples
-    evaluation: Examples
-    pinned: Examples | None  # rows that must not flip
-    features: Schema
-    anchor: Classifier | None  # the champion, or its stored scores; None if there is nothing to compare with
-    card: Card
-    memory: RowMemory
-    champion_memory: RowMemory | None
-    fingerprint: str  # of DATA
-    unordered_fingerprint: str
-    eval_fingerprint: str  # of the evaluation rows, in any order
-    side_fingerprints: tuple[str, ...]  # of the other files
-    notes: tuple[str, ...]
-
-    def schema_changes(self) -> list[tuple[str, str]]:
-        """What the candidate reads and predicts that the champion does not, and the reverse."""
-        if self.anchor is None or isinstance(self.anchor, StoredScores):
-            return []
-        before, now = self.anchor.columns, self.features
-        old, new = self.anchor.classes, self.train.classes_and_codes()[0]
-        return [
-            *(("column added", name) for name in now if name not in before),
-            *(("column dropped", name) for name in before if name not in now),
-            *(
-                (f"now read as {now[name]}", name)
-                for name, kind in self.anchor.schema.items()
-                if now.get(name, kind) != kind
-            ),
-            *(("class added", str(name)) for name in new[class_codes(new, old) < 0] if len(old)),
-            *(("class gone", str(name)) for name in old[class_codes(old, new) < 0]),
-        ]
-
-    @property
-    def classes(self) -> list[object]:
-        """Those that either model may predict."""
-        return [*self.train.labels.categories, *(self.anchor.classes if self.anchor else ())]
-
-    def unseen(self) -> np.ndarray | None:
-        """A mask of the training rows that the champion did not train on; None if that is unknown."""
-        memory, frame = self.champion_memory, self.train.frame
-        return ~memory.recall(frame)[0] if memory and memory.key_for(frame) else None
-
-    def candidate_memory(self, carries: bool) -> RowMemory:
-        """A carried champion's training rows count as the candidate's too."""
-        return self.memory.including(self.champion_memory) if carries else self.memory
-
-    def evaluation_sketch(self) -> str:
-        frame = self.evaluation.frame
-        return sketch((self.memory.key_for(frame) or RowKey(tuple(self.features))).hashes(frame))
 
 
 def with_inherited_roles(settings: TrainSettings, champion: Champion | None) -> TrainSettings:
@@ -96,9 +39,10 @@ def prepare(settings: TrainSettings, champion: Champion | None) -> Prepared:
     """Read, check and split the data. Every refusal of bad data happens here, before any training."""
     kinds = {**champion.card.kinds, **champion.model.schema} if champion else {}
     known = list(champion.model.classes) if champion else []
-    examples = read_examples(settings, kinds, known, [*(champion.model.columns if champion else ()), *settings.segment])
+    established = champion.model.columns if champion else []
+    examples = read_examples(settings, kinds, known, [*established, *settings.segment])
     anchor = _anchor(settings, champion, examples)
-    features, notes = choose_features(examples, settings, champion.model.columns if champion else ())
+    features, notes = choose_features(examples, settings, established)
     if anchor and settings.operator == "carry" and not settings.relaunch:
         require_carry(anchor, list(features))
     key = _row_key(examples, features, settings, champion)
@@ -118,36 +62,16 @@ def prepare(settings: TrainSettings, champion: Champion | None) -> Prepared:
         train, evaluation = examples.rows(np.flatnonzero(~held)), examples.rows(np.flatnonzero(held))
         own = RowMemory.record(examples.frame, held, keys)
         require_trainable(train, MIN_ROWS // 2)
-    sides = [table_fingerprints(evaluation.frame)[1]] if settings.eval else []
-    _check_guardrails(settings, examples, evaluation, classes)
-    pinned = read_pinned(settings, [examples, evaluation], needed) if settings.must_not_flip else None
-    if pinned:
-        sides.append(table_fingerprints(pinned.frame)[1])
-        if anchor and not anchor.covers(pinned.frame).all():
-            raise InputError(f"Some rows of {pinned.name} have no stored score.", "Add them to --anchor-scores.")
+    sides = [evaluation.frame] if settings.eval else []
     if isinstance(anchor, StoredScores):
-        sides.append(table_fingerprints(pd.DataFrame(anchor.table).add_prefix("s").assign(id=anchor.ids))[1])
-        scored = anchor.covers(evaluation.frame)
-        notes.append(
-            f"The stored scores cover {anchor.covers(train.frame).sum():,} of {len(train):,} training rows and "
-            f"{scored.sum():,} of {len(evaluation):,} evaluation rows; only those are anchored and compared."
-        )
-        evaluation = evaluation.rows(np.flatnonzero(scored))
-    if anchor and not len(evaluation) and (settings.promote not in ("always", "never") or settings.guardrails):
-        raise InputError(
-            f"No row of {examples.name} is left to evaluate on: the champion trained on those that would be held out, "
-            "or --group or --time has too few values.",
-            "Evaluate on fresh rows with --eval FILE, or add new rows to the data.",
-        )
-    if not anchor and settings.guardrails:
-        notes.append(f"With no champion to compare with, these were not checked: {', '.join(settings.guardrails)}.")
-    if anchor and not (memory and memory.complete and memory.key_for(examples.frame)):
-        notes.append(
-            "Some of the champion's training rows are unknown. If any are among the evaluation rows, it looks "
-            "better than it is" + ("." if settings.eval else ": evaluate on fresh rows with --eval.")
-        )
+        sides.append(pd.DataFrame(anchor.table).add_prefix("s").assign(id=anchor.ids))
+        evaluation = _with_stored_scores(anchor, train, evaluation)
+    pinned = read_pinned(settings, [examples, evaluation], needed) if settings.must_not_flip else None
+    _check_evaluation(settings, examples, evaluation, anchor, pinned)
+    _check_guardrails(settings, examples, evaluation, classes)
+    notes += about_anchor(settings, anchor, memory, examples.frame)
     if champion:
-        notes += _differences(champion, examples, features, settings)
+        notes += about_changes(champion, examples, features, settings)
 
     card = Card(
         **settings.model_dump(include={"target", "learner", "id", "group", "time"}),
@@ -158,23 +82,46 @@ def prepare(settings: TrainSettings, champion: Champion | None) -> Prepared:
         kinds={name: examples.schema[name] for name in (*key.columns, *timed) if name != settings.target},
     )
     ordered, unordered = table_fingerprints(examples.frame)
-    all_notes = tuple(dict.fromkeys((*examples.notes, *evaluation.notes, *notes)))
-    eval_fingerprint = table_fingerprints(evaluation.frame)[1]
     return Prepared(
-        train,
-        evaluation,
-        pinned,
-        features,
-        anchor,
-        card,
-        own,
-        memory,
-        ordered,
-        unordered,
-        eval_fingerprint,
-        tuple(sides),
-        all_notes,
+        train=train,
+        evaluation=evaluation,
+        pinned=pinned,
+        features=features,
+        anchor=anchor,
+        card=card,
+        memory=own,
+        champion_memory=memory,
+        fingerprint=ordered,
+        unordered_fingerprint=unordered,
+        eval_fingerprint=table_fingerprints(evaluation.frame)[1],
+        side_fingerprints=tuple(table_fingerprints(side)[1] for side in (*sides, *([pinned.frame] if pinned else []))),
+        notes=tuple(dict.fromkeys((*examples.notes, *evaluation.notes, *notes))),
     )
+
+
+def _with_stored_scores(anchor: StoredScores, train: Examples, evaluation: Examples) -> Examples:
+    scored = anchor.covers(evaluation.frame)
+    return evaluation.rows(np.flatnonzero(scored)).noting(
+        f"The stored scores cover {anchor.covers(train.frame).sum():,} of {len(train):,} training rows and "
+        f"{scored.sum():,} of {len(evaluation):,} evaluation rows; only those are anchored and compared."
+    )
+
+
+def _check_evaluation(
+    settings: TrainSettings,
+    examples: Examples,
+    evaluation: Examples,
+    anchor: Classifier | None,
+    pinned: Examples | None,
+) -> None:
+    if anchor and pinned and not anchor.covers(pinned.frame).all():
+        raise InputError(f"Some rows of {pinned.name} have no stored score.", "Add them to --anchor-scores.")
+    if anchor and not len(evaluation) and (settings.promote not in ("always", "never") or settings.guardrails):
+        raise InputError(
+            f"No row of {examples.name} is left to evaluate on: the champion trained on those that would be held out, "
+            "or --group or --time has too few values.",
+            "Evaluate on fresh rows with --eval FILE, or add new rows to the data.",
+        )
 
 
 def _anchor(settings: TrainSettings, champion: Champion | None, examples: Examples) -> Classifier | None:
@@ -237,18 +184,3 @@ def _check_guardrails(settings: TrainSettings, examples: Examples, evaluation: E
             f"--min-recall cannot be checked: {evaluation.name} has no labels, and labelled diffs do not give recall.",
             "Label some random rows of it, or protect the class with --max-flip.",
         )
-
-
-def _differences(champion: Champion, examples: Examples, features: Schema, settings: TrainSettings) -> list[str]:
-    """Changes since the champion that a user may not have meant."""
-    card, notes = champion.card, []
-    if card.learner and card.learner != settings.learner:
-        notes.append(f"The champion's learner is {card.learner}; this candidate's is {settings.learner}.")
-    if revived := list(match_columns(card.dropped, features).values()):
-        notes.append(f"{listed(revived)} was dropped from the champion, but this candidate learns from it.")
-    before, now = map(set, (map(str, champion.model.classes), map(str, examples.classes_and_codes()[0])))
-    if before and now - before:
-        notes.append(f"New classes: {listed(sorted(now - before))}.")
-    if before - now:
-        notes.append(f"No row has the class {listed(sorted(before - now))}: the candidate never predicts it.")
-    return notes

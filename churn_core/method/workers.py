@@ -1,8 +1,6 @@
 """Run chains side by side. Each chain is a thread; costly fits move to worker processes."""
 
-import gc
 import os
-import signal
 import threading
 import time
 import warnings
@@ -10,8 +8,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
+import cloudpickle
 import numpy as np
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 from sklearn.exceptions import ConvergenceWarning
@@ -22,7 +22,7 @@ from churn_core.method.chain import Length
 from churn_core.method.perturbation import Draw
 from churn_core.method.solvers import Scores, Solver, make_solver
 from churn_core.method.training import TrainingSet
-from churn_core.processes import exit_with
+from churn_core.processes import start_worker
 from churn_core.progress import progress
 
 # Starting a worker costs about two seconds of imports, so shorter jobs stay in this process.
@@ -35,11 +35,8 @@ R = TypeVar("R")
 _worker_solver: Solver
 
 
-def _start_worker(data: TrainingSet, parent: int) -> None:
+def _hold_table(data: TrainingSet) -> None:
     global _worker_solver
-    gc.freeze()  # loky collects garbage every second, and need not scan the imports
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
-    exit_with(parent)
     warnings.simplefilter("ignore", ConvergenceWarning)  # the fits in the parent report it once
     threadpool_limits(1)
     _worker_solver = make_solver(data)
@@ -103,8 +100,8 @@ class SharedSolver(Solver):
     def _start_pool(self, replacing: Any) -> None:
         with self._lock:
             if self._pool is replacing and not self._closed:
-                arguments = (self.data, os.getpid())
-                pool = ProcessPoolExecutor(self._workers, initializer=_start_worker, initargs=arguments)
+                arguments = (cloudpickle.dumps(partial(_hold_table, self.data)), os.getpid())
+                pool = ProcessPoolExecutor(self._workers, initializer=start_worker, initargs=arguments)
                 self._ready = pool.submit(int) if replacing is None else self._ready
                 self._pool = pool
 

@@ -9,7 +9,6 @@ import pandas as pd
 from churn_core.errors import listed
 from churn_core.models.merging import merge
 from churn_core.models.model import Classifier, Model
-from churn_core.models.stored_scores import StoredScores
 from churn_core.tables.schema import Schema, match_columns
 
 MAX_MEMBERS = 4
@@ -44,7 +43,7 @@ class Blend(Classifier):
 
 
 def why_not_carry(champion: Classifier, features: Iterable[str]) -> str | None:
-    if isinstance(champion, StoredScores):
+    if not champion.scores_new_rows:
         return "the anchor is only a file of scores"
     kept = match_columns(champion.columns, features)
     dropped = [name for name in champion.columns if name not in kept]

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ class Classifier(ABC):
     """Anything that can be a champion, and so an anchor."""
 
     classes: np.ndarray
+    scores_new_rows: ClassVar[bool] = True
 
     @property
     @abstractmethod

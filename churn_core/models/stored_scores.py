@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,7 @@ _FORMAT = (
 class StoredScores(Classifier):
     """Scores are NaN for an id that is not in the file."""
 
+    scores_new_rows: ClassVar[bool] = False
     id: str
     ids: pd.Index
     table: np.ndarray
