@@ -6,8 +6,11 @@ from support import real_data
 
 from churn_core.config import BenchmarkSettings
 from churn_core.flows.benchmark import benchmark
+from churn_core.outcome import finite
+from churn_core.report.benchmark import benchmark_page
 from churn_core.studies.datasets import PAPER, load_dataset
 from churn_core.studies.paper import Split
+from churn_core.studies.summary import summarize
 
 
 def test_our_copy_of_table_3_is_the_papers():
@@ -46,3 +49,14 @@ def test_the_benchmark_is_logged_and_resumes(home, client):
     next(iter(written)).unlink()
     assert benchmark(settings)["rows"] == results["rows"]
     assert sum(path.stat().st_mtime_ns != before for path, before in written.items()) == 1
+
+
+def test_a_baseline_with_no_churn_leaves_the_ratio_undefined():
+    same = {"dataset": "nomao", "learner": "svm", "split": 0, "params": {}, "wins": 0, "losses": 0, "accuracy": 0.6}
+    records = [
+        same | {"method": name, "churn": churn, "anchor_accuracy": 0.6}
+        for name, churn in (("baseline", 0), ("rcp", 0.1))
+    ]
+    results = finite(summarize(records) | {"theory": []})
+    assert results["rows"][1]["churn_ratio"] is None
+    assert "Table 3" in benchmark_page(results).html()

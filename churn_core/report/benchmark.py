@@ -30,7 +30,7 @@ def _main_table(results: Results) -> list[list[str]]:
     for row in results["rows"]:
         paper = row["paper"] or {}
         accuracies = [" / ".join(figure(each.get(f"accuracy_v{n}"), ".1%") for n in (1, 2)) for each in (row, paper)]
-        ratio = f"{row['churn_ratio']:.2f} ± {figure(row['churn_ratio_sd'], '.2f')}".removesuffix(" ± -")
+        ratio = f"{figure(row['churn_ratio'], '.2f')} ± {figure(row['churn_ratio_sd'], '.2f')}".removesuffix(" ± -")
         rows.append(
             [
                 *(row[name] for name in ("dataset", "learner", "method")),

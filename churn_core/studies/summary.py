@@ -43,7 +43,7 @@ def _against_baselines(runs: pd.DataFrame) -> pd.DataFrame:
     plain = runs[runs["method"].str.endswith("baseline")].set_index(key)[["churn", "anchor_accuracy", "accuracy"]]
     runs = runs.join(plain.add_prefix("plain_"), on=key)
     return runs.assign(
-        churn_ratio=runs["churn"] / runs["plain_churn"],
+        churn_ratio=runs["churn"] / runs["plain_churn"].where(runs["plain_churn"] > 0),
         gain_v1=runs["anchor_accuracy"] - runs["plain_anchor_accuracy"],
         gain_v2=runs["accuracy"] - runs["plain_accuracy"],
     )
