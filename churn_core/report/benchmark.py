@@ -23,7 +23,7 @@ def _main_table(results: Results) -> list[list[str]]:
         "WLR",
         "paper",
         "p_win",
-        "accuracy V1 / V2",
+        "% right, V1 / V2",
         "paper",
     ]
     rows = []
@@ -39,8 +39,8 @@ def _main_table(results: Results) -> list[list[str]]:
                 figure(paper.get("churn_ratio"), ".2f"),
                 *(figure(each.get("wlr"), ".2f") for each in (row, paper)),
                 figure(row["p_win"], ".0%"),
-                accuracies[0],
-                accuracies[1] if paper else "-",
+                accuracies[0].replace("%", ""),
+                accuracies[1].replace("%", "") if paper else "-",
             ]
         )
     return [header, *rows]
@@ -70,7 +70,11 @@ def benchmark_page(results: Results) -> Page:
     table_1 = [[format(row[name], spec) for name, spec in specs.items()] for row in results["table_1"]]
     spreads = "± is one standard deviation over splits, or over chains. WLR and p_win pool all runs."
     sections: list[Section | None] = [
-        Section("Means over Table 3's cases", "Accuracy is in points.", _means_table(results)),
+        Section(
+            "Means over Table 3's cases",
+            "Accuracy is in points. Compare only rows with the same cases.",
+            _means_table(results),
+        ),
         Section("Table 3, and further rows", spreads, _main_table(results), left=4),
         Section(
             "Table 1",
@@ -96,9 +100,7 @@ def _figure_2(curves: list[Results]) -> Iterator[Section]:
                 mean, error = np.array(curve[name], dtype=float)
                 plots.band(plot, mean, error, *style)
             drawn.append(plots.embed(plot))
-        yield Section(
-            f"Figure 2: {case}", f"The mean of {pair[0]['chains']} chains, ± one standard error.", plots=drawn
-        )
+        yield Section(f"Figure 2: {case}", f"Chains: {pair[0]['chains']}. Bands are ± one standard error.", plots=drawn)
 
 
 def _figure_3(sweep: list[Results]) -> Iterator[Section]:

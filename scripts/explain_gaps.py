@@ -1,0 +1,42 @@
+"""Why one-step RCP differs from the paper in three cells of Table 3. This diagnoses; nothing is chosen here.
+
+For each setting: the plain churn, the churn of a change of seed alone, the churn of applying RCP to
+unchanged data, and RCP's churn ratio.
+
+Usage: python scripts/explain_gaps.py DATA_DIR
+"""
+
+import sys
+
+import pandas as pd
+from joblib import Parallel, delayed
+
+from churn_core.method.operators import Operator
+from churn_core.models.learners import make_learner
+from churn_core.studies.datasets import load_dataset
+from churn_core.studies.paper import Case, Split
+
+SETTINGS = [
+    *(("twitter_buzz", "svm", {"C": c}, 3) for c in (3, 30)),
+    *(("news_popularity", "forest", {"min_samples_leaf": leaf}, 1) for leaf in (1, 30)),
+    ("twitter_buzz", "ridge", {"alpha": 0.1}, 20),
+]
+
+
+def diagnose(dataset: str, learner: str, params: dict, number: int) -> dict:
+    split = Split.draw(load_dataset(dataset, sys.argv[1]), dataset, 0, number)
+    case = Case(split, make_learner(learner, params))
+    plain, rcp = case.baseline()["churn"], Operator("rcp")
+    return {
+        "setting": f"{dataset} {learner} {params}",
+        "plain %": 100 * plain,
+        "seed alone %": 100 * case.measure(case.a, case.first.fit(split.seed + 1))["churn"],
+        "RCP alone %": 100 * case.measure(case.a, case.first.fit(split.seed, rcp, case.a.scores(split.first)))["churn"],
+        "ratio": case.iterated(case.a, rcp)["churn"] / plain,
+    }
+
+
+if __name__ == "__main__":
+    jobs = [delayed(diagnose)(*setting, number) for *setting, splits in SETTINGS for number in range(splits)]
+    results = pd.DataFrame(Parallel(n_jobs=-1)(jobs)).groupby("setting", sort=False)
+    print(results.mean().join(results["ratio"].agg(["min", "max"])).round(2).to_string())
