@@ -24,7 +24,7 @@ def run_demo() -> list[tuple[str, Outcome]]:
     return [
         (f"1. Launch on {FIRST_ROWS:,} generated loans (in {folder}), with 40 chains.", train(first)),
         (
-            f"2. Retrain with {LATER_ROWS - FIRST_ROWS} more rows and {len(LATER_FEATURES)} more features.",
+            f"2. Retrain with auto on the latest {LATER_ROWS:,} loans, and {len(LATER_FEATURES)} more features.",
             train(second),
         ),
     ]

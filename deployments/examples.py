@@ -8,6 +8,7 @@ import pandas as pd
 from churn_core.tables.writing import write_batches
 
 LATER_FEATURES = ["missed_payments", "months_employed", "card_use"]
+AGED_ROWS = 1_500  # April's window has lost March's oldest rows
 FIRST_ROWS, LATER_ROWS, EVAL_ROWS, POOL_ROWS = 2_000, 2_600, 20_000, 10_000
 
 
@@ -24,8 +25,8 @@ def generate_loans(rows: int, seed: int = 0) -> pd.DataFrame:
         - 1.1 * income
         + pd.Series(purpose).map(purposes).to_numpy()
         + bureau[:, :8].sum(axis=1) * 0.35
-        + 0.45 * (missed - 0.6)
-        + 0.3 * (card - employed)
+        + 0.3 * (missed - 0.6)
+        + 0.2 * (card - employed)
     )
     columns = {
         "loan_id": [f"L{number:06}" for number in range(rows)],
@@ -44,12 +45,12 @@ def generate_loans(rows: int, seed: int = 0) -> pd.DataFrame:
 
 
 def example_tables() -> dict[str, pd.DataFrame]:
-    loans = generate_loans(LATER_ROWS + EVAL_ROWS + POOL_ROWS)
+    loans = generate_loans(AGED_ROWS + LATER_ROWS + EVAL_ROWS + POOL_ROWS)
     pool = loans[-POOL_ROWS:]
     return {
         "march.csv": loans[:FIRST_ROWS].drop(columns=LATER_FEATURES),
-        "april.csv": loans[:LATER_ROWS],
-        "holdout.csv": loans[LATER_ROWS:-POOL_ROWS],
+        "april.csv": loans[AGED_ROWS : AGED_ROWS + LATER_ROWS],
+        "holdout.csv": loans[AGED_ROWS + LATER_ROWS : -POOL_ROWS],
         "pool.csv": pool.drop(columns="outcome"),
         "late-labels.csv": pool[["loan_id", "outcome"]],
     }

@@ -71,6 +71,6 @@ class Evaluation:
         if against_plain.win_loss.p_worse <= LEVEL:
             notes.append(
                 f"Anchoring did worse than a plain retrain: its accuracy is {against_plain.accuracy:.2%}, "
-                f"against {against_plain.anchor_accuracy:.2%}. Try a lower --alpha."
+                f"against {against_plain.anchor_accuracy:.2%}. A weaker anchor would cost less."
             )
         return notes
