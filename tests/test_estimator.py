@@ -52,16 +52,17 @@ def test_every_preset_learns_a_raw_table_of_three_classes(name, operator):
 
 
 @pytest.mark.parametrize("learner", [LGBMRegressor, LGBMClassifier])
-def test_lightgbm_churns_less_when_anchored(learner):
-    learner = learner(n_estimators=40, verbose=-1, n_jobs=1)
-    v1 = StableClassifier(learner, **TINY).fit(X[:400], y[:400])
-    churn = [
-        (
-            StableClassifier(learner, operator=operator, anchor=v1).fit(X[:600], y[:600]).predict(X) != v1.predict(X)
-        ).mean()
+def test_lightgbm_stays_closer_to_its_anchor_than_a_plain_retrain(learner):
+    learner = learner(n_estimators=40, num_leaves=8, verbose=-1, n_jobs=1)
+    v1 = StableClassifier(learner, **TINY).fit(X[:500], y[:500])
+    before = v1.decision_function(X[1000:])
+    anchored, plain = (
+        StableClassifier(learner, operator=operator, anchor=v1)
+        .fit(X[500:1000], y[500:1000])
+        .decision_function(X[1000:])
         for operator in (None, "none")
-    ]
-    assert churn[0] < churn[1]
+    )
+    assert np.abs(anchored - before).mean() < 0.85 * np.abs(plain - before).mean()
 
 
 def test_the_anchor_survives_clone_grid_search_and_pickling():

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sklearn.base import clone
+from sklearn.svm import LinearSVR
 
 from churn_core.errors import InputError, listed
 
@@ -37,6 +38,8 @@ def make_learner(name: str, params: Mapping[str, Any] | None = None, *, classifi
     if name in PRESETS:
         regressor, twin, defaults = PRESETS[name]
         learner = _resolve(f"sklearn.{twin if classifier or not regressor else regressor}")(**defaults)
+        if isinstance(learner, LinearSVR):  # on targets of ±1, its absolute loss collapses onto one feature or none
+            learner.set_params(loss="squared_epsilon_insensitive", epsilon=0.1)
     elif ":" in name:
         learner = _from_path(name)
     else:

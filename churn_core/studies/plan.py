@@ -87,7 +87,7 @@ class Job:
         if wanted("diplopia", learner != "svm"):
             yield "diplopia-baseline", "", Case.baseline
             yield "diplopia", "", partial(_one_step, "diplopia")
-        if wanted("mcmc", learner != "linear-svm" or self.split == 0):
+        if wanted("mcmc"):
             yield from chained("mcmc", operator=operator, length=length, watched=figure_2)
         if wanted("mcmc-short", learner in ("forest", "boosting")):
             yield from chained("mcmc-short", operator=operator, length=Length.of("auto"))
