@@ -19,6 +19,7 @@ DEFAULTS = {
     "MLFLOW_LOGGING_LEVEL": "CRITICAL",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+    "PYTHONWARNINGS": "ignore:resource_tracker",  # for the helper that tidies up after killed workers
     # A project in the current directory is not the model's environment.
     "MLFLOW_UV_AUTO_DETECT": "false",
     # Ride out a blip, but report an outage in seconds and not in minutes.

@@ -106,6 +106,7 @@ def test_ctrl_c_stops_workers_and_servers(home, months):
     process = subprocess.Popen(command, env=environment(True), stderr=subprocess.PIPE, start_new_session=True)
     wait_for(lambda: sum("popen_loky" in " ".join(p.cmdline()) for p in processes_of(home)) == 2)
     os.killpg(process.pid, signal.SIGINT)
-    assert b"Traceback" not in process.communicate(timeout=30)[1]
+    errors = process.communicate(timeout=30)[1].decode()
+    assert "Traceback" not in errors, errors
     assert process.returncode == 130
     wait_for(lambda: not processes_of(home), seconds=15)

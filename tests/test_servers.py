@@ -60,7 +60,7 @@ def test_a_schedule_fires_and_both_uis_show_its_run(home, months):
     assert (launched.decision, launched.version, launched.chains) == ("launched", 1, 40)
 
     ports = ["--prefect-port", 0, "--mlflow-port", 0]
-    with running(*DECHURN, "ui", *ports, env=environment(True), log="ui.log") as ui, browser_page() as page:
+    with running(*DECHURN, "ui", *ports, env=environment(True), log="ui.log") as ui, browser_page(height=2500) as page:
         prefect, mlflow = address("ui.log", "Prefect"), address("ui.log", "MLflow")
         assert prefect.startswith("http://127.0.0.1:")
         assert mlflow.startswith("http://127.0.0.1:")

@@ -1,6 +1,7 @@
 """Run chains side by side. Each chain is a thread; costly fits move to worker processes."""
 
 import os
+import signal
 import threading
 import time
 import warnings
@@ -9,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from multiprocessing import resource_tracker
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -102,7 +104,14 @@ class SharedSolver(Solver):
             if self._pool is replacing and not self._closed:
                 arguments = (cloudpickle.dumps(partial(_hold_table, self.data)), os.getpid())
                 pool = ProcessPoolExecutor(self._workers, initializer=start_worker, initargs=arguments)
-                self._ready = pool.submit(int) if replacing is None else self._ready
+                # The first job starts the workers. They inherit this mask, so Ctrl-C cannot hit them half started.
+                resource_tracker.ensure_running()  # starting it later would clear the mask
+                mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+                try:
+                    started = pool.submit(int)
+                finally:
+                    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+                self._ready = self._ready or started
                 self._pool = pool
 
     def close(self) -> None:

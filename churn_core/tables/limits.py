@@ -6,6 +6,6 @@ MAX_ROW_BYTES = 4 << 20
 MAX_DECOMPRESSED_BYTES = 64 << 30
 # Tables compress about tenfold. A file is refused once it has passed both of these.
 MAX_EXPANSION = 500
-EXPANSION_CHECKED_FROM_BYTES = 256 << 20
+EXPANSION_CHECKED_FROM_BYTES = 32 << 20
 # A workbook is read whole, so it has a limit of its own.
 MAX_WORKBOOK_BYTES = 2 << 30

@@ -65,8 +65,6 @@ class Part:
         with ExitStack() as stack:
             file = self.filesystem.open(self.path, "rb") if self._piped is None else io.BytesIO(self._piped)
             stack.enter_context(file)
-            size = file.seek(0, io.SEEK_END)
-            file.seek(0)
             head = file.read(16)
             file.seek(0)
             content = file
@@ -77,7 +75,7 @@ class Part:
                 if re.match(magic, head):
                     content = decompress(file)
             stack.callback(content.close)
-            yield io.BufferedReader(_Metered(content, self.name, size, packed=content is not file), 1 << 16)
+            yield io.BufferedReader(_Metered(content, self.name, file), 1 << 16)
 
     def _unzip(self, archive: zipfile.ZipFile) -> Any:
         """Open an archive's only file. A workbook is an archive too, and gives None."""
@@ -100,10 +98,9 @@ class Part:
 class _Metered(io.RawIOBase):
     """A stream that stops once compressed content has grown past the limits."""
 
-    def __init__(self, content: Any, name: str, size: int, packed: bool) -> None:
-        self._content, self._name, self._packed, self._given = content, name, packed, 0
-        allowed = max(size * limits.MAX_EXPANSION, limits.EXPANSION_CHECKED_FROM_BYTES)
-        self._allowed = min(allowed, limits.MAX_DECOMPRESSED_BYTES)
+    def __init__(self, content: Any, name: str, file: Any) -> None:
+        self._content, self._name, self._file = content, name, file
+        self._packed, self._given = content is not file, 0
 
     def readable(self) -> bool:
         return True
@@ -117,13 +114,18 @@ class _Metered(io.RawIOBase):
     def tell(self) -> int:
         return self._given if self._packed else self._content.tell()
 
+    def _allowed(self) -> int:
+        """Judged by the packed bytes read so far, so that a large bomb is refused as soon as a small one."""
+        by_ratio = max(self._file.tell() * limits.MAX_EXPANSION, limits.EXPANSION_CHECKED_FROM_BYTES)
+        return min(by_ratio, limits.MAX_DECOMPRESSED_BYTES)
+
     def readinto(self, buffer: Any) -> int:
         data = self._content.read(len(buffer))
         buffer[: len(data)] = data
         self._given += len(data)
-        if self._packed and self._given > self._allowed:
+        if self._packed and data and self._given > (allowed := self._allowed()):
             raise InputError(
-                f"{self._name} unpacks to more than {self._allowed >> 20:,} MiB, the limit for its size.",
+                f"{self._name} unpacks to more than {allowed >> 20:,} MiB, the limit for its size.",
                 "If that is expected, unpack it first.",
             )
         return len(data)
