@@ -60,19 +60,20 @@ def test_a_schedule_fires_and_both_uis_show_its_run(home, months):
     assert (launched.decision, launched.version, launched.chains) == ("launched", 1, 40)
 
     ports = ["--prefect-port", 0, "--mlflow-port", 0]
-    with running(*DECHURN, "ui", *ports, env=environment(True), log="ui.log") as ui, browser_page(height=2500) as page:
+    with running(*DECHURN, "ui", *ports, env=environment(True), log="ui.log") as ui:
         prefect, mlflow = address("ui.log", "Prefect"), address("ui.log", "MLflow")
         assert prefect.startswith("http://127.0.0.1:")
         assert mlflow.startswith("http://127.0.0.1:")
         (flow_run,) = ask_prefect(
             f"{prefect}/api", "/flow_runs/filter", flow_runs={"state": {"name": {"any_": ["Launched"]}}}
         )
-        page.goto(f"{prefect}/runs/flow-run/{flow_run['id']}")
-        page.get_by_role("tab", name="Artifacts").or_(page.locator("li", has_text="Artifacts")).first.click()
-        page.get_by_text("verdict-m").first.wait_for()
-        page.get_by_text(re.compile(r"Chain \d+: 5 steps")).first.wait_for()
-        page.goto(f"{mlflow}/#/models/m")
-        page.get_by_text("Launched. There was no").first.wait_for()
+        with browser_page(height=2500) as page:  # Prefect only renders the artifacts that are in view
+            page.goto(f"{prefect}/runs/flow-run/{flow_run['id']}")
+            page.get_by_role("tab", name="Artifacts").or_(page.locator("li", has_text="Artifacts")).first.click()
+            page.get_by_text("verdict-m").first.wait_for()
+            page.get_by_text(re.compile(r"Chain \d+: 5 steps")).first.wait_for()
+            page.goto(f"{mlflow}/#/models/m")
+            page.get_by_text("Launched. There was no").first.wait_for()
         ui.kill()
         wait_for(lambda: not processes_of(home), seconds=15)
 
