@@ -105,12 +105,12 @@ def wait_for(condition, seconds=90):
     return result
 
 
-def processes_of(home):
+def processes_of(home, command=""):
     """Live processes, other than this one, that were started with this home."""
     found = []
     for process in psutil.process_iter():
         try:
-            ours = process.environ().get("DECHURN_HOME") == str(home)
+            ours = process.environ().get("DECHURN_HOME") == str(home) and command in " ".join(process.cmdline())
             if ours and process.pid != os.getpid() and process.status() != psutil.STATUS_ZOMBIE:
                 found.append(process)
         except psutil.Error:

@@ -104,7 +104,7 @@ def test_flags_beat_the_config_file_whose_paths_are_its_own(tmp_path):
 def test_ctrl_c_stops_workers_and_servers(home, months):
     command = [*DECHURN, "train", months[1], *TRAIN, "--learner", "forest", "--workers", "2"]
     process = subprocess.Popen(command, env=environment(True), stderr=subprocess.PIPE, start_new_session=True)
-    wait_for(lambda: sum("popen_loky" in " ".join(p.cmdline()) for p in processes_of(home)) == 2)
+    wait_for(lambda: len(processes_of(home, "popen_loky")) == 2)
     os.killpg(process.pid, signal.SIGINT)
     errors = process.communicate(timeout=30)[1].decode()
     assert "Traceback" not in errors, errors

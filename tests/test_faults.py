@@ -101,9 +101,9 @@ def test_a_rerun_after_a_kill_reuses_the_finished_chains(home, months):
 
 
 def test_a_worker_dies(home, months):
-    flags = ["--learner", "forest", "--param", "n_estimators=40", "--chains", "4", "--steps", "20", "--workers", "2"]
+    flags = ["--learner", "forest", "--param", "n_estimators=80", "--chains", "4", "--steps", "20", "--workers", "2"]
     process = subprocess.Popen([*DECHURN, "train", months[0], *TRAIN, *flags], env=environment())
-    workers = wait_for(lambda: [p for p in processes_of(home) if "popen_loky" in " ".join(p.cmdline())])
+    workers = wait_for(lambda: processes_of(home, "popen_loky"))
     wait_for(lambda: workers[0].cpu_times().user > 2.5)
     workers[0].kill()
     assert process.wait(timeout=200) == 0
