@@ -21,7 +21,8 @@ import pytest
 BIN = Path(sys.executable).parent
 DECHURN = [str(BIN / "dechurn")]
 TRAIN = ["--target", "label", "--model", "m", "--id", "id"]
-SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+ROOT = Path(__file__).resolve().parents[1]
+SHARED_DATA = ROOT.parent / "shared" / "data"
 
 
 def real_data(name):
@@ -95,6 +96,19 @@ def cli(*arguments, code=0, embedded=False, **extra):
 
 def cli_json(*arguments, **options):
     return json.loads(cli(*arguments, "--json", **options).stdout)
+
+
+def run_blocks(page, *languages):
+    """Run a page's code blocks in order. Setting up, and commands that run until stopped, have tests of their own."""
+    blocks = re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.DOTALL)
+    script = "".join(
+        code if kind == "sh" else f"python - <<'END'\n{code}END\n" for kind, code in blocks if kind in languages
+    )
+    script = re.sub(
+        r"(?m)^(python run\.py|source \.venv|pip install|dechurn (ui|schedule)|mlflow models serve).*$", "", script
+    )
+    done = subprocess.run(["bash", "-ec", script], env=environment(), capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def wait_for(condition, seconds=90):

@@ -4,7 +4,8 @@ import pytest
 from support import customers
 
 from churn_core.errors import InputError
-from churn_core.tables.fingerprints import _mix, table_fingerprints
+from churn_core.tables.cells import as_text
+from churn_core.tables.fingerprints import _mix, row_hashes, table_fingerprints
 from churn_core.tables.labels import read_labels
 from churn_core.tables.splits import RowKey, RowMemory, hold_out
 
@@ -110,3 +111,16 @@ def test_a_carried_versions_rows_are_remembered_under_its_own_key():
 def test_sparse_labels_of_many_known_classes_are_not_taken_for_ids():
     names = [f"c{n}" for n in range(100)]
     assert len(labels(names, known=names).classes) == 100
+
+
+def test_hashes_keep_the_values_that_stored_row_memories_hold():
+    # Format 1's values. With any others, a stored memory recalls nothing.
+    text = as_text(pd.Series([" Zu\u0308rich", 7.0, None]))
+    dates = np.array(["2024-03-15T10:30", "NaT", "1965-01-01"], "datetime64[us]")
+    frame = pd.DataFrame({"n": [0.1, -0.0, np.nan], "t": text, "d": dates})
+    assert row_hashes(frame, ["n"]).tolist() == [0xD9D911C482A8B3, 0xE220A8397B1DCDAF, 0x33CAA4AE6CC4AD84]
+    assert row_hashes(frame, ["t"]).tolist() == [0x247647984663C6AA, 0x54A46F6A9EF56BC9, 0xE220A8397B1DCDAF]
+    assert row_hashes(frame, ["d"]).tolist() == [0xACB918D97C45C054, 0x690889AE19FE46B3, 0x9E9FC9D94CC322AF]
+    assert row_hashes(frame, "ntd").tolist() == [0x93148884425953BF, 0xA9345009313B1B87, 0xEADE4DA2423B165C]
+    assert RowKey(("t",), True).hashes(frame.iloc[[0, 0]]).tolist() == [0xF0376E71D029F0CC, 0x28AFFD2EA7C09BB0]
+    assert table_fingerprints(frame) == ("5aed14ad95b66628", "0a1aece90146685d")

@@ -1,0 +1,116 @@
+"""What each release stored and documented still works. The release itself, from git history, says what is right."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+from support import BIN, ROOT, environment, history, run_blocks
+
+RELEASES = [
+    "fe69671",
+]
+USER = Path(__file__).with_name("user.py")
+NEW_EACH_RUN = ("run_id", "report")
+FLAGS = """
+from typer.main import get_command
+from churn_core.deployments.cli import app
+for name, command in get_command(app).commands.items():
+    print(*(f"{name} {flag}" for parameter in command.params for flag in parameter.opts), sep="\\n")
+"""
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module", params=RELEASES)
+def source(request, tmp_path_factory):
+    """A release's files."""
+    folder = tmp_path_factory.mktemp(request.param)
+    archive = subprocess.run(["git", "-C", ROOT, "archive", request.param], capture_output=True)
+    if archive.returncode and not os.environ.get("CI"):
+        pytest.skip(f"needs commit {request.param} in git history")
+    subprocess.run(["tar", "-xC", folder], input=archive.stdout, check=True)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def installed(source, tmp_path_factory):
+    """A release's programs. Its libraries are borrowed by path, which leaves out the checkout."""
+    folder = tmp_path_factory.mktemp("installed")
+    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    next(folder.glob("lib/*/site-packages")).joinpath("borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    subprocess.run([folder / "bin" / "pip", "install", "-q", "--no-deps", "--ignore-installed", source], check=True)
+    where = [folder / "bin" / "python", "-P", "-c", "import churn_core; print(churn_core.__file__)"]
+    assert subprocess.check_output(where, text=True).startswith(str(folder))
+    return folder / "bin"
+
+
+def play(programs, folder, *words):
+    env = environment(DECHURN_HOME=str(folder / "home"), PYTHONPATH=str(ROOT / "tests"))
+    done = subprocess.run([programs / "python", USER, *words], cwd=folder, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def differences(then, now, path=""):
+    """Where `now` lacks or alters something of `then`. It may have further fields."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        yield from (f"{path}/{key} is gone" for key in then.keys() - now.keys())
+        for key in (then.keys() & now.keys()) - set(() if "history" in path else NEW_EACH_RUN):
+            yield from differences(then[key], now[key], f"{path}/{key}")
+    elif isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
+        for number, pair in enumerate(zip(then, now, strict=True)):
+            yield from differences(*pair, f"{path}/{number}")
+    elif now != (pytest.approx(then, rel=1e-6, abs=1e-9) if isinstance(then, float) else then):
+        yield f"{path}: {str(then)[:200]} became {str(now)[:200]}"
+
+
+def test_what_a_release_stored_opens_whole_and_trains_on(installed, tmp_path, empty_store):
+    folder, backup = tmp_path / "user", tmp_path / "backup"
+    folder.mkdir()
+    play(installed, folder, "store")
+    shutil.copytree(folder, backup)
+    play(installed, folder, "use", tmp_path / "then.json")
+    shutil.rmtree(folder)
+    backup.rename(folder)  # MLflow stores absolute paths, so both releases use the same one
+    play(BIN, folder, "use", tmp_path / "now.json")
+
+    then, now = (json.loads((tmp_path / name).read_text()) for name in ("then.json", "now.json"))
+    assert [then["review"]["version"], then["rolled-back data"], then["unchanged data"]] == [4, "skipped", "skipped"]
+    assert list(differences(then, now))[:20] == []
+
+
+def test_its_commands_and_flags_still_exist(installed):
+    then, now = (set(subprocess.check_output([at / "python", "-Pc", FLAGS]).splitlines()) for at in (installed, BIN))
+    assert b"train --operator" in then
+    assert then - now == set()
+
+
+def test_its_tutorial_still_runs(source, home):
+    run_blocks(source / "docs" / "tutorial.md", "sh", "python")
+    decisions = ["adopted", "promoted", "needs-labels", "promoted", "rolled-back"]
+    assert [entry.decision for entry in history("loans")] == decisions
+
+
+def test_its_documented_python_still_runs(source, home):
+    page = (source / "docs" / "python.md").read_text()
+    files = "import os, pandas as pd; os.system('dechurn examples')\n" + "".join(
+        f"X{name} = pd.read_csv('{file}.csv', index_col='loan_id'); y{name} = X{name}.pop('outcome')\n"
+        for name, file in (("_march", "march"), ("_april", "april"), ("", "holdout"))
+    )
+    names = "".join(
+        f"from churn_core.flows.{module} import {flow}\n"
+        f"assert set({words.split(', ')}) <= set({flow}.parameters.properties)\n"
+        for modules, flows in re.findall(r"(?m)^\| (`\w.*?) \| (.*) \|$", page)
+        for flow, words in re.findall(r"(\w+)\((.*?)\)", flows)
+        for module in [flow if flow in modules else modules.strip("`")]
+    )
+    assert "rollback" in names
+    script = files + "".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)) + names
+    done = subprocess.run([sys.executable, "-c", script], env=environment(), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert [entry.decision for entry in history("loans")] == ["launched"]
