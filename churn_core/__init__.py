@@ -4,7 +4,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["StableClassifier", "compare"]
 
 # In a source checkout, flows/, tasks/ and deployments/ sit beside this package.
@@ -12,7 +12,7 @@ _root = Path(__file__).resolve().parent.parent
 if (_root / "pyproject.toml").is_file() and (_root / "flows" / "__init__.py").is_file():
     __path__.append(str(_root))
 
-_HOMES = {"StableClassifier": "churn_core.estimator", "compare": "churn_core.evidence.comparing"}
+_HOMES = {"StableClassifier": "churn_core.estimator", "compare": "churn_core.evidence.predictions"}
 
 
 def __getattr__(name: str) -> Any:

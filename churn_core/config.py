@@ -32,21 +32,10 @@ def check_model_name(name: str) -> str:
 
 
 ModelName = Annotated[str, AfterValidator(check_model_name)]
-OperatorName = Literal["rcp", "diplopia", "distill", "carry", "auto", "none"]
 BenchmarkPart = Literal[
-    "baseline",
-    "rcp",
-    "diplopia",
-    "distill",
-    "carry",
-    "auto",
-    "mcmc",
-    "mcmc-short",
-    "consensus",
-    "figure-2",
-    "figure-3",
-    "theory",
-]
+    "baseline", "rcp", "diplopia", "distill", "carry", "auto",
+    "mcmc", "mcmc-short", "consensus", "figure-2", "figure-3", "theory",
+]  # fmt: skip
 Steps = Annotated[int, Field(ge=1, le=MAX_STEPS)] | Literal["auto"]
 Names = Annotated[list[str], AfterValidator(lambda items: [n.strip() for item in items for n in item.split(",")])]
 
@@ -126,8 +115,10 @@ class TrainSettings(MethodOptions, GateOptions, DataOptions):
     """Everything that `dechurn train` takes."""
 
     model: ModelName = Field(description="The model's name in the registry.")
-    operator: OperatorName | None = Field(
-        default=None, description="How to anchor. [rcp; diplopia for a learner that only classifies]"
+    operator: str | None = Field(
+        default=None,
+        description="How to anchor: rcp, diplopia, distill, carry, auto or none. "
+        "[rcp; diplopia for a learner that only classifies]",
     )
     chains: int | None = Field(default=None, ge=0, le=MAX_CHAINS, description="Chains to run. [40 at launch, then 0]")
     steps: Steps = Field(default=30, description='Steps in each chain; "auto" stops a chain once it is stationary.')
@@ -228,7 +219,7 @@ class BenchmarkSettings(BaseModel):
 
 
 class BacktestSettings(MethodOptions, DataOptions):
-    operators: list[OperatorName] = Field(default=[], description="An operator to replay. Repeatable. [all that suit]")
+    operators: list[str] = Field(default=[], description="An operator to replay. Repeatable. [all that suit]")
     periods: int = Field(default=14, ge=4, le=200, description="Equal periods to cut the table into.")
     history: int = Field(default=3, ge=1, description="How many of the latest periods each version trains on.")
     tolerance: float = Field(default=0.002, ge=0, le=1, description="The loss of accuracy that the advice accepts.")

@@ -1,7 +1,6 @@
 """The method as a scikit-learn estimator."""
 
 from collections.abc import Sequence
-from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -17,22 +16,21 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from churn_core.errors import InputError, listed
-from churn_core.method.chain import Consensus, Length, run_chain
+from churn_core.method.build import build
+from churn_core.method.chain import Length
 from churn_core.method.operators import Operator
 from churn_core.method.perturbation import Perturbation
-from churn_core.method.retraining import Retraining
-from churn_core.method.training import TrainingSet
-from churn_core.method.tuning import Choice
-from churn_core.method.workers import map_threads, shared_solver
+from churn_core.method.recipe import Recipe, chain_numbers, learner_for
 from churn_core.models.fitting import require_weights
 from churn_core.models.foreign import Foreign, output_of
-from churn_core.models.learners import make_learner
-from churn_core.models.model import Classifier, Renamed
+from churn_core.models.heads import estimators_of
+from churn_core.models.model import Classifier, inherited
 from churn_core.models.scores import to_probabilities
-from churn_core.tables.arguments import check_labels, column_names, weighted_rows
+from churn_core.models.storage import MODEL_FORMAT, check_format
+from churn_core.tables.arguments import as_dataset, column_names, with_features
+from churn_core.tables.conventions import Conventions
 from churn_core.tables.fingerprints import RowFilter
 from churn_core.tables.labels import class_codes
-from churn_core.tables.schema import infer_kind
 
 
 class StableClassifier(ClassifierMixin, BaseEstimator):
@@ -89,7 +87,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
     choice_ : Choice or None
         Under "auto" with an anchor: the settings that were tried, and why one was chosen.
     rows_ : RowFilter
-        Which rows it trained on, in a fixed 32 kB, for its successor's "auto".
+        Hashes of the rows that it, or a version carried in it, trained on: for its successor's "auto".
     traces_ : list of Trace
         Each chain's churn and accuracy by step, on the training rows.
     classes_, n_features_in_, feature_names_in_
@@ -147,51 +145,20 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
 
         `sample_weight` multiplies the operator's own weights.
         """
-        learner = self._learner()
-        operator = Operator.for_learner(learner, self.operator, self.alpha, self.epsilon)
-        chains = self._chain_count(operator)
-        perturbation = Perturbation(self.keep_rows, self.drop_features)
-        frame = self._table(X, reset=True)
-        labels = check_labels(y, frame)
-        weights = None
+        recipe, frame = self._recipe(), self._table(X, reset=True)
         if sample_weight is not None:
-            require_weights(learner, "sample_weight")
-            rows, weights = weighted_rows(sample_weight, len(frame), as_counts=chains > 0)
-            frame, labels = frame.iloc[rows].reset_index(drop=True), labels[rows]
-        classes, codes = np.unique(labels, return_inverse=True)
-        if len(classes) < 2:
-            raise InputError(f"y has only one class, {listed(classes)}.", "Train on at least two classes.")
+            require_weights(recipe.learner, "sample_weight")
+        dataset = as_dataset(frame, y, sample_weight)
+        anchor, seen = self._anchor(frame, dataset.classes)
+        dropped = column_names(() if self.drop is None else self.drop, frame)
+        dataset = with_features(dataset, dropped, anchor.schema if anchor else {}, inherited(anchor))
+        unseen = seen.unseen(dataset.frame) if seen and recipe.operator.tunes else None
+        candidate = build(dataset.in_time_order() if self.time_ordered else dataset, recipe, anchor, unseen=unseen)
 
-        anchor = self._anchor(frame, classes)
-        known = anchor.schema if anchor else {}
-        features = frame.columns.drop(column_names(() if self.drop is None else self.drop, frame))
-        schema = {name: known.get(name) or infer_kind(frame[name]) for name in features}
-        state = self.random_state
-        seed = int(state if isinstance(state, Integral) else check_random_state(state).randint(2**31))
-        data = TrainingSet.encode(learner, frame, schema, codes, classes, weights=weights, seed=seed)
-
-        consensus = Consensus(first_only=self.ship == "first")
-        if chains:
-            operator = operator.for_chains(learner)
-            workers, length = min(effective_n_jobs(self.n_jobs), chains), Length.of(self.steps)
-            plans = perturbation.plan(data, chains, length.most, seed)
-            with shared_solver(data, workers, chains, length) as solver:
-                consensus.collect(map_threads(partial(run_chain, solver, operator, length=length), plans, workers))
-        self.choice_: Choice | None = None
-        if anchor:
-            retraining = Retraining.of(data, frame, anchor, seed)
-            if operator.name == "auto":
-                seen = getattr(self.anchor, "rows_", None)
-                times = np.arange(len(frame)) if self.time_ordered else None
-                self.choice_ = retraining.tune(seen.unseen(frame) if seen else None, times, self.max_churn)
-                operator = self.choice_.operator
-            self.model_: Classifier = retraining.fit(operator)
-        else:
-            self.model_ = data.fit(seed, operator, consensus.scores)
-        self.rows_ = RowFilter.of(frame, schema)
-        self.classes_ = classes
-        self.operator_ = operator
-        self.traces_ = consensus.traces
+        rows = RowFilter.of(dataset.frame, dataset.features, dataset.conventions)
+        self.rows_ = rows.including(seen) if seen and candidate.keeps_champion else rows
+        self.model_, self.operator_, self.choice_ = candidate.model, candidate.operator, candidate.choice
+        self.classes_, self.traces_ = dataset.classes, candidate.chains.traces
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -213,23 +180,36 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def estimator_(self) -> Any:
-        head = self.model_.head  # type: ignore[attr-defined]
-        fitted = getattr(head, "estimators", None) or (head.estimator,)
+        if not (fitted := estimators_of(self.model_.head)):  # type: ignore[attr-defined]
+            raise AttributeError("After carry-over there is no single estimator_.")
         return fitted[0] if len(fitted) == 1 else fitted
 
     def _learner(self) -> Any:
         if isinstance(self.estimator, str):
-            return make_learner(self.estimator, classifier=self.operator == "diplopia")
+            return learner_for(self.estimator, [self.operator])
         return Ridge() if self.estimator is None else self.estimator
 
-    def _chain_count(self, operator: Operator) -> int:
+    def _recipe(self) -> Recipe:
+        learner, state = self._learner(), self.random_state
+        operator = Operator.for_learner(learner, self.operator, self.alpha, self.epsilon)
         if self.ship not in ("consensus", "first"):
             raise InputError(f"ship is {self.ship!r}.", 'Use "consensus" or "first".')
-        chains = 40 if self.chains is None else self.chains
-        for name, value, least in (("chains", chains, 0), ("steps", 1 if self.steps == "auto" else self.steps, 1)):
+        chains, steps = 0 if self.chains is None else self.chains, 1 if self.steps == "auto" else self.steps
+        for name, value, least in (("chains", chains, 0), ("steps", steps, 1)):
             if not isinstance(value, Integral) or value < least:
                 raise InputError(f"{name} is {value!r}.", f"Use a whole number, at least {least}.")
-        return 0 if self.anchor is not None or operator.name == "none" else chains
+        launch = self.anchor is None and operator.anchors
+        return Recipe(
+            learner,
+            operator,
+            seed=int(state if isinstance(state, Integral) else check_random_state(state).randint(2**31)),
+            chains=chain_numbers(self.chains if launch else 0, operator, launch),
+            length=Length.of(self.steps),
+            perturbation=Perturbation(self.keep_rows, self.drop_features),
+            first_only=self.ship == "first",
+            max_churn=self.max_churn,
+            workers=effective_n_jobs(self.n_jobs),
+        )
 
     def _table(self, X: Any, *, reset: bool) -> pd.DataFrame:
         """X with named columns. An array's columns are taken in the order that `fit` saw."""
@@ -249,11 +229,12 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
             X = validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False)
         return pd.DataFrame(X, copy=False).reset_index(drop=True).set_axis(self._columns(), axis=1)
 
-    def _anchor(self, frame: pd.DataFrame, classes: np.ndarray) -> Classifier | None:
+    def _anchor(self, frame: pd.DataFrame, classes: np.ndarray) -> tuple[Classifier | None, RowFilter | None]:
+        """The anchor and its record of its rows, under the names that the columns have in `frame`."""
         previous = self.anchor.estimator if isinstance(self.anchor, FrozenEstimator) else self.anchor
         if previous is None:
-            return None
-        anchor = previous if isinstance(previous, Classifier) else self._wrap(previous, frame, classes)
+            return None, None
+        anchor, seen = (previous, None) if isinstance(previous, Classifier) else self._wrap(previous, frame, classes)
         if missing := anchor.missing_from(frame.columns):
             raise InputError(
                 f"The anchor reads {listed(missing)}, which X lacks.",
@@ -264,9 +245,9 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
                 f"The labels {listed(classes)} match none of the anchor's, {listed(anchor.classes)}.",
                 "Spell the classes as the anchor does.",
             )
-        return anchor
+        return anchor, seen
 
-    def _wrap(self, previous: Any, frame: pd.DataFrame, classes: np.ndarray) -> Classifier:
+    def _wrap(self, previous: Any, frame: pd.DataFrame, classes: np.ndarray) -> tuple[Classifier, RowFilter | None]:
         try:
             if isinstance(previous, BaseEstimator):
                 check_is_fitted(previous)
@@ -286,11 +267,12 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
                     "Say which with anchor_columns, or fit both versions on DataFrames.",
                 )
         if isinstance(previous, StableClassifier):
-            model = previous.model_
-            same = by_name or columns == previous._columns()
-            return model if same else Renamed(model, dict(zip(previous._columns(), columns, strict=True)))
-        known = np.asarray(getattr(previous, "classes_", classes))
-        return Foreign(previous, dict.fromkeys(columns), known, output_of(previous), takes_array=not by_name)
+            if by_name or columns == previous._columns():
+                return previous.model_, previous.rows_
+            names = dict(zip(previous._columns(), columns, strict=True))
+            return previous.model_.renamed(names), previous.rows_.renamed(names)
+        known, kinds = np.asarray(getattr(previous, "classes_", classes)), dict.fromkeys(columns)
+        return Foreign(previous, kinds, known, output_of(previous), not by_name, conventions=Conventions()), None
 
     def _columns(self) -> list[str]:
         return list(getattr(self, "feature_names_in_", [f"x{n}" for n in range(self.n_features_in_)]))
@@ -306,7 +288,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         """Keep the anchor, but not the anchor's anchor: a saved version must not nest its ancestors."""
-        state = dict(super().__getstate__())
+        state = dict(super().__getstate__(), _dechurn_format=MODEL_FORMAT)
         frozen = isinstance(self.anchor, FrozenEstimator)
         previous = self.anchor.estimator if frozen else self.anchor
         if isinstance(previous, StableClassifier):
@@ -314,3 +296,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
             alone.__dict__.update(vars(previous), anchor=None, traces_=[])
             state["anchor"] = FrozenEstimator(alone) if frozen else alone
         return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_format(state.pop("_dechurn_format", 1), "This StableClassifier", MODEL_FORMAT)
+        super().__setstate__(state)

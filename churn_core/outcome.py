@@ -11,18 +11,9 @@ from churn_core.errors import listed
 
 Decision = Literal["launched", "promoted", "held", "rejected", "needs-labels", "skipped", "adopted", "rolled-back"]
 
-# Always present, as null where undefined.
-METRICS = (
-    "churn",
-    "churn_ratio",
-    "accuracy",
-    "anchor_accuracy",
-    "wins",
-    "losses",
-    "wlr",
-    "p_value",
-    "p_win",
-    "eval_rows",
+# As null where undefined.
+ALWAYS_PRESENT = dict.fromkeys(
+    ("churn", "churn_ratio", "accuracy", "anchor_accuracy", "wins", "losses", "wlr", "p_value", "p_win", "eval_rows")
 )
 
 
@@ -70,7 +61,7 @@ class Outcome(BaseModel):
     @field_validator("metrics", mode="before")
     @classmethod
     def _complete(cls, metrics: dict[str, Any]) -> dict[str, Any]:
-        return dict.fromkeys(METRICS) | finite(metrics)
+        return ALWAYS_PRESENT | finite(metrics)
 
     @property
     def promotes(self) -> bool:

@@ -1,9 +1,6 @@
 """Keep helper processes from outliving the one that needs them."""
 
-import gc
 import os
-import pickle
-import signal
 import threading
 import time
 
@@ -28,17 +25,3 @@ def exit_with(pid: int) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
-
-
-def start_worker(setup: bytes, parent: int) -> None:
-    """Initialize a pool's worker by calling a pickled function.
-
-    The parent waits until its child has read these arguments. They are bytes, and this module is
-    light, so that it does not also wait for the imports that unpickling needs.
-    """
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
-    exit_with(parent)
-    gc.disable()
-    pickle.loads(setup)()
-    gc.freeze()  # the pool collects garbage every second, and need not scan the imports
-    gc.enable()

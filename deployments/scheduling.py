@@ -15,7 +15,8 @@ from prefect.types.entrypoint import EntrypointType
 from churn_core.config import ScheduleSettings, TrainSettings, home
 from churn_core.errors import InputError
 from churn_core.flows.train import SCHEDULER_PID, retrain
-from churn_core.method.recipe import LAUNCH_CHAINS, Recipe
+from churn_core.method.recipe import LAUNCH_CHAINS
+from churn_core.run.settings import recipe_for
 from churn_core.tables.roles import parse_duration
 from churn_core.tasks.store.connection import open_store
 
@@ -42,7 +43,7 @@ def make_schedule(timing: ScheduleSettings) -> Schedule:
 
 def check_settings(settings: TrainSettings) -> None:
     """Fail now, not at the first tick. The data may not exist yet, so it is left to the runs."""
-    Recipe.of(settings, launch=False)
+    recipe_for(settings, launch=False)
     with open_store() as store:
         store.find_experiment(settings.model)
 

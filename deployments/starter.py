@@ -7,9 +7,8 @@ from pathlib import Path
 
 from churn_core.config import ScheduleSettings, TrainSettings, check_model_name
 from churn_core.errors import InputError, listed
-from churn_core.tables.examples import require_columns
 from churn_core.tables.reading import read_batches
-from churn_core.tables.schema import match_columns
+from churn_core.tables.schema import match_columns, require_columns
 
 USUAL_TARGETS = ("label", "target", "class", "y", "outcome")
 # Written in force. A scheduled run shows its chains in Prefect.

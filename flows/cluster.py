@@ -8,16 +8,15 @@ from typing import Any
 from urllib.parse import urlsplit
 from uuid import uuid4
 
-import numpy as np
 from distributed import WorkerPlugin, get_worker
 from prefect_dask.task_runners import DaskTaskRunner
 from threadpoolctl import threadpool_limits
 
 from churn_core import __version__
 from churn_core.errors import DechurnError, InputError
-from churn_core.method.perturbation import Draw
-from churn_core.method.solvers import Scores, Solver, make_solver
+from churn_core.method.chain import ChainSolver
 from churn_core.method.training import TrainingSet
+from churn_core.models.families.generic import Scores
 from churn_core.models.storage import pickle_portably
 from churn_core.progress import progress
 
@@ -34,28 +33,29 @@ class _Table(WorkerPlugin):
     def setup(self, worker: Any) -> None:
         if self.version != __version__:
             raise RuntimeError(f"a worker has dechurn {__version__}, not {self.version}")
-        self.solver = make_solver(pickle.loads(self.pickled))
+        self.data = pickle.loads(self.pickled)
+        self.solver = self.data.solver()
         del self.pickled
 
 
-class _WorkerSolver(Solver):
+class _WorkerSolver:
     """Travels with each task, and finds the table on the worker that runs it."""
 
     def __init__(self, plugin: str) -> None:
         self.plugin = plugin
 
     @property
-    def data(self) -> TrainingSet:  # type: ignore[override]
-        return get_worker().plugins[self.plugin].solver.data  # type: ignore[attr-defined]
+    def data(self) -> TrainingSet:
+        return get_worker().plugins[self.plugin].data  # type: ignore[attr-defined]
 
-    def step(self, targets: np.ndarray, draw: Draw) -> Scores:
+    def step(self, *step: Any) -> Scores:
         with threadpool_limits(1):
-            return get_worker().plugins[self.plugin].solver.step(targets, draw)  # type: ignore[attr-defined]
+            return get_worker().plugins[self.plugin].solver.step(*step)  # type: ignore[attr-defined]
 
 
 @contextmanager
-def cluster(address: str, data: TrainingSet) -> Iterator[tuple[Any, Solver, int]]:
-    """The task runner, a solver for its tasks, and how many of them can run at once."""
+def cluster(address: str, data: TrainingSet) -> Iterator[tuple[Any, ChainSolver]]:
+    """The task runner, and a solver for its tasks."""
     with DaskTaskRunner(address=address, client_kwargs={"timeout": CONNECT_SECONDS}) as runner:
         try:
             client = runner.client
@@ -64,8 +64,7 @@ def cluster(address: str, data: TrainingSet) -> Iterator[tuple[Any, Solver, int]
             raise DechurnError(
                 f"Cannot use the Dask cluster at {address}: {error}", "Check that its scheduler and a worker are up."
             ) from error
-        threads = client.nthreads()
-        remote = any(urlsplit(worker).hostname not in _LOOPBACK for worker in threads)
+        remote = any(urlsplit(worker).hostname not in _LOOPBACK for worker in client.nthreads())
         if remote and urlsplit(os.environ.get("PREFECT_API_URL", "")).hostname in _LOOPBACK:
             progress().say("Workers on other machines cannot report to a Prefect on 127.0.0.1: set PREFECT_API_URL.")
         name = f"dechurn-{uuid4()}"
@@ -77,7 +76,7 @@ def cluster(address: str, data: TrainingSet) -> Iterator[tuple[Any, Solver, int]
                     f"The Dask cluster cannot load the training job: {type(error).__name__}: {error}",
                     f"Install dechurn[dask] {__version__} and the learner's library on its scheduler and workers.",
                 ) from error
-            yield runner, _WorkerSolver(name), sum(threads.values())
+            yield runner, _WorkerSolver(name)
         finally:
             with suppress(Exception):  # the cluster may be gone
                 client.unregister_worker_plugin(name)

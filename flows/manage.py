@@ -11,10 +11,10 @@ from churn_core.outcome import Decision, Outcome
 from churn_core.tasks.adopt import load_source
 from churn_core.tasks.publish import publish
 from churn_core.tasks.store.connection import open_store
-from churn_core.tasks.store.history import facts_of
+from churn_core.tasks.store.history import tags_of
 from churn_core.tasks.store.loading import load_version
 from churn_core.tasks.store.packaging import log_model
-from churn_core.tasks.store.registry import Registry, fact
+from churn_core.tasks.store.registry import Registry, tag
 from churn_core.tasks.store.runs import start_run
 
 
@@ -51,7 +51,7 @@ def rollback(model: str, to: int | None = None, reason: str | None = None) -> Ou
         registry.recover()
         champion = int(registry.version().version)
         if to is None:
-            sound = (v for v in registry.versions() if not fact(v, "rolled_back") and fact(v, "state") != "abandoned")
+            sound = (v for v in registry.versions() if not tag(v, "rolled_back") and tag(v, "state") != "abandoned")
             to = max((int(v.version) for v in sound if int(v.version) < champion), default=None)
         if to is None:
             raise InputError(f"{model} has no version to go back to from version {champion}.", "Name one with --to.")
@@ -69,7 +69,7 @@ def promote(model: str, run_id: str | None = None, version: int | None = None, r
             if run_id:
                 raise InputError("Both --run and --version are given.", "Name only one thing to promote.")
             return finish(_restore(registry, version, "promoted", why))
-        candidates = (run for run in registry.history.decided(kind="train") if "model_uri" in facts_of(run))
+        candidates = (run for run in registry.history.decided(kind="train") if "model_uri" in tags_of(run))
         found = next((run for run in candidates if run.info.run_id.startswith(run_id or "")), None)
         if found is None:
             raise InputError(f"{model} has no such candidate.", f"dechurn history --model {model} lists the runs.")

@@ -5,13 +5,13 @@ from prefect import flow
 from churn_core.config import ReviewSettings
 from churn_core.flows.ending import finish
 from churn_core.outcome import Outcome
-from churn_core.tasks.evaluation import read_sheet, run_trial_test
 from churn_core.tasks.publish import publish
 from churn_core.tasks.reporting import review_sections, write_report
 from churn_core.tasks.store.connection import open_store
 from churn_core.tasks.store.registry import Registry
 from churn_core.tasks.store.runs import start_run
 from churn_core.tasks.store.trials import latest_trial, load_trial, require_pending, save_answers
+from churn_core.tasks.wlr import read_sheet, run_trial_test
 
 # Of the trial's figures, these come from the whole pool and need no labels.
 _POOL_METRICS = ("churn", "churn_ratio", "plain_churn", "eval_rows", "diffs")
@@ -31,20 +31,20 @@ def review(settings: ReviewSettings) -> Outcome:
         record = require_pending(registry, record)
         start = record.start
         trial, notes = read_sheet(load_trial(registry, record), settings)
-        judgement = run_trial_test(trial, settings.close)
+        verdict = trial.verdict(run_trial_test(trial, settings.close))
         with start_run(
             store, settings.model, "review", trial=start.run_id, data_fingerprint=start.data_fingerprint
         ) as run:
             save_answers(run, trial)
             outcome = Outcome(
                 model=settings.model,
-                decision=judgement.verdict.decision,
-                reason=judgement.verdict.reason,
+                decision=verdict.decision,
+                reason=verdict.reason,
                 anchor_version=start.anchor_version,
                 run_id=run.id,
-                metrics={name: start.metrics.get(name) for name in _POOL_METRICS} | judgement.metrics,
-                notes=notes + judgement.notes,
-                checks=judgement.checks,
+                metrics=verdict.metrics | {name: start.metrics.get(name) for name in _POOL_METRICS},
+                notes=notes + verdict.notes,
+                checks=list(verdict.checks),
             )
             outcome = publish(registry, run, outcome, start.run_id)
         return finish(write_report(registry, run, outcome, lambda: review_sections(trial, start.report)))

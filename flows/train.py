@@ -1,29 +1,31 @@
 """The main flow: launch if there is no champion, else iterate."""
 
 import os
-from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from prefect import flow
 from prefect.runtime import flow_run
 
 from churn_core import __version__
 from churn_core.config import TrainSettings
-from churn_core.evidence.gate import Verdict
-from churn_core.evidence.judging import Judgement
-from churn_core.evidence.wear import uses, wear_note
-from churn_core.flows.candidate import Candidate, iterate, launch
+from churn_core.evidence.comparison import Comparison
+from churn_core.evidence.gate import decide
+from churn_core.evidence.reuse import reuse_note, uses
 from churn_core.flows.ending import finish
-from churn_core.method.identity import candidate_key, digest, run_key
-from churn_core.method.preparation import with_inherited_roles
-from churn_core.method.prepared import Prepared
+from churn_core.flows.steps import TaskSteps
+from churn_core.method.build import Candidate, build
 from churn_core.method.recipe import LAUNCH_CHAINS, Recipe
 from churn_core.outcome import Outcome
 from churn_core.processes import exit_with
 from churn_core.progress import progress
+from churn_core.run.evaluation import lacks_labels
+from churn_core.run.identity import candidate_key, digest, run_key
+from churn_core.run.inputs import RunInputs
+from churn_core.run.settings import recipe_for, with_inherited_roles
 from churn_core.settings_file import load_settings
 from churn_core.tasks.cache import ChainCache
-from churn_core.tasks.evaluation import evaluate_churn, run_wlr_test
+from churn_core.tasks.evaluation import check_guardrails, evaluate_churn, sample_diffs
 from churn_core.tasks.load import load_data, reason_to_skip, resolve_champion
 from churn_core.tasks.publish import log_candidate, publish
 from churn_core.tasks.reporting import training_sections, write_report
@@ -31,6 +33,7 @@ from churn_core.tasks.store.connection import open_store
 from churn_core.tasks.store.registry import Registry, StaleAnchor
 from churn_core.tasks.store.runs import Run, start_run
 from churn_core.tasks.store.trials import save_trial
+from churn_core.tasks.wlr import run_wlr_test
 
 ATTEMPTS = 5
 SCHEDULER_PID = "DECHURN_SCHEDULER_PID"
@@ -66,76 +69,98 @@ def _attempt(registry: Registry, settings: TrainSettings) -> Outcome:
     champion = resolve_champion(registry, settings.needs_champion_to_run)
     settings = with_inherited_roles(settings, champion)
     launching = settings.relaunch or not (champion or settings.anchor_scores)
-    recipe = Recipe.of(settings, launch=launching)
-    prepared = load_data(settings, champion)
+    recipe = recipe_for(settings, launch=launching)
+    inputs = load_data(settings, champion)
+    anchor = None if launching else inputs.anchor
+    if anchor:
+        recipe.operator.require(anchor, inputs.train.features)
     if recipe.chains:
-        recipe.perturbation.drop_range(len(prepared.features))
-    anchor = champion.version if champion else None
-    skip = reason_to_skip(registry, settings, prepared, anchor)
-    facts = {"anchor_version": anchor, "data_fingerprint": prepared.fingerprint}
+        recipe.perturbation.drop_range(len(inputs.train.features))
+    version = champion.version if champion else None
+    skip = reason_to_skip(registry, settings, inputs, version)
+    tags = {"anchor_version": version, "data_fingerprint": inputs.fingerprint}
 
-    with start_run(registry.store, settings.model, "train", flow_run=flow_run.id, **facts) as run:
+    with start_run(registry.store, settings.model, "train", flow_run=flow_run.id, **tags) as run:
         outcome = Outcome(
-            model=settings.model, decision="skipped", reason=skip or "", anchor_version=anchor, run_id=run.id
+            model=settings.model, decision="skipped", reason=skip or "", anchor_version=version, run_id=run.id
         )
         if skip:
             return write_report(registry, run, publish(registry, run, outcome), list)
-        key = run_key(settings, prepared)
-        run.log(
-            params=settings.model_dump(exclude_none=True) | recipe.summary() | facts | {"dechurn": __version__},
-            run_key=key,
-            candidate_key=candidate_key(settings, prepared),
+        key = run_key(settings, inputs)
+        run.log(params=_parameters(settings, recipe) | tags, run_key=key, candidate_key=candidate_key(settings, inputs))
+        steps = TaskSteps(
+            ChainCache(digest(key, version, inputs.eval_fingerprint, registry.store.uri)), settings.dask_address
         )
-        cache = ChainCache(digest(key, anchor, prepared.eval_fingerprint, registry.store.uri))
-        candidate = (launch if launching else iterate)(prepared, recipe, settings, cache)
-        evaluation = evaluate_churn(prepared, candidate.model, candidate.plain)
-        if prepared.anchor:
-            judgement = run_wlr_test(prepared, evaluation, candidate.model, settings)
-            judgement = _counting_uses(registry, run, prepared, judgement)
+        unseen = inputs.unseen() if recipe.operator.tunes else None
+        candidate = build(
+            inputs.train, recipe, anchor, unseen=unseen, control=True, watch=inputs.watched(), steps=steps
+        )
+        assert candidate.plain
+        comparison = evaluate_churn(inputs, candidate.model, candidate.plain, settings)
+        if inputs.anchor:
+            outcome = _tested(registry, run, outcome, inputs, comparison, candidate, settings)
         else:
-            judgement = Judgement(_unopposed(settings, anchor), [], {}, [])
-        _log(run, candidate, judgement, prepared, settings.seed)
+            outcome = _unopposed(outcome, comparison, settings)
+        log_candidate(run, candidate, inputs, settings.seed)
         outcome = outcome.updated(
-            decision=judgement.verdict.decision,
-            reason=judgement.verdict.reason,
-            chains=recipe.chains,
-            operator=candidate.operator and str(candidate.operator),
-            metrics=evaluation.metrics() | candidate.metrics | judgement.metrics | {"train_rows": len(prepared.train)},
-            checks=judgement.checks,
-            notes=[*candidate.notes, *prepared.notes, *evaluation.cautions(), *judgement.notes],
+            chains=len(recipe.chains),
+            operator=str(candidate.operator) if anchor else None,
+            metrics={**outcome.metrics, **candidate.metrics, "train_rows": len(inputs.train)},
+            notes=[*candidate.notes, *inputs.notes, *outcome.notes],
         )
         outcome = publish(registry, run, outcome)
-    cache.clear()
-    sections = partial(training_sections, prepared, evaluation, candidate.traces, candidate.choice)
-    return write_report(registry, run, outcome, sections)
+    steps.cache.clear()
+    return write_report(registry, run, outcome, partial(training_sections, inputs, comparison, candidate))
 
 
-def _log(run: Run, candidate: Candidate, judgement: Judgement, prepared: Prepared, seed: int) -> None:
-    progress().stage("Logging to MLflow")
-    run.log_chains(candidate.traces, seed)
-    run.log(anchor_conversion=candidate.conversion, operator=candidate.operator)
-    log_candidate(
-        run, candidate.model, prepared, carries=bool(candidate.operator and candidate.operator.name == "carry")
+def _parameters(settings: TrainSettings, recipe: Recipe) -> dict[str, Any]:
+    """The settings in force, with defaults filled in."""
+    operator = recipe.operator
+    filled = {
+        "operator": operator.name,
+        "alpha": operator.alpha,
+        "epsilon": operator.epsilon,
+        "chains": len(recipe.chains),
+    }
+    return settings.model_dump(exclude_none=True) | filled | {"dechurn": __version__}
+
+
+def _tested(
+    registry: Registry,
+    run: Run,
+    outcome: Outcome,
+    inputs: RunInputs,
+    comparison: Comparison,
+    candidate: Candidate,
+    settings: TrainSettings,
+) -> Outcome:
+    checks = check_guardrails(inputs, comparison, candidate.model, settings)
+    trial = sample_diffs(inputs, comparison, settings) if lacks_labels(comparison) else None
+    verdict = decide(run_wlr_test(comparison, trial, settings.margin), settings.promote, checks, comparison)
+    if trial and verdict.decision == "needs-labels":
+        save_trial(run, trial)
+    metrics, notes = verdict.metrics, verdict.notes
+    if comparison.labelled:  # labels that judge many candidates end up passing one by chance
+        rows = inputs.evaluation_sketch()
+        metrics["eval_uses"] = uses(rows, registry.history.evaluation_sketches())
+        notes += reuse_note(metrics["eval_uses"])
+        run.log(eval_sketch=rows)
+    return outcome.updated(
+        decision=verdict.decision, reason=verdict.reason, metrics=metrics, checks=checks, notes=notes
     )
-    if judgement.trial:
-        save_trial(run, judgement.trial)
 
 
-def _unopposed(settings: TrainSettings, anchor: int | None) -> Verdict:
-    if anchor:
-        return Verdict("promoted", "--promote always is set. The champion cannot run, so nothing was compared.")
-    if settings.promote == "never":
-        return Verdict("held", "--promote never is set, so the first version was not registered.")
-    return Verdict("launched", "There was no champion, so this is the first version.")
-
-
-def _counting_uses(registry: Registry, run: Run, prepared: Prepared, judgement: Judgement) -> Judgement:
-    """Labels that judge many candidates end up passing one by chance. An unlabelled pool does not wear out."""
-    if prepared.evaluation.labels.isna().all():
-        return judgement
-    rows = prepared.evaluation_sketch()
-    count = uses(rows, registry.history.evaluation_sketches())
-    run.log(eval_sketch=rows)
-    return replace(
-        judgement, metrics=judgement.metrics | {"eval_uses": count}, notes=judgement.notes + wear_note(count)
-    )
+def _unopposed(outcome: Outcome, against_plain: Comparison, settings: TrainSettings) -> Outcome:
+    if outcome.anchor_version:
+        decision, reason = "promoted", "--promote always is set. The champion cannot run, so nothing was compared."
+    elif settings.promote == "never":
+        decision, reason = "held", "--promote never is set, so the first version was not registered."
+    else:
+        decision, reason = "launched", "There was no champion, so this is the first version."
+    figures = against_plain.metrics()
+    metrics = {
+        "accuracy": figures["accuracy"],
+        "plain_accuracy": figures["anchor_accuracy"],
+        "eval_rows": against_plain.rows,
+    }
+    return outcome.updated(decision=decision, reason=reason, metrics=metrics, notes=against_plain.notes)

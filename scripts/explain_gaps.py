@@ -11,8 +11,10 @@ import sys
 import pandas as pd
 from joblib import Parallel, delayed
 
-from churn_core.method.operators import Operator
-from churn_core.models.learners import make_learner
+from churn_core.method.build import build
+from churn_core.method.operators import PLAIN, Operator
+from churn_core.method.recipe import Recipe
+from churn_core.models.families import make_learner
 from churn_core.studies.datasets import load_dataset
 from churn_core.studies.paper import Case, Split
 
@@ -27,11 +29,13 @@ def diagnose(dataset: str, learner: str, params: dict, number: int) -> dict:
     split = Split.draw(load_dataset(dataset, sys.argv[1]), dataset, 0, number)
     case = Case(split, make_learner(learner, params))
     plain, rcp = case.baseline()["churn"], Operator("rcp")
+    reseeded = build(case.first, Recipe(case.learner, PLAIN, split.seed + 1)).model
+    repeated = build(case.first, Recipe(case.learner, rcp, split.seed), case.a).model
     return {
         "setting": f"{dataset} {learner} {params}",
         "plain %": 100 * plain,
-        "seed alone %": 100 * case.measure(case.a, case.first.fit(split.seed + 1))["churn"],
-        "RCP alone %": 100 * case.measure(case.a, case.first.fit(split.seed, rcp, case.a.scores(split.first)))["churn"],
+        "seed alone %": 100 * case.measure(case.a, reseeded)["churn"],
+        "RCP alone %": 100 * case.measure(case.a, repeated)["churn"],
         "ratio": case.iterated(case.a, rcp)["churn"] / plain,
     }
 

@@ -13,34 +13,38 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from churn_core.method.operators import Operator
-from churn_core.method.retraining import Retraining
+from churn_core.method.build import build
+from churn_core.method.operators import PLAIN, Operator
+from churn_core.method.recipe import Recipe
 from churn_core.method.training import TrainingSet
+from churn_core.models.families import make_learner
 from churn_core.models.fitting import fit_head
-from churn_core.models.learners import make_learner
 from churn_core.models.scores import top_class
-from churn_core.tables.schema import infer_kind
+from churn_core.tables.conventions import Conventions
+from churn_core.tables.dataset import Dataset
+from churn_core.tables.frames import learn_frame
 
 FIRST, LATER, UNLABELLED, TEST, RATIO = 4_000, 5_000, 4_000, 10_000, 0.35
 
 
 def one_split(table: pd.DataFrame, learner: str, seed: int) -> dict[str, float]:
-    rows = table.sample(frac=1, random_state=seed)
-    schema = {name: infer_kind(rows[name]) for name in rows if name != "label"}
+    rows, schema, _ = learn_frame(table.sample(frac=1, random_state=seed), {}, Conventions())
+    del schema["label"]
     fewer = dict(np.random.default_rng(seed).permutation(list(schema.items()))[1:].tolist())
     later, pool, test = rows[:LATER], rows[LATER : LATER + UNLABELLED], rows[-TEST:]
 
-    def encode(part: pd.DataFrame, columns: dict) -> TrainingSet:
-        return TrainingSet.encode(make_learner(learner), part, columns, part["label"].to_numpy(), np.arange(2))
+    def labelled(part: pd.DataFrame, columns: dict) -> Dataset:
+        return Dataset(part, np.arange(2), part["label"].to_numpy(int), columns, columns)
 
-    champion, data = encode(rows[:FIRST], fewer).fit(seed), encode(later, schema)
+    champion = build(labelled(rows[:FIRST], fewer), Recipe(make_learner(learner), PLAIN, seed)).model
+    data = TrainingSet.encode(labelled(later, schema), make_learner(learner))
     anchor, old = champion.scores(later), champion.scores(test)
     both = np.vstack([data.X, data.encoder.transform(pool)])
-    pooled = np.vstack([Operator("none").targets(None, data.y, 2), champion.scores(pool)])
+    pooled = np.vstack([PLAIN.targets(None, data.y, 2), champion.scores(pool)])
     near_boundary = replace(data, weights=1.25 - np.abs(anchor[:, 1]).clip(0, 1))
     fresh = {
         "carry": data.fit(seed).scores(test),
-        "carry of an RCP fit": data.fit(seed, Operator("rcp"), anchor).scores(test),
+        "carry of an RCP fit": data.fit(seed, Operator("rcp").targets(anchor, data.y, 2)).scores(test),
         "carry, with unlabelled rows": fit_head(data.learner, both, pooled, None, seed).scores(
             data.encoder.transform(test)
         ),
@@ -58,8 +62,8 @@ def one_split(table: pd.DataFrame, learner: str, seed: int) -> dict[str, float]:
         name: np.array([measure(a * old + (1 - a) * new) for a in np.linspace(1, 0, 41)]).T
         for name, new in fresh.items()
     }
-    retraining = Retraining.of(data, later, champion, seed)
-    auto = measure(retraining.fit(retraining.tune(np.arange(LATER) >= FIRST).operator).scores(test))
+    recipe, unseen = Recipe(data.learner, Operator("auto"), seed), np.arange(LATER) >= FIRST
+    auto = measure(build(labelled(later, schema), recipe, champion, unseen=unseen).model.scores(test))
     return {name: np.interp(RATIO, *curve) for name, curve in curves.items()} | {
         "auto": auto[1],
         "auto's ratio": auto[0],

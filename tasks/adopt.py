@@ -1,5 +1,6 @@
 """Load a model that is to be adopted."""
 
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,10 +9,11 @@ import pandas as pd
 from churn_core.config import AdoptSettings
 from churn_core.errors import DechurnError, InputError
 from churn_core.models.adoption import Hints, load_estimator, wrap
+from churn_core.models.foreign import Foreign
 from churn_core.models.model import Classifier
 from churn_core.models.storage import Card
 from churn_core.progress import progress
-from churn_core.tables.reading import read_batches
+from churn_core.run.prediction import read_for
 from churn_core.tasks.base import step
 from churn_core.tasks.store.connection import Store
 from churn_core.tasks.store.loading import read_folder
@@ -26,11 +28,14 @@ def load_source(store: Store, settings: AdoptSettings) -> tuple[Classifier, Card
     hints = Hints(tuple(settings.columns), tuple(settings.classes), settings.threshold)
     model = _load(store, settings.source, hints)
     card = Card(conversion=getattr(model, "conversion", None))
-    if not settings.data:
-        return model, card, None
-    batches = read_batches(settings.data, settings, schema=model.schema, only=model.columns, rows=SAMPLE_ROWS)
-    sample = next(batches).frame
-    model.predict(sample)
+    sample, conventions = None, model.conventions.updated(settings)
+    if settings.data:
+        table = next(read_for(model, settings.data, settings, rows=SAMPLE_ROWS))
+        sample, conventions = table.frame, table.conventions
+    if isinstance(model, Foreign):  # a model of ours has the conventions of its own training rows
+        model = replace(model, conventions=conventions)
+    if sample is not None:
+        model.predict(sample)
     return model, card, sample
 
 

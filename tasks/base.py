@@ -11,6 +11,8 @@ from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
 from threadpoolctl import threadpool_limits
 
+from churn_core.progress import progress
+
 P = ParamSpec("P")
 R = TypeVar("R")
 
@@ -25,14 +27,19 @@ def _count() -> None:
 
 
 def step(
-    name: str, run_name: str | None = None, *, side_by_side: bool = False
+    name: str, run_name: str | None = None, *, stage: str | None = None, side_by_side: bool = False
 ) -> Callable[[Callable[P, R]], Task[P, R]]:
-    """A task that takes tables. Prefect must not hash or store them. `side_by_side` limits it to one core."""
+    """A task that takes tables. Prefect must not hash or store them.
+
+    `stage` is shown while it runs, and `side_by_side` limits it to one core.
+    """
 
     def decorate(function: Callable[P, R]) -> Task[P, R]:
         @wraps(function)
         def counted(*args: P.args, **kwargs: P.kwargs) -> R:
             _count()
+            if stage:
+                progress().stage(stage)
             if not side_by_side:
                 return function(*args, **kwargs)
             with threadpool_limits(1, user_api="openmp"):  # this limit is per thread

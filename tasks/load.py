@@ -8,21 +8,19 @@ from prefect.exceptions import ObjectNotFound
 from prefect.states import Crashed
 
 from churn_core.config import TrainSettings
-from churn_core.method.identity import candidate_key, run_key
-from churn_core.method.preparation import prepare
-from churn_core.method.prepared import Prepared
 from churn_core.models.champion import Champion
-from churn_core.progress import progress
+from churn_core.run.identity import candidate_key, run_key
+from churn_core.run.inputs import RunInputs
+from churn_core.run.preparation import prepare
 from churn_core.tasks.base import step
 from churn_core.tasks.store.loading import load_version
-from churn_core.tasks.store.registry import Registry, fact
+from churn_core.tasks.store.registry import Registry, tag
 from churn_core.tasks.store.trials import latest_trial
 
 
-@step("resolve-champion")
+@step("resolve-champion", stage="Finding the champion")
 def resolve_champion(registry: Registry, required: bool) -> Champion | None:
     """The version to anchor on; None only when the registry has no version of this model."""
-    progress().stage("Finding the champion")
     version = registry.recover()
     for flow_run in registry.history.close_dead_runs():
         with get_client(sync_client=True) as client, suppress(ObjectNotFound):
@@ -30,28 +28,27 @@ def resolve_champion(registry: Registry, required: bool) -> Champion | None:
     return None if version is None else load_version(registry, version, required=required)
 
 
-@step("load-data")
-def load_data(settings: TrainSettings, champion: Champion | None) -> Prepared:
-    progress().stage("Reading the data")
+@step("load-data", stage="Reading the data")
+def load_data(settings: TrainSettings, champion: Champion | None) -> RunInputs:
     return prepare(settings, champion)
 
 
 @step("check-for-changes")
-def reason_to_skip(registry: Registry, settings: TrainSettings, prepared: Prepared, anchor: int | None) -> str | None:
+def reason_to_skip(registry: Registry, settings: TrainSettings, inputs: RunInputs, anchor: int | None) -> str | None:
     if settings.force:
         return None
     trial = latest_trial(registry)
-    could_start_trial = settings.promote in ("better", "not-worse") and prepared.evaluation.labels.isna().any()
+    could_start_trial = settings.promote in ("better", "not-worse") and inputs.evaluation.labels.isna().any()
     if trial and trial.state == "pending" and could_start_trial:
         return "A trial is waiting for labels: finish it with dechurn review, or replace it with --force."
-    key = candidate_key(settings, prepared)
+    key = candidate_key(settings, inputs)
     for version in registry.versions():
-        if fact(version, "rolled_back") and fact(version, "candidate_key") == key:
+        if tag(version, "rolled_back") and tag(version, "candidate_key") == key:
             return (
                 f"This data and these settings made version {version.version}, which was rolled back. "
                 "--force trains anyway."
             )
-    for run in registry.history.decided(run_key=run_key(settings, prepared)):
+    for run in registry.history.decided(run_key=run_key(settings, inputs)):
         earlier = registry.history.entry(run)
         if trial and trial.state == "void" and trial.start.run_id == earlier.run_id:
             continue

@@ -5,22 +5,22 @@ import re
 from prefect.artifacts import create_markdown_artifact
 from prefect.events import emit_event
 
-from churn_core.method.prepared import Prepared
-from churn_core.models.model import Classifier
+from churn_core.method.build import Candidate
 from churn_core.outcome import Outcome
-from churn_core.progress import progress
 from churn_core.report.text import describe
+from churn_core.run.inputs import RunInputs
 from churn_core.tasks.base import step
 from churn_core.tasks.store.packaging import log_model
 from churn_core.tasks.store.registry import Registry
 from churn_core.tasks.store.runs import Run
 
 
-@step("log-model")
-def log_candidate(run: Run, model: Classifier, prepared: Prepared, carries: bool) -> None:
+@step("log-model", stage="Logging to MLflow")
+def log_candidate(run: Run, candidate: Candidate, inputs: RunInputs, seed: int) -> None:
     """Every candidate stays in its run, promoted or not."""
-    progress().stage("Saving the model")
-    log_model(run, model, prepared.card, prepared.candidate_memory(carries), prepared.train.frame)
+    run.log_chains(candidate.chains.traces, seed)
+    run.log(anchor_conversion=candidate.conversion, operator=candidate.operator if candidate.champion else None)
+    log_model(run, candidate.model, inputs.card, inputs.candidate_memory(candidate.keeps_champion), inputs.train.frame)
 
 
 @step("publish")

@@ -1,22 +1,18 @@
 """Write the HTML report of a decision, and attach it to its run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import pandas as pd
 
-from churn_core.evidence.comparison import Comparison
-from churn_core.evidence.evaluation import Evaluation
-from churn_core.evidence.guardrails import SEGMENT
+from churn_core.evidence.comparison import FEATURE, ROLES, SEGMENT, Comparison
 from churn_core.evidence.segments import hotspots
-from churn_core.evidence.trial import FEATURE, GROUP_DIFFS, Trial
-from churn_core.method.chain import Trace
+from churn_core.evidence.trial import GROUP_DIFFS, Trial
+from churn_core.method.build import Candidate
 from churn_core.method.forecast import mean_curves
-from churn_core.method.prepared import Prepared
-from churn_core.method.tuning import Choice
 from churn_core.outcome import Outcome
-from churn_core.progress import progress
 from churn_core.report import page
 from churn_core.report.page import Section
+from churn_core.run.inputs import RunInputs
 from churn_core.tasks.base import step
 from churn_core.tasks.store.connection import STORE_ERRORS
 from churn_core.tasks.store.registry import Registry
@@ -25,27 +21,24 @@ from churn_core.tasks.store.runs import Run
 EXAMPLE_ROWS, EXAMPLE_COLUMNS = 8, 5
 
 
-def training_sections(
-    prepared: Prepared, evaluation: Evaluation, traces: Sequence[Trace], choice: Choice | None
-) -> list[Section | None]:
+def training_sections(inputs: RunInputs, comparison: Comparison, candidate: Candidate) -> list[Section | None]:
+    traces = candidate.chains.traces
     chains = page.chain_curves(mean_curves(traces), len(traces))
-    if evaluation.champion is None or not len(evaluation.rows):
+    if comparison.table.empty:
         return [chains]
-    table, frame = evaluation.table, evaluation.rows.frame[evaluation.shown_columns]
-    flipped = (table["old"] != table["new"]).to_numpy()
+    table, frame, flipped = comparison.table[["id", *ROLES]], inputs.shown_features, comparison.flipped
     spots = hotspots(frame, flipped)
     shown = list(dict.fromkeys([*(spot.column for spot in spots), *frame]))[:EXAMPLE_COLUMNS]
     chosen = (flipped & table["label"].notna()).to_numpy().nonzero()[0][:EXAMPLE_ROWS]  # others may go to labellers
     rows = pd.concat([table.iloc[chosen], frame[shown].iloc[chosen].set_axis(chosen)], axis=1)
-    comparison = evaluation.anchored
     return [
-        page.trade_off(choice),
+        page.trade_off(candidate.choice),
         page.flips(comparison),
         page.concentration(spots),
         page.examples(rows),
         page.classes(comparison),
         page.figures(comparison.metrics()),
-        page.schema_changes(prepared.schema_changes()),
+        page.schema_changes(inputs.schema_changes()),
         chains,
     ]
 
@@ -62,17 +55,16 @@ def review_sections(trial: Trial, first_report: str | None) -> list[Section | No
     rows = labelled.drop(columns=[name for name in labelled if name.startswith(SEGMENT) or name == GROUP_DIFFS])
     rows = rows.iloc[:EXAMPLE_ROWS, : 4 + EXAMPLE_COLUMNS].rename(columns=lambda name: name.removeprefix(FEATURE))
     directions = page.directions(
-        Comparison.of(labelled["old"], labelled["new"], labelled["label"]), "The labelled diffs"
+        Comparison.of(labelled["old"], labelled["new"], labelled["label"], exact=True), "The labelled diffs"
     )
     return [directions, page.examples(rows), pool]
 
 
-@step("write-report")
+@step("write-report", stage="Writing the report")
 def write_report(
     registry: Registry, run: Run, outcome: Outcome, sections: Callable[[], list[Section | None]]
 ) -> Outcome:
     """The decision is recorded by now, so a failure to store its report only adds a note."""
-    progress().stage("Writing the report")
     try:
         versions = [] if outcome.decision == "skipped" else registry.history.promotions()
         html = page.outcome_page(outcome, *sections(), page.across_versions(versions)).html()

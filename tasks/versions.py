@@ -8,20 +8,20 @@ import pandas as pd
 
 from churn_core.config import CompareSettings
 from churn_core.errors import InputError
-from churn_core.evidence.comparing import LABELS, Compared, Source, compare_streams
+from churn_core.evidence.gate import Verdict
+from churn_core.evidence.predictions import LABELS, Source, compare_streams
 from churn_core.models.champion import Champion
 from churn_core.report.page import comparison_page
+from churn_core.run.prediction import read_for
 from churn_core.tables.cells import as_text
-from churn_core.tables.examples import require_columns
-from churn_core.tables.reading import read_batches
-from churn_core.tables.schema import match_columns
+from churn_core.tables.schema import match_columns, require_columns
 from churn_core.tasks.store.connection import open_store
 from churn_core.tasks.store.loading import load_version
 from churn_core.tasks.store.registry import Registry
 from churn_core.tasks.store.runs import start_run
 
 
-def compare_versions(settings: CompareSettings) -> tuple[Compared, Path]:
+def compare_versions(settings: CompareSettings) -> tuple[Verdict, Path]:
     """The comparison, and its report, which is attached to a run of its own."""
     if not settings.model:
         raise InputError("With --data, OLD and NEW are versions of a model.", "Name the model with --model.")
@@ -35,12 +35,12 @@ def compare_versions(settings: CompareSettings) -> tuple[Compared, Path]:
                 settings.labels, "label", settings.id or "id", settings.target, settings.group, settings, notes
             )
             streams[LABELS] = labels.stream(settings.id)
-        compared = compare_streams(streams, settings.id, settings, notes)
+        verdict = compare_streams(streams, settings.id, settings, notes)
         with start_run(store, settings.model, "compare") as run:
-            run.log(params=settings.model_dump(exclude_none=True), metrics=compared.metrics)
-            report = run.attach_report(comparison_page(compared, str(old), str(new)).html())
+            run.log(params=settings.model_dump(exclude_none=True), metrics=verdict.metrics)
+            report = run.attach_report(comparison_page(verdict, str(old), str(new)).html())
             store.client.set_terminated(run.id)
-    return compared, report
+    return verdict, report
 
 
 def _version(name: str) -> int | None:
@@ -56,23 +56,21 @@ def _predictions(old: Champion, new: Champion, settings: CompareSettings, notes:
     roles = {"id": settings.id}
     if not settings.labels:
         roles |= {"label": settings.target or new.card.target, "group": settings.group}
-    schema = old.model.schema | new.model.schema
-    read = [*old.model.columns, *new.model.columns]
-    roles = {role: match_columns([name], read).get(name, name) for role, name in roles.items() if name}
-    extra = [name for name in roles.values() if name and name not in read]
-    columns = [*read, *extra]
+    roles = {role: match_columns([name], new.model.columns).get(name, name) for role, name in roles.items() if name}
     required = [
         ("--id", settings.id),
         *([] if settings.labels else [("--target", settings.target), ("--group", settings.group)]),
     ]
     trained = 0
-    for table in read_batches(str(settings.data), settings, schema=schema, verbatim=extra, only=columns):
-        frame = table.frame
-        require_columns(frame, required, table.name)
-        trained += int(np.any([v.memory.recall(frame)[0] for v in (old, new) if v.memory], axis=0).sum())
-        predictions = {
-            role: as_text(pd.Series(version.model.predict(frame))) for role, version in (("old", old), ("new", new))
-        }
-        yield pd.DataFrame(predictions | {role: as_text(frame[name]) for role, name in roles.items() if name in frame})
+    # Each version reads the table by its own conventions.
+    batches = (read_for(each.model, str(settings.data), settings, filter(None, roles.values())) for each in (old, new))
+    for before, table in zip(*batches, strict=True):
+        require_columns(table.frame, required, table.name)
+        frames = {"old": (old, before.frame), "new": (new, table.frame)}
+        trained += int(np.any([v.memory.recall(frame)[0] for v, frame in frames.values() if v.memory], axis=0).sum())
+        predictions = {role: as_text(pd.Series(v.model.predict(frame))) for role, (v, frame) in frames.items()}
+        yield pd.DataFrame(
+            predictions | {role: as_text(table.frame[name]) for role, name in roles.items() if name in table.frame}
+        )
     if trained:
         notes.append(f"{trained:,} of these rows were among the training rows of either version, which flatters it.")

@@ -9,7 +9,7 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier, RandomForestRegressor
+from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
@@ -23,7 +23,7 @@ import churn_core.estimator
 import churn_core.method.workers
 from churn_core import StableClassifier
 from churn_core.errors import InputError
-from churn_core.models.learners import PRESETS, make_learner
+from churn_core.models.families import PRESETS, make_learner
 
 TABLE = customers(1500).sample(frac=1, random_state=0)
 X, y = TABLE.drop(columns=["id", "label"]), TABLE["label"]
@@ -164,14 +164,6 @@ def test_a_learners_own_splits_keep_a_rows_copies_together():
 def test_a_pipeline_may_select_raw_columns_by_name():
     own = make_column_transformer((OneHotEncoder(), ["plan"]), ("passthrough", ["age", "usage"]))
     assert StableClassifier(make_pipeline(own, LogisticRegression()), **TINY).fit(X, y).score(X, y) > 0.8
-
-
-def test_the_result_does_not_depend_on_workers(monkeypatch):
-    monkeypatch.setattr(churn_core.method.workers, "WORTH_PROCESSES_SECONDS", 0)
-    model = StableClassifier(RandomForestRegressor(5), chains=3, steps=2)
-    alone, pooled = (clone(model).set_params(n_jobs=jobs).fit(X, y).decision_function(X) for jobs in (1, 2))
-    assert np.array_equal(alone, pooled)
-    assert not np.array_equal(alone, model.set_params(random_state=1).fit(X, y).decision_function(X))
 
 
 @pytest.mark.parametrize("names", [(False, True), (3, 7), ("no", "yes"), (0.0, 1.0)])

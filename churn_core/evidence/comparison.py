@@ -1,35 +1,36 @@
 """Two models' predictions on the same rows, and every figure that follows from them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from churn_core.evidence.metrics import ACCURACY, METRICS, ratio
 from churn_core.evidence.significance import WinLoss, share_interval
-from churn_core.tables.labels import UNKNOWN, class_codes
+from churn_core.tables.labels import UNKNOWN, class_codes, label_key
+
+ROLES = ["old", "new", "label"]
+# The prefixes of further columns in a table of predictions.
+SEGMENT, FEATURE = "segment:", "feature:"
 
 
-def ratio(part: float, whole: float) -> float:
-    """A share or ratio that is NaN when undefined."""
-    return float(part / whole) if whole else np.nan
-
-
-def shared_classes(*columns: Iterable[Any]) -> tuple[str, ...]:
-    """The classes in any of the columns, each in the first spelling met."""
-    classes: list[str] = []
+def shared_classes(*columns: Iterable[Any], exact: bool = False) -> tuple[str, ...]:
+    """The classes in any of the columns, each in the first spelling met. With `exact`, each spelling is one."""
+    classes: dict[str, str] = {}
     for column in columns:
-        found = [str(label) for label in pd.Series(column).dropna().unique()]
-        classes += [name for name, code in zip(found, class_codes(found, classes), strict=True) if code < 0]
-    return tuple(sorted(classes))
+        for label in map(str, pd.Series(column).dropna().unique()):
+            classes.setdefault(label if exact else label_key(label), label)
+    return tuple(sorted(classes.values()))
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
     """Row counts by (old prediction, new prediction, label), as codes into `classes`.
 
-    `label` is UNKNOWN for rows without one. Churn uses all rows; the rest, the labelled ones.
+    `label` is UNKNOWN for rows without one. Churn uses all rows; the rest, the labelled ones. `table` has `id` and
+    the ROLES as text, and perhaps `group`: for each row of a run's evaluation, or for a few diffs of a stream.
     """
 
     classes: tuple[str, ...]
@@ -37,39 +38,28 @@ class Comparison:
     new: np.ndarray
     label: np.ndarray
     count: np.ndarray
+    table: pd.DataFrame = field(default_factory=pd.DataFrame)
+    control: dict[str, float] = field(default_factory=dict)  # a plain retrain's figures on the same rows
+    notes: tuple[str, ...] = ()
+    unmatched_ids: int = 0
+    duplicate_ids: int = 0
 
     @classmethod
-    def of(cls, old: Iterable[Any], new: Iterable[Any], labels: Iterable[Any] | None = None) -> "Comparison":
-        """Compare two columns of predictions, row by row. Classes are matched by name."""
-        classes = shared_classes(old, new, [] if labels is None else labels)
+    def of(cls, old: Any, new: Any, labels: Any = None, *, count: Any = None, exact: bool = False) -> "Comparison":
+        """Compare two columns of predictions, whose entries may each stand for `count` rows. Classes match by name."""
+        classes = shared_classes(old, new, [] if labels is None else labels, exact=exact)
         olds, news = class_codes(old, classes), class_codes(new, classes)
         truth = np.full(len(olds), UNKNOWN) if labels is None else class_codes(labels, classes)
-        return cls._tally(classes, olds, news, truth, None)
-
-    @classmethod
-    def _tally(
-        cls, classes: tuple[str, ...], old: np.ndarray, new: np.ndarray, label: np.ndarray, count: np.ndarray | None
-    ) -> "Comparison":
         shape = (len(classes) + 1,) * 3
-        cell, cells = pd.factorize(np.ravel_multi_index((old, new, label + 1), shape))
-        old, new, label = np.unravel_index(cells, shape)
-        return cls(classes, old, new, label - 1, np.bincount(cell, count).astype(np.int64))
-
-    def __add__(self, other: "Comparison") -> "Comparison":
-        """The comparison of both sets of rows."""
-        classes = shared_classes(self.classes, other.classes)
-        recoded = [(part, np.append(class_codes(part.classes, classes), UNKNOWN)) for part in (self, other)]
-        old, new, label = (
-            np.concatenate([codes[getattr(part, role)] for part, codes in recoded]) for role in ("old", "new", "label")
-        )
-        return self._tally(classes, old, new, label, np.concatenate([self.count, other.count]))
+        cell, cells = pd.factorize(np.ravel_multi_index((olds, news, truth + 1), shape))
+        olds, news, truth = np.unravel_index(cells, shape)
+        return cls(classes, olds, news, truth - 1, np.bincount(cell, count).astype(np.int64))
 
     def spelled(self, rows: pd.DataFrame) -> pd.DataFrame:
         """`rows` with its `old`, `new` and `label` columns in the spelling of `classes`."""
         names = pd.array(self.classes, dtype="str")
-        roles = ("old", "new", "label")
         return rows.assign(
-            **{role: names.take(class_codes(rows[role], self.classes), allow_fill=True) for role in roles}
+            **{role: names.take(class_codes(rows[role], self.classes), allow_fill=True) for role in ROLES}
         )
 
     def _rows(self, where: np.ndarray) -> int:
@@ -94,16 +84,13 @@ class Comparison:
 
     @property
     def win_loss(self) -> WinLoss:
-        old_right, new_right = self.old == self.label, self.new == self.label
-        return WinLoss(self._rows(new_right & ~old_right), self._rows(old_right & ~new_right))
+        gains = ACCURACY.gains(self.old, self.new, self.label)
+        return WinLoss(self._rows(gains > 0), self._rows(gains < 0))
 
     @property
-    def accuracy(self) -> float:
-        return ratio(self._rows(self.new == self.label), self.labelled)
-
-    @property
-    def anchor_accuracy(self) -> float:
-        return ratio(self._rows(self.old == self.label), self.labelled)
+    def flipped(self) -> np.ndarray:
+        """A mask of the diffs in `table`."""
+        return (self.table["old"] != self.table["new"]).to_numpy()
 
     def matrix(self) -> np.ndarray:
         """Rows by old prediction (down) and new prediction (across)."""
@@ -113,11 +100,8 @@ class Comparison:
 
     def flips(self) -> list[dict[str, Any]]:
         """Each direction of change, commonest first."""
-        counts = {
-            "rows": self.count,
-            "wins": self.count * (self.new == self.label),
-            "losses": self.count * (self.old == self.label),
-        }
+        gains = ACCURACY.gains(self.old, self.new, self.label)
+        counts = {"rows": self.count, "wins": self.count * (gains > 0), "losses": self.count * (gains < 0)}
         names = np.array(self.classes, dtype=object)
         cells = pd.DataFrame({"from": names[self.old], "to": names[self.new], **counts})[self.old != self.new]
         totals = cells.groupby(["from", "to"], as_index=False).sum()
@@ -128,7 +112,7 @@ class Comparison:
             return np.bincount(codes[where], self.count[where], len(self.classes)).astype(int)
 
         rows, flipped = totals(self.label, self.label != UNKNOWN), self.old != self.new
-        right, was_right = totals(self.new, self.new == self.label), totals(self.old, self.old == self.label)
+        right, was_right = (totals(each, ACCURACY.right(each, self.label)) for each in (self.new, self.old))
         flips_out, flips_in = totals(self.old, flipped), totals(self.new, flipped)
         return [
             {
@@ -143,13 +127,12 @@ class Comparison:
         ]
 
     def metrics(self) -> dict[str, float]:
-        outcome, present = self.win_loss, [each for each in self.by_class() if each["rows"]]
-        was_right = self._rows(self.old == self.label)
+        outcome, was_right = self.win_loss, self._rows(ACCURACY.right(self.old, self.label))
         was_wrong = self.labelled - was_right
         return {
             "churn": self.churn,
-            "accuracy": self.accuracy,
-            "anchor_accuracy": self.anchor_accuracy,
+            **{name: metric.score(self.new, self.label, self.count) for name, metric in METRICS.items()},
+            **{f"anchor_{name}": metric.score(self.old, self.label, self.count) for name, metric in METRICS.items()},
             "wins": outcome.wins,
             "losses": outcome.losses,
             "wlr": outcome.wlr,
@@ -163,14 +146,8 @@ class Comparison:
             "negative_flip_rate": ratio(outcome.losses, self.labelled),
             "btc": ratio(was_right - outcome.losses, was_right),
             "bec": ratio(was_wrong - outcome.wins, was_wrong),
-            "balanced_accuracy": ratio(sum(each["recall"] for each in present), len(present)),
-            "anchor_balanced_accuracy": ratio(sum(each["anchor_recall"] for each in present), len(present)),
+            **self.control,
         }
-
-
-def accuracy(predictions: Iterable[Any], labels: Iterable[Any]) -> float:
-    """One model's accuracy on the labelled rows."""
-    return Comparison.of(predictions, predictions, labels).accuracy
 
 
 def smooth_churn(old: np.ndarray, new: np.ndarray, signs: np.ndarray, gamma: float = 1.0, *, power: int = 1) -> float:

@@ -1,56 +1,98 @@
 """The promotion gate: one pure function from evidence to a decision."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
+from churn_core.evidence.comparison import Comparison
+from churn_core.evidence.paired import TestResult
 from churn_core.evidence.significance import LEVEL
-from churn_core.evidence.weighing import Evidence
-from churn_core.outcome import Check, Decision
+from churn_core.outcome import ALWAYS_PRESENT, Check, Decision, finite
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """A decision, and all that it rests on. `metrics` holds the figures, and `to_dict()` everything."""
+
     decision: Decision
     reason: str
+    p_value: float | None = None  # of the test that decided, which the reason quotes
+    evidence: TestResult | None = field(default=None, compare=False, repr=False)
+    checks: Sequence[Check] = field(default=(), compare=False, repr=False)
+    comparison: Comparison | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        figures: dict[str, Any] = self.comparison.metrics() if self.comparison else {}
+        if self.evidence:
+            if not self.comparison or self.comparison.labelled:
+                figures["p_value"] = self.evidence.p_better
+            figures |= self.evidence.metrics | {"deciding_p_value": self.p_value}
+        return finite(ALWAYS_PRESENT | figures)
+
+    @property
+    def notes(self) -> list[str]:
+        thin = list(dict.fromkeys(check.detail for check in self.checks if check.status == "undecided"))
+        more = f"; and {len(thin) - 4} more" if len(thin) > 4 else ""
+        return [
+            *(self.comparison.notes if self.comparison else ()),
+            *([f"Guardrails that are undecided and do not block: {'; '.join(thin[:4])}{more}."] if thin else []),
+            *(self.evidence.notes if self.evidence else ()),
+        ]
+
+    # What callers of `compare` read.
+    verdict = property(lambda self: self)
+    examples = property(lambda self: self.comparison.table)
+    unmatched_ids = property(lambda self: self.comparison.unmatched_ids)
+    duplicate_ids = property(lambda self: self.comparison.duplicate_ids)
+
+    def to_dict(self) -> dict[str, Any]:
+        assert self.comparison
+        counts = {"unmatched_ids": self.unmatched_ids, "duplicate_ids": self.duplicate_ids, "notes": self.notes}
+        tables = {"flips": self.comparison.flips(), "classes": self.comparison.by_class()}
+        return finite({"metrics": self.metrics, **tables, **counts})
 
 
-def decide(evidence: Evidence, promote: str = "better", checks: Sequence[Check] = ()) -> Verdict:
+def decide(
+    test: TestResult, promote: str = "better", checks: Sequence[Check] = (), comparison: Comparison | None = None
+) -> Verdict:
     """Promote when significantly better, reject when significantly worse, and otherwise wait or hold.
 
     A guardrail that failed rejects the candidate, even under `always`.
     """
-    votes = evidence.votes
-    score = f"{votes.wins:,} wins to {votes.losses:,} losses" + (", by group" if evidence.unit == "groups" else "")
+    votes = test.votes
+    score = f"{votes.wins:,} wins to {votes.losses:,} losses" + (", by group" if test.unit == "groups" else "")
+
+    def verdict(decision: Decision, reason: str, p: float | None = None, outlook: str = "") -> Verdict:
+        reason = reason if p is None else f"{reason}: {score} (p = {p:.2g}).{outlook}"
+        return Verdict(decision, reason, p, test, checks, comparison)
+
     if promote == "never":
-        return Verdict("held", f"--promote never is set ({score}).")
+        return verdict("held", f"--promote never is set ({score}).")
     if failed := [str(check) for check in checks if check.status == "failed"]:
         others = f" {len(failed) - 3} more rules failed." if len(failed) > 3 else ""
-        return Verdict("rejected", " ".join(failed[:3]) + others)
+        return verdict("rejected", " ".join(failed[:3]) + others)
     if promote == "always":
-        return Verdict("promoted", f"--promote always is set ({score}).")
-    if evidence.p_better <= LEVEL:
-        return Verdict("promoted", f"The changes are wins: {score} (p = {evidence.p_better:.2g}).")
-    if promote == "not-worse" and evidence.p_not_worse <= LEVEL:
-        return Verdict("promoted", f"Accuracy is within the margin: {score} (p = {evidence.p_not_worse:.2g}).")
-    if evidence.p_worse <= LEVEL:
-        return Verdict("rejected", f"The candidate is worse: {score} (p = {evidence.p_worse:.2g}).")
-    if evidence.awaiting:
+        return verdict("promoted", f"--promote always is set ({score}).")
+    if test.p_better <= LEVEL:
+        return verdict("promoted", "The changes are wins", test.p_better)
+    if promote == "not-worse" and test.p_not_worse <= LEVEL:
+        return verdict("promoted", "Accuracy is within the margin", test.p_not_worse)
+    if test.p_worse <= LEVEL:
+        return verdict("rejected", "The candidate is worse", test.p_worse)
+    if test.awaiting:
         so_far = f"Not settled yet: {score}. " if votes.diffs else ""
-        return Verdict(
+        return verdict(
             "needs-labels",
-            f"{so_far}{evidence.awaiting:,} diffs have no label. Export a sample with dechurn diffs, "
+            f"{so_far}{test.awaiting:,} diffs have no label. Export a sample with dechurn diffs, "
             "label it, and bring it back with dechurn review.",
         )
-    if evidence.objection:
-        return Verdict("held", f"{evidence.objection} ({score}).")
+    if test.objection:
+        return verdict("held", f"{test.objection} ({score}).")
     if promote == "not-worse":
-        return Verdict(
-            "held", f"A loss as large as the margin is not ruled out: {score} (p = {evidence.p_not_worse:.2g})."
-        )
+        return verdict("held", "A loss as large as the margin is not ruled out", test.p_not_worse)
     if not votes.diffs:
-        return Verdict("held", "No labelled row is a win or a loss, so nothing speaks for a change.")
+        return verdict("held", "No labelled row is a win or a loss, so nothing speaks for a change.")
     more = votes.more_diffs_needed
-    outlook = f"about {more:,} more {evidence.unit}" if more else f"no number of {evidence.unit}"
-    return Verdict(
-        "held", f"Too close to call: {score} (p = {evidence.p_better:.2g}). At this ratio, {outlook} would settle it."
-    )
+    outlook = f"about {more:,} more {test.unit}" if more else f"no number of {test.unit}"
+    return verdict("held", "Too close to call", test.p_better, f" At this ratio, {outlook} would settle it.")

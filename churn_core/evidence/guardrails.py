@@ -8,14 +8,15 @@ import pandas as pd
 
 from churn_core.config import GateOptions
 from churn_core.errors import InputError, listed
+from churn_core.evidence.comparison import SEGMENT
+from churn_core.evidence.metrics import ACCURACY
+from churn_core.evidence.paired import count_votes
 from churn_core.evidence.segments import MIN_SEGMENT_ROWS
 from churn_core.evidence.significance import LEVEL, share_interval
-from churn_core.evidence.weighing import count, votes_of
 from churn_core.outcome import Check
 from churn_core.tables.labels import class_codes
 
 NAMED_ROWS = 20
-SEGMENT = "segment:"  # the prefix of a segment's column in a table of predictions
 
 
 def _class(name: str, classes: Iterable[Any], flag: str) -> str:
@@ -82,7 +83,7 @@ def check_limits(rows: pd.DataFrame, classes: Iterable[Any], options: GateOption
 def check_segments(rows: pd.DataFrame) -> Iterator[Check]:
     """No segment may be significantly worse. The 5% is shared among those with enough labels to judge."""
     segments = [(name, members[members["label"].notna()]) for name, members in _segments(rows)]
-    outcomes = [count(votes_of(members)) for _, members in segments]
+    outcomes = [count_votes(ACCURACY.gains_in(members)) for _, members in segments]
     level = LEVEL / max(1, sum(outcome.diffs >= 5 for outcome in outcomes))
     for (name, members), outcome in zip(segments, outcomes, strict=True):
         failed = outcome.p_worse <= level
@@ -90,7 +91,7 @@ def check_segments(rows: pd.DataFrame) -> Iterator[Check]:
             yield Check(rule="--segment", status="undecided", detail=f"{name} has only {len(members)} labelled rows")
         else:
             detail = f"{name} has {outcome.wins:,} wins to {outcome.losses:,} losses"
-            yield _check("--segment", failed, detail, members[votes_of(members) < 0])
+            yield _check("--segment", failed, detail, members[ACCURACY.gains_in(members) < 0])
 
 
 def check_pinned(ids: np.ndarray, flipped: np.ndarray) -> Check:
@@ -103,9 +104,3 @@ def _segments(rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
         if column.startswith(SEGMENT):
             for value, members in rows[["id", "old", "new", "label"]].groupby(rows[column]):
                 yield f'{column.removeprefix(SEGMENT)} = "{value}"', members
-
-
-def undecided_note(checks: Iterable[Check]) -> list[str]:
-    thin = list(dict.fromkeys(check.detail for check in checks if check.status == "undecided"))
-    more = f"; and {len(thin) - 4} more" if len(thin) > 4 else ""
-    return [f"Guardrails that are undecided and do not block: {'; '.join(thin[:4])}{more}."] if thin else []

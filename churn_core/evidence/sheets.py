@@ -6,13 +6,14 @@ from pathlib import Path
 import pandas as pd
 
 from churn_core.errors import InputError, listed
+from churn_core.evidence.comparison import FEATURE
 from churn_core.evidence.sequential import detectable_wlr
 from churn_core.evidence.significance import true_wlr_needed
-from churn_core.evidence.trial import FEATURE, UNSURE, Trial
-from churn_core.tables.examples import require_columns
+from churn_core.evidence.trial import UNSURE, Trial
 from churn_core.tables.labels import class_codes
 from churn_core.tables.reading import read_table
 from churn_core.tables.roles import LabelOptions
+from churn_core.tables.schema import require_columns
 from churn_core.tables.writing import write_batches
 
 ID_PREFIX = "id:"

@@ -4,22 +4,15 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betainc, betaincinv, ndtr, ndtri
+from scipy.stats import beta, binom, binomtest, norm
 
 LEVEL = 0.05
 POWER = 0.95
 
 
-def _chance_of_at_least(wins: int, diffs: int, win_rate: float) -> float:
-    """P(Binomial(diffs, win_rate) ≥ wins)."""
-    return 1.0 if wins <= 0 else float(betainc(wins, diffs - wins + 1, win_rate))
-
-
 def min_wins(diffs: int) -> int | None:
     """The fewest wins among `diffs` that pass the test; None when even a clean sweep would not."""
-    wins = max(0, int(diffs / 2 - ndtri(LEVEL) * math.sqrt(diffs) / 2) - 2)
-    while wins <= diffs and _chance_of_at_least(wins, diffs, 0.5) > LEVEL:
-        wins += 1
+    wins = int(binom.isf(LEVEL, diffs, 0.5)) + 1
     return wins if wins <= diffs else None
 
 
@@ -28,19 +21,19 @@ def true_wlr_needed(diffs: int) -> float | None:
     wins = min_wins(diffs)
     if wins is None:
         return None
-    rate = float(betaincinv(wins, diffs - wins + 1, POWER))
+    rate = float(beta.ppf(POWER, wins, diffs - wins + 1))
     return rate / (1 - rate)
 
 
 def chance_to_pass(win_rate: float, diffs: int = 100) -> float:
     """The chance that a random draw of `diffs` passes. At 100 diffs this is the paper's p_win."""
     wins = min_wins(diffs)
-    return 0.0 if wins is None else _chance_of_at_least(wins, diffs, win_rate)
+    return 0.0 if wins is None else WinLoss(wins, diffs - wins).p_above(win_rate)
 
 
 def diffs_needed(win_rate: float) -> int:
     """The smallest sample that passes with 95% chance, for a win rate above one half."""
-    spread = ndtri(1 - LEVEL) / 2 + ndtri(POWER) * math.sqrt(win_rate * (1 - win_rate))
+    spread = norm.isf(LEVEL) / 2 + norm.ppf(POWER) * math.sqrt(win_rate * (1 - win_rate))
     estimate = (spread / (win_rate - 0.5)) ** 2
     if estimate > 20_000:  # the normal approximation is then within a percent
         return math.ceil(estimate)
@@ -54,8 +47,8 @@ def share_interval(part: int, whole: int) -> tuple[float, float]:
     """The exact (Clopper-Pearson) 95% interval."""
     if not whole:
         return np.nan, np.nan
-    low = float(betaincinv(part, whole - part + 1, LEVEL / 2)) if part else 0.0
-    return low, float(betaincinv(part + 1, whole - part, 1 - LEVEL / 2)) if part < whole else 1.0
+    low, high = binomtest(part, whole).proportion_ci(1 - LEVEL)
+    return float(low), float(high)
 
 
 @dataclass(frozen=True)
@@ -86,7 +79,7 @@ class WinLoss:
         return self.p_above(0.5)
 
     def p_above(self, win_rate: float) -> float:
-        return _chance_of_at_least(self.wins, self.diffs, win_rate)
+        return float(binom.sf(self.wins - 1, self.diffs, win_rate))
 
     @property
     def wlr_interval(self) -> tuple[float, float]:
@@ -123,4 +116,4 @@ def not_worse_p_value(outcome: WinLoss, rows: int, margin: float, clustering: fl
     # The likeliest loss rate if accuracy fell by exactly the margin.
     loss_rate = (math.sqrt(max(0, b * b - 8 * rows * losses * margin * (margin + 1))) - b) / (4 * rows)
     variance = rows * (2 * loss_rate - margin * (margin + 1)) * clustering
-    return float(ndtr(-(wins - losses + rows * margin) / math.sqrt(variance)))
+    return float(norm.sf((wins - losses + rows * margin) / math.sqrt(variance)))

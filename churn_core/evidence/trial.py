@@ -9,9 +9,11 @@ from scipy.special import chdtrc
 
 from churn_core.config import GateOptions
 from churn_core.errors import InputError, listed
-from churn_core.evidence.weighing import Evidence, by_group, group_numbers, votes_of, weigh_sample
+from churn_core.evidence.gate import Verdict, decide
+from churn_core.evidence.guardrails import check_segments
+from churn_core.evidence.metrics import ACCURACY
+from churn_core.evidence.paired import TestResult, group_numbers
 
-FEATURE = "feature:"  # the prefix of a feature's column in a table of diffs
 GROUP_DIFFS = "group_diffs"  # how many diffs a sampled one stands for
 MAX_DIFFS = 200_000
 UNSURE = ""  # the answer of a labeller who looked and could not tell
@@ -85,19 +87,26 @@ class Trial:
         in_order = new.reindex(self.diffs["id"][self.diffs["id"].isin(new.index)].to_numpy())
         return replace(self, answers=pd.concat([self.answers.drop(new.index, errors="ignore"), in_order]))
 
-    def evidence(self, closing: bool = False) -> Evidence:
+    def test(self, closing: bool = False) -> TestResult:
         """With `closing`, no more labels will come."""
         awaiting, labelled, margin = 0 if closing else len(self.unanswered), self.labelled, self.terms.gate.margin
-        votes = votes_of(labelled)
-        evidence = weigh_sample(votes, self.terms.churn, margin, awaiting, bool(self.fixed_size))
+        gains = ACCURACY.gains_in(labelled)
+        test = ACCURACY.test_sample(gains, self.terms.churn, margin, awaiting, bool(self.fixed_size))
         if self.fixed_size and len(self.unanswered):  # the paper's test is valid only once, on the declared sample
-            return Evidence(evidence.votes, 1.0, 1.0, 1.0, awaiting, objection="The fixed sample was closed unfinished")
-        if GROUP_DIFFS in labelled and len(labelled):
-            net = float(np.average(votes, weights=labelled[GROUP_DIFFS]))
-            if self.terms.churn * net <= -margin:
-                evidence = replace(evidence, p_not_worse=1.0)
-            return by_group(evidence, net)
-        return evidence
+            test = TestResult(
+                test.votes, np.nan, 1.0, 1.0, awaiting, objection="The fixed sample was closed unfinished"
+            )
+        elif GROUP_DIFFS in labelled and len(labelled):
+            net = float(np.average(gains, weights=labelled[GROUP_DIFFS]))
+            test = (replace(test, p_not_worse=1.0) if self.terms.churn * net <= -margin else test).by_group(net)
+        return replace(test, notes=tuple(self.cautions()))
+
+    def verdict(self, test: TestResult) -> Verdict:
+        """Limits that need no labels were checked when the trial began; segments are checked before a promotion."""
+        figures = {name: getattr(test.votes, name) for name in ("wins", "losses", "wlr", "p_win")}
+        test, promote = replace(test, metrics=figures | {"labels": len(self.labelled)}), self.terms.gate.promote
+        verdict = decide(test, promote)
+        return decide(test, promote, list(check_segments(self.labelled))) if verdict.decision == "promoted" else verdict
 
     def cautions(self) -> list[str]:
         """Warn when the labels are not simply the start of the random order."""

@@ -11,6 +11,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
+from churn_core.evidence.metrics import ACCURACY
+
 DRAWS = 40
 
 
@@ -53,5 +55,5 @@ class LabelModel:
 
 def counted_gap(plain: np.ndarray, other: np.ndarray, y: np.ndarray) -> Gap:
     """From the labels alone: noisy, but it assumes nothing."""
-    losses = (plain == y).astype(float) - (other == y)
+    losses = ACCURACY.gains(other, plain, y)
     return Gap(float(losses.mean()), float(losses.std() / np.sqrt(len(y))))

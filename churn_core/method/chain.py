@@ -2,13 +2,25 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 
+from churn_core.evidence.metrics import ACCURACY
 from churn_core.method.operators import Operator
 from churn_core.method.perturbation import Draw
-from churn_core.method.solvers import Solver
+from churn_core.method.training import TrainingSet
+from churn_core.models.families.generic import Scores
 from churn_core.models.scores import narrow, top_class, widen
+
+
+class ChainSolver(Protocol):
+    """A training set, and a solver's `step` for it, wherever that runs."""
+
+    @property
+    def data(self) -> TrainingSet: ...
+
+    def step(self, *step: Any) -> Scores: ...
 
 
 @dataclass(frozen=True)
@@ -64,7 +76,7 @@ class ChainResult:
 
 
 def run_chain(
-    solver: Solver,
+    solver: ChainSolver,
     operator: Operator,
     draws: Sequence[Draw],
     *,
@@ -79,14 +91,14 @@ def run_chain(
     """
     data = solver.data
     truth = data.probe.y if data.probe else data.y
-    labelled = truth >= 0
 
     def step(anchor: np.ndarray | None, draw: Draw) -> tuple[np.ndarray, np.ndarray]:
-        scores = solver.step(operator.targets(anchor, data.y, len(data.classes)), draw)
+        targets = operator.targets(anchor, data.y, len(data.classes))
+        scores = solver.step(targets, draw.rows_left_out(data), draw.columns_kept(data), draw.seed)
         return scores.train, top_class(scores.watched)
 
     scores, predicted = step(start, draws[0])
-    churn, accuracy = [np.nan], [_share(predicted == truth, labelled)]
+    churn, accuracy = [np.nan], [ACCURACY.score(predicted, truth)]
     moves: list[float] = []
     draw = draws[0]
     for done, draw in enumerate(draws[1:], start=1):
@@ -95,7 +107,7 @@ def run_chain(
         before, anchor = predicted, scores
         scores, predicted = step(scores, draw)
         churn.append(np.count_nonzero(predicted != before) / len(truth))
-        accuracy.append(_share(predicted == truth, labelled))
+        accuracy.append(ACCURACY.score(predicted, truth))
         if length and length.auto:
             moves.append(float(np.abs(scores - anchor).mean()))
             if is_stationary(moves, operator.alpha):
@@ -107,11 +119,6 @@ def run_chain(
         rehearsal = Rehearsal(float((retrained != predicted).mean()), step(None, draw)[1])
     final_classes = predicted if data.probe else np.empty(0, np.intp)
     return ChainResult(Trace(tuple(churn), tuple(accuracy)), narrow(scores).copy(), final_classes, rehearsal)
-
-
-def _share(hits: np.ndarray, among: np.ndarray) -> float:
-    total = np.count_nonzero(among)
-    return np.count_nonzero(hits) / total if total else np.nan
 
 
 class Consensus:

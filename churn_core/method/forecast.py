@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from churn_core.evidence.comparison import ratio
+from churn_core.evidence.metrics import ACCURACY, ratio
 from churn_core.method.chain import Rehearsal, Trace
 
 
@@ -28,9 +28,8 @@ def spread(finals: Sequence[np.ndarray], champion: np.ndarray, labels: np.ndarra
     """How churn and WLR against the champion vary over chains that started from it."""
     labelled = labels >= 0
     churn = np.array([(final != champion).mean() for final in finals])
-    was_right = labelled & (champion == labels)
-    wins = np.array([((final == labels) & ~was_right).sum() for final in finals])
-    losses = np.array([((final != labels) & was_right).sum() for final in finals])
+    gains = np.array([ACCURACY.gains(champion, final, labels)[labelled] for final in finals])
+    wins, losses = (gains > 0).sum(axis=1), (gains < 0).sum(axis=1)
     figures = {}
     for name, values in (("churn", churn), ("wlr", wins[losses > 0] / losses[losses > 0])):
         figures[f"chain_{name}"] = ratio(values.sum(), len(values))

@@ -1,54 +1,62 @@
-"""Stabilization operators: what a new model is asked to learn, given an anchor and the labels."""
+"""Stabilization operators: how a new model is made from an anchor and the labels. OPERATORS names them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import is_classifier
 
-from churn_core.config import OperatorName
-from churn_core.errors import InputError
+from churn_core.errors import InputError, listed
+from churn_core.models.carry import blend_scores, carry_over
 from churn_core.models.fitting import require_copies
+from churn_core.models.model import Classifier, Model
 from churn_core.models.scores import label_scores, to_probabilities
-
-OPERATORS = get_args(OperatorName)
-CARRY_ALPHA = 0.6
+from churn_core.tables.schema import match_columns
 
 
 @dataclass(frozen=True)
 class Operator:
-    """An operator and its strength. `alpha` pulls toward the anchor; `epsilon` corrects its errors."""
+    """An operator and its strength. `alpha` pulls toward the anchor; `epsilon` corrects its errors.
+
+    `Operator(name)` is of the class that OPERATORS has for that name. A subclass says what the learner is fitted to
+    (`pull`), or how the champion and a plain fit become one model (`combine`).
+    """
 
     name: str = "rcp"
     alpha: float = 0.5
     epsilon: float = 0.5
+
+    anchors: ClassVar[bool] = True  # whether the anchor matters at all
+    tunes: ClassVar[bool] = False  # whether it stands for a choice among the others
+    retargets: ClassVar[bool] = False  # whether it fits to targets of its own, and not to the labels
+    keeps_champion: ClassVar[bool] = False  # whether the champion, and so its training rows, live on in the result
+    wants_classifier: ClassVar[bool] = False  # which of a preset's two learners it takes
+    usual_alpha: ClassVar[float] = 0.5
+    most_epsilon: ClassVar[float] = 1.0
+
+    def __new__(cls, name: str = "rcp", *_: Any, **__: Any) -> "Operator":
+        return super().__new__(operator_class(name))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        object.__setattr__(self, "__class__", operator_class(state["name"]))  # unpickling gives __new__ no name
+        vars(self).update(state)
+
+    def __str__(self) -> str:
+        return f"{self.name} at {self.alpha:g}" if self.anchors and not self.tunes else self.name
 
     @classmethod
     def for_learner(
         cls, learner: Any, name: str | None = None, alpha: float | None = None, epsilon: float | None = None
     ) -> "Operator":
         """Fill in the defaults, and refuse what cannot work before anything is trained."""
-        classifies = is_classifier(learner)
-        name = name or ("diplopia" if classifies else "rcp")
-        kind = type(learner).__name__
-        if name not in OPERATORS:
-            raise InputError(f'There is no operator "{name}".', f"Use one of {', '.join(OPERATORS)}.")
-        if name == "rcp" and classifies:
-            raise InputError(
-                f"RCP fits a regressor, and {kind} only classifies.",
-                "Use the diplopia operator, or the learner's regressor.",
-            )
-        if name == "diplopia" and not classifies:
-            raise InputError(
-                f"Diplopia fits a classifier, and {kind} is not one.",
-                "Use the rcp operator, or the learner's classifier.",
-            )
-        if classifies and name in ("diplopia", "distill"):
-            require_copies(learner, f"The {name} operator")
-        most = 0.5 if name == "diplopia" else 1.0
-        usual = CARRY_ALPHA if name == "carry" else 0.5
-        operator = cls(name, usual if alpha is None else alpha, most / 2 if epsilon is None else epsilon)
-        for label, value, limit in (("alpha", operator.alpha, 1.0), ("epsilon", operator.epsilon, most)):
+        name = name or ("diplopia" if is_classifier(learner) else "rcp")
+        kind = operator_class(name)
+        operator = Operator(
+            name, kind.usual_alpha if alpha is None else alpha, kind.most_epsilon / 2 if epsilon is None else epsilon
+        )
+        operator.check(learner)
+        for label, value, limit in (("alpha", operator.alpha, 1.0), ("epsilon", operator.epsilon, kind.most_epsilon)):
             if not 0 <= value <= limit:
                 raise InputError(
                     f"{label} is {value}, outside the range that {name} allows.",
@@ -56,38 +64,174 @@ class Operator:
                 )
         return operator
 
-    def __str__(self) -> str:
-        return self.name if self.name in ("none", "auto") else f"{self.name} at {self.alpha:g}"
+    def check(self, learner: Any) -> None:
+        """Refuse a learner that it cannot work with."""
+        if self.retargets and is_classifier(learner):
+            require_copies(learner, f"The {self.name} operator")
+
+    def suits(self, learner: Any) -> bool:
+        try:
+            self.check(learner)
+        except InputError:
+            return False
+        return True
+
+    def objection(self, champion: Classifier, features: Iterable[str]) -> str | None:
+        """Why it cannot follow this champion, if it cannot."""
+        if not self.keeps_champion:
+            return None
+        if not champion.scores_new_rows:
+            return "Carry-over is not eligible: the anchor is only a file of scores."
+        kept = match_columns(champion.columns, features)
+        if dropped := [name for name in champion.columns if name not in kept]:
+            return (
+                f"Carry-over is not eligible: it would need {listed(dropped)} when serving, which the new model drops."
+            )
+        return None
+
+    def require(self, champion: Classifier, features: Iterable[str]) -> None:
+        if reason := self.objection(champion, features):
+            raise InputError(reason, "Use the operator auto, rcp or distill for this version.")
+
+    def strengths(self, learner: Any) -> tuple[float, ...]:
+        """The values of alpha that `auto` tries."""
+        return ()
 
     def for_chains(self, learner: Any) -> "Operator":
-        """A chain's steps retrain from scratch, so under carry and auto they use the paper's operator."""
-        return Operator.for_learner(learner) if self.name in ("carry", "auto") else self
+        """A chain's steps retrain from scratch, so an operator with no targets of its own takes the paper's."""
+        return self if self.retargets or not self.anchors else Operator.for_learner(learner)
 
     def targets(self, anchor: np.ndarray | None, y: np.ndarray, n_classes: int) -> np.ndarray:
-        """Target scores for rows of class `y`: the paper's equation 2, or 2Λ − 1 for Diplopia.
+        """Target scores for rows of class `y`.
 
         `anchor` is NaN for a class or a row that it knows nothing of. Such rows, and the rows of
         such a class, keep their full label: there is no opinion on them to stay close to.
         """
         truth = label_scores(y, n_classes)
-        if anchor is None or self.name == "none":
+        if anchor is None or not self.retargets:
             return truth
-        if np.isnan(anchor.sum()):
-            unknown = np.isnan(anchor)
-            known = self.targets(np.where(unknown, -1.0, anchor), y, n_classes)
-            return np.where(unknown[np.arange(len(y)), y, None], truth, known)
-        confidence = self.epsilon
-        if self.name == "diplopia":
-            anchor, confidence = 2 * to_probabilities(anchor) - 1, 2 * self.epsilon
-        pulled = self.alpha * anchor + (1 - self.alpha) * truth
-        if self.name == "distill":  # the same pull on every row, right or wrong
-            return pulled
-        wrong = _wrong_rows(anchor, y)
-        corrected = confidence * truth.take(wrong, axis=0)
-        if n_classes > 2:
-            corrected += (1 - confidence) * _undecided(anchor[wrong], y[wrong])
-        pulled[wrong] = corrected
-        return pulled
+        if not np.isnan(anchor.sum()):
+            return self.pull(anchor, truth, y)
+        unknown = np.isnan(anchor)
+        return np.where(
+            unknown[np.arange(len(y)), y, None], truth, self.pull(np.where(unknown, -1.0, anchor), truth, y)
+        )
+
+    def pull(self, anchor: np.ndarray, truth: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return self.alpha * anchor + (1 - self.alpha) * truth
+
+    def combine(self, champion: Classifier, fresh: Model) -> Classifier:
+        """The model to ship, given the fit to `targets`."""
+        return fresh
+
+    def combine_scores(self, champion: np.ndarray, fresh: np.ndarray) -> np.ndarray:
+        """What the model from `combine` scores, so that `auto` can try strengths without making it."""
+        return fresh
+
+
+class Plain(Operator):
+    """A fit to the labels."""
+
+    anchors = False
+
+
+class Auto(Operator):
+    """One of the others, chosen on training rows."""
+
+    tunes = True
+
+
+class Rcp(Operator):
+    """The paper's equation 2: toward the anchor where it is right, and to ε × the label where it is wrong."""
+
+    retargets = True
+
+    def check(self, learner: Any) -> None:
+        if is_classifier(learner):
+            raise InputError(
+                f"RCP fits a regressor, and {type(learner).__name__} only classifies.",
+                "Use the diplopia operator, or the learner's regressor.",
+            )
+
+    def strengths(self, learner: Any) -> tuple[float, ...]:
+        return (0.5,)
+
+    def pull(self, anchor: np.ndarray, truth: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return _corrected(super().pull(anchor, truth, y), anchor, truth, y, self.epsilon)
+
+
+class Diplopia(Operator):
+    """The same for a classifier, which gets a copy of each row for each class. The targets are 2Λ − 1."""
+
+    retargets = wants_classifier = True
+    most_epsilon = 0.5
+
+    def check(self, learner: Any) -> None:
+        if not is_classifier(learner):
+            raise InputError(
+                f"Diplopia fits a classifier, and {type(learner).__name__} is not one.",
+                "Use the rcp operator, or the learner's classifier.",
+            )
+        super().check(learner)
+
+    def pull(self, anchor: np.ndarray, truth: np.ndarray, y: np.ndarray) -> np.ndarray:
+        anchor = 2 * to_probabilities(anchor) - 1
+        return _corrected(super().pull(anchor, truth, y), anchor, truth, y, 2 * self.epsilon)
+
+
+class Distill(Operator):
+    """The same pull on every row, right or wrong."""
+
+    retargets = True
+
+    def strengths(self, learner: Any) -> tuple[float, ...]:
+        return (0.5,) if is_classifier(learner) else (0.25, 0.5, 0.7)  # weighted copies make each fit cost two
+
+
+class Carry(Operator):
+    """α × the champion's score + (1 − α) × a plain fit's."""
+
+    keeps_champion = True
+    usual_alpha = 0.6
+
+    def strengths(self, learner: Any) -> tuple[float, ...]:
+        return (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+
+    def combine(self, champion: Classifier, fresh: Model) -> Classifier:
+        return carry_over(champion, fresh, self.alpha)
+
+    def combine_scores(self, champion: np.ndarray, fresh: np.ndarray) -> np.ndarray:
+        return blend_scores([champion, fresh], [self.alpha, 1 - self.alpha])
+
+
+OPERATORS: dict[str, type[Operator]] = {
+    "none": Plain,
+    "auto": Auto,
+    "rcp": Rcp,
+    "diplopia": Diplopia,
+    "distill": Distill,
+    "carry": Carry,
+}
+
+
+def operator_class(name: str) -> type[Operator]:
+    if name not in OPERATORS:
+        raise InputError(f'There is no operator "{name}".', f"Use one of {', '.join(OPERATORS)}.")
+    return OPERATORS[name]
+
+
+PLAIN = Operator("none", 0.0)
+
+
+def _corrected(
+    pulled: np.ndarray, anchor: np.ndarray, truth: np.ndarray, y: np.ndarray, confidence: float
+) -> np.ndarray:
+    wrong = _wrong_rows(anchor, y)
+    corrected = confidence * truth.take(wrong, axis=0)
+    if truth.shape[1] > 2:
+        corrected += (1 - confidence) * _undecided(anchor[wrong], y[wrong])
+    pulled[wrong] = corrected
+    return pulled
 
 
 def _wrong_rows(anchor: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -59,7 +59,7 @@ class Perturbation:
             )
         return fewest, most
 
-    def plan(self, data: TrainingSet, chains: int, steps: int, seed: int | None) -> list[tuple[Draw, ...]]:
+    def plan(self, data: TrainingSet, chains: range, steps: int, seed: int | None) -> list[tuple[Draw, ...]]:
         """The draws of each chain. They depend on the seed and the chain's number alone."""
         features = int(data.owners.max()) + 1
         fewest, most = self.drop_range(features)
@@ -68,5 +68,5 @@ class Perturbation:
             dropped = rng.permutation(features)[: rng.integers(fewest, most + 1)]
             return Draw(int(rng.integers(2**31)), self.keep_rows, tuple(sorted(dropped.tolist())))
 
-        generators = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(chains))
+        generators = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(chains.stop)[chains.start :])
         return [tuple(draw(rng) for _ in range(steps)) for rng in generators]

@@ -1,17 +1,13 @@
-"""The learner, operator and perturbation that a run's settings ask for."""
+"""Everything that decides how a version is built, besides its data and its anchor."""
 
-from dataclasses import dataclass
-from importlib.util import find_spec
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
-from joblib import cpu_count
-
-from churn_core.config import TrainSettings
-from churn_core.errors import InputError
 from churn_core.method.chain import Length
-from churn_core.method.operators import Operator
+from churn_core.method.operators import Operator, operator_class
 from churn_core.method.perturbation import Perturbation
-from churn_core.models.learners import make_learner
+from churn_core.models.families import make_learner
 
 LAUNCH_CHAINS = 40
 
@@ -20,32 +16,30 @@ LAUNCH_CHAINS = 40
 class Recipe:
     learner: Any
     operator: Operator
-    perturbation: Perturbation
-    chains: int
-    length: Length
-    workers: int
+    seed: int = 0
+    chains: range = range(0)  # their numbers, from which their draws follow
+    length: Length = field(default_factory=Length)
+    perturbation: Perturbation = field(default_factory=Perturbation)
+    first_only: bool = False  # launch on the first chain, as the paper does, and not on the mean of all
+    max_churn: float | None = None  # auto's budget
+    workers: int = 1
 
-    @classmethod
-    def of(cls, settings: TrainSettings, *, launch: bool) -> "Recipe":
-        """Refuses settings that cannot work together."""
-        classifier = settings.operator == "diplopia"
-        learner = make_learner(settings.learner, settings.hyper_parameters, classifier=classifier)
-        operator = Operator.for_learner(learner, settings.operator, settings.alpha, settings.epsilon)
-        chains = settings.chains
-        if chains is None:
-            chains = LAUNCH_CHAINS if launch and operator.name != "none" else 0
-        if chains:
-            operator.for_chains(learner)
-        if settings.dask_address and not find_spec("prefect_dask"):
-            raise InputError("--dask-address needs prefect-dask.", 'Install the dask extra: pip install ".[dask]"')
-        perturbation = Perturbation(settings.keep_rows, settings.drop_range)
-        return cls(learner, operator, perturbation, chains, Length.of(settings.steps), settings.workers or cpu_count())
+    def __post_init__(self) -> None:
+        if self.chains:
+            self.operator.for_chains(self.learner)  # it may refuse the learner
 
     @property
     def chain_operator(self) -> Operator:
         return self.operator.for_chains(self.learner)
 
-    def summary(self) -> dict[str, Any]:
-        """The settings in force, with defaults filled in."""
-        operator = self.operator
-        return {"operator": operator.name, "alpha": operator.alpha, "epsilon": operator.epsilon, "chains": self.chains}
+
+def chain_numbers(chains: int | None, operator: Operator, launch: bool) -> range:
+    """Unless a number is given, only a launch has chains."""
+    return range(LAUNCH_CHAINS * (launch and operator.anchors) if chains is None else chains)
+
+
+def learner_for(name: str, operators: Iterable[str | None], params: dict[str, Any] | None = None) -> Any:
+    """A preset's learner that suits these operators, or the one at an import path."""
+    return make_learner(
+        name, params, classifier=any(operator_class(each).wants_classifier for each in operators if each)
+    )

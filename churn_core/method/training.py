@@ -1,25 +1,22 @@
-"""A training set, encoded once, and the single training step S(anchor, T)."""
+"""A training set, encoded once."""
 
-import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 
-from churn_core.errors import InputError
-from churn_core.method.operators import Operator
-from churn_core.models.features import Encoder, OwnEncoder, dense
-from churn_core.models.fitting import fit_head, seeded
+from churn_core.models.families import family_of
+from churn_core.models.families.generic import Rows, Solver
+from churn_core.models.features import Encoder, OwnEncoder
+from churn_core.models.fitting import single_threaded
 from churn_core.models.model import Model
-from churn_core.tables.schema import Schema
+from churn_core.models.scores import label_scores
+from churn_core.tables.conventions import Conventions
+from churn_core.tables.dataset import Dataset
+from churn_core.tables.labels import class_codes
 
 PROBE_ROWS = 5_000
-_READS_RAW_TABLES = (ColumnTransformer, OneHotEncoder, OrdinalEncoder, TargetEncoder)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,10 +29,11 @@ class Probe:
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """Encoded rows, their class codes and the learner to fit to them."""
+    """Encoded rows, their codes among the sorted classes, and the learner to fit to them."""
 
     learner: Any
     encoder: Encoder | OwnEncoder
+    conventions: Conventions
     classes: np.ndarray
     X: np.ndarray
     y: np.ndarray
@@ -43,28 +41,23 @@ class TrainingSet:
     probe: Probe | None = None
 
     @classmethod
-    def encode(
-        cls,
-        learner: Any,
-        frame: pd.DataFrame,
-        schema: Schema,
-        y: np.ndarray,
-        classes: np.ndarray,
-        *,
-        weights: np.ndarray | None = None,
-        seed: int = 0,
-    ) -> "TrainingSet":
-        """Fit the preprocessing. A Pipeline that encodes columns itself supplies its own."""
-        if isinstance(learner, Pipeline) and _reads_raw_tables(learner):
-            front = seeded(learner[:-1], seed)
-            X = dense(front.fit_transform(frame[list(schema)], y))
-            return cls(learner[-1], OwnEncoder(schema, front, X.shape[1]), classes, X, y, weights)
-        encoder = Encoder.fit(frame, schema, weights)
-        _require_memory(len(frame), len(encoder.outputs))
-        return cls(learner, encoder, classes, encoder.transform(frame), y, weights)
+    def encode(cls, dataset: Dataset, learner: Any, seed: int = 0) -> "TrainingSet":
+        """Fit the preprocessing that the learner's family calls for."""
+        classes = np.sort(dataset.present_classes)
+        dataset = replace(dataset, classes=classes, codes=np.searchsorted(classes, dataset.classes)[dataset.codes])
+        learner, encoder, X = family_of(learner).encode(learner, dataset, seed)
+        return cls(learner, encoder, dataset.conventions, classes, X, dataset.codes, dataset.weights)
 
-    def watched_on(self, frame: pd.DataFrame, y: np.ndarray) -> "TrainingSet":
-        return replace(self, probe=Probe(self.encoder.transform(frame), y)) if len(frame) else self
+    def watched_on(self, rows: Dataset) -> "TrainingSet":
+        X = self.encoder.transform(rows.view(self.encoder.takes_raw))
+        return replace(self, probe=Probe(X, class_codes(rows.labels, self.classes)))
+
+    def with_counts_as_rows(self) -> "TrainingSet":
+        """Small whole weights count identical rows, which a perturbation keeps or drops one by one."""
+        if self.weights is None or (self.weights % 1).any() or self.weights.mean() > 10:
+            return self
+        rows = np.repeat(np.arange(len(self.y)), self.weights.astype(int))
+        return replace(self, X=self.X[rows], y=self.y[rows], weights=None)
 
     @cached_property
     def owners(self) -> np.ndarray:
@@ -72,8 +65,10 @@ class TrainingSet:
 
     @cached_property
     def canonical_order(self) -> np.ndarray:
-        """The rows in an order that follows from their content, so that draws ignore the file's order."""
-        direction = np.random.default_rng(0).random(self.X.shape[1])
+        """The rows in an order that follows from their content, so that draws ignore the order of rows and columns."""
+        is_level = np.arange(len(self.owners)) >= len(getattr(self.encoder, "mean", ()))
+        direction = np.empty(len(self.owners))
+        direction[np.lexsort((self.owners, is_level))] = np.random.default_rng(0).random(len(direction))
         return np.lexsort((self.y, np.einsum("ij,j->i", self.X, direction)))
 
     @cached_property
@@ -81,24 +76,13 @@ class TrainingSet:
         """One row of each class."""
         return self.canonical_order[np.unique(self.y[self.canonical_order], return_index=True)[1]]
 
-    def fit(self, seed: int, operator: Operator | None = None, anchor: np.ndarray | None = None) -> Model:
-        """Train on all rows: S(anchor, T), or a plain fit when there are no anchor scores."""
-        targets = (operator or Operator("none")).targets(anchor, self.y, len(self.classes))
-        return Model(self.encoder, fit_head(self.learner, self.X, targets, self.weights, seed), self.classes)
+    def solver(self) -> Solver:
+        """For fits that run side by side."""
+        rows = Rows(self.X, self.weights, self.probe.X if self.probe else None)
+        return family_of(self.learner).solver(single_threaded(self.learner), rows, isinstance(self.encoder, Encoder))
 
-
-def _reads_raw_tables(pipeline: Pipeline) -> bool:
-    return any(
-        _reads_raw_tables(step) if isinstance(step, Pipeline) else isinstance(step, _READS_RAW_TABLES)
-        for _, step in pipeline.steps
-    )
-
-
-def _require_memory(rows: int, columns: int) -> None:
-    needed, installed = 8 * rows * columns, os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    if needed > installed / 2:  # a fit makes at least one copy
-        raise InputError(
-            f"Encoded, the table has {rows:,} rows of {columns:,} numbers, or {needed / 1e9:.0f} GB: "
-            "more than half of this machine's memory.",
-            "Train on fewer rows (--window), or --drop columns: each text column takes up to 100 numbers.",
-        )
+    def fit(self, seed: int, targets: np.ndarray | None = None) -> Model:
+        """Train on all rows. With no target scores, that is a plain fit to the labels."""
+        targets = label_scores(self.y, len(self.classes)) if targets is None else targets
+        head = family_of(self.learner).fit(self.learner, self.X, targets, self.weights, seed)
+        return Model(self.encoder, head, self.classes, self.conventions)

@@ -4,25 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from sklearn.base import is_classifier
 
-from churn_core.errors import InputError
+from churn_core.evidence.metrics import ACCURACY
 from churn_core.method.accuracy_gap import LabelModel, counted_gap
-from churn_core.method.operators import Operator
+from churn_core.method.operators import OPERATORS, PLAIN, Operator
 from churn_core.method.training import TrainingSet
-from churn_core.models.carry import blend_scores, why_not_carry
+from churn_core.models.carry import blend_scores
+from churn_core.models.families import family_of
 from churn_core.models.features import Encoder
-from churn_core.models.fitting import fit_head, require_copies, single_threaded
+from churn_core.models.fitting import single_threaded
 from churn_core.models.model import Classifier
 from churn_core.models.scores import top_class
 
 # A few rows cannot show that copying the champion stops all learning, so the fresh fit always keeps a
 # share. Only a churn budget goes beyond it.
 STRONGEST, MODERATE = 0.7, 0.6
-CARRY_STRENGTHS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 MIN_ROWS, MOST_ROWS, FOLD_SHARE = 100, 20_000, 0.15
 TOLERANCE = 0.0005  # of accuracy; beyond it, a loss within the estimate's own error counts as none
-PLAIN = Operator("none", 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +40,8 @@ class Fit:
         X = data.X if self.columns is None else data.X[:, self.columns]
         targets = self.operator.targets(self.anchor, data.y, len(data.classes))[rows]
         weights = None if data.weights is None else data.weights[rows]
-        return fit_head(single_threaded(data.learner), X[rows], targets, weights, self.seed).scores(X[self.held])
+        head = family_of(data.learner).fit(single_threaded(data.learner), X[rows], targets, weights, self.seed)
+        return head.scores(X[self.held])
 
 
 @dataclass(frozen=True)
@@ -65,8 +64,9 @@ class Choice:
 class Tuner:
     """Plans the `fits`, which may run anywhere, and then chooses from their scores.
 
-    All carry-over strengths share one fit a fold. `unseen` masks the rows that the champion did
-    not train on (None if unknown). With `times`, validation is on the newest rows.
+    Operators that keep the champion share one plain fit a fold. The others cost a fit each, and are only tried
+    when none of those is eligible. `unseen` masks the rows that the champion did not train on (None if unknown).
+    With `times`, validation is on the newest rows.
     """
 
     def __init__(
@@ -81,7 +81,11 @@ class Tuner:
         max_churn: float | None = None,
     ) -> None:
         self.data, self.anchor, self.max_churn, self.timed = data, anchor, max_churn, times is not None
-        self.no_carry = why_not_carry(champion, data.encoder.schema)
+        suitable = [operator for name in OPERATORS if (operator := Operator(name)).suits(data.learner)]
+        settings = [replace(each, alpha=alpha) for each in suitable for alpha in each.strengths(data.learner)]
+        objections = {each: each.objection(champion, data.encoder.schema) for each in settings}
+        self.caveat = "".join(f" {reason}" for reason in dict.fromkeys(objections.values()) if reason)
+        self.keeping = [each for each in settings if each.keeps_champion and not objections[each]]
         usable = ~np.isnan(anchor).all(axis=1)
         usable[data.class_members] = False
         self.fair = unseen is not None and (usable & unseen).sum() >= MIN_ROWS
@@ -92,11 +96,11 @@ class Tuner:
             else rows[np.argsort(times[rows], kind="stable")][::-1]
         )
 
-        self.operators = [PLAIN, *(self._retargeting() if self.no_carry else [])]
+        self.operators = [PLAIN, *(each for each in settings if each.retargets and not self.keeping)]
         # The champion flatters itself on rows that it trained on. A fit on its columns alone does not.
-        own = np.isin(list(data.encoder.schema), champion.columns)
+        own = np.isin(sorted(data.encoder.schema, key=str.casefold), champion.columns)
         stand_in = not self.fair and own.any() and not own.all() and isinstance(data.encoder, Encoder)
-        count = 1 if self.timed or self.no_carry else 2 if stand_in else 3
+        count = 1 if self.timed or not self.keeping else 2 if stand_in else 3
         size = min(max(MIN_ROWS, int(FOLD_SHARE * len(data.y))), MOST_ROWS // count, len(data.y) // 3)
         self.folds = np.array_split(rows[: count * size], count) if min(len(rows), count * size) >= MIN_ROWS else []
         numbered = list(enumerate(self.folds, start=1))
@@ -109,33 +113,19 @@ class Tuner:
                 Fit(f"stand-in-fold-{n}", data, PLAIN, anchor, held, seed + 1, columns) for n, held in numbered
             ]
 
-    def _retargeting(self) -> list[Operator]:
-        """The operators that need no part of the champion at serving time. Each costs a fit."""
-        if not is_classifier(self.data.learner):
-            return [
-                Operator("distill", 0.25),
-                Operator("rcp"),
-                Operator("distill", 0.5),
-                Operator("distill", STRONGEST),
-            ]
-        try:
-            require_copies(self.data.learner, "Anchoring")
-        except InputError:
-            return []
-        return [Operator("distill", 0.5)]  # weighted copies make each fit cost two
-
     def choose(self, results: Sequence[np.ndarray]) -> Choice:
-        caveat = f" Carry-over is not eligible: {self.no_carry}." if self.no_carry else ""
         if not self.folds:
-            fixed = Operator("carry", MODERATE) if not self.no_carry else replace(self.operators[-1], alpha=0.5)
+            fixed = (self.keeping or self.operators)[-1]
+            fixed = replace(fixed, alpha=fixed.usual_alpha)
             return Choice(
-                fixed, f"auto fell back on {fixed}, a moderate fixed strength: too few rows to validate on.{caveat}"
+                fixed,
+                f"auto fell back on {fixed}, a moderate fixed strength: too few rows to validate on.{self.caveat}",
             )
         count, held = len(self.folds), np.concatenate(self.folds)
         scores = [np.vstack(results[start : start + count]) for start in range(0, len(results), count)]
         fitted, stand_in = dict(zip(self.operators, scores, strict=False)), scores[len(self.operators) :]
         points = self._points(self.anchor[held], fitted, self.data.y[held])
-        if stand_in and not self.no_carry:
+        if stand_in and self.keeping:
             judged = self._points(stand_in[0], fitted, self.data.y[held])
             points = [
                 replace(b, churn=a.churn, as_accurate=a.as_accurate and b.as_accurate)
@@ -157,12 +147,10 @@ class Tuner:
             rows += ", with a cross-fitted stand-in for the champion, which may have seen them"
         else:
             rows += "; the champion may have seen them, so the strength is held to a moderate one"
-        return Choice(best.operator, f"auto chose {best.operator}: {rule}, on {rows}.{caveat}", tuple(points))
+        return Choice(best.operator, f"auto chose {best.operator}: {rule}, on {rows}.{self.caveat}", tuple(points))
 
     def _points(self, champion: np.ndarray, fitted: dict[Operator, np.ndarray], y: np.ndarray) -> list[Point]:
-        settings = dict(fitted)
-        for alpha in () if self.no_carry else CARRY_STRENGTHS:
-            settings[Operator("carry", alpha)] = blend_scores([champion, fitted[PLAIN]], [alpha, 1 - alpha])
+        settings = fitted | {each: each.combine_scores(champion, fitted[PLAIN]) for each in self.keeping}
         before, plain = top_class(np.nan_to_num(champion, nan=-np.inf)), top_class(fitted[PLAIN])
         labels = LabelModel([blend_scores([champion, fitted[PLAIN]], [1, 0]), fitted[PLAIN]], y)
         points = []
@@ -170,14 +158,8 @@ class Tuner:
             predicted = top_class(scores)
             gap, counted = labels.gap(plain, predicted), counted_gap(plain, predicted, y)
             as_accurate = gap.expected <= TOLERANCE + gap.error and counted.expected <= TOLERANCE + 2 * counted.error
-            points.append(
-                Point(
-                    operator,
-                    float((predicted != before).mean()),
-                    float((plain == y).mean()) - gap.expected,
-                    as_accurate,
-                )
-            )
+            churn, accuracy = float((predicted != before).mean()), ACCURACY.score(plain, y) - gap.expected
+            points.append(Point(operator, churn, accuracy, as_accurate))
         return points
 
     def _best(self, points: list[Point], rows: int) -> tuple[Point, str]:

@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 
 from churn_core.errors import InputError, listed
 from churn_core.models.foreign import Foreign, output_of
+from churn_core.tables.conventions import Conventions
 from churn_core.tables.labels import typed_labels
 from churn_core.tables.schema import Schema
 
@@ -85,6 +86,7 @@ def wrap(estimator: Any, hints: Hints, takes_array: bool | None = None) -> Forei
         threshold=threshold,
         imposed=threshold is not None,
         categories={name: categories[name] for name in textual},
+        conventions=Conventions(),
     )
 
 

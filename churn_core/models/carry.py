@@ -1,14 +1,17 @@
 """Carry-over: the new model's score is α × the champion's + (1 − α) × a fresh fit's."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from churn_core.errors import listed
-from churn_core.models.merging import merge
+from churn_core.models.families import FAMILIES
+from churn_core.models.features import Encoder, Translation
 from churn_core.models.model import Classifier, Model
+from churn_core.tables.conventions import Conventions
+from churn_core.tables.frames import read_frame
+from churn_core.tables.labels import class_codes
 from churn_core.tables.schema import Schema, match_columns
 
 MAX_MEMBERS = 4
@@ -38,24 +41,53 @@ class Blend(Classifier):
     def schema(self) -> Schema:
         return self.members[-1].schema
 
+    @property
+    def conventions(self) -> Conventions:  # type: ignore[override]
+        return self.members[-1].conventions
+
+    @property
+    def takes_raw(self) -> bool:
+        return any(member.takes_raw for member in self.members)
+
+    def renamed(self, names: Mapping[str, str]) -> "Blend":
+        # A member may spell a column in another letter case.
+        spellings = (match_columns(member.columns, self.columns) for member in self.members)
+        own = ({name: names[column] for name, column in spelled.items()} for spelled in spellings)
+        return replace(self, members=tuple(m.renamed(new) for m, new in zip(self.members, own, strict=True)))
+
+    def parts(self) -> list[tuple[Classifier, float]]:
+        pairs = zip(self.members, self.weights, strict=True)
+        return [(part, weight * share) for member, weight in pairs for part, share in member.parts()]
+
     def _scores(self, frame: pd.DataFrame) -> np.ndarray:
-        return blend_scores([member.scores_for(frame, self.classes) for member in self.members], self.weights)
+        """Older members get the rows as the newest reads them, as they did when they were its anchor."""
+        mixed = self.takes_raw and self.conventions.recorded
+        typed = read_frame(frame, self.schema, self.conventions) if mixed else frame
+        scores = [member.scores_for(frame if member.takes_raw else typed, self.classes) for member in self.members]
+        return blend_scores(scores, self.weights)
 
 
-def why_not_carry(champion: Classifier, features: Iterable[str]) -> str | None:
-    if not champion.scores_new_rows:
-        return "the anchor is only a file of scores"
-    kept = match_columns(champion.columns, features)
-    dropped = [name for name in champion.columns if name not in kept]
-    return f"it would need {listed(dropped)} when serving, which the new model drops" if dropped else None
+def merge(old: Classifier, fresh: Model, share: float) -> Model | None:
+    """One model that is `share` of `old` and the rest `fresh`; None if no family can make it.
+
+    The old model is rewritten for the fresh one's preprocessing. A category that has no indicator there is unseen
+    to both.
+    """
+    if not (isinstance(old, Model) and isinstance(old.encoder, Encoder) and isinstance(fresh.encoder, Encoder)):
+        return None
+    same_classes = list(class_codes(old.classes, fresh.classes)) == list(range(len(fresh.classes)))
+    if not same_classes or not old.schema.items() <= fresh.schema.items():
+        return None
+    translation = Translation.between(old.encoder, fresh.encoder)
+    heads = (family.merge(old.head, fresh.head, translation, share) for family in FAMILIES)
+    return next((replace(fresh, head=head) for head in heads if head), None)
 
 
 def carry_over(champion: Classifier, fresh: Model, alpha: float) -> Classifier:
     """Linear models and forests merge into one. Others join a blend, which drops its faded members."""
     if not alpha:
         return fresh
-    old = zip(champion.members, champion.weights, strict=True) if isinstance(champion, Blend) else [(champion, 1.0)]
-    members, newest, own = [(member, alpha * weight) for member, weight in old], fresh, 1 - alpha
+    members, newest, own = [(part, alpha * weight) for part, weight in champion.parts()], fresh, 1 - alpha
     last, weight = members[-1]
     if merged := merge(last, fresh, weight / (weight + own) if own else 1.0):
         members, newest, own = members[:-1], merged, own + weight

@@ -1,13 +1,15 @@
-"""Turn a raw table into the matrix that a learner fits."""
+"""Turn a typed table into the matrix that a learner fits."""
 
-from dataclasses import dataclass
-from typing import Any
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from churn_core.tables.cells import as_dates, as_numbers, as_text
+from churn_core.errors import InputError
 from churn_core.tables.schema import Schema
 
 MAX_LEVELS = 100
@@ -22,6 +24,7 @@ class Encoder:
     values leave all of them at zero.
     """
 
+    takes_raw: ClassVar[bool] = False
     schema: Schema
     mean: np.ndarray
     scale: np.ndarray
@@ -48,9 +51,22 @@ class Encoder:
         return numeric + [(name, level) for name, levels in self.levels.items() for level in levels]
 
     def owners(self) -> np.ndarray:
-        """For each output column, the number of its source column: a perturbation drops these whole."""
-        number = {name: position for position, name in enumerate(self.schema)}
+        """For each output column, the rank of its source column by name: a perturbation drops these whole."""
+        number = {name: rank for rank, name in enumerate(sorted(self.schema, key=str.casefold))}
         return np.array([number[name] for name, _ in self.outputs], dtype=np.intp)
+
+    def require_memory(self, rows: int) -> None:
+        columns, installed = len(self.outputs), os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        if (needed := 8 * rows * columns) > installed / 2:  # a fit makes at least one copy
+            raise InputError(
+                f"Encoded, the table has {rows:,} rows of {columns:,} numbers, or {needed / 1e9:.0f} GB: "
+                "more than half of this machine's memory.",
+                "Train on fewer rows (--window), or --drop columns: each text column takes up to 100 numbers.",
+            )
+
+    def renamed(self, names: Mapping[str, str]) -> "Encoder":
+        schema, levels = ({names[name]: value for name, value in each.items()} for each in (self.schema, self.levels))
+        return replace(self, schema=schema, levels=levels)  # type: ignore[arg-type]
 
     def transform(self, frame: pd.DataFrame, *, missing: float = 0.0) -> np.ndarray:
         width = len(self.mean)
@@ -75,11 +91,12 @@ class Encoder:
 
 @dataclass(frozen=True, eq=False)
 class OwnEncoder:
-    """The fitted front of a user's Pipeline that reads the raw table itself."""
+    """The fitted front of a user's Pipeline that reads the table itself: as the user gave it, if `takes_raw`."""
 
     schema: Schema
     transformer: Any
     width: int
+    takes_raw: bool = True
 
     def owners(self) -> np.ndarray:
         return np.arange(self.width)
@@ -88,15 +105,34 @@ class OwnEncoder:
         return dense(self.transformer.transform(frame[list(self.schema)]))
 
 
+@dataclass(frozen=True)
+class Translation:
+    """Old column j equals `scale[j] * new column place[j] + shift[j]`. A place of −1 is a column of zeros."""
+
+    place: np.ndarray
+    scale: np.ndarray
+    shift: np.ndarray
+    width: int
+
+    @classmethod
+    def between(cls, old: Encoder, new: Encoder) -> "Translation":
+        places = {output: place for place, output in enumerate(new.outputs)}
+        place = np.array([places.get(output, -1) for output in old.outputs])
+        scale, shift, numeric = np.ones(len(place)), np.zeros(len(place)), place[: len(old.mean)]
+        scale[: len(numeric)] = new.scale[numeric] / old.scale
+        shift[: len(numeric)] = (new.mean[numeric] - old.mean) / old.scale
+        return cls(place, scale, shift, len(places))
+
+
 def dense(matrix: Any) -> np.ndarray:
     return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix, dtype=float)
 
 
 def _numeric_parts(values: pd.Series, kind: str) -> list[np.ndarray]:
     if kind == "number":
-        return [as_numbers(values)]
-    dates = pd.DatetimeIndex(as_dates(values))
-    days = (dates - pd.Timestamp(0)) / pd.Timedelta(days=1)
+        return [values.to_numpy(float)]
+    dates = pd.DatetimeIndex(values)
+    days = (dates.to_numpy() - np.datetime64(0, "us")) / np.timedelta64(1, "D")
     return [np.asarray(part, dtype=float) for part in (days, dates.month, dates.day_of_week, dates.hour)]
 
 
@@ -112,19 +148,21 @@ def _moments(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
 
 
 def _commonest(values: pd.Series, weights: np.ndarray) -> tuple[str, ...]:
-    totals = pd.Series(weights, index=values.index).groupby(as_text(values)).sum()
+    # Shares, rounded so that ties stay ties, give the same levels at any scale of the weights.
+    totals = pd.Series(weights / weights.sum(), index=values.index).groupby(values).agg(["sum", "size"])
     if len(totals) > MAX_LEVELS:
-        totals = totals[totals > 1].nlargest(MAX_LEVELS)
+        totals = totals[totals["size"] > 1].round(12).nlargest(MAX_LEVELS, "sum")
     # An empty column keeps one indicator that never fires, so that the matrix always has a column.
     return tuple(sorted(totals.index)) or ("",)
 
 
 def _level_codes(values: pd.Series, levels: tuple[str, ...]) -> np.ndarray:
-    rows, distinct = pd.factorize(as_text(values))
+    rows, distinct = pd.factorize(values)
     codes = pd.Index(levels).get_indexer(distinct)
     if (codes < 0).any():
-        # An unseen value may be a known one in another letter case, or a code such as "007" read as a number.
-        numeric = pd.api.types.is_numeric_dtype(values)
-        loose = {(level.lstrip("0") or "0" if numeric else level).casefold(): n for n, level in enumerate(levels)}
+        # An unseen value may be a known one in another letter case, or a code such as "007" that became a number.
+        loose = {
+            (level.lstrip("0") or "0" if level.isdecimal() else level).casefold(): n for n, level in enumerate(levels)
+        }
         codes = np.where(codes >= 0, codes, distinct.str.casefold().map(loose).fillna(-1))
     return np.append(codes, -1).astype(np.intp)[rows]

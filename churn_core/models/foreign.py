@@ -12,6 +12,7 @@ from churn_core.errors import InputError
 from churn_core.models.model import Classifier
 from churn_core.models.scores import fit_sharpness, from_margins, label_scores, top_class, widen
 from churn_core.tables.cells import as_text
+from churn_core.tables.conventions import UNRECORDED, Conventions
 from churn_core.tables.labels import class_codes
 from churn_core.tables.schema import Kind, Schema
 
@@ -44,6 +45,8 @@ class Foreign(Classifier):
     imposed: bool = False
     sharpness: float = 1.0
     categories: dict[str, tuple[Any, ...]] = field(default_factory=dict)  # as its encoders spell them
+    conventions: Conventions = UNRECORDED
+    takes_raw = True
 
     @property
     def schema(self) -> Schema:
@@ -56,7 +59,7 @@ class Foreign(Classifier):
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
         if len(self.classes) or not len(frame):
             return super().predict(frame)
-        labels = self._call("predict", self._input(self.own_columns(frame)))
+        labels = self._call("predict", self._input(self.read(frame)))
         if labels.size != len(frame) or (labels.dtype.kind == "f" and (labels % 1).any()):
             raise InputError(
                 "The model predicts scores, not labels.",
@@ -80,7 +83,7 @@ class Foreign(Classifier):
             predicted = pd.unique(self.predict(frame))
             unused = pd.unique(labels[class_codes(labels, predicted) < 0])
             return replace(self, classes=np.array([*predicted, *unused], dtype=object))
-        X = self._input(self.own_columns(frame))
+        X = self._input(self.read(frame))
         anchor = self
         if (
             self.threshold is None

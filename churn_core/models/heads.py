@@ -76,3 +76,10 @@ class ForestHead:
             weight * tree.predict(X).reshape(len(X), -1) for tree, weight in zip(self.trees, self.weights, strict=True)
         )
         return 2 * np.asarray(total) - 1 if self.votes else widen(np.asarray(total))
+
+
+def estimators_of(head: Head) -> tuple[Any, ...]:
+    """The fitted learners in a head. A merged one has none."""
+    if isinstance(head, ClassifierHead):
+        return (head.estimator,)
+    return head.estimators if isinstance(head, RegressionHead) else ()

@@ -12,13 +12,6 @@ def is_rbf_regressor(estimator: Any) -> bool:
     return type(estimator) is SVR and estimator.kernel == "rbf"
 
 
-def rbf_gamma(svr: SVR, X: np.ndarray) -> float:
-    """The width that `svr` would use on X."""
-    if svr.gamma == "scale":
-        return 1 / (X.shape[1] * variance) if (variance := float(X.var())) else 1.0
-    return 1 / X.shape[1] if svr.gamma == "auto" else float(svr.gamma)
-
-
 def _factors(A: np.ndarray, B: np.ndarray, gamma: float) -> tuple[np.ndarray, np.ndarray]:
     """Two matrices whose product is −γ‖a − b‖² for each pair of rows."""
     left = np.column_stack([A, np.einsum("ij,ij->i", A, A), np.ones(len(A))])
@@ -50,7 +43,7 @@ def rbf_expansion(X: np.ndarray, support: np.ndarray, coefficients: np.ndarray, 
 
 
 def predict(regressor: Any, X: np.ndarray) -> np.ndarray:
-    if not is_rbf_regressor(regressor):
+    if not is_rbf_regressor(regressor) or isinstance(regressor.gamma, str):  # then its width is not public
         return regressor.predict(X)
-    expansion = rbf_expansion(X, regressor.support_vectors_, regressor.dual_coef_[0], regressor._gamma)
+    expansion = rbf_expansion(X, regressor.support_vectors_, regressor.dual_coef_[0], regressor.gamma)
     return expansion + regressor.intercept_[0]

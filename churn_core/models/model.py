@@ -1,8 +1,8 @@
-"""A model owns its columns and preprocessing, and takes a raw table."""
+"""A model owns its columns, how they are read and its preprocessing, and takes a table in any form."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,6 +12,8 @@ from churn_core.errors import InputError, listed
 from churn_core.models.features import Encoder, OwnEncoder
 from churn_core.models.heads import Head
 from churn_core.models.scores import top_class
+from churn_core.tables.conventions import UNRECORDED, Conventions
+from churn_core.tables.frames import read_frame, without_marks
 from churn_core.tables.labels import class_codes
 from churn_core.tables.schema import Schema, match_columns
 
@@ -22,6 +24,7 @@ class Classifier(ABC):
     """Anything that can be a champion, and so an anchor."""
 
     classes: np.ndarray
+    conventions: Conventions = UNRECORDED
     scores_new_rows: ClassVar[bool] = True
 
     @property
@@ -33,12 +36,24 @@ class Classifier(ABC):
     def columns(self) -> list[str]:
         return list(self.schema)
 
+    @property
+    def takes_raw(self) -> bool:
+        """Whether it has code of the user's that reads the cells itself."""
+        return False
+
+    def read(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Its columns, read as its training rows were. They are found by name; extra ones are ignored."""
+        frame = self.own_columns(frame)
+        if self.takes_raw:
+            return without_marks(frame, self.conventions.na)
+        return read_frame(frame, self.schema, self.conventions)
+
     @abstractmethod
     def _scores(self, frame: pd.DataFrame) -> np.ndarray: ...
 
     def scores(self, frame: pd.DataFrame) -> np.ndarray:
-        """Scores for `classes`. Columns are found by name; extra ones are ignored."""
-        frame = self.own_columns(frame)
+        """Scores for `classes`."""
+        frame = self.read(frame)
         batches = [self._scores(frame.iloc[at : at + BATCH_ROWS]) for at in range(0, len(frame), BATCH_ROWS)]
         return np.vstack(batches) if batches else np.empty((0, len(self.classes)))
 
@@ -57,6 +72,14 @@ class Classifier(ABC):
     def as_anchor(self, frame: pd.DataFrame, labels: np.ndarray) -> "Classifier":
         """This model with its scores on the operators' scale, which labelled rows may help to find."""
         return self
+
+    def renamed(self, names: Mapping[str, str]) -> "Classifier":
+        """This model, finding each of its columns under a new name."""
+        return Renamed(self, {name: names[name] for name in self.columns})
+
+    def parts(self) -> list[tuple["Classifier", float]]:
+        """The models that it is a weighted mean of, oldest first. None of them has parts of its own."""
+        return [(self, 1.0)]
 
     def missing_from(self, columns: Iterable[Any]) -> list[str]:
         found = match_columns(self.columns, map(str, columns))
@@ -85,10 +108,20 @@ class Model(Classifier):
     encoder: Encoder | OwnEncoder
     head: Head
     classes: np.ndarray
+    conventions: Conventions = UNRECORDED
 
     @property
     def schema(self) -> Schema:
         return self.encoder.schema
+
+    @property
+    def takes_raw(self) -> bool:
+        return self.encoder.takes_raw
+
+    def renamed(self, names: Mapping[str, str]) -> Classifier:
+        if not isinstance(self.encoder, Encoder):
+            return super().renamed(names)
+        return replace(self, encoder=self.encoder.renamed(names), conventions=self.conventions.renamed(names))
 
     def _scores(self, frame: pd.DataFrame) -> np.ndarray:
         if getattr(self.head, "reads_gaps", False) and isinstance(self.encoder, Encoder):
@@ -99,6 +132,8 @@ class Model(Classifier):
 class Renamed(Classifier):
     """A model that finds its columns under other names."""
 
+    takes_raw = True
+
     def __init__(self, model: Classifier, new_names: dict[str, str]) -> None:
         self.model, self.new_names, self.classes = model, new_names, model.classes
 
@@ -106,8 +141,18 @@ class Renamed(Classifier):
     def schema(self) -> Schema:
         return {self.new_names[name]: kind for name, kind in self.model.schema.items()}
 
+    @property
+    def columns(self) -> list[str]:
+        return [self.new_names[name] for name in self.model.columns]
+
+    def renamed(self, names: Mapping[str, str]) -> Classifier:
+        return self.model.renamed({old: names[self.new_names[old]] for old in self.model.columns})
+
+    def parts(self) -> list[tuple[Classifier, float]]:
+        return [(part.renamed(self.new_names), weight) for part, weight in self.model.parts()]
+
     def _scores(self, frame: pd.DataFrame) -> np.ndarray:
-        return self.model.scores(frame.set_axis(list(self.model.schema), axis=1))
+        return self.model.scores(frame.set_axis(self.model.columns, axis=1))
 
 
 class Unavailable(Classifier):
@@ -121,3 +166,10 @@ class Unavailable(Classifier):
 
     def _scores(self, frame: pd.DataFrame) -> np.ndarray:
         return np.empty((len(frame), 0))
+
+
+def inherited(champion: Classifier | None) -> Conventions:
+    """The conventions that a successor starts from. A format 1 model only passes on its century, to go with dates."""
+    if champion and (champion.conventions.recorded or "date" in champion.schema.values()):
+        return champion.conventions
+    return Conventions()

@@ -20,7 +20,8 @@ from churn_core.models.model import Classifier
 from churn_core.tables.schema import Schema
 from churn_core.tables.splits import Fingerprints, RowKey, RowMemory
 
-FORMAT = 1
+FORMAT = 1  # of runs, row memories, trials and caches
+MODEL_FORMAT = 2  # a model has the conventions of its training table
 REFERENCE_ROWS = 32
 # What this package needs to load a model and predict. Not dechurn itself: its code travels with the model.
 _RUNTIME = {
@@ -37,7 +38,7 @@ _RUNTIME = {
 class Card(BaseModel):
     """How a version was made: what the next one needs to know, besides the model."""
 
-    format: int = FORMAT
+    format: int = MODEL_FORMAT
     dechurn: str = __version__
     python: str = platform.python_version()
     libraries: dict[str, str] = {}
@@ -54,10 +55,10 @@ class Card(BaseModel):
     kinds: Schema = {}  # of the feature, key and time columns
 
 
-def check_format(found: int, what: str) -> None:
-    if found > FORMAT:
+def check_format(found: int, what: str, newest: int = FORMAT) -> None:
+    if found > newest:
         raise DechurnError(
-            f"{what} is in format {found}, and dechurn {__version__} reads formats up to {FORMAT}.",
+            f"{what} is in format {found}, and dechurn {__version__} reads formats up to {newest}.",
             "Upgrade dechurn.",
         )
 
@@ -68,7 +69,7 @@ def save_model(model: Classifier, card: Card, folder: Path, sample: pd.DataFrame
     pickled, libraries = pickle_portably(model)
     (folder / "model.pkl").write_bytes(pickled)
     if sample is not None:
-        # Each cell comes from a row of its own, so that the model does not carry anybody's record.
+        # Each cell is drawn on its own. They are real values all the same, and a narrow row can be a whole record.
         rng = np.random.default_rng(0)
         cells = model.own_columns(sample).items()
         rows = pd.DataFrame(
@@ -87,7 +88,7 @@ def save_model(model: Classifier, card: Card, folder: Path, sample: pd.DataFrame
 
 def load_card(folder: Path) -> Card:
     stored = json.loads((folder / "card.json").read_text(encoding="utf-8"))
-    check_format(stored["format"], "This model")
+    check_format(stored["format"], "This model", MODEL_FORMAT)
     return Card(**stored)
 
 
@@ -171,12 +172,12 @@ def pickle_portably(value: Any) -> tuple[bytes, dict[str, str]]:
 
 
 def save_rows(memory: RowMemory, path: Path) -> None:
-    everything = (*memory.prints, *memory.inherited)
-    keys = [[prints.key.columns, prints.key.numbered] for prints in everything]
-    header = {"format": FORMAT, "keys": keys, "own": len(memory.prints), "complete": memory.complete}
+    everything = (*memory.own, *memory.inherited)
+    keys = [[each.key.columns, each.key.numbered] for each in everything]
+    header = {"format": FORMAT, "keys": keys, "own": len(memory.own), "complete": memory.complete}
     arrays: dict[str, Any] = {"header": np.array(json.dumps(header))}
-    for number, prints in enumerate(everything):
-        arrays |= {f"trained{number}": prints.trained, f"held{number}": prints.held}
+    for number, each in enumerate(everything):
+        arrays |= {f"trained{number}": each.trained, f"held{number}": each.held}
     np.savez(path, **arrays)
 
 

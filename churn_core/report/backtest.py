@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from churn_core.method.operators import PLAIN
 from churn_core.report import plots
 from churn_core.report.page import Page, Section
 from churn_core.report.text import figure, points, table
@@ -10,7 +11,7 @@ Results = dict[str, Any]
 
 
 def _name(row: Results) -> str:
-    return "plain" if row["operator"] == "none" else row["operator"]
+    return "plain" if row["operator"] == PLAIN.name else row["operator"]
 
 
 def _summary(results: Results) -> list[list[str]]:
@@ -70,5 +71,5 @@ def backtest_page(results: Results) -> Page:
         Section("By version", plots=[plots.embed(plot) for plot in drawn]),
         Section("What auto chose", table=[["version", "operator"], *choices], left=2) if choices else None,
     ]
-    tone = "neutral" if results["recommended"] == "none" else "good"
+    tone = "neutral" if results["recommended"] == PLAIN.name else "good"
     return Page(results["recommendation"], _context(results), tone, results["notes"], sections)

@@ -11,13 +11,21 @@ from matplotlib.ticker import PercentFormatter
 
 from churn_core import __version__
 from churn_core.errors import without_secrets
-from churn_core.evidence.comparing import Compared
 from churn_core.evidence.comparison import Comparison
+from churn_core.evidence.gate import Verdict
 from churn_core.evidence.segments import Hotspot
 from churn_core.method.tuning import Choice
 from churn_core.outcome import Check, Outcome
 from churn_core.report import plots
-from churn_core.report.text import comparison_figures, comparison_verdict, figure, findings, headline, side_by_side
+from churn_core.report.text import (
+    comparison_figures,
+    comparison_verdict,
+    figure,
+    findings,
+    flip_rows,
+    headline,
+    side_by_side,
+)
 
 MATRIX_CLASSES = 12
 LISTED_ROWS = 40
@@ -54,13 +62,14 @@ def outcome_page(outcome: Outcome, *sections: Section | None) -> Page:
     return Page(headline(outcome), outcome.reason, tone, outcome.notes, [models, guardrails(outcome.checks), *sections])
 
 
-def comparison_page(compared: Compared, old: str, new: str) -> Page:
-    comparison = compared.comparison
-    tone = {"promoted": "good", "rejected": "bad"}.get(compared.verdict.decision, "neutral")
-    sections = [figures(compared.metrics), flips(comparison), classes(comparison), examples(compared.examples)]
-    title, reason = comparison_verdict(compared.metrics, compared.verdict.reason)
+def comparison_page(verdict: Verdict, old: str, new: str) -> Page:
+    comparison = verdict.comparison
+    assert comparison
+    tone = {"promoted": "good", "rejected": "bad"}.get(verdict.decision, "neutral")
+    sections = [figures(verdict.metrics), flips(comparison), classes(comparison), examples(verdict.examples)]
+    title, reason = comparison_verdict(verdict.metrics, verdict.reason)
     return Page(
-        title, f"{reason} Old: {without_secrets(old)}. New: {without_secrets(new)}.", tone, compared.notes, sections
+        title, f"{reason} Old: {without_secrets(old)}. New: {without_secrets(new)}.", tone, verdict.notes, sections
     )
 
 
@@ -77,12 +86,9 @@ def figures(metrics: dict[str, Any]) -> Section:
 
 def directions(comparison: Comparison, title: str) -> Section:
     flips = comparison.flips()
-    rows = [
-        [flip["from"], flip["to"], *(f"{flip[n]:,}" for n in ("rows", "wins", "losses"))]
-        for flip in flips[:MATRIX_CLASSES]
-    ]
-    text = f"The largest of {len(flips):,} directions." if len(flips) > len(rows) else ""
-    return Section(title, text, [["from", "to", "rows", "wins", "losses"], *rows], left=2)
+    rows = flip_rows(flips[:MATRIX_CLASSES])
+    text = f"The largest of {len(flips):,} directions." if len(flips) > MATRIX_CLASSES else ""
+    return Section(title, text, rows, left=2)
 
 
 def flips(comparison: Comparison) -> Section:
@@ -168,7 +174,7 @@ def trade_off(choice: Choice | None) -> Section | None:
     plot.xaxis.set_major_formatter(PercentFormatter(1))
     for name, colour in zip(dict.fromkeys(point.operator.name for point in choice.points), plots.PALETTE, strict=False):
         family = [point for point in choice.points if point.operator.name == name]
-        label = "plain retrain" if name == "none" else name
+        label = name if family[0].operator.anchors else "plain retrain"
         plot.plot(
             [p.churn for p in family], [p.accuracy for p in family], marker="o", markersize=4, color=colour, label=label
         )

@@ -123,6 +123,8 @@ def comparison_verdict(metrics: Mapping[str, Any], reason: str) -> tuple[str, st
 
 
 def comparison_figures(metrics: Mapping[str, Any]) -> list[list[str]]:
+    from churn_core.evidence.metrics import METRICS  # --help imports this module, and must not wait for NumPy
+
     def within(name: str, spec: str) -> str:
         value, low, high = (metrics[name + suffix] for suffix in ("", "_low", "_high"))
         if name == "wlr" and metrics["wins"] and not metrics["losses"]:
@@ -139,24 +141,24 @@ def comparison_figures(metrics: Mapping[str, Any]) -> list[list[str]]:
         *rows,
         ["labelled rows", f"{metrics['labelled_rows']:,}"],
         ["win-loss ratio", within("wlr", ".2f")],
-        ["accuracy", change("accuracy")],
-        ["balanced accuracy", change("balanced_accuracy")],
+        *([metric.title, change(name)] for name, metric in METRICS.items()),
         ["negative flip rate", figure(metrics["negative_flip_rate"], ".2%")],
         ["BTC (right stays right)", figure(metrics["btc"], ".2%")],
         ["BEC (wrong stays wrong)", figure(metrics["bec"], ".2%")],
     ]
 
 
+def flip_rows(flips: Sequence[Mapping[str, Any]]) -> list[list[str]]:
+    counts = ("rows", "wins", "losses")
+    return [["from", "to", *counts], *([flip["from"], flip["to"], *(f"{flip[n]:,}" for n in counts)] for flip in flips)]
+
+
 def describe_comparison(result: Mapping[str, Any]) -> str:
-    flips = [
-        [flip["from"], flip["to"], *(f"{flip[n]:,}" for n in ("rows", "wins", "losses"))]
-        for flip in result["flips"][:8]
-    ]
     recalls = [[c["class"], *(figure(c[n], ".1%") for n in ("anchor_recall", "recall"))] for c in result["classes"][:8]]
     parts = [
         "\n".join(comparison_verdict(result["metrics"], result["reason"])),
         table(comparison_figures(result["metrics"]), left=2),
-        table([["from", "to", "rows", "wins", "losses"], *flips], left=2) if flips else "",
+        table(flip_rows(result["flips"][:8]), left=2) if result["flips"] else "",
         table([["class", "old recall", "new recall"], *recalls]) if result["metrics"]["labelled_rows"] else "",
         "\n".join([*(f"Note: {note}" for note in result["notes"]), f"Report: {result['report']}"]),
     ]

@@ -9,14 +9,15 @@ import pandas as pd
 
 from churn_core.config import BacktestSettings
 from churn_core.errors import InputError
-from churn_core.evidence.comparison import ratio
-from churn_core.method.operators import Operator
-from churn_core.method.retraining import Retraining
-from churn_core.method.training import TrainingSet
+from churn_core.evidence.metrics import ACCURACY, ratio
+from churn_core.method.build import Candidate, build
+from churn_core.method.operators import OPERATORS, PLAIN, Operator
+from churn_core.method.recipe import Recipe
 from churn_core.models.model import Classifier, Model
 from churn_core.progress import progress
-from churn_core.tables.examples import MIN_ROWS, Examples, require_trainable
-from churn_core.tables.schema import Schema
+from churn_core.tables.dataset import Dataset
+from churn_core.tables.labels import class_codes
+from churn_core.tables.loading import MIN_ROWS, require_trainable
 
 WORTHWHILE_RATIO = 0.9
 AUTO_PREFERENCE = 0.1  # auto adapts to the future, so a fixed operator must beat its ratio by this much
@@ -27,31 +28,39 @@ class Version:
     """One version's rows. `new` masks the training rows that the version before did not have."""
 
     number: int
-    train: Examples
+    train: Dataset
     new: np.ndarray
-    test: Examples
+    test: Dataset
     learner: Any
-    features: Schema
     seed: int
 
-    def encode(self) -> TrainingSet:
-        classes, codes = self.train.classes_and_codes()
-        return TrainingSet.encode(self.learner, self.train.frame, self.features, codes, classes, seed=self.seed)
-
     def predictions(self, model: Classifier) -> np.ndarray:
-        return model.predict(self.test.frame)
+        return class_codes(model.predict(self.test.frame), self.test.classes)
 
     def fit_plain(self) -> tuple[Model, float]:
         """The plain fit, and its churn against one that differs only in its seed."""
-        data = self.encode()
-        model, reseeded = data.fit(self.seed), data.fit(self.seed + 1)
+        model, reseeded = (build(self.train, Recipe(self.learner, PLAIN, self.seed + n)).model for n in (0, 1))
+        assert isinstance(model, Model)
         progress().advance(1)
         return model, float((self.predictions(model) != self.predictions(reseeded)).mean())
 
+    def follow(self, champion: Classifier, operator: Operator, plain: Model) -> Candidate:
+        return build(self.train, Recipe(self.learner, operator, self.seed), champion, unseen=self.new, control=plain)
 
-def cut_versions(examples: Examples, features: Schema, learner: Any, settings: BacktestSettings) -> list[Version]:
+
+def operators_to_replay(learner: Any, settings: BacktestSettings) -> list[Operator]:
+    """Plain retraining first."""
+    names = settings.operators or [name for name in OPERATORS if Operator(name).suits(learner)]
+    return [
+        Operator.for_learner(learner, name, settings.alpha, settings.epsilon)
+        for name in dict.fromkeys([PLAIN.name, *names])
+    ]
+
+
+def cut_versions(dataset: Dataset, learner: Any, settings: BacktestSettings) -> list[Version]:
     """Equal periods, never parting equal times. The first version has two periods; later ones up to `history`."""
-    times = examples.frame[settings.time] if settings.time else pd.Series(np.arange(len(examples)))
+    dataset = dataset if dataset.time else dataset.in_time_order()
+    times = dataset.frame[dataset.time]
     if times.isna().any():
         raise InputError(f'{times.isna().sum():,} rows have no "{settings.time}".', "Fill it in, or remove those rows.")
     order = np.argsort(times.to_numpy(), kind="stable")
@@ -60,16 +69,16 @@ def cut_versions(examples: Examples, features: Schema, learner: Any, settings: B
     ends = [*starts, len(order)]
     if len(starts) < 4 or len(order) < MIN_ROWS * len(starts):
         raise InputError(
-            f"{examples.name} gives {len(starts)} periods of about {len(order) // len(starts):,} rows.",
+            f"{dataset.name} gives {len(starts)} periods of about {len(order) // len(starts):,} rows.",
             f"A backtest needs at least 4 periods of {MIN_ROWS} rows: use fewer --periods, or a finer --time.",
         )
     versions = []
     for scored in range(2, len(starts)):
         rows = np.arange(ends[max(0, scored - settings.history)], ends[scored])
-        train, test = examples.rows(order[rows]), examples.rows(order[ends[scored] : ends[scored + 1]])
+        train, test = dataset.rows(order[rows]), dataset.rows(order[ends[scored] : ends[scored + 1]])
         require_trainable(train, MIN_ROWS // 2)
         seed = settings.seed + 2 * scored
-        versions.append(Version(scored - 1, train, rows >= ends[scored - 1], test, learner, features, seed))
+        versions.append(Version(scored - 1, train, rows >= ends[scored - 1], test, learner, seed))
     return versions
 
 
@@ -85,21 +94,15 @@ class Lineage:
         models: list[Classifier] = [self.plains[0]]
         steps = []
         for version, plain in zip(self.versions[1:], self.plains[1:], strict=True):
-            operator = self.operator
-            model: Classifier = plain
-            if operator.name != "none":
-                retraining = Retraining.of(version.encode(), version.train.frame, models[-1], version.seed)
-                if operator.name == "auto":
-                    operator = retraining.tune(version.new, np.arange(len(version.new))).operator
-                model = retraining.fit(operator, plain)
-            models = [*models[-2:], model]
+            candidate = version.follow(models[-1], self.operator, plain)
+            models = [*models[-2:], candidate.model]
             *earlier, before, now = (version.predictions(each) for each in models)
             steps.append(
                 {
                     "version": version.number,
-                    "operator": str(operator),
+                    "operator": str(candidate.operator),
                     "churn": float((now != before).mean()),
-                    "accuracy": float((now == np.asarray(version.test.labels)).mean()),
+                    "accuracy": ACCURACY.score(now, version.test.codes),
                     "flip_backs": float(((now != before) & (now == earlier[0])).mean()) if earlier else None,
                 }
             )
@@ -115,7 +118,7 @@ def summarize(
         name: pd.DataFrame(steps)[["churn", "accuracy", "flip_backs"]].astype(float).mean()
         for name, steps in lineages.items()
     }
-    plain = means["none"]
+    plain = means[PLAIN.name]
     rows = [
         {
             "operator": name,
@@ -127,7 +130,9 @@ def summarize(
         for name, mean in means.items()
     ]
     useful = [row for row in rows if row["churn_ratio"] <= WORTHWHILE_RATIO and row["accuracy_gain"] >= -tolerance]
-    best = min(useful, key=lambda row: row["churn_ratio"] - AUTO_PREFERENCE * (row["operator"] == "auto"), default=None)
+    best = min(
+        useful, key=lambda row: row["churn_ratio"] - AUTO_PREFERENCE * OPERATORS[row["operator"]].tunes, default=None
+    )
     if best:
         advice = (
             f"Use --operator {best['operator']}: {1 - best['churn_ratio']:.0%} less churn than plain retraining, "
@@ -138,7 +143,7 @@ def summarize(
             f"Anchoring does not help here: no operator removes {1 - WORTHWHILE_RATIO:.0%} of the churn "
             f"for less than {100 * tolerance:g} points of accuracy. Use --operator none."
         )
-    recommended = best["operator"] if best else "none"
+    recommended = best["operator"] if best else PLAIN.name
     return {
         "rows": rows,
         "seed_churn": float(np.mean(seed_churn[1:])),

@@ -8,8 +8,8 @@ from sklearn.datasets import fetch_openml
 
 from churn_core.config import home
 from churn_core.errors import DechurnError, InputError
-from churn_core.tables.examples import require_columns
 from churn_core.tables.reading import read_table
+from churn_core.tables.schema import require_columns
 
 VALIDATION_ROWS = 1_000
 MOST_TEST_ROWS = 45_402
@@ -59,7 +59,11 @@ def load_dataset(name: str, folder: str | None) -> pd.DataFrame:
         raise InputError(
             f"This copy of {name} does not suit the protocol.", f"It needs two classes and {least:,} rows."
         )
-    return table.select_dtypes("float").assign(label=pd.factorize(table["label"], sort=True)[0])
+    # Chains draw features by the order of their names, and these keep the published order.
+    features = table.select_dtypes("float")
+    return features.set_axis([f"x{n:03}" for n in range(features.shape[1])], axis=1).assign(
+        label=pd.factorize(table["label"], sort=True)[0]
+    )
 
 
 def _from_folder(name: str, folder: Path) -> pd.DataFrame:

@@ -9,16 +9,17 @@ import pandas as pd
 from sklearn.model_selection import ParameterGrid
 
 from churn_core.evidence.comparison import Comparison
-from churn_core.method.chain import ChainResult, Consensus, Length, run_chain
-from churn_core.method.operators import Operator
+from churn_core.evidence.metrics import ACCURACY
+from churn_core.method.build import Candidate, build
+from churn_core.method.chain import Length
+from churn_core.method.operators import PLAIN, Operator
 from churn_core.method.perturbation import Perturbation
-from churn_core.method.retraining import Retraining
-from churn_core.method.solvers import make_solver
-from churn_core.method.training import PROBE_ROWS, TrainingSet
-from churn_core.models.learners import make_learner
+from churn_core.method.recipe import Recipe
+from churn_core.method.training import PROBE_ROWS
+from churn_core.models.families import make_learner
 from churn_core.models.model import Classifier, Model
-from churn_core.models.scores import widen
 from churn_core.studies.datasets import DATASETS, MOST_TEST_ROWS, VALIDATION_ROWS
+from churn_core.tables.dataset import Dataset
 from churn_core.tables.schema import Schema
 
 GRIDS: dict[str, dict[str, list[Any]]] = {
@@ -55,17 +56,17 @@ class Split:
         )
 
 
-def encode(learner: Any, rows: pd.DataFrame) -> TrainingSet:
+def labelled(rows: pd.DataFrame) -> Dataset:
     schema: Schema = dict.fromkeys(rows.columns.drop("label"), "number")
-    return TrainingSet.encode(learner, rows, schema, rows["label"].to_numpy(), np.arange(2))
+    return Dataset(rows, np.arange(2), rows["label"].to_numpy(), schema, schema)
 
 
 def choose_hyper_parameters(split: Split, learner: str) -> Record:
     """Those whose plain fit on T_A is most accurate on the validation rows."""
 
     def accuracy(params: Record) -> float:
-        model = encode(make_learner(learner, params), split.first).fit(split.seed)
-        return float((model.predict(split.validation) == split.validation["label"]).mean())
+        model = Case(split, make_learner(learner, params)).a
+        return ACCURACY.score(model.predict(split.validation), split.validation["label"].to_numpy())
 
     return max(ParameterGrid(GRIDS[learner]), key=accuracy)
 
@@ -75,15 +76,17 @@ class Case:
 
     def __init__(self, split: Split, learner: Any) -> None:
         self.split, self.learner = split, learner
-        self.first, self.later = encode(learner, split.first), encode(learner, split.later)
+        self.first, self.later = labelled(split.first), labelled(split.later)
 
     @cached_property
     def a(self) -> Classifier:
-        return self.first.fit(self.split.seed)
+        return build(self.first, Recipe(self.learner, PLAIN, self.split.seed)).model
 
     @cached_property
     def b(self) -> Model:
-        return self.later.fit(self.split.seed + 1)
+        plain = build(self.later, Recipe(self.learner, PLAIN, self.split.seed + 1)).model
+        assert isinstance(plain, Model)
+        return plain
 
     def measure(self, v1: Classifier, v2: Classifier) -> Record:
         test = self.split.test
@@ -95,34 +98,25 @@ class Case:
 
     def iterated(self, v1: Classifier, operator: Operator) -> Record:
         """V2 = S(V1, T_B). For auto, the rows that V1 has not seen are those that T_B adds."""
-        retraining = Retraining.of(self.later, self.split.later, v1, self.split.seed + 1)
-        if operator.name == "auto":
-            operator = retraining.tune(np.arange(len(self.split.later)) >= len(self.split.first)).operator
-        v2 = retraining.fit(operator, self.b if operator.name in ("carry", "none") else None)
-        return self.measure(v1, v2) | {"operator": str(operator)}
+        recipe, unseen = (
+            Recipe(self.learner, operator, self.split.seed + 1),
+            np.arange(len(self.later)) >= len(self.first),
+        )
+        v2 = build(self.later, recipe, v1, unseen=unseen, control=not operator.retargets and self.b)
+        return self.measure(v1, v2.model) | {"operator": str(v2.operator)}
 
-    def run_chain(self, number: int, operator: Operator, length: Length, watched: bool) -> ChainResult:
-        """With `watched`, its trace is measured on test rows."""
-        data, test = self.first, self.split.test[:PROBE_ROWS]
-        data = data.watched_on(test, test["label"].to_numpy()) if watched else data
-        draws = Perturbation(0.8, (3, 7)).plan(data, number + 1, length.most, self.split.seed)[number]
-        return run_chain(make_solver(data), operator, draws, length=length)
-
-    def launched(self, scores: np.ndarray, operator: Operator) -> Record:
-        """A* = S(scores, T_A), and B* = S(A*, T_B)."""
-        return self.iterated(self.first.fit(self.split.seed, operator, widen(scores)), operator)
+    def launch(self, chains: range, operator: Operator, length: Length, watched: bool = False) -> Candidate:
+        """A*. With `watched`, its chains are traced on test rows."""
+        recipe = Recipe(self.learner, operator, self.split.seed, chains, length, Perturbation(0.8, (3, 7)))
+        return build(self.first, recipe, watch=labelled(self.split.test[:PROBE_ROWS]) if watched else None)
 
     def chain(self, number: int, operator: Operator, length: Length, watched: bool = False) -> Record:
-        result = self.run_chain(number, operator, length, watched)
-        trace = {"trace_churn": result.trace.churn, "trace_accuracy": result.trace.accuracy}
-        return (
-            self.launched(result.final_scores, operator)
-            | {"steps": len(result.trace.churn)}
-            | (trace if watched else {})
-        )
+        """A* from one chain, and B* = S(A*, T_B)."""
+        v1 = self.launch(range(number, number + 1), operator, length, watched)
+        (trace,) = v1.chains.traces
+        curves = {"trace_churn": trace.churn, "trace_accuracy": trace.accuracy} if watched else {}
+        return self.iterated(v1.model, operator) | {"steps": len(trace.churn)} | curves
 
     def consensus(self, chains: int, operator: Operator, length: Length) -> Record:
         """What `dechurn train` ships by default."""
-        scores = Consensus().collect(self.run_chain(n, operator, length, False) for n in range(chains)).scores
-        assert scores is not None
-        return self.launched(scores, operator)
+        return self.iterated(self.launch(range(chains), operator, length).model, operator)

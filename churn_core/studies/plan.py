@@ -12,11 +12,11 @@ import pandas as pd
 from churn_core import __version__
 from churn_core.config import BenchmarkSettings
 from churn_core.method.chain import Length
-from churn_core.method.identity import digest
-from churn_core.method.operators import Operator
-from churn_core.models.learners import make_learner
+from churn_core.method.operators import PLAIN, Operator
+from churn_core.models.families import make_learner
 from churn_core.models.storage import FORMAT
 from churn_core.progress import progress
+from churn_core.run.identity import digest
 from churn_core.studies.paper import GRIDS, Case, Record, Split, choose_hyper_parameters
 
 RIDGE_CHAINS, OTHER_CHAINS = 40, 1
@@ -98,7 +98,7 @@ class Job:
                 partial(Case.consensus, chains=chains, operator=operator, length=length),
             )
         if wanted("figure-2", figure_2) and self.split == 0:
-            yield from chained("figure-2", operator=Operator("none"), length=length, watched=True)
+            yield from chained("figure-2", operator=PLAIN, length=length, watched=True)
         if wanted("figure-3", (self.dataset, learner) == ("nomao", "svm")) and self.split == 0:
             for alpha, epsilon in SWEEP:
                 yield (

@@ -6,7 +6,8 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
 
 from churn_core.evidence.comparison import smooth_churn
-from churn_core.studies.paper import encode
+from churn_core.method.training import TrainingSet
+from churn_core.studies.paper import labelled
 
 SIZES = (250, 500, 1_000, 2_000, 4_000)
 PAIRS = 10
@@ -20,7 +21,7 @@ def measure_bounds(table: pd.DataFrame, seed: int) -> list[dict[str, float]]:
     As Theorem 3 assumes, there is no free intercept, λ is fixed, and κ = 1: each row, with a
     constant appended, is scaled to length 1.
     """
-    rng, data = np.random.default_rng(seed), encode(Ridge(), table[:40_000])
+    rng, data = np.random.default_rng(seed), TrainingSet.encode(labelled(table[:40_000]), Ridge())
     X, signs = normalize(np.column_stack([data.X, np.ones(len(data.y))])), 2.0 * data.y - 1
     rows = []
     for m in (size for size in SIZES if 3 * size <= len(X)):

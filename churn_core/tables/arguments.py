@@ -1,6 +1,8 @@
-"""Check the arguments of an estimator's `fit`, with the errors that scikit-learn's conventions expect."""
+"""The arguments of an estimator's `fit` as a Dataset, with the errors that scikit-learn's conventions expect."""
 
+import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,14 +10,46 @@ import pandas as pd
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from churn_core.errors import InputError
+from churn_core.errors import InputError, listed
+from churn_core.tables.conventions import Conventions
+from churn_core.tables.dataset import Dataset
+from churn_core.tables.frames import learn_frame
+from churn_core.tables.schema import Schema, match_columns
 
 
 def column_names(columns: Sequence[int | str], frame: pd.DataFrame) -> list[str]:
     return [name if isinstance(name, str) else frame.columns[name] for name in columns]
 
 
-def check_labels(y: Any, frame: pd.DataFrame) -> np.ndarray:
+def as_dataset(frame: pd.DataFrame, y: Any, sample_weight: Any) -> Dataset:
+    """The rows that have weight, as yet unread."""
+    labels, weights = _check_labels(y, frame), None
+    if sample_weight is not None:
+        weights = _check_weights(sample_weight, len(frame))
+        frame, labels, weights = frame[weights > 0].reset_index(drop=True), labels[weights > 0], weights[weights > 0]
+    classes, codes = np.unique(labels, return_inverse=True)
+    if len(classes) < 2:
+        raise InputError(f"y has only one class, {listed(classes)}.", "Train on at least two classes.")
+    return Dataset(frame, classes, codes, {}, weights=weights, raw=frame)
+
+
+def with_features(dataset: Dataset, dropped: list[str], known: Schema, given: Conventions) -> Dataset:
+    """Read the columns as a file's are read. The `known` ones, which the anchor reads, keep their kinds."""
+    frame = dataset.frame
+    kinds = {column: known[name] for name, column in match_columns(known, frame).items()}
+    features = list(frame.columns.drop(dropped))
+    typed, schema, conventions = learn_frame(frame[list(dict.fromkeys([*features, *kinds]))], kinds, given)
+    cells = {name: frame[name].dropna() for name in features if frame[name].dtype == object}
+    if nested := [
+        name for name, some in cells.items() if len(some) and all(isinstance(c, dict | list | np.ndarray) for c in some)
+    ]:
+        warnings.warn(f"{listed(nested)} holds records or lists, and each is learned as one category.", stacklevel=3)
+    return replace(
+        dataset, frame=typed, schema=schema, features={name: schema[name] for name in features}, conventions=conventions
+    )
+
+
+def _check_labels(y: Any, frame: pd.DataFrame) -> np.ndarray:
     if y is None:
         raise InputError("StableClassifier requires y to be passed, but the target y is None.", "Pass labels.")
     if missing := int(pd.isna(np.asarray(y)).sum()):
@@ -29,18 +63,11 @@ def check_labels(y: Any, frame: pd.DataFrame) -> np.ndarray:
     return labels
 
 
-def weighted_rows(sample_weight: Any, rows: int, as_counts: bool) -> tuple[np.ndarray, np.ndarray | None]:
-    """The rows that count, and their weights.
-
-    For a chain, small whole weights are counts of identical rows, which a perturbation keeps
-    or drops one by one.
-    """
+def _check_weights(sample_weight: Any, rows: int) -> np.ndarray:
     weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
     if weights.shape != (rows,) or (weights < 0).any() or not weights.any():
         raise InputError(
             "sample_weight has the wrong shape, is negative or is all zero.",
             f"Pass {rows:,} weights, none negative and at least one non-zero.",
         )
-    if as_counts and (weights % 1 == 0).all() and weights.mean() <= 10:
-        return np.repeat(np.arange(rows), weights.astype(int)), None
-    return np.flatnonzero(weights), weights[weights > 0]
+    return weights

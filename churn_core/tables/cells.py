@@ -1,4 +1,4 @@
-"""Turn any in-memory column into numbers, dates or text. Served models call these on every request."""
+"""Spell any in-memory column as text. Stored row hashes depend on these spellings."""
 
 import datetime as dt
 import unicodedata
@@ -9,35 +9,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api import types
-
-from churn_core.errors import InputError
-from churn_core.tables.dates import day_comes_first, parse_dates
-from churn_core.tables.numbers import is_missing, plain_numbers
-
-
-def as_numbers(values: pd.Series) -> np.ndarray:
-    """Give a column as float64, with NaN for missing values, their usual marks and infinities."""
-    if types.is_numeric_dtype(values.dtype):
-        numbers = values.to_numpy(np.float64, na_value=np.nan)
-    else:
-        codes, words = distinct_words(values)
-        parsed = plain_numbers(words)
-        _refuse_unread(values, words, np.isnan(parsed), "a number")
-        numbers = parsed[codes]
-    infinite = np.isinf(numbers)
-    return np.where(infinite, np.nan, numbers) if infinite.any() else numbers
-
-
-def as_dates(values: pd.Series) -> np.ndarray:
-    """Give a column as datetime64[us] in UTC, with NaT for missing. A time with no zone counts as UTC."""
-    if isinstance(values.dtype, pd.DatetimeTZDtype):
-        values = values.dt.tz_convert(None)
-    if types.is_datetime64_dtype(values.dtype) and isinstance(values.dtype, np.dtype):
-        return values.to_numpy("datetime64[us]")
-    codes, words = distinct_words(values)
-    parsed = parse_dates(words, day_comes_first(words, f'Column "{values.name}"'))
-    _refuse_unread(values, words, np.isnat(parsed), "a date")
-    return parsed[codes]
 
 
 def as_text(values: pd.Series) -> pd.Series:
@@ -91,13 +62,3 @@ def _tidy(words: pa.Array) -> pa.Array:
         words = pa.array(same, pa.large_string()).take(pc.index_in(words, distinct))
     words = pc.utf8_trim_whitespace(words)
     return pc.if_else(pc.is_in(words, pa.array(["", "?"])), None, words)
-
-
-def _refuse_unread(values: pd.Series, words: pa.Array, unread: np.ndarray, wanted: str) -> None:
-    odd = words.filter(unread)
-    odd = odd.filter(~is_missing(odd))
-    if len(odd):
-        raise InputError(
-            f'Column "{values.name}" holds "{odd[0]}", which is not {wanted}.',
-            "Correct the value, or leave it empty if it is missing.",
-        )

@@ -1,8 +1,8 @@
-"""Decide what each column of a file holds, and convert it the same way in every batch."""
+"""Decide what each column of a table holds, and convert it the same way in every batch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -11,18 +11,13 @@ import pyarrow.compute as pc
 
 from churn_core.errors import InputError, listed
 from churn_core.tables.cells import as_text
-from churn_core.tables.dates import day_comes_first, looks_like_date, parse_dates
+from churn_core.tables.conventions import Conventions
+from churn_core.tables.dates import SHORT_YEAR, looks_like_date, order_of, parse_dates
 from churn_core.tables.limits import MAX_CELL_BYTES
-from churn_core.tables.numbers import (
-    MISSING_MARKS,
-    has_codes,
-    is_missing,
-    matches,
-    plain_numbers,
-    written_numbers,
-)
+from churn_core.tables.numbers import MISSING_MARKS, has_codes, is_missing, matches, plain_numbers, written_numbers
 from churn_core.tables.options import ReadOptions
 from churn_core.tables.schema import Kind, Schema
+from churn_core.tables.styles import STYLES, Extent, Readings, marks_in
 
 _SAMPLE = 1000
 _COMMON_MARKS = pa.array([*MISSING_MARKS, "NA", "N/A", "NULL", "NaN", "None", "#N/A", "\\N"], pa.large_string())
@@ -30,6 +25,16 @@ _COMMON_MARKS = pa.array([*MISSING_MARKS, "NA", "N/A", "NULL", "NaN", "None", "#
 _PROOF = {
     ".": r"^[-+]?(0\.\d+|\d{4,}\.\d+|[\d,]*\d\.(\d\d?|\d{4,})|\d{1,3}(,\d{3}){2,})$",
     ",": r"^[-+]?(0,\d+|\d{4,},\d+|[\d.]*\d,(\d\d?|\d{4,})|\d{1,3}(\.\d{3}){2,},\d+)$",
+}
+_NUMBER_NOTES = {
+    r"\d ?%$": "Percentages are fractions (5% is 0.05) in {}.",
+    r"\p{Sc}|USD|EUR|GBP|CHF": "Currency signs were dropped in {}.",
+}
+_STYLE_NOTES = {
+    ".": "Commas mark thousands in {} (--decimal).",
+    ",": "The decimal mark is a comma in {} (--decimal).",
+    "day": "Dates are day first in {} (--date-format).",
+    "month": "Dates are month first in {} (--date-format).",
 }
 
 
@@ -53,23 +58,27 @@ class Batch:
                 proven |= {mark for mark, proof in _PROOF.items() if matches(marked, proof).any()}
         return proven.pop() if len(proven) == 1 else None
 
-    def day_first(self) -> bool | None:
-        """Give the order of day and month that the batch's clear cases agree on."""
-        proofs = {True: r"^ *(1[3-9]|[23]\d)[-/]\d\d?[-/]\d\d", False: r"^ *\d\d?[-/](1[3-9]|[23]\d)[-/]\d\d"}
+    def usual_style(self, kind: Kind, mark: str) -> str | None:
+        """What the other columns, or the separator, suggest for a number or date with this mark."""
+        if kind == "number":
+            return self.decimal or ("." if self.sep == "," or (mark == "." and self.sep != ";") else None)
+        proofs = {"day": r"^ *(1[3-9]|[23]\d)[-/]\d\d?[-/]\d\d", "month": r"^ *\d\d?[-/](1[3-9]|[23]\d)[-/]\d\d"}
         columns = [c for c in self.columns.values() if _is_text(c) and looks_like_date(c[:_SAMPLE]).any()]
         proven = [order for order, proof in proofs.items() if any(matches(c, proof).any() for c in columns)]
-        return proven[0] if len(proven) == 1 else None
+        return "day" if mark == "." else proven[0] if len(proven) == 1 else None
 
 
-class Typist:
-    """Converts columns. A column's kind, decimal mark and date order stay as first decided."""
+class ColumnParser:
+    """Converts columns. A column's kind and style stay as first decided, and `conventions` records them."""
 
-    def __init__(self, kinds: Schema, untouched: set[str], options: ReadOptions) -> None:
-        self.kinds, self._untouched, self._options = kinds, untouched, options
-        self._decimals: dict[str, str] = {}
-        self._day_first: dict[str, bool] = {}
-        self._marks = pa.array([mark.strip() for mark in options.na], pa.large_string())
-        self._marked_numbers = plain_numbers(self._marks)
+    def __init__(
+        self, kinds: Schema, options: ReadOptions, given: Conventions, extent: Extent, untouched: Collection[str] = ()
+    ) -> None:
+        self.kinds, self._extent, self._untouched = kinds, extent, untouched
+        self.conventions = given.updated(options)
+        self._stated = {"number": options.decimal, "date": order_of(options.date_format)}
+        self._settled: dict[str, str] = {}
+        self._marks = pa.array(self.conventions.na, pa.large_string())
         self._guessed: set[str] = set()
         self.findings: dict[str, dict[str, None]] = {}
 
@@ -87,14 +96,23 @@ class Typist:
             if values is None:
                 self.kinds[name] = "text"
                 return as_text(pd.Series(pd.array(words, dtype="str")))
-        if values.dtype.kind == "M":
-            self.kinds[name] = "date"
-            return values
-        self.kinds[name] = "number"
-        if (infinite := np.isinf(values)).any():
+        kind = self.kinds[name] = "date" if values.dtype.kind == "M" else "number"
+        if stated := self._stated[kind]:
+            self.conventions.styles[name, stated if kind == "number" else "/"] = stated
+        missing = np.isinf(values) if kind == "number" else np.zeros(len(values), bool)
+        if missing.any():
             self._found("Infinities count as missing in {}.", name)
-        missing = infinite | np.isin(values, self._marked_numbers)
-        return np.where(missing, np.nan, values) if missing.any() else values
+        if len(self._marks):
+            missing |= np.isin(values, self._read(self._marks, kind, STYLES[kind][0]))
+        if kind == "date" and (values[~missing] >= np.datetime64("9000")).any():
+            self._found(
+                "A date such as 9999-12-31 is taken at its word in {}. If it means none, pass it to --na.", name
+            )
+        return (
+            np.where(missing, np.array("NaT" if kind == "date" else "nan", values.dtype), values)
+            if missing.any()
+            else values
+        )
 
     def _found(self, note: str, name: str) -> None:
         self.findings.setdefault(note, {})[name] = None
@@ -128,8 +146,7 @@ class Typist:
             if kind is None and matches(cells, r"^[^?]").any():
                 return None
             return np.full(len(cells), None, "datetime64[us]" if kind == "date" else np.float64)
-        date_format = self._options.date_format
-        if kind is None and date_format:
+        if kind is None and (date_format := self.conventions.date_format):
             sample = present.drop_null()[:_SAMPLE]
             stated = pd.to_datetime(sample.to_pandas(), format=date_format, utc=True, errors="coerce")
             kind = "date" if stated.notna().mean() > 0.9 else None
@@ -146,10 +163,7 @@ class Typist:
         guess = kind or _likely_kind(words.filter(~blank)[:_SAMPLE])
         if guess == "text":
             return None
-        if guess == "date":
-            values = parse_dates(words, self._order(name, words, batch), date_format)
-        else:
-            values = self._numbers(name, words, batch)
+        values = self._in_style(name, words, guess, batch)
         odd = np.isnan(values) & ~blank
         if not odd.any():
             return values[codes]
@@ -172,8 +186,11 @@ class Typist:
 
     def _plain(self, name: str, words: pa.Array, batch: Batch) -> np.ndarray | None:
         """Read a column of bare numbers without looking at each distinct word."""
-        decimal = self._options.decimal or self._decimals.get(name)
-        decimal = decimal or batch.decimal or (None if batch.sep == ";" else ".")
+        decimal = self._stated["number"] or self._settled.get(name)
+        if not decimal:
+            decimal = "." if self._extent == "request" else batch.decimal or (None if batch.sep == ";" else ".")
+            if self.conventions.styles.get((name, decimal or "."), decimal) != decimal:
+                return None
         if decimal != "." and pc.any(pc.match_substring(words, ".")).as_py():
             return None
         commas = decimal == "," and pc.any(pc.match_substring(words, ",")).as_py()
@@ -184,52 +201,41 @@ class Typist:
         except pa.ArrowInvalid:
             return None
         if decimal and (commas or (decimal, batch.sep) == (".", ";")):
-            self._use_decimal(name, decimal)
+            self._record(name, "number", decimal, [decimal])
         return values
 
-    def _numbers(self, name: str, words: pa.Array, batch: Batch) -> np.ndarray:
-        if matches(words, r"\d ?%$").any():
-            self._found("Percentages are fractions (5% is 0.05) in {}.", name)
-        if matches(words, r"\p{Sc}|USD|EUR|GBP|CHF").any():
-            self._found("Currency signs were dropped in {}.", name)
-        if decimal := self._options.decimal or self._decimals.get(name):
-            return written_numbers(words, decimal)
-        point, comma = written_numbers(words, "."), written_numbers(words, ",")
-        unclear = ~np.isnan(point) & ~np.isnan(comma) & (point != comma)
-        if (lead := int(np.isnan(comma).sum() - np.isnan(point).sum())) != 0:
-            decimal = "." if lead > 0 else ","
-        elif not unclear.any():
-            return point
-        else:
-            example = words[unclear.argmax()].as_py()
-            usual = batch.sep == "," or ("." in example and batch.sep != ";")
-            decimal = batch.decimal or ("." if usual else None)
-            if decimal is None:
-                raise InputError(
-                    f'{batch.name}: in column "{name}", "{example}" may have a decimal or thousands mark.',
-                    'Pass --decimal "." or --decimal ",".',
-                )
-        if decimal == "." and matches(words, r"\d,\d").any():
-            self._found("Commas mark thousands in {} (--decimal).", name)
-        self._use_decimal(name, decimal)
-        return point if decimal == "." else comma
+    def _read(self, words: pa.Array, kind: Kind, style: str) -> np.ndarray:
+        if kind == "number":
+            return written_numbers(words, style)
+        return parse_dates(words, style, self.conventions.first_year, self.conventions.date_format)
 
-    def _use_decimal(self, name: str, decimal: str) -> None:
-        self._decimals[name] = decimal
-        if decimal == "," and not self._options.decimal:
-            self._found("The decimal mark is a comma in {} (--decimal).", name)
+    def _in_style(self, name: str, words: pa.Array, kind: Kind, batch: Batch) -> np.ndarray:
+        """Read a column's distinct words in the style that a flag, the model or the words themselves give."""
+        styles, marks = self.conventions.styles, marks_in(words, kind)
+        style = self._stated[kind] or self._settled.get(name)
+        values = {
+            each: self._read(words, kind, each) for each in ([style] if style else STYLES[kind][: 1 + bool(marks)])
+        }
+        if len(values) > 1:
+            readings = Readings(f'{batch.name}: column "{name}"', kind, words, values)
+            style = readings.settle(
+                lambda mark: styles.get((name, mark)), partial(batch.usual_style, kind), self._extent
+            )
+        if style:
+            self._record(name, kind, style, marks)
+        for pattern, note in _NUMBER_NOTES.items() if kind == "number" else ():
+            if matches(words, pattern).any():
+                self._found(note, name)
+        if kind == "date" and ("%y" in (self.conventions.date_format or "") or matches(words, SHORT_YEAR).any()):
+            years = f"{self.conventions.first_year} to {self.conventions.first_year + 99}"
+            self._found(f"Two-digit years are read as {years} in {{}}. Write any others in full.", name)
+        return values[style or STYLES[kind][0]]
 
-    def _order(self, name: str, words: pa.Array, batch: Batch) -> bool | None:
-        stated = self._options.date_format or ""
-        if "%d" in stated and "%m" in stated and not stated.startswith("%Y"):
-            return stated.index("%d") < stated.index("%m")
-        if stated.startswith("%y") or name in self._day_first:
-            return self._day_first.get(name)
-        order = day_comes_first(words, f'{batch.name}: column "{name}"', batch.day_first)
-        if order is not None:
-            self._day_first[name] = order
-            self._found(f"Dates are {'day' if order else 'month'} first in {{}} (--date-format).", name)
-        return order
+    def _record(self, name: str, kind: Kind, style: str, marks: list[str]) -> None:
+        self._settled[name] = style
+        self.conventions.styles.update({(name, mark): style for mark in marks})
+        if not self._stated[kind] and (style != "." or "," in marks):
+            self._found(_STYLE_NOTES[style], name)
 
 
 def as_strings(cells: pa.Array) -> pa.Array:

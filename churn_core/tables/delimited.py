@@ -4,7 +4,6 @@ Arrow parses each chunk that has one regular row a line. The csv module takes th
 row keeps its line number.
 """
 
-import codecs
 import csv
 import io
 import itertools
@@ -13,87 +12,20 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from churn_core.errors import InputError
+from churn_core.tables.footers import is_footnote
 from churn_core.tables.layout import SAMPLE_ROWS, Block, Layout, Request, Row, data_rows, find_layout
 from churn_core.tables.limits import MAX_ROW_BYTES
+from churn_core.tables.schema import fold
+from churn_core.tables.text import Text
 
-CHUNK_CHARACTERS = 4 << 20
 _ONE_COLUMN = "\x1f"
 _END = "\x1e"
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_LEGACY = ["cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949", "big5"]
-
-
-class Text:
-    """A file's text, handed out in whole lines that end in a line feed."""
-
-    def __init__(self, stream: Any, file: str, request: Request) -> None:
-        self._file, self._notes = file, request.notes
-        self._legacy: str | None = None
-        head, encoding = stream.peek(4096)[:4096], request.options.encoding
-        encoding = encoding or next((name for mark, name in _MARKS.items() if head.startswith(mark)), None)
-        if not encoding and re.search(rb"\0.?\0|[\x01-\x08].*\0", head, re.S):
-            even, odd = head[::2].count(0), head[1::2].count(0)
-            if abs(even - odd) < len(head) / 4:
-                raise InputError(
-                    f"{file} is not a table in a format that dechurn reads.",
-                    "Save it as CSV, Parquet, Feather, JSON Lines or xlsx. If it is text, pass --encoding.",
-                )
-            encoding = "utf-16-be" if even > odd else "utf-16-le"
-        try:
-            self._stream = io.TextIOWrapper(stream, encoding or "utf-8", None if encoding else "surrogateescape")
-        except LookupError as error:
-            raise InputError(f'"{encoding}" is not an encoding.', "Try --encoding cp1252.") from error
-        self.pending = self.read(CHUNK_CHARACTERS).lstrip("\ufeff")
-
-    def chunks(self) -> Iterator[str]:
-        """Give the rest of the text, starting with ``pending``."""
-        chunk, self.pending = self.pending, ""
-        return itertools.chain([chunk], iter(lambda: self.read(CHUNK_CHARACTERS), ""))
-
-    def read(self, size: int = 1) -> str:
-        """Read ``size`` characters and on to the end of that line."""
-        text = self._stream.read(size)
-        ended = len(text) < size
-        if not text.endswith("\n"):
-            rest = self._stream.readline(MAX_ROW_BYTES)
-            if len(rest) == MAX_ROW_BYTES:
-                raise InputError(
-                    f"{self._file} has a line of more than {MAX_ROW_BYTES >> 20} MiB.",
-                    "Check that it is a table with one row a line.",
-                )
-            text += rest
-        if ended:
-            text = text.rstrip("\n\x1a")
-        text = text.replace("\0", "")
-        if not text.isascii():
-            text = self._redecode(text)
-        return text if text.endswith("\n") or not text else text + "\n"
-
-    def _redecode(self, text: str) -> str:
-        try:
-            text.encode()
-        except UnicodeEncodeError:
-            data = text.encode(errors="surrogateescape")
-            if not self._legacy:
-                telling = b"\n".join([line for line in data.splitlines() if not line.isascii()][:500])
-                found = charset_normalizer.from_bytes(telling, cp_isolation=_LEGACY).best()
-                # Western text has few accents in a row, which is too little for a detector to go on.
-                western = not re.search(rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]", telling)
-                self._legacy = "cp1252" if western or not found else found.encoding
-                self._notes.append(f"The text is not UTF-8, so it was read as {self._legacy} (--encoding).")
-            return data.decode(self._legacy)
-        return text
 
 
 def read_delimited(text: Text, file: str, request: Request) -> Iterator[Block]:
@@ -116,7 +48,7 @@ def read_delimited(text: Text, file: str, request: Request) -> Iterator[Block]:
     above = sample[layout.start - 1][1] if layout.start else 0
     text.pending = "".join(lines[above:])
     del lines
-    parser = _Parser(text, layout, dialect, file, request.notes, line=skipped + above + 1)
+    parser = _Parser(text, layout, dialect, file, request, line=skipped + above + 1)
     return data_rows(map(parser.parse, text.chunks()), layout, request.notes)
 
 
@@ -160,22 +92,37 @@ class _Parser:
     """Turns chunks of text into blocks, keeping count of lines."""
 
     def __init__(
-        self, text: Text, layout: Layout, dialect: dict[str, Any], file: str, notes: list[str], line: int
+        self, text: Text, layout: Layout, dialect: dict[str, Any], file: str, request: Request, line: int
     ) -> None:
         self.text, self.layout, self.dialect, self.file = text, layout, dialect, file
-        self.notes, self.line = notes, line
+        self.notes, self.line = request.notes, line
+        self.verbatim = [number for number, name in enumerate(layout.names) if name and fold(name) in request.verbatim]
         self.sep, self.width = dialect["delimiter"], len(layout.names)
         self.named = max(number + 1 for number, name in enumerate(layout.names) if name)
 
     def parse(self, chunk: str) -> Block:
         count = chunk.count("\n")
+        if self.verbatim and '"NA"' in chunk:  # the padding, which is trimmed later, tells it from a bare NA
+            other = f"[^\n{re.escape(self.sep)}]"
+            chunk = re.sub(f'(?<!{other})"NA"(?!{other})', '"NA "', chunk)
         cells = self._regular(chunk, count)
         if cells is None:
             cells, lines = self._irregular(chunk)
         else:
             lines = np.arange(self.line, self.line + count)
             self.line += count
-        return Block(cells, lines, self.file, "line", self.sep)
+        return Block(self._without_bare_na(cells, chunk), lines, self.file, "line", self.sep)
+
+    def _without_bare_na(self, cells: pa.Table, chunk: str) -> pa.Table:
+        """R quotes its text, and writes a missing label or id as NA with no quotes."""
+        for number in self.verbatim if '"' in chunk else ():
+            column = cells.column(number)
+            if pc.any(bare := pc.equal(column, "NA")).as_py():
+                others = pc.unique(column.filter(pc.invert(bare)))[:5].to_pylist()
+                if any(f'"{value}"' in chunk for value in others if value):
+                    cells = cells.set_column(number, str(number), pc.if_else(bare, "", column))
+                    self.notes.append(f'In "{self.layout.names[number]}", a bare NA among quoted values is missing.')
+        return cells
 
     def _regular(self, chunk: str, count: int) -> pa.Table | None:
         if self.sep == " " or ('"' in chunk and f'{self.sep} "' in chunk):
@@ -199,13 +146,13 @@ class _Parser:
         count = len(lines)
 
         def overflow() -> Iterator[str]:
-            for line in iter(self.text.read, ""):
+            for line in iter(self.text.line, ""):
                 lines.append(line)
                 yield line
             yield _END
 
         reader = csv.reader(_trimmed(itertools.chain(lines[:], overflow()), self.sep), **self.dialect)
-        rows, numbers = [], []
+        rows, numbers = list[Row](), []
         while (start := reader.line_num) < count:
             try:
                 row = next(reader)
@@ -215,19 +162,19 @@ class _Parser:
                 "".join(lines[start : reader.line_num]), self.dialect
             ):
                 raise self._open_quote(self.line + start)
-            if len(row) == self.width or self._fits(row, self.line + start):
+            if len(row) == self.width or self._fits(row, self.line + start, rows[-3:]):
                 rows.append(row)
                 numbers.append(self.line + start)
         self.line += reader.line_num
         return self.layout.table(rows), np.array(numbers, int)
 
-    def _fits(self, row: Row, line: int) -> bool:
+    def _fits(self, row: Row, line: int, above: list[Row]) -> bool:
         """Say whether to keep a row of unusual length, refusing one whose cells may have shifted."""
         if not "".join(row).strip():
             if self.width == 1:
                 self.notes.append("Blank lines in this one-column table are rows with a missing value.")
             return self.width == 1
-        if len(row) < self.named and (row[0].startswith("#") or re.fullmatch(r"\(\d+ rows?.*\)", row[0])):
+        if len(row) < self.named and (row[0].startswith("#") or is_footnote(row, above)):
             self.notes.append("Skipped comment lines.")
             return False
         if len(row) >= self.named and not "".join(row[self.width :]).strip():

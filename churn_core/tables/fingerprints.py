@@ -1,14 +1,14 @@
 """Hashes of rows and tables. Stored models depend on these values, so they must never change."""
 
 import hashlib
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from churn_core.tables.cells import as_dates, as_numbers, as_text
+from churn_core.tables.conventions import UNRECORDED, Conventions
+from churn_core.tables.frames import read_frame
 from churn_core.tables.schema import Schema
 
 
@@ -56,24 +56,39 @@ def table_fingerprints(frame: pd.DataFrame) -> tuple[str, str]:
 
 @dataclass(frozen=True, eq=False)
 class RowFilter:
-    """A one-hash Bloom filter of raw rows. It has a fixed size, so it may take a new row for a known one."""
+    """The rows that an estimator trained on: their `hashes` or, in format 1, the `bits` of a one-hash Bloom filter."""
 
-    BITS: ClassVar[int] = 2**18
     schema: Schema
-    bits: np.ndarray
+    bits: np.ndarray | None = None
+    hashes: np.ndarray | None = None
+    conventions: Conventions = UNRECORDED
+    carried: tuple["RowFilter", ...] = ()  # of versions that live on in it, and knew rows by other columns
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, schema: Schema) -> "RowFilter":
-        return cls(schema, np.packbits(np.bincount(cls._slots(frame, schema), minlength=cls.BITS) > 0))
+    def of(cls, frame: pd.DataFrame, schema: Schema, conventions: Conventions) -> "RowFilter":
+        return cls(schema, hashes=np.unique(row_hashes(frame, schema)), conventions=conventions)
 
     def unseen(self, frame: pd.DataFrame) -> np.ndarray | None:
         """A mask of the rows that are certainly new; None if `frame` lacks the columns to tell."""
         if not set(self.schema) <= set(frame):
             return None
-        return np.unpackbits(self.bits)[self._slots(frame, self.schema)] == 0
+        hashes = row_hashes(read_frame(frame, self.schema, self.conventions), self.schema)
+        if self.bits is None:
+            new = ~pd.Series(hashes).isin(self.hashes).to_numpy()
+        else:
+            new = np.unpackbits(self.bits)[hashes % np.uint64(8 * len(self.bits))] == 0
+        return np.all([new, *(mask for older in self.carried if (mask := older.unseen(frame)) is not None)], axis=0)
 
-    @classmethod
-    def _slots(cls, frame: pd.DataFrame, schema: Schema) -> np.ndarray:
-        convert: dict[str, Any] = {"number": as_numbers, "date": as_dates, "text": as_text}
-        typed = pd.DataFrame({name: convert[kind](frame[name]) for name, kind in schema.items()}, copy=False)
-        return (row_hashes(typed, schema) % np.uint64(cls.BITS)).astype(np.intp)
+    def including(self, older: "RowFilter") -> "RowFilter":
+        """Also count as seen the rows of a version that lives on inside this one."""
+        if list(older.schema.items()) == list(self.schema.items()) and older.bits is None:
+            return replace(self, hashes=np.union1d(self.hashes, older.hashes), carried=older.carried)  # type: ignore[arg-type]
+        return replace(self, carried=(*older.carried, replace(older, carried=())))
+
+    def renamed(self, names: Mapping[str, str]) -> "RowFilter":
+        return replace(
+            self,
+            schema={names[name]: kind for name, kind in self.schema.items()},
+            conventions=self.conventions.renamed(names),
+            carried=tuple(older.renamed(names) for older in self.carried),
+        )

@@ -19,15 +19,24 @@ import pyarrow.parquet as pq
 
 from churn_core.errors import InputError, listed
 from churn_core.tables.cells import spell
-from churn_core.tables.delimited import Text, read_delimited
+from churn_core.tables.delimited import read_delimited
 from churn_core.tables.layout import SAMPLE_ROWS, Block, Request, check_names, data_rows, find_layout
 from churn_core.tables.schema import fold, match_columns
 from churn_core.tables.sources import Part
+from churn_core.tables.text import Text
 
 _BLOCK_ROWS = 65_536
 # SyntaxError is the base of XML parse errors.
 _DAMAGE = (EOFError, SyntaxError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException, OSError)
-_NATIVE = {bool: "bool", int: "int", float: "float", dt.datetime: "date", dt.date: "date"}
+_NATIVE = {
+    bool: "bool",
+    int: "int",
+    float: "float",
+    dt.datetime: "date",
+    dt.date: "date",
+    dict: "nested",
+    list: "nested",
+}
 
 
 def read_blocks(part: Part, request: Request) -> Iterator[Block]:
@@ -70,7 +79,7 @@ def _blocks(stream: Any, file: str, request: Request) -> Iterator[Block]:
         if head.startswith(b"PK"):
             return _read_workbook(seekable, file, request)
         return _read_arrow(seekable, file, request, parquet=head.startswith(b"PAR1"))
-    text = Text(stream, file, request)
+    text = Text(stream, file, request.options.encoding, request.notes)
     if text.pending.startswith("version https://git-lfs"):
         raise InputError(f"{file} is a Git LFS pointer, not the data.", "Run git lfs pull.")
     if re.match(r"\s*<(!doctype|html|\?xml)", text.pending, re.I):
@@ -123,6 +132,7 @@ def _native_type(stored: pa.DataType) -> str:
         "int": pa.types.is_integer(stored),
         "float": pa.types.is_floating(stored),
         "date": pa.types.is_timestamp(stored) or pa.types.is_date(stored),
+        "nested": pa.types.is_nested(stored),
     }
     return next((name for name, passed in tests.items() if passed), "text")
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -48,14 +48,17 @@ class JoinLog:
 
 
 def join_by_position(streams: Streams) -> Iterator[pd.DataFrame]:
-    """Side by side, with the row number as `id`. The streams must come in batches of one size."""
-    done = 0
-    for batches in zip_longest(*streams.values()):
-        if any(batch is None for batch in batches) or len({len(batch) for batch in batches}) > 1:
-            raise InputError(f"{listed(streams)} differ in their number of rows.", "Join them by id, with --id COLUMN.")
-        joined = pd.concat(batches, axis=1)
-        yield joined.assign(id=np.arange(done + 1, done + len(joined) + 1))
-        done += len(joined)
+    """Side by side, with the row number as `id`, whatever the sizes of their batches."""
+    done, held = 0, dict.fromkeys(streams, pd.DataFrame())
+    while True:
+        held = {name: rows if len(rows) else next(streams[name], rows) for name, rows in held.items()}
+        if not (size := min(map(len, held.values()))):
+            break
+        joined = pd.concat([rows.iloc[:size].reset_index(drop=True) for rows in held.values()], axis=1)
+        yield joined.assign(id=np.arange(done + 1, done + size + 1))
+        done, held = done + size, {name: rows.iloc[size:] for name, rows in held.items()}
+    if any(map(len, held.values())):
+        raise InputError(f"{listed(streams)} differ in their number of rows.", "Join them by id, with --id COLUMN.")
 
 
 def join_by_id(streams: Streams, optional: str | None, log: JoinLog) -> Iterator[pd.DataFrame]:

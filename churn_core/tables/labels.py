@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from churn_core.errors import InputError, listed
+from churn_core.tables.footers import summary_labels
 
 MAX_CLASSES = 1_000
 UNKNOWN = -1
 _WHOLE = re.compile(r"\+?(-?(?:0|[1-9]\d*))(?:[.,]0+)?")
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?")
 _TRUTH = {"true": "1", "false": "0"}
+_NO_LABEL = {"na", "n/a", "#n/a", "nan", "null", "\\n", "<na>"}
 
 
 def label_key(label: object) -> str:
@@ -43,6 +45,26 @@ class Labels:
     notes: tuple[str, ...] = ()
 
 
+def missing_marks(spellings: Iterable[str], known: Iterable[Any], exact: bool) -> tuple[list[str], list[str]]:
+    """The spellings that mean "no label", and notes. Among words, NA may be a class, such as North America."""
+    keys = {spelling: label_key(spelling) for spelling in spellings}
+    marks = [spelling for spelling, key in keys.items() if key in _NO_LABEL]
+    if exact or not marks:
+        return [], []
+    plain = all(_WHOLE.fullmatch(key) or key in ("yes", "no", "y", "n", *_NO_LABEL) for key in keys.values())
+    if plain and not _NO_LABEL.intersection(map(label_key, known)):
+        return marks, [f"{listed(marks)} is read as no label (--exact-labels makes it a class)."]
+    return [], [f'{listed(marks)} is read as a class. If it means that a row has no label, pass --na "{marks[0]}".']
+
+
+def check_classes(counts: pd.Series, known: Iterable[Any], exact: bool = False) -> None:
+    """Refuse labels, counted by spelling, that are scores or ids, or the `known` classes spelled otherwise."""
+    key = str if exact else label_key
+    familiar = {key(name): name for name in known}
+    _refuse_continuous(counts, str(counts.index.name), first_sight=not familiar)
+    _refuse_near_misses({key(spelling): spelling for spelling in sorted(counts.index)}, familiar)
+
+
 def read_labels(
     values: pd.Series,
     *,
@@ -56,32 +78,37 @@ def read_labels(
     `native` is the type that the column had in a typed file. With `exact`, spellings that differ
     only in case or number format stay separate classes.
     """
-    key = str if exact else label_key
-    if renames:
-        new = {key(old): name for old, name in renames.items()}
-        values = values.map({value: new.get(key(value), value) for value in values.dropna().unique()})
-    counts = values.value_counts()
-    familiar = {key(name): name for name in known}
-    _refuse_continuous(counts, str(values.name), first_sight=not familiar)
+    key, known = str if exact else label_key, list(known)
+    values = relabel(values, renames or {}, exact)
+    marks, notes = missing_marks(values.dropna().unique(), known, exact)
+    if totals := summary_labels(values.mask(values.isin(marks))):
+        notes.append(f"A last row is not learned from: its label, {listed(totals)}, is a total of those above it.")
+    counts = values.value_counts().drop([*marks, *totals])
+    check_classes(counts, known, exact)
 
     spellings: dict[str, list[str]] = {}
     for spelling in sorted(counts.index, key=lambda value: (-counts[value], value)):
         spellings.setdefault(key(spelling), []).append(spelling)
-    _refuse_near_misses({name: found[0] for name, found in spellings.items()}, familiar)
-
-    keys = sorted(spellings, key=_natural_order)
+    keys, familiar = sorted(spellings, key=_natural_order), {key(name): name for name in known}
     own = typed_labels([spellings[name][0] for name in keys], native)
     names = [familiar.get(name, typed) for name, typed in zip(keys, own, strict=True)]
     if any(isinstance(name, str) for name in names):
         names = [str(name) for name in names]
     position = {spelling: code for code, name in enumerate(keys) for spelling in spellings[name]}
-    notes = tuple(
-        f"Labels {listed(found)} are read as one class (--exact-labels keeps them apart)."
-        for found in spellings.values()
-        if len(found) > 1
-    )
     classes = np.array(names, dtype=object if names and isinstance(names[0], str) else None)
-    return Labels(classes, values.map(position).fillna(UNKNOWN).to_numpy(dtype=np.intp), notes)
+    codes = values.map(position).fillna(UNKNOWN).to_numpy(dtype=np.intp)
+    return Labels(classes, codes, (*notes, *merge_notes(spellings.values())))
+
+
+def relabel(values: pd.Series, renames: Mapping[str, str], exact: bool) -> pd.Series:
+    key = str if exact else label_key
+    new = {key(old): name for old, name in renames.items()}
+    return values.map({value: new.get(key(value), value) for value in values.dropna().unique()}) if new else values
+
+
+def merge_notes(spellings: Iterable[list[str]]) -> list[str]:
+    merged = (found for found in spellings if len(found) > 1)
+    return [f"Labels {listed(found)} are read as one class (--exact-labels keeps them apart)." for found in merged]
 
 
 def _natural_order(name: str) -> tuple[bool, int, str]:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from churn_core.errors import InputError, listed
 from churn_core.tables.dates import looks_like_date
+from churn_core.tables.footers import footer_rows
 from churn_core.tables.limits import MAX_COLUMNS
 from churn_core.tables.numbers import is_missing, matches
 from churn_core.tables.options import ReadOptions
@@ -22,10 +23,11 @@ Row = list[str]
 
 @dataclass(frozen=True)
 class Request:
-    """What a format's reader is told. ``known`` and ``only`` hold folded column names."""
+    """What a format's reader is told. ``known``, ``verbatim`` and ``only`` hold folded column names."""
 
     options: ReadOptions
     known: frozenset[str]
+    verbatim: frozenset[str]
     only: frozenset[str] | None
     notes: list[str]
 
@@ -212,7 +214,7 @@ def _extent(row: Row) -> int:
 
 
 def data_rows(blocks: Iterable[Block], layout: Layout, notes: list[str]) -> Iterator[Block]:
-    """Name the columns, and drop empty rows, repeated headers and a closing total."""
+    """Name the columns, and drop empty rows, repeated headers and closing totals."""
     named = {number: name for number, name in enumerate(layout.names) if name}
     for block, following in itertools.pairwise(itertools.chain(blocks, [None])):
         assert block is not None
@@ -231,11 +233,9 @@ def data_rows(blocks: Iterable[Block], layout: Layout, notes: list[str]) -> Iter
         dropped = np.logical_or.reduce(list(unwanted.values()))
         notes.extend(f"Skipped {what}." for what, rows in unwanted.items() if rows.any())
         block = block.select(~dropped) if dropped.any() else block
-        if following is None and len(named) > 1 and len(block.lines) > 1:
-            total = matches(block.cells.column(min(named)).combine_chunks(), r"(?i)^ *(grand )?totals?:? *$")
-            if total[-1] and total.sum() == 1:
-                notes.append(f"Skipped the totals in {block.unit} {block.lines[-1]}.")
-                block = block.select(slice(0, -1))
+        if following is None and len(named) > 1 and 0 < (footer := footer_rows(block.cells)) < len(block.lines):
+            notes.append(f"Skipped the totals or notes from {block.unit} {block.lines[-footer]} on.")
+            block = block.select(slice(0, -footer))
         yield replace(block, cells=block.cells.select(list(named)).rename_columns(list(named.values())))
 
 

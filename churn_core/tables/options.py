@@ -24,7 +24,9 @@ class ReadOptions(BaseModel):
     skip_rows: int | None = Field(default=None, ge=0, description="Number of lines above the table.")
     sheet: str | None = Field(default=None, description="Name of the xlsx sheet to read.")
     names: list[str] = Field(default=[], description="Column names for a file that has no header.")
-    na: list[str] = Field(default=[], description="Extra marks for a missing value, such as -999.")
+    na: list[str] = Field(
+        default=[], description='Extra marks for a missing value, such as -999. The model keeps them; "" clears them.'
+    )
     text: list[str] = Field(default=[], description="Columns to read as text.")
     number: list[str] = Field(default=[], description="Columns to read as numbers.")
     date: list[str] = Field(default=[], description="Columns to read as dates.")

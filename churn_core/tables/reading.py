@@ -1,19 +1,24 @@
 """The one table reader: any supported source in, typed columns and notes on its guesses out."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from churn_core.errors import InputError, listed
-from churn_core.tables.columns import Batch, Typist, as_strings, has_values
+from churn_core.tables.columns import Batch, ColumnParser, as_strings, has_values
+from churn_core.tables.conventions import Conventions
 from churn_core.tables.formats import read_blocks
 from churn_core.tables.layout import Block, Request, check_names
 from churn_core.tables.options import ReadOptions
 from churn_core.tables.schema import Kind, Schema, fold, match_columns
 from churn_core.tables.sources import Part, display_name, find_parts
+from churn_core.tables.styles import Extent
+
+BATCH_ROWS = 200_000
 
 
 @dataclass(frozen=True)
@@ -32,25 +37,22 @@ class Table:
         The source's name, for messages.
     native : dict
         How a typed format stored each verbatim column: "int", "float", "bool", "date" or "text".
+    conventions : Conventions
+        How its cells are written.
+    nested : frozenset of str
+        The columns whose cells are records or lists, spelled as text.
     """
 
     frame: pd.DataFrame
     schema: Schema
     notes: tuple[str, ...]
     name: str
-    native: dict[str, str] = field(default_factory=dict)
+    native: dict[str, str]
+    conventions: Conventions
+    nested: frozenset[str]
 
 
-def read_table(
-    source: str | Path,
-    options: ReadOptions | None = None,
-    *,
-    schema: Schema | None = None,
-    verbatim: Iterable[str] = (),
-    expect: Iterable[str] = (),
-    only: Iterable[str] | None = None,
-    ignore: Iterable[str] = (),
-) -> Table:
+def read_table(source: str | Path, options: ReadOptions | None = None, **columns: Any) -> Table:
     """Read a whole table.
 
     Columns named in any argument are matched ignoring case, and take the spelling given there.
@@ -64,6 +66,8 @@ def read_table(
         Overrides for guesses. A kind forced there wins over ``schema``.
     schema : Schema, optional
         The kinds that columns must take.
+    conventions : Conventions, optional
+        A model's, for what ``options`` and the table itself leave open.
     verbatim : iterable of str
         Ids, labels and the like, which are read as text.
     expect : iterable of str
@@ -78,27 +82,20 @@ def read_table(
     InputError
         If the table is missing, has no rows, or is malformed or ambiguous.
     """
-    reader = _Reader(source, options or ReadOptions(), schema or {}, verbatim, expect, only, ignore)
+    reader = _Reader(source, options or ReadOptions(), "whole", **columns)
     return reader.table(list(reader.blocks()))
 
 
 def read_batches(
-    source: str | Path,
-    options: ReadOptions | None = None,
-    *,
-    schema: Schema | None = None,
-    verbatim: Iterable[str] = (),
-    expect: Iterable[str] = (),
-    only: Iterable[str] | None = None,
-    ignore: Iterable[str] = (),
-    rows: int = 200_000,
+    source: str | Path, options: ReadOptions | None = None, *, rows: int = BATCH_ROWS, **columns: Any
 ) -> Iterator[Table]:
     """Read a table ``rows`` at a time, with the arguments of `read_table`.
 
     Every batch has the same columns and kinds, and the notes so far. A kind that is not given is
-    decided by the first batch that has values in the column.
+    decided by the first batch that has values in the column. A file that contradicts the
+    ``conventions`` is refused, unless ``options`` say how it is written.
     """
-    reader = _Reader(source, options or ReadOptions(), schema or {}, verbatim, expect, only, ignore)
+    reader = _Reader(source, options or ReadOptions(), "stream", **columns)
     reader.survey_parts()
     for blocks in _in_batches(reader.blocks(), rows):
         reader.look_ahead(blocks, rows)
@@ -112,12 +109,15 @@ class _Reader:
         self,
         source: str | Path,
         options: ReadOptions,
-        schema: Schema,
-        verbatim: Iterable[str],
-        expect: Iterable[str],
-        only: Iterable[str] | None,
-        ignore: Iterable[str],
+        extent: Extent,
+        schema: Schema | None = None,
+        conventions: Conventions | None = None,
+        verbatim: Iterable[str] = (),
+        expect: Iterable[str] = (),
+        only: Iterable[str] | None = None,
+        ignore: Iterable[str] = (),
     ) -> None:
+        schema = schema or {}
         self.name, self.verbatim, ignore = display_name(source), list(verbatim), list(ignore)
         only = None if only is None else list(only)
         self.known = list(dict.fromkeys([*self.verbatim, *schema, *expect, *ignore, *(only or ())]))
@@ -126,11 +126,12 @@ class _Reader:
         self.request = Request(
             options,
             known=frozenset(map(fold, [*self.known, *self.forced])),
+            verbatim=frozenset(map(fold, self.verbatim)),
             only=None if only is None else frozenset(map(fold, only)),
             notes=self.notes,
         )
         self.as_text: Schema = dict.fromkeys([*self.verbatim, *ignore], "text")
-        self.typist = Typist({**schema, **self.as_text}, set(ignore), options)
+        self.parser = ColumnParser(schema | self.as_text, options, conventions or Conventions(), extent, set(ignore))
         self.parts = find_parts(source, self.notes)
         self.columns: dict[str, None] = {}
         self.fixed = False
@@ -175,7 +176,7 @@ class _Reader:
         self.columns.update(dict.fromkeys(new))
         for given, name in match_columns(self.forced, new).items():
             if name not in self.as_text:
-                self.typist.kinds[name] = self.forced[given]
+                self.parser.kinds[name] = self.forced[given]
 
     def survey_parts(self) -> None:
         """Learn the columns of every part, so that the first batch has them all."""
@@ -186,13 +187,13 @@ class _Reader:
         """Decide the kinds of columns that are empty in the first batch from later ones."""
         if self.fixed:
             return
-        guessed = [name for name in self.columns if name not in self.typist.kinds]
+        guessed = [name for name in self.columns if name not in self.parser.kinds]
         first = self._batch(blocks, guessed).columns
         waiting = {name for name in guessed if not has_values(first[name])}
         for later in _in_batches(self.blocks(), rows) if waiting else ():
             batch = self._batch(later, self.columns)
             for name in [name for name in waiting if has_values(batch.columns[name])]:
-                self.typist.convert(name, batch)
+                self.parser.convert(name, batch)
                 waiting.remove(name)
             if not waiting:
                 break
@@ -218,14 +219,16 @@ class _Reader:
         batch = self._batch(blocks, self.columns)
         index = pd.RangeIndex(sum(len(block.lines) for block in blocks))
         native = {name: kind for block in blocks for name, kind in block.native.items() if name in self.verbatim}
+        nested = frozenset(name for block in blocks for name, kind in block.native.items() if kind == "nested")
         blocks.clear()  # the batch holds a copy of their cells
-        values = {name: self.typist.convert(name, batch) for name in self.columns}
-        notes = [*self.notes, *(note.format(listed(names)) for note, names in self.typist.findings.items())]
+        values = {name: self.parser.convert(name, batch) for name in self.columns}
+        notes = [*self.notes, *(note.format(listed(names)) for note, names in self.parser.findings.items())]
         absent = set(self.forced).difference(match_columns(self.forced, self.columns))
         if absent and self.request.only is None:
             notes.append(f"--text, --number or --date names {listed(sorted(absent))}, which {self.name} lacks.")
-        schema = {name: self.typist.kinds[name] for name in self.columns}
-        return Table(pd.DataFrame(values, index), schema, tuple(dict.fromkeys(notes)), self.name, native)
+        schema = {name: self.parser.kinds[name] for name in self.columns}
+        frame, conventions = pd.DataFrame(values, index), self.parser.conventions
+        return Table(frame, schema, tuple(dict.fromkeys(notes)), self.name, native, conventions, nested)
 
 
 def _forced_kinds(options: ReadOptions) -> Schema:

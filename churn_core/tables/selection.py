@@ -1,15 +1,16 @@
 """Decide which columns a model may learn from."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from churn_core.errors import InputError, listed
-from churn_core.tables.examples import Examples, require_columns
+from churn_core.tables.dataset import Dataset
 from churn_core.tables.roles import DataOptions
-from churn_core.tables.schema import Schema, match_columns
+from churn_core.tables.schema import match_columns, require_columns
 
 LEAK_SAMPLE_ROWS = 10_000
 _ID_NAME = re.compile(
@@ -18,40 +19,42 @@ _ID_NAME = re.compile(
 )
 
 
-def choose_features(
-    examples: Examples, options: DataOptions, established: Iterable[str] = ()
-) -> tuple[Schema, list[str]]:
-    """The feature columns, in an order that does not depend on the file's, and notes on the choice.
+def choose_features(dataset: Dataset, options: DataOptions, established: Iterable[str] = ()) -> Dataset:
+    """The rows with their `features`, and notes on the choice.
 
     The `established` columns, which the champion reads, stay features whatever they look like today.
     """
-    frame = examples.frame
-    require_columns(frame, [("--keep", name) for name in options.keep], examples.name)
+    frame = dataset.frame
+    require_columns(frame, [("--keep", name) for name in options.keep], dataset.name)
     roles = [options.target, options.id, options.group, options.time, *options.drop]
     spoken_for = set(match_columns(filter(None, roles), frame).values())
-    names = sorted((name for name in frame if name not in spoken_for), key=str.casefold)
+    names = [name for name in frame if name not in spoken_for]
     doubted = set(names) - set(match_columns([*options.keep, *established], frame).values())
-    empty = [name for name in names if name in doubted and frame[name].isna().all()]
-    id_like = [name for name in names if name in doubted and name not in empty and _identifies_rows(frame[name])]
-    features = [name for name in names if name not in empty and name not in id_like]
-    notes = [f"Left out, as empty: {listed(empty)}."] if empty else []
-    if id_like:
-        notes.append(
-            f"Left out, as an id or index with a value for each row: {listed(id_like)}. "
-            "--id uses such a column to identify rows; --keep learns from it."
-        )
+    reasons: dict[str, Callable[[pd.Series], bool]] = {
+        "Left out, as empty: {}.": lambda values: values.isna().all(),
+        "Left out, as nested records or lists: {}. To learn from their fields, make each a column.": (
+            lambda values: values.name in dataset.nested
+        ),
+        "Left out, as an id or index with a value for each row: {}. "
+        "--id uses such a column to identify rows; --keep learns from it.": _identifies_rows,
+    }
+    features, notes = names, []
+    for note, applies in reasons.items():
+        if unfit := [name for name in features if name in doubted and applies(frame[name])]:
+            features = [name for name in features if name not in unfit]
+            notes.append(note.format(listed(sorted(unfit, key=str.casefold))))
     if not features:
         raise InputError(
-            " ".join([f"{examples.name} has no column left to learn from.", *notes]),
+            " ".join([f"{dataset.name} has no column left to learn from.", *notes]),
             "Add a feature column, or drop fewer. The target, id, group and time are not features.",
         )
-    sample = examples.rows(np.random.default_rng(0).permutation(len(examples))[:LEAK_SAMPLE_ROWS])
-    if leaks := [name for name in features if _gives_label_away(sample.frame[name], sample.labels.codes)]:
+    sample = dataset.rows(np.random.default_rng(0).permutation(len(dataset))[:LEAK_SAMPLE_ROWS])
+    if leaks := [name for name in features if _gives_label_away(sample.frame[name], sample.codes)]:
         notes.append(
             f"Possible leak: {listed(leaks)} all but copies the label. If it is not known at the time of "
             "prediction, leave it out with --drop."
         )
-    return {name: examples.schema[name] for name in features}, notes
+    return replace(dataset, features={name: dataset.schema[name] for name in features}).noting(*notes)
 
 
 def _identifies_rows(values: pd.Series) -> bool:

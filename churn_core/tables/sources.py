@@ -9,10 +9,12 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import unquote
 
+import filetype
 import fsspec
 import pyarrow as pa
 
@@ -21,12 +23,12 @@ from churn_core.tables import limits
 
 _TABLE_NAME = re.compile(r"\.(csv|tsv|parquet|pq|feather|arrow|jsonl|ndjson|xlsx)(\.\w+)?$", re.I)
 _STAMP_KEYS = ("size", "mtime", "LastModified", "last_modified", "updated", "ETag", "etag")
-_DECOMPRESSORS: dict[bytes, Any] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh.1AY&SY": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-    b"\\(\xb5/\xfd": lambda file: pa.CompressedInputStream(file, "zstd"),
-    b'\x04"M\x18': lambda file: pa.CompressedInputStream(file, "lz4"),
+_DECOMPRESSORS: dict[str, Any] = {
+    "gz": gzip.open,
+    "bz2": bz2.open,
+    "xz": lzma.open,
+    "zst": partial(pa.CompressedInputStream, compression="zstd"),
+    "lz4": partial(pa.CompressedInputStream, compression="lz4"),
 }
 
 
@@ -65,15 +67,10 @@ class Part:
         with ExitStack() as stack:
             file = self.filesystem.open(self.path, "rb") if self._piped is None else io.BytesIO(self._piped)
             stack.enter_context(file)
-            head = file.read(16)
+            packing = getattr(filetype.archive_match(file.read(64)), "extension", "")
+            member = self._unzip(stack.enter_context(zipfile.ZipFile(file))) if packing == "zip" else None
             file.seek(0)
-            content = file
-            if head.startswith(b"PK\x03\x04"):
-                content = self._unzip(stack.enter_context(zipfile.ZipFile(file))) or file
-                file.seek(0)
-            for magic, decompress in _DECOMPRESSORS.items():
-                if re.match(magic, head):
-                    content = decompress(file)
+            content = _DECOMPRESSORS[packing](file) if packing in _DECOMPRESSORS else member or file
             stack.callback(content.close)
             yield io.BufferedReader(_Metered(content, self.name, file), 1 << 16)
 

@@ -9,6 +9,7 @@ import pandas as pd
 from churn_core.tables.fingerprints import row_hashes
 
 FEW_PATTERNS = 200
+FAR_OFF = 2.5  # a hold-out this many times larger or smaller than asked is not what was asked for
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Fingerprints:
 class RowMemory:
     """A version's record of its rows, under each key that a later file may still have, best first."""
 
-    prints: tuple[Fingerprints, ...]
+    own: tuple[Fingerprints, ...]
     inherited: tuple[Fingerprints, ...] = ()  # of carried versions that knew rows by another key
     complete: bool = True  # False once it carries a model whose rows are unknown
 
@@ -63,26 +64,26 @@ class RowMemory:
 
     def key_for(self, frame: pd.DataFrame) -> RowKey | None:
         """The best key that `frame` has the columns for."""
-        return next((prints.key for prints in self.prints if prints.key.fits(frame)), None)
+        return next((each.key for each in self.own if each.key.fits(frame)), None)
 
     def recall(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """Masks of the rows that were only trained on, and of those that were only held out."""
         trained, held = np.zeros(len(frame), bool), np.zeros(len(frame), bool)
-        own = [prints for prints in self.prints if prints.key.fits(frame)][:1]
-        for prints in (*own, *(prints for prints in self.inherited if prints.key.fits(frame))):
-            hashes = pd.Series(prints.key.hashes(frame))
-            trained |= hashes.isin(prints.trained).to_numpy()
-            held |= hashes.isin(prints.held).to_numpy()
+        best = [each for each in self.own if each.key.fits(frame)][:1]
+        for each in (*best, *(each for each in self.inherited if each.key.fits(frame))):
+            hashes = pd.Series(each.key.hashes(frame))
+            trained |= hashes.isin(each.trained).to_numpy()
+            held |= hashes.isin(each.held).to_numpy()
         return trained & ~held, held & ~trained
 
     def including(self, older: "RowMemory | None") -> "RowMemory":
         """Also count as trained the rows of a version that lives on inside this one."""
         if older is None:
             return replace(self, complete=False)
-        before = {prints.key: prints.trained for prints in older.prints}
-        merged = (replace(p, trained=np.union1d(p.trained, before.get(p.key, p.trained))) for p in self.prints)
-        first = older.prints[0]
-        other_key = [replace(first, held=first.held[:0])] if first.key != self.prints[0].key else []
+        before = {each.key: each.trained for each in older.own}
+        merged = (replace(p, trained=np.union1d(p.trained, before.get(p.key, p.trained))) for p in self.own)
+        first = older.own[0]
+        other_key = [replace(first, held=first.held[:0])] if first.key != self.own[0].key else []
         return RowMemory(tuple(merged), (*older.inherited, *other_key), older.complete)
 
 
@@ -94,8 +95,8 @@ def hold_out(
     group: str | None = None,
     time: str | None = None,
     memory: RowMemory | None = None,
-) -> np.ndarray:
-    """A mask of the evaluation rows.
+) -> tuple[np.ndarray, list[str]]:
+    """A mask of the evaluation rows, and notes on a split that is not as asked.
 
     A row's side follows from its hash, so it stays there as the file is reordered or grows.
     With `time`, the newest rows are held out instead. The champion's `memory` overrides both:
@@ -104,22 +105,32 @@ def hold_out(
     hashes = key.hashes(frame)
     if group:
         hashes = np.where(frame[group].isna(), hashes, row_hashes(frame, [group]))
+    notes, held = [], hashes / 2.0**64 < share
     if time:
         held = _newest(frame[time], share, hashes if group else None)
-    else:
-        held = hashes / 2.0**64 < share
+        if not group and _far_off(held, share):
+            held = _newest(frame[time], share, hashes)
+            notes.append(
+                f'Too many rows share one "{time}" to hold out the newest {share:.0%}, so those were split at random.'
+            )
+    if (group or time) and _far_off(held, share):
+        notes.append(f"{held.mean():.0%} of the rows are held out, not {share:.0%}: there are too few groups.")
     if memory is None:
-        return held
+        return held, notes
     trained, held_before = memory.recall(frame)
     if group:
         trained = np.isin(hashes, hashes[trained])
     elif not time:
         held = held | held_before
-    return held & ~trained
+    return held & ~trained, notes
+
+
+def _far_off(held: np.ndarray, share: float) -> bool:
+    return not share / FAR_OFF <= held.mean() <= min(share * FAR_OFF, (1 + share) / 2)
 
 
 def _newest(times: pd.Series, share: float, groups: np.ndarray | None) -> np.ndarray:
-    """About `share` of the rows, newest first, never parting equal times or a group."""
+    """About `share` of the rows, newest first, never parting a group or, without groups, equal times."""
     rank = times.rank(method="dense").fillna(0).to_numpy()
     if groups is not None:
         latest = pd.Series(rank).groupby(groups).transform("max")

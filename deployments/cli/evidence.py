@@ -26,8 +26,8 @@ def wlr(
     if not (0 <= wins <= MAX_DIFFS and 0 <= losses <= MAX_DIFFS):
         raise InputError("--wins or --losses is out of range.", f"Pass counts from 0 to {MAX_DIFFS:,}.")
     from churn_core.evidence.gate import decide
+    from churn_core.evidence.paired import TestResult
     from churn_core.evidence.significance import WinLoss, min_wins, true_wlr_needed
-    from churn_core.evidence.weighing import Evidence
 
     outcome = WinLoss(wins, losses)
     least, needed = min_wins(outcome.diffs), true_wlr_needed(outcome.diffs)
@@ -37,7 +37,7 @@ def wlr(
         else "Fewer than 5 diffs can never pass."
     )
     lines = [
-        decide(Evidence(outcome, outcome.p_value, outcome.p_worse)).reason,
+        decide(TestResult(outcome, outcome.p_value, outcome.p_worse)).reason,
         f"WLR {figure(outcome.wlr, '.3f')}. Chance that 100 such diffs pass: {figure(outcome.p_win, '.1%')}.",
         planning,
     ]
@@ -53,16 +53,16 @@ def compare(settings: CompareSettings, as_json: Json = False) -> None:
         if settings.data:
             from churn_core.tasks.versions import compare_versions
 
-            compared, stored = compare_versions(settings)
+            verdict, stored = compare_versions(settings)
             report = Path(shutil.copy(stored, report)) if settings.report else stored
         else:
-            from churn_core.evidence.comparing import compare as compare_files
+            from churn_core.evidence.predictions import compare as compare_files
             from churn_core.report.page import comparison_page
 
             columns = settings.model_dump(include={"id", "target", "column", "group"})
-            compared = compare_files(settings.old, settings.new, settings.labels, options=settings, **columns)
-            report.write_text(comparison_page(compared, settings.old, settings.new).html(), encoding="utf-8")
-    result = compared.to_dict() | {"reason": compared.verdict.reason, "report": str(report)}
+            verdict = compare_files(settings.old, settings.new, settings.labels, options=settings, **columns)
+            report.write_text(comparison_page(verdict, settings.old, settings.new).html(), encoding="utf-8")
+    result = verdict.to_dict() | {"reason": verdict.reason, "report": str(report)}
     show(describe_comparison(result), result, as_json)
 
 

@@ -31,7 +31,7 @@ def train(settings: TrainSettings, as_json: Json = False, require_promotion: Req
 def predict(settings: PredictSettings, as_json: Json = False) -> None:
     """Write a registered version's predictions, in the order of the input's rows."""
     with working():
-        from churn_core.models.prediction import predict_file
+        from churn_core.run.prediction import predict_file
         from churn_core.tasks.store.connection import open_store
         from churn_core.tasks.store.loading import load_version
         from churn_core.tasks.store.registry import Registry

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from uuid import uuid4
 
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts
 from mlflow.exceptions import MlflowException
-from mlflow.store.db.utils import _initialize_tables
-from sqlalchemy import create_engine
 from sqlalchemy.exc import SQLAlchemyError
 
 from churn_core.config import home
@@ -74,10 +73,8 @@ def _create_local_store() -> None:
             return
         for leftover in home().glob("mlflow.new*"):
             leftover.unlink()
-        draft = database.with_suffix(".new")
-        engine = create_engine(f"sqlite:///{draft}")
-        _initialize_tables(engine)
-        engine.dispose()
+        draft = database.with_suffix(f".new-{uuid4().hex}")  # MLflow remembers the addresses that it has set up
+        MlflowClient(f"sqlite:///{draft}")
         draft.rename(database)
 
 

@@ -17,11 +17,11 @@ from churn_core.tasks.store.runs import PREFIX
 _COUNTS = ("wins", "losses", "diffs", "rows", "labels", "uses")
 
 
-def facts_of(run: StoredRun) -> dict[str, str]:
+def tags_of(run: StoredRun) -> dict[str, str]:
     """A run's `dechurn.` tags."""
-    facts = {name.removeprefix(PREFIX): value for name, value in run.data.tags.items() if name.startswith(PREFIX)}
-    check_format(int(facts.get("format", 1)), f"Run {run.info.run_id}")
-    return facts
+    tags = {name.removeprefix(PREFIX): value for name, value in run.data.tags.items() if name.startswith(PREFIX)}
+    check_format(int(tags.get("format", 1)), f"Run {run.info.run_id}")
+    return tags
 
 
 @dataclass(frozen=True)
@@ -39,16 +39,16 @@ class History:
             if not (token := page.token):
                 return
 
-    def decided(self, **facts: str) -> Iterator[StoredRun]:
+    def decided(self, **tags: str) -> Iterator[StoredRun]:
         """Finished runs with these tags, newest first. The values are ours, never a user's text."""
-        conditions = (f"tags.`{PREFIX}{name}` = '{value}'" for name, value in facts.items())
-        return (run for run in self._search(*conditions) if "decision" in facts_of(run))
+        conditions = (f"tags.`{PREFIX}{name}` = '{value}'" for name, value in tags.items())
+        return (run for run in self._search(*conditions) if "decision" in tags_of(run))
 
     def decided_since(self, run: StoredRun) -> Iterator[StoredRun]:
         return (
             later
             for later in self._search(f"attributes.end_time > {run.info.end_time}")
-            if "decision" in facts_of(later)
+            if "decision" in tags_of(later)
         )
 
     def promotions(self) -> list[HistoryEntry]:
@@ -60,15 +60,15 @@ class History:
     def evaluation_sketches(self) -> list[str]:
         """Of the evaluation sets that the latest candidates were judged on."""
         judged = islice(self._search(f"tags.`{PREFIX}eval_sketch` != ''"), 200)
-        return [facts["eval_sketch"] for facts in map(facts_of, judged) if "decision" in facts]
+        return [tags["eval_sketch"] for tags in map(tags_of, judged) if "decision" in tags]
 
     def entries(self) -> list[HistoryEntry]:
         """Every decision, oldest first."""
         return sorted((self.entry(run) for run in self.decided()), key=lambda entry: entry.time)
 
     def entry(self, run: StoredRun) -> HistoryEntry:
-        facts = facts_of(run)
-        stored = {name: facts[name] for name in HistoryEntry.model_fields if name in facts}
+        tags = tags_of(run)
+        stored = {name: tags[name] for name in HistoryEntry.model_fields if name in tags}
         metrics = {name: int(v) if name.endswith(_COUNTS) else v for name, v in run.data.metrics.items()}
         time = datetime.fromtimestamp((run.info.end_time or run.info.start_time) / 1000, UTC)
         known = {"model": self.model, "run_id": run.info.run_id, "time": time, "metrics": metrics}
@@ -78,8 +78,8 @@ class History:
         """Mark as killed the runs whose process on this machine is gone. Returns their Prefect flow runs."""
         flow_runs: list[str] = []
         for run in self._search("attributes.status = 'RUNNING'"):
-            facts = facts_of(run)
-            if facts.get("host") == socket.gethostname() and not is_alive(int(facts["pid"])):
+            tags = tags_of(run)
+            if tags.get("host") == socket.gethostname() and not is_alive(int(tags["pid"])):
                 self.store.client.set_terminated(run.info.run_id, "KILLED")
-                flow_runs += filter(None, [facts.get("flow_run")])
+                flow_runs += filter(None, [tags.get("flow_run")])
         return flow_runs

@@ -10,7 +10,7 @@ from churn_core.models.storage import FORMAT
 from churn_core.outcome import Outcome
 from churn_core.tasks.store.connection import Store, is_absent
 from churn_core.tasks.store.history import History
-from churn_core.tasks.store.runs import PREFIX, Run, tags
+from churn_core.tasks.store.runs import PREFIX, Run, prefixed
 
 ALIAS = "champion"
 
@@ -22,7 +22,7 @@ class StaleAnchor(DechurnError):
         super().__init__(cause, remedy)
 
 
-def fact(version: ModelVersion, name: str) -> str | None:
+def tag(version: ModelVersion, name: str) -> str | None:
     return version.tags.get(PREFIX + name)
 
 
@@ -92,15 +92,15 @@ class Registry:
             if self.champion_version() != outcome.anchor_version:
                 raise StaleAnchor
             self._create_model()
-            facts = outcome.model_dump(include={"decision", "reason", "anchor_version"})
-            facts |= {name: source.get(PREFIX + name) for name in ("data_fingerprint", "candidate_key")}
+            tags = outcome.model_dump(include={"decision", "reason", "anchor_version"})
+            tags |= {name: source.get(PREFIX + name) for name in ("data_fingerprint", "candidate_key")}
             anchored = f"Follows version {outcome.anchor_version}. " if outcome.anchor_version else ""
             version = client.create_model_version(
                 self.name,
                 source[PREFIX + "model_uri"],
                 run_id=source_run,
                 model_id=source[PREFIX + "model_uri"].removeprefix("models:/"),
-                tags=tags(format=FORMAT, state="pending", decision_run=run.id, **facts),
+                tags=prefixed(format=FORMAT, state="pending", decision_run=run.id, **tags),
                 description=f"{outcome.decision.capitalize()}. {anchored}{outcome.reason}",
             )
             # The lock covers one home. Version numbers settle a race with another machine.
@@ -118,9 +118,9 @@ class Registry:
             if self.champion_version() != outcome.anchor_version:
                 raise StaleAnchor
             for version in self.versions():
-                if int(version.version) > outcome.version and not fact(version, "rolled_back"):
+                if int(version.version) > outcome.version and not tag(version, "rolled_back"):
                     self._mark(version, rolled_back=outcome.reason)
-                elif int(version.version) == outcome.version and fact(version, "rolled_back"):
+                elif int(version.version) == outcome.version and tag(version, "rolled_back"):
                     self.store.client.delete_model_version_tag(self.name, version.version, PREFIX + "rolled_back")
             self._move_alias(outcome.version)
             run.conclude(outcome)
@@ -133,24 +133,24 @@ class Registry:
 
     def _recover(self) -> None:
         for version in self.versions():
-            if fact(version, "state") == "pending":
-                if self.champion_version() in (int(fact(version, "anchor_version") or 0), int(version.version)):
+            if tag(version, "state") == "pending":
+                if self.champion_version() in (int(tag(version, "anchor_version") or 0), int(version.version)):
                     self._complete(version)
                 else:  # somebody has chosen another champion since
                     self._mark(version, state="abandoned")
 
     def _complete(self, version: ModelVersion) -> None:
         self._move_alias(int(version.version))
-        facts = {name: fact(version, name) for name in ("decision", "reason", "anchor_version")}
-        outcome = Outcome.model_validate({"model": self.name, "version": version.version, **facts})
-        Run(self.store, str(fact(version, "decision_run")), self.store.experiment(self.name)).conclude(outcome)
+        tags = {name: tag(version, name) for name in ("decision", "reason", "anchor_version")}
+        outcome = Outcome.model_validate({"model": self.name, "version": version.version, **tags})
+        Run(self.store, str(tag(version, "decision_run")), self.store.experiment(self.name)).conclude(outcome)
         self._mark(version, state="registered")
 
     def _move_alias(self, number: int) -> None:
         self.store.client.set_registered_model_alias(self.name, ALIAS, str(number))
 
-    def _mark(self, version: ModelVersion, **facts: object) -> None:
-        for name, value in tags(**facts).items():
+    def _mark(self, version: ModelVersion, **tags: object) -> None:
+        for name, value in prefixed(**tags).items():
             self.store.client.set_model_version_tag(self.name, version.version, name, value)
 
     def _create_model(self) -> None:

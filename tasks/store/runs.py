@@ -23,7 +23,7 @@ from churn_core.tasks.store.connection import Store
 PREFIX = "dechurn."
 
 
-def tags(**values: Any) -> dict[str, str]:
+def prefixed(**values: Any) -> dict[str, str]:
     return {PREFIX + name: str(value) for name, value in values.items() if value is not None}
 
 
@@ -44,14 +44,14 @@ class Run:
         *,
         params: Mapping[str, Any] | None = None,
         metrics: Mapping[str, Any] | None = None,
-        **facts: Any,
+        **tags: Any,
     ) -> None:
         """Log parameters and metrics; other keywords become `dechurn.` tags."""
         self.store.client.log_batch(
             self.id,
             metrics=_metrics(metrics or {}),
             params=[Param(name, str(value)[:6000]) for name, value in (params or {}).items()],
-            tags=[RunTag(name, value[:5000]) for name, value in tags(**facts).items()],
+            tags=[RunTag(name, value[:5000]) for name, value in prefixed(**tags).items()],
         )
 
     def attach(self, path: Path) -> None:
@@ -75,7 +75,7 @@ class Run:
     def log_chains(self, traces: Sequence[Trace], seed: int) -> None:
         client = self.store.client
         for number, trace in enumerate(traces, start=1):
-            nested = {"mlflow.parentRunId": self.id, **tags(kind="chain")}
+            nested = {"mlflow.parentRunId": self.id, **prefixed(kind="chain")}
             child = client.create_run(self.experiment, tags=nested, run_name=f"chain-{number:02}").info.run_id
             steps = enumerate(zip(trace.churn, trace.accuracy, strict=True), start=1)
             curves = [m for step, (c, a) in steps for m in _metrics({"churn": c, "accuracy": a}, step)]
@@ -97,10 +97,10 @@ class Run:
 
 
 @contextmanager
-def start_run(store: Store, model: str, kind: str, **facts: Any) -> Iterator[Run]:
+def start_run(store: Store, model: str, kind: str, **tags: Any) -> Iterator[Run]:
     """A run that is marked failed or killed if the block does not finish."""
     experiment = store.experiment(model)
-    marks = tags(format=FORMAT, kind=kind, host=socket.gethostname(), pid=os.getpid(), **facts)
+    marks = prefixed(format=FORMAT, kind=kind, host=socket.gethostname(), pid=os.getpid(), **tags)
     run = Run(store, store.client.create_run(experiment, tags=marks, run_name=kind).info.run_id, experiment)
     try:
         yield run

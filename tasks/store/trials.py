@@ -15,7 +15,7 @@ from churn_core.errors import InputError
 from churn_core.evidence.trial import Terms, Trial
 from churn_core.models.storage import FORMAT, check_format
 from churn_core.outcome import HistoryEntry
-from churn_core.tasks.store.history import facts_of
+from churn_core.tasks.store.history import tags_of
 from churn_core.tasks.store.registry import Registry
 from churn_core.tasks.store.runs import Run
 
@@ -35,7 +35,7 @@ def latest_trial(registry: Registry) -> TrialRecord | None:
         return None
     start = history.entry(run)
     review = next(map(history.entry, history.decided(trial=run.info.run_id)), None)
-    fixed = int(facts_of(run).get("fixed_size", 0)) or None
+    fixed = int(tags_of(run).get("fixed_size", 0)) or None
     if review and review.decision != "needs-labels":
         return TrialRecord("decided", start, review, fixed)
     moved = any(history.entry(later).version for later in history.decided_since(run))

@@ -1,0 +1,43 @@
+"""The result of a paired test, and what such tests share."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from churn_core.evidence.significance import LEVEL, WinLoss
+
+
+@dataclass(frozen=True)
+class TestResult:
+    """One-sided p-values, and the independent votes behind them."""
+
+    __test__ = False  # for pytest, which would collect it
+
+    votes: WinLoss
+    p_better: float
+    p_worse: float
+    p_not_worse: float = 1.0  # against "the metric falls by the margin or more"
+    awaiting: int = 0  # diffs whose labels could still settle it
+    unit: str = "diffs"
+    objection: str | None = None  # why the votes cannot be taken at face value
+    metrics: dict[str, float] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def by_group(self, net_rows: float) -> "TestResult":
+        """Most groups may gain a little while a few large ones lose more, which is no improvement."""
+        if self.p_better <= LEVEL and net_rows <= 0:
+            return replace(
+                self, unit="groups", p_better=1.0, objection="Most groups gain, but larger ones lose more rows"
+            )
+        return replace(self, unit="groups")
+
+
+def count_votes(gains: np.ndarray) -> WinLoss:
+    return WinLoss(int((gains > 0).sum()), int((gains < 0).sum()))
+
+
+def group_numbers(groups: pd.Series) -> np.ndarray:
+    """A number for each group. A row with no group is one of its own."""
+    numbers = pd.factorize(groups)[0]
+    return np.where(numbers < 0, -1 - np.arange(len(numbers)), numbers)

@@ -1,0 +1,140 @@
+"""Launch and iterate: the only copy. The estimator, the flows, the benchmark and the backtest all call `build`."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from churn_core.method.chain import ChainResult, Consensus, run_chain
+from churn_core.method.forecast import forecast, spread
+from churn_core.method.operators import Operator
+from churn_core.method.perturbation import Draw
+from churn_core.method.recipe import Recipe
+from churn_core.method.training import TrainingSet
+from churn_core.method.tuning import Choice, Fit, Tuner
+from churn_core.method.workers import SharedSolver
+from churn_core.models.model import Classifier, Model
+from churn_core.models.scores import top_class
+from churn_core.tables.dataset import Dataset
+from churn_core.tables.labels import class_codes
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    model: Classifier
+    operator: Operator  # the one that made it: at a launch the chains', and under auto the chosen one
+    plain: Model | None  # the plain fit, if one was given, asked for or needed
+    chains: Consensus
+    metrics: dict[str, float]  # what the chains say, if there is a control
+    champion: Classifier | None = None  # on the operators' scale
+    choice: Choice | None = None
+
+    @property
+    def keeps_champion(self) -> bool:
+        return self.champion is not None and self.operator.keeps_champion
+
+    @property
+    def conversion(self) -> str | None:
+        """How a foreign champion's output became scores."""
+        return getattr(self.champion, "conversion", None)
+
+    @property
+    def notes(self) -> list[str]:
+        converted = [f"The champion as an anchor: {self.conversion}."] if self.conversion else []
+        return [self.choice.explanation, *converted] if self.choice else converted
+
+
+class Steps:
+    """The steps of a build, run in this process. The flow's subclass runs each as a Prefect task."""
+
+    def encode(self, dataset: Dataset, recipe: Recipe) -> TrainingSet:
+        return TrainingSet.encode(dataset, recipe.learner, recipe.seed)
+
+    def fit_plain(self, data: TrainingSet, seed: int) -> Model:
+        return data.fit(seed)
+
+    def perturb(self, data: TrainingSet, recipe: Recipe) -> list[tuple[Draw, ...]]:
+        """The perturbed training set of every step of every chain."""
+        return recipe.perturbation.plan(data, recipe.chains, recipe.length.most, recipe.seed)
+
+    def run_chains(
+        self, data: TrainingSet, recipe: Recipe, plans: list[tuple[Draw, ...]], start: np.ndarray | None, rehearse: bool
+    ) -> Iterator[ChainResult]:
+        """In the order of their plans."""
+        with ThreadPoolExecutor(recipe.workers) as threads, SharedSolver(data, recipe) as solver:
+            chain = partial(
+                run_chain, solver, recipe.chain_operator, start=start, length=recipe.length, rehearse=rehearse
+            )
+            yield from threads.map(chain, plans)
+
+    def validate(self, fits: list[Fit], workers: int) -> list[np.ndarray]:
+        return [fit.run() for fit in fits]
+
+    def stabilize(
+        self,
+        data: TrainingSet,
+        operator: Operator,
+        seed: int,
+        anchor: np.ndarray | None,
+        champion: Classifier | None,
+        plain: Model | None,
+    ) -> Classifier:
+        """S(anchor, data). The `plain` fit serves where the targets are the labels."""
+        if plain is None or (operator.retargets and anchor is not None):
+            plain = data.fit(seed, operator.targets(anchor, data.y, len(data.classes)))
+        return operator.combine(champion, plain) if champion else plain
+
+
+def build(
+    dataset: Dataset,
+    recipe: Recipe,
+    champion: Classifier | None = None,
+    *,
+    unseen: np.ndarray | None = None,
+    control: Model | bool = False,
+    watch: Dataset | None = None,
+    steps: Steps | None = None,
+) -> Candidate:
+    """Launch A* = S(the chains' last models, the data) or, with a champion, iterate B* = S(champion, the data).
+
+    Parameters
+    ----------
+    unseen : ndarray, optional
+        For auto: a mask of the rows that the champion did not train on.
+    control : Model or bool
+        Whether to make a plain fit beside the candidate, or that fit if it is at hand.
+    watch : Dataset, optional
+        Held-out rows on which to trace the chains. From a champion, chains only show how the result spreads.
+    """
+    steps = steps or Steps()
+    data = steps.encode(dataset, recipe)
+    plain = steps.fit_plain(data, recipe.seed) if control is True else control or None
+    operator, anchor, choice = recipe.operator, None, None
+    if champion:
+        operator.require(champion, dataset.features)
+        frame = dataset.view(champion.takes_raw)
+        champion = champion.as_anchor(frame, dataset.classes[dataset.codes])
+        anchor = champion.scores_for(frame, data.classes)
+        if operator.tunes:
+            times = dataset.frame[dataset.time].rank(na_option="top").to_numpy() if dataset.time else None
+            tuner = Tuner(data, champion, anchor, recipe.seed, unseen=unseen, times=times, max_churn=recipe.max_churn)
+            choice = tuner.choose(steps.validate(tuner.fits, recipe.workers))
+            operator = choice.operator
+
+    chains, metrics = Consensus(recipe.first_only), {}
+    if recipe.chains:
+        data = data if champion else data.with_counts_as_rows()
+        watched = data.watched_on(watch) if watch else data
+        rehearse = bool(plain and not champion)
+        chains.collect(steps.run_chains(watched, recipe, steps.perturb(watched, recipe), anchor, rehearse))
+        if plain and not champion:
+            metrics = forecast(chains.rehearsals, top_class(plain.head.scores((watched.probe or data).X)))
+        elif champion and watch and watched.probe:
+            before = class_codes(champion.predict(watch.view(champion.takes_raw)), data.classes)
+            metrics = spread(chains.final_classes, before, watched.probe.y)
+        if not champion:
+            operator, anchor = recipe.chain_operator, chains.scores
+    model = steps.stabilize(data, operator, recipe.seed, anchor, champion, plain)
+    return Candidate(model, operator, plain, chains, metrics, champion, choice)

@@ -1,0 +1,75 @@
+"""Random forests and extra trees. Versions merge by pooling their trees."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
+
+from churn_core.models.families.generic import Family, Preset
+from churn_core.models.features import Translation
+from churn_core.models.heads import ClassifierHead, ForestHead, Head, estimators_of
+
+TREE_BUDGET = 1.35  # times a plain forest's trees
+_FORESTS = (RandomForestRegressor, RandomForestClassifier, ExtraTreesRegressor, ExtraTreesClassifier)
+_USUAL = {"max_features": "sqrt", "min_samples_leaf": 3}
+
+
+class Forest(Family):
+    presets: ClassVar = {"forest": Preset(RandomForestRegressor(**_USUAL), RandomForestClassifier(**_USUAL))}
+
+    def owns(self, learner: Any) -> bool:
+        return isinstance(learner, _FORESTS)
+
+    def fit(self, learner: Any, X: np.ndarray, targets: np.ndarray, weights: np.ndarray | None, seed: int) -> Head:
+        # Trees search one column at a time, which is quicker when columns are contiguous.
+        return super().fit(learner, np.asfortranarray(X, np.float32), targets, weights, seed)
+
+    def merge(self, old: Head, fresh: Head, by: Translation, share: float) -> Head | None:
+        if (a := _as_forest(old)) and (b := _as_forest(fresh)) and a.votes == b.votes:
+            return _merge_forests(a, b, by, share)
+        return None
+
+
+def _as_forest(head: Head) -> ForestHead | None:
+    if isinstance(head, ForestHead):
+        return head
+    estimators = estimators_of(head)
+    if len(estimators) != 1 or type(estimators[0]) not in _FORESTS:
+        return None
+    trees = []
+    for estimator in estimators[0].estimators_:
+        nodes = estimator.tree_.__getstate__()["nodes"].copy()
+        nodes["missing_go_to_left"] = nodes["threshold"] >= 0  # where the mean, which filled gaps, goes
+        trees.append(_rebuilt(estimator.tree_, nodes, estimator.tree_.n_features))
+    return ForestHead(tuple(trees), np.full(len(trees), 1 / len(trees)), isinstance(head, ClassifierHead))
+
+
+def _rebuilt(tree: Any, nodes: np.ndarray, width: int) -> Any:
+    """A copy with other nodes, made as unpickling would make it."""
+    kind, (_, *shape), state = tree.__reduce__()
+    copy = kind(width, *shape)
+    copy.__setstate__(state | {"nodes": nodes})
+    return copy
+
+
+def _translated(tree: Any, by: Translation) -> Any:
+    nodes = tree.__getstate__()["nodes"].copy()
+    (splits,) = np.nonzero(nodes["left_child"] >= 0)
+    column = nodes["feature"][splits]
+    lost = by.place[column] < 0
+    nodes["threshold"][splits] = np.where(
+        lost, np.inf, (nodes["threshold"][splits] - by.shift[column]) / by.scale[column]
+    )
+    nodes["feature"][splits] = np.maximum(by.place[column], 0)
+    nodes["missing_go_to_left"][splits[lost]] = True
+    return _rebuilt(tree, nodes, by.width)
+
+
+def _merge_forests(old: ForestHead, fresh: ForestHead, by: Translation, share: float) -> ForestHead:
+    """Each side gets trees in proportion to its weight. The champion's oldest go first."""
+    budget = max(2, int(TREE_BUDGET * len(fresh.trees)))
+    keep = min(len(old.trees), int(np.clip(round(share * budget), 1, budget - 1)))
+    add = min(len(fresh.trees), budget - keep)
+    trees = (*(_translated(tree, by) for tree in old.trees[-keep:]), *fresh.trees[:add])
+    weights = np.concatenate([share * old.weights[-keep:] / old.weights[-keep:].sum(), np.full(add, (1 - share) / add)])
+    return ForestHead(trees, weights, fresh.votes)

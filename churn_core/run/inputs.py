@@ -1,0 +1,80 @@
+"""The data of one run, checked and split."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from churn_core.evidence.reuse import sketch
+from churn_core.method.training import PROBE_ROWS
+from churn_core.models.model import Classifier
+from churn_core.models.storage import Card
+from churn_core.run.stored_scores import StoredScores
+from churn_core.tables.dataset import Dataset
+from churn_core.tables.labels import class_codes
+from churn_core.tables.splits import RowKey, RowMemory
+
+
+@dataclass(frozen=True, eq=False)
+class RunInputs:
+    """A run's data. Neither the champion nor the candidate trains on `evaluation`."""
+
+    train: Dataset
+    evaluation: Dataset
+    pinned: Dataset | None  # rows that must not flip
+    anchor: Classifier | None  # the champion, or its stored scores; None if there is nothing to compare with
+    card: Card
+    memory: RowMemory
+    champion_memory: RowMemory | None
+    fingerprint: str  # of DATA
+    unordered_fingerprint: str
+    eval_fingerprint: str  # of the evaluation rows, in any order
+    side_fingerprints: tuple[str, ...]  # of the other files
+    notes: tuple[str, ...]
+
+    def schema_changes(self) -> list[tuple[str, str]]:
+        """What the candidate reads and predicts that the champion does not, and the reverse."""
+        if self.anchor is None or isinstance(self.anchor, StoredScores):
+            return []
+        before, now = self.anchor.columns, self.train.features
+        old, new = self.anchor.classes, self.train.present_classes
+        return [
+            *(("column added", name) for name in now if name not in before),
+            *(("column dropped", name) for name in before if name not in now),
+            *(
+                (f"now read as {now[name]}", name)
+                for name, kind in self.anchor.schema.items()
+                if now.get(name, kind) != kind
+            ),
+            *(("class added", str(name)) for name in new[class_codes(new, old) < 0] if len(old)),
+            *(("class gone", str(name)) for name in old[class_codes(old, new) < 0]),
+        ]
+
+    @property
+    def classes(self) -> list[object]:
+        """Those that either model may predict."""
+        return [*self.train.classes, *(self.anchor.classes if self.anchor else ())]
+
+    @property
+    def shown_features(self) -> pd.DataFrame:
+        """The evaluation rows' features, in their file's order."""
+        return self.evaluation.frame[[name for name in self.evaluation.frame if name in self.train.features]]
+
+    def unseen(self) -> np.ndarray | None:
+        """A mask of the training rows that the champion did not train on; None if that is unknown."""
+        memory, frame = self.champion_memory, self.train.frame
+        return ~memory.recall(frame)[0] if memory and memory.key_for(frame) else None
+
+    def watched(self) -> Dataset:
+        """A sample of the evaluation rows, on which chains are traced."""
+        return self.evaluation.rows(np.random.default_rng(0).permutation(len(self.evaluation))[:PROBE_ROWS])
+
+    def candidate_memory(self, carries: bool) -> RowMemory:
+        """A carried champion's training rows count as the candidate's too."""
+        return self.memory.including(self.champion_memory) if carries else self.memory
+
+    def evaluation_sketch(self) -> str:
+        frame = self.evaluation.frame
+        return sketch(
+            (self.memory.key_for(frame) or RowKey(tuple(sorted(self.train.features, key=str.casefold)))).hashes(frame)
+        )

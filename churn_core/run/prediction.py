@@ -1,0 +1,47 @@
+"""Predict a file of any size, a batch at a time."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from churn_core.config import PredictSettings
+from churn_core.errors import InputError
+from churn_core.models.champion import Champion
+from churn_core.models.model import Classifier
+from churn_core.progress import progress
+from churn_core.tables.options import ReadOptions
+from churn_core.tables.reading import BATCH_ROWS, Table, read_batches
+from churn_core.tables.schema import match_columns, require_columns
+from churn_core.tables.writing import write_batches
+
+
+def read_for(
+    model: Classifier, source: str, options: ReadOptions, extra: Iterable[str] = (), rows: int = BATCH_ROWS
+) -> Iterator[Table]:
+    """Batches of a model's columns, read as its training rows were, and of `extra` columns as text."""
+    extra = [name for name in extra if name not in model.columns]
+    only = [*model.columns, *extra]
+    return read_batches(
+        source, options, rows=rows, schema=model.schema, conventions=model.conventions, verbatim=extra, only=only
+    )
+
+
+def predict_file(champion: Champion, settings: PredictSettings) -> tuple[int, list[str]]:
+    """Write a "prediction" column, after the id if one is asked for. Returns the row count and notes."""
+    if Path(settings.output).resolve() == Path(settings.data).resolve():
+        raise InputError("--output is the input file, which would be lost.", "Write to another file.")
+    model = champion.model
+    ids = [match_columns([name], model.columns).get(name, name) for name in filter(None, [settings.id])]
+    notes: dict[str, None] = {}
+
+    def predictions() -> Iterator[pd.DataFrame]:
+        done = 0
+        for table in read_for(model, settings.data, settings, ids):
+            require_columns(table.frame, [("--id", settings.id)], table.name)
+            notes.update(dict.fromkeys(f"Note: {note}" for note in table.notes))
+            yield table.frame[ids].assign(prediction=model.predict(table.frame))
+            done += len(table.frame)
+            progress().stage(f"Predicted {done:,} rows")
+
+    return write_batches(Path(settings.output), predictions()), list(notes)

@@ -1,0 +1,46 @@
+"""A run's settings, completed from the champion and turned into a recipe."""
+
+from importlib.util import find_spec
+
+from joblib import cpu_count
+
+from churn_core.config import TrainSettings
+from churn_core.errors import InputError
+from churn_core.method.chain import Length
+from churn_core.method.operators import Operator
+from churn_core.method.perturbation import Perturbation
+from churn_core.method.recipe import Recipe, chain_numbers, learner_for
+from churn_core.models.champion import Champion
+from churn_core.models.storage import Card
+from churn_core.tables.schema import match_columns
+
+
+def recipe_for(settings: TrainSettings, *, launch: bool) -> Recipe:
+    """Refuses settings that cannot work together."""
+    learner = learner_for(settings.learner, [settings.operator], settings.hyper_parameters)
+    operator = Operator.for_learner(learner, settings.operator, settings.alpha, settings.epsilon)
+    if settings.dask_address and not find_spec("prefect_dask"):
+        raise InputError("--dask-address needs prefect-dask.", 'Install the dask extra: pip install ".[dask]"')
+    return Recipe(
+        learner,
+        operator,
+        seed=settings.seed,
+        chains=chain_numbers(settings.chains, operator, launch),
+        length=Length.of(settings.steps),
+        perturbation=Perturbation(settings.keep_rows, settings.drop_range),
+        first_only=settings.ship == "first",
+        max_churn=settings.max_churn,
+        workers=settings.workers or cpu_count(),
+    )
+
+
+def with_inherited_roles(settings: TrainSettings, champion: Champion | None) -> TrainSettings:
+    """Keep the champion's id, group, time and holdout unless others are set. An empty name clears one."""
+    card = champion.card if champion else Card()
+    roles = {name: getattr(settings, name) for name in ("id", "group", "time", "holdout")}
+    roles = {name: (getattr(card, name) if value is None else value) or None for name, value in roles.items()}
+    # The table's columns will take the champion's spelling, so the settings must too.
+    familiar = [*card.kinds, *filter(None, [card.target]), *(champion.model.columns if champion else ())]
+    named = {role: name for role, name in (roles | {"target": settings.target}).items() if isinstance(name, str)}
+    spelled = {role: match_columns([name], familiar).get(name, name) for role, name in named.items()}
+    return settings.updated(**(roles | spelled))

@@ -1,0 +1,136 @@
+"""A file of scores by id, standing in for a champion that cannot run."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from churn_core.errors import InputError, listed
+from churn_core.models.foreign import Foreign, Output
+from churn_core.models.model import Classifier
+from churn_core.models.scores import top_class
+from churn_core.tables.cells import as_text
+from churn_core.tables.dataset import Dataset
+from churn_core.tables.labels import class_codes, relabel
+from churn_core.tables.options import ReadOptions
+from churn_core.tables.reading import Table, read_table
+from churn_core.tables.roles import LabelOptions
+from churn_core.tables.schema import Schema, require_columns
+
+_PREFIX = re.compile(r"^(score|p|prob|proba|probability|margin)[_ :]", re.IGNORECASE)
+_FORMAT = (
+    'Give it the id and a "prediction" column, a "score" column (two classes), or a score_CLASS column for each '
+    "class. A prediction may accompany the scores."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class StoredScores(Classifier):
+    """Scores are NaN for an id that is not in the file."""
+
+    scores_new_rows: ClassVar[bool] = False
+    takes_raw = True
+    id: str
+    ids: pd.Index
+    table: np.ndarray
+    classes: np.ndarray
+    conversion: str
+
+    @property
+    def schema(self) -> Schema:
+        return {self.id: "text"}
+
+    def covers(self, frame: pd.DataFrame) -> np.ndarray:
+        return self.ids.get_indexer(as_text(frame[self.id])) >= 0
+
+    def _scores(self, frame: pd.DataFrame) -> np.ndarray:
+        rows = self.ids.get_indexer(as_text(frame[self.id]))
+        return np.where(rows[:, None] >= 0, self.table[rows], np.nan)
+
+
+@dataclass(frozen=True)
+class _Replay:
+    """An estimator whose input already holds its output."""
+
+    scores: list[str]
+
+    def predict_proba(self, frame: pd.DataFrame) -> np.ndarray:
+        return frame[self.scores].to_numpy()
+
+    decision_function = predict_proba
+
+    def predict(self, frame: pd.DataFrame) -> Any:
+        return frame["prediction"]
+
+
+def _read(source: str, id_column: str, options: ReadOptions) -> Table:
+    table = read_table(source, options, verbatim=[id_column, "prediction"])
+    require_columns(table.frame, [("--id", id_column)], table.name)
+    return table
+
+
+def read_stored_scores(source: str, id_column: str, dataset: Dataset, options: LabelOptions) -> StoredScores:
+    """Scores between 0 and 1 are probabilities; any others are margins."""
+    marks = list(dataset.conventions.na)
+    try:
+        table = _read(source, id_column, options.model_copy(update={"na": marks, "names": []}))
+    except InputError:  # the flags describe the data, and another program may have saved the scores
+        table = _read(source, id_column, ReadOptions(na=marks))
+    numeric = [name for name, kind in table.schema.items() if kind == "number"]
+    classes, columns = _score_columns(numeric, dataset.present_classes)
+    predicted = ["prediction"] if "prediction" in table.frame else []
+    if not columns and not predicted:
+        raise InputError(f"{table.name} has no column of scores or predictions that can be matched.", _FORMAT)
+    frame = table.frame[[id_column, *columns, *predicted]].dropna().drop_duplicates()
+    for name in predicted:
+        frame[name] = relabel(frame[name], options.renames(list(frame[name].unique())), options.exact_labels)
+    if len(repeated := frame[id_column][frame[id_column].duplicated()]):
+        raise InputError(f"{table.name} has conflicting rows for {listed(repeated.unique())}.", "Keep one for each id.")
+    rows = pd.Index(frame[id_column]).get_indexer(dataset.ids(id_column))
+    if (rows < 0).all():
+        raise InputError(f"No id of {dataset.name} is in {table.name}.", "Check that both spell the ids alike.")
+    if predicted and (unknown := class_codes(frame["prediction"], classes) < 0).any():
+        raise InputError(
+            f"{table.name} predicts {listed(frame['prediction'][unknown].unique())}, not one of {listed(classes)}.",
+            "Spell the predictions as the labels are spelled.",
+        )
+
+    output = _output(frame[columns].to_numpy(), table.name) if columns else "labels"
+    model = Foreign(_Replay(columns), dict.fromkeys(frame), classes, output, imposed=not predicted)
+    known, labels = frame.iloc[rows[rows >= 0]], np.asarray(dataset.labels[rows >= 0])
+    model = model.as_anchor(known, labels)
+    if len(columns) == 1 and not predicted and (classes[top_class(model.scores(known))] == labels).mean() < 0.4:
+        raise InputError(
+            f'"{columns[0]}" in {table.name}, read as the score of class "{classes[1]}", is mostly wrong.',
+            f'If it scores the other class, name the column "score_{classes[0]}".',
+        )
+    conversion = model.conversion + (f' (for class "{classes[1]}")' if len(columns) == 1 else "")
+    return StoredScores(id_column, pd.Index(frame[id_column]), model.scores(frame), classes, conversion)
+
+
+def _output(scores: np.ndarray, file: str) -> Output:
+    outside = (scores < 0) | (scores > 1)
+    if not outside.any():
+        return "probabilities"
+    if len(odd := np.unique(scores[outside])) <= 2 < len(np.unique(scores[~outside])):
+        raise InputError(
+            f"The scores in {file} lie between 0 and 1, but for {listed(f'{value:.15g}' for value in odd)}.",
+            f"If that means missing, pass --na {odd[0]:.15g}.",
+        )
+    return "margins"
+
+
+def _score_columns(numeric: list[str], classes: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """The classes that the file scores, and their columns. One column scores the last of two classes."""
+    codes = class_codes([_PREFIX.sub("", name) for name in numeric], classes)
+    named = {int(code): name for code, name in zip(codes, numeric, strict=True) if code >= 0}
+    if len(named) > 1:
+        return classes[sorted(named)], [named[code] for code in sorted(named)]
+    if len(classes) != 2:
+        return classes, []
+    if named:
+        return classes if 1 in named else classes[::-1], list(named.values())
+    usual = [name for name in numeric if _PREFIX.match(f"{name}_")]
+    return classes, usual if len(usual) == 1 else []

@@ -1,0 +1,70 @@
+"""Labelled rows, as both the estimator and the flows train on them."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from churn_core.tables.cells import as_text
+from churn_core.tables.conventions import Conventions
+from churn_core.tables.labels import UNKNOWN
+from churn_core.tables.schema import Schema
+
+_POSITION = "\0position"  # no column of a user's has this name
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Typed rows and their labels. `codes` index `classes`, and are UNKNOWN where a row has no label."""
+
+    frame: pd.DataFrame
+    classes: np.ndarray
+    codes: np.ndarray
+    schema: Schema  # of every column
+    features: Schema = field(default_factory=dict)  # those to learn from, in the table's order
+    conventions: Conventions = field(default_factory=Conventions)
+    weights: np.ndarray | None = None
+    time: str | None = None  # the column that orders the rows
+    raw: pd.DataFrame | None = None  # the rows as the user gave them, where that was a DataFrame
+    name: str = "the table"
+    notes: tuple[str, ...] = ()
+    nested: frozenset[str] = frozenset()
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @property
+    def labels(self) -> pd.Categorical:
+        return pd.Categorical.from_codes(self.codes, categories=self.classes)
+
+    @property
+    def present_classes(self) -> np.ndarray:
+        return self.classes[np.unique(self.codes[self.codes != UNKNOWN])]
+
+    def in_time_order(self) -> "Dataset":
+        """Take the order of the rows for their time."""
+        return replace(self, frame=self.frame.assign(**{_POSITION: np.arange(len(self))}), time=_POSITION)
+
+    def view(self, raw: bool) -> pd.DataFrame:
+        """The rows for a model, which may want them as they were given."""
+        return self.raw if raw and self.raw is not None else self.frame
+
+    def rows(self, chosen: np.ndarray) -> "Dataset":
+        """The chosen rows, which keep their row numbers in the file as their index."""
+        return replace(
+            self,
+            frame=self.frame.iloc[chosen],
+            codes=self.codes[chosen],
+            weights=None if self.weights is None else self.weights[chosen],
+            raw=None if self.raw is None else self.raw.iloc[chosen],
+        )
+
+    def ids(self, column: str | None) -> np.ndarray:
+        """Each row's id or, where it has none, its number in the file."""
+        numbers = pd.Series(self.frame.index + 1, self.frame.index).astype("str")
+        return (as_text(self.frame[column]).fillna("row " + numbers) if column in self.frame else numbers).to_numpy(
+            object
+        )
+
+    def noting(self, *notes: str) -> "Dataset":
+        return replace(self, notes=(*self.notes, *notes))

@@ -1,0 +1,66 @@
+"""Recognize the totals and notes that a report has below its table."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from churn_core.tables.numbers import written_numbers
+
+MOST_ROWS = 6
+_DETAIL = r"(\W*| *[:(].*| +(\d|of |for |over ).*)"
+_TOTAL = re.compile(
+    r"(?i)\W*((grand|sub|overall|report)[ -]?)?(totals?|sum|summe|gesamt\w*|totaal|totale|total général|somme|suma)"
+    + _DETAIL
+)
+_STATISTIC = re.compile(r"(?i)(average|avg|mean|median|count|min|minimum|max|maximum)" + _DETAIL)
+_FOOTNOTE = re.compile(
+    r"(?i)\(\d+ rows?.*\)|(data )?(sources?|notes?) ?:.*|(generated|exported|printed)(:| on| by| at).*"
+)
+
+
+def _filled(row: Sequence[str]) -> list[str]:
+    return [cell.strip() for cell in row if cell.strip()] or [""]
+
+
+def is_footnote(row: Sequence[str], above: Sequence[Sequence[str]]) -> bool:
+    """Whether a row that is too short is a remark, and not data that was cut off."""
+    return bool(_FOOTNOTE.fullmatch(row[0]) or any(_TOTAL.fullmatch(_filled(other)[0]) for other in above))
+
+
+def footer_rows(cells: pa.Table) -> int:
+    """How many of the last rows are totals or notes. A word that other rows have in its column is a value."""
+    rows = [list(row.values()) for row in cells[-min(MOST_ROWS, len(cells)) :].to_pylist()]
+    found = 0
+    for count, row in enumerate(reversed(rows), start=1):
+        first, *others = _filled(row)
+        if _TOTAL.fullmatch(first):
+            column = cells.column([cell.strip() for cell in row].index(first))
+            if pc.sum(pc.equal(pc.utf8_trim_whitespace(column), first)).as_py() > 1:
+                break
+            found = count
+        elif _FOOTNOTE.fullmatch(first) and 2 * (len(others) + 1) <= len(row):
+            found = count
+        elif others and not _STATISTIC.fullmatch(first):
+            break
+    return found
+
+
+def summary_labels(labels: pd.Series) -> list[str]:
+    """Labels that only one of the last rows has, and that are the sum, count or mean of those above it."""
+    labels = labels.dropna()
+    counts = labels.value_counts()
+    lonely = [label for label in labels.iloc[-MOST_ROWS:] if counts[label] == 1]
+    if not lonely or len(others := counts.drop(lonely)) < 2:
+        return []
+    numbers, values = (
+        written_numbers(pa.array([label.replace(",", ".") for label in each], pa.large_string()), ".")
+        for each in (others.index, lonely)
+    )
+    rows, total = others.sum(), (numbers * others.to_numpy()).sum()
+    is_mean = (values % 1 != 0) & (np.abs(values - total / rows) < 0.051) & (numbers % 1 == 0).all()
+    is_sum = np.isin(values, [rows, total]) & (rows >= 20) & ~(values <= numbers.max() + 1)
+    return [label for label, found in zip(lonely, is_mean | is_sum, strict=True) if found]

@@ -1,0 +1,68 @@
+"""Read a DataFrame's columns as a file's are read. Served models do this on every request."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from churn_core.errors import InputError
+from churn_core.tables.cells import as_text, distinct_words
+from churn_core.tables.columns import Batch, ColumnParser
+from churn_core.tables.conventions import Conventions
+from churn_core.tables.dates import looks_like_date
+from churn_core.tables.numbers import plain_numbers
+from churn_core.tables.options import ReadOptions
+from churn_core.tables.schema import Schema
+
+
+def learn_frame(frame: pd.DataFrame, known: Schema, inherited: Conventions) -> tuple[pd.DataFrame, Schema, Conventions]:
+    """Training rows in their kinds, with those kinds and how they were written."""
+    parser = ColumnParser(dict(known), ReadOptions(), inherited, "whole")
+    typed = _convert(frame, parser)
+    return typed, {name: parser.kinds[name] for name in frame}, parser.conventions
+
+
+def read_frame(frame: pd.DataFrame, schema: Schema, conventions: Conventions) -> pd.DataFrame:
+    """The columns of `schema` in their kinds. No row's values depend on another's."""
+    parser = ColumnParser(dict(schema), ReadOptions(), conventions, "request" if conventions.recorded else "stream")
+    return _convert(frame[list(schema)], parser)
+
+
+def without_marks(frame: pd.DataFrame, marks: tuple[str, ...]) -> pd.DataFrame:
+    """The cells as they are, but for those that mean missing."""
+    numbers = plain_numbers(pa.array(marks, pa.large_string()))
+    found = {name: cells.isin(numbers) | as_text(cells).isin(marks) for name, cells in frame.items() if marks}
+    return frame.assign(**{name: frame[name].mask(rows) for name, rows in found.items() if rows.any()})
+
+
+def _convert(frame: pd.DataFrame, parser: ColumnParser) -> pd.DataFrame:
+    frame = frame.reset_index(drop=True)
+    for name, dtype in frame.dtypes.items():
+        if isinstance(dtype, pd.CategoricalDtype):
+            parser.kinds.setdefault(name, "text")
+    cells = {name: _cells(values, parser.kinds.get(name)) for name, values in frame.items()}
+    batch = Batch(cells, "The table", lambda row: f"Row {row + 1}", None)
+    return pd.DataFrame({name: _column(name, batch, parser) for name in frame}, frame.index, copy=False)
+
+
+def _cells(values: pd.Series, kind: str | None) -> pa.Array:
+    if values.dtype.kind == "M" and kind in (None, "date"):
+        return pa.array(pd.to_datetime(values, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]"))
+    if values.dtype.kind in "fiub" and kind in (None, "number"):
+        numbers = values.to_numpy(np.float64, na_value=np.nan)
+        if values.dtype.kind == "f" or kind or not (np.abs(numbers) >= 2**53).any():
+            return pa.array(numbers)
+    codes, words = distinct_words(values)
+    return words.take(codes)
+
+
+def _column(name: str, batch: Batch, parser: ColumnParser) -> np.ndarray | pd.Series:
+    guessed = name not in parser.kinds
+    try:
+        return parser.convert(name, batch)
+    except InputError as error:
+        # There are no flags here to say which it is, so a mix of numbers and words is text.
+        if guessed and not looks_like_date(batch.columns[name].drop_null()).all():
+            parser.kinds[name] = "text"
+            return parser.convert(name, batch)
+        remedy = "Write dates as YYYY-MM-DD and numbers with a decimal point, and leave a missing value empty."
+        raise InputError(error.cause, remedy) from None

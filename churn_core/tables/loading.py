@@ -1,0 +1,124 @@
+"""A user's file as a Dataset, with its columns in their roles."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from churn_core.errors import InputError, listed
+from churn_core.tables.conventions import Conventions
+from churn_core.tables.dataset import Dataset
+from churn_core.tables.labels import UNKNOWN, Labels, label_key, read_labels
+from churn_core.tables.reading import Table, read_table
+from churn_core.tables.roles import DataOptions, LabelOptions, parse_duration
+from churn_core.tables.schema import Schema, match_columns, require_columns
+
+MIN_ROWS = 20
+
+
+def _labelled(table: Table, target: str, options: LabelOptions, known: Iterable[Any]) -> Dataset:
+    """Read `target` as classes. A table without that column is wholly unlabelled."""
+    frame, found = table.frame, Labels(np.empty(0, object), np.full(len(table.frame), UNKNOWN))
+    if target in frame:
+        found = read_labels(
+            frame[target],
+            native=table.native.get(target),
+            known=known,
+            renames=options.renames(list(frame[target].dropna().unique())),
+            exact=options.exact_labels,
+        )
+        # Fingerprints include the target, and must not depend on how its classes are spelled.
+        keys = np.array([*map(label_key, found.classes), None], dtype=object)
+        frame = frame.assign(**{target: pd.array(keys[found.codes], dtype="str")})
+    about: dict[str, Any] = {"conventions": table.conventions, "name": table.name, "nested": table.nested}
+    return Dataset(frame, found.classes, found.codes, table.schema, notes=(*table.notes, *found.notes), **about)
+
+
+def read_rows(
+    source: str,
+    options: DataOptions,
+    schema: Schema,
+    conventions: Conventions | None,
+    known: Iterable[Any] = (),
+    typed: Iterable[str] = (),
+) -> Dataset:
+    """Read a table whose columns play the roles in `options`.
+
+    `schema` fixes the kinds of known columns. Ids and dropped columns stay text, unless they are
+    in it or among the `typed` columns, which a model or a guardrail reads.
+    """
+    typed = [*schema, *typed, *filter(None, [options.time])]
+    table = read_table(
+        source,
+        options,
+        schema={name: kind for name, kind in schema.items() if name != options.target},
+        conventions=conventions,
+        verbatim=[options.target, *(name for name in (options.id, options.group) if name and name not in typed)],
+        expect=typed,
+        ignore=[name for name in options.drop if not match_columns([name], typed)],
+    )
+    return replace(_labelled(table, options.target, options, known), time=options.time)
+
+
+def read_dataset(
+    options: DataOptions,
+    schema: Schema | None = None,
+    conventions: Conventions | None = None,
+    known: Iterable[Any] = (),
+    typed: Iterable[str] = (),
+) -> Dataset:
+    """Read the training data, leaving out rows with no label, and check that it can be trained on."""
+    dataset = read_rows(options.data, options, schema or {}, conventions, known, typed)
+    roles = [(f"--{role}", getattr(options, role)) for role in ("target", "id", "group", "time")]
+    require_columns(dataset.frame, roles, dataset.name)
+    # A column that was dropped may be gone from the file by now, but a misspelling must not train on it.
+    kept = set(dataset.frame) - set(match_columns(options.drop, dataset.frame).values())
+    for name in options.drop:
+        if not match_columns([name], dataset.frame):
+            if not match_columns([name], schema or {}) and (not schema or get_close_matches(name, kept, 1, 0.85)):
+                require_columns(dataset.frame, [("--drop", name)], dataset.name)
+            dataset = dataset.noting(f'--drop names "{name}", which {dataset.name} does not have.')
+    if options.time and dataset.schema[options.time] == "text":
+        raise InputError(
+            f'--time needs dates or numbers, and "{options.time}" holds text.',
+            "Choose another column, or say how its dates are written with --date and --date-format.",
+        )
+    if unlabelled := int(dataset.labels.isna().sum()):
+        note = f"{unlabelled:,} rows with no label were left out."
+        dataset = dataset.rows(np.flatnonzero(dataset.labels.notna())).noting(note)
+    if options.window:
+        dataset = _in_window(dataset, options.time, options.window)
+    require_trainable(dataset, MIN_ROWS)
+    if len(lonely := np.flatnonzero(np.bincount(dataset.codes) == 1)):
+        row = dataset.frame.index[dataset.codes == lonely[0]][0] + 1
+        note = f"Only one row has the class {listed(dataset.classes[lonely])}: see row {row:,}."
+        dataset = dataset.noting(note + " If it is a typo or a total, correct or remove it.")
+    return dataset
+
+
+def _in_window(dataset: Dataset, time: str | None, window: str) -> Dataset:
+    if not time:
+        raise InputError("--window needs to know the rows' times.", "Name their column with --time.")
+    times = dataset.frame[time]
+    if dataset.schema[time] == "date":
+        span = parse_duration(window, "--window")
+    elif not (span := pd.to_numeric(window, errors="coerce")) > 0:
+        raise InputError(f'"{time}" holds numbers, and --window is "{window}".', "Give a positive number in its units.")
+    recent = np.flatnonzero(times > times.max() - span)
+    return dataset.rows(recent).noting(f"The window keeps {len(recent):,} of {len(dataset):,} rows.")
+
+
+def require_trainable(dataset: Dataset, least: int) -> None:
+    if len(dataset) < least:
+        raise InputError(
+            f"Too few rows: {dataset.name} has {len(dataset)} labelled rows to train on.",
+            f"Use a table with at least {MIN_ROWS}, and preferably hundreds.",
+        )
+    if len(classes := dataset.present_classes) < 2:
+        raise InputError(
+            f"The rows to train on in {dataset.name} have only one class, {listed(classes)}.",
+            "A classifier needs at least two classes. Check --target, or add rows of another class.",
+        )

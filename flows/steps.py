@@ -1,0 +1,71 @@
+"""The steps of a build, each as a Prefect task, with the chains fanned out."""
+
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from prefect.task_runners import ThreadPoolTaskRunner
+
+from churn_core.flows.parallel import run_all
+from churn_core.method.build import Steps
+from churn_core.method.chain import ChainResult
+from churn_core.method.perturbation import Draw
+from churn_core.method.recipe import Recipe
+from churn_core.method.training import TrainingSet
+from churn_core.method.tuning import Fit
+from churn_core.method.workers import SharedSolver
+from churn_core.progress import progress
+from churn_core.tasks import training
+from churn_core.tasks.cache import ChainCache
+
+
+@dataclass(frozen=True)
+class TaskSteps(Steps):
+    cache: ChainCache
+    dask_address: str | None
+
+    encode = staticmethod(training.encode_data)
+    fit_plain = staticmethod(training.train_plain)
+    perturb = staticmethod(training.perturb_data)
+    stabilize = staticmethod(training.train_stabilized)
+
+    def validate(self, fits: list[Fit], workers: int) -> list[np.ndarray]:
+        progress().stage("Choosing an operator")
+        return run_all(training.validate_operator, fits, workers)
+
+    def run_chains(
+        self, data: TrainingSet, recipe: Recipe, plans: list[tuple[Draw, ...]], start: np.ndarray | None, rehearse: bool
+    ) -> Iterator[ChainResult]:
+        length = recipe.length
+        progress().stage(f"{len(plans)} chains of {length}", len(plans) * length.most)
+        job = {"operator": recipe.chain_operator, "length": length, "start": start, "rehearse": rehearse}
+        with self._runner(data, recipe) as (runner, solver):
+            waiting = deque(
+                runner.submit(
+                    training.train_chain,
+                    {"number": number, "solver": solver, "draws": draws, "finished": self.cache.get(number), **job},
+                )
+                for number, draws in enumerate(plans, start=1)
+            )
+            for number in range(1, len(plans) + 1):
+                result = waiting.popleft().result()
+                self.cache.put(number, result)
+                if self.dask_address:  # local chains report each step themselves
+                    progress().advance(length.most)
+                yield result
+
+    @contextmanager
+    def _runner(self, data: TrainingSet, recipe: Recipe) -> Iterator[tuple[Any, Any]]:
+        if self.dask_address:
+            from churn_core.flows.cluster import cluster
+
+            with cluster(self.dask_address, data) as remote:
+                yield remote
+            return
+        threads: ThreadPoolTaskRunner[Any] = ThreadPoolTaskRunner(max_workers=recipe.workers)
+        # The solver closes first, which stops the chains that the runner would otherwise wait for.
+        with threads as runner, SharedSolver(data, recipe) as solver:
+            yield runner, solver

@@ -1,0 +1,34 @@
+"""Test whether the changes are wins."""
+
+from churn_core.config import ReviewSettings
+from churn_core.evidence.comparison import Comparison
+from churn_core.evidence.metrics import ACCURACY
+from churn_core.evidence.paired import TestResult
+from churn_core.evidence.sheets import read_answers
+from churn_core.evidence.trial import Trial
+from churn_core.tasks.base import step
+
+
+@step("test-wlr")
+def run_wlr_test(comparison: Comparison, trial: Trial | None, margin: float) -> TestResult:
+    """Labelled rows get the paper's test. Where labels are lacking, the trial's sample gets the anytime-valid one."""
+    if trial:
+        return trial.test()
+    diffs = comparison.table[comparison.flipped]
+    return ACCURACY.test(ACCURACY.gains_in(diffs), comparison.labelled or comparison.rows, margin, diffs.get("group"))
+
+
+@step("read-labels")
+def read_sheet(trial: Trial, settings: ReviewSettings) -> tuple[Trial, list[str]]:
+    if settings.file is None:
+        return trial, []
+    answers, notes = read_answers(trial, settings.file, settings)
+    updated = trial.with_answers(answers)
+    if updated.answers.equals(trial.answers):
+        notes.append(f"{settings.file} brings no new label.")
+    return updated, notes
+
+
+@step("test-wlr-on-sample")
+def run_trial_test(trial: Trial, closing: bool) -> TestResult:
+    return trial.test(closing)

@@ -1,0 +1,135 @@
+"""Schedules, the UIs and a team's servers, all real and all on loopback."""
+
+import os
+import re
+import shutil
+import signal
+from importlib.resources import files
+from pathlib import Path
+from subprocess import run
+from uuid import uuid4
+
+import pytest
+from samples import sabotaged
+from support import (
+    DECHURN,
+    TRAIN,
+    answers,
+    ask_prefect,
+    browser_page,
+    cli,
+    cli_json,
+    environment,
+    free_port,
+    history,
+    load,
+    processes_of,
+    running,
+    wait_for,
+)
+
+pytestmark = pytest.mark.slow
+
+
+def write_config(data):
+    Path("dechurn.toml").write_text(f'data = "{data}"\ntarget = "label"\nmodel = "m"\nid = "id"\nsteps = 5\n')
+    for name in ("tasks", "flows"):
+        Path(f"{name}.py").write_text("raise SystemExit('a user-owned file was imported')")
+
+
+def address(log, name):
+    return wait_for(lambda: re.search(rf"{name}: +(\S+)", Path(log).read_text()))[1]
+
+
+def states(api):
+    return [run["state_name"] for run in ask_prefect(api, "/flow_runs/filter", sort="EXPECTED_START_TIME_ASC")]
+
+
+def test_a_schedule_fires_and_both_uis_show_its_run(home, months):
+    write_config(months[0])
+    command = [*DECHURN, "schedule", "--config", "dechurn.toml", "--interval", "8s", "--timezone", "Asia/Tokyo"]
+    with running(*command, "--prefect-port", 0, env=environment(True), log="schedule.log") as scheduler:
+        api = address("schedule.log", "Prefect") + "/api"
+        wait_for(lambda: "Skipped" in states(api), seconds=200)
+        assert states(api).count("Launched") == 1
+        assert "Cancelled" in states(api)  # the ticks that came during the launch
+        scheduler.send_signal(signal.SIGINT)
+        scheduler.wait(30)
+        wait_for(lambda: not processes_of(home), seconds=15)
+    launched = history()[0]
+    assert (launched.decision, launched.version, launched.chains) == ("launched", 1, 40)
+
+    ports = ["--prefect-port", 0, "--mlflow-port", 0]
+    with running(*DECHURN, "ui", *ports, env=environment(True), log="ui.log") as ui:
+        prefect, mlflow = address("ui.log", "Prefect"), address("ui.log", "MLflow")
+        assert prefect.startswith("http://127.0.0.1:")
+        assert mlflow.startswith("http://127.0.0.1:")
+        (flow_run,) = ask_prefect(
+            f"{prefect}/api", "/flow_runs/filter", flow_runs={"state": {"name": {"any_": ["Launched"]}}}
+        )
+        with browser_page(height=2500) as page:  # Prefect only renders the artifacts that are in view
+            page.goto(f"{prefect}/runs/flow-run/{flow_run['id']}")
+            page.get_by_role("tab", name="Artifacts").or_(page.locator("li", has_text="Artifacts")).first.click()
+            page.get_by_text("verdict-m").first.wait_for()
+            page.get_by_text(re.compile(r"Chain \d+: 5 steps")).first.wait_for()
+            page.goto(f"{mlflow}/#/models/m")
+            page.get_by_text("Launched. There was no").first.wait_for()
+        ui.kill()
+        wait_for(lambda: not processes_of(home), seconds=15)
+
+
+@pytest.fixture
+def databases():
+    import psycopg2
+
+    if not (server := os.environ.get("DECHURN_TEST_POSTGRES")):
+        pytest.skip("needs DECHURN_TEST_POSTGRES, the URL of a PostgreSQL server without a database name")
+    names = [f"{kind}_{uuid4().hex}" for kind in ("prefect", "mlflow")]
+    connection = psycopg2.connect(f"{server}/postgres")
+    connection.autocommit = True
+    for name in names:
+        connection.cursor().execute(f"create database {name}")
+    connection.close()
+    drivers = ("postgresql+asyncpg:", "postgresql+psycopg2:")
+    return [f"{server}/{name}".replace("postgresql:", driver) for name, driver in zip(names, drivers, strict=True)]
+
+
+def test_a_teams_servers_with_a_worker_and_an_outage(home, months, databases, tmp_path, monkeypatch):
+    prefect_port, mlflow_port = free_port(), free_port()
+    api, tracking = f"http://127.0.0.1:{prefect_port}/api", f"http://127.0.0.1:{mlflow_port}"
+    monkeypatch.setenv("PREFECT_API_URL", api)
+    monkeypatch.setenv("PREFECT_HOME", str(tmp_path / "prefect"))
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", tracking)
+    servers = environment(
+        DECHURN_HOME="",
+        PREFECT_API_DATABASE_CONNECTION_URL=databases[0],
+        MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false",
+    )
+    prefect = f"prefect server start --no-ui --host 127.0.0.1 --port {prefect_port}".split()
+    mlflow = (
+        f"mlflow server --host 127.0.0.1 --port {mlflow_port} --workers 1 --backend-store-uri {databases[1]}".split()
+    )
+    write_config(months[1])
+    with running(*prefect, env=servers, log="prefect.log"):
+        with running(*mlflow, env=servers, log="mlflow.log") as first:
+            wait_for(lambda: answers(f"{api}/health") and answers(f"{tracking}/health"), seconds=200)
+            assert cli_json("train", months[0], *TRAIN, "--chains", 2)["version"] == 1
+            outage = f"os.killpg({first.pid}, signal.SIGKILL)"
+            quick = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}
+            done = sabotaged("churn_core.models.families.generic.fit_head", outage, months[1], **quick)
+            assert done.returncode == 1
+            assert done.stderr.startswith(f"Error: MLflow at {tracking} failed")
+        assert "MLflow at" in cli("train", months[1], *TRAIN, code=1, **quick).stderr  # an error, not a launch
+
+        shutil.copy(files("churn_core.deployments") / "prefect.yaml", "prefect.yaml")
+        env = environment(DECHURN_CONFIG=str(tmp_path / "dechurn.toml"))
+        with running(*mlflow, env=servers, log="mlflow.log"):
+            for command in ("work-pool create dechurn --type process", "--no-prompt deploy --all"):
+                run(["prefect", *command.split()], env=env, check=True, capture_output=True)
+            (deployment,) = ask_prefect(api, "/deployments/filter")
+            ask_prefect(api, f"/deployments/{deployment['id']}/create_flow_run", state={"type": "SCHEDULED"})
+            wait_for(lambda: answers(f"{tracking}/health"))
+            with running("prefect", "worker", "start", "--pool", "dechurn", env=env, log="worker.log"):
+                wait_for(lambda: "Promoted" in states(api), seconds=200)
+            assert [(entry.version, entry.chains) for entry in history()] == [(1, 2), (2, 40)]
+            assert load().version == 2

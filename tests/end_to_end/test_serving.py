@@ -1,0 +1,53 @@
+import json
+import subprocess
+import sys
+
+import httpx
+import pytest
+from support import answers, customers, environment, free_port, load, running, train, wait_for
+
+FRESH = """
+import importlib.util, json, sys
+import mlflow.pyfunc, pandas as pd
+model = mlflow.pyfunc.load_model("models:/m@champion")
+rows = pd.read_csv("rows.csv")
+frames = [
+    rows,
+    rows[rows.columns[::-1]].assign(extra=1),
+    rows.astype({"plan": "category", "age": "Int64"}),
+    rows.astype({"plan": "string", "age": float}).assign(joined=pd.to_datetime(rows["joined"])),
+]
+gaps = rows.assign(age=pd.array([None] * len(rows), dtype="Int64"), plan="unheard of", spend=None)
+print(json.dumps([model.predict(frame).tolist() for frame in [*frames, gaps]]))
+assert "prefect" not in sys.modules and "artifacts" in sys.modules["churn_core"].__file__
+"""
+
+
+def test_the_model_predicts_in_a_fresh_process_with_its_own_code(home, months, tmp_path, monkeypatch):
+    (tmp_path / "my_learners.py").write_text("from sklearn.linear_model import Ridge\nclass Mine(Ridge): pass\n")
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    train(months[1], learner="my_learners:Mine")
+    (tmp_path / "my_learners.py").unlink()
+    rows = customers(50, seed=2)
+    rows.to_csv("rows.csv", index=False)
+    env = environment(MLFLOW_TRACKING_URI=f"sqlite:///{home}/mlflow.db")
+    done = subprocess.run([sys.executable, "-c", FRESH], env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    *same, gaps = json.loads(done.stdout)
+    assert same == [load().model.predict(rows).tolist()] * 4
+    assert gaps == load().model.predict(rows.assign(age=None, plan=None, spend=None)).tolist()
+
+
+@pytest.mark.slow
+def test_mlflow_serves_the_model(home, months):
+    train(months[1])
+    port = free_port()
+    command = f"mlflow models serve -m models:/m@champion --env-manager local -h 127.0.0.1 -p {port}".split()
+    rows = customers(30, seed=2).assign(joined=lambda t: t["joined"].astype(str), age=[None, *range(30, 59)])
+    rows.loc[1, "plan"] = "unheard of"
+    with running(*command, env=environment(MLFLOW_TRACKING_URI=f"sqlite:///{home}/mlflow.db"), log="serve.log"):
+        wait_for(lambda: answers(f"http://127.0.0.1:{port}/ping"))
+        for orient in ("split", "records"):
+            body = {f"dataframe_{orient}": json.loads(rows[rows.columns[::-1]].to_json(orient=orient))}
+            reply = httpx.post(f"http://127.0.0.1:{port}/invocations", json=body, trust_env=False)
+            assert reply.json() == {"predictions": load().model.predict(rows).tolist()}

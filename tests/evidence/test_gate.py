@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+from samples import evidence
+
+from churn_core.evidence.gate import decide
+from churn_core.evidence.metrics import ACCURACY
+
+
+@pytest.mark.parametrize(
+    ("wins", "losses", "promote", "decision"),
+    [
+        (59, 41, "better", "promoted"),
+        (58, 42, "better", "held"),
+        (42, 58, "better", "held"),
+        (41, 59, "better", "rejected"),
+        (0, 0, "better", "held"),
+        (5, 0, "better", "promoted"),
+        (0, 50, "always", "promoted"),
+        (50, 0, "never", "held"),
+    ],
+)
+def test_gate(wins, losses, promote, decision):
+    assert decide(evidence(wins, losses), promote).decision == decision
+
+
+def test_a_hold_says_how_many_more_diffs_would_settle_it():
+    assert "about 248 more diffs" in decide(evidence(12, 8)).reason  # WLR 1.5 needs 268
+
+
+def test_not_worse_promotes_a_tie_only_when_the_margin_is_ruled_out():
+    tie = np.repeat([1, -1], 10)
+    assert [decide(ACCURACY.test(tie, rows, 0.005), "not-worse").decision for rows in (500, 5000)] == [
+        "held",
+        "promoted",
+    ]

@@ -1,0 +1,13 @@
+import numpy as np
+import pandas as pd
+from support import customers
+
+from churn_core.evidence.segments import hotspots, segment_names
+
+
+def test_hotspots_find_a_planted_segment_and_nothing_in_noise():
+    rng, table = np.random.default_rng(0), customers(4000)[["plan", "spend", "joined"]]
+    assert not hotspots(table, rng.random(4000) < 0.05)
+    (spot,) = hotspots(table, rng.random(4000) < np.where(table["plan"] == "pro", 0.15, 0.03))
+    assert (spot.column, spot.segment) == ("plan", "pro")
+    assert list(segment_names(pd.Series(np.arange(100.0))).unique()) == ["0 to 24", "25 to 49", "50 to 74", "75 to 99"]

@@ -1,0 +1,35 @@
+import pandas as pd
+import pytest
+from samples import answered, trial_of
+
+from churn_core.errors import InputError
+from churn_core.evidence.sheets import write_sheet
+
+
+def test_no_cell_becomes_a_formula_and_fragile_ids_come_back(tmp_path):
+    ids = ["7", "c-12", "007", "1234567890123456789", "=1+1", "1E5", "MAR1", "2024-01-02", "id:007"]
+    trial = trial_of(ids, **{"=head": pd.array(["=cmd()", "@x", " +1", "-a", *"abcde"], dtype="str"), "n": -1.5})
+    write_sheet(trial, 9, tmp_path / "sheet.csv")
+    sheet = pd.read_csv(tmp_path / "sheet.csv", dtype=str)
+    assert list(sheet["id"]) == ["7", "c-12", *(f"id:{each}" for each in ids[2:])]
+    assert list(sheet["'=head"][:5]) == ["'=cmd()", "'@x", "' +1", "'-a", "a"]
+    assert set(sheet["n"]) == {"-1.5"}
+    assert list(answered(trial, tmp_path, sheet["id"], "yes").answers.index) == ids
+
+
+def test_an_export_never_overwrites_labels_that_were_not_reviewed(tmp_path):
+    trial = trial_of(["a", "b"])
+    answered(trial, tmp_path, ["a"], "yes")
+    with pytest.raises(InputError, match="Review it first"):
+        write_sheet(trial, 2, tmp_path / "back.csv")
+
+
+def test_blank_and_unsure_are_never_classes_and_conflicts_are_errors(tmp_path):
+    trial = answered(trial_of(list("abcd")), tmp_path, list("abcd"), [None, "Unsure", " YES", "no"])
+    assert dict(trial.labelled.set_index("id")["label"]) == {"c": "yes", "d": "no"}
+    assert list(trial.unanswered["id"]) == ["a"]
+    assert len(answered(trial, tmp_path, ["b"], "no").labelled) == 3
+    with pytest.raises(InputError, match='Conflicting labels for "c"'):
+        answered(trial, tmp_path, ["c"], "no")
+    with pytest.raises(InputError, match='"yse"'):
+        answered(trial, tmp_path, ["a"], "yse")

@@ -1,0 +1,31 @@
+import pandas as pd
+from samples import noisy
+
+from churn_core.config import BacktestSettings
+from churn_core.flows.backtest import backtest
+from churn_core.report.backtest import backtest_page, describe_backtest
+
+
+def replay(turn, **options):
+    periods = [noisy(400, period, turn * period) for period in range(6)]
+    table = pd.concat([X.assign(label=y, when=period) for period, (X, y) in enumerate(periods)])
+    table[::-1].to_parquet("history.parquet", index=False)
+    return backtest(BacktestSettings(data="history.parquet", target="label", time="when", periods=6, **options))
+
+
+def test_a_backtest_recommends_an_operator_and_touches_no_registry(home):
+    before = (home / "mlflow.db").read_bytes()
+    results = replay(turn=0, history=1) | {"report": "report.html"}
+    rows = {row["operator"]: row for row in results["rows"]}
+    assert (results["versions"], results["seed_churn"], rows["none"]["churn_ratio"]) == (4, 0, 1)
+    assert rows["carry"]["flip_backs"] < rows["none"]["flip_backs"]
+    assert rows[results["recommended"]]["churn_ratio"] < 0.6
+    assert describe_backtest(results).endswith(results["recommendation"])
+    assert backtest_page(results).html().count("<img") == 4
+    assert (home / "mlflow.db").read_bytes() == before
+
+
+def test_a_backtest_may_find_that_anchoring_does_not_help(home):
+    assert replay(turn=1, history=1, operators=["carry", "distill"])["recommendation"].startswith(
+        "Anchoring does not help here"
+    )

@@ -1,0 +1,59 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.ensemble import RandomForestRegressor
+from support import customers
+
+from churn_core import StableClassifier
+from churn_core.method import workers
+from churn_core.progress import Listener, listening
+
+TABLE = customers(300)
+X, y = TABLE.drop(columns=["id", "label"]), TABLE["label"]
+
+
+def reporting_forest(folder):
+    class Reporting(RandomForestRegressor):
+        def fit(self, X, y):
+            Path(folder, str(os.getpid())).touch()
+            return super().fit(X, y)
+
+    return Reporting(5)
+
+
+def test_the_result_does_not_depend_on_workers(monkeypatch, tmp_path):
+    monkeypatch.setattr(workers, "WORTH_PROCESSES_SECONDS", 0)
+    model = StableClassifier(reporting_forest(tmp_path), chains=3, steps=3)
+    alone = clone(model).fit(X, y).decision_function(X)
+    assert [path.name for path in tmp_path.iterdir()] == [str(os.getpid())]
+    pooled = clone(model).set_params(n_jobs=2).fit(X, y).decision_function(X)
+    assert len(list(tmp_path.iterdir())) > 1  # so some fits were in another process
+    assert np.array_equal(alone, pooled)
+    assert not np.array_equal(alone, model.set_params(random_state=1).fit(X, y).decision_function(X))
+
+
+def test_a_learners_error_in_a_worker_reaches_the_caller(monkeypatch):
+    monkeypatch.setattr(workers, "WORTH_PROCESSES_SECONDS", 0)
+    parent = os.getpid()
+
+    class Homesick(RandomForestRegressor):
+        def fit(self, X, y):
+            if os.getpid() != parent:
+                raise OverflowError("not here")
+            return super().fit(X, y)
+
+    with pytest.raises(OverflowError, match="not here"):
+        StableClassifier(Homesick(2), chains=4, steps=3, n_jobs=2).fit(X, y)
+
+
+def test_a_long_launch_says_so_after_one_step_and_names_the_flag(monkeypatch):
+    monkeypatch.setattr(workers, "LONG_MINUTES", 0)
+    listener, said = Listener(), []
+    listener.say = said.append
+    with listening(listener):
+        StableClassifier(chains=2, steps=3, n_jobs=2).fit(X, y)
+    assert len(said) == 1
+    assert "--steps auto" in said[0]

@@ -1,0 +1,92 @@
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier, RandomForestRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.neighbors import KNeighborsClassifier
+from support import customers
+
+from churn_core import StableClassifier
+from churn_core.errors import InputError
+from churn_core.models.carry import MAX_MEMBERS, Blend
+from churn_core.models.families import forest as forests
+
+
+def month(seed, rows=500, classes=2):
+    table = customers(rows, seed).assign(spend=lambda t: t["spend"] + 10 * seed)  # the scalers differ
+    labels = table["label"] if classes == 2 else np.where(table["usage"] > 1, "heavy", table["label"])
+    return table.drop(columns=["id", "label"]), labels
+
+
+def versions(learner, classes=2, alpha=0.6):
+    X, y = month(0, classes=classes)
+    v1 = StableClassifier(learner, operator="none").fit(X.drop(columns="age"), y)
+    plain = StableClassifier(learner, operator="none").fit(*month(1, classes=classes))
+    return (
+        v1,
+        plain,
+        StableClassifier(learner, operator="carry", alpha=alpha, anchor=v1).fit(*month(1, classes=classes)),
+    )
+
+
+ROWS = month(2)[0]
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("learner", [Ridge(), HistGradientBoostingRegressor(max_iter=10), KNeighborsClassifier()])
+def test_the_score_is_the_weighted_mean_of_champion_and_fresh_fit(learner, classes):
+    old, fresh, carried = (model.decision_function(ROWS) for model in versions(learner, classes))
+    assert carried == pytest.approx(0.6 * old + 0.4 * fresh, abs=1e-6)
+
+
+def test_logistic_models_merge_by_their_logits():
+    old, fresh, carried = (np.arctanh(model.decision_function(ROWS)) for model in versions(LogisticRegression()))
+    assert carried == pytest.approx(0.6 * old + 0.4 * fresh, abs=1e-4)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("forest", [RandomForestRegressor, RandomForestClassifier])
+def test_carried_trees_vote_as_they_did_under_their_own_preprocessing(forest, classes, monkeypatch):
+    monkeypatch.setattr(forests, "TREE_BUDGET", 2)  # room for every tree
+    models = versions(forest(8, min_samples_leaf=5), classes, alpha=0.5)
+    rows = ROWS.assign(
+        age=ROWS["age"] + 0.3, spend=ROWS["spend"] + 0.001, joined=ROWS["joined"][0]
+    )  # off the thresholds
+    old, fresh, carried = (model.decision_function(rows) for model in models)
+    assert len(models[2].model_.head.trees) == 16
+    assert np.isclose(carried, (old + fresh) / 2).mean() > 0.99
+
+
+@pytest.mark.parametrize(
+    ("learner", "bound"),
+    [
+        (Ridge(), 1.5),
+        (RandomForestRegressor(20, min_samples_leaf=5), 1.5),
+        (HistGradientBoostingRegressor(max_iter=5), 5),
+    ],
+)
+def test_size_stays_bounded_over_30_versions(learner, bound):
+    model = StableClassifier(learner, operator="none").fit(*month(0, 200))
+    for seed in range(1, 30):
+        model = StableClassifier(learner, operator="carry", alpha=0.7, anchor=model).fit(*month(seed, 200))
+    plain = StableClassifier(learner, operator="none").fit(*month(29, 200))
+    assert len(pickle.dumps(model.model_)) <= bound * len(pickle.dumps(plain.model_))
+    assert not isinstance(model.model_, Blend) or len(model.model_.members) == MAX_MEMBERS
+
+
+@pytest.mark.parametrize("operator", ["carry", "auto", "distill"])
+def test_a_new_class_gets_through(operator):
+    v1 = StableClassifier("logistic", chains=0).fit(*month(0))
+    v2 = StableClassifier("logistic", operator=operator, anchor=v1).fit(*month(0, 1500, classes=3))
+    X, y = month(1, classes=3)
+    assert (v2.predict(X)[y == "heavy"] == "heavy").mean() > 0.8
+
+
+def test_carry_is_refused_when_a_column_is_dropped_and_auto_says_so():
+    v1 = StableClassifier(chains=0).fit(*month(0))
+    with pytest.raises(InputError, match='not eligible: it would need "age"'):
+        StableClassifier(operator="carry", anchor=v1, drop=["age"]).fit(*month(1))
+    v2 = StableClassifier(operator="auto", anchor=v1, drop=["age"]).fit(*month(1))
+    assert "not eligible" in v2.choice_.explanation
+    assert len(v2.predict(ROWS.drop(columns="age"))) == len(ROWS)

@@ -1,0 +1,71 @@
+"""Tables as people save them, through the steps that train and predict share."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import customers, load, train
+
+from churn_core.config import TrainSettings
+from churn_core.errors import InputError
+from churn_core.run.preparation import prepare
+
+TABLE = customers(400)
+
+
+def prepared(table, tmp_path, champion=None, **settings):
+    table.to_csv(tmp_path / "table.csv", index=False)
+    settings = {"data": str(tmp_path / "table.csv"), "target": "label", "model": "m"} | settings
+    return prepare(TrainSettings(**settings), champion)
+
+
+def test_the_champion_guides_how_later_files_are_read(home, tmp_path):
+    first = TABLE.assign(label=(TABLE["label"] == "stay").astype(int), code=np.where(TABLE["age"] > 40, "A1", "7"))
+    first.to_csv("first.csv", index=False)
+    train("first.csv")
+    champion = load()
+    later = first.assign(spend=None, plan=None, code=7, age=first["age"].astype(str).mask(first.index == 3, "n/a"))
+    for spell in (str, float, bool):
+        data = prepared(later.assign(label=first["label"].map(spell)), tmp_path, champion, id="id")
+        assert data.train.present_classes.tolist() == [0, 1]
+        assert data.train.features == champion.model.schema
+        assert not data.schema_changes()
+
+
+def test_ids_stay_exact_and_na_stays_a_country(tmp_path):
+    ids = ["007", "7", *(str(10**18 + number) for number in range(398))]
+    data = prepared(TABLE.assign(id=ids, country=["NA", "None"] * 200), tmp_path, id="id")
+    rows = pd.concat([data.train.frame, data.evaluation.frame]).sort_index()
+    assert list(rows["id"]) == ids
+    assert set(rows["country"]) == {"NA", "None"}
+
+
+def test_rows_with_no_label_are_left_out_and_counted(tmp_path):
+    data = prepared(TABLE.assign(label=TABLE["label"].mask(TABLE.index < 7)), tmp_path, id="id")
+    assert len(data.train) + len(data.evaluation) == 393
+    assert "7 rows with no label were left out." in data.notes
+
+
+def test_ids_and_indexes_are_not_learned_from_unless_kept(tmp_path):
+    rng = np.random.default_rng(0)
+    amounts = rng.choice(10**6, 400, replace=False)
+    table = TABLE.assign(position=rng.permutation(400), customerId=amounts + 5, amount=amounts)
+    data = prepared(table, tmp_path)
+    assert set(data.train.features) == {"age", "amount", "joined", "plan", "spend", "usage"}
+    assert '"customerId", "id", "position"' in data.notes[0]
+    assert "position" in prepared(table, tmp_path, keep=["position"]).train.features
+
+
+@pytest.mark.parametrize(
+    "copy", [lambda stay: stay.map({True: "kept", False: "gone"}), lambda stay: stay * 9 + TABLE["usage"]]
+)
+def test_a_feature_that_copies_the_label_draws_a_warning(tmp_path, copy):
+    assert not prepared(TABLE, tmp_path, id="id").notes
+    (note,) = prepared(TABLE.assign(status=copy(TABLE["label"] == "stay")), tmp_path, id="id").notes
+    assert note.startswith('Possible leak: "status"')
+
+
+def test_too_many_classes_or_chains_are_refused(tmp_path):
+    with pytest.raises(InputError, match="the limit is 1,000"):
+        prepared(customers(4000).assign(label=[f"c{number % 1001}" for number in range(4000)]), tmp_path)
+    with pytest.raises(ValueError, match="less than or equal to 1000"):
+        prepared(TABLE, tmp_path, chains=1001)

@@ -1,0 +1,101 @@
+"""Tables, models and helpers that several test modules share."""
+
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import make_classification
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from support import (
+    TRAIN,
+    customers,
+    environment,
+)
+
+from churn_core.config import GateOptions
+from churn_core.evidence.metrics import ACCURACY
+from churn_core.evidence.sheets import read_answers
+from churn_core.evidence.trial import Terms, Trial
+from churn_core.method.training import TrainingSet
+from churn_core.models.families.generic import Solver
+from churn_core.tables.dataset import Dataset
+from churn_core.tables.roles import LabelOptions
+
+OLD = customers(800, seed=5)
+COLUMNS = ["age", "plan"]
+
+
+def pipeline(last, table=OLD):
+    front = make_column_transformer((OneHotEncoder(), ["plan"]), (StandardScaler(), ["age"]))
+    return make_pipeline(front, last).fit(table[COLUMNS], table["label"])
+
+
+def noisy(rows, seed, turn=0.0):
+    """Forty features of which few matter. `turn` rotates the boundary, as drift does."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(rows, 40))).add_prefix("x")
+    return X, (np.cos(turn) * X["x0"] + np.sin(turn) * X["x1"] + X["x2"] + rng.normal(size=rows) > 0).astype(int)
+
+
+def evidence(wins, losses, rows=1000, margin=0.005):
+    return ACCURACY.test(np.repeat([1, -1], [wins, losses]), rows, margin)
+
+
+# Runs the CLI, doing `action` just before the given call of a function.
+SABOTAGE = """
+import gc, os, pkgutil, signal, sys
+gc.disable()
+from churn_core.deployments.environment import set_defaults
+set_defaults()
+target, call, action = sys.argv[1:4]
+del sys.argv[1:4]
+owner, _, name = target.rpartition(".")
+owner = pkgutil.resolve_name(owner)
+original, calls = getattr(owner, name), []
+def sabotaged(*args, **kwargs):
+    calls.append(1)
+    if len(calls) == int(call):
+        exec(action)
+    return original(*args, **kwargs)
+setattr(owner, name, sabotaged)
+from churn_core.deployments.cli import main
+main()
+"""
+
+
+def sabotaged(target, action, data, *flags, call=1, **env):
+    command = [sys.executable, "-c", SABOTAGE, target, str(call), action, "train", str(data), *TRAIN, *flags]
+    return subprocess.run(command, env=environment(**env), capture_output=True, text=True, timeout=200)
+
+
+def training_set(learner=None, classes=2, weights=None, rows=300):
+    X, y = make_classification(rows, 12, n_informative=5, n_redundant=3, n_classes=classes, random_state=0)
+    frame = pd.DataFrame(X).add_prefix("x").assign(constant=3.3, twin=X[:, 0], kind=np.where(X[:, 1] > 0, "a", "b"))
+    schema = dict.fromkeys(frame, "number") | {"kind": "text"}
+    learner = Ridge() if learner is None else learner
+    dataset = Dataset(frame, np.arange(classes), y, schema, schema, weights=weights)
+    return TrainingSet.encode(dataset, learner).watched_on(dataset.rows(np.arange(50)))
+
+
+def solving(data, general=False):
+    """What a chain needs: with the family's own solver, or with the one for any learner."""
+    solver = data.solver()
+    return SimpleNamespace(
+        data=data, step=(Solver(solver.family, solver.learner, solver.rows) if general else solver).step
+    )
+
+
+def trial_of(ids, **features):
+    diffs = pd.DataFrame({"id": ids, "old": "no", "new": "yes", "label": None}, dtype="str")
+    terms = Terms(id_column="id", target="y", classes=["no", "yes"], churn=0.1, gate=GateOptions())
+    return Trial.begin(terms, diffs.assign(**{f"feature:{name}": values for name, values in features.items()}))
+
+
+def answered(trial, tmp_path, ids, labels):
+    pd.DataFrame({"id": ids, "y": labels}).to_csv(tmp_path / "back.csv", index=False)
+    return trial.with_answers(read_answers(trial, str(tmp_path / "back.csv"), LabelOptions())[0])

@@ -1,0 +1,93 @@
+"""In-memory columns: their kinds, and their values."""
+
+import datetime as dt
+from decimal import Decimal
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from churn_core.errors import InputError
+from churn_core.tables.cells import as_text
+from churn_core.tables.conventions import Conventions
+from churn_core.tables.frames import learn_frame, read_frame
+
+
+def read(values, kind):
+    return read_frame(values.to_frame("age"), {"age": kind}, Conventions())["age"].to_numpy()
+
+
+as_numbers, as_dates = partial(read, kind="number"), partial(read, kind="date")
+
+
+@pytest.mark.parametrize(
+    "values, dtype",
+    [
+        ([1, 0, None], "Int64"),
+        ([1, 0, None], "int64[pyarrow]"),
+        ([True, False, None], "boolean"),
+        ([True, False, None], object),
+        ([Decimal("1.0"), Decimal(0), Decimal("NaN")], object),
+        ([1, 0, None], "category"),
+        ([" 1", "0.0", "n/a"], "str"),
+        (["TRUE", "false", "?"], "category"),
+        ([1, "0", pd.NA], object),
+        ([1, 0, -np.inf], float),
+    ],
+)
+def test_numbers_of_every_type_agree(values, dtype):
+    np.testing.assert_array_equal(as_numbers(pd.Series(values, dtype=dtype)), [1, 0, np.nan])
+
+
+@pytest.mark.parametrize("values", [[], [None, None], [np.nan]])
+def test_an_empty_column_converts_to_any_kind(values):
+    column = pd.Series(values)
+    assert np.isnan(as_numbers(column)).all() and np.isnat(as_dates(column)).all()
+    assert as_text(column).isna().all()
+
+
+@pytest.mark.parametrize("convert, word", [(as_numbers, "1,500"), (as_dates, "soon"), (as_dates, "01/02/2024")])
+def test_a_bad_value_is_named_with_its_column(convert, word):
+    with pytest.raises(InputError, match=f'"age".*"{word}"'):
+        convert(pd.Series([None, word], name="age"))
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        dt.date(2024, 3, 15),
+        pd.Timestamp("2024-03-15"),
+        pd.Timestamp("2024-03-15 01:00", tz="Europe/Paris"),
+        "2024-03-15T02:00:00+02:00",
+        "2024/3/15",
+        "20240315",
+        "15.03.2024",
+        "3/15/24 12:00 AM",
+        "15-Mar-24",
+        "March 15, 2024",
+    ],
+)
+def test_dates_of_every_spelling_agree(value):
+    dates = as_dates(pd.Series([value, None]))
+    assert dates.dtype == "datetime64[us]"
+    assert dates.tolist() == [dt.datetime(2024, 3, 15), None]
+
+
+@pytest.mark.parametrize(
+    "values, kind",
+    [
+        (pd.Series([True, False]), "number"),
+        (pd.Series(["true", "False", "NA"]), "number"),
+        (pd.Series(["0.5", "10"]), "number"),
+        (pd.Series([1, 2], dtype="category"), "text"),
+        (pd.Series(["007", "7"]), "text"),
+        (pd.Series([2**53 + 1, 1]), "text"),
+        (pd.Series([str(2**53 + 1)]), "text"),
+        (pd.Series(["1", "4+"]), "text"),
+        (pd.Series([dt.date(2024, 1, 1), None]), "date"),
+        (pd.Series(["2024-01-01 10:00", ""]), "date"),
+    ],
+)
+def test_kinds(values, kind):
+    assert learn_frame(values.to_frame("x"), {}, Conventions())[1] == {"x": kind}

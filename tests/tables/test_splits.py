@@ -1,0 +1,62 @@
+import numpy as np
+import pandas as pd
+import pytest
+from support import customers
+
+from churn_core.tables.splits import RowKey, RowMemory, hold_out
+
+TABLE = customers(2000)
+VALUES = RowKey(("age", "plan", "spend", "usage"))
+
+
+def held_out(*arguments, **options):
+    return hold_out(*arguments, **options)[0]
+
+
+def held_ids(frame, key, **options):
+    return set(frame["id"][held_out(frame, key, 0.2, **options)])
+
+
+@pytest.mark.parametrize("key", [RowKey(("id",)), VALUES])
+def test_rows_stay_held_out_when_the_file_is_reordered_grows_or_loses_precision(key):
+    before = held_ids(TABLE[:1000], key)
+    later = TABLE.sample(frac=1, random_state=0).astype({"usage": "float32", "age": float})
+    assert 160 < len(before) < 240
+    assert held_ids(later, key) & set(TABLE["id"][:1000]) == before
+
+
+def test_the_champions_memory_outlasts_a_change_of_key():
+    first = TABLE[:1000]
+    held = held_out(first, VALUES, 0.2)
+    memory = RowMemory.record(first, held, [VALUES, RowKey(("age", "usage"))])
+    later = held_ids(TABLE.drop(columns="spend"), RowKey(("age", "plan", "usage")), memory=memory)
+    assert later & set(first["id"]) == set(first["id"][held])
+    assert 150 < len(later - set(first["id"])) < 250
+
+
+def test_a_group_stays_on_one_side():
+    table = TABLE.assign(shop=[f"s{n % 97}" for n in range(2000)])
+    for time in (None, "joined"):
+        sides = pd.Series(held_out(table, VALUES, 0.2, group="shop", time=time)).groupby(table["shop"]).mean()
+        assert set(sides) == {0, 1}
+
+
+def test_time_holds_out_the_newest_rows_and_releases_them_as_they_age():
+    first = held_out(TABLE[:1000], VALUES, 0.2, time="joined")
+    assert list(np.flatnonzero(first)) == list(range(800, 1000))
+    memory = RowMemory.record(TABLE[:1000], first, [VALUES])
+    assert list(np.flatnonzero(held_out(TABLE, VALUES, 0.2, time="joined", memory=memory))) == list(range(1600, 2000))
+
+
+def test_a_table_of_few_patterns_still_has_each_on_both_sides():
+    key = RowKey.from_values(TABLE, ["plan"], "label")
+    shares = pd.Series(held_out(TABLE, key, 0.2)).groupby(TABLE["plan"]).mean()
+    assert shares.between(0.12, 0.28).all()
+
+
+def test_a_carried_versions_rows_are_remembered_under_its_own_key():
+    older, newer = (
+        RowMemory.record(rows, np.zeros(1000, bool), [key])
+        for rows, key in ((TABLE[:1000], VALUES), (TABLE[1000:], RowKey(("id",))))
+    )
+    assert newer.including(older).recall(TABLE)[0].all()
