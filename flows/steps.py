@@ -65,7 +65,8 @@ class TaskSteps(Steps):
             with cluster(self.dask_address, data) as remote:
                 yield remote
             return
-        threads: ThreadPoolTaskRunner[Any] = ThreadPoolTaskRunner(max_workers=recipe.workers)
+        solver = SharedSolver(data, recipe)
+        threads: ThreadPoolTaskRunner[Any] = ThreadPoolTaskRunner(max_workers=solver.threads)
         # The solver closes first, which stops the chains that the runner would otherwise wait for.
-        with threads as runner, SharedSolver(data, recipe) as solver:
+        with threads as runner, solver:
             yield runner, solver

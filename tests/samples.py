@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -60,6 +61,7 @@ original, calls = getattr(owner, name), []
 def sabotaged(*args, **kwargs):
     calls.append(1)
     if len(calls) == int(call):
+        open("sabotaged", "w").close()
         exec(action)
     return original(*args, **kwargs)
 setattr(owner, name, sabotaged)
@@ -70,7 +72,9 @@ main()
 
 def sabotaged(target, action, data, *flags, call=1, **env):
     command = [sys.executable, "-c", SABOTAGE, target, str(call), action, "train", str(data), *TRAIN, *flags]
-    return subprocess.run(command, env=environment(**env), capture_output=True, text=True, timeout=200)
+    done = subprocess.run(command, env=environment(**env), capture_output=True, text=True, timeout=200)
+    Path("sabotaged").unlink()  # it is there only if the call came
+    return done
 
 
 def training_set(learner=None, classes=2, weights=None, rows=300):

@@ -22,7 +22,7 @@ from support import customers, real_data
 import churn_core.estimator
 import churn_core.method.workers
 from churn_core import StableClassifier
-from churn_core.errors import InputError
+from churn_core.errors import DechurnError, InputError
 from churn_core.models.families import PRESETS, make_learner
 
 TABLE = customers(1500).sample(frac=1, random_state=0)
@@ -38,7 +38,7 @@ def test_scikit_learn_conformance(estimator, check):
 
 
 def test_the_docstring_example_runs():
-    assert doctest.testmod(churn_core.estimator).failed == 0
+    assert doctest.testmod(churn_core.estimator) == (0, 5)
 
 
 @pytest.mark.parametrize("operator", [None, "diplopia"])
@@ -204,3 +204,21 @@ def test_ridge_on_nomao_churns_at_most_three_quarters_as_much_as_plain_fits():
     ratio, accuracy_change = np.mean(figures, axis=0)
     assert ratio <= 0.75
     assert accuracy_change >= -0.001
+
+
+def test_the_learner_gets_the_columns_in_the_frames_order():
+    numbers = X[["usage", "age"]]
+    expected = Ridge().fit(StandardScaler().fit_transform(numbers), np.where(y == "stay", 1, -1)).coef_
+    assert StableClassifier(chains=0).fit(numbers, y).estimator_.coef_ == pytest.approx(expected)
+
+
+def test_a_column_of_records_draws_a_warning():
+    with pytest.warns(UserWarning, match='"calls" holds records'):
+        StableClassifier(chains=0).fit(X.assign(calls=[{"n": n % 3} for n in range(len(X))]), y)
+
+
+def test_a_pickle_from_a_later_release_is_refused(monkeypatch):
+    stored = pickle.dumps(StableClassifier(chains=0).fit(X, y))
+    monkeypatch.setattr(churn_core.estimator, "MODEL_FORMAT", 1)
+    with pytest.raises(DechurnError, match="Upgrade dechurn"):
+        pickle.loads(stored)

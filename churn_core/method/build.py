@@ -63,7 +63,8 @@ class Steps:
         self, data: TrainingSet, recipe: Recipe, plans: list[tuple[Draw, ...]], start: np.ndarray | None, rehearse: bool
     ) -> Iterator[ChainResult]:
         """In the order of their plans."""
-        with ThreadPoolExecutor(recipe.workers) as threads, SharedSolver(data, recipe) as solver:
+        solver = SharedSolver(data, recipe)
+        with ThreadPoolExecutor(solver.threads) as threads, solver:
             chain = partial(
                 run_chain, solver, recipe.chain_operator, start=start, length=recipe.length, rehearse=rehearse
             )

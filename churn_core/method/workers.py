@@ -6,6 +6,7 @@ import threading
 import time
 import warnings
 from concurrent.futures import BrokenExecutor
+from contextlib import suppress
 from multiprocessing import resource_tracker
 from typing import Any, Self
 
@@ -44,6 +45,9 @@ class SharedSolver:
         self._workers, self._fits = min(recipe.workers, len(recipe.chains)), len(recipe.chains) * recipe.length.expected
         self._untimed, self._thread = threading.Lock(), threading.local()
         self._in_processes = self._closed = False
+        self._cores = threading.Semaphore(self._workers)
+        # Spare chains keep the worker processes busy while results travel.
+        self.threads = self._workers * (1 if self._solver.cheap or self._workers == 1 else 2)
 
     def __enter__(self) -> Self:
         self._limits = threadpool_limits(1)
@@ -57,10 +61,11 @@ class SharedSolver:
         for _ in range(RESTARTS + 1):
             if self._closed:
                 raise DechurnError("The chains were stopped.", "Run again to reuse those that finished.")
-            try:
-                return self._step_elsewhere(*step) if self._in_processes else self._step_here(*step)
-            except BrokenExecutor:
-                continue
+            with self._cores:
+                if not self._in_processes:
+                    return self._step_here(*step)
+            with suppress(BrokenExecutor):
+                return self._step_elsewhere(*step)
         raise DechurnError(
             f"A worker process died {RESTARTS + 1} times on the same step.",
             "It may have run out of memory: try fewer --workers. With --workers 1 the cause shows here.",

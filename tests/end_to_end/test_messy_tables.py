@@ -49,14 +49,17 @@ def _bomb(path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "write",
+    ("write", "limit"),
     [
-        _bomb,
-        lambda path: path.write_text("id,prediction\n1," + "x" * 2**26 + "\n"),
-        lambda path: path.write_text(",".join(f"c{n}" for n in range(100_000)) + "\n" + "1," * 99_999 + "1\n"),
+        (_bomb, "unpacks to more than"),
+        (lambda path: path.write_text("id,prediction\n1," + "x" * 2**26 + "\n"), "line of more than"),
+        (
+            lambda path: path.write_text(",".join(f"c{n}" for n in range(10**5)) + "\n1" + ",1" * 99_999),
+            "100,000 columns",
+        ),
     ],
 )
-def test_files_past_the_limits_are_refused_under_a_cap_on_memory_and_cpu(tmp_path, write):
+def test_files_past_the_limits_are_refused_under_a_cap_on_memory_and_cpu(tmp_path, write, limit):
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (3 * 2**30,) * 2)
         resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
@@ -65,4 +68,4 @@ def test_files_past_the_limits_are_refused_under_a_cap_on_memory_and_cpu(tmp_pat
     done = subprocess.run(
         [*DECHURN, "compare", path, path], env=environment(), preexec_fn=cap, capture_output=True, text=True
     )
-    assert done.returncode == 2, done.stderr
+    assert (done.returncode, limit in done.stderr) == (2, True), done.stderr

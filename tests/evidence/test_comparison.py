@@ -20,3 +20,7 @@ def test_classes_are_matched_by_name_across_types():
 def test_smooth_churn_by_hand():
     old, new, signs = np.array([0.25, -1.0, 2.0]), np.array([0.5, 0.25, 3.0]), np.array([1, -1, 1])
     assert smooth_churn(old, new, signs, gamma=0.5) == pytest.approx((0.5 + 1 + 0) / 3)
+
+
+def test_exact_classes_stay_apart_though_only_one_model_predicts_each():
+    assert [Comparison.of(["yes"], ["Yes"], exact=exact).diffs for exact in (False, True)] == [0, 1]

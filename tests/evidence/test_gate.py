@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from samples import evidence
+from scipy.stats import binomtest
 
 from churn_core.evidence.gate import decide
 from churn_core.evidence.metrics import ACCURACY
@@ -33,3 +34,13 @@ def test_not_worse_promotes_a_tie_only_when_the_margin_is_ruled_out():
         "held",
         "promoted",
     ]
+
+
+@pytest.mark.parametrize(
+    ("wins", "losses", "promote"), [(3, 3, "not-worse"), (30, 31, "not-worse"), (2, 30, "better"), (30, 2, "better")]
+)
+def test_the_deciding_p_value_is_the_reasons_and_p_value_is_always_for_better(wins, losses, promote):
+    verdict = decide(evidence(wins, losses, rows=950, margin=0.01), promote)
+    assert f"(p = {verdict.metrics['deciding_p_value']:.2g})" in verdict.reason
+    assert verdict.metrics["p_value"] == pytest.approx(binomtest(wins, wins + losses, alternative="greater").pvalue)
+    assert decide(evidence(wins, losses), "always").metrics["deciding_p_value"] is None

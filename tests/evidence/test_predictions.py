@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import beta, binom
 from sklearn.metrics import balanced_accuracy_score, recall_score
 from support import environment
 
@@ -15,6 +15,7 @@ from churn_core import compare
 from churn_core.errors import InputError
 from churn_core.evidence import predictions
 from churn_core.tables.reading import read_batches
+from churn_core.tables.roles import LabelOptions
 
 rng = np.random.default_rng(0)
 TRUTH = rng.choice(list("abc"), 600, p=[0.6, 0.3, 0.1])
@@ -36,10 +37,10 @@ def test_figures_match_scikit_learn_and_scipy():
     figures, was, now = result.metrics, OLD == TRUTH, NEW == TRUTH
     assert figures["balanced_accuracy"] == pytest.approx(balanced_accuracy_score(TRUTH, NEW))
     assert [c["recall"] for c in result.to_dict()["classes"]] == pytest.approx(recall_score(TRUTH, NEW, average=None))
-    assert (figures["churn_low"], figures["churn_high"]) == pytest.approx(
-        binomtest(sum(OLD != NEW), 600).proportion_ci()
-    )
-    low = binomtest(sum(now & ~was), sum(now != was)).proportion_ci().low
+    diffs = sum(OLD != NEW)
+    tails = binom.sf(diffs - 1, 600, figures["churn_low"]), binom.cdf(diffs, 600, figures["churn_high"])
+    assert tails == pytest.approx((0.025, 0.025))
+    low = beta.ppf(0.025, sum(now & ~was), sum(was & ~now) + 1)
     assert figures["wlr_low"] == pytest.approx(low / (1 - low))
     assert figures["negative_flip_rate"] == pytest.approx((was & ~now).mean())
     assert (figures["btc"], figures["bec"]) == pytest.approx((now[was].mean(), (~now[~was]).mean()))
@@ -86,3 +87,38 @@ def test_the_command_on_files_imports_no_server_and_changes_nothing(tmp_path):
     output = subprocess.check_output([sys.executable, "-c", code, "compare", *files, "--json"], env=env, cwd=tmp_path)
     assert json.loads(output)["metrics"]["churn"] == (OLD != NEW).mean()
     assert sorted(tmp_path.iterdir()) == files
+
+
+def test_another_spelling_of_a_class_is_no_diff_either_way_round_unless_labels_are_exact():
+    plain = ["yes"] * 60 + ["no"] * 40
+    mixed = ["Yes"] * 19 + plain[19:]
+    for old, new in ((mixed, plain), (plain, mixed)):
+        result = compare(old, new, plain)
+        assert (result.metrics["diffs"], result.metrics["accuracy"], result.verdict.decision) == (0, 1, "held")
+        assert "--exact-labels" in result.notes[0]
+        exact = compare(old, new, plain, options=LabelOptions(exact_labels=True)).metrics
+        assert (exact["wins"], exact["losses"]) == ((19, 0) if old is mixed else (0, 19))
+
+
+def test_files_and_arrays_agree_beyond_one_batch(tmp_path):
+    old, new, labels = (np.resize(values, 200_001).astype(object) for values in (OLD, NEW, TRUTH))
+    expected = ((old != new).sum(), ((new == labels) & (old != labels)).sum())
+    old[-1], labels[:1000] = old[-1].upper(), np.char.upper(labels[:1000].astype(str))
+    files = [write(tmp_path / f"{n}.csv", prediction=values) for n, values in enumerate((old, new, labels))]
+    results = [compare(*inputs).metrics for inputs in ((old, new, labels), files, (files[0], new, files[2]))]
+    assert results[0] == results[1] == results[2]
+    assert (results[0]["diffs"], results[0]["wins"]) == expected
+
+
+def test_series_with_one_index_in_two_orders_are_matched_by_it():
+    old, truth = pd.Series(OLD, IDS), pd.Series(TRUTH, IDS)
+    result = compare(old, old[::-1], truth.sample(frac=1, random_state=0))
+    assert (result.metrics["churn"], result.metrics["accuracy"]) == (0, (OLD == TRUTH).mean())
+    assert "matched by index" in result.notes[0]
+
+
+def test_fresh_series_of_predictions_stay_in_the_order_of_shuffled_labels():
+    labels = pd.Series(TRUTH).sample(frac=1, random_state=0)
+    result = compare(pd.Series(OLD[labels.index]), pd.Series(NEW[labels.index]), labels)
+    assert result.metrics["accuracy"] == (NEW == TRUTH).mean()
+    assert "matched by their order" in result.notes[0]

@@ -1,10 +1,14 @@
+import doctest
+import math
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
-from scipy.stats import binomtest, norm
+from scipy.stats import norm
 
+from churn_core.evidence import significance
 from churn_core.evidence.significance import WinLoss, diffs_needed, min_wins, not_worse_p_value, true_wlr_needed
 
 quick = settings(max_examples=60, derandomize=True, deadline=None)
@@ -29,9 +33,9 @@ def test_sample_size_for_95_percent_power(wlr, diffs):
 
 
 @quick
-@given(st.integers(0, 3000), st.integers(1, 3000))
-def test_p_value_is_scipys_one_sided_test(wins, losses):
-    expected = binomtest(wins, wins + losses, alternative="greater").pvalue
+@given(st.integers(0, 600), st.integers(1, 600))
+def test_p_value_is_the_binomial_tail(wins, losses):
+    expected = sum(math.comb(wins + losses, k) for k in range(losses + 1)) / 2 ** (wins + losses)
     assert WinLoss(wins, losses).p_value == pytest.approx(expected, rel=1e-8, abs=1e-250)
 
 
@@ -61,3 +65,7 @@ def test_not_worse_is_the_score_test_at_the_constrained_likelihood():
 
 def test_no_diffs_on_few_rows_does_not_prove_a_small_margin():
     assert not_worse_p_value(WinLoss(0, 0), 50, 0.005) > 0.05 > not_worse_p_value(WinLoss(0, 0), 1000, 0.005)
+
+
+def test_the_docstring_example_runs():
+    assert doctest.testmod(significance) == (0, 1)

@@ -34,6 +34,7 @@ def test_a_cluster_gives_the_local_result_though_a_worker_is_killed(home, months
                 run.poll() is not None or (list((home / "cache").glob("*/1.pkl")) and all(client.processing().values()))
             )
         )
+        assert run.poll() is None, (tmp_path / "train.log").read_text()  # or no worker would be missed
         workers[0].kill()
         assert run.wait(200) == 0, (tmp_path / "train.log").read_text()
         assert not any(

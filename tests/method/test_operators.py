@@ -1,7 +1,10 @@
+import pickle
+
 import numpy as np
 import pytest
 
-from churn_core.method.operators import Operator
+from churn_core.config import TrainSettings
+from churn_core.method.operators import OPERATORS, Operator
 from churn_core.models.scores import widen
 
 
@@ -32,3 +35,10 @@ def test_rows_of_a_new_class_keep_their_full_label():
     anchor = np.array([[0.5, -0.5, np.nan], [0.5, -0.5, np.nan]])
     targets = Operator().targets(anchor, np.array([0, 2]), 3)
     assert targets == pytest.approx(np.array([[0.75, -0.75, -1], [-1, -1, 1]]))
+
+
+@pytest.mark.parametrize("name", OPERATORS)
+def test_an_operator_keeps_its_class_through_a_pickle_and_the_help_names_it(name):
+    operator = pickle.loads(pickle.dumps(Operator(name, 0.3)))
+    assert (type(operator), operator) == (OPERATORS[name], Operator(name, 0.3))
+    assert name in TrainSettings.model_fields["operator"].description

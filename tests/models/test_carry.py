@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pytest
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier, RandomForestRegressor
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsClassifier
 from support import customers
@@ -90,3 +91,29 @@ def test_carry_is_refused_when_a_column_is_dropped_and_auto_says_so():
     v2 = StableClassifier(operator="auto", anchor=v1, drop=["age"]).fit(*month(1))
     assert "not eligible" in v2.choice_.explanation
     assert len(v2.predict(ROWS.drop(columns="age"))) == len(ROWS)
+
+
+@pytest.mark.parametrize(
+    ("learner", "members"), [(Ridge(), 1), (HistGradientBoostingRegressor(max_iter=3), MAX_MEMBERS)]
+)
+def test_the_bound_holds_and_rows_are_known_when_an_arrays_columns_shift(learner, members):
+    X = np.random.default_rng(0).normal(size=(200, 11))
+    y, model = X[:, -1] > 0, None
+    for width in range(1, 12):
+        before = model and model.decision_function(X[:, 1 - width :])
+        model = StableClassifier(learner, operator="carry", anchor=model, anchor_columns=range(1, width), chains=0)
+        model.fit(X[:, -width:], y)
+    assert len(getattr(model.model_, "members", [model])) == len(model.model_.parts()) == members
+    assert np.corrcoef(before, model.decision_function(X))[0, 1] > 0.95
+    wider = np.column_stack([X[::-1, 0], X])
+    auto = StableClassifier(learner, operator="auto", anchor=model, anchor_columns=range(1, 12)).fit(wider, y)
+    assert "may have seen them" in auto.choice_.explanation
+
+
+def test_an_estimator_remembers_the_rows_of_the_versions_that_it_carries():
+    (old, old_y), (new, new_y) = month(0), month(1)
+    v1 = StableClassifier(chains=0).fit(old.drop(columns="age"), old_y)
+    for operator, unseen in (("carry", 0), ("rcp", 500)):
+        v2 = StableClassifier(operator=operator, anchor=FrozenEstimator(v1)).fit(new, new_y)
+        v3 = StableClassifier(operator="carry", anchor=v2).fit(*month(3))
+        assert [v3.rows_.unseen(rows).sum() for rows in (old, new, ROWS)] == [unseen, 0, 500]

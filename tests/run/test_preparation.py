@@ -69,3 +69,17 @@ def test_too_many_classes_or_chains_are_refused(tmp_path):
         prepared(customers(4000).assign(label=[f"c{number % 1001}" for number in range(4000)]), tmp_path)
     with pytest.raises(ValueError, match="less than or equal to 1000"):
         prepared(TABLE, tmp_path, chains=1001)
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "jsonl"])
+def test_records_and_lists_in_cells_are_left_out_with_a_note(tmp_path, suffix):
+    table = TABLE.assign(calls=[{"minutes": n % 7} for n in range(400)], tags=[["a", "b"][: n % 3] for n in range(400)])
+    path = tmp_path / f"t.{suffix}"
+    table.to_parquet(path) if suffix == "parquet" else table.to_json(
+        path, orient="records", lines=True, date_format="iso"
+    )
+    settings = TrainSettings(data=str(path), target="label", id="id", model="m")
+    inputs = prepare(settings, None)
+    assert list(inputs.train.features) == ["age", "spend", "plan", "joined", "usage"]
+    assert inputs.notes[0].startswith('Left out, as nested records or lists: "calls", "tags"')
+    assert "tags" in prepare(settings.updated(keep=["tags"]), None).train.features

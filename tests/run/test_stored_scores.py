@@ -1,8 +1,11 @@
+import numpy as np
 import pandas as pd
 import pytest
-from support import load, train
+from support import customers, load, train
 
+from churn_core.config import TrainSettings
 from churn_core.errors import InputError
+from churn_core.run.preparation import prepare
 
 
 def test_stored_scores_stand_in_for_a_champion_whose_column_is_gone(home, months):
@@ -19,3 +22,16 @@ def test_stored_scores_stand_in_for_a_champion_whose_column_is_gone(home, months
     pd.read_csv("scores.csv").assign(score=lambda t: 1 - t["score"]).to_csv("flipped.csv", index=False)
     with pytest.raises(InputError, match='name the column "score_leave"'):
         train("without.csv", anchor_scores="flipped.csv")
+
+
+def test_stored_scores_are_read_with_the_runs_flags(tmp_path):
+    table = customers(200)
+    p = np.where(table["label"] == "stay", 0.6, 0.1) + np.arange(200) / 1000
+    table[["id"]].assign(score=np.where(table.index % 40, p, -999)).to_csv(tmp_path / "scores.csv", index=False)
+    table.to_csv(tmp_path / "t.csv", index=False, sep=";", decimal=",")
+    files = {"data": str(tmp_path / "t.csv"), "anchor_scores": str(tmp_path / "scores.csv")}
+    settings = TrainSettings(target="label", id="id", model="m", sep=";", decimal=",", **files)
+    scores = prepare(settings.updated(na=["-999"]), None).anchor.scores(table)[:, 1]
+    assert scores == pytest.approx(np.where(table.index % 40, 2 * p - 1, np.nan), nan_ok=True)
+    with pytest.raises(InputError, match="pass --na -999"):
+        prepare(settings, None)

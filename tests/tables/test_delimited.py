@@ -161,3 +161,10 @@ def test_adult_needs_only_names(file, rows, unknown):
     table = read_table(RAW / file, ReadOptions(names=list("abcdefghijklmno")))
     assert len(table.frame) == rows and table.frame["b"].isna().sum() == unknown
     assert list(table.schema.values()).count("number") == 6
+
+
+@pytest.mark.parametrize("sep", [",", " "])
+def test_a_bare_na_among_quoted_labels_is_missing_and_a_quoted_one_is_a_value(read, sep):
+    text = '"n","m","y"\n1,2,"EU"\n2,3,NA\n3,4,"NA"\n'.replace(",", sep)
+    assert read(text, verbatim=["y"]).frame["y"].fillna("-").tolist() == ["EU", "-", "NA"]
+    assert read(text.replace('"', ""), verbatim=["y"]).frame["y"].tolist() == ["EU", "NA", "NA"]

@@ -91,3 +91,9 @@ def test_dates_of_every_spelling_agree(value):
 )
 def test_kinds(values, kind):
     assert learn_frame(values.to_frame("x"), {}, Conventions())[1] == {"x": kind}
+
+
+@pytest.mark.parametrize(("value", "kind"), [("13.5%", "number"), ("$1,234.50", "number"), ("n.d.", "text")])
+def test_written_numbers_are_numbers_as_in_a_file_and_a_stray_word_is_no_refusal(value, kind):
+    frame = pd.DataFrame({"x": [value, *(f"{n}.5" for n in range(30))]})
+    assert learn_frame(frame, {}, Conventions())[1] == {"x": kind}

@@ -41,3 +41,19 @@ def test_a_continuous_target_is_refused():
 def test_sparse_labels_of_many_known_classes_are_not_taken_for_ids():
     names = [f"c{n}" for n in range(100)]
     assert len(labels(names, known=names).classes) == 100
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "codes", "note"),
+    [
+        (["0", "1", "NA"], {}, [0, 1, -1], "read as no label"),
+        (["No", "Yes", "NULL"], {}, [0, 1, -1], "read as no label"),
+        (["APAC", "EU", "NA"], {}, [0, 1, 2], 'pass --na "NA"'),
+        (["no", "yes", "N/A"], {"known": ["N/A", "no", "yes"]}, [1, 2, 0], "read as a class"),
+        (["no", "yes", "N/A"], {"exact": True}, [1, 2, 0], ""),
+    ],
+)
+def test_a_mark_for_missing_is_no_class_beside_numbers_or_yes_and_no(values, options, codes, note):
+    found = labels(values, **options)
+    assert found.codes.tolist() == codes
+    assert note in "".join(found.notes)

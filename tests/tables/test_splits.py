@@ -60,3 +60,17 @@ def test_a_carried_versions_rows_are_remembered_under_its_own_key():
         for rows, key in ((TABLE[:1000], VALUES), (TABLE[1000:], RowKey(("id",))))
     )
     assert newer.including(older).recall(TABLE)[0].all()
+
+
+@pytest.mark.parametrize("older", [50, 995, 0])
+def test_too_few_times_still_give_a_hold_out_of_the_newest_rows_and_about_the_right_size(older):
+    table = TABLE[:1000].assign(day=np.arange(1000) >= older)
+    held, (note,) = hold_out(table, VALUES, 0.2, time="day")
+    assert held.sum() == 200
+    assert table["day"][held].sum() == min(200, 1000 - older)
+    assert 'share one "day"' in note
+
+
+def test_too_few_groups_for_the_share_draw_a_note():
+    held, notes = hold_out(TABLE.assign(shop="only"), VALUES, 0.2, group="shop")
+    assert notes == [f"{held.mean():.0%} of the rows are held out, not 20%: there are too few groups."]

@@ -1,0 +1,110 @@
+"""A row's prediction depends on the row and the model alone: not on its batch, and not on its route."""
+
+import json
+from pathlib import Path
+
+import mlflow
+import numpy as np
+import pandas as pd
+import pytest
+from support import load, train
+
+from churn_core import StableClassifier
+from churn_core.config import PredictSettings
+from churn_core.errors import DechurnError, InputError
+from churn_core.models import storage
+from churn_core.run.prediction import predict_file
+
+rng = np.random.default_rng(0)
+VALUES, DAYS = (
+    rng.normal(size=600).round(3),
+    pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 365, 600), "D"),
+)
+POSITIVE = (VALUES > -0.5).astype(int)
+
+
+def launch(x, label=POSITIVE, sep=",", **settings):
+    pd.DataFrame({"x": x, "zero": 0, "label": label}).to_csv("train.csv", index=False, sep=sep)
+    return train("train.csv", id=None, keep=["x"], promote="always", **settings)
+
+
+def by_command(cells, sep=",", **flags):
+    pd.DataFrame({"x": cells, "zero": 0}).to_csv("rows.csv", index=False, sep=sep)
+    predict_file(load(), PredictSettings(data="rows.csv", model="m", output="out.csv", **flags))
+    return pd.read_csv("out.csv")["prediction"].tolist()
+
+
+def by_mlflow(cells):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{Path('home/mlflow.db').resolve()}")
+        served = mlflow.pyfunc.load_model("models:/m@champion")
+    return served.predict(pd.DataFrame({"x": cells, "zero": 0})).tolist()
+
+
+ROUTES = (by_command, by_mlflow)
+
+
+def test_a_mark_for_missing_goes_with_the_model_and_its_successors(home):
+    cells = np.where(np.arange(600) % 10, VALUES, -999)
+    launch(cells, na=["-999"])
+    for operator in ("carry", "rcp"):
+        for route in ROUTES:
+            assert route([-999, np.nan, -3]) == route(["-999.0", None, "-3"]) == [1, 1, 0]
+        launch(cells, operator=operator, learner="boosting")
+    successor = StableClassifier(anchor=load().model).fit(pd.DataFrame({"x": cells, "zero": 0}), POSITIVE)
+    assert successor.predict(pd.DataFrame({"x": [-999, -3], "zero": 0})).tolist() == [1, 0]
+    launch(cells, na=[""], operator="none")
+    assert load().model.read(pd.DataFrame({"x": [-999], "zero": 0}))["x"].tolist() == [-999]
+
+
+def test_an_unclear_date_is_read_as_in_training_whatever_is_beside_it(home):
+    late = (DAYS.month > 6).astype(int)
+    launch(DAYS.strftime("%d/%m/%Y"), late)
+    for route in ROUTES:
+        assert route(["02/11/2024"]) == route(["02/11/2024", "25/01/2024"])[:1] == route(["2024-11-02"]) == [1]
+        with pytest.raises(InputError, match=r'"01/25/2024", with the month first, but the model reads "02/11/2024"'):
+            route(["02/11/2024", "01/25/2024"])
+    assert by_command(["02/11/2024", "01/25/2024"], date_format="%m/%d/%Y") == [0, 0]
+
+    unclear = DAYS.day <= 12
+    assert launch(DAYS[unclear].strftime("%d/%m/%Y"), late[unclear]).metrics["anchor_accuracy"] > 0.9
+    launch(DAYS.strftime("%m/%d/%Y"), late, operator="none")  # a training table that proves another order starts anew
+    assert by_command(["02/11/2024"]) == by_mlflow(["02/11/2024"]) == [0]
+
+
+def test_a_model_that_met_no_such_dates_takes_a_files_word_but_not_a_neighbouring_requests(home):
+    launch(DAYS, (DAYS.month > 6).astype(int))
+    assert by_command(["02/11/2024", "25/01/2024"]) == [1, 0]
+    for route, cells in ((by_command, ["02/11/2024"]), (by_mlflow, ["02/11/2024", "25/01/2024"])):
+        with pytest.raises(InputError, match="could have the day first or the month first"):
+            route(cells)
+
+
+@pytest.mark.parametrize(
+    ("written", "sep", "cells", "expected"),
+    [
+        (lambda v: f"{10 * v + 13:.2f}%", ",", ["13.5%", "0.135", "2%"], [1, 1, 0]),
+        (lambda v: f"{v + 2:.3f}".replace(".", ","), ";", ["1,234", "1,634", "1.234"], [0, 1, 0]),
+        (lambda v: f"${1000 * v + 5000:,.0f}", ",", ["4,234", "$4,634", "4634"], [0, 1, 1]),
+        (lambda v: f"{1000 * v + 5000:_.2f}".replace(".", ",").replace("_", "."), ";", ["4.234", "4.634"], [0, 1]),
+    ],
+)
+def test_a_written_number_alone_is_read_as_in_training(home, written, sep, cells, expected):
+    launch(list(map(written, VALUES)), sep=sep)
+    for route in ROUTES:
+        assert [route([cell])[0] for cell in cells] == expected
+
+
+def test_a_carried_version_gets_the_rows_as_its_successor_reads_them(home):
+    late = (DAYS.month > 6).astype(int)
+    launch(DAYS, late, learner="boosting")
+    launch(DAYS.strftime("%d/%m/%Y"), late, operator="carry", alpha=0.9)
+    assert by_mlflow(["02/11/2024", "11/02/2024"]) == [1, 0]
+
+
+def test_a_release_that_knows_no_conventions_refuses_the_model(home, monkeypatch):
+    launch(VALUES)
+    assert json.loads(next(home.rglob("card.json")).read_text())["format"] == 2
+    monkeypatch.setattr(storage, "MODEL_FORMAT", 1)
+    with pytest.raises(DechurnError, match="Upgrade dechurn"):
+        load()
