@@ -14,6 +14,8 @@ from churn_core.models.model import Classifier
 from churn_core.models.storage import Card
 from churn_core.progress import progress
 from churn_core.run.prediction import read_for
+from churn_core.tables.reading import forced_kinds
+from churn_core.tables.schema import match_columns
 from churn_core.tasks.base import step
 from churn_core.tasks.store.connection import Store
 from churn_core.tasks.store.loading import read_folder
@@ -33,7 +35,9 @@ def load_source(store: Store, settings: AdoptSettings) -> tuple[Classifier, Card
         table = next(read_for(model, settings.data, settings, rows=SAMPLE_ROWS))
         sample, conventions = table.frame, table.conventions
     if isinstance(model, Foreign):  # a model of ours has the conventions of its own training rows
-        model = replace(model, conventions=conventions)
+        forced = forced_kinds(settings)
+        kinds = {column: forced[name] for name, column in match_columns(forced, model.columns).items()}
+        model = replace(model, kinds=model.kinds | kinds, conventions=conventions)
     if sample is not None:
         model.predict(sample)
     return model, card, sample

@@ -17,6 +17,7 @@ class Conventions:
     na: tuple[str, ...] = ()
     date_format: str | None = None
     styles: dict[tuple[str, str], str] = field(default_factory=dict)
+    code_page: str | None = None  # of text that is not Unicode
     first_year: int = 1950  # of the hundred in which a two-digit year falls
     recorded: bool = True
 
@@ -24,7 +25,7 @@ class Conventions:
         """A copy with the flags on top. An empty `--na` first clears the marks."""
         marks = [*(() if "" in options.na else self.na), *(mark.strip() for mark in options.na)]
         na, date_format = tuple(dict.fromkeys(filter(None, marks))), options.date_format or self.date_format
-        return Conventions(na, date_format, dict(self.styles), self.first_year)
+        return replace(self, na=na, date_format=date_format, styles=dict(self.styles), recorded=True)
 
     def renamed(self, names: Mapping[str, str]) -> "Conventions":
         styles = {(names[column], mark): style for (column, mark), style in self.styles.items() if column in names}

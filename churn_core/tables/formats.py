@@ -79,7 +79,7 @@ def _blocks(stream: Any, file: str, request: Request) -> Iterator[Block]:
         if head.startswith(b"PK"):
             return _read_workbook(seekable, file, request)
         return _read_arrow(seekable, file, request, parquet=head.startswith(b"PAR1"))
-    text = Text(stream, file, request.options.encoding, request.notes)
+    text = Text(stream, file, request)
     if text.pending.startswith("version https://git-lfs"):
         raise InputError(f"{file} is a Git LFS pointer, not the data.", "Run git lfs pull.")
     if re.match(r"\s*<(!doctype|html|\?xml)", text.pending, re.I):

@@ -21,7 +21,7 @@ SAMPLE_ROWS = 200
 Row = list[str]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Request:
     """What a format's reader is told. ``known``, ``verbatim`` and ``only`` hold folded column names."""
 
@@ -30,6 +30,7 @@ class Request:
     verbatim: frozenset[str]
     only: frozenset[str] | None
     notes: list[str]
+    code_page: str | None  # the model's, and then the file's
 
     def hits(self, row: Row) -> int:
         """Count the known column names in a row."""

@@ -117,11 +117,11 @@ class _Reader:
         only: Iterable[str] | None = None,
         ignore: Iterable[str] = (),
     ) -> None:
-        schema = schema or {}
+        schema, conventions = schema or {}, conventions or Conventions()
         self.name, self.verbatim, ignore = display_name(source), list(verbatim), list(ignore)
         only = None if only is None else list(only)
         self.known = list(dict.fromkeys([*self.verbatim, *schema, *expect, *ignore, *(only or ())]))
-        self.forced = _forced_kinds(options)
+        self.forced = forced_kinds(options)
         self.notes: list[str] = []
         self.request = Request(
             options,
@@ -129,9 +129,10 @@ class _Reader:
             verbatim=frozenset(map(fold, self.verbatim)),
             only=None if only is None else frozenset(map(fold, only)),
             notes=self.notes,
+            code_page=conventions.code_page,
         )
         self.as_text: Schema = dict.fromkeys([*self.verbatim, *ignore], "text")
-        self.parser = ColumnParser(schema | self.as_text, options, conventions or Conventions(), extent, set(ignore))
+        self.parser = ColumnParser(schema | self.as_text, options, conventions, extent, set(ignore))
         self.parts = find_parts(source, self.notes)
         self.columns: dict[str, None] = {}
         self.fixed = False
@@ -227,11 +228,14 @@ class _Reader:
         if absent and self.request.only is None:
             notes.append(f"--text, --number or --date names {listed(sorted(absent))}, which {self.name} lacks.")
         schema = {name: self.parser.kinds[name] for name in self.columns}
-        frame, conventions = pd.DataFrame(values, index), self.parser.conventions
+        frame, conventions = (
+            pd.DataFrame(values, index),
+            replace(self.parser.conventions, code_page=self.request.code_page),
+        )
         return Table(frame, schema, tuple(dict.fromkeys(notes)), self.name, native, conventions, nested)
 
 
-def _forced_kinds(options: ReadOptions) -> Schema:
+def forced_kinds(options: ReadOptions) -> Schema:
     forced: Schema = {}
     given: dict[Kind, list[str]] = {"text": options.text, "number": options.number, "date": options.date}
     for kind, names in given.items():

@@ -11,6 +11,7 @@ import chardet
 import filetype
 
 from churn_core.errors import InputError
+from churn_core.tables.layout import Request
 from churn_core.tables.limits import MAX_ROW_BYTES
 
 CHUNK_BYTES = 4 << 20
@@ -36,9 +37,9 @@ def detect_encoding(data: bytes) -> str | None:
 class Text:
     """A file's text, handed out in whole lines that end in a line feed. `pending` is read but not yet handed out."""
 
-    def __init__(self, stream: Any, file: str, encoding: str | None, notes: list[str]) -> None:
-        self._file, self._notes = file, notes
-        self._pieces = self._whole_lines(self._decoded(stream, encoding))
+    def __init__(self, stream: Any, file: str, request: Request) -> None:
+        self._file, self._request = file, request
+        self._pieces = self._whole_lines(self._decoded(stream, request.options.encoding))
         self._lines = io.StringIO()  # the rest of a chunk whose first lines were asked for one by one
         self.pending = next(self._pieces, "").lstrip("\ufeff")
 
@@ -75,8 +76,11 @@ class Text:
                 f"{self._file} is not a table in a format that dechurn reads.",
                 "Save it as CSV, Parquet, Feather, JSON Lines or xlsx. If it is text, pass --encoding.",
             )
-        if guessed and not encoding.startswith("utf"):
-            self._notes.append(f"The text is not UTF-8, so it was read as {encoding} (--encoding).")
+        if not encoding.lower().startswith("utf"):
+            if guessed:  # a few rows say less about the code page than the model's training table did
+                encoding = self._request.code_page or encoding
+                self._request.notes.append(f"The text is not UTF-8, so it was read as {encoding} (--encoding).")
+            self._request.code_page = encoding
         try:
             return codecs.getincrementaldecoder(encoding)()
         except LookupError as error:

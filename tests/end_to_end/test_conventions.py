@@ -3,15 +3,20 @@
 import json
 from pathlib import Path
 
+import joblib
 import mlflow
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 from support import load, train
 
 from churn_core import StableClassifier
-from churn_core.config import PredictSettings
+from churn_core.config import AdoptSettings, PredictSettings
 from churn_core.errors import DechurnError, InputError
+from churn_core.flows.manage import adopt
 from churn_core.models import storage
 from churn_core.run.prediction import predict_file
 
@@ -100,6 +105,23 @@ def test_a_carried_version_gets_the_rows_as_its_successor_reads_them(home):
     launch(DAYS, late, learner="boosting")
     launch(DAYS.strftime("%d/%m/%Y"), late, operator="carry", alpha=0.9)
     assert by_mlflow(["02/11/2024", "11/02/2024"]) == [1, 0]
+
+
+def test_a_few_rows_are_read_in_the_code_page_of_the_training_table(home):
+    table = pd.DataFrame({"x": np.where(POSITIVE, "Kraków", "Gdańsk"), "zero": 0, "label": POSITIVE})
+    table.to_csv("train.csv", index=False, encoding="cp1250")
+    train("train.csv", id=None, encoding="cp1250", learner="logistic")
+    table[table["label"] == 0][:1].to_csv("rows.csv", index=False, encoding="cp1250")
+    predict_file(load(), PredictSettings(data="rows.csv", model="m", output="out.csv", id="x"))
+    assert pd.read_csv("out.csv").to_numpy().tolist() == [["Gdańsk", 0]]
+
+
+def test_an_adopted_model_keeps_the_reading_flags_that_it_was_adopted_with(home):
+    rows = pd.DataFrame({"x": VALUES, "zero": 0})
+    joblib.dump(make_pipeline(SimpleImputer(), LogisticRegression()).fit(rows, POSITIVE), "own.joblib")
+    adopt(AdoptSettings(source="own.joblib", model="m", na=["-999"], number=["X"]))
+    assert by_command([-999, -3]) == by_mlflow([-999, -3]) == by_command(["007", "-3"]) == [1, 0]
+    assert load().model.schema == {"x": "number"}
 
 
 def test_a_release_that_knows_no_conventions_refuses_the_model(home, monkeypatch):
