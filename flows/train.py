@@ -20,7 +20,7 @@ from churn_core.outcome import Outcome
 from churn_core.processes import exit_with
 from churn_core.progress import progress
 from churn_core.run.evaluation import lacks_labels
-from churn_core.run.identity import candidate_key, digest, run_key
+from churn_core.run.identity import candidate_keys, digest, run_keys
 from churn_core.run.inputs import RunInputs
 from churn_core.run.settings import recipe_for, with_inherited_roles
 from churn_core.settings_file import load_settings
@@ -86,8 +86,8 @@ def _attempt(registry: Registry, settings: TrainSettings) -> Outcome:
         )
         if skip:
             return write_report(registry, run, publish(registry, run, outcome), list)
-        key = run_key(settings, inputs)
-        run.log(params=_parameters(settings, recipe) | tags, run_key=key, candidate_key=candidate_key(settings, inputs))
+        key, learned = run_keys(settings, inputs)[0], candidate_keys(settings, inputs)[0]
+        run.log(params=_parameters(settings, recipe) | tags, run_key=key, candidate_key=learned)
         steps = TaskSteps(
             ChainCache(digest(key, version, inputs.eval_fingerprint, registry.store.uri)), settings.dask_address
         )

@@ -9,7 +9,7 @@ from prefect.states import Crashed
 
 from churn_core.config import TrainSettings
 from churn_core.models.champion import Champion
-from churn_core.run.identity import candidate_key, run_key
+from churn_core.run.identity import candidate_keys, run_keys
 from churn_core.run.inputs import RunInputs
 from churn_core.run.preparation import prepare
 from churn_core.tasks.base import step
@@ -41,14 +41,14 @@ def reason_to_skip(registry: Registry, settings: TrainSettings, inputs: RunInput
     could_start_trial = settings.promote in ("better", "not-worse") and inputs.evaluation.labels.isna().any()
     if trial and trial.state == "pending" and could_start_trial:
         return "A trial is waiting for labels: finish it with dechurn review, or replace it with --force."
-    key = candidate_key(settings, inputs)
+    keys = candidate_keys(settings, inputs)
     for version in registry.versions():
-        if tag(version, "rolled_back") and tag(version, "candidate_key") == key:
+        if tag(version, "rolled_back") and tag(version, "candidate_key") in keys:
             return (
                 f"This data and these settings made version {version.version}, which was rolled back. "
                 "--force trains anyway."
             )
-    for run in registry.history.decided(run_key=run_key(settings, inputs)):
+    for run in (run for key in run_keys(settings, inputs) for run in registry.history.decided(run_key=key)):
         earlier = registry.history.entry(run)
         if trial and trial.state == "void" and trial.start.run_id == earlier.run_id:
             continue

@@ -63,7 +63,10 @@ def _predictions(old: Champion, new: Champion, settings: CompareSettings, notes:
     ]
     trained = 0
     # Each version reads the table by its own conventions.
-    batches = (read_for(each.model, str(settings.data), settings, filter(None, roles.values())) for each in (old, new))
+    batches = (
+        read_for(each.model, str(settings.data), settings, roles.get("id"), filter(None, roles.values()))
+        for each in (old, new)
+    )
     for before, table in zip(*batches, strict=True):
         require_columns(table.frame, required, table.name)
         frames = {"old": (old, before.frame), "new": (new, table.frame)}

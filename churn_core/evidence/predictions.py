@@ -45,7 +45,8 @@ def compare(
         True classes, in `target` for a table. They may be partial.
     id : str, optional
         The column to join on. The default is "id" if all tables have one, and else the order of the rows.
-        pandas objects that have the same index in another order are matched by it.
+        pandas objects that have the same index in another order are matched by it, unless one of them has the
+        default index. A note says which happened.
     group : str, optional
         A column of `labels` whose rows are not independent: each group then casts one vote in the test.
     options : LabelOptions, optional
@@ -88,20 +89,17 @@ def _aligned(given: dict[str, Any], id: str, notes: list[str]) -> dict[str, Any]
         for role, data in given.items()
         if isinstance(data, pd.Series) or (isinstance(data, pd.DataFrame) and not match_columns([id], data))
     }
-    for role, data in list(indexed.items())[1:]:
-        first = next(iter(indexed.values())).index
-        if data.index.equals(first) or len(data) != len(first):
-            continue
-        same_rows = first.is_unique and data.index.is_unique and data.index.isin(first).all()
-        unnumbered = [index.equals(pd.RangeIndex(len(first))) for index in (first, data.index)]
-        # pd.Series(model.predict(X)) is in the order of shuffled labels, though its index says otherwise.
-        if same_rows and not (role == "label" and unnumbered[0]):
-            given = given | {role: data.reindex(first)}
-            notes.append(f'The index of "{role}" is in another order, so its rows are matched by index.')
-        elif same_rows or not any(unnumbered):
-            notes.append(
-                f'"{role}" has another index, but rows are matched by their order. Reindex it if that is wrong.'
-            )
+    indexes = [data.index for data in indexed.values()]
+    if len({len(index) for index in indexes}) != 1 or all(index.equals(indexes[0]) for index in indexes):
+        return given
+    same_rows = all(index.is_unique and index.isin(indexes[0]).all() for index in indexes)
+    # pd.Series(model.predict(X)) is in the order of a shuffled X, though its index says otherwise.
+    own = [index for index in indexes if not index.equals(pd.RangeIndex(len(index)))]
+    if same_rows and len(own) == len(indexes):
+        notes.append("The inputs have one index in different orders, so rows are matched by index.")
+        return given | {role: data.reindex(indexes[0]) for role, data in indexed.items()}
+    if same_rows or not all(index.equals(own[0]) for index in own):
+        notes.append("The indexes differ, but rows are matched by their order. To match by index, sort_index() first.")
     return given
 
 
@@ -139,7 +137,8 @@ class Source:
             return
         names = next(read_batches(str(data), options, verbatim=wanted, rows=100)).frame.columns
         complete = len(match_columns(wanted, names)) == len(wanted) > 1
-        for table in read_batches(str(data), options, verbatim=[*wanted, *names], only=wanted if complete else None):
+        only = wanted if complete else None
+        for table in read_batches(str(data), options, verbatim=[*wanted, *names], ignore=[self.id], only=only):
             notes.extend(note for note in table.notes if note not in notes)
             yield table.frame
 

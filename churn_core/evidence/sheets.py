@@ -72,7 +72,7 @@ def _read_column(trial: Trial, source: str, options: LabelOptions) -> pd.Series:
     """The filled-in cells of the label column, by id."""
     names = [trial.terms.id_column, trial.terms.target]
     wanted = [*names, *map(inert, names)]
-    table = read_table(source, options, verbatim=wanted, only=wanted)
+    table = read_table(source, options, verbatim=wanted, only=wanted, ignore=[names[0], inert(names[0])])
     frame = table.frame.rename(columns={inert(name): name for name in names})
     require_columns(frame, [("the trial", name) for name in names], table.name)
     frame = frame[names].dropna()

@@ -4,9 +4,8 @@ import os
 import signal
 import threading
 import time
+import traceback
 import warnings
-from concurrent.futures import BrokenExecutor
-from contextlib import suppress
 from multiprocessing import resource_tracker
 from typing import Any, Self
 
@@ -27,9 +26,14 @@ LONG_MINUTES = 1.5
 RESTARTS = 3
 
 
-def _step_in_worker(solver: Solver, *step: Any) -> Scores:
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the parent's fits report it once
-        return solver.step(*step)
+def _step_in_worker(solver: Solver, *step: Any) -> Scores | Exception:
+    """An error is returned. Raised, it would make joblib end the pool under the other chains, and theirs could win."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the parent's fits report it once
+            return solver.step(*step)
+    except Exception as error:
+        error.add_note(traceback.format_exc())
+        return error
 
 
 class SharedSolver:
@@ -64,8 +68,13 @@ class SharedSolver:
             with self._cores:
                 if not self._in_processes:
                     return self._step_here(*step)
-            with suppress(BrokenExecutor):
-                return self._step_elsewhere(*step)
+            try:
+                result = self._step_elsewhere(*step)
+            except RuntimeError:  # the pool broke under this step, or was ended for another
+                continue
+            if isinstance(result, Exception):
+                raise result
+            return result
         raise DechurnError(
             f"A worker process died {RESTARTS + 1} times on the same step.",
             "It may have run out of memory: try fewer --workers. With --workers 1 the cause shows here.",
@@ -85,7 +94,7 @@ class SharedSolver:
                 self._listener.say(f"The chains will take about {minutes:.0f} minutes. {faster} would be quicker.")
         return scores
 
-    def _step_elsewhere(self, *step: Any) -> Scores:
+    def _step_elsewhere(self, *step: Any) -> Scores | Exception:
         with (
             parallel_config("loky", inner_max_num_threads=1, initializer=exit_with, initargs=(os.getpid(),)),
             Parallel(self._workers, max_nbytes=None) as pool,

@@ -6,6 +6,7 @@ from typing import Any
 
 from churn_core.config import GateOptions, TrainSettings
 from churn_core.run.inputs import RunInputs
+from churn_core.tables.options import ReadOptions
 
 # The fingerprints stand for the paths, and these do not change a result.
 _INCIDENTAL = {"data", "eval", "anchor_scores", "must_not_flip", "workers", "dask_address", "force"}
@@ -17,16 +18,24 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
-def _chosen(settings: TrainSettings, ignored: set[str]) -> dict[str, Any]:
+def _chosen(settings: TrainSettings, ignored: set[str]) -> list[dict[str, Any]]:
+    """The settings that count, and then those that counted in format 1.
+
+    Reading flags may be inherited in place of typed, and what they did shows in the fingerprints.
+    """
     # Defaults are left out, so that a release with a new setting keeps the old keys.
-    return settings.model_dump(exclude=_INCIDENTAL | ignored | {"holdout"}, exclude_defaults=True)
+    return [
+        settings.model_dump(exclude={*_INCIDENTAL, *ignored, "holdout", *reading}, exclude_defaults=True)
+        for reading in (ReadOptions.model_fields, ())
+    ]
 
 
-def run_key(settings: TrainSettings, inputs: RunInputs) -> str:
-    """Equal for runs with the same data and settings."""
-    return digest(_chosen(settings, set()), inputs.card.holdout, inputs.fingerprint, inputs.side_fingerprints)
+def run_keys(settings: TrainSettings, inputs: RunInputs) -> list[str]:
+    """Equal for runs with the same data and settings. The first is the one to store."""
+    data = inputs.card.holdout, inputs.fingerprint, inputs.side_fingerprints
+    return list(dict.fromkeys(digest(chosen, *data) for chosen in _chosen(settings, set())))
 
 
-def candidate_key(settings: TrainSettings, inputs: RunInputs) -> str:
-    """Equal for runs that would learn the same thing from the same rows."""
-    return digest(_chosen(settings, _SAME_CANDIDATE), inputs.unordered_fingerprint)
+def candidate_keys(settings: TrainSettings, inputs: RunInputs) -> list[str]:
+    """Equal for runs that would learn the same thing from the same rows. The first is the one to store."""
+    return [digest(chosen, inputs.unordered_fingerprint) for chosen in _chosen(settings, _SAME_CANDIDATE)]

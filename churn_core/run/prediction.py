@@ -17,13 +17,24 @@ from churn_core.tables.writing import write_batches
 
 
 def read_for(
-    model: Classifier, source: str, options: ReadOptions, extra: Iterable[str] = (), rows: int = BATCH_ROWS
+    model: Classifier,
+    source: str,
+    options: ReadOptions,
+    id: str | None = None,
+    extra: Iterable[str] = (),
+    rows: int = BATCH_ROWS,
 ) -> Iterator[Table]:
-    """Batches of a model's columns, read as its training rows were, and of `extra` columns as text."""
-    extra = [name for name in extra if name not in model.columns]
-    only = [*model.columns, *extra]
+    """Batches of a model's columns, read as its training rows were, and of the id and `extra` columns as text."""
+    extra = [name for name in dict.fromkeys([id, *extra]) if name and name not in model.columns]
     return read_batches(
-        source, options, rows=rows, schema=model.schema, conventions=model.conventions, verbatim=extra, only=only
+        source,
+        options,
+        rows=rows,
+        schema=model.schema,
+        conventions=model.conventions,
+        verbatim=extra,
+        ignore=[name for name in extra if name == id],
+        only=[*model.columns, *extra],
     )
 
 
@@ -37,7 +48,7 @@ def predict_file(champion: Champion, settings: PredictSettings) -> tuple[int, li
 
     def predictions() -> Iterator[pd.DataFrame]:
         done = 0
-        for table in read_for(model, settings.data, settings, ids):
+        for table in read_for(model, settings.data, settings, ids[0] if ids else None):
             require_columns(table.frame, [("--id", settings.id)], table.name)
             notes.update(dict.fromkeys(f"Note: {note}" for note in table.notes))
             yield table.frame[ids].assign(prediction=model.predict(table.frame))

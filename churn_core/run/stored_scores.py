@@ -66,7 +66,7 @@ class _Replay:
 
 
 def _read(source: str, id_column: str, options: ReadOptions) -> Table:
-    table = read_table(source, options, verbatim=[id_column, "prediction"])
+    table = read_table(source, options, verbatim=[id_column, "prediction"], ignore=[id_column])
     require_columns(table.frame, [("--id", id_column)], table.name)
     return table
 
@@ -111,7 +111,7 @@ def read_stored_scores(source: str, id_column: str, dataset: Dataset, options: L
 
 
 def _output(scores: np.ndarray, file: str) -> Output:
-    outside = (scores < 0) | (scores > 1)
+    outside = np.abs(scores - 0.5) > 0.5 + 1e-6  # single precision can overshoot
     if not outside.any():
         return "probabilities"
     if len(odd := np.unique(scores[outside])) <= 2 < len(np.unique(scores[~outside])):

@@ -14,7 +14,15 @@ from churn_core.tables.cells import as_text
 from churn_core.tables.conventions import Conventions
 from churn_core.tables.dates import SHORT_YEAR, looks_like_date, order_of, parse_dates
 from churn_core.tables.limits import MAX_CELL_BYTES
-from churn_core.tables.numbers import MISSING_MARKS, has_codes, is_missing, matches, plain_numbers, written_numbers
+from churn_core.tables.numbers import (
+    MISSING_MARKS,
+    has_codes,
+    in_both_precisions,
+    is_missing,
+    matches,
+    plain_numbers,
+    written_numbers,
+)
 from churn_core.tables.options import ReadOptions
 from churn_core.tables.schema import Kind, Schema
 from churn_core.tables.styles import STYLES, Extent, Readings, marks_in
@@ -103,7 +111,7 @@ class ColumnParser:
         if missing.any():
             self._found("Infinities count as missing in {}.", name)
         if len(self._marks):
-            missing |= np.isin(values, self._read(self._marks, kind, STYLES[kind][0]))
+            missing |= np.isin(values, self._marked_values(name, kind))
         if kind == "date" and (values[~missing] >= np.datetime64("9000")).any():
             self._found(
                 "A date such as 9999-12-31 is taken at its word in {}. If it means none, pass it to --na.", name
@@ -113,6 +121,14 @@ class ColumnParser:
             if missing.any()
             else values
         )
+
+    def _marked_values(self, name: str, kind: Kind) -> np.ndarray:
+        if kind == "number":
+            return in_both_precisions(self._read(self._marks, kind, "."))
+        usual, other = (self._read(self._marks, kind, style) for style in STYLES[kind])
+        if self.conventions.styles.get((name, "/")) == "month":
+            usual, other = other, usual
+        return np.where(np.isnat(usual), other, usual)
 
     def _found(self, note: str, name: str) -> None:
         self.findings.setdefault(note, {})[name] = None

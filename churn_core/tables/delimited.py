@@ -114,12 +114,13 @@ class _Parser:
         return Block(self._without_bare_na(cells, chunk), lines, self.file, "line", self.sep)
 
     def _without_bare_na(self, cells: pa.Table, chunk: str) -> pa.Table:
-        """R quotes its text, and writes a missing label or id as NA with no quotes."""
+        """R quotes all its text, and writes a missing label or id as NA with no quotes."""
         for number in self.verbatim if '"' in chunk else ():
             column = cells.column(number)
             if pc.any(bare := pc.equal(column, "NA")).as_py():
-                others = pc.unique(column.filter(pc.invert(bare)))[:5].to_pylist()
-                if any(f'"{value}"' in chunk for value in others if value):
+                others = pc.unique(column.filter(pc.invert(bare)))[:20].to_pylist()
+                quoted = [f'"{value}"' in chunk for value in others if value and '"' not in value]
+                if quoted and all(quoted):
                     cells = cells.set_column(number, str(number), pc.if_else(bare, "", column))
                     self.notes.append(f'In "{self.layout.names[number]}", a bare NA among quoted values is missing.')
         return cells

@@ -11,11 +11,13 @@ import pyarrow.compute as pc
 from churn_core.tables.numbers import written_numbers
 
 MOST_ROWS = 6
+_SAMPLE = 5000
 _DETAIL = r"(\W*| *[:(].*| +(\d|of |for |over ).*)"
 _TOTAL = re.compile(
     r"(?i)\W*((grand|sub|overall|report)[ -]?)?(totals?|sum|summe|gesamt\w*|totaal|totale|total général|somme|suma)"
     + _DETAIL
 )
+_PLAIN_TOTAL = re.compile(r"(?i)(grand )?totals?:?")
 _STATISTIC = re.compile(r"(?i)(average|avg|mean|median|count|min|minimum|max|maximum)" + _DETAIL)
 _FOOTNOTE = re.compile(
     r"(?i)\(\d+ rows?.*\)|(data )?(sources?|notes?) ?:.*|(generated|exported|printed)(:| on| by| at).*"
@@ -41,12 +43,27 @@ def footer_rows(cells: pa.Table) -> int:
             column = cells.column([cell.strip() for cell in row].index(first))
             if pc.sum(pc.equal(pc.utf8_trim_whitespace(column), first)).as_py() > 1:
                 break
+            if not (_PLAIN_TOTAL.fullmatch(first) or _stands_out(row, cells[:-count][-_SAMPLE:])):
+                break
             found = count
-        elif _FOOTNOTE.fullmatch(first) and 2 * (len(others) + 1) <= len(row):
-            found = count
+        elif _FOOTNOTE.fullmatch(first):
+            found = count if 2 * (len(others) + 1) <= len(row) else found
         elif others and not _STATISTIC.fullmatch(first):
             break
     return found
+
+
+def _stands_out(row: Sequence[str], above: pa.Table) -> bool:
+    """Whether a row lacks a cell that all others have, or has a number twice their largest. Somme is a place too."""
+    for cell, column in zip(row, above.columns, strict=True):
+        words = pc.utf8_trim_whitespace(pa.array([cell, *column.to_pylist()], pa.large_string()))
+        if not cell.strip() and all(words[1:].to_pylist()):
+            return True
+        for mark in ".,":
+            own, *others = np.abs(written_numbers(words, mark))
+            if 0 < 2 * np.fmax.reduce(others, initial=0) <= own:
+                return True
+    return False
 
 
 def summary_labels(labels: pd.Series) -> list[str]:

@@ -1,15 +1,17 @@
 """Read a DataFrame's columns as a file's are read. Served models do this on every request."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from churn_core.errors import InputError
+from churn_core.errors import InputError, listed
 from churn_core.tables.cells import as_text, distinct_words
 from churn_core.tables.columns import Batch, ColumnParser
 from churn_core.tables.conventions import Conventions
 from churn_core.tables.dates import looks_like_date
-from churn_core.tables.numbers import plain_numbers
+from churn_core.tables.numbers import in_both_precisions, plain_numbers
 from churn_core.tables.options import ReadOptions
 from churn_core.tables.schema import Schema
 
@@ -18,6 +20,11 @@ def learn_frame(frame: pd.DataFrame, known: Schema, inherited: Conventions) -> t
     """Training rows in their kinds, with those kinds and how they were written."""
     parser = ColumnParser(dict(known), ReadOptions(), inherited, "whole")
     typed = _convert(frame, parser)
+    if commas := [name for name in frame if name not in known and parser.conventions.styles.get((name, ",")) == ","]:
+        warnings.warn(
+            f'{listed(commas)} is read as numbers with a decimal comma. If it holds codes, use astype("category").',
+            stacklevel=4,
+        )
     return typed, {name: parser.kinds[name] for name in frame}, parser.conventions
 
 
@@ -29,7 +36,7 @@ def read_frame(frame: pd.DataFrame, schema: Schema, conventions: Conventions) ->
 
 def without_marks(frame: pd.DataFrame, marks: tuple[str, ...]) -> pd.DataFrame:
     """The cells as they are, but for those that mean missing."""
-    numbers = plain_numbers(pa.array(marks, pa.large_string()))
+    numbers = in_both_precisions(plain_numbers(pa.array(marks, pa.large_string())))
     found = {name: cells.isin(numbers) | as_text(cells).isin(marks) for name, cells in frame.items() if marks}
     return frame.assign(**{name: frame[name].mask(rows) for name, rows in found.items() if rows.any()})
 
@@ -62,6 +69,7 @@ def _column(name: str, batch: Batch, parser: ColumnParser) -> np.ndarray | pd.Se
     except InputError as error:
         # There are no flags here to say which it is, so a mix of numbers and words is text.
         if guessed and not looks_like_date(batch.columns[name].drop_null()).all():
+            warnings.warn(f"{error.cause} It is learned as text; convert it first if it is not.", stacklevel=7)
             parser.kinds[name] = "text"
             return parser.convert(name, batch)
         remedy = "Write dates as YYYY-MM-DD and numbers with a decimal point, and leave a missing value empty."

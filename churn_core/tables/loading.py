@@ -58,7 +58,7 @@ def read_rows(
         conventions=conventions,
         verbatim=[options.target, *(name for name in (options.id, options.group) if name and name not in typed)],
         expect=typed,
-        ignore=[name for name in options.drop if not match_columns([name], typed)],
+        ignore=[name for name in (*options.drop, options.id) if name and not match_columns([name], typed)],
     )
     return replace(_labelled(table, options.target, options, known), time=options.time)
 

@@ -60,6 +60,12 @@ def written_numbers(words: pa.Array, decimal: str) -> np.ndarray:
     return plain_numbers(pc.replace_substring_regex(pc.replace_substring(words, decimal, "."), "%$", "e-2"))
 
 
+def in_both_precisions(numbers: np.ndarray) -> np.ndarray:
+    """The numbers, and what a float32 column holds for them: -999.9 is -999.900024 there."""
+    with np.errstate(over="ignore"):
+        return np.concatenate([numbers, numbers.astype(np.float32)])
+
+
 def has_codes(words: pa.Array) -> bool:
     """Say whether a float would lose something: a leading zero, or digits beyond 2**53."""
     words = words.filter(pc.or_(pc.starts_with(words, "0"), pc.greater(pc.binary_length(words), 15)))

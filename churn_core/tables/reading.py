@@ -75,7 +75,7 @@ def read_table(source: str | Path, options: ReadOptions | None = None, **columns
     only : iterable of str, optional
         The columns to return. The default is all.
     ignore : iterable of str
-        Columns returned as text with no guessing.
+        Columns returned as text with no guessing, and in which no mark means missing.
 
     Raises
     ------

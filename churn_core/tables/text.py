@@ -18,7 +18,7 @@ CHUNK_BYTES = 4 << 20
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949", "big5"]
 # On a few words chardet scores Windows' code pages almost alike, and would read "España" as "Espańa".
-_PRIOR = {"cp1252": 1.3}
+_PRIOR = {"cp1252": 1.8}
 _FOREIGN_WORD = re.compile(rb"(?<![A-Za-z])[A-Za-z]+[\x80-\xff][\x40-\xff]*|[\x80-\xff][\x40-\xff]+")
 
 

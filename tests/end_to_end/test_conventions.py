@@ -16,7 +16,7 @@ from support import load, train
 from churn_core import StableClassifier
 from churn_core.config import AdoptSettings, PredictSettings
 from churn_core.errors import DechurnError, InputError
-from churn_core.flows.manage import adopt
+from churn_core.flows.manage import adopt, rollback
 from churn_core.models import storage
 from churn_core.run.prediction import predict_file
 
@@ -60,6 +60,22 @@ def test_a_mark_for_missing_goes_with_the_model_and_its_successors(home):
     assert successor.predict(pd.DataFrame({"x": [-999, -3], "zero": 0})).tolist() == [1, 0]
     launch(cells, na=[""], operator="none")
     assert load().model.read(pd.DataFrame({"x": [-999], "zero": 0}))["x"].tolist() == [-999]
+
+
+def test_a_mark_for_missing_leaves_ids_alone(home):
+    pd.DataFrame({"id": range(500, 1100), "x": VALUES, "label": POSITIVE}).to_csv("rows.csv", index=False)
+    train("rows.csv", na=["999"])
+    predict_file(load(), PredictSettings(data="rows.csv", model="m", output="out.csv", id="id"))
+    assert pd.read_csv("out.csv")["id"].tolist() == list(range(500, 1100))
+
+
+def test_a_run_is_the_same_run_whether_its_reading_flags_are_typed_or_inherited(home):
+    cells = np.where(np.arange(600) % 10, VALUES, -999)
+    launch(cells, na=["-999"])
+    launch(cells[::-1], na=["-999"])
+    assert "unchanged" in launch(cells[::-1]).reason
+    rollback("m")
+    assert "rolled back" in launch(cells[::-1]).reason
 
 
 def test_an_unclear_date_is_read_as_in_training_whatever_is_beside_it(home):

@@ -57,8 +57,10 @@ def play(programs, folder, *words):
 
 
 def differences(then, now, path=""):
-    """Where `now` lacks or alters something of `then`. It may have further fields."""
-    if isinstance(then, dict) and isinstance(now, dict):
+    """Where `now` lacks or alters something of `then`. It may have further fields and notes."""
+    if path.endswith("/notes"):
+        yield from (f"{path}: {note} is gone" for note in then if note not in now)
+    elif isinstance(then, dict) and isinstance(now, dict):
         yield from (f"{path}/{key} is gone" for key in then.keys() - now.keys())
         for key in (then.keys() & now.keys()) - set(() if "history" in path else NEW_EACH_RUN):
             yield from differences(then[key], now[key], f"{path}/{key}")

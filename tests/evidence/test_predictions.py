@@ -122,3 +122,8 @@ def test_fresh_series_of_predictions_stay_in_the_order_of_shuffled_labels():
     result = compare(pd.Series(OLD[labels.index]), pd.Series(NEW[labels.index]), labels)
     assert result.metrics["accuracy"] == (NEW == TRUTH).mean()
     assert "matched by their order" in result.notes[0]
+    fresh, indexed = pd.Series(NEW[labels.index]), pd.Series(NEW[labels.index], labels.index)
+    for pair in ((fresh, indexed), (indexed, fresh)):
+        result = compare(*pair, labels)
+        assert (result.metrics["churn"], result.metrics["accuracy"]) == (0, (NEW == TRUTH).mean())
+        assert "matched by their order" in result.notes[0]

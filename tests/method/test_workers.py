@@ -35,18 +35,35 @@ def test_the_result_does_not_depend_on_workers(monkeypatch, tmp_path):
     assert not np.array_equal(alone, model.set_params(random_state=1).fit(X, y).decision_function(X))
 
 
-def test_a_learners_error_in_a_worker_reaches_the_caller(monkeypatch):
+@pytest.mark.parametrize("kind", [OverflowError, RuntimeError])
+def test_a_learners_error_in_a_worker_reaches_the_caller(monkeypatch, kind):
     monkeypatch.setattr(workers, "WORTH_PROCESSES_SECONDS", 0)
     parent = os.getpid()
 
     class Homesick(RandomForestRegressor):
         def fit(self, X, y):
             if os.getpid() != parent:
-                raise OverflowError("not here")
+                raise kind("not here")
             return super().fit(X, y)
 
-    with pytest.raises(OverflowError, match="not here"):
+    with pytest.raises(kind, match="not here"):
         StableClassifier(Homesick(2), chains=4, steps=3, n_jobs=2).fit(X, y)
+
+
+def test_a_step_whose_worker_dies_is_repeated(monkeypatch, tmp_path):
+    monkeypatch.setattr(workers, "WORTH_PROCESSES_SECONDS", 0)
+    parent, mark = os.getpid(), tmp_path / "died"
+
+    class Mortal(RandomForestRegressor):
+        def fit(self, X, y):
+            if os.getpid() != parent and not mark.exists():
+                mark.touch()
+                os._exit(1)
+            return super().fit(X, y)
+
+    alone, pooled = (StableClassifier(Mortal(2), chains=4, steps=3, n_jobs=jobs).fit(X, y) for jobs in (1, 2))
+    assert mark.exists()
+    assert np.array_equal(alone.decision_function(X), pooled.decision_function(X))
 
 
 def test_a_long_launch_says_so_after_one_step_and_names_the_flag(monkeypatch):

@@ -35,3 +35,5 @@ def test_stored_scores_are_read_with_the_runs_flags(tmp_path):
     assert scores == pytest.approx(np.where(table.index % 40, 2 * p - 1, np.nan), nan_ok=True)
     with pytest.raises(InputError, match="pass --na -999"):
         prepare(settings, None)
+    table[["id"]].assign(score=np.where(table.index % 40, p, 1.0000001)).to_csv(tmp_path / "scores.csv", index=False)
+    assert prepare(settings, None).anchor.conversion.startswith("probability")

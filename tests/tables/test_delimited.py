@@ -168,3 +168,5 @@ def test_a_bare_na_among_quoted_labels_is_missing_and_a_quoted_one_is_a_value(re
     text = '"n","m","y"\n1,2,"EU"\n2,3,NA\n3,4,"NA"\n'.replace(",", sep)
     assert read(text, verbatim=["y"]).frame["y"].fillna("-").tolist() == ["EU", "-", "NA"]
     assert read(text.replace('"', ""), verbatim=["y"]).frame["y"].tolist() == ["EU", "NA", "NA"]
+    as_pandas_writes = 'n,y\n1,"Asia, Pacific"\n2,NA\n3,EU\n'
+    assert read(as_pandas_writes, verbatim=["y"]).frame["y"].tolist() == ["Asia, Pacific", "NA", "EU"]

@@ -19,6 +19,8 @@ LOANS = "loan,amount,label\n" + "".join(f"L{n},{n}.5,{n % 2}\n" for n in range(4
         "Total,800,20\nPrepared by the risk team",
         "Total,800,20\nAverage,20,0.5",
         ",Total,20",
+        "Total,800,20\nSource: Bank, Risk, 2024",
+        "Sum,,",
         "Source: the bank's export,,",
     ],
 )
@@ -30,7 +32,18 @@ def test_totals_and_notes_below_a_table_are_left_out_with_a_note(tmp_path, foote
 
 
 @pytest.mark.parametrize(
-    "rows", ["Total Energies,3,1", "Sumatra,3,1", "Average,3,1", "Total,3,1\nTotal,4,0", "Sum,3,1\nL,4,0"]
+    "rows",
+    [
+        "Total Energies,3,1",
+        "Sumatra,3,1",
+        "Average,3,1",
+        "Total,3,1\nTotal,4,0",
+        "Sum,3,1\nL,4,0",
+        "Somme,41,1",
+        "SUM 99,3,1",
+        "Gesamtschule,3,0",
+        "Total 5W-30,3,1",
+    ],
 )
 def test_rows_that_only_resemble_totals_stay(tmp_path, rows):
     (tmp_path / "t.csv").write_text(f"{LOANS}{rows}\n")

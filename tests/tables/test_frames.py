@@ -11,7 +11,7 @@ import pytest
 from churn_core.errors import InputError
 from churn_core.tables.cells import as_text
 from churn_core.tables.conventions import Conventions
-from churn_core.tables.frames import learn_frame, read_frame
+from churn_core.tables.frames import learn_frame, read_frame, without_marks
 
 
 def read(values, kind):
@@ -93,7 +93,32 @@ def test_kinds(values, kind):
     assert learn_frame(values.to_frame("x"), {}, Conventions())[1] == {"x": kind}
 
 
-@pytest.mark.parametrize(("value", "kind"), [("13.5%", "number"), ("$1,234.50", "number"), ("n.d.", "text")])
-def test_written_numbers_are_numbers_as_in_a_file_and_a_stray_word_is_no_refusal(value, kind):
+@pytest.mark.parametrize("value", ["13.5%", "$1,234.50"])
+def test_written_numbers_are_numbers_as_in_a_file(value):
     frame = pd.DataFrame({"x": [value, *(f"{n}.5" for n in range(30))]})
-    assert learn_frame(frame, {}, Conventions())[1] == {"x": kind}
+    assert learn_frame(frame, {}, Conventions())[1] == {"x": "number"}
+
+
+@pytest.mark.parametrize(
+    ("values", "kind", "warning"),
+    [
+        (["n.d.", *(f"{n}.5" for n in range(30))], "text", '"n.d." is not one. It is learned as text'),
+        (["5,126", "4,200"], "text", "could have a decimal point or a decimal comma. It is learned as text"),
+        (["1,2", "1,3"], "number", "If it holds codes"),
+    ],
+)
+def test_a_doubtful_column_draws_a_warning_and_no_refusal(values, kind, warning):
+    with pytest.warns(UserWarning, match=warning):
+        assert learn_frame(pd.DataFrame({"x": values}), {}, Conventions())[1] == {"x": kind}
+
+
+def test_a_mark_is_found_in_single_precision():
+    frame = pd.DataFrame({"x": np.float32([-999.9, 1])})
+    for found in (read_frame(frame, {"x": "number"}, Conventions(na=("-999.9",))), without_marks(frame, ("-999.9",))):
+        assert found["x"].isna().tolist() == [True, False]
+
+
+def test_a_date_that_means_missing_is_read_in_its_columns_order():
+    conventions = Conventions(na=("01/02/1900", "12/31/9999"), styles={("x", "/"): "month"})
+    frame = pd.DataFrame({"x": ["1900-01-02", "1900-02-01", "9999-12-31"]})
+    assert read_frame(frame, {"x": "date"}, conventions)["x"].isna().tolist() == [True, False, True]

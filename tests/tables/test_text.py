@@ -5,7 +5,22 @@ from churn_core.tables.options import ReadOptions
 from churn_core.tables.reading import read_table
 
 SAMPLES = {
-    "cp1252": ["Zürich|Köln", "España|Logroño", "Muñoz", "£5 off", "Città|Forlì", "Genève", "Århus", "21°C", "O’Brien"],
+    "cp1252": [
+        "Zürich|Köln",
+        "España|Logroño",
+        "Muñoz",
+        "£5 off",
+        "Città|Forlì",
+        "Genève",
+        "Århus",
+        "21°C",
+        "O’Brien",
+        "très élevé|faible",
+        "Hélène|Michèle",
+        "Liège",
+        "São Paulo|Goiânia",
+        "m²|m³",
+    ],
     "cp1250": ["Łódź", "Kraków|Gdańsk|Wrocław", "Plzeň|České Budějovice", "Győr|Pécs"],
     "cp1251": ["Москва|Киев"],
     "cp932": ["東京|大阪府"],
