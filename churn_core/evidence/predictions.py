@@ -45,8 +45,8 @@ def compare(
         True classes, in `target` for a table. They may be partial.
     id : str, optional
         The column to join on. The default is "id" if all tables have one, and else the order of the rows.
-        pandas objects that have the same index in another order are matched by it, unless one of them has the
-        default index. A note says which happened.
+        pandas objects that have the same index in another order are matched by it, unless an input has the
+        default index, or none. A note says which happened.
     group : str, optional
         A column of `labels` whose rows are not independent: each group then casts one vote in the test.
     options : LabelOptions, optional
@@ -95,7 +95,7 @@ def _aligned(given: dict[str, Any], id: str, notes: list[str]) -> dict[str, Any]
     same_rows = all(index.is_unique and index.isin(indexes[0]).all() for index in indexes)
     # pd.Series(model.predict(X)) is in the order of a shuffled X, though its index says otherwise.
     own = [index for index in indexes if not index.equals(pd.RangeIndex(len(index)))]
-    if same_rows and len(own) == len(indexes):
+    if same_rows and len(own) == len(given):
         notes.append("The inputs have one index in different orders, so rows are matched by index.")
         return given | {role: data.reindex(indexes[0]) for role, data in indexed.items()}
     if same_rows or not all(index.equals(own[0]) for index in own):

@@ -33,7 +33,9 @@ def _chosen(settings: TrainSettings, ignored: set[str]) -> list[dict[str, Any]]:
 def run_keys(settings: TrainSettings, inputs: RunInputs) -> list[str]:
     """Equal for runs with the same data and settings. The first is the one to store."""
     data = inputs.card.holdout, inputs.fingerprint, inputs.side_fingerprints
-    return list(dict.fromkeys(digest(chosen, *data) for chosen in _chosen(settings, set())))
+    now, before = _chosen(settings, set())
+    stored = {name: value for name in ("na", "date_format") if (value := getattr(inputs.train.conventions, name))}
+    return list(dict.fromkeys([digest(now | stored, *data), digest(before, *data)]))
 
 
 def candidate_keys(settings: TrainSettings, inputs: RunInputs) -> list[str]:

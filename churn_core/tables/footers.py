@@ -13,10 +13,9 @@ from churn_core.tables.numbers import written_numbers
 MOST_ROWS = 6
 _SAMPLE = 5000
 _DETAIL = r"(\W*| *[:(].*| +(\d|of |for |over ).*)"
-_TOTAL = re.compile(
-    r"(?i)\W*((grand|sub|overall|report)[ -]?)?(totals?|sum|summe|gesamt\w*|totaal|totale|total général|somme|suma)"
-    + _DETAIL
-)
+_SUM = r"(?i)\W*((grand|sub|overall|report)[ -]?)?(totals?|sum|summe|gesamt\w*|totaal|totale|total général|somme|suma"
+_TOTAL = re.compile(rf"{_SUM}){_DETAIL}")
+_PERHAPS_TOTAL = re.compile(rf"{_SUM}|all|overall)\b.*")
 _PLAIN_TOTAL = re.compile(r"(?i)(grand )?totals?:?")
 _STATISTIC = re.compile(r"(?i)(average|avg|mean|median|count|min|minimum|max|maximum)" + _DETAIL)
 _FOOTNOTE = re.compile(
@@ -39,7 +38,7 @@ def footer_rows(cells: pa.Table) -> int:
     found = 0
     for count, row in enumerate(reversed(rows), start=1):
         first, *others = _filled(row)
-        if _TOTAL.fullmatch(first):
+        if _PERHAPS_TOTAL.fullmatch(first):
             column = cells.column([cell.strip() for cell in row].index(first))
             if pc.sum(pc.equal(pc.utf8_trim_whitespace(column), first)).as_py() > 1:
                 break

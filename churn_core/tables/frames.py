@@ -20,7 +20,8 @@ def learn_frame(frame: pd.DataFrame, known: Schema, inherited: Conventions) -> t
     """Training rows in their kinds, with those kinds and how they were written."""
     parser = ColumnParser(dict(known), ReadOptions(), inherited, "whole")
     typed = _convert(frame, parser)
-    if commas := [name for name in frame if name not in known and parser.conventions.styles.get((name, ",")) == ","]:
+    guessed = [name for name in frame if name not in known and parser.kinds[name] == "number"]
+    if commas := [name for name in guessed if parser.conventions.styles.get((name, ",")) == ","]:
         warnings.warn(
             f'{listed(commas)} is read as numbers with a decimal comma. If it holds codes, use astype("category").',
             stacklevel=4,

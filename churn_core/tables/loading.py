@@ -51,6 +51,7 @@ def read_rows(
     in it or among the `typed` columns, which a model or a guardrail reads.
     """
     typed = [*schema, *typed, *filter(None, [options.time])]
+    ids = [options.id] if options.id and (options.id not in typed or schema.get(options.id) == "text") else []
     table = read_table(
         source,
         options,
@@ -58,7 +59,7 @@ def read_rows(
         conventions=conventions,
         verbatim=[options.target, *(name for name in (options.id, options.group) if name and name not in typed)],
         expect=typed,
-        ignore=[name for name in (*options.drop, options.id) if name and not match_columns([name], typed)],
+        ignore=[*ids, *(name for name in options.drop if not match_columns([name], typed))],
     )
     return replace(_labelled(table, options.target, options, known), time=options.time)
 

@@ -65,6 +65,7 @@ def test_a_mark_for_missing_goes_with_the_model_and_its_successors(home):
 def test_a_mark_for_missing_leaves_ids_alone(home):
     pd.DataFrame({"id": range(500, 1100), "x": VALUES, "label": POSITIVE}).to_csv("rows.csv", index=False)
     train("rows.csv", na=["999"])
+    assert train("rows.csv", seed=1).metrics["eval_rows"] > 0
     predict_file(load(), PredictSettings(data="rows.csv", model="m", output="out.csv", id="id"))
     assert pd.read_csv("out.csv")["id"].tolist() == list(range(500, 1100))
 
@@ -76,6 +77,8 @@ def test_a_run_is_the_same_run_whether_its_reading_flags_are_typed_or_inherited(
     assert "unchanged" in launch(cells[::-1]).reason
     rollback("m")
     assert "rolled back" in launch(cells[::-1]).reason
+    launch(cells, na=["-1000"])  # which no training row has
+    assert load().model.conventions.na == ("-999", "-1000")
 
 
 def test_an_unclear_date_is_read_as_in_training_whatever_is_beside_it(home):

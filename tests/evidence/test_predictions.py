@@ -117,6 +117,13 @@ def test_series_with_one_index_in_two_orders_are_matched_by_it():
     assert "matched by index" in result.notes[0]
 
 
+def test_an_array_is_not_parted_from_the_labels_whose_order_it_has():
+    truth = pd.Series(TRUTH, IDS)[::-1]
+    result = compare(pd.Series(OLD, IDS), truth.to_numpy(), truth)
+    assert result.metrics["accuracy"] == 1
+    assert "matched by their order" in result.notes[0]
+
+
 def test_fresh_series_of_predictions_stay_in_the_order_of_shuffled_labels():
     labels = pd.Series(TRUTH).sample(frac=1, random_state=0)
     result = compare(pd.Series(OLD[labels.index]), pd.Series(NEW[labels.index]), labels)

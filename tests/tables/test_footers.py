@@ -21,6 +21,8 @@ LOANS = "loan,amount,label\n" + "".join(f"L{n},{n}.5,{n % 2}\n" for n in range(4
         ",Total,20",
         "Total,800,20\nSource: Bank, Risk, 2024",
         "Sum,,",
+        "Total amount,800,20",
+        "All,800,20",
         "Source: the bank's export,,",
     ],
 )

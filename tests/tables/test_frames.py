@@ -112,6 +112,10 @@ def test_a_doubtful_column_draws_a_warning_and_no_refusal(values, kind, warning)
         assert learn_frame(pd.DataFrame({"x": values}), {}, Conventions())[1] == {"x": kind}
 
 
+def test_lists_of_codes_are_text_with_no_warning():
+    assert learn_frame(pd.DataFrame({"x": ["1,2", "1,2,3", "3"]}), {}, Conventions())[1] == {"x": "text"}
+
+
 def test_a_mark_is_found_in_single_precision():
     frame = pd.DataFrame({"x": np.float32([-999.9, 1])})
     for found in (read_frame(frame, {"x": "number"}, Conventions(na=("-999.9",))), without_marks(frame, ("-999.9",))):
