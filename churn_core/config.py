@@ -13,6 +13,7 @@ from churn_core.tables.options import Location, ReadOptions
 from churn_core.tables.roles import DataOptions, LabelOptions
 
 _MODEL_NAME = re.compile(r"[^\s/\\:@'\"%?#]([^/\\:@'\"%?#\x00-\x1f]{0,198}[^\s/\\:@'\"%?#])?")
+_LEARNERS = "ridge, forest, svm, linear-svm, stumps, boosting, logistic, or package.module:factory."
 MAX_CHAINS = 1_000
 MAX_STEPS = 1_000
 
@@ -43,10 +44,7 @@ Names = Annotated[list[str], AfterValidator(lambda items: [n.strip() for item in
 class MethodOptions(BaseModel):
     """How a model is trained."""
 
-    learner: str = Field(
-        default="ridge",
-        description="ridge, forest, svm, linear-svm, stumps, boosting, logistic, or package.module:factory.",
-    )
+    learner: str = Field(default="ridge", description=_LEARNERS)
     param: list[str] = Field(default=[], description="A hyper-parameter of the learner, as NAME=VALUE. Repeatable.")
     alpha: float | None = Field(
         default=None, ge=0, le=1, description="The pull toward the anchor, 0 to 1. [0.5; carry 0.6]"
@@ -62,14 +60,13 @@ class MethodOptions(BaseModel):
     def _pairs(cls, value: Any) -> Any:
         if isinstance(value, dict):
             return [f"{name}={item!r}" for name, item in value.items()]
-        if isinstance(value, list) and any("=" not in str(pair) for pair in value):
+        if isinstance(value, list) and any("=" not in str(pair) for pair in value if pair != ""):
             raise ValueError("write each as NAME=VALUE")
         return value
 
     @property
     def hyper_parameters(self) -> dict[str, Any]:
-        pairs = (pair.partition("=") for pair in self.param)
-        return {name.strip(): _literal(text.strip()) for name, _, text in pairs}
+        return hyper_parameters(self.param)
 
 
 class GateOptions(BaseModel):
@@ -115,10 +112,15 @@ class TrainSettings(MethodOptions, GateOptions, DataOptions):
     """Everything that `dechurn train` takes."""
 
     model: ModelName = Field(description="The model's name in the registry.")
+    learner: str = Field(default="ridge", description=f"{_LEARNERS} [the champion's; ridge at launch]")
+    param: list[str] = Field(
+        default=[],
+        description='A hyper-parameter, as NAME=VALUE. Repeatable. The champion\'s others are kept; "" clears them.',
+    )
     operator: str | None = Field(
         default=None,
         description="How to anchor: rcp, diplopia, distill, carry, auto or none. "
-        "[rcp; diplopia for a learner that only classifies]",
+        "[auto; at launch, or with --alpha or --epsilon, rcp for a regressor and diplopia for a classifier]",
     )
     chains: int | None = Field(default=None, ge=0, le=MAX_CHAINS, description="Chains to run. [40 at launch, then 0]")
     steps: Steps = Field(default=30, description='Steps in each chain; "auto" stops a chain once it is stationary.')
@@ -146,6 +148,11 @@ class TrainSettings(MethodOptions, GateOptions, DataOptions):
     @property
     def needs_champion_to_run(self) -> bool:
         return not self.anchor_scores and not (self.relaunch and self.promote == "always")
+
+    @property
+    def retrain_operator(self) -> str | None:
+        """None stands for the paper's, which a strength with no operator asks for."""
+        return self.operator or ("auto" if self.alpha is None and self.epsilon is None else None)
 
     @property
     def drop_range(self) -> tuple[int, int] | None:
@@ -234,6 +241,11 @@ class ScheduleSettings(BaseModel):
         default=None, coerce_numbers_to_str=True, description="How often to run, such as 90s, 15m, 6h or 1d."
     )
     timezone: str = Field(default="UTC", description="The schedule's time zone, such as Europe/Paris.")
+
+
+def hyper_parameters(pairs: list[str]) -> dict[str, Any]:
+    parts = (pair.partition("=") for pair in pairs if pair)
+    return {name.strip(): _literal(text.strip()) for name, _, text in parts}
 
 
 def _literal(text: str) -> Any:

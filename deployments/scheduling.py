@@ -15,7 +15,7 @@ from prefect.types.entrypoint import EntrypointType
 from churn_core.config import ScheduleSettings, TrainSettings, home
 from churn_core.errors import InputError
 from churn_core.flows.train import SCHEDULER_PID, retrain
-from churn_core.method.recipe import LAUNCH_CHAINS
+from churn_core.method.recipe import LAUNCH_CHAINS, learner_for
 from churn_core.run.settings import recipe_for
 from churn_core.tables.roles import parse_duration
 from churn_core.tasks.store.connection import open_store
@@ -43,7 +43,9 @@ def make_schedule(timing: ScheduleSettings) -> Schedule:
 
 def check_settings(settings: TrainSettings) -> None:
     """Fail now, not at the first tick. The data may not exist yet, so it is left to the runs."""
-    recipe_for(settings, launch=False)
+    # Without a learner in the file, its hyper-parameters are for the champion's, which only a run knows.
+    params = settings.hyper_parameters if "learner" in settings.model_fields_set else {}
+    recipe_for(settings, learner_for(settings.learner, [settings.operator], params), launch=False)
     with open_store() as store:
         store.find_experiment(settings.model)
 

@@ -13,7 +13,6 @@ from churn_core.tables.schema import match_columns, require_columns
 USUAL_TARGETS = ("label", "target", "class", "y", "outcome")
 # Written in force. A scheduled run shows its chains in Prefect.
 ACTIVE = {
-    "learner": "ridge",
     "operator": "auto",
     "chains": 40,
     "promote": "better",
@@ -28,6 +27,7 @@ EXAMPLES = {
     "window": "180d",
     "drop": ["notes"],
     "eval": "holdout.csv",
+    "learner": "ridge",
     "param": ["alpha=10"],
     "max_churn": 0.05,
     "segment": ["region"],

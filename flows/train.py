@@ -9,6 +9,7 @@ from prefect.runtime import flow_run
 
 from churn_core import __version__
 from churn_core.config import TrainSettings
+from churn_core.evidence.alarms import with_alarms
 from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.gate import decide
 from churn_core.evidence.reuse import reuse_note, uses
@@ -19,14 +20,14 @@ from churn_core.method.recipe import LAUNCH_CHAINS, Recipe
 from churn_core.outcome import Outcome
 from churn_core.processes import exit_with
 from churn_core.progress import progress
-from churn_core.run.evaluation import lacks_labels
+from churn_core.run.evaluation import lacks_labels, launch_alarms
 from churn_core.run.identity import candidate_keys, digest, run_keys
 from churn_core.run.inputs import RunInputs
 from churn_core.run.settings import recipe_for, with_inherited_roles
 from churn_core.settings_file import load_settings
 from churn_core.tasks.cache import ChainCache
 from churn_core.tasks.evaluation import check_guardrails, evaluate_churn, sample_diffs
-from churn_core.tasks.load import load_data, reason_to_skip, resolve_champion
+from churn_core.tasks.load import load_data, reason_to_skip, resolve_champion, resolve_learner
 from churn_core.tasks.publish import log_candidate, publish
 from churn_core.tasks.reporting import training_sections, write_report
 from churn_core.tasks.store.connection import open_store
@@ -69,8 +70,10 @@ def _attempt(registry: Registry, settings: TrainSettings) -> Outcome:
     champion = resolve_champion(registry, settings.needs_champion_to_run)
     settings = with_inherited_roles(settings, champion)
     launching = settings.relaunch or not (champion or settings.anchor_scores)
-    recipe = recipe_for(settings, launch=launching)
     inputs = load_data(settings, champion)
+    learner = resolve_learner(settings, champion, inputs)
+    settings = settings.updated(learner=learner.name, param=learner.param)
+    recipe = recipe_for(settings, learner.estimator, launch=launching)
     anchor = None if launching else inputs.anchor
     if anchor:
         recipe.operator.require(anchor, inputs.train.features)
@@ -100,13 +103,13 @@ def _attempt(registry: Registry, settings: TrainSettings) -> Outcome:
         if inputs.anchor:
             outcome = _tested(registry, run, outcome, inputs, comparison, candidate, settings)
         else:
-            outcome = _unopposed(outcome, comparison, settings)
-        log_candidate(run, candidate, inputs, settings.seed)
+            outcome = _unopposed(outcome, comparison, launch_alarms(inputs, candidate.model), settings)
+        log_candidate(run, candidate, inputs, learner, settings.seed)
         outcome = outcome.updated(
             chains=len(recipe.chains),
             operator=str(candidate.operator) if anchor else None,
             metrics={**outcome.metrics, **candidate.metrics, "train_rows": len(inputs.train)},
-            notes=[*candidate.notes, *inputs.notes, *outcome.notes],
+            notes=[*learner.notes, *candidate.notes, *inputs.notes, *outcome.notes],
         )
         outcome = publish(registry, run, outcome)
     steps.cache.clear()
@@ -150,7 +153,7 @@ def _tested(
     )
 
 
-def _unopposed(outcome: Outcome, against_plain: Comparison, settings: TrainSettings) -> Outcome:
+def _unopposed(outcome: Outcome, against_plain: Comparison, alarms: list[str], settings: TrainSettings) -> Outcome:
     if outcome.anchor_version:
         decision, reason = "promoted", "--promote always is set. The champion cannot run, so nothing was compared."
     elif settings.promote == "never":
@@ -163,4 +166,6 @@ def _unopposed(outcome: Outcome, against_plain: Comparison, settings: TrainSetti
         "plain_accuracy": figures["anchor_accuracy"],
         "eval_rows": against_plain.rows,
     }
-    return outcome.updated(decision=decision, reason=reason, metrics=metrics, notes=against_plain.notes)
+    return outcome.updated(
+        decision=decision, reason=with_alarms(reason, alarms), metrics=metrics, notes=against_plain.notes
+    )

@@ -11,6 +11,7 @@ from churn_core.config import TrainSettings
 from churn_core.models.champion import Champion
 from churn_core.run.identity import candidate_keys, run_keys
 from churn_core.run.inputs import RunInputs
+from churn_core.run.learners import Learner, choose_learner
 from churn_core.run.preparation import prepare
 from churn_core.tasks.base import step
 from churn_core.tasks.store.loading import load_version
@@ -31,6 +32,11 @@ def resolve_champion(registry: Registry, required: bool) -> Champion | None:
 @step("load-data", stage="Reading the data")
 def load_data(settings: TrainSettings, champion: Champion | None) -> RunInputs:
     return prepare(settings, champion)
+
+
+@step("choose-learner")
+def resolve_learner(settings: TrainSettings, champion: Champion | None, inputs: RunInputs) -> Learner:
+    return choose_learner(settings, champion, inputs.train)
 
 
 @step("check-for-changes")

@@ -9,6 +9,7 @@ from churn_core.method.build import Candidate
 from churn_core.outcome import Outcome
 from churn_core.report.text import describe
 from churn_core.run.inputs import RunInputs
+from churn_core.run.learners import Learner
 from churn_core.tasks.base import step
 from churn_core.tasks.store.packaging import log_model
 from churn_core.tasks.store.registry import Registry
@@ -16,11 +17,12 @@ from churn_core.tasks.store.runs import Run
 
 
 @step("log-model", stage="Logging to MLflow")
-def log_candidate(run: Run, candidate: Candidate, inputs: RunInputs, seed: int) -> None:
+def log_candidate(run: Run, candidate: Candidate, inputs: RunInputs, learner: Learner, seed: int) -> None:
     """Every candidate stays in its run, promoted or not."""
     run.log_chains(candidate.chains.traces, seed)
     run.log(anchor_conversion=candidate.conversion, operator=candidate.operator if candidate.champion else None)
-    log_model(run, candidate.model, inputs.card, inputs.candidate_memory(candidate.keeps_champion), inputs.train.frame)
+    memory = inputs.candidate_memory(candidate.keeps_champion)
+    log_model(run, candidate.model, learner.on(inputs.card), memory, inputs.train.frame, learner.pickled)
 
 
 @step("publish")

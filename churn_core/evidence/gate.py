@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from churn_core.evidence.alarms import class_alarms, with_alarms
 from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.paired import TestResult
 from churn_core.evidence.significance import LEVEL
@@ -54,18 +55,24 @@ class Verdict:
 
 
 def decide(
-    test: TestResult, promote: str = "better", checks: Sequence[Check] = (), comparison: Comparison | None = None
+    test: TestResult,
+    promote: str = "better",
+    checks: Sequence[Check] = (),
+    comparison: Comparison | None = None,
+    alarms: Sequence[str] = (),
 ) -> Verdict:
     """Promote when significantly better, reject when significantly worse, and otherwise wait or hold.
 
-    A guardrail that failed rejects the candidate, even under `always`.
+    A guardrail that failed rejects the candidate, even under `always`. Whatever the decision, the reason ends with
+    the comparison's alarms, or for a trial with the `alarms` from its start.
     """
+    alarms = class_alarms(comparison) if comparison else alarms
     votes = test.votes
     score = f"{votes.wins:,} wins to {votes.losses:,} losses" + (", by group" if test.unit == "groups" else "")
 
     def verdict(decision: Decision, reason: str, p: float | None = None, outlook: str = "") -> Verdict:
         reason = reason if p is None else f"{reason}: {score} (p = {p:.2g}).{outlook}"
-        return Verdict(decision, reason, p, test, checks, comparison)
+        return Verdict(decision, with_alarms(reason, alarms), p, test, checks, comparison)
 
     if promote == "never":
         return verdict("held", f"--promote never is set ({score}).")

@@ -1,6 +1,7 @@
 """A trial: a frozen pair of models, their diffs in random order, and the labels that have come back."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,7 @@ class Terms(BaseModel):
     classes: list[str]
     churn: float  # the upper end of its interval
     gate: GateOptions
+    alarms: list[str] = []  # from the whole pool, which a review no longer has
 
 
 def sample_order(diffs: pd.DataFrame, groups: pd.Series | None, seed: int) -> pd.DataFrame:
@@ -105,8 +107,9 @@ class Trial:
         """Limits that need no labels were checked when the trial began; segments are checked before a promotion."""
         figures = {name: getattr(test.votes, name) for name in ("wins", "losses", "wlr", "p_win")}
         test, promote = replace(test, metrics=figures | {"labels": len(self.labelled)}), self.terms.gate.promote
-        verdict = decide(test, promote)
-        return decide(test, promote, list(check_segments(self.labelled))) if verdict.decision == "promoted" else verdict
+        gate = partial(decide, test, promote, alarms=self.terms.alarms)
+        verdict = gate()
+        return gate(list(check_segments(self.labelled))) if verdict.decision == "promoted" else verdict
 
     def cautions(self) -> list[str]:
         """Warn when the labels are not simply the start of the random order."""

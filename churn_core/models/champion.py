@@ -16,6 +16,7 @@ class Champion:
     model: Classifier
     card: Card
     memory: RowMemory | None
+    learner: bytes | None = None  # pickled and unfitted, if no name can make it
 
     def __str__(self) -> str:
         return f"{self.name} version {self.version}"

@@ -44,6 +44,8 @@ class Card(BaseModel):
     libraries: dict[str, str] = {}
     target: str | None = None
     learner: str | None = None
+    param: list[str] | None = None  # format 1 has these in its run alone
+    classifier: bool = False  # which of a preset's two learners it was
     id: str | None = None
     group: str | None = None
     time: str | None = None

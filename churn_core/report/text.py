@@ -119,7 +119,11 @@ def describe_history(entries: Sequence[HistoryEntry]) -> str:
 
 def comparison_verdict(metrics: Mapping[str, Any], reason: str) -> tuple[str, str]:
     title = f"{metrics['diffs']:,} of {metrics['eval_rows']:,} predictions change ({metrics['churn']:.2%})."
-    return title, reason if metrics["labelled_rows"] else "Without labels, it is unknown whether the changes are wins."
+    if metrics["labelled_rows"]:
+        return title, reason
+    return title, "Without labels, it is unknown whether the changes are wins." + "".join(
+        reason.partition(" Warning:")[1:]
+    )
 
 
 def comparison_figures(metrics: Mapping[str, Any]) -> list[list[str]]:

@@ -1,14 +1,17 @@
-"""What a user should know about how this run differs from the champion's."""
+"""What a user should know about this run's rows, and about how it differs from the champion's."""
 
+import numpy as np
 import pandas as pd
 
 from churn_core.config import TrainSettings
 from churn_core.errors import listed
 from churn_core.models.champion import Champion
+from churn_core.models.foreign import Foreign
 from churn_core.models.model import Classifier
 from churn_core.tables.dataset import Dataset
+from churn_core.tables.labels import class_codes
 from churn_core.tables.schema import match_columns
-from churn_core.tables.splits import RowMemory
+from churn_core.tables.splits import ENOUGH_OF_A_CLASS, RowMemory, is_rare
 
 
 def about_anchor(
@@ -25,11 +28,35 @@ def about_anchor(
     ]
 
 
+def about_rare_classes(dataset: Dataset, evaluation: Dataset, settings: TrainSettings) -> list[str]:
+    """A pool that awaits labels says nothing yet."""
+    if not len(evaluation) or evaluation.labels.isna().mean() > 0.5:
+        return []
+    counts = np.bincount(dataset.codes, minlength=len(dataset.classes))
+    codes = class_codes(evaluation.labels, dataset.classes)
+    held = np.bincount(codes[codes >= 0], minlength=len(counts))
+    if not len(short := np.flatnonzero(is_rare(counts) & (held < ENOUGH_OF_A_CLASS))):
+        return []
+    found = ", ".join(f"{held[code]} of {listed([dataset.classes[code]])}" for code in short[:4])
+    more = f", and under {ENOUGH_OF_A_CLASS} of {len(short) - 4} more classes" if len(short) > 4 else ""
+    remedy = "Add such rows to --eval" if settings.eval else "Raise --holdout, or pass more such rows with --eval"
+    return [f"The evaluation rows have only {found}{more}: too few to show a fall in recall. {remedy}."]
+
+
 def about_changes(champion: Champion, dataset: Dataset, settings: TrainSettings) -> list[str]:
     """Changes since the champion that a user may not have meant."""
     card, notes = champion.card, []
-    if card.learner and card.learner != settings.learner:
-        notes.append(f"The champion's learner is {card.learner}; this candidate's is {settings.learner}.")
+    for role in ("target", "id", "group", "time", "holdout") if card.learner else ():
+        if (old := getattr(card, role)) != (new := getattr(settings, role)):
+            notes.append(
+                f"--{role} changed from {listed([old]) if old else 'none'} to {listed([new]) if new else 'none'}."
+            )
+    model = champion.model
+    if isinstance(model, Foreign) and model.imposed:
+        notes.append(
+            f"The champion flags at a cut-off of {model.threshold:g}, but a fresh fit takes the likelier class. "
+            "Check the candidate's recall before you rely on it."
+        )
     if revived := list(match_columns(card.dropped, dataset.features).values()):
         notes.append(f"{listed(revived)} was dropped from the champion, but this candidate learns from it.")
     before, now = map(set, (map(str, champion.model.classes), map(str, dataset.present_classes)))

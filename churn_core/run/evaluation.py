@@ -6,6 +6,7 @@ import pandas as pd
 
 from churn_core.config import GateOptions, TrainSettings
 from churn_core.errors import InputError, listed
+from churn_core.evidence.alarms import class_alarms, one_class_alarm
 from churn_core.evidence.comparison import FEATURE, SEGMENT, Comparison, shared_classes
 from churn_core.evidence.guardrails import check_limits, check_pinned, check_segments
 from churn_core.evidence.metrics import ratio
@@ -56,6 +57,12 @@ def measure_churn(inputs: RunInputs, candidate: Classifier, plain: Classifier, s
     )
 
 
+def launch_alarms(inputs: RunInputs, model: Classifier) -> list[str]:
+    """With no champion there is no change to measure, but a model may be of no use by itself."""
+    frame = (inputs.evaluation if len(inputs.evaluation) else inputs.train).frame
+    return one_class_alarm(pd.unique(model.predict(frame)), len(frame))
+
+
 def _all_classes(inputs: RunInputs, comparison: Comparison, settings: TrainSettings) -> tuple[str, ...]:
     """A rare class may be absent from the evaluation rows."""
     return shared_classes(comparison.classes, inputs.classes, exact=settings.exact_labels)
@@ -96,6 +103,7 @@ def begin_trial(inputs: RunInputs, comparison: Comparison, settings: TrainSettin
         classes=list(_all_classes(inputs, comparison, settings)),
         churn=share_interval(comparison.diffs, comparison.rows)[1],
         gate=GateOptions(**settings.model_dump(include=set(GateOptions.model_fields))),
+        alarms=class_alarms(comparison),
     )
     rows = diffs.drop(columns="group", errors="ignore").assign(**shown)
     return Trial.begin(terms, sample_order(rows, diffs.get("group"), settings.seed))

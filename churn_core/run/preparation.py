@@ -9,7 +9,7 @@ from churn_core.evidence.guardrails import flip_limits, recall_floors
 from churn_core.models.champion import Champion
 from churn_core.models.model import Classifier, Unavailable, inherited
 from churn_core.models.storage import Card
-from churn_core.run.cautions import about_anchor, about_changes
+from churn_core.run.cautions import about_anchor, about_changes, about_rare_classes
 from churn_core.run.inputs import RunInputs
 from churn_core.run.side_files import read_evaluation, read_pinned
 from churn_core.run.stored_scores import StoredScores, read_stored_scores
@@ -46,7 +46,8 @@ def prepare(settings: TrainSettings, champion: Champion | None) -> RunInputs:
         memories = [(own, settings.id), (memory, champion.card.id if champion else None)]
         evaluation = read_evaluation(settings, train, needed, classes, memories)
     else:
-        held, notes = hold_out(dataset.frame, key, holdout, group=settings.group, time=settings.time, memory=memory)
+        roles = {"group": settings.group, "time": settings.time}
+        held, notes = hold_out(dataset.frame, key, holdout, **roles, memory=memory, codes=dataset.codes)
         train, evaluation = dataset.rows(np.flatnonzero(~held)), dataset.rows(np.flatnonzero(held))
         own = RowMemory.record(dataset.frame, held, keys)
         require_trainable(train, MIN_ROWS // 2)
@@ -57,12 +58,13 @@ def prepare(settings: TrainSettings, champion: Champion | None) -> RunInputs:
     pinned = read_pinned(settings, [dataset, evaluation], needed) if settings.must_not_flip else None
     _check_evaluation(settings, dataset, evaluation, anchor, pinned)
     _check_guardrails(settings, dataset, evaluation, classes)
+    notes += about_rare_classes(dataset, evaluation, settings)
     notes += about_anchor(settings, anchor, memory, dataset.frame)
     if champion:
         notes += about_changes(champion, dataset, settings)
 
     card = Card(
-        **settings.model_dump(include={"target", "learner", "id", "group", "time"}),
+        **settings.model_dump(include={"target", "id", "group", "time"}),
         dropped=settings.drop,
         holdout=holdout,
         key_columns=list(key.columns),

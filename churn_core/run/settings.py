@@ -1,6 +1,7 @@
 """A run's settings, completed from the champion and turned into a recipe."""
 
 from importlib.util import find_spec
+from typing import Any
 
 from joblib import cpu_count
 
@@ -9,16 +10,16 @@ from churn_core.errors import InputError
 from churn_core.method.chain import Length
 from churn_core.method.operators import Operator
 from churn_core.method.perturbation import Perturbation
-from churn_core.method.recipe import Recipe, chain_numbers, learner_for
+from churn_core.method.recipe import Recipe, chain_numbers
 from churn_core.models.champion import Champion
 from churn_core.models.storage import Card
 from churn_core.tables.schema import match_columns
 
 
-def recipe_for(settings: TrainSettings, *, launch: bool) -> Recipe:
+def recipe_for(settings: TrainSettings, learner: Any, *, launch: bool) -> Recipe:
     """Refuses settings that cannot work together."""
-    learner = learner_for(settings.learner, [settings.operator], settings.hyper_parameters)
-    operator = Operator.for_learner(learner, settings.operator, settings.alpha, settings.epsilon)
+    name = settings.operator if launch else settings.retrain_operator
+    operator = Operator.for_learner(learner, name, settings.alpha, settings.epsilon)
     if settings.dask_address and not find_spec("prefect_dask"):
         raise InputError("--dask-address needs prefect-dask.", 'Install the dask extra: pip install ".[dask]"')
     return Recipe(

@@ -9,6 +9,7 @@ import pandas as pd
 from churn_core.tables.fingerprints import row_hashes
 
 FEW_PATTERNS = 200
+ENOUGH_OF_A_CLASS = 20  # evaluation rows
 FAR_OFF = 2.5  # a hold-out this many times larger or smaller than asked is not what was asked for
 
 
@@ -95,12 +96,14 @@ def hold_out(
     group: str | None = None,
     time: str | None = None,
     memory: RowMemory | None = None,
+    codes: np.ndarray | None = None,
 ) -> tuple[np.ndarray, list[str]]:
     """A mask of the evaluation rows, and notes on a split that is not as asked.
 
     A row's side follows from its hash, so it stays there as the file is reordered or grows.
     With `time`, the newest rows are held out instead. The champion's `memory` overrides both:
-    what it trained on is never evaluated on.
+    what it trained on is never evaluated on. Given the rows' class `codes`, and without `time`, a rare class
+    that chance left short gets its share.
     """
     hashes = key.hashes(frame)
     if group:
@@ -115,14 +118,36 @@ def hold_out(
             )
     if (group or time) and _far_off(held, share):
         notes.append(f"{held.mean():.0%} of the rows are held out, not {share:.0%}: there are too few groups.")
-    if memory is None:
-        return held, notes
-    trained, held_before = memory.recall(frame)
+    trained, held_before = memory.recall(frame) if memory else np.zeros((2, len(frame)), bool)
     if group:
         trained = np.isin(hashes, hashes[trained])
     elif not time:
         held = held | held_before
-    return held & ~trained, notes
+    held = held & ~trained
+    if codes is not None and not time:
+        held = _with_rare_classes(held, hashes, codes, share, ~trained)
+    return held, notes
+
+
+def _with_rare_classes(
+    held: np.ndarray, hashes: np.ndarray, codes: np.ndarray, share: float, free: np.ndarray
+) -> np.ndarray:
+    """Add a class's `free` rows with the next lowest hashes, and with them their copies or groups."""
+    counts = np.bincount(codes)
+    due = np.minimum(np.round(share * counts), ENOUGH_OF_A_CLASS).astype(int)
+    lacking = due - np.bincount(codes[held], minlength=len(counts))
+    for code in np.flatnonzero((lacking > 0) & is_rare(counts)):
+        chosen = np.sort(hashes[(codes == code) & free & ~held])[: lacking[code]]
+        more = held | (np.isin(hashes, chosen) & free)
+        # Large groups could take most of the table, or of the class, out of training.
+        if not _far_off(more, share) and more[codes == code].mean() <= (1 + share) / 2:
+            held = more
+    return held
+
+
+def is_rare(counts: np.ndarray) -> np.ndarray:
+    """Which classes have rows, but under half of an even share."""
+    return (counts > 0) & (counts < counts.sum() / np.count_nonzero(counts) / 2)
 
 
 def _far_off(held: np.ndarray, share: float) -> bool:

@@ -56,7 +56,8 @@ def _flag(name: str, field: FieldInfo, positional: bool) -> Any:
     options = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
     first = next(option for option in options if option is not NoneType)
     shown = field.default is not None and field.default is not False and field.default != []
-    text = f"{field.description} [{field.default}]" if shown and not field.is_required() else field.description
+    described = field.is_required() or str(field.description).endswith("]")
+    text = f"{field.description} [{field.default}]" if shown and not described else field.description
     if positional:
         return Annotated[str | None, typer.Argument(metavar=name.upper(), help=text)]
     flag = "--" + name.replace("_", "-")

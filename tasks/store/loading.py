@@ -1,5 +1,6 @@
 """Load a registered version, whether dechurn or somebody else registered it."""
 
+import ast
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,7 +15,7 @@ from churn_core.models.storage import Card, check_reproduces, load_card, load_mo
 from churn_core.tables.splits import RowMemory
 from churn_core.tasks.store.connection import is_absent
 from churn_core.tasks.store.foreign import wrap_mlflow_model
-from churn_core.tasks.store.packaging import DATA_FOLDER, ROWS_FILE
+from churn_core.tasks.store.packaging import DATA_FOLDER, LEARNER_FILE, ROWS_FILE
 from churn_core.tasks.store.registry import Registry
 
 WAYS_FORWARD = (
@@ -49,7 +50,25 @@ def load_version(registry: Registry, number: int | None = None, *, required: boo
                 raise DechurnError(f"Cannot load {what}: {type(error).__name__}: {error}", WAYS_FORWARD) from error
             data = folder / "data" / DATA_FOLDER
             model, card = Unavailable(), load_card(data) if (data / "card.json").exists() else Card()
-    return Champion(registry.name, int(version.version), model, card, _memory(registry, version))
+        stored = folder / "data" / DATA_FOLDER / LEARNER_FILE
+        learner = stored.read_bytes() if stored.exists() else None
+    if card.learner and card.param is None:
+        card = _with_logged_learner(registry, version, card)
+    return Champion(registry.name, int(version.version), model, card, _memory(registry, version), learner)
+
+
+def _with_logged_learner(registry: Registry, version: ModelVersion, card: Card) -> Card:
+    """A card of format 1, with what its run says of the learner."""
+    try:
+        logged = registry.store.client.get_run(version.run_id).data.params if version.run_id else {}
+    except MlflowException as error:
+        if not is_absent(error):
+            raise
+        return card
+    if not logged.get("param", "").endswith("]"):  # MLflow cuts a long value short
+        return card
+    classifier = logged["operator"] == "diplopia"
+    return card.model_copy(update={"param": ast.literal_eval(logged["param"]), "classifier": classifier})
 
 
 def _memory(registry: Registry, version: ModelVersion) -> RowMemory | None:

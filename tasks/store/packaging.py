@@ -21,10 +21,18 @@ from churn_core.tasks.store.runs import Run
 
 DATA_FOLDER = "dechurn"
 ROWS_FILE = "rows.npz"
+LEARNER_FILE = "learner.pkl"
 _LABEL_TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
 
 
-def log_model(run: Run, model: Classifier, card: Card, memory: RowMemory | None, sample: pd.DataFrame | None) -> None:
+def log_model(
+    run: Run,
+    model: Classifier,
+    card: Card,
+    memory: RowMemory | None,
+    sample: pd.DataFrame | None,
+    learner: bytes | None = None,
+) -> None:
     """Log the model to its run. The row fingerprints go beside it, not inside."""
     client = run.store.client
     with TemporaryDirectory(prefix="dechurn-") as scratch:
@@ -33,6 +41,8 @@ def log_model(run: Run, model: Classifier, card: Card, memory: RowMemory | None,
             save_rows(memory, folder / ROWS_FILE)
             run.attach(folder / ROWS_FILE)
         card = save_model(model, card, folder / DATA_FOLDER, sample)
+        if learner:
+            (folder / DATA_FOLDER / LEARNER_FILE).write_bytes(learner)
         pins = {"mlflow": mlflow.__version__, **card.libraries}
         # An input example would put a user's row into the model.
         warnings.filterwarnings("ignore", ".*An input example was not provided")

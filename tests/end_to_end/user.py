@@ -23,6 +23,7 @@ from support import customers
 from churn_core import StableClassifier
 from churn_core.config import AdoptSettings, ReviewSettings, TrainSettings
 from churn_core.deployments.running import local_services
+from churn_core.models.storage import Card
 
 TABLE, POOL = customers(1200), customers(1500, seed=1)
 X, Y = TABLE.drop(columns=["id", "label"]), TABLE["label"]
@@ -146,8 +147,18 @@ def train_on(flows, model):
     return [outcome.version, *(outcome.metrics[name] for name in ("train_rows", "eval_rows", "anchor_accuracy"))]
 
 
+def learner_of(outcome):
+    import mlflow
+
+    logged = mlflow.get_run(outcome.run_id).data.params
+    return [logged["learner"], logged["param"]]
+
+
 def use(flows):
     estimators = pickle.loads(Path("estimators.pkl").read_bytes())
+    inheriting = {"data": "april.csv", "target": "label", "model": "forest", "promote": "never", "operator": "none"}
+    if "param" not in Card.model_fields:  # a release that inherits no learner is told it
+        inheriting |= MODELS["forest"]
     seen = {
         "estimators": {name: read_estimator(model) for name, model in estimators.items()},
         "versions": read_versions(),
@@ -160,6 +171,7 @@ def use(flows):
         "review": command("review", "late.csv", "--model", "trial"),
         "rolled-back data": flows.train(settings("trial", data="april.csv")).decision,
         "unchanged data": flows.train(settings("no-id", chains=1)).decision,
+        "same learner": learner_of(flows.train(TrainSettings(**inheriting))),
         "trained on": {model: train_on(flows, model) for model in [*MODELS, "pyfunc", "trial"]},
         "train": command(
             *["train", "april.csv", "--target", "label", "--model", "no-id", "--eval", "late.csv", "--operator", "rcp"]

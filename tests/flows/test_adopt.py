@@ -30,7 +30,8 @@ def test_a_model_fitted_on_an_array_asks_for_the_column_order(home, months):
 def test_an_adopted_model_anchors_its_successor_and_its_conversion_is_recorded(client, months):
     joblib.dump(pipeline(LinearSVC()), "old.joblib")
     assert adopt(AdoptSettings(source="old.joblib", model="m")).version == 1
-    outcome = train(months[1])
+    assert any("does not learn from the new" in note and "usage" in note for note in train(months[1]).notes)
+    outcome = train(months[1], learner="ridge")
     assert (outcome.decision, outcome.anchor_version) == ("promoted", 1)
     assert outcome.metrics["churn_ratio"] < 1
     assert any("training rows are unknown" in note for note in outcome.notes)

@@ -37,7 +37,7 @@ def test_launch_then_iterate_is_recorded_in_mlflow(client, months):
     assert figures["chain_churn"] > 0
     run = client.get_run(second.run_id)
     assert run.data.tags["dechurn.decision"] == "promoted"
-    assert {"anchor_version": "1", "seed": "0", "operator": "rcp"}.items() <= run.data.params.items()
+    assert {"anchor_version": "1", "seed": "0", "operator": "auto"}.items() <= run.data.params.items()
     assert run.data.params["data_fingerprint"] != client.get_run(first.run_id).data.params["data_fingerprint"]
     assert int(client.get_model_version_by_alias("m", "champion").version) == 2
 

@@ -83,3 +83,13 @@ def test_records_and_lists_in_cells_are_left_out_with_a_note(tmp_path, suffix):
     assert list(inputs.train.features) == ["age", "spend", "plan", "joined", "usage"]
     assert inputs.notes[0].startswith('Left out, as nested records or lists: "calls", "tags"')
     assert "tags" in prepare(settings.updated(keep=["tags"]), None).train.features
+
+
+@pytest.mark.parametrize(("rows", "said"), [(600, True), (6000, False)])
+def test_too_few_evaluation_rows_of_a_rare_class_draw_a_note(tmp_path, rows, said):
+    table = customers(rows).assign(label=np.where(np.arange(rows) % 50, "stay", "leave"))
+    table.to_csv(tmp_path / "t.csv", index=False)
+    inputs = prepare(TrainSettings(data=str(tmp_path / "t.csv"), target="label", id="id", model="m"), None)
+    found = (inputs.evaluation.labels == "leave").sum()
+    assert found >= min(20, rows // 250)
+    assert any(f'only {found} of "leave": too few' in note for note in inputs.notes) == said

@@ -74,3 +74,16 @@ def test_too_few_times_still_give_a_hold_out_of_the_newest_rows_and_about_the_ri
 def test_too_few_groups_for_the_share_draw_a_note():
     held, notes = hold_out(TABLE.assign(shop="only"), VALUES, 0.2, group="shop")
     assert notes == [f"{held.mean():.0%} of the rows are held out, not 20%: there are too few groups."]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_rare_class_gets_its_share_of_the_hold_out_but_never_a_row_that_was_trained_on(seed):
+    rng = np.random.default_rng(seed)
+    table, key = pd.DataFrame({"id": rng.permutation(10**6)[:1000]}), RowKey(("id",))
+    codes = (np.arange(1000) % 50 == 0).astype(int)
+    plain, held = hold_out(table, key, 0.2)[0], hold_out(table, key, 0.2, codes=codes)[0]
+    assert held[codes == 1].sum() == max(4, plain[codes == 1].sum())
+    assert np.array_equal(held[codes == 0], plain[codes == 0])
+    assert np.array_equal(hold_out(table[::-1], key, 0.2, codes=codes[::-1])[0], held[::-1])
+    memory = RowMemory.record(table, plain, [key])
+    assert np.array_equal(hold_out(table, key, 0.2, memory=memory, codes=codes)[0], plain)

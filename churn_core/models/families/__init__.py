@@ -38,8 +38,13 @@ def make_learner(name: str, params: Mapping[str, Any] | None = None, *, classifi
             f'There is no learner "{name}".',
             f"Use one of {', '.join(PRESETS)}, or an import path such as lightgbm:LGBMRegressor.",
         )
+    return with_parameters(learner, params or {})
+
+
+def with_parameters(learner: Any, params: Mapping[str, Any]) -> Any:
+    """Set these on the learner itself, refusing bad ones."""
     try:
-        learner.set_params(**(params or {}))
+        learner.set_params(**params)
         if params:
             _check_values(learner)
     except (ValueError, TypeError) as error:

@@ -1,0 +1,64 @@
+"""What a figure over all rows hides about one class. These alarms join the verdict's reason, and never block."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from churn_core.errors import listed
+from churn_core.evidence.comparison import Comparison
+from churn_core.evidence.significance import WinLoss
+
+# A fall in recall is large from this many points or this share of the old recall, once it comes to a few rows.
+RECALL_POINTS, RECALL_SHARE, RECALL_ROWS = 0.10, 0.25, 3
+# The share of rows given a class changes much from this factor, if the flips lean one way beyond chance.
+RATE_FACTOR, RATE_LEVEL = 1.25, 0.01
+MOST_SHOWN = 3
+
+
+def class_alarms(comparison: Comparison) -> list[str]:
+    """Sentences on what the new model does to a class, the largest changes first."""
+    predicted = [comparison.classes[code] for code in set(comparison.new)]
+    return [
+        *one_class_alarm(predicted, comparison.rows),
+        *_first(_recall_falls(comparison)),
+        *_first(_rate_changes(comparison)),
+    ]
+
+
+def one_class_alarm(predicted: Sequence[Any], rows: int) -> list[str]:
+    """For the distinct classes that a model predicted."""
+    alone = len(predicted) == 1 and rows > 1
+    return [f"The new model predicts only {listed(predicted)}, on all {rows:,} rows."] if alone else []
+
+
+def with_alarms(reason: str, alarms: Sequence[str]) -> str:
+    return " ".join([reason, "Warning:", *alarms]) if alarms else reason
+
+
+def _first(found: Iterator[tuple[float, str]]) -> list[str]:
+    sentences = [sentence for _, sentence in sorted(found, reverse=True)]
+    more = len(sentences) - MOST_SHOWN
+    return sentences[:MOST_SHOWN] + [f"So it is for {more} more {'class' if more == 1 else 'classes'}."] * (more > 0)
+
+
+def _recall_falls(comparison: Comparison) -> Iterator[tuple[float, str]]:
+    for each in (each for each in comparison.by_class() if each["rows"]):
+        rows, before, now = each["rows"], each["anchor_recall"], each["recall"]
+        lost = round((before - now) * rows)
+        if lost >= max(RECALL_ROWS, round(min(RECALL_POINTS, RECALL_SHARE * before) * rows, 6)):
+            yield lost / rows, f"Recall of {_name(each)} falls from {before:.0%} to {now:.0%}, on {rows:,} rows."
+
+
+def _rate_changes(comparison: Comparison) -> Iterator[tuple[float, str]]:
+    matrix, classes = comparison.matrix(), comparison.by_class()
+    counts = list(zip(matrix.sum(axis=1), matrix.sum(axis=0), classes, strict=True))
+    if len(counts) == 2:  # one class's change is the other's
+        counts = [min(counts, key=lambda count: count[0] + count[1])]
+    for before, now, each in counts:
+        flips = WinLoss(each["flips_in"], each["flips_out"])
+        if max(before, now) >= RATE_FACTOR * min(before, now) and min(flips.p_value, flips.p_worse) <= RATE_LEVEL:
+            shares = f"from {before / comparison.rows:.2%} to {now / comparison.rows:.2%}"
+            yield abs(now - before), f"The flag rate of {_name(each)} {'rises' if now > before else 'falls'} {shares}."
+
+
+def _name(figures: dict[str, Any]) -> str:
+    return listed([figures["class"]])

@@ -1,0 +1,96 @@
+"""A retrain inherits its champion's learner."""
+
+import joblib
+import pytest
+from lightgbm import LGBMClassifier
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from support import cli_json, customers, load, train
+
+from churn_core.config import AdoptSettings
+from churn_core.flows.manage import adopt
+
+TABLE = customers(900)[["id", "age", "usage", "label"]]
+X, y = TABLE[["age", "usage"]], TABLE["label"]
+
+
+def retrain(rows=900, **settings):
+    TABLE[:rows].to_csv("t.csv", index=False)
+    return train("t.csv", promote="always", **settings)
+
+
+def fitted():
+    return load().model.head.estimator
+
+
+def adopted(estimator, **settings):
+    joblib.dump(estimator, "own.joblib")
+    adopt(AdoptSettings(source="own.joblib", model="m", **settings))
+
+
+def test_a_bare_retrain_keeps_the_learner_and_every_change_is_said(home):
+    retrain(500, learner="logistic", param=["C=0.5", "class_weight=balanced"])
+    assert retrain(500).decision == "skipped"
+    TABLE.to_csv("t.csv", index=False)
+    bare = cli_json("train", "t.csv", "--target", "label", "--model", "m", "--operator", "none", "--promote", "always")
+    assert (type(fitted()), fitted().C, fitted().class_weight) == (LogisticRegression, 0.5, "balanced")
+    assert not [note for note in bare["notes"] if "learner" in note or "changed from" in note]
+
+    notes = retrain(operator="none", param=["C=2"], holdout=0.3).notes
+    assert {"Hyper-parameters changed: C from 0.5 to 2.", '--holdout changed from "0.2" to "0.3".'} <= set(notes)
+    assert (fitted().C, fitted().class_weight) == (2, "balanced")
+    assert "class_weight from 'balanced' to unset" in retrain(operator="none", param=[""]).notes[0]
+    assert (fitted().C, fitted().class_weight) == (1, None)
+    assert retrain(learner="ridge").notes[0] == "The champion's learner is logistic; this candidate's is ridge."
+
+
+def test_a_presets_classifier_stays_one_unless_the_operator_needs_its_regressor(home):
+    retrain(500, learner="forest", param=["n_estimators=3"], operator="diplopia")
+    retrain(operator="none")
+    assert (type(fitted()).__name__, fitted().n_estimators) == ("RandomForestClassifier", 3)
+    assert "now RandomForestRegressor" in retrain(operator="rcp").notes[0]
+
+
+def test_an_adopted_estimators_clone_trains_all_its_successors(home):
+    adopted(LGBMClassifier(n_estimators=7, num_leaves=5, verbose=-1).fit(X[:300], y[:300]), threshold=0.15)
+    notes = retrain(600).notes
+    assert notes[0] == "The learner is a clone of the adopted LGBMClassifier."
+    assert any("cut-off of 0.15" in note for note in notes)
+    retrain(operator="none", param=["num_leaves=4"])
+    assert (type(fitted()), fitted().n_estimators, fitted().num_leaves) == (LGBMClassifier, 7, 4)
+
+
+@pytest.mark.parametrize(
+    ("make", "hints", "settings", "why"),
+    [
+        (
+            lambda: CalibratedClassifierCV(FrozenEstimator(LogisticRegression().fit(X, y))).fit(X, y),
+            {},
+            {},
+            "learns nothing",
+        ),
+        (
+            lambda: make_pipeline(StandardScaler(), LogisticRegression()).fit(X.to_numpy(), y),
+            {"columns": list(X)},
+            {},
+            "by position",
+        ),
+        (lambda: LogisticRegression().fit(X, y), {}, {"operator": "rcp"}, "cannot train your LogisticRegression"),
+        (lambda: KNeighborsClassifier().fit(X, y), {}, {"chains": 1}, "cannot train your KNeighborsClassifier"),
+    ],
+)
+def test_a_learner_that_cannot_be_inherited_is_named_with_its_stand_in(home, make, hints, settings, why):
+    adopted(make(), **hints)
+    note = retrain(**settings).notes[0]
+    assert note.startswith("The learner is ridge, not the champion's") and why in note
+
+
+def test_a_retrain_defaults_to_auto_unless_a_strength_asks_for_the_papers_operator(home):
+    retrain(500)
+    assert retrain(700).notes[0].startswith("auto chose")
+    assert retrain(800, alpha=0.3).operator == "rcp at 0.3"
+    assert retrain(900, epsilon=0.1, learner="logistic").operator == "diplopia at 0.5"
