@@ -69,13 +69,50 @@ class MethodOptions(BaseModel):
         return hyper_parameters(self.param)
 
 
+class PolicyOptions(BaseModel):
+    """How probabilities become decisions, and what they are judged by."""
+
+    threshold: float | None = Field(
+        default=None, gt=0, lt=1, description="For two classes: flag a row from this probability up."
+    )
+    flag_rate: float | None = Field(
+        default=None, gt=0, lt=1, description="For two classes: set the cut-off so that this share of rows is flagged."
+    )
+    positive: str | None = Field(default=None, description="The flagged class. [1, true or yes; else the rarer one]")
+    metric: Literal["accuracy", "balanced-accuracy", "cost", "log-loss", "auc"] | None = Field(
+        default=None, description="What decides between two models. [cost if there is a cut-off, else accuracy]"
+    )
+
+    @field_validator("positive", mode="before")
+    @classmethod
+    def _as_text(cls, value: Any) -> str | None:
+        return None if value is None else str(value)
+
+    @field_validator("metric", mode="before")
+    @classmethod
+    def _as_typed(cls, value: Any) -> Any:
+        return re.sub("[_ ]", "-", value.strip().lower()) if isinstance(value, str) else value
+
+    @field_validator("flag_rate")
+    @classmethod
+    def _one_cutoff(cls, rate: float | None, info: ValidationInfo) -> float | None:
+        if rate is not None and info.data.get("threshold") is not None:
+            raise InputError("Both --threshold and --flag-rate are set.", "Give one: the other follows from it.")
+        return rate
+
+
 class GateOptions(BaseModel):
     """When a candidate becomes the champion."""
 
     promote: Literal["better", "not-worse", "always", "never"] = Field(
         default="better", description="When a candidate becomes the champion."
     )
-    margin: float = Field(default=0.005, gt=0, lt=1, description="The loss of accuracy that not-worse must rule out.")
+    margin: float = Field(
+        default=0.005,
+        gt=0,
+        lt=1,
+        description="The loss in the metric that not-worse must rule out. [0.005; for cost at T, 0.01 × T × (1 − T)]",
+    )
     max_churn: float | None = Field(default=None, ge=0, le=1, description="The largest share of rows that may flip.")
     segment: list[str] = Field(default=[], description="A column none of whose segments may get worse. Repeatable.")
     max_segment_churn: float | None = Field(
@@ -108,10 +145,11 @@ class GateOptions(BaseModel):
         return rules
 
 
-class TrainSettings(MethodOptions, GateOptions, DataOptions):
+class TrainSettings(PolicyOptions, MethodOptions, GateOptions, DataOptions):
     """Everything that `dechurn train` takes."""
 
     model: ModelName = Field(description="The model's name in the registry.")
+    target: str = Field(default="", description="The label column. [the champion's]")
     learner: str = Field(default="ridge", description=f"{_LEARNERS} [the champion's; ridge at launch]")
     param: list[str] = Field(
         default=[],
@@ -169,9 +207,10 @@ class PredictSettings(ReadOptions):
     output: str = Field(description="Where to write the predictions: CSV, or Parquet by its suffix.")
     version: int | None = Field(default=None, ge=1, description="The version to use. [the champion]")
     id: str | None = Field(default=None, description="A column to copy beside the predictions.")
+    probabilities: bool = Field(default=False, description="Add a column probability_CLASS for each class.")
 
 
-class AdoptSettings(ReadOptions):
+class AdoptSettings(PolicyOptions, ReadOptions):
     source: Location = Field(
         description="An MLflow model's URI or folder, or a joblib or skops file. Loading runs its code."
     )
@@ -181,6 +220,8 @@ class AdoptSettings(ReadOptions):
     threshold: float | None = Field(
         default=None, description="The cut-off that you apply to its probability or margin."
     )
+    positive: str | None = Field(default=None, description="The flagged class. [with a cut-off, its last class]")
+    weight: str | None = Field(default=None, description="The column of row weights for its retrains.")
     data: Location | None = Field(
         default=None, description="Sample rows, to check that it runs and to store references."
     )
@@ -192,14 +233,17 @@ class ReviewSettings(LabelOptions):
     close: bool = Field(default=False, description="Decide on the labels so far; no more will come.")
 
 
-class CompareSettings(LabelOptions):
+class CompareSettings(PolicyOptions, LabelOptions):
     old: Location = Field(description="The old predictions, or with --data a version.")
     new: Location = Field(description="The new predictions, or with --data a version.")
     labels: Location | None = Field(default=None, description="A table of true classes; it may be partial.")
     target: str | None = Field(default=None, description="The label column.")
     id: str | None = Field(default=None, description='The column to join on. ["id", else the order of the rows]')
-    column: str = Field(default="prediction", description="The column of predictions.")
+    column: str = Field(
+        default="prediction", description="The column of predictions: classes, or probabilities of the flagged one."
+    )
     group: str | None = Field(default=None, description="A column beside the labels whose rows cast one vote.")
+    weight: str | None = Field(default=None, description="A column beside the labels that holds row weights.")
     data: Location | None = Field(default=None, description="Rows on which to compare two versions of --model.")
     model: ModelName | None = Field(default=None, description="The model's name in the registry.")
     report: str | None = Field(default=None, description="Where to write the HTML report. [a temporary file]")

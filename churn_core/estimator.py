@@ -1,6 +1,7 @@
 """The method as a scikit-learn estimator."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -12,7 +13,6 @@ from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
 from sklearn.utils import check_random_state
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from churn_core.errors import InputError, listed
@@ -20,12 +20,13 @@ from churn_core.method.build import build
 from churn_core.method.chain import Length
 from churn_core.method.operators import Operator
 from churn_core.method.perturbation import Perturbation
+from churn_core.method.policy import Policy
 from churn_core.method.recipe import Recipe, chain_numbers, learner_for
+from churn_core.models.decision import Cutoff
 from churn_core.models.fitting import require_weights
 from churn_core.models.foreign import Foreign, output_of
 from churn_core.models.heads import estimators_of
 from churn_core.models.model import Classifier, inherited
-from churn_core.models.scores import to_probabilities
 from churn_core.models.storage import MODEL_FORMAT, check_format
 from churn_core.tables.arguments import as_dataset, column_names, with_features
 from churn_core.tables.conventions import Conventions
@@ -57,8 +58,15 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         The columns of X that the anchor reads, in its order, if it was fitted on an array of other columns.
     drop : sequence of int or str, default=None
         Columns of X to leave out of this version. The anchor still sees them.
+    threshold, flag_rate : float in (0, 1), default=None
+        For two classes: predict `positive` from this probability up, or for this share of rows. With neither, it
+        takes the cut-off of an anchor that is a StableClassifier, and otherwise the likelier class.
+    positive : label, default=None
+        The flagged class. None is the anchor's; or 1, True or "yes"; or else the rarer class.
+    metric : {"accuracy", "balanced-accuracy", "cost", "log-loss", "auc"}, default=None
+        What "auto" judges by. None is cost if there is a cut-off, and else accuracy.
     max_churn : float, default=None
-        For "auto": take the most accurate setting that changes at most this share of predictions.
+        For "auto": take the best setting that changes at most this share of predictions.
     time_ordered : bool, default=False
         For "auto": the rows are oldest first, so validate on the last ones and back off under drift.
     chains : int, default=None
@@ -86,6 +94,8 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         The operator and strength that were used.
     choice_ : Choice or None
         Under "auto" with an anchor: the settings that were tried, and why one was chosen.
+    cutoff_ : Cutoff or None
+        The `positive` class, and the `threshold` from which it is predicted.
     rows_ : RowFilter
         Hashes of the rows that it, or a version carried in it, trained on: for its successor's "auto".
     traces_ : list of Trace
@@ -113,6 +123,10 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         anchor: Any = None,
         anchor_columns: Sequence[int | str] | None = None,
         drop: Sequence[int | str] | None = None,
+        threshold: float | None = None,
+        flag_rate: float | None = None,
+        positive: Any = None,
+        metric: str | None = None,
         max_churn: float | None = None,
         time_ordered: bool = False,
         chains: int | None = None,
@@ -130,6 +144,10 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         self.anchor = anchor
         self.anchor_columns = anchor_columns
         self.drop = drop
+        self.threshold = threshold
+        self.flag_rate = flag_rate
+        self.positive = positive
+        self.metric = metric
         self.max_churn = max_churn
         self.time_ordered = time_ordered
         self.chains = chains
@@ -152,7 +170,11 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         anchor, seen = self._anchor(frame, dataset.classes)
         dropped = column_names(() if self.drop is None else self.drop, frame)
         dataset = with_features(dataset, dropped, anchor.schema if anchor else {}, inherited(anchor))
-        unseen = seen.unseen(dataset.frame) if seen and recipe.operator.tunes else None
+        previous = anchor.readout.cutoff if anchor else None
+        positive = previous.positive if previous and self.positive is None else self.positive
+        policy = Policy(positive, self.threshold, self.flag_rate, self.metric).settled(dataset, previous)[0]
+        recipe = replace(recipe, policy=policy)
+        unseen = seen.unseen(dataset.frame) if seen and (recipe.operator.tunes or policy.flag_rate) else None
         candidate = build(dataset.in_time_order() if self.time_ordered else dataset, recipe, anchor, unseen=unseen)
 
         rows = RowFilter.of(dataset.frame, dataset.features, dataset.conventions)
@@ -167,16 +189,24 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         return self.model_.predict(frame)
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Scores from about −1 to 1: one a row for two classes, else one a class. Not probabilities."""
+        """Scores from about −1 to 1: one a row for two classes, with the cut-off at 0, else one a class."""
         frame = self._table(X, reset=False)
         scores = self.model_.scores(frame)
         return (scores[:, 1] - scores[:, 0]) / 2 if len(self.classes_) == 2 else scores
 
-    @available_if(lambda self: is_classifier(self._learner()))
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Class probabilities, when the learner is a classifier."""
+        """Probabilities for `classes_`: on the learner's own scale if it has any, and otherwise calibrated."""
         frame = self._table(X, reset=False)
-        return to_probabilities(self.model_.scores(frame))
+        return self.model_.probabilities(frame)
+
+    @property
+    def cutoff_(self) -> Cutoff | None:
+        return self.model_.cutoff
+
+    @property
+    def predates_probabilities(self) -> bool:
+        """Whether it is a regressor of format 1, whose `predict_proba` only rescales its scores."""
+        return not self.model_.readout.link and not is_classifier(self._learner())
 
     @property
     def estimator_(self) -> Any:
@@ -299,4 +329,4 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_format(state.pop("_dechurn_format", 1), "This StableClassifier", MODEL_FORMAT)
-        super().__setstate__(state)
+        super().__setstate__(dict.fromkeys(("threshold", "flag_rate", "positive", "metric")) | state)

@@ -12,8 +12,12 @@ from churn_core.errors import listed
 Decision = Literal["launched", "promoted", "held", "rejected", "needs-labels", "skipped", "adopted", "rolled-back"]
 
 # As null where undefined.
+_OF_EACH_MODEL = ("accuracy", "auc", "log_loss", "cost", "flag_rate", "recall", "precision")
 ALWAYS_PRESENT = dict.fromkeys(
-    ("churn", "churn_ratio", "accuracy", "anchor_accuracy", "wins", "losses", "wlr", "p_value", "p_win", "eval_rows")
+    (
+        *("churn", "churn_ratio", "wins", "losses", "wlr", "p_value", "p_win", "eval_rows", "score_shift"),
+        *(prefix + name for name in _OF_EACH_MODEL for prefix in ("", "anchor_")),
+    )
 )
 
 
@@ -54,6 +58,9 @@ class Outcome(BaseModel):
     operator: str | None = None  # with its strength; under auto, the one that was chosen
     run_id: str | None = None
     report: str | None = None
+    metric: str | None = None  # the one that decides
+    positive: str | None = None  # the flagged one of two classes
+    scores: Mapping[str, Any] | None = None  # churn by cut-off, and calibration
     metrics: Mapping[str, int | float | None] = Field(default_factory=dict)
     checks: list[Check] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)

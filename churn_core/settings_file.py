@@ -16,6 +16,8 @@ PATH_SETTINGS = ("data", "eval", "anchor_scores", "must_not_flip", "labels")
 def load_settings(kind: type[S], config: str | Path | None = None, **flags: Any) -> S:
     """Settings from a TOML file and from flags, which win. Paths in the file are relative to it."""
     values = _read_config(Path(config), kind) if config else {}
+    if flags.get("threshold") is not None or flags.get("flag_rate") is not None:  # either flag replaces both
+        values = {name: value for name, value in values.items() if name not in ("threshold", "flag_rate")}
     values |= {name: value for name, value in flags.items() if value is not None}
     try:
         return kind(**values)

@@ -5,7 +5,7 @@ import getpass
 from prefect import flow
 
 from churn_core.config import AdoptSettings
-from churn_core.errors import InputError, without_secrets
+from churn_core.errors import InputError, listed, without_secrets
 from churn_core.flows.ending import finish
 from churn_core.outcome import Decision, Outcome
 from churn_core.tasks.adopt import load_source
@@ -27,6 +27,14 @@ def adopt(settings: AdoptSettings) -> Outcome:
         notes = ["Its training rows are unknown, so evaluate its successor on fresh rows with --eval."]
         if card.conversion:
             notes.insert(0, f"As an anchor: {card.conversion}.")
+        if cutoff := model.cutoff:
+            notes.append(
+                f"It flags {listed([cutoff.positive])} from a probability of {cutoff.threshold:g}, and so will its "
+                "successors."
+                + ("" if settings.positive else " If the cut-off is on the other class, adopt with --positive.")
+            )
+        elif not model.has_probabilities:
+            notes.append("It gives no probabilities. Its successors will.")
         if sample is None:
             notes.append("With --data, adopt would check that it runs and store reference predictions.")
         with start_run(store, settings.model, "adopt", anchor_conversion=card.conversion) as run:
@@ -91,6 +99,8 @@ def promote(model: str, run_id: str | None = None, version: int | None = None, r
                 reason=why,
                 anchor_version=champion,
                 run_id=run.id,
+                metric=entry.metric,
+                positive=entry.positive,
                 metrics=entry.metrics,
             )
             return finish(publish(registry, run, outcome, entry.run_id))

@@ -14,7 +14,18 @@ from churn_core.tasks.store.trials import latest_trial, load_trial, require_pend
 from churn_core.tasks.wlr import read_sheet, run_trial_test
 
 # Of the trial's figures, these come from the whole pool and need no labels.
-_POOL_METRICS = ("churn", "churn_ratio", "plain_churn", "eval_rows", "diffs")
+_POOL_METRICS = (
+    "churn",
+    "churn_ratio",
+    "plain_churn",
+    "eval_rows",
+    "diffs",
+    "threshold",
+    "score_shift",
+    "flag_rate",
+    "anchor_flag_rate",
+    "plain_flag_rate",
+)
 
 
 @flow(name="review", flow_run_name="{settings.model}", persist_result=False)
@@ -42,6 +53,8 @@ def review(settings: ReviewSettings) -> Outcome:
                 reason=verdict.reason,
                 anchor_version=start.anchor_version,
                 run_id=run.id,
+                metric=trial.terms.standard.metric,
+                positive=trial.terms.standard.positive,
                 metrics=verdict.metrics | {name: start.metrics.get(name) for name in _POOL_METRICS},
                 notes=notes + verdict.notes,
                 checks=list(verdict.checks),

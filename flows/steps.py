@@ -12,10 +12,10 @@ from prefect.task_runners import ThreadPoolTaskRunner
 from churn_core.flows.parallel import run_all
 from churn_core.method.build import Steps
 from churn_core.method.chain import ChainResult
+from churn_core.method.folds import Fit
 from churn_core.method.perturbation import Draw
 from churn_core.method.recipe import Recipe
 from churn_core.method.training import TrainingSet
-from churn_core.method.tuning import Fit
 from churn_core.method.workers import SharedSolver
 from churn_core.progress import progress
 from churn_core.tasks import training
@@ -35,6 +35,10 @@ class TaskSteps(Steps):
     def validate(self, fits: list[Fit], workers: int) -> list[np.ndarray]:
         progress().stage("Choosing an operator")
         return run_all(training.validate_operator, fits, workers)
+
+    def cross_fit(self, fits: list[Fit], workers: int) -> list[np.ndarray]:
+        progress().stage("Calibrating")
+        return run_all(training.cross_fit, fits, workers)
 
     def run_chains(
         self, data: TrainingSet, recipe: Recipe, plans: list[tuple[Draw, ...]], start: np.ndarray | None, rehearse: bool

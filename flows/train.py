@@ -20,7 +20,7 @@ from churn_core.method.recipe import LAUNCH_CHAINS, Recipe
 from churn_core.outcome import Outcome
 from churn_core.processes import exit_with
 from churn_core.progress import progress
-from churn_core.run.evaluation import lacks_labels, launch_alarms
+from churn_core.run.evaluation import lacks_labels, launch_alarms, margin_for
 from churn_core.run.identity import candidate_keys, digest, run_keys
 from churn_core.run.inputs import RunInputs
 from churn_core.run.settings import recipe_for, with_inherited_roles
@@ -72,8 +72,8 @@ def _attempt(registry: Registry, settings: TrainSettings) -> Outcome:
     launching = settings.relaunch or not (champion or settings.anchor_scores)
     inputs = load_data(settings, champion)
     learner = resolve_learner(settings, champion, inputs)
-    settings = settings.updated(learner=learner.name, param=learner.param)
-    recipe = recipe_for(settings, learner.estimator, launch=launching)
+    settings = inputs.ruling.in_settings(settings).updated(learner=learner.name, param=learner.param)
+    recipe = recipe_for(settings, learner.estimator, inputs.ruling.policy, launch=launching)
     anchor = None if launching else inputs.anchor
     if anchor:
         recipe.operator.require(anchor, inputs.train.features)
@@ -94,7 +94,7 @@ def _attempt(registry: Registry, settings: TrainSettings) -> Outcome:
         steps = TaskSteps(
             ChainCache(digest(key, version, inputs.eval_fingerprint, registry.store.uri)), settings.dask_address
         )
-        unseen = inputs.unseen() if recipe.operator.tunes else None
+        unseen = inputs.unseen() if recipe.operator.tunes or settings.flag_rate else None
         candidate = build(
             inputs.train, recipe, anchor, unseen=unseen, control=True, watch=inputs.watched(), steps=steps
         )
@@ -106,6 +106,8 @@ def _attempt(registry: Registry, settings: TrainSettings) -> Outcome:
             outcome = _unopposed(outcome, comparison, launch_alarms(inputs, candidate.model), settings)
         log_candidate(run, candidate, inputs, learner, settings.seed)
         outcome = outcome.updated(
+            metric=comparison.standard.metric,
+            positive=comparison.standard.positive,
             chains=len(recipe.chains),
             operator=str(candidate.operator) if anchor else None,
             metrics={**outcome.metrics, **candidate.metrics, "train_rows": len(inputs.train)},
@@ -139,7 +141,9 @@ def _tested(
 ) -> Outcome:
     checks = check_guardrails(inputs, comparison, candidate.model, settings)
     trial = sample_diffs(inputs, comparison, settings) if lacks_labels(comparison) else None
-    verdict = decide(run_wlr_test(comparison, trial, settings.margin), settings.promote, checks, comparison)
+    verdict = decide(
+        run_wlr_test(comparison, trial, margin_for(comparison, settings)), settings.promote, checks, comparison
+    )
     if trial and verdict.decision == "needs-labels":
         save_trial(run, trial)
     metrics, notes = verdict.metrics, verdict.notes
@@ -149,7 +153,12 @@ def _tested(
         notes += reuse_note(metrics["eval_uses"])
         run.log(eval_sketch=rows)
     return outcome.updated(
-        decision=verdict.decision, reason=verdict.reason, metrics=metrics, checks=checks, notes=notes
+        decision=verdict.decision,
+        reason=verdict.reason,
+        metrics=metrics,
+        checks=checks,
+        notes=notes,
+        scores=verdict.scores,
     )
 
 
@@ -160,12 +169,8 @@ def _unopposed(outcome: Outcome, against_plain: Comparison, alarms: list[str], s
         decision, reason = "held", "--promote never is set, so the first version was not registered."
     else:
         decision, reason = "launched", "There was no champion, so this is the first version."
-    figures = against_plain.metrics()
-    metrics = {
-        "accuracy": figures["accuracy"],
-        "plain_accuracy": figures["anchor_accuracy"],
-        "eval_rows": against_plain.rows,
-    }
+    figures = against_plain.figures("", new=True) | against_plain.figures("plain_", new=False)
+    metrics = figures | against_plain.policy_figures() | {"eval_rows": against_plain.rows}
     return outcome.updated(
         decision=decision, reason=with_alarms(reason, alarms), metrics=metrics, notes=against_plain.notes
     )

@@ -10,6 +10,7 @@ from churn_core.outcome import Outcome
 from churn_core.report.text import describe
 from churn_core.run.inputs import RunInputs
 from churn_core.run.learners import Learner
+from churn_core.run.policy import on_card
 from churn_core.tasks.base import step
 from churn_core.tasks.store.packaging import log_model
 from churn_core.tasks.store.registry import Registry
@@ -22,13 +23,15 @@ def log_candidate(run: Run, candidate: Candidate, inputs: RunInputs, learner: Le
     run.log_chains(candidate.chains.traces, seed)
     run.log(anchor_conversion=candidate.conversion, operator=candidate.operator if candidate.champion else None)
     memory = inputs.candidate_memory(candidate.keeps_champion)
-    log_model(run, candidate.model, learner.on(inputs.card), memory, inputs.train.frame, learner.pickled)
+    policy = inputs.ruling.policy
+    card = on_card(learner.on(inputs.card), candidate.model, policy.positive, policy.metric)
+    log_model(run, candidate.model, card, memory, inputs.train.frame, learner.pickled)
 
 
 @step("publish")
 def publish(registry: Registry, run: Run, outcome: Outcome, source_run: str | None = None) -> Outcome:
     """Record the decision. A promotion registers the model of `source_run`, by default this run's."""
-    run.log(metrics=outcome.metrics)
+    run.log(metrics=outcome.metrics, metric=outcome.metric, positive=outcome.positive)
     if outcome.promotes:
         return registry.promote(run, outcome, source_run or run.id)
     run.conclude(outcome)

@@ -6,12 +6,13 @@ import pandas as pd
 
 from churn_core.evidence.comparison import FEATURE, ROLES, SEGMENT, Comparison
 from churn_core.evidence.segments import hotspots
-from churn_core.evidence.trial import GROUP_DIFFS, Trial
+from churn_core.evidence.trial import GROUP_DIFFS, WEIGHT, Trial
 from churn_core.method.build import Candidate
 from churn_core.method.forecast import mean_curves
 from churn_core.outcome import Outcome
 from churn_core.report import page
-from churn_core.report.page import Section
+from churn_core.report.scores import score_sections
+from churn_core.report.section import Section
 from churn_core.run.inputs import RunInputs
 from churn_core.tasks.base import step
 from churn_core.tasks.store.connection import STORE_ERRORS
@@ -32,6 +33,7 @@ def training_sections(inputs: RunInputs, comparison: Comparison, candidate: Cand
     chosen = (flipped & table["label"].notna()).to_numpy().nonzero()[0][:EXAMPLE_ROWS]  # others may go to labellers
     rows = pd.concat([table.iloc[chosen], frame[shown].iloc[chosen].set_axis(chosen)], axis=1)
     return [
+        *score_sections(comparison, blind=True),
         page.trade_off(candidate.choice),
         page.flips(comparison),
         page.concentration(spots),
@@ -52,7 +54,9 @@ def review_sections(trial: Trial, first_report: str | None) -> list[Section | No
     )
     if labelled.empty:
         return [pool]
-    rows = labelled.drop(columns=[name for name in labelled if name.startswith(SEGMENT) or name == GROUP_DIFFS])
+    rows = labelled.drop(
+        columns=[name for name in labelled if name.startswith(SEGMENT) or name in (GROUP_DIFFS, WEIGHT)]
+    )
     rows = rows.iloc[:EXAMPLE_ROWS, : 4 + EXAMPLE_COLUMNS].rename(columns=lambda name: name.removeprefix(FEATURE))
     directions = page.directions(
         Comparison.of(labelled["old"], labelled["new"], labelled["label"], exact=True), "The labelled diffs"

@@ -11,9 +11,9 @@ from prefect.states import Completed
 
 from churn_core.method.build import Steps
 from churn_core.method.chain import ChainResult, ChainSolver, Length, run_chain
+from churn_core.method.folds import Fit
 from churn_core.method.operators import Operator
 from churn_core.method.perturbation import Draw
-from churn_core.method.tuning import Fit
 from churn_core.progress import progress
 from churn_core.tasks.base import step
 
@@ -58,6 +58,9 @@ def train_chain(
     return result
 
 
-@step("validate-operator", "{job.name}", side_by_side=True)
-def validate_operator(job: Fit) -> np.ndarray:
+def _run(job: Fit) -> np.ndarray:
     return job.run()
+
+
+validate_operator = step("validate-operator", "{job.name}", side_by_side=True)(_run)
+cross_fit = step("cross-fit", "{job.name}", side_by_side=True)(_run)

@@ -8,12 +8,15 @@ import pandas as pd
 
 from churn_core.config import CompareSettings
 from churn_core.errors import InputError
+from churn_core.evidence.comparison import Standard
 from churn_core.evidence.gate import Verdict
-from churn_core.evidence.predictions import LABELS, Source, compare_streams
+from churn_core.evidence.predictions import compare_streams
+from churn_core.evidence.sources import LABELS, Source
 from churn_core.models.champion import Champion
 from churn_core.report.page import comparison_page
 from churn_core.run.prediction import read_for
 from churn_core.tables.cells import as_text
+from churn_core.tables.labels import class_codes
 from churn_core.tables.schema import match_columns, require_columns
 from churn_core.tasks.store.connection import open_store
 from churn_core.tasks.store.loading import load_version
@@ -31,16 +34,30 @@ def compare_versions(settings: CompareSettings) -> tuple[Verdict, Path]:
         notes: list[str] = []
         streams = {"the data": _predictions(old, new, settings, notes)}
         if settings.labels:
-            labels = Source(
-                settings.labels, "label", settings.id or "id", settings.target, settings.group, settings, notes
-            )
+            extra = {"group": settings.group, "weight": settings.weight}
+            labels = Source(settings.labels, "label", settings.id or "id", settings.target, settings, notes, extra)
             streams[LABELS] = labels.stream(settings.id)
-        verdict = compare_streams(streams, settings.id, settings, notes)
+        verdict = compare_streams(streams, settings.id, settings, notes, settings, _usual(old, new, settings, notes))
         with start_run(store, settings.model, "compare") as run:
             run.log(params=settings.model_dump(exclude_none=True), metrics=verdict.metrics)
             report = run.attach_report(comparison_page(verdict, str(old), str(new)).html())
             store.client.set_terminated(run.id)
     return verdict, report
+
+
+def _usual(old: Champion, new: Champion, settings: CompareSettings, notes: list[str]) -> Standard:
+    """The new version's metric and cut-off."""
+    before, now = (each.model.cutoff for each in (old, new))
+    same = before == now or (before and now and before.rate and before.rate == now.rate)
+    if not (same or settings.threshold or settings.flag_rate):
+        notes.append(
+            "The versions have different cut-offs, so some flips are a change of policy. "
+            "With --threshold, both take the same one, and only the models' flips remain."
+        )
+    positive, threshold = (str(now.positive), now.threshold) if now else (new.card.positive, None)
+    if threshold and settings.positive and class_codes([settings.positive], [positive])[0] < 0:
+        threshold = 1 - threshold
+    return Standard(metric=new.card.metric or ("cost" if now else "accuracy"), positive=positive, threshold=threshold)
 
 
 def _version(name: str) -> int | None:
@@ -56,15 +73,24 @@ def _predictions(old: Champion, new: Champion, settings: CompareSettings, notes:
     roles = {"id": settings.id}
     if not settings.labels:
         roles |= {"label": settings.target or new.card.target, "group": settings.group}
+        roles["weight"] = new.card.weight if settings.weight is None else settings.weight
     roles = {role: match_columns([name], new.model.columns).get(name, name) for role, name in roles.items() if name}
     required = [
         ("--id", settings.id),
         *([] if settings.labels else [("--target", settings.target), ("--group", settings.group)]),
+        ("--weight", roles.get("weight")),
     ]
     trained = 0
     # Each version reads the table by its own conventions.
     batches = (
-        read_for(each.model, str(settings.data), settings, roles.get("id"), filter(None, roles.values()))
+        read_for(
+            each.model,
+            str(settings.data),
+            settings,
+            roles.get("id"),
+            filter(None, roles.values()),
+            weight=roles.get("weight"),
+        )
         for each in (old, new)
     )
     for before, table in zip(*batches, strict=True):
@@ -72,6 +98,10 @@ def _predictions(old: Champion, new: Champion, settings: CompareSettings, notes:
         frames = {"old": (old, before.frame), "new": (new, table.frame)}
         trained += int(np.any([v.memory.recall(frame)[0] for v, frame in frames.values() if v.memory], axis=0).sum())
         predictions = {role: as_text(pd.Series(v.model.predict(frame))) for role, (v, frame) in frames.items()}
+        for role, (version, frame) in frames.items():
+            if version.model.has_probabilities:
+                shares = version.model.sorted_probabilities(frame).add_prefix(f"{role}:")
+                predictions |= {name: as_text(values) for name, values in shares.items()}
         yield pd.DataFrame(
             predictions | {role: as_text(table.frame[name]) for role, name in roles.items() if name in table.frame}
         )

@@ -2,7 +2,6 @@
 
 from churn_core.config import ReviewSettings
 from churn_core.evidence.comparison import Comparison
-from churn_core.evidence.metrics import ACCURACY
 from churn_core.evidence.paired import TestResult
 from churn_core.evidence.sheets import read_answers
 from churn_core.evidence.trial import Trial
@@ -11,11 +10,8 @@ from churn_core.tasks.base import step
 
 @step("test-wlr")
 def run_wlr_test(comparison: Comparison, trial: Trial | None, margin: float) -> TestResult:
-    """Labelled rows get the paper's test. Where labels are lacking, the trial's sample gets the anytime-valid one."""
-    if trial:
-        return trial.test()
-    diffs = comparison.table[comparison.flipped]
-    return ACCURACY.test(ACCURACY.gains_in(diffs), comparison.labelled or comparison.rows, margin, diffs.get("group"))
+    """Labelled rows get the metric's paired test. Where labels are lacking, a trial gets the anytime-valid one."""
+    return trial.test() if trial else comparison.test(margin)
 
 
 @step("read-labels")

@@ -14,6 +14,11 @@ RATE_FACTOR, RATE_LEVEL = 1.25, 0.01
 MOST_SHOWN = 3
 
 
+def all_alarms(comparison: Comparison) -> list[str]:
+    """Against the old model as it is served, which a change of policy is part of."""
+    return [*filter(None, [comparison.policy_change]), *class_alarms(comparison.served or comparison)]
+
+
 def class_alarms(comparison: Comparison) -> list[str]:
     """Sentences on what the new model does to a class, the largest changes first."""
     predicted = [comparison.classes[code] for code in set(comparison.new)]

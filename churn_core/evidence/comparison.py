@@ -2,18 +2,25 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic import BaseModel
 
-from churn_core.evidence.metrics import ACCURACY, METRICS, ratio
+from churn_core.evidence.metrics import ACCURACY, METRICS, Metric, Said, Truth, figures_of, ratio
+from churn_core.evidence.paired import TestResult
+from churn_core.evidence.shifts import Shifts
 from churn_core.evidence.significance import WinLoss, share_interval
 from churn_core.tables.labels import UNKNOWN, class_codes, label_key
 
 ROLES = ["old", "new", "label"]
 # The prefixes of further columns in a table of predictions.
 SEGMENT, FEATURE = "segment:", "feature:"
+PROBABILITY = "probability_"  # and a class, in a file of predictions
+# With no more than this share unlabelled, of the diffs or of the rows that a metric needs, they count as labelled.
+NEGLIGIBLE_UNLABELLED = 0.1
 
 
 def shared_classes(*columns: Iterable[Any], exact: bool = False) -> tuple[str, ...]:
@@ -25,9 +32,19 @@ def shared_classes(*columns: Iterable[Any], exact: bool = False) -> tuple[str, .
     return tuple(sorted(classes.values()))
 
 
+class Standard(BaseModel, frozen=True):
+    """What decides between two models. For two classes: the flagged one, and the cut-off that prices an error."""
+
+    metric: str = "accuracy"
+    positive: str | None = None
+    threshold: float | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Comparison:
     """Row counts by (old prediction, new prediction, label), as codes into `classes`.
+
+    Where there are weights, groups or probabilities, each entry is one row.
 
     `label` is UNKNOWN for rows without one. Churn uses all rows; the rest, the labelled ones. `table` has `id` and
     the ROLES as text, and perhaps `group`: for each row of a run's evaluation, or for a few diffs of a stream.
@@ -43,6 +60,14 @@ class Comparison:
     notes: tuple[str, ...] = ()
     unmatched_ids: int = 0
     duplicate_ids: int = 0
+    standard: Standard = field(default_factory=Standard)
+    ids: pd.Series | None = None
+    weight: np.ndarray | None = None
+    groups: pd.Series | None = None
+    old_probabilities: np.ndarray | None = None
+    new_probabilities: np.ndarray | None = None
+    served: "Comparison | None" = None  # where the cut-off changes: with the old model at the one that it had
+    policy_change: str | None = None
 
     @classmethod
     def of(cls, old: Any, new: Any, labels: Any = None, *, count: Any = None, exact: bool = False) -> "Comparison":
@@ -54,6 +79,91 @@ class Comparison:
         cell, cells = pd.factorize(np.ravel_multi_index((olds, news, truth + 1), shape))
         olds, news, truth = np.unravel_index(cells, shape)
         return cls(classes, olds, news, truth - 1, np.bincount(cell, count).astype(np.int64))
+
+    @classmethod
+    def by_row(cls, classes: Iterable[str], old: Any, new: Any, labels: Any, **more: Any) -> "Comparison":
+        """With an entry for each row, in order."""
+        olds, news, truth = (class_codes(column, classes) for column in (old, new, labels))
+        return cls(tuple(classes), olds, news, truth, np.ones(len(olds), np.int64), **more)
+
+    def part(self, entries: np.ndarray) -> "Comparison":
+        """Some of the entries, with no table."""
+        names = ("old", "new", "label", "count", "weight", "old_probabilities", "new_probabilities")
+        chosen = {name: values[entries] for name in names if (values := getattr(self, name)) is not None}
+        groups = None if self.groups is None else self.groups.iloc[entries]
+        return Comparison(self.classes, standard=self.standard, groups=groups, **chosen)
+
+    @property
+    def metric(self) -> Metric:
+        return METRICS[self.standard.metric]
+
+    @property
+    def counts_wins(self) -> bool:
+        """Whether the paper's test of wins against losses is the metric's own."""
+        return self.metric is ACCURACY and self.weight is None
+
+    @property
+    def positive(self) -> int | None:
+        return None if self.standard.positive is None else int(class_codes([self.standard.positive], self.classes)[0])
+
+    @cached_property
+    def judged(self) -> tuple[Said, Said, Truth]:
+        """The labelled entries, as metrics take them."""
+        rows = self.part(np.flatnonzero(self.label != UNKNOWN))
+        terms = {"count": rows.count, "positive": self.positive, "threshold": self.standard.threshold or 0.5}
+        truth = Truth.of(rows.label, len(self.classes), rows.weight, **terms)
+        return Said(rows.old, rows.old_probabilities), Said(rows.new, rows.new_probabilities), truth
+
+    @property
+    def shifts(self) -> Shifts | None:
+        """How the probabilities moved, if both models have them."""
+        if self.old_probabilities is None or self.new_probabilities is None or not self.rows:
+            return None
+        cut = self.standard.threshold
+        return Shifts(self.old_probabilities, self.new_probabilities, self.label, self.weight, self.positive, cut)
+
+    def test(self, margin: float = 0.0) -> TestResult:
+        """The metric's paired test, on the labelled rows."""
+        if self.counts_wins:
+            diffs = self.part(np.flatnonzero(self.old != self.new))
+            votes = np.repeat(ACCURACY.gains(diffs.old, diffs.new, diffs.label), diffs.count)
+            return ACCURACY.test(votes, self.labelled or self.rows, margin, diffs.groups)
+        metric, (old, new, truth) = self.metric, self.judged
+        title = metric.title if self.weight is None else f"weighted {metric.title}"
+        before, now = metric.measure(old, truth), metric.measure(new, truth)
+        if np.isnan(before + now):
+            return TestResult(self.win_loss, np.nan, 1.0, title=title, objection=self._why_untested())
+        gains = metric.changes(old, new, truth)
+        within = gains.plus(margin * truth.weight, metric.unseen_loss(truth))
+        if self.groups is not None:
+            gains, within = (each.by_group(self.groups[self.label != UNKNOWN]) for each in (gains, within))
+        return TestResult(
+            self.win_loss,
+            gains.p_value(),
+            (-gains).p_value(),
+            within.p_value(),
+            metrics={"wlr_p_value": self.win_loss.p_value},
+            title=title,
+            finding=f"{title} goes from {before:{metric.spec}} to {now:{metric.spec}}",
+        )
+
+    def _why_untested(self) -> str:
+        title = self.metric.title
+        if self.metric.needs_probabilities and self.old_probabilities is None:
+            return f"The old model gives no probabilities, so it has no {title} to beat. Choose another --metric"
+        if self.metric.settled_by_diffs:
+            return "No row with any weight has a label"
+        return (
+            f"Labelling the diffs cannot settle {title}: it needs labels for a random sample of all rows, of each class"
+        )
+
+    def about_labels(self) -> list[str]:
+        if self.metric.settled_by_diffs or not 0 < self.labelled < (1 - NEGLIGIBLE_UNLABELLED) * self.rows:
+            return []
+        return [
+            f"Only {self.labelled:,} of {self.rows:,} rows have a label. Labelling the diffs cannot settle "
+            f"{self.metric.title}: the verdict holds only if those rows are a random sample of all."
+        ]
 
     def spelled(self, rows: pd.DataFrame) -> pd.DataFrame:
         """`rows` with its `old`, `new` and `label` columns in the spelling of `classes`."""
@@ -126,13 +236,30 @@ class Comparison:
             for code, name in enumerate(self.classes)
         ]
 
+    def figures(self, prefix: str, *, new: bool) -> dict[str, float]:
+        """One model's."""
+        flagged = self._rows((self.new if new else self.old) == self.positive)
+        rate = np.nan if self.positive is None else ratio(flagged, self.rows)
+        before, now, truth = self.judged
+        figures = figures_of(now if new else before, truth) | {"flag_rate": rate}
+        return {prefix + name: value for name, value in figures.items()}
+
+    def policy_figures(self) -> dict[str, float]:
+        figures = {} if self.standard.threshold is None else {"threshold": self.standard.threshold}
+        if served := self.served:
+            figures |= {"policy_churn": ratio(self._rows(served.old != self.old), self.rows)}
+            figures |= {"total_churn": served.churn} | served.figures("served_", new=False)
+        return figures
+
     def metrics(self) -> dict[str, float]:
         outcome, was_right = self.win_loss, self._rows(ACCURACY.right(self.old, self.label))
         was_wrong = self.labelled - was_right
         return {
             "churn": self.churn,
-            **{name: metric.score(self.new, self.label, self.count) for name, metric in METRICS.items()},
-            **{f"anchor_{name}": metric.score(self.old, self.label, self.count) for name, metric in METRICS.items()},
+            **self.figures("", new=True),
+            **self.figures("anchor_", new=False),
+            **(shifts.figures() if (shifts := self.shifts) else {}),
+            **self.policy_figures(),
             "wins": outcome.wins,
             "losses": outcome.losses,
             "wlr": outcome.wlr,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from churn_core.evidence.alarms import class_alarms, with_alarms
+from churn_core.evidence.alarms import all_alarms, with_alarms
 from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.paired import TestResult
 from churn_core.evidence.significance import LEVEL
@@ -41,6 +41,15 @@ class Verdict:
             *(self.evidence.notes if self.evidence else ()),
         ]
 
+    @property
+    def metric(self) -> str:
+        return self.comparison.standard.metric if self.comparison else "accuracy"
+
+    @property
+    def scores(self) -> dict[str, Any] | None:
+        """Churn by cut-off, and both models' calibration."""
+        return shifts.tables() if self.comparison and (shifts := self.comparison.shifts) else None
+
     # What callers of `compare` read.
     verdict = property(lambda self: self)
     examples = property(lambda self: self.comparison.table)
@@ -50,8 +59,9 @@ class Verdict:
     def to_dict(self) -> dict[str, Any]:
         assert self.comparison
         counts = {"unmatched_ids": self.unmatched_ids, "duplicate_ids": self.duplicate_ids, "notes": self.notes}
-        tables = {"flips": self.comparison.flips(), "classes": self.comparison.by_class()}
-        return finite({"metrics": self.metrics, **tables, **counts})
+        tables = {"flips": self.comparison.flips(), "classes": self.comparison.by_class(), "scores": self.scores}
+        judged = {"metric": self.metric, "positive": self.comparison.standard.positive}
+        return finite({**judged, "metrics": self.metrics, **tables, **counts})
 
 
 def decide(
@@ -66,9 +76,10 @@ def decide(
     A guardrail that failed rejects the candidate, even under `always`. Whatever the decision, the reason ends with
     the comparison's alarms, or for a trial with the `alarms` from its start.
     """
-    alarms = class_alarms(comparison) if comparison else alarms
+    alarms = all_alarms(comparison) if comparison else alarms
     votes = test.votes
     score = f"{votes.wins:,} wins to {votes.losses:,} losses" + (", by group" if test.unit == "groups" else "")
+    score = f"{test.finding}, with {score}" if test.finding else score
 
     def verdict(decision: Decision, reason: str, p: float | None = None, outlook: str = "") -> Verdict:
         reason = reason if p is None else f"{reason}: {score} (p = {p:.2g}).{outlook}"
@@ -82,9 +93,9 @@ def decide(
     if promote == "always":
         return verdict("promoted", f"--promote always is set ({score}).")
     if test.p_better <= LEVEL:
-        return verdict("promoted", "The changes are wins", test.p_better)
+        return verdict("promoted", "The candidate is better" if test.finding else "The changes are wins", test.p_better)
     if promote == "not-worse" and test.p_not_worse <= LEVEL:
-        return verdict("promoted", "Accuracy is within the margin", test.p_not_worse)
+        return verdict("promoted", f"{test.title[0].upper()}{test.title[1:]} is within the margin", test.p_not_worse)
     if test.p_worse <= LEVEL:
         return verdict("rejected", "The candidate is worse", test.p_worse)
     if test.awaiting:
@@ -95,9 +106,11 @@ def decide(
             "label it, and bring it back with dechurn review.",
         )
     if test.objection:
-        return verdict("held", f"{test.objection} ({score}).")
+        return verdict("held", f"{test.objection} ({score})." if votes.diffs else f"{test.objection}.")
     if promote == "not-worse":
         return verdict("held", "A loss as large as the margin is not ruled out", test.p_not_worse)
+    if test.finding:
+        return verdict("held", "Too close to call", test.p_better)
     if not votes.diffs:
         return verdict("held", "No labelled row is a win or a loss, so nothing speaks for a change.")
     more = votes.more_diffs_needed

@@ -8,9 +8,8 @@ import pandas as pd
 
 from churn_core.config import GateOptions
 from churn_core.errors import InputError, listed
-from churn_core.evidence.comparison import SEGMENT
+from churn_core.evidence.comparison import SEGMENT, Comparison
 from churn_core.evidence.metrics import ACCURACY
-from churn_core.evidence.paired import count_votes
 from churn_core.evidence.segments import MIN_SEGMENT_ROWS
 from churn_core.evidence.significance import LEVEL, share_interval
 from churn_core.outcome import Check
@@ -80,18 +79,27 @@ def check_limits(rows: pd.DataFrame, classes: Iterable[Any], options: GateOption
                 yield limit(rule, found, len(members), most_in_segment, f"with {name} flip")
 
 
-def check_segments(rows: pd.DataFrame) -> Iterator[Check]:
-    """No segment may be significantly worse. The 5% is shared among those with enough labels to judge."""
+def check_segments(comparison: Comparison) -> Iterator[Check]:
+    """No segment may be significantly worse in the metric. The 5% is shared among those with enough to judge.
+
+    The comparison has an entry for each row of its table.
+    """
+    rows = comparison.table.reset_index(drop=True)
     segments = [(name, members[members["label"].notna()]) for name, members in _segments(rows)]
-    outcomes = [count_votes(ACCURACY.gains_in(members)) for _, members in segments]
-    level = LEVEL / max(1, sum(outcome.diffs >= 5 for outcome in outcomes))
-    for (name, members), outcome in zip(segments, outcomes, strict=True):
-        failed = outcome.p_worse <= level
+    parts = [comparison.part(members.index.to_numpy()) for _, members in segments]
+    telling = [part.labelled if part.metric.needs_probabilities else part.win_loss.diffs for part in parts]
+    level = LEVEL / max(1, sum(count >= 5 for count in telling))
+    for (name, members), part in zip(segments, parts, strict=True):
+        test, votes = part.test(), part.win_loss
+        failed = test.p_worse <= level
         if len(members) < MIN_SEGMENT_ROWS and not failed:
             yield Check(rule="--segment", status="undecided", detail=f"{name} has only {len(members)} labelled rows")
+        elif not part.counts_wins and not test.finding:
+            yield Check(rule="--segment", status="undecided", detail=f"{name} has no {test.title} to compare")
         else:
-            detail = f"{name} has {outcome.wins:,} wins to {outcome.losses:,} losses"
-            yield _check("--segment", failed, detail, members[ACCURACY.gains_in(members) < 0])
+            detail = f"{name} has {votes.wins:,} wins to {votes.losses:,} losses"
+            detail += f", and its {test.finding}" if test.finding else ""
+            yield _check("--segment", failed, detail, members[ACCURACY.gains(part.old, part.new, part.label) < 0])
 
 
 def check_pinned(ids: np.ndarray, flipped: np.ndarray) -> Check:

@@ -1,15 +1,20 @@
-"""What predictions are judged by. Every comparison reports each of METRICS, for both models."""
+"""What predictions are judged by. Any of METRICS can decide, and every comparison reports them all."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
+from churn_core.evidence.bounded import Gains
 from churn_core.evidence.paired import TestResult, count_votes, group_numbers
 from churn_core.evidence.sequential import anytime_p_value
 from churn_core.evidence.significance import not_worse_p_value
 from churn_core.tables.labels import UNKNOWN
+
+MARGIN = 0.005
+_EPSILON = float(np.finfo(float).eps)  # scikit-learn's floor under a probability
 
 
 def ratio(part: Any, whole: Any) -> float:
@@ -17,35 +22,108 @@ def ratio(part: Any, whole: Any) -> float:
     return float(part / whole) if whole else np.nan
 
 
+@dataclass(frozen=True, eq=False)
+class Said:
+    """A model's predictions as class codes, and its probabilities if it has any."""
+
+    codes: np.ndarray
+    probabilities: np.ndarray | None = None
+
+    def on(self, rows: np.ndarray) -> "Said":
+        return Said(self.codes[rows], None if self.probabilities is None else self.probabilities[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """Labelled entries, each of `count` like rows. A row's `weight` is 1 on average."""
+
+    label: np.ndarray
+    count: np.ndarray
+    weight: np.ndarray
+    classes: int
+    positive: int | None = None  # of two classes
+    threshold: float = 0.5
+
+    @classmethod
+    def of(cls, label: np.ndarray, classes: int, weight: np.ndarray | None = None, **more: Any) -> "Truth":
+        count = more.pop("count", np.ones(len(label)))
+        weight = np.ones(len(label)) if weight is None else weight * np.nan_to_num(ratio(count.sum(), count @ weight))
+        return cls(label, count, weight, classes, **more)
+
+    @property
+    def mass(self) -> np.ndarray:
+        return self.count * self.weight
+
+    @property
+    def class_shares(self) -> np.ndarray:
+        return np.bincount(self.label, self.mass, self.classes) / (self.mass.sum() or 1)
+
+    def mean(self, values: np.ndarray) -> float:
+        return ratio(self.mass @ values, self.mass.sum())
+
+
 class Metric(ABC):
     title: ClassVar[str]
+    spec: ClassVar[str] = ".2%"  # how it is printed
+    sign: ClassVar[int] = 1  # −1 where less is better
+    needs_probabilities: ClassVar[bool] = False
+    settled_by_diffs: ClassVar[bool] = False  # whether labels for a sample of the diffs can decide
 
     @abstractmethod
-    def score(self, predicted: np.ndarray, label: np.ndarray, count: np.ndarray | None = None) -> float:
-        """For class codes, each standing for `count` rows. Rows whose label is UNKNOWN are left out."""
+    def measure(self, said: Said, truth: Truth) -> float:
+        """NaN where it is undefined."""
+
+    @abstractmethod
+    def changes(self, old: Said, new: Said, truth: Truth) -> Gains:
+        """Each row's part in the improvement from old to new, which is their mean."""
+
+    def margin(self, threshold: float) -> float:
+        """The loss that `not-worse` must rule out, unless another is given."""
+        return MARGIN
+
+    def unseen_loss(self, truth: Truth) -> float:
+        """What an ordinary row could lose, though the two models agree on all of these."""
+        return 0.0
 
 
-class Accuracy(Metric):
-    """The metric that decides. Its paired test is the paper's test of wins against losses."""
+class OfDecisions(Metric):
+    """A metric to which a right prediction is worth a stake, which depends on the class."""
+
+    @abstractmethod
+    def stakes(self, truth: Truth) -> np.ndarray: ...
+
+    def measure(self, said: Said, truth: Truth) -> float:
+        counted = (said.codes == truth.label) == (self.sign > 0)
+        return truth.mean(self.stakes(truth)[truth.label] * counted)
+
+    def changes(self, old: Said, new: Said, truth: Truth) -> Gains:
+        stakes, changed = self.stakes(truth), truth.weight * (old.codes != new.codes)
+        values = truth.weight * stakes[truth.label] * ACCURACY.gains(old.codes, new.codes, truth.label)
+        return Gains(values, truth.count, *((changed * stakes[said.codes]).max(initial=0) for said in (old, new)))
+
+    def unseen_loss(self, truth: Truth) -> float:
+        return float(self.stakes(truth).max())
+
+
+class Accuracy(OfDecisions):
+    """Without weights, its paired test is the paper's test of wins against losses."""
 
     title = "accuracy"
+    settled_by_diffs = True
+
+    def stakes(self, truth: Truth) -> np.ndarray:
+        return np.ones(truth.classes)
 
     def right(self, predicted: Any, label: Any) -> np.ndarray:
         return np.asarray(predicted == label)
 
-    def score(self, predicted: np.ndarray, label: np.ndarray, count: np.ndarray | None = None) -> float:
-        labelled = label != UNKNOWN
-        right = self.right(predicted, label) & labelled
-        if count is None:  # a chain asks at every step
-            return ratio(np.count_nonzero(right), np.count_nonzero(labelled))
-        return ratio(count[right].sum(), count[labelled].sum())
+    def score(self, predicted: np.ndarray, label: np.ndarray) -> float:
+        """Quickly, as a chain needs it at every step. Rows whose label is UNKNOWN are left out."""
+        return ratio(np.count_nonzero(predicted == label), np.count_nonzero(label != UNKNOWN))
 
     def gains(self, old: Any, new: Any, label: Any) -> np.ndarray:
         """Each row's gain from old to new: +1 for a win, −1 for a loss, else 0. It takes codes or names."""
         return self.right(new, label).astype(int) - self.right(old, label)
-
-    def gains_in(self, rows: pd.DataFrame) -> np.ndarray:
-        return self.gains(rows["old"], rows["new"], rows["label"])
 
     def test(self, gains: np.ndarray, rows: int, margin: float, groups: pd.Series | None = None) -> TestResult:
         """For the diffs among `rows` labelled rows. A group casts one vote, by its majority."""
@@ -70,16 +148,115 @@ class Accuracy(Metric):
         return TestResult(votes, anytime_p_value(gains), anytime_p_value(-gains), p_not_worse, awaiting)
 
 
-class BalancedAccuracy(Metric):
+class BalancedAccuracy(OfDecisions):
     """The mean recall of the classes that have rows."""
 
     title = "balanced accuracy"
 
-    def score(self, predicted: np.ndarray, label: np.ndarray, count: np.ndarray | None = None) -> float:
-        classes = np.unique(label[label != UNKNOWN])
-        recalls = [ACCURACY.score(predicted, np.where(label == code, code, UNKNOWN), count) for code in classes]
-        return ratio(sum(recalls), len(recalls))
+    def stakes(self, truth: Truth) -> np.ndarray:
+        shares = truth.class_shares
+        return np.divide(1, shares * np.count_nonzero(shares), out=np.zeros(len(shares)), where=shares > 0)
+
+
+class Cost(OfDecisions):
+    """At threshold T, a missed positive costs 1 − T and a false alarm T: the costs for which T is the best cut-off."""
+
+    title, spec, sign = "cost", ".4f", -1
+    settled_by_diffs = True
+
+    def stakes(self, truth: Truth) -> np.ndarray:
+        return np.where(np.arange(truth.classes) == truth.positive, 1 - truth.threshold, truth.threshold)
+
+    def measure(self, said: Said, truth: Truth) -> float:
+        return np.nan if truth.positive is None else super().measure(said, truth)
+
+    def margin(self, threshold: float) -> float:
+        """Accuracy's, in proportion to the cost of a row on the cut-off."""
+        return 2 * MARGIN * threshold * (1 - threshold)
+
+
+class LogLoss(Metric):
+    title, spec, sign = "log loss", ".4f", -1
+    needs_probabilities = True
+
+    def _logs(self, said: Said) -> np.ndarray:
+        assert said.probabilities is not None
+        return np.log(np.clip(said.probabilities, _EPSILON, 1 - _EPSILON))
+
+    def measure(self, said: Said, truth: Truth) -> float:
+        if said.probabilities is None:
+            return np.nan
+        return -truth.mean(self._logs(said)[np.arange(len(truth.label)), truth.label])
+
+    def changes(self, old: Said, new: Said, truth: Truth) -> Gains:
+        by_label = truth.weight[:, None] * (self._logs(new) - self._logs(old))
+        values = by_label[np.arange(len(truth.label)), truth.label]
+        return Gains(values, truth.count, -by_label.min(initial=0), by_label.max(initial=0))
+
+
+class Auc(Metric):
+    """The area under the ROC curve. For many classes, the mean of each one's against the rest."""
+
+    title, spec = "AUC", ".4f"
+    needs_probabilities = True
+
+    def _judged(self, truth: Truth) -> np.ndarray:
+        """The classes that have a curve. Two classes share theirs."""
+        present = np.flatnonzero(truth.class_shares)
+        if len(present) == truth.classes == 2:
+            return np.array([1 if truth.positive is None else truth.positive])
+        return present if len(present) > 1 else present[:0]
+
+    def _placements(self, said: Said, truth: Truth, code: int) -> tuple[np.ndarray, np.ndarray]:
+        """For each row, the share of the other classes' rows below it, and of this class's rows above it."""
+        assert said.probabilities is not None
+        rank, member = np.unique(said.probabilities[:, code], return_inverse=True)[1], truth.label == code
+        others, members = (np.bincount(rank, truth.mass * side) / (truth.mass @ side) for side in (~member, member))
+        return (np.cumsum(others) - others / 2)[rank], (1 - np.cumsum(members) + members / 2)[rank]
+
+    def measure(self, said: Said, truth: Truth) -> float:
+        areas = [
+            np.average(self._placements(said, truth, code)[0], weights=truth.mass * (truth.label == code))
+            for code in (() if said.probabilities is None else self._judged(truth))
+        ]
+        return ratio(sum(areas), len(areas))
+
+    def changes(self, old: Said, new: Said, truth: Truth) -> Gains:
+        """The change in area, spread over the rows so that their variance is that of DeLong et al. (1988)."""
+        judged, values = self._judged(truth), np.zeros(len(truth.label))
+        low, high = np.zeros((2, len(values)))
+        for code in judged:
+            member, share = truth.label == code, truth.class_shares[code]
+            (below, above), (below_now, above_now) = (self._placements(said, truth, code) for said in (old, new))
+            change = np.average(below_now - below, weights=truth.mass * member)
+            inside = (below_now - below - change * (1 - share)) / share
+            outside = (above_now - above - change * share) / (1 - share)
+            values += np.where(member, inside, outside)
+            low, high = np.minimum(low, np.minimum(inside, outside)), np.maximum(high, np.maximum(inside, outside))
+        scale = truth.weight / max(1, len(judged))
+        return Gains(scale * values, truth.count, -(scale * low).min(initial=0), (scale * high).max(initial=0))
 
 
 ACCURACY = Accuracy()
-METRICS: dict[str, Metric] = {"accuracy": ACCURACY, "balanced_accuracy": BalancedAccuracy()}
+METRICS: dict[str, Metric] = {
+    "accuracy": ACCURACY,
+    "balanced-accuracy": BalancedAccuracy(),
+    "cost": Cost(),
+    "log-loss": LogLoss(),
+    "auc": Auc(),
+}
+
+
+def field_of(metric: str) -> str:
+    """Its name among a result's figures."""
+    return metric.replace("-", "_")
+
+
+def figures_of(said: Said, truth: Truth) -> dict[str, float]:
+    """Every metric and, for two classes, the flagged one's recall and precision."""
+    flagged, member = said.codes == truth.positive, truth.label == truth.positive
+    caught = truth.mass @ (flagged & member)
+    return {field_of(name): metric.measure(said, truth) for name, metric in METRICS.items()} | {
+        "recall": ratio(caught, truth.mass @ member),
+        "precision": ratio(caught, truth.mass @ flagged),
+    }

@@ -23,6 +23,8 @@ class TestResult:
     objection: str | None = None  # why the votes cannot be taken at face value
     metrics: dict[str, float] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    title: str = "accuracy"  # of the metric
+    finding: str | None = None  # how the metric changed, where wins and losses do not decide
 
     def by_group(self, net_rows: float) -> "TestResult":
         """Most groups may gain a little while a few large ones lose more, which is no improvement."""

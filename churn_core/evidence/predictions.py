@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from churn_core.errors import InputError, listed
-from churn_core.evidence.comparison import ROLES, Comparison
+from churn_core.config import PolicyOptions
+from churn_core.errors import InputError
+from churn_core.evidence.comparison import ROLES, Comparison, Standard
 from churn_core.evidence.gate import Verdict, decide
-from churn_core.evidence.metrics import ACCURACY
-from churn_core.tables.cells import as_text
+from churn_core.evidence.scored import compare_rows, standard_for
+from churn_core.evidence.sources import LABELS, Source, aligned
+from churn_core.evidence.spellings import class_names, respelled, tallied
+from churn_core.settings_file import load_settings
 from churn_core.tables.joining import JoinLog, Streams, join_by_id, join_by_position
-from churn_core.tables.labels import MAX_CLASSES, check_classes, label_key, merge_notes, missing_marks, relabel
-from churn_core.tables.reading import read_batches
+from churn_core.tables.labels import MAX_CLASSES, UNKNOWN
 from churn_core.tables.roles import LabelOptions
-from churn_core.tables.schema import match_columns, require_columns
 
 EXAMPLE_ROWS = 12
-LABELS = "the labels"
 
 
 def compare(
@@ -34,13 +34,19 @@ def compare(
     column: str = "prediction",
     group: str | None = None,
     options: LabelOptions | None = None,
+    weight: str | None = None,
+    threshold: float | None = None,
+    flag_rate: float | None = None,
+    positive: Any = None,
+    metric: str | None = None,
 ) -> Verdict:
     """Measure churn between two models' predictions and, where there are labels, whether it is a gain.
 
     Parameters
     ----------
     old, new : path, DataFrame or array-like
-        Predictions. A table has them in `column`, or in its only column besides the id.
+        Classes, or probabilities of the positive one. A table has them in `column`, or in its only column besides
+        the id. It may also have a column probability_CLASS for each class.
     labels : path, DataFrame or array-like, optional
         True classes, in `target` for a table. They may be partial.
     id : str, optional
@@ -51,6 +57,14 @@ def compare(
         A column of `labels` whose rows are not independent: each group then casts one vote in the test.
     options : LabelOptions, optional
         How to read the files.
+    weight : str, optional
+        A column of `labels` with row weights.
+    threshold, flag_rate : float, optional
+        Flag a row from this probability up, or this share of each model's rows. The default is 0.5.
+    positive : label, optional
+        The flagged class. The default is 1, true or yes, and else the rarer one.
+    metric : {"accuracy", "balanced-accuracy", "cost", "log-loss", "auc"}, optional
+        What the test is of. The default is cost if there is a cut-off, and else accuracy.
 
     Returns
     -------
@@ -65,154 +79,88 @@ def compare(
     """
     options = options or LabelOptions()
     notes: list[str] = []
-    if labels is None and (target or group):
+    policy = load_settings(PolicyOptions, threshold=threshold, flag_rate=flag_rate, positive=positive, metric=metric)
+    if labels is None and (target or group or weight):
         raise InputError(
-            "--target and --group name columns of the labels.", "Pass the file that has them with --labels."
+            "--target, --group and --weight name columns of the labels.", "Pass the file that has them with --labels."
         )
-    given = _aligned({"old": old, "new": new} | ({} if labels is None else {"label": labels}), id or "id", notes)
-    opened = {
-        role: Source(data, role, id or "id", target if role == "label" else column, group, options, notes)
+    given = aligned({"old": old, "new": new} | ({} if labels is None else {"label": labels}), id or "id", notes)
+    scores = bool(threshold or flag_rate or policy.metric in ("auc", "log-loss"))
+    opened = [
+        Source(data, role, id or "id", target, options, notes, {"group": group, "weight": weight})
+        if role == "label"
+        else Source(data, role, id or "id", column, options, notes, expects_scores=scores)
         for role, data in given.items()
-    }
-    if id is None and all("id" in source.first for source in opened.values()):
+    ]
+    if id is None and all("id" in source.head for source in opened):
         id = "id"
         notes.append('Rows are joined on the column "id".')
     elif id is None and isinstance(old, str | PathLike):
         notes.append("There is no --id, so rows are matched by their order.")
-    return compare_streams({source.title: source.stream(id) for source in opened.values()}, id, options, notes)
+    return compare_streams({source.title: source.stream(id) for source in opened}, id, options, notes, policy)
 
 
-def _aligned(given: dict[str, Any], id: str, notes: list[str]) -> dict[str, Any]:
-    """Put pandas objects that have no id in the order of the first one."""
-    indexed = {
-        role: data
-        for role, data in given.items()
-        if isinstance(data, pd.Series) or (isinstance(data, pd.DataFrame) and not match_columns([id], data))
-    }
-    indexes = [data.index for data in indexed.values()]
-    if len({len(index) for index in indexes}) != 1 or all(index.equals(indexes[0]) for index in indexes):
-        return given
-    same_rows = all(index.is_unique and index.isin(indexes[0]).all() for index in indexes)
-    # pd.Series(model.predict(X)) is in the order of a shuffled X, though its index says otherwise.
-    own = [index for index in indexes if not index.equals(pd.RangeIndex(len(index)))]
-    if same_rows and len(own) == len(given):
-        notes.append("The inputs have one index in different orders, so rows are matched by index.")
-        return given | {role: data.reindex(indexes[0]) for role, data in indexed.items()}
-    if same_rows or not all(index.equals(own[0]) for index in own):
-        notes.append("The indexes differ, but rows are matched by their order. To match by index, sort_index() first.")
-    return given
+def compare_streams(
+    streams: Streams,
+    id: str | None,
+    options: LabelOptions,
+    notes: list[str],
+    policy: PolicyOptions,
+    usual: Standard | None = None,
+) -> Verdict:
+    """Compare streams that together have the columns of the old and new Source, and perhaps of the labels'.
 
-
-class Source:
-    """One input, as batches of text with the columns `id`, its role and perhaps `group`."""
-
-    def __init__(
-        self,
-        data: Any,
-        role: str,
-        id: str,
-        column: str | None,
-        group: str | None,
-        options: LabelOptions,
-        notes: list[str],
-    ) -> None:
-        self.role, self.id, self.group = role, id, group if role == "label" else None
-        self.title = LABELS if role == "label" else f"the {role} predictions"
-        wanted = list(filter(None, [id, column, self.group]))
-        self._batches = self._read(data, wanted, options, notes)
-        self.first = next(self._batches)
-        others = [name for name in self.first if name not in (id, self.group)]
-        usual = match_columns(["label", "target"] if column is None else [column], others)
-        if not usual and len(others) != 1:
-            flag = "--target" if role == "label" else "--column"
-            raise InputError(
-                f"Cannot tell which column holds {self.title}.", f"Name one of {listed(others)} with {flag}."
-            )
-        self.column = next(iter(usual.values()), others[0])
-
-    def _read(self, data: Any, wanted: list[str], options: LabelOptions, notes: list[str]) -> Iterator[pd.DataFrame]:
-        if not isinstance(data, str | PathLike):
-            frame = data if isinstance(data, pd.DataFrame) else pd.DataFrame({"value": pd.Series(data)})
-            yield frame.reset_index(drop=True).rename(columns={v: k for k, v in match_columns(wanted, frame).items()})
-            return
-        names = next(read_batches(str(data), options, verbatim=wanted, rows=100)).frame.columns
-        complete = len(match_columns(wanted, names)) == len(wanted) > 1
-        only = wanted if complete else None
-        for table in read_batches(str(data), options, verbatim=[*wanted, *names], ignore=[self.id], only=only):
-            notes.extend(note for note in table.notes if note not in notes)
-            yield table.frame
-
-    def stream(self, id: str | None) -> Iterator[pd.DataFrame]:
-        require_columns(self.first, [("--id", id), ("--group", self.group)], self.title.capitalize())
-        columns = {"id": id, self.role: self.column, "group": self.group}
-        for batch in chain([self.first], self._batches):
-            yield pd.DataFrame({role: as_text(batch[name]) for role, name in columns.items() if name})
-
-
-def compare_streams(streams: Streams, id: str | None, options: LabelOptions, notes: list[str]) -> Verdict:
-    """Compare streams that together have the columns `old` and `new`, and perhaps `label` and `group`.
-
-    Rows are counted as they are spelled. Classes are worked out at the end, so that no batch has a say in them.
+    `usual` stands in for what `policy` leaves open.
     """
-    log, blank, grouped = JoinLog(), 0, []
-    tally = examples = None
-    for rows in join_by_id(streams, LABELS, log) if id else join_by_position(streams):
-        if "label" not in rows:
-            rows = rows.assign(label=pd.Series(None, dtype="str"))
-        blank += len(rows) - len(rows := rows.dropna(subset=["old", "new"]))
-        counted = pd.concat([tally, rows[ROLES].assign(rows=1)])
-        tally = counted.groupby(ROLES, dropna=False, as_index=False)["rows"].sum()
-        if tally[ROLES].nunique().max() > MAX_CLASSES:  # scores or ids, which would fill the memory
-            _class_names(tally, options, [])
-        diffs = rows[rows["old"] != rows["new"]]
-        examples = pd.concat([examples, diffs]).groupby(["old", "new"]).head(EXAMPLE_ROWS)
-        if "group" in diffs:
-            grouped.append(diffs[[*ROLES, "group"]].dropna(subset="label"))
-    if tally is None or examples is None or tally.empty:
+    log, blank, usual = JoinLog(), 0, usual or Standard()
+
+    def complete() -> Iterator[pd.DataFrame]:
+        nonlocal blank
+        for rows in join_by_id(streams, LABELS, log) if id else join_by_position(streams):
+            blank += len(rows) - len(rows := rows.dropna(subset=[c for c in rows if c.startswith(("old", "new"))]))
+            if len(rows):
+                yield rows if "label" in rows else rows.assign(label=pd.Series(None, dtype="str"))
+
+    if (first := next(batches := complete(), None)) is None:
         raise InputError("The two sets of predictions have no row in common.", "Check that both spell their ids alike.")
-    names = _class_names(tally, options, notes)
-
-    def respelled(rows: pd.DataFrame) -> pd.DataFrame:
-        return rows.assign(**{role: rows[role].map(names).astype("str") for role in ROLES})
-
-    tally, examples = respelled(tally), respelled(examples)
-    comparison = Comparison.of(*(tally[role] for role in ROLES), count=tally["rows"], exact=True)
+    if set(first) <= {"id", *ROLES} and not policy.flag_rate:
+        comparison = _compare_tallies(chain([first], batches), options, policy, usual, notes)
+    else:
+        comparison = compare_rows(pd.concat([first, *batches], ignore_index=True), options, policy, usual, notes)
+    if comparison.metric.needs_probabilities and not comparison.shifts:
+        raise InputError(
+            f"--metric {comparison.standard.metric} needs both models' probabilities.",
+            "Name their column with --column; dechurn predict --probabilities writes them. Or choose another --metric.",
+        )
     if blank:
         notes.append(f"{blank:,} rows lack a prediction, and were left out.")
     if LABELS in streams and not comparison.labelled:
         notes.append("No label belongs to a compared row.")
-    if grouped:
-        diffs = respelled(pd.concat(grouped))
-        test = ACCURACY.test(ACCURACY.gains_in(diffs), comparison.labelled, 0.0, diffs["group"])
-    else:
-        votes = comparison.win_loss
-        test = ACCURACY.test(np.repeat([1, -1], [votes.wins, votes.losses]), comparison.labelled, 0.0)
     comparison = replace(
         comparison,
-        table=examples[examples["old"] != examples["new"]][:EXAMPLE_ROWS],
-        notes=(*notes, *log.notes()),
+        table=comparison.table[:EXAMPLE_ROWS],
+        notes=(*notes, *log.notes(), *comparison.about_labels()),
         unmatched_ids=log.total("unmatched"),
         duplicate_ids=log.total("repeated", "conflicting"),
     )
-    return decide(test, comparison=comparison)
+    return decide(comparison.test(), comparison=comparison)
 
 
-def _class_names(tally: pd.DataFrame, options: LabelOptions, notes: list[str]) -> dict[str, str]:
-    """Each spelling's class, named by its commonest spelling in the first input that has it."""
-    exact, written = options.exact_labels, pd.concat([tally[role] for role in ROLES]).dropna().drop_duplicates()
-    meant = dict(zip(written, relabel(written, options.renames(list(written)), exact), strict=True))
-    old, new, labels = (tally["rows"].groupby(tally[role].map(meant)).sum() for role in ROLES)
-    predicted = [*old.index, *new.index]
-    marks, said = missing_marks(labels.index, predicted, exact)
-    labels = labels.drop(marks)
-    # Scores in place of classes, or another spelling of them all, would pass for total churn.
-    check_classes(old, old.index)
-    if len(old) > 1 or len(new) > 1:
-        check_classes(new, old.index)
-    if len(set(map(label_key, predicted))) > 1:
-        check_classes(labels, predicted)
-    key, spellings = str if exact else label_key, dict[str, list[str]]()
-    for spelling in dict.fromkeys(s for counts in (old, new, labels) for s in counts.nlargest(len(counts)).index):
-        spellings.setdefault(key(spelling), []).append(spelling)
-    notes += [*said, *merge_notes(spellings.values())]
-    return {found: spellings[key(name)][0] for found, name in meant.items() if name not in marks}
+def _compare_tallies(
+    batches: Iterator[pd.DataFrame], options: LabelOptions, policy: PolicyOptions, usual: Standard, notes: list[str]
+) -> Comparison:
+    """In bounded memory. Classes are worked out at the end, so that no batch has a say in them."""
+    tally = examples = None
+    for rows in batches:
+        tally = tallied(rows, tally)
+        if tally[ROLES].nunique().max() > MAX_CLASSES:  # ids, which would fill the memory
+            class_names(tally, options, [])
+        examples = pd.concat([examples, rows[rows["old"] != rows["new"]]]).groupby(["old", "new"]).head(EXAMPLE_ROWS)
+    assert tally is not None and examples is not None
+    names = class_names(tally, options, notes)
+    tally, examples = respelled(tally, names), respelled(examples, names)
+    comparison = Comparison.of(*(tally[role] for role in ROLES), count=tally["rows"], exact=True)
+    codes = comparison.label if comparison.labelled else comparison.old
+    counts = np.bincount(codes[codes != UNKNOWN], comparison.count[codes != UNKNOWN], len(comparison.classes))
+    standard = standard_for(comparison.classes, counts, policy, usual, notes)
+    return replace(comparison, standard=standard, table=examples[examples["old"] != examples["new"]])

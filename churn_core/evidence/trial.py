@@ -10,12 +10,15 @@ from scipy.special import chdtrc
 
 from churn_core.config import GateOptions
 from churn_core.errors import InputError, listed
+from churn_core.evidence.bounded import Gains
+from churn_core.evidence.comparison import Comparison, Standard
 from churn_core.evidence.gate import Verdict, decide
 from churn_core.evidence.guardrails import check_segments
 from churn_core.evidence.metrics import ACCURACY
 from churn_core.evidence.paired import TestResult, group_numbers
 
 GROUP_DIFFS = "group_diffs"  # how many diffs a sampled one stands for
+WEIGHT = "weight"  # against the mean of the pool's rows
 MAX_DIFFS = 200_000
 UNSURE = ""  # the answer of a labeller who looked and could not tell
 NOTABLE_GAPS = 0.1
@@ -30,6 +33,7 @@ class Terms(BaseModel):
     churn: float  # the upper end of its interval
     gate: GateOptions
     alarms: list[str] = []  # from the whole pool, which a review no longer has
+    standard: Standard = Standard()
 
 
 def sample_order(diffs: pd.DataFrame, groups: pd.Series | None, seed: int) -> pd.DataFrame:
@@ -92,8 +96,11 @@ class Trial:
     def test(self, closing: bool = False) -> TestResult:
         """With `closing`, no more labels will come."""
         awaiting, labelled, margin = 0 if closing else len(self.unanswered), self.labelled, self.terms.gate.margin
-        gains = ACCURACY.gains_in(labelled)
-        test = ACCURACY.test_sample(gains, self.terms.churn, margin, awaiting, bool(self.fixed_size))
+        if (known := self._compared(labelled)).counts_wins:
+            gains = ACCURACY.gains(known.old, known.new, known.label)
+            test = ACCURACY.test_sample(gains, self.terms.churn, margin, awaiting, bool(self.fixed_size))
+        else:
+            gains, test = self._priced_test(known, margin, awaiting)
         if self.fixed_size and len(self.unanswered):  # the paper's test is valid only once, on the declared sample
             test = TestResult(
                 test.votes, np.nan, 1.0, 1.0, awaiting, objection="The fixed sample was closed unfinished"
@@ -103,13 +110,35 @@ class Trial:
             test = (replace(test, p_not_worse=1.0) if self.terms.churn * net <= -margin else test).by_group(net)
         return replace(test, notes=tuple(self.cautions()))
 
+    def _compared(self, rows: pd.DataFrame) -> Comparison:
+        weight = rows[WEIGHT].to_numpy() if WEIGHT in rows else None
+        columns = (rows["old"], rows["new"], rows["label"])
+        return Comparison.by_row(self.terms.classes, *columns, table=rows, standard=self.terms.standard, weight=weight)
+
+    def _priced_test(self, known: Comparison, margin: float, awaiting: int) -> tuple[np.ndarray, TestResult]:
+        """For a metric whose wins differ in worth. The bounds are those of all diffs, so the order has no say."""
+
+        def gains_of(rows: Comparison) -> Gains:
+            old, new, truth = rows.judged
+            return rows.metric.changes(old, new, truth if rows.weight is None else replace(truth, weight=rows.weight))
+
+        pool = gains_of(self._compared(self.diffs.assign(label=self.diffs["old"])))
+        gains = replace(gains_of(known), worst=pool.worst, best=pool.best)
+        p_value = Gains.p_value if self.fixed_size else Gains.anytime_p_value
+        ps = (p_value(each) for each in (gains, -gains, gains.plus(margin / self.terms.churn)))
+        title = known.metric.title if known.weight is None else f"weighted {known.metric.title}"
+        change = known.metric.sign * gains.mean if known.rows else 0.0
+        finding = f"{title} changes by {change:+.3f} a labelled diff" if known.rows else None
+        test = TestResult(known.win_loss, next(ps), next(ps), next(ps), 0 if self.fixed_size else awaiting)
+        return gains.values, replace(test, title=title, finding=finding)
+
     def verdict(self, test: TestResult) -> Verdict:
         """Limits that need no labels were checked when the trial began; segments are checked before a promotion."""
         figures = {name: getattr(test.votes, name) for name in ("wins", "losses", "wlr", "p_win")}
         test, promote = replace(test, metrics=figures | {"labels": len(self.labelled)}), self.terms.gate.promote
         gate = partial(decide, test, promote, alarms=self.terms.alarms)
         verdict = gate()
-        return gate(list(check_segments(self.labelled))) if verdict.decision == "promoted" else verdict
+        return gate(list(check_segments(self._compared(self.labelled)))) if verdict.decision == "promoted" else verdict
 
     def cautions(self) -> list[str]:
         """Warn when the labels are not simply the start of the random order."""

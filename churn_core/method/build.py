@@ -2,21 +2,23 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
+from churn_core.method.calibration import Calibrator, Opinion
 from churn_core.method.chain import ChainResult, Consensus, run_chain
+from churn_core.method.folds import Fit
 from churn_core.method.forecast import forecast, spread
 from churn_core.method.operators import Operator
 from churn_core.method.perturbation import Draw
+from churn_core.method.policy import Policy
 from churn_core.method.recipe import Recipe
 from churn_core.method.training import TrainingSet
-from churn_core.method.tuning import Choice, Fit, Tuner
+from churn_core.method.tuning import Choice, Tuner
 from churn_core.method.workers import SharedSolver
 from churn_core.models.model import Classifier, Model
-from churn_core.models.scores import top_class
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.labels import class_codes
 
@@ -73,6 +75,10 @@ class Steps:
     def validate(self, fits: list[Fit], workers: int) -> list[np.ndarray]:
         return [fit.run() for fit in fits]
 
+    def cross_fit(self, fits: list[Fit], workers: int) -> list[np.ndarray]:
+        """For calibration."""
+        return [fit.run() for fit in fits]
+
     def stabilize(
         self,
         data: TrainingSet,
@@ -84,7 +90,7 @@ class Steps:
     ) -> Classifier:
         """S(anchor, data). The `plain` fit serves where the targets are the labels."""
         if plain is None or (operator.retargets and anchor is not None):
-            plain = data.fit(seed, operator.targets(anchor, data.y, len(data.classes)))
+            plain = data.fit(seed, operator.targets(anchor, data.y, len(data.classes), data.boundary))
         return operator.combine(champion, plain) if champion else plain
 
 
@@ -103,39 +109,57 @@ def build(
     Parameters
     ----------
     unseen : ndarray, optional
-        For auto: a mask of the rows that the champion did not train on.
+        For auto and a flag rate: a mask of the rows that the champion did not train on.
     control : Model or bool
         Whether to make a plain fit beside the candidate, or that fit if it is at hand.
     watch : Dataset, optional
         Held-out rows on which to trace the chains. From a champion, chains only show how the result spreads.
     """
-    steps = steps or Steps()
+    steps, policy = steps or Steps(), recipe.policy or Policy()
     data = steps.encode(dataset, recipe)
     plain = steps.fit_plain(data, recipe.seed) if control is True else control or None
-    operator, anchor, choice = recipe.operator, None, None
+    calibrate = partial(
+        Calibrator, policy=policy, seed=recipe.seed, run=partial(steps.cross_fit, workers=recipe.workers)
+    )
+    calibrator, operator, anchor, choice = calibrate(data), recipe.operator, None, None
+    if plain and recipe.policy:
+        plain = replace(plain, readout=calibrator.plain)
     if champion:
         operator.require(champion, dataset.features)
         frame = dataset.view(champion.takes_raw)
-        champion = champion.as_anchor(frame, dataset.classes[dataset.codes])
-        anchor = champion.scores_for(frame, data.classes)
+        champion = policy.applied_to(champion.as_anchor(frame, dataset.classes[dataset.codes]), frame)
+        anchor = Opinion.of(champion, frame, data.classes)
+        calibrator.data = data = replace(data, boundary=champion.boundary_for(data.classes))
         if operator.tunes:
-            times = dataset.frame[dataset.time].rank(na_option="top").to_numpy() if dataset.time else None
-            tuner = Tuner(data, champion, anchor, recipe.seed, unseen=unseen, times=times, max_churn=recipe.max_churn)
+            tuner = Tuner(data, champion, anchor, calibrator, unseen=unseen, max_churn=recipe.max_churn)
             choice = tuner.choose(steps.validate(tuner.fits, recipe.workers))
             operator = choice.operator
+    elif policy.cuts:
+        calibrator.data = data = replace(data, boundary=calibrator.plain.boundary(data.classes))
 
     chains, metrics = Consensus(recipe.first_only), {}
     if recipe.chains:
-        data = data if champion else data.with_counts_as_rows()
+        if not champion and not policy.flag_rate and (repeated := data.with_counts_as_rows()) is not data:
+            data, calibrator = repeated, calibrate(repeated)
         watched = data.watched_on(watch) if watch else data
-        rehearse = bool(plain and not champion)
-        chains.collect(steps.run_chains(watched, recipe, steps.perturb(watched, recipe), anchor, rehearse))
+        rehearse, start = bool(plain and not champion), anchor.raw if anchor else None
+        chains.collect(steps.run_chains(watched, recipe, steps.perturb(watched, recipe), start, rehearse))
         if plain and not champion:
-            metrics = forecast(chains.rehearsals, top_class(plain.head.scores((watched.probe or data).X)))
+            metrics = forecast(chains.rehearsals, data.decide(plain.head.scores((watched.probe or data).X)))
         elif champion and watch and watched.probe:
             before = class_codes(champion.predict(watch.view(champion.takes_raw)), data.classes)
             metrics = spread(chains.final_classes, before, watched.probe.y)
-        if not champion:
-            operator, anchor = recipe.chain_operator, chains.scores
-    model = steps.stabilize(data, operator, recipe.seed, anchor, champion, plain)
+        if not champion and chains.scores is not None:
+            operator, anchor = recipe.chain_operator, Opinion(chains.scores)
+
+    if operator.keeps_champion and champion and not plain:
+        plain = steps.fit_plain(data, recipe.seed)
+    model = steps.stabilize(data, operator, recipe.seed, anchor.raw if anchor else None, champion, plain)
+    if recipe.policy and anchor and operator.retargets:
+        model = model.read_out(calibrator.retargeted(operator, anchor))
+    elif recipe.policy and anchor and plain and operator.keeps_champion:
+        frame = dataset.view(model.takes_raw)
+        model = model.read_out(calibrator.blended(operator, anchor, plain, model, frame, unseen))
+    elif recipe.policy:
+        model = model.read_out(calibrator.plain)
     return Candidate(model, operator, plain, chains, metrics, champion, choice)

@@ -11,7 +11,7 @@ from churn_core.method.operators import Operator
 from churn_core.method.perturbation import Draw
 from churn_core.method.training import TrainingSet
 from churn_core.models.families.generic import Scores
-from churn_core.models.scores import narrow, top_class, widen
+from churn_core.models.scores import narrow, widen
 
 
 class ChainSolver(Protocol):
@@ -93,9 +93,9 @@ def run_chain(
     truth = data.probe.y if data.probe else data.y
 
     def step(anchor: np.ndarray | None, draw: Draw) -> tuple[np.ndarray, np.ndarray]:
-        targets = operator.targets(anchor, data.y, len(data.classes))
+        targets = operator.targets(anchor, data.y, len(data.classes), data.boundary)
         scores = solver.step(targets, draw.rows_left_out(data), draw.columns_kept(data), draw.seed)
-        return scores.train, top_class(scores.watched)
+        return scores.train, data.decide(scores.watched)
 
     scores, predicted = step(start, draws[0])
     churn, accuracy = [np.nan], [ACCURACY.score(predicted, truth)]

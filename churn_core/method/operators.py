@@ -101,8 +101,8 @@ class Operator:
         """A chain's steps retrain from scratch, so an operator with no targets of its own takes the paper's."""
         return self if self.retargets or not self.anchors else Operator.for_learner(learner)
 
-    def targets(self, anchor: np.ndarray | None, y: np.ndarray, n_classes: int) -> np.ndarray:
-        """Target scores for rows of class `y`.
+    def targets(self, anchor: np.ndarray | None, y: np.ndarray, n_classes: int, boundary: float = 0.0) -> np.ndarray:
+        """Target scores for rows of class `y`. Right, wrong and ε are measured from the `boundary`.
 
         `anchor` is NaN for a class or a row that it knows nothing of. Such rows, and the rows of
         such a class, keep their full label: there is no opinion on them to stay close to.
@@ -111,13 +111,13 @@ class Operator:
         if anchor is None or not self.retargets:
             return truth
         if not np.isnan(anchor.sum()):
-            return self.pull(anchor, truth, y)
+            return self.pull(anchor, truth, y, boundary)
         unknown = np.isnan(anchor)
         return np.where(
-            unknown[np.arange(len(y)), y, None], truth, self.pull(np.where(unknown, -1.0, anchor), truth, y)
+            unknown[np.arange(len(y)), y, None], truth, self.pull(np.where(unknown, -1.0, anchor), truth, y, boundary)
         )
 
-    def pull(self, anchor: np.ndarray, truth: np.ndarray, y: np.ndarray) -> np.ndarray:
+    def pull(self, anchor: np.ndarray, truth: np.ndarray, y: np.ndarray, boundary: float) -> np.ndarray:
         return self.alpha * anchor + (1 - self.alpha) * truth
 
     def combine(self, champion: Classifier, fresh: Model) -> Classifier:
@@ -156,8 +156,8 @@ class Rcp(Operator):
     def strengths(self, learner: Any) -> tuple[float, ...]:
         return (0.5,)
 
-    def pull(self, anchor: np.ndarray, truth: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return _corrected(super().pull(anchor, truth, y), anchor, truth, y, self.epsilon)
+    def pull(self, anchor: np.ndarray, truth: np.ndarray, y: np.ndarray, boundary: float) -> np.ndarray:
+        return _corrected(super().pull(anchor, truth, y, boundary), anchor, truth, y, self.epsilon, boundary)
 
 
 class Diplopia(Operator):
@@ -174,9 +174,9 @@ class Diplopia(Operator):
             )
         super().check(learner)
 
-    def pull(self, anchor: np.ndarray, truth: np.ndarray, y: np.ndarray) -> np.ndarray:
+    def pull(self, anchor: np.ndarray, truth: np.ndarray, y: np.ndarray, boundary: float) -> np.ndarray:
         anchor = 2 * to_probabilities(anchor) - 1
-        return _corrected(super().pull(anchor, truth, y), anchor, truth, y, 2 * self.epsilon)
+        return _corrected(super().pull(anchor, truth, y, boundary), anchor, truth, y, 2 * self.epsilon, boundary)
 
 
 class Distill(Operator):
@@ -224,20 +224,22 @@ PLAIN = Operator("none", 0.0)
 
 
 def _corrected(
-    pulled: np.ndarray, anchor: np.ndarray, truth: np.ndarray, y: np.ndarray, confidence: float
+    pulled: np.ndarray, anchor: np.ndarray, truth: np.ndarray, y: np.ndarray, confidence: float, boundary: float
 ) -> np.ndarray:
-    wrong = _wrong_rows(anchor, y)
+    wrong = _wrong_rows(anchor, y, boundary)
     corrected = confidence * truth.take(wrong, axis=0)
     if truth.shape[1] > 2:
         corrected += (1 - confidence) * _undecided(anchor[wrong], y[wrong])
+    elif boundary:
+        corrected += (1 - confidence) * np.array([-boundary, boundary])
     pulled[wrong] = corrected
     return pulled
 
 
-def _wrong_rows(anchor: np.ndarray, y: np.ndarray) -> np.ndarray:
+def _wrong_rows(anchor: np.ndarray, y: np.ndarray, boundary: float) -> np.ndarray:
     """Where the anchor ranks another class above the true one. A tie counts as right, as in the paper."""
     if anchor.shape[1] == 2:
-        lead = anchor[:, 1] - anchor[:, 0]
+        lead = anchor[:, 1] - anchor[:, 0] - 2 * boundary
         return np.flatnonzero(((lead > 0) != (y > 0)) & (lead != 0))
     return np.flatnonzero(anchor[np.arange(len(y)), y] < anchor.max(axis=1))
 

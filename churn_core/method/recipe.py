@@ -7,6 +7,7 @@ from typing import Any
 from churn_core.method.chain import Length
 from churn_core.method.operators import Operator, operator_class
 from churn_core.method.perturbation import Perturbation
+from churn_core.method.policy import Policy
 from churn_core.models.families import make_learner
 
 LAUNCH_CHAINS = 40
@@ -23,6 +24,7 @@ class Recipe:
     first_only: bool = False  # launch on the first chain, as the paper does, and not on the mean of all
     max_churn: float | None = None  # auto's budget
     workers: int = 1
+    policy: Policy | None = None  # None leaves the scores uncalibrated, which is enough to predict the likelier class
 
     def __post_init__(self) -> None:
         if self.chains:

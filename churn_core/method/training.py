@@ -5,13 +5,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from churn_core.models.families import family_of
 from churn_core.models.families.generic import Rows, Solver
 from churn_core.models.features import Encoder, OwnEncoder
 from churn_core.models.fitting import single_threaded
 from churn_core.models.model import Model
-from churn_core.models.scores import label_scores
+from churn_core.models.scores import label_scores, top_class
 from churn_core.tables.conventions import Conventions
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.labels import class_codes
@@ -38,7 +39,10 @@ class TrainingSet:
     X: np.ndarray
     y: np.ndarray
     weights: np.ndarray | None = None
+    groups: np.ndarray | None = None  # numbered from 0
+    times: np.ndarray | None = None  # as ranks
     probe: Probe | None = None
+    boundary: float = 0.0  # the raw score of the second of two classes at the cut-off
 
     @classmethod
     def encode(cls, dataset: Dataset, learner: Any, seed: int = 0) -> "TrainingSet":
@@ -46,7 +50,15 @@ class TrainingSet:
         classes = np.sort(dataset.present_classes)
         dataset = replace(dataset, classes=classes, codes=np.searchsorted(classes, dataset.classes)[dataset.codes])
         learner, encoder, X = family_of(learner).encode(learner, dataset, seed)
-        return cls(learner, encoder, dataset.conventions, classes, X, dataset.codes, dataset.weights)
+        groups = pd.factorize(dataset.frame[dataset.group], sort=True)[0] if dataset.group else None
+        if groups is not None:  # a row with no group is one of its own
+            groups = np.where(groups < 0, groups.max() + np.cumsum(groups < 0), groups)
+        times = dataset.frame[dataset.time].rank(na_option="top").to_numpy() if dataset.time else None
+        return cls(learner, encoder, dataset.conventions, classes, X, dataset.codes, dataset.weights, groups, times)
+
+    def decide(self, scores: np.ndarray) -> np.ndarray:
+        """The class codes that raw scores give at the cut-off."""
+        return (scores[:, 1] > self.boundary).astype(np.intp) if self.boundary else top_class(scores)
 
     def watched_on(self, rows: Dataset) -> "TrainingSet":
         X = self.encoder.transform(rows.view(self.encoder.takes_raw))
@@ -57,7 +69,8 @@ class TrainingSet:
         if self.weights is None or (self.weights % 1).any() or self.weights.mean() > 10:
             return self
         rows = np.repeat(np.arange(len(self.y)), self.weights.astype(int))
-        return replace(self, X=self.X[rows], y=self.y[rows], weights=None)
+        groups = rows if self.groups is None else self.groups[rows]
+        return replace(self, X=self.X[rows], y=self.y[rows], weights=None, groups=groups, times=None)
 
     @cached_property
     def owners(self) -> np.ndarray:

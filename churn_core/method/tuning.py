@@ -5,48 +5,29 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from churn_core.evidence.metrics import ACCURACY
-from churn_core.method.accuracy_gap import LabelModel, counted_gap
+from churn_core.evidence.metrics import ACCURACY, OfDecisions, Said, Truth
+from churn_core.method.calibration import Calibrator, Opinion
+from churn_core.method.folds import Fit
+from churn_core.method.gaps import LabelModel, counted_gap
 from churn_core.method.operators import OPERATORS, PLAIN, Operator
 from churn_core.method.training import TrainingSet
 from churn_core.models.carry import blend_scores
-from churn_core.models.families import family_of
+from churn_core.models.decision import Readout
 from churn_core.models.features import Encoder
-from churn_core.models.fitting import single_threaded
 from churn_core.models.model import Classifier
 from churn_core.models.scores import top_class
+from churn_core.tables.labels import class_codes
 
 # A few rows cannot show that copying the champion stops all learning, so the fresh fit always keeps a
 # share. Only a churn budget goes beyond it.
 STRONGEST, MODERATE = 0.7, 0.6
 MIN_ROWS, MOST_ROWS, FOLD_SHARE = 100, 20_000, 0.15
-TOLERANCE = 0.0005  # of accuracy; beyond it, a loss within the estimate's own error counts as none
-
-
-@dataclass(frozen=True, eq=False)
-class Fit:
-    """One model to fit on all but the `held` rows, and to score on them."""
-
-    name: str
-    data: TrainingSet
-    operator: Operator
-    anchor: np.ndarray
-    held: np.ndarray
-    seed: int
-    columns: np.ndarray | None = None
-
-    def run(self) -> np.ndarray:
-        data, rows = self.data, np.delete(np.arange(len(self.data.y)), self.held)
-        X = data.X if self.columns is None else data.X[:, self.columns]
-        targets = self.operator.targets(self.anchor, data.y, len(data.classes))[rows]
-        weights = None if data.weights is None else data.weights[rows]
-        head = family_of(data.learner).fit(single_threaded(data.learner), X[rows], targets, weights, self.seed)
-        return head.scores(X[self.held])
+TOLERANCE = 0.1  # of the metric's margin; beyond it, a loss within the estimate's own error counts as none
 
 
 @dataclass(frozen=True)
 class Point:
-    """A setting on the validation rows. `accuracy` is the plain retrain's, less the estimated gap."""
+    """A setting on the validation rows. `accuracy` is the plain retrain's metric, less the estimated gap."""
 
     operator: Operator
     churn: float
@@ -59,6 +40,7 @@ class Choice:
     operator: Operator
     explanation: str
     points: tuple[Point, ...] = ()
+    metric: str = "accuracy"
 
 
 class Tuner:
@@ -66,21 +48,22 @@ class Tuner:
 
     Operators that keep the champion share one plain fit a fold. The others cost a fit each, and are only tried
     when none of those is eligible. `unseen` masks the rows that the champion did not train on (None if unknown).
-    With `times`, validation is on the newest rows.
+    Where rows have times, validation is on the newest rows.
     """
 
     def __init__(
         self,
         data: TrainingSet,
         champion: Classifier,
-        anchor: np.ndarray,
-        seed: int,
+        opinion: Opinion,
+        calibrator: Calibrator,
         *,
         unseen: np.ndarray | None = None,
-        times: np.ndarray | None = None,
         max_churn: float | None = None,
     ) -> None:
-        self.data, self.anchor, self.max_churn, self.timed = data, anchor, max_churn, times is not None
+        anchor, times, seed = opinion.raw, data.times, calibrator.seed
+        self.data, self.opinion, self.max_churn, self.timed = data, opinion, max_churn, times is not None
+        self.calibrator, self.policy, self.metric = calibrator, calibrator.policy, calibrator.policy.judge
         suitable = [operator for name in OPERATORS if (operator := Operator(name)).suits(data.learner)]
         settings = [replace(each, alpha=alpha) for each in suitable for alpha in each.strengths(data.learner)]
         objections = {each: each.objection(champion, data.encoder.schema) for each in settings}
@@ -124,20 +107,16 @@ class Tuner:
         count, held = len(self.folds), np.concatenate(self.folds)
         scores = [np.vstack(results[start : start + count]) for start in range(0, len(results), count)]
         fitted, stand_in = dict(zip(self.operators, scores, strict=False)), scores[len(self.operators) :]
-        points = self._points(self.anchor[held], fitted, self.data.y[held])
+        before = self.data.decide(np.nan_to_num(self.opinion.raw[held], nan=-np.inf))
+        points = self._points(self.opinion.on(held), before, fitted, held)
         if stand_in and self.keeping:
-            judged = self._points(stand_in[0], fitted, self.data.y[held])
+            plain = self.calibrator.plain if self.reads_out else Readout()
+            judged = self._points(Opinion(stand_in[0], plain.probabilities(stand_in[0])), before, fitted, held)
             points = [
                 replace(b, churn=a.churn, as_accurate=a.as_accurate and b.as_accurate)
                 for a, b in zip(points, judged, strict=True)
             ]
-        elif (
-            stand_in
-            and LabelModel([stand_in[0], scores[0]], self.data.y[held])
-            .gap(top_class(scores[0]), top_class(stand_in[0]))
-            .expected
-            > 0.01
-        ):
+        elif stand_in and self._gains_much(stand_in[0], scores[0], held):
             points = [replace(point, as_accurate=point.operator.alpha <= 0.25) for point in points]
         best, rule = self._best(points, len(held))
         rows = f"the {len(held):,} newest training rows" if self.timed else f"{len(held):,} cross-fitted training rows"
@@ -147,19 +126,71 @@ class Tuner:
             rows += ", with a cross-fitted stand-in for the champion, which may have seen them"
         else:
             rows += "; the champion may have seen them, so the strength is held to a moderate one"
-        return Choice(best.operator, f"auto chose {best.operator}: {rule}, on {rows}.{self.caveat}", tuple(points))
+        explanation = f"auto chose {best.operator}: {rule}, on {rows}.{self.caveat}"
+        return Choice(best.operator, explanation, tuple(points), self.policy.metric_name)
 
-    def _points(self, champion: np.ndarray, fitted: dict[Operator, np.ndarray], y: np.ndarray) -> list[Point]:
-        settings = fitted | {each: each.combine_scores(champion, fitted[PLAIN]) for each in self.keeping}
-        before, plain = top_class(np.nan_to_num(champion, nan=-np.inf)), top_class(fitted[PLAIN])
-        labels = LabelModel([blend_scores([champion, fitted[PLAIN]], [1, 0]), fitted[PLAIN]], y)
-        points = []
-        for operator, scores in settings.items():
-            predicted = top_class(scores)
-            gap, counted = labels.gap(plain, predicted), counted_gap(plain, predicted, y)
-            as_accurate = gap.expected <= TOLERANCE + gap.error and counted.expected <= TOLERANCE + 2 * counted.error
-            churn, accuracy = float((predicted != before).mean()), ACCURACY.score(plain, y) - gap.expected
-            points.append(Point(operator, churn, accuracy, as_accurate))
+    @property
+    def reads_out(self) -> bool:
+        """Whether raw scores are not enough to judge by."""
+        return self.policy.cuts or self.metric.needs_probabilities
+
+    def _truth(self, held: np.ndarray) -> Truth:
+        data, cutoff = self.data, self.calibrator.plain.cutoff if self.policy.cuts else None
+        positive = None if self.policy.positive is None else class_codes([self.policy.positive], data.classes)[0]
+        weights = None if data.weights is None else data.weights[held]
+        threshold = cutoff.threshold if cutoff else 0.5
+        return Truth.of(data.y[held], len(data.classes), weights, positive=positive, threshold=threshold)
+
+    def _said(
+        self, operator: Operator, champion: Opinion, fitted: dict[Operator, np.ndarray], held: np.ndarray
+    ) -> Said:
+        """What a setting's model would say, calibrated as it would be."""
+        plain, calibrator = fitted[PLAIN], self.calibrator
+        scores = operator.combine_scores(champion.raw, plain) if operator.keeps_champion else fitted[operator]
+        if not self.reads_out:
+            return Said(top_class(scores))
+        link = calibrator.plain.link
+        if operator.keeps_champion:
+            link = calibrator.blend_link(operator, champion, plain, held, lambda: scores)
+        elif operator.retargets:
+            link = calibrator.link(scores, calibrator.plain.probabilities(plain), held)
+        probabilities = Readout(link).probabilities(scores)
+        cutoff = self.policy.cutoff(probabilities, self.data.classes)
+        return Said(top_class(Readout(link, cutoff).scores(scores, self.data.classes)), probabilities)
+
+    def _label_model(self, champion: Opinion, plain: np.ndarray, held: np.ndarray) -> LabelModel:
+        """A cut-off may lie far from one half, where only log-odds tell rows apart."""
+        features = [np.clip(each, -1.5, 1.5) for each in (blend_scores([champion.raw, plain], [1, 0]), plain)]
+        if self.policy.cuts:
+            shares = (champion.probabilities, self.calibrator.plain.probabilities(plain))
+            features = [raw if own is None else np.log(own + 1e-3) for raw, own in zip(features, shares, strict=True)]
+        return LabelModel(features, self.data.y[held])
+
+    def _gains_much(self, stand_in: np.ndarray, plain: np.ndarray, held: np.ndarray) -> bool:
+        """Whether the new columns are worth twice the metric's margin."""
+        truth, fits = self._truth(held), (plain, stand_in)
+        own = Opinion(stand_in, self.calibrator.plain.probabilities(stand_in) if self.reads_out else None)
+        now, before = (self._said(PLAIN, own, {PLAIN: scores}, held) for scores in fits)
+        if isinstance(self.metric, OfDecisions):
+            gap = self._label_model(own, plain, held).gap(self.metric, now.codes, before.codes, truth)
+        else:
+            gap = counted_gap(self.metric, now, before, truth)
+        return gap.expected > 2 * self.metric.margin(truth.threshold)
+
+    def _points(
+        self, champion: Opinion, before: np.ndarray, fitted: dict[Operator, np.ndarray], held: np.ndarray
+    ) -> list[Point]:
+        metric, truth, points = self.metric, self._truth(held), []
+        settings = {each: self._said(each, champion, fitted, held) for each in (*fitted, *self.keeping)}
+        plain, tolerance = settings[PLAIN], TOLERANCE * metric.margin(truth.threshold)
+        labels = self._label_model(champion, fitted[PLAIN], held)
+        for operator, said in settings.items():
+            gap = counted = counted_gap(metric, plain, said, truth)
+            if isinstance(metric, OfDecisions):
+                gap = labels.gap(metric, plain.codes, said.codes, truth)
+            as_good = gap.expected <= tolerance + gap.error and counted.expected <= tolerance + 2 * counted.error
+            figure = metric.measure(plain, truth) - metric.sign * gap.expected
+            points.append(Point(operator, float((said.codes != before).mean()), figure, as_good))
         return points
 
     def _best(self, points: list[Point], rows: int) -> tuple[Point, str]:
@@ -168,12 +199,15 @@ class Tuner:
             room = 1.5 * np.sqrt(budget * (1 - budget) / rows)
             if within := [point for point in points if point.churn <= max(budget - room, budget / 2)]:
                 # In-sample, the champion's accuracy says nothing, and the weakest anchor learns most.
-                best = max(within, key=lambda point: point.accuracy if self.fair else -point.operator.alpha)
-                return best, "the most accurate setting within --max-churn"
+                sign = self.metric.sign
+                best = max(within, key=lambda point: sign * point.accuracy if self.fair else -point.operator.alpha)
+                which = "most accurate setting" if self.metric is ACCURACY else f"best {self.metric.title}"
+                return best, f"the {which} within --max-churn"
             return min(
                 points, key=lambda point: point.churn
             ), "no setting is safely within --max-churn, and it churns least"
         strongest = STRONGEST if self.fair else MODERATE
         allowed = [point for point in points if point.as_accurate and point.operator.alpha <= strongest]
         best = min(allowed, key=lambda point: (point.churn, -point.operator.alpha))
-        return best, "the least churn among settings as accurate as a plain retrain"
+        good = "accurate" if self.metric is ACCURACY else f"good in {self.metric.title}"
+        return best, f"the least churn among settings as {good} as a plain retrain"

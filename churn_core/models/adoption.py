@@ -11,10 +11,14 @@ import pandas as pd
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
+from churn_core.config import PolicyOptions
 from churn_core.errors import InputError, listed
+from churn_core.models.decision import Cutoff
 from churn_core.models.foreign import Foreign, output_of
+from churn_core.models.model import Classifier
 from churn_core.tables.conventions import Conventions
-from churn_core.tables.labels import typed_labels
+from churn_core.tables.labels import choose_positive, class_codes, typed_labels
+from churn_core.tables.ranks import threshold_for
 from churn_core.tables.schema import Schema
 
 
@@ -26,6 +30,7 @@ class Hints:
     classes: tuple[str, ...] = ()
     threshold: float | None = None
     kinds: Schema = field(default_factory=dict)
+    positive: str | None = None
 
 
 def load_estimator(path: Path) -> Any:
@@ -61,6 +66,8 @@ def wrap(estimator: Any, hints: Hints, takes_array: bool | None = None) -> Forei
         )
     own = list(getattr(estimator, "classes_", ()))
     classes = own or typed_labels(list(hints.classes), None)
+    if not own and hints.positive and len(classes) == 2:  # a bare number is the flagged class's
+        classes.sort(key=lambda name: class_codes([hints.positive], [name])[0])
     output = output_of(estimator)
     threshold = hints.threshold
     if threshold is not None and output == "labels":
@@ -105,3 +112,28 @@ def _categories(estimator: Any, columns: list[str]) -> Iterator[tuple[str, tuple
         yield from zip(columns, map(tuple, estimator.categories_), strict=True)
     elif (inner := getattr(estimator, "best_estimator_", getattr(estimator, "estimator_", None))) is not None:
         yield from _categories(inner, columns)
+
+
+def with_cutoff(model: Classifier, options: PolicyOptions, sample: pd.DataFrame | None) -> tuple[Classifier, Any]:
+    """The model with its owner's cut-off on its probability, and the flagged class if that is known."""
+    cuts = options.flag_rate is not None or (options.threshold is not None and model.has_probabilities)
+    if not cuts and (options.positive is None or not len(model.classes)):
+        return model, options.positive or (model.cutoff.positive if model.cutoff else None)
+    if len(model.classes) != 2 or (cuts and not model.has_probabilities):
+        raise InputError(
+            f"A cut-off on a probability needs two classes with probabilities, and the model's are "
+            f"{listed(model.classes) or 'unknown'}{'' if model.has_probabilities else ', with none'}.",
+            "Leave out --flag-rate and --positive. A cut-off on a margin is set with --threshold.",
+        )
+    positive = choose_positive(model.classes, (), options.positive or model.classes[-1])[0]
+    if not cuts:
+        return model, positive
+    threshold = options.threshold
+    if options.flag_rate is not None:
+        if sample is None:
+            raise InputError("--flag-rate needs rows to find its threshold on.", "Pass recent rows with --data.")
+        flagged = model.probabilities(sample)[:, class_codes([positive], model.classes)[0]]
+        threshold = threshold_for(flagged, options.flag_rate)
+    if threshold is None or not 0 < threshold < 1:
+        raise InputError(f"--threshold {threshold:g} is not a probability.", "Give a value between 0 and 1.")
+    return model.at(Cutoff(positive, threshold, options.flag_rate)), positive

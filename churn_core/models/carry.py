@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from churn_core.models.decision import AS_THEY_ARE, Readout
 from churn_core.models.families import FAMILIES
 from churn_core.models.features import Encoder, Translation
 from churn_core.models.model import Classifier, Model
@@ -36,6 +37,7 @@ class Blend(Classifier):
     members: tuple[Classifier, ...]
     weights: tuple[float, ...]
     classes: np.ndarray
+    readout: Readout = AS_THEY_ARE  # the members' own are not used
 
     @property
     def schema(self) -> Schema:

@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
 from sklearn.base import is_regressor
 
 from churn_core.errors import InputError
+from churn_core.models.decision import AS_THEY_ARE, Cutoff, Readout, centred, off_zero
 from churn_core.models.model import Classifier
 from churn_core.models.scores import fit_sharpness, from_margins, label_scores, top_class, widen
 from churn_core.tables.cells import as_text
@@ -33,7 +33,8 @@ class Foreign(Classifier):
     """Wraps a fitted estimator.
 
     `threshold` is the two-class cut-off on its probability, margin or score. When `imposed`,
-    that cut-off makes the predictions; otherwise the estimator's own `predict` does.
+    that cut-off makes the predictions; otherwise the estimator's own `predict` does. It shifts the raw scores,
+    so a cut-off on a probability is better kept in the `readout`, as `at` does.
     """
 
     estimator: Any
@@ -46,6 +47,7 @@ class Foreign(Classifier):
     sharpness: float = 1.0
     categories: dict[str, tuple[Any, ...]] = field(default_factory=dict)  # as its encoders spell them
     conventions: Conventions = UNRECORDED
+    readout: Readout = AS_THEY_ARE
     takes_raw = True
 
     @property
@@ -68,6 +70,31 @@ class Foreign(Classifier):
         return labels.ravel()
 
     @property
+    def has_probabilities(self) -> bool:
+        return self.output == "probabilities"
+
+    def probabilities(self, frame: pd.DataFrame) -> np.ndarray:
+        """The estimator's own. A single column is the last class's."""
+
+        def own(rows: pd.DataFrame) -> np.ndarray:
+            shares = self._raw(self._input(rows))
+            return np.column_stack([1 - shares, shares]) if shares.shape[1] == 1 else shares
+
+        return self._in_batches(own, frame)
+
+    def _probabilities(self, frame: pd.DataFrame, raw: np.ndarray) -> np.ndarray:
+        return self.probabilities(frame)
+
+    @property
+    def cutoff(self) -> Cutoff | None:
+        if self.has_probabilities and self.threshold is not None:
+            return Cutoff(self.classes[-1], self.threshold)
+        return self.readout.cutoff
+
+    def at(self, cutoff: Cutoff | None) -> "Foreign":
+        return replace(self, threshold=None, imposed=True, readout=Readout(cutoff=cutoff))
+
+    @property
     def conversion(self) -> str:
         """How its output becomes a score, for the record."""
         how = {
@@ -76,7 +103,8 @@ class Foreign(Classifier):
             "scores": "the regression output is the score",
             "labels": "a label becomes +1 for its class and -1 for the others",
         }[self.output]
-        return how if self.threshold is None else f"{how}, shifted to put threshold {self.threshold:g} at 0"
+        threshold = self.cutoff.threshold if self.cutoff else self.threshold
+        return how if threshold is None else f"{how}, shifted to put threshold {threshold:g} at 0"
 
     def as_anchor(self, frame: pd.DataFrame, labels: np.ndarray) -> "Foreign":
         if not len(self.classes):
@@ -141,12 +169,8 @@ class Foreign(Classifier):
         if self.threshold is None:
             return widen(2 * raw - 1 if self.output == "probabilities" else raw)
         if self.output == "probabilities":
-            p, cut = np.clip(raw[:, -1], 1e-15, 1 - 1e-15), np.clip(self.threshold, 1e-15, 1 - 1e-15)
-            centred = np.tanh((logit(p) - logit(cut)) / 2)
-        else:
-            centred = raw[:, -1] - self.threshold
-        hair = np.where(raw[:, -1] >= self.threshold, 1e-9, -1e-9)
-        return widen(np.where(np.abs(centred) < 1e-9, hair, centred))
+            return widen(centred(raw[:, -1], self.threshold))
+        return widen(off_zero(raw[:, -1] - self.threshold, raw[:, -1] >= self.threshold))
 
     def _predicted(self, X: Any) -> np.ndarray:
         labels = self._call("predict", X).ravel()
@@ -165,7 +189,9 @@ class Foreign(Classifier):
         if (usual == positive).all() or positive.all() or not positive.any():
             return None
         below, above = raw[~positive].max(), raw[positive].min()
-        return float((below + above) / 2) if below < above else None
+        # Its owner most likely typed the shortest number that fits.
+        middles = (round(float(below + above) / 2, digits) for digits in range(1, 18))
+        return next((middle for middle in middles if below < middle <= above and middle != 1), None)
 
 
 def _respelled(values: pd.Series, known: tuple[Any, ...]) -> pd.Series:

@@ -1,7 +1,8 @@
 """A model owns its columns, how they are read and its preprocessing, and takes a table in any form."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from churn_core.errors import InputError, listed
+from churn_core.models.decision import AS_THEY_ARE, Cutoff, Readout
 from churn_core.models.features import Encoder, OwnEncoder
 from churn_core.models.heads import Head
 from churn_core.models.scores import top_class
@@ -25,6 +27,7 @@ class Classifier(ABC):
 
     classes: np.ndarray
     conventions: Conventions = UNRECORDED
+    readout: Readout = AS_THEY_ARE
     scores_new_rows: ClassVar[bool] = True
 
     @property
@@ -51,19 +54,81 @@ class Classifier(ABC):
     @abstractmethod
     def _scores(self, frame: pd.DataFrame) -> np.ndarray: ...
 
-    def scores(self, frame: pd.DataFrame) -> np.ndarray:
-        """Scores for `classes`."""
+    def _in_batches(self, compute: Callable[[pd.DataFrame], np.ndarray], frame: pd.DataFrame) -> np.ndarray:
         frame = self.read(frame)
-        batches = [self._scores(frame.iloc[at : at + BATCH_ROWS]) for at in range(0, len(frame), BATCH_ROWS)]
+        batches = [compute(frame.iloc[at : at + BATCH_ROWS]) for at in range(0, len(frame), BATCH_ROWS)]
         return np.vstack(batches) if batches else np.empty((0, len(self.classes)))
+
+    def raw_scores(self, frame: pd.DataFrame) -> np.ndarray:
+        """Scores for `classes`, before the readout."""
+        return self._in_batches(self._scores, frame)
+
+    def scores(self, frame: pd.DataFrame) -> np.ndarray:
+        """Scores for `classes`, of which the highest is the prediction. A cut-off is at 0."""
+        cutoff = self.readout.cutoff
+        return cutoff.scores(self.probabilities(frame), self.classes) if cutoff else self.raw_scores(frame)
 
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
         return self.classes[top_class(self.scores(frame))]
 
+    @property
+    def has_probabilities(self) -> bool:
+        return len(self.classes) > 0
+
+    def probabilities(self, frame: pd.DataFrame) -> np.ndarray:
+        """For `classes`. Ask `has_probabilities` first."""
+        return self.readout.probabilities(self.raw_scores(frame))
+
+    def sorted_probabilities(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """As users get them: a column for each class, in sorted order."""
+        if not self.has_probabilities:
+            raise InputError(
+                "This model gives no probabilities: it was adopted with labels or margins alone.",
+                "Retrain it with dechurn train, whose versions all give them.",
+            )
+        return pd.DataFrame(self.probabilities(frame), frame.index, self.classes).sort_index(axis=1)
+
     def scores_for(self, frame: pd.DataFrame, classes: Iterable[Any]) -> np.ndarray:
-        """Scores for another model's classes, matched by name: NaN for a class unknown to this one."""
-        scores = self.scores(frame)
-        return np.column_stack([scores, np.full(len(scores), np.nan)])[:, class_codes(classes, self.classes)]
+        """Raw scores for another model's classes, matched by name: NaN for a class unknown to this one."""
+        return self._matched(self.raw_scores(frame), classes, np.nan)
+
+    def probabilities_for(self, frame: pd.DataFrame, classes: Iterable[Any]) -> np.ndarray | None:
+        """Likewise, with 0 for an unknown class. None if it has no probabilities."""
+        return self._matched(self.probabilities(frame), classes, 0.0) if self.has_probabilities else None
+
+    def scores_and_probabilities_for(
+        self, frame: pd.DataFrame, classes: Iterable[Any]
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Both, in one pass."""
+        raw = self.raw_scores(frame)
+        shares = self._matched(self._probabilities(frame, raw), classes, 0.0) if self.has_probabilities else None
+        return self._matched(raw, classes, np.nan), shares
+
+    def _probabilities(self, frame: pd.DataFrame, raw: np.ndarray) -> np.ndarray:
+        """When the raw scores are at hand."""
+        return self.readout.probabilities(raw)
+
+    def _matched(self, columns: np.ndarray, classes: Iterable[Any], unknown: float) -> np.ndarray:
+        return np.column_stack([columns, np.full(len(columns), unknown)])[:, class_codes(classes, self.classes)]
+
+    def boundary_for(self, classes: np.ndarray) -> float:
+        """The raw score of the second of two `classes` at which its prediction changes."""
+        boundary = self.readout.boundary(self.classes)
+        return -boundary if boundary and class_codes(classes, self.classes)[-1] == 0 else boundary
+
+    @property
+    def cutoff(self) -> Cutoff | None:
+        """The one on its probabilities, if it has any but the likelier class."""
+        return self.readout.cutoff
+
+    def at(self, cutoff: Cutoff | None) -> "Classifier":
+        """The same probabilities with another cut-off."""
+        return self.read_out(replace(self.readout, cutoff=cutoff))
+
+    def read_out(self, readout: Readout) -> "Classifier":
+        twin = copy(self)
+        vars(twin)["readout"] = readout
+        return twin
 
     def covers(self, frame: pd.DataFrame) -> np.ndarray:
         """A mask of the rows that it can score."""
@@ -109,6 +174,7 @@ class Model(Classifier):
     head: Head
     classes: np.ndarray
     conventions: Conventions = UNRECORDED
+    readout: Readout = AS_THEY_ARE
 
     @property
     def schema(self) -> Schema:
@@ -136,6 +202,7 @@ class Renamed(Classifier):
 
     def __init__(self, model: Classifier, new_names: dict[str, str]) -> None:
         self.model, self.new_names, self.classes = model, new_names, model.classes
+        self.readout = model.readout
 
     @property
     def schema(self) -> Schema:
@@ -146,13 +213,14 @@ class Renamed(Classifier):
         return [self.new_names[name] for name in self.model.columns]
 
     def renamed(self, names: Mapping[str, str]) -> Classifier:
-        return self.model.renamed({old: names[self.new_names[old]] for old in self.model.columns})
+        renamed = self.model.renamed({old: names[self.new_names[old]] for old in self.model.columns})
+        return renamed.read_out(self.readout)
 
     def parts(self) -> list[tuple[Classifier, float]]:
         return [(part.renamed(self.new_names), weight) for part, weight in self.model.parts()]
 
     def _scores(self, frame: pd.DataFrame) -> np.ndarray:
-        return self.model.scores(frame.set_axis(self.model.columns, axis=1))
+        return self.model.raw_scores(frame.set_axis(self.model.columns, axis=1))
 
 
 class Unavailable(Classifier):

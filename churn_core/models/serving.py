@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from churn_core.errors import InputError
 from churn_core.models.model import Classifier
 from churn_core.models.storage import load_model
+
+METHOD = "predict_method"
 
 
 class ServedModel:
@@ -15,8 +18,11 @@ class ServedModel:
         self.model = model
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> np.ndarray:
-        """One label a row."""
-        return self.model.predict(pd.DataFrame(model_input))
+        """One label a row or, for `predict_proba`, a probability for each class in sorted order."""
+        method, frame = (params or {}).get(METHOD, "predict"), pd.DataFrame(model_input)
+        if method not in ("predict", "predict_proba"):
+            raise InputError(f'There is no {METHOD} "{method}".', 'Use "predict" or "predict_proba".')
+        return self.model.predict(frame) if method == "predict" else self.model.sorted_probabilities(frame).to_numpy()
 
     def get_raw_model(self) -> Classifier:
         return self.model

@@ -20,8 +20,9 @@ from churn_core.models.model import Classifier
 from churn_core.tables.schema import Schema
 from churn_core.tables.splits import Fingerprints, RowKey, RowMemory
 
-FORMAT = 1  # of runs, row memories, trials and caches
-MODEL_FORMAT = 2  # a model has the conventions of its training table
+FORMAT = 1  # of runs, row memories and caches
+TRIAL_FORMAT = 2  # a trial has weights, or a metric other than accuracy; any other is still in format 1
+MODEL_FORMAT = 2  # a model has its training table's conventions, a calibration and a cut-off
 REFERENCE_ROWS = 32
 # What this package needs to load a model and predict. Not dechurn itself: its code travels with the model.
 _RUNTIME = {
@@ -49,10 +50,15 @@ class Card(BaseModel):
     id: str | None = None
     group: str | None = None
     time: str | None = None
+    weight: str | None = None
     dropped: list[str] = []
     holdout: float | None = None
     key_columns: list[str] = []
     key_numbered: bool = False
+    positive: str | None = None
+    threshold: float | None = None  # the model has its cut-off too, but may no longer load
+    flag_rate: float | None = None
+    metric: str | None = None  # only if one was named
     conversion: str | None = None  # how an adopted model's output becomes a score
     kinds: Schema = {}  # of the feature, key and time columns
 

@@ -4,7 +4,8 @@ from typing import Any
 
 from churn_core.method.operators import PLAIN
 from churn_core.report import plots
-from churn_core.report.page import Page, Section
+from churn_core.report.page import Page
+from churn_core.report.section import Section
 from churn_core.report.text import figure, points, table
 
 Results = dict[str, Any]

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from churn_core.report import plots
-from churn_core.report.page import Page, Section
+from churn_core.report.page import Page
+from churn_core.report.section import Section
 from churn_core.report.text import figure, points, table
 
 Results = dict[str, Any]

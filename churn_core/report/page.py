@@ -13,13 +13,18 @@ from churn_core import __version__
 from churn_core.errors import without_secrets
 from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.gate import Verdict
+from churn_core.evidence.metrics import field_of
 from churn_core.evidence.segments import Hotspot
 from churn_core.method.tuning import Choice
 from churn_core.outcome import Check, Outcome
 from churn_core.report import plots
+from churn_core.report.scores import score_sections
+from churn_core.report.section import Section
 from churn_core.report.text import (
+    FIGURES,
     comparison_figures,
     comparison_verdict,
+    deciding_figure,
     figure,
     findings,
     flip_rows,
@@ -29,17 +34,6 @@ from churn_core.report.text import (
 
 MATRIX_CLASSES = 12
 LISTED_ROWS = 40
-
-
-@dataclass(frozen=True)
-class Section:
-    """A heading, a sentence, and a table (header row first) or plots."""
-
-    title: str
-    text: str = ""
-    table: Sequence[Sequence[str]] = ()
-    plots: Sequence[tuple[str, str]] = ()
-    left: int = 1  # columns of text, before those of figures
 
 
 @dataclass(frozen=True)
@@ -66,7 +60,13 @@ def comparison_page(verdict: Verdict, old: str, new: str) -> Page:
     comparison = verdict.comparison
     assert comparison
     tone = {"promoted": "good", "rejected": "bad"}.get(verdict.decision, "neutral")
-    sections = [figures(verdict.metrics), flips(comparison), classes(comparison), examples(verdict.examples)]
+    sections = [
+        figures(verdict.metrics),
+        *score_sections(comparison),
+        flips(comparison),
+        classes(comparison),
+        examples(verdict.examples),
+    ]
     title, reason = comparison_verdict(verdict.metrics, verdict.reason)
     return Page(
         title, f"{reason} Old: {without_secrets(old)}. New: {without_secrets(new)}.", tone, verdict.notes, sections
@@ -148,13 +148,14 @@ def across_versions(versions: Sequence[Outcome]) -> Section | None:
     if len(versions) < 2:
         return None
     numbers, drawn = [outcome.version or 0 for outcome in versions], []
-    for name, title in (("churn", "Churn against the version before"), ("accuracy", "Accuracy")):
+    deciding = deciding_figure(versions[-1])
+    for name, title in (("churn", "Churn against the version before"), (deciding, _title(deciding))):
         series = {
             label: [v.metrics.get(prefix + name) for v in versions]
             for label, prefix in (("dechurn", ""), ("plain retrain", "plain_"))
         }
         if any(value is not None for value in series["dechurn"]):
-            plot = plots.lines(title, "version", numbers, dict(series))
+            plot = plots.lines(title, "version", numbers, dict(series), percent=name == "churn" or _is_share(name))
             plot.set_xlim(min(numbers) - 0.3, max(numbers) + 0.3)
             plot.set_ylim(
                 bottom=0 if name == "churn" else None, top=plot.get_ylim()[1] * 1.1 if name == "churn" else None
@@ -170,7 +171,9 @@ def across_versions(versions: Sequence[Outcome]) -> Section | None:
 def trade_off(choice: Choice | None) -> Section | None:
     if choice is None or not choice.points:
         return None
-    plot = plots.axes("Accuracy against churn, in validation", "churn", whole_x=False)
+    deciding = field_of(choice.metric)
+    title = f"{_title(deciding)} against churn, in validation"
+    plot = plots.axes(title, "churn", percent=_is_share(deciding), whole_x=False)
     plot.xaxis.set_major_formatter(PercentFormatter(1))
     for name, colour in zip(dict.fromkeys(point.operator.name for point in choice.points), plots.PALETTE, strict=False):
         family = [point for point in choice.points if point.operator.name == name]
@@ -185,3 +188,12 @@ def trade_off(choice: Choice | None) -> Section | None:
     return Section(
         "What auto chose", "Each point is one strength. No evaluation row was used.", plots=[plots.embed(plot)]
     )
+
+
+def _title(name: str) -> str:
+    heading = FIGURES[name][0]
+    return heading[0].upper() + heading[1:]
+
+
+def _is_share(name: str) -> bool:
+    return FIGURES[name][1].endswith("%")

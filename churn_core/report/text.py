@@ -6,6 +6,21 @@ from typing import Any
 
 from churn_core.outcome import HistoryEntry, Outcome
 
+# A model's figures, by their names in a result: the heading and the format.
+FIGURES = {
+    "accuracy": ("accuracy", ".2%"),
+    "balanced_accuracy": ("balanced accuracy", ".2%"),
+    "cost": ("cost", ".4f"),
+    "log_loss": ("log loss", ".4f"),
+    "auc": ("AUC", ".4f"),
+    "recall": ("recall", ".1%"),
+    "precision": ("precision", ".1%"),
+    "flag_rate": ("flag rate", ".2%"),
+    "calibration_error": ("calibration error", ".2%"),
+}
+_CHANGES = {"churn": ("churn", ".2%"), "wins": ("wins", ","), "losses": ("losses", ",")}
+SHOWN_CUTOFFS = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9)
+
 
 def figure(value: float | None, spec: str) -> str:
     if value is None or math.isnan(value):
@@ -36,33 +51,55 @@ def headline(outcome: Outcome) -> str:
     return f"{title}: {outcome.model} has no champion."
 
 
+def deciding_figure(outcome: Outcome) -> str:
+    return (outcome.metric or "accuracy").replace("-", "_")
+
+
 def side_by_side(outcome: Outcome) -> list[list[str]]:
-    """The candidate beside the plain retrain and the champion, under a header row."""
+    """The candidate beside the plain retrain and the champion, under a header row. The deciding metric is first."""
     get = outcome.metrics.get
-    if get("churn") is None:
-        if get("accuracy") is None:
-            return []
-        accuracies = [figure(get(name), ".2%") for name in ("accuracy", "plain_accuracy")]
-        return [["", "accuracy"], ["candidate", accuracies[0]], ["plain fit", accuracies[1]]]
-    if get("accuracy") is None:
-        return [
-            ["", "churn"],
-            ["plain retrain", figure(get("plain_churn"), ".2%")],
-            ["candidate", figure(get("churn"), ".2%")],
-        ]
-    columns = {"accuracy": ".2%", "churn": ".2%", "wins": ",", "losses": ","}
-    return [
-        ["", *columns],
-        [
-            f"champion (v{outcome.anchor_version})" if outcome.anchor_version else "stored scores",
-            figure(get("anchor_accuracy"), ".2%"),
-            "",
-            "",
-            "",
-        ],
-        ["plain retrain", *(figure(get(f"plain_{name}"), spec) for name, spec in columns.items())],
-        ["candidate", *(figure(get(name), spec) for name, spec in columns.items())],
-    ]
+    names = [deciding_figure(outcome), *(("log_loss", "recall", "flag_rate") if get("threshold") else ())]
+    columns = {name: FIGURES[name] for name in names if get(name) is not None}
+    models = {"candidate": "", "plain fit": "plain_"}
+    if get("churn") is not None:
+        columns |= _CHANGES if get("accuracy") is not None else {"churn": _CHANGES["churn"]}
+        champion = f"champion (v{outcome.anchor_version})" if outcome.anchor_version else "stored scores"
+        models = {champion: "anchor_"} if len(columns) > 1 else {}
+        if get("policy_churn") is not None:
+            models = {champion: "served_", "  at the new cut-off": "anchor_"}
+        models |= {"plain retrain": "plain_", "candidate": ""}
+
+    def cell(prefix: str, name: str) -> str:
+        return (
+            ""
+            if name in _CHANGES and prefix in ("anchor_", "served_")
+            else figure(get(prefix + name), columns[name][1])
+        )
+
+    rows = [[title, *(cell(prefix, name) for name in columns)] for title, prefix in models.items()]
+    return [["", *(heading for heading, _ in columns.values())], *rows] if columns else []
+
+
+def score_findings(metrics: Mapping[str, Any], scores: Mapping[str, Any] | None) -> list[str]:
+    """How the probabilities moved, in sentences."""
+    get = metrics.get
+    if get("score_shift") is None:
+        return []
+    plain = "" if get("plain_score_shift") is None else f" (a plain retrain's by {get('plain_score_shift'):.3f})"
+    most = "" if get("score_shift_max") is None else f", and by {get('score_shift_max'):.3f} at most"
+    lines = [f"Probabilities move by {get('score_shift'):.3f} on average{plain}{most}."]
+    if scores and scores["cutoffs"]:
+        shown = (each for each in scores["cutoffs"] if each["cutoff"] in SHOWN_CUTOFFS)
+        lines.append("Churn by cut-off: " + ", ".join(f"{c['churn']:.1%} at {c['cutoff']:g}" for c in shown) + ".")
+        rates = f"{get('anchor_flag_rate'):.2%} to {get('flag_rate'):.2%}"
+        lines.append(
+            f"The flag rate goes from {rates}, and {get('top_overlap'):.0%} of the top tenth of rows stay in it."
+        )
+    if get("calibration_error") is not None:
+        lines.append(
+            f"Calibration error goes from {get('anchor_calibration_error'):.2%} to {get('calibration_error'):.2%}."
+        )
+    return lines
 
 
 def findings(outcome: Outcome) -> list[str]:
@@ -72,6 +109,8 @@ def findings(outcome: Outcome) -> list[str]:
     def spread(name: str, spec: str) -> str:
         return f"{figure(get(name), spec)} ± {figure(get(name + '_sd'), spec)}".removesuffix(" ± -")
 
+    if get("threshold") is not None:
+        lines.append(f'Rows are flagged as "{outcome.positive}" from a probability of {get("threshold"):.4g}.')
     if get("churn_ratio") is not None:
         lines.append(f"Churn ratio {get('churn_ratio'):.2f} (a plain retrain is 1).")
     if get("forecast_churn_ratio") is not None:
@@ -92,7 +131,11 @@ def findings(outcome: Outcome) -> list[str]:
 
 def describe(outcome: Outcome) -> str:
     rows = side_by_side(outcome)
-    closing = [*findings(outcome), *(f"Note: {note}" for note in outcome.notes)]
+    closing = [
+        *findings(outcome),
+        *score_findings(outcome.metrics, outcome.scores),
+        *(f"Note: {note}" for note in outcome.notes),
+    ]
     if outcome.report:
         closing.append(f"Report: {outcome.report}")
     parts = [f"{headline(outcome)}\n{outcome.reason}", table(rows) if rows else "", "\n".join(closing)]
@@ -100,7 +143,8 @@ def describe(outcome: Outcome) -> str:
 
 
 def describe_history(entries: Sequence[HistoryEntry]) -> str:
-    columns = {"accuracy": ".2%", "churn": ".2%", "wins": ",", "losses": ",", "p_value": ".2g"}
+    columns = {name: FIGURES[name][1] for name in map(deciding_figure, entries)}
+    columns |= {"churn": ".2%", "wins": ",", "losses": ",", "p_value": ".2g"}
     header = ["time (UTC)", "decision", "run", "data", "version", "anchor", *columns]
     rows = [
         [
@@ -127,25 +171,25 @@ def comparison_verdict(metrics: Mapping[str, Any], reason: str) -> tuple[str, st
 
 
 def comparison_figures(metrics: Mapping[str, Any]) -> list[list[str]]:
-    from churn_core.evidence.metrics import METRICS  # --help imports this module, and must not wait for NumPy
-
     def within(name: str, spec: str) -> str:
         value, low, high = (metrics[name + suffix] for suffix in ("", "_low", "_high"))
         if name == "wlr" and metrics["wins"] and not metrics["losses"]:
             value = high = math.inf
         return f"{figure(value, spec)} ({figure(low, spec)} to {figure(high, spec)})"
 
-    def change(name: str) -> str:
-        return f"{figure(metrics['anchor_' + name], '.2%')} -> {figure(metrics[name], '.2%')}"
-
+    changes = [
+        [heading, f"{figure(metrics.get('anchor_' + name), spec)} -> {figure(metrics[name], spec)}"]
+        for name, (heading, spec) in FIGURES.items()
+        if figure(metrics.get(name), spec) != "-"
+    ]
     rows = [["churn", within("churn", ".2%")]]
     if not metrics["labelled_rows"]:
-        return rows
+        return [*rows, *changes]
     return [
         *rows,
         ["labelled rows", f"{metrics['labelled_rows']:,}"],
         ["win-loss ratio", within("wlr", ".2f")],
-        *([metric.title, change(name)] for name, metric in METRICS.items()),
+        *changes,
         ["negative flip rate", figure(metrics["negative_flip_rate"], ".2%")],
         ["BTC (right stays right)", figure(metrics["btc"], ".2%")],
         ["BEC (wrong stays wrong)", figure(metrics["bec"], ".2%")],
@@ -162,6 +206,7 @@ def describe_comparison(result: Mapping[str, Any]) -> str:
     parts = [
         "\n".join(comparison_verdict(result["metrics"], result["reason"])),
         table(comparison_figures(result["metrics"]), left=2),
+        "\n".join(score_findings(result["metrics"], result["scores"])),
         table(flip_rows(result["flips"][:8]), left=2) if result["flips"] else "",
         table([["class", "old recall", "new recall"], *recalls]) if result["metrics"]["labelled_rows"] else "",
         "\n".join([*(f"Note: {note}" for note in result["notes"]), f"Report: {result['report']}"]),

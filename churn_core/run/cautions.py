@@ -6,7 +6,6 @@ import pandas as pd
 from churn_core.config import TrainSettings
 from churn_core.errors import listed
 from churn_core.models.champion import Champion
-from churn_core.models.foreign import Foreign
 from churn_core.models.model import Classifier
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.labels import class_codes
@@ -46,17 +45,11 @@ def about_rare_classes(dataset: Dataset, evaluation: Dataset, settings: TrainSet
 def about_changes(champion: Champion, dataset: Dataset, settings: TrainSettings) -> list[str]:
     """Changes since the champion that a user may not have meant."""
     card, notes = champion.card, []
-    for role in ("target", "id", "group", "time", "holdout") if card.learner else ():
+    for role in ("target", "id", "group", "time", "holdout", "weight") if card.learner else ("weight",):
         if (old := getattr(card, role)) != (new := getattr(settings, role)):
             notes.append(
                 f"--{role} changed from {listed([old]) if old else 'none'} to {listed([new]) if new else 'none'}."
             )
-    model = champion.model
-    if isinstance(model, Foreign) and model.imposed:
-        notes.append(
-            f"The champion flags at a cut-off of {model.threshold:g}, but a fresh fit takes the likelier class. "
-            "Check the candidate's recall before you rely on it."
-        )
     if revived := list(match_columns(card.dropped, dataset.features).values()):
         notes.append(f"{listed(revived)} was dropped from the champion, but this candidate learns from it.")
     before, now = map(set, (map(str, champion.model.classes), map(str, dataset.present_classes)))

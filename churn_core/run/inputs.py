@@ -9,6 +9,7 @@ from churn_core.evidence.reuse import sketch
 from churn_core.method.training import PROBE_ROWS
 from churn_core.models.model import Classifier
 from churn_core.models.storage import Card
+from churn_core.run.policy import Ruling
 from churn_core.run.stored_scores import StoredScores
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.labels import class_codes
@@ -22,7 +23,7 @@ class RunInputs:
     train: Dataset
     evaluation: Dataset
     pinned: Dataset | None  # rows that must not flip
-    anchor: Classifier | None  # the champion, or its stored scores; None if there is nothing to compare with
+    ruling: Ruling
     card: Card
     memory: RowMemory
     champion_memory: RowMemory | None
@@ -31,6 +32,11 @@ class RunInputs:
     eval_fingerprint: str  # of the evaluation rows, in any order
     side_fingerprints: tuple[str, ...]  # of the other files
     notes: tuple[str, ...]
+
+    @property
+    def anchor(self) -> Classifier | None:
+        """The champion or its stored scores, at this run's cut-off. None if there is nothing to compare with."""
+        return self.ruling.rival
 
     def schema_changes(self) -> list[tuple[str, str]]:
         """What the candidate reads and predicts that the champion does not, and the reverse."""

@@ -7,6 +7,7 @@ import pandas as pd
 
 from churn_core.config import PredictSettings
 from churn_core.errors import InputError
+from churn_core.evidence.comparison import PROBABILITY
 from churn_core.models.champion import Champion
 from churn_core.models.model import Classifier
 from churn_core.progress import progress
@@ -23,6 +24,7 @@ def read_for(
     id: str | None = None,
     extra: Iterable[str] = (),
     rows: int = BATCH_ROWS,
+    weight: str | None = None,
 ) -> Iterator[Table]:
     """Batches of a model's columns, read as its training rows were, and of the id and `extra` columns as text."""
     extra = [name for name in dict.fromkeys([id, *extra]) if name and name not in model.columns]
@@ -30,28 +32,31 @@ def read_for(
         source,
         options,
         rows=rows,
-        schema=model.schema,
+        schema={**model.schema, weight: "number"} if weight else model.schema,
         conventions=model.conventions,
-        verbatim=extra,
+        verbatim=[name for name in extra if name != weight],
         ignore=[name for name in extra if name == id],
         only=[*model.columns, *extra],
     )
 
 
 def predict_file(champion: Champion, settings: PredictSettings) -> tuple[int, list[str]]:
-    """Write a "prediction" column, after the id if one is asked for. Returns the row count and notes."""
+    """Write a "prediction" column, after the id and before any probabilities. Returns the row count and notes."""
     if Path(settings.output).resolve() == Path(settings.data).resolve():
         raise InputError("--output is the input file, which would be lost.", "Write to another file.")
     model = champion.model
     ids = [match_columns([name], model.columns).get(name, name) for name in filter(None, [settings.id])]
     notes: dict[str, None] = {}
+    if settings.probabilities and champion.card.format == 1 and champion.card.learner:
+        notes["Note: This version was stored uncalibrated, so its probabilities are rough. A retrain's are not."] = None
 
     def predictions() -> Iterator[pd.DataFrame]:
         done = 0
         for table in read_for(model, settings.data, settings, ids[0] if ids else None):
             require_columns(table.frame, [("--id", settings.id)], table.name)
             notes.update(dict.fromkeys(f"Note: {note}" for note in table.notes))
-            yield table.frame[ids].assign(prediction=model.predict(table.frame))
+            shares = model.sorted_probabilities(table.frame).add_prefix(PROBABILITY) if settings.probabilities else {}
+            yield table.frame[ids].assign(prediction=model.predict(table.frame), **shares)
             done += len(table.frame)
             progress().stage(f"Predicted {done:,} rows")
 

@@ -11,6 +11,7 @@ from churn_core.models.model import Classifier, Unavailable, inherited
 from churn_core.models.storage import Card
 from churn_core.run.cautions import about_anchor, about_changes, about_rare_classes
 from churn_core.run.inputs import RunInputs
+from churn_core.run.policy import rule
 from churn_core.run.side_files import read_evaluation, read_pinned
 from churn_core.run.stored_scores import StoredScores, read_stored_scores
 from churn_core.tables.dataset import Dataset
@@ -29,7 +30,8 @@ def prepare(settings: TrainSettings, champion: Champion | None) -> RunInputs:
     known = list(champion.model.classes) if champion else []
     established = champion.model.columns if champion else []
     conventions = inherited(champion.model if champion else None)
-    dataset = read_dataset(settings, kinds, conventions, known, [*established, *settings.segment])
+    dropped = champion.card.dropped if champion else []
+    dataset = read_dataset(settings, kinds, conventions, known, [*established, *settings.segment], dropped)
     anchor = _anchor(settings, champion, dataset)
     dataset = choose_features(dataset, settings, established)
     features, notes = dataset.features, list[str]()
@@ -58,13 +60,15 @@ def prepare(settings: TrainSettings, champion: Champion | None) -> RunInputs:
     pinned = read_pinned(settings, [dataset, evaluation], needed) if settings.must_not_flip else None
     _check_evaluation(settings, dataset, evaluation, anchor, pinned)
     _check_guardrails(settings, dataset, evaluation, classes)
+    ruling = rule(settings, champion, anchor, train)
+    notes += ruling.notes
     notes += about_rare_classes(dataset, evaluation, settings)
     notes += about_anchor(settings, anchor, memory, dataset.frame)
     if champion:
         notes += about_changes(champion, dataset, settings)
 
     card = Card(
-        **settings.model_dump(include={"target", "id", "group", "time"}),
+        **settings.model_dump(include={"target", "id", "group", "time", "weight"}),
         dropped=settings.drop,
         holdout=holdout,
         key_columns=list(key.columns),
@@ -76,7 +80,7 @@ def prepare(settings: TrainSettings, champion: Champion | None) -> RunInputs:
         train=train,
         evaluation=evaluation,
         pinned=pinned,
-        anchor=anchor,
+        ruling=ruling,
         card=card,
         memory=own,
         champion_memory=memory,

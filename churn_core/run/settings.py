@@ -10,16 +10,20 @@ from churn_core.errors import InputError
 from churn_core.method.chain import Length
 from churn_core.method.operators import Operator
 from churn_core.method.perturbation import Perturbation
+from churn_core.method.policy import Policy
 from churn_core.method.recipe import Recipe, chain_numbers
 from churn_core.models.champion import Champion
+from churn_core.models.fitting import require_weights
 from churn_core.models.storage import Card
 from churn_core.tables.schema import match_columns
 
 
-def recipe_for(settings: TrainSettings, learner: Any, *, launch: bool) -> Recipe:
+def recipe_for(settings: TrainSettings, learner: Any, policy: Policy | None = None, *, launch: bool) -> Recipe:
     """Refuses settings that cannot work together."""
     name = settings.operator if launch else settings.retrain_operator
     operator = Operator.for_learner(learner, name, settings.alpha, settings.epsilon)
+    if settings.weight:
+        require_weights(learner, "--weight")
     if settings.dask_address and not find_spec("prefect_dask"):
         raise InputError("--dask-address needs prefect-dask.", 'Install the dask extra: pip install ".[dask]"')
     return Recipe(
@@ -32,16 +36,21 @@ def recipe_for(settings: TrainSettings, learner: Any, *, launch: bool) -> Recipe
         first_only=settings.ship == "first",
         max_churn=settings.max_churn,
         workers=settings.workers or cpu_count(),
+        policy=policy,
     )
 
 
 def with_inherited_roles(settings: TrainSettings, champion: Champion | None) -> TrainSettings:
-    """Keep the champion's id, group, time and holdout unless others are set. An empty name clears one."""
+    """Keep the champion's roles, dropped columns and holdout unless others are set. An empty name clears one."""
     card = champion.card if champion else Card()
-    roles = {name: getattr(settings, name) for name in ("id", "group", "time", "holdout")}
+    roles = {name: getattr(settings, name) for name in ("id", "group", "time", "weight", "holdout")}
     roles = {name: (getattr(card, name) if value is None else value) or None for name, value in roles.items()}
+    if not (target := settings.target or card.target):
+        raise InputError("--target is missing.", "Pass it, or set it in --config. It names the label column.")
+    drop = [name for name in card.dropped if not match_columns([name], settings.keep)]
+    drop = list(filter(None, settings.drop)) if settings.drop else drop
     # The table's columns will take the champion's spelling, so the settings must too.
     familiar = [*card.kinds, *filter(None, [card.target]), *(champion.model.columns if champion else ())]
-    named = {role: name for role, name in (roles | {"target": settings.target}).items() if isinstance(name, str)}
+    named = {role: name for role, name in (roles | {"target": target}).items() if isinstance(name, str)}
     spelled = {role: match_columns([name], familiar).get(name, name) for role, name in named.items()}
-    return settings.updated(**(roles | spelled))
+    return settings.updated(**(roles | spelled), drop=drop)

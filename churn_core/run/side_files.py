@@ -8,7 +8,7 @@ import pandas as pd
 from churn_core.config import TrainSettings
 from churn_core.errors import InputError, listed
 from churn_core.tables.dataset import Dataset
-from churn_core.tables.loading import read_rows
+from churn_core.tables.loading import read_rows, weighted
 from churn_core.tables.schema import match_columns
 from churn_core.tables.splits import RowMemory
 
@@ -39,6 +39,7 @@ def read_evaluation(
     evaluation = _read_like(str(settings.eval), settings, train, classes)
     frame = evaluation.frame
     _require(evaluation, [*needed, *settings.segment, *filter(None, [settings.group])])
+    evaluation = weighted(evaluation, settings.weight)
     proven, alike = np.zeros(len(frame), bool), np.zeros(len(frame), bool)
     for memory, id_column in memories:
         if memory and (key := memory.key_for(frame)) and not key.numbered:

@@ -1,13 +1,14 @@
 """A file of scores by id, standing in for a champion that cannot run."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from churn_core.errors import InputError, listed
+from churn_core.models.decision import AS_THEY_ARE, Cutoff, Readout
 from churn_core.models.foreign import Foreign, Output
 from churn_core.models.model import Classifier
 from churn_core.models.scores import top_class
@@ -37,6 +38,10 @@ class StoredScores(Classifier):
     table: np.ndarray
     classes: np.ndarray
     conversion: str
+    shares: np.ndarray | None  # if the scores are probabilities
+    has_predictions: bool
+    observed: Cutoff | None  # the cut-off that those show
+    readout: Readout = AS_THEY_ARE
 
     @property
     def schema(self) -> Schema:
@@ -46,8 +51,30 @@ class StoredScores(Classifier):
         return self.ids.get_indexer(as_text(frame[self.id])) >= 0
 
     def _scores(self, frame: pd.DataFrame) -> np.ndarray:
+        return self._look_up(self.table, frame)
+
+    def _look_up(self, table: np.ndarray, frame: pd.DataFrame) -> np.ndarray:
         rows = self.ids.get_indexer(as_text(frame[self.id]))
-        return np.where(rows[:, None] >= 0, self.table[rows], np.nan)
+        return np.where(rows[:, None] >= 0, table[rows], np.nan)
+
+    @property
+    def has_probabilities(self) -> bool:
+        return self.shares is not None
+
+    def probabilities(self, frame: pd.DataFrame) -> np.ndarray:
+        assert self.shares is not None
+        return self._look_up(self.shares, frame)
+
+    def _probabilities(self, frame: pd.DataFrame, raw: np.ndarray) -> np.ndarray:
+        return self.probabilities(frame)
+
+    @property
+    def cutoff(self) -> Cutoff | None:
+        return self.readout.cutoff or self.observed
+
+    def at(self, cutoff: Cutoff | None) -> "StoredScores":
+        assert self.shares is not None
+        return replace(self, table=2 * self.shares - 1, observed=None, readout=Readout(cutoff=cutoff))
 
 
 @dataclass(frozen=True)
@@ -107,7 +134,8 @@ def read_stored_scores(source: str, id_column: str, dataset: Dataset, options: L
             f'If it scores the other class, name the column "score_{classes[0]}".',
         )
     conversion = model.conversion + (f' (for class "{classes[1]}")' if len(columns) == 1 else "")
-    return StoredScores(id_column, pd.Index(frame[id_column]), model.scores(frame), classes, conversion)
+    ids, shares = pd.Index(frame[id_column]), model.probabilities(frame) if model.has_probabilities else None
+    return StoredScores(id_column, ids, model.scores(frame), classes, conversion, shares, bool(predicted), model.cutoff)
 
 
 def _output(scores: np.ndarray, file: str) -> Output:

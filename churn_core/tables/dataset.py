@@ -25,6 +25,7 @@ class Dataset:
     conventions: Conventions = field(default_factory=Conventions)
     weights: np.ndarray | None = None
     time: str | None = None  # the column that orders the rows
+    group: str | None = None  # the column whose rows are not independent
     raw: pd.DataFrame | None = None  # the rows as the user gave them, where that was a DataFrame
     name: str = "the table"
     notes: tuple[str, ...] = ()

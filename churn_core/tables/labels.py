@@ -36,6 +36,19 @@ def class_codes(labels: Iterable[Any], classes: Iterable[Any]) -> np.ndarray:
     return np.array([*codes, UNKNOWN], dtype=np.intp)[rows]  # a missing label has position -1
 
 
+def choose_positive(classes: Iterable[Any], counts: Iterable[float], named: Any = None) -> tuple[Any, list[str]]:
+    """The flagged one of two classes, and a note if that is a guess."""
+    names = list(classes)
+    if named is not None:
+        if (code := class_codes([named], names)[0]) < 0:
+            raise InputError(f'--positive is "{named}", which is not a class.', f"The classes are {listed(names)}.")
+        return names[code], []
+    if usual := [name for name in names if label_key(name) in ("1", "yes")]:
+        return usual[0], []
+    rarer = names[1 - int(np.argmin(list(counts)[::-1]))]
+    return rarer, [f"The flagged class is {listed([rarer])}, the rarer one. --positive names another."]
+
+
 @dataclass(frozen=True)
 class Labels:
     """A column of labels: `codes` index `classes`, and are UNKNOWN where a row has no label."""

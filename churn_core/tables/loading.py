@@ -1,6 +1,6 @@
 """A user's file as a Dataset, with its columns in their roles."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
@@ -15,6 +15,7 @@ from churn_core.tables.labels import UNKNOWN, Labels, label_key, read_labels
 from churn_core.tables.reading import Table, read_table
 from churn_core.tables.roles import DataOptions, LabelOptions, parse_duration
 from churn_core.tables.schema import Schema, match_columns, require_columns
+from churn_core.tables.weights import checked_weights
 
 MIN_ROWS = 20
 
@@ -50,6 +51,10 @@ def read_rows(
     `schema` fixes the kinds of known columns. Ids and dropped columns stay text, unless they are
     in it or among the `typed` columns, which a model or a guardrail reads.
     """
+    if options.weight:
+        if options.weight in (options.target, options.id):
+            raise InputError(f'"{options.weight}" cannot also be the --weight.', "Name a column of its own.")
+        schema = {**schema, options.weight: "number"}
     typed = [*schema, *typed, *filter(None, [options.time])]
     ids = [options.id] if options.id and (options.id not in typed or schema.get(options.id) == "text") else []
     table = read_table(
@@ -61,7 +66,14 @@ def read_rows(
         expect=typed,
         ignore=[*ids, *(name for name in options.drop if not match_columns([name], typed))],
     )
-    return replace(_labelled(table, options.target, options, known), time=options.time)
+    return replace(_labelled(table, options.target, options, known), time=options.time, group=options.group)
+
+
+def weighted(dataset: Dataset, column: str | None) -> Dataset:
+    if not column:
+        return dataset
+    require_columns(dataset.frame, [("--weight", column)], dataset.name)
+    return replace(dataset, weights=checked_weights(dataset.frame[column], dataset.name))
 
 
 def read_dataset(
@@ -70,15 +82,16 @@ def read_dataset(
     conventions: Conventions | None = None,
     known: Iterable[Any] = (),
     typed: Iterable[str] = (),
+    dropped_before: Collection[str] = (),
 ) -> Dataset:
-    """Read the training data, leaving out rows with no label, and check that it can be trained on."""
+    """Read the training data, leaving out rows with no label or weight, and check that it can be trained on."""
     dataset = read_rows(options.data, options, schema or {}, conventions, known, typed)
     roles = [(f"--{role}", getattr(options, role)) for role in ("target", "id", "group", "time")]
     require_columns(dataset.frame, roles, dataset.name)
     # A column that was dropped may be gone from the file by now, but a misspelling must not train on it.
     kept = set(dataset.frame) - set(match_columns(options.drop, dataset.frame).values())
     for name in options.drop:
-        if not match_columns([name], dataset.frame):
+        if not match_columns([name], dataset.frame) and name not in dropped_before:
             if not match_columns([name], schema or {}) and (not schema or get_close_matches(name, kept, 1, 0.85)):
                 require_columns(dataset.frame, [("--drop", name)], dataset.name)
             dataset = dataset.noting(f'--drop names "{name}", which {dataset.name} does not have.')
@@ -92,6 +105,10 @@ def read_dataset(
         dataset = dataset.rows(np.flatnonzero(dataset.labels.notna())).noting(note)
     if options.window:
         dataset = _in_window(dataset, options.time, options.window)
+    dataset = weighted(dataset, options.weight)
+    if dataset.weights is not None and not dataset.weights.all():
+        note = f"{(dataset.weights == 0).sum():,} rows with a weight of 0 were left out."
+        dataset = dataset.rows(np.flatnonzero(dataset.weights)).noting(note)
     require_trainable(dataset, MIN_ROWS)
     if len(lonely := np.flatnonzero(np.bincount(dataset.codes) == 1)):
         row = dataset.frame.index[dataset.codes == lonely[0]][0] + 1

@@ -36,6 +36,7 @@ class DataOptions(LabelOptions):
     id: str | None = Field(default=None, description="A column that identifies rows. It is not a feature.")
     group: str | None = Field(default=None, description="A column whose rows stay together, such as a customer.")
     time: str | None = Field(default=None, description="A date or number column; the newest rows are held out.")
+    weight: str | None = Field(default=None, description="A column of row weights, for training and the evidence.")
     window: str | None = Field(
         default=None,
         coerce_numbers_to_str=True,

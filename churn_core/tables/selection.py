@@ -26,7 +26,7 @@ def choose_features(dataset: Dataset, options: DataOptions, established: Iterabl
     """
     frame = dataset.frame
     require_columns(frame, [("--keep", name) for name in options.keep], dataset.name)
-    roles = [options.target, options.id, options.group, options.time, *options.drop]
+    roles = [options.target, options.id, options.group, options.time, options.weight, *options.drop]
     spoken_for = set(match_columns(filter(None, roles), frame).values())
     names = [name for name in frame if name not in spoken_for]
     doubted = set(names) - set(match_columns([*options.keep, *established], frame).values())
@@ -46,7 +46,7 @@ def choose_features(dataset: Dataset, options: DataOptions, established: Iterabl
     if not features:
         raise InputError(
             " ".join([f"{dataset.name} has no column left to learn from.", *notes]),
-            "Add a feature column, or drop fewer. The target, id, group and time are not features.",
+            "Add a feature column, or drop fewer. The target, id, group, time and weight are not features.",
         )
     sample = dataset.rows(np.random.default_rng(0).permutation(len(dataset))[:LEAK_SAMPLE_ROWS])
     if leaks := [name for name in features if _gives_label_away(sample.frame[name], sample.codes)]:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from churn_core.config import CompareSettings, ReviewSettings
+from churn_core.config import CompareSettings, PolicyOptions, ReviewSettings
 from churn_core.deployments.cli.flags import Json, ModelName, RequirePromotion, with_settings
 from churn_core.deployments.cli.terminal import report_path, show, working
 from churn_core.deployments.cli.training import show_outcome
@@ -59,7 +59,9 @@ def compare(settings: CompareSettings, as_json: Json = False) -> None:
             from churn_core.evidence.predictions import compare as compare_files
             from churn_core.report.page import comparison_page
 
-            columns = settings.model_dump(include={"id", "target", "column", "group"})
+            columns = settings.model_dump(
+                include={"id", "target", "column", "group", "weight", *PolicyOptions.model_fields}
+            )
             verdict = compare_files(settings.old, settings.new, settings.labels, options=settings, **columns)
             report.write_text(comparison_page(verdict, settings.old, settings.new).html(), encoding="utf-8")
     result = verdict.to_dict() | {"reason": verdict.reason, "report": str(report)}

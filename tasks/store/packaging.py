@@ -9,7 +9,7 @@ import mlflow.pyfunc
 import pandas as pd
 from mlflow.entities import LoggedModelOutput
 from mlflow.models import ModelSignature
-from mlflow.types import ColSpec, Schema
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
 import churn_core
@@ -64,9 +64,8 @@ def log_model(
 def _signature(model: Classifier) -> ModelSignature:
     # MLflow's typed columns reject ordinary frames, such as integers with gaps. The model checks types itself.
     inputs = Schema([ColSpec(AnyType(), name) for name in model.columns])
-    if not len(model.classes):
-        return ModelSignature(inputs)
-    return ModelSignature(inputs, Schema([ColSpec(_LABEL_TYPES.get(model.classes.dtype.kind, "string"))]))
+    labels = Schema([ColSpec(_LABEL_TYPES.get(model.classes.dtype.kind, "string"))]) if len(model.classes) else None
+    return ModelSignature(inputs, labels, ParamSchema([ParamSpec(serving.METHOD, "string", "predict")]))
 
 
 def _copy_package(folder: Path) -> Path:

@@ -12,8 +12,8 @@ from typing import Literal
 import pandas as pd
 
 from churn_core.errors import InputError
-from churn_core.evidence.trial import Terms, Trial
-from churn_core.models.storage import FORMAT, check_format
+from churn_core.evidence.trial import WEIGHT, Terms, Trial
+from churn_core.models.storage import FORMAT, TRIAL_FORMAT, check_format
 from churn_core.outcome import HistoryEntry
 from churn_core.tasks.store.history import tags_of
 from churn_core.tasks.store.registry import Registry
@@ -56,9 +56,12 @@ def require_pending(registry: Registry, record: TrialRecord | None) -> TrialReco
 
 
 def save_trial(run: Run, trial: Trial) -> None:
+    priced = trial.terms.standard.metric != "accuracy" or WEIGHT in trial.diffs
     with TemporaryDirectory(prefix="dechurn-") as scratch:
         terms, diffs = Path(scratch, "trial.json"), Path(scratch, "diffs.parquet")
-        terms.write_text(json.dumps({"format": FORMAT, **trial.terms.model_dump()}), encoding="utf-8")
+        terms.write_text(
+            json.dumps({"format": TRIAL_FORMAT if priced else FORMAT, **trial.terms.model_dump()}), encoding="utf-8"
+        )
         trial.diffs.to_parquet(diffs)
         run.attach(terms)
         run.attach(diffs)
@@ -77,7 +80,7 @@ def load_trial(registry: Registry, record: TrialRecord) -> Trial:
             return Path(registry.store.client.download_artifacts(str(entry.run_id), name, scratch))
 
         terms = json.loads(fetch(record.start, "trial.json").read_text(encoding="utf-8"))
-        check_format(terms.pop("format"), "The pending trial")
+        check_format(terms.pop("format"), "The pending trial", TRIAL_FORMAT)
         trial = Trial.begin(Terms(**terms), pd.read_parquet(fetch(record.start, "diffs.parquet")))
         answers = trial.answers
         if record.last_review:

@@ -4,9 +4,9 @@ import pytest
 
 from churn_core.config import GateOptions
 from churn_core.errors import InputError
+from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.gate import decide
 from churn_core.evidence.guardrails import check_limits, check_segments
-from churn_core.evidence.metrics import ACCURACY
 
 # 200 rows: 40 wins in the north, 10 losses of the rare class in the south, and a tiny island.
 KINDS = [
@@ -18,11 +18,12 @@ KINDS = [
 ]
 ROWS = pd.DataFrame(np.repeat(KINDS, [115, 40, 10, 30, 5], axis=0), columns=["old", "new", "label", "segment:region"])
 ROWS["id"] = [f"r{number}" for number in range(200)]
+COMPARISON = Comparison.by_row("ab", ROWS["old"], ROWS["new"], ROWS["label"], table=ROWS)
 
 
 def verdict(promote="better", **limits):
     checks = list(check_limits(ROWS, "ab", GateOptions(**limits)))
-    return decide(ACCURACY.test(ACCURACY.gains_in(ROWS), 200, 0.005), promote, checks)
+    return decide(COMPARISON.test(0.005), promote, checks)
 
 
 @pytest.mark.parametrize(
@@ -49,7 +50,7 @@ def test_a_refusal_names_the_rule_and_the_rows(passing, failing, named):
 
 
 def test_a_segment_may_not_get_worse_and_a_thin_one_is_undecided():
-    assert [check.status for check in check_segments(ROWS)] == ["undecided", "passed", "failed"]
+    assert [check.status for check in check_segments(COMPARISON)] == ["undecided", "passed", "failed"]
 
 
 def test_a_rule_for_an_unknown_class_is_refused():

@@ -13,7 +13,7 @@ from support import environment
 
 from churn_core import compare
 from churn_core.errors import InputError
-from churn_core.evidence import predictions
+from churn_core.evidence import predictions, sources
 from churn_core.tables.reading import read_batches
 from churn_core.tables.roles import LabelOptions
 
@@ -51,7 +51,7 @@ def test_figures_match_scikit_learn_and_scipy():
 @pytest.mark.parametrize("batch", [10_000, 70])
 def test_files_are_joined_by_id_with_strays_reported(tmp_path, monkeypatch, batch):
     monkeypatch.setattr(
-        predictions, "read_batches", lambda *args, **given: read_batches(*args, **(given | {"rows": batch}))
+        sources, "read_batches", lambda *args, **given: read_batches(*args, **(given | {"rows": batch}))
     )
     old = write(tmp_path / "old.csv", key=[*IDS, "7", IDS[0], IDS[1]], prediction=[*OLD, "a", OLD[0], "z"])
     new = write(tmp_path / "new.csv", Key=IDS[::-1], prediction=np.char.upper(NEW[::-1]))
@@ -64,7 +64,7 @@ def test_files_are_joined_by_id_with_strays_reported(tmp_path, monkeypatch, batc
 
 @pytest.mark.parametrize(
     ("new", "message"),
-    [(NEW[:-1], "number of rows"), (rng.random(600), "continuous"), (np.char.add(NEW, "."), "--label-map")],
+    [(NEW[:-1], "number of rows"), (rng.random(600), "fits two classes"), (np.char.add(NEW, "."), "--label-map")],
 )
 def test_predictions_that_cannot_be_compared_are_refused(new, message):
     with pytest.raises(InputError, match=message):

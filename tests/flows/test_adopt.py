@@ -31,7 +31,7 @@ def test_an_adopted_model_anchors_its_successor_and_its_conversion_is_recorded(c
     joblib.dump(pipeline(LinearSVC()), "old.joblib")
     assert adopt(AdoptSettings(source="old.joblib", model="m")).version == 1
     assert any("does not learn from the new" in note and "usage" in note for note in train(months[1]).notes)
-    outcome = train(months[1], learner="ridge")
+    outcome = train(months[1], learner="ridge", operator="rcp")
     assert (outcome.decision, outcome.anchor_version) == ("promoted", 1)
     assert outcome.metrics["churn_ratio"] < 1
     assert any("training rows are unknown" in note for note in outcome.notes)

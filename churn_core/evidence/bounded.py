@@ -1,0 +1,81 @@
+"""Tests of a mean gain that hold for few rows, rare classes and skewed weights.
+
+A t-test or a sign test is fooled when the large losses are rare and none has happened yet. These tests are told the
+worst that a row could have lost, and allow for it.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import brentq
+from scipy.special import logsumexp, ndtr
+
+from churn_core.evidence.paired import group_numbers
+
+STAKES = np.geomspace(0.01, 0.8, 12)
+
+
+@dataclass(frozen=True, eq=False)
+class Gains:
+    """What rows gain from the old model to the new. Each value stands for `count` rows.
+
+    `worst` and `best` are the most that one of the rows could have lost and gained, with another label.
+    """
+
+    values: np.ndarray
+    count: np.ndarray
+    worst: float
+    best: float
+
+    def __neg__(self) -> "Gains":
+        return Gains(-self.values, self.count, self.best, self.worst)
+
+    @property
+    def mean(self) -> float:
+        return float(np.average(self.values, weights=self.count))
+
+    @property
+    def error(self) -> float:
+        """The standard error of the mean."""
+        return float(np.sqrt(self.count @ (self.values - self.mean) ** 2) / self.count.sum())
+
+    def by_group(self, groups: pd.Series) -> "Gains":
+        sums = pd.Series(self.values * self.count).groupby(group_numbers(groups)).sum().to_numpy()
+        largest = float(np.abs(sums).max(initial=0))
+        return Gains(sums, np.ones(len(sums)), max(self.worst, largest), max(self.best, largest))
+
+    def plus(self, margins: np.ndarray | float, worst: float = 0.0) -> "Gains":
+        return replace(self, values=self.values + margins, worst=max(self.worst, worst))
+
+    def p_value(self) -> float:
+        """Gaffke's test (2005) that the mean is above 0.
+
+        It is the chance that the sum is not, when each row, and one more with the worst loss, gets an exponential
+        weight. For gains of ±1 that is the exact binomial test. A saddlepoint gives it within about a percent.
+        """
+        values, count = np.append(self.values, -self.worst), np.append(self.count, 1)
+        if self.values.max(initial=0) <= 0:
+            return 1.0
+        if values.min() >= 0:
+            return 0.5 ** float(count[values > 0].sum())
+        values = values / np.abs(values).max()
+        edges = (1 - 1e-13) / values.min(), (1 - 1e-13) / values.max()
+        tilt = brentq(lambda t: count @ (values / (1 - t * values)), *edges, xtol=1e-14, maxiter=500)
+        root = np.sign(tilt) * np.sqrt(max(0, 2 * count @ np.log1p(-tilt * values)))
+        if abs(root) < 1e-4:
+            return float(ndtr((count @ values**3) / (count @ values**2) ** 1.5 / 3))
+        spread = tilt * np.sqrt(count @ (values / (1 - tilt * values)) ** 2)
+        return float(ndtr(root + np.log(spread / root) / root))
+
+    def anytime_p_value(self) -> float:
+        """For single rows in the order that they came, however often it is checked.
+
+        It bets a share of its wealth on each, as a mixture over STAKES, after Waudby-Smith and Ramdas (2024). An early
+        lead counts only while the rows as a whole still gain.
+        """
+        if self.values.sum() <= 0:
+            return 1.0
+        unit = self.worst or float(self.values.max())
+        wealth = logsumexp(np.cumsum(np.log1p(np.outer(self.values / unit, STAKES)), axis=0), axis=1, b=1 / len(STAKES))
+        return float(np.exp(-max(0, wealth.max())))

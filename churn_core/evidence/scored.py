@@ -1,0 +1,129 @@
+"""Compare rows that have probabilities, weights or groups, which a tally of classes cannot hold."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from churn_core.config import PolicyOptions
+from churn_core.errors import InputError, listed
+from churn_core.evidence.comparison import ROLES, Comparison, Standard, shared_classes
+from churn_core.evidence.metrics import METRICS
+from churn_core.evidence.spellings import class_names, respelled, tallied
+from churn_core.tables.labels import UNKNOWN, choose_positive, class_codes, label_key
+from churn_core.tables.ranks import threshold_for
+from churn_core.tables.roles import LabelOptions
+from churn_core.tables.weights import checked_weights
+
+MODELS = ("old", "new")
+_OPPOSITES = {"0": "1", "1": "0", "yes": "no", "no": "yes"}
+
+
+def standard_for(
+    classes: tuple[str, ...], counts: np.ndarray, policy: PolicyOptions, usual: Standard, notes: list[str]
+) -> Standard:
+    """What the flags say, or else the `usual`. `counts` tell the rarer class."""
+    cuts = policy.threshold is not None or policy.flag_rate is not None
+    metric = policy.metric or ("cost" if cuts else usual.metric)
+    if len(classes) == 2:
+        positive, guessed = choose_positive(classes, counts, policy.positive or usual.positive)
+        notes += guessed
+        return Standard(metric=metric, positive=positive, threshold=policy.threshold or usual.threshold)
+    if cuts or policy.positive or metric == "cost":
+        raise InputError(
+            f"A cut-off, a positive class and cost need two classes, and the inputs have {listed(classes)}.",
+            "Merge them into two with --label-map, or leave those settings out.",
+        )
+    return Standard(metric=metric)
+
+
+def compare_rows(
+    rows: pd.DataFrame, options: LabelOptions, policy: PolicyOptions, usual: Standard, notes: list[str]
+) -> Comparison:
+    """`rows` has the columns that a Source gives."""
+    shares = {model: {name[4:]: name for name in rows if name.startswith(f"{model}:")} for model in MODELS}
+    given = [model for model in MODELS if model in rows]
+    rows = rows.assign(**{role: pd.Series(None, dtype="str") for role in ROLES if role not in rows})
+    rows = respelled(rows, class_names(tallied(rows), options, notes))
+    named = [name for model in MODELS for name in shares[model] if name]
+    classes = shared_classes(*(rows[role] for role in ROLES), named, exact=options.exact_labels)
+    if singles := [name for model in MODELS for name in shares[model] if len(shares[model]) == 1]:
+        classes = _two_classes(classes, policy.positive)
+        usual = usual.model_copy(update={"positive": singles[0] or None})
+    known = (class_codes(rows[role], classes) for role in ("label", "old", "new"))
+    counts = next((np.bincount(c[c >= 0], minlength=len(classes)) for c in known if (c >= 0).any()), np.zeros(2))
+    standard = standard_for(classes, counts, policy, usual, notes)
+
+    probabilities = {model: _matrix(rows, model, shares[model], classes, standard) for model in MODELS}
+    for model, own in probabilities.items():
+        if own is None or (model in given and policy.threshold is None and policy.flag_rate is None):
+            continue
+        codes = own.argmax(axis=1)
+        if standard.positive is not None:
+            flagged = classes.index(standard.positive)
+            threshold = threshold_for(own[:, flagged], policy.flag_rate) if policy.flag_rate else policy.threshold
+            codes = np.where(own[:, flagged] >= (threshold or 0.5), flagged, 1 - flagged)
+            standard = standard.model_copy(update={"threshold": threshold})
+        rows[model] = pd.array(classes, dtype="str").take(codes)
+    if singles and not given and standard.threshold is None:
+        notes.append("Rows are flagged from a probability of 0.5. --threshold or --flag-rate sets your own cut-off.")
+    if policy.flag_rate and any(own is None for own in probabilities.values()):
+        raise InputError("--flag-rate needs both models' probabilities.", "Name their column with --column.")
+
+    weight = None
+    if "weight" in rows:
+        weight = checked_weights(rows["weight"].astype(float).where(rows["label"].notna(), 0), "the compared rows")
+    comparison = Comparison.by_row(
+        classes,
+        *(rows[role] for role in ROLES),
+        standard=standard,
+        weight=weight,
+        groups=rows.get("group"),
+        old_probabilities=probabilities["old"],
+        new_probabilities=probabilities["new"],
+        ids=rows["id"],
+    )
+    old, new, truth = comparison.judged
+    if singles == ["", ""] and all(METRICS["auc"].measure(said, truth) < 0.4 for said in (old, new)):
+        notes.append(
+            f"Read as those of {listed([standard.positive])}, both models' probabilities are worse than chance. "
+            "If they are the other class's, name it with --positive."
+        )
+    return replace(comparison, table=rows.loc[comparison.old != comparison.new, ["id", *ROLES]])
+
+
+def _two_classes(found: tuple[str, ...], positive: str | None) -> tuple[str, ...]:
+    """With few labels or none, a class may go unnamed."""
+    if len(found) > 2:
+        raise InputError(
+            f"One column of probabilities fits two classes, and the inputs have {listed(found)}.",
+            "Give a column probability_CLASS for each class, or turn the scores into classes.",
+        )
+    if len(found) < 2 and positive and class_codes([positive], found)[0] == UNKNOWN:
+        found = (*found, positive)
+    first = found[0] if found else "1"
+    return tuple(sorted(found if len(found) == 2 else (first, _OPPOSITES.get(label_key(first), f"not {first}"))))
+
+
+def _matrix(
+    rows: pd.DataFrame, model: str, columns: dict[str, str], classes: tuple[str, ...], standard: Standard
+) -> np.ndarray | None:
+    if not columns:
+        return None
+    values = rows[list(columns.values())].astype(float).to_numpy()
+    if values.min() < -1e-6 or values.max() > 1 + 1e-6:
+        raise InputError(
+            f"The {model} predictions run from {values.min():g} to {values.max():g}, so they are not probabilities.",
+            "Turn the scores into classes, or into probabilities from 0 to 1. A mark for missing goes in --na.",
+        )
+    matrix = np.zeros((len(rows), len(classes)))
+    codes = class_codes([name or standard.positive for name in columns], classes)
+    matrix[:, codes] = np.clip(values, 0, 1)
+    if len(codes) == 1:
+        matrix[:, 1 - codes[0]] = 1 - matrix[:, codes[0]]
+    if len(off := np.flatnonzero(np.abs(matrix.sum(axis=1) - 1) > 0.01 * len(classes))):
+        raise InputError(
+            f"The {model} probabilities add up to {matrix[off[0]].sum():g} in the row {rows['id'].iloc[off[0]]}.",
+            "Give a column probability_CLASS for every class.",
+        )
+    return matrix

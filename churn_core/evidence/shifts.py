@@ -1,0 +1,95 @@
+"""Score churn: how probabilities move between two models, whether or not a prediction flips."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from churn_core.tables.labels import UNKNOWN
+
+CUTOFFS = (0.01, 0.02, *(step / 20 for step in range(1, 20)))
+TOP_SHARE = 0.1
+BINS, ROWS_A_BIN = 10, 30
+
+
+@dataclass(frozen=True, eq=False)
+class Shifts:
+    """Two models' probabilities on the same rows. `positive` is None for many classes."""
+
+    old: np.ndarray
+    new: np.ndarray
+    label: np.ndarray
+    weight: np.ndarray | None
+    positive: int | None
+    threshold: float | None
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """For each row, the probability that changes class. For two classes, that is either one's change."""
+        return np.abs(self.new - self.old).sum(axis=1) / 2
+
+    def figures(self) -> dict[str, float]:
+        return {
+            "score_shift": float(self.sizes.mean()),
+            "score_shift_p99": float(np.quantile(self.sizes, 0.99)),
+            "score_shift_max": float(self.sizes.max()),
+            "top_overlap": self.top_overlap(),
+            "calibration_error": self.calibration_error(self.new),
+            "anchor_calibration_error": self.calibration_error(self.old),
+        }
+
+    def tables(self) -> dict[str, Any]:
+        return {
+            "cutoffs": [{"cutoff": cutoff, "churn": churn} for cutoff, churn in self.by_cutoff().items()],
+            "calibration": self.calibration(self.new),
+            "anchor_calibration": self.calibration(self.old),
+        }
+
+    def top_overlap(self) -> float:
+        """Of the old model's top tenth, the share that is also in the new one's. Rows tied for last share the place."""
+        if self.positive is None:
+            return np.nan
+        size, places = max(1, round(TOP_SHARE * len(self.old))), []
+        for scores in (self.old[:, self.positive], self.new[:, self.positive]):
+            last = np.partition(scores, -size)[-size]
+            places.append(
+                np.where(scores == last, (size - (scores > last).sum()) / (scores == last).sum(), scores > last)
+            )
+        return float(np.minimum(*places).sum() / size)
+
+    def by_cutoff(self) -> dict[float, float]:
+        """The churn that a reader of the probability would see at each cut-off."""
+        if self.positive is None:
+            return {}
+        old, new = self.old[:, self.positive], self.new[:, self.positive]
+        return {cut: float(((old >= cut) != (new >= cut)).mean()) for cut in sorted({*CUTOFFS, self.threshold or 0.5})}
+
+    def calibration(self, probabilities: np.ndarray) -> list[dict[str, float]]:
+        """In bins of equal size, the mean probability and the share that came true: of the flagged or the top class."""
+        weight = (self.label != UNKNOWN) * (1.0 if self.weight is None else self.weight)
+        if not len(rows := np.flatnonzero(weight)):
+            return []
+        claimed = probabilities[rows].argmax(axis=1) if self.positive is None else self.positive
+        said, true, weight = probabilities[rows, claimed], self.label[rows] == claimed, weight[rows]
+        edges = np.quantile(said, np.linspace(0, 1, np.clip(len(rows) // ROWS_A_BIN, 1, BINS) + 1)[1:-1])
+        bins = np.searchsorted(edges, said)
+        return [
+            {
+                "probability": float(np.average(said[within], weights=weight[within])),
+                "observed": float(np.average(true[within], weights=weight[within])),
+                "share": float(weight[within].sum() / weight.sum()),
+            }
+            for within in (bins == number for number in np.unique(bins))
+        ]
+
+    def calibration_error(self, probabilities: np.ndarray) -> float:
+        bins = self.calibration(probabilities)
+        return sum(each["share"] * abs(each["probability"] - each["observed"]) for each in bins) if bins else np.nan
+
+    def largest(self, most: int, among: np.ndarray) -> list[tuple[int, int, float, float]]:
+        """The row, a class, and its old and new probabilities, for the largest shifts `among` a mask."""
+        sizes = self.sizes * among
+        rows = [row for row in np.argsort(-sizes, kind="stable")[:most] if sizes[row] > 0]
+        moved = [np.abs(self.new[r] - self.old[r]).argmax() if self.positive is None else self.positive for r in rows]
+        return [(r, code, self.old[r, code], self.new[r, code]) for r, code in zip(rows, moved, strict=True)]

@@ -1,0 +1,169 @@
+"""Give a fitted model its readout: probabilities on a scale that lasts from version to version, and its cut-off.
+
+A learner that has probabilities sets the scale, so what its owner chose, such as class weights, stays. Any other is
+calibrated on the labels. Without a cut-off, calibration changes no prediction.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+
+from churn_core.method.folds import Fit
+from churn_core.method.operators import PLAIN, Operator
+from churn_core.method.policy import Policy
+from churn_core.method.training import TrainingSet
+from churn_core.models.decision import Cutoff, Readout
+from churn_core.models.link import Link, fit_link
+from churn_core.models.model import Classifier
+from churn_core.models.scores import to_probabilities
+
+FOLDS, FOLD_ROWS = 4, 10_000
+FEWEST_ROWS = 50
+ENOUGH_ROWS = 500  # outside the commonest class. A cut-off gets all the folds.
+BLEND_ROWS = 5_000
+RECENT_SHARE, RECENT_ROWS = 0.25, 1_000
+
+
+@dataclass(frozen=True, eq=False)
+class Opinion:
+    """An anchor's raw scores on the training rows, with its probabilities and cut-off if it has them."""
+
+    raw: np.ndarray
+    probabilities: np.ndarray | None = None
+    cutoff: Cutoff | None = None
+
+    @classmethod
+    def of(cls, champion: Classifier, frame: pd.DataFrame, classes: np.ndarray) -> "Opinion":
+        raw, probabilities = champion.scores_and_probabilities_for(frame, classes)
+        return cls(raw, probabilities, champion.cutoff)
+
+    def on(self, rows: np.ndarray) -> "Opinion":
+        return Opinion(self.raw[rows], None if self.probabilities is None else self.probabilities[rows], self.cutoff)
+
+    @property
+    def is_uncalibrated(self) -> bool:
+        """Whether its raw scores are simply its probabilities."""
+        rescaled = to_probabilities(np.nan_to_num(self.raw, nan=-1))
+        return self.probabilities is not None and np.allclose(rescaled, self.probabilities, atol=1e-4)
+
+
+class Calibrator:
+    """Works from cross-fitted scores of training rows. `run` does the fits."""
+
+    def __init__(self, data: TrainingSet, policy: Policy, seed: int, run: Callable[[list[Fit]], list[np.ndarray]]):
+        self.data, self.policy, self.seed, self.run = data, policy, seed, run
+        self.own_scale = hasattr(data.learner, "predict_proba")
+
+    @cached_property
+    def _folds(self) -> list[np.ndarray]:
+        """Each has its share of every class, or else whole groups, and leaves a row of every class to fit."""
+        data, rows = self.data, len(self.data.y)
+        if rows < FEWEST_ROWS and not self.policy.cuts:
+            return []
+        unit = np.empty(rows, np.intp)
+        unit[data.canonical_order[np.argsort(data.y[data.canonical_order], kind="stable")]] = np.arange(rows)
+        if data.groups is not None and data.groups.max() >= FOLDS * len(data.classes):
+            unit = data.groups
+        count = max(FOLDS, rows // FOLD_ROWS)
+        fold = np.where(np.isin(unit, unit[data.class_members]), -1, unit % count)
+        telling = (rows - np.bincount(data.y).max()) / count
+        wanted = FOLDS if self.policy.cuts else min(FOLDS, int(np.ceil(ENOUGH_ROWS / telling)))
+        return [held for number in range(wanted) if len(held := np.flatnonzero(fold == number))]
+
+    @cached_property
+    def _held(self) -> np.ndarray:
+        return np.concatenate([np.empty(0, np.intp), *self._folds])
+
+    def _cross_fitted(self, operator: Operator, anchor: np.ndarray | None) -> np.ndarray:
+        numbered = enumerate(self._folds, start=1)
+        fits = [
+            Fit(f"{operator}-calibration-{n}", self.data, operator, anchor, held, self.seed) for n, held in numbered
+        ]
+        return np.vstack([np.empty((0, len(self.data.classes))), *self.run(fits)])
+
+    @cached_property
+    def _plain_scores(self) -> np.ndarray:
+        return self._cross_fitted(PLAIN, None)
+
+    @cached_property
+    def _labels(self) -> np.ndarray:
+        return np.eye(len(self.data.classes))[self.data.y[self._held]]
+
+    def link(self, scores: np.ndarray, shares: np.ndarray, rows: np.ndarray) -> Link:
+        weights = np.ones(len(rows)) if self.data.weights is None else self.data.weights[rows]
+        of_shares = is_classifier(self.data.learner) and np.abs(scores).max(initial=0) <= 1 + 1e-6
+        weights = weights * len(rows) / (weights.sum() or 1)
+        return fit_link(scores, shares, weights, of_shares=of_shares, keep_classes=not self.policy.cuts)
+
+    @cached_property
+    def plain(self) -> Readout:
+        """That of a fit to the labels."""
+        link = None if self.own_scale else self.link(self._plain_scores, self._labels, self._held)
+        return self._readout(link, lambda: self._plain_scores)
+
+    def retargeted(self, operator: Operator, anchor: Opinion) -> Readout:
+        """That of a fit to an operator's targets, which shrink its scores. It is anchored as the fit was."""
+        scores, anchor_there = self._cross_fitted(operator, anchor.raw), anchor.on(self._held)
+        shares = to_probabilities(self._plain_scores) if self.own_scale else self._labels
+        if (own := anchor_there.probabilities) is not None:
+            known = np.isclose(own.sum(axis=1, keepdims=True), 1) & ~np.isnan(anchor_there.raw).any(axis=1)[:, None]
+            shares = np.where(known, operator.alpha * own + (1 - operator.alpha) * shares, shares)
+        return self._readout(self.link(scores, shares, self._held), lambda: scores, anchor.cutoff)
+
+    def blend_link(
+        self,
+        operator: Operator,
+        champion: Opinion,
+        fresh: np.ndarray,
+        rows: np.ndarray,
+        blend: Callable[[], np.ndarray],
+    ) -> Link | None:
+        """Makes a blend's scores give the blend of its members' probabilities. It needs no labels, so any rows do."""
+        if self.plain.link is None and champion.is_uncalibrated:
+            return None
+        shares = self.plain.probabilities(fresh)
+        if champion.probabilities is not None:
+            own = np.where(np.isnan(champion.raw), np.nan, 2 * champion.probabilities - 1)
+            shares = to_probabilities(operator.combine_scores(own, 2 * shares - 1))
+        return self.link(blend(), shares, rows)
+
+    def blended(
+        self,
+        operator: Operator,
+        champion: Opinion,
+        plain: Classifier,
+        blend: Classifier,
+        frame: pd.DataFrame,
+        unseen: np.ndarray | None,
+    ) -> Readout:
+        """That of a model that keeps the champion. `unseen` masks the rows that the champion did not train on."""
+        rows = self.data.canonical_order[:: 1 + len(frame) // BLEND_ROWS]
+        sample = frame.iloc[rows]
+        link = self.blend_link(
+            operator, champion.on(rows), plain.raw_scores(sample), rows, lambda: blend.raw_scores(sample)
+        )
+        return self._readout(
+            link, lambda: operator.combine_scores(champion.raw[self._held], self._plain_scores), champion.cutoff, unseen
+        )
+
+    def _readout(
+        self,
+        link: Link | None,
+        cross_fitted: Callable[[], np.ndarray],
+        near: Cutoff | None = None,
+        unseen: np.ndarray | None = None,
+    ) -> Readout:
+        """A flag rate is met on the rows that are most like those to come."""
+        probabilities = np.empty((0, 2))
+        if self.policy.flag_rate:
+            rows = np.arange(len(self._held))
+            if unseen is not None and unseen[self._held].sum() >= RECENT_ROWS:
+                rows = rows[unseen[self._held]]
+            elif self.data.times is not None:
+                rows = np.argsort(self.data.times[self._held])[-max(RECENT_ROWS, int(RECENT_SHARE * len(rows))) :]
+            probabilities = Readout(link).probabilities(cross_fitted()[rows])
+        return Readout(link, self.policy.cutoff(probabilities, self.data.classes, near))

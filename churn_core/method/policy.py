@@ -1,0 +1,98 @@
+"""How a model's probabilities become decisions, and what it is judged by."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from churn_core.errors import InputError, listed
+from churn_core.evidence.metrics import METRICS, Metric
+from churn_core.models.decision import Cutoff
+from churn_core.models.model import Classifier
+from churn_core.tables.dataset import Dataset
+from churn_core.tables.labels import choose_positive, class_codes
+from churn_core.tables.ranks import threshold_for
+
+
+@dataclass(frozen=True)
+class Policy:
+    """With neither a threshold nor a flag rate, the likelier class is predicted. Many classes have no `positive`."""
+
+    positive: Any = None
+    threshold: float | None = None
+    flag_rate: float | None = None
+    metric: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None and self.flag_rate is not None:
+            raise InputError("Both a threshold and a flag rate are set.", "Give one: the other follows from it.")
+        for name, value in (("threshold", self.threshold), ("flag rate", self.flag_rate)):
+            if value is not None and not 0 < value < 1:
+                raise InputError(f"The {name} is {value:g}.", "Choose a share above 0 and below 1.")
+        if self.metric is not None and self.metric not in METRICS:
+            raise InputError(f'There is no metric "{self.metric}".', f"Use one of {', '.join(METRICS)}.")
+
+    @property
+    def cuts(self) -> bool:
+        return self.threshold is not None or self.flag_rate is not None
+
+    @property
+    def metric_name(self) -> str:
+        return self.metric or ("cost" if self.cuts else "accuracy")
+
+    @property
+    def judge(self) -> Metric:
+        return METRICS[self.metric_name]
+
+    def settled(self, dataset: Dataset, previous: Cutoff | None) -> tuple["Policy", list[str]]:
+        """With its positive class, and with the champion's cut-off unless it has its own. Then come notes."""
+        classes = dataset.present_classes
+        if len(classes) != 2:
+            if self.cuts or self.positive is not None or self.metric == "cost":
+                raise InputError(
+                    f"A cut-off, a positive class and cost need two classes, and there are {len(classes)}: "
+                    f"{listed(classes)}.",
+                    "Merge them into two with --label-map, or leave those settings out and choose another --metric.",
+                )
+            return self, []
+        counts = np.bincount(dataset.codes)
+        positive, notes = choose_positive(classes, counts[counts > 0], self.positive)
+        policy = replace(self, positive=positive)
+        if not self.cuts and (own := policy.in_own_terms(previous)):
+            policy = replace(policy, threshold=None if own.rate else own.threshold, flag_rate=own.rate)
+        return policy, notes
+
+    def in_own_terms(self, cutoff: Cutoff | None) -> Cutoff | None:
+        """The same decision, as a cut-off on this policy's positive class."""
+        if cutoff is None or class_codes([cutoff.positive], [self.positive])[0] == 0:
+            return cutoff
+        return Cutoff(self.positive, round(1 - cutoff.threshold, 15), cutoff.rate and round(1 - cutoff.rate, 15))
+
+    def departs_from(self, previous: Cutoff | None) -> bool:
+        if not self.cuts:
+            return previous is not None
+        own = self.in_own_terms(previous) or Cutoff(self.positive, 0.5)
+        return own.rate != self.flag_rate if self.flag_rate else own.threshold != self.threshold
+
+    def cutoff(self, probabilities: np.ndarray, classes: np.ndarray, near: Cutoff | None = None) -> Cutoff | None:
+        """A flag rate is turned into a threshold on these `probabilities`."""
+        if self.flag_rate is None:
+            return None if self.threshold is None else Cutoff(self.positive, self.threshold)
+        flagged, own = probabilities[:, class_codes([self.positive], classes)[0]], self.in_own_terms(near)
+        threshold = threshold_for(flagged[~np.isnan(flagged)], self.flag_rate, own.threshold if own else None)
+        return Cutoff(self.positive, threshold, self.flag_rate)
+
+    def can_move(self, champion: Classifier) -> bool:
+        """Whether the champion can take this policy's cut-off."""
+        ours = len(champion.classes) == 2 and class_codes([self.positive], champion.classes)[0] >= 0
+        return self.cuts and champion.has_probabilities and ours
+
+    def applied_to(self, champion: Classifier, frame: pd.DataFrame) -> Classifier:
+        """The champion at this policy's cut-off, if it can take one. A new flag rate is found on `frame`."""
+        if not self.can_move(champion):
+            return champion
+        if champion.cutoff and not self.departs_from(champion.cutoff):
+            return champion.at(champion.cutoff)
+        rows = frame if self.flag_rate else frame[:0]
+        return champion.at(self.cutoff(champion.probabilities(rows), champion.classes))

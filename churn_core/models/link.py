@@ -1,0 +1,104 @@
+"""Calibration: an increasing, piecewise linear map from a model's scores to log-odds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, logit, softmax
+
+from churn_core.models.scores import to_probabilities
+
+MOST_PIECES, ROWS_A_PIECE = 8, 60
+MOST_CELLS = 200_000
+SMOOTHNESS, PRIOR = 2.0, 0.05  # penalties on a change of log-slope from piece to piece, and on its size
+TAIL = 5.0  # log-odds that a score can gain beyond those that were fitted, however far out it is
+_TINY = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Link:
+    """All classes share one map, so it keeps a row's ranking of them, and with two classes the ranking of rows.
+
+    With `of_shares`, the scores stand for probabilities, and it maps their logits or, for many classes, their logs.
+    """
+
+    knots: np.ndarray
+    values: np.ndarray
+    of_shares: bool
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        return softmax(_per_class(np.interp(_inputs(scores, self.of_shares), self.knots, self.values)), axis=1)
+
+    def score_at(self, probability: float) -> float:
+        """The two-class score that gives the second class this probability."""
+        at = float(np.interp(logit(probability), self.values, self.knots))
+        return float(np.tanh(at / 2)) if self.of_shares else at
+
+
+def fit_link(
+    scores: np.ndarray, shares: np.ndarray, weights: np.ndarray, *, of_shares: bool, keep_classes: bool
+) -> Link:
+    """The link under which `scores` best predict `shares`, which are labels or probabilities.
+
+    The weights add up to the number of independent rows. With `keep_classes`, a two-class score of 0 gets one half,
+    so the likelier class is the one that the scores predict.
+    """
+    every = 1 + scores.size // MOST_CELLS
+    x, shares, weights = _inputs(scores[::every], of_shares), shares[::every], weights[::every]
+    rows, usual = weights.sum(), 1.0 if of_shares else 2.0
+    if not rows:
+        return Link(np.array([-10.0, 10.0]), usual * np.array([-10.0, 10.0]), of_shares)
+    shares = (shares * rows + 1) / (rows + shares.shape[1])  # as Platt does, against separable rows
+    knots = _knots(x, shares, weights)
+    widths, zero = np.diff(knots), int(np.searchsorted(knots, 0))
+    piece = np.clip(np.searchsorted(knots, x, side="right") - 1, 0, len(widths) - 1)
+    along = (x - knots[piece]) / widths[piece]
+    shifts = x.shape[1] == 1 and not keep_classes
+
+    def values_of(free: np.ndarray) -> np.ndarray:
+        values = np.append(0, np.cumsum(usual * np.exp(free[1:]) * widths))
+        return values - values[zero] + shifts * free[0]
+
+    def loss(free: np.ndarray) -> tuple[float, np.ndarray]:
+        """`free` holds the offset, and then the log of each piece's slope."""
+        values, slopes, bends = values_of(free), free[1:], np.diff(free[1:])
+        rises = np.diff(values)
+        logs = log_softmax(_per_class(values[piece] + along * rises[piece]), axis=1)
+        errors = (weights[:, None] * (np.exp(logs) - shares))[:, -x.shape[1] :]
+        in_piece, within = (np.bincount(piece.ravel(), e.ravel(), len(rises)) for e in (errors, errors * along))
+        beyond = errors.sum() * (np.arange(len(rises)) >= zero) - np.cumsum(in_piece)
+        gradient = rises * (within + beyond) + 2 * PRIOR * slopes
+        gradient -= 2 * SMOOTHNESS * np.diff(bends, prepend=0, append=0)
+        total = PRIOR * slopes @ slopes + SMOOTHNESS * bends @ bends - weights @ (shares * logs).sum(axis=1)
+        return total / rows, np.append(shifts * errors.sum(), gradient) / rows
+
+    bounds = [(-50, 50), *[(-7, 7)] * len(widths)]
+    best = minimize(loss, np.zeros(len(knots)), jac=True, bounds=bounds, options={"ftol": 1e-11, "gtol": 1e-7})
+    values, reach = values_of(best.x), 10 * (knots[-1] - knots[0])
+    return Link(
+        np.array([knots[0] - reach, *knots, knots[-1] + reach]),
+        np.array([values[0] - TAIL, *values, values[-1] + TAIL]),
+        of_shares,
+    )
+
+
+def _inputs(scores: np.ndarray, of_shares: bool) -> np.ndarray:
+    """One column for two classes."""
+    if scores.shape[1] == 2:
+        score = (scores[:, 1:] - scores[:, :1]) / 2
+        return 2 * np.arctanh(np.clip(score, _TINY - 1, 1 - _TINY)) if of_shares else score
+    return np.log(to_probabilities(scores) + _TINY) if of_shares else scores
+
+
+def _per_class(outputs: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.zeros(len(outputs)), outputs]) if outputs.shape[1] == 1 else outputs
+
+
+def _knots(x: np.ndarray, shares: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """0, the extremes, and quantiles in which the scores for and against a class weigh the same, however rare it is."""
+    pieces = int(np.clip(weights.sum() * (1 - np.average(shares, 0, weights).max()) / ROWS_A_PIECE, 1, MOST_PIECES))
+    sides = [weights[:, None] * side[:, -x.shape[1] :] for side in (shares, 1 - shares)]
+    mass = sum(side / side.sum() for side in sides)
+    inner = np.quantile(x.ravel(), np.linspace(0, 1, pieces + 1), weights=np.ravel(mass), method="inverted_cdf")
+    knots = np.unique(np.round([0, *inner], 6))
+    return knots if len(knots) > 1 else np.array([0.0, 1.0])
