@@ -23,8 +23,8 @@ def log_candidate(run: Run, candidate: Candidate, inputs: RunInputs, learner: Le
     run.log_chains(candidate.chains.traces, seed)
     run.log(anchor_conversion=candidate.conversion, operator=candidate.operator if candidate.champion else None)
     memory = inputs.candidate_memory(candidate.keeps_champion)
-    policy = inputs.ruling.policy
-    card = on_card(learner.on(inputs.card), candidate.model, policy.positive, policy.metric)
+    ruling = inputs.ruling
+    card = on_card(learner.on(inputs.card), candidate.model, ruling.positive, ruling.policy.metric)
     log_model(run, candidate.model, card, memory, inputs.train.frame, learner.pickled)
 
 

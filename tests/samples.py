@@ -43,6 +43,14 @@ def noisy(rows, seed, turn=0.0):
     return X, (np.cos(turn) * X["x0"] + np.sin(turn) * X["x1"] + X["x2"] + rng.normal(size=rows) > 0).astype(int)
 
 
+def risks(rows, seed):
+    """Features, labels of which about a tenth are 1, and each row's true risk."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(rows, 8)).round(4)).add_prefix("x")
+    risk = 1 / (1 + np.exp(3 - 1.4 * X["x0"] + 0.8 * X["x1"] - 0.4 * X["x2"])).to_numpy()
+    return X, (rng.random(rows) < risk) * 1, risk
+
+
 def evidence(wins, losses, rows=1000, margin=0.005):
     return ACCURACY.test(np.repeat([1, -1], [wins, losses]), rows, margin)
 

@@ -122,8 +122,6 @@ def build(
         Calibrator, policy=policy, seed=recipe.seed, run=partial(steps.cross_fit, workers=recipe.workers)
     )
     calibrator, operator, anchor, choice = calibrate(data), recipe.operator, None, None
-    if plain and recipe.policy:
-        plain = replace(plain, readout=calibrator.plain)
     if champion:
         operator.require(champion, dataset.features)
         frame = dataset.view(champion.takes_raw)
@@ -136,6 +134,9 @@ def build(
             operator = choice.operator
     elif policy.cuts:
         calibrator.data = data = replace(data, boundary=calibrator.plain.boundary(data.classes))
+
+    if plain and recipe.policy:
+        plain = replace(plain, readout=calibrator.plain)
 
     chains, metrics = Consensus(recipe.first_only), {}
     if recipe.chains:

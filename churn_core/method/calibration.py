@@ -23,7 +23,8 @@ from churn_core.models.scores import to_probabilities
 
 FOLDS, FOLD_ROWS = 4, 10_000
 FEWEST_ROWS = 50
-ENOUGH_ROWS = 500  # outside the commonest class. A cut-off gets all the folds.
+# Of scored rows outside the commonest class: those that it asks for, and that it makes do with if they are at hand.
+WANTED_ROWS, ENOUGH_ROWS = 500, 100
 BLEND_ROWS = 5_000
 RECENT_SHARE, RECENT_ROWS = 0.25, 1_000
 
@@ -57,6 +58,13 @@ class Calibrator:
     def __init__(self, data: TrainingSet, policy: Policy, seed: int, run: Callable[[list[Fit]], list[np.ndarray]]):
         self.data, self.policy, self.seed, self.run = data, policy, seed, run
         self.own_scale = hasattr(data.learner, "predict_proba")
+        self._scored: dict[Operator, np.ndarray] = {}
+
+    def offer(self, folds: list[np.ndarray], scored: dict[Operator, np.ndarray]) -> None:
+        """Fits that were made anyway save its own, unless a cut-off depends on them or they part a group."""
+        counts = np.bincount(self.data.y[np.concatenate(folds)])
+        if not self.policy.cuts and self.data.groups is None and counts.sum() - counts.max() >= ENOUGH_ROWS:
+            self._folds, self._scored = folds, scored
 
     @cached_property
     def _folds(self) -> list[np.ndarray]:
@@ -71,7 +79,7 @@ class Calibrator:
         count = max(FOLDS, rows // FOLD_ROWS)
         fold = np.where(np.isin(unit, unit[data.class_members]), -1, unit % count)
         telling = (rows - np.bincount(data.y).max()) / count
-        wanted = FOLDS if self.policy.cuts else min(FOLDS, int(np.ceil(ENOUGH_ROWS / telling)))
+        wanted = FOLDS if self.policy.cuts else min(FOLDS, int(np.ceil(WANTED_ROWS / telling)))
         return [held for number in range(wanted) if len(held := np.flatnonzero(fold == number))]
 
     @cached_property
@@ -79,6 +87,8 @@ class Calibrator:
         return np.concatenate([np.empty(0, np.intp), *self._folds])
 
     def _cross_fitted(self, operator: Operator, anchor: np.ndarray | None) -> np.ndarray:
+        if operator in self._scored:
+            return self._scored[operator]
         numbered = enumerate(self._folds, start=1)
         fits = [
             Fit(f"{operator}-calibration-{n}", self.data, operator, anchor, held, self.seed) for n, held in numbered

@@ -61,7 +61,7 @@ class Policy:
         policy = replace(self, positive=positive)
         if not self.cuts and (own := policy.in_own_terms(previous)):
             policy = replace(policy, threshold=None if own.rate else own.threshold, flag_rate=own.rate)
-        return policy, notes
+        return policy, notes if policy.cuts else []
 
     def in_own_terms(self, cutoff: Cutoff | None) -> Cutoff | None:
         """The same decision, as a cut-off on this policy's positive class."""

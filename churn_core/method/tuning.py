@@ -107,6 +107,7 @@ class Tuner:
         count, held = len(self.folds), np.concatenate(self.folds)
         scores = [np.vstack(results[start : start + count]) for start in range(0, len(results), count)]
         fitted, stand_in = dict(zip(self.operators, scores, strict=False)), scores[len(self.operators) :]
+        self.calibrator.offer(self.folds, fitted)
         before = self.data.decide(np.nan_to_num(self.opinion.raw[held], nan=-np.inf))
         points = self._points(self.opinion.on(held), before, fitted, held)
         if stand_in and self.keeping:

@@ -8,7 +8,7 @@ from scipy.special import log_softmax, logit, softmax
 
 from churn_core.models.scores import to_probabilities
 
-MOST_PIECES, ROWS_A_PIECE = 8, 60
+MOST_PIECES, ROWS_A_PIECE = 8, 30
 MOST_CELLS = 200_000
 SMOOTHNESS, PRIOR = 2.0, 0.05  # penalties on a change of log-slope from piece to piece, and on its size
 TAIL = 5.0  # log-odds that a score can gain beyond those that were fitted, however far out it is
@@ -96,7 +96,7 @@ def _per_class(outputs: np.ndarray) -> np.ndarray:
 
 def _knots(x: np.ndarray, shares: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """0, the extremes, and quantiles in which the scores for and against a class weigh the same, however rare it is."""
-    pieces = int(np.clip(weights.sum() * (1 - np.average(shares, 0, weights).max()) / ROWS_A_PIECE, 1, MOST_PIECES))
+    pieces = int(np.clip(weights.sum() * (1 - np.average(shares, 0, weights).max()) / ROWS_A_PIECE, 2, MOST_PIECES))
     sides = [weights[:, None] * side[:, -x.shape[1] :] for side in (shares, 1 - shares)]
     mass = sum(side / side.sum() for side in sides)
     inner = np.quantile(x.ravel(), np.linspace(0, 1, pieces + 1), weights=np.ravel(mass), method="inverted_cdf")

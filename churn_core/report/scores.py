@@ -17,7 +17,7 @@ def score_sections(comparison: Comparison, *, blind: bool = False) -> list[Secti
     """With `blind`, no row is shown that may yet go to labellers."""
     if not (shifts := comparison.shifts):
         return []
-    text = " ".join(score_findings(finite(comparison.metrics()), shifts.tables()))
+    text = " ".join(score_findings(finite(comparison.metrics()), shifts.tables(), comparison.standard.positive))
     drawn = [plot for plot in (_by_cutoff(shifts), _calibration(shifts)) if plot]
     shown = (comparison.label != UNKNOWN) | (comparison.old == comparison.new) | (not blind)
     rows = [

@@ -80,7 +80,7 @@ def side_by_side(outcome: Outcome) -> list[list[str]]:
     return [["", *(heading for heading, _ in columns.values())], *rows] if columns else []
 
 
-def score_findings(metrics: Mapping[str, Any], scores: Mapping[str, Any] | None) -> list[str]:
+def score_findings(metrics: Mapping[str, Any], scores: Mapping[str, Any] | None, positive: str | None) -> list[str]:
     """How the probabilities moved, in sentences."""
     get = metrics.get
     if get("score_shift") is None:
@@ -93,7 +93,7 @@ def score_findings(metrics: Mapping[str, Any], scores: Mapping[str, Any] | None)
         lines.append("Churn by cut-off: " + ", ".join(f"{c['churn']:.1%} at {c['cutoff']:g}" for c in shown) + ".")
         rates = f"{get('anchor_flag_rate'):.2%} to {get('flag_rate'):.2%}"
         lines.append(
-            f"The flag rate goes from {rates}, and {get('top_overlap'):.0%} of the top tenth of rows stay in it."
+            f'The flag rate of "{positive}" goes from {rates}; {get("top_overlap"):.0%} of the top tenth stay in it.'
         )
     if get("calibration_error") is not None:
         lines.append(
@@ -133,7 +133,7 @@ def describe(outcome: Outcome) -> str:
     rows = side_by_side(outcome)
     closing = [
         *findings(outcome),
-        *score_findings(outcome.metrics, outcome.scores),
+        *score_findings(outcome.metrics, outcome.scores, outcome.positive),
         *(f"Note: {note}" for note in outcome.notes),
     ]
     if outcome.report:
@@ -206,7 +206,7 @@ def describe_comparison(result: Mapping[str, Any]) -> str:
     parts = [
         "\n".join(comparison_verdict(result["metrics"], result["reason"])),
         table(comparison_figures(result["metrics"]), left=2),
-        "\n".join(score_findings(result["metrics"], result["scores"])),
+        "\n".join(score_findings(result["metrics"], result["scores"], result["positive"])),
         table(flip_rows(result["flips"][:8]), left=2) if result["flips"] else "",
         table([["class", "old recall", "new recall"], *recalls]) if result["metrics"]["labelled_rows"] else "",
         "\n".join([*(f"Note: {note}" for note in result["notes"]), f"Report: {result['report']}"]),

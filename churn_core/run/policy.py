@@ -1,6 +1,7 @@
 """A run's cut-off and metric: the champion's, unless the run sets them."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -26,6 +27,7 @@ class Ruling:
     rival: Classifier | None = None  # the champion at this run's cut-off
     change: str | None = None
     notes: tuple[str, ...] = ()
+    positive: object = None  # the class to pass on: one that was named, or that a cut-off is on
 
     def in_settings(self, settings: TrainSettings) -> TrainSettings:
         """A run that inherits a setting then has the identity of one that gives it."""
@@ -54,6 +56,8 @@ def rule(settings: TrainSettings, champion: Champion | None, anchor: Classifier 
     ours = previous and class_codes([previous.positive], classes)[0] >= 0
     policy, notes = asked.settled(train, previous if ours else None)
 
+    ruling = partial(Ruling, positive=policy.positive if policy.cuts or asked.positive else None)
+
     on_margin = isinstance(known, Foreign) and not known.has_probabilities and known.threshold
     if known and on_margin and len(classes) == 2 and not policy.cuts:
         flagged = class_codes(known.predict(train.frame), [policy.positive]) == 0
@@ -62,18 +66,18 @@ def rule(settings: TrainSettings, champion: Champion | None, anchor: Classifier 
             f"The champion's cut-off is not on a probability, so the candidate flags the same share of rows, "
             f"{policy.flag_rate:.2%}. --threshold or --flag-rate sets another."
         )
-        return Ruling(policy, anchor, anchor, notes=tuple(notes))
+        return Ruling(policy, anchor, anchor, notes=tuple(notes), positive=policy.positive)
     if champion:
         notes += _changes(card, previous, policy)
     if isinstance(anchor, StoredScores) and not anchor.has_predictions and policy.can_move(anchor):
         anchor = known = anchor.at(previous) if previous else policy.applied_to(anchor, train.frame)
         previous = anchor.cutoff
     if not known or not policy.departs_from(previous):
-        return Ruling(policy, anchor, anchor, notes=tuple(notes))
+        return ruling(policy, anchor, anchor, notes=tuple(notes))
     change = (
         f"The cut-off changes, from {_told(policy, previous)} to {_told(policy, policy)}. That is a change of policy"
     )
-    return Ruling(policy, anchor, policy.applied_to(known, train.frame), change, tuple(notes))
+    return ruling(policy, anchor, policy.applied_to(known, train.frame), change, tuple(notes))
 
 
 def _told(policy: Policy, cut: Policy | Cutoff | None) -> str:

@@ -59,7 +59,6 @@ def test_an_adopted_estimators_clone_trains_all_its_successors(home):
     adopted(LGBMClassifier(n_estimators=7, num_leaves=5, verbose=-1).fit(X[:300], y[:300]), threshold=0.15)
     notes = retrain(600).notes
     assert notes[0] == "The learner is a clone of the adopted LGBMClassifier."
-    assert any("cut-off of 0.15" in note for note in notes)
     retrain(operator="none", param=["num_leaves=4"])
     assert (type(fitted()), fitted().n_estimators, fitted().num_leaves) == (LGBMClassifier, 7, 4)
 

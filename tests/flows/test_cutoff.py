@@ -1,0 +1,88 @@
+"""A risk model through the flows: its cut-off, its metric and its probabilities."""
+
+import joblib
+import mlflow
+import numpy as np
+import pandas as pd
+import pytest
+from samples import risks
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from support import history, load, train
+
+from churn_core.config import AdoptSettings, CompareSettings, PredictSettings, ReviewSettings
+from churn_core.flows.manage import adopt
+from churn_core.flows.review import review
+from churn_core.run.prediction import predict_file
+from churn_core.tasks.versions import compare_versions
+
+
+def table(rows, seed):
+    X, y, _ = risks(rows, seed)
+    return X.assign(id=[f"r{seed}-{n}" for n in range(rows)], amount=np.arange(rows) % 3 + 0.5, label=y)
+
+
+OLD, NEW, TEST = table(400, 0), table(3000, 1), table(5000, 2)
+COLUMNS = ["x1", "x2", "x3"]  # it lacks the strongest
+OWN = LogisticRegression().fit(OLD[COLUMNS], OLD["label"])
+
+
+@pytest.fixture(autouse=True)
+def champion(home):
+    joblib.dump(OWN, "own.joblib")
+    NEW.to_csv("new.csv", index=False)
+    TEST.to_csv("test.csv", index=False)
+    TEST.drop(columns="label").to_csv("pool.csv", index=False)
+    adopt(AdoptSettings(source="own.joblib", model="m", threshold=0.15, weight="amount"))
+
+
+def test_a_bare_retrain_keeps_the_cutoff_and_serves_the_probabilities_that_it_was_judged_on(client):
+    outcome = train("new.csv", eval="test.csv")
+    assert (outcome.decision, outcome.metric, outcome.metrics["threshold"]) == ("promoted", "cost", 0.15)
+    assert "weighted cost goes from" in outcome.reason
+
+    predict_file(load(), PredictSettings(data="test.csv", model="m", output="said.parquet", probabilities=True))
+    said = pd.read_parquet("said.parquet")
+    assert list(said) == ["prediction", "probability_0", "probability_1"]
+    assert (said["prediction"] == (said["probability_1"] >= 0.15)).all()
+    before = OWN.predict_proba(TEST[COLUMNS])[:, 1]
+    expected = {
+        "churn": ((before >= 0.15) != said["prediction"]).mean(),
+        "log_loss": log_loss(TEST["label"], said["probability_1"], sample_weight=TEST["amount"]),
+        "score_shift": (said["probability_1"] - before).abs().mean(),
+    }
+    X, weights = NEW.filter(like="x"), NEW["amount"]
+    plain = LogisticRegression().fit(X, NEW["label"], weights).predict_proba(TEST[X.columns])[:, 1]
+    assert outcome.metrics["plain_flag_rate"] == pytest.approx((plain >= 0.15).mean(), abs=0.002)
+    compared = compare_versions(CompareSettings(old="1", new="2", model="m", data="test.csv"))[0]
+    for figures in (outcome.metrics, compared.metrics):
+        assert {name: figures[name] for name in expected} == pytest.approx(expected)
+    assert compared.metrics["cost"] == pytest.approx(outcome.metrics["cost"])
+
+    served = mlflow.pyfunc.load_model(client.get_model_version_download_uri("m", "2"))
+    assert (served.predict(TEST, params={"predict_method": "predict_proba"}) == said.iloc[:, 1:]).all(axis=None)
+    assert (served.predict(TEST) == said["prediction"]).all()
+    assert train("new.csv", eval="test.csv", threshold=0.15, weight="amount").decision == "skipped"
+    assert history()[1].metric == "cost"
+
+
+def test_a_new_cutoff_is_a_change_of_policy_whose_flips_are_shown_apart():
+    outcome = train("new.csv", eval="test.csv", threshold=0.1, metric="auc", promote="always")
+    before, now = OWN.predict_proba(TEST[COLUMNS])[:, 1], load().model.predict(TEST)
+    flips = [(before >= 0.15) != (before >= 0.1), (before >= 0.1) != now, (before >= 0.15) != now]
+    assert [outcome.metrics[name] for name in ("policy_churn", "churn", "total_churn")] == [f.mean() for f in flips]
+    assert f"from 0.15 to 0.1. That is a change of policy: it flips {flips[0].sum():,} " in outcome.reason
+    assert "--metric changed from cost to auc." in outcome.notes
+
+    unlabelled = train("new.csv", eval="pool.csv", seed=1)
+    assert (unlabelled.decision, unlabelled.metric, unlabelled.metrics["threshold"]) == ("held", "auc", 0.1)
+    assert "random sample of all rows" in unlabelled.reason
+
+
+def test_labels_for_the_diffs_settle_cost():
+    assert train("new.csv", eval="pool.csv").decision == "needs-labels"
+    outcome = review(ReviewSettings(file="test.csv", model="m"))
+    assert (outcome.decision, outcome.metric) == ("promoted", "cost")
+    before, now = OWN.predict_proba(TEST[COLUMNS])[:, 1] >= 0.15, load().model.predict(TEST)
+    change = ((before * 1 - now) * (TEST["label"] - 0.15) * TEST["amount"] / TEST["amount"].mean())[before != now]
+    assert f"weighted cost changes by {change.mean():+.3f} a labelled diff" in outcome.reason

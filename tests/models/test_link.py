@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+from scipy.special import expit, softmax
+
+from churn_core.models.link import fit_link
+from churn_core.models.scores import widen
+
+rng = np.random.default_rng(0)
+SCORES = rng.uniform(-1, 1, 20_000)
+
+
+def fitted(truth, **how):
+    labels = np.eye(2)[(rng.random(len(truth)) < truth) * 1]
+    return fit_link(widen(SCORES), labels, np.ones(len(truth)), **({"of_shares": False, "keep_classes": False} | how))
+
+
+@pytest.mark.parametrize("truth", [expit(3 * SCORES - 3), (SCORES + 1) / 2, expit(np.where(SCORES > 0, 5, 1) * SCORES)])
+def test_it_finds_the_true_probabilities(truth):
+    link = fitted(truth)
+    assert np.abs(link.probabilities(widen(SCORES))[:, 1] - truth).mean() < 0.012
+    assert link.probabilities(widen(np.array([link.score_at(0.15)])))[0, 1] == pytest.approx(0.15)
+
+
+@pytest.mark.parametrize("of_shares", [False, True])
+def test_it_can_keep_every_prediction_and_always_keeps_the_order(of_shares):
+    link = fitted(expit(3 * SCORES - 2), keep_classes=True, of_shares=of_shares)
+    probabilities = link.probabilities(widen(np.sort(SCORES)))[:, 1]
+    assert ((probabilities > 0.5) == (np.sort(SCORES) > 0)).all()
+    assert (np.diff(probabilities) > 0).all()
+
+
+def test_an_outlier_is_never_certain():
+    assert fitted(expit(3 * SCORES)).probabilities(widen(np.array([-1e9, 1e9]))).min() > 1e-5
+
+
+def test_it_undoes_the_shrinking_of_many_classes():
+    logits = 2 * rng.normal(size=(3000, 5))
+    shrunk = 2 * softmax(logits / 3, axis=1) - 1
+    link = fit_link(shrunk, softmax(logits, axis=1), np.ones(3000), of_shares=True, keep_classes=True)
+    assert link.probabilities(shrunk) == pytest.approx(softmax(logits, axis=1), abs=0.01)

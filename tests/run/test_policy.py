@@ -1,0 +1,124 @@
+"""What a run's cut-off and metric are, given its flags and its champion."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from samples import risks
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.svm import LinearSVC
+
+from churn_core.config import PolicyOptions, TrainSettings
+from churn_core.errors import InputError
+from churn_core.method.policy import Policy
+from churn_core.models.adoption import Hints, with_cutoff, wrap
+from churn_core.models.champion import Champion
+from churn_core.models.storage import Card
+from churn_core.run.policy import on_card
+from churn_core.run.preparation import prepare
+from churn_core.run.settings import with_inherited_roles
+from churn_core.settings_file import load_settings
+
+X, y, _ = risks(1500, 0)
+NAMED = np.where(y, "fraud", "ok")
+TABLE = X.assign(id=range(1500), amount=np.arange(1500) % 7 + 1.5, label=NAMED)
+OWN = LogisticRegression().fit(X, NAMED)
+
+
+def adopted(estimator=OWN, **options):
+    hints = Hints(threshold=options.get("threshold"))
+    model, positive = with_cutoff(wrap(estimator, hints), PolicyOptions(**options), X)
+    return Champion("m", 1, model, on_card(Card(), model, positive, options.get("metric")), None)
+
+
+@pytest.fixture
+def prepared(tmp_path):
+    def run(champion=None, table=TABLE, **flags):
+        table.to_csv(tmp_path / "t.csv", index=False)
+        settings = TrainSettings(data=str(tmp_path / "t.csv"), model="m", id="id", **({"target": "label"} | flags))
+        return prepare(with_inherited_roles(settings, champion), champion)
+
+    return run
+
+
+def test_an_adopted_models_probabilities_are_its_own_to_the_last_bit():
+    model = adopted(threshold=0.15, positive="fraud").model
+    assert (model.probabilities(X) == OWN.predict_proba(X)).all()
+    assert ((model.predict(X) == "fraud") == (OWN.predict_proba(X)[:, 0] >= 0.15)).all()
+    assert (adopted(flag_rate=0.2, positive="fraud").model.predict(X) == "fraud").mean() == 0.2
+
+
+def test_a_model_with_margins_alone_says_that_it_has_no_probabilities():
+    with pytest.raises(InputError, match="gives no probabilities"):
+        adopted(LinearSVC().fit(X, y)).model.sorted_probabilities(X)
+
+
+@pytest.mark.parametrize(
+    ("champion", "flags", "policy"),
+    [
+        ({"threshold": 0.15, "positive": "fraud"}, {}, Policy("fraud", 0.15)),
+        ({"threshold": 0.85}, {}, Policy("ok", 0.85)),
+        ({"threshold": 0.85}, {"positive": "FRAUD"}, Policy("fraud", 0.15)),
+        ({"flag_rate": 0.2, "positive": "fraud", "metric": "auc"}, {}, Policy("fraud", None, 0.2, "auc")),
+        ({}, {"threshold": 0.5}, Policy("fraud", 0.5)),
+    ],
+)
+def test_the_same_decision_is_inherited_and_is_no_change(prepared, champion, flags, policy):
+    ruling = prepared(adopted(**champion), **flags).ruling
+    assert (ruling.policy, ruling.change) == (policy, None)
+
+
+def test_a_cutoff_inside_the_estimator_is_found(prepared):
+    inside = FixedThresholdClassifier(LogisticRegression(), threshold=0.15, pos_label="fraud").fit(X, NAMED)
+    assert prepared(adopted(inside)).ruling.policy == Policy("fraud", 0.15)
+
+
+def test_a_cutoff_on_a_margin_is_inherited_as_its_flag_rate(prepared):
+    champion = adopted(LinearSVC().fit(X, NAMED), threshold=0.6)
+    inputs = prepared(champion)
+    flagged = (champion.model.predict(inputs.train.frame) == "fraud").mean()
+    assert inputs.ruling.policy.flag_rate == pytest.approx(flagged, abs=1e-4)
+    assert any("same share of rows" in note for note in inputs.notes)
+
+
+def test_stored_probabilities_take_the_runs_cutoff(prepared, tmp_path):
+    shares = OWN.predict_proba(X)[:, 0]
+    pd.DataFrame({"id": TABLE["id"], "score_fraud": shares}).to_csv(tmp_path / "s.csv", index=False)
+    inputs = prepared(anchor_scores=str(tmp_path / "s.csv"), threshold=0.15)
+    assert ((inputs.anchor.predict(TABLE) == "fraud") == (shares >= 0.15)).all()
+    assert inputs.ruling.change is None
+
+
+def test_a_third_class_ends_the_cutoff_and_that_is_said(prepared):
+    three = TABLE.assign(label=np.where(X["x3"] > 1, "unclear", NAMED))
+    ruling = prepared(adopted(threshold=0.15, positive="fraud"), three).ruling
+    assert not ruling.policy.cuts
+    assert "from 0.15 to the likeliest class" in ruling.change
+
+
+def test_the_target_the_weight_and_dropped_columns_are_inherited(prepared):
+    card = Card(target="label", weight="amount", dropped=["x7", "x8"])
+    champion = Champion("m", 1, adopted().model, card, None)
+    inputs = prepared(champion, target="")
+    assert list(inputs.train.features) == list(X.columns[:7])
+    assert (inputs.evaluation.weights == inputs.evaluation.frame["amount"]).all()
+    cleared = prepared(champion, weight="", keep=["x7"])
+    assert list(cleared.train.features) == [*X, "amount"]
+    assert '--weight changed from "amount" to none.' in cleared.notes
+
+
+@pytest.mark.parametrize(("cell", "message"), [(-1, "row 4 it is -1"), (None, "row 4 it is empty"), ("lots", "lots")])
+def test_a_bad_weight_is_refused_with_its_row(prepared, cell, message):
+    with pytest.raises(InputError, match=message):
+        prepared(
+            table=TABLE.assign(amount=TABLE["amount"].astype(object).mask(TABLE["id"] == 3, cell)), weight="amount"
+        )
+
+
+def test_either_flag_replaces_the_configs_cutoff_and_both_are_refused(tmp_path):
+    (tmp_path / "c.toml").write_text("threshold = 0.15\npositive = 1")
+    assert load_settings(PolicyOptions, tmp_path / "c.toml", flag_rate=0.1) == PolicyOptions(
+        flag_rate=0.1, positive="1"
+    )
+    with pytest.raises(InputError, match="Both"):
+        load_settings(PolicyOptions, flag_rate=0.1, threshold=0.2)
