@@ -12,7 +12,7 @@ AGED_ROWS = 1_500  # April's window has lost March's oldest rows
 FIRST_ROWS, LATER_ROWS, EVAL_ROWS, POOL_ROWS = 2_000, 2_600, 20_000, 10_000
 
 
-def generate_loans(rows: int, seed: int = 0) -> pd.DataFrame:
+def generate_loans(rows: int, seed: int = 0, rare: bool = False) -> pd.DataFrame:
     """Invented loans with numbers, categories, a date and gaps. Most bureau scores say little."""
     rng = np.random.default_rng(seed)
     income, debt, employed, card = rng.normal(size=(4, rows))
@@ -39,13 +39,13 @@ def generate_loans(rows: int, seed: int = 0) -> pd.DataFrame:
         "missed_payments": missed,
         "months_employed": np.round(48 * np.exp(0.4 * employed)),
         "card_use": np.round(0.5 + 0.12 * card, 2),
-        "outcome": np.where(risk + rng.logistic(size=rows) > 0.8, "default", "repaid"),
+        "outcome": np.where(risk + rng.logistic(size=rows) > (3.3 if rare else 0.8), "default", "repaid"),
     }
     return pd.DataFrame(columns)
 
 
-def example_tables() -> dict[str, pd.DataFrame]:
-    loans = generate_loans(AGED_ROWS + LATER_ROWS + EVAL_ROWS + POOL_ROWS)
+def example_tables(rare: bool = False) -> dict[str, pd.DataFrame]:
+    loans = generate_loans(AGED_ROWS + LATER_ROWS + EVAL_ROWS + POOL_ROWS, rare=rare)
     pool = loans[-POOL_ROWS:]
     return {
         "march.csv": loans[:FIRST_ROWS].drop(columns=LATER_FEATURES),
@@ -56,9 +56,9 @@ def example_tables() -> dict[str, pd.DataFrame]:
     }
 
 
-def write_examples(folder: Path) -> list[str]:
+def write_examples(folder: Path, rare: bool = False) -> list[str]:
     """Write the files that are not there yet, and return their names."""
-    absent = {name: table for name, table in example_tables().items() if not (folder / name).exists()}
+    absent = {name: table for name, table in example_tables(rare).items() if not (folder / name).exists()}
     for name, table in absent.items():
         write_batches(folder / name, [table])
     return list(absent)

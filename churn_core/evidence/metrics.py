@@ -237,12 +237,12 @@ class Auc(Metric):
         return Gains(scale * values, truth.count, -(scale * low).min(initial=0), (scale * high).max(initial=0))
 
 
-ACCURACY = Accuracy()
+ACCURACY, LOG_LOSS = Accuracy(), LogLoss()
 METRICS: dict[str, Metric] = {
     "accuracy": ACCURACY,
     "balanced-accuracy": BalancedAccuracy(),
     "cost": Cost(),
-    "log-loss": LogLoss(),
+    "log-loss": LOG_LOSS,
     "auc": Auc(),
 }
 

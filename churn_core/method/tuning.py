@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from churn_core.evidence.metrics import ACCURACY, OfDecisions, Said, Truth
+from churn_core.evidence.metrics import ACCURACY, LOG_LOSS, OfDecisions, Said, Truth
 from churn_core.method.calibration import Calibrator, Opinion
 from churn_core.method.folds import Fit
 from churn_core.method.gaps import LabelModel, counted_gap
@@ -23,6 +23,7 @@ from churn_core.tables.labels import class_codes
 STRONGEST, MODERATE = 0.7, 0.6
 MIN_ROWS, MOST_ROWS, FOLD_SHARE = 100, 20_000, 0.15
 TOLERANCE = 0.1  # of the metric's margin; beyond it, a loss within the estimate's own error counts as none
+LOG_LOSS_TOLERANCE = 0.005  # of the plain retrain's
 
 
 @dataclass(frozen=True)
@@ -190,6 +191,7 @@ class Tuner:
             if isinstance(metric, OfDecisions):
                 gap = labels.gap(metric, plain.codes, said.codes, truth)
             as_good = gap.expected <= tolerance + gap.error and counted.expected <= tolerance + 2 * counted.error
+            as_good &= not self.policy.cuts or _probabilities_hold(plain, said, truth)
             figure = metric.measure(plain, truth) - metric.sign * gap.expected
             points.append(Point(operator, float((said.codes != before).mean()), figure, as_good))
         return points
@@ -212,3 +214,9 @@ class Tuner:
         best = min(allowed, key=lambda point: (point.churn, -point.operator.alpha))
         good = "accurate" if self.metric is ACCURACY else f"good in {self.metric.title}"
         return best, f"the least churn among settings as {good} as a plain retrain"
+
+
+def _probabilities_hold(plain: Said, other: Said, truth: Truth) -> bool:
+    """A metric at one cut-off says little of the probabilities, which other systems read."""
+    gap = counted_gap(LOG_LOSS, plain, other, truth)
+    return gap.expected <= LOG_LOSS_TOLERANCE * LOG_LOSS.measure(plain, truth) + gap.error

@@ -55,10 +55,12 @@ def demo(as_json: Json = False) -> None:
 
 
 def examples(
-    folder: Annotated[Path, typer.Argument(help="Where to write them.")] = Path(), as_json: Json = False
+    folder: Annotated[Path, typer.Argument(help="Where to write them.")] = Path(),
+    as_json: Json = False,
+    rare: Annotated[bool, typer.Option("--rare", help="Only about a tenth of the loans default.")] = False,
 ) -> None:
     """Write the generated files that the demo and the tutorial use. Existing files are left alone."""
     from churn_core.deployments.examples import write_examples
 
-    written = write_examples(folder)
+    written = write_examples(folder, rare)
     show(f"Wrote {', '.join(written) or 'no new file'}.", {"folder": str(folder), "written": written}, as_json)

@@ -30,5 +30,5 @@ def test_the_readmes_commands_run(home):
 @pytest.mark.slow
 def test_the_tutorial_runs(home):
     run_blocks(ROOT / "docs" / "tutorial.md", "sh", "python")
-    decisions = ["adopted", "promoted", "needs-labels", "promoted", "rolled-back"]
+    decisions = ["adopted", "promoted", "needs-labels", "promoted", "held", "rolled-back"]
     assert [entry.decision for entry in history("loans")] == decisions
