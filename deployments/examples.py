@@ -10,6 +10,7 @@ from churn_core.tables.writing import write_batches
 LATER_FEATURES = ["missed_payments", "months_employed", "card_use"]
 AGED_ROWS = 1_500  # April's window has lost March's oldest rows
 FIRST_ROWS, LATER_ROWS, EVAL_ROWS, POOL_ROWS = 2_000, 2_600, 20_000, 10_000
+RARE_FACTOR = 3  # more rows to train on, for as many defaults
 
 
 def generate_loans(rows: int, seed: int = 0, rare: bool = False) -> pd.DataFrame:
@@ -45,12 +46,13 @@ def generate_loans(rows: int, seed: int = 0, rare: bool = False) -> pd.DataFrame
 
 
 def example_tables(rare: bool = False) -> dict[str, pd.DataFrame]:
-    loans = generate_loans(AGED_ROWS + LATER_ROWS + EVAL_ROWS + POOL_ROWS, rare=rare)
+    aged, first, later = (rows * (RARE_FACTOR if rare else 1) for rows in (AGED_ROWS, FIRST_ROWS, LATER_ROWS))
+    loans = generate_loans(aged + later + EVAL_ROWS + POOL_ROWS, rare=rare)
     pool = loans[-POOL_ROWS:]
     return {
-        "march.csv": loans[:FIRST_ROWS].drop(columns=LATER_FEATURES),
-        "april.csv": loans[AGED_ROWS : AGED_ROWS + LATER_ROWS],
-        "holdout.csv": loans[AGED_ROWS + LATER_ROWS : -POOL_ROWS],
+        "march.csv": loans[:first].drop(columns=LATER_FEATURES),
+        "april.csv": loans[aged : aged + later],
+        "holdout.csv": loans[aged + later : -POOL_ROWS],
         "pool.csv": pool.drop(columns="outcome"),
         "late-labels.csv": pool[["loan_id", "outcome"]],
     }

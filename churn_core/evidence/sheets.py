@@ -108,6 +108,11 @@ def read_answers(trial: Trial, source: str, options: LabelOptions) -> tuple[pd.S
 
 def what_labels_can_detect(trial: Trial, exported: int) -> tuple[float | None, str]:
     total = len(trial.labelled) + exported
+    if trial.is_priced:
+        return (
+            None,
+            f"That makes {total:,} labels. Diffs differ in worth here, so no win-loss ratio says how many it takes.",
+        )
     wlr = true_wlr_needed(total) if trial.fixed_size else detectable_wlr(total)
     if wlr is None or wlr == float("inf"):
         return None, f"{total:,} labels in all are too few to show much: only a near clean sweep could pass."

@@ -60,6 +60,11 @@ class Trial:
         return cls(terms, diffs, pd.Series([], index=pd.Index([], dtype="str"), dtype="str"))
 
     @property
+    def is_priced(self) -> bool:
+        """Whether its wins and losses differ in worth."""
+        return self.terms.standard.metric != "accuracy" or WEIGHT in self.diffs
+
+    @property
     def sample(self) -> pd.DataFrame:
         """The diffs that labels are wanted for, in order."""
         return self.diffs[self.diffs["label"].isna()].iloc[: self.fixed_size]

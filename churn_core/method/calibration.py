@@ -128,14 +128,14 @@ class Calibrator:
         self,
         operator: Operator,
         champion: Opinion,
-        fresh: np.ndarray,
+        fresh: Callable[[], np.ndarray],
         rows: np.ndarray,
         blend: Callable[[], np.ndarray],
     ) -> Link | None:
         """Makes a blend's scores give the blend of its members' probabilities. It needs no labels, so any rows do."""
         if self.plain.link is None and champion.is_uncalibrated:
             return None
-        shares = self.plain.probabilities(fresh)
+        shares = self.plain.probabilities(fresh())
         if champion.probabilities is not None:
             own = np.where(np.isnan(champion.raw), np.nan, 2 * champion.probabilities - 1)
             shares = to_probabilities(operator.combine_scores(own, 2 * shares - 1))
@@ -154,7 +154,7 @@ class Calibrator:
         rows = self.data.canonical_order[:: 1 + len(frame) // BLEND_ROWS]
         sample = frame.iloc[rows]
         link = self.blend_link(
-            operator, champion.on(rows), plain.raw_scores(sample), rows, lambda: blend.raw_scores(sample)
+            operator, champion.on(rows), lambda: plain.raw_scores(sample), rows, lambda: blend.raw_scores(sample)
         )
         return self._readout(
             link, lambda: operator.combine_scores(champion.raw[self._held], self._plain_scores), champion.cutoff, unseen

@@ -153,7 +153,7 @@ class Tuner:
             return Said(top_class(scores))
         link = calibrator.plain.link
         if operator.keeps_champion:
-            link = calibrator.blend_link(operator, champion, plain, held, lambda: scores)
+            link = calibrator.blend_link(operator, champion, lambda: plain, held, lambda: scores)
         elif operator.retargets:
             link = calibrator.link(scores, calibrator.plain.probabilities(plain), held)
         probabilities = Readout(link).probabilities(scores)

@@ -90,25 +90,30 @@ class Classifier(ABC):
 
     def scores_for(self, frame: pd.DataFrame, classes: Iterable[Any]) -> np.ndarray:
         """Raw scores for another model's classes, matched by name: NaN for a class unknown to this one."""
-        return self._matched(self.raw_scores(frame), classes, np.nan)
+        return self.matched(self.raw_scores(frame), classes, np.nan)
 
-    def probabilities_for(self, frame: pd.DataFrame, classes: Iterable[Any]) -> np.ndarray | None:
-        """Likewise, with 0 for an unknown class. None if it has no probabilities."""
-        return self._matched(self.probabilities(frame), classes, 0.0) if self.has_probabilities else None
+    def predict_with_probabilities(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray | None]:
+        """In one pass. The probabilities are None if it has none."""
+        if not self.has_probabilities:
+            return self.predict(frame), None
+        raw = self.raw_scores(frame)
+        shares, cutoff = self._probabilities(frame, raw), self.readout.cutoff
+        return self.classes[top_class(cutoff.scores(shares, self.classes) if cutoff else raw)], shares
 
     def scores_and_probabilities_for(
         self, frame: pd.DataFrame, classes: Iterable[Any]
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        """Both, in one pass."""
+        """`scores_for`, and in the same pass any probabilities, which are 0 for an unknown class."""
         raw = self.raw_scores(frame)
-        shares = self._matched(self._probabilities(frame, raw), classes, 0.0) if self.has_probabilities else None
-        return self._matched(raw, classes, np.nan), shares
+        shares = self.matched(self._probabilities(frame, raw), classes, 0.0) if self.has_probabilities else None
+        return self.matched(raw, classes, np.nan), shares
 
     def _probabilities(self, frame: pd.DataFrame, raw: np.ndarray) -> np.ndarray:
         """When the raw scores are at hand."""
         return self.readout.probabilities(raw)
 
-    def _matched(self, columns: np.ndarray, classes: Iterable[Any], unknown: float) -> np.ndarray:
+    def matched(self, columns: np.ndarray, classes: Iterable[Any], unknown: float) -> np.ndarray:
+        """Columns for its own classes, as columns for these."""
         return np.column_stack([columns, np.full(len(columns), unknown)])[:, class_codes(classes, self.classes)]
 
     def boundary_for(self, classes: np.ndarray) -> float:

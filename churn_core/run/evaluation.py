@@ -26,7 +26,8 @@ def measure_churn(inputs: RunInputs, candidate: Classifier, plain: Classifier, s
     """The candidate against the champion, beside the plain retrain. With no champion, against the plain fit."""
     rows, ruling = inputs.evaluation, inputs.ruling
     models = {"new": candidate, "plain": plain, "old": ruling.rival, "served": ruling.served}
-    predicted = {model: model.predict(rows.frame) for model in set(models.values()) if model}
+    outputs = {model: model.predict_with_probabilities(rows.frame) for model in dict.fromkeys(models.values()) if model}
+    predicted = {model: labels for model, (labels, _) in outputs.items()}
     said = {name: predicted[model] for name, model in models.items() if model}
     known = [name for model in predicted for name in model.classes if model.has_probabilities]
     classes = shared_classes(
@@ -35,7 +36,7 @@ def measure_churn(inputs: RunInputs, candidate: Classifier, plain: Classifier, s
         known,
         exact=settings.exact_labels,
     )
-    shares = {model: model.probabilities_for(rows.frame, classes) for model in predicted}
+    shares = {model: None if own is None else model.matched(own, classes, 0.0) for model, (_, own) in outputs.items()}
     positive, cutoff = ruling.policy.positive, candidate.cutoff
     standard = Standard(
         metric=ruling.policy.metric_name,

@@ -12,7 +12,7 @@ from typing import Literal
 import pandas as pd
 
 from churn_core.errors import InputError
-from churn_core.evidence.trial import WEIGHT, Terms, Trial
+from churn_core.evidence.trial import Terms, Trial
 from churn_core.models.storage import FORMAT, TRIAL_FORMAT, check_format
 from churn_core.outcome import HistoryEntry
 from churn_core.tasks.store.history import tags_of
@@ -56,11 +56,11 @@ def require_pending(registry: Registry, record: TrialRecord | None) -> TrialReco
 
 
 def save_trial(run: Run, trial: Trial) -> None:
-    priced = trial.terms.standard.metric != "accuracy" or WEIGHT in trial.diffs
     with TemporaryDirectory(prefix="dechurn-") as scratch:
         terms, diffs = Path(scratch, "trial.json"), Path(scratch, "diffs.parquet")
         terms.write_text(
-            json.dumps({"format": TRIAL_FORMAT if priced else FORMAT, **trial.terms.model_dump()}), encoding="utf-8"
+            json.dumps({"format": TRIAL_FORMAT if trial.is_priced else FORMAT, **trial.terms.model_dump()}),
+            encoding="utf-8",
         )
         trial.diffs.to_parquet(diffs)
         run.attach(terms)

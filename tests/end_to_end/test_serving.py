@@ -51,3 +51,6 @@ def test_mlflow_serves_the_model(home, months):
             body = {f"dataframe_{orient}": json.loads(rows[rows.columns[::-1]].to_json(orient=orient))}
             reply = httpx.post(f"http://127.0.0.1:{port}/invocations", json=body, trust_env=False)
             assert reply.json() == {"predictions": load().model.predict(rows).tolist()}
+        body["params"] = {"predict_method": "predict_proba"}
+        reply = httpx.post(f"http://127.0.0.1:{port}/invocations", json=body, trust_env=False)
+        assert reply.json() == {"predictions": load().model.probabilities(rows).tolist()}
