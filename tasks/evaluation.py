@@ -1,8 +1,8 @@
 """Measure churn, check it against the guardrails, and sample the diffs that need labels."""
 
-from churn_core.run import evaluation
+from churn_core.run import evaluation, measuring
 from churn_core.tasks.base import step
 
-evaluate_churn = step("evaluate-churn", stage="Evaluating")(evaluation.measure_churn)
+evaluate_churn = step("evaluate-churn", stage="Evaluating")(measuring.measure_churn)
 check_guardrails = step("check-guardrails")(evaluation.check_guardrails)
 sample_diffs = step("sample-diffs")(evaluation.begin_trial)

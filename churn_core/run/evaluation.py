@@ -1,116 +1,20 @@
-"""What a run measures on its evaluation rows: churn, the guardrails, and the diffs that need labels."""
+"""What a run makes of its comparison: the guardrails, and the diffs that need labels."""
 
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from churn_core.config import GateOptions, TrainSettings
 from churn_core.errors import InputError, listed
 from churn_core.evidence.alarms import all_alarms, one_class_alarm
-from churn_core.evidence.comparison import FEATURE, NEGLIGIBLE_UNLABELLED, SEGMENT, Comparison, Standard, shared_classes
+from churn_core.evidence.comparison import FEATURE, NEGLIGIBLE_UNLABELLED, Comparison, shared_classes
 from churn_core.evidence.guardrails import check_limits, check_pinned, check_segments
-from churn_core.evidence.metrics import ratio
-from churn_core.evidence.segments import segment_names
-from churn_core.evidence.significance import LEVEL, share_interval
+from churn_core.evidence.significance import share_interval
 from churn_core.evidence.trial import WEIGHT, Terms, Trial, sample_order
 from churn_core.models.model import Classifier
 from churn_core.outcome import Check
 from churn_core.run.inputs import RunInputs
 from churn_core.tables.labels import class_codes
-from churn_core.tables.schema import match_columns
-
-
-def measure_churn(inputs: RunInputs, candidate: Classifier, plain: Classifier, settings: TrainSettings) -> Comparison:
-    """The candidate against the champion, beside the plain retrain. With no champion, against the plain fit."""
-    rows, ruling = inputs.evaluation, inputs.ruling
-    models = {"new": candidate, "plain": plain, "old": ruling.rival, "served": ruling.served}
-    outputs = {model: model.predict_with_probabilities(rows.frame) for model in dict.fromkeys(models.values()) if model}
-    predicted = {model: labels for model, (labels, _) in outputs.items()}
-    said = {name: predicted[model] for name, model in models.items() if model}
-    known = [name for model in predicted for name in model.classes if model.has_probabilities]
-    classes = shared_classes(
-        *(said[name] for name in ("old", "new", "plain", "served") if name in said),
-        rows.labels,
-        known,
-        exact=settings.exact_labels,
-    )
-    shares = {model: None if own is None else model.matched(own, classes, 0.0) for model, (_, own) in outputs.items()}
-    positive, cutoff = ruling.policy.positive, candidate.cutoff
-    standard = Standard(
-        metric=ruling.policy.metric_name,
-        positive=None if positive is None else classes[class_codes([positive], classes)[0]],
-        threshold=cutoff.threshold if cutoff else None,
-    )
-
-    def compared(old: Classifier, new: Classifier) -> Comparison:
-        return Comparison.by_row(
-            classes,
-            predicted[old],
-            predicted[new],
-            rows.labels,
-            standard=standard,
-            weight=rows.weights,
-            groups=rows.frame[settings.group] if settings.group else None,
-            old_probabilities=shares[old],
-            new_probabilities=shares[new],
-        )
-
-    against_plain = compared(plain, candidate)
-    notes = _cost_of_anchoring(against_plain)
-    if ruling.rival is None or ruling.served is None:
-        return replace(against_plain, notes=tuple(notes))
-
-    comparison, control = compared(ruling.rival, candidate), compared(ruling.rival, plain)
-    if comparison.diffs > control.diffs:
-        changed = f"it changed {comparison.diffs:,} predictions, against {control.diffs:,}"
-        notes.insert(0, f"Anchoring did worse than a plain retrain: {changed}.")
-    figures = control.metrics() | ({} if control.counts_wins else {"p_value": control.test().p_better})
-    figures = {
-        f"plain_{name}": figures.get(name, np.nan) for name in ("churn", "wins", "losses", "p_value", "score_shift")
-    }
-    columns = {
-        "id": pd.array(rows.ids(settings.id), dtype="str"),
-        "old": said["old"],
-        "new": said["new"],
-        "label": rows.labels,
-    }
-    for name in match_columns(settings.segment, rows.frame).values():
-        columns[SEGMENT + name] = segment_names(rows.frame[name]).to_numpy()
-    comparison = replace(
-        comparison,
-        ids=pd.Series(columns["id"]),
-        table=comparison.spelled(pd.DataFrame(columns)),
-        control={
-            "churn_ratio": ratio(comparison.diffs, control.diffs),
-            **figures,
-            **control.figures("plain_", new=True),
-        },
-        notes=(*notes, *comparison.about_labels()),
-    )
-    if not ruling.change:
-        return comparison
-    if ruling.rival is ruling.served or not ruling.policy.can_move(ruling.served):
-        return replace(comparison, policy_change=f"{ruling.change}, whose flips cannot be told from the model's.")
-    served = compared(ruling.served, candidate)
-    own = f"it flips {(served.old != comparison.old).sum():,} of the champion's predictions by itself"
-    return replace(
-        comparison,
-        served=replace(served, table=comparison.spelled(comparison.table.assign(old=said["served"]))),
-        policy_change=f"{ruling.change}: {own}, the new model then flips {comparison.diffs:,}, and {served.diffs:,} "
-        "change in all. Both models are judged at the new cut-off, which only a promotion puts in force.",
-    )
-
-
-def _cost_of_anchoring(against_plain: Comparison) -> list[str]:
-    if not replace(against_plain, groups=None).test().p_worse <= LEVEL:
-        return []
-    metric, (plain, new, truth) = against_plain.metric, against_plain.judged
-    return [
-        f"Anchoring did worse than a plain retrain: its {metric.title} is {metric.measure(new, truth):{metric.spec}}, "
-        f"against {metric.measure(plain, truth):{metric.spec}}. A weaker anchor would cost less."
-    ]
 
 
 def margin_for(comparison: Comparison, settings: TrainSettings) -> float:

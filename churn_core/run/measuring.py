@@ -1,0 +1,99 @@
+"""Compare a run's models on its evaluation rows."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from churn_core.config import TrainSettings
+from churn_core.evidence.comparison import SEGMENT, Comparison, Standard, shared_classes
+from churn_core.evidence.metrics import ratio
+from churn_core.evidence.segments import segment_names
+from churn_core.evidence.significance import LEVEL
+from churn_core.models.model import Classifier
+from churn_core.run.inputs import RunInputs
+from churn_core.tables.labels import class_codes
+from churn_core.tables.schema import match_columns
+
+_OF_THE_CONTROL = ("churn", "wins", "losses", "p_value", "score_shift")
+
+
+class _Scored:
+    """The evaluation rows, scored once by each model."""
+
+    def __init__(self, inputs: RunInputs, candidate: Classifier, plain: Classifier, settings: TrainSettings) -> None:
+        self.rows, self.settings, ruling = inputs.evaluation, settings, inputs.ruling
+        models = dict.fromkeys(filter(None, [ruling.rival, candidate, plain, ruling.served]))
+        self.outputs = {model: model.predict_with_probabilities(self.rows.frame) for model in models}
+        possible = [name for model in models for name in model.classes if model.has_probabilities]
+        said = (labels for labels, _ in self.outputs.values())
+        self.classes = shared_classes(*said, self.rows.labels, possible, exact=settings.exact_labels)
+        positive = ruling.policy.positive
+        self.standard = Standard(
+            metric=ruling.policy.metric_name,
+            positive=None if positive is None else self.classes[class_codes([positive], self.classes)[0]],
+            threshold=candidate.cutoff.threshold if candidate.cutoff else None,
+        )
+
+    def compared(self, old: Classifier, new: Classifier) -> Comparison:
+        (before, old_shares), (now, new_shares) = self.outputs[old], self.outputs[new]
+        return Comparison.by_row(
+            self.classes,
+            before,
+            now,
+            self.rows.labels,
+            standard=self.standard,
+            weight=self.rows.weights,
+            groups=self.rows.frame[self.settings.group] if self.settings.group else None,
+            old_probabilities=None if old_shares is None else old.matched(old_shares, self.classes, 0.0),
+            new_probabilities=None if new_shares is None else new.matched(new_shares, self.classes, 0.0),
+        )
+
+    def with_table(self, old: Classifier, new: Classifier) -> Comparison:
+        rows, comparison = self.rows, self.compared(old, new)
+        columns = {"id": pd.array(rows.ids(self.settings.id), dtype="str"), "old": self.outputs[old][0]}
+        columns |= {"new": self.outputs[new][0], "label": rows.labels}
+        for name in match_columns(self.settings.segment, rows.frame).values():
+            columns[SEGMENT + name] = segment_names(rows.frame[name]).to_numpy()
+        table = comparison.spelled(pd.DataFrame(columns))
+        return replace(comparison, table=table, ids=table["id"])
+
+
+def measure_churn(inputs: RunInputs, candidate: Classifier, plain: Classifier, settings: TrainSettings) -> Comparison:
+    """The candidate against the champion, beside the plain retrain. With no champion, against the plain fit."""
+    ruling, scored = inputs.ruling, _Scored(inputs, candidate, plain, settings)
+    against_plain = scored.compared(plain, candidate)
+    notes = _cost_of_anchoring(against_plain)
+    if ruling.rival is None or ruling.served is None:
+        return replace(against_plain, notes=tuple(notes))
+
+    comparison, control = scored.with_table(ruling.rival, candidate), scored.compared(ruling.rival, plain)
+    if comparison.diffs > control.diffs:
+        changed = f"it changed {comparison.diffs:,} predictions, against {control.diffs:,}"
+        notes.insert(0, f"Anchoring did worse than a plain retrain: {changed}.")
+    own = control.metrics() | ({} if control.counts_wins else {"p_value": control.test().p_better})
+    figures = {f"plain_{name}": own.get(name, np.nan) for name in _OF_THE_CONTROL} | control.figures("plain_", new=True)
+    figures["churn_ratio"] = ratio(comparison.diffs, control.diffs)
+    comparison = replace(comparison, control=figures, notes=(*notes, *comparison.about_labels()))
+    if not ruling.change:
+        return comparison
+    if not ruling.policy.can_move(ruling.served):
+        return replace(comparison, policy_change=f"{ruling.change}, whose flips cannot be told from the model's.")
+    served = scored.with_table(ruling.served, candidate)
+    return replace(
+        comparison,
+        served=served,
+        policy_change=f"{ruling.change}: it flips {(served.old != comparison.old).sum():,} of the champion's "
+        f"predictions by itself, the new model then flips {comparison.diffs:,}, and {served.diffs:,} change in all. "
+        "Both models are judged at the new cut-off, which only a promotion puts in force.",
+    )
+
+
+def _cost_of_anchoring(against_plain: Comparison) -> list[str]:
+    if against_plain.test().p_worse > LEVEL:
+        return []
+    metric, (plain, new, truth) = against_plain.metric, against_plain.judged
+    return [
+        f"Anchoring did worse than a plain retrain: its {metric.title} is {metric.measure(new, truth):{metric.spec}}, "
+        f"against {metric.measure(plain, truth):{metric.spec}}. A weaker anchor would cost less."
+    ]
