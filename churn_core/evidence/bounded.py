@@ -49,7 +49,7 @@ class Gains:
         return replace(self, values=self.values + margins, worst=max(self.worst, worst))
 
     def p_value(self) -> float:
-        """Gaffke's test (2005) that the mean is above 0.
+        """Gaffke's test that the mean is above 0.
 
         It is the chance that the sum is not, when each row, and one more with the worst loss, gets an exponential
         weight. For gains of ±1 that is the exact binomial test. A saddlepoint gives it within about a percent.
@@ -71,8 +71,8 @@ class Gains:
     def anytime_p_value(self) -> float:
         """For single rows in the order that they came, however often it is checked.
 
-        It bets a share of its wealth on each, as a mixture over STAKES, after Waudby-Smith and Ramdas (2024). An early
-        lead counts only while the rows as a whole still gain.
+        It bets a share of its wealth on each, as a mixture over STAKES. An early lead counts
+        only while the rows as a whole still gain.
         """
         if self.values.sum() <= 0:
             return 1.0

@@ -222,7 +222,7 @@ class Auc(Metric):
         return ratio(sum(areas), len(areas))
 
     def changes(self, old: Said, new: Said, truth: Truth) -> Gains:
-        """The change in area, spread over the rows so that their variance is that of DeLong et al. (1988)."""
+        """The change in area, spread over the rows so that their variance is that of DeLong's test."""
         judged, values = self._judged(truth), np.zeros(len(truth.label))
         low, high = np.zeros((2, len(values)))
         for code in judged:
