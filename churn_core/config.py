@@ -220,7 +220,7 @@ class AdoptSettings(PolicyOptions, ReadOptions):
     threshold: float | None = Field(
         default=None, description="The cut-off that you apply to its probability or margin."
     )
-    positive: str | None = Field(default=None, description="The flagged class. [with a cut-off, its last class]")
+    positive: str | None = Field(default=None, description="The flagged class. [with --threshold, its last class]")
     weight: str | None = Field(default=None, description="The column of row weights for its retrains.")
     data: Location | None = Field(
         default=None, description="Sample rows, to check that it runs and to store references."

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
-from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
@@ -170,7 +170,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         anchor, seen = self._anchor(frame, dataset.classes)
         dropped = column_names(() if self.drop is None else self.drop, frame)
         dataset = with_features(dataset, dropped, anchor.schema if anchor else {}, inherited(anchor))
-        previous = anchor.readout.cutoff if anchor else None
+        previous = anchor.readout.cutoff if anchor and len(dataset.classes) == 2 else None
         positive = previous.positive if previous and self.positive is None else self.positive
         policy = Policy(positive, self.threshold, self.flag_rate, self.metric).settled(dataset, previous)[0]
         recipe = replace(recipe, policy=policy)
@@ -204,23 +204,19 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         return self.model_.cutoff
 
     @property
-    def predates_probabilities(self) -> bool:
-        """Whether it is a regressor of format 1, whose `predict_proba` only rescales its scores."""
-        return not self.model_.readout.link and not is_classifier(self._learner())
-
-    @property
     def estimator_(self) -> Any:
         if not (fitted := estimators_of(self.model_.head)):  # type: ignore[attr-defined]
             raise AttributeError("After carry-over there is no single estimator_.")
         return fitted[0] if len(fitted) == 1 else fitted
 
-    def _learner(self) -> Any:
+    def unfitted_learner(self) -> Any:
+        """What `estimator` stands for."""
         if isinstance(self.estimator, str):
             return learner_for(self.estimator, [self.operator])
         return Ridge() if self.estimator is None else self.estimator
 
     def _recipe(self) -> Recipe:
-        learner, state = self._learner(), self.random_state
+        learner, state = self.unfitted_learner(), self.random_state
         operator = Operator.for_learner(learner, self.operator, self.alpha, self.epsilon)
         if self.ship not in ("consensus", "first"):
             raise InputError(f"ship is {self.ship!r}.", 'Use "consensus" or "first".')

@@ -23,7 +23,7 @@ def adopt(settings: AdoptSettings) -> Outcome:
     """Make an existing model the champion, with the predictions that it gives today."""
     with open_store() as store:
         registry = Registry(store, settings.model)
-        model, card, sample = load_source(store, settings)
+        model, card, sample, learner = load_source(store, settings)
         notes = ["Its training rows are unknown, so evaluate its successor on fresh rows with --eval."]
         if card.conversion:
             notes.insert(0, f"As an anchor: {card.conversion}.")
@@ -33,13 +33,17 @@ def adopt(settings: AdoptSettings) -> Outcome:
                 "successors."
                 + ("" if settings.positive else " If the cut-off is on the other class, adopt with --positive.")
             )
+            if settings.flag_rate:
+                notes.append(
+                    "That threshold was found on --data. If the model trained on those rows, it may be too high."
+                )
         elif not model.has_probabilities:
             notes.append("It gives no probabilities. Its successors will.")
         if sample is None:
             notes.append("With --data, adopt would check that it runs and store reference predictions.")
         with start_run(store, settings.model, "adopt", anchor_conversion=card.conversion) as run:
             run.log(params=settings.model_dump(exclude_none=True))
-            log_model(run, model, card, None, sample)
+            log_model(run, model, card, None, sample, learner)
             outcome = Outcome(
                 model=settings.model,
                 decision="adopted",

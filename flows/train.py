@@ -74,7 +74,7 @@ def _attempt(registry: Registry, settings: TrainSettings) -> Outcome:
     learner = resolve_learner(settings, champion, inputs)
     settings = inputs.ruling.in_settings(settings).updated(learner=learner.name, param=learner.param)
     recipe = recipe_for(settings, learner.estimator, inputs.ruling.policy, launch=launching)
-    anchor = None if launching else inputs.anchor
+    anchor = None if launching else inputs.ruling.served
     if anchor:
         recipe.operator.require(anchor, inputs.train.features)
     if recipe.chains:
@@ -103,7 +103,7 @@ def _attempt(registry: Registry, settings: TrainSettings) -> Outcome:
         if inputs.anchor:
             outcome = _tested(registry, run, outcome, inputs, comparison, candidate, settings)
         else:
-            outcome = _unopposed(outcome, comparison, launch_alarms(inputs, candidate.model), settings)
+            outcome = _unopposed(outcome, comparison, launch_alarms(inputs, candidate.model, comparison), settings)
         log_candidate(run, candidate, inputs, learner, settings.seed)
         outcome = outcome.updated(
             metric=comparison.standard.metric,

@@ -5,13 +5,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
+from sklearn.base import clone, is_classifier
 
 from churn_core.config import AdoptSettings
 from churn_core.errors import DechurnError, InputError
+from churn_core.estimator import StableClassifier
 from churn_core.models.adoption import Hints, load_estimator, with_cutoff, wrap
 from churn_core.models.foreign import Foreign
 from churn_core.models.model import Classifier
-from churn_core.models.storage import Card
+from churn_core.models.storage import Card, pickle_portably
 from churn_core.progress import progress
 from churn_core.run.policy import on_card
 from churn_core.run.prediction import read_for
@@ -19,17 +21,18 @@ from churn_core.tables.reading import BATCH_ROWS, forced_kinds
 from churn_core.tables.schema import match_columns
 from churn_core.tasks.base import step
 from churn_core.tasks.store.connection import Store
-from churn_core.tasks.store.loading import read_folder
+from churn_core.tasks.store.loading import read_folder, read_learner
 
 SAMPLE_ROWS = 2_000
+_PASSED_ON = {"learner", "param", "classifier", "target", "id", "group", "time", "holdout", "dropped"}
 
 
 @step("load-model")
-def load_source(store: Store, settings: AdoptSettings) -> tuple[Classifier, Card, pd.DataFrame | None]:
-    """The model, its card, and sample rows on which it was seen to run."""
+def load_source(store: Store, settings: AdoptSettings) -> tuple[Classifier, Card, pd.DataFrame | None, bytes | None]:
+    """The model, its card, sample rows on which it was seen to run, and the pickled learner of a model of ours."""
     progress().say("Loading a saved model runs the code in it. Adopt only models that you trust.")
     hints = Hints(tuple(settings.columns), tuple(settings.classes), settings.threshold, positive=settings.positive)
-    model = _load(store, settings.source, hints)
+    model, source, learner = _load(store, settings.source, hints)
     sample, conventions = None, model.conventions.updated(settings)
     if settings.data:
         rows = BATCH_ROWS if settings.flag_rate else SAMPLE_ROWS
@@ -42,24 +45,32 @@ def load_source(store: Store, settings: AdoptSettings) -> tuple[Classifier, Card
     model, positive = with_cutoff(model, settings, sample)
     if sample is not None:
         model.predict(sample)
-    card = Card(conversion=getattr(model, "conversion", None), weight=settings.weight or None)
-    return model, on_card(card, model, positive, settings.metric), sample
+    weight = source.weight if settings.weight is None else settings.weight or None
+    card = Card(**source.model_dump(include=_PASSED_ON), conversion=getattr(model, "conversion", None), weight=weight)
+    positive = source.positive if positive is None else positive
+    return model, on_card(card, model, positive, settings.metric or source.metric), sample, learner
 
 
-def _load(store: Store, source: str, hints: Hints) -> Classifier:
+def _load(store: Store, source: str, hints: Hints) -> tuple[Classifier, Card, bytes | None]:
     path = Path(source).expanduser()
     if path.is_file():
         estimator = load_estimator(path)
-        own = getattr(estimator, "model_", None)  # a StableClassifier
-        if isinstance(own, Classifier) and hints.threshold is not None and estimator.predates_probabilities:
-            model = wrap(estimator, replace(hints, threshold=None))
-            return replace(model, output="margins", threshold=hints.threshold, imposed=True)
-        if isinstance(own, Classifier) and hasattr(estimator, "feature_names_in_"):
-            return own
-        return wrap(estimator, hints)
+        if not isinstance(estimator, StableClassifier):
+            return wrap(estimator, hints), Card(), None
+        learner, model = estimator.unfitted_learner(), estimator.model_
+        card = Card(learner=f"your {type(learner).__name__}", param=[], metric=estimator.metric)
+        if hints.threshold is not None and not model.readout.link and not is_classifier(learner):
+            # A regressor of format 1 had no probabilities, so its owner's threshold is on its score.
+            wrapped = wrap(estimator, replace(hints, threshold=None))
+            model = replace(wrapped, output="margins", threshold=hints.threshold, imposed=True)
+        elif not hasattr(estimator, "feature_names_in_"):
+            wrapped = wrap(estimator, hints)
+            model = wrapped.at(model.cutoff) if model.cutoff and hints.threshold is None else wrapped
+        return model, card, pickle_portably(clone(learner))[0]
     with TemporaryDirectory(prefix="dechurn-") as scratch:
         try:
-            return read_folder(path if path.is_dir() else store.download(source, Path(scratch)), hints)[0]
+            folder = path if path.is_dir() else store.download(source, Path(scratch))
+            return *read_folder(folder, hints), read_learner(folder)
         except DechurnError:
             raise
         except Exception as error:

@@ -78,7 +78,6 @@ def _predictions(old: Champion, new: Champion, settings: CompareSettings, notes:
     required = [
         ("--id", settings.id),
         *([] if settings.labels else [("--target", settings.target), ("--group", settings.group)]),
-        ("--weight", roles.get("weight")),
     ]
     trained = 0
     # Each version reads the table by its own conventions.
@@ -95,6 +94,9 @@ def _predictions(old: Champion, new: Champion, settings: CompareSettings, notes:
     )
     for before, table in zip(*batches, strict=True):
         require_columns(table.frame, required, table.name)
+        if roles.get("label") in table.frame and table.frame[roles["label"]].notna().any():
+            flag = "--weight" if settings.weight else "the version's --weight"
+            require_columns(table.frame, [(flag, roles.get("weight"))], table.name)
         frames = {"old": (old, before.frame), "new": (new, table.frame)}
         trained += int(np.any([v.memory.recall(frame)[0] for v, frame in frames.values() if v.memory], axis=0).sum())
         predictions = {role: as_text(pd.Series(v.model.predict(frame))) for role, (v, frame) in frames.items()}

@@ -1,11 +1,12 @@
 """What a figure over all rows hides about one class. These alarms join the verdict's reason, and never block."""
 
 from collections.abc import Iterator, Sequence
+from math import isnan
 from typing import Any
 
 from churn_core.errors import listed
 from churn_core.evidence.comparison import Comparison
-from churn_core.evidence.significance import WinLoss
+from churn_core.evidence.significance import WinLoss, share_interval
 
 # A fall in recall is large from this many points or this share of the old recall, once it comes to a few rows.
 RECALL_POINTS, RECALL_SHARE, RECALL_ROWS = 0.10, 0.25, 3
@@ -16,7 +17,23 @@ MOST_SHOWN = 3
 
 def all_alarms(comparison: Comparison) -> list[str]:
     """Against the old model as it is served, which a change of policy is part of."""
-    return [*filter(None, [comparison.policy_change]), *class_alarms(comparison.served or comparison)]
+    changes = class_alarms(comparison.served or comparison)
+    return [*filter(None, [comparison.policy_change]), *changes, *missed_rate(comparison)]
+
+
+def missed_rate(comparison: Comparison) -> list[str]:
+    """Where the share of rows that the new model flags is far from that asked for, and beyond chance."""
+    if not (asked := comparison.standard.flag_rate) or not comparison.rows:
+        return []
+    flagged = int(comparison.count[comparison.new == comparison.positive].sum())
+    low, high = share_interval(flagged, comparison.rows)
+    rate = flagged / comparison.rows
+    if low <= asked <= high or max(rate, asked) < RATE_FACTOR * min(rate, asked):
+        return []
+    return [
+        f"The new model flags {rate:.2%} of these rows, not the {asked:.2%} asked for. Many rows may share one "
+        "probability, or they differ from the training rows."
+    ]
 
 
 def class_alarms(comparison: Comparison) -> list[str]:
@@ -46,7 +63,7 @@ def _first(found: Iterator[tuple[float, str]]) -> list[str]:
 
 
 def _recall_falls(comparison: Comparison) -> Iterator[tuple[float, str]]:
-    for each in (each for each in comparison.by_class() if each["rows"]):
+    for each in (each for each in comparison.by_class() if not isnan(each["recall"])):
         rows, before, now = each["rows"], each["anchor_recall"], each["recall"]
         lost = round((before - now) * rows)
         if lost >= max(RECALL_ROWS, round(min(RECALL_POINTS, RECALL_SHARE * before) * rows, 6)):

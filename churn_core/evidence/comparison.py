@@ -38,6 +38,7 @@ class Standard(BaseModel, frozen=True):
     metric: str = "accuracy"
     positive: str | None = None
     threshold: float | None = None
+    flag_rate: float | None = None  # if the threshold was set for one
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +132,7 @@ class Comparison:
         metric, (old, new, truth) = self.metric, self.judged
         title = metric.title if self.weight is None else f"weighted {metric.title}"
         before, now = metric.measure(old, truth), metric.measure(new, truth)
-        if np.isnan(before + now):
+        if np.isnan(before + now) or not metric.can_test(truth):
             return TestResult(self.win_loss, np.nan, 1.0, title=title, objection=self._why_untested())
         gains = metric.changes(old, new, truth)
         within = gains.plus(margin * truth.weight, metric.unseen_loss(truth))
@@ -218,18 +219,23 @@ class Comparison:
         return totals.sort_values("rows", ascending=False, kind="stable").to_dict("records")
 
     def by_class(self) -> list[dict[str, Any]]:
-        def totals(codes: np.ndarray, where: np.ndarray) -> np.ndarray:
-            return np.bincount(codes[where], self.count[where], len(self.classes)).astype(int)
+        def totals(codes: np.ndarray, where: np.ndarray, weight: Any = 1) -> np.ndarray:
+            return np.bincount(codes[where], (self.count * weight)[where], len(self.classes))
 
-        rows, flipped = totals(self.label, self.label != UNKNOWN), self.old != self.new
-        right, was_right = (totals(each, ACCURACY.right(each, self.label)) for each in (self.new, self.old))
+        labelled, flipped, weight = (
+            self.label != UNKNOWN,
+            self.old != self.new,
+            1 if self.weight is None else self.weight,
+        )
+        rows, mass = totals(self.label, labelled), totals(self.label, labelled, weight)
+        right, was_right = (totals(each, ACCURACY.right(each, self.label), weight) for each in (self.new, self.old))
         flips_out, flips_in = totals(self.old, flipped), totals(self.new, flipped)
         return [
             {
                 "class": name,
                 "rows": int(rows[code]),
-                "recall": ratio(right[code], rows[code]),
-                "anchor_recall": ratio(was_right[code], rows[code]),
+                "recall": ratio(right[code], mass[code]),
+                "anchor_recall": ratio(was_right[code], mass[code]),
                 "flips_out": int(flips_out[code]),
                 "flips_in": int(flips_in[code]),
             }

@@ -98,7 +98,9 @@ def check_segments(comparison: Comparison) -> Iterator[Check]:
             yield Check(rule="--segment", status="undecided", detail=f"{name} has no {test.title} to compare")
         else:
             detail = f"{name} has {votes.wins:,} wins to {votes.losses:,} losses"
-            detail += f", and its {test.finding}" if test.finding else ""
+            detail += (
+                f", and {'on its diffs' if comparison.churn == 1 else 'its'} {test.finding}" if test.finding else ""
+            )
             yield _check("--segment", failed, detail, members[ACCURACY.gains(part.old, part.new, part.label) < 0])
 
 

@@ -14,6 +14,7 @@ from churn_core.evidence.significance import not_worse_p_value
 from churn_core.tables.labels import UNKNOWN
 
 MARGIN = 0.005
+UNSEEN_LOG_LOSS = 7.0  # a factor of 1,000 in probability. One rounded to 0 would otherwise outweigh all the evidence.
 _EPSILON = float(np.finfo(float).eps)  # scikit-learn's floor under a probability
 
 
@@ -80,6 +81,9 @@ class Metric(ABC):
     def margin(self, threshold: float) -> float:
         """The loss that `not-worse` must rule out, unless another is given."""
         return MARGIN
+
+    def can_test(self, truth: Truth) -> bool:
+        return True
 
     def unseen_loss(self, truth: Truth) -> float:
         """What an ordinary row could lose, though the two models agree on all of these."""
@@ -157,6 +161,16 @@ class BalancedAccuracy(OfDecisions):
         shares = truth.class_shares
         return np.divide(1, shares * np.count_nonzero(shares), out=np.zeros(len(shares)), where=shares > 0)
 
+    def can_test(self, truth: Truth) -> bool:
+        return np.count_nonzero(truth.class_shares) > 1
+
+    def changes(self, old: Said, new: Said, truth: Truth) -> Gains:
+        """A single row of a class that has none would be all of its recall."""
+        gains, shares = super().changes(old, new, truth), truth.class_shares
+        whole, changed = truth.count.sum() / (np.count_nonzero(shares) + 1), old.codes != new.codes
+        worst, best = (whole * (shares[said.codes[changed]] == 0).any() for said in (old, new))
+        return Gains(gains.values, gains.count, max(gains.worst, worst), max(gains.best, best))
+
 
 class Cost(OfDecisions):
     """At threshold T, a missed positive costs 1 − T and a false alarm T: the costs for which T is the best cut-off."""
@@ -189,9 +203,11 @@ class LogLoss(Metric):
         return -truth.mean(self._logs(said)[np.arange(len(truth.label)), truth.label])
 
     def changes(self, old: Said, new: Said, truth: Truth) -> Gains:
-        by_label = truth.weight[:, None] * (self._logs(new) - self._logs(old))
-        values = by_label[np.arange(len(truth.label)), truth.label]
-        return Gains(values, truth.count, -by_label.min(initial=0), by_label.max(initial=0))
+        by_label = self._logs(new) - self._logs(old)
+        values = truth.weight * by_label[np.arange(len(truth.label)), truth.label]
+        unseen = truth.weight[:, None] * np.clip(by_label, -UNSEEN_LOG_LOSS, UNSEEN_LOG_LOSS)
+        possible = np.append(unseen, values)
+        return Gains(values, truth.count, -possible.min(initial=0), possible.max(initial=0))
 
 
 class Auc(Metric):

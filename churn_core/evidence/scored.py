@@ -28,7 +28,9 @@ def standard_for(
     if len(classes) == 2:
         positive, guessed = choose_positive(classes, counts, policy.positive or usual.positive)
         notes += guessed
-        return Standard(metric=metric, positive=positive, threshold=policy.threshold or usual.threshold)
+        return Standard(
+            metric=metric, positive=positive, threshold=policy.threshold or usual.threshold, flag_rate=policy.flag_rate
+        )
     if cuts or policy.positive or metric == "cost":
         raise InputError(
             f"A cut-off, a positive class and cost need two classes, and the inputs have {listed(classes)}.",
@@ -45,6 +47,10 @@ def compare_rows(
     given = [model for model in MODELS if model in rows]
     rows = rows.assign(**{role: pd.Series(None, dtype="str") for role in ROLES if role not in rows})
     rows = respelled(rows, class_names(tallied(rows), options, notes))
+    found = shared_classes(*(rows[role] for role in ROLES), exact=options.exact_labels)
+    for model, own in shares.items():  # probability_of_default names no class, where they are 0 and 1
+        if len(own) == 1 and len(found) > 1 and class_codes(list(own), found)[0] == UNKNOWN:
+            shares[model] = {"": next(iter(own.values()))}
     named = [name for model in MODELS for name in shares[model] if name]
     classes = shared_classes(*(rows[role] for role in ROLES), named, exact=options.exact_labels)
     if singles := [name for model in MODELS for name in shares[model] if len(shares[model]) == 1]:
@@ -71,7 +77,7 @@ def compare_rows(
         raise InputError("--flag-rate needs both models' probabilities.", "Name their column with --column.")
 
     weight = None
-    if "weight" in rows:
+    if "weight" in rows and rows["label"].notna().any():
         weight = checked_weights(rows["weight"].astype(float).where(rows["label"].notna(), 0), "the compared rows")
     comparison = Comparison.by_row(
         classes,

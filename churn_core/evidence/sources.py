@@ -13,6 +13,7 @@ from churn_core.evidence.comparison import PROBABILITY
 from churn_core.tables.cells import as_text
 from churn_core.tables.conventions import Conventions
 from churn_core.tables.frames import learn_frame
+from churn_core.tables.labels import class_codes
 from churn_core.tables.reading import read_batches
 from churn_core.tables.roles import LabelOptions
 from churn_core.tables.schema import Schema, fold, match_columns, require_columns
@@ -68,13 +69,13 @@ class Source:
         others = [name for name in self.head if name not in (id, *self.extra.values())]
         shares = {} if role == "label" else {f"{role}:{_class_of(name)}": name for name in others if _class_of(name)}
         usual = match_columns(["label", "target"] if column is None else [column], others)
-        self.columns = dict(shares)
+        self.columns = shares
         if usual or len(others) == 1:
             chosen = next(iter(usual.values()), others[0])
             if role != "label" and self._holds_probabilities(chosen, expects_scores):
                 self.columns = {f"{role}:{_class_of(chosen)}": chosen}
             else:
-                self.columns[role] = chosen
+                self.columns = (shares if self._accompany(chosen, list(shares.values())) else {}) | {role: chosen}
         elif not shares or column != "prediction":
             flag = "--target" if role == "label" else "--column"
             raise InputError(
@@ -96,12 +97,23 @@ class Source:
         frame = self.data if isinstance(self.data, pd.DataFrame) else pd.DataFrame({"value": pd.Series(self.data)})
         return frame.reset_index(drop=True).rename(columns={v: k for k, v in match_columns(wanted, frame).items()})
 
+    def _accompany(self, predictions: str, columns: list[str]) -> bool:
+        """Whether columns that nobody named are surely the probabilities of the predicted classes."""
+        head = self.head[:HEAD_ROWS][as_text(self.head[predictions][:HEAD_ROWS]).notna()]
+        numbers = pd.DataFrame({name: _numbers(as_text(head[name])) for name in columns})
+        if not columns or not ((numbers >= 0) & (numbers <= 1)).all(axis=None):
+            return False
+        predicted, named = as_text(head[predictions]).unique(), [_class_of(name) for name in columns]
+        if len(columns) == 1:
+            return len(predicted) <= 2 and class_codes(named, predicted)[0] >= 0
+        return (class_codes(predicted, named) >= 0).all() and np.allclose(
+            numbers.sum(axis=1), 1, atol=0.01 * len(named)
+        )
+
     def _holds_probabilities(self, column: str, expected: bool) -> bool:
         """A few fractions may be classes, such as ratings, unless the column's name or a flag says otherwise."""
         cells = as_text(self.head[column][:HEAD_ROWS]).dropna()
-        values = pd.Series(cells.unique())
-        numbers = pd.to_numeric(values.str.replace(",", ".").str.rstrip("% "), errors="coerce")
-        numbers = numbers.where(~values.str.endswith("%"), numbers / 100).dropna()
+        numbers = _numbers(values := pd.Series(cells.unique())).dropna()
         if _class_of(column):
             return True
         if not (numbers % 1).any() or len(numbers) < len(values) - 3:  # a few words may mark a missing value
@@ -134,6 +146,12 @@ class Source:
         for table in read_batches(str(self.data), self.options, **how):
             self.notes.extend(note for note in table.notes if note not in self.notes)
             yield table.frame
+
+
+def _numbers(texts: pd.Series) -> pd.Series:
+    """Roughly, to tell what a column is. The table reader then reads it properly."""
+    numbers = pd.to_numeric(texts.str.replace(",", ".").str.rstrip("% "), errors="coerce")
+    return numbers.where(~texts.str.endswith("%"), numbers / 100)
 
 
 def _class_of(column: Any) -> str:

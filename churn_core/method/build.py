@@ -125,8 +125,10 @@ def build(
     if champion:
         operator.require(champion, dataset.features)
         frame = dataset.view(champion.takes_raw)
-        champion = policy.applied_to(champion.as_anchor(frame, dataset.classes[dataset.codes]), frame)
-        anchor = Opinion.of(champion, frame, data.classes)
+        champion = champion.as_anchor(frame, dataset.classes[dataset.codes])
+        kept = None if policy.departs_from(champion.cutoff) else champion.cutoff
+        champion = policy.applied_to(champion, frame)
+        anchor = Opinion(*champion.scores_and_probabilities_for(frame, data.classes), kept)
         calibrator.data = data = replace(data, boundary=champion.boundary_for(data.classes))
         if operator.tunes:
             tuner = Tuner(data, champion, anchor, calibrator, unseen=unseen, max_churn=recipe.max_churn)

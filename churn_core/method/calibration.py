@@ -26,21 +26,16 @@ FEWEST_ROWS = 50
 # Of scored rows outside the commonest class: those that it asks for, and that it makes do with if they are at hand.
 WANTED_ROWS, ENOUGH_ROWS = 500, 100
 BLEND_ROWS = 5_000
-RECENT_SHARE, RECENT_ROWS = 0.25, 1_000
+RECENT_SHARE, RECENT_ROWS, UNSEEN_ROWS = 0.25, 1_000, 200
 
 
 @dataclass(frozen=True, eq=False)
 class Opinion:
-    """An anchor's raw scores on the training rows, with its probabilities and cut-off if it has them."""
+    """An anchor's raw scores on the training rows, with any probabilities, and any cut-off that stays in force."""
 
     raw: np.ndarray
     probabilities: np.ndarray | None = None
     cutoff: Cutoff | None = None
-
-    @classmethod
-    def of(cls, champion: Classifier, frame: pd.DataFrame, classes: np.ndarray) -> "Opinion":
-        raw, probabilities = champion.scores_and_probabilities_for(frame, classes)
-        return cls(raw, probabilities, champion.cutoff)
 
     def on(self, rows: np.ndarray) -> "Opinion":
         return Opinion(self.raw[rows], None if self.probabilities is None else self.probabilities[rows], self.cutoff)
@@ -113,7 +108,7 @@ class Calibrator:
     def plain(self) -> Readout:
         """That of a fit to the labels."""
         link = None if self.own_scale else self.link(self._plain_scores, self._labels, self._held)
-        return self._readout(link, lambda: self._plain_scores)
+        return Readout(link, self._cutoff(link, lambda: self._plain_scores))
 
     def retargeted(self, operator: Operator, anchor: Opinion) -> Readout:
         """That of a fit to an operator's targets, which shrink its scores. It is anchored as the fit was."""
@@ -122,7 +117,8 @@ class Calibrator:
         if (own := anchor_there.probabilities) is not None:
             known = np.isclose(own.sum(axis=1, keepdims=True), 1) & ~np.isnan(anchor_there.raw).any(axis=1)[:, None]
             shares = np.where(known, operator.alpha * own + (1 - operator.alpha) * shares, shares)
-        return self._readout(self.link(scores, shares, self._held), lambda: scores, anchor.cutoff)
+        link = self.link(scores, shares, self._held)
+        return Readout(link, self._cutoff(link, lambda: scores, anchor.cutoff))
 
     def blend_link(
         self,
@@ -156,24 +152,17 @@ class Calibrator:
         link = self.blend_link(
             operator, champion.on(rows), lambda: plain.raw_scores(sample), rows, lambda: blend.raw_scores(sample)
         )
-        return self._readout(
-            link, lambda: operator.combine_scores(champion.raw[self._held], self._plain_scores), champion.cutoff, unseen
-        )
+        # The champion is too sure of rows that it trained on. Without others, the plain fit stands in for the blend.
+        if not self.policy.flag_rate or unseen is None or (fresh := unseen[self._held]).sum() < UNSEEN_ROWS:
+            return Readout(link, self._cutoff(self.plain.link, lambda: self._plain_scores, champion.cutoff))
+        scores = operator.combine_scores(champion.raw[self._held], self._plain_scores)[fresh]
+        near = champion.cutoff or self.plain.cutoff
+        return Readout(link, self.policy.cutoff(Readout(link).probabilities(scores), self.data.classes, near))
 
-    def _readout(
-        self,
-        link: Link | None,
-        cross_fitted: Callable[[], np.ndarray],
-        near: Cutoff | None = None,
-        unseen: np.ndarray | None = None,
-    ) -> Readout:
-        """A flag rate is met on the rows that are most like those to come."""
-        probabilities = np.empty((0, 2))
-        if self.policy.flag_rate:
-            rows = np.arange(len(self._held))
-            if unseen is not None and unseen[self._held].sum() >= RECENT_ROWS:
-                rows = rows[unseen[self._held]]
-            elif self.data.times is not None:
-                rows = np.argsort(self.data.times[self._held])[-max(RECENT_ROWS, int(RECENT_SHARE * len(rows))) :]
-            probabilities = Readout(link).probabilities(cross_fitted()[rows])
-        return Readout(link, self.policy.cutoff(probabilities, self.data.classes, near))
+    def _cutoff(self, link: Link | None, scores: Callable[[], np.ndarray], near: Cutoff | None = None) -> Cutoff | None:
+        """A flag rate is met on cross-fitted scores: those of the newest rows, where they have times."""
+        probabilities = Readout(link).probabilities(scores()) if self.policy.flag_rate else np.empty((0, 2))
+        if self.policy.flag_rate and self.data.times is not None:
+            newest = max(RECENT_ROWS, int(RECENT_SHARE * len(probabilities)))
+            probabilities = probabilities[np.argsort(self.data.times[self._held])[-newest:]]
+        return self.policy.cutoff(probabilities, self.data.classes, near)

@@ -125,13 +125,21 @@ def with_cutoff(model: Classifier, options: PolicyOptions, sample: pd.DataFrame 
             f"{listed(model.classes) or 'unknown'}{'' if model.has_probabilities else ', with none'}.",
             "Leave out --flag-rate and --positive. A cut-off on a margin is set with --threshold.",
         )
-    positive = choose_positive(model.classes, (), options.positive or model.classes[-1])[0]
+    if options.flag_rate is not None and sample is None:
+        raise InputError(
+            "--flag-rate needs rows to find its threshold on.", "Pass rows that it did not train on with --data."
+        )
+    own = model.readout.cutoff.positive if model.readout.cutoff else None
+    if options.flag_rate is not None and sample is not None:
+        positive = choose_positive(model.classes, model.probabilities(sample).sum(axis=0), options.positive or own)[0]
+    else:
+        positive = choose_positive(model.classes, (), options.positive or (model.classes[-1] if own is None else own))[
+            0
+        ]
     if not cuts:
         return model, positive
     threshold = options.threshold
-    if options.flag_rate is not None:
-        if sample is None:
-            raise InputError("--flag-rate needs rows to find its threshold on.", "Pass recent rows with --data.")
+    if options.flag_rate is not None and sample is not None:
         flagged = model.probabilities(sample)[:, class_codes([positive], model.classes)[0]]
         threshold = threshold_for(flagged, options.flag_rate)
     if threshold is None or not 0 < threshold < 1:

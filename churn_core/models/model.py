@@ -118,7 +118,7 @@ class Classifier(ABC):
 
     def boundary_for(self, classes: np.ndarray) -> float:
         """The raw score of the second of two `classes` at which its prediction changes."""
-        boundary = self.readout.boundary(self.classes)
+        boundary = self.readout.boundary(self.classes) if len(classes) == 2 else 0.0
         return -boundary if boundary and class_codes(classes, self.classes)[-1] == 0 else boundary
 
     @property

@@ -23,7 +23,7 @@ def label_scores(codes: np.ndarray, n_classes: int) -> np.ndarray:
 
 def widen(outputs: np.ndarray) -> np.ndarray:
     """Give a single two-class output its mirror column."""
-    outputs = np.asarray(outputs, dtype=float).reshape(len(outputs), -1)
+    outputs = np.column_stack([np.asarray(outputs, dtype=float)])
     return np.dot(outputs, _MIRROR) if outputs.shape[1] == 1 else outputs
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from churn_core.config import GateOptions, TrainSettings
 from churn_core.errors import InputError, listed
-from churn_core.evidence.alarms import all_alarms, one_class_alarm
+from churn_core.evidence.alarms import all_alarms, missed_rate, one_class_alarm
 from churn_core.evidence.comparison import FEATURE, NEGLIGIBLE_UNLABELLED, Comparison, shared_classes
 from churn_core.evidence.guardrails import check_limits, check_pinned, check_segments
 from churn_core.evidence.significance import share_interval
@@ -22,10 +22,11 @@ def margin_for(comparison: Comparison, settings: TrainSettings) -> float:
     return settings.margin if "margin" in settings.model_fields_set else usual
 
 
-def launch_alarms(inputs: RunInputs, model: Classifier) -> list[str]:
+def launch_alarms(inputs: RunInputs, model: Classifier, against_plain: Comparison) -> list[str]:
     """With no champion there is no change to measure, but a model may be of no use by itself."""
     frame = (inputs.evaluation if len(inputs.evaluation) else inputs.train).frame
-    return one_class_alarm(pd.unique(model.predict(frame)), len(frame))
+    changed = [f"{inputs.ruling.change}."] if inputs.ruling.change else []
+    return [*changed, *one_class_alarm(pd.unique(model.predict(frame)), len(frame)), *missed_rate(against_plain)]
 
 
 def _all_classes(inputs: RunInputs, comparison: Comparison, settings: TrainSettings) -> tuple[str, ...]:

@@ -24,8 +24,11 @@ def _chosen(settings: TrainSettings, ignored: set[str]) -> list[dict[str, Any]]:
     Reading flags may be inherited in place of typed, and what they did shows in the fingerprints.
     """
     # Defaults are left out, so that a release with a new setting keeps the old keys.
+    by_cost = (settings.metric or ("cost" if settings.threshold or settings.flag_rate else None)) == "cost"
+    given = by_cost and "margin" in settings.model_fields_set - ignored  # cost has another default
     return [
         settings.model_dump(exclude={*_INCIDENTAL, *ignored, "holdout", *reading}, exclude_defaults=True)
+        | ({"margin": settings.margin} if given else {})
         for reading in (ReadOptions.model_fields, ())
     ]
 

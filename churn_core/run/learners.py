@@ -47,19 +47,29 @@ def choose_learner(settings: TrainSettings, champion: Champion | None, dataset: 
     card = champion.card
     if named and settings.learner != card.learner:
         change = f"The champion's learner is {card.learner or 'your own'}; this candidate's is {settings.learner}."
-        return replace(_as_set(settings), notes=(change,))
+        return replace(_as_set(settings), notes=(change, *_about_scale(settings, champion)))
     try:
         learner = _inherited(settings, champion) if card.learner else _cloned(settings, champion, dataset)
         if not named and not _suits(settings, learner.estimator):
             raise _NotInheritable(f"this run's operator, or its chains, cannot train {learner.name}")
     except _NotInheritable as why:
         note = f"The learner is {settings.learner}, not the champion's: {why}. Choose one with --learner."
-        return replace(_as_set(settings), notes=(note,))
+        return replace(_as_set(settings), notes=(note, *_about_scale(settings, champion)))
     new = [name for name in dataset.features if name not in champion.model.columns]
     if new and learner.pickled and isinstance(learner.estimator, Pipeline):
         note = f"If the steps of your Pipeline choose their columns, it does not learn from the new {listed(new)}."
         return replace(learner, notes=(*learner.notes, note))
     return learner
+
+
+def _about_scale(settings: TrainSettings, champion: Champion) -> list[str]:
+    cutoff = champion.model.cutoff
+    if not cutoff or cutoff.rate or settings.threshold or settings.flag_rate:
+        return []
+    return [
+        f"The cut-off of {cutoff.threshold:g} is inherited, but another learner's probabilities may be on another "
+        "scale, as they are if one has class weights. Check the flag rate, or set --flag-rate."
+    ]
 
 
 def _as_set(settings: TrainSettings) -> Learner:
@@ -100,11 +110,16 @@ def _cloned(settings: TrainSettings, champion: Champion, dataset: Dataset) -> Le
         if any(isinstance(part, FrozenEstimator) for part in parts):
             raise TypeError("a FrozenEstimator learns nothing")
         blank = clone(model.estimator)
+        # The rows on which its owner stopped it early are not to be had.
+        rounds = getattr(model.estimator, "best_iteration_", None) or 0
+        if stopped := 0 < rounds < (blank.get_params().get("n_estimators") or 0):
+            blank.set_params(n_estimators=rounds)
         TrainingSet.encode(dataset, blank, settings.seed).fit(settings.seed)
         pickled = pickle_portably(blank)[0]
     except Exception as error:
         raise _NotInheritable(f"a clone of its {kind} cannot be fitted ({_told(error)})") from error
-    notes = (f"The learner is a clone of the adopted {kind}.", *_changes({}, hyper_parameters(param)))
+    short = f", with the {rounds} rounds at which it stopped early" if stopped else ""
+    notes = (f"The learner is a clone of the adopted {kind}{short}.", *_changes({}, hyper_parameters(param)))
     return Learner(f"your {kind}", param, with_parameters(clone(blank), hyper_parameters(param)), pickled, notes)
 
 

@@ -33,6 +33,7 @@ class _Scored:
             metric=ruling.policy.metric_name,
             positive=None if positive is None else self.classes[class_codes([positive], self.classes)[0]],
             threshold=candidate.cutoff.threshold if candidate.cutoff else None,
+            flag_rate=ruling.policy.flag_rate,
         )
 
     def compared(self, old: Classifier, new: Classifier) -> Comparison:

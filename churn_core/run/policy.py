@@ -1,7 +1,7 @@
 """A run's cut-off and metric: the champion's, unless the run sets them."""
 
+import re
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -10,17 +10,18 @@ from churn_core.errors import listed
 from churn_core.method.policy import Policy
 from churn_core.models.champion import Champion
 from churn_core.models.decision import Cutoff
-from churn_core.models.foreign import Foreign
 from churn_core.models.model import Classifier
 from churn_core.models.storage import Card
 from churn_core.run.stored_scores import StoredScores
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.labels import class_codes
 
+_HAS_THRESHOLD = re.compile("threshold (?!0 )")  # in the record of an adoption
+
 
 @dataclass(frozen=True, eq=False)
 class Ruling:
-    """The policy in force, and the champion under it. `change` tells of a cut-off other than the champion's."""
+    """The policy in force, and the champion under it. `change` warns of a cut-off other than the champion's."""
 
     policy: Policy
     served: Classifier | None = None  # the champion as it is
@@ -44,40 +45,47 @@ def on_card(card: Card, model: Classifier, positive: object, metric: str | None)
     return card.model_copy(update=cut | {"positive": None if positive is None else str(positive), "metric": metric})
 
 
-def rule(settings: TrainSettings, champion: Champion | None, anchor: Classifier | None, train: Dataset) -> Ruling:
+def rule(
+    settings: TrainSettings, champion: Champion | None, anchor: Classifier | None, train: Dataset, evaluation: Dataset
+) -> Ruling:
     card, classes = champion.card if champion else Card(), train.present_classes
     known = anchor.as_anchor(train.frame, train.classes[train.codes]) if anchor else None
-    previous = known.cutoff if known else None
-    previous = Cutoff(card.positive, card.threshold, card.flag_rate) if card.threshold else previous
+    found = [Cutoff(card.positive, card.threshold, card.flag_rate)] if card.threshold else []
+    found += [model.cutoff for model in (known, champion.model if champion else None) if model and model.cutoff]
+    previous = found[0] if found else None
     remembered = card.positive if len(classes) == 2 and class_codes([card.positive], classes)[0] >= 0 else None
-    asked = Policy(
-        settings.positive or remembered, settings.threshold, settings.flag_rate, settings.metric or card.metric
-    )
+    positive, metric = settings.positive or remembered, settings.metric or card.metric
     ours = previous and class_codes([previous.positive], classes)[0] >= 0
-    policy, notes = asked.settled(train, previous if ours else None)
+    policy, notes = Policy(positive, settings.threshold, settings.flag_rate, metric).settled(
+        train, previous if ours else None
+    )
 
-    ruling = partial(Ruling, positive=policy.positive if policy.cuts or asked.positive else None)
-
-    on_margin = isinstance(known, Foreign) and not known.has_probabilities and known.threshold
-    if known and on_margin and len(classes) == 2 and not policy.cuts:
-        flagged = class_codes(known.predict(train.frame), [policy.positive]) == 0
+    # One that is on a margin, or was in a model that no longer loads.
+    other = not previous and bool(getattr(known, "threshold", None) or _HAS_THRESHOLD.search(card.conversion or ""))
+    decides = not isinstance(known, StoredScores) or known.has_predictions
+    change, rival = None, anchor
+    if other and not policy.cuts and known and decides and len(classes) == 2:
+        flagged = class_codes(known.predict(train.frame[known.covers(train.frame)]), [policy.positive]) == 0
         policy = replace(policy, flag_rate=float(np.clip(round(flagged.mean(), 4), 1e-4, 1 - 1e-4)))
         notes.append(
             f"The champion's cut-off is not on a probability, so the candidate flags the same share of rows, "
             f"{policy.flag_rate:.2%}. --threshold or --flag-rate sets another."
         )
-        return Ruling(policy, anchor, anchor, notes=tuple(notes), positive=policy.positive)
-    if champion:
-        notes += _changes(card, previous, policy)
-    if isinstance(anchor, StoredScores) and not anchor.has_predictions and policy.can_move(anchor):
-        anchor = known = anchor.at(previous) if previous else policy.applied_to(anchor, train.frame)
-        previous = anchor.cutoff
-    if not known or not policy.departs_from(previous):
-        return ruling(policy, anchor, anchor, notes=tuple(notes))
-    change = (
-        f"The cut-off changes, from {_told(policy, previous)} to {_told(policy, policy)}. That is a change of policy"
-    )
-    return ruling(policy, anchor, policy.applied_to(known, train.frame), change, tuple(notes))
+    elif other and not policy.cuts:
+        change = "The champion's cut-off cannot be carried over; set one with --threshold or --flag-rate. Losing it"
+    elif known and not decides and not previous and policy.can_move(known):
+        anchor = rival = policy.applied_to(known, train.frame)  # nothing shows that it had another
+    elif champion or known:
+        if known and not decides and previous and known.has_probabilities:
+            anchor = rival = known = known.at(previous)
+        notes += _changes(card, bool(previous or other), policy) if champion else []
+        if other or policy.departs_from(previous):
+            before = "one on the champion's margin" if other else _told(policy, previous)
+            change = f"The cut-off changes, from {before} to {_told(policy, policy)}. That"
+            # The champion flags the share on the rows where it is judged. Nothing that is shipped depends on it.
+            rival = policy.applied_to(known, (evaluation if len(evaluation) else train).frame) if known else None
+    passed_on = policy.positive if policy.cuts or positive else None
+    return Ruling(policy, anchor, rival, change and f"{change} is a change of policy", tuple(notes), passed_on)
 
 
 def _told(policy: Policy, cut: Policy | Cutoff | None) -> str:
@@ -88,8 +96,8 @@ def _told(policy: Policy, cut: Policy | Cutoff | None) -> str:
     return f"{own.threshold:g}" if own and own.threshold else "the likeliest class"
 
 
-def _changes(card: Card, previous: Cutoff | None, policy: Policy) -> list[str]:
-    before, notes = card.metric or ("cost" if previous else "accuracy"), []
+def _changes(card: Card, had_cutoff: bool, policy: Policy) -> list[str]:
+    before, notes = card.metric or ("cost" if had_cutoff else "accuracy"), []
     if before != policy.metric_name:
         notes.append(f"--metric changed from {before} to {policy.metric_name}.")
     if card.positive and policy.positive is not None and class_codes([card.positive], [policy.positive])[0] < 0:

@@ -60,7 +60,7 @@ def prepare(settings: TrainSettings, champion: Champion | None) -> RunInputs:
     pinned = read_pinned(settings, [dataset, evaluation], needed) if settings.must_not_flip else None
     _check_evaluation(settings, dataset, evaluation, anchor, pinned)
     _check_guardrails(settings, dataset, evaluation, classes)
-    ruling = rule(settings, champion, anchor, train)
+    ruling = rule(settings, champion, anchor, train, evaluation)
     notes += ruling.notes
     notes += about_rare_classes(dataset, evaluation, settings)
     notes += about_anchor(settings, anchor, memory, dataset.frame)
@@ -121,7 +121,8 @@ def _anchor(settings: TrainSettings, champion: Champion | None, dataset: Dataset
     if settings.anchor_scores:
         if not settings.id:
             raise InputError("--anchor-scores matches rows by id.", "Name the id column of both files with --id.")
-        return read_stored_scores(settings.anchor_scores, settings.id, dataset, settings)
+        positive = settings.positive or (champion.card.positive if champion else None)
+        return read_stored_scores(settings.anchor_scores, settings.id, dataset, settings, positive)
     if champion is None:
         return None
     if settings.needs_champion_to_run:

@@ -41,6 +41,7 @@ class StoredScores(Classifier):
     shares: np.ndarray | None  # if the scores are probabilities
     has_predictions: bool
     observed: Cutoff | None  # the cut-off that those show
+    threshold: float | None  # the same, on a probability or a margin
     readout: Readout = AS_THEY_ARE
 
     @property
@@ -98,8 +99,13 @@ def _read(source: str, id_column: str, options: ReadOptions) -> Table:
     return table
 
 
-def read_stored_scores(source: str, id_column: str, dataset: Dataset, options: LabelOptions) -> StoredScores:
-    """Scores between 0 and 1 are probabilities; any others are margins."""
+def read_stored_scores(
+    source: str, id_column: str, dataset: Dataset, options: LabelOptions, positive: str | None = None
+) -> StoredScores:
+    """Scores between 0 and 1 are probabilities; any others are margins.
+
+    A single one that names no class is of the class that the predictions show, or else of `positive`, or the last.
+    """
     marks = list(dataset.conventions.na)
     try:
         table = _read(source, id_column, options.model_copy(update={"na": marks, "names": []}))
@@ -124,6 +130,10 @@ def read_stored_scores(source: str, id_column: str, dataset: Dataset, options: L
             "Spell the predictions as the labels are spelled.",
         )
 
+    if len(columns) == 1 and class_codes([_PREFIX.sub("", columns[0])], classes)[0] < 0:
+        means = frame[columns[0]].groupby(class_codes(frame["prediction"], classes)).mean() if predicted else ()
+        first = means[0] > means[1] if len(means) == 2 else class_codes([positive], classes)[0] == 0
+        classes = classes[::-1] if first else classes
     output = _output(frame[columns].to_numpy(), table.name) if columns else "labels"
     model = Foreign(_Replay(columns), dict.fromkeys(frame), classes, output, imposed=not predicted)
     known, labels = frame.iloc[rows[rows >= 0]], np.asarray(dataset.labels[rows >= 0])
@@ -135,7 +145,9 @@ def read_stored_scores(source: str, id_column: str, dataset: Dataset, options: L
         )
     conversion = model.conversion + (f' (for class "{classes[1]}")' if len(columns) == 1 else "")
     ids, shares = pd.Index(frame[id_column]), model.probabilities(frame) if model.has_probabilities else None
-    return StoredScores(id_column, ids, model.scores(frame), classes, conversion, shares, bool(predicted), model.cutoff)
+    return StoredScores(
+        id_column, ids, model.scores(frame), classes, conversion, shares, bool(predicted), model.cutoff, model.threshold
+    )
 
 
 def _output(scores: np.ndarray, file: str) -> Output:

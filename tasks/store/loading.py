@@ -34,6 +34,11 @@ def read_folder(folder: Path, hints: Hints) -> tuple[Classifier, Card]:
     return model, load_card(data)
 
 
+def read_learner(folder: Path) -> bytes | None:
+    stored = folder / "data" / DATA_FOLDER / LEARNER_FILE
+    return stored.read_bytes() if stored.exists() else None
+
+
 def load_version(registry: Registry, number: int | None = None, *, required: bool = True) -> Champion:
     """A version, by default the champion. Unless `required`, one that cannot run comes back as Unavailable."""
     version = registry.version(number)
@@ -50,8 +55,7 @@ def load_version(registry: Registry, number: int | None = None, *, required: boo
                 raise DechurnError(f"Cannot load {what}: {type(error).__name__}: {error}", WAYS_FORWARD) from error
             data = folder / "data" / DATA_FOLDER
             model, card = Unavailable(), load_card(data) if (data / "card.json").exists() else Card()
-        stored = folder / "data" / DATA_FOLDER / LEARNER_FILE
-        learner = stored.read_bytes() if stored.exists() else None
+        learner = read_learner(folder)
     if card.learner and card.param is None:
         card = _with_logged_learner(registry, version, card)
     return Champion(registry.name, int(version.version), model, card, _memory(registry, version), learner)

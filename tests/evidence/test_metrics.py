@@ -100,6 +100,25 @@ def test_a_model_that_flags_fewer_and_is_no_better_seldom_passes(name, case, mon
     assert SIMULATION["pass_rate"](pair, rows, group, 200) <= 0.08  # 5%, and two standard errors
 
 
+@pytest.mark.parametrize(("classes", "labels"), [("01", [0] * 90), ("012", [0] * 60 + [2] * 30)])
+def test_balanced_accuracy_is_not_won_by_dropping_a_class_that_has_no_labels(classes, labels):
+    old = [1] * 20 + labels[20:]
+    pair = Comparison.by_row(classes, old, labels, labels, standard=Standard(metric="balanced-accuracy"))
+    assert decide(pair.test()).decision == "held"
+
+
+def test_a_probability_rounded_to_zero_does_not_blind_the_test_of_log_loss():
+    pair = two_models(metric="log-loss")
+    pair.new_probabilities[np.flatnonzero(pair.label == 0)[0]] = [1, 0]
+    assert pair.test().p_better < 0.001
+
+
+def test_a_fall_in_weighted_recall_is_warned_of():
+    old, new, label = np.repeat([[1, 1, 1], [1, 0, 1], [0, 0, 0]], [95, 5, 100], axis=0).T
+    pair = Comparison.by_row("01", old, new, label, weight=np.repeat([1.0, 19, 1], [95, 5, 100]))
+    assert 'Recall of "1" falls from 100% to 50%' in decide(pair.test(), comparison=pair).reason
+
+
 def test_weights_can_turn_the_verdict():
     old, new, label = np.repeat([[0, 1, 1], [1, 0, 1]], [60, 30], axis=0).T
     plain, weighted = (

@@ -63,6 +63,19 @@ def test_the_files_of_predict_keep_their_own_predictions_unless_a_threshold_is_g
     assert (other["flag_rate"], other["auc"]) == pytest.approx(((1 - NEW >= 0.7).mean(), roc_auc_score(BAD, NEW)))
 
 
+def test_a_column_that_names_no_class_is_left_alone_unless_it_is_asked_for():
+    old, new = (pd.DataFrame({"prediction": (p > 0.2) * 1, "probability_of_loss": p}) for p in (OLD, NEW))
+    assert compare(old, new, BAD).metrics == compare(old["prediction"], new["prediction"], BAD).metrics
+    in_percent = new.assign(probability_1=100 * NEW).drop(columns="probability_of_loss")
+    assert compare(old, in_percent, BAD).metrics["auc"] is None
+    assert compare(old, new, BAD, column="probability_of_loss").metrics["auc"] == pytest.approx(roc_auc_score(BAD, NEW))
+
+
+def test_a_flag_rate_that_ties_do_not_allow_is_warned_of():
+    tied = np.where(NEW > 0.1, 0.6, 0.05)
+    assert "not the 5.00% asked for" in compare(tied, tied, flag_rate=0.05).reason
+
+
 def test_weights_come_from_the_labels():
     labels = pd.DataFrame({"label": TRUTH, "amount": np.arange(800.0)})
     figures = compare(OLD, NEW, labels, weight="amount", metric="log_loss").metrics

@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from support import history, load, train
 
+from churn_core import StableClassifier
 from churn_core.config import AdoptSettings, CompareSettings, PredictSettings, ReviewSettings
 from churn_core.flows.manage import adopt
 from churn_core.flows.review import review
@@ -64,6 +65,11 @@ def test_a_bare_retrain_keeps_the_cutoff_and_serves_the_probabilities_that_it_wa
     assert (served.predict(TEST) == said["prediction"]).all()
     assert train("new.csv", eval="test.csv", threshold=0.15, weight="amount").decision == "skipped"
     assert history()[1].metric == "cost"
+    TEST.drop(columns=["label", "amount"]).to_csv("bare.csv", index=False)
+    assert compare_versions(CompareSettings(old="1", new="2", model="m", data="bare.csv"))[0].metrics["auc"] is None
+
+    nothing_to_judge_on = train("new.csv", threshold=0.2, promote="always")
+    assert (nothing_to_judge_on.version, nothing_to_judge_on.metrics["eval_rows"]) == (3, 0)
 
 
 def test_a_new_cutoff_is_a_change_of_policy_whose_flips_are_shown_apart():
@@ -86,3 +92,15 @@ def test_labels_for_the_diffs_settle_cost():
     before, now = OWN.predict_proba(TEST[COLUMNS])[:, 1] >= 0.15, load().model.predict(TEST)
     change = ((before * 1 - now) * (TEST["label"] - 0.15) * TEST["amount"] / TEST["amount"].mean())[before != now]
     assert f"weighted cost changes by {change.mean():+.3f} a labelled diff" in outcome.reason
+
+
+def test_adopting_a_model_of_ours_keeps_its_learner_cutoff_and_metric():
+    learner = LogisticRegression(class_weight="balanced")
+    ours = StableClassifier(learner, chains=0, threshold=0.6, metric="auc").fit(OLD.filter(like="x"), OLD["label"])
+    joblib.dump(ours, "ours.joblib")
+    adopt(AdoptSettings(source="ours.joblib", model="first", weight="amount"))
+    adopt(AdoptSettings(source="models:/first/1", model="copy"))
+    outcome = train("new.csv", model="copy", operator="none", promote="always")
+    copy = load(model="copy")
+    assert (outcome.metric, copy.model.cutoff.threshold, copy.card.weight) == ("auc", 0.6, "amount")
+    assert copy.model.head.estimator.class_weight == "balanced"

@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
+from lightgbm import LGBMClassifier
 from samples import risks
+from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss
@@ -11,9 +13,13 @@ from sklearn.tree import DecisionTreeRegressor
 
 from churn_core import StableClassifier
 from churn_core.errors import InputError
+from churn_core.method.build import build
 from churn_core.method.operators import Operator
+from churn_core.method.policy import Policy
+from churn_core.method.recipe import Recipe
 from churn_core.models.decision import Readout
 from churn_core.models.scores import widen
+from churn_core.tables.dataset import Dataset
 
 (X, y, _), (TEST, LABELS, RISK) = risks(4000, 0), risks(6000, 1)
 TINY = {"chains": 2, "steps": 3}
@@ -51,11 +57,6 @@ def test_a_learner_that_memorizes_is_calibrated_on_rows_that_it_has_not_seen():
 
 
 def test_copies_of_a_row_stay_out_of_its_calibration_when_they_are_a_group():
-    from churn_core.method.build import build
-    from churn_core.method.policy import Policy
-    from churn_core.method.recipe import Recipe
-    from churn_core.tables.dataset import Dataset
-
     rows, schema = np.repeat(np.arange(1000), 4), dict.fromkeys(X, "number")
     frame = X.iloc[rows].assign(shop=rows).reset_index(drop=True)
     dataset = Dataset(frame, np.arange(2), y[rows], schema, schema, group="shop")
@@ -80,10 +81,28 @@ def test_a_forests_votes_on_the_cutoff_are_flagged():
     assert (model.predict(TEST) == (votes >= 2)).all()
 
 
-@pytest.mark.parametrize(("learner", "operator"), [(Ridge(), "rcp"), (RandomForestClassifier(60), "carry")], ids=str)
+@pytest.mark.parametrize(
+    ("learner", "operator"),
+    [(Ridge(), "rcp"), (RandomForestClassifier(25, max_features=1, min_samples_leaf=2), "carry")],
+    ids=str,
+)
 def test_a_flag_rate_holds_on_new_rows(learner, operator):
     for model in two_versions(learner, operator, flag_rate=0.2):
         assert model.predict(TEST).mean() == pytest.approx(0.2, abs=0.025)
+
+
+def test_a_new_flag_rate_is_not_set_on_rows_that_the_champion_knows_by_heart():
+    learner = LGBMClassifier(n_estimators=60, learning_rate=0.3, n_jobs=1, verbose=-1)
+    model = StableClassifier(learner, operator="carry", flag_rate=0.1, anchor=clone(learner).fit(X, y)).fit(X, y)
+    assert model.predict(TEST).mean() == pytest.approx(0.1, abs=0.02)
+    assert model.predict(TEST[:0]).shape == (0,)
+
+
+def test_a_champions_cutoff_does_not_reach_a_version_with_three_classes():
+    first = StableClassifier(LogisticRegression(), chains=0, threshold=0.15).fit(X[:2000], y[:2000])
+    three = np.where(X["x3"] > 1.5, 2, y)
+    assert first.model_.boundary_for(np.arange(3)) == 0
+    assert StableClassifier(LogisticRegression(), anchor=first).fit(X, three).cutoff_ is None
 
 
 def test_the_positive_class_may_sort_first():

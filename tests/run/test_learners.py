@@ -2,7 +2,7 @@
 
 import joblib
 import pytest
-from lightgbm import LGBMClassifier
+from lightgbm import LGBMClassifier, early_stopping
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
@@ -61,6 +61,14 @@ def test_an_adopted_estimators_clone_trains_all_its_successors(home):
     assert notes[0] == "The learner is a clone of the adopted LGBMClassifier."
     retrain(operator="none", param=["num_leaves=4"])
     assert (type(fitted()), fitted().n_estimators, fitted().num_leaves) == (LGBMClassifier, 7, 4)
+
+
+def test_the_clone_of_a_booster_that_stopped_early_stops_there(home):
+    stopping = {"eval_set": [(X[300:500], y[300:500])], "callbacks": [early_stopping(3, verbose=False)]}
+    own = LGBMClassifier(n_estimators=400, learning_rate=0.5, n_jobs=1, verbose=-1).fit(X[:300], y[:300], **stopping)
+    adopted(own)
+    assert "stopped early" in retrain(operator="none").notes[0]
+    assert fitted().n_estimators == own.best_iteration_ < 400
 
 
 @pytest.mark.parametrize(

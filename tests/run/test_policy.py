@@ -14,6 +14,7 @@ from churn_core.method.policy import Policy
 from churn_core.models.adoption import Hints, with_cutoff, wrap
 from churn_core.models.champion import Champion
 from churn_core.models.storage import Card
+from churn_core.run.identity import run_keys
 from churn_core.run.policy import on_card
 from churn_core.run.preparation import prepare
 from churn_core.run.settings import with_inherited_roles
@@ -28,7 +29,9 @@ OWN = LogisticRegression().fit(X, NAMED)
 def adopted(estimator=OWN, **options):
     hints = Hints(threshold=options.get("threshold"))
     model, positive = with_cutoff(wrap(estimator, hints), PolicyOptions(**options), X)
-    return Champion("m", 1, model, on_card(Card(), model, positive, options.get("metric")), None)
+    return Champion(
+        "m", 1, model, on_card(Card(conversion=model.conversion), model, positive, options.get("metric")), None
+    )
 
 
 @pytest.fixture
@@ -59,7 +62,7 @@ def test_a_model_with_margins_alone_says_that_it_has_no_probabilities():
         ({"threshold": 0.15, "positive": "fraud"}, {}, Policy("fraud", 0.15)),
         ({"threshold": 0.85}, {}, Policy("ok", 0.85)),
         ({"threshold": 0.85}, {"positive": "FRAUD"}, Policy("fraud", 0.15)),
-        ({"flag_rate": 0.2, "positive": "fraud", "metric": "auc"}, {}, Policy("fraud", None, 0.2, "auc")),
+        ({"flag_rate": 0.2, "metric": "auc"}, {}, Policy("fraud", None, 0.2, "auc")),
         ({}, {"threshold": 0.5}, Policy("fraud", 0.5)),
     ],
 )
@@ -87,6 +90,36 @@ def test_stored_probabilities_take_the_runs_cutoff(prepared, tmp_path):
     inputs = prepared(anchor_scores=str(tmp_path / "s.csv"), threshold=0.15)
     assert ((inputs.anchor.predict(TABLE) == "fraud") == (shares >= 0.15)).all()
     assert inputs.ruling.change is None
+
+
+@pytest.mark.parametrize(("beside", "flags"), [(["prediction"], {}), ([], {"positive": "fraud", "threshold": 0.15})])
+def test_an_unnamed_stored_probability_is_turned_the_right_way(prepared, tmp_path, beside, flags):
+    shares = OWN.predict_proba(X)[:, 0]
+    stored = pd.DataFrame(
+        {"id": TABLE["id"], "probability": shares, "prediction": np.where(shares >= 0.15, "fraud", "ok")}
+    )
+    stored[["id", "probability", *beside]].to_csv(tmp_path / "s.csv", index=False)
+    inputs = prepared(anchor_scores=str(tmp_path / "s.csv"), **flags)
+    assert inputs.anchor.sorted_probabilities(TABLE)["fraud"].to_numpy() == pytest.approx(shares)
+    assert inputs.ruling.policy == Policy("fraud", 0.15)
+
+
+def test_a_cutoff_is_not_lost_in_silence_when_the_champion_cannot_run(prepared, tmp_path):
+    svm = LinearSVC().fit(X, NAMED)
+    champion, afresh = adopted(svm, threshold=0.6), {"relaunch": True, "promote": "always"}
+    assert "cannot be carried over" in prepared(champion, TABLE.drop(columns="x7"), **afresh).ruling.change
+    moved = prepared(adopted(threshold=0.85), TABLE.drop(columns="x7"), threshold=0.7, **afresh)
+    assert "from 0.85 to 0.7" in moved.ruling.change
+    said = champion.model.predict(X)
+    stored = pd.DataFrame({"id": TABLE["id"], "margin": svm.decision_function(X), "prediction": said})
+    stored.to_csv(tmp_path / "s.csv", index=False)
+    rate = prepared(anchor_scores=str(tmp_path / "s.csv")).ruling.policy.flag_rate
+    assert rate == pytest.approx((said == "fraud").mean(), abs=0.02)
+
+
+def test_a_margin_that_is_given_makes_another_run_under_cost(prepared):
+    settings, inputs = TrainSettings(data="t.csv", model="m", threshold=0.15), prepared()
+    assert not set(run_keys(settings, inputs)) & set(run_keys(settings.updated(margin=0.005), inputs))
 
 
 def test_a_third_class_ends_the_cutoff_and_that_is_said(prepared):
