@@ -162,7 +162,7 @@ class BalancedAccuracy(OfDecisions):
         return np.divide(1, shares * np.count_nonzero(shares), out=np.zeros(len(shares)), where=shares > 0)
 
     def can_test(self, truth: Truth) -> bool:
-        return np.count_nonzero(truth.class_shares) > 1
+        return bool(np.count_nonzero(truth.class_shares) > 1)
 
     def changes(self, old: Said, new: Said, truth: Truth) -> Gains:
         """A single row of a class that has none would be all of its recall."""

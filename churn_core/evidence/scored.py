@@ -48,9 +48,9 @@ def compare_rows(
     rows = rows.assign(**{role: pd.Series(None, dtype="str") for role in ROLES if role not in rows})
     rows = respelled(rows, class_names(tallied(rows), options, notes))
     found = shared_classes(*(rows[role] for role in ROLES), exact=options.exact_labels)
-    for model, own in shares.items():  # probability_of_default names no class, where they are 0 and 1
-        if len(own) == 1 and len(found) > 1 and class_codes(list(own), found)[0] == UNKNOWN:
-            shares[model] = {"": next(iter(own.values()))}
+    for model, columns in shares.items():  # probability_of_default names no class, where they are 0 and 1
+        if len(columns) == 1 and len(found) > 1 and class_codes(list(columns), found)[0] == UNKNOWN:
+            shares[model] = {"": next(iter(columns.values()))}
     named = [name for model in MODELS for name in shares[model] if name]
     classes = shared_classes(*(rows[role] for role in ROLES), named, exact=options.exact_labels)
     if singles := [name for model in MODELS for name in shares[model] if len(shares[model]) == 1]:

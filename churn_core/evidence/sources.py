@@ -106,7 +106,7 @@ class Source:
         predicted, named = as_text(head[predictions]).unique(), [_class_of(name) for name in columns]
         if len(columns) == 1:
             return len(predicted) <= 2 and class_codes(named, predicted)[0] >= 0
-        return (class_codes(predicted, named) >= 0).all() and np.allclose(
+        return bool((class_codes(predicted, named) >= 0).all()) and np.allclose(
             numbers.sum(axis=1), 1, atol=0.01 * len(named)
         )
 

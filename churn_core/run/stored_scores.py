@@ -131,7 +131,7 @@ def read_stored_scores(
         )
 
     if len(columns) == 1 and class_codes([_PREFIX.sub("", columns[0])], classes)[0] < 0:
-        means = frame[columns[0]].groupby(class_codes(frame["prediction"], classes)).mean() if predicted else ()
+        means = frame[columns[0]].groupby(class_codes(frame["prediction"], classes)).mean() if predicted else []
         first = means[0] > means[1] if len(means) == 2 else class_codes([positive], classes)[0] == 0
         classes = classes[::-1] if first else classes
     output = _output(frame[columns].to_numpy(), table.name) if columns else "labels"
