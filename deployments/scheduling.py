@@ -16,9 +16,10 @@ from churn_core.config import ScheduleSettings, TrainSettings, home
 from churn_core.errors import InputError
 from churn_core.flows.train import SCHEDULER_PID, retrain
 from churn_core.method.recipe import LAUNCH_CHAINS, learner_for
-from churn_core.run.settings import recipe_for
+from churn_core.run.settings import recipe_for, with_inherited_roles
 from churn_core.tables.roles import parse_duration
 from churn_core.tasks.store.connection import open_store
+from churn_core.tasks.store.registry import Registry
 
 POLL_SECONDS = 2
 
@@ -47,7 +48,8 @@ def check_settings(settings: TrainSettings) -> None:
     params = settings.hyper_parameters if "learner" in settings.model_fields_set else {}
     recipe_for(settings, learner_for(settings.learner, [settings.operator], params), launch=False)
     with open_store() as store:
-        store.find_experiment(settings.model)
+        if Registry(store, settings.model).champion_version() is None:
+            with_inherited_roles(settings, None)  # there is no target to inherit
 
 
 def serve(model: str, config: Path, schedule: Schedule) -> None:
