@@ -14,7 +14,7 @@ from scipy.special import expit, logit
 from churn_core.evidence.comparison import Comparison, Standard
 from churn_core.evidence.metrics import METRICS
 
-POPULATION = 200_000
+POPULATION = 100_000
 # The share of positives, the rows, the spread of the log of the weights, and the rows in a group.
 CASES = {
     "2% positives": (0.02, 3000, 0, 1),
@@ -53,7 +53,7 @@ class World:
             before, now, truth = pair.judged
             return pair.metric.sign * (pair.metric.measure(now, truth) - pair.metric.measure(before, truth)) + handicap
 
-        return self.comparison(old, (brentq(lead, 0, 30, xtol=1e-4), new_bias)) if lead(0) > 0 > lead(30) else None
+        return self.comparison(old, (brentq(lead, 0, 30, xtol=1e-3), new_bias)) if lead(0) > 0 > lead(30) else None
 
 
 def pass_rate(pair: Comparison, rows: int, group: int, runs: int, margin: float = 0.0) -> float:
@@ -86,7 +86,8 @@ def simulate(case: str, metric: str, runs: int) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    runs = int(sys.argv[1]) if len(sys.argv) > 1 else 2000
-    results = pd.DataFrame({key: simulate(key[1], key[0], runs) for key in product(METRICS, CASES)}).T
-    print(results.to_string(float_format="{:.1%}".format))
+    runs = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
+    for metric, case in product(METRICS, CASES):
+        rates = ", ".join(f"{name} {rate:.1%}" for name, rate in simulate(case, metric, runs).items())
+        print(f"{metric}, {case}: {rates}", flush=True)
     print(f"One standard error at 5% is {np.sqrt(0.05 * 0.95 / runs):.1%}.")
