@@ -22,5 +22,5 @@ def test_the_report_is_one_safe_page_that_fits_a_phone(home, client):
             assert page.title() == page.inner_text("h1") == "Promoted: m version 2 is the champion."
             assert trap in page.inner_text("body")
             assert page.evaluate("document.documentElement.scrollWidth") <= width
-            assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 4
+            assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 7
     assert all(url.startswith(("file:", "data:")) for url in requests)

@@ -32,6 +32,7 @@ def adopted(estimator, **settings):
     adopt(AdoptSettings(source="own.joblib", model="m", **settings))
 
 
+@pytest.mark.slow
 def test_a_bare_retrain_keeps_the_learner_and_every_change_is_said(home):
     retrain(500, learner="logistic", param=["C=0.5", "class_weight=balanced"])
     assert retrain(500).decision == "skipped"
@@ -64,7 +65,7 @@ def test_an_adopted_estimators_clone_trains_all_its_successors(home):
 
 
 def test_the_clone_of_a_booster_that_stopped_early_stops_there(home):
-    stopping = {"eval_set": [(X[300:500], y[300:500])], "callbacks": [early_stopping(3, verbose=False)]}
+    stopping = {"eval_X": X[300:500], "eval_y": y[300:500], "callbacks": [early_stopping(3, verbose=False)]}
     own = LGBMClassifier(n_estimators=400, learning_rate=0.5, n_jobs=1, verbose=-1).fit(X[:300], y[:300], **stopping)
     adopted(own)
     assert "stopped early" in retrain(operator="none").notes[0]

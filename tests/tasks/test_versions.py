@@ -10,5 +10,9 @@ def test_two_versions_on_a_table(home, months):
     rows = customers(400, seed=3)
     rows.to_csv("fresh.csv", index=False)
     result, report = compare_versions(CompareSettings(old="1", new="champion", model="m", data="fresh.csv"))
-    assert result.metrics == compare(load(1).model.predict(rows), load(2).model.predict(rows), rows["label"]).metrics
+    said = (
+        model.sorted_probabilities(rows).add_prefix("probability_").assign(prediction=model.predict(rows))
+        for model in (load(1).model, load(2).model)
+    )
+    assert result.metrics == compare(*said, rows["label"]).metrics
     assert report.is_relative_to(home / "artifacts")
