@@ -65,10 +65,13 @@ def test_an_adopted_estimators_clone_trains_all_its_successors(home):
 
 
 def test_the_clone_of_a_booster_that_stopped_early_stops_there(home):
-    stopping = {"eval_X": X[300:500], "eval_y": y[300:500], "callbacks": [early_stopping(3, verbose=False)]}
-    own = LGBMClassifier(n_estimators=400, learning_rate=0.5, n_jobs=1, verbose=-1).fit(X[:300], y[:300], **stopping)
+    codes = (y == "stay") * 1
+    stopping = {"eval_X": X[300:500], "eval_y": codes[300:500], "callbacks": [early_stopping(3, verbose=False)]}
+    own = LGBMClassifier(n_estimators=400, learning_rate=0.5, n_jobs=1, verbose=-1).fit(
+        X[:300], codes[:300], **stopping
+    )
     adopted(own)
-    assert "stopped early" in retrain(operator="none").notes[0]
+    assert "stopped early" in retrain(operator="none", label_map=["stay=1", "leave=0"]).notes[0]
     assert fitted().n_estimators == own.best_iteration_ < 400
 
 
