@@ -103,7 +103,7 @@ def _two_classes(found: tuple[str, ...], positive: str | None) -> tuple[str, ...
     if len(found) > 2:
         raise InputError(
             f"One column of probabilities fits two classes, and the inputs have {listed(found)}.",
-            "Merge spellings of one class with --label-map. For more classes, give a column probability_CLASS for each.",
+            "Merge spellings of one class with --label-map. For more classes, give each a column probability_CLASS.",
         )
     if len(found) < 2 and positive and class_codes([positive], found)[0] == UNKNOWN:
         found = (*found, positive)
