@@ -5,11 +5,12 @@ calibrated on the labels. Without a cut-off, calibration changes no prediction.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 from sklearn.base import is_classifier
 
 from churn_core.method.folds import Fit
@@ -20,12 +21,15 @@ from churn_core.models.decision import Cutoff, Readout
 from churn_core.models.link import Link, fit_link
 from churn_core.models.model import Classifier
 from churn_core.models.scores import to_probabilities
+from churn_core.tables.labels import class_codes
+from churn_core.tables.ranks import threshold_for
 
 FOLDS, FOLD_ROWS = 4, 10_000
 FEWEST_ROWS = 50
 # Of scored rows outside the commonest class: those that it asks for, and that it makes do with if they are at hand.
 WANTED_ROWS, ENOUGH_ROWS = 500, 100
 BLEND_ROWS = 5_000
+MOST_NUDGE = 0.15  # in log-odds
 RECENT_SHARE, RECENT_ROWS, UNSEEN_ROWS = 0.25, 1_000, 200
 
 
@@ -135,7 +139,15 @@ class Calibrator:
         if champion.probabilities is not None:
             own = np.where(np.isnan(champion.raw), np.nan, 2 * champion.probabilities - 1)
             shares = to_probabilities(operator.combine_scores(own, 2 * shares - 1))
-        return self.link(blend(), shares, rows)
+        link = self.link(scores := blend(), shares, rows)
+        if self.policy.threshold is None:
+            return link
+        # A few pieces only approximate the members' mean. At the cut-off, that error alone would flip rows.
+        column = class_codes([self.policy.positive], self.data.classes)[0]
+        if not 0 < (flagged := float(np.mean(shares[:, column] >= self.policy.threshold))) < 1:
+            return link
+        error = logit(self.policy.threshold) - logit(threshold_for(link.probabilities(scores)[:, column], flagged))
+        return replace(link, values=link.values + np.clip(error if column else -error, -MOST_NUDGE, MOST_NUDGE))
 
     def blended(
         self,

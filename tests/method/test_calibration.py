@@ -1,6 +1,7 @@
 """Probabilities and cut-offs of built models, on rows whose true risk is known."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
 from samples import risks
@@ -10,6 +11,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeRegressor
+from support import real_data
 
 from churn_core import StableClassifier
 from churn_core.errors import InputError
@@ -49,6 +51,20 @@ def test_without_a_cutoff_calibration_changes_no_prediction():
     model = two_versions(Ridge(), "rcp")[1].model_
     assert model.readout.link
     assert (model.predict(TEST) == model.read_out(Readout()).predict(TEST)).all()
+
+
+def test_a_blends_calibration_adds_no_churn_where_rows_crowd_at_the_cutoff():
+    table = (
+        pd.read_parquet(real_data("bank_marketing.parquet")).drop(columns="duration").sample(frac=1, random_state=203)
+    )
+    labels, rows = table.pop("label"), table[-8000:]
+    first = StableClassifier("ridge", chains=3, steps=4, threshold=0.15).fit(table[:6000], labels[:6000])
+    carried, plain = (
+        StableClassifier("ridge", operator=name, alpha=0.7, anchor=first).fit(table[:9000], labels[:9000])
+        for name in ("carry", "none")
+    )
+    churn = [(each.predict(rows) != first.predict(rows)).mean() for each in (carried, plain)]
+    assert churn[0] < 0.5 * churn[1]
 
 
 def test_a_learner_that_memorizes_is_calibrated_on_rows_that_it_has_not_seen():
