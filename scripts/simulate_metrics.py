@@ -1,6 +1,6 @@
 """How often each metric's test passes a model that is no better, and one that is.
 
-Usage: python scripts/simulate_metrics.py [RUNS]
+Usage: python scripts/simulate_metrics.py [RUNS [METRIC ...]]
 """
 
 import sys
@@ -87,7 +87,7 @@ def simulate(case: str, metric: str, runs: int) -> dict[str, float]:
 
 if __name__ == "__main__":
     runs = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
-    for metric, case in product(METRICS, CASES):
+    for metric, case in product(sys.argv[2:] or METRICS, CASES):
         rates = ", ".join(f"{name} {rate:.1%}" for name, rate in simulate(case, metric, runs).items())
         print(f"{metric}, {case}: {rates}", flush=True)
     print(f"One standard error at 5% is {np.sqrt(0.05 * 0.95 / runs):.1%}.")

@@ -240,7 +240,8 @@ class Auc(Metric):
     def changes(self, old: Said, new: Said, truth: Truth) -> Gains:
         """The change in area, spread over the rows so that their variance is that of DeLong's test."""
         judged, values = self._judged(truth), np.zeros(len(truth.label))
-        low, high = np.zeros((2, len(values)))
+        scale = truth.weight / max(1, len(judged))
+        low = high = 0.0
         for code in judged:
             member, share = truth.label == code, truth.class_shares[code]
             (below, above), (below_now, above_now) = (self._placements(said, truth, code) for said in (old, new))
@@ -248,9 +249,12 @@ class Auc(Metric):
             inside = (below_now - below - change * (1 - share)) / share
             outside = (above_now - above - change * share) / (1 - share)
             values += np.where(member, inside, outside)
-            low, high = np.minimum(low, np.minimum(inside, outside)), np.maximum(high, np.maximum(inside, outside))
-        scale = truth.weight / max(1, len(judged))
-        return Gains(scale * values, truth.count, -(scale * low).min(initial=0), (scale * high).max(initial=0))
+            for side, shifts in ((member, inside), (~member, outside)):
+                rare = 1 / (truth.count @ side + 1)  # as far as one more row on this side is likely to go
+                least, most = np.quantile(scale * shifts, [rare / 2, 1 - rare / 2])
+                low, high = min(low, least), max(high, most)
+        values = scale * values
+        return Gains(values, truth.count, -values.min(initial=low), values.max(initial=high))
 
 
 ACCURACY, LOG_LOSS = Accuracy(), LogLoss()
