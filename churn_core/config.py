@@ -127,6 +127,11 @@ class GateOptions(BaseModel):
     must_not_flip: Location | None = Field(default=None, description="A file of rows, or of ids, that must not flip.")
 
     @property
+    def given_margin(self) -> float | None:
+        """None leaves it to the metric."""
+        return self.margin if "margin" in self.model_fields_set else None
+
+    @property
     def guardrails(self) -> list[str]:
         """The flags of those that are set."""
         limits = (name for name in GateOptions.model_fields if name not in ("promote", "margin"))

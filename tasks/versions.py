@@ -10,13 +10,13 @@ from churn_core.config import CompareSettings
 from churn_core.errors import InputError
 from churn_core.evidence.comparison import Standard
 from churn_core.evidence.gate import Verdict
+from churn_core.evidence.metrics import metric_for
 from churn_core.evidence.predictions import compare_streams
 from churn_core.evidence.sources import LABELS, Source
 from churn_core.models.champion import Champion
 from churn_core.report.page import comparison_page
 from churn_core.run.prediction import read_for
 from churn_core.tables.cells import as_text
-from churn_core.tables.labels import class_codes
 from churn_core.tables.schema import match_columns, require_columns
 from churn_core.tasks.store.connection import open_store
 from churn_core.tasks.store.loading import load_version
@@ -54,10 +54,9 @@ def _usual(old: Champion, new: Champion, settings: CompareSettings, notes: list[
             "The versions have different cut-offs, so some flips are a change of policy. "
             "With --threshold, both take the same one, and only the models' flips remain."
         )
+    now = now.on(settings.positive) if now and settings.positive else now
     positive, threshold = (str(now.positive), now.threshold) if now else (new.card.positive, None)
-    if threshold and settings.positive and class_codes([settings.positive], [positive])[0] < 0:
-        threshold = 1 - threshold
-    return Standard(metric=new.card.metric or ("cost" if now else "accuracy"), positive=positive, threshold=threshold)
+    return Standard(metric=metric_for(new.card.metric, now), positive=positive, threshold=threshold)
 
 
 def _version(name: str) -> int | None:
@@ -99,11 +98,13 @@ def _predictions(old: Champion, new: Champion, settings: CompareSettings, notes:
             require_columns(table.frame, [(flag, roles.get("weight"))], table.name)
         frames = {"old": (old, before.frame), "new": (new, table.frame)}
         trained += int(np.any([v.memory.recall(frame)[0] for v, frame in frames.values() if v.memory], axis=0).sum())
-        predictions = {role: as_text(pd.Series(v.model.predict(frame))) for role, (v, frame) in frames.items()}
+        predictions = {}
         for role, (version, frame) in frames.items():
-            if version.model.has_probabilities:
-                shares = version.model.sorted_probabilities(frame).add_prefix(f"{role}:")
-                predictions |= {name: as_text(values) for name, values in shares.items()}
+            labels, shares = version.model.predict_with_probabilities(frame)
+            predictions[role] = as_text(pd.Series(labels))
+            if shares is not None:
+                columns = version.model.by_class(shares, frame.index).add_prefix(f"{role}:")
+                predictions |= {name: as_text(values) for name, values in columns.items()}
         yield pd.DataFrame(
             predictions | {role: as_text(table.frame[name]) for role, name in roles.items() if name in table.frame}
         )

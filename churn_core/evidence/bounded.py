@@ -52,7 +52,7 @@ class Gains:
         """Gaffke's test that the mean is above 0.
 
         It is the chance that the sum is not, when each row, and one more with the worst loss, gets an exponential
-        weight. For gains of ±1 that is the exact binomial test. A saddlepoint gives it within about a percent.
+        weight. For gains of ±1 that is the exact binomial test. A saddlepoint gives it to within a twentieth of itself.
         """
         values, count = np.append(self.values, -self.worst), np.append(self.count, 1)
         if self.values.max(initial=0) <= 0:

@@ -115,7 +115,7 @@ class Comparison:
         truth = Truth.of(rows.label, len(self.classes), rows.weight, **terms)
         return Said(rows.old, rows.old_probabilities), Said(rows.new, rows.new_probabilities), truth
 
-    @property
+    @cached_property
     def shifts(self) -> Shifts | None:
         """How the probabilities moved, if both models have them."""
         if self.old_probabilities is None or self.new_probabilities is None or not self.rows:

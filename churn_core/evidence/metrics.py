@@ -30,9 +30,6 @@ class Said:
     codes: np.ndarray
     probabilities: np.ndarray | None = None
 
-    def on(self, rows: np.ndarray) -> "Said":
-        return Said(self.codes[rows], None if self.probabilities is None else self.probabilities[rows])
-
 
 @dataclass(frozen=True, eq=False)
 class Truth:
@@ -265,6 +262,11 @@ METRICS: dict[str, Metric] = {
     "log-loss": LOG_LOSS,
     "auc": Auc(),
 }
+
+
+def metric_for(named: str | None, cuts: object) -> str:
+    """The metric that decides: the one that was named, or else cost if there is a cut-off."""
+    return named or ("cost" if cuts else "accuracy")
 
 
 def field_of(metric: str) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 from churn_core.config import PolicyOptions
 from churn_core.errors import InputError, listed
 from churn_core.evidence.comparison import ROLES, Comparison, Standard, shared_classes
-from churn_core.evidence.metrics import METRICS
+from churn_core.evidence.metrics import METRICS, metric_for
 from churn_core.evidence.spellings import class_names, respelled, tallied
 from churn_core.tables.labels import UNKNOWN, choose_positive, class_codes, label_key
 from churn_core.tables.ranks import threshold_for
@@ -24,7 +24,7 @@ def standard_for(
 ) -> Standard:
     """What the flags say, or else the `usual`. `counts` tell the rarer class."""
     cuts = policy.threshold is not None or policy.flag_rate is not None
-    metric = policy.metric or ("cost" if cuts else usual.metric)
+    metric = metric_for(policy.metric, cuts) if cuts or policy.metric else usual.metric
     if len(classes) == 2:
         positive, guessed = choose_positive(classes, counts, policy.positive or usual.positive)
         notes += guessed

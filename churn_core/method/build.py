@@ -129,13 +129,14 @@ def build(
         kept = None if policy.departs_from(champion.cutoff) else champion.cutoff
         champion = policy.applied_to(champion, frame)
         anchor = Opinion(*champion.scores_and_probabilities_for(frame, data.classes), kept)
-        calibrator.data = data = replace(data, boundary=champion.boundary_for(data.classes))
+        calibrator = calibrator.at(champion.boundary_for(data.classes))
         if operator.tunes:
-            tuner = Tuner(data, champion, anchor, calibrator, unseen=unseen, max_churn=recipe.max_churn)
+            tuner = Tuner(calibrator.data, champion, anchor, calibrator, unseen=unseen, max_churn=recipe.max_churn)
             choice = tuner.choose(steps.validate(tuner.fits, recipe.workers))
             operator = choice.operator
     elif policy.cuts:
-        calibrator.data = data = replace(data, boundary=calibrator.plain.boundary(data.classes))
+        calibrator = calibrator.at(calibrator.plain.boundary(data.classes))
+    data = calibrator.data
 
     if plain and recipe.policy:
         plain = replace(plain, readout=calibrator.plain)

@@ -5,6 +5,7 @@ calibrated on the labels. Without a cut-off, calibration changes no prediction.
 """
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -57,20 +58,27 @@ class Calibrator:
     def __init__(self, data: TrainingSet, policy: Policy, seed: int, run: Callable[[list[Fit]], list[np.ndarray]]):
         self.data, self.policy, self.seed, self.run = data, policy, seed, run
         self.own_scale = hasattr(data.learner, "predict_proba")
+        self._offered: list[np.ndarray] = []
         self._scored: dict[Operator, np.ndarray] = {}
+
+    def at(self, boundary: float) -> "Calibrator":
+        """With its fits so far, for operators that see the cut-off at this raw score."""
+        twin = copy(self)
+        twin.data = replace(self.data, boundary=boundary)
+        return twin
 
     def offer(self, folds: list[np.ndarray], scored: dict[Operator, np.ndarray]) -> None:
         """Fits that were made anyway save its own, unless a cut-off depends on them or they part a group."""
         counts = np.bincount(self.data.y[np.concatenate(folds)])
         if not self.policy.cuts and self.data.groups is None and counts.sum() - counts.max() >= ENOUGH_ROWS:
-            self._folds, self._scored = folds, scored
+            self._offered, self._scored = folds, scored
 
     @cached_property
     def _folds(self) -> list[np.ndarray]:
         """Each has its share of every class, or else whole groups, and leaves a row of every class to fit."""
         data, rows = self.data, len(self.data.y)
-        if rows < FEWEST_ROWS and not self.policy.cuts:
-            return []
+        if self._offered or (rows < FEWEST_ROWS and not self.policy.cuts):
+            return self._offered
         unit = np.empty(rows, np.intp)
         unit[data.canonical_order[np.argsort(data.y[data.canonical_order], kind="stable")]] = np.arange(rows)
         if data.groups is not None and data.groups.max() >= FOLDS * len(data.classes):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from churn_core.errors import InputError, listed
-from churn_core.evidence.metrics import METRICS, Metric
+from churn_core.evidence.metrics import METRICS, Metric, metric_for
 from churn_core.models.decision import Cutoff
 from churn_core.models.model import Classifier
 from churn_core.tables.dataset import Dataset
@@ -39,7 +39,7 @@ class Policy:
 
     @property
     def metric_name(self) -> str:
-        return self.metric or ("cost" if self.cuts else "accuracy")
+        return metric_for(self.metric, self.cuts)
 
     @property
     def judge(self) -> Metric:
@@ -65,9 +65,7 @@ class Policy:
 
     def in_own_terms(self, cutoff: Cutoff | None) -> Cutoff | None:
         """The same decision, as a cut-off on this policy's positive class."""
-        if cutoff is None or class_codes([cutoff.positive], [self.positive])[0] == 0:
-            return cutoff
-        return Cutoff(self.positive, round(1 - cutoff.threshold, 15), cutoff.rate and round(1 - cutoff.rate, 15))
+        return cutoff and cutoff.on(self.positive)
 
     def departs_from(self, previous: Cutoff | None) -> bool:
         if not self.cuts:

@@ -129,19 +129,15 @@ def with_cutoff(model: Classifier, options: PolicyOptions, sample: pd.DataFrame 
         raise InputError(
             "--flag-rate needs rows to find its threshold on.", "Pass rows that it did not train on with --data."
         )
-    own = model.readout.cutoff.positive if model.readout.cutoff else None
+    named, threshold = options.positive or (model.readout.cutoff and model.readout.cutoff.positive), options.threshold
     if options.flag_rate is not None and sample is not None:
-        positive = choose_positive(model.classes, model.probabilities(sample).sum(axis=0), options.positive or own)[0]
+        shares = model.probabilities(sample)
+        positive = choose_positive(model.classes, shares.sum(axis=0), named)[0]
+        threshold = threshold_for(shares[:, class_codes([positive], model.classes)[0]], options.flag_rate)
     else:
-        positive = choose_positive(model.classes, (), options.positive or (model.classes[-1] if own is None else own))[
-            0
-        ]
+        positive = choose_positive(model.classes, (), model.classes[-1] if named is None else named)[0]
     if not cuts:
         return model, positive
-    threshold = options.threshold
-    if options.flag_rate is not None and sample is not None:
-        flagged = model.probabilities(sample)[:, class_codes([positive], model.classes)[0]]
-        threshold = threshold_for(flagged, options.flag_rate)
     if threshold is None or not 0 < threshold < 1:
         raise InputError(f"--threshold {threshold:g} is not a probability.", "Give a value between 0 and 1.")
     return model.at(Cutoff(positive, threshold, options.flag_rate)), positive

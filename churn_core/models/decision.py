@@ -24,6 +24,12 @@ class Cutoff:
     def column(self, classes: Iterable[Any]) -> int:
         return int(class_codes([self.positive], classes)[0])
 
+    def on(self, positive: Any) -> "Cutoff":
+        """The same decision, as a cut-off on either class."""
+        if self.column([positive]) == 0:
+            return self
+        return Cutoff(positive, round(1 - self.threshold, 15), self.rate and round(1 - self.rate, 15))
+
     def scores(self, probabilities: np.ndarray, classes: Iterable[Any]) -> np.ndarray:
         column = self.column(classes)
         return widen(centred(probabilities[:, column], self.threshold) * (1 if column else -1))

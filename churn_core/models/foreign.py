@@ -75,15 +75,15 @@ class Foreign(Classifier):
 
     def probabilities(self, frame: pd.DataFrame) -> np.ndarray:
         """The estimator's own. A single column is the last class's."""
+        return self._in_batches(lambda rows: _both_classes(self._raw(self._input(rows))), frame)
 
-        def own(rows: pd.DataFrame) -> np.ndarray:
-            shares = self._raw(self._input(rows))
-            return np.column_stack([1 - shares, shares]) if shares.shape[1] == 1 else shares
+    def _raw_and_probabilities(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        def both(rows: pd.DataFrame) -> np.ndarray:
+            raw = self._raw(X := self._input(rows))
+            return np.hstack([self._scores_from(X, raw), _both_classes(raw)])
 
-        return self._in_batches(own, frame)
-
-    def _probabilities(self, frame: pd.DataFrame, raw: np.ndarray) -> np.ndarray:
-        return self.probabilities(frame)
+        columns = self._in_batches(both, frame)
+        return columns[:, : len(self.classes)], columns[:, -len(self.classes) :]
 
     @property
     def cutoff(self) -> Cutoff | None:
@@ -123,14 +123,17 @@ class Foreign(Classifier):
         codes = class_codes(labels, self.classes)
         if self.output == "margins" and (known := codes >= 0).any():
             shares = np.eye(len(self.classes))[codes[known]]
-            anchor = replace(anchor, sharpness=fit_sharpness(anchor._centred(X)[known], shares))
+            anchor = replace(anchor, sharpness=fit_sharpness(anchor._centred(self._raw(X))[known], shares))
         return anchor
 
     def _scores(self, frame: pd.DataFrame) -> np.ndarray:
         X = self._input(frame)
         if self.output == "labels":
             return label_scores(self._predicted(X), len(self.classes))
-        scores = self._centred(X)
+        return self._scores_from(X, self._raw(X))
+
+    def _scores_from(self, X: Any, raw: np.ndarray) -> np.ndarray:
+        scores = self._centred(raw)
         if self.output == "margins":
             scores = from_margins(scores, self.sharpness)
         if self.imposed or self.output == "scores":
@@ -163,9 +166,8 @@ class Foreign(Classifier):
         method = {"probabilities": "predict_proba", "margins": "decision_function"}.get(self.output, "predict")
         return self._call(method if hasattr(self.estimator, method) else "predict", X).astype(float).reshape(len(X), -1)
 
-    def _centred(self, X: Any) -> np.ndarray:
+    def _centred(self, raw: np.ndarray) -> np.ndarray:
         """Its output with the decision boundary at 0. A value on an imposed threshold is positive."""
-        raw = self._raw(X)
         if self.threshold is None:
             return widen(2 * raw - 1 if self.output == "probabilities" else raw)
         if self.output == "probabilities":
@@ -192,6 +194,10 @@ class Foreign(Classifier):
         # Its owner most likely typed the shortest number that fits.
         middles = (round(float(below + above) / 2, digits) for digits in range(1, 18))
         return next((middle for middle in middles if below < middle <= above and middle != 1), None)
+
+
+def _both_classes(shares: np.ndarray) -> np.ndarray:
+    return np.column_stack([1 - shares, shares]) if shares.shape[1] == 1 else shares
 
 
 def _respelled(values: pd.Series, known: tuple[Any, ...]) -> pd.Series:

@@ -80,13 +80,16 @@ class Classifier(ABC):
         return self.readout.probabilities(self.raw_scores(frame))
 
     def sorted_probabilities(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """As users get them: a column for each class, in sorted order."""
-        if not self.has_probabilities:
+        return self.by_class(self.probabilities(frame) if self.has_probabilities else None, frame.index)
+
+    def by_class(self, probabilities: np.ndarray | None, index: pd.Index) -> pd.DataFrame:
+        """Its probabilities as users get them: a column for each class, in sorted order."""
+        if probabilities is None:
             raise InputError(
                 "This model gives no probabilities: it was adopted with labels or margins alone.",
                 "Retrain it with dechurn train, whose versions all give them.",
             )
-        return pd.DataFrame(self.probabilities(frame), frame.index, self.classes).sort_index(axis=1)
+        return pd.DataFrame(probabilities, index, self.classes).sort_index(axis=1)
 
     def scores_for(self, frame: pd.DataFrame, classes: Iterable[Any]) -> np.ndarray:
         """Raw scores for another model's classes, matched by name: NaN for a class unknown to this one."""
@@ -96,21 +99,21 @@ class Classifier(ABC):
         """In one pass. The probabilities are None if it has none."""
         if not self.has_probabilities:
             return self.predict(frame), None
-        raw = self.raw_scores(frame)
-        shares, cutoff = self._probabilities(frame, raw), self.readout.cutoff
+        (raw, shares), cutoff = self._raw_and_probabilities(frame), self.readout.cutoff
         return self.classes[top_class(cutoff.scores(shares, self.classes) if cutoff else raw)], shares
 
     def scores_and_probabilities_for(
         self, frame: pd.DataFrame, classes: Iterable[Any]
     ) -> tuple[np.ndarray, np.ndarray | None]:
         """`scores_for`, and in the same pass any probabilities, which are 0 for an unknown class."""
-        raw = self.raw_scores(frame)
-        shares = self.matched(self._probabilities(frame, raw), classes, 0.0) if self.has_probabilities else None
-        return self.matched(raw, classes, np.nan), shares
+        if not self.has_probabilities:
+            return self.scores_for(frame, classes), None
+        raw, shares = self._raw_and_probabilities(frame)
+        return self.matched(raw, classes, np.nan), self.matched(shares, classes, 0.0)
 
-    def _probabilities(self, frame: pd.DataFrame, raw: np.ndarray) -> np.ndarray:
-        """When the raw scores are at hand."""
-        return self.readout.probabilities(raw)
+    def _raw_and_probabilities(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        raw = self.raw_scores(frame)
+        return raw, self.readout.probabilities(raw)
 
     def matched(self, columns: np.ndarray, classes: Iterable[Any], unknown: float) -> np.ndarray:
         """Columns for its own classes, as columns for these."""

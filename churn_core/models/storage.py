@@ -3,6 +3,7 @@
 import io
 import json
 import platform
+import re
 import sys
 from functools import cache
 from importlib import metadata
@@ -61,6 +62,11 @@ class Card(BaseModel):
     metric: str | None = None  # only if one was named
     conversion: str | None = None  # how an adopted model's output becomes a score
     kinds: Schema = {}  # of the feature, key and time columns
+
+    @property
+    def was_adopted_with_threshold(self) -> bool:
+        """On a probability or a margin. Format 1 records that in its `conversion` alone."""
+        return bool(re.search("threshold (?!0 )", self.conversion or ""))
 
 
 def check_format(found: int, what: str, newest: int = FORMAT) -> None:

@@ -4,15 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from churn_core.evidence.metrics import METRICS, field_of
 from churn_core.outcome import HistoryEntry, Outcome
 
 # A model's figures, by their names in a result: the heading and the format.
 FIGURES = {
-    "accuracy": ("accuracy", ".2%"),
-    "balanced_accuracy": ("balanced accuracy", ".2%"),
-    "cost": ("cost", ".4f"),
-    "log_loss": ("log loss", ".4f"),
-    "auc": ("AUC", ".4f"),
+    **{field_of(name): (metric.title, metric.spec) for name, metric in METRICS.items()},
     "recall": ("recall", ".1%"),
     "precision": ("precision", ".1%"),
     "flag_rate": ("flag rate", ".2%"),
@@ -52,7 +49,7 @@ def headline(outcome: Outcome) -> str:
 
 
 def deciding_figure(outcome: Outcome) -> str:
-    return (outcome.metric or "accuracy").replace("-", "_")
+    return field_of(outcome.metric or "accuracy")
 
 
 def side_by_side(outcome: Outcome) -> list[list[str]]:

@@ -52,6 +52,8 @@ def about_changes(champion: Champion, dataset: Dataset, settings: TrainSettings)
             )
     if revived := list(match_columns(card.dropped, dataset.features).values()):
         notes.append(f"{listed(revived)} was dropped from the champion, but this candidate learns from it.")
+    if lost := [name for name in champion.model.columns if not match_columns([name], dataset.features)]:
+        notes.append(f"The champion reads {listed(lost)}, but this candidate does not learn from it.")
     before, now = map(set, (map(str, champion.model.classes), map(str, dataset.present_classes)))
     if before and now - before:
         notes.append(f"New classes: {listed(sorted(now - before))}.")

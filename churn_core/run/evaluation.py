@@ -18,8 +18,7 @@ from churn_core.tables.labels import class_codes
 
 
 def margin_for(comparison: Comparison, settings: TrainSettings) -> float:
-    usual = comparison.metric.margin(comparison.standard.threshold or 0.5)
-    return settings.margin if "margin" in settings.model_fields_set else usual
+    return settings.given_margin or comparison.metric.margin(comparison.standard.threshold or 0.5)
 
 
 def launch_alarms(inputs: RunInputs, model: Classifier, against_plain: Comparison) -> list[str]:

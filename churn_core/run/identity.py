@@ -5,6 +5,7 @@ import json
 from typing import Any
 
 from churn_core.config import GateOptions, TrainSettings
+from churn_core.evidence.metrics import metric_for
 from churn_core.run.inputs import RunInputs
 from churn_core.tables.options import ReadOptions
 
@@ -24,8 +25,8 @@ def _chosen(settings: TrainSettings, ignored: set[str]) -> list[dict[str, Any]]:
     Reading flags may be inherited in place of typed, and what they did shows in the fingerprints.
     """
     # Defaults are left out, so that a release with a new setting keeps the old keys.
-    by_cost = (settings.metric or ("cost" if settings.threshold or settings.flag_rate else None)) == "cost"
-    given = by_cost and "margin" in settings.model_fields_set - ignored  # cost has another default
+    by_cost = metric_for(settings.metric, settings.threshold or settings.flag_rate) == "cost"
+    given = by_cost and settings.given_margin and "margin" not in ignored  # cost has another default
     return [
         settings.model_dump(exclude={*_INCIDENTAL, *ignored, "holdout", *reading}, exclude_defaults=True)
         | ({"margin": settings.margin} if given else {})

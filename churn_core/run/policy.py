@@ -1,12 +1,12 @@
 """A run's cut-off and metric: the champion's, unless the run sets them."""
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from churn_core.config import TrainSettings
 from churn_core.errors import listed
+from churn_core.evidence.metrics import metric_for
 from churn_core.method.policy import Policy
 from churn_core.models.champion import Champion
 from churn_core.models.decision import Cutoff
@@ -15,8 +15,6 @@ from churn_core.models.storage import Card
 from churn_core.run.stored_scores import StoredScores
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.labels import class_codes
-
-_HAS_THRESHOLD = re.compile("threshold (?!0 )")  # in the record of an adoption
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +59,7 @@ def rule(
     )
 
     # One that is on a margin, or was in a model that no longer loads.
-    other = not previous and bool(getattr(known, "threshold", None) or _HAS_THRESHOLD.search(card.conversion or ""))
+    other = not previous and bool(getattr(known, "threshold", None) or card.was_adopted_with_threshold)
     decides = not isinstance(known, StoredScores) or known.has_predictions
     change, rival = None, anchor
     if other and not policy.cuts and known and decides and len(classes) == 2:
@@ -97,7 +95,7 @@ def _told(policy: Policy, cut: Policy | Cutoff | None) -> str:
 
 
 def _changes(card: Card, had_cutoff: bool, policy: Policy) -> list[str]:
-    before, notes = card.metric or ("cost" if had_cutoff else "accuracy"), []
+    before, notes = metric_for(card.metric, had_cutoff), []
     if before != policy.metric_name:
         notes.append(f"--metric changed from {before} to {policy.metric_name}.")
     if card.positive and policy.positive is not None and class_codes([card.positive], [policy.positive])[0] < 0:

@@ -55,8 +55,9 @@ def predict_file(champion: Champion, settings: PredictSettings) -> tuple[int, li
         for table in read_for(model, settings.data, settings, ids[0] if ids else None):
             require_columns(table.frame, [("--id", settings.id)], table.name)
             notes.update(dict.fromkeys(f"Note: {note}" for note in table.notes))
-            shares = model.sorted_probabilities(table.frame).add_prefix(PROBABILITY) if settings.probabilities else {}
-            yield table.frame[ids].assign(prediction=model.predict(table.frame), **shares)
+            labels, shares = model.predict_with_probabilities(table.frame)
+            columns = model.by_class(shares, table.frame.index) if settings.probabilities else pd.DataFrame()
+            yield table.frame[ids].assign(prediction=labels, **columns.add_prefix(PROBABILITY))
             done += len(table.frame)
             progress().stage(f"Predicted {done:,} rows")
 

@@ -155,3 +155,9 @@ def test_either_flag_replaces_the_configs_cutoff_and_both_are_refused(tmp_path):
     )
     with pytest.raises(InputError, match="Both"):
         load_settings(PolicyOptions, flag_rate=0.1, threshold=0.2)
+
+
+def test_a_column_that_only_the_champion_reads_is_named(prepared):
+    note = f'The champion reads "{X.columns[0]}", but this candidate does not learn from it.'
+    assert note in prepared(adopted(), drop=[X.columns[0]]).notes
+    assert note not in prepared(adopted()).notes
