@@ -66,8 +66,8 @@ class StoredScores(Classifier):
         assert self.shares is not None
         return self._look_up(self.shares, frame)
 
-    def _probabilities(self, frame: pd.DataFrame, raw: np.ndarray) -> np.ndarray:
-        return self.probabilities(frame)
+    def _raw_and_probabilities(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        return self.raw_scores(frame), self.probabilities(frame)
 
     @property
     def cutoff(self) -> Cutoff | None:
