@@ -13,7 +13,10 @@ from churn_core.tables.options import Location, ReadOptions
 from churn_core.tables.roles import DataOptions, LabelOptions
 
 _MODEL_NAME = re.compile(r"[^\s/\\:@'\"%?#]([^/\\:@'\"%?#\x00-\x1f]{0,198}[^\s/\\:@'\"%?#])?")
-_LEARNERS = "ridge, forest, svm, linear-svm, stumps, boosting, logistic, or package.module:factory."
+_LEARNERS = (
+    "ridge, forest, svm, linear-svm, stumps, boosting, logistic, lightgbm, xgboost, catboost, "
+    "or package.module:factory."
+)
 MAX_CHAINS = 1_000
 MAX_STEPS = 1_000
 
@@ -166,7 +169,11 @@ class TrainSettings(PolicyOptions, MethodOptions, GateOptions, DataOptions):
         "[auto; at launch, or with --alpha or --epsilon, rcp for a regressor and diplopia for a classifier]",
     )
     chains: int | None = Field(default=None, ge=0, le=MAX_CHAINS, description="Chains to run. [40 at launch, then 0]")
-    steps: Steps = Field(default=30, description='Steps in each chain; "auto" stops a chain once it is stationary.')
+    steps: Steps | None = Field(
+        default=None,
+        description='Steps in each chain; "auto" stops a chain once it is stationary, and gives trees lighter fits. '
+        "[30 for ridge and svm, else auto]",
+    )
     ship: Literal["consensus", "first"] = Field(
         default="consensus", description="Launch on the mean of all chains, or on the first as in the paper."
     )
@@ -217,18 +224,20 @@ class PredictSettings(ReadOptions):
 
 class AdoptSettings(PolicyOptions, ReadOptions):
     source: Location = Field(
-        description="An MLflow model's URI or folder, or a joblib or skops file. Loading runs its code."
+        description="An MLflow model's URI or folder, or a pickle, skops or booster's file. Loading runs its code."
     )
     model: ModelName = Field(description="The name to register it under.")
     columns: Names = Field(default=[], description="Its columns in order, with commas, if it was fitted on an array.")
-    classes: Names = Field(default=[], description="Its classes, negative first, if it does not name them.")
+    classes: Names = Field(
+        default=[], description="Names for its classes, in its own order: for 0 and 1, negative first."
+    )
     threshold: float | None = Field(
         default=None, description="The cut-off that you apply to its probability or margin."
     )
     positive: str | None = Field(default=None, description="The flagged class. [with --threshold, its last class]")
     weight: str | None = Field(default=None, description="The column of row weights for its retrains.")
     data: Location | None = Field(
-        default=None, description="Sample rows, to check that it runs and to store references."
+        default=None, description="Sample rows, on which dechurn's predictions must be the model's own."
     )
 
 

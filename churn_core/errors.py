@@ -31,3 +31,9 @@ def listed(values: Iterable[object], most: int = 8) -> str:
 def without_secrets(text: str) -> str:
     """Mask the password and the query of each URL in `text`."""
     return re.sub(r"(://[^\s?]*)\?\S+", r"\1?***", re.sub(r"(://[^\s/:@]*):[^\s/]*@", r"\1:***@", text))
+
+
+def told(error: Exception) -> str:
+    """Any error's cause, briefly and on one line, to go into a sentence."""
+    text = error.cause if isinstance(error, DechurnError) else f"{type(error).__name__}: {error}"
+    return " ".join(text.partition("Stack trace:")[0].split())[:300].rstrip(".")

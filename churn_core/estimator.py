@@ -17,15 +17,17 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from churn_core.errors import InputError, listed
 from churn_core.method.build import build
-from churn_core.method.chain import Length
-from churn_core.method.operators import Operator
 from churn_core.method.perturbation import Perturbation
 from churn_core.method.policy import Policy
-from churn_core.method.recipe import Recipe, chain_numbers, learner_for
+from churn_core.method.recipe import Recipe, chain_numbers, learner_for, length_for, operator_for
+from churn_core.models.adoption import Hints, names_of, wrap
 from churn_core.models.decision import Cutoff
-from churn_core.models.fitting import require_weights
+from churn_core.models.families import is_own
+from churn_core.models.fitting import LearnerFailed, require_weights
 from churn_core.models.foreign import Foreign, output_of
 from churn_core.models.heads import estimators_of
+from churn_core.models.intake import Intake
+from churn_core.models.libraries import library_of
 from churn_core.models.model import Classifier, inherited
 from churn_core.models.storage import MODEL_FORMAT, check_format
 from churn_core.tables.arguments import as_dataset, column_names, with_features
@@ -44,10 +46,11 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     estimator : estimator or str, default=None
-        A regressor, a classifier that takes sample weights, or a preset's name. None is `Ridge()`.
+        A regressor, a classifier, a Pipeline or a preset's name. None is `Ridge()`. A classifier, a Pipeline or
+        a booster gets X as it is, if it can take that. Any other gets standardized numbers and indicators.
     operator : {"rcp", "diplopia", "distill", "carry", "auto", "none"}, default=None
-        None is "rcp" for a regressor and "diplopia" for a classifier. "auto" chooses an operator
-        and its strength on training rows that the anchor has not seen.
+        None is "rcp" for a regressor and "diplopia" for a classifier, or "auto" for one that Diplopia cannot
+        train. "auto" chooses an operator and its strength on training rows that the anchor has not seen.
     alpha : float in [0, 1], default=None
         The pull toward the anchor. None is 0.5, or 0.6 for carry.
     epsilon : float, default=None
@@ -71,8 +74,9 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         For "auto": the rows are oldest first, so validate on the last ones and back off under drift.
     chains : int, default=None
         Chains to run when there is no anchor. None is 40; 0 is a plain fit.
-    steps : int or "auto", default=30
-        Steps in each chain; "auto" stops a chain once it is stationary.
+    steps : int or "auto", default=None
+        Steps in each chain; "auto" stops a chain once it is stationary, and gives trees lighter fits.
+        None is 30 for `Ridge` and an RBF `SVR`, and else "auto".
     ship : {"consensus", "first"}, default="consensus"
         Anchor A* on the mean of all chains, or on the first one as in the paper.
     keep_rows : float in (0, 1], default=0.8
@@ -130,7 +134,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         max_churn: float | None = None,
         time_ordered: bool = False,
         chains: int | None = None,
-        steps: int | str = 30,
+        steps: int | str | None = None,
         ship: str = "consensus",
         keep_rows: float = 0.8,
         drop_features: int | tuple[int, int] | None = None,
@@ -173,9 +177,13 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         previous = anchor.readout.cutoff if anchor and len(dataset.classes) == 2 else None
         positive = previous.positive if previous and self.positive is None else self.positive
         policy = Policy(positive, self.threshold, self.flag_rate, self.metric).settled(dataset, previous)[0]
-        recipe = replace(recipe, policy=policy)
+        inherits = self.threshold is None and self.flag_rate is None
+        recipe = replace(recipe, policy=policy, own_cutoff_wins=inherits and not recipe.operator.anchors)
         unseen = seen.unseen(dataset.frame) if seen and (recipe.operator.tunes or policy.flag_rate) else None
-        candidate = build(dataset.in_time_order() if self.time_ordered else dataset, recipe, anchor, unseen=unseen)
+        try:
+            candidate = build(dataset.in_time_order() if self.time_ordered else dataset, recipe, anchor, unseen=unseen)
+        except LearnerFailed as failure:
+            raise failure.original from None
 
         rows = RowFilter.of(dataset.frame, dataset.features, dataset.conventions)
         self.rows_ = rows.including(seen) if seen and candidate.keeps_champion else rows
@@ -217,24 +225,26 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
 
     def _recipe(self) -> Recipe:
         learner, state = self.unfitted_learner(), self.random_state
-        operator = Operator.for_learner(learner, self.operator, self.alpha, self.epsilon)
+        operator = operator_for(learner, self.operator, self.alpha, self.epsilon)
         if self.ship not in ("consensus", "first"):
             raise InputError(f"ship is {self.ship!r}.", 'Use "consensus" or "first".')
-        chains, steps = 0 if self.chains is None else self.chains, 1 if self.steps == "auto" else self.steps
+        chains, steps = 0 if self.chains is None else self.chains, 1 if self.steps in ("auto", None) else self.steps
         for name, value, least in (("chains", chains, 0), ("steps", steps, 1)):
             if not isinstance(value, Integral) or value < least:
                 raise InputError(f"{name} is {value!r}.", f"Use a whole number, at least {least}.")
         launch = self.anchor is None and operator.anchors
+        numbers = chain_numbers(self.chains if launch else 0, operator, launch, learner)
         return Recipe(
             learner,
             operator,
             seed=int(state if isinstance(state, Integral) else check_random_state(state).randint(2**31)),
-            chains=chain_numbers(self.chains if launch else 0, operator, launch),
-            length=Length.of(self.steps),
+            chains=numbers,
+            length=length_for(learner, self.steps, len(numbers) * (self.ship == "consensus")),
             perturbation=Perturbation(self.keep_rows, self.drop_features),
             first_only=self.ship == "first",
             max_churn=self.max_churn,
             workers=effective_n_jobs(self.n_jobs),
+            habits=None if isinstance(self.estimator, str) and not is_own(self.estimator) else Intake(),
         )
 
     def _table(self, X: Any, *, reset: bool) -> pd.DataFrame:
@@ -282,14 +292,13 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
                 "The anchor is not fitted; cloning, as in a grid search, forgets a fit.",
                 "Pass anchor=FrozenEstimator(fitted_model).",
             ) from error
-        by_name = hasattr(previous, "feature_names_in_") and hasattr(self, "feature_names_in_")
-        if by_name:
-            columns = list(previous.feature_names_in_)
-        else:
+        columns, width = names_of(previous)
+        by_name = bool(columns) and hasattr(self, "feature_names_in_")
+        if not by_name:
             columns = column_names(frame.columns if self.anchor_columns is None else self.anchor_columns, frame)
-            if len(columns) != getattr(previous, "n_features_in_", len(columns)):
+            if width and len(columns) != width:
                 raise InputError(
-                    f"The anchor reads {previous.n_features_in_} columns by position, not {len(columns)}.",
+                    f"The anchor reads {width} columns by position, not {len(columns)}.",
                     "Say which with anchor_columns, or fit both versions on DataFrames.",
                 )
         if isinstance(previous, StableClassifier):
@@ -297,6 +306,9 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
                 return previous.model_, previous.rows_
             names = dict(zip(previous._columns(), columns, strict=True))
             return previous.model_.renamed(names), previous.rows_.renamed(names)
+        if by_name and library_of(previous).is_booster and output_of(previous) != "scores":
+            named = () if hasattr(previous, "classes_") else tuple(map(str, classes))
+            return wrap(previous, Hints(tuple(frame), named, sample=frame)), None
         known, kinds = np.asarray(getattr(previous, "classes_", classes)), dict.fromkeys(columns)
         return Foreign(previous, kinds, known, output_of(previous), not by_name, conventions=Conventions()), None
 

@@ -20,6 +20,8 @@ DEFAULTS = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
     "PYTHONWARNINGS": "ignore:resource_tracker",  # for the helper that tidies up after killed workers
+    # OpenMP's threads would spin while they wait, which makes a fit many times slower on a busy machine.
+    "OMP_WAIT_POLICY": "PASSIVE",
     # A project in the current directory is not the model's environment.
     "MLFLOW_UV_AUTO_DETECT": "false",
     # Ride out a blip, but report an outage in seconds and not in minutes.

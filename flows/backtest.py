@@ -7,9 +7,11 @@ from prefect import flow
 from churn_core.config import BacktestSettings
 from churn_core.flows.parallel import run_all
 from churn_core.method.recipe import learner_for
-from churn_core.models.fitting import single_threaded
+from churn_core.models.families import is_own
+from churn_core.models.learners import single_threaded
 from churn_core.outcome import finite
 from churn_core.progress import progress
+from churn_core.run.learners import asked_for
 from churn_core.studies.backtest import Lineage, cut_versions, operators_to_replay, summarize
 from churn_core.tables.loading import read_dataset
 from churn_core.tables.selection import choose_features
@@ -21,7 +23,8 @@ def backtest(settings: BacktestSettings) -> dict[str, Any]:
     learner = learner_for(settings.learner, settings.operators, settings.hyper_parameters)
     operators = operators_to_replay(learner, settings)
     progress().stage("Reading the data")
-    dataset = choose_features(read_dataset(settings), settings)
+    dataset = read_dataset(settings, given=() if is_own(settings.learner) else None)
+    dataset = choose_features(dataset, settings, asked_for(settings, dataset.schema))
     versions = cut_versions(dataset, single_threaded(learner), settings)
 
     progress().stage(f"Replaying {len(versions)} versions", len(versions) + len(operators) * (len(versions) - 1))

@@ -23,8 +23,9 @@ def adopt(settings: AdoptSettings) -> Outcome:
     """Make an existing model the champion, with the predictions that it gives today."""
     with open_store() as store:
         registry = Registry(store, settings.model)
-        model, card, sample, learner = load_source(store, settings)
-        notes = ["Its training rows are unknown, so evaluate its successor on fresh rows with --eval."]
+        source = load_source(store, settings)
+        model, card, sample = source.model, source.card, source.sample
+        notes = [*source.notes, "Its training rows are unknown, so evaluate its successor on fresh rows with --eval."]
         if card.conversion:
             notes.insert(0, f"As an anchor: {card.conversion}.")
         if cutoff := model.cutoff:
@@ -40,10 +41,10 @@ def adopt(settings: AdoptSettings) -> Outcome:
         elif not model.has_probabilities:
             notes.append("It gives no probabilities. Its successors will.")
         if sample is None:
-            notes.append("With --data, adopt would check that it runs and store reference predictions.")
+            notes.append("With --data, adopt would check dechurn's predictions against the model's own.")
         with start_run(store, settings.model, "adopt", anchor_conversion=card.conversion) as run:
             run.log(params=settings.model_dump(exclude_none=True))
-            log_model(run, model, card, None, sample, learner)
+            log_model(run, model, card, None, sample, source.learner)
             outcome = Outcome(
                 model=settings.model,
                 decision="adopted",

@@ -45,12 +45,13 @@ class TaskSteps(Steps):
     ) -> Iterator[ChainResult]:
         length = recipe.length
         progress().stage(f"{len(plans)} chains of {length}", len(plans) * length.most)
-        job = {"operator": recipe.chain_operator, "length": length, "start": start, "rehearse": rehearse}
+        job = {"operator": recipe.chain_operator, "length": length, "start": start}
         with self._runner(data, recipe) as (runner, solver):
             waiting = deque(
                 runner.submit(
                     training.train_chain,
-                    {"number": number, "solver": solver, "draws": draws, "finished": self.cache.get(number), **job},
+                    {"number": number, "solver": solver, "draws": draws, "finished": self.cache.get(number), **job}
+                    | {"rehearse": rehearse and length.rehearses(number - 1)},
                 )
                 for number, draws in enumerate(plans, start=1)
             )

@@ -1,6 +1,7 @@
 """The main flow: launch if there is no champion, else iterate."""
 
 import os
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -23,7 +24,7 @@ from churn_core.progress import progress
 from churn_core.run.evaluation import lacks_labels, launch_alarms, margin_for
 from churn_core.run.identity import candidate_keys, digest, run_keys
 from churn_core.run.inputs import RunInputs
-from churn_core.run.settings import recipe_for, with_inherited_roles
+from churn_core.run.settings import about_chains, recipe_for, with_inherited_roles
 from churn_core.settings_file import load_settings
 from churn_core.tasks.cache import ChainCache
 from churn_core.tasks.evaluation import check_guardrails, evaluate_churn, sample_diffs
@@ -72,8 +73,10 @@ def _attempt(registry: Registry, settings: TrainSettings) -> Outcome:
     launching = settings.relaunch or not (champion or settings.anchor_scores)
     inputs = load_data(settings, champion)
     learner = resolve_learner(settings, champion, inputs)
+    sets_cutoff = settings.threshold or settings.flag_rate
     settings = inputs.ruling.in_settings(settings).updated(learner=learner.name, param=learner.param)
-    recipe = recipe_for(settings, learner.estimator, inputs.ruling.policy, launch=launching)
+    recipe = recipe_for(settings, learner.estimator, inputs.ruling.policy, learner.habits, launch=launching)
+    recipe = replace(recipe, own_cutoff_wins=not (sets_cutoff or recipe.operator.anchors))
     anchor = None if launching else inputs.ruling.served
     if anchor:
         recipe.operator.require(anchor, inputs.train.features)
@@ -111,7 +114,13 @@ def _attempt(registry: Registry, settings: TrainSettings) -> Outcome:
             chains=len(recipe.chains),
             operator=str(candidate.operator) if anchor else None,
             metrics={**outcome.metrics, **candidate.metrics, "train_rows": len(inputs.train)},
-            notes=[*learner.notes, *candidate.notes, *inputs.notes, *outcome.notes],
+            notes=[
+                *learner.notes,
+                *about_chains(settings, recipe, launch=launching),
+                *candidate.notes,
+                *inputs.notes,
+                *outcome.notes,
+            ],
         )
         outcome = publish(registry, run, outcome)
     steps.cache.clear()
@@ -126,6 +135,7 @@ def _parameters(settings: TrainSettings, recipe: Recipe) -> dict[str, Any]:
         "alpha": operator.alpha,
         "epsilon": operator.epsilon,
         "chains": len(recipe.chains),
+        "steps": "auto" if recipe.length.auto else recipe.length.most,
     }
     return settings.model_dump(exclude_none=True) | filled | {"dechurn": __version__}
 

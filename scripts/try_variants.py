@@ -19,6 +19,7 @@ from churn_core.method.recipe import Recipe
 from churn_core.method.training import TrainingSet
 from churn_core.models.families import make_learner
 from churn_core.models.fitting import fit_head
+from churn_core.models.rows import Rows
 from churn_core.models.scores import top_class
 from churn_core.tables.conventions import Conventions
 from churn_core.tables.dataset import Dataset
@@ -45,7 +46,7 @@ def one_split(table: pd.DataFrame, learner: str, seed: int) -> dict[str, float]:
     fresh = {
         "carry": data.fit(seed).scores(test),
         "carry of an RCP fit": data.fit(seed, Operator("rcp").targets(anchor, data.y, 2)).scores(test),
-        "carry, with unlabelled rows": fit_head(data.learner, both, pooled, None, seed).scores(
+        "carry, with unlabelled rows": fit_head(data.learner, Rows(both, top_class(pooled)), pooled, seed).scores(
             data.encoder.transform(test)
         ),
         "carry, weighted near the boundary": near_boundary.fit(seed).scores(test),

@@ -25,7 +25,7 @@ def log_candidate(run: Run, candidate: Candidate, inputs: RunInputs, learner: Le
     memory = inputs.candidate_memory(candidate.keeps_champion)
     ruling = inputs.ruling
     card = on_card(learner.on(inputs.card), candidate.model, ruling.positive, ruling.policy.metric)
-    log_model(run, candidate.model, card, memory, inputs.train.frame, learner.pickled)
+    log_model(run, candidate.model, card, memory, inputs.train.view(), learner.pickled)
 
 
 @step("publish")

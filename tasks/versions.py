@@ -96,7 +96,7 @@ def _predictions(old: Champion, new: Champion, settings: CompareSettings, notes:
         if roles.get("label") in table.frame and table.frame[roles["label"]].notna().any():
             flag = "--weight" if settings.weight else "the version's --weight"
             require_columns(table.frame, [(flag, roles.get("weight"))], table.name)
-        frames = {"old": (old, before.frame), "new": (new, table.frame)}
+        frames = {"old": (old, before.view), "new": (new, table.view)}
         trained += int(np.any([v.memory.recall(frame)[0] for v, frame in frames.values() if v.memory], axis=0).sum())
         predictions = {}
         for role, (version, frame) in frames.items():

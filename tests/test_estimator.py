@@ -46,6 +46,7 @@ def test_the_docstring_example_runs():
 def test_every_preset_learns_a_raw_table_of_three_classes(name, operator):
     labels = np.where(X["usage"] > 0.8, "heavy", y)
     small = {"forest": {"n_estimators": 10}, "boosting": {"max_iter": 20}, "stumps": {"max_iter": 30}}
+    small |= {booster: {"n_estimators": 20} for booster in ("lightgbm", "xgboost", "catboost")}
     learner = make_learner(name, small.get(name), classifier=operator == "diplopia")
     model = StableClassifier(learner, operator=operator, chains=1, steps=2).fit(X[:500], labels[:500])
     assert model.score(X[500:], labels[500:]) > 0.62  # the commonest class has 0.48
@@ -139,7 +140,7 @@ def test_diplopias_weights_times_the_users_reach_the_learner(wrap):
 )
 def test_diplopia_refuses_up_front(learner, message):
     with pytest.raises(InputError, match=message):
-        StableClassifier(learner).fit(X, y)
+        StableClassifier(learner, operator="diplopia").fit(X, y)
 
 
 def test_a_learners_own_splits_keep_a_rows_copies_together():

@@ -1,5 +1,6 @@
 """Launch and iterate: the only copy. The estimator, the flows, the benchmark and the backtest all call `build`."""
 
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -7,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from churn_core.errors import listed
 from churn_core.method.calibration import Calibrator, Opinion
 from churn_core.method.chain import ChainResult, Consensus, run_chain
 from churn_core.method.folds import Fit
@@ -17,7 +19,7 @@ from churn_core.method.policy import Policy
 from churn_core.method.recipe import Recipe
 from churn_core.method.training import TrainingSet
 from churn_core.method.tuning import Choice, Tuner
-from churn_core.method.workers import SharedSolver
+from churn_core.method.workers import SharedSolver, announce_retrain
 from churn_core.models.model import Classifier, Model
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.labels import class_codes
@@ -32,6 +34,7 @@ class Candidate:
     metrics: dict[str, float]  # what the chains say, if there is a control
     champion: Classifier | None = None  # on the operators' scale
     choice: Choice | None = None
+    remarks: tuple[str, ...] = ()  # on how the learner was treated
 
     @property
     def keeps_champion(self) -> bool:
@@ -45,14 +48,14 @@ class Candidate:
     @property
     def notes(self) -> list[str]:
         converted = [f"The champion as an anchor: {self.conversion}."] if self.conversion else []
-        return [self.choice.explanation, *converted] if self.choice else converted
+        return [*self.remarks, *([self.choice.explanation] if self.choice else []), *converted]
 
 
 class Steps:
     """The steps of a build, run in this process. The flow's subclass runs each as a Prefect task."""
 
     def encode(self, dataset: Dataset, recipe: Recipe) -> TrainingSet:
-        return TrainingSet.encode(dataset, recipe.learner, recipe.seed)
+        return TrainingSet.encode(dataset, recipe.learner, recipe.seed, recipe.habits)
 
     def fit_plain(self, data: TrainingSet, seed: int) -> Model:
         return data.fit(seed)
@@ -67,10 +70,10 @@ class Steps:
         """In the order of their plans."""
         solver = SharedSolver(data, recipe)
         with ThreadPoolExecutor(solver.threads) as threads, solver:
-            chain = partial(
-                run_chain, solver, recipe.chain_operator, start=start, length=recipe.length, rehearse=rehearse
+            chain = partial(run_chain, solver, recipe.chain_operator, start=start, length=recipe.length)
+            yield from threads.map(
+                lambda n: chain(plans[n], rehearse=rehearse and recipe.length.rehearses(n)), range(len(plans))
             )
-            yield from threads.map(chain, plans)
 
     def validate(self, fits: list[Fit], workers: int) -> list[np.ndarray]:
         return [fit.run() for fit in fits]
@@ -116,8 +119,15 @@ def build(
         Held-out rows on which to trace the chains. From a champion, chains only show how the result spreads.
     """
     steps, policy = steps or Steps(), recipe.policy or Policy()
-    data = steps.encode(dataset, recipe)
+    started, data = time.perf_counter(), steps.encode(dataset, recipe)
     plain = steps.fit_plain(data, recipe.seed) if control is True else control or None
+    announce_retrain(time.perf_counter() - started, recipe)
+    remarks = data.notes
+    if recipe.policy and (recipe.own_cutoff_wins or not policy.cuts) and (own := data.own_cutoff):
+        own = own if policy.positive is None else own.on(policy.positive)
+        if own.threshold != policy.threshold:
+            remarks += (f"The learner has a cut-off of its own, {own.threshold:.4g} on {listed([own.positive])}.",)
+        policy = replace(policy, positive=own.positive, threshold=own.threshold, flag_rate=None)
     calibrate = partial(
         Calibrator, policy=policy, seed=recipe.seed, run=partial(steps.cross_fit, workers=recipe.workers)
     )
@@ -166,4 +176,4 @@ def build(
         model = model.read_out(calibrator.blended(operator, anchor, plain, model, frame, unseen))
     elif recipe.policy:
         model = model.read_out(calibrator.plain)
-    return Candidate(model, operator, plain, chains, metrics, champion, choice)
+    return Candidate(model, operator, plain, chains, metrics, champion, choice, remarks)

@@ -19,6 +19,7 @@ from churn_core.method.operators import PLAIN, Operator
 from churn_core.method.policy import Policy
 from churn_core.method.training import TrainingSet
 from churn_core.models.decision import Cutoff, Readout
+from churn_core.models.learners import has_probabilities
 from churn_core.models.link import Link, fit_link
 from churn_core.models.model import Classifier
 from churn_core.models.scores import to_probabilities
@@ -57,7 +58,7 @@ class Calibrator:
 
     def __init__(self, data: TrainingSet, policy: Policy, seed: int, run: Callable[[list[Fit]], list[np.ndarray]]):
         self.data, self.policy, self.seed, self.run = data, policy, seed, run
-        self.own_scale = hasattr(data.learner, "predict_proba")
+        self.own_scale = has_probabilities(data.learner)
         self._offered: list[np.ndarray] = []
         self._scored: dict[Operator, np.ndarray] = {}
 

@@ -13,6 +13,8 @@ from churn_core.method.training import TrainingSet
 from churn_core.models.families.generic import Scores
 from churn_core.models.scores import narrow, widen
 
+LIGHT_REHEARSALS = 4
+
 
 class ChainSolver(Protocol):
     """A training set, and a solver's `step` for it, wherever that runs."""
@@ -25,10 +27,14 @@ class ChainSolver(Protocol):
 
 @dataclass(frozen=True)
 class Length:
-    """How long a chain runs: `most` steps or, with `auto`, until it is stationary."""
+    """How long a chain runs: `most` steps or, with `auto`, until it is stationary.
+
+    A `light` one fits rougher models, since only their mean over many chains is used.
+    """
 
     most: int = 30
     auto: bool = False
+    light: bool = False
 
     @classmethod
     def of(cls, steps: int | str) -> "Length":
@@ -37,6 +43,10 @@ class Length:
     @property
     def expected(self) -> int:
         return 5 if self.auto else self.most
+
+    def rehearses(self, number: int) -> bool:
+        """A rehearsal needs the learner's full fits, so few light chains have one. They are numbered from 0."""
+        return not self.light or number < LIGHT_REHEARSALS
 
     def __str__(self) -> str:
         return f"{'up to ' if self.auto else ''}{self.most} steps"
@@ -91,10 +101,11 @@ def run_chain(
     """
     data = solver.data
     truth = data.probe.y if data.probe else data.y
+    rough = bool(length and length.light)
 
-    def step(anchor: np.ndarray | None, draw: Draw) -> tuple[np.ndarray, np.ndarray]:
+    def step(anchor: np.ndarray | None, draw: Draw, light: bool = rough) -> tuple[np.ndarray, np.ndarray]:
         targets = operator.targets(anchor, data.y, len(data.classes), data.boundary)
-        scores = solver.step(targets, draw.rows_left_out(data), draw.columns_kept(data), draw.seed)
+        scores = solver.step(targets, draw.rows_left_out(data), draw.columns_kept(data), draw.seed, light)
         return scores.train, data.decide(scores.watched)
 
     scores, predicted = step(start, draws[0])
@@ -115,8 +126,9 @@ def run_chain(
 
     rehearsal = None
     if rehearse:
-        retrained = step(scores, Draw(draw.seed + 1))[1]
-        rehearsal = Rehearsal(float((retrained != predicted).mean()), step(None, draw)[1])
+        launched, said = step(scores, draw, light=False) if rough else (scores, predicted)
+        retrained = step(launched, Draw(draw.seed + 1), light=False)[1]
+        rehearsal = Rehearsal(float((retrained != said).mean()), step(None, draw, light=False)[1])
     final_classes = predicted if data.probe else np.empty(0, np.intp)
     return ChainResult(Trace(tuple(churn), tuple(accuracy)), narrow(scores).copy(), final_classes, rehearsal)
 

@@ -7,7 +7,8 @@ import numpy as np
 from churn_core.method.operators import Operator
 from churn_core.method.training import TrainingSet
 from churn_core.models.families import family_of
-from churn_core.models.fitting import single_threaded
+from churn_core.models.learners import single_threaded
+from churn_core.models.rows import take
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +25,7 @@ class Fit:
 
     def run(self) -> np.ndarray:
         data, rows = self.data, np.delete(np.arange(len(self.data.y)), self.held)
-        X = data.X if self.columns is None else data.X[:, self.columns]
+        table = data.rows if self.columns is None else data.rows.narrowed(self.columns)
         targets = self.operator.targets(self.anchor, data.y, len(data.classes), data.boundary)[rows]
-        weights = None if data.weights is None else data.weights[rows]
-        head = family_of(data.learner).fit(single_threaded(data.learner), X[rows], targets, weights, self.seed)
-        return head.scores(X[self.held])
+        head = family_of(data.learner).fit(single_threaded(data.learner), table.part(rows), targets, self.seed)
+        return head.scores(take(table.X, self.held))

@@ -31,7 +31,7 @@ class Operator:
     tunes: ClassVar[bool] = False  # whether it stands for a choice among the others
     retargets: ClassVar[bool] = False  # whether it fits to targets of its own, and not to the labels
     keeps_champion: ClassVar[bool] = False  # whether the champion, and so its training rows, live on in the result
-    wants_classifier: ClassVar[bool] = False  # which of a preset's two learners it takes
+    wants_classifier: ClassVar[bool | None] = None  # which of a preset's two learners it takes, if it matters
     usual_alpha: ClassVar[float] = 0.5
     most_epsilon: ClassVar[float] = 1.0
 
@@ -144,7 +144,7 @@ class Auto(Operator):
 class Rcp(Operator):
     """The paper's equation 2: toward the anchor where it is right, and to ε × the label where it is wrong."""
 
-    retargets = True
+    retargets, wants_classifier = True, False
 
     def check(self, learner: Any) -> None:
         if is_classifier(learner):

@@ -1,16 +1,20 @@
 """Everything that decides how a version is built, besides its data and its anchor."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from churn_core.errors import InputError
 from churn_core.method.chain import Length
 from churn_core.method.operators import Operator, operator_class
 from churn_core.method.perturbation import Perturbation
 from churn_core.method.policy import Policy
-from churn_core.models.families import make_learner
+from churn_core.models.families import family_of, make_learner
+from churn_core.models.intake import Intake
+from churn_core.models.learners import final_step
 
 LAUNCH_CHAINS = 40
+FEWEST_LIGHT_CHAINS = 10
 
 
 @dataclass(frozen=True)
@@ -25,23 +29,45 @@ class Recipe:
     max_churn: float | None = None  # auto's budget
     workers: int = 1
     policy: Policy | None = None  # None leaves the scores uncalibrated, which is enough to predict the likelier class
-
-    def __post_init__(self) -> None:
-        if self.chains:
-            self.operator.for_chains(self.learner)  # it may refuse the learner
+    habits: Intake | None = None  # for a learner of the user's own: how it takes its table, as far as is known
+    own_cutoff_wins: bool = False  # whether a cut-off inside the learner replaces the policy's, which is inherited
 
     @property
     def chain_operator(self) -> Operator:
         return self.operator.for_chains(self.learner)
 
 
-def chain_numbers(chains: int | None, operator: Operator, launch: bool) -> range:
-    """Unless a number is given, only a launch has chains."""
+def operator_for(learner: Any, name: str | None, alpha: float | None, epsilon: float | None) -> Operator:
+    """With nothing said, the paper's or, for a learner that it cannot train, auto."""
+    unsaid = name is None and alpha is None and epsilon is None
+    return Operator.for_learner(learner, "auto" if unsaid and why_no_chains(learner) else name, alpha, epsilon)
+
+
+def why_no_chains(learner: Any) -> str | None:
+    try:
+        Operator.for_learner(learner)
+    except InputError as refusal:
+        return refusal.cause
+    return None
+
+
+def chain_numbers(chains: int | None, operator: Operator, launch: bool, learner: Any = None) -> range:
+    """Unless a number is given, only a launch has chains. A `learner` that their operator cannot train has none."""
+    if learner is not None and operator.anchors and why_no_chains(learner):
+        return range(0)
     return range(LAUNCH_CHAINS * (launch and operator.anchors) if chains is None else chains)
+
+
+def length_for(learner: Any, steps: int | str | None, averaged: int) -> Length:
+    """The paper's 30 steps where they are quick. `averaged` is the number of chains whose mean will be the anchor."""
+    length = Length.of(steps or (Length.most if family_of(learner).has_fast_solver else "auto"))
+    final = final_step(learner)[1]
+    return replace(
+        length, light=length.auto and averaged >= FEWEST_LIGHT_CHAINS and bool(family_of(final).light(final))
+    )
 
 
 def learner_for(name: str, operators: Iterable[str | None], params: dict[str, Any] | None = None) -> Any:
     """A preset's learner that suits these operators, or the one at an import path."""
-    return make_learner(
-        name, params, classifier=any(operator_class(each).wants_classifier for each in operators if each)
-    )
+    wanted = {operator_class(each).wants_classifier for each in operators if each} - {None}
+    return make_learner(name, params, classifier=any(wanted) if wanted else None)

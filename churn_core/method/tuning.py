@@ -13,7 +13,6 @@ from churn_core.method.operators import OPERATORS, PLAIN, Operator
 from churn_core.method.training import TrainingSet
 from churn_core.models.carry import blend_scores
 from churn_core.models.decision import Readout
-from churn_core.models.features import Encoder
 from churn_core.models.model import Classifier
 from churn_core.models.scores import top_class
 from churn_core.tables.labels import class_codes
@@ -83,7 +82,7 @@ class Tuner:
         self.operators = [PLAIN, *(each for each in settings if each.retargets and not self.keeping)]
         # The champion flatters itself on rows that it trained on. A fit on its columns alone does not.
         own = np.isin(sorted(data.encoder.schema, key=str.casefold), champion.columns)
-        stand_in = not self.fair and own.any() and not own.all() and isinstance(data.encoder, Encoder)
+        stand_in = not self.fair and own.any() and not own.all() and getattr(data.encoder, "front", None) is None
         count = 1 if self.timed or not self.keeping else 2 if stand_in else 3
         size = min(max(MIN_ROWS, int(FOLD_SHARE * len(data.y))), MOST_ROWS // count, len(data.y) // 3)
         self.folds = np.array_split(rows[: count * size], count) if min(len(rows), count * size) >= MIN_ROWS else []

@@ -22,7 +22,7 @@ from churn_core.progress import progress
 
 # Starting a worker costs about two seconds of imports, so shorter jobs stay in this process.
 WORTH_PROCESSES_SECONDS = 6.0
-LONG_MINUTES = 1.5
+LONG_MINUTES = LONG_FITS_MINUTES = 1.5
 RESTARTS = 3
 
 
@@ -34,6 +34,16 @@ def _step_in_worker(solver: Solver, *step: Any) -> Scores | Exception:
     except Exception as error:
         error.add_note(traceback.format_exc())
         return error
+
+
+def announce_retrain(seconds_a_fit: float, recipe: Recipe) -> None:
+    """Say how long the fits after the plain one will take, if that is long. They run with one thread each."""
+    fits = (
+        3 * recipe.operator.tunes + 2 * recipe.operator.retargets + (4 if recipe.policy and recipe.policy.cuts else 1)
+    )
+    if (minutes := seconds_a_fit * fits / 60) > LONG_FITS_MINUTES:
+        beside = "Beside the chains, the" if recipe.chains else "The"
+        progress().say(f"{beside} fits to come will take about {minutes:.0f} minutes.")
 
 
 class SharedSolver:

@@ -2,27 +2,32 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 
 from churn_core.config import PolicyOptions
 from churn_core.errors import InputError, listed
 from churn_core.models.decision import Cutoff
 from churn_core.models.foreign import Foreign, output_of
+from churn_core.models.intake import Categories, Form, Intake, Moment, Number, Values, Words
+from churn_core.models.learners import has_probabilities, is_sampler, is_vectorizer, parts_of
+from churn_core.models.libraries import library_of
+from churn_core.models.libraries.native import Adapted, Marginal, unadapted
 from churn_core.models.model import Classifier
 from churn_core.tables.conventions import Conventions
 from churn_core.tables.labels import choose_positive, class_codes, typed_labels
 from churn_core.tables.ranks import threshold_for
-from churn_core.tables.schema import Schema
+from churn_core.tables.schema import Kind, Schema, match_columns
+
+FORMS: dict[Kind, Form] = {"number": Number(), "text": Values(), "date": Moment()}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Hints:
     """What the user, a signature or sample rows say about a model."""
 
@@ -31,22 +36,14 @@ class Hints:
     threshold: float | None = None
     kinds: Schema = field(default_factory=dict)
     positive: str | None = None
+    sample: pd.DataFrame | None = None  # with all of its columns, as given
+    other_version: str = ""
 
 
-def load_estimator(path: Path) -> Any:
-    """Load a joblib, pickle or skops file. This runs whatever code the file holds."""
-    try:
-        if path.suffix == ".skops":
-            import skops.io
-
-            return skops.io.load(path, trusted=skops.io.get_untrusted_types(file=path))
-        return joblib.load(path)
-    except Exception as error:
-        raise InputError(
-            f"Cannot load {path}: {type(error).__name__}: {error}",
-            "Give a joblib or .skops file, and install the libraries that saved it. If it can no longer run, "
-            "train with its stored scores: --anchor-scores FILE --id COLUMN.",
-        ) from error
+def names_of(model: Any) -> tuple[list[str], int]:
+    """A fitted model's names for its columns, if it has any, and their number, or 0."""
+    inner = unadapted(model)
+    return library_of(inner).names(inner)
 
 
 def wrap(estimator: Any, hints: Hints, takes_array: bool | None = None) -> Foreign:
@@ -55,17 +52,20 @@ def wrap(estimator: Any, hints: Hints, takes_array: bool | None = None) -> Forei
             f"The source holds a {type(estimator).__name__}, which cannot predict.",
             "Save the fitted estimator or Pipeline by itself.",
         )
-    names = list(getattr(estimator, "feature_names_in_", ()))
-    named = bool(names) and names[0] != "Column_0"  # LightGBM invents names for an array
-    columns = names if named else list(hints.columns)
-    width = getattr(estimator, "n_features_in_", len(columns))
-    if not columns or len(columns) != width:
+    (names, width), inner = names_of(estimator), estimator
+    estimator = library_of(inner).as_estimator(inner)
+    if hasattr(estimator, "predict_proba") and not has_probabilities(estimator):
+        estimator = Marginal(estimator, estimator.classes_)
+    columns = _columns(inner, names, width, hints)
+    takes_array = bool(width and not names) if takes_array is None else takes_array
+    own, named = list(getattr(estimator, "classes_", ())), typed_labels(list(hints.classes), None)
+    renames = bool(own and named) and (isinstance(estimator, Adapted) or (class_codes(named, own) < 0).any())
+    if renames and len(named) != len(own):
         raise InputError(
-            f"The model does not name its {width or 'input'} columns, and {len(columns)} were given.",
-            "Give them in the order that it was fitted on: dechurn adopt SOURCE --columns first,second,...",
+            f"--classes gives {len(named)} names, and the model's classes are {listed(own)}.",
+            "Give one name for each, in that order.",
         )
-    own = list(getattr(estimator, "classes_", ()))
-    classes = own or typed_labels(list(hints.classes), None)
+    classes = named if renames or not own else own
     if not own and hints.positive and len(classes) == 2:  # a bare number is the flagged class's
         classes.sort(key=lambda name: class_codes([hints.positive], [name])[0])
     output = output_of(estimator)
@@ -82,36 +82,101 @@ def wrap(estimator: Any, hints: Hints, takes_array: bool | None = None) -> Forei
             f"--threshold {threshold:g} does not suit a model of {output} for {listed(classes)}.",
             "A threshold needs two classes and, for probabilities, a value between 0 and 1.",
         )
-    categories = dict(_categories(estimator, columns))
-    textual: Schema = {name: "text" for name, found in categories.items() if any(isinstance(v, str) for v in found)}
+    sample = None if hints.sample is None else _sample_of(columns, hints.sample)
+    forms = {name: FORMS[hints.kinds[name]] if name in hints.kinds else Form() for name in columns}
+    intake = Intake(
+        forms | dict(_forms(inner, columns, sample)),
+        "series" if is_vectorizer(inner) else "array" if takes_array else "frame",
+        dict(zip(named, own, strict=True)) if renames else {},
+    )
     return Foreign(
         estimator,
-        {name: (hints.kinds | textual).get(name) for name in columns},
+        {name: (hints.kinds | intake.texts).get(name) for name in columns},
         np.array(classes, dtype=object if classes and isinstance(classes[0], str) else None),
         output,
-        takes_array=not named if takes_array is None else takes_array,
+        takes_array=takes_array,
         threshold=threshold,
         imposed=threshold is not None,
-        categories={name: categories[name] for name in textual},
         conventions=Conventions(),
+        intake=intake,
+        other_version=hints.other_version,
     )
 
 
-def _categories(estimator: Any, columns: list[str]) -> Iterator[tuple[str, tuple[Any, ...]]]:
-    """The values that the estimator's encoders know for each column, as they spell them."""
-    if isinstance(estimator, Pipeline):
-        for _, step in estimator.steps:
-            yield from _categories(step, columns)
-            if isinstance(step, ColumnTransformer):  # later steps see other columns
-                return
+def _columns(model: Any, names: list[str], width: int, hints: Hints) -> list[str]:
+    if names and library_of(model).module == "lightgbm":  # it has made an underscore of each space
+        spelled = match_columns(names, hints.columns or (() if hints.sample is None else hints.sample.columns))
+        return [spelled.get(name, name) for name in names]
+    width = 1 if is_vectorizer(model) else width
+    columns = names or list(hints.columns) or ([] if width or hints.sample is None else _needed(model, hints.sample))
+    if not columns or len(columns) != (width or len(columns)):
+        raise InputError(
+            f"The model does not name its {width or 'input'} columns, and {len(hints.columns)} were given.",
+            "Give them in the order that it was fitted on: dechurn adopt SOURCE --columns first,second,...",
+        )
+    return columns
+
+
+def _needed(model: Any, sample: pd.DataFrame) -> list[str]:
+    """The columns that a Pipeline whose first step is the user's own code is seen to read."""
+    if not isinstance(model, Pipeline):
+        return []
+
+    def output(columns: list[str]) -> Any:
+        try:
+            return getattr(model, "predict_proba", model.predict)(sample[columns][:200].copy())
+        except Exception:
+            return None
+
+    later = {name for part in parts_of(model) for name in getattr(part, "feature_names_in_", ())}
+    every = list(sample)
+    starts = [every, [name for name in every if name in later]]
+    columns = next((each for each in starts if later and output(each) is not None), [])
+    whole = output(columns)
+    for name in list(columns):
+        if np.array_equal(output(fewer := [other for other in columns if other != name]), whole):
+            columns = fewer
+    return columns
+
+
+def _sample_of(columns: list[str], sample: pd.DataFrame) -> pd.DataFrame | None:
+    found = match_columns(columns, sample.columns)
+    return sample[list(found.values())].set_axis(columns, axis=1) if len(found) == len(columns) else None
+
+
+def _forms(estimator: Any, columns: list[str], sample: pd.DataFrame | None) -> Iterator[tuple[str, Form]]:
+    """What the estimator knows of the columns that reach one of its encoders or boosters unchanged."""
+    if (library := library_of(estimator)).is_booster:
+        yield from library.forms(estimator, columns, sample).items()
+    elif is_vectorizer(estimator):
+        yield columns[0], Words()
+    elif isinstance(estimator, Pipeline):
+        keeps = (step for _, step in estimator.steps if not (isinstance(step, SimpleImputer | str) or is_sampler(step)))
+        if not library_of(first := next(keeps, None)).is_booster or first is estimator[0] or is_sampler(estimator[0]):
+            yield from _forms(first, columns, sample)
     elif isinstance(estimator, ColumnTransformer):
         for _, transformer, chosen in estimator.transformers_:
-            if isinstance(chosen, list | tuple | pd.Index | np.ndarray) and np.asarray(chosen).dtype != bool:
-                yield from _categories(transformer, [c if isinstance(c, str) else columns[c] for c in chosen])
+            if not isinstance(chosen, slice) and (places := np.atleast_1d(chosen)).dtype != bool and len(places):
+                yield from _forms(transformer, [c if isinstance(c, str) else columns[c] for c in places.tolist()], None)
     elif len(getattr(estimator, "categories_", ())) == len(columns):
-        yield from zip(columns, map(tuple, estimator.categories_), strict=True)
-    elif (inner := getattr(estimator, "best_estimator_", getattr(estimator, "estimator_", None))) is not None:
-        yield from _categories(inner, columns)
+        yield from zip(columns, (Values(pd.Index(each, each.dtype)) for each in estimator.categories_), strict=True)
+    elif getattr(estimator, "is_categorical_", None) is not None:  # scikit-learn's boosting has no public list of them
+        known = estimator._preprocessor.named_transformers_["encoder"].categories_
+        for name, each in zip(np.array(columns)[estimator.is_categorical_].tolist(), known, strict=True):
+            yield name, Categories(pd.Index(pd.Index(each).dropna().tolist()))
+    else:
+        for inner in _fitted_inside(estimator):
+            yield from _forms(inner, columns, sample)
+
+
+def _fitted_inside(estimator: Any) -> list[Any]:
+    """The models to which a search, a calibration, a cut-off or a vote passes its rows whole."""
+    calibrated = [each.estimator for each in getattr(estimator, "calibrated_classifiers_", [])[:1]]
+    named = list(getattr(estimator, "named_estimators_", {}).values())
+    inner = [getattr(estimator, "best_estimator_", None)]
+    inner += [estimator.estimator_] if hasattr(estimator, "response_method") else []
+    inner += [estimator.estimator] if type(estimator).__name__ == "FrozenEstimator" else []
+    return [each for each in (*calibrated, *named, *inner) if each is not None and not isinstance(each, str)]
 
 
 def with_cutoff(model: Classifier, options: PolicyOptions, sample: pd.DataFrame | None) -> tuple[Classifier, Any]:

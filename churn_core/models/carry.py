@@ -8,7 +8,9 @@ import pandas as pd
 
 from churn_core.models.decision import AS_THEY_ARE, Readout
 from churn_core.models.families import FAMILIES
-from churn_core.models.features import Encoder, Translation
+from churn_core.models.features import Translation
+from churn_core.models.heads import is_reordered
+from churn_core.models.intake import Intake
 from churn_core.models.model import Classifier, Model
 from churn_core.tables.conventions import Conventions
 from churn_core.tables.frames import read_frame
@@ -51,6 +53,10 @@ class Blend(Classifier):
     def takes_raw(self) -> bool:
         return any(member.takes_raw for member in self.members)
 
+    @property
+    def intake(self) -> Intake | None:  # type: ignore[override]
+        return self.members[-1].intake
+
     def renamed(self, names: Mapping[str, str]) -> "Blend":
         # A member may spell a column in another letter case.
         spellings = (match_columns(member.columns, self.columns) for member in self.members)
@@ -63,7 +69,7 @@ class Blend(Classifier):
 
     def _scores(self, frame: pd.DataFrame) -> np.ndarray:
         """Older members get the rows as the newest reads them, as they did when they were its anchor."""
-        mixed = self.takes_raw and self.conventions.recorded
+        mixed = len({member.takes_raw for member in self.members}) > 1 and self.conventions.recorded
         typed = read_frame(frame, self.schema, self.conventions) if mixed else frame
         scores = [member.scores_for(frame if member.takes_raw else typed, self.classes) for member in self.members]
         return blend_scores(scores, self.weights)
@@ -75,12 +81,13 @@ def merge(old: Classifier, fresh: Model, share: float) -> Model | None:
     The old model is rewritten for the fresh one's preprocessing. A category that has no indicator there is unseen
     to both.
     """
-    if not (isinstance(old, Model) and isinstance(old.encoder, Encoder) and isinstance(fresh.encoder, Encoder)):
+    if not isinstance(old, Model) or any(is_reordered(each.head) for each in (old, fresh)):
         return None
     same_classes = list(class_codes(old.classes, fresh.classes)) == list(range(len(fresh.classes)))
     if not same_classes or not old.schema.items() <= fresh.schema.items():
         return None
-    translation = Translation.between(old.encoder, fresh.encoder)
+    if not (translation := Translation.between(old.encoder, fresh.encoder)):
+        return None
     heads = (family.merge(old.head, fresh.head, translation, share) for family in FAMILIES)
     return next((replace(fresh, head=head) for head in heads if head), None)
 

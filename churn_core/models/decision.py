@@ -41,6 +41,20 @@ def centred(probabilities: np.ndarray, threshold: float) -> np.ndarray:
     return off_zero(distance, probabilities >= threshold)
 
 
+def observed_threshold(values: np.ndarray, positive: np.ndarray, usual: float, estimator: Any) -> float | None:
+    """The cut-off on these `values` that explains which rows an estimator calls positive, unless the `usual` does."""
+    if ((values > usual) == positive).all():
+        return None
+    below, above = values[~positive].max(initial=-np.inf), values[positive].min(initial=np.inf)
+    final = estimator[-1] if hasattr(estimator, "steps") else estimator
+    stated = [
+        each for name in ("best_threshold_", "threshold") if isinstance(each := getattr(final, name, None), float)
+    ]
+    # Otherwise, its owner most likely typed the shortest number that fits.
+    middles = (round(float(below + above) / 2, digits) for digits in range(1, 18) if np.isfinite(below + above))
+    return next((float(each) for each in (*stated, *middles) if below < each <= above and each != 1), None)
+
+
 def off_zero(scores: np.ndarray, positive: np.ndarray) -> np.ndarray:
     return np.where(positive, np.maximum(scores, _HAIR), np.minimum(scores, -_HAIR))
 

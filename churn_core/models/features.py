@@ -10,6 +10,8 @@ import pandas as pd
 from scipy import sparse
 
 from churn_core.errors import InputError
+from churn_core.models.intake import Intake, Number
+from churn_core.tables.conventions import Conventions
 from churn_core.tables.schema import Schema
 
 MAX_LEVELS = 100
@@ -52,8 +54,7 @@ class Encoder:
 
     def owners(self) -> np.ndarray:
         """For each output column, the rank of its source column by name: a perturbation drops these whole."""
-        number = {name: rank for rank, name in enumerate(sorted(self.schema, key=str.casefold))}
-        return np.array([number[name] for name, _ in self.outputs], dtype=np.intp)
+        return _ranks(self.schema, [name for name, _ in self.outputs])
 
     def require_memory(self, rows: int) -> None:
         columns, installed = len(self.outputs), os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
@@ -91,18 +92,59 @@ class Encoder:
 
 @dataclass(frozen=True, eq=False)
 class OwnEncoder:
-    """The fitted front of a user's Pipeline that reads the table itself: as the user gave it, if `takes_raw`."""
+    """The fitted front of a user's Pipeline that reads the table itself. Only models of format 1 have one."""
 
     schema: Schema
     transformer: Any
     width: int
     takes_raw: bool = True
 
-    def owners(self) -> np.ndarray:
-        return np.arange(self.width)
-
     def transform(self, frame: pd.DataFrame) -> np.ndarray:
-        return dense(self.transformer.transform(frame[list(self.schema)]))
+        matrix = self.transformer.transform(frame[list(self.schema)])
+        return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix, dtype=float)
+
+
+@dataclass(frozen=True, eq=False)
+class GivenEncoder:
+    """Hands a user's own learner the table in its owner's form, through the fitted `front` of its Pipeline, if any."""
+
+    takes_raw: ClassVar[bool] = True
+    schema: Schema
+    intake: Intake
+    conventions: Conventions
+    dates: tuple[str, ...] = ()  # those that become their parts: the time in place, and the others at the end
+    refused: str = ""  # the characters that the learner does not take in a name
+    front: Any = None
+    width: int = 0  # of the front's output
+
+    @property
+    def numbers(self) -> list[str] | None:
+        """The columns that the learner gets, if they are the table's own numbers."""
+        plain = self.front is None and all(isinstance(form, Number) for form in self.intake.forms.values())
+        return list(self.intake.forms) if plain else None
+
+    def owners(self) -> np.ndarray:
+        if self.front is not None:
+            return np.arange(self.width)
+        sources = [*self.intake.forms, *(name for name in self.dates for _ in DATE_PARTS[1:])]
+        return _ranks(self.schema, sources)
+
+    def handed(self, frame: pd.DataFrame) -> Any:
+        """What the learner's first step gets."""
+        table = self.intake.table(frame, self.conventions).reset_index(drop=True)
+        for name in self.dates:
+            time, *others = _numeric_parts(pd.to_datetime(table[name], utc=True).dt.tz_localize(None), "date")
+            table[name] = time
+            for part, values in zip(DATE_PARTS[1:], others, strict=True):
+                table.insert(table.shape[1], f"{name} ({part})", values, allow_duplicates=True)
+        if self.refused:
+            names = [name.translate(dict.fromkeys(map(ord, self.refused), "_")) for name in table]
+            clash = pd.Index(names).str.replace(" ", "_").duplicated()
+            table.columns = [f"{name}_{n}" if clash[n] else name for n, name in enumerate(names)]
+        return self.intake.handed(table)
+
+    def transform(self, frame: pd.DataFrame) -> Any:
+        return self.handed(frame) if self.front is None else self.front.transform(self.handed(frame))
 
 
 @dataclass(frozen=True)
@@ -113,9 +155,16 @@ class Translation:
     scale: np.ndarray
     shift: np.ndarray
     width: int
+    centred: bool = True  # whether 0 is a column's mean, which fills its gaps
 
     @classmethod
-    def between(cls, old: Encoder, new: Encoder) -> "Translation":
+    def between(cls, old: object, new: object) -> "Translation | None":
+        """None if the new encoder's output does not hold the old one's."""
+        if isinstance(old, GivenEncoder) and isinstance(new, GivenEncoder) and old.numbers and new.numbers:
+            place = pd.Index(new.numbers).get_indexer(old.numbers)
+            return cls(place, np.ones(len(place)), np.zeros(len(place)), len(new.numbers), centred=False)
+        if not (isinstance(old, Encoder) and isinstance(new, Encoder)):
+            return None
         places = {output: place for place, output in enumerate(new.outputs)}
         place = np.array([places.get(output, -1) for output in old.outputs])
         scale, shift, numeric = np.ones(len(place)), np.zeros(len(place)), place[: len(old.mean)]
@@ -124,8 +173,9 @@ class Translation:
         return cls(place, scale, shift, len(places))
 
 
-def dense(matrix: Any) -> np.ndarray:
-    return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix, dtype=float)
+def _ranks(schema: Schema, names: list[str]) -> np.ndarray:
+    number = {name: rank for rank, name in enumerate(sorted(schema, key=str.casefold))}
+    return np.array([number.get(name, 0) for name in names], dtype=np.intp)
 
 
 def _numeric_parts(values: pd.Series, kind: str) -> list[np.ndarray]:

@@ -4,50 +4,68 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.model_selection import GroupKFold
-from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from churn_core.errors import InputError
+from churn_core.errors import InputError, told
+from churn_core.models.balance import as_row_weights, undone_by_copies
+from churn_core.models.decision import observed_threshold
 from churn_core.models.heads import ClassifierHead, Head, RegressionHead
+from churn_core.models.learners import adjusted, final_step, has_probabilities, is_sampler, parts_of, seeded
+from churn_core.models.libraries import library_of
+from churn_core.models.libraries.base import Validation
+from churn_core.models.libraries.native import Marginal
+from churn_core.models.rows import VALIDATION_SHARE, Rows, take
 from churn_core.models.scores import fit_sharpness, narrow, to_probabilities, widen
 
 # With many classes, copies lighter than this are left out: they would multiply the rows for nothing.
 LIGHTEST_COPY = 1e-3
 
 
-def fit_head(learner: Any, X: np.ndarray, targets: np.ndarray, weights: np.ndarray | None, seed: int) -> Head:
-    """Fit a clone of `learner`. Every `random_state` that it leaves unset gets `seed`."""
-    learner = seeded(learner, seed)
-    with config_context(enable_metadata_routing=False):
-        if is_classifier(learner):
-            return _fit_classifier(learner, X, targets, weights, seed)
-        outputs = narrow(targets)
-        together = outputs.shape[1] > 1 and get_tags(_final_step(learner)[1]).target_tags.multi_output
-        extra = _weight_argument(learner, weights)
-        return RegressionHead(
-            tuple(clone(learner).fit(X, y, **extra) for y in ([outputs] if together else outputs.T.copy()))
+class LearnerFailed(InputError):
+    """The learner's own code raised the `original` error."""
+
+    original: Exception
+
+    @classmethod
+    def because(cls, learner: Any, error: Exception) -> "LearnerFailed":
+        failure = cls(
+            f"{type(final_step(learner)[1]).__name__} cannot be fitted to these rows: {told(error)}.",
+            "Check that its own fit takes this table. Change a setting with --param, leave a column out with --drop, "
+            "or say how one is read with --text, --number or --na.",
         )
+        failure.original = error
+        return failure
 
 
-def seeded(estimator: Any, seed: int) -> Any:
-    unset = [key for key, value in estimator.get_params().items() if _is(key, "random_state") and value is None]
-    return clone(estimator).set_params(**dict.fromkeys(unset, seed))
-
-
-def single_threaded(learner: Any) -> Any:
-    """A clone for chains, which run side by side. Outside scikit-learn, n_jobs=None may mean all cores."""
-    native = type(_final_step(learner)[1]).__module__.startswith("sklearn.")
-    params = learner.get_params()
-    jobs = [key for key in params if _is(key, "n_jobs") and not (native and params[key] is None)]
-    return clone(learner).set_params(**dict.fromkeys(jobs, 1))
+def fit_head(learner: Any, rows: Rows, targets: np.ndarray, seed: int) -> Head:
+    """Fit a copy of `learner`. Every seed that it leaves unset gets `seed`."""
+    try:
+        with config_context(enable_metadata_routing=False):
+            return (_fit_classifier if is_classifier(learner) else _fit_regressor)(
+                seeded(learner, seed), rows, targets, seed
+            )
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise LearnerFailed.because(learner, error) from error
 
 
 def require_weights(learner: Any, purpose: str) -> None:
     """Refuse a learner that would ignore or reject sample weights."""
-    final = _final_step(learner)[1]
+    final = final_step(learner)[1]
+    if sampler := next(filter(is_sampler, parts_of(learner)), None):
+        raise InputError(
+            f"{purpose} needs sample weights, and {type(sampler).__name__} makes rows that have none.",
+            "Do without weights, or balance the classes with class_weight in its place.",
+        )
+    if library_of(final).objective(final) and not library_of(final).weighs_in_objective(final):
+        raise InputError(
+            f"{purpose} needs sample weights, and {type(final).__name__}'s custom objective takes none.",
+            "Give it a third argument, sample_weight, and multiply its gradient and hessian by that.",
+        )
     inner = getattr(final, "estimator", None)
     if hasattr(final, "cv") and inner is not None:
         takes_weights = has_fit_parameter(inner, "sample_weight")  # a wrapper only warns if this cannot
@@ -62,8 +80,13 @@ def require_weights(learner: Any, purpose: str) -> None:
 
 def require_copies(learner: Any, purpose: str) -> None:
     """Refuse a classifier that cannot be trained on weighted copies of its rows."""
+    if part := undone_by_copies(learner):
+        raise InputError(
+            f"{purpose} gives each row a copy in every class, which would undo {part}.",
+            "Use the operator auto or carry, which leave the learner's own fit as it is.",
+        )
     require_weights(learner, purpose)
-    final = _final_step(learner)[1]
+    final = final_step(learner)[1]
     for key, value in final.get_params().items():
         if _is(key, "probability") and value is True:
             remedy = f"Leave {key} unset: dechurn calibrates margins itself."
@@ -93,55 +116,85 @@ def _takes_validation_rows(estimator: Any) -> bool:
     return has_fit_parameter(estimator, "X_val")
 
 
-def _final_step(learner: Any) -> tuple[str, Any]:
-    """The estimator at the end of any nested Pipelines, and the prefix that routes arguments to it."""
-    prefix = ""
-    while isinstance(learner, Pipeline):
-        name, learner = learner.steps[-1]
-        prefix += f"{name}__"
-    return prefix, learner
+def _fit_regressor(learner: Any, rows: Rows, targets: np.ndarray, seed: int) -> Head:
+    outputs, final = narrow(targets), final_step(learner)[1]
+    together = outputs.shape[1] > 1 and not library_of(final).is_booster and get_tags(final).target_tags.multi_output
+    columns = [outputs] if together else outputs.T.copy()
+    return RegressionHead(tuple(_fit(adjusted(learner), rows, None, y, rows.weights, seed) for y in columns))
 
 
-def _weight_argument(learner: Any, weights: np.ndarray | None) -> dict[str, np.ndarray]:
-    return {} if weights is None else {f"{_final_step(learner)[0]}sample_weight": weights}
-
-
-def _fit_classifier(learner: Any, X: np.ndarray, targets: np.ndarray, weights: np.ndarray | None, seed: int) -> Head:
+def copies_of(targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each copy's row, class code and weight."""
     shares = to_probabilities(targets)
-    n_classes = shares.shape[1]
-    rows, codes = np.nonzero(shares > (0 if n_classes == 2 else min(LIGHTEST_COPY, 0.5 / n_classes)))
-    if len(rows) == len(X):  # hard labels: an ordinary fit
-        learner.fit(X, codes, **_weight_argument(learner, weights))
+    source, codes = np.nonzero(shares > (0 if shares.shape[1] == 2 else min(LIGHTEST_COPY, 0.5 / shares.shape[1])))
+    return source, codes, shares[source, codes]
+
+
+def _fit_classifier(learner: Any, rows: Rows, targets: np.ndarray, seed: int) -> Head:
+    (source, codes, shares), n_classes = copies_of(targets), targets.shape[1]
+    labels = np.arange(n_classes) if rows.labels is None else rows.labels
+    if len(source) == len(targets):  # hard labels: an ordinary fit
+        learner = _fit(learner, rows, None, labels[codes], rows.weights, seed)
     else:
-        copy_weights = shares[rows, codes] * (1 if weights is None else weights[rows])
-        _fit_copies(learner, X, rows, codes, copy_weights, seed)
+        learner, weights = as_row_weights(learner, labels[rows.y])
+        weights = shares * (weights * (1 if rows.weights is None else rows.weights))[source]
+        learner = _fit(learner, rows, source, labels[codes], weights, seed)
+    places = None if rows.labels is None else np.array([list(labels).index(each) for each in learner.classes_])
+    if hasattr(learner, "predict_proba") and not has_probabilities(learner):
+        learner = Marginal(learner, learner.classes_)
     if hasattr(learner, "predict_proba") or not hasattr(learner, "decision_function"):
-        return ClassifierHead(learner, n_classes)
-    margins = widen(learner.decision_function(X))
-    return ClassifierHead(learner, n_classes, fit_sharpness(margins, shares[:, learner.classes_]))
+        return ClassifierHead(learner, n_classes, codes=places)
+    margins, offset = learner.decision_function(rows.X), 0.0
+    if margins.ndim == 1 and hasattr(final_step(learner)[1], "response_method"):
+        offset = observed_threshold(margins, learner.predict(rows.X) == learner.classes_[1], 0, learner) or 0.0
+    known = to_probabilities(targets)[:, learner.classes_ if places is None else places]
+    return ClassifierHead(learner, n_classes, fit_sharpness(widen(margins - offset), known), places, offset)
 
 
-def _fit_copies(
-    learner: Any, X: np.ndarray, rows: np.ndarray, codes: np.ndarray, weights: np.ndarray, seed: int
-) -> None:
-    """Fit on copies of the rows, keeping a row's copies together in the learner's own splits."""
-    final = _final_step(learner)[1]
-    params = final.get_params(deep=False)
-    extra: dict[str, Any] = {}
-    stopping = params.get("early_stopping")
-    if stopping and _takes_validation_rows(final):
-        # "auto" means above 10,000 rows, and copies are not rows.
-        stops = final is learner and (stopping is True or len(X) > 10_000)
-        final.set_params(early_stopping=stops)
-        if stops and (share := params["validation_fraction"]):
-            size = share if share >= 1 else max(1, round(share * len(X)))
-            held = np.isin(rows, np.random.default_rng(seed).permutation(len(X))[:size])
-            extra = {"X_val": X[rows[held]], "y_val": codes[held], "sample_weight_val": weights[held]}
-            rows, codes, weights = rows[~held], codes[~held], weights[~held]
-    if "cv" in params:
+def _fit(
+    learner: Any, rows: Rows, source: np.ndarray | None, y: np.ndarray, weights: np.ndarray | None, seed: int
+) -> Any:
+    """Fit to the rows or, with the `source` row of each, to copies, which stay together in any split."""
+    prefix, final = final_step(learner)
+    library, params, copied = library_of(final), final.get_params(deep=False), source is not None
+    validation = None
+    if share := _validation_share(learner, rows, copied):
+        source = np.arange(len(y)) if source is None else source
+        held = rows.validation(seed, share)[source]
+        validation = Validation(take(rows.X, source[held]), y[held], None if weights is None else weights[held])
+        source, y, weights = source[~held], y[~held], None if weights is None else weights[~held]
+    X = rows.X if source is None else take(rows.X, source)
+    arguments = library.fit_arguments(final, X, y, validation)
+    if validation and not library.is_booster:
+        arguments = {"X_val": validation.X, "y_val": validation.y, "sample_weight_val": validation.weights}
+    if weights is not None:
+        arguments["sample_weight"] = weights
+    if regroups := copied and "cv" in params:
         cv = params["cv"]
         folds = GroupKFold(getattr(cv, "n_splits", cv if isinstance(cv, int) else 5))
-        final.set_params(cv=list(folds.split(rows, groups=rows)))
-    learner.fit(X[rows], codes, **_weight_argument(learner, weights), **extra)
-    if "cv" in params:
+        final.set_params(cv=list(folds.split(y, groups=source)))
+    learner.fit(X, y, **{prefix + name: value for name, value in arguments.items()})
+    if regroups:
         final.set_params(cv=params["cv"])  # the folds are as large as the data
+    return learner
+
+
+def _validation_share(learner: Any, rows: Rows, copied: bool) -> float:
+    """The share of the rows that dechurn must set aside for it to stop early on.
+
+    scikit-learn's boosting draws its own, unless that would part copies or groups, or ignore time.
+    """
+    final = final_step(learner)[1]
+    params = final.get_params(deep=False)
+    if library_of(final).is_booster:
+        return VALIDATION_SHARE * library_of(final).stops_early(final)
+    related = copied or rows.groups is not None or rows.times is not None
+    if not (related and params.get("early_stopping") and _takes_validation_rows(final)):
+        return 0
+    if final is not learner and not copied:
+        return 0
+    # "auto" means above 10,000 rows, and copies are not rows.
+    stops = final is learner and (params["early_stopping"] is True or len(rows.y) > 10_000)
+    final.set_params(early_stopping=stops)
+    share = (params["validation_fraction"] or 0) * stops
+    return share / len(rows.y) if share >= 1 else share

@@ -1,5 +1,6 @@
 """Somebody else's model as a champion: the same predictions, with scores on the operators' scale."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -7,12 +8,15 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_regressor
 
-from churn_core.errors import InputError
-from churn_core.models.decision import AS_THEY_ARE, Cutoff, Readout, centred, off_zero
+from churn_core.errors import InputError, told
+from churn_core.models.decision import AS_THEY_ARE, Cutoff, Readout, centred, observed_threshold, off_zero
+from churn_core.models.intake import Form, Intake
 from churn_core.models.model import Classifier
 from churn_core.models.scores import fit_sharpness, from_margins, label_scores, top_class, widen
+from churn_core.models.sources import OTHER_VERSION
 from churn_core.tables.cells import as_text
 from churn_core.tables.conventions import UNRECORDED, Conventions
+from churn_core.tables.given import twins_in
 from churn_core.tables.labels import class_codes
 from churn_core.tables.schema import Kind, Schema
 
@@ -45,9 +49,11 @@ class Foreign(Classifier):
     threshold: float | None = None
     imposed: bool = False
     sharpness: float = 1.0
-    categories: dict[str, tuple[Any, ...]] = field(default_factory=dict)  # as its encoders spell them
+    categories: dict[str, tuple[Any, ...]] = field(default_factory=dict)  # in format 1, as its encoders spell them
     conventions: Conventions = UNRECORDED
     readout: Readout = AS_THEY_ARE
+    intake: Intake | None = None  # without one, it gets a file's cells as dechurn reads them
+    other_version: str = ""  # a sentence on libraries that it was saved with in other versions
     takes_raw = True
 
     @property
@@ -145,8 +151,31 @@ class Foreign(Classifier):
         scores[overruled] = 2 / n_classes - 1 + 1e-6 * label_scores(predicted[overruled], n_classes)
         return scores
 
+    def table(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """What it gets. A column of no known form is parsed only if the model fails on its cells as they are."""
+        assert self.intake
+        table = self.intake.table(frame, self.conventions)
+        unknown = twins_in(frame, (name for name, form in self.intake.forms.items() if type(form) is Form))
+        parsed = {
+            name: frame[name]
+            for name in unknown
+            if table[name].dtype == "str" and frame[name].dtype != "str" and not table[name].str.contains("%").any()
+        }
+        return table.assign(**parsed) if parsed and self.own_output(table) is None else table
+
+    def own_output(self, table: pd.DataFrame) -> np.ndarray | None:
+        """What the estimator's `predict` gives; None if it fails."""
+        assert self.intake
+        with suppress(InputError):
+            return self._call("predict", self.intake.handed(table))
+        return None
+
     def _input(self, frame: pd.DataFrame) -> Any:
-        frame = frame.assign(**{name: _respelled(frame[name], known) for name, known in self.categories.items()})
+        if self.intake:
+            return self.intake.handed(self.table(frame))
+        frame = frame[self.columns].assign(
+            **{name: _respelled(frame[name], known) for name, known in self.categories.items()}
+        )
         if self.takes_array:
             return frame.to_numpy()
         if type(self.estimator).__module__.startswith(("lightgbm", "xgboost")):  # these want text as categories
@@ -158,8 +187,10 @@ class Foreign(Classifier):
             return np.asarray(getattr(self.estimator, method)(X))
         except Exception as error:
             raise InputError(
-                f"The champion fails on these rows: {type(error).__name__}: {str(error)[:300]}",
-                "Give its columns as it was trained on them, or pass its stored scores with --anchor-scores.",
+                f"The champion fails on these rows: {told(error)}. {self.other_version}".strip(),
+                OTHER_VERSION
+                if self.other_version
+                else "Give its columns as it was trained on them, or pass its stored scores with --anchor-scores.",
             ) from error
 
     def _raw(self, X: Any) -> np.ndarray:
@@ -176,7 +207,9 @@ class Foreign(Classifier):
 
     def _predicted(self, X: Any) -> np.ndarray:
         labels = self._call("predict", X).ravel()
-        codes = class_codes(labels, self.classes)
+        codes = class_codes(
+            labels, list(self.intake.labels.values()) if self.intake and self.intake.labels else self.classes
+        )
         if (codes < 0).any():
             raise InputError(
                 f'The model predicted "{labels[codes < 0][0]}", which is not among its recorded classes.',
@@ -186,14 +219,8 @@ class Foreign(Classifier):
 
     def _observed_threshold(self, X: Any) -> float | None:
         """The cut-off that `predict` applies, when that is not the usual one."""
-        raw, positive = self._raw(X)[:, -1], self._predicted(X) == 1
-        usual = raw > (0.5 if self.output == "probabilities" else 0)
-        if (usual == positive).all() or positive.all() or not positive.any():
-            return None
-        below, above = raw[~positive].max(), raw[positive].min()
-        # Its owner most likely typed the shortest number that fits.
-        middles = (round(float(below + above) / 2, digits) for digits in range(1, 18))
-        return next((middle for middle in middles if below < middle <= above and middle != 1), None)
+        usual = 0.5 if self.output == "probabilities" else 0
+        return observed_threshold(self._raw(X)[:, -1], self._predicted(X) == 1, usual, self.estimator)
 
 
 def _both_classes(shares: np.ndarray) -> np.ndarray:

@@ -6,11 +6,12 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from churn_core.models.kernels import predict
+from churn_core.models.libraries.native import unadapted
 from churn_core.models.scores import from_margins, widen
 
 
 class Head(Protocol):
-    def scores(self, X: np.ndarray) -> np.ndarray: ...
+    def scores(self, X: Any) -> np.ndarray: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,27 +20,32 @@ class RegressionHead:
 
     estimators: tuple[Any, ...]
 
-    def scores(self, X: np.ndarray) -> np.ndarray:
+    def scores(self, X: Any) -> np.ndarray:
         return widen(np.column_stack([predict(estimator, X) for estimator in self.estimators]))
 
 
 @dataclass(frozen=True, eq=False)
 class ClassifierHead:
-    """A classifier fitted on class codes. `sharpness` calibrates one that has only margins."""
+    """A classifier fitted on class codes, or on labels of its own for these `codes`.
+
+    One that has only margins is calibrated by `sharpness`, and decides at `offset`.
+    """
 
     estimator: Any
     n_classes: int
     sharpness: float | None = None
+    codes: np.ndarray | None = None
+    offset: float = 0.0
 
-    def scores(self, X: np.ndarray) -> np.ndarray:
+    def scores(self, X: Any) -> np.ndarray:
         if self.sharpness is not None:
-            own = from_margins(widen(self.estimator.decision_function(X)), self.sharpness)
+            own = from_margins(widen(self.estimator.decision_function(X) - self.offset), self.sharpness)
         elif hasattr(self.estimator, "predict_proba"):
-            own = 2 * self.estimator.predict_proba(X) - 1
+            own = 2 * np.asarray(self.estimator.predict_proba(X), float) - 1
         else:
             own = 2.0 * (self.estimator.predict(X)[:, None] == self.estimator.classes_) - 1
-        scores = np.full((len(X), self.n_classes), -1.0)
-        scores[:, self.estimator.classes_] = own
+        scores = np.full((len(own), self.n_classes), -1.0)
+        scores[:, self.estimator.classes_ if self.codes is None else self.codes] = own
         return scores
 
 
@@ -53,7 +59,8 @@ class LinearHead:
     gaps: np.ndarray
     logits: bool  # whether the sums are a classifier's logits, not scores
 
-    def scores(self, X: np.ndarray) -> np.ndarray:
+    def scores(self, X: Any) -> np.ndarray:
+        X = np.asarray(X, float)
         sums = X @ self.coefficients + self.intercept
         if len(rows := np.flatnonzero(np.isnan(sums[:, 0]))):
             missing = np.isnan(X[rows])
@@ -70,7 +77,7 @@ class ForestHead:
     weights: np.ndarray
     votes: bool  # whether the leaves hold class shares, not scores
 
-    def scores(self, X: np.ndarray) -> np.ndarray:
+    def scores(self, X: Any) -> np.ndarray:
         X = np.ascontiguousarray(X, dtype=np.float32)
         total = sum(
             weight * tree.predict(X).reshape(len(X), -1) for tree, weight in zip(self.trees, self.weights, strict=True)
@@ -81,5 +88,11 @@ class ForestHead:
 def estimators_of(head: Head) -> tuple[Any, ...]:
     """The fitted learners in a head. A merged one has none."""
     if isinstance(head, ClassifierHead):
-        return (head.estimator,)
+        return (unadapted(head.estimator),)
     return head.estimators if isinstance(head, RegressionHead) else ()
+
+
+def is_reordered(head: Head) -> bool:
+    """Whether its learner has the classes in an order of its own."""
+    codes = head.codes if isinstance(head, ClassifierHead) else None
+    return codes is not None and bool((np.diff(codes) < 0).any())

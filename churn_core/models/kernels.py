@@ -42,8 +42,9 @@ def rbf_expansion(X: np.ndarray, support: np.ndarray, coefficients: np.ndarray, 
     return total
 
 
-def predict(regressor: Any, X: np.ndarray) -> np.ndarray:
-    if not is_rbf_regressor(regressor) or isinstance(regressor.gamma, str):  # then its width is not public
+def predict(regressor: Any, X: Any) -> np.ndarray:
+    # With a gamma that is a word, its width is not public.
+    if not is_rbf_regressor(regressor) or isinstance(regressor.gamma, str) or not isinstance(X, np.ndarray):
         return regressor.predict(X)
     expansion = rbf_expansion(X, regressor.support_vectors_, regressor.dual_coef_[0], regressor.gamma)
     return expansion + regressor.intercept_[0]

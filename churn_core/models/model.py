@@ -9,13 +9,15 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from churn_core.errors import InputError, listed
+from churn_core.errors import InputError, listed, told
 from churn_core.models.decision import AS_THEY_ARE, Cutoff, Readout
-from churn_core.models.features import Encoder, OwnEncoder
+from churn_core.models.features import Encoder, GivenEncoder, OwnEncoder
 from churn_core.models.heads import Head
+from churn_core.models.intake import Intake, Read
 from churn_core.models.scores import top_class
 from churn_core.tables.conventions import UNRECORDED, Conventions
 from churn_core.tables.frames import read_frame, without_marks
+from churn_core.tables.given import twin, twins_in
 from churn_core.tables.labels import class_codes
 from churn_core.tables.schema import Schema, match_columns
 
@@ -28,6 +30,7 @@ class Classifier(ABC):
     classes: np.ndarray
     conventions: Conventions = UNRECORDED
     readout: Readout = AS_THEY_ARE
+    intake: Intake | None = None  # how it takes its table, if it holds a learner or a model of the user's own
     scores_new_rows: ClassVar[bool] = True
 
     @property
@@ -46,7 +49,7 @@ class Classifier(ABC):
 
     def read(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Its columns, read as its training rows were. They are found by name; extra ones are ignored."""
-        frame = self.own_columns(frame)
+        frame = self.inputs(frame)
         if self.takes_raw:
             return without_marks(frame, self.conventions.na)
         return read_frame(frame, self.schema, self.conventions)
@@ -158,6 +161,13 @@ class Classifier(ABC):
         found = match_columns(self.columns, map(str, columns))
         return [name for name in self.columns if name not in found]
 
+    def inputs(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Its own columns, with their twins if it may want the cells as they were given."""
+        own, found = self.own_columns(frame), match_columns(self.columns, map(str, frame.columns))
+        twins = twins_in(frame, found.values()) if self.takes_raw else {}
+        given = {twin(name): frame[twins[column]] for name, column in found.items() if column in twins}
+        return pd.concat([own, pd.DataFrame(given)], axis=1) if given else own
+
     def own_columns(self, frame: pd.DataFrame) -> pd.DataFrame:
         present = [str(name) for name in frame.columns]
         if present == self.columns == list(frame.columns):
@@ -178,7 +188,7 @@ class Classifier(ABC):
 class Model(Classifier):
     """Preprocessing, a fitted learner and the user's labels. It holds no reference to its anchor."""
 
-    encoder: Encoder | OwnEncoder
+    encoder: Encoder | GivenEncoder | OwnEncoder
     head: Head
     classes: np.ndarray
     conventions: Conventions = UNRECORDED
@@ -192,6 +202,12 @@ class Model(Classifier):
     def takes_raw(self) -> bool:
         return self.encoder.takes_raw
 
+    @property
+    def intake(self) -> Intake | None:  # type: ignore[override]
+        if isinstance(self.encoder, OwnEncoder):
+            return Intake({name: Read(kind) for name, kind in self.schema.items()})
+        return self.encoder.intake if isinstance(self.encoder, GivenEncoder) else None
+
     def renamed(self, names: Mapping[str, str]) -> Classifier:
         if not isinstance(self.encoder, Encoder):
             return super().renamed(names)
@@ -200,7 +216,22 @@ class Model(Classifier):
     def _scores(self, frame: pd.DataFrame) -> np.ndarray:
         if getattr(self.head, "reads_gaps", False) and isinstance(self.encoder, Encoder):
             return self.head.scores(self.encoder.transform(frame, missing=np.nan))
-        return self.head.scores(self.encoder.transform(frame))
+        if isinstance(self.encoder, Encoder):
+            return self.head.scores(self.encoder.transform(frame))
+        try:
+            return self.head.scores(self.encoder.transform(frame))
+        except Exception as error:
+            raise fails_on_rows(error) from error
+
+
+def fails_on_rows(error: Exception) -> InputError:
+    """For an error in the user's own steps."""
+    if isinstance(error, InputError):
+        return error
+    return InputError(
+        f"Your learner's own steps fail on these rows: {told(error)}.",
+        "Give the columns as they were in training. For new categories, set an encoder's handle_unknown.",
+    )
 
 
 class Renamed(Classifier):
@@ -228,7 +259,7 @@ class Renamed(Classifier):
         return [(part.renamed(self.new_names), weight) for part, weight in self.model.parts()]
 
     def _scores(self, frame: pd.DataFrame) -> np.ndarray:
-        return self.model.raw_scores(frame.set_axis(self.model.columns, axis=1))
+        return self.model.raw_scores(frame[self.columns].set_axis(self.model.columns, axis=1))
 
 
 class Unavailable(Classifier):

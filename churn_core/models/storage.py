@@ -8,6 +8,7 @@ import sys
 from functools import cache
 from importlib import metadata
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import cloudpickle
@@ -23,7 +24,7 @@ from churn_core.tables.splits import Fingerprints, RowKey, RowMemory
 
 FORMAT = 1  # of runs, row memories and caches
 TRIAL_FORMAT = 2  # a trial has weights, or a metric other than accuracy; any other is still in format 1
-MODEL_FORMAT = 2  # a model has its training table's conventions, a calibration and a cut-off
+MODEL_FORMAT = 2  # a model has its training table's conventions, a calibration, a cut-off and an intake
 REFERENCE_ROWS = 32
 # What this package needs to load a model and predict. Not dechurn itself: its code travels with the model.
 _RUNTIME = {
@@ -85,7 +86,7 @@ def save_model(model: Classifier, card: Card, folder: Path, sample: pd.DataFrame
     if sample is not None:
         # Each cell is drawn on its own. They are real values all the same, and a narrow row can be a whole record.
         rng = np.random.default_rng(0)
-        cells = model.own_columns(sample).items()
+        cells = model.inputs(sample).items()
         rows = pd.DataFrame(
             {name: values.array[rng.integers(len(values), size=REFERENCE_ROWS)] for name, values in cells}
         )
@@ -126,7 +127,9 @@ def check_reproduces(model: Classifier, folder: Path) -> None:
     same = list(map(str, model.predict(rows))) == expected["predictions"]
     if same and np.allclose(_reference_scores(model, rows), expected["scores"], rtol=0, atol=1e-4):
         return
-    pins = [f"{name}=={saved}" for name, saved in load_card(folder).libraries.items() if _installed(name) != saved]
+    pins = [
+        f"{name}=={saved}" for name, saved in load_card(folder).libraries.items() if installed_version(name) != saved
+    ]
     remedy = (
         f"Install what it was saved with: pip install {' '.join(pins)}" if pins else "Restore its files from a backup"
     )
@@ -136,11 +139,17 @@ def check_reproduces(model: Classifier, folder: Path) -> None:
     )
 
 
-def _installed(distribution: str) -> str | None:
+def installed_version(distribution: str) -> str | None:
     try:
         return metadata.version(distribution)
     except metadata.PackageNotFoundError:
         return None
+
+
+class Needs:
+    """Something that needs these distributions, though its pickle names nothing of theirs."""
+
+    requirements: tuple[str, ...] = ()
 
 
 class _Recorder(cloudpickle.Pickler):
@@ -149,10 +158,15 @@ class _Recorder(cloudpickle.Pickler):
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
         self.modules: set[str] = set()
+        self.distributions: set[str] = set()
 
     def reducer_override(self, obj: Any) -> Any:
         if callable(obj) and isinstance(module := getattr(obj, "__module__", None), str):
             self.modules.add(module.partition(".")[0])
+        elif isinstance(obj, ModuleType):  # one that the user's code calls into
+            self.modules.add(obj.__name__.partition(".")[0])
+        elif isinstance(obj, Needs):
+            self.distributions.update(obj.requirements)
         return super().reducer_override(obj)
 
 
@@ -176,6 +190,7 @@ def pickle_portably(value: Any) -> tuple[bytes, dict[str, str]]:
             loose = {name for name in others if name not in _distributions() and name in sys.modules}
             if not loose:
                 needed = [*_RUNTIME.values(), *(d for name in others for d in _distributions().get(name, []))]
+                needed += filter(installed_version, recorder.distributions)
                 return buffer.getvalue(), {name: metadata.version(name) for name in sorted(set(needed))}
             for name in loose:
                 cloudpickle.register_pickle_by_value(sys.modules[name])

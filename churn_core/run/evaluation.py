@@ -23,7 +23,7 @@ def margin_for(comparison: Comparison, settings: TrainSettings) -> float:
 
 def launch_alarms(inputs: RunInputs, model: Classifier, against_plain: Comparison) -> list[str]:
     """With no champion there is no change to measure, but a model may be of no use by itself."""
-    frame = (inputs.evaluation if len(inputs.evaluation) else inputs.train).frame
+    frame = (inputs.evaluation if len(inputs.evaluation) else inputs.train).view()
     changed = [f"{inputs.ruling.change}."] if inputs.ruling.change else []
     return [*changed, *one_class_alarm(pd.unique(model.predict(frame)), len(frame)), *missed_rate(against_plain)]
 
@@ -40,7 +40,7 @@ def check_guardrails(
     rows = (comparison.served or comparison).table
     checks = [*check_limits(rows, _all_classes(inputs, comparison, settings), settings), *check_segments(comparison)]
     if inputs.pinned and inputs.ruling.served:
-        old, new = (model.predict(inputs.pinned.frame) for model in (inputs.ruling.served, candidate))
+        old, new = (model.predict(inputs.pinned.view()) for model in (inputs.ruling.served, candidate))
         classes = shared_classes(old, new, exact=settings.exact_labels)
         checks.append(
             check_pinned(inputs.pinned.ids(settings.id), class_codes(old, classes) != class_codes(new, classes))

@@ -6,6 +6,7 @@ from typing import Any
 
 from churn_core.config import GateOptions, TrainSettings
 from churn_core.evidence.metrics import metric_for
+from churn_core.method.chain import Length
 from churn_core.run.inputs import RunInputs
 from churn_core.tables.options import ReadOptions
 
@@ -27,6 +28,8 @@ def _chosen(settings: TrainSettings, ignored: set[str]) -> list[dict[str, Any]]:
     # Defaults are left out, so that a release with a new setting keeps the old keys.
     by_cost = metric_for(settings.metric, settings.threshold or settings.flag_rate) == "cost"
     given = by_cost and settings.given_margin and "margin" not in ignored  # cost has another default
+    if settings.steps == Length.most and not settings.relaunch:  # the default of format 1
+        ignored = {*ignored, "steps"}
     return [
         settings.model_dump(exclude={*_INCIDENTAL, *ignored, "holdout", *reading}, exclude_defaults=True)
         | ({"margin": settings.margin} if given else {})

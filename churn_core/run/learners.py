@@ -4,20 +4,28 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import cloudpickle
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from churn_core.config import TrainSettings, hyper_parameters
-from churn_core.errors import InputError, listed
-from churn_core.method.operators import Operator
-from churn_core.method.recipe import chain_numbers, learner_for
+from churn_core.config import MethodOptions, TrainSettings, hyper_parameters
+from churn_core.errors import InputError, listed, told
+from churn_core.method.operators import operator_class
+from churn_core.method.recipe import learner_for
 from churn_core.method.training import TrainingSet
+from churn_core.models.adoption import Hints, wrap
 from churn_core.models.champion import Champion
-from churn_core.models.families import make_learner, with_parameters
+from churn_core.models.families import is_own, make_learner, with_parameters
 from churn_core.models.foreign import Foreign
+from churn_core.models.intake import Intake
+from churn_core.models.learners import adjusted, final_step, parts_of
+from churn_core.models.libraries import library_of
+from churn_core.models.libraries.native import unadapted
+from churn_core.models.model import Unavailable
+from churn_core.models.offers import columns_wanted
 from churn_core.models.storage import Card, pickle_portably
 from churn_core.tables.dataset import Dataset
+from churn_core.tables.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +37,7 @@ class Learner:
     estimator: Any
     pickled: bytes | None = None
     notes: tuple[str, ...] = ()
+    habits: Intake | None = None  # as in a Recipe
 
     def on(self, card: Card) -> Card:
         kind = is_classifier(self.estimator)
@@ -51,7 +60,7 @@ def choose_learner(settings: TrainSettings, champion: Champion | None, dataset: 
     try:
         learner = _inherited(settings, champion) if card.learner else _cloned(settings, champion, dataset)
         if not named and not _suits(settings, learner.estimator):
-            raise _NotInheritable(f"this run's operator, or its chains, cannot train {learner.name}")
+            raise _NotInheritable(f"this run's operator cannot train {learner.name}")
     except _NotInheritable as why:
         note = f"The learner is {settings.learner}, not the champion's: {why}. Choose one with --learner."
         return replace(_as_set(settings), notes=(note, *_about_scale(settings, champion)))
@@ -60,6 +69,13 @@ def choose_learner(settings: TrainSettings, champion: Champion | None, dataset: 
         note = f"If the steps of your Pipeline choose their columns, it does not learn from the new {listed(new)}."
         return replace(learner, notes=(*learner.notes, note))
     return learner
+
+
+def asked_for(settings: MethodOptions, schema: Schema) -> list[str]:
+    """The columns that a named learner asks for, which are features even if each row has a value of its own."""
+    if not is_own(settings.learner):
+        return []
+    return columns_wanted(learner_for(settings.learner, [], settings.hyper_parameters), schema)
 
 
 def _about_scale(settings: TrainSettings, champion: Champion) -> list[str]:
@@ -74,7 +90,8 @@ def _about_scale(settings: TrainSettings, champion: Champion) -> list[str]:
 
 def _as_set(settings: TrainSettings) -> Learner:
     param = _merged([], settings.param)
-    return Learner(settings.learner, param, learner_for(settings.learner, [settings.operator], hyper_parameters(param)))
+    estimator = learner_for(settings.learner, [settings.operator], hyper_parameters(param))
+    return Learner(settings.learner, param, estimator, habits=Intake() if is_own(settings.learner) else None)
 
 
 def _inherited(settings: TrainSettings, champion: Champion) -> Learner:
@@ -83,7 +100,7 @@ def _inherited(settings: TrainSettings, champion: Champion) -> Learner:
         try:
             estimator = usual = cloudpickle.loads(champion.learner)
         except Exception as error:
-            raise _NotInheritable(f"{name} cannot be loaded ({_told(error)})") from error
+            raise _NotInheritable(f"{name} cannot be loaded ({told(error)})") from error
     else:
         estimator = usual = make_learner(name, classifier=card.classifier)
         if not _suits(settings, estimator):  # a preset has a regressor and a classifier
@@ -94,42 +111,56 @@ def _inherited(settings: TrainSettings, champion: Champion) -> Learner:
         notes = ["The champion's run is gone, and with it the record of its --param. Pass them again if it had any."]
     if type(estimator) is not type(usual):
         notes.append(f"For --operator {settings.operator}, the {name} preset is now {type(estimator).__name__}.")
-    return Learner(name, param, with_parameters(estimator, hyper_parameters(param)), champion.learner, tuple(notes))
+    habits = Intake() if isinstance(champion.model, Unavailable) and is_own(name) else champion.model.intake
+    estimator = with_parameters(estimator, hyper_parameters(param))
+    return Learner(name, param, estimator, champion.learner, tuple(notes), habits)
 
 
 def _cloned(settings: TrainSettings, champion: Champion, dataset: Dataset) -> Learner:
     """An adopted estimator, unfitted. Only a fit shows whether it can do without its owner's training code."""
-    model = champion.model
-    if not isinstance(model, Foreign) or not all(hasattr(model.estimator, each) for each in ("fit", "get_params")):
+    model, param = champion.model, _merged([], settings.param)
+    fitted: Any = unadapted(model.estimator) if isinstance(model, Foreign) else None
+    library, kind = library_of(fitted), type(fitted).__name__
+    if not (library.is_booster or all(hasattr(fitted, each) for each in ("fit", "get_params"))):
         raise _NotInheritable("the adopted model holds no estimator that can be fitted again")
-    kind, param = type(model.estimator).__name__, _merged([], settings.param)
-    if model.takes_array and isinstance(model.estimator, Pipeline):
-        raise _NotInheritable(f"its {kind} was fitted on an array, and may know its columns by position")
     try:
-        parts = [model.estimator, *model.estimator.get_params().values()]
-        if any(isinstance(part, FrozenEstimator) for part in parts):
+        if not library.is_booster and any(isinstance(part, FrozenEstimator) for part in parts_of(fitted)):
             raise TypeError("a FrozenEstimator learns nothing")
-        blank = clone(model.estimator)
-        # The rows on which its owner stopped it early are not to be had.
-        rounds = getattr(model.estimator, "best_iteration_", None) or 0
-        if stopped := 0 < rounds < (blank.get_params().get("n_estimators") or 0):
-            blank.set_params(n_estimators=rounds)
-        TrainingSet.encode(dataset, blank, settings.seed).fit(settings.seed)
+        blank, caveat = _unfitted(fitted, model.columns)
+        habits = model.intake or wrap(fitted, Hints(tuple(model.columns), tuple(map(str, model.classes)))).intake
         pickled = pickle_portably(blank)[0]
     except Exception as error:
-        raise _NotInheritable(f"a clone of its {kind} cannot be fitted ({_told(error)})") from error
-    short = f", with the {rounds} rounds at which it stopped early" if stopped else ""
-    notes = (f"The learner is a clone of the adopted {kind}{short}.", *_changes({}, hyper_parameters(param)))
-    return Learner(f"your {kind}", param, with_parameters(clone(blank), hyper_parameters(param)), pickled, notes)
+        raise _NotInheritable(f"its {kind} cannot be made anew ({told(error)})") from error
+    estimator = with_parameters(adjusted(blank), hyper_parameters(param))
+    try:
+        TrainingSet.encode(dataset, estimator, settings.seed, habits)
+    except InputError as error:
+        if param:  # then the user means this learner
+            raise
+        raise _NotInheritable(told(error)) from error
+    made = "a clone of the adopted" if type(blank) is type(fitted) else f"{type(blank).__name__}, set as in the adopted"
+    notes = (f"The learner is {made} {kind}{caveat and ', '}{caveat}.", *_changes({}, hyper_parameters(param)))
+    return Learner(f"your {type(blank).__name__}", param, estimator, pickled, notes, habits)
+
+
+def _unfitted(fitted: Any, columns: list[str]) -> tuple[Any, str]:
+    """A booster at the end of a Pipeline has the columns that the steps before it make."""
+    prefix, final = final_step(fitted)
+    library = library_of(final)
+    if not library.is_booster:
+        return adjusted(fitted), ""
+    if not prefix:
+        return library.learner_of(final, columns)
+    names, width = library.names(final)
+    last, caveat = library.learner_of(final, names or list(map(str, range(width))))
+    return adjusted(fitted).set_params(**{prefix.removesuffix("__"): last}), caveat
 
 
 def _suits(settings: TrainSettings, estimator: Any) -> bool:
-    """Whether the run's operator can train it, in the chains too."""
-    launching = settings.relaunch
-    paper = "diplopia" if is_classifier(estimator) else "rcp"
-    operator = Operator((settings.operator if launching else settings.retrain_operator) or paper)
-    in_chains = chain_numbers(settings.chains, operator, launching) and operator.anchors and not operator.retargets
-    return operator.suits(estimator) and (not in_chains or Operator(paper).suits(estimator))
+    """Whether it is the kind of learner, classifier or regressor, that the run's operator takes."""
+    name = settings.operator if settings.relaunch else settings.retrain_operator
+    wanted = operator_class(name).wants_classifier if name else None
+    return wanted is None or wanted == is_classifier(estimator)
 
 
 def _merged(inherited: list[str], given: list[str]) -> list[str]:
@@ -142,8 +173,3 @@ def _changes(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
     shown = {name: [repr(each[name]) if name in each else "unset" for each in (before, now)] for name in before | now}
     changed = [f"{name} from {old} to {new}" for name, (old, new) in shown.items() if old != new]
     return [f"Hyper-parameters changed: {'; '.join(changed)}."] if changed else []
-
-
-def _told(error: Exception) -> str:
-    text = error.cause if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-    return " ".join(text.split())[:200].rstrip(".")

@@ -24,7 +24,7 @@ class _Scored:
     def __init__(self, inputs: RunInputs, candidate: Classifier, plain: Classifier, settings: TrainSettings) -> None:
         self.rows, self.settings, ruling = inputs.evaluation, settings, inputs.ruling
         models = dict.fromkeys(filter(None, [ruling.rival, candidate, plain, ruling.served]))
-        self.outputs = {model: model.predict_with_probabilities(self.rows.frame) for model in models}
+        self.outputs = {model: model.predict_with_probabilities(self.rows.view()) for model in models}
         possible = [name for model in models for name in model.classes if model.has_probabilities]
         said = (labels for labels, _ in self.outputs.values())
         self.classes = shared_classes(*said, self.rows.labels, possible, exact=settings.exact_labels)

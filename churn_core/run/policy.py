@@ -39,6 +39,7 @@ class Ruling:
 
 def on_card(card: Card, model: Classifier, positive: object, metric: str | None) -> Card:
     cutoff = model.cutoff
+    positive = cutoff.positive if cutoff and positive is None else positive
     cut = {"threshold": cutoff.threshold, "flag_rate": cutoff.rate} if cutoff else {}
     return card.model_copy(update=cut | {"positive": None if positive is None else str(positive), "metric": metric})
 
@@ -47,7 +48,7 @@ def rule(
     settings: TrainSettings, champion: Champion | None, anchor: Classifier | None, train: Dataset, evaluation: Dataset
 ) -> Ruling:
     card, classes = champion.card if champion else Card(), train.present_classes
-    known = anchor.as_anchor(train.frame, train.classes[train.codes]) if anchor else None
+    known = anchor.as_anchor(train.view(), train.classes[train.codes]) if anchor else None
     found = [Cutoff(card.positive, card.threshold, card.flag_rate)] if card.threshold else []
     found += [model.cutoff for model in (known, champion.model if champion else None) if model and model.cutoff]
     previous = found[0] if found else None
@@ -63,7 +64,7 @@ def rule(
     decides = not isinstance(known, StoredScores) or known.has_predictions
     change, rival = None, anchor
     if other and not policy.cuts and known and decides and len(classes) == 2:
-        flagged = class_codes(known.predict(train.frame[known.covers(train.frame)]), [policy.positive]) == 0
+        flagged = class_codes(known.predict(train.view()[known.covers(train.frame)]), [policy.positive]) == 0
         policy = replace(policy, flag_rate=float(np.clip(round(flagged.mean(), 4), 1e-4, 1 - 1e-4)))
         notes.append(
             f"The champion's cut-off is not on a probability, so the candidate flags the same share of rows, "
@@ -72,7 +73,7 @@ def rule(
     elif other and not policy.cuts:
         change = "The champion's cut-off cannot be carried over; set one with --threshold or --flag-rate. Losing it"
     elif known and not decides and not previous and policy.can_move(known):
-        anchor = rival = policy.applied_to(known, train.frame)  # nothing shows that it had another
+        anchor = rival = policy.applied_to(known, train.view())  # nothing shows that it had another
     elif champion or known:
         if known and not decides and previous and known.has_probabilities:
             anchor = rival = known = known.at(previous)
@@ -81,7 +82,7 @@ def rule(
             before = "one on the champion's margin" if other else _told(policy, previous)
             change = f"The cut-off changes, from {before} to {_told(policy, policy)}. That"
             # The champion flags the share on the rows where it is judged. Nothing that is shipped depends on it.
-            rival = policy.applied_to(known, (evaluation if len(evaluation) else train).frame) if known else None
+            rival = policy.applied_to(known, (evaluation if len(evaluation) else train).view()) if known else None
     passed_on = policy.positive if policy.cuts or positive else None
     return Ruling(policy, anchor, rival, change and f"{change} is a change of policy", tuple(notes), passed_on)
 

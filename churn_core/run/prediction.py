@@ -37,6 +37,7 @@ def read_for(
         verbatim=[name for name in extra if name != weight],
         ignore=[name for name in extra if name == id],
         only=[*model.columns, *extra],
+        given=model.columns if model.takes_raw else None,
     )
 
 
@@ -55,7 +56,7 @@ def predict_file(champion: Champion, settings: PredictSettings) -> tuple[int, li
         for table in read_for(model, settings.data, settings, ids[0] if ids else None):
             require_columns(table.frame, [("--id", settings.id)], table.name)
             notes.update(dict.fromkeys(f"Note: {note}" for note in table.notes))
-            labels, shares = model.predict_with_probabilities(table.frame)
+            labels, shares = model.predict_with_probabilities(table.view)
             columns = model.by_class(shares, table.frame.index) if settings.probabilities else pd.DataFrame()
             yield table.frame[ids].assign(prediction=labels, **columns.add_prefix(PROBABILITY))
             done += len(table.frame)

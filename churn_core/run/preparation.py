@@ -7,10 +7,12 @@ from churn_core.config import TrainSettings
 from churn_core.errors import InputError, listed
 from churn_core.evidence.guardrails import flip_limits, recall_floors
 from churn_core.models.champion import Champion
+from churn_core.models.families import is_own
 from churn_core.models.model import Classifier, Unavailable, inherited
 from churn_core.models.storage import Card
 from churn_core.run.cautions import about_anchor, about_changes, about_rare_classes
 from churn_core.run.inputs import RunInputs
+from churn_core.run.learners import asked_for
 from churn_core.run.policy import rule
 from churn_core.run.side_files import read_evaluation, read_pinned
 from churn_core.run.stored_scores import StoredScores, read_stored_scores
@@ -31,9 +33,10 @@ def prepare(settings: TrainSettings, champion: Champion | None) -> RunInputs:
     established = champion.model.columns if champion else []
     conventions = inherited(champion.model if champion else None)
     dropped = champion.card.dropped if champion else []
-    dataset = read_dataset(settings, kinds, conventions, known, [*established, *settings.segment], dropped)
+    given = _read_as_given(settings, champion)
+    dataset = read_dataset(settings, kinds, conventions, known, [*established, *settings.segment], dropped, given)
     anchor = _anchor(settings, champion, dataset)
-    dataset = choose_features(dataset, settings, established)
+    dataset = choose_features(dataset, settings, [*established, *asked_for(settings, dataset.schema)])
     features, notes = dataset.features, list[str]()
     key = _row_key(dataset, settings, champion)
     holdout = settings.holdout or DEFAULT_HOLDOUT
@@ -90,6 +93,13 @@ def prepare(settings: TrainSettings, champion: Champion | None) -> RunInputs:
         side_fingerprints=tuple(table_fingerprints(side)[1] for side in (*sides, *([pinned.frame] if pinned else []))),
         notes=tuple(dict.fromkeys((*dataset.notes, *evaluation.notes, *notes))),
     )
+
+
+def _read_as_given(settings: TrainSettings, champion: Champion | None) -> list[str] | None:
+    """The columns that code of the user's reads by itself; None if no such code is in this run."""
+    if champion and champion.model.takes_raw:
+        return champion.model.columns
+    return [] if is_own(settings.learner) or (champion and is_own(champion.card.learner)) else None
 
 
 def _with_stored_scores(anchor: StoredScores, train: Dataset, evaluation: Dataset) -> Dataset:

@@ -7,37 +7,50 @@ from joblib import cpu_count
 
 from churn_core.config import TrainSettings
 from churn_core.errors import InputError
-from churn_core.method.chain import Length
-from churn_core.method.operators import Operator
 from churn_core.method.perturbation import Perturbation
 from churn_core.method.policy import Policy
-from churn_core.method.recipe import Recipe, chain_numbers
+from churn_core.method.recipe import Recipe, chain_numbers, length_for, operator_for, why_no_chains
 from churn_core.models.champion import Champion
 from churn_core.models.fitting import require_weights
+from churn_core.models.intake import Intake
 from churn_core.models.storage import Card
 from churn_core.tables.schema import match_columns
 
 
-def recipe_for(settings: TrainSettings, learner: Any, policy: Policy | None = None, *, launch: bool) -> Recipe:
+def recipe_for(
+    settings: TrainSettings, learner: Any, policy: Policy | None = None, habits: Intake | None = None, *, launch: bool
+) -> Recipe:
     """Refuses settings that cannot work together."""
     name = settings.operator if launch else settings.retrain_operator
-    operator = Operator.for_learner(learner, name, settings.alpha, settings.epsilon)
+    operator = operator_for(learner, name, settings.alpha, settings.epsilon)
     if settings.weight:
         require_weights(learner, "--weight")
     if settings.dask_address and not find_spec("prefect_dask"):
         raise InputError("--dask-address needs prefect-dask.", 'Install the dask extra: pip install ".[dask]"')
+    chains, averaged = (
+        chain_numbers(settings.chains, operator, launch, learner),
+        launch and settings.ship == "consensus",
+    )
     return Recipe(
         learner,
         operator,
         seed=settings.seed,
-        chains=chain_numbers(settings.chains, operator, launch),
-        length=Length.of(settings.steps),
+        chains=chains,
+        length=length_for(learner, settings.steps, len(chains) * averaged),
         perturbation=Perturbation(settings.keep_rows, settings.drop_range),
         first_only=settings.ship == "first",
         max_churn=settings.max_churn,
         workers=settings.workers or cpu_count(),
         policy=policy,
+        habits=habits,
     )
+
+
+def about_chains(settings: TrainSettings, recipe: Recipe, *, launch: bool) -> list[str]:
+    if not recipe.operator.anchors or recipe.chains or not chain_numbers(settings.chains, recipe.operator, launch):
+        return []
+    plain = ", and this is the learner's own fit. Its retrains are anchored by carry-over" if launch else ""
+    return [f"{why_no_chains(recipe.learner)} So no chains ran{plain}."]
 
 
 def with_inherited_roles(settings: TrainSettings, champion: Champion | None) -> TrainSettings:

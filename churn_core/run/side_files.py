@@ -8,13 +8,16 @@ import pandas as pd
 from churn_core.config import TrainSettings
 from churn_core.errors import InputError, listed
 from churn_core.tables.dataset import Dataset
+from churn_core.tables.given import twins_in
 from churn_core.tables.loading import read_rows, weighted
 from churn_core.tables.schema import match_columns
 from churn_core.tables.splits import RowMemory
 
 
 def _read_like(source: str, settings: TrainSettings, train: Dataset, classes: list[object]) -> Dataset:
-    return read_rows(source, settings, train.schema, train.conventions, classes)
+    return read_rows(
+        source, settings, train.schema, train.conventions, classes, given=None if train.given is None else ()
+    )
 
 
 def _require(rows: Dataset, needed: list[str]) -> None:
@@ -68,12 +71,14 @@ def read_pinned(settings: TrainSettings, tables: list[Dataset], needed: list[str
     pinned = _read_like(str(settings.must_not_flip), settings, tables[0], [])
     ids = settings.id
     if ids and ids in pinned.frame and not match_columns(set(needed) - {ids}, pinned.frame):
-        known = pd.concat([table.frame for table in tables if ids in table.frame]).drop_duplicates(ids)
+        known = pd.concat([table.view() for table in tables if ids in table.frame]).drop_duplicates(ids)
         if len(absent := pinned.frame[ids][~pinned.frame[ids].isin(known[ids])]):
             raise InputError(
                 f"{pinned.name} lists the id {listed(absent)}, which is in neither the data nor --eval.",
                 "Give whole rows in that file, so that they can be checked after they leave the data.",
             )
-        pinned = replace(pinned, frame=pinned.frame[[ids]].merge(known, on=ids))
+        rows = pinned.frame[[ids]].merge(known, on=ids)
+        twins = list(twins_in(rows, rows.columns).values())
+        pinned = replace(pinned, frame=rows.drop(columns=twins), given=rows[twins])
     _require(pinned, needed)
     return pinned

@@ -13,6 +13,8 @@ from churn_core.evidence.metrics import ACCURACY, ratio
 from churn_core.method.build import Candidate, build
 from churn_core.method.operators import OPERATORS, PLAIN, Operator
 from churn_core.method.recipe import Recipe
+from churn_core.models.families import is_own
+from churn_core.models.intake import Intake
 from churn_core.models.model import Classifier, Model
 from churn_core.progress import progress
 from churn_core.tables.dataset import Dataset
@@ -33,19 +35,28 @@ class Version:
     test: Dataset
     learner: Any
     seed: int
+    habits: Intake | None = None
 
     def predictions(self, model: Classifier) -> np.ndarray:
-        return class_codes(model.predict(self.test.frame), self.test.classes)
+        return class_codes(model.predict(self.test.view()), self.test.classes)
 
     def fit_plain(self) -> tuple[Model, float]:
         """The plain fit, and its churn against one that differs only in its seed."""
-        model, reseeded = (build(self.train, Recipe(self.learner, PLAIN, self.seed + n)).model for n in (0, 1))
+        model, reseeded = (
+            build(self.train, Recipe(self.learner, PLAIN, self.seed + n, habits=self.habits)).model for n in (0, 1)
+        )
         assert isinstance(model, Model)
         progress().advance(1)
         return model, float((self.predictions(model) != self.predictions(reseeded)).mean())
 
     def follow(self, champion: Classifier, operator: Operator, plain: Model) -> Candidate:
-        return build(self.train, Recipe(self.learner, operator, self.seed), champion, unseen=self.new, control=plain)
+        return build(
+            self.train,
+            Recipe(self.learner, operator, self.seed, habits=self.habits),
+            champion,
+            unseen=self.new,
+            control=plain,
+        )
 
 
 def operators_to_replay(learner: Any, settings: BacktestSettings) -> list[Operator]:
@@ -72,13 +83,13 @@ def cut_versions(dataset: Dataset, learner: Any, settings: BacktestSettings) -> 
             f"{dataset.name} gives {len(starts)} periods of about {len(order) // len(starts):,} rows.",
             f"A backtest needs at least 4 periods of {MIN_ROWS} rows: use fewer --periods, or a finer --time.",
         )
-    versions = []
+    versions, habits = [], Intake() if is_own(settings.learner) else None
     for scored in range(2, len(starts)):
         rows = np.arange(ends[max(0, scored - settings.history)], ends[scored])
         train, test = dataset.rows(order[rows]), dataset.rows(order[ends[scored] : ends[scored + 1]])
         require_trainable(train, MIN_ROWS // 2)
         seed = settings.seed + 2 * scored
-        versions.append(Version(scored - 1, train, rows >= ends[scored - 1], test, learner, seed))
+        versions.append(Version(scored - 1, train, rows >= ends[scored - 1], test, learner, seed, habits))
     return versions
 
 

@@ -27,6 +27,7 @@ class Dataset:
     time: str | None = None  # the column that orders the rows
     group: str | None = None  # the column whose rows are not independent
     raw: pd.DataFrame | None = None  # the rows as the user gave them, where that was a DataFrame
+    given: pd.DataFrame | None = None  # where it was a file: the twins of its columns
     name: str = "the table"
     notes: tuple[str, ...] = ()
     nested: frozenset[str] = frozenset()
@@ -46,8 +47,10 @@ class Dataset:
         """Take the order of the rows for their time."""
         return replace(self, frame=self.frame.assign(**{_POSITION: np.arange(len(self))}), time=_POSITION)
 
-    def view(self, raw: bool) -> pd.DataFrame:
+    def view(self, raw: bool = True) -> pd.DataFrame:
         """The rows for a model, which may want them as they were given."""
+        if raw and self.given is not None:
+            return pd.concat([self.frame, self.given], axis=1)
         return self.raw if raw and self.raw is not None else self.frame
 
     def rows(self, chosen: np.ndarray) -> "Dataset":
@@ -58,6 +61,7 @@ class Dataset:
             codes=self.codes[chosen],
             weights=None if self.weights is None else self.weights[chosen],
             raw=None if self.raw is None else self.raw.iloc[chosen],
+            given=None if self.given is None else self.given.iloc[chosen],
         )
 
     def ids(self, column: str | None) -> np.ndarray:

@@ -125,8 +125,12 @@ class _Parser:
                     self.notes.append(f'In "{self.layout.names[number]}", a bare NA among quoted values is missing.')
         return cells
 
+    def _is_padded(self, chunk: str) -> bool:
+        """Whether spaces after a separator must be skipped to find the cells. Otherwise they belong to the cells."""
+        return self.sep == " " or ('"' in chunk and f'{self.sep} "' in chunk)
+
     def _regular(self, chunk: str, count: int) -> pa.Table | None:
-        if self.sep == " " or ('"' in chunk and f'{self.sep} "' in chunk):
+        if self._is_padded(chunk):
             return None
         names = [str(number) for number in range(self.width)]
         # A quote left open swallows this extra row, which the count below then misses.
@@ -152,7 +156,8 @@ class _Parser:
                 yield line
             yield _END
 
-        reader = csv.reader(_trimmed(itertools.chain(lines[:], overflow()), self.sep), **self.dialect)
+        dialect: dict[str, Any] = self.dialect | {"skipinitialspace": self._is_padded(chunk)}
+        reader = csv.reader(_trimmed(itertools.chain(lines[:], overflow()), self.sep), **dialect)
         rows, numbers = list[Row](), []
         while (start := reader.line_num) < count:
             try:
@@ -175,7 +180,7 @@ class _Parser:
             if self.width == 1:
                 self.notes.append("Blank lines in this one-column table are rows with a missing value.")
             return self.width == 1
-        if len(row) < self.named and (row[0].startswith("#") or is_footnote(row, above)):
+        if len(row) < self.named and (row[0].lstrip().startswith("#") or is_footnote(row, above)):
             self.notes.append("Skipped comment lines.")
             return False
         if len(row) >= self.named and not "".join(row[self.width :]).strip():

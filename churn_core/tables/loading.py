@@ -35,7 +35,9 @@ def _labelled(table: Table, target: str, options: LabelOptions, known: Iterable[
         keys = np.array([*map(label_key, found.classes), None], dtype=object)
         frame = frame.assign(**{target: pd.array(keys[found.codes], dtype="str")})
     about: dict[str, Any] = {"conventions": table.conventions, "name": table.name, "nested": table.nested}
-    return Dataset(frame, found.classes, found.codes, table.schema, notes=(*table.notes, *found.notes), **about)
+    return Dataset(
+        frame, found.classes, found.codes, table.schema, given=table.given, notes=(*table.notes, *found.notes), **about
+    )
 
 
 def read_rows(
@@ -45,11 +47,12 @@ def read_rows(
     conventions: Conventions | None,
     known: Iterable[Any] = (),
     typed: Iterable[str] = (),
+    given: Iterable[str] | None = None,
 ) -> Dataset:
     """Read a table whose columns play the roles in `options`.
 
     `schema` fixes the kinds of known columns. Ids and dropped columns stay text, unless they are
-    in it or among the `typed` columns, which a model or a guardrail reads.
+    in it or among the `typed` columns, which a model or a guardrail reads. `given` is as in `read_table`.
     """
     if options.weight:
         if options.weight in (options.target, options.id):
@@ -65,6 +68,7 @@ def read_rows(
         verbatim=[options.target, *(name for name in (options.id, options.group) if name and name not in typed)],
         expect=typed,
         ignore=[*ids, *(name for name in options.drop if not match_columns([name], typed))],
+        given=given,
     )
     return replace(_labelled(table, options.target, options, known), time=options.time, group=options.group)
 
@@ -83,9 +87,10 @@ def read_dataset(
     known: Iterable[Any] = (),
     typed: Iterable[str] = (),
     dropped_before: Collection[str] = (),
+    given: Iterable[str] | None = None,
 ) -> Dataset:
     """Read the training data, leaving out rows with no label or weight, and check that it can be trained on."""
-    dataset = read_rows(options.data, options, schema or {}, conventions, known, typed)
+    dataset = read_rows(options.data, options, schema or {}, conventions, known, typed, given)
     roles = [(f"--{role}", getattr(options, role)) for role in ("target", "id", "group", "time")]
     require_columns(dataset.frame, roles, dataset.name)
     # A column that was dropped may be gone from the file by now, but a misspelling must not train on it.

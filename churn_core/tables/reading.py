@@ -12,6 +12,7 @@ from churn_core.errors import InputError, listed
 from churn_core.tables.columns import Batch, ColumnParser, as_strings, has_values
 from churn_core.tables.conventions import Conventions
 from churn_core.tables.formats import read_blocks
+from churn_core.tables.given import as_given, twin
 from churn_core.tables.layout import Block, Request, check_names
 from churn_core.tables.options import ReadOptions
 from churn_core.tables.schema import Kind, Schema, fold, match_columns
@@ -41,6 +42,8 @@ class Table:
         How its cells are written.
     nested : frozenset of str
         The columns whose cells are records or lists, spelled as text.
+    given : DataFrame
+        If asked for: the twins of the columns that pandas would read differently.
     """
 
     frame: pd.DataFrame
@@ -50,6 +53,12 @@ class Table:
     native: dict[str, str]
     conventions: Conventions
     nested: frozenset[str]
+    given: pd.DataFrame
+
+    @property
+    def view(self) -> pd.DataFrame:
+        """The rows for any model."""
+        return pd.concat([self.frame, self.given], axis=1)
 
 
 def read_table(source: str | Path, options: ReadOptions | None = None, **columns: Any) -> Table:
@@ -76,6 +85,9 @@ def read_table(source: str | Path, options: ReadOptions | None = None, **columns
         The columns to return. The default is all.
     ignore : iterable of str
         Columns returned as text with no guessing, and in which no mark means missing.
+    given : iterable of str or "all", optional
+        Also give the cells as pandas would. The columns named here are for a model that reads them itself, so
+        one that is neither clearly numbers nor clearly dates is text, and no error.
 
     Raises
     ------
@@ -116,6 +128,7 @@ class _Reader:
         expect: Iterable[str] = (),
         only: Iterable[str] | None = None,
         ignore: Iterable[str] = (),
+        given: Iterable[str] | None = None,
     ) -> None:
         schema, conventions = schema or {}, conventions or Conventions()
         self.name, self.verbatim, ignore = display_name(source), list(verbatim), list(ignore)
@@ -133,6 +146,9 @@ class _Reader:
         )
         self.as_text: Schema = dict.fromkeys([*self.verbatim, *ignore], "text")
         self.parser = ColumnParser(schema | self.as_text, options, conventions, extent, set(ignore))
+        self.texts = [name for name, kind in (schema | self.forced).items() if kind == "text"]
+        self.gives, self.lenient = given is not None, None if given == "all" else set(given or ())
+        self.strict = set(schema)
         self.parts = find_parts(source, self.notes)
         self.columns: dict[str, None] = {}
         self.fixed = False
@@ -178,6 +194,7 @@ class _Reader:
         for given, name in match_columns(self.forced, new).items():
             if name not in self.as_text:
                 self.parser.kinds[name] = self.forced[given]
+                self.strict.add(name)
 
     def survey_parts(self) -> None:
         """Learn the columns of every part, so that the first batch has them all."""
@@ -194,7 +211,7 @@ class _Reader:
         for later in _in_batches(self.blocks(), rows) if waiting else ():
             batch = self._batch(later, self.columns)
             for name in [name for name in waiting if has_values(batch.columns[name])]:
-                self.parser.convert(name, batch)
+                self._convert(name, batch)
                 waiting.remove(name)
             if not waiting:
                 break
@@ -219,10 +236,12 @@ class _Reader:
         """Type some blocks as one table."""
         batch = self._batch(blocks, self.columns)
         index = pd.RangeIndex(sum(len(block.lines) for block in blocks))
-        native = {name: kind for block in blocks for name, kind in block.native.items() if name in self.verbatim}
+        stored = {name: kind for block in blocks for name, kind in block.native.items()}
+        native = {name: kind for name, kind in stored.items() if name in self.verbatim}
         nested = frozenset(name for block in blocks for name, kind in block.native.items() if kind == "nested")
         blocks.clear()  # the batch holds a copy of their cells
-        values = {name: self.parser.convert(name, batch) for name in self.columns}
+        values = {name: self._convert(name, batch) for name in self.columns}
+        given = pd.DataFrame(dict(self._given(batch, values, stored)) if self.gives else {}, index)
         notes = [*self.notes, *(note.format(listed(names)) for note, names in self.parser.findings.items())]
         absent = set(self.forced).difference(match_columns(self.forced, self.columns))
         if absent and self.request.only is None:
@@ -232,7 +251,24 @@ class _Reader:
             pd.DataFrame(values, index),
             replace(self.parser.conventions, code_page=self.request.code_page),
         )
-        return Table(frame, schema, tuple(dict.fromkeys(notes)), self.name, native, conventions, nested)
+        return Table(frame, schema, tuple(dict.fromkeys(notes)), self.name, native, conventions, nested, given)
+
+    def _convert(self, name: str, batch: Batch) -> Any:
+        try:
+            return self.parser.convert(name, batch)
+        except InputError:
+            if name in self.strict or (self.lenient is not None and name not in self.lenient):
+                raise
+            self.parser.kinds[name] = "text"
+            return self.parser.convert(name, batch)
+
+    def _given(self, batch: Batch, values: dict[str, Any], stored: dict[str, str]) -> Iterator[tuple[str, pd.Series]]:
+        conventions, texts = self.parser.conventions, match_columns(self.texts, values).values()
+        for name in (name for name in values if name not in self.as_text):
+            comma = "," in (conventions.styles.get((name, mark)) for mark in ",.")
+            about: dict[str, Any] = {"native": stored.get(name), "is_text": name in texts, "na": conventions.na}
+            if (cells := as_given(batch.columns[name], values[name], comma=comma, **about)) is not None:
+                yield twin(name), cells
 
 
 def forced_kinds(options: ReadOptions) -> Schema:

@@ -12,7 +12,7 @@ Schema = dict[str, Kind]
 
 
 def match_columns(wanted: Iterable[str], present: Iterable[str]) -> dict[str, str]:
-    """Map wanted names to present ones: exactly, or else ignoring case and outer spaces.
+    """Map wanted names to present ones: exactly, or else ignoring case, outer spaces, and a space written as "_".
 
     Names with no match are left out, and no present column answers to two wanted names.
     """
@@ -40,4 +40,4 @@ def require_columns(columns: Iterable[str], wanted: Iterable[tuple[str, str | No
 
 def fold(name: str) -> str:
     """Reduce a column name to what matters when names are compared."""
-    return unicodedata.normalize("NFKC", str(name)).strip().casefold()
+    return unicodedata.normalize("NFKC", str(name)).strip().casefold().replace(" ", "_")

@@ -22,7 +22,7 @@ _ID_NAME = re.compile(
 def choose_features(dataset: Dataset, options: DataOptions, established: Iterable[str] = ()) -> Dataset:
     """The rows with their `features`, and notes on the choice.
 
-    The `established` columns, which the champion reads, stay features whatever they look like today.
+    The `established` columns, which the champion or the learner reads, stay features whatever they look like today.
     """
     frame = dataset.frame
     require_columns(frame, [("--keep", name) for name in options.keep], dataset.name)

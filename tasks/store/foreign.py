@@ -1,6 +1,7 @@
 """MLflow models that dechurn did not make. Adopted versions name this module, so it must not move."""
 
 import io
+import re
 import zipfile
 from contextlib import suppress
 from dataclasses import replace
@@ -14,8 +15,12 @@ import numpy as np
 import pandas as pd
 from mlflow.models import Model
 
+from churn_core.errors import InputError, told
 from churn_core.models.adoption import Hints, wrap
 from churn_core.models.foreign import Foreign
+from churn_core.models.libraries import library_of
+from churn_core.models.sources import OTHER_VERSION, mismatches, noting_versions, search_current_folder
+from churn_core.models.storage import Needs
 from churn_core.tables.cells import as_text
 from churn_core.tables.schema import Schema
 
@@ -29,12 +34,29 @@ def wrap_mlflow_model(folder: Path, hints: Hints) -> Foreign:
     kinds |= {name: "text" for name, kind in types.items() if kind == "string"}
     kinds |= {name: "date" for name, kind in types.items() if kind == "datetime"}
     hints = replace(hints, columns=hints.columns or tuple(types), kinds={**hints.kinds, **kinds})
-    loaded = mlflow.pyfunc.load_model(str(folder), suppress_warnings=True)
-    if "python_model" not in loaded.metadata.flavors["python_function"] and not (folder / "code").exists():
+    pins, model = _requirements(folder), None
+    search_current_folder()
+    try:
+        with noting_versions() as saved:
+            loaded = mlflow.pyfunc.load_model(str(folder), suppress_warnings=True)
+    except Exception as error:
+        if other := mismatches(pins | saved):
+            raise InputError(f"Cannot load the model: {told(error)}. {other}", OTHER_VERSION) from error
+        raise
+    hints = replace(hints, other_version=mismatches(pins | saved))
+    if "python_model" not in loaded.metadata.flavors["python_function"]:
         with suppress(NotImplementedError):
-            if hasattr(inner := loaded.get_raw_model(), "get_params"):
-                return wrap(inner, hints)
+            model = loaded.get_raw_model()
+    if hasattr(model, "get_params") or library_of(model).is_booster:
+        return wrap(model, hints)
     return wrap(PackedPyfunc(folder, types), hints, takes_array=False)
+
+
+def _requirements(folder: Path) -> dict[str, str]:
+    """The distributions that it names, each with its version if that is pinned."""
+    listed = folder / "requirements.txt"
+    lines = listed.read_text(encoding="utf-8") if listed.exists() else ""
+    return dict(re.findall(r"(?m)^([A-Za-z0-9][\w.-]*)(?:\[.*?\])?(?:==([\w.]+))?", lines))
 
 
 def _input_types(model: Model) -> dict[str, str]:
@@ -44,7 +66,7 @@ def _input_types(model: Model) -> dict[str, str]:
     return {spec.name: getattr(spec.type, "name", "any") for spec in schema.inputs if isinstance(spec.name, str)}
 
 
-class PackedPyfunc:
+class PackedPyfunc(Needs):
     """An MLflow model's folder, zipped so that it can be pickled, and loaded on first use."""
 
     def __init__(self, folder: Path, types: dict[str, str]) -> None:
@@ -53,9 +75,10 @@ class PackedPyfunc:
             for path in sorted(folder.rglob("*")):
                 archive.write(path, path.relative_to(folder))
         self.packed, self.types = packed.getvalue(), types
+        self.requirements = tuple(_requirements(folder))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"packed": self.packed, "types": self.types}
+        return {"packed": self.packed, "types": self.types, "requirements": self.requirements}
 
     @cached_property
     def _model(self) -> Any:

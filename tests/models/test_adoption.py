@@ -38,7 +38,7 @@ def test_an_encoder_gets_its_own_spelling_of_values_back(tmp_path):
 
     original = pipeline(LogisticRegression(), untidy(OLD))
     untidy(NEW).to_csv(tmp_path / "new.csv", index=False)
-    predicted = wrap(original, Hints()).predict(read_table(tmp_path / "new.csv").frame)
+    predicted = wrap(original, Hints()).predict(read_table(tmp_path / "new.csv", given=()).view)
     assert list(predicted) == list(original.predict(untidy(NEW)[COLUMNS]))
 
 

@@ -84,20 +84,20 @@ def test_the_clone_of_a_booster_that_stopped_early_stops_there(home):
             {},
             "learns nothing",
         ),
-        (
-            lambda: make_pipeline(StandardScaler(), LogisticRegression()).fit(X.to_numpy(), y),
-            {"columns": list(X)},
-            {},
-            "by position",
-        ),
         (lambda: LogisticRegression().fit(X, y), {}, {"operator": "rcp"}, "cannot train your LogisticRegression"),
-        (lambda: KNeighborsClassifier().fit(X, y), {}, {"chains": 1}, "cannot train your KNeighborsClassifier"),
     ],
 )
 def test_a_learner_that_cannot_be_inherited_is_named_with_its_stand_in(home, make, hints, settings, why):
     adopted(make(), **hints)
     note = retrain(**settings).notes[0]
     assert note.startswith("The learner is ridge, not the champion's") and why in note
+
+
+def test_a_learner_that_chains_cannot_train_is_kept_and_they_are_left_out(home):
+    adopted(make_pipeline(StandardScaler(), KNeighborsClassifier()).fit(X.to_numpy(), y), columns=list(X))
+    outcome = retrain(chains=1)
+    assert (outcome.chains, outcome.notes[0]) == (0, "The learner is a clone of the adopted Pipeline.")
+    assert outcome.notes[1].endswith("cannot pass them to its fit. So no chains ran.")
 
 
 def test_a_retrain_defaults_to_auto_unless_a_strength_asks_for_the_papers_operator(home):

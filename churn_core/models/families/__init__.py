@@ -1,8 +1,7 @@
 """The families of learners, one a file. This table names them, and through them the presets."""
 
-import sys
 from collections.abc import Mapping
-from pathlib import Path
+from importlib.util import find_spec
 from pkgutil import resolve_name
 from typing import Any
 
@@ -14,9 +13,11 @@ from churn_core.models.families.forest import Forest
 from churn_core.models.families.generic import Family
 from churn_core.models.families.kernel import Kernel
 from churn_core.models.families.linear import Linear
-from churn_core.models.families.pipelines import Pipelines
+from churn_core.models.learners import adjusted
+from churn_core.models.libraries import library_of
+from churn_core.models.sources import search_current_folder
 
-FAMILIES = (Linear(), Forest(), Kernel(), Boosters(), Pipelines())
+FAMILIES = (Linear(), Forest(), Kernel(), Boosters())
 PRESETS = {name: preset for family in FAMILIES for name, preset in family.presets.items()}
 
 
@@ -24,13 +25,16 @@ def family_of(learner: Any) -> Family:
     return next((family for family in FAMILIES if family.owns(learner)), Family())
 
 
-def make_learner(name: str, params: Mapping[str, Any] | None = None, *, classifier: bool = False) -> Any:
+def make_learner(name: str, params: Mapping[str, Any] | None = None, *, classifier: bool | None = None) -> Any:
     """An unfitted estimator for a preset or a `package.module:factory` path.
 
-    A preset gives its regressor, unless `classifier` is set or it only classifies.
+    A preset gives its regressor, unless `classifier` is set or it only classifies. One named after a library
+    gives its classifier, unless `classifier` is False.
     """
     if preset := PRESETS.get(name):
-        learner = clone(preset.classifier if classifier or preset.regressor is None else preset.regressor)
+        classifies = isinstance(preset.classifier, str) if classifier is None else classifier
+        chosen = preset.classifier if classifies or preset.regressor is None else preset.regressor
+        learner = _from_extra(name, chosen) if isinstance(chosen, str) else clone(chosen)
     elif ":" in name:
         learner = _from_path(name)
     else:
@@ -41,10 +45,16 @@ def make_learner(name: str, params: Mapping[str, Any] | None = None, *, classifi
     return with_parameters(learner, params or {})
 
 
+def is_own(name: str | None) -> bool:
+    """Whether a learner of this name takes the table as its user would pass it, where it can."""
+    return name not in PRESETS or isinstance(PRESETS[name].classifier, str)
+
+
 def with_parameters(learner: Any, params: Mapping[str, Any]) -> Any:
-    """Set these on the learner itself, refusing bad ones."""
+    """The learner with these set, refusing bad ones."""
     try:
-        learner.set_params(**params)
+        library = library_of(learner)
+        learner = library.updated(learner, **params) if library.is_booster else learner.set_params(**params)
         if params:
             _check_values(learner)
     except (ValueError, TypeError) as error:
@@ -59,18 +69,25 @@ def _check_values(learner: Any) -> None:
     """scikit-learn checks hyper-parameters at the start of `fit`, so a fit with no data shows a bad one."""
     if any(base.__module__.startswith("sklearn.") and "fit" in vars(base) for base in type(learner).__mro__):
         try:
-            clone(learner).fit(None, None)
+            adjusted(learner).fit(None, None)
         except Exception as error:
             if type(error).__name__ == "InvalidParameterError":
                 raise
 
 
+def _from_extra(name: str, path: str) -> Any:
+    if not find_spec(name):
+        raise InputError(f"The learner {name} is not installed.", f'Install its extra: pip install ".[{name}]"')
+    return resolve_name(path)()
+
+
 def _from_path(path: str) -> Any:
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))  # last, so that the user's files shadow nothing
+    search_current_folder()
     try:
         found = resolve_name(path)
-        return clone(found if hasattr(found, "fit") and not isinstance(found, type) else found())
+        learner = found if hasattr(found, "fit") and not isinstance(found, type) else found()
+        learner.get_params()
+        return adjusted(learner)
     except Exception as error:
         raise InputError(
             f'Cannot make a learner from "{path}": {type(error).__name__}: {error}',

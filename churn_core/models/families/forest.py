@@ -1,5 +1,6 @@
 """Random forests and extra trees. Versions merge by pooling their trees."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,8 +9,10 @@ from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor, RandomFo
 from churn_core.models.families.generic import Family, Preset
 from churn_core.models.features import Translation
 from churn_core.models.heads import ClassifierHead, ForestHead, Head, estimators_of
+from churn_core.models.rows import Rows
 
 TREE_BUDGET = 1.35  # times a plain forest's trees
+FEWEST_TREES = 10
 _FORESTS = (RandomForestRegressor, RandomForestClassifier, ExtraTreesRegressor, ExtraTreesClassifier)
 _USUAL = {"max_features": "sqrt", "min_samples_leaf": 3}
 
@@ -20,17 +23,24 @@ class Forest(Family):
     def owns(self, learner: Any) -> bool:
         return isinstance(learner, _FORESTS)
 
-    def fit(self, learner: Any, X: np.ndarray, targets: np.ndarray, weights: np.ndarray | None, seed: int) -> Head:
-        # Trees search one column at a time, which is quicker when columns are contiguous.
-        return super().fit(learner, np.asfortranarray(X, np.float32), targets, weights, seed)
+    def fit(self, learner: Any, rows: Rows, targets: np.ndarray, seed: int) -> Head:
+        if isinstance(rows.X, np.ndarray):  # trees search one column at a time, which is quicker when it is contiguous
+            rows = replace(rows, X=np.asfortranarray(rows.X, np.float32))
+        return super().fit(learner, rows, targets, seed)
+
+    def light(self, learner: Any) -> dict[str, Any]:
+        return {
+            "n_estimators": min(learner.n_estimators, max(FEWEST_TREES, learner.n_estimators // 4)),
+            "oob_score": False,
+        }
 
     def merge(self, old: Head, fresh: Head, by: Translation, share: float) -> Head | None:
-        if (a := _as_forest(old)) and (b := _as_forest(fresh)) and a.votes == b.votes:
+        if (a := _as_forest(old, by.centred)) and (b := _as_forest(fresh, by.centred)) and a.votes == b.votes:
             return _merge_forests(a, b, by, share)
         return None
 
 
-def _as_forest(head: Head) -> ForestHead | None:
+def _as_forest(head: Head, centred: bool) -> ForestHead | None:
     if isinstance(head, ForestHead):
         return head
     estimators = estimators_of(head)
@@ -39,7 +49,8 @@ def _as_forest(head: Head) -> ForestHead | None:
     trees = []
     for estimator in estimators[0].estimators_:
         nodes = estimator.tree_.__getstate__()["nodes"].copy()
-        nodes["missing_go_to_left"] = nodes["threshold"] >= 0  # where the mean, which filled gaps, goes
+        if centred:
+            nodes["missing_go_to_left"] = nodes["threshold"] >= 0  # where the mean, which filled gaps, goes
         trees.append(_rebuilt(estimator.tree_, nodes, estimator.tree_.n_features))
     return ForestHead(tuple(trees), np.full(len(trees), 1 / len(trees)), isinstance(head, ClassifierHead))
 

@@ -1,29 +1,22 @@
 """What works for any learner. A family overrides the parts that it can do better."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from churn_core.models.features import Encoder, OwnEncoder, Translation
+from churn_core.models.features import Translation
 from churn_core.models.fitting import fit_head
 from churn_core.models.heads import Head
-from churn_core.tables.dataset import Dataset
+from churn_core.models.libraries import library_of
+from churn_core.models.rows import Rows
 
 
 class Preset(NamedTuple):
+    """Each is an estimator or, from a library that may not be installed, its import path."""
+
     regressor: Any  # None if it only classifies
     classifier: Any
-
-
-@dataclass(frozen=True, eq=False)
-class Rows:
-    """Encoded training rows and, for a chain, the held-out rows on which it is watched."""
-
-    X: np.ndarray
-    weights: np.ndarray | None = None
-    probe: np.ndarray | None = None
 
 
 class Scores(NamedTuple):
@@ -38,34 +31,33 @@ class Solver:
 
     def __init__(self, family: "Family", learner: Any, rows: Rows) -> None:
         self.family, self.learner, self.rows = family, learner, rows
+        self.light = library_of(learner).updated(learner, **params) if (params := family.light(learner)) else learner
 
-    def step(self, targets: np.ndarray, left_out: np.ndarray, columns: np.ndarray, seed: int) -> Scores:
-        X, kept = self.rows.X.take(columns, axis=1), np.delete(np.arange(len(targets)), left_out)
-        weights = None if self.rows.weights is None else self.rows.weights[kept]
-        head = self.family.fit(self.learner, X[kept], targets[kept], weights, seed)
-        return self._scores(head.scores(X), lambda probe: head.scores(probe.take(columns, axis=1)))
+    def step(self, targets: np.ndarray, left_out: np.ndarray, columns: np.ndarray, seed: int, light: bool) -> Scores:
+        rows, kept = self.rows.narrowed(columns), np.delete(np.arange(len(targets)), left_out)
+        head = self.family.fit(self.light if light else self.learner, rows.part(kept), targets[kept], seed)
+        return self._scores(head.scores(rows.X), lambda _: head.scores(rows.probe))
 
     def _scores(self, train: np.ndarray, score: Callable[[np.ndarray], np.ndarray]) -> Scores:
         return Scores(train, train if self.rows.probe is None else score(self.rows.probe))
 
 
 class Family:
-    """Learners that share their presets, the form of their input, a fast solver and a way to merge."""
+    """Learners that share their presets, a fast solver, a lighter fit and a way to merge."""
 
     presets: ClassVar[Mapping[str, Preset]] = {}
+    has_fast_solver: ClassVar[bool] = False
 
     def owns(self, learner: Any) -> bool:
-        """Whether this family encodes, fits and solves for the learner."""
+        """Whether this family fits and solves for the learner."""
         return False
 
-    def encode(self, learner: Any, dataset: Dataset, seed: int) -> tuple[Any, Encoder | OwnEncoder, np.ndarray]:
-        """The learner that is left to fit, the fitted preprocessing, and the rows as a matrix."""
-        encoder = Encoder.fit(dataset.frame, dataset.features, dataset.weights)
-        encoder.require_memory(len(dataset))
-        return learner, encoder, encoder.transform(dataset.frame)
+    def fit(self, learner: Any, rows: Rows, targets: np.ndarray, seed: int) -> Head:
+        return fit_head(learner, rows, targets, seed)
 
-    def fit(self, learner: Any, X: np.ndarray, targets: np.ndarray, weights: np.ndarray | None, seed: int) -> Head:
-        return fit_head(learner, X, targets, weights, seed)
+    def light(self, learner: Any) -> dict[str, Any]:
+        """The parameters of a rougher and quicker fit, for models that are only averaged."""
+        return library_of(learner).light(learner)
 
     def solver(self, learner: Any, rows: Rows, standardized: bool) -> Solver:
         """The fastest solver that gives the results of `fit`."""

@@ -7,9 +7,10 @@ from sklearn import config_context
 from sklearn.base import clone
 from sklearn.svm import SVC, SVR
 
-from churn_core.models.families.generic import Family, Preset, Rows, Scores, Solver
+from churn_core.models.families.generic import Family, Preset, Scores, Solver
 from churn_core.models.heads import Head
 from churn_core.models.kernels import is_rbf_regressor, rbf_expansion, rbf_matrix
+from churn_core.models.rows import Rows
 from churn_core.models.scores import narrow, widen
 
 MAX_KERNEL_BYTES = 2**29  # for each worker; larger tables take the general path
@@ -23,21 +24,24 @@ def _with_width(svr: SVR, X: np.ndarray) -> SVR:
 
 class Kernel(Family):
     presets: ClassVar = {"svm": Preset(SVR(), SVC())}
+    has_fast_solver = True
 
     def owns(self, learner: Any) -> bool:
         return is_rbf_regressor(learner)
 
-    def fit(self, learner: Any, X: np.ndarray, targets: np.ndarray, weights: np.ndarray | None, seed: int) -> Head:
-        return super().fit(_with_width(learner, X), X, targets, weights, seed)
+    def fit(self, learner: Any, rows: Rows, targets: np.ndarray, seed: int) -> Head:
+        learner = _with_width(learner, rows.X) if isinstance(rows.X, np.ndarray) else learner
+        return super().fit(learner, rows, targets, seed)
 
     def solver(self, learner: Any, rows: Rows, standardized: bool) -> Solver:
-        return (KernelSolver if 8 * len(rows.X) ** 2 <= MAX_KERNEL_BYTES else Solver)(self, learner, rows)
+        fits = standardized and 8 * len(rows.y) ** 2 <= MAX_KERNEL_BYTES
+        return (KernelSolver if fits else Solver)(self, learner, rows)
 
 
 class KernelSolver(Solver):
     """Hands the regressor a kernel that one matrix product computes for all classes."""
 
-    def step(self, targets: np.ndarray, left_out: np.ndarray, columns: np.ndarray, seed: int) -> Scores:
+    def step(self, targets: np.ndarray, left_out: np.ndarray, columns: np.ndarray, seed: int, light: bool) -> Scores:
         X, kept = self.rows.X.take(columns, axis=1), np.delete(np.arange(len(targets)), left_out)
         svr = _with_width(self.learner, X[kept]).set_params(kernel="precomputed")
         kernel, outputs = rbf_matrix(X[kept], svr.gamma), narrow(targets)[kept]

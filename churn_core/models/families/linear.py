@@ -3,13 +3,15 @@
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from scipy.linalg.lapack import dposv
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.svm import LinearSVC, LinearSVR
 
-from churn_core.models.families.generic import Family, Preset, Rows, Scores, Solver
+from churn_core.models.families.generic import Family, Preset, Scores, Solver
 from churn_core.models.features import Translation
 from churn_core.models.heads import ClassifierHead, Head, LinearHead, estimators_of
+from churn_core.models.rows import Rows
 from churn_core.models.scores import narrow, widen
 
 BLOCK_ROWS = 1024
@@ -25,6 +27,7 @@ class Linear(Family):
         ),
         "logistic": Preset(None, LogisticRegression(max_iter=1_000)),
     }
+    has_fast_solver = True
 
     def owns(self, learner: Any) -> bool:
         return type(learner) is Ridge
@@ -32,7 +35,7 @@ class Linear(Family):
     def solver(self, learner: Any, rows: Rows, standardized: bool) -> Solver:
         """Downdating is accurate on standardized columns, with a penalty that keeps the system well posed."""
         plain = learner.solver in ("auto", "cholesky") and learner.fit_intercept and not learner.positive
-        well_posed = np.ndim(learner.alpha) == 0 and learner.alpha >= 0.01 and rows.X.shape[1] <= len(rows.X)
+        well_posed = np.ndim(learner.alpha) == 0 and learner.alpha >= 0.01 and rows.X.shape[1] <= len(rows.y)
         return (RidgeSolver if standardized and plain and well_posed else Solver)(self, learner, rows)
 
     def merge(self, old: Head, fresh: Head, by: Translation, share: float) -> Head | None:
@@ -63,7 +66,7 @@ class RidgeSolver(Solver):
             gram = gram + X.T @ X
         return gram, sums
 
-    def step(self, targets: np.ndarray, left_out: np.ndarray, columns: np.ndarray, seed: int) -> Scores:
+    def step(self, targets: np.ndarray, left_out: np.ndarray, columns: np.ndarray, seed: int, light: bool) -> Scores:
         X = self.rows.X
         gram_out, sums_out = self._moments(left_out)
         gram, sums = self.gram - gram_out, (self.sums - sums_out)[columns]
@@ -77,7 +80,7 @@ class RidgeSolver(Solver):
         products = np.dot(weighted, X)[:, columns] - np.outer(target_means, sums)
         _, solution, failed = dposv(system.T, products.T, lower=True, overwrite_a=True)  # no copy for LAPACK
         if failed:
-            return super().step(targets, left_out, columns, seed)
+            return super().step(targets, left_out, columns, seed, light)
         coefficients = np.zeros((X.shape[1], len(weighted)))
         coefficients[columns] = solution
         intercept = target_means - means @ solution
@@ -98,6 +101,8 @@ def _as_linear(head: Head) -> LinearHead | None:
     linear = LinearHead(factor * coefficients, factor * intercept, np.zeros(coefficients.shape, np.float32), logits)
     # Having coefficients does not make a model linear, so check.
     X = np.random.default_rng(0).normal(size=(16, len(coefficients)))
+    if hasattr(estimators[0], "feature_names_in_"):
+        X = pd.DataFrame(X, columns=estimators[0].feature_names_in_)
     try:
         return linear if np.allclose(linear.scores(X), head.scores(X), atol=1e-7) else None
     except ValueError:

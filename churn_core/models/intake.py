@@ -1,0 +1,231 @@
+"""How a user's own learner or model takes its table. Stored models name these classes, so they must not move."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from churn_core.errors import InputError
+from churn_core.tables.cells import as_text, spell
+from churn_core.tables.conventions import Conventions
+from churn_core.tables.frames import read_frame
+from churn_core.tables.given import GAPS, twin
+from churn_core.tables.labels import class_codes
+from churn_core.tables.schema import Kind, Schema
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """One column's cells as the user gave them and, where they came from a file, as dechurn read them."""
+
+    name: str
+    cells: pd.Series
+    typed: pd.Series
+    conventions: Conventions
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, name: str, conventions: Conventions) -> "Column":
+        return cls(name, frame.get(twin(name), frame[name]).rename(name), frame[name], conventions)
+
+    def read(self, kind: Kind) -> pd.Series:
+        return read_frame(self.typed.to_frame(), {self.name: kind}, self.conventions)[self.name].set_axis(
+            self.cells.index
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """A column as its model's owner passes it. This one passes whatever is given."""
+
+    def shaped(self, column: Column) -> pd.Series:
+        return column.cells
+
+    def learned(self, column: Column) -> "Form":
+        """The same form for a new model, which trains on these cells."""
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Read(Form):
+    """As dechurn reads it: 13.5% is 0.135, text is trimmed, and a date is a date."""
+
+    kind: Kind
+
+    def shaped(self, column: Column) -> pd.Series:
+        return column.read(self.kind)
+
+
+@dataclass(frozen=True, eq=False)
+class Number(Form):
+    dtype: Any = None
+    percents: bool = False  # whether the model knows 13.5% as 0.135
+    gap: float | None = None  # what fills one, for a learner that takes none
+
+    def shaped(self, column: Column) -> pd.Series:
+        cells = column.cells
+        if cells.dtype.kind not in "fiub":
+            if not self.percents and len(shares := cells[as_text(cells).str.endswith("%")]):
+                raise InputError(
+                    f'The model takes numbers in "{column.name}", and "{shares.iloc[0]}" may be a fraction or not.',
+                    f'Give the numbers that it was trained on. If 5% was 0.05, adopt it with --number "{column.name}".',
+                )
+            cells = column.read("number")
+        if self.gap is not None and not np.isfinite(cells.astype(float)).all():
+            return cells.astype(float).replace([np.inf, -np.inf], np.nan).fillna(self.gap)
+        if self.dtype is None or cells.dtype == self.dtype:
+            return cells
+        if self.dtype.kind == "f":
+            return cells.astype(self.dtype)
+        whole = np.isfinite(cells.astype(float)).all() and (cells.astype(np.int64).astype(self.dtype) == cells).all()
+        return cells.astype(self.dtype) if whole else cells
+
+
+@dataclass(frozen=True, eq=False)
+class Moment(Form):
+    dtype: Any = None
+
+    def shaped(self, column: Column) -> pd.Series:
+        if column.cells.dtype.kind == "M":
+            return column.cells
+        moments, zone = column.read("date"), getattr(self.dtype, "tz", None)
+        return moments.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else moments
+
+
+@dataclass(frozen=True, eq=False)
+class Words(Form):
+    """Text with no gaps, as a vectorizer and CatBoost need it. "None" and "NA" are words."""
+
+    gap: str = ""
+
+    def shaped(self, column: Column) -> pd.Series:
+        if column.cells.dtype == bool and self.gap:
+            return column.cells
+        return _text(column).fillna(as_text(column.typed)).fillna(self.gap)
+
+
+@dataclass(frozen=True, eq=False)
+class Values(Form):
+    """Text, or the `known` values of an encoder, in its own types: a file does not tell 3 from "3"."""
+
+    known: pd.Index = field(default_factory=lambda: pd.Index([], dtype="str"))
+    loose: bool = False  # whether a value that it does not know may be a known one, untidily written
+
+    @property
+    def is_text(self) -> bool:
+        return self.known.dropna().inferred_type in ("string", "empty")
+
+    def shaped(self, column: Column) -> pd.Series:
+        cells = _text(column) if self.is_text else column.cells.astype(object)
+        if self.is_text and len(words := self.known.intersection(GAPS)):  # pandas took them for gaps
+            cells = cells.fillna(as_text(column.typed).where(lambda typed: typed.isin(words)))
+        if len(self.known) and (odd := cells.notna() & ~cells.isin(self.known)).any():
+            spellings = {self._key(value, known=True): value for value in self.known.dropna()}
+            found = {value: spellings.get(self._key(value), value) for value in cells[odd].unique()}
+            cells = cells.mask(odd, cells[odd].map(found))
+        if any(value is None for value in self.known):  # scikit-learn's encoders tell it from NaN
+            return cells.astype(object).where(cells.notna(), None)
+        return cells if self.is_text or self.known.dtype == object else cells.infer_objects()
+
+    def _key(self, value: Any, known: bool = False) -> str:
+        """A known value's padding is put back, but a cell's is only taken off if the form is `loose`."""
+        text = spell(value).strip() if known or self.loose or not self.is_text else str(value)
+        return (text.lstrip("0") if text.isdecimal() else text).casefold() if self.loose else text
+
+
+@dataclass(frozen=True, eq=False)
+class Categories(Values):
+    """A pandas category. An unknown value is a gap."""
+
+    ordered: bool = False
+
+    def shaped(self, column: Column) -> pd.Series:
+        codes = self.known.astype(object).get_indexer(super().shaped(column).astype(object))
+        return pd.Series(pd.Categorical.from_codes(codes, self.known, self.ordered), column.cells.index)
+
+    def learned(self, column: Column) -> "Categories":
+        exact = Values(self.known)
+        found = pd.Index(pd.Categorical(exact.shaped(column)).categories.tolist() or [""])
+        if found.dtype.kind == "f" and not (found % 1).any():
+            found = found.astype(np.int64)
+        return replace(self, known=self.known.append(found.difference(self.known)) if self.ordered else found)
+
+
+@dataclass(frozen=True, eq=False)
+class Absent(Form):
+    """A column that was dropped, but that the learner's parameters still name or count. It holds one value."""
+
+    form: Form
+
+    def filler(self, name: str, index: pd.Index, conventions: Conventions) -> pd.Series:
+        form = self.form
+        if isinstance(form, Values) and len(known := form.known.dropna()):
+            value = known[0]
+        elif isinstance(form, Moment) or getattr(form, "kind", "") == "date":
+            value = pd.Timestamp(2000, 1, 1)
+        else:
+            value = "absent" if isinstance(form, Values | Words) or getattr(form, "kind", "") == "text" else 0
+        return form.shaped(Column(name, cells := pd.Series(value, index, name=name), cells, conventions))
+
+
+def _text(column: Column) -> pd.Series:
+    cells = column.cells.astype(object) if column.cells.dtype == "category" else column.cells
+    if types.infer_dtype(cells) == "string":
+        return cells.astype("str")
+    return as_text(column.typed)
+
+
+def form_of(cells: pd.Series) -> Form:
+    """The form that these cells have."""
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        return Categories(cells.dtype.categories, ordered=bool(cells.dtype.ordered))
+    if cells.isna().all():
+        return Form()
+    if cells.dtype.kind in "fiub":
+        return Number(cells.dtype)
+    if cells.dtype.kind == "M":
+        return Moment(cells.dtype)
+    if types.infer_dtype(cells) == "string":
+        return Values(pd.Index(cells[cells.isin(GAPS)].unique(), dtype="str"))
+    return Form()
+
+
+@dataclass(frozen=True, eq=False)
+class Intake:
+    """The columns in the order that their indexes refer to, and the learner's own names for the classes."""
+
+    forms: dict[str, Form] = field(default_factory=dict)
+    shape: Literal["frame", "array", "series"] = "frame"
+    labels: dict[Any, Any] = field(default_factory=dict)
+
+    def table(self, frame: pd.DataFrame, conventions: Conventions) -> pd.DataFrame:
+        shaped = {
+            name: form.filler(name, frame.index, conventions)
+            if isinstance(form, Absent)
+            else form.shaped(Column.of(frame, name, conventions))
+            for name, form in self.forms.items()
+        }
+        return pd.DataFrame(shaped, frame.index, copy=False)
+
+    def handed(self, table: pd.DataFrame) -> Any:
+        """A step that writes to its input must not reach the caller's table."""
+        table = table.copy(deep=False)
+        return (
+            table if self.shape == "frame" else table.to_numpy(copy=True) if self.shape == "array" else table.iloc[:, 0]
+        )
+
+    def knowing(self, forms: Mapping[str, Form]) -> "Intake":
+        return replace(self, forms={name: forms.get(name, form) for name, form in self.forms.items()})
+
+    @property
+    def texts(self) -> Schema:
+        """The columns in which digits are not numbers."""
+        forms = self.forms.items()
+        return {name: "text" for name, form in forms if isinstance(form, Values) and len(form.known) and form.is_text}
+
+    def labels_for(self, classes: Iterable[Any]) -> np.ndarray | None:
+        """None unless it has a name for each."""
+        codes = class_codes(classes, list(self.labels))
+        return np.array(list(self.labels.values()))[codes] if self.labels and (codes >= 0).all() else None

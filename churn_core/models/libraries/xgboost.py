@@ -1,0 +1,150 @@
+"""XGBoost."""
+
+import inspect
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from churn_core.errors import InputError, listed
+from churn_core.models.intake import Categories, Form, Number
+from churn_core.models.libraries.base import Library, Validation, categories_in, fewer_rounds
+from churn_core.models.libraries.native import Adapted, Marginal, Probable
+
+_PROBABLE = ("binary:logistic", "reg:logistic", "multi:softprob")
+_MARGINAL = ("binary:logitraw", "binary:hinge", "multi:softmax")
+_ALIASES = ("alpha", "lambda", "eta", "min_split_loss")  # a configuration has each under another name too
+_ROUNDS, _RATE, _DEPTH = 100, 0.3, 6  # its defaults
+
+
+def _booster(model: Any) -> Any:
+    return model.get_booster() if hasattr(model, "get_booster") else model
+
+
+def _config(booster: Any) -> dict[str, Any]:
+    return json.loads(booster.save_config())["learner"]
+
+
+class XgBoost(Library):
+    module, is_booster, refused_in_names = "xgboost", True, "[]<"
+
+    def load(self, path: Path, head: bytes) -> Any:
+        if not re.match(rb'\{(\s*"|L\0{7}\x07|[iU]\x07)learner', head):
+            return None
+        import xgboost
+
+        content = bytearray(path.read_bytes())
+        booster = xgboost.Booster(model_file=content)
+        if "classifier" not in (booster.attr("scikit_learn") or ""):
+            return booster
+        model = xgboost.XGBClassifier()  # unlike a Booster, it predicts with its best round
+        model.load_model(content)
+        return model
+
+    def as_estimator(self, model: Any) -> Any:
+        if hasattr(model, "get_params"):
+            return model
+        config = _config(model)
+        classes, objective = np.arange(max(2, int(config["learner_model_param"]["num_class"]))), config["objective"]
+        if objective["name"] in _PROBABLE:
+            return Probable(model, classes)
+        return Marginal(model, classes) if objective["name"] in _MARGINAL else Adapted(model)
+
+    def names(self, model: Any) -> tuple[list[str], int]:
+        return list(_booster(model).feature_names or ()), _booster(model).num_features()
+
+    def forms(self, model: Any, columns: Sequence[str], sample: pd.DataFrame | None) -> dict[str, Form]:
+        booster = _booster(model)
+        forms: dict[str, Form] = dict.fromkeys(columns, Number())
+        categories = [name for name, kind in zip(columns, booster.feature_types or (), strict=False) if kind == "c"]
+        if not categories or not booster.feature_names:  # an array holds their codes
+            return forms
+        stored = booster.get_categories(export_to_arrow=True) if hasattr(booster, "get_categories") else None
+        if stored is not None and not stored.empty():
+            known = dict(zip(columns, (values for _, values in stored.to_arrow()), strict=True))
+            return forms | {name: Categories(pd.Index(known[name].to_pandas())) for name in categories}
+        if sample is None:
+            raise InputError(
+                f"The model knows {listed(categories)} by codes alone, as XGBoost did before 3.1.",
+                "Adopt it with --data and its training rows, whose sorted values give the codes.",
+            )
+        return forms | {name: categories_in(sample[name]) for name in categories}
+
+    def learner_of(self, model: Any, columns: Sequence[str]) -> tuple[Any, str]:
+        booster = _booster(model)
+        config = _config(booster)
+        trees = config["gradient_booster"].get("gbtree", config["gradient_booster"]).get("tree_train_param", {})
+        learner = self._from_config(config, trees) if model is booster else self.updated(model)
+        rounds, best = booster.num_boosted_rounds(), booster.attr("best_iteration")
+        if self.stops_early(learner):
+            return learner, ""
+        if best is not None and int(best) + 1 < rounds:
+            learner.set_params(n_estimators=int(best) + 1)
+            return learner, f"with the {int(best) + 1} rounds at which it stopped early"
+        was_loaded = learner.n_estimators is None and (model is booster or rounds != _ROUNDS)
+        usual = np.isclose(float(trees.get("eta", 0)), _RATE) and int(trees.get("max_depth", 0)) == _DEPTH
+        caveat = "with XGBoost's defaults, since its own files keep no hyper-parameters: give yours with --param"
+        return learner.set_params(n_estimators=rounds), caveat if was_loaded and usual else ""
+
+    def _from_config(self, config: dict[str, Any], trees: dict[str, str]) -> Any:
+        import xgboost
+
+        objective = config["objective"]["name"]
+        texts = trees | config["objective"].get("reg_loss_param", {}) | {"seed": config["generic_param"]["seed"]}
+        params = {
+            name: _number(text) for name, text in texts.items() if name not in _ALIASES and text not in ("", "()")
+        }
+        kind = xgboost.XGBClassifier if objective in (*_PROBABLE, *_MARGINAL) else xgboost.XGBRegressor
+        return kind(
+            objective=objective,
+            booster=config["gradient_booster"]["name"],
+            reg_alpha=params.pop("reg_alpha", None),
+            random_state=params.pop("seed"),
+            **params,
+        )
+
+    def quiet(self, learner: Any) -> dict[str, Any]:
+        return {"verbosity": 0}
+
+    def one_thread(self, learner: Any) -> dict[str, Any]:
+        return dict.fromkeys(learner.get_params().keys() & {"nthread", "n_jobs"}, 1)
+
+    def light(self, learner: Any) -> dict[str, Any]:
+        params = learner.get_params()
+        if "num_parallel_tree" in params and (params["num_parallel_tree"] or 1) > 1:
+            return {}
+        rate_name = "eta" if params.get("eta") else "learning_rate"
+        rounds, rate = fewer_rounds(params["n_estimators"] or _ROUNDS, params[rate_name] or _RATE)
+        return {"n_estimators": rounds, rate_name: rate}
+
+    def stops_early(self, learner: Any) -> bool:
+        callbacks = (type(each).__name__ for each in learner.callbacks or ())
+        return bool(learner.early_stopping_rounds) or "EarlyStopping" in callbacks
+
+    def objective(self, learner: Any) -> Any:
+        objective = getattr(learner, "objective", None)
+        return objective if callable(objective) else None
+
+    def weighs_in_objective(self, learner: Any) -> bool:
+        return "sample_weight" in inspect.signature(learner.objective).parameters
+
+    def fit_arguments(self, learner: Any, X: Any, y: np.ndarray, validation: Validation | None) -> dict[str, Any]:
+        if isinstance(X, pd.DataFrame) and not X.select_dtypes("category").empty:
+            learner.set_params(enable_categorical=True, feature_types=None)
+        for callback in learner.callbacks or ():
+            if getattr(callback, "stopping_history", None):  # it remembers its owner's fit
+                vars(callback).update(current_rounds=0, best_scores={}, stopping_history={})
+        if validation is None:
+            return {}
+        weights = None if validation.weights is None else [validation.weights]
+        return {"eval_set": [(validation.X, validation.y)], "sample_weight_eval_set": weights, "verbose": False}
+
+
+def _number(text: str) -> int | float | str:
+    if re.fullmatch(r"-?\d+", text):
+        return int(text)
+    return float(text) if re.fullmatch(r"-?[\d.]+([eE][-+]?\d+)?", text) else text

@@ -1,0 +1,105 @@
+"""Learn from sample rows how an adopted model takes its table, and check that dechurn predicts just what it does."""
+
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from churn_core.errors import InputError, listed
+from churn_core.models.adoption import FORMS
+from churn_core.models.foreign import Foreign
+from churn_core.models.intake import Categories, Column, Form, Number, Values, Words, form_of
+from churn_core.models.libraries.native import Probable
+from churn_core.models.storage import pickle_portably
+from churn_core.tables.cells import as_text
+from churn_core.tables.labels import class_codes
+from churn_core.tables.schema import Schema, match_columns
+
+
+def with_kinds(model: Foreign, forced: Schema) -> Foreign:
+    """With the columns that its owner says are read as numbers, dates or text."""
+    assert model.intake
+    kinds = {column: forced[name] for name, column in match_columns(forced, model.columns).items()}
+    free = {name: kind for name, kind in kinds.items() if not isinstance(model.intake.forms[name], Values | Words)}
+    forms = {name: Number(percents=True) if kind == "number" else FORMS[kind] for name, kind in free.items()}
+    return replace(model, kinds=model.kinds | kinds, intake=model.intake.knowing(forms))
+
+
+def with_sample(model: Foreign, sample: pd.DataFrame) -> Foreign:
+    """Columns of no known form keep the one that they have here, whatever a later batch looks like."""
+    assert model.intake
+    table, intake = model.table(model.read(sample)), model.intake
+    intake = intake.knowing({name: form_of(table[name]) for name, form in intake.forms.items() if type(form) is Form})
+    model = replace(model, intake=intake)
+    if (output := model.own_output(table)) is None and intake.shape == "frame":
+        on_array = replace(model, intake=replace(intake, shape="array"), takes_array=True)
+        return model if on_array.own_output(table) is None else with_sample(on_array, sample)
+    if output is None or model.output != "labels" or not len(model.classes) or hasattr(model.estimator, "classes_"):
+        return model
+    codes = np.arange(len(model.classes))
+    numbered = replace(model, intake=replace(intake, labels=dict(zip(model.classes, codes, strict=True))))
+    if output.shape[1:] == codes.shape and output.dtype.kind == "f" and np.allclose(output.sum(axis=1), 1, atol=1e-3):
+        return replace(numbered, estimator=Probable(model.estimator, codes), output="probabilities")
+    unnamed = (class_codes(output.ravel(), model.classes) < 0).any()
+    return numbered if unnamed and np.isin(output, codes).all() else model
+
+
+def check_exact(model: Foreign, sample: pd.DataFrame) -> list[str]:
+    """Refuse a model whose stored copy, on parts of the sample, differs from the estimator on all of it. Else notes."""
+    assert model.intake
+    stored: Foreign = pickle.loads(pickle_portably(model)[0])
+    cut = (len(sample) + 9) // 10
+    parts = [stored.predict_with_probabilities(part) for part in (sample[:cut], sample[cut:]) if len(part)]
+    table = _as_its_owner_would(model, model.read(sample))
+    notes = _unknown_values(model, table)
+    if (own := model.own_output(table)) is None:
+        return [*notes, "The model itself does not take --data as it is, so its predictions could not be compared."]
+    differ = np.zeros(len(sample), bool)
+    if not model.imposed and model.output != "scores":
+        labels = list(model.intake.labels.values()) or list(model.classes) or list(pd.unique(own.ravel()))
+        ours = class_codes(np.concatenate([said for said, _ in parts]), model.classes if len(model.classes) else labels)
+        differ |= ours != class_codes(own.ravel(), labels)
+    if model.has_probabilities:
+        shares = getattr(model.estimator, "predict_proba", model.estimator.predict)(model.intake.handed(table))
+        shares = np.asarray(shares, float).reshape(len(table), -1)
+        mine = np.vstack([each for _, each in parts if each is not None])[:, -shares.shape[1] :]
+        differ |= ~np.isclose(mine, shares, rtol=0, atol=1e-5).all(axis=1)
+    if differ.any():
+        raise InputError(
+            f"dechurn's predictions differ from the model's own on {differ.sum():,} of {len(differ):,} sample rows, "
+            f"first on row {differ.argmax() + 1:,}.",
+            "Give --data as the model gets it, and say how a column is read with --text, --number or --date. "
+            "A model that is random, or whose prediction for a row depends on other rows, cannot be adopted: "
+            "train from its stored scores with --anchor-scores FILE --id COLUMN.",
+        )
+    return notes
+
+
+def _as_its_owner_would(model: Foreign, frame: pd.DataFrame) -> pd.DataFrame:
+    """The file as pandas reads it, with `astype("category")` where the model has one, and no respelling."""
+    assert model.intake
+    table = model.table(frame)
+    for name, form in model.intake.forms.items():
+        cells = Column.of(frame, name, model.conventions).cells
+        if isinstance(form, Values) and form.is_text and cells.dtype == "str":
+            shaped = table[name]
+            cells = shaped.astype(object).mask(cells.notna(), cells)  # a value such as "None" may be no gap to it
+            table[name] = (
+                cells.astype("str").astype("category") if isinstance(form, Categories) else cells.astype(shaped.dtype)
+            )
+        elif isinstance(form, Words) and cells.dtype.kind == "i" and form.gap:
+            table[name] = cells
+    return table
+
+
+def _unknown_values(model: Foreign, table: pd.DataFrame) -> list[str]:
+    assert model.intake
+    notes = []
+    for name, form in model.intake.forms.items():
+        if name in model.intake.texts and isinstance(form, Values):
+            values = pd.Series(table[name].dropna().unique().astype(object))
+            known = as_text(form.known.to_series()).str.casefold()
+            if len(near := values[~values.isin(form.known) & as_text(values).str.casefold().isin(known.dropna())]):
+                notes.append(f'To the model, {listed(near, 3)} in "{name}" is unknown: it knows another spelling.')
+    return notes
