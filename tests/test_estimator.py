@@ -124,7 +124,7 @@ def test_diplopias_weights_times_the_users_reach_the_learner(wrap):
     own = np.linspace(1, 2, len(y))
     Spy.fits.clear()
     StableClassifier(wrap(Spy()), anchor=FrozenEstimator(anchor)).fit(numbers, y, sample_weight=own)
-    codes, weights = Spy.fits[0]  # the others calibrate it
+    codes, weights = Spy.fits[1]  # the first is the plain fit, and the others calibrate
     assert weights[codes == 1] == pytest.approx(paper * own)
     assert weights[codes == 0] == pytest.approx((1 - paper) * own)
 
@@ -148,12 +148,15 @@ def test_a_learners_own_splits_keep_a_rows_copies_together():
 
     class Stopping(HistGradientBoostingClassifier):
         def fit(self, X, y, sample_weight=None, *, X_val=None, y_val=None, sample_weight_val=None):
-            seen.extend([] if X_val is None else [(X, X_val)])
+            seen.extend([] if X_val is None else [(X[["usage", "age"]].to_numpy(), X_val[["usage", "age"]].to_numpy())])
             return super().fit(X, y, sample_weight, X_val=X_val, y_val=y_val, sample_weight_val=sample_weight_val)
 
     class Folds(CalibratedClassifierCV):
         def fit(self, X, y, sample_weight=None):
-            seen.extend((X[train], X[test]) for train, test in (() if sample_weight is None else self.cv))
+            seen.extend(
+                (np.asarray(X)[train], np.asarray(X)[test])
+                for train, test in (() if sample_weight is None else self.cv)
+            )
             return super().fit(X, y, sample_weight)
 
     anchor = StableClassifier(chains=0).fit(X, y)

@@ -4,12 +4,16 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from churn_core.evidence.metrics import METRICS, field_of
 from churn_core.outcome import HistoryEntry, Outcome
 
-# A model's figures, by their names in a result: the heading and the format.
+# A model's figures, by their names in a result: the heading and the format. METRICS has them too, but `--help` imports
+# this module, and must not import NumPy.
 FIGURES = {
-    **{field_of(name): (metric.title, metric.spec) for name, metric in METRICS.items()},
+    "accuracy": ("accuracy", ".2%"),
+    "balanced_accuracy": ("balanced accuracy", ".2%"),
+    "cost": ("cost", ".4f"),
+    "log_loss": ("log loss", ".4f"),
+    "auc": ("AUC", ".4f"),
     "recall": ("recall", ".1%"),
     "precision": ("precision", ".1%"),
     "flag_rate": ("flag rate", ".2%"),
@@ -49,7 +53,7 @@ def headline(outcome: Outcome) -> str:
 
 
 def deciding_figure(outcome: Outcome) -> str:
-    return field_of(outcome.metric or "accuracy")
+    return (outcome.metric or "accuracy").replace("-", "_")
 
 
 def side_by_side(outcome: Outcome) -> list[list[str]]:

@@ -25,6 +25,7 @@ def test_wlr_json():
     cli("wlr", "--wins", -1, "--losses", 0, code=2)
 
 
+@pytest.mark.slow
 def test_a_first_run_needs_nothing_started_and_loses_no_task_run(tmp_path, months):
     home = tmp_path / "new home"
     done = cli("train", months[0], *TRAIN, "--json", embedded=True, DECHURN_HOME=str(home))
@@ -39,6 +40,7 @@ def test_a_first_run_needs_nothing_started_and_loses_no_task_run(tmp_path, month
     assert database.execute("select data from artifact where type = 'progress'").fetchall() == [(100,)] * 40
 
 
+@pytest.mark.slow
 def test_predict_keeps_the_order_and_the_type_of_labels(home):
     table = customers(600).assign(label=lambda t: t["label"] == "stay")
     table.to_parquet("table.parquet")
@@ -50,11 +52,13 @@ def test_predict_keeps_the_order_and_the_type_of_labels(home):
     assert predicted.tolist() == load().model.predict(table[::-1]).tolist()
 
 
+@pytest.mark.slow
 def test_require_promotion_exits_3(home, months):
     train(months[1])
     assert cli_json("train", months[1], *TRAIN, "--seed", 1, "--require-promotion", code=3)["decision"] == "held"
 
 
+@pytest.mark.slow
 def test_bad_input_exits_2_with_cause_and_remedy(home, months):
     assert "--alpha is" in cli("train", months[0], *TRAIN, "--alpha", 1.5, code=2).stderr
     done = cli("train", months[0], "--target", "lable", "--model", "m", code=2)

@@ -49,6 +49,7 @@ def by_mlflow(cells):
 ROUTES = (by_command, by_mlflow)
 
 
+@pytest.mark.slow
 def test_a_mark_for_missing_goes_with_the_model_and_its_successors(home):
     cells = np.where(np.arange(600) % 10, VALUES, -999)
     launch(cells, na=["-999"])
@@ -70,6 +71,7 @@ def test_a_mark_for_missing_leaves_ids_alone(home):
     assert pd.read_csv("out.csv")["id"].tolist() == list(range(500, 1100))
 
 
+@pytest.mark.slow
 def test_a_run_is_the_same_run_whether_its_reading_flags_are_typed_or_inherited(home):
     cells = np.where(np.arange(600) % 10, VALUES, -999)
     launch(cells, na=["-999"])
@@ -81,6 +83,7 @@ def test_a_run_is_the_same_run_whether_its_reading_flags_are_typed_or_inherited(
     assert load().model.conventions.na == ("-999", "-1000")
 
 
+@pytest.mark.slow
 def test_an_unclear_date_is_read_as_in_training_whatever_is_beside_it(home):
     late = (DAYS.month > 6).astype(int)
     launch(DAYS.strftime("%d/%m/%Y"), late)

@@ -23,6 +23,7 @@ assert "prefect" not in sys.modules and "artifacts" in sys.modules["churn_core"]
 """
 
 
+@pytest.mark.slow
 def test_the_model_predicts_in_a_fresh_process_with_its_own_code(home, months, tmp_path, monkeypatch):
     (tmp_path / "my_learners.py").write_text("from sklearn.linear_model import Ridge\nclass Mine(Ridge): pass\n")
     monkeypatch.setattr(sys, "path", list(sys.path))

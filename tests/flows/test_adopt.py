@@ -59,6 +59,7 @@ def test_an_mlflow_sklearn_folder_keeps_its_probabilities(home):
     assert load().model.scores(NEW) == pytest.approx(2 * original.predict_proba(NEW[COLUMNS]) - 1)
 
 
+@pytest.mark.slow
 def test_a_column_that_the_champion_reads_keeps_its_kind_when_dropped_and_carrying_keeps_the_warning(home):
     table = customers(600).assign(store=lambda t: np.where(t["label"] == "stay", 3, 8))
     table.to_csv("table.csv", index=False)

@@ -37,6 +37,7 @@ def champion(home):
     adopt(AdoptSettings(source="own.joblib", model="m", threshold=0.15, weight="amount"))
 
 
+@pytest.mark.slow
 def test_a_bare_retrain_keeps_the_cutoff_and_serves_the_probabilities_that_it_was_judged_on(client):
     outcome = train("new.csv", eval="test.csv")
     assert (outcome.decision, outcome.metric, outcome.metrics["threshold"]) == ("promoted", "cost", 0.15)

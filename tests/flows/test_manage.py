@@ -6,6 +6,7 @@ from churn_core.errors import InputError
 from churn_core.flows.manage import promote, rollback
 
 
+@pytest.mark.slow
 def test_rollback_is_recorded_and_unchanged_data_does_not_undo_it(home, months):
     march, april = months
     train(march)

@@ -34,6 +34,7 @@ def bring_back(file="sheet.csv", **options):
     return review(ReviewSettings(file=file, model="m", **options))
 
 
+@pytest.mark.slow
 def test_the_loop_promotes_the_frozen_candidate_on_a_few_labels(pending, months):
     sheet = labelled_sheet(6)
     assert list(sheet) == ["id", "age", "spend", "plan", "joined", "usage", "label"]

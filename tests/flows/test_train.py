@@ -42,6 +42,7 @@ def test_launch_then_iterate_is_recorded_in_mlflow(client, months):
     assert int(client.get_model_version_by_alias("m", "champion").version) == 2
 
 
+@pytest.mark.slow
 def test_only_promoted_candidates_are_registered(client, months):
     _, april = months
     train(april)

@@ -50,6 +50,7 @@ def test_a_learners_error_in_a_worker_reaches_the_caller(monkeypatch, kind):
         StableClassifier(Homesick(2), chains=4, steps=3, n_jobs=2).fit(X, y)
 
 
+@pytest.mark.slow
 def test_a_step_whose_worker_dies_is_repeated(monkeypatch, tmp_path):
     monkeypatch.setattr(workers, "WORTH_PROCESSES_SECONDS", 0)
     parent, mark = os.getpid(), tmp_path / "died"

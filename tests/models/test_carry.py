@@ -67,6 +67,7 @@ def test_carried_trees_vote_as_they_did_under_their_own_preprocessing(forest, cl
         (HistGradientBoostingRegressor(max_iter=5), 5),
     ],
 )
+@pytest.mark.slow
 def test_size_stays_bounded_over_30_versions(learner, bound):
     model = StableClassifier(learner, operator="none").fit(*month(0, 200))
     for seed in range(1, 30):
