@@ -16,7 +16,7 @@ from churn_core import StableClassifier
 from churn_core.models.families import make_learner
 from churn_core.models.learners import single_threaded
 
-COST_ROWS, FIRST_ROWS, NEXT_ROWS, FULL_CHAINS = 20_000, 4_000, 5_000, 4
+COST_ROWS, FIRST_ROWS, NEXT_ROWS, FULL_CHAINS = 20_000, 4_000, 5_000, 8
 
 
 def model(name: str, **settings) -> StableClassifier:
@@ -57,7 +57,8 @@ def churn_ratios(name: str, table: pd.DataFrame, seed: int) -> dict[str, float]:
             retrained = model(name, operator=operator, anchor=launched, random_state=seed + 1).fit(*later)
             churn = np.mean(retrained.predict(test) != launched.predict(test))
             ratios[f"{operator or 'paper'}, {kind}"] = churn / plain_churn
-    return ratios
+    names = ("paper", "auto", "accuracy")
+    return ratios | {f"{each}, difference": ratios[f"{each}, default"] - ratios[f"{each}, full"] for each in names}
 
 
 if __name__ == "__main__":
@@ -66,9 +67,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=["cost", "churn"])
     parser.add_argument("--learners", nargs="+", default=["lightgbm", "forest", "boosting"])
     parser.add_argument("--seeds", nargs="+", type=int, default=range(3))
-    parser.add_argument("--full-chains", type=int, default=FULL_CHAINS)
     arguments = parser.parse_args()
-    FULL_CHAINS = arguments.full_chains
     adult = pd.read_parquet(arguments.data / "adult.parquet")
     adult = adult.astype(dict.fromkeys(adult.select_dtypes("category"), "str"))
     with threadpool_limits(1):

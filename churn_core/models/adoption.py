@@ -15,7 +15,7 @@ from churn_core.errors import InputError, listed
 from churn_core.models.decision import Cutoff
 from churn_core.models.foreign import Foreign, output_of
 from churn_core.models.intake import Categories, Form, Intake, Moment, Number, Values, Words
-from churn_core.models.learners import has_probabilities, is_sampler, is_vectorizer, parts_of
+from churn_core.models.learners import final_step, has_probabilities, is_sampler, is_vectorizer, parts_of
 from churn_core.models.libraries import library_of
 from churn_core.models.libraries.native import Adapted, Marginal, unadapted
 from churn_core.models.model import Classifier
@@ -43,7 +43,16 @@ class Hints:
 def names_of(model: Any) -> tuple[list[str], int]:
     """A fitted model's names for its columns, if it has any, and their number, or 0."""
     inner = unadapted(model)
-    return library_of(inner).names(inner)
+    names, width = library_of(inner).names(inner)
+    if library_of(final := final_step(inner)[1]).is_booster:
+        library_of(final).names(final)  # it may refuse the model
+    within = [_first_step(inner)] if isinstance(inner, Pipeline) else _fitted_inside(inner)
+    deeper = names_of(within[0]) if within and not names else (names, width)
+    return deeper if deeper[0] or not width else (names, width)
+
+
+def _first_step(pipeline: Pipeline, passing: Any = str) -> Any:
+    return next((step for _, step in pipeline.steps if not (isinstance(step, passing) or is_sampler(step))), None)
 
 
 def wrap(estimator: Any, hints: Hints, takes_array: bool | None = None) -> Foreign:
@@ -151,13 +160,19 @@ def _forms(estimator: Any, columns: list[str], sample: pd.DataFrame | None) -> I
     elif is_vectorizer(estimator):
         yield columns[0], Words()
     elif isinstance(estimator, Pipeline):
-        keeps = (step for _, step in estimator.steps if not (isinstance(step, SimpleImputer | str) or is_sampler(step)))
-        if not library_of(first := next(keeps, None)).is_booster or first is estimator[0] or is_sampler(estimator[0]):
+        first = _first_step(estimator, SimpleImputer | str)
+        if isinstance(first, ColumnTransformer) and len(estimator) == 2:
+            yield from _passed_categories(estimator[-1], columns)
+        if not library_of(first).is_booster or first is _first_step(estimator):
             yield from _forms(first, columns, sample)
     elif isinstance(estimator, ColumnTransformer):
-        for _, transformer, chosen in estimator.transformers_:
+        selectors = {name: getattr(chosen, "dtype_include", None) for name, _, chosen in estimator.transformers}
+        for name, transformer, chosen in estimator.transformers_:
             if not isinstance(chosen, slice) and (places := np.atleast_1d(chosen)).dtype != bool and len(places):
-                yield from _forms(transformer, [c if isinstance(c, str) else columns[c] for c in places.tolist()], None)
+                names = [c if isinstance(c, str) else columns[c] for c in places.tolist()]
+                for column, form in _forms(transformer, names, None):
+                    by_type = "category" in str(selectors.get(name)).lower() and isinstance(form, Values)
+                    yield column, Categories(pd.Index(form.known.dropna().tolist())) if by_type else form  # type: ignore[attr-defined]
     elif len(getattr(estimator, "categories_", ())) == len(columns):
         yield from zip(columns, (Values(pd.Index(each, each.dtype)) for each in estimator.categories_), strict=True)
     elif getattr(estimator, "is_categorical_", None) is not None:  # scikit-learn's boosting has no public list of them
@@ -169,11 +184,21 @@ def _forms(estimator: Any, columns: list[str], sample: pd.DataFrame | None) -> I
             yield from _forms(inner, columns, sample)
 
 
+def _passed_categories(last: Any, columns: list[str]) -> Iterator[tuple[str, Form]]:
+    """Those that reach the last step under their own names."""
+    if names := names_of(last)[0]:
+        known = {
+            name.rpartition("__")[2]: form for name, form in _forms(last, names, None) if isinstance(form, Categories)
+        }
+        yield from ((column, known[name]) for name, column in match_columns(known, columns).items())
+
+
 def _fitted_inside(estimator: Any) -> list[Any]:
     """The models to which a search, a calibration, a cut-off or a vote passes its rows whole."""
     calibrated = [each.estimator for each in getattr(estimator, "calibrated_classifiers_", [])[:1]]
     named = list(getattr(estimator, "named_estimators_", {}).values())
     inner = [getattr(estimator, "best_estimator_", None)]
+    inner += estimator.estimators_[:1] if type(estimator).__name__.startswith("OneVs") else []
     inner += [estimator.estimator_] if hasattr(estimator, "response_method") else []
     inner += [estimator.estimator] if type(estimator).__name__ == "FrozenEstimator" else []
     return [each for each in (*calibrated, *named, *inner) if each is not None and not isinstance(each, str)]

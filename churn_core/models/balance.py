@@ -11,6 +11,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from churn_core.models.learners import adjusted, final_step, is_sampler, parts_of
 from churn_core.models.libraries import library_of
+from churn_core.tables.labels import class_codes
 
 # Each with the value at which it does nothing.
 _WEIGHTS = {"class_weight": None, "class_weights": None, "auto_class_weights": None, "scale_pos_weight": 1}
@@ -35,8 +36,21 @@ def undone_by_copies(learner: Any) -> str | None:
             return f"{kind}'s own cut-off"
         if used := _in_use(part, _OTHERS if part is final else _OTHERS | _WEIGHTS):
             return f"{kind}'s {next(iter(used))}"
+        if searched := _searched(part):
+            return f"the {searched} that {kind} searches"
     if (objective := library_of(final).objective(final)) and not _is_even(objective):
-        return f"any balance of the classes in {type(final).__name__}'s custom objective"
+        return f"any balance of the classes in {type(final).__name__}'s objective"
+    return None
+
+
+def _searched(search: Any) -> str | None:
+    grids = getattr(search, "param_grid", getattr(search, "param_distributions", []))
+    for key, values in (pair for grid in ([grids] if isinstance(grids, dict) else grids) for pair in grid.items()):
+        steps = [each for each in values if hasattr(each, "get_params")] if isinstance(values, list | tuple) else []
+        if key.rpartition("__")[2] in _WEIGHTS | _OTHERS or any(
+            _in_use(s, _WEIGHTS) or undone_by_copies(s) for s in steps
+        ):
+            return key
     return None
 
 
@@ -58,7 +72,8 @@ def as_row_weights(learner: Any, y: np.ndarray) -> tuple[Any, np.ndarray]:
         if name == "class_weight" or isinstance(value, dict):
             weights *= compute_sample_weight(value if isinstance(value, dict) else "balanced", y)
         elif name == "class_weights":
-            weights *= np.asarray(value, float)[codes]
+            order = final.get_params().get("class_names")
+            weights *= np.asarray(value, float)[codes if order is None else class_codes(y, order)]
         elif name == "scale_pos_weight":
             weights *= np.where((codes == 1) & (len(classes) == 2), value, 1)
         else:

@@ -169,10 +169,14 @@ def _fit(
         arguments = {"X_val": validation.X, "y_val": validation.y, "sample_weight_val": validation.weights}
     if weights is not None:
         arguments["sample_weight"] = weights
-    if regroups := copied and "cv" in params:
-        cv = params["cv"]
-        folds = GroupKFold(getattr(cv, "n_splits", cv if isinstance(cv, int) else 5))
-        final.set_params(cv=list(folds.split(y, groups=source)))
+    cv = params.get("cv")
+    grouped = rows.groups is not None and "Group" in type(cv).__name__
+    if regroups := grouped or (copied and "cv" in params):
+        folds: Any = GroupKFold(getattr(cv, "n_splits", cv if isinstance(cv, int) else 5)) if not grouped else cv
+        groups = (
+            source if rows.groups is None or not grouped else rows.groups[slice(None) if source is None else source]
+        )
+        final.set_params(cv=list(folds.split(y, y, groups)))
     learner.fit(X, y, **{prefix + name: value for name, value in arguments.items()})
     if regroups:
         final.set_params(cv=params["cv"])  # the folds are as large as the data

@@ -184,7 +184,9 @@ class Foreign(Classifier):
 
     def _call(self, method: str, X: Any) -> np.ndarray:
         try:
-            return np.asarray(getattr(self.estimator, method)(X))
+            if len(said := np.asarray(getattr(self.estimator, method)(X))) != len(X):
+                raise ValueError(f"it gives {len(said)} predictions for {len(X)} rows")
+            return said
         except Exception as error:
             raise InputError(
                 f"The champion fails on these rows: {told(error)}. {self.other_version}".strip(),

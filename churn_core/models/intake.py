@@ -96,14 +96,27 @@ class Moment(Form):
 
 @dataclass(frozen=True, eq=False)
 class Words(Form):
-    """Text with no gaps, as a vectorizer and CatBoost need it. "None" and "NA" are words."""
+    """Text with no gaps, as a vectorizer and CatBoost need it. "None" and "NA" are words.
+
+    With a `number` format, such as "{:.15g}", a number is spelled by that and not as it was written.
+    """
 
     gap: str = ""
+    number: str | None = None
 
     def shaped(self, column: Column) -> pd.Series:
         if column.cells.dtype == bool and self.gap:
             return column.cells
-        return _text(column).fillna(as_text(column.typed)).fillna(self.gap)
+        words = _text(column)
+        if self.number:
+            words = (
+                pd.to_numeric(words, errors="coerce")
+                .astype(float)
+                .map(self.number.format, "ignore")
+                .astype("str")
+                .fillna(words)
+            )
+        return words.fillna(as_text(column.typed)).fillna(self.gap)
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,7 +163,8 @@ class Categories(Values):
         found = pd.Index(pd.Categorical(exact.shaped(column)).categories.tolist() or [""])
         if found.dtype.kind == "f" and not (found % 1).any():
             found = found.astype(np.int64)
-        return replace(self, known=self.known.append(found.difference(self.known)) if self.ordered else found)
+        chosen = self.ordered or not self.known.is_monotonic_increasing  # its owner gave them an order
+        return replace(self, known=self.known.append(found.difference(self.known)) if chosen else found)
 
 
 @dataclass(frozen=True, eq=False)
@@ -222,8 +236,10 @@ class Intake:
     @property
     def texts(self) -> Schema:
         """The columns in which digits are not numbers."""
-        forms = self.forms.items()
-        return {name: "text" for name, form in forms if isinstance(form, Values) and len(form.known) and form.is_text}
+        known = [
+            name for name, form in self.forms.items() if isinstance(form, Values) and len(form.known) and form.is_text
+        ]
+        return dict.fromkeys([*known, *(name for name, form in self.forms.items() if isinstance(form, Words))], "text")
 
     def labels_for(self, classes: Iterable[Any]) -> np.ndarray | None:
         """None unless it has a name for each."""

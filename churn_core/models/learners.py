@@ -13,7 +13,7 @@ from churn_core.models.libraries import library_of
 from churn_core.models.libraries.base import Library
 
 _ABOUT_COLUMNS = re.compile(
-    r"transformers$|monoton(ic_cst|e_constraints?)$|interaction_(cst|constraints)|(cat|categorical|text|ignored)_"
+    r"transformers$|monoton(ic_cst|e_constraints?)$|interaction_(cst|constraints)|(cat|categorical|ignored)_"
     r"(features?|column)|feature_(weights|contri|penalt)|penalty_feature|by_feature"
 )
 
@@ -45,9 +45,9 @@ def is_sampler(step: Any) -> bool:
 
 def is_vectorizer(step: Any) -> bool:
     """Whether it reads one column of text, and not a table."""
-    while isinstance(step, Pipeline):
-        step = step.steps[0][1]
-    return hasattr(step, "build_analyzer")
+    if parts := getattr(step, "steps", getattr(step, "transformer_list", None)):
+        return is_vectorizer(parts[0][1])
+    return hasattr(step, "build_analyzer") or (hasattr(step, "estimator") and is_vectorizer(step.estimator))
 
 
 def has_probabilities(learner: Any) -> bool:

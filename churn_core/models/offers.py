@@ -69,7 +69,7 @@ def offers(learner: Any, dataset: Dataset, habits: Intake | None) -> Iterator[Of
         yield Offer()
         return
     habits, features = habits or Intake(), dataset.features
-    if is_vectorizer(learner):
+    if is_vectorizer(learner) or habits.shape == "series":
         yield Offer(replace(habits, forms={_text_column(learner, features, habits): Words()}, shape="series"))
         return
     usual = [_for_trees] if library_of(learner).is_booster else [_as_given, _as_read]
@@ -79,6 +79,8 @@ def offers(learner: Any, dataset: Dataset, habits: Intake | None) -> Iterator[Of
         yield Offer(_intake(learner, dataset, habits, fresh), _READ if fresh is _as_read else "")
     if not habits.forms and not library_of(learner).is_booster:
         yield Offer(replace(_intake(learner, dataset, habits, _as_given), shape="array"))
+    if not habits.forms and _vectorizes_all(learner):  # after a step of the user's own
+        yield Offer(Intake({_text_column(learner, features, habits): Words()}, "series"))
     if not names_columns(learner) and not (habits.forms and library_of(learner).is_booster):
         yield Offer(departure="gets dechurn's encoding: standardized numbers, with indicators for text")
     known = match_columns(habits.forms, features).values()
@@ -92,7 +94,7 @@ _READ = "gets the columns as dechurn reads them, with numbers and dates parsed a
 
 def columns_wanted(learner: Any, schema: Schema) -> list[str]:
     """Those that it asks for by name or, if it reads nothing but text, the columns of text."""
-    if is_vectorizer(learner):
+    if _vectorizes_all(learner):
         return [name for name, kind in schema.items() if kind == "text"]
     chosen = [
         columns
@@ -100,8 +102,12 @@ def columns_wanted(learner: Any, schema: Schema) -> list[str]:
         if isinstance(part, ColumnTransformer)
         for *_, columns in part.transformers
     ]
-    chosen.append(learner.get_params().get("text_features"))
     return [name for columns in chosen for name in np.atleast_1d(columns).tolist() if isinstance(name, str)]
+
+
+def _vectorizes_all(learner: Any) -> bool:
+    parts = list(parts_of(learner))
+    return any(map(is_vectorizer, parts)) and not any(isinstance(part, ColumnTransformer) for part in parts)
 
 
 def _text_column(learner: Any, features: Schema, habits: Intake) -> str:
@@ -146,7 +152,7 @@ def _for_trees(column: Column, kind: Kind) -> Form:
         return form
     if kind == "text" and pd.api.types.infer_dtype(column.cells) != "boolean":
         known = getattr(form, "known", Categories().known)
-        return Categories(known, loose=True).learned(column)
+        return Categories(known.sort_values(), loose=True).learned(column)
     return Read("date") if kind == "date" else Number(percents=True)
 
 

@@ -13,6 +13,7 @@ from churn_core.models.intake import Categories, Column, Form, Number, Values, W
 from churn_core.models.libraries.native import Probable
 from churn_core.models.storage import pickle_portably
 from churn_core.tables.cells import as_text
+from churn_core.tables.given import twin
 from churn_core.tables.labels import class_codes
 from churn_core.tables.schema import Schema, match_columns
 
@@ -33,8 +34,11 @@ def with_sample(model: Foreign, sample: pd.DataFrame) -> Foreign:
     intake = intake.knowing({name: form_of(table[name]) for name, form in intake.forms.items() if type(form) is Form})
     model = replace(model, intake=intake)
     if (output := model.own_output(table)) is None and intake.shape == "frame":
-        on_array = replace(model, intake=replace(intake, shape="array"), takes_array=True)
-        return model if on_array.own_output(table) is None else with_sample(on_array, sample)
+        others = [replace(intake, shape="array"), *([replace(intake, shape="series")] if table.shape[1] == 1 else [])]
+        ways = (replace(model, intake=each, takes_array=each.shape == "array") for each in others)
+        return next((with_sample(way, sample) for way in ways if way.own_output(table) is not None), model)
+    if output is not None and model.has_probabilities:
+        return _with_spellings(model, sample)
     if output is None or model.output != "labels" or not len(model.classes) or hasattr(model.estimator, "classes_"):
         return model
     codes = np.arange(len(model.classes))
@@ -43,6 +47,21 @@ def with_sample(model: Foreign, sample: pd.DataFrame) -> Foreign:
         return replace(numbered, estimator=Probable(model.estimator, codes), output="probabilities")
     unnamed = (class_codes(output.ravel(), model.classes) < 0).any()
     return numbered if unnamed and np.isin(output, codes).all() else model
+
+
+def _with_spellings(model: Foreign, sample: pd.DataFrame) -> Foreign:
+    """CatBoost keeps only hashes of its categories: it knows the spelling that it tells from a stranger."""
+    assert model.intake
+    for name, form in model.intake.forms.items():
+        if isinstance(form, Words) and form.gap and pd.to_numeric(as_text(sample[name]), errors="coerce").notna().any():
+            stranger = model.probabilities(sample.assign(**dict.fromkeys([name, twin(name)], "\x1fstranger")))
+            ways = [
+                replace(model, intake=model.intake.knowing({name: replace(form, number=number)}))
+                for number in ("{:.15g}", "{:}", None)
+            ]
+            model = max(ways, key=lambda way: (way.probabilities(sample) != stranger).any(axis=1).sum())
+            assert model.intake
+    return model
 
 
 def check_exact(model: Foreign, sample: pd.DataFrame) -> list[str]:
@@ -88,8 +107,6 @@ def _as_its_owner_would(model: Foreign, frame: pd.DataFrame) -> pd.DataFrame:
             table[name] = (
                 cells.astype("str").astype("category") if isinstance(form, Categories) else cells.astype(shaped.dtype)
             )
-        elif isinstance(form, Words) and cells.dtype.kind == "i" and form.gap:
-            table[name] = cells
     return table
 
 

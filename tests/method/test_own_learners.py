@@ -17,15 +17,15 @@ from samples import risks
 from scipy import sparse
 from scipy.special import expit
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import make_column_transformer
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV, train_test_split
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, TunedThresholdClassifierCV, train_test_split
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
 from churn_core import StableClassifier
@@ -120,8 +120,46 @@ def by_a_bare_forest(table, y):
     return RandomForestClassifier(5, random_state=1).fit(numbers(table), y).predict_proba, numbers
 
 
+def by_an_xgboost_forest(table, y):
+    return xgboost.XGBRFClassifier(n_estimators=5, enable_categorical=True).fit(
+        categories(table), y
+    ).predict_proba, categories
+
+
+def by_xgboost_with_its_own_order(table, y):
+    def own(rows):
+        return categories(rows).astype({"store": pd.CategoricalDtype([40, 3, 25, 10])})
+
+    return xgboost.XGBClassifier(n_estimators=5, enable_categorical=True).fit(own(table), y).predict_proba, own
+
+
+def by_a_selector_of_categories(table, y):
+    chosen = make_column_transformer((OneHotEncoder(), make_column_selector(dtype_include="category")))
+    return make_pipeline(chosen, LogisticRegression()).fit(categories(table), y).predict_proba, categories
+
+
+def by_passing_categories_on(table, y):
+    passing = make_column_transformer((StandardScaler(), ["days"]), remainder="passthrough").set_output(
+        transform="pandas"
+    )
+    return make_pipeline(passing, lightgbm.LGBMClassifier(**LIGHT)).fit(categories(table), y).predict_proba, categories
+
+
+def by_lightgbm_after_an_ordinal_encoder(table, y):
+    coding = make_column_transformer((OrdinalEncoder(), ["plan", "store"]), ("passthrough", ["days"]))
+    model = make_pipeline(coding, lightgbm.LGBMClassifier(**LIGHT))
+    return model.fit(features(table), y, lgbmclassifier__categorical_feature=[0, 1]).predict_proba, features
+
+
+def by_a_calibrated_catboost(table, y):
+    model = CalibratedClassifierCV(catboost.CatBoostClassifier(cat_features=("store", "plan"), **CAT), cv=2)
+    return model.fit(features(table), y).predict_proba, features
+
+
 OWNERS = [by_lightgbm, by_lightgbm_with_codes, by_a_lightgbm_booster, by_xgboost, by_an_xgboost_booster, by_catboost]
 OWNERS += [by_a_calibrated_pipeline, by_a_calibration_of_a_pipeline, by_smote, by_histograms, by_a_bare_forest]
+OWNERS += [by_an_xgboost_forest, by_xgboost_with_its_own_order, by_a_selector_of_categories, by_passing_categories_on]
+OWNERS += [by_lightgbm_after_an_ordinal_encoder, by_a_calibrated_catboost]
 
 
 def flagged(model, rows):
@@ -268,10 +306,18 @@ def text_by_name():
     return make_pipeline(make_column_transformer((TfidfVectorizer(), "note"), sparse_threshold=1), OnlySparse())
 
 
-@pytest.mark.parametrize("make", [text_alone, text_by_name])
+def text_in_a_search():
+    return GridSearchCV(text_alone(), {"onlysparse__C": [1]}, cv=2)
+
+
+def text_after_a_step():
+    return make_pipeline(FunctionTransformer(lambda notes: notes.str.lower()), TfidfVectorizer(), OnlySparse())
+
+
+@pytest.mark.parametrize("make", [text_alone, text_by_name, text_in_a_search, text_after_a_step])
 def test_text_stays_sparse_at_a_launch_and_after_an_adoption(make):
     table, test = notes_of(400, 0), notes_of(100, 1)
-    column = "note" if make is text_alone else ["note"]
+    column = ["note"] if make is text_by_name else "note"
     own = make().fit(table[column], table["late"]).predict_proba(test[column])[:, 1]
     champion = adopted(make().fit(table[column][:200], table["late"][:200]), table, columns=["note"])
     launch = retrained(None, table, learner=f"{__name__}:{make.__name__}", chains=2)[0]
@@ -296,6 +342,7 @@ def recall(model):
         lightgbm.LGBMClassifier(is_unbalance=True, num_leaves=4, **LIGHT | {"n_estimators": 30}),
         xgboost.XGBClassifier(scale_pos_weight=9, n_estimators=15, max_depth=2),
         catboost.CatBoostClassifier(auto_class_weights="Balanced", depth=2, **CAT),
+        catboost.CatBoostClassifier(class_names=[1, 0], class_weights=[9, 1], depth=2, **CAT),
     ],
 )
 def test_class_weights_survive_each_operator(learner, operator):
@@ -315,6 +362,8 @@ def test_class_weights_survive_each_operator(learner, operator):
         (FixedThresholdClassifier(LogisticRegression(), threshold=0.1), "own cut-off"),
         (FixedThresholdClassifier(LinearSVC(), threshold=-0.8), "own cut-off"),
         (TunedThresholdClassifierCV(LogisticRegression(), cv=2, thresholds=20), "own cut-off"),
+        (GridSearchCV(LogisticRegression(), {"class_weight": ["balanced"]}, cv=2), "GridSearchCV searches"),
+        (catboost.CatBoostClassifier(loss_function="Focal:focal_alpha=0.9;focal_gamma=2", **CAT), "objective"),
         (GaussianNB(priors=[0.5, 0.5]), "GaussianNB's priors"),
     ],
 )

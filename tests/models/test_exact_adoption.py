@@ -107,6 +107,28 @@ def test_an_unseen_category_and_a_gap_among_whole_numbers_are_missing_to_xgboost
     assert np.array_equal(ours.probabilities(as_read(ours, odd)), model.predict_proba(features(expected)))
 
 
+@pytest.mark.parametrize(
+    ("known", "in_file"), [("{:.1f}", "{:.1f}"), ("{:03}", "{:03}"), ("{}", "{:03}"), ("{:.1f}", "{}")]
+)
+def test_catboost_gets_its_own_spelling_of_a_code(known, in_file):
+    def coded(table, spelling):
+        return table[["days"]].assign(store=table["store"].map(spelling.format))
+
+    model = catboost.CatBoostClassifier(iterations=8, cat_features=["store"], one_hot_max_size=4, **QUIET)
+    ours = adopted(model.fit(coded(OLD, known), OLD["store"] == 10), coded(OLD, in_file)).model
+    assert np.array_equal(
+        ours.probabilities(as_read(ours, coded(NEW, in_file))), model.predict_proba(coded(NEW, known))
+    )
+
+
+def test_catboosts_text_features_are_refused_since_their_copies_crash():
+    X = pd.DataFrame({"note": [f"w{n % 7} w{n % 5} w{n % 3}" for n in range(600)], "days": OLD["days"]})
+    model = catboost.CatBoostClassifier(iterations=2, text_features=["note"], **QUIET).fit(X, OLD["late"])
+    joblib.dump(model, "text.joblib")
+    with pytest.raises(InputError, match="TfidfVectorizer"):
+        adopted("text.joblib")
+
+
 def test_lightgbms_ordered_categories_are_found_in_the_sample():
     def ordered(table):
         return categories(table).astype({"store": pd.CategoricalDtype([40, 3, 25, 10], ordered=True)})

@@ -57,6 +57,8 @@ def with_parameters(learner: Any, params: Mapping[str, Any]) -> Any:
         learner = library.updated(learner, **params) if library.is_booster else learner.set_params(**params)
         if params:
             _check_values(learner)
+    except InputError:
+        raise
     except (ValueError, TypeError) as error:
         raise InputError(
             f"Bad hyper-parameter for {type(learner).__name__}: {error}",

@@ -60,7 +60,7 @@ class BinnedSolver(Solver):
         light, self.weights = as_row_weights(self.light, rows.y if rows.labels is None else rows.labels[rows.y])
         self.weights *= 1 if rows.weights is None else rows.weights
         self.params, self.rounds = LightGbm().training_parameters(light)
-        self.categories = [rows.X.columns.get_loc(name) for name in LightGbm().categorical(learner, rows.X)]
+        self.categories = LightGbm().categorical(learner, rows.X)
         self.params["objective"] = "cross_entropy" if self.classifies else "regression"
         self.X, self.probe = _coded(rows.X), _coded(rows.probe)
 
@@ -80,7 +80,7 @@ class BinnedSolver(Solver):
         booster = lightgbm.train(params, part, self.rounds, keep_training_booster=True)
 
         def scores(X: Any) -> np.ndarray:
-            said = booster.predict(X, num_threads=1)
+            said = np.asarray(booster.predict(X, num_threads=1))
             return widen(2 * said - 1 if self.classifies else said)
 
         return self._scores(scores(self.X), lambda _: scores(self.probe))

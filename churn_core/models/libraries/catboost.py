@@ -7,11 +7,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier
 
+from churn_core.errors import InputError
 from churn_core.models.intake import Form, Number, Values, Words
 from churn_core.models.libraries.base import Library, Validation, fewer_rounds
 
 _ROUNDS = ("iterations", "n_estimators", "num_boost_round", "num_trees")
+_ALIASES = (_ROUNDS, ("learning_rate", "eta"), ("depth", "max_depth"), ("l2_leaf_reg", "reg_lambda"))
+_USUAL_LOSSES = ("Logloss", "CrossEntropy", "MultiClass", "MultiClassOneVsAll")
+_NO_TEXT = (
+    "CatBoost's text_features are not supported: once such a model is loaded, CatBoost saves a copy that crashes it.",
+    "Put a TfidfVectorizer before CatBoost in a Pipeline, or anchor on stored scores with --anchor-scores.",
+)
 _STOPS = ("early_stopping_rounds", "od_wait", "od_type", "od_pval", "use_best_model")
 _NOISE = ("verbose", "silent", "metric_period", "train_dir", "save_snapshot")
 _CATEGORY = Words("nan")  # it takes no gap in a category, and this is what `astype(str)` used to make of one
@@ -41,29 +49,32 @@ class CatBoost(Library):
         return (to_classifier if len(model.classes_) else to_regressor)(model.copy())
 
     def names(self, model: Any) -> tuple[list[str], int]:
+        if model.get_text_feature_indices():
+            raise InputError(*_NO_TEXT)
         names = list(model.feature_names_)
         return [] if names == list(map(str, range(len(names)))) else names, len(names)
 
     def forms(self, model: Any, columns: Sequence[str], sample: pd.DataFrame | None) -> dict[str, Form]:
         forms: dict[str, Form] = dict.fromkeys(columns, Number())
         forms |= {columns[place]: Form() for place in model.get_embedding_feature_indices()}
-        forms |= {columns[place]: Words() for place in model.get_text_feature_indices()}
         return forms | {columns[place]: _CATEGORY for place in model.get_cat_feature_indices()}
 
     def learner_of(self, model: Any, columns: Sequence[str]) -> tuple[Any, str]:
         """Its owner may have named the categories at `fit`, which its parameters do not show."""
-        places = {"cat_features": model.get_cat_feature_indices(), "text_features": model.get_text_feature_indices()}
-        learner = self.updated(model, **{key: tuple(each) or None for key, each in places.items()})
+        learner = self.updated(model, cat_features=model.get_cat_feature_indices() or None)
         used = model.get_all_params()
         if self.stops_early(learner) or (rounds := model.tree_count_) >= used["iterations"]:
             return learner, ""
-        shorter = dict.fromkeys([*_ROUNDS, "eta"]) | {"iterations": rounds, "learning_rate": used["learning_rate"]}
+        shorter = {"iterations": rounds, "learning_rate": used["learning_rate"]}
         return self.updated(learner, **shorter), f"with the {rounds} rounds at which it stopped early"
 
     def updated(self, learner: Any, **params: Any) -> Any:
         """scikit-learn cannot clone it if a parameter is a list, and None unsets one."""
         known = inspect.signature(type(learner).__init__).parameters
-        own = {name: value for name, value in learner.get_params().items() if name in known}
+        replaced = [name for names in _ALIASES if params.keys() & names for name in names]
+        own = {name: value for name, value in learner.get_params().items() if name in known and name not in replaced}
+        if (own | params).get("text_features"):
+            raise InputError(*_NO_TEXT)
         return type(learner)(**{name: value for name, value in (own | params).items() if value is not None})
 
     def quiet(self, learner: Any) -> dict[str, Any]:
@@ -81,13 +92,12 @@ class CatBoost(Library):
         rate = params.get("learning_rate") or params.get("eta")
         rounds = next((params[name] for name in _ROUNDS if name in params), 1_000)
         rounds, faster = fewer_rounds(rounds, rate or min(0.3, 30 / rounds))
-        return dict.fromkeys([*_ROUNDS, "eta"]) | {"iterations": rounds, "learning_rate": rate and faster}
+        return {"iterations": rounds, "learning_rate": rate and faster}
 
     def training_forms(self, learner: Any, forms: Mapping[str, Form]) -> dict[str, Form]:
         params, columns = learner.get_params(), list(forms)
         categories = [name for name, form in forms.items() if isinstance(form, Values)]
         chosen = dict.fromkeys([*categories, *_named(params, "cat_features", columns)], _CATEGORY)
-        chosen |= dict.fromkeys(_named(params, "text_features", columns), Words())
         return {name: chosen.get(name, form) for name, form in forms.items()}
 
     def stops_early(self, learner: Any) -> bool:
@@ -95,19 +105,18 @@ class CatBoost(Library):
 
     def objective(self, learner: Any) -> Any:
         params = learner.get_params()
-        return next(
-            (params[key] for key in ("loss_function", "objective") if not isinstance(params.get(key, ""), str)), None
-        )
+        losses = (params[key] for key in ("loss_function", "objective") if key in params)
+        return next((loss for loss in losses if is_classifier(learner) and loss not in _USUAL_LOSSES), None)
 
     def fit_arguments(self, learner: Any, X: Any, y: np.ndarray, validation: Validation | None) -> dict[str, Any]:
         params = learner.get_params()
         if isinstance(X, pd.DataFrame):
-            declared, texts = (_named(params, key, list(X)) for key in ("cat_features", "text_features"))
-            if more := [name for name in X.select_dtypes(["str", "category"]) if name not in (*declared, *texts)]:
-                learner.set_params(cat_features=(*declared, *more))
+            declared = _named(params, "cat_features", list(X))
+            if more := [name for name in X.select_dtypes(["str", "category"]) if name not in declared]:
+                learner.set_params(cat_features=[*declared, *more])
         if validation is None:
             return {}
         from catboost import Pool
 
-        columns = {key: learner.get_params().get(key) for key in ("cat_features", "text_features")}
-        return {"eval_set": Pool(validation.X, validation.y, weight=validation.weights, **columns)}
+        categories = learner.get_params().get("cat_features")
+        return {"eval_set": Pool(validation.X, validation.y, weight=validation.weights, cat_features=categories)}

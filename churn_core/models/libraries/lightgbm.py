@@ -14,6 +14,7 @@ from churn_core.models.intake import Categories, Form, Number
 from churn_core.models.libraries.base import Library, Validation, fewer_rounds
 from churn_core.models.libraries.native import Adapted, Marginal, Probable
 from churn_core.tables.cells import as_text
+from churn_core.tables.schema import match_columns
 
 _PROBABLE = ("binary", "multiclass", "multiclassova", "cross_entropy")
 _ROUNDS = ("num_iterations", "num_iteration", "n_iter", "num_tree", "num_trees", "num_round", "num_rounds", "nrounds")
@@ -110,16 +111,17 @@ class LightGbm(Library):
             )
         else:
             learner = self.updated(model)
-        if (declared := self._declared(booster, columns)) and not booster.pandas_categorical:
-            learner.set_params(**{_CODES: tuple(declared)})
+        declared = self._declared(booster, columns)
+        if len(declared) > len(booster.pandas_categorical or ()):
+            learner.set_params(**{_CODES: tuple(declared if self.names(model)[0] else map(columns.index, declared))})
+        caveats = ["which keeps no class_weight (give yours with --param)"] if model is booster else []
         # The rows on which its owner stopped it early are not to be had.
         rounds = booster.best_iteration if booster.best_iteration > 0 else booster.current_iteration()
         stopped = booster.best_iteration > 0 or model is booster
-        if not stopped or rounds >= self._rounds(learner) or self.stops_early(learner):
-            return learner, ""
-        return learner.set_params(
-            **self._with_rounds(learner, rounds)
-        ), f"with the {rounds} rounds at which it stopped early"
+        if stopped and rounds < self._rounds(learner) and not self.stops_early(learner):
+            learner.set_params(**self._with_rounds(learner, rounds))
+            caveats.append(f"with the {rounds} rounds at which it stopped early")
+        return learner, ", ".join(caveats)
 
     def _rounds(self, learner: Any) -> int:
         params = learner.get_params()
@@ -166,13 +168,14 @@ class LightGbm(Library):
         own = ("class_weight", "importance_type", "n_estimators", "metric", _CODES, *_ROUNDS)
         return {name: value for name, value in params if value is not None and name not in own}, self._rounds(learner)
 
-    def categorical(self, learner: Any, X: Any) -> list[str]:
-        """The columns of a table that it takes as categories."""
+    def categorical(self, learner: Any, X: Any) -> list[int]:
+        """The places of the columns that it takes as categories."""
+        declared = codes if isinstance(codes := learner.get_params().get(_CODES), tuple) else ()
         if not isinstance(X, pd.DataFrame):
-            return []
-        declared = learner.get_params().get(_CODES)
-        unordered = {name for name in X.select_dtypes("category") if not X[name].cat.ordered}
-        return [name for name in X if name in unordered or (isinstance(declared, tuple) and name in declared)]
+            return [place for place in declared if isinstance(place, int)]
+        chosen = [*declared, *(name for name in X.select_dtypes("category") if not X[name].cat.ordered)]
+        named = match_columns([each for each in chosen if isinstance(each, str)], map(str, X)).values()
+        return [place for place, name in enumerate(X) if place in chosen or str(name) in named]
 
     def fit_arguments(self, learner: Any, X: Any, y: np.ndarray, validation: Validation | None) -> dict[str, Any]:
         for name, value in learner.get_params().items():  # LightGBM aborts the process on a list of another length

@@ -80,15 +80,15 @@ class XgBoost(Library):
         trees = config["gradient_booster"].get("gbtree", config["gradient_booster"]).get("tree_train_param", {})
         learner = self._from_config(config, trees) if model is booster else self.updated(model)
         rounds, best = booster.num_boosted_rounds(), booster.attr("best_iteration")
-        if self.stops_early(learner):
+        if self.stops_early(learner) or type(learner).__name__.startswith("XGBRF"):  # a forest has one round
             return learner, ""
-        if best is not None and int(best) + 1 < rounds:
-            learner.set_params(n_estimators=int(best) + 1)
-            return learner, f"with the {int(best) + 1} rounds at which it stopped early"
-        was_loaded = learner.n_estimators is None and (model is booster or rounds != _ROUNDS)
         usual = np.isclose(float(trees.get("eta", 0)), _RATE) and int(trees.get("max_depth", 0)) == _DEPTH
-        caveat = "with XGBoost's defaults, since its own files keep no hyper-parameters: give yours with --param"
-        return learner.set_params(n_estimators=rounds), caveat if was_loaded and usual else ""
+        is_bare = learner.n_estimators is None and (model is booster or rounds != _ROUNDS)
+        caveats = ["with XGBoost's defaults, since its own files keep no hyper-parameters (give yours with --param)"]
+        caveats = caveats if usual and is_bare else []
+        if best is not None and int(best) + 1 < rounds:
+            caveats.append(f"with the {(rounds := int(best) + 1)} rounds at which it stopped early")
+        return learner.set_params(n_estimators=rounds), ", and ".join(caveats)
 
     def _from_config(self, config: dict[str, Any], trees: dict[str, str]) -> Any:
         import xgboost
