@@ -125,7 +125,7 @@ if __name__ == "__main__":
     print(f"{cpu_count()} cores. Each line: the two times, and the first over the second.")
     for name in (part for part in parts if part in CHAINS):
         learner, chains = make_learner(name), CHAINS[name]
-        ours = StableClassifier(learner, chains=chains, n_jobs=-1)
+        ours = StableClassifier(learner, chains=chains, steps=30, n_jobs=-1)
         repeats = 5 if name == "ridge" else 1  # a second is too short to time once
         loop, full = seconds(users_launch, learner, X, y, chains), median_seconds(repeats, ours.fit, X, y)
         show(f"{name}, {chains} chains: the loop, dechurn", loop, full)
@@ -138,7 +138,7 @@ if __name__ == "__main__":
         if name in ("forest", "boosting"):
             show(f"{name}: the loop, steps='auto'", loop, seconds(clone(ours).set_params(steps="auto").fit, X, y))
     if "workers" in parts:
-        forests = (StableClassifier("forest", chains=4, n_jobs=jobs) for jobs in (1, -1))
+        forests = (StableClassifier("forest", chains=4, steps=30, n_jobs=jobs) for jobs in (1, -1))
         show("forest, 4 chains: one worker, all cores", *(seconds(forest.fit, X, y) for forest in forests))
     if "command" in parts:
         time_command(X.join(y), wide.join(nomao["label"]))

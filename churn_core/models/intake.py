@@ -14,7 +14,7 @@ from churn_core.tables.conventions import Conventions
 from churn_core.tables.frames import read_frame
 from churn_core.tables.given import GAPS, twin
 from churn_core.tables.labels import class_codes
-from churn_core.tables.schema import Kind, Schema
+from churn_core.tables.schema import Kind, Schema, fold
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,6 +141,11 @@ class Values(Form):
         if any(value is None for value in self.known):  # scikit-learn's encoders tell it from NaN
             return cells.astype(object).where(cells.notna(), None)
         return cells if self.is_text or self.known.dtype == object else cells.infer_objects()
+
+    def near_misses(self, column: Column) -> list[str]:
+        known = {fold(value).rstrip(".") for value in self.known.dropna()}
+        values = Values.shaped(self, column).dropna().unique() if known else ()
+        return [value for value in values if value not in self.known and fold(value).rstrip(".") in known]
 
     def _key(self, value: Any, known: bool = False) -> str:
         """A known value's padding is put back, but a cell's is only taken off if the form is `loose`."""

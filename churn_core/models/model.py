@@ -13,7 +13,7 @@ from churn_core.errors import InputError, listed, told
 from churn_core.models.decision import AS_THEY_ARE, Cutoff, Readout
 from churn_core.models.features import Encoder, GivenEncoder, OwnEncoder
 from churn_core.models.heads import Head
-from churn_core.models.intake import Intake, Read
+from churn_core.models.intake import Column, Intake, Read, Values
 from churn_core.models.scores import top_class
 from churn_core.tables.conventions import UNRECORDED, Conventions
 from churn_core.tables.frames import read_frame, without_marks
@@ -140,6 +140,18 @@ class Classifier(ABC):
         twin = copy(self)
         vars(twin)["readout"] = readout
         return twin
+
+    def near_misses(self, frame: pd.DataFrame) -> list[str]:
+        """Notes on values that it does not know, though they would be known ones if they were tidied."""
+        forms = self.intake.forms.items() if self.intake else ()
+        exact = {name: form for name, form in forms if isinstance(form, Values) and form.is_text and not form.loose}
+        cells = self.inputs(frame) if exact else frame
+        near = {name: form.near_misses(Column.of(cells, name, self.conventions)) for name, form in exact.items()}
+        return [
+            f'To the model, {listed(values, 3)} in "{name}" is unknown: it knows another spelling.'
+            for name, values in near.items()
+            if values
+        ]
 
     def covers(self, frame: pd.DataFrame) -> np.ndarray:
         """A mask of the rows that it can score."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from churn_core.errors import InputError, listed
+from churn_core.errors import InputError
 from churn_core.models.adoption import FORMS
 from churn_core.models.foreign import Foreign
 from churn_core.models.intake import Categories, Column, Form, Number, Values, Words, form_of
@@ -71,7 +71,7 @@ def check_exact(model: Foreign, sample: pd.DataFrame) -> list[str]:
     cut = (len(sample) + 9) // 10
     parts = [stored.predict_with_probabilities(part) for part in (sample[:cut], sample[cut:]) if len(part)]
     table = _as_its_owner_would(model, model.read(sample))
-    notes = _unknown_values(model, table)
+    notes = model.near_misses(sample)
     if (own := model.own_output(table)) is None:
         return [*notes, "The model itself does not take --data as it is, so its predictions could not be compared."]
     differ = np.zeros(len(sample), bool)
@@ -108,15 +108,3 @@ def _as_its_owner_would(model: Foreign, frame: pd.DataFrame) -> pd.DataFrame:
                 cells.astype("str").astype("category") if isinstance(form, Categories) else cells.astype(shaped.dtype)
             )
     return table
-
-
-def _unknown_values(model: Foreign, table: pd.DataFrame) -> list[str]:
-    assert model.intake
-    notes = []
-    for name, form in model.intake.forms.items():
-        if name in model.intake.texts and isinstance(form, Values):
-            values = pd.Series(table[name].dropna().unique().astype(object))
-            known = as_text(form.known.to_series()).str.casefold()
-            if len(near := values[~values.isin(form.known) & as_text(values).str.casefold().isin(known.dropna())]):
-                notes.append(f'To the model, {listed(near, 3)} in "{name}" is unknown: it knows another spelling.')
-    return notes

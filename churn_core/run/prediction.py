@@ -55,8 +55,8 @@ def predict_file(champion: Champion, settings: PredictSettings) -> tuple[int, li
         done = 0
         for table in read_for(model, settings.data, settings, ids[0] if ids else None):
             require_columns(table.frame, [("--id", settings.id)], table.name)
-            notes.update(dict.fromkeys(f"Note: {note}" for note in table.notes))
             labels, shares = model.predict_with_probabilities(table.view)
+            notes.update(dict.fromkeys(f"Note: {note}" for note in (*table.notes, *model.near_misses(table.view))))
             columns = model.by_class(shares, table.frame.index) if settings.probabilities else pd.DataFrame()
             yield table.frame[ids].assign(prediction=labels, **columns.add_prefix(PROBABILITY))
             done += len(table.frame)

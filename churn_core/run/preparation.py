@@ -67,6 +67,7 @@ def prepare(settings: TrainSettings, champion: Champion | None) -> RunInputs:
     notes += ruling.notes
     notes += about_rare_classes(dataset, evaluation, settings)
     notes += about_anchor(settings, anchor, memory, dataset.frame)
+    notes += anchor.near_misses(dataset.view()) if anchor else []
     if champion:
         notes += about_changes(champion, dataset, settings)
 

@@ -21,8 +21,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
+from churn_core.config import PredictSettings
 from churn_core.errors import InputError
 from churn_core.models.storage import pickle_portably
+from churn_core.run.prediction import predict_file
 
 OLD, NEW = accounts(600), accounts(200, seed=1)
 QUIET = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
@@ -195,6 +197,9 @@ def test_an_encoder_gets_its_own_types_and_nothing_is_trimmed():
     untidy = X.replace("DE", "DE ")
     ours = adopted(model, untidy).model
     assert adopted.notes == ['To the model, "DE " in "land" is unknown: it knows another spelling.']
+    Path("new.csv").write_text("zip,land\n003,de\n010,FR\n")
+    notes = predict_file(adopted(model), PredictSettings(data="new.csv", model="m", output="said.csv"))[1]
+    assert notes == ['Note: To the model, "de" in "land" is unknown: it knows another spelling.']
     for table in (X, untidy):
         assert np.array_equal(ours.probabilities(as_read(ours, table)), model.predict_proba(table))
 
