@@ -116,12 +116,14 @@ def test_a_model_that_met_no_such_dates_takes_a_files_word_but_not_a_neighbourin
         (lambda v: f"{1000 * v + 5000:_.2f}".replace(".", ",").replace("_", "."), ";", ["4.234", "4.634"], [0, 1]),
     ],
 )
+@pytest.mark.slow
 def test_a_written_number_alone_is_read_as_in_training(home, written, sep, cells, expected):
     launch(list(map(written, VALUES)), sep=sep)
     for route in ROUTES:
         assert [route([cell])[0] for cell in cells] == expected
 
 
+@pytest.mark.slow
 def test_a_carried_version_gets_the_rows_as_its_successor_reads_them(home):
     late = (DAYS.month > 6).astype(int)
     launch(DAYS, late, learner="boosting")

@@ -15,6 +15,7 @@ from support import (
 from churn_core.errors import DechurnError, InputError
 
 
+@pytest.mark.slow
 def test_launch_then_iterate_is_recorded_in_mlflow(client, months):
     march, april = months
     first = train(march, chains=3, steps=4)
@@ -116,6 +117,7 @@ def test_credentials_in_a_url_are_not_logged(client, months):
     assert logged == ("memory://user:***@bucket/table.csv",) * 2
 
 
+@pytest.mark.slow
 def test_the_flow_never_chooses_on_the_evaluation_rows(home, months):
     train(months[0])
     fresh = customers(500, seed=4)
@@ -158,6 +160,7 @@ def test_bad_input_is_refused_before_any_run_starts(client, change, settings, me
     assert client.get_experiment_by_name("dechurn/m") is None
 
 
+@pytest.mark.slow
 def test_a_decision_has_its_own_state_an_artifact_and_an_event(home, months):
     api = os.environ["PREFECT_API_URL"]
     train(months[1], model="announced")
@@ -174,6 +177,7 @@ def test_a_decision_has_its_own_state_an_artifact_and_an_event(home, months):
     assert event["payload"]["anchor_version"] == 1
 
 
+@pytest.mark.slow
 def test_a_champion_that_no_longer_reproduces_its_references_is_an_error(home, months):
     train(months[0])
     model = load().model
@@ -184,6 +188,7 @@ def test_a_champion_that_no_longer_reproduces_its_references_is_an_error(home, m
     assert train(months[1], relaunch=True, promote="always").version == 2
 
 
+@pytest.mark.slow
 def test_a_relaunch_faces_the_gate(home, months):
     train(months[1])
     outcome = train(months[1], relaunch=True, drop=["usage"], chains=2)

@@ -27,6 +27,7 @@ FRESH = TABLE[1000:]
         ("logistic", {}, [None, "distill", "auto"]),
     ],
 )
+@pytest.mark.slow
 def test_the_estimator_and_the_flow_give_identical_scores(home, learner, params, operators):
     FRESH.to_csv("fresh.csv", index=False)
     model = None

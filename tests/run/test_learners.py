@@ -49,6 +49,7 @@ def test_a_bare_retrain_keeps_the_learner_and_every_change_is_said(home):
     assert retrain(learner="ridge").notes[0] == "The champion's learner is logistic; this candidate's is ridge."
 
 
+@pytest.mark.slow
 def test_a_presets_classifier_stays_one_unless_the_operator_needs_its_regressor(home):
     retrain(500, learner="forest", param=["n_estimators=3"], operator="diplopia")
     retrain(operator="none")
@@ -100,6 +101,7 @@ def test_a_learner_that_chains_cannot_train_is_kept_and_they_are_left_out(home):
     assert outcome.notes[1].endswith("cannot pass them to its fit. So no chains ran.")
 
 
+@pytest.mark.slow
 def test_a_retrain_defaults_to_auto_unless_a_strength_asks_for_the_papers_operator(home):
     retrain(500)
     assert retrain(700).notes[0].startswith("auto chose")
