@@ -9,6 +9,8 @@ from support import customers
 
 from churn_core import StableClassifier
 from churn_core.method import workers
+from churn_core.method.operators import Operator
+from churn_core.method.recipe import Recipe
 from churn_core.progress import Listener, listening
 
 TABLE = customers(300)
@@ -75,3 +77,12 @@ def test_a_long_launch_says_so_after_one_step_and_names_the_flag(monkeypatch):
         StableClassifier(chains=2, steps=3, n_jobs=2).fit(X, y)
     assert len(said) == 1
     assert "--steps auto" in said[0]
+
+
+def test_long_fits_are_announced_after_the_plain_one():
+    listener, said = Listener(), []
+    listener.say = said.append
+    with listening(listener):
+        for seconds in (10, 60):
+            workers.announce_retrain(seconds, Recipe(None, Operator("auto")))
+    assert said == ["The fits to come will take about 4 minutes."]
