@@ -108,13 +108,9 @@ def served_difference(model: str) -> float:
         "-p",
         port,
     ]
-    server = subprocess.Popen(
-        [BIN / "mlflow", *map(str, words)],
-        env=env,
-        stderr=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        start_new_session=True,
-    )
+    with open("server.log", "w") as log:
+        command = [BIN / "mlflow", *map(str, words)]
+        server = subprocess.Popen(command, env=env, stdout=log, stderr=log, start_new_session=True)
     rows = pd.read_csv("untouched.csv")
     records = rows.astype(object).where(rows.notna(), None).to_dict("records")
     request = {"dataframe_records": records, "params": {"predict_method": "predict_proba"}}
@@ -125,6 +121,8 @@ def served_difference(model: str) -> float:
                 break
             except httpx.TransportError:
                 time.sleep(1)
+        else:
+            sys.exit(f"mlflow models serve did not answer:\n{Path('server.log').read_text()}")
     finally:
         os.killpg(server.pid, 15)
     served = np.array(answer.raise_for_status().json()["predictions"])
