@@ -37,9 +37,10 @@ def check_model_name(name: str) -> str:
 
 ModelName = Annotated[str, AfterValidator(check_model_name)]
 BenchmarkPart = Literal[
-    "baseline", "rcp", "diplopia", "distill", "carry", "auto",
+    "baseline", "rcp", "diplopia", "distill", "carry", "deadband", "auto",
     "mcmc", "mcmc-short", "consensus", "figure-2", "figure-3", "theory",
 ]  # fmt: skip
+Gate = Literal["better", "not-worse", "unless-worse", "always", "never"]
 Steps = Annotated[int, Field(ge=1, le=MAX_STEPS)] | Literal["auto"]
 Names = Annotated[list[str], AfterValidator(lambda items: [n.strip() for item in items for n in item.split(",")])]
 
@@ -50,10 +51,13 @@ class MethodOptions(BaseModel):
     learner: str = Field(default="ridge", description=_LEARNERS)
     param: list[str] = Field(default=[], description="A hyper-parameter of the learner, as NAME=VALUE. Repeatable.")
     alpha: float | None = Field(
-        default=None, ge=0, le=1, description="The pull toward the anchor, 0 to 1. [0.5; carry 0.6]"
+        default=None, ge=0, le=1, description="The pull toward the anchor, 0 to 1. [0.5; carry 0.6; deadband 0.4]"
     )
     epsilon: float | None = Field(
         default=None, ge=0, le=1, description="The target where the anchor is wrong. [0.5; diplopia 0.25]"
+    )
+    band: float | None = Field(
+        default=None, ge=0, allow_inf_nan=False, description="How far the deadband lets log-odds stay behind. [0.3]"
     )
     seed: int = Field(default=0, ge=0, lt=2**31, description="Seeds the chains and the learner.")
     workers: int | None = Field(default=None, ge=1, description="How many fits run at once. [one a core]")
@@ -107,9 +111,7 @@ class PolicyOptions(BaseModel):
 class GateOptions(BaseModel):
     """When a candidate becomes the champion."""
 
-    promote: Literal["better", "not-worse", "always", "never"] = Field(
-        default="better", description="When a candidate becomes the champion."
-    )
+    promote: Gate = Field(default="better", description="When a candidate becomes the champion.")
     margin: float = Field(
         default=0.005,
         gt=0,
@@ -153,10 +155,9 @@ class GateOptions(BaseModel):
         return rules
 
 
-class TrainSettings(PolicyOptions, MethodOptions, GateOptions, DataOptions):
-    """Everything that `dechurn train` takes."""
+class LoopOptions(PolicyOptions, MethodOptions, GateOptions, DataOptions):
+    """What a run does that a backtest can replay."""
 
-    model: ModelName = Field(description="The model's name in the registry.")
     target: str = Field(default="", description="The label column. [the champion's]")
     learner: str = Field(default="ridge", description=f"{_LEARNERS} [the champion's; ridge at launch]")
     param: list[str] = Field(
@@ -165,14 +166,15 @@ class TrainSettings(PolicyOptions, MethodOptions, GateOptions, DataOptions):
     )
     operator: str | None = Field(
         default=None,
-        description="How to anchor: rcp, diplopia, distill, carry, auto or none. "
-        "[auto; at launch, or with --alpha or --epsilon, rcp for a regressor and diplopia for a classifier]",
+        description="How to anchor: rcp, diplopia, distill, carry, deadband, auto or none. "
+        "[auto; with --band, deadband; at launch, or with --alpha or --epsilon, rcp for a regressor and diplopia "
+        "for a classifier]",
     )
     chains: int | None = Field(default=None, ge=0, le=MAX_CHAINS, description="Chains to run. [40 at launch, then 0]")
     steps: Steps | None = Field(
         default=None,
         description='Steps in each chain; "auto" stops a chain once it is stationary, and gives trees lighter fits. '
-        "[30 for ridge and svm, else auto]",
+        "[at launch, 30 for ridge and svm, else auto; then 1]",
     )
     ship: Literal["consensus", "first"] = Field(
         default="consensus", description="Launch on the mean of all chains, or on the first as in the paper."
@@ -182,12 +184,22 @@ class TrainSettings(PolicyOptions, MethodOptions, GateOptions, DataOptions):
         default=None,
         pattern=r"^\d+(-\d+)?$",
         coerce_numbers_to_str=True,
-        description="Features that each chain step drops: N or N-M. [3-7, fewer for narrow tables]",
+        description="Features that each chain step drops: N or N-M. [at launch 3-7, fewer for narrow tables; then 0]",
     )
     eval: Location | None = Field(default=None, description="A separate table to evaluate on; all of DATA then trains.")
     holdout: float | None = Field(
         default=None, gt=0, lt=1, description="The share of rows held out. [the champion's; 0.2 at launch]"
     )
+    refit: bool | None = Field(
+        default=None,
+        description="Once the candidate has passed, ship a refit on every row. [the champion's; on with --time]",
+    )
+
+
+class TrainSettings(LoopOptions):
+    """Everything that `dechurn train` takes."""
+
+    model: ModelName = Field(description="The model's name in the registry.")
     anchor_scores: Location | None = Field(
         default=None, description="A file of the champion's scores by --id, for when it cannot run."
     )
@@ -202,7 +214,14 @@ class TrainSettings(PolicyOptions, MethodOptions, GateOptions, DataOptions):
     @property
     def retrain_operator(self) -> str | None:
         """None stands for the paper's, which a strength with no operator asks for."""
-        return self.operator or ("auto" if self.alpha is None and self.epsilon is None else None)
+        if self.operator or self.band is not None:
+            return self.operator or "deadband"
+        return "auto" if self.alpha is None and self.epsilon is None else None
+
+    @property
+    def refits(self) -> bool:
+        """With a separate table to evaluate on, every row trains anyway."""
+        return not self.eval and (bool(self.time) if self.refit is None else self.refit)
 
     @property
     def drop_range(self) -> tuple[int, int] | None:
@@ -283,10 +302,18 @@ class BenchmarkSettings(BaseModel):
     workers: int | None = Field(default=None, ge=1, description="How many cases run at once. [one a core]")
 
 
-class BacktestSettings(MethodOptions, DataOptions):
-    operators: list[str] = Field(default=[], description="An operator to replay. Repeatable. [all that suit]")
+class BacktestSettings(LoopOptions):
+    model: ModelName | None = Field(default=None, description="A registered model whose settings to inherit.")
+    operators: list[str] = Field(default=[], description="An operator to compare. Repeatable. [all that suit]")
+    gates: list[Gate] = Field(
+        default=[], description="A value of --promote to compare. Repeatable. [unless-worse, on log loss]"
+    )
     periods: int = Field(default=14, ge=4, le=200, description="Equal periods to cut the table into.")
-    history: int = Field(default=3, ge=1, description="How many of the latest periods each version trains on.")
+    history: int = Field(
+        default=3,
+        ge=1,
+        description="How many of the latest periods each version trains on. [all in the loop; 3 for operators alone]",
+    )
     tolerance: float = Field(default=0.002, ge=0, le=1, description="The loss of accuracy that the advice accepts.")
     report: str | None = Field(default=None, description="Where to write the HTML report. [a temporary file]")
 

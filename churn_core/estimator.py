@@ -28,7 +28,7 @@ from churn_core.models.foreign import Foreign, output_of
 from churn_core.models.heads import estimators_of
 from churn_core.models.intake import Intake
 from churn_core.models.libraries import library_of
-from churn_core.models.model import Classifier, inherited
+from churn_core.models.model import Classifier, Model, inherited
 from churn_core.models.storage import MODEL_FORMAT, check_format
 from churn_core.tables.arguments import as_dataset, column_names, with_features
 from churn_core.tables.conventions import Conventions
@@ -48,13 +48,15 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
     estimator : estimator or str, default=None
         A regressor, a classifier, a Pipeline or a preset's name. None is `Ridge()`. A classifier, a Pipeline or
         a booster gets X as it is, if it can take that. Any other gets standardized numbers and indicators.
-    operator : {"rcp", "diplopia", "distill", "carry", "auto", "none"}, default=None
+    operator : {"rcp", "diplopia", "distill", "carry", "deadband", "auto", "none"}, default=None
         None is "rcp" for a regressor and "diplopia" for a classifier, or "auto" for one that Diplopia cannot
         train. "auto" chooses an operator and its strength on training rows that the anchor has not seen.
     alpha : float in [0, 1], default=None
-        The pull toward the anchor. None is 0.5, or 0.6 for carry.
+        The pull toward the anchor. None is 0.5, or 0.6 for carry and 0.4 for the deadband.
     epsilon : float, default=None
         The target where the anchor is wrong: in [0, 1] (None is 0.5), or for Diplopia in [0, 0.5] (0.25).
+    band : float, default=None
+        For the deadband, which it implies: how far a row's log-odds may be from the target's. None is 0.3.
     anchor : fitted estimator, default=None
         The previous version. Wrap it in `FrozenEstimator`, or `clone` forgets its fit.
     anchor_columns : sequence of int or str, default=None
@@ -91,9 +93,9 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     model_ : Classifier
-        The columns, preprocessing and fitted learner. Only under carry-over is part of the anchor in it.
+        The columns, preprocessing and fitted learner. Under carry-over or the deadband, part of the anchor too.
     estimator_ : estimator or tuple of estimators
-        The fitted learner; one for each class if it has a single output. Absent after carry-over.
+        The fitted learner; one for each class if it has a single output. Absent after carry-over or the deadband.
     operator_ : Operator
         The operator and strength that were used.
     choice_ : Choice or None
@@ -124,6 +126,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         operator: str | None = None,
         alpha: float | None = None,
         epsilon: float | None = None,
+        band: float | None = None,
         anchor: Any = None,
         anchor_columns: Sequence[int | str] | None = None,
         drop: Sequence[int | str] | None = None,
@@ -145,6 +148,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         self.operator = operator
         self.alpha = alpha
         self.epsilon = epsilon
+        self.band = band
         self.anchor = anchor
         self.anchor_columns = anchor_columns
         self.drop = drop
@@ -213,8 +217,8 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def estimator_(self) -> Any:
-        if not (fitted := estimators_of(self.model_.head)):  # type: ignore[attr-defined]
-            raise AttributeError("After carry-over there is no single estimator_.")
+        if not isinstance(self.model_, Model) or not (fitted := estimators_of(self.model_.head)):
+            raise AttributeError("After carry-over or the deadband there is no single estimator_.")
         return fitted[0] if len(fitted) == 1 else fitted
 
     def unfitted_learner(self) -> Any:
@@ -225,7 +229,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
 
     def _recipe(self) -> Recipe:
         learner, state = self.unfitted_learner(), self.random_state
-        operator = operator_for(learner, self.operator, self.alpha, self.epsilon)
+        operator = operator_for(learner, self.operator, self.alpha, self.epsilon, self.band)
         if self.ship not in ("consensus", "first"):
             raise InputError(f"ship is {self.ship!r}.", 'Use "consensus" or "first".')
         chains, steps = 0 if self.chains is None else self.chains, 1 if self.steps in ("auto", None) else self.steps
@@ -337,4 +341,4 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_format(state.pop("_dechurn_format", 1), "This StableClassifier", MODEL_FORMAT)
-        super().__setstate__(dict.fromkeys(("threshold", "flag_rate", "positive", "metric")) | state)
+        super().__setstate__(dict.fromkeys(("threshold", "flag_rate", "positive", "metric", "band")) | state)

@@ -5,17 +5,25 @@ import os
 import re
 from pathlib import Path
 
+import pandas as pd
+
 from churn_core.config import ScheduleSettings, TrainSettings, check_model_name
 from churn_core.errors import InputError, listed
 from churn_core.tables.reading import read_batches
 from churn_core.tables.schema import match_columns, require_columns
 
 USUAL_TARGETS = ("label", "target", "class", "y", "outcome")
-# Written in force. A scheduled run shows its chains in Prefect.
+_TIME_NAME = re.compile(
+    r"(?i)((event|snapshot|report(ing)?|observation|application|transaction|txn|order|record|as)[ _-]?)?"
+    r"(date|time|datetime|timestamp|ts|dt|day|week|month|period|of([ _-]?date)?)|created([ _-]?(at|on|date|time))?"
+)
+_OTHER_DATE = re.compile(r"(?i)birth|born|dob|expir|due|matur")
+# Written in force: the policy for routine retraining.
 ACTIVE = {
     "operator": "auto",
     "chains": 40,
-    "promote": "better",
+    "promote": "unless-worse",
+    "metric": "log-loss",
     "cron": "0 3 * * *",
     "timezone": "UTC",
 }
@@ -31,7 +39,6 @@ EXAMPLES = {
     "param": ["alpha=10"],
     "threshold": 0.15,
     "positive": "yes",
-    "metric": "cost",
     "weight": "amount",
     "max_churn": 0.05,
     "segment": ["region"],
@@ -41,8 +48,8 @@ EXAMPLES = {
 }
 
 
-def write_config(data: str, output: Path, target: str | None, model: str | None) -> tuple[str, str]:
-    """Returns the target and the model's name, which are guessed if not given."""
+def write_config(data: str, output: Path, target: str | None, model: str | None) -> tuple[str, str, str | None]:
+    """Returns the target and the model's name, which are guessed if not given, and the time column if it is plain."""
     if output.exists():
         raise InputError(f"{output} exists already.", "Move it away, or choose another file with --output.")
     table = next(read_batches(data, rows=2_000))
@@ -52,8 +59,9 @@ def write_config(data: str, output: Path, target: str | None, model: str | None)
     model = check_model_name(model or re.sub(r"[^\w-]+", "-", table.name.split(".")[0]).strip("-") or "model")
     if "://" not in data and not Path(data).is_absolute():
         data = os.path.relpath(data, output.resolve().parent)
-    dates = [name for name, kind in table.schema.items() if kind == "date"]
-    examples = EXAMPLES | ({"time": dates[0]} if dates else {})
+    dates = [name for name, kind in table.schema.items() if kind == "date" and not match_columns([target], [name])]
+    time = _rows_time(table.frame[dates])
+    examples = EXAMPLES | ({"time": time or dates[0]} if dates else {})
 
     fields = TrainSettings.model_fields | ScheduleSettings.model_fields
     lines = [
@@ -63,10 +71,23 @@ def write_config(data: str, output: Path, target: str | None, model: str | None)
         "\nformat = 1",
     ]
     for name, value in ({"data": data, "target": target, "model": model} | ACTIVE | examples).items():
-        mark = "# " if name in examples else ""
+        mark = "# " if name in examples and not (name == "time" and time) else ""
         lines.append(f"\n# {fields[name].description}\n{mark}{name} = {json.dumps(value, ensure_ascii=False)}")
     try:
         output.write_text("\n".join(lines) + "\n", encoding="utf-8")
     except OSError as error:
         raise InputError(f"Cannot write {output}: {error.strerror}.", "Choose another file with --output.") from error
-    return target, model
+    return target, model, time
+
+
+def _rows_time(dates: pd.DataFrame) -> str | None:
+    """The one date with no gaps that the rows are sorted by, or that is named as their time."""
+    whole = [name for name in dates if dates[name].notna().all() and not _OTHER_DATE.search(name)]
+    named = [name for name in whole if _TIME_NAME.fullmatch(name)]
+    in_order = [
+        name
+        for name in whole
+        if dates[name].nunique() > 1 and (dates[name].is_monotonic_increasing or dates[name].is_monotonic_decreasing)
+    ]
+    both = [name for name in named if name in in_order]
+    return next((found[0] for found in (both, in_order, named) if len(found) == 1), None)

@@ -1,36 +1,46 @@
-"""Replay a user's history under plain retraining and each operator. It touches no registry."""
+"""Replay a user's history: their config beside the alternatives, and each operator by itself. It stores nothing."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from prefect import flow
 
 from churn_core.config import BacktestSettings
 from churn_core.flows.parallel import run_all
-from churn_core.method.recipe import learner_for
-from churn_core.models.families import is_own
 from churn_core.models.learners import single_threaded
 from churn_core.outcome import finite
 from churn_core.progress import progress
-from churn_core.run.learners import asked_for
-from churn_core.studies.backtest import Lineage, cut_versions, operators_to_replay, summarize
-from churn_core.tables.loading import read_dataset
-from churn_core.tables.selection import choose_features
-from churn_core.tasks.studies import fit_plain_version, replay_operator
+from churn_core.studies.advice import advise, loop_table
+from churn_core.studies.backtest import Lineage, cut_versions, most_promising, operators_to_replay, summarize
+from churn_core.studies.loop import Loop, policies
+from churn_core.tables.loading import in_window
+from churn_core.tasks import studies
 
 
 @flow(name="backtest", persist_result=False)
 def backtest(settings: BacktestSettings) -> dict[str, Any]:
-    learner = learner_for(settings.learner, settings.operators, settings.hyper_parameters)
-    operators = operators_to_replay(learner, settings)
-    progress().stage("Reading the data")
-    dataset = read_dataset(settings, given=() if is_own(settings.learner) else None)
-    dataset = choose_features(dataset, settings, asked_for(settings, dataset.schema))
-    versions = cut_versions(dataset, single_threaded(learner), settings)
+    loop = studies.read_loop(settings, studies.registered_champion(settings.model) if settings.model else None)
+    alone = _operators_alone(loop, settings)
+    launched = studies.launch_loop(loop)
+    replays = policies(loop, launched, settings, most_promising(alone["rows"], settings.tolerance))
+    retrains = len(loop.periods.scored) - 1
+    progress().stage(f"Replaying {retrains} retrains", retrains * (len(replays) + 1))
+    references = studies.fit_references(loop)
+    steps = run_all(studies.replay_policy, replays, settings.workers)
+    rows = loop_table(loop, list(zip(replays, steps, strict=True)), *references)
+    about = {"metric": loop.policy.metric_name, "notes": [*loop.learner.notes, *loop.features.notes]}
+    return finite(alone | {"loop": rows} | advise(loop, rows, settings.tolerance) | about)
 
-    progress().stage(f"Replaying {len(versions)} versions", len(versions) + len(operators) * (len(versions) - 1))
-    plains, seed_churn = zip(*run_all(fit_plain_version, versions, settings.workers), strict=True)
-    replays = run_all(replay_operator, [Lineage(each, versions, plains) for each in operators], settings.workers)
-    results = summarize(
-        {each.name: steps for each, steps in zip(operators, replays, strict=True)}, seed_churn, settings.tolerance
-    )
-    return finite(results | {"versions": len(versions), "notes": dataset.notes})
+
+def _operators_alone(loop: Loop, settings: BacktestSettings) -> dict[str, Any]:
+    table = in_window(loop.features, loop.settings.time, settings.window) if settings.window else loop.features
+    operators = operators_to_replay(loop.learner.estimator, settings)
+    recipe = replace(loop.plain_recipe, learner=single_threaded(loop.learner.estimator))
+    versions = cut_versions(table, recipe, settings)
+    progress().stage("Replaying each operator", len(versions) + len(operators) * (len(versions) - 1))
+    plains, seed_churn = zip(*run_all(studies.fit_plain_version, versions, settings.workers), strict=True)
+    lineages = [Lineage(each, versions, plains) for each in operators]
+    replays = run_all(studies.replay_operator, lineages, settings.workers)
+    rows = summarize({each.name: steps for each, steps in zip(operators, replays, strict=True)})
+    return {"rows": rows, "seed_churn": float(np.mean(seed_churn[1:])), "versions": len(versions)}

@@ -44,7 +44,7 @@ def adopt(settings: AdoptSettings) -> Outcome:
             notes.append("With --data, adopt would check dechurn's predictions against the model's own.")
         with start_run(store, settings.model, "adopt", anchor_conversion=card.conversion) as run:
             run.log(params=settings.model_dump(exclude_none=True))
-            log_model(run, model, card, None, sample, source.learner)
+            log_model(run, model, card, sample, source.learner)
             outcome = Outcome(
                 model=settings.model,
                 decision="adopted",

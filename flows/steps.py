@@ -1,4 +1,4 @@
-"""The steps of a build, each as a Prefect task, with the chains fanned out."""
+"""The stages of a run, each as a Prefect task, with the chains fanned out."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -10,20 +10,20 @@ import numpy as np
 from prefect.task_runners import ThreadPoolTaskRunner
 
 from churn_core.flows.parallel import run_all
-from churn_core.method.build import Steps
-from churn_core.method.chain import ChainResult
+from churn_core.method.chain import ChainResult, Start
 from churn_core.method.folds import Fit
 from churn_core.method.perturbation import Draw
 from churn_core.method.recipe import Recipe
 from churn_core.method.training import TrainingSet
 from churn_core.method.workers import SharedSolver
 from churn_core.progress import progress
-from churn_core.tasks import training
+from churn_core.run.stages import Stages
+from churn_core.tasks import evaluation, training, wlr
 from churn_core.tasks.cache import ChainCache
 
 
 @dataclass(frozen=True)
-class TaskSteps(Steps):
+class TaskSteps(Stages):
     cache: ChainCache
     dask_address: str | None
 
@@ -31,6 +31,12 @@ class TaskSteps(Steps):
     fit_plain = staticmethod(training.train_plain)
     perturb = staticmethod(training.perturb_data)
     stabilize = staticmethod(training.train_stabilized)
+    inspect = staticmethod(evaluation.inspect_data)
+    measure = staticmethod(evaluation.evaluate_churn)
+    check_guardrails = staticmethod(evaluation.check_guardrails)
+    sample_diffs = staticmethod(evaluation.sample_diffs)
+    test = staticmethod(wlr.run_wlr_test)
+    check_refit = staticmethod(evaluation.check_refit)
 
     def validate(self, fits: list[Fit], workers: int) -> list[np.ndarray]:
         progress().stage("Choosing an operator")
@@ -41,11 +47,11 @@ class TaskSteps(Steps):
         return run_all(training.cross_fit, fits, workers)
 
     def run_chains(
-        self, data: TrainingSet, recipe: Recipe, plans: list[tuple[Draw, ...]], start: np.ndarray | None, rehearse: bool
+        self, data: TrainingSet, recipe: Recipe, plans: list[tuple[Draw, ...]], start: Start | None, rehearse: bool
     ) -> Iterator[ChainResult]:
         length = recipe.length
         progress().stage(f"{len(plans)} chains of {length}", len(plans) * length.most)
-        job = {"operator": recipe.chain_operator, "length": length, "start": start}
+        job = {"operator": start.operator if start else recipe.chain_operator, "length": length, "start": start}
         with self._runner(data, recipe) as (runner, solver):
             waiting = deque(
                 runner.submit(

@@ -108,7 +108,7 @@ def served_difference(model: str) -> float:
         "-p",
         port,
     ]
-    with open("server.log", "w") as log:
+    with Path("server.log").open("w") as log:
         command = [BIN / "mlflow", *map(str, words)]
         server = subprocess.Popen(command, env=env, stdout=log, stderr=log, start_new_session=True)
     rows = pd.read_csv("untouched.csv")

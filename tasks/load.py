@@ -44,7 +44,7 @@ def reason_to_skip(registry: Registry, settings: TrainSettings, inputs: RunInput
     if settings.force:
         return None
     trial = latest_trial(registry)
-    could_start_trial = settings.promote in ("better", "not-worse") and inputs.evaluation.labels.isna().any()
+    could_start_trial = settings.promote not in ("always", "never") and inputs.evaluation.labels.isna().any()
     if trial and trial.state == "pending" and could_start_trial:
         return "A trial is waiting for labels: finish it with dechurn review, or replace it with --force."
     keys = candidate_keys(settings, inputs)

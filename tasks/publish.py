@@ -5,27 +5,29 @@ import re
 from prefect.artifacts import create_markdown_artifact
 from prefect.events import emit_event
 
-from churn_core.method.build import Candidate
 from churn_core.outcome import Outcome
 from churn_core.report.text import describe
+from churn_core.run.attempt import Attempt
 from churn_core.run.inputs import RunInputs
-from churn_core.run.learners import Learner
-from churn_core.run.policy import on_card
 from churn_core.tasks.base import step
-from churn_core.tasks.store.packaging import log_model
+from churn_core.tasks.store.packaging import log_model, log_records
 from churn_core.tasks.store.registry import Registry
 from churn_core.tasks.store.runs import Run
+from churn_core.tasks.store.trials import save_trial
 
 
 @step("log-model", stage="Logging to MLflow")
-def log_candidate(run: Run, candidate: Candidate, inputs: RunInputs, learner: Learner, seed: int) -> None:
+def log_candidate(run: Run, result: Attempt, inputs: RunInputs, seed: int) -> None:
     """Every candidate stays in its run, promoted or not."""
-    run.log_chains(candidate.chains.traces, seed)
+    candidate, stored = result.candidate, result.successor
+    run.log_chains(result.traces, seed)
     run.log(anchor_conversion=candidate.conversion, operator=candidate.operator if candidate.champion else None)
-    memory = inputs.candidate_memory(candidate.keeps_champion)
-    ruling = inputs.ruling
-    card = on_card(learner.on(inputs.card), candidate.model, ruling.positive, ruling.policy.metric)
-    log_model(run, candidate.model, card, memory, inputs.train.view(), learner.pickled)
+    if result.judged:
+        run.log(eval_sketch=result.judged.rows, said=result.judged.said)
+    if result.trial:
+        save_trial(run, result.trial)
+    log_records(run, stored, inputs.train.view())
+    log_model(run, stored.model, stored.card, inputs.train.view(), stored.learner)
 
 
 @step("publish")

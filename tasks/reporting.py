@@ -7,12 +7,12 @@ import pandas as pd
 from churn_core.evidence.comparison import FEATURE, ROLES, SEGMENT, Comparison
 from churn_core.evidence.segments import hotspots
 from churn_core.evidence.trial import GROUP_DIFFS, WEIGHT, Trial
-from churn_core.method.build import Candidate
 from churn_core.method.forecast import mean_curves
 from churn_core.outcome import Outcome
 from churn_core.report import page
 from churn_core.report.scores import score_sections
 from churn_core.report.section import Section
+from churn_core.run.attempt import Attempt
 from churn_core.run.inputs import RunInputs
 from churn_core.tasks.base import step
 from churn_core.tasks.store.connection import STORE_ERRORS
@@ -22,9 +22,9 @@ from churn_core.tasks.store.runs import Run
 EXAMPLE_ROWS, EXAMPLE_COLUMNS = 8, 5
 
 
-def training_sections(inputs: RunInputs, comparison: Comparison, candidate: Candidate) -> list[Section | None]:
-    traces = candidate.chains.traces
-    chains = page.chain_curves(mean_curves(traces), len(traces))
+def training_sections(inputs: RunInputs, result: Attempt) -> list[Section | None]:
+    comparison, candidate, traces = result.comparison, result.candidate, result.traces
+    chains = page.chain_spread(result.stability) or page.chain_curves(mean_curves(traces), len(traces))
     if comparison.table.empty:
         return [chains]
     table, frame, flipped = comparison.table[["id", *ROLES]], inputs.shown_features, comparison.flipped

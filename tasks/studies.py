@@ -4,13 +4,18 @@ from typing import Any
 
 import pandas as pd
 
+from churn_core.models.champion import Champion
 from churn_core.models.model import Model
 from churn_core.studies.backtest import Lineage, Version
 from churn_core.studies.datasets import load_dataset
+from churn_core.studies.loop import Loop, Replay, Step
 from churn_core.studies.paper import Record
 from churn_core.studies.plan import Job
 from churn_core.studies.theory import measure_bounds, slope
 from churn_core.tasks.base import step
+from churn_core.tasks.store.connection import open_store
+from churn_core.tasks.store.loading import load_version
+from churn_core.tasks.store.registry import Registry
 
 load_benchmark_data = step("load-benchmark-data")(load_dataset)
 
@@ -34,3 +39,20 @@ def fit_plain_version(job: Version) -> tuple[Model, float]:
 @step("replay-operator", "replay-{job.operator.name}", side_by_side=True)
 def replay_operator(job: Lineage) -> list[dict[str, Any]]:
     return job.replay()
+
+
+@step("resolve-champion")
+def registered_champion(model: str) -> Champion | None:
+    with open_store() as store:
+        registry = Registry(store, model)
+        return None if registry.champion_version() is None else load_version(registry, required=False)
+
+
+read_loop = step("load-data", stage="Reading the data")(Loop.of)
+launch_loop = step("replay-launch", stage="Replaying the launch")(Loop.launch)
+fit_references = step("fit-references")(Loop.references)
+
+
+@step("replay-policy", "loop: {job.name}", side_by_side=True)
+def replay_policy(job: Replay) -> list[Step]:
+    return job.run()

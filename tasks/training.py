@@ -10,7 +10,7 @@ from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from prefect.states import Completed
 
 from churn_core.method.build import Steps
-from churn_core.method.chain import ChainResult, ChainSolver, Length, run_chain
+from churn_core.method.chain import ChainResult, ChainSolver, Length, Start, run_chain
 from churn_core.method.folds import Fit
 from churn_core.method.operators import Operator
 from churn_core.method.perturbation import Draw
@@ -33,7 +33,7 @@ def train_chain(
     operator: Operator,
     draws: Sequence[Draw],
     length: Length,
-    start: np.ndarray | None,
+    start: Start | None,
     rehearse: bool,
     finished: ChainResult | None,
 ) -> ChainResult:

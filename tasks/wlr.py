@@ -1,17 +1,13 @@
 """Test whether the changes are wins."""
 
 from churn_core.config import ReviewSettings
-from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.paired import TestResult
 from churn_core.evidence.sheets import read_answers
 from churn_core.evidence.trial import Trial
+from churn_core.run.stages import paired_test
 from churn_core.tasks.base import step
 
-
-@step("test-wlr")
-def run_wlr_test(comparison: Comparison, trial: Trial | None, margin: float) -> TestResult:
-    """Labelled rows get the metric's paired test. Where labels are lacking, a trial gets the anytime-valid one."""
-    return trial.test() if trial else comparison.test(margin)
+run_wlr_test = step("test-wlr")(paired_test)
 
 
 @step("read-labels")

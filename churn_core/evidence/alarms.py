@@ -53,7 +53,7 @@ def one_class_alarm(predicted: Sequence[Any], rows: int) -> list[str]:
 
 
 def with_alarms(reason: str, alarms: Sequence[str]) -> str:
-    return " ".join([reason, "Warning:", *alarms]) if alarms else reason
+    return " ".join([reason, *["Warning:"] * (" Warning: " not in reason), *alarms]) if alarms else reason
 
 
 def _first(found: Iterator[tuple[float, str]]) -> list[str]:

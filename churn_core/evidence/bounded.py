@@ -13,6 +13,7 @@ from scipy.special import logsumexp, ndtr
 
 from churn_core.evidence.paired import group_numbers
 
+STRETCHES = 10
 STAKES = np.geomspace(0.01, 0.8, 12)
 
 
@@ -39,6 +40,14 @@ class Gains:
     def error(self) -> float:
         """The standard error of the mean."""
         return float(np.sqrt(self.count @ (self.values - self.mean) ** 2) / self.count.sum())
+
+    @property
+    def serial_error(self) -> float:
+        """The same for single rows in time order, where neighbours gain and lose together."""
+        if len(self.values) < STRETCHES**2:
+            return self.error
+        means = [stretch.mean() for stretch in np.array_split(self.values, STRETCHES)]
+        return max(self.error, float(np.std(means, ddof=1) / np.sqrt(STRETCHES)))
 
     def by_group(self, groups: pd.Series) -> "Gains":
         sums = pd.Series(self.values * self.count).groupby(group_numbers(groups)).sum().to_numpy()

@@ -137,7 +137,7 @@ class Comparison:
         gains = metric.changes(old, new, truth)
         within = gains.plus(margin * truth.weight, metric.unseen_loss(truth))
         if self.groups is not None:
-            gains, within = (each.by_group(self.groups[self.label != UNKNOWN]) for each in (gains, within))
+            gains, within = (each.by_group(self.labelled_groups) for each in (gains, within))
         return TestResult(
             self.win_loss,
             gains.p_value(),
@@ -183,6 +183,11 @@ class Comparison:
     @property
     def labelled(self) -> int:
         return self._rows(self.label != UNKNOWN)
+
+    @property
+    def labelled_groups(self) -> pd.Series:
+        assert self.groups is not None
+        return self.groups[self.label != UNKNOWN]
 
     @property
     def diffs(self) -> int:

@@ -1,14 +1,27 @@
 """The promotion gate: one pure function from evidence to a decision."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from churn_core.evidence.alarms import all_alarms, with_alarms
 from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.paired import TestResult
+from churn_core.evidence.reuse import level_for
 from churn_core.evidence.significance import LEVEL
 from churn_core.outcome import ALWAYS_PRESENT, Check, Decision, finite
+
+FEWEST_LABELS = 30  # on which "not significantly worse" means anything
+MOST_FAULTS = 3
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a run knows besides its test."""
+
+    attempt: int = 1  # counting the other candidates that have faced this champion on these rows
+    faults: Sequence[str] = ()  # signs of broken data
+    fluke: str | None = None  # why the chains doubt the candidate's fit
 
 
 @dataclass(frozen=True)
@@ -70,14 +83,20 @@ def decide(
     checks: Sequence[Check] = (),
     comparison: Comparison | None = None,
     alarms: Sequence[str] = (),
+    context: Context | None = None,
 ) -> Verdict:
     """Promote when significantly better, reject when significantly worse, and otherwise wait or hold.
 
     A guardrail that failed rejects the candidate, even under `always`. Whatever the decision, the reason ends with
-    the comparison's alarms, or for a trial with the `alarms` from its start.
+    the comparison's alarms, or for a trial with the `alarms` from its start. `unless-worse` asks for no proof, so
+    it also refuses broken data and a fluke. Under the other gates, broken data is one more alarm.
     """
     alarms = all_alarms(comparison) if comparison else alarms
-    votes = test.votes
+    context, votes = context or Context(), test.votes
+    level, routine = level_for(context.attempt), promote == "unless-worse"
+    more_faults = len(context.faults) - MOST_FAULTS
+    faults = [*context.faults[:MOST_FAULTS], *[f"{more_faults} more columns look broken."] * (more_faults > 0)]
+    alarms = alarms if routine else [*faults, *alarms]
     score = f"{votes.wins:,} wins to {votes.losses:,} losses" + (", by group" if test.unit == "groups" else "")
     score = f"{test.finding}, with {score}" if test.finding else score
 
@@ -87,14 +106,17 @@ def decide(
 
     if promote == "never":
         return verdict("held", f"--promote never is set ({score}).")
+    if routine and faults:
+        remedy = "Mend the data or, if the change is meant, train once with --promote better or always."
+        return verdict("rejected", " ".join(["The data looks broken.", *faults, remedy]))
     if failed := [str(check) for check in checks if check.status == "failed"]:
         others = f" {len(failed) - 3} more rules failed." if len(failed) > 3 else ""
         return verdict("rejected", " ".join(failed[:3]) + others)
     if promote == "always":
         return verdict("promoted", f"--promote always is set ({score}).")
-    if test.p_better <= LEVEL:
+    if test.p_better <= level:
         return verdict("promoted", "The candidate is better" if test.finding else "The changes are wins", test.p_better)
-    if promote == "not-worse" and test.p_not_worse <= LEVEL:
+    if (promote == "not-worse" or (routine and test.awaiting)) and test.p_not_worse <= level:
         return verdict("promoted", f"{test.title[0].upper()}{test.title[1:]} is within the margin", test.p_not_worse)
     if test.p_worse <= LEVEL:
         return verdict("rejected", "The candidate is worse", test.p_worse)
@@ -107,6 +129,18 @@ def decide(
         )
     if test.objection:
         return verdict("held", f"{test.objection} ({score})." if votes.diffs else f"{test.objection}.")
+    if routine:
+        labels = comparison.labelled if comparison else votes.diffs
+        if labels < FEWEST_LABELS:
+            return verdict("held", f"{labels} labelled rows are too few to show a loss; it takes {FEWEST_LABELS}.")
+        if context.fluke:
+            return verdict("held", f"{context.fluke}.")
+        change = test.finding or f"{votes.wins:,} {test.unit} become right and {votes.losses:,} wrong"
+        reason = f"A routine retrain, with no proven gain and no significant loss: {change} (p = {test.p_worse:.2g})."
+        return replace(verdict("promoted", reason), p_value=test.p_worse)
+    if (p := min(test.p_better, test.p_not_worse if promote == "not-worse" else 1)) <= LEVEL:
+        bar = f" It is candidate {context.attempt} against this champion on these rows, and so needs p ≤ {level:.2g}."
+        return verdict("held", "Not clear enough for a repeated try", p, bar)
     if promote == "not-worse":
         return verdict("held", "A loss as large as the margin is not ruled out", test.p_not_worse)
     if test.finding:

@@ -30,6 +30,9 @@ class Said:
     codes: np.ndarray
     probabilities: np.ndarray | None = None
 
+    def on(self, rows: np.ndarray) -> "Said":
+        return Said(self.codes[rows], None if self.probabilities is None else self.probabilities[rows])
+
 
 @dataclass(frozen=True, eq=False)
 class Truth:

@@ -1,4 +1,4 @@
-"""Count how often an evaluation set has been used, even as it grows or is reordered."""
+"""Count how often an evaluation set has been used, even as it grows or is reordered, and what that costs."""
 
 from collections.abc import Iterable
 
@@ -15,16 +15,25 @@ def sketch(row_hashes: np.ndarray) -> str:
     return " ".join(f"{value:016x}"[:12] for value in np.unique(row_hashes)[:SKETCH_ROWS].tolist())
 
 
-def uses(current: str, earlier: Iterable[str]) -> int:
-    """This use, and each earlier one that had at least half of these rows."""
+def overlaps(current: str, other: str) -> bool:
+    """Whether the other set had at least half of these rows."""
     rows = set(current.split())
-    return 1 + sum(2 * len(rows & set(other.split())) >= max(1, len(rows)) for other in earlier)
+    return 2 * len(rows & set(other.split())) >= max(1, len(rows))
+
+
+def uses(current: str, earlier: Iterable[str]) -> int:
+    return 1 + sum(overlaps(current, other) for other in earlier)
+
+
+def level_for(attempt: int) -> float:
+    """The first candidate gets the usual 5%. All later ones share another 5%, so the total never passes 10%."""
+    return LEVEL * (1.0 if attempt == 1 else (attempt - 1) ** -0.5 - attempt**-0.5)
 
 
 def reuse_note(count: int) -> list[str]:
     if count < WARN_AT:
         return []
     return [
-        f"This evaluation set is wearing out: it has now judged {count} candidates. If none were better, one would "
-        f"still have passed with a chance of up to {1 - (1 - LEVEL) ** count:.0%}. Bring fresh rows with --eval."
+        f"This evaluation set is wearing out: it has now judged {count} candidates, and each that fails raises the "
+        "bar for the next. Bring fresh rows with --eval."
     ]

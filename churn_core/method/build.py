@@ -7,13 +7,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from churn_core.errors import listed
-from churn_core.method.calibration import Calibrator, Opinion
-from churn_core.method.chain import ChainResult, Consensus, run_chain
+from churn_core.method.calibration import Calibrator
+from churn_core.method.chain import ChainResult, Consensus, Start, run_chain
 from churn_core.method.folds import Fit
-from churn_core.method.forecast import forecast, spread
+from churn_core.method.forecast import forecast
 from churn_core.method.operators import Operator
+from churn_core.method.opinion import Opinion
 from churn_core.method.perturbation import Draw
 from churn_core.method.policy import Policy
 from churn_core.method.recipe import Recipe
@@ -22,7 +24,8 @@ from churn_core.method.tuning import Choice, Tuner
 from churn_core.method.workers import SharedSolver, announce_retrain
 from churn_core.models.model import Classifier, Model
 from churn_core.tables.dataset import Dataset
-from churn_core.tables.labels import class_codes
+
+SAMPLE_ROWS = 5_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +33,10 @@ class Candidate:
     model: Classifier
     operator: Operator  # the one that made it: at a launch the chains', and under auto the chosen one
     plain: Model | None  # the plain fit, if one was given, asked for or needed
-    chains: Consensus
-    metrics: dict[str, float]  # what the chains say, if there is a control
+    chains: Consensus  # of a launch
+    metrics: dict[str, float]  # what they say, if there is a control
+    data: TrainingSet
+    anchor: Opinion | None = None  # on the training rows
     champion: Classifier | None = None  # on the operators' scale
     choice: Choice | None = None
     remarks: tuple[str, ...] = ()  # on how the learner was treated
@@ -65,12 +70,14 @@ class Steps:
         return recipe.perturbation.plan(data, recipe.chains, recipe.length.most, recipe.seed)
 
     def run_chains(
-        self, data: TrainingSet, recipe: Recipe, plans: list[tuple[Draw, ...]], start: np.ndarray | None, rehearse: bool
+        self, data: TrainingSet, recipe: Recipe, plans: list[tuple[Draw, ...]], start: Start | None, rehearse: bool
     ) -> Iterator[ChainResult]:
         """In the order of their plans."""
         solver = SharedSolver(data, recipe)
         with ThreadPoolExecutor(solver.threads) as threads, solver:
-            chain = partial(run_chain, solver, recipe.chain_operator, start=start, length=recipe.length)
+            chain = partial(
+                run_chain, solver, start.operator if start else recipe.chain_operator, start=start, length=recipe.length
+            )
             yield from threads.map(
                 lambda n: chain(plans[n], rehearse=rehearse and recipe.length.rehearses(n)), range(len(plans))
             )
@@ -90,11 +97,12 @@ class Steps:
         anchor: np.ndarray | None,
         champion: Classifier | None,
         plain: Model | None,
+        sample: pd.DataFrame,
     ) -> Classifier:
         """S(anchor, data). The `plain` fit serves where the targets are the labels."""
         if plain is None or (operator.retargets and anchor is not None):
             plain = data.fit(seed, operator.targets(anchor, data.y, len(data.classes), data.boundary))
-        return operator.combine(champion, plain) if champion else plain
+        return operator.combine(champion, plain, sample) if champion else plain
 
 
 def build(
@@ -116,7 +124,7 @@ def build(
     control : Model or bool
         Whether to make a plain fit beside the candidate, or that fit if it is at hand.
     watch : Dataset, optional
-        Held-out rows on which to trace the chains. From a champion, chains only show how the result spreads.
+        Held-out rows on which to trace a launch's chains. Those of a retrain come after it, from `method.spread`.
     """
     steps, policy = steps or Steps(), recipe.policy or Policy()
     started, data = time.perf_counter(), steps.encode(dataset, recipe)
@@ -138,37 +146,43 @@ def build(
         champion = champion.as_anchor(frame, dataset.classes[dataset.codes])
         kept = None if policy.departs_from(champion.cutoff) else champion.cutoff
         champion = policy.applied_to(champion, frame)
-        anchor = Opinion(*champion.scores_and_probabilities_for(frame, data.classes), kept)
+        anchor = Opinion.of(champion, frame, data.classes, kept)
         calibrator = calibrator.at(champion.boundary_for(data.classes))
         if operator.tunes:
-            tuner = Tuner(calibrator.data, champion, anchor, calibrator, unseen=unseen, max_churn=recipe.max_churn)
+            tuner = Tuner(
+                calibrator.data,
+                champion,
+                anchor,
+                calibrator,
+                unseen=unseen,
+                max_churn=recipe.max_churn,
+                slack=recipe.slack,
+            )
             choice = tuner.choose(steps.validate(tuner.fits, recipe.workers))
             operator = choice.operator
     elif policy.cuts:
         calibrator = calibrator.at(calibrator.plain.boundary(data.classes))
     data = calibrator.data
 
-    if plain and recipe.policy:
+    if operator.keeps_champion and champion and not plain:
+        plain = steps.fit_plain(data, recipe.seed)
+    if plain and (recipe.policy or operator.band):
         plain = replace(plain, readout=calibrator.plain)
 
     chains, metrics = Consensus(recipe.first_only), {}
-    if recipe.chains:
-        if not champion and not policy.flag_rate and (repeated := data.with_counts_as_rows()) is not data:
+    if recipe.chains and not champion:
+        if not policy.flag_rate and (repeated := data.with_counts_as_rows()) is not data:
             data, calibrator = repeated, calibrate(repeated)
         watched = data.watched_on(watch) if watch else data
-        rehearse, start = bool(plain and not champion), anchor.raw if anchor else None
-        chains.collect(steps.run_chains(watched, recipe, steps.perturb(watched, recipe), start, rehearse))
-        if plain and not champion:
+        chains.collect(steps.run_chains(watched, recipe, steps.perturb(watched, recipe), None, bool(plain)))
+        if plain:
             metrics = forecast(chains.rehearsals, data.decide(plain.head.scores((watched.probe or data).X)))
-        elif champion and watch and watched.probe:
-            before = class_codes(champion.predict(watch.view(champion.takes_raw)), data.classes)
-            metrics = spread(chains.final_classes, before, watched.probe.y)
-        if not champion and chains.scores is not None:
+        if chains.scores is not None:
             operator, anchor = recipe.chain_operator, Opinion(chains.scores)
 
-    if operator.keeps_champion and champion and not plain:
-        plain = steps.fit_plain(data, recipe.seed)
-    model = steps.stabilize(data, operator, recipe.seed, anchor.raw if anchor else None, champion, plain)
+    raw = any(each.takes_raw for each in (champion, plain) if each)
+    sample = dataset.rows(_typical_rows(data) if champion else np.arange(0)).view(raw)
+    model = steps.stabilize(data, operator, recipe.seed, anchor.raw if anchor else None, champion, plain, sample)
     if recipe.policy and anchor and operator.retargets:
         model = model.read_out(calibrator.retargeted(operator, anchor))
     elif recipe.policy and anchor and plain and operator.keeps_champion:
@@ -176,4 +190,11 @@ def build(
         model = model.read_out(calibrator.blended(operator, anchor, plain, model, frame, unseen))
     elif recipe.policy:
         model = model.read_out(calibrator.plain)
-    return Candidate(model, operator, plain, chains, metrics, champion, choice, remarks)
+    return Candidate(model, operator, plain, chains, metrics, data, anchor, champion, choice, remarks)
+
+
+def _typical_rows(data: TrainingSet) -> np.ndarray:
+    """Those most like the rows to come."""
+    if data.times is not None:
+        return data.canonical_order[np.argsort(data.times[data.canonical_order], kind="stable")[-SAMPLE_ROWS:]]
+    return data.canonical_order[:: 1 + len(data.y) // SAMPLE_ROWS]

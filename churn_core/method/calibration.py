@@ -6,7 +6,7 @@ calibrated on the labels. Without a cut-off, calibration changes no prediction.
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -16,8 +16,10 @@ from sklearn.base import is_classifier
 
 from churn_core.method.folds import Fit
 from churn_core.method.operators import PLAIN, Operator
+from churn_core.method.opinion import Opinion
 from churn_core.method.policy import Policy
 from churn_core.method.training import TrainingSet
+from churn_core.models.deadband import Banded
 from churn_core.models.decision import Cutoff, Readout
 from churn_core.models.learners import has_probabilities
 from churn_core.models.link import Link, fit_link
@@ -33,24 +35,6 @@ WANTED_ROWS, ENOUGH_ROWS = 500, 100
 BLEND_ROWS = 5_000
 MOST_NUDGE = 0.15  # in log-odds
 RECENT_SHARE, RECENT_ROWS, UNSEEN_ROWS = 0.25, 1_000, 200
-
-
-@dataclass(frozen=True, eq=False)
-class Opinion:
-    """An anchor's raw scores on the training rows, with any probabilities, and any cut-off that stays in force."""
-
-    raw: np.ndarray
-    probabilities: np.ndarray | None = None
-    cutoff: Cutoff | None = None
-
-    def on(self, rows: np.ndarray) -> "Opinion":
-        return Opinion(self.raw[rows], None if self.probabilities is None else self.probabilities[rows], self.cutoff)
-
-    @property
-    def is_uncalibrated(self) -> bool:
-        """Whether its raw scores are simply its probabilities."""
-        rescaled = to_probabilities(np.nan_to_num(self.raw, nan=-1))
-        return self.probabilities is not None and np.allclose(rescaled, self.probabilities, atol=1e-4)
 
 
 class Calibrator:
@@ -123,6 +107,10 @@ class Calibrator:
         link = None if self.own_scale else self.link(self._plain_scores, self._labels, self._held)
         return Readout(link, self._cutoff(link, lambda: self._plain_scores))
 
+    def of_plain(self, scores: np.ndarray) -> Opinion:
+        """A fit to the labels that gave these scores, with its probabilities."""
+        return Opinion(scores, self.plain.probabilities(scores))
+
     def retargeted(self, operator: Operator, anchor: Opinion) -> Readout:
         """That of a fit to an operator's targets, which shrink its scores. It is anchored as the fit was."""
         scores, anchor_there = self._cross_fitted(operator, anchor.raw), anchor.on(self._held)
@@ -133,22 +121,16 @@ class Calibrator:
         link = self.link(scores, shares, self._held)
         return Readout(link, self._cutoff(link, lambda: scores, anchor.cutoff))
 
-    def blend_link(
-        self,
-        operator: Operator,
-        champion: Opinion,
-        fresh: Callable[[], np.ndarray],
-        rows: np.ndarray,
-        blend: Callable[[], np.ndarray],
+    def _blend_link(
+        self, operator: Operator, champion: Opinion, plain: Classifier, blend: Classifier, frame: pd.DataFrame
     ) -> Link | None:
         """Makes a blend's scores give the blend of its members' probabilities. It needs no labels, so any rows do."""
-        if self.plain.link is None and champion.is_uncalibrated:
+        rows = self.data.canonical_order[:: 1 + len(frame) // BLEND_ROWS]
+        if isinstance(blend, Banded) or (self.plain.link is None and champion.on(rows).is_uncalibrated):
             return None
-        shares = self.plain.probabilities(fresh())
-        if champion.probabilities is not None:
-            own = np.where(np.isnan(champion.raw), np.nan, 2 * champion.probabilities - 1)
-            shares = to_probabilities(operator.combine_scores(own, 2 * shares - 1))
-        link = self.link(scores := blend(), shares, rows)
+        shares = operator.follow(champion.on(rows), self.of_plain(plain.raw_scores(frame.iloc[rows]))).probabilities
+        assert shares is not None
+        link = self.link(scores := blend.raw_scores(frame.iloc[rows]), shares, rows)
         if self.policy.threshold is None:
             return link
         # A few pieces only approximate the members' mean. At the cut-off, that error alone would flip rows.
@@ -168,16 +150,12 @@ class Calibrator:
         unseen: np.ndarray | None,
     ) -> Readout:
         """That of a model that keeps the champion. `unseen` masks the rows that the champion did not train on."""
-        rows = self.data.canonical_order[:: 1 + len(frame) // BLEND_ROWS]
-        sample = frame.iloc[rows]
-        link = self.blend_link(
-            operator, champion.on(rows), lambda: plain.raw_scores(sample), rows, lambda: blend.raw_scores(sample)
-        )
+        link = self.plain.link if blend is plain else self._blend_link(operator, champion, plain, blend, frame)
         # The champion is too sure of rows that it trained on. Without others, the plain fit stands in for the blend.
         if not self.policy.flag_rate or unseen is None or (fresh := unseen[self._held]).sum() < UNSEEN_ROWS:
             return Readout(link, self._cutoff(self.plain.link, lambda: self._plain_scores, champion.cutoff))
-        scores = operator.combine_scores(champion.raw[self._held], self._plain_scores)[fresh]
-        near = champion.cutoff or self.plain.cutoff
+        scores = operator.follow(champion.on(self._held), self.of_plain(self._plain_scores)).raw[fresh]
+        scores, near = self._plain_scores[fresh] if blend is plain else scores, champion.cutoff or self.plain.cutoff
         return Readout(link, self.policy.cutoff(Readout(link).probabilities(scores), self.data.classes, near))
 
     def _cutoff(self, link: Link | None, scores: Callable[[], np.ndarray], near: Cutoff | None = None) -> Cutoff | None:

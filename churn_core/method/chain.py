@@ -6,10 +6,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from churn_core.evidence.metrics import ACCURACY
+from churn_core.evidence.metrics import ACCURACY, Said
 from churn_core.method.operators import Operator
+from churn_core.method.opinion import Opinion
 from churn_core.method.perturbation import Draw
 from churn_core.method.training import TrainingSet
+from churn_core.models.decision import Cutoff, Readout
 from churn_core.models.families.generic import Scores
 from churn_core.models.scores import narrow, widen
 
@@ -49,7 +51,7 @@ class Length:
         return not self.light or number < LIGHT_REHEARSALS
 
     def __str__(self) -> str:
-        return f"{'up to ' if self.auto else ''}{self.most} steps"
+        return f"{'up to ' if self.auto else ''}{self.most} step{'s' * (self.most > 1)}"
 
 
 def is_stationary(moves: Sequence[float], alpha: float) -> bool:
@@ -78,11 +80,22 @@ class Rehearsal:
 
 
 @dataclass(frozen=True, eq=False)
+class Start:
+    """A champion that chains set out from, and how the candidate was made of it."""
+
+    operator: Operator
+    train: np.ndarray  # its raw scores on the training rows
+    watched: Opinion
+    readout: Readout  # of a step's fit
+    cutoff: Cutoff | None
+
+
+@dataclass(frozen=True, eq=False)
 class ChainResult:
     trace: Trace
     final_scores: np.ndarray  # F(K) on the training rows, one column for two classes
-    final_classes: np.ndarray  # F(K) on the probe rows
     rehearsal: Rehearsal | None
+    said: Said | None = None  # from a champion: F(K) on the probe rows
 
 
 def run_chain(
@@ -90,25 +103,30 @@ def run_chain(
     operator: Operator,
     draws: Sequence[Draw],
     *,
-    start: np.ndarray | None = None,
+    start: Start | None = None,
     length: Length | None = None,
     rehearse: bool = False,
     on_step: Callable[[int], None] | None = None,
 ) -> ChainResult:
     """F(1) is a plain fit on the first draw, and F(t+1) = S(F(t), draw t+1).
 
-    With `start`, a champion's scores on the training rows, F(1) is anchored on those instead.
+    With a `start`, F(1) is anchored on that champion instead, and each step is read out as the candidate is.
     """
     data = solver.data
     truth = data.probe.y if data.probe else data.y
     rough = bool(length and length.light)
+    opinions = [start.watched] if start else []
 
     def step(anchor: np.ndarray | None, draw: Draw, light: bool = rough) -> tuple[np.ndarray, np.ndarray]:
         targets = operator.targets(anchor, data.y, len(data.classes), data.boundary)
         scores = solver.step(targets, draw.rows_left_out(data), draw.columns_kept(data), draw.seed, light)
-        return scores.train, data.decide(scores.watched)
+        if not start:
+            return scores.train, data.decide(scores.watched)
+        fresh = Opinion(scores.watched, start.readout.probabilities(scores.watched))
+        opinions[0] = operator.follow(opinions[0], fresh)
+        return scores.train, opinions[0].decided(start.cutoff, data.classes).codes
 
-    scores, predicted = step(start, draws[0])
+    scores, predicted = step(start.train if start else None, draws[0])
     churn, accuracy = [np.nan], [ACCURACY.score(predicted, truth)]
     moves: list[float] = []
     draw = draws[0]
@@ -129,8 +147,8 @@ def run_chain(
         launched, said = step(scores, draw, light=False) if rough else (scores, predicted)
         retrained = step(launched, Draw(draw.seed + 1), light=False)[1]
         rehearsal = Rehearsal(float((retrained != said).mean()), step(None, draw, light=False)[1])
-    final_classes = predicted if data.probe else np.empty(0, np.intp)
-    return ChainResult(Trace(tuple(churn), tuple(accuracy)), narrow(scores).copy(), final_classes, rehearsal)
+    last = Said(predicted, opinions[0].probabilities) if start else None
+    return ChainResult(Trace(tuple(churn), tuple(accuracy)), narrow(scores).copy(), rehearsal, last)
 
 
 class Consensus:
@@ -142,7 +160,6 @@ class Consensus:
     def __init__(self, first_only: bool = False) -> None:
         self.first_only = first_only
         self.traces: list[Trace] = []
-        self.final_classes: list[np.ndarray] = []
         self.rehearsals: list[Rehearsal] = []
         self._total: np.ndarray | None = None
 
@@ -153,7 +170,6 @@ class Consensus:
             elif not self.first_only:
                 self._total += result.final_scores
             self.traces.append(result.trace)
-            self.final_classes.append(result.final_classes)
             if result.rehearsal:
                 self.rehearsals.append(result.rehearsal)
         return self

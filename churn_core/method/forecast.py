@@ -1,11 +1,11 @@
-"""What the chains say about the versions to come."""
+"""What a launch's chains say about the versions to come."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from churn_core.evidence.metrics import ACCURACY, ratio
+from churn_core.evidence.metrics import ratio
 from churn_core.method.chain import Rehearsal, Trace
 
 
@@ -22,19 +22,6 @@ def forecast(rehearsals: Sequence[Rehearsal], plain: np.ndarray) -> dict[str, fl
         "forecast_churn_ratio": ratio(anchored.sum(), unanchored.sum()),
         "forecast_churn_ratio_sd": float(ratios.std(ddof=1)) if len(ratios) > 1 else np.nan,
     }
-
-
-def spread(finals: Sequence[np.ndarray], champion: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-    """How churn and WLR against the champion vary over chains that started from it."""
-    labelled = labels >= 0
-    churn = np.array([(final != champion).mean() for final in finals])
-    gains = np.array([ACCURACY.gains(champion, final, labels)[labelled] for final in finals])
-    wins, losses = (gains > 0).sum(axis=1), (gains < 0).sum(axis=1)
-    figures = {}
-    for name, values in (("churn", churn), ("wlr", wins[losses > 0] / losses[losses > 0])):
-        figures[f"chain_{name}"] = ratio(values.sum(), len(values))
-        figures[f"chain_{name}_sd"] = float(values.std(ddof=1)) if len(values) > 1 else np.nan
-    return figures
 
 
 def mean_curves(traces: Sequence[Trace]) -> dict[str, tuple[np.ndarray, np.ndarray]]:

@@ -54,7 +54,7 @@ class LabelModel:
         return Gap(float(losses[0]), float(losses[1:].std()))
 
 
-def counted_gap(metric: Metric, plain: Said, other: Said, truth: Truth) -> Gap:
-    """From the labels alone: noisy, but it assumes nothing."""
+def counted_gap(metric: Metric, plain: Said, other: Said, truth: Truth, timed: bool = False) -> Gap:
+    """From the labels alone: noisy, but it assumes nothing. With `timed`, the rows are in time order."""
     losses = metric.changes(other, plain, truth)
-    return Gap(losses.mean, losses.error)
+    return Gap(losses.mean, losses.serial_error if timed else losses.error)

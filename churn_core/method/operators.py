@@ -1,14 +1,17 @@
 """Stabilization operators: how a new model is made from an anchor and the labels. OPERATORS names them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from sklearn.base import is_classifier
 
 from churn_core.errors import InputError, listed
+from churn_core.method.opinion import Opinion
 from churn_core.models.carry import blend_scores, carry_over
+from churn_core.models.deadband import Banded, banded
 from churn_core.models.fitting import require_copies
 from churn_core.models.model import Classifier, Model
 from churn_core.models.scores import label_scores, to_probabilities
@@ -19,6 +22,8 @@ from churn_core.tables.schema import match_columns
 class Operator:
     """An operator and its strength. `alpha` pulls toward the anchor; `epsilon` corrects its errors.
 
+    `band` is the deadband's half-width, in log-odds.
+
     `Operator(name)` is of the class that OPERATORS has for that name. A subclass says what the learner is fitted to
     (`pull`), or how the champion and a plain fit become one model (`combine`).
     """
@@ -26,6 +31,7 @@ class Operator:
     name: str = "rcp"
     alpha: float = 0.5
     epsilon: float = 0.5
+    band: float = 0.0
 
     anchors: ClassVar[bool] = True  # whether the anchor matters at all
     tunes: ClassVar[bool] = False  # whether it stands for a choice among the others
@@ -33,6 +39,7 @@ class Operator:
     keeps_champion: ClassVar[bool] = False  # whether the champion, and so its training rows, live on in the result
     wants_classifier: ClassVar[bool | None] = None  # which of a preset's two learners it takes, if it matters
     usual_alpha: ClassVar[float] = 0.5
+    usual_band: ClassVar[float] = 0.0
     most_epsilon: ClassVar[float] = 1.0
 
     def __new__(cls, name: str = "rcp", *_: Any, **__: Any) -> "Operator":
@@ -47,14 +54,23 @@ class Operator:
 
     @classmethod
     def for_learner(
-        cls, learner: Any, name: str | None = None, alpha: float | None = None, epsilon: float | None = None
+        cls,
+        learner: Any,
+        name: str | None = None,
+        alpha: float | None = None,
+        epsilon: float | None = None,
+        band: float | None = None,
     ) -> "Operator":
         """Fill in the defaults, and refuse what cannot work before anything is trained."""
-        name = name or ("diplopia" if is_classifier(learner) else "rcp")
+        name = name or ("deadband" if band is not None else "diplopia" if is_classifier(learner) else "rcp")
         kind = operator_class(name)
         operator = Operator(
             name, kind.usual_alpha if alpha is None else alpha, kind.most_epsilon / 2 if epsilon is None else epsilon
         )
+        if kind.usual_band:
+            operator = replace(operator, band=kind.usual_band if band is None else band)
+        if not 0 <= operator.band < np.inf:
+            raise InputError(f"band is {band}.", "Choose a band of 0 or more, in log-odds.")
         operator.check(learner)
         for label, value, limit in (("alpha", operator.alpha, 1.0), ("epsilon", operator.epsilon, kind.most_epsilon)):
             if not 0 <= value <= limit:
@@ -81,11 +97,12 @@ class Operator:
         if not self.keeps_champion:
             return None
         if not champion.scores_new_rows:
-            return "Carry-over is not eligible: the anchor is only a file of scores."
+            return "Carry-over and the deadband are not eligible: the anchor is only a file of scores."
         kept = match_columns(champion.columns, features)
         if dropped := [name for name in champion.columns if name not in kept]:
             return (
-                f"Carry-over is not eligible: it would need {listed(dropped)} when serving, which the new model drops."
+                f"Carry-over and the deadband are not eligible: they would need {listed(dropped)} when serving, "
+                "which the new model drops."
             )
         return None
 
@@ -97,8 +114,12 @@ class Operator:
         """The values of alpha that `auto` tries."""
         return ()
 
+    def settings(self, learner: Any) -> list["Operator"]:
+        """Those that `auto` tries, weakest first."""
+        return [replace(self, alpha=alpha) for alpha in self.strengths(learner)]
+
     def for_chains(self, learner: Any) -> "Operator":
-        """A chain's steps retrain from scratch, so an operator with no targets of its own takes the paper's."""
+        """A launch's chains retrain from scratch, so an operator with no targets of its own takes the paper's."""
         return self if self.retargets or not self.anchors else Operator.for_learner(learner)
 
     def targets(self, anchor: np.ndarray | None, y: np.ndarray, n_classes: int, boundary: float = 0.0) -> np.ndarray:
@@ -120,12 +141,12 @@ class Operator:
     def pull(self, anchor: np.ndarray, truth: np.ndarray, y: np.ndarray, boundary: float) -> np.ndarray:
         return self.alpha * anchor + (1 - self.alpha) * truth
 
-    def combine(self, champion: Classifier, fresh: Model) -> Classifier:
-        """The model to ship, given the fit to `targets`."""
+    def combine(self, champion: Classifier, fresh: Model, sample: pd.DataFrame) -> Classifier:
+        """The model to ship, given the fit to `targets` and some of its rows."""
         return fresh
 
-    def combine_scores(self, champion: np.ndarray, fresh: np.ndarray) -> np.ndarray:
-        """What the model from `combine` scores, so that `auto` can try strengths without making it."""
+    def follow(self, champion: Opinion, fresh: Opinion) -> Opinion:
+        """What the model from `combine` says, so that settings can be tried without making it."""
         return fresh
 
 
@@ -197,11 +218,37 @@ class Carry(Operator):
     def strengths(self, learner: Any) -> tuple[float, ...]:
         return (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 
-    def combine(self, champion: Classifier, fresh: Model) -> Classifier:
+    def combine(self, champion: Classifier, fresh: Model, sample: pd.DataFrame) -> Classifier:
+        if isinstance(champion, Banded):  # its members must count toward one bound
+            return banded(champion, fresh, self.alpha, 0.0, sample)
         return carry_over(champion, fresh, self.alpha)
 
-    def combine_scores(self, champion: np.ndarray, fresh: np.ndarray) -> np.ndarray:
-        return blend_scores([champion, fresh], [self.alpha, 1 - self.alpha])
+    def follow(self, champion: Opinion, fresh: Opinion) -> Opinion:
+        raw, shares = blend_scores([champion.raw, fresh.raw], [self.alpha, 1 - self.alpha]), fresh.probabilities
+        if champion.probabilities is None or shares is None:
+            return Opinion(raw, shares)
+        mean = champion.standing.after(shares, self.alpha, 0.0)
+        return Opinion(raw, mean.shares) if champion.target is None else Opinion.standing_at(mean)
+
+
+class Deadband(Operator):
+    """The champion's probability, moved only as far as it takes to stay within `band` of a carry-over's."""
+
+    keeps_champion = True
+    usual_alpha, usual_band = 0.4, 0.3
+
+    def __str__(self) -> str:
+        return f"deadband of {self.band:g}" + (f" around a carry of {self.alpha:g}" if self.alpha else "")
+
+    def settings(self, learner: Any) -> list[Operator]:
+        rungs = ((0.1, 0.08), (0.2, 0.15), (0.3, 0.22), (0.4, 0.3), (0.5, 0.45), (0.6, 0.7), (0.7, 1.1))
+        return [replace(self, alpha=alpha, band=band) for alpha, band in rungs]
+
+    def combine(self, champion: Classifier, fresh: Model, sample: pd.DataFrame) -> Classifier:
+        return banded(champion, fresh, self.alpha, self.band, sample)
+
+    def follow(self, champion: Opinion, fresh: Opinion) -> Opinion:
+        return Opinion.standing_at(champion.standing.after(fresh.standing.shares, self.alpha, self.band))
 
 
 OPERATORS: dict[str, type[Operator]] = {
@@ -211,6 +258,7 @@ OPERATORS: dict[str, type[Operator]] = {
     "diplopia": Diplopia,
     "distill": Distill,
     "carry": Carry,
+    "deadband": Deadband,
 }
 
 

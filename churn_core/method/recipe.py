@@ -27,6 +27,7 @@ class Recipe:
     perturbation: Perturbation = field(default_factory=Perturbation)
     first_only: bool = False  # launch on the first chain, as the paper does, and not on the mean of all
     max_churn: float | None = None  # auto's budget
+    slack: int = 0  # how many steps weaker than usual auto's strongest setting is
     workers: int = 1
     policy: Policy | None = None  # None leaves the scores uncalibrated, which is enough to predict the likelier class
     habits: Intake | None = None  # for a learner of the user's own: how it takes its table, as far as is known
@@ -37,10 +38,12 @@ class Recipe:
         return self.operator.for_chains(self.learner)
 
 
-def operator_for(learner: Any, name: str | None, alpha: float | None, epsilon: float | None) -> Operator:
+def operator_for(
+    learner: Any, name: str | None, alpha: float | None, epsilon: float | None, band: float | None = None
+) -> Operator:
     """With nothing said, the paper's or, for a learner that it cannot train, auto."""
-    unsaid = name is None and alpha is None and epsilon is None
-    return Operator.for_learner(learner, "auto" if unsaid and why_no_chains(learner) else name, alpha, epsilon)
+    unsaid = name is None and alpha is None and epsilon is None and band is None
+    return Operator.for_learner(learner, "auto" if unsaid and why_no_chains(learner) else name, alpha, epsilon, band)
 
 
 def why_no_chains(learner: Any) -> str | None:
@@ -52,8 +55,8 @@ def why_no_chains(learner: Any) -> str | None:
 
 
 def chain_numbers(chains: int | None, operator: Operator, launch: bool, learner: Any = None) -> range:
-    """Unless a number is given, only a launch has chains. A `learner` that their operator cannot train has none."""
-    if learner is not None and operator.anchors and why_no_chains(learner):
+    """Unless a number is given, only a launch has chains. It has none if their operator cannot train the `learner`."""
+    if launch and learner is not None and operator.anchors and why_no_chains(learner):
         return range(0)
     return range(LAUNCH_CHAINS * (launch and operator.anchors) if chains is None else chains)
 

@@ -6,15 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from churn_core.evidence.metrics import ACCURACY, LOG_LOSS, OfDecisions, Said, Truth
-from churn_core.method.calibration import Calibrator, Opinion
+from churn_core.method.calibration import Calibrator
 from churn_core.method.folds import Fit
 from churn_core.method.gaps import LabelModel, counted_gap
 from churn_core.method.operators import OPERATORS, PLAIN, Operator
+from churn_core.method.opinion import Opinion
 from churn_core.method.training import TrainingSet
 from churn_core.models.carry import blend_scores
-from churn_core.models.decision import Readout
 from churn_core.models.model import Classifier
-from churn_core.models.scores import top_class
 from churn_core.tables.labels import class_codes
 
 # A few rows cannot show that copying the champion stops all learning, so the fresh fit always keeps a
@@ -23,6 +22,8 @@ STRONGEST, MODERATE = 0.7, 0.6
 MIN_ROWS, MOST_ROWS, FOLD_SHARE = 100, 20_000, 0.15
 TOLERANCE = 0.1  # of the metric's margin; beyond it, a loss within the estimate's own error counts as none
 LOG_LOSS_TOLERANCE = 0.005  # of the plain retrain's
+CLEAR = 2.0  # standard errors: the evidence that it takes to leave the usual deadband
+SLACK_STEP = 0.15  # where a setting has only α, a step of slack takes this much off it
 
 
 @dataclass(frozen=True)
@@ -60,15 +61,19 @@ class Tuner:
         *,
         unseen: np.ndarray | None = None,
         max_churn: float | None = None,
+        slack: int = 0,
     ) -> None:
         anchor, times, seed = opinion.raw, data.times, calibrator.seed
         self.data, self.opinion, self.max_churn, self.timed = data, opinion, max_churn, times is not None
         self.calibrator, self.policy, self.metric = calibrator, calibrator.policy, calibrator.policy.judge
         suitable = [operator for name in OPERATORS if (operator := Operator(name)).suits(data.learner)]
-        settings = [replace(each, alpha=alpha) for each in suitable for alpha in each.strengths(data.learner)]
+        settings = [setting for each in suitable for setting in each.settings(data.learner)]
+        settings = [each for each in settings if champion.has_probabilities or not each.band]
         objections = {each: each.objection(champion, data.encoder.schema) for each in settings}
         self.caveat = "".join(f" {reason}" for reason in dict.fromkeys(objections.values()) if reason)
         self.keeping = [each for each in settings if each.keeps_champion and not objections[each]]
+        ladder = [each for each in self.keeping if each.band and each.band <= each.usual_band]
+        self.ladder, self.slack = ladder[: max(1, len(ladder) - slack)], slack
         usable = ~np.isnan(anchor).all(axis=1)
         usable[data.class_members] = False
         self.fair = unseen is not None and (usable & unseen).sum() >= MIN_ROWS
@@ -85,6 +90,8 @@ class Tuner:
         stand_in = not self.fair and own.any() and not own.all() and getattr(data.encoder, "front", None) is None
         count = 1 if self.timed or not self.keeping else 2 if stand_in else 3
         size = min(max(MIN_ROWS, int(FOLD_SHARE * len(data.y))), MOST_ROWS // count, len(data.y) // 3)
+        if self.timed and self.fair:  # the plain fit must have some of what is new, or it has nothing to show
+            size = min(size, max(MIN_ROWS, len(rows) // 2))
         self.folds = np.array_split(rows[: count * size], count) if min(len(rows), count * size) >= MIN_ROWS else []
         numbered = list(enumerate(self.folds, start=1))
         self.fits = [
@@ -99,7 +106,7 @@ class Tuner:
     def choose(self, results: Sequence[np.ndarray]) -> Choice:
         if not self.folds:
             fixed = (self.keeping or self.operators)[-1]
-            fixed = replace(fixed, alpha=fixed.usual_alpha)
+            fixed = self.ladder[-1] if self.ladder else replace(fixed, alpha=self._slackened(fixed.usual_alpha))
             return Choice(
                 fixed,
                 f"auto fell back on {fixed}, a moderate fixed strength: too few rows to validate on.{self.caveat}",
@@ -111,8 +118,7 @@ class Tuner:
         before = self.data.decide(np.nan_to_num(self.opinion.raw[held], nan=-np.inf))
         points = self._points(self.opinion.on(held), before, fitted, held)
         if stand_in and self.keeping:
-            plain = self.calibrator.plain if self.reads_out else Readout()
-            judged = self._points(Opinion(stand_in[0], plain.probabilities(stand_in[0])), before, fitted, held)
+            judged = self._points(self.calibrator.of_plain(stand_in[0]), before, fitted, held)
             points = [
                 replace(b, churn=a.churn, as_accurate=a.as_accurate and b.as_accurate)
                 for a, b in zip(points, judged, strict=True)
@@ -130,10 +136,13 @@ class Tuner:
         explanation = f"auto chose {best.operator}: {rule}, on {rows}.{self.caveat}"
         return Choice(best.operator, explanation, tuple(points), self.policy.metric_name)
 
+    def _slackened(self, alpha: float) -> float:
+        return round(alpha - SLACK_STEP * self.slack, 2)
+
     @property
     def reads_out(self) -> bool:
         """Whether raw scores are not enough to judge by."""
-        return self.policy.cuts or self.metric.needs_probabilities
+        return bool(self.policy.cuts or self.metric.needs_probabilities or self.ladder)
 
     def _truth(self, held: np.ndarray) -> Truth:
         data, cutoff = self.data, self.calibrator.plain.cutoff if self.policy.cuts else None
@@ -147,17 +156,15 @@ class Tuner:
     ) -> Said:
         """What a setting's model would say, calibrated as it would be."""
         plain, calibrator = fitted[PLAIN], self.calibrator
-        scores = operator.combine_scores(champion.raw, plain) if operator.keeps_champion else fitted[operator]
-        if not self.reads_out:
-            return Said(top_class(scores))
-        link = calibrator.plain.link
         if operator.keeps_champion:
-            link = calibrator.blend_link(operator, champion, lambda: plain, held, lambda: scores)
-        elif operator.retargets:
-            link = calibrator.link(scores, calibrator.plain.probabilities(plain), held)
-        probabilities = Readout(link).probabilities(scores)
-        cutoff = self.policy.cutoff(probabilities, self.data.classes)
-        return Said(top_class(Readout(link, cutoff).scores(scores, self.data.classes)), probabilities)
+            said = operator.follow(champion, calibrator.of_plain(plain) if self.reads_out else Opinion(plain))
+        elif operator.retargets and self.reads_out:
+            link = calibrator.link(fitted[operator], calibrator.plain.probabilities(plain), held)
+            said = Opinion(fitted[operator], link.probabilities(fitted[operator]))
+        else:
+            said = calibrator.of_plain(plain) if self.reads_out else Opinion(fitted[operator])
+        cutoff = None if said.probabilities is None else self.policy.cutoff(said.probabilities, self.data.classes)
+        return said.decided(cutoff, self.data.classes)
 
     def _label_model(self, champion: Opinion, plain: np.ndarray, held: np.ndarray) -> LabelModel:
         """A cut-off may lie far from one half, where only log-odds tell rows apart."""
@@ -170,7 +177,7 @@ class Tuner:
     def _gains_much(self, stand_in: np.ndarray, plain: np.ndarray, held: np.ndarray) -> bool:
         """Whether the new columns are worth twice the metric's margin."""
         truth, fits = self._truth(held), (plain, stand_in)
-        own = Opinion(stand_in, self.calibrator.plain.probabilities(stand_in) if self.reads_out else None)
+        own = self.calibrator.of_plain(stand_in) if self.reads_out else Opinion(stand_in)
         now, before = (self._said(PLAIN, own, {PLAIN: scores}, held) for scores in fits)
         if isinstance(self.metric, OfDecisions):
             gap = self._label_model(own, plain, held).gap(self.metric, now.codes, before.codes, truth)
@@ -184,13 +191,22 @@ class Tuner:
         metric, truth, points = self.metric, self._truth(held), []
         settings = {each: self._said(each, champion, fitted, held) for each in (*fitted, *self.keeping)}
         plain, tolerance = settings[PLAIN], TOLERANCE * metric.margin(truth.threshold)
+        if metric is LOG_LOSS:
+            tolerance = LOG_LOSS_TOLERANCE * metric.measure(plain, truth)
         labels = self._label_model(champion, fitted[PLAIN], held)
         for operator, said in settings.items():
-            gap = counted = counted_gap(metric, plain, said, truth)
+            gap = counted = counted_gap(metric, plain, said, truth, self.timed)
             if isinstance(metric, OfDecisions):
                 gap = labels.gap(metric, plain.codes, said.codes, truth)
-            as_good = gap.expected <= tolerance + gap.error and counted.expected <= tolerance + 2 * counted.error
-            as_good &= not self.policy.cuts or _probabilities_hold(plain, said, truth)
+                widening = counted.error / (counted_gap(metric, plain, said, truth).error or 1)
+                gap = replace(gap, error=gap.error * max(1, widening))
+            errors = CLEAR if operator.band else 1.0
+            as_good = gap.expected <= tolerance + errors * gap.error
+            as_good &= counted.expected <= tolerance + CLEAR * counted.error
+            if self.policy.cuts or operator.band:
+                # A metric at one cut-off says little of the probabilities, which other systems read.
+                lost = counted_gap(LOG_LOSS, plain, said, truth, self.timed)
+                as_good &= lost.expected <= LOG_LOSS_TOLERANCE * LOG_LOSS.measure(plain, truth) + errors * lost.error
             figure = metric.measure(plain, truth) - metric.sign * gap.expected
             points.append(Point(operator, float((said.codes != before).mean()), figure, as_good))
         return points
@@ -202,20 +218,19 @@ class Tuner:
             if within := [point for point in points if point.churn <= max(budget - room, budget / 2)]:
                 # In-sample, the champion's accuracy says nothing, and the weakest anchor learns most.
                 sign = self.metric.sign
-                best = max(within, key=lambda point: sign * point.accuracy if self.fair else -point.operator.alpha)
+                best = max(within, key=lambda point: sign * point.accuracy if self.fair else point.churn)
                 which = "most accurate setting" if self.metric is ACCURACY else f"best {self.metric.title}"
                 return best, f"the {which} within --max-churn"
             return min(
                 points, key=lambda point: point.churn
             ), "no setting is safely within --max-churn, and it churns least"
-        strongest = STRONGEST if self.fair else MODERATE
+        good = "accurate" if self.metric is ACCURACY else f"good in {self.metric.title}"
+        if self.ladder:
+            best = [point for point in points if point.as_accurate and point.operator in (PLAIN, *self.ladder)][-1]
+            if best.operator == self.ladder[-1]:
+                return best, f"nothing shows that it is less {good} than a plain retrain"
+            return best, "any stronger deadband is clearly worse than a plain retrain"
+        strongest = self._slackened(STRONGEST if self.fair else MODERATE)
         allowed = [point for point in points if point.as_accurate and point.operator.alpha <= strongest]
         best = min(allowed, key=lambda point: (point.churn, -point.operator.alpha))
-        good = "accurate" if self.metric is ACCURACY else f"good in {self.metric.title}"
         return best, f"the least churn among settings as {good} as a plain retrain"
-
-
-def _probabilities_hold(plain: Said, other: Said, truth: Truth) -> bool:
-    """A metric at one cut-off says little of the probabilities, which other systems read."""
-    gap = counted_gap(LOG_LOSS, plain, other, truth)
-    return gap.expected <= LOG_LOSS_TOLERANCE * LOG_LOSS.measure(plain, truth) + gap.error

@@ -67,11 +67,14 @@ class Blend(Classifier):
         pairs = zip(self.members, self.weights, strict=True)
         return [(part, weight * share) for member, weight in pairs for part, share in member.parts()]
 
-    def _scores(self, frame: pd.DataFrame) -> np.ndarray:
+    def rows_by_member(self, frame: pd.DataFrame) -> list[tuple[Classifier, pd.DataFrame]]:
         """Older members get the rows as the newest reads them, as they did when they were its anchor."""
         mixed = len({member.takes_raw for member in self.members}) > 1 and self.conventions.recorded
         typed = read_frame(frame, self.schema, self.conventions) if mixed else frame
-        scores = [member.scores_for(frame if member.takes_raw else typed, self.classes) for member in self.members]
+        return [(member, frame if member.takes_raw else typed) for member in self.members]
+
+    def _scores(self, frame: pd.DataFrame) -> np.ndarray:
+        scores = [member.scores_for(rows, self.classes) for member, rows in self.rows_by_member(frame)]
         return blend_scores(scores, self.weights)
 
 

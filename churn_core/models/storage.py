@@ -19,11 +19,12 @@ from pydantic import BaseModel
 from churn_core import __version__
 from churn_core.errors import DechurnError
 from churn_core.models.model import Classifier
+from churn_core.tables.profiles import PROFILE_FORMAT, Profile
 from churn_core.tables.schema import Schema
 from churn_core.tables.splits import Fingerprints, RowKey, RowMemory
 
 FORMAT = 1  # of runs, row memories and caches
-TRIAL_FORMAT = 2  # a trial has weights, or a metric other than accuracy; any other is still in format 1
+TRIAL_FORMAT = 2  # a trial has weights, another metric than accuracy or unless-worse; any other is in format 1
 MODEL_FORMAT = 2  # a model has its training table's conventions, a calibration, a cut-off and an intake
 REFERENCE_ROWS = 32
 # What this package needs to load a model and predict. Not dechurn itself: its code travels with the model.
@@ -55,6 +56,8 @@ class Card(BaseModel):
     weight: str | None = None
     dropped: list[str] = []
     holdout: float | None = None
+    refit: bool | None = None  # only if it was set
+    refitted: bool = False  # whether it has also trained on the rows that its candidate was judged on
     key_columns: list[str] = []
     key_numbered: bool = False
     positive: str | None = None
@@ -219,3 +222,9 @@ def load_rows(path: Path) -> RowMemory:
             for n, (columns, numbered) in enumerate(header["keys"])
         )
     return RowMemory(everything[: header["own"]], everything[header["own"] :], header["complete"])
+
+
+def load_profile(path: Path) -> Profile:
+    stored = json.loads(path.read_text(encoding="utf-8"))
+    check_format(stored["format"], "The profile of the champion's table", PROFILE_FORMAT)
+    return Profile(**stored)

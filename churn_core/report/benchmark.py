@@ -54,11 +54,12 @@ def _means_table(results: Results) -> list[list[str]]:
             str(m["cases"]),
             *(figure(m[n], ".2f") for n in ("churn_ratio", "paper_churn_ratio")),
             points(m["accuracy_gain"]),
+            figure(m["gain_kept"], ".0%"),
             figure(m["p_win"], ".0%"),
         ]
         for m in results["means"]
     ]
-    return [["method", "cases", "churn ratio", "paper", "accuracy vs plain", "p_win"], *rows]
+    return [["method", "cases", "churn ratio", "paper", "accuracy vs plain", "gain kept", "p_win"], *rows]
 
 
 def describe_benchmark(results: Results) -> str:

@@ -15,6 +15,7 @@ from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.gate import Verdict
 from churn_core.evidence.metrics import field_of
 from churn_core.evidence.segments import Hotspot
+from churn_core.evidence.stability import Stability
 from churn_core.method.tuning import Choice
 from churn_core.outcome import Check, Outcome
 from churn_core.report import plots
@@ -142,6 +143,22 @@ def chain_curves(curves: dict[str, tuple[np.ndarray, np.ndarray]], chains: int) 
             plots.band(plot, *curves[name])
             drawn.append(plots.embed(plot))
     return Section("The chains", f"The mean of {chains} chains, ± one standard error.", plots=drawn) if drawn else None
+
+
+def chain_spread(stability: Stability | None) -> Section | None:
+    if stability is None or stability.chains["gain"].isna().all():
+        return None
+    metric, chains, own = stability.metric, stability.chains, stability.own
+    plot = plots.axes(f"Gain in {metric.title} against churn", "churn", percent=metric.spec[-1] == "%", whole_x=False)
+    plot.xaxis.set_major_formatter(PercentFormatter(1))
+    plot.axhline(0, color=plots.GREY, linewidth=0.8)
+    plot.scatter(chains["churn"], chains["gain"], s=14, color=plots.BLUE, alpha=0.6, label="a chain")
+    plot.scatter(own["churn"], own["gain"], s=60, color=plots.ORANGE, marker="D", label="the candidate")
+    text = (
+        f"Each of {len(chains)} chains makes the candidate again from the champion, on some of its rows. "
+        "With fewer rows they tend to gain less; their spread shows how much is chance."
+    )
+    return Section("The chains", text, plots=[plots.embed(plot)])
 
 
 def across_versions(versions: Sequence[Outcome]) -> Section | None:

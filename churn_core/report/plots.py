@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 BLUE, ORANGE, GREY = "#1f5fa8", "#c96a12", "#6b7280"
-PALETTE = (BLUE, ORANGE, "#2e8b57", "#8e44ad", "#b03a48", GREY)
+PALETTE = (BLUE, ORANGE, "#2e8b57", "#8e44ad", "#b03a48", GREY, "#0e9aa7", "#8a6d1d")
 
 
 def axes(title: str, x: str, *, percent: bool = True, whole_x: bool = True) -> Any:
@@ -30,11 +31,14 @@ def axes(title: str, x: str, *, percent: bool = True, whole_x: bool = True) -> A
 
 def embed(plot: Any) -> tuple[str, str]:
     """The plot's title, and its data URI."""
-    entries = len(plot.get_legend_handles_labels()[0])
-    if entries > 3:  # too many to fit among the lines
-        plot.figure.subplots_adjust(bottom=0.3)
-        plot.figure.legend(frameon=False, fontsize=8, loc="lower center", ncols=3)
-    elif entries:
+    labels = plot.get_legend_handles_labels()[1]
+    if len(labels) > 3:  # too many to fit among the lines
+        columns = 3 if max(map(len, labels)) < 16 else 2 if max(map(len, labels)) < 30 else 1
+        height = 2.9 + 0.17 * -(-len(labels) // columns)
+        plot.figure.set_figheight(height)
+        plot.figure.subplots_adjust(bottom=1 - 2.35 / height, top=1 - 0.32 / height)
+        plot.figure.legend(frameon=False, fontsize=8, loc="lower center", ncols=columns)
+    elif labels:
         plot.legend(frameon=False, fontsize=8)
     svg = io.BytesIO()
     with rc_context({"svg.hashsalt": "dechurn"}):
@@ -52,6 +56,6 @@ def lines(
     title: str, x_label: str, x: Sequence[float], series: Mapping[str, Sequence[float | None]], **style: bool
 ) -> Any:
     plot = axes(title, x_label, **style)
-    for (label, values), colour in zip(series.items(), PALETTE, strict=False):
+    for (label, values), colour in zip(series.items(), cycle(PALETTE)):
         plot.plot(x, np.array(values, dtype=float), marker="o", markersize=4, color=colour, label=label)
     return plot

@@ -117,9 +117,11 @@ def findings(outcome: Outcome) -> list[str]:
     if get("forecast_churn_ratio") is not None:
         lines.append(f"Forecast churn ratio {spread('forecast_churn_ratio', '.2f')} over {outcome.chains} chains.")
     if get("chain_churn") is not None:
+        heading, spec = FIGURES[deciding_figure(outcome)]
+        gain = "" if get("chain_gain") is None else f", and a gain in {heading} of {spread('chain_gain', spec)}"
         lines.append(
             f"{outcome.chains} chains from the champion end at churn {spread('chain_churn', '.2%')}, "
-            f"WLR {spread('chain_wlr', '.2f')}."
+            f"WLR {spread('chain_wlr', '.2f')}{gain}."
         )
     if get("labels") is not None:
         lines.append(
@@ -127,6 +129,16 @@ def findings(outcome: Outcome) -> list[str]:
         )
     if get("train_rows"):
         lines.append(f"Trained on {get('train_rows'):,} rows, evaluated on {get('eval_rows'):,}.")
+    if get("refit_rows"):
+        churn = (
+            "" if get("refit_churn") is None else f", and its churn is {get('refit_churn'):.2%} on the evaluation rows"
+        )
+        moved = get("refit_threshold") != get("threshold")
+        lines.append(
+            f"What ships is a refit on all {get('refit_rows'):,} rows. It differs from the candidate on "
+            f"{get('refit_distance'):.2%} of them{churn}."
+            + (f" It flags from {get('refit_threshold'):.4g}." if moved else "")
+        )
     return lines
 
 

@@ -50,6 +50,8 @@ def about_changes(champion: Champion, dataset: Dataset, settings: TrainSettings)
             notes.append(
                 f"--{role} changed from {listed([old]) if old else 'none'} to {listed([new]) if new else 'none'}."
             )
+    if card.refit is not None and card.refit != settings.refit:
+        notes.append(f"--refit is now {'on' if settings.refit else 'off'}.")
     if revived := list(match_columns(card.dropped, dataset.features).values()):
         notes.append(f"{listed(revived)} was dropped from the champion, but this candidate learns from it.")
     if lost := [name for name in champion.model.columns if not match_columns([name], dataset.features)]:

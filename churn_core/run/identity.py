@@ -13,7 +13,7 @@ from churn_core.tables.options import ReadOptions
 # The fingerprints stand for the paths, and these do not change a result.
 _INCIDENTAL = {"data", "eval", "anchor_scores", "must_not_flip", "workers", "dask_address", "force"}
 # With other values of these, a rolled-back candidate is still the same bad candidate.
-_SAME_CANDIDATE = {"seed", "chains", "steps", *GateOptions.model_fields}
+_SAME_CANDIDATE = {"seed", "chains", "steps", "refit", *GateOptions.model_fields}
 
 
 def digest(*parts: Any) -> str:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from churn_core.evidence.reuse import sketch
 from churn_core.method.training import PROBE_ROWS
+from churn_core.models.champion import Champion
 from churn_core.models.model import Classifier
 from churn_core.models.storage import Card
 from churn_core.run.policy import Ruling
@@ -20,13 +21,14 @@ from churn_core.tables.splits import RowKey, RowMemory
 class RunInputs:
     """A run's data. Neither the champion nor the candidate trains on `evaluation`."""
 
+    table: Dataset  # all of DATA
     train: Dataset
     evaluation: Dataset
     pinned: Dataset | None  # rows that must not flip
     ruling: Ruling
     card: Card
     memory: RowMemory
-    champion_memory: RowMemory | None
+    rival: Champion | None  # the champion or, with too few new rows to judge on, the candidate that it is a refit of
     fingerprint: str  # of DATA
     unordered_fingerprint: str
     eval_fingerprint: str  # of the evaluation rows, in any order
@@ -66,21 +68,18 @@ class RunInputs:
         """The evaluation rows' features, in their file's order."""
         return self.evaluation.frame[[name for name in self.evaluation.frame if name in self.train.features]]
 
-    def unseen(self) -> np.ndarray | None:
-        """A mask of the training rows that the champion did not train on; None if that is unknown."""
-        memory, frame = self.champion_memory, self.train.frame
-        return ~memory.recall(frame)[0] if memory and memory.key_for(frame) else None
-
     def watched(self) -> Dataset:
         """A sample of the evaluation rows, on which chains are traced."""
         return self.evaluation.rows(np.random.default_rng(0).permutation(len(self.evaluation))[:PROBE_ROWS])
-
-    def candidate_memory(self, carries: bool) -> RowMemory:
-        """A carried champion's training rows count as the candidate's too."""
-        return self.memory.including(self.champion_memory) if carries else self.memory
 
     def evaluation_sketch(self) -> str:
         frame = self.evaluation.frame
         return sketch(
             (self.memory.key_for(frame) or RowKey(tuple(sorted(self.train.features, key=str.casefold)))).hashes(frame)
         )
+
+
+def unseen_by(champion: Champion | None, rows: Dataset) -> np.ndarray | None:
+    """A mask of the rows that it did not train on; None if that is unknown."""
+    memory = champion.memory if champion else None
+    return ~memory.recall(rows.frame)[0] if memory and memory.key_for(rows.frame) else None

@@ -7,12 +7,15 @@ import pandas as pd
 
 from churn_core.config import TrainSettings
 from churn_core.evidence.comparison import SEGMENT, Comparison, Standard, shared_classes
+from churn_core.evidence.lag import Lag
 from churn_core.evidence.metrics import ratio
 from churn_core.evidence.segments import segment_names
 from churn_core.evidence.significance import LEVEL
 from churn_core.models.model import Classifier
 from churn_core.run.inputs import RunInputs
+from churn_core.run.policy import Ruling
 from churn_core.tables.labels import class_codes
+from churn_core.tables.profiles import in_time_order
 from churn_core.tables.schema import match_columns
 
 _OF_THE_CONTROL = ("churn", "wins", "losses", "p_value", "score_shift")
@@ -75,6 +78,11 @@ def measure_churn(inputs: RunInputs, candidate: Classifier, plain: Classifier, s
     own = control.metrics() | ({} if control.counts_wins else {"p_value": control.test().p_better})
     figures = {f"plain_{name}": own.get(name, np.nan) for name in _OF_THE_CONTROL} | control.figures("plain_", new=True)
     figures["churn_ratio"] = ratio(comparison.diffs, control.diffs)
+    timed = inputs.evaluation.time in inputs.evaluation.frame
+    order = in_time_order(inputs.evaluation) if timed else np.arange(len(inputs.evaluation))
+    for prefix, model in (("", against_plain), ("anchor_", scored.compared(plain, ruling.rival))):
+        if lag := Lag.of(model.part(order), timed):
+            figures |= {f"{prefix}lag": lag.loss, f"{prefix}lag_error": lag.error}
     comparison = replace(comparison, control=figures, notes=(*notes, *comparison.about_labels()))
     if not ruling.change:
         return comparison
@@ -88,6 +96,11 @@ def measure_churn(inputs: RunInputs, candidate: Classifier, plain: Classifier, s
         f"predictions by itself, the new model then flips {comparison.diffs:,}, and {served.diffs:,} change in all. "
         "Both models are judged at the new cut-off, which only a promotion puts in force.",
     )
+
+
+def against(inputs: RunInputs, old: Classifier, new: Classifier, settings: TrainSettings) -> Comparison:
+    """Any two models on the evaluation rows, by the run's policy."""
+    return _Scored(replace(inputs, ruling=Ruling(inputs.ruling.policy)), new, old, settings).compared(old, new)
 
 
 def _cost_of_anchoring(against_plain: Comparison) -> list[str]:

@@ -1,5 +1,7 @@
 """From settings and a champion to the rows that a run trains and evaluates on."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -24,23 +26,30 @@ from churn_core.tables.selection import choose_features
 from churn_core.tables.splits import RowKey, RowMemory, hold_out
 
 DEFAULT_HOLDOUT = 0.2
+ENOUGH_NEW_ROWS = 100  # to evaluate on
 
 
-def prepare(settings: TrainSettings, champion: Champion | None) -> RunInputs:
-    """Read, check and split the data. Every refusal of bad data happens here, before any training."""
+def read_data(settings: TrainSettings, champion: Champion | None) -> Dataset:
+    """DATA, read as the champion's was."""
     kinds = {**champion.card.kinds, **champion.model.schema} if champion else {}
     known = list(champion.model.classes) if champion else []
-    established = champion.model.columns if champion else []
+    typed = [*(champion.model.columns if champion else ()), *settings.segment]
     conventions = inherited(champion.model if champion else None)
     dropped = champion.card.dropped if champion else []
-    given = _read_as_given(settings, champion)
-    dataset = read_dataset(settings, kinds, conventions, known, [*established, *settings.segment], dropped, given)
+    return read_dataset(settings, kinds, conventions, known, typed, dropped, _read_as_given(settings, champion))
+
+
+def prepare(settings: TrainSettings, champion: Champion | None, dataset: Dataset | None = None) -> RunInputs:
+    """Read, check and split the data. Every refusal of bad data happens here, before any training."""
+    dataset = read_data(settings, champion) if dataset is None else dataset
+    known = list(champion.model.classes) if champion else []
+    established = champion.model.columns if champion else []
     anchor = _anchor(settings, champion, dataset)
     dataset = choose_features(dataset, settings, [*established, *asked_for(settings, dataset.schema)])
     features, notes = dataset.features, list[str]()
     key = _row_key(dataset, settings, champion)
     holdout = settings.holdout or DEFAULT_HOLDOUT
-    memory = champion.memory if champion else None
+    rival, memory = champion, champion.memory if champion else None
     timed = [*features, *filter(None, [settings.time])]
     keys = [key, RowKey.from_values(dataset.frame, timed, settings.target)]
     needed = list(dict.fromkeys([*features, *(anchor.columns if anchor else [])]))
@@ -51,8 +60,17 @@ def prepare(settings: TrainSettings, champion: Champion | None) -> RunInputs:
         memories = [(own, settings.id), (memory, champion.card.id if champion else None)]
         evaluation = read_evaluation(settings, train, needed, classes, memories)
     else:
-        roles = {"group": settings.group, "time": settings.time}
-        held, notes = hold_out(dataset.frame, key, holdout, **roles, memory=memory, codes=dataset.codes)
+        split = partial(hold_out, dataset.frame, key, holdout, group=settings.group, time=settings.time)
+        of_new_rows = settings.refits or bool(champion and champion.card.refitted)
+        held, notes = split(memory=memory, codes=dataset.codes, of_new_rows=of_new_rows)
+        if champion and champion.before_refit and anchor is champion.model and held.sum() < ENOUGH_NEW_ROWS:
+            passed = champion.before_refit()
+            if (earlier := split(memory=passed.memory, codes=dataset.codes))[0].sum() > 2 * held.sum():
+                rival, anchor, memory, (held, notes) = passed, passed.model, passed.memory, earlier
+                notes.append(
+                    f"Too few rows are new to {champion} to judge on. So the candidate faces that version as it was "
+                    "before its refit, on rows that were then held out."
+                )
         train, evaluation = dataset.rows(np.flatnonzero(~held)), dataset.rows(np.flatnonzero(held))
         own = RowMemory.record(dataset.frame, held, keys)
         require_trainable(train, MIN_ROWS // 2)
@@ -63,7 +81,7 @@ def prepare(settings: TrainSettings, champion: Champion | None) -> RunInputs:
     pinned = read_pinned(settings, [dataset, evaluation], needed) if settings.must_not_flip else None
     _check_evaluation(settings, dataset, evaluation, anchor, pinned)
     _check_guardrails(settings, dataset, evaluation, classes)
-    ruling = rule(settings, champion, anchor, train, evaluation)
+    ruling = rule(settings, rival, anchor, train, evaluation)
     notes += ruling.notes
     notes += about_rare_classes(dataset, evaluation, settings)
     notes += about_anchor(settings, anchor, memory, dataset.frame)
@@ -72,7 +90,7 @@ def prepare(settings: TrainSettings, champion: Champion | None) -> RunInputs:
         notes += about_changes(champion, dataset, settings)
 
     card = Card(
-        **settings.model_dump(include={"target", "id", "group", "time", "weight"}),
+        **settings.model_dump(include={"target", "id", "group", "time", "weight", "refit"}),
         dropped=settings.drop,
         holdout=holdout,
         key_columns=list(key.columns),
@@ -81,13 +99,14 @@ def prepare(settings: TrainSettings, champion: Champion | None) -> RunInputs:
     )
     ordered, unordered = table_fingerprints(dataset.frame)
     return RunInputs(
+        table=dataset,
         train=train,
         evaluation=evaluation,
         pinned=pinned,
         ruling=ruling,
         card=card,
         memory=own,
-        champion_memory=memory,
+        rival=rival,
         fingerprint=ordered,
         unordered_fingerprint=unordered,
         eval_fingerprint=table_fingerprints(evaluation.frame)[1],

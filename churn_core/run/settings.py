@@ -22,7 +22,7 @@ def recipe_for(
 ) -> Recipe:
     """Refuses settings that cannot work together."""
     name = settings.operator if launch else settings.retrain_operator
-    operator = operator_for(learner, name, settings.alpha, settings.epsilon)
+    operator = operator_for(learner, name, settings.alpha, settings.epsilon, settings.band)
     if settings.weight:
         require_weights(learner, "--weight")
     if settings.dask_address and not find_spec("prefect_dask"):
@@ -36,8 +36,8 @@ def recipe_for(
         operator,
         seed=settings.seed,
         chains=chains,
-        length=length_for(learner, settings.steps, len(chains) * averaged),
-        perturbation=Perturbation(settings.keep_rows, settings.drop_range),
+        length=length_for(learner, settings.steps or (None if launch else 1), len(chains) * averaged),
+        perturbation=Perturbation(settings.keep_rows, settings.drop_range or (None if launch else 0)),
         first_only=settings.ship == "first",
         max_churn=settings.max_churn,
         workers=settings.workers or cpu_count(),
@@ -54,7 +54,7 @@ def about_chains(settings: TrainSettings, recipe: Recipe, *, launch: bool) -> li
 
 
 def with_inherited_roles(settings: TrainSettings, champion: Champion | None) -> TrainSettings:
-    """Keep the champion's roles, dropped columns and holdout unless others are set. An empty name clears one."""
+    """Keep the champion's roles, dropped columns, holdout and refit unless others are set. An empty name clears one."""
     card = champion.card if champion else Card()
     roles = {name: getattr(settings, name) for name in ("id", "group", "time", "weight", "holdout")}
     roles = {name: (getattr(card, name) if value is None else value) or None for name, value in roles.items()}
@@ -66,4 +66,5 @@ def with_inherited_roles(settings: TrainSettings, champion: Champion | None) -> 
     familiar = [*card.kinds, *filter(None, [card.target]), *(champion.model.columns if champion else ())]
     named = {role: name for role, name in (roles | {"target": target}).items() if isinstance(name, str)}
     spelled = {role: match_columns([name], familiar).get(name, name) for role, name in named.items()}
-    return settings.updated(**(roles | spelled), drop=drop)
+    refit = card.refit if settings.refit is None else settings.refit
+    return settings.updated(**(roles | spelled), drop=drop, refit=refit)

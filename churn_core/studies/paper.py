@@ -14,6 +14,7 @@ from churn_core.method.build import Candidate, build
 from churn_core.method.chain import Length
 from churn_core.method.operators import PLAIN, Operator
 from churn_core.method.perturbation import Perturbation
+from churn_core.method.policy import Policy
 from churn_core.method.recipe import Recipe
 from churn_core.method.training import PROBE_ROWS
 from churn_core.models.families import make_learner
@@ -81,6 +82,11 @@ class Case:
     @cached_property
     def a(self) -> Classifier:
         return build(self.first, Recipe(self.learner, PLAIN, self.split.seed)).model
+
+    @cached_property
+    def calibrated_a(self) -> Classifier:
+        """The same predictions, with the probabilities that a deadband works on."""
+        return build(self.first, Recipe(self.learner, PLAIN, self.split.seed, policy=Policy())).model
 
     @cached_property
     def b(self) -> Model:

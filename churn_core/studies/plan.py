@@ -81,8 +81,8 @@ class Job:
         yield "baseline", "", Case.baseline
         if wanted("rcp") and operator.name == "rcp":
             yield "rcp", "", partial(_one_step, "rcp")
-        for name in filter(wanted, ("distill", "carry", "auto")):
-            yield name, "", partial(_one_step, name)
+        for name in filter(wanted, ("distill", "carry", "deadband", "auto")):
+            yield name, "calibrated" * (name == "auto"), partial(_one_step, name)
         # SVC on doubled rows costs as much as all the SVM's other one-step methods together.
         if wanted("diplopia", learner != "svm"):
             yield "diplopia-baseline", "", Case.baseline
@@ -113,4 +113,5 @@ def _sweep(operator: Operator, length: Length, case: Case) -> Record:
 
 
 def _one_step(operator: str, case: Case) -> Record:
-    return case.iterated(case.a, Operator.for_learner(case.learner, operator))
+    chosen = Operator.for_learner(case.learner, operator)
+    return case.iterated(case.calibrated_a if chosen.tunes or chosen.band else case.a, chosen)

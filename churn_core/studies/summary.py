@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from churn_core.evidence.metrics import ratio
 from churn_core.evidence.significance import WinLoss, min_wins, true_wlr_needed
 from churn_core.method.chain import Trace
 from churn_core.method.forecast import mean_curves
@@ -65,6 +66,7 @@ def _row(runs: pd.DataFrame) -> Record:
         "accuracy_v1": runs["anchor_accuracy"].mean(),
         "accuracy_v2": runs["accuracy"].mean(),
         "accuracy_gain": runs["gain_v2"].mean(),
+        "plain_gain": (runs["plain_accuracy"] - runs["plain_anchor_accuracy"]).mean(),
         "accuracy_gain_sd": runs["gain_v2"].std(),
         "splits": runs["split"].nunique(),
         "chains": len(runs) if chained else 0,
@@ -80,7 +82,8 @@ def _means(rows: pd.DataFrame) -> list[Record]:
     cases = rows[[(dataset, learner, "rcp") in PAPER for dataset, learner in rows[CASE].to_numpy()]]
     return [
         {"method": method, "cases": len(group)}
-        | group[["churn_ratio", "accuracy_gain", "p_win"]].mean().to_dict()
+        | group[["churn_ratio", "accuracy_gain", "plain_gain", "p_win"]].mean().to_dict()
+        | {"gain_kept": 1 + ratio(group["accuracy_gain"].mean(), max(0, group["plain_gain"].mean()))}
         | {"paper_churn_ratio": np.mean([paper["churn_ratio"] if paper else np.nan for paper in group["paper"]])}
         for method, group in cases.groupby("method", sort=False)
     ]

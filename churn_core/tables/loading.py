@@ -109,7 +109,7 @@ def read_dataset(
         note = f"{unlabelled:,} rows with no label were left out."
         dataset = dataset.rows(np.flatnonzero(dataset.labels.notna())).noting(note)
     if options.window:
-        dataset = _in_window(dataset, options.time, options.window)
+        dataset = in_window(dataset, options.time, options.window)
     dataset = weighted(dataset, options.weight)
     if dataset.weights is not None and not dataset.weights.all():
         note = f"{(dataset.weights == 0).sum():,} rows with a weight of 0 were left out."
@@ -122,7 +122,7 @@ def read_dataset(
     return dataset
 
 
-def _in_window(dataset: Dataset, time: str | None, window: str) -> Dataset:
+def in_window(dataset: Dataset, time: str | None, window: str) -> Dataset:
     if not time:
         raise InputError("--window needs to know the rows' times.", "Name their column with --time.")
     times = dataset.frame[time]

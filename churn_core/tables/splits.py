@@ -10,6 +10,7 @@ from churn_core.tables.fingerprints import row_hashes
 
 FEW_PATTERNS = 200
 ENOUGH_OF_A_CLASS = 20  # evaluation rows
+NEWS_SHARE = 1 / 3  # of the rows that are new to the champion; the candidate must learn from the rest
 FAR_OFF = 2.5  # a hold-out this many times larger or smaller than asked is not what was asked for
 
 
@@ -97,35 +98,48 @@ def hold_out(
     time: str | None = None,
     memory: RowMemory | None = None,
     codes: np.ndarray | None = None,
+    of_new_rows: bool = False,
 ) -> tuple[np.ndarray, list[str]]:
     """A mask of the evaluation rows, and notes on a split that is not as asked.
 
     A row's side follows from its hash, so it stays there as the file is reordered or grows.
     With `time`, the newest rows are held out instead. The champion's `memory` overrides both:
     what it trained on is never evaluated on. Given the rows' class `codes`, and without `time`, a rare class
-    that chance left short gets its share.
+    that chance left short gets its share. With `of_new_rows` and `time`, at most a third of the rows that
+    the champion did not train on are held out.
     """
     hashes = key.hashes(frame)
     if group:
         hashes = np.where(frame[group].isna(), hashes, row_hashes(frame, [group]))
-    notes, held = [], hashes / 2.0**64 < share
-    if time:
-        held = _newest(frame[time], share, hashes if group else None)
-        if not group and _far_off(held, share):
-            held = _newest(frame[time], share, hashes)
-            notes.append(
-                f'Too many rows share one "{time}" to hold out the newest {share:.0%}, so those were split at random.'
-            )
-    if (group or time) and _far_off(held, share):
-        notes.append(f"{held.mean():.0%} of the rows are held out, not {share:.0%}: there are too few groups.")
     trained, held_before = memory.recall(frame) if memory else np.zeros((2, len(frame)), bool)
     if group:
         trained = np.isin(hashes, hashes[trained])
-    elif not time:
+    among = np.flatnonzero(~trained) if of_new_rows and time and trained.any() else np.arange(len(frame))
+    if len(among) < len(frame):
+        share = min(NEWS_SHARE, share * len(frame) / max(1, len(among)))
+    held, notes = np.zeros(len(frame), bool), list[str]()
+    if len(among):
+        held[among], notes = _drawn(hashes[among], frame[time].iloc[among] if time else None, share, bool(group))
+    if not group and not time:
         held = held | held_before
     held = held & ~trained
     if codes is not None and not time:
         held = _with_rare_classes(held, hashes, codes, share, ~trained)
+    return held, notes
+
+
+def _drawn(hashes: np.ndarray, times: pd.Series | None, share: float, grouped: bool) -> tuple[np.ndarray, list[str]]:
+    notes, held = [], hashes / 2.0**64 < share
+    if times is not None:
+        held = _newest(times, share, hashes if grouped else None)
+        if not grouped and _far_off(held, share):
+            held = _newest(times, share, hashes)
+            notes.append(
+                f'Too many rows share one "{times.name}" to hold out the newest {share:.0%}, '
+                "so those were split at random."
+            )
+    if (grouped or times is not None) and _far_off(held, share):
+        notes.append(f"{held.mean():.0%} of the rows are held out, not {share:.0%}: there are too few groups.")
     return held, notes
 
 

@@ -62,7 +62,8 @@ def _flag(name: str, field: FieldInfo, positional: bool) -> Any:
         return Annotated[str | None, typer.Argument(metavar=name.upper(), help=text)]
     flag = "--" + name.replace("_", "-")
     if first is bool:
-        return Annotated[bool | None, typer.Option(flag, help=text)]
+        both = f"{flag}/--no-{flag[2:]}" if NoneType in options else flag
+        return Annotated[bool | None, typer.Option(both, help=text)]
     if get_origin(first) is list:
         return Annotated[list[str] | None, typer.Option(flag, metavar="TEXT", help=text)]
     choices = "|".join(get_args(first)) if get_origin(first) is Literal else None

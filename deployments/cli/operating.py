@@ -30,12 +30,19 @@ def init(
     with working():
         from churn_core.deployments.starter import write_config
 
-        target, model = write_config(data, output, target, model)
+        target, model, time = write_config(data, output, target, model)
+    timed = (
+        f'It takes "{time}" for the time of the rows, so that is not a feature: the newest rows judge each retrain, '
+        "and a refit then learns them."
+        if time
+        else "No date is plainly the time of the rows. If a column is, set time: the newest rows are then learned too."
+    )
     text = (
-        f'Wrote {output}, to train "{model}" on the target "{target}". Check it, then run:\n'
+        f'Wrote {output}, to train "{model}" on the target "{target}".\n{timed}\nCheck it, then run:\n'
+        f"  dechurn backtest --config {output}\n"
         f"  dechurn train --config {output}\n  dechurn schedule --config {output}"
     )
-    show(text, {"config": str(output), "target": target, "model": model}, as_json)
+    show(text, {"config": str(output), "target": target, "model": model, "time": time}, as_json)
 
 
 def schedule(

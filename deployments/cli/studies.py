@@ -18,7 +18,7 @@ def benchmark(settings: BenchmarkSettings, as_json: Json = False) -> None:
 
 @with_settings(BacktestSettings, "data")
 def backtest(settings: BacktestSettings, as_json: Json = False) -> None:
-    """Replay a table as successive versions, to see which operator suits it. Row order is the default time."""
+    """Replay train on a table's past, beside always and never retraining. Without --time, rows are in order."""
     report = report_path(settings.report)
     with working(), local_services("backtest") as flows:
         from churn_core.report.backtest import backtest_page, describe_backtest

@@ -11,10 +11,11 @@ from mlflow.entities import Run as StoredRun
 from churn_core.models.storage import check_format
 from churn_core.outcome import HistoryEntry
 from churn_core.processes import is_alive
+from churn_core.run.past import Judged, Past
 from churn_core.tasks.store.connection import Store
 from churn_core.tasks.store.runs import PREFIX
 
-_COUNTS = ("wins", "losses", "diffs", "rows", "labels", "uses")
+_COUNTS = ("wins", "losses", "diffs", "rows", "labels", "uses", "slack")
 
 
 def tags_of(run: StoredRun) -> dict[str, str]:
@@ -57,10 +58,15 @@ class History:
         first = {entry.version: entry for entry in recent if entry.kind != "rollback"}
         return sorted(first.values(), key=lambda entry: entry.version or 0)
 
-    def evaluation_sketches(self) -> list[str]:
-        """Of the evaluation sets that the latest candidates were judged on."""
-        judged = islice(self._search(f"tags.`{PREFIX}eval_sketch` != ''"), 200)
-        return [tags["eval_sketch"] for tags in map(tags_of, judged) if "decision" in tags]
+    def past(self) -> Past:
+        """The latest runs that judged a candidate on labelled rows."""
+        found = (run for run in self._search(f"tags.`{PREFIX}eval_sketch` != ''") if "decision" in tags_of(run))
+        judged = []
+        for run in islice(found, 200):
+            entry, tags = self.entry(run), tags_of(run)
+            said = tags.get("said", run.info.run_id)
+            judged.append(Judged(tags["eval_sketch"], said, entry.anchor_version, entry.metric, entry.metrics))
+        return Past(judged)
 
     def entries(self) -> list[HistoryEntry]:
         """Every decision, oldest first."""

@@ -1,8 +1,12 @@
 """Load a registered version, whether dechurn or somebody else registered it."""
 
 import ast
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
@@ -11,11 +15,10 @@ from churn_core.errors import DechurnError
 from churn_core.models.adoption import Hints
 from churn_core.models.champion import Champion
 from churn_core.models.model import Classifier, Unavailable
-from churn_core.models.storage import Card, check_reproduces, load_card, load_model, load_rows
-from churn_core.tables.splits import RowMemory
+from churn_core.models.storage import Card, check_reproduces, load_card, load_model, load_profile, load_rows
 from churn_core.tasks.store.connection import is_absent
 from churn_core.tasks.store.foreign import wrap_mlflow_model
-from churn_core.tasks.store.packaging import DATA_FOLDER, LEARNER_FILE, ROWS_FILE
+from churn_core.tasks.store.packaging import DATA_FOLDER, LEARNER_FILE, PASSED_FOLDER, PROFILE_FILE, ROWS_FILE
 from churn_core.tasks.store.registry import Registry
 
 WAYS_FORWARD = (
@@ -58,7 +61,7 @@ def load_version(registry: Registry, number: int | None = None, *, required: boo
         learner = read_learner(folder)
     if card.learner and card.param is None:
         card = _with_logged_learner(registry, version, card)
-    return Champion(registry.name, int(version.version), model, card, _memory(registry, version), learner)
+    return _with_records(registry, version, Champion(registry.name, int(version.version), model, card, None, learner))
 
 
 def _with_logged_learner(registry: Registry, version: ModelVersion, card: Card) -> Card:
@@ -75,15 +78,27 @@ def _with_logged_learner(registry: Registry, version: ModelVersion, card: Card) 
     return card.model_copy(update={"param": ast.literal_eval(logged["param"]), "classifier": classifier})
 
 
-def _memory(registry: Registry, version: ModelVersion) -> RowMemory | None:
-    client = registry.store.client
+def _with_records(registry: Registry, version: ModelVersion, champion: Champion) -> Champion:
+    """With what its run keeps of its rows, if that run is still there."""
+    client, run = registry.store.client, str(version.run_id)
     try:
-        stored = {artifact.path for artifact in client.list_artifacts(version.run_id)} if version.run_id else ()
+        stored = {artifact.path for artifact in client.list_artifacts(run)} if version.run_id else set()
     except MlflowException as error:
         if not is_absent(error):
             raise
-        return None
-    if ROWS_FILE not in stored:
-        return None
-    with TemporaryDirectory(prefix="dechurn-") as scratch:
-        return load_rows(Path(client.download_artifacts(str(version.run_id), ROWS_FILE, scratch)))
+        return champion
+
+    def fetched(name: str, read: Callable[[Path], Any]) -> Any:
+        with TemporaryDirectory(prefix="dechurn-") as scratch:
+            return read(Path(client.download_artifacts(run, name, scratch))) if name in stored else None
+
+    def passed(folder: Path) -> Champion:
+        check_reproduces(model := load_model(folder), folder)
+        return replace(champion, model=model, card=load_card(folder), memory=load_rows(folder / ROWS_FILE))
+
+    return replace(
+        champion,
+        memory=fetched(ROWS_FILE, load_rows),
+        profile=fetched(PROFILE_FILE, load_profile),
+        before_refit=partial(fetched, PASSED_FOLDER, passed) if PASSED_FOLDER in stored else None,
+    )

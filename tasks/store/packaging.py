@@ -14,32 +14,39 @@ from mlflow.types.schema import AnyType
 
 import churn_core
 from churn_core.models import serving
+from churn_core.models.champion import Champion
 from churn_core.models.model import Classifier
 from churn_core.models.storage import Card, save_model, save_rows
-from churn_core.tables.splits import RowMemory
 from churn_core.tasks.store.runs import Run
 
 DATA_FOLDER = "dechurn"
 ROWS_FILE = "rows.npz"
+PROFILE_FILE = "profile.json"
+PASSED_FOLDER = "before_refit"
 LEARNER_FILE = "learner.pkl"
 _LABEL_TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
 
 
+def log_records(run: Run, version: Champion, sample: pd.DataFrame) -> None:
+    """What the next run needs to know of a version's rows. It goes beside the model, not inside."""
+    with TemporaryDirectory(prefix="dechurn-") as scratch:
+        folder = Path(scratch)
+        if version.memory:
+            save_rows(version.memory, folder / ROWS_FILE)
+        if version.profile:
+            (folder / PROFILE_FILE).write_text(version.profile.model_dump_json(), encoding="utf-8")
+        if version.before_refit and (passed := version.before_refit()).memory:
+            save_model(passed.model, passed.card, folder / PASSED_FOLDER, sample)
+            save_rows(passed.memory, folder / PASSED_FOLDER / ROWS_FILE)
+        run.store.client.log_artifacts(run.id, scratch)
+
+
 def log_model(
-    run: Run,
-    model: Classifier,
-    card: Card,
-    memory: RowMemory | None,
-    sample: pd.DataFrame | None,
-    learner: bytes | None = None,
+    run: Run, model: Classifier, card: Card, sample: pd.DataFrame | None, learner: bytes | None = None
 ) -> None:
-    """Log the model to its run. The row fingerprints go beside it, not inside."""
     client = run.store.client
     with TemporaryDirectory(prefix="dechurn-") as scratch:
         folder = Path(scratch)
-        if memory:
-            save_rows(memory, folder / ROWS_FILE)
-            run.attach(folder / ROWS_FILE)
         card = save_model(model, card, folder / DATA_FOLDER, sample)
         if learner:
             (folder / DATA_FOLDER / LEARNER_FILE).write_bytes(learner)

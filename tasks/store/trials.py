@@ -58,8 +58,9 @@ def require_pending(registry: Registry, record: TrialRecord | None) -> TrialReco
 def save_trial(run: Run, trial: Trial) -> None:
     with TemporaryDirectory(prefix="dechurn-") as scratch:
         terms, diffs = Path(scratch, "trial.json"), Path(scratch, "diffs.parquet")
+        newer = trial.is_priced or trial.terms.gate.promote == "unless-worse"
         terms.write_text(
-            json.dumps({"format": TRIAL_FORMAT if trial.is_priced else FORMAT, **trial.terms.model_dump()}),
+            json.dumps({"format": TRIAL_FORMAT if newer else FORMAT, **trial.terms.model_dump()}),
             encoding="utf-8",
         )
         trial.diffs.to_parquet(diffs)

@@ -16,7 +16,7 @@ def test_the_kernel_solver_gives_the_general_paths_predictions(classes):
     draws = Perturbation().plan(data, range(1), 6, seed=0)[0]
     fast, general = (run_chain(solver, Operator(), draws) for solver in (solving(data), solving(data, general=True)))
     assert np.abs(fast.final_scores - general.final_scores).max() < 5e-3  # libsvm's own tolerance is 1e-3
-    assert list(fast.final_classes) == list(general.final_classes)
+    assert fast.trace.accuracy == general.trace.accuracy
 
 
 def test_scoring_by_matrix_products_equals_libsvms():

@@ -1,0 +1,147 @@
+"""Signs that a month's data is broken. A paired test cannot see them: its own rows are broken in the same way.
+
+Each rule looks for something that drift does not do, and allows for how far a column has moved before.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from churn_core.errors import listed
+from churn_core.evidence.metrics import METRICS, Said, Truth
+from churn_core.tables.dataset import Dataset
+from churn_core.tables.labels import class_codes
+from churn_core.tables.profiles import ColumnProfile, Profile, in_time_order, newest_time, sizes, varied_share
+
+FEWEST_ROWS, PART_ROWS, MOST_ROWS = 100, 500, 20_000
+EXPECTED = 30  # rows that must be missing for their absence to count
+LEAST_FACTOR, SURE_FACTOR = 1.8, 45.0  # of a change in scale: for a steady column, and for any
+LEAST_SKILL = 0.08  # of AUC above one half; with less, shuffled labels look like the usual ones
+SHORT_SHARE, FEW_SHARE = 2 / 3, 1 / 4
+
+
+@dataclass(frozen=True, eq=False)
+class Month:
+    """The table, a mask of its rows that are new to the champion, and the champion's scores for its classes."""
+
+    table: Dataset
+    new: np.ndarray
+    scores: np.ndarray
+    target: str
+    window: str | None = None
+
+    def parts(self) -> list[np.ndarray]:
+        """The new rows, then their thirds and ninths: a broken month stays in the table while good ones follow."""
+        order = in_time_order(self.table)
+        rows = order[self.new[order]]
+        counts = [count for count in (1, 3, 9) if len(rows) >= (FEWEST_ROWS if count == 1 else count * PART_ROWS)]
+        return [part[:: 1 + len(part) // MOST_ROWS] for count in counts for part in np.array_split(rows, count)]
+
+    @property
+    def skill(self) -> float:
+        """The champion's AUC on the new rows."""
+        return _auc(self, parts[0])[0] if (parts := self.parts()) else np.nan
+
+
+def faults(month: Month, usual: Profile) -> list[str]:
+    """A sentence for each column that looks broken."""
+    found: dict[str, str] = {}
+    for number, rows in enumerate(month.parts()):
+        where = f"the {len(rows):,} new rows" if not number else f"a run of {len(rows):,} of the new rows"
+        for name, column in usual.columns.items():
+            comparable = name not in found and month.table.features.get(name) == column.kind
+            if comparable and (fault := _of_column(month.table.frame[name].iloc[rows], column)):
+                found[name] = f"In {where}, {listed([name])} {fault}."
+        # A broken feature would blind the champion too, and the labels would get the blame.
+        if not found and (fault := _of_labels(month, rows, usual)):
+            found[month.target] = f"In {where}, {listed([month.target])} {fault}."
+    return [*_truncation(month, usual), *found.values()]
+
+
+def _truncation(month: Month, usual: Profile) -> Iterator[str]:
+    table, arrived, newest = month.table, int(month.new.sum()), newest_time(month.table)
+    cut = f"{table.name} looks truncated"
+    if table.time == usual.time and newest is not None and usual.newest is not None and newest < usual.newest:
+        yield f"{cut}: its newest {listed([table.time])} is older than that of the champion's table."
+    elif month.window == usual.window and len(table) < (SHORT_SHARE if arrived else 0.98) * usual.rows:
+        yield f"{cut}: {len(table):,} rows have a {listed([month.target])}, against the champion's {usual.rows:,}."
+    elif usual.arrivals and 0 < arrived < FEW_SHARE * min(usual.arrivals):
+        yield (
+            f"{cut}: only {arrived:,} new rows have a {listed([month.target])}, "
+            f"and earlier runs had {min(usual.arrivals):,} or more."
+        )
+
+
+def _has_gone(share: float, usual: float, rows: int) -> bool:
+    return usual * rows >= EXPECTED and share <= usual / 20
+
+
+def _of_column(values: pd.Series, usual: ColumnProfile) -> str | None:
+    present = values.notna().mean()
+    if _has_gone(present, usual.present, len(values)) or present <= usual.present - 0.5:
+        return f"is {1 - present:.0%} empty, and was at most {1 - usual.present:.0%}"
+    if _has_gone(varied_share(values), usual.varied, len(values)):
+        return f"is stuck at {listed(values.mode()[:1])}"
+    known = values.dropna().astype("str").isin(usual.categories or ())
+    if usual.categories and usual.varied >= 0.1 and known.mean() < 0.2:
+        return f"has values that the champion never saw, such as {listed(values.dropna()[~known].mode()[:1])}"
+    if usual.size and (now := sizes(values)) is not None:
+        shifts, needed = now - usual.size, min(np.log(LEAST_FACTOR) + 2 * usual.wander, np.log(SURE_FACTOR))
+        if shifts.min() >= needed or shifts.max() <= -needed:
+            return f"looks rescaled: it is about {float(f'{np.exp(np.median(shifts)):.2g}'):g} times what it was"
+    return None
+
+
+def _of_labels(month: Month, rows: np.ndarray, usual: Profile) -> str | None:
+    table = month.table
+    shares = np.append(np.bincount(table.codes[rows], minlength=len(table.classes)) / len(rows), 0)
+    (area, error), skill = _auc(month, rows), min(usual.skills, default=0.5) - 0.5
+    if skill >= LEAST_SKILL / 2 and area + 4 * error < 0.5 and area < 0.5 - skill / 2:
+        return f"looks inverted: the champion's AUC is {area:.2f}, and was {skill + 0.5:.2f} or more"
+    codes = class_codes(usual.class_shares, table.classes)
+    for (name, before), now in zip(usual.class_shares.items(), shares[codes], strict=True):
+        if before <= 0.25 and now >= 0.75:
+            return f"looks inverted: {now:.0%} are {listed([name])}, against {before:.0%} before"
+    if shares.max() == 1 and (1 - max(usual.class_shares.values(), default=1)) * len(rows) >= EXPECTED:
+        return f"is always {listed([table.classes[shares.argmax()]])}"
+    lost = skill >= LEAST_SKILL and area - 0.5 < min(skill / 3, skill - 3 * error)
+    if lost and not _tells_of_labels(table.rows(rows)):
+        return (
+            f"looks shuffled: no column tells anything of it, and the champion's AUC is {area:.2f}, "
+            f"where it was {skill + 0.5:.2f} or more"
+        )
+    return None
+
+
+def _auc(month: Month, rows: np.ndarray) -> tuple[float, float]:
+    """With its standard error if the labels were shuffled."""
+    rows = rows[~np.isnan(month.scores[rows]).all(axis=1)]
+    codes, classes = month.table.codes[rows], len(month.table.classes)
+    counts = np.bincount(codes, minlength=classes)
+    if np.count_nonzero(counts) < 2:
+        return np.nan, np.nan
+    area = METRICS["auc"].measure(Said(codes, np.nan_to_num(month.scores[rows], nan=-1)), Truth.of(codes, classes))
+    counts = counts[counts > 0]
+    variance = np.mean((len(rows) + 1) / (12 * counts * (len(rows) - counts))) / (len(counts) - 1)
+    return area, float(np.sqrt(variance))
+
+
+def _tells_of_labels(rows: Dataset) -> bool:
+    """Whether any column is related to the label. After drift some still is, if not as the champion learned it."""
+    columns = [*rows.features, *filter(None, [rows.time])]
+    return any(_independence(rows.frame[name], rows.codes) < 0.001 / len(columns) for name in columns)
+
+
+def _independence(values: pd.Series, labels: np.ndarray) -> float:
+    """The p-value of Pearson's test. Values are pooled by rank, into bins in which most classes have some rows."""
+    counts = np.bincount(labels)
+    labels = np.where(counts[labels] >= EXPECTED, labels, counts.argmax())
+    bins = int(np.clip(np.bincount(labels)[labels].min() // 10, 2, 8))
+    ranks = pd.Series(pd.factorize(values, sort=True)[0]).rank(pct=True).to_numpy()
+    table = pd.crosstab(np.ceil(ranks * bins), labels).to_numpy()
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+    freedom = (table.shape[0] - 1) * (table.shape[1] - 1)
+    return float(chdtrc(freedom, ((table - expected) ** 2 / expected).sum())) if freedom else 1.0

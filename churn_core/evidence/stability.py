@@ -1,0 +1,49 @@
+"""How a candidate's churn and gain compare with those of its chains, which differ from it only in their rows."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from churn_core.evidence.metrics import Metric
+
+FEWEST_CHAINS = 10  # to judge by
+FLUKE = 4.0  # standard deviations
+
+
+@dataclass(frozen=True, eq=False)
+class Stability:
+    """`churn`, `wlr` and `gain` against the champion, on the same rows: the candidate's own, and a row a chain."""
+
+    own: pd.Series
+    chains: pd.DataFrame
+    metric: Metric
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        means, deviations = self.chains.mean().add_prefix("chain_"), self.chains.std().add_prefix("chain_")
+        return means.to_dict() | deviations.add_suffix("_sd").to_dict()
+
+    @property
+    def _enough(self) -> bool:
+        return len(self.chains) >= FEWEST_CHAINS
+
+    @property
+    def fluke(self) -> str | None:
+        """A loss that no chain comes near, though each had fewer rows, is a fit that went wrong."""
+        gain, others, spec = self.own["gain"], self.chains["gain"], self.metric.spec
+        if not (self._enough and gain < min(0, others.min(), others.mean() - FLUKE * others.std())):
+            return None
+        return (
+            f"The candidate loses {-gain:{spec}} in {self.metric.title}, far more than any of its {len(others)} "
+            "chains. Its fit may have gone wrong: try another --seed"
+        )
+
+    def cautions(self, won: bool, max_churn: float | None) -> list[str]:
+        """On a promotion that other training rows might not have earned."""
+        deviation, found = self.chains.std(), []
+        if self._enough and won and 0 < self.own["gain"] < deviation["gain"]:
+            spread = f"{deviation['gain']:{self.metric.spec}}"
+            found.append(f"The gain is smaller than its spread over the chains, {spread}: a retrain may not repeat it.")
+        if self._enough and max_churn is not None and (over := int((self.chains["churn"] > max_churn).sum())):
+            found.append(f"{over} of {len(self.chains)} chains go over --max-churn, so the next retrain may too.")
+        return found

@@ -1,0 +1,92 @@
+"""Judge a candidate against its champion: by the test, the guardrails, its chains and the runs before it."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import partial
+
+from churn_core.evidence.alarms import with_alarms
+from churn_core.evidence.comparison import Comparison
+from churn_core.evidence.gate import Context, decide
+from churn_core.evidence.lag import runs_behind
+from churn_core.evidence.reuse import level_for, reuse_note
+from churn_core.evidence.trial import Trial
+from churn_core.method.build import Candidate
+from churn_core.method.spread import Spread, spread
+from churn_core.outcome import Outcome
+from churn_core.run.evaluation import lacks_labels, margin_for
+from churn_core.run.past import Judged, Past
+from churn_core.run.plan import Plan
+from churn_core.run.stages import Stages
+
+
+@dataclass(frozen=True, eq=False)
+class Judgement:
+    outcome: Outcome
+    chains: Spread | None = None
+    trial: Trial | None = None  # if it waits for labels
+    run: Judged | None = None  # if it had labels
+
+
+def judge(plan: Plan, candidate: Candidate, comparison: Comparison, faults: list[str], stages: Stages) -> Judgement:
+    settings, inputs, past = plan.settings, plan.inputs, plan.past
+    checks = stages.check_guardrails(inputs, comparison, candidate.model, settings)
+    trial = stages.sample_diffs(inputs, comparison, settings) if lacks_labels(comparison) else None
+    test = stages.test(comparison, trial, margin_for(comparison, settings))
+    own = comparison.control | {"slack": plan.recipe.slack}
+    run = Judged(inputs.evaluation_sketch(), _digest(comparison), plan.version, comparison.standard.metric, own)
+    number = past.attempt(run) if comparison.labelled else 1
+    gate = partial(decide, test, settings.promote, checks, comparison)
+    verdict, chains = gate(context=Context(number, faults)), None
+    could_be_fluke = settings.promote == "unless-worse" and verdict.decision == "promoted" and _loses(comparison)
+    if plan.anchor and plan.recipe.chains and len(inputs.evaluation) and (stages.reports or could_be_fluke):
+        chains = spread(candidate, plan.recipe, inputs.watched(), stages)
+        verdict = gate(context=Context(number, faults, chains.stability.fluke))
+
+    promoted, metrics, notes = verdict.decision == "promoted", verdict.metrics, verdict.notes
+    warnings = _about_lag(plan, past.then(run), comparison, promoted) if comparison.labelled else []
+    if chains:
+        metrics |= chains.stability.metrics
+        won = test.p_better <= level_for(number)
+        warnings += chains.stability.cautions(won, settings.max_churn) if promoted else []
+    if comparison.labelled:
+        metrics |= {"eval_uses": past.uses(run.rows), "level": level_for(number), "slack": plan.recipe.slack}
+        notes += reuse_note(metrics["eval_uses"])
+    if plan.recipe.slack:
+        steps = f"{plan.recipe.slack} step{'s' * (plan.recipe.slack > 1)}"
+        notes.append(f"The anchor is {steps} looser than usual, since earlier candidates fell behind a plain retrain.")
+    outcome = Outcome(
+        model=settings.model,
+        decision=verdict.decision,
+        reason=with_alarms(verdict.reason, warnings),
+        anchor_version=plan.version,
+        metrics=metrics,
+        checks=checks,
+        notes=notes,
+        scores=verdict.scores,
+    )
+    waiting = trial if verdict.decision == "needs-labels" else None
+    return Judgement(outcome, chains, waiting, run if comparison.labelled else None)
+
+
+def _digest(comparison: Comparison) -> str:
+    """Of what the test sees of the candidate."""
+    shares = comparison.new_probabilities if comparison.metric.needs_probabilities else None
+    return hashlib.sha256((comparison.new if shares is None else shares.round(9)).tobytes()).hexdigest()[:16]
+
+
+def _loses(comparison: Comparison) -> bool:
+    metric, (old, new, truth) = comparison.metric, comparison.judged
+    return metric.sign * (metric.measure(new, truth) - metric.measure(old, truth)) < 0
+
+
+def _about_lag(plan: Plan, past: Past, comparison: Comparison, promoted: bool) -> list[str]:
+    """One run's loss has a note of its own."""
+    metric, title = comparison.standard.metric, comparison.metric.title
+    if (runs := runs_behind(past.lags(metric))) > 1:
+        remedy = "auto will loosen the anchor" if plan.recipe.operator.tunes else "weaken the anchor, or use auto"
+        return [f"Over {runs} runs, the candidates have fallen behind a plain retrain in {title}: {remedy}."]
+    held = [run for run in past.runs if run.anchor_version == plan.version]
+    if not promoted and (runs := runs_behind(Past(held).lags(metric, "anchor_"))) > 1:
+        remedy = " For routine retrains, use --promote unless-worse." if plan.settings.promote != "unless-worse" else ""
+        return [f"Over {runs} runs, the champion has fallen behind a plain retrain in {title}.{remedy}"]
+    return []

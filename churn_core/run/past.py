@@ -1,0 +1,57 @@
+"""What a model's earlier runs mean for the next one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import Any
+
+from churn_core.evidence.lag import Lag, next_slack
+from churn_core.evidence.reuse import overlaps, uses
+
+
+@dataclass(frozen=True)
+class Judged:
+    """A run that compared a candidate with a champion on labelled rows."""
+
+    rows: str  # their sketch
+    said: str  # a digest of the candidate's outputs on them
+    anchor_version: int | None
+    metric: str | None
+    metrics: Mapping[str, Any]
+
+    def lag(self, prefix: str) -> Lag | None:
+        loss, error = (self.metrics.get(prefix + name) for name in ("lag", "lag_error"))
+        return None if loss is None or error is None else Lag(loss, error)
+
+    @property
+    def slack(self) -> int:
+        return int(self.metrics.get("slack") or 0)
+
+
+@dataclass(frozen=True)
+class Past:
+    runs: Sequence[Judged] = ()  # newest first
+
+    def then(self, run: Judged) -> "Past":
+        return Past([run, *self.runs])
+
+    def uses(self, rows: str) -> int:
+        return uses(rows, (run.rows for run in self.runs))
+
+    def attempt(self, now: Judged) -> int:
+        """Its place among the candidates that have faced its champion on these rows. A repeat keeps its place."""
+        rivals = (run for run in self.runs if run.anchor_version == now.anchor_version and overlaps(now.rows, run.rows))
+        return 1 + len(list(takewhile(lambda said: said != now.said, dict.fromkeys(r.said for r in [*rivals][::-1]))))
+
+    def lags(self, metric: str | None, prefix: str = "") -> list[Lag]:
+        """Newest first, for as long as the metric was this one. Of runs on the same rows, only the latest counts."""
+        counted: list[Judged] = []
+        for run in takewhile(lambda run: run.metric == metric, self.runs):
+            if not any(overlaps(run.rows, later.rows) for later in counted):
+                counted.append(run)
+        return [lag for run in counted if (lag := run.lag(prefix))]
+
+    def slack(self, metric: str) -> int:
+        """How many steps the next run's auto loosens the anchor."""
+        last = self.runs[0].slack if self.runs else 0
+        return next_slack(last, Past(list(takewhile(lambda run: run.slack == last, self.runs))).lags(metric))

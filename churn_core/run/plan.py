@@ -1,0 +1,45 @@
+"""All that is settled before a run trains anything."""
+
+from dataclasses import dataclass, replace
+
+from churn_core.config import TrainSettings
+from churn_core.method.recipe import Recipe
+from churn_core.models.champion import Champion
+from churn_core.models.model import Classifier
+from churn_core.run.inputs import RunInputs
+from churn_core.run.learners import Learner
+from churn_core.run.past import Past
+from churn_core.run.settings import recipe_for
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    settings: TrainSettings  # with all that they inherit
+    champion: Champion | None
+    inputs: RunInputs
+    learner: Learner
+    recipe: Recipe
+    past: Past
+    anchor: Classifier | None  # None at a launch
+
+    @classmethod
+    def of(
+        cls, settings: TrainSettings, champion: Champion | None, inputs: RunInputs, learner: Learner, past: Past
+    ) -> "Plan":
+        """Refuses settings that cannot work together."""
+        launching, policy = settings.relaunch or not (champion or settings.anchor_scores), inputs.ruling.policy
+        sets_cutoff = settings.threshold or settings.flag_rate
+        settings = inputs.ruling.in_settings(settings).updated(learner=learner.name, param=learner.param)
+        recipe = recipe_for(settings, learner.estimator, policy, learner.habits, launch=launching)
+        slack = past.slack(policy.metric_name) if recipe.operator.tunes and not launching else 0
+        recipe = replace(recipe, own_cutoff_wins=not (sets_cutoff or recipe.operator.anchors), slack=slack)
+        anchor = None if launching else inputs.ruling.served
+        if anchor:
+            recipe.operator.require(anchor, inputs.train.features)
+        if recipe.chains:
+            recipe.perturbation.drop_range(len(inputs.train.features))
+        return cls(settings, champion, inputs, learner, recipe, past, anchor)
+
+    @property
+    def version(self) -> int | None:
+        return self.champion.version if self.champion else None

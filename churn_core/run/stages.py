@@ -1,0 +1,24 @@
+"""The stages of a run, in this process. The flow's subclass runs each as a Prefect task."""
+
+from churn_core.evidence.comparison import Comparison
+from churn_core.evidence.paired import TestResult
+from churn_core.evidence.trial import Trial
+from churn_core.method.build import Steps
+from churn_core.run import evaluation, inspection, measuring
+from churn_core.run.refit import check_refit
+
+
+def paired_test(comparison: Comparison, trial: Trial | None, margin: float) -> TestResult:
+    """Labelled rows get the metric's paired test. Where labels are lacking, a trial gets the anytime-valid one."""
+    return trial.test() if trial else comparison.test(margin)
+
+
+class Stages(Steps):
+    reports = True  # if not, a retrain's chains run only when they could change the decision
+
+    inspect = staticmethod(inspection.inspect)
+    measure = staticmethod(measuring.measure_churn)
+    check_guardrails = staticmethod(evaluation.check_guardrails)
+    sample_diffs = staticmethod(evaluation.begin_trial)
+    test = staticmethod(paired_test)
+    check_refit = staticmethod(check_refit)

@@ -1,0 +1,86 @@
+"""From the loop's replays to its table and its advice."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from churn_core.evidence.metrics import LOG_LOSS, MARGIN, METRICS, field_of, ratio
+from churn_core.method.operators import PLAIN
+from churn_core.studies.backtest import WORTHWHILE_RATIO, handicapped_churn
+from churn_core.studies.loop import Loop, Replay, Step
+
+ALWAYS, NEVER = "retrain every time", "never retrain"
+LOG_LOSS_TOLERANCE = 0.01
+WORTH_A_CHANGE = 0.05  # of the churn ratio
+_RETRAIN_PLAINLY = {"operator": PLAIN.name, "promote": "always", "refit": True}
+_LOSSES = ("log_loss", "clipped_log_loss", "cost")
+_FIGURES = ["churn", "score_shift", "clipped_log_loss", *map(field_of, METRICS)]
+
+
+def loop_table(
+    loop: Loop, replays: Sequence[tuple[Replay, list[Step]]], always: list[Step], never: list[Step]
+) -> list[dict[str, Any]]:
+    """Means over the retrains: the two alternatives, the config, and then the other policies."""
+    metric, tables = loop.policy.judge, [pd.DataFrame(steps)[_FIGURES] for steps in (always, never)]
+    plain, field = tables[0].mean(), field_of(loop.policy.metric_name)
+    gains = metric.sign * (tables[0][field] - tables[1][field])
+    clear = gains.mean() > gains.sem()  # a share of a gain that is not there would be noise
+
+    def row(name: str, steps: list[Step], **more: Any) -> dict[str, Any]:
+        means = pd.DataFrame(steps)[_FIGURES].mean()
+        lost = metric.sign * (plain[field] - means[field])
+        return {
+            "policy": name,
+            "promoted": sum(step["decision"] == "promoted" for step in steps),
+            **means.to_dict(),
+            "churn_ratio": ratio(means["churn"], plain["churn"]),
+            "accuracy_gain": means["accuracy"] - plain["accuracy"],
+            **{
+                f"{name}_change": ratio(means[name], plain[name]) - 1
+                for name in ("log_loss", "clipped_log_loss", "cost")
+            },
+            "metric_loss": lost,
+            "gain_kept": round(1 - lost / gains.mean(), 9) + 0.0 if clear else np.nan,
+            **more,
+            "versions": steps,
+        }
+
+    policies = [row(each.name, steps, operator=each.operator, changes=each.changes) for each, steps in replays]
+    return [row(ALWAYS, always), row(NEVER, never), *policies]
+
+
+def advise(loop: Loop, rows: Sequence[dict[str, Any]], tolerance: float) -> dict[str, Any]:
+    """The least churn among the policies that are as good as retraining every time. The config wins a near tie."""
+    metric, (own, *_) = loop.policy.judge, rows[2:]
+    allowed = tolerance if metric is not LOG_LOSS else np.inf
+    allowed *= metric.margin(loop.policy.threshold or 0.5) / MARGIN
+
+    def is_useful(row: dict[str, Any]) -> bool:
+        accurate = loop.policy.cuts or row["accuracy_gain"] >= -tolerance
+        as_good = accurate and row["metric_loss"] <= allowed and row["clipped_log_loss_change"] <= LOG_LOSS_TOLERANCE
+        return as_good and row["churn_ratio"] <= WORTHWHILE_RATIO and row["promoted"] > 0
+
+    useful = [row for row in rows[2:] if is_useful(row) and row["operator"] != PLAIN.name]
+    best = min(useful, key=lambda row: handicapped_churn(row) - WORTH_A_CHANGE * (row is own), default=None)
+    if best is None:
+        advice = (
+            f"Anchoring does not help here: no policy removes {1 - WORTHWHILE_RATIO:.0%} of the churn and stays as "
+            "good as retraining every time. Use --operator none."
+        )
+        return {"recommended": PLAIN.name, "recommendation": advice, "config": _as_toml(_RETRAIN_PLAINLY)}
+    settings = loop.settings.updated(**best["changes"])
+    chosen = settings.model_dump(include={"promote", "metric", "refit", "alpha", "epsilon", "band"}, exclude_none=True)
+    action = "Keep your settings" if best is own else f"Use --operator {best['operator']} --promote {settings.promote}"
+    advice = (
+        f"{action}: {1 - best['churn_ratio']:.0%} less churn than retraining every time, at "
+        f"{100 * best['accuracy_gain']:+.2f} points of accuracy and {best['log_loss_change']:+.1%} in log loss."
+    )
+    config = _as_toml({"operator": best["operator"]} | chosen)
+    return {"recommended": best["operator"], "recommendation": advice, "config": config}
+
+
+def _as_toml(settings: dict[str, Any]) -> str:
+    return "".join(f"{name} = {json.dumps(value)}\n" for name, value in settings.items())

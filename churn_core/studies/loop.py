@@ -1,0 +1,184 @@
+"""The loop: a config replayed through the code of `train`, with whichever model is the champion scored as served."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from churn_core.config import BacktestSettings, LoopOptions, TrainSettings
+from churn_core.errors import InputError
+from churn_core.evidence.metrics import LOG_LOSS, Said, Truth, figures_of
+from churn_core.method.build import build
+from churn_core.method.operators import PLAIN, Operator
+from churn_core.method.policy import Policy
+from churn_core.method.recipe import Recipe
+from churn_core.models.champion import Champion
+from churn_core.models.model import Classifier
+from churn_core.progress import progress
+from churn_core.run.attempt import Attempt, attempt
+from churn_core.run.learners import Learner, asked_for, choose_learner
+from churn_core.run.past import Past
+from churn_core.run.plan import Plan
+from churn_core.run.preparation import prepare, read_data
+from churn_core.run.settings import with_inherited_roles
+from churn_core.run.stages import Stages
+from churn_core.studies.periods import Periods
+from churn_core.tables.dataset import Dataset
+from churn_core.tables.labels import class_codes
+from churn_core.tables.loading import in_window
+from churn_core.tables.selection import choose_features
+
+CLIP = 0.005  # of the clipped log loss, which a few sure mistakes cannot decide
+Step = dict[str, Any]
+
+
+class _Quick(Stages):
+    reports = False
+
+
+@dataclass(frozen=True, eq=False)
+class Loop:
+    """A table's periods, and the settings that are replayed on them."""
+
+    settings: TrainSettings
+    periods: Periods
+    history: int | None
+    learner: Learner
+    policy: Policy
+    features: Dataset  # the whole table, with the features that the settings choose
+
+    @classmethod
+    def of(cls, options: BacktestSettings, registered: Champion | None) -> "Loop":
+        """With what a run would inherit from the `registered` champion. Its model plays no part."""
+        given = options.model_dump(include=set(LoopOptions.model_fields), exclude_unset=True)
+        settings = with_inherited_roles(TrainSettings(model="backtest", **given), registered)
+        table = read_data(settings.updated(window=None), registered)
+        if registered:
+            card, own_cutoff = registered.card, settings.threshold or settings.flag_rate
+            cutoff = {"flag_rate": card.flag_rate} if card.flag_rate else {"threshold": card.threshold}
+            settings = settings.updated(
+                **({} if own_cutoff else cutoff),
+                positive=settings.positive or card.positive,
+                metric=settings.metric or card.metric,
+                keep=[*settings.keep, *(name for name in registered.model.columns if name in table.frame)],
+            )
+        features, periods = (
+            choose_features(table, settings, asked_for(settings, table.schema)),
+            Periods.cut(table, options.periods),
+        )
+        wants = next((name for name in options.operators if Operator(name).wants_classifier is not None), None)
+        first = features.rows(periods.before(periods.scored[0], None))
+        learner = choose_learner(settings.updated(operator=settings.operator or wants), registered, first)
+        policy = Policy(settings.positive, settings.threshold, settings.flag_rate, settings.metric)
+        history = options.history if "history" in options.model_fields_set else None
+        return cls(settings, periods, history, learner, policy.settled(first, None)[0], features)
+
+    @property
+    def plain_recipe(self) -> Recipe:
+        recipe = Recipe(self.learner.estimator, PLAIN, self.settings.seed, policy=self.policy)
+        return replace(recipe, habits=self.learner.habits, own_cutoff_wins=not self.policy.cuts)
+
+    def _table(self, whole: Dataset, period: int) -> Dataset:
+        """DATA as it stood when the period began."""
+        table = whole.rows(np.sort(self.periods.before(period, self.history)))
+        return in_window(table, self.settings.time, self.settings.window) if self.settings.window else table
+
+    def _run(self, settings: TrainSettings, period: int, champion: Champion | None, past: Past) -> Attempt:
+        settings = with_inherited_roles(settings, champion)
+        inputs = prepare(settings, champion, self._table(self.periods.table, period))
+        learner = choose_learner(settings, champion, inputs.train) if champion else self.learner
+        return attempt(Plan.of(settings, champion, inputs, learner, past), _Quick())
+
+    def launch(self) -> Champion:
+        return self._run(self.settings.updated(promote="always"), self.periods.scored[0], None, Past()).successor
+
+    def replay(self, changes: dict[str, Any], champion: Champion) -> list[Step]:
+        """Each later run, under the settings with these `changes`. A run that refuses its data leaves the champion."""
+        steps, past = [], Past()
+        for period in self.periods.scored[1:]:
+            before = champion
+            try:
+                result = self._run(self.settings.updated(**changes), period, champion, past)
+                told = result.outcome.model_dump(include={"decision", "reason", "operator"})
+                champion = result.successor if result.outcome.promotes else champion
+                past = past.then(result.judged) if result.judged else past
+            except InputError as refusal:
+                told = {"decision": "refused", "reason": refusal.cause, "operator": None}
+            steps.append(self._served(period, before.model, champion.model) | told)
+            progress().advance(1)
+        return steps
+
+    def references(self) -> tuple[list[Step], list[Step]]:
+        """The user's own fit to every row at each run, and their first one kept for good."""
+        fits = (build(self._table(self.features, period), self.plain_recipe).model for period in self.periods.scored)
+        first = before = next(fits)
+        always, never = [], []
+        for period, model in zip(self.periods.scored[1:], fits, strict=True):
+            always.append(self._served(period, before, model) | {"decision": "promoted"})
+            never.append(self._served(period, first, first) | {"decision": "held"})
+            before = model
+            progress().advance(1)
+        return always, never
+
+    def _served(self, period: int, before: Classifier, now: Classifier) -> Step:
+        rows = self.periods.during(period)
+        old, new = (_said(model, rows) for model in (before, now))
+        assert old.probabilities is not None and new.probabilities is not None
+        positive = None if self.policy.positive is None else class_codes([self.policy.positive], rows.classes)[0]
+        threshold = now.cutoff.threshold if now.cutoff else 0.5
+        truth = Truth.of(rows.codes, len(rows.classes), rows.weights, positive=positive, threshold=threshold)
+        clipped = replace(new, probabilities=np.clip(new.probabilities, CLIP, 1 - CLIP))
+        return figures_of(new, truth) | {
+            "version": period - 1,
+            "churn": float(np.mean(old.codes != new.codes)),
+            "score_shift": float(np.abs(new.probabilities - old.probabilities).sum(axis=1).mean() / 2),
+            "clipped_log_loss": LOG_LOSS.measure(clipped, truth),
+        }
+
+
+def _said(model: Classifier, rows: Dataset) -> Said:
+    labels, shares = model.predict_with_probabilities(rows.view())
+    return Said(class_codes(labels, rows.classes), None if shares is None else model.matched(shares, rows.classes, 0.0))
+
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    """One policy's year. `changes` are its settings that differ from the config's."""
+
+    loop: Loop
+    launched: Champion
+    changes: dict[str, Any]
+
+    @property
+    def settings(self) -> TrainSettings:
+        return self.loop.settings.updated(**self.changes)
+
+    @property
+    def operator(self) -> str:
+        return Operator.for_learner(self.loop.learner.estimator, self.settings.retrain_operator).name
+
+    @property
+    def name(self) -> str:
+        on_log_loss, refit = " on log loss" * ("metric" in self.changes), ", refit" * ("refit" in self.changes)
+        return f"{self.operator}, {self.settings.promote}{on_log_loss}{refit}"
+
+    def run(self) -> list[Step]:
+        return self.loop.replay(self.changes, self.launched)
+
+
+def policies(loop: Loop, launched: Champion, options: BacktestSettings, promising: str | None) -> list[Replay]:
+    """The config first. With no gates named, the others are under the one that `init` chooses, which refits."""
+    settings, own = loop.settings, Replay(loop, launched, {})
+    operators = options.operators or [own.operator, *filter(None, ["auto", promising])]
+    found = [own]
+    for gate in options.gates or ["unless-worse"]:
+        for operator in operators:
+            changes: dict[str, Any] = {"operator": operator} if operator != own.operator else {}
+            changes |= {"promote": gate} if gate != settings.promote else {}
+            if gate == "unless-worse" and "promote" in changes and not settings.metric:
+                changes["metric"] = "log-loss"
+            if not (options.gates or settings.refits or settings.eval):
+                changes["refit"] = True
+            if all(changes != each.changes for each in found):
+                found.append(Replay(loop, launched, changes))
+    return found

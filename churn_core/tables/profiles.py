@@ -1,0 +1,107 @@
+"""What a table's columns usually look like, and how much that varies along it: enough to know a broken one by."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from churn_core.tables.dataset import Dataset
+
+PROFILE_FORMAT = 1
+BLOCK_ROWS, MOST_BLOCKS, LATEST_BLOCKS = 200, 40, 3
+FEWEST_VALUES = 30
+MOST_CATEGORIES = 100
+KEPT_RUNS = 6
+
+
+class ColumnProfile(BaseModel):
+    """The least share of a block's rows that have a value, and that have another than its commonest."""
+
+    kind: str
+    present: float
+    varied: float
+    size: list[float] | None = None  # the latest `sizes`
+    wander: float = 0.0  # how far those have ranged over the blocks
+    categories: list[str] | None = None  # where a few values cover nearly all rows
+
+
+class Profile(BaseModel):
+    """A version's table. `skills` are AUCs on rows that a model had not seen, and `arrivals` counts of new rows."""
+
+    format: int = PROFILE_FORMAT
+    rows: int
+    window: str | None = None
+    time: str | None = None
+    newest: float | None = None
+    columns: dict[str, ColumnProfile]
+    class_shares: dict[str, float] = {}  # of the latest rows
+    skills: list[float] = []
+    arrivals: list[int] = []
+
+    @classmethod
+    def of(cls, table: Dataset, window: str | None = None) -> "Profile":
+        order = in_time_order(table)
+        count = int(np.clip(len(order) // BLOCK_ROWS, 1, MOST_BLOCKS))
+        blocks = [part[-BLOCK_ROWS:] for part in np.array_split(order, count)]
+        frame, numbers = table.frame.iloc[np.concatenate(blocks)], np.repeat(range(count), list(map(len, blocks)))
+        latest = table.codes[order[-max(BLOCK_ROWS, len(order) // 4) :]]
+        shares = np.bincount(latest, minlength=len(table.classes)) / len(latest)
+        return cls(
+            rows=len(table),
+            window=window,
+            time=table.time,
+            newest=newest_time(table),
+            columns={name: _column(frame[name], kind, numbers) for name, kind in table.features.items()},
+            class_shares=dict(zip(map(str, table.classes), shares.tolist(), strict=True)),
+        )
+
+    def continuing(self, before: "Profile | None", skills: Iterable[float | None], arrived: int) -> "Profile":
+        """With the record of the latest runs."""
+        known = [*(before.skills if before else ()), *(each for each in skills if each and np.isfinite(each))]
+        arrivals = [*(before.arrivals if before else ()), *([arrived] if arrived else ())]
+        return self.model_copy(update={"skills": known[-2 * KEPT_RUNS :], "arrivals": arrivals[-KEPT_RUNS:]})
+
+
+def in_time_order(table: Dataset) -> np.ndarray:
+    """Row numbers, oldest first. Without times, the file's order stands in."""
+    if not table.time:
+        return np.arange(len(table))
+    return np.argsort(table.frame[table.time].rank(na_option="top").to_numpy(), kind="stable")
+
+
+def newest_time(table: Dataset) -> float | None:
+    """A date counts in seconds."""
+    newest = table.frame[table.time].max() if table.time else np.nan
+    return None if pd.isna(newest) else newest.timestamp() if isinstance(newest, pd.Timestamp) else float(newest)
+
+
+def varied_share(values: pd.Series) -> float:
+    return float((values.count() - (values.value_counts().max() if values.count() else 0)) / len(values))
+
+
+def sizes(values: pd.Series) -> np.ndarray | None:
+    """The quartiles of the log magnitudes of the numbers that are not 0. A change of unit shifts all three alike."""
+    magnitudes = np.abs(values.to_numpy(float, na_value=np.nan))
+    magnitudes = magnitudes[np.isfinite(magnitudes) & (magnitudes > 0)]
+    return np.quantile(np.log(magnitudes), [0.25, 0.5, 0.75]) if len(magnitudes) >= FEWEST_VALUES else None
+
+
+def _column(values: pd.Series, kind: str, blocks: np.ndarray) -> ColumnProfile:
+    parts = [part for _, part in values.groupby(blocks)]
+    profile = ColumnProfile(
+        kind=kind, present=min(part.notna().mean() for part in parts), varied=min(map(varied_share, parts))
+    )
+    if kind == "number":
+        # Blocks are joined where the column is mostly 0.
+        usable = values[values.notna() & (values != 0)]
+        count = int(np.clip(len(usable) // (3 * FEWEST_VALUES), 1, len(parts)))
+        found = [sizes(usable.iloc[rows]) for rows in np.array_split(np.arange(len(usable)), count)]
+        if quartiles := [each for each in found if each is not None]:
+            profile.size = np.median(quartiles[-LATEST_BLOCKS:], axis=0).tolist()
+            profile.wander = float(np.median(np.ptp(quartiles, axis=0)))
+    elif kind == "text":
+        common = values.value_counts()[:MOST_CATEGORIES]
+        if common.sum() >= 0.9 * values.count() and len(common) <= values.count() / 5:
+            profile.categories = sorted(map(str, common.index))
+    return profile
