@@ -14,7 +14,7 @@ from churn_core.errors import listed
 from churn_core.evidence.metrics import METRICS, Said, Truth
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.labels import class_codes
-from churn_core.tables.profiles import ColumnProfile, Profile, in_time_order, newest_time, sizes, varied_share
+from churn_core.tables.profiles import MIXED, ColumnProfile, Profile, in_time_order, newest_time, sizes, varied_share
 
 FEWEST_ROWS, PART_ROWS, MOST_ROWS = 100, 500, 20_000
 EXPECTED = 30  # rows that must be missing for their absence to count
@@ -75,21 +75,19 @@ def _truncation(month: Month, usual: Profile) -> Iterator[str]:
         )
 
 
-def _has_gone(share: float, usual: float, rows: int) -> bool:
-    return usual * rows >= EXPECTED and share <= usual / 20
-
-
 def _of_column(values: pd.Series, usual: ColumnProfile) -> str | None:
     present = values.notna().mean()
-    if _has_gone(present, usual.present, len(values)) or present <= usual.present - 0.5:
+    gone = usual.present * len(values) >= EXPECTED and present <= usual.present / 20
+    if gone or present <= usual.present - 0.5:
         return f"is {1 - present:.0%} empty, and was at most {1 - usual.present:.0%}"
-    if _has_gone(varied_share(values), usual.varied, len(values)):
+    if usual.varied >= MIXED and varied_share(values) <= usual.varied / 50:
         return f"is stuck at {listed(values.mode()[:1])}"
     known = values.dropna().astype("str").isin(usual.categories or ())
     if usual.categories and usual.varied >= 0.1 and known.mean() < 0.2:
         return f"has values that the champion never saw, such as {listed(values.dropna()[~known].mode()[:1])}"
     if usual.size and (now := sizes(values)) is not None:
-        shifts, needed = now - usual.size, min(np.log(LEAST_FACTOR) + 2 * usual.wander, np.log(SURE_FACTOR))
+        wander = np.inf if usual.wander is None else usual.wander
+        shifts, needed = now - usual.size, min(np.log(LEAST_FACTOR) + 2 * wander, np.log(SURE_FACTOR))
         if shifts.min() >= needed or shifts.max() <= -needed:
             return f"looks rescaled: it is about {float(f'{np.exp(np.median(shifts)):.2g}'):g} times what it was"
     return None
@@ -101,7 +99,7 @@ def _of_labels(month: Month, rows: np.ndarray, usual: Profile) -> str | None:
     (area, error), skill = _auc(month, rows), min(usual.skills, default=0.5) - 0.5
     if skill >= LEAST_SKILL / 2 and area + 4 * error < 0.5 and area < 0.5 - skill / 2:
         return f"looks inverted: the champion's AUC is {area:.2f}, and was {skill + 0.5:.2f} or more"
-    codes = class_codes(usual.class_shares, table.classes)
+    codes = class_codes(list(usual.class_shares), table.classes)
     for (name, before), now in zip(usual.class_shares.items(), shares[codes], strict=True):
         if before <= 0.25 and now >= 0.75:
             return f"looks inverted: {now:.0%} are {listed([name])}, against {before:.0%} before"

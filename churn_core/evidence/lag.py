@@ -8,7 +8,7 @@ import numpy as np
 from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.metrics import LOG_LOSS
 
-MOST_RUNS, CALM_RUNS = 12, 4
+MOST_RUNS, CALM_RUNS = 12, 3
 CLEAR = 2.5  # standard errors; more than two, since it looks at every stretch up to the latest run
 MOST_SLACK = 3
 
@@ -38,15 +38,18 @@ class Lag(NamedTuple):
 
 
 def runs_behind(lags: Sequence[Lag]) -> int:
-    """The length of the longest latest stretch over which more than a unit was clearly lost, or 0. Newest first."""
-    losses, errors = np.array([(0.0, 0.0), *lags[:MOST_RUNS]]).T
-    excess = np.cumsum(losses) - np.arange(len(losses))
-    return int(np.flatnonzero(excess > CLEAR * np.sqrt(np.cumsum(errors**2))).max(initial=0))
+    """The length of the longest latest stretch over which more than a unit was clearly lost, or 0. Newest first.
+
+    One run counts for two standard errors at most: a single shock is not a habit, and auto reacts to it by itself.
+    """
+    scores = np.clip([(lag.loss - 1) / max(lag.error, 1e-9) for lag in lags[:MOST_RUNS]], -2, 2)
+    counts = np.arange(1, len(scores) + 1)
+    return int(counts[np.cumsum(scores) > CLEAR * np.sqrt(counts)].max(initial=0))
 
 
 def next_slack(slack: int, lags: Sequence[Lag]) -> int:
     """For the `lags` of the runs since the slack last changed. It goes back once the anchor costs nothing again."""
     if runs_behind(lags):
         return min(slack + 1, MOST_SLACK)
-    calm = len(lags) >= CALM_RUNS and sum(lag.loss for lag in lags[:MOST_RUNS]) <= 0
+    calm = len(lags) >= CALM_RUNS and sum(lag.loss for lag in lags[:CALM_RUNS]) <= 0
     return max(0, slack - calm)

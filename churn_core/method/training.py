@@ -103,8 +103,9 @@ class TrainingSet:
         plain.raw_scores(frame[:2])
         if isinstance(encoder, GivenEncoder):
             numbers = [name for name, form in encoder.intake.forms.items() if isinstance(form, Number)]
+            gaps = pd.DataFrame(np.nan, frame.index[:1], [*numbers, *map(twin, numbers)])
             try:
-                plain.raw_scores(frame[:1].assign(**dict.fromkeys([*numbers, *map(twin, numbers)], np.nan)))
+                plain.raw_scores(pd.concat([frame[:1].drop(columns=gaps.columns, errors="ignore"), gaps], axis=1))
             except Exception:
                 encoder = with_gaps_filled(encoder, frame)
         return replace(self, encoder=encoder, plain=(seed, replace(plain, encoder=encoder)))

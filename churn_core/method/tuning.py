@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import logit
 
 from churn_core.evidence.metrics import ACCURACY, LOG_LOSS, OfDecisions, Said, Truth
 from churn_core.method.calibration import Calibrator
@@ -23,6 +24,7 @@ MIN_ROWS, MOST_ROWS, FOLD_SHARE = 100, 20_000, 0.15
 TOLERANCE = 0.1  # of the metric's margin; beyond it, a loss within the estimate's own error counts as none
 LOG_LOSS_TOLERANCE = 0.005  # of the plain retrain's
 CLEAR = 2.0  # standard errors: the evidence that it takes to leave the usual deadband
+FULL_SPREAD = 1.2  # of log-odds; a model whose rows differ less gets a narrower band, which would else hold them all
 SLACK_STEP = 0.15  # where a setting has only α, a step of slack takes this much off it
 
 
@@ -72,7 +74,10 @@ class Tuner:
         objections = {each: each.objection(champion, data.encoder.schema) for each in settings}
         self.caveat = "".join(f" {reason}" for reason in dict.fromkeys(objections.values()) if reason)
         self.keeping = [each for each in settings if each.keeps_champion and not objections[each]]
-        ladder = [each for each in self.keeping if each.band and each.band <= each.usual_band]
+        if champion.has_probabilities:
+            scale = min(1, _spread(opinion) / FULL_SPREAD)
+            self.keeping = [replace(e, band=e.band and max(0.01, round(scale * e.band, 2))) for e in self.keeping]
+        ladder = [each for each in self.keeping if each.band and each.alpha <= each.usual_alpha]
         self.ladder, self.slack = ladder[: max(1, len(ladder) - slack)], slack
         usable = ~np.isnan(anchor).all(axis=1)
         usable[data.class_members] = False
@@ -234,3 +239,10 @@ class Tuner:
         allowed = [point for point in points if point.as_accurate and point.operator.alpha <= strongest]
         best = min(allowed, key=lambda point: (point.churn, -point.operator.alpha))
         return best, f"the least churn among settings as {good} as a plain retrain"
+
+
+def _spread(champion: Opinion) -> float:
+    """The standard deviation of its log-odds, for the class in which that is largest."""
+    assert champion.probabilities is not None
+    shares = champion.probabilities[:: 1 + len(champion.raw) // MOST_ROWS]
+    return float(logit(np.clip(shares, 1e-6, 1 - 1e-6)).std(axis=0).max())

@@ -14,6 +14,7 @@ from churn_core.run.policy import Ruling
 from churn_core.run.stored_scores import StoredScores
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.labels import class_codes
+from churn_core.tables.profiles import in_time_order
 from churn_core.tables.splits import RowKey, RowMemory
 
 
@@ -67,6 +68,11 @@ class RunInputs:
     def shown_features(self) -> pd.DataFrame:
         """The evaluation rows' features, in their file's order."""
         return self.evaluation.frame[[name for name in self.evaluation.frame if name in self.train.features]]
+
+    @property
+    def evaluation_order(self) -> np.ndarray | None:
+        """The evaluation rows' numbers, oldest first, if they have times."""
+        return in_time_order(self.evaluation) if self.evaluation.time in self.evaluation.frame else None
 
     def watched(self) -> Dataset:
         """A sample of the evaluation rows, on which chains are traced."""

@@ -4,6 +4,8 @@ import hashlib
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
 from churn_core.evidence.alarms import with_alarms
 from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.gate import Context, decide
@@ -32,6 +34,8 @@ def judge(plan: Plan, candidate: Candidate, comparison: Comparison, faults: list
     checks = stages.check_guardrails(inputs, comparison, candidate.model, settings)
     trial = stages.sample_diffs(inputs, comparison, settings) if lacks_labels(comparison) else None
     test = stages.test(comparison, trial, margin_for(comparison, settings))
+    if settings.promote == "unless-worse" and not trial and (order := inputs.evaluation_order) is not None:
+        test = test.in_runs(_serial_factor(comparison.part(order)))
     own = comparison.control | {"slack": plan.recipe.slack}
     run = Judged(inputs.evaluation_sketch(), _digest(comparison), plan.version, comparison.standard.metric, own)
     number = past.attempt(run) if comparison.labelled else 1
@@ -74,6 +78,14 @@ def _digest(comparison: Comparison) -> str:
     return hashlib.sha256((comparison.new if shares is None else shares.round(9)).tobytes()).hexdigest()[:16]
 
 
+def _serial_factor(in_time_order: Comparison) -> float:
+    metric, (old, new, truth) = in_time_order.metric, in_time_order.judged
+    if in_time_order.groups is not None or np.isnan(metric.measure(old, truth)):
+        return 1.0
+    gains = metric.changes(old, new, truth)
+    return gains.serial_error / (gains.error or np.inf)
+
+
 def _loses(comparison: Comparison) -> bool:
     metric, (old, new, truth) = comparison.metric, comparison.judged
     return metric.sign * (metric.measure(new, truth) - metric.measure(old, truth)) < 0
@@ -82,11 +94,11 @@ def _loses(comparison: Comparison) -> bool:
 def _about_lag(plan: Plan, past: Past, comparison: Comparison, promoted: bool) -> list[str]:
     """One run's loss has a note of its own."""
     metric, title = comparison.standard.metric, comparison.metric.title
-    if (runs := runs_behind(past.lags(metric))) > 1:
+    if runs := runs_behind(past.lags(metric)):
         remedy = "auto will loosen the anchor" if plan.recipe.operator.tunes else "weaken the anchor, or use auto"
         return [f"Over {runs} runs, the candidates have fallen behind a plain retrain in {title}: {remedy}."]
     held = [run for run in past.runs if run.anchor_version == plan.version]
-    if not promoted and (runs := runs_behind(Past(held).lags(metric, "anchor_"))) > 1:
+    if not promoted and (runs := runs_behind(Past(held).lags(metric, "anchor_"))):
         remedy = " For routine retrains, use --promote unless-worse." if plan.settings.promote != "unless-worse" else ""
         return [f"Over {runs} runs, the champion has fallen behind a plain retrain in {title}.{remedy}"]
     return []

@@ -15,7 +15,6 @@ from churn_core.models.model import Classifier
 from churn_core.run.inputs import RunInputs
 from churn_core.run.policy import Ruling
 from churn_core.tables.labels import class_codes
-from churn_core.tables.profiles import in_time_order
 from churn_core.tables.schema import match_columns
 
 _OF_THE_CONTROL = ("churn", "wins", "losses", "p_value", "score_shift")
@@ -78,10 +77,9 @@ def measure_churn(inputs: RunInputs, candidate: Classifier, plain: Classifier, s
     own = control.metrics() | ({} if control.counts_wins else {"p_value": control.test().p_better})
     figures = {f"plain_{name}": own.get(name, np.nan) for name in _OF_THE_CONTROL} | control.figures("plain_", new=True)
     figures["churn_ratio"] = ratio(comparison.diffs, control.diffs)
-    timed = inputs.evaluation.time in inputs.evaluation.frame
-    order = in_time_order(inputs.evaluation) if timed else np.arange(len(inputs.evaluation))
+    order = inputs.evaluation_order
     for prefix, model in (("", against_plain), ("anchor_", scored.compared(plain, ruling.rival))):
-        if lag := Lag.of(model.part(order), timed):
+        if lag := Lag.of(model if order is None else model.part(order), timed=order is not None):
             figures |= {f"{prefix}lag": lag.loss, f"{prefix}lag_error": lag.error}
     comparison = replace(comparison, control=figures, notes=(*notes, *comparison.about_labels()))
     if not ruling.change:

@@ -49,7 +49,7 @@ def recipe_for(
 def about_chains(settings: TrainSettings, recipe: Recipe, *, launch: bool) -> list[str]:
     if not recipe.operator.anchors or recipe.chains or not chain_numbers(settings.chains, recipe.operator, launch):
         return []
-    plain = ", and this is the learner's own fit. Its retrains are anchored by carry-over" if launch else ""
+    plain = ", and this is the learner's own fit. Its retrains are anchored by the deadband" if launch else ""
     return [f"{why_no_chains(recipe.learner)} So no chains ran{plain}."]
 
 

@@ -13,6 +13,7 @@ BLOCK_ROWS, MOST_BLOCKS, LATEST_BLOCKS = 200, 40, 3
 FEWEST_VALUES = 30
 MOST_CATEGORIES = 100
 KEPT_RUNS = 6
+MIXED = 0.25  # the share of every block that must differ from its commonest value
 
 
 class ColumnProfile(BaseModel):
@@ -22,7 +23,7 @@ class ColumnProfile(BaseModel):
     present: float
     varied: float
     size: list[float] | None = None  # the latest `sizes`
-    wander: float = 0.0  # how far those have ranged over the blocks
+    wander: float | None = None  # how far those have ranged; None if neighbours share a value, as of a monthly index
     categories: list[str] | None = None  # where a few values cover nearly all rows
 
 
@@ -96,10 +97,11 @@ def _column(values: pd.Series, kind: str, blocks: np.ndarray) -> ColumnProfile:
         # Blocks are joined where the column is mostly 0.
         usable = values[values.notna() & (values != 0)]
         count = int(np.clip(len(usable) // (3 * FEWEST_VALUES), 1, len(parts)))
-        found = [sizes(usable.iloc[rows]) for rows in np.array_split(np.arange(len(usable)), count)]
-        if quartiles := [each for each in found if each is not None]:
+        runs = [usable.iloc[rows] for rows in np.array_split(np.arange(len(usable)), count)]
+        if quartiles := [each for each in map(sizes, runs) if each is not None]:
             profile.size = np.median(quartiles[-LATEST_BLOCKS:], axis=0).tolist()
-            profile.wander = float(np.median(np.ptp(quartiles, axis=0)))
+            if min(map(varied_share, runs)) >= MIXED:
+                profile.wander = float(np.median(np.ptp(quartiles, axis=0)))
     elif kind == "text":
         common = values.value_counts()[:MOST_CATEGORIES]
         if common.sum() >= 0.9 * values.count() and len(common) <= values.count() / 5:

@@ -1,5 +1,6 @@
 import tomllib
 
+import pandas as pd
 import pytest
 
 from churn_core.config import TrainSettings
@@ -10,7 +11,7 @@ from churn_core.settings_file import load_settings
 
 def test_init_writes_a_config_that_loads_with_every_example_switched_on(months, tmp_path):
     config = tmp_path / "dechurn.toml"
-    assert write_config(str(months[0]), config, None, None) == ("label", "march")
+    assert write_config(str(months[0]), config, None, None) == ("label", "march", "joined")
     assert load_settings(TrainSettings, config).chains == 40
     with pytest.raises(InputError, match="exists already"):
         write_config(str(months[0]), config, None, None)
@@ -18,3 +19,26 @@ def test_init_writes_a_config_that_loads_with_every_example_switched_on(months, 
     config.write_text("\n".join(line[2:] if line.startswith("# ") and " = " in line else line for line in lines))
     assert tomllib.loads(config.read_text())["interval"] == "6h"
     assert load_settings(TrainSettings, config).time == "joined"
+
+
+DAYS = pd.date_range("2026-01-01", periods=40)
+
+
+@pytest.mark.parametrize(
+    ("dates", "time"),
+    [
+        ({"booked": DAYS}, "booked"),
+        ({"booked": DAYS[::-1]}, "booked"),
+        ({"Date": DAYS.sort_values(key=lambda days: days.weekday)}, "Date"),
+        ({"opened": DAYS, "snapshot_date": DAYS}, "snapshot_date"),
+        ({"opened": DAYS, "closed": DAYS}, None),
+        ({"booked": DAYS.sort_values(key=lambda days: days.weekday)}, None),
+        ({"date_of_birth": DAYS}, None),
+        ({"date": DAYS.where(DAYS.day != 3)}, None),
+    ],
+)
+def test_init_sets_the_time_only_where_it_is_plain(tmp_path, dates, time):
+    pd.DataFrame(dates | {"x": range(40), "label": [0, 1] * 20}).to_csv(tmp_path / "t.csv", index=False)
+    assert write_config(str(tmp_path / "t.csv"), tmp_path / "c.toml", None, None)[2] == time
+    settings = load_settings(TrainSettings, tmp_path / "c.toml")
+    assert (settings.time, settings.refits, settings.promote) == (time, bool(time), "unless-worse")

@@ -145,7 +145,7 @@ def test_auto_backs_off_when_a_new_feature_improves_the_metric(metric):
         assert later.choice_.metric == metric
         return later.operator_.alpha
 
-    assert strength(list(X.columns[1:])) <= 0.4 < strength(list(X.columns))
+    assert strength(list(X.columns[1:])) < 0.4 == strength(list(X.columns))
 
 
 def test_many_classes_have_probabilities_but_no_cutoff():

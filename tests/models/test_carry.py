@@ -77,7 +77,7 @@ def test_size_stays_bounded_over_30_versions(learner, bound):
     assert not isinstance(model.model_, Blend) or len(model.model_.members) == MAX_MEMBERS
 
 
-@pytest.mark.parametrize("operator", ["carry", "auto", "distill"])
+@pytest.mark.parametrize("operator", ["carry", "deadband", "auto", "distill"])
 def test_a_new_class_gets_through(operator):
     v1 = StableClassifier("logistic", chains=0).fit(*month(0))
     v2 = StableClassifier("logistic", operator=operator, anchor=v1).fit(*month(0, 1500, classes=3))
@@ -87,7 +87,7 @@ def test_a_new_class_gets_through(operator):
 
 def test_carry_is_refused_when_a_column_is_dropped_and_auto_says_so():
     v1 = StableClassifier(chains=0).fit(*month(0))
-    with pytest.raises(InputError, match='not eligible: it would need "age"'):
+    with pytest.raises(InputError, match='not eligible: they would need "age"'):
         StableClassifier(operator="carry", anchor=v1, drop=["age"]).fit(*month(1))
     v2 = StableClassifier(operator="auto", anchor=v1, drop=["age"]).fit(*month(1))
     assert "not eligible" in v2.choice_.explanation

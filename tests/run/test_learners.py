@@ -94,11 +94,13 @@ def test_a_learner_that_cannot_be_inherited_is_named_with_its_stand_in(home, mak
     assert note.startswith("The learner is ridge, not the champion's") and why in note
 
 
-def test_a_learner_that_chains_cannot_train_is_kept_and_they_are_left_out(home):
+def test_a_learner_that_diplopia_cannot_train_is_kept_and_only_a_launch_lacks_chains(home):
     adopted(make_pipeline(StandardScaler(), KNeighborsClassifier()).fit(X.to_numpy(), y), columns=list(X))
     outcome = retrain(chains=1)
-    assert (outcome.chains, outcome.notes[0]) == (0, "The learner is a clone of the adopted Pipeline.")
-    assert outcome.notes[1].endswith("cannot pass them to its fit. So no chains ran.")
+    assert (outcome.chains, outcome.notes[0]) == (1, "The learner is a clone of the adopted Pipeline.")
+    outcome = retrain(chains=1, relaunch=True)
+    assert outcome.chains == 0
+    assert any("cannot pass them to its fit. So no chains ran" in note for note in outcome.notes)
 
 
 @pytest.mark.slow
