@@ -26,7 +26,7 @@ from churn_core.tables.schema import Schema
 GRIDS: dict[str, dict[str, list[Any]]] = {
     "ridge": {"alpha": [0.1, 1, 10, 100, 1_000]},
     "forest": {"min_samples_leaf": [1, 3, 10]},
-    "svm": {"C": [0.1, 0.3, 1, 3, 10, 30, 100], "gamma": ["scale", 0.003, 0.001, 0.0003]},
+    "svm": {"C": [0.3, 1, 3, 10, 30, 100, 300, 1_000], "gamma": ["scale", 0.003, 0.03]},
     "stumps": {"learning_rate": [0.1, 0.3]},
     "linear-svm": {"C": [0.01, 0.1]},
     "boosting": {"learning_rate": [0.05, 0.1], "max_leaf_nodes": [8, 31]},
@@ -63,13 +63,21 @@ def labelled(rows: pd.DataFrame) -> Dataset:
 
 
 def choose_hyper_parameters(split: Split, learner: str) -> Record:
-    """Those whose plain fit on T_A is most accurate on the validation rows."""
+    """Those whose plain fit on T_A is most accurate on the validation rows.
+
+    A fit slows down as C grows, so C stops rising once two in a row bring nothing.
+    """
 
     def accuracy(params: Record) -> float:
         model = Case(split, make_learner(learner, params)).a
         return ACCURACY.score(model.predict(split.validation), split.validation["label"].to_numpy())
 
-    return max(ParameterGrid(GRIDS[learner]), key=accuracy)
+    tried: list[tuple[float, Record]] = []
+    for params in ParameterGrid(GRIDS[learner]):
+        smaller = [score for score, other in tried if "C" in params and other | {"C": params["C"]} == params]
+        if not smaller or np.argmax(smaller) >= len(smaller) - 2:
+            tried.append((accuracy(params), params))
+    return max(tried, key=lambda pair: pair[0])[1]
 
 
 class Case:
