@@ -34,7 +34,7 @@ def broken(table: Dataset, new: np.ndarray, rng: np.random.Generator) -> Iterato
     name = rng.choice([name for name in table.features if frame[name][new].notna().any()])
     yield "a feature empty", name, replace(table, frame=frame.assign(**{name: frame[name].mask(new)}))
     numbers = [name for name, kind in table.features.items() if kind == "number" and frame[name][new].any()]
-    for factor in (3, 100):
+    for factor in (3, 10, 100):
         name = rng.choice(numbers)
         rescaled = frame.assign(**{name: frame[name] * np.where(new, factor, 1)})
         yield f"a feature times {factor}", name, replace(table, frame=rescaled)

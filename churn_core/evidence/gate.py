@@ -127,6 +127,8 @@ def decide(
             f"{so_far}{test.awaiting:,} diffs have no label. Export a sample with dechurn diffs, "
             "label it, and bring it back with dechurn review.",
         )
+    if routine and comparison and not comparison.rows:
+        return verdict("held", "No row is left to evaluate on: the champion trained on them all. Add new ones.")
     if test.objection:
         return verdict("held", f"{test.objection} ({score})." if votes.diffs else f"{test.objection}.")
     if routine:

@@ -15,6 +15,7 @@ from churn_core.tables.labels import UNKNOWN
 
 MARGIN = 0.005
 UNSEEN_LOG_LOSS = 7.0  # a factor of 1,000 in probability. One rounded to 0 would otherwise outweigh all the evidence.
+_ROUNDING = 1e-14  # a probability that a deadband keeps may still differ by this much
 _EPSILON = float(np.finfo(float).eps)  # scikit-learn's floor under a probability
 
 
@@ -204,6 +205,7 @@ class LogLoss(Metric):
 
     def changes(self, old: Said, new: Said, truth: Truth) -> Gains:
         by_label = self._logs(new) - self._logs(old)
+        by_label[np.abs(np.exp(self._logs(new)) - np.exp(self._logs(old))) < _ROUNDING] = 0
         values = truth.weight * by_label[np.arange(len(truth.label)), truth.label]
         unseen = truth.weight[:, None] * np.clip(by_label, -UNSEEN_LOG_LOSS, UNSEEN_LOG_LOSS)
         possible = np.append(unseen, values)

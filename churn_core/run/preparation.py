@@ -139,7 +139,10 @@ def _check_evaluation(
 ) -> None:
     if anchor and pinned and not anchor.covers(pinned.frame).all():
         raise InputError(f"Some rows of {pinned.name} have no stored score.", "Add them to --anchor-scores.")
-    if anchor and not len(evaluation) and (settings.promote not in ("always", "never") or settings.guardrails):
+    needs_rows = settings.promote in ("better", "not-worse") or (
+        settings.guardrails and settings.promote != "unless-worse"
+    )
+    if anchor and not len(evaluation) and needs_rows:  # unless-worse holds by itself, and may know why there are none
         raise InputError(
             f"No row of {dataset.name} is left to evaluate on: the champion trained on those that would be held out, "
             "or --group or --time has too few values.",

@@ -94,16 +94,19 @@ def _column(values: pd.Series, kind: str, blocks: np.ndarray) -> ColumnProfile:
         kind=kind, present=min(part.notna().mean() for part in parts), varied=min(map(varied_share, parts))
     )
     if kind == "number":
-        # Blocks are joined where the column is mostly 0.
         usable = values[values.notna() & (values != 0)]
-        count = int(np.clip(len(usable) // (3 * FEWEST_VALUES), 1, len(parts)))
-        runs = [usable.iloc[rows] for rows in np.array_split(np.arange(len(usable)), count)]
-        if quartiles := [each for each in map(sizes, runs) if each is not None]:
+        if quartiles := [each for each in map(sizes, _runs(usable, 2 * BLOCK_ROWS)) if each is not None]:
             profile.size = np.median(quartiles[-LATEST_BLOCKS:], axis=0).tolist()
-            if min(map(varied_share, runs)) >= MIXED:
+            if min(map(varied_share, _runs(usable, BLOCK_ROWS // 2))) >= MIXED:
                 profile.wander = float(np.median(np.ptp(quartiles, axis=0)))
     elif kind == "text":
         common = values.value_counts()[:MOST_CATEGORIES]
         if common.sum() >= 0.9 * values.count() and len(common) <= values.count() / 5:
             profile.categories = sorted(map(str, common.index))
     return profile
+
+
+def _runs(values: pd.Series, length: int) -> list[pd.Series]:
+    """At least three where there are values enough, since one cannot show a range."""
+    count = max(1, len(values) // length, min(3, len(values) // FEWEST_VALUES))
+    return [values.iloc[rows] for rows in np.array_split(np.arange(len(values)), count)]

@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from samples import evidence
 from scipy.stats import binomtest
 
-from churn_core.evidence.gate import decide
+from churn_core.evidence.gate import Context, decide
 from churn_core.evidence.metrics import ACCURACY
 
 
@@ -44,3 +46,36 @@ def test_the_deciding_p_value_is_the_reasons_and_p_value_is_always_for_better(wi
     assert f"(p = {verdict.metrics['deciding_p_value']:.2g})" in verdict.reason
     assert verdict.metrics["p_value"] == pytest.approx(binomtest(wins, wins + losses, alternative="greater").pvalue)
     assert decide(evidence(wins, losses), "always").metrics["deciding_p_value"] is None
+
+
+@pytest.mark.parametrize(
+    ("wins", "losses", "decision"), [(20, 20, "promoted"), (41, 59, "rejected"), (42, 58, "promoted"), (5, 5, "held")]
+)
+def test_unless_worse_promotes_what_is_not_shown_worse_and_claims_no_win(wins, losses, decision):
+    verdict = decide(evidence(wins, losses), "unless-worse")
+    assert verdict.decision == decision
+    assert decision != "promoted" or ("no proven gain" in verdict.reason and "win" not in verdict.reason)
+
+
+def test_broken_data_blocks_the_lenient_gate_and_warns_under_the_others():
+    broken = Context(faults=['"age" is empty.'])
+    verdicts = [decide(evidence(90, 10), gate, context=broken) for gate in ("unless-worse", "better", "always")]
+    assert [each.decision for each in verdicts] == ["rejected", "promoted", "promoted"]
+    assert all('"age" is empty.' in each.reason for each in verdicts)
+
+
+def test_a_fluke_is_held():
+    assert decide(evidence(20, 20), "unless-worse", context=Context(fluke="It is odd")).reason == "It is odd."
+
+
+def test_a_repeated_try_needs_more_than_the_first():
+    assert decide(evidence(59, 41)).decision == "promoted"
+    second = decide(evidence(59, 41), context=Context(attempt=2))
+    assert (second.decision, second.reason.endswith("needs p ≤ 0.015.")) == ("held", True)
+    assert decide(evidence(62, 38), context=Context(attempt=2)).decision == "promoted"
+
+
+def test_rows_that_move_together_widen_the_test():
+    """A p of 0.00135 is three standard errors, and so 1.5 of twice the size."""
+    test = replace(evidence(10, 10), p_worse=0.00135)
+    assert (test.in_runs(1.2).p_worse, test.in_runs(2).p_worse) == pytest.approx((0.00135, 0.0668), abs=1e-4)

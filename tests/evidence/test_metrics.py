@@ -141,3 +141,9 @@ def test_a_segment_is_judged_in_the_metric():
         return check.status
 
     assert [status("accuracy"), status("cost"), status("auc")] == ["passed", "failed", "undecided"]
+
+
+def test_rounding_is_neither_a_gain_nor_a_loss():
+    label, shares = np.zeros(500, int), np.tile([0.9, 0.1], (500, 1))
+    gains = METRICS["log-loss"].changes(Said(label, shares), Said(label, shares + 1e-15), Truth.of(label, 2))
+    assert (gains.p_value(), (-gains).p_value()) == (1, 1)

@@ -1,7 +1,9 @@
+import tomllib
+
 import pandas as pd
 from samples import noisy
 
-from churn_core.config import BacktestSettings
+from churn_core.config import BacktestSettings, TrainSettings
 from churn_core.flows.backtest import backtest
 from churn_core.report.backtest import backtest_page, describe_backtest
 
@@ -10,7 +12,9 @@ def replay(turn, **options):
     periods = [noisy(400, period, turn * period) for period in range(6)]
     table = pd.concat([X.assign(label=y, when=period) for period, (X, y) in enumerate(periods)])
     table[::-1].to_parquet("history.parquet", index=False)
-    return backtest(BacktestSettings(data="history.parquet", target="label", time="when", periods=6, **options))
+    return backtest(
+        BacktestSettings(data="history.parquet", target="label", time="when", periods=6, chains=2, **options)
+    )
 
 
 def test_a_backtest_recommends_an_operator_and_touches_no_registry(home):
@@ -21,8 +25,17 @@ def test_a_backtest_recommends_an_operator_and_touches_no_registry(home):
     assert rows["carry"]["flip_backs"] < rows["none"]["flip_backs"]
     assert rows[results["recommended"]]["churn_ratio"] < 0.6
     assert describe_backtest(results).endswith(results["recommendation"])
-    assert backtest_page(results).html().count("<img") == 4
+    assert backtest_page(results).html().count("<img") == 7
+    advised = tomllib.loads(results["config"])
+    assert advised["operator"] == results["recommended"]
+    TrainSettings(data="history.parquet", model="m", **advised)
     assert (home / "mlflow.db").read_bytes() == before
+
+
+def test_a_backtest_compares_gates_and_shows_that_a_strict_one_freezes_the_model(home):
+    rows = {row["policy"]: row for row in replay(turn=0, operators=["auto"], gates=["never", "always"])["loop"]}
+    assert list(rows) == ["retrain every time", "never retrain", "auto, better", "auto, never", "auto, always"]
+    assert [(rows[name]["promoted"], rows[name]["churn"] > 0) for name in list(rows)[3:]] == [(0, False), (3, True)]
 
 
 def test_a_backtest_may_find_that_anchoring_does_not_help(home):

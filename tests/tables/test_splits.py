@@ -87,3 +87,12 @@ def test_a_rare_class_gets_its_share_of_the_hold_out_but_never_a_row_that_was_tr
     assert np.array_equal(hold_out(table[::-1], key, 0.2, codes=codes[::-1])[0], held[::-1])
     memory = RowMemory.record(table, plain, [key])
     assert np.array_equal(hold_out(table, key, 0.2, memory=memory, codes=codes)[0], plain)
+
+
+@pytest.mark.parametrize(("times", "held_rows"), [(np.arange(1200), range(1100, 1200)), (np.arange(1200) // 300, None)])
+def test_after_a_refit_a_third_of_the_new_rows_are_held_out_even_if_they_share_one_time(times, held_rows):
+    frame, key = pd.DataFrame({"id": np.arange(1200), "when": times}), RowKey(("id",))
+    memory = RowMemory.record(frame[:900], np.zeros(900, bool), [key])
+    held = np.flatnonzero(hold_out(frame, key, 0.2, time="when", memory=memory, of_new_rows=True)[0])
+    assert (len(held), held.min() >= 900) == (100, True)
+    assert held_rows is None or list(held) == list(held_rows)

@@ -1,0 +1,97 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+from churn_core.evidence.breakage import Month, faults
+from churn_core.tables.dataset import Dataset
+from churn_core.tables.profiles import Profile
+
+OLD, NEW = 4000, 1500
+KINDS = {"amount": "number", "age": "number", "rate": "number", "plan": "text"}
+
+
+def book(rows, seed=0):
+    """`rate` is one number a month. The champion knows that age tells the label."""
+    rng, day = np.random.default_rng(seed), np.arange(rows)
+    frame = pd.DataFrame({"day": day, "amount": rng.lognormal(5, 1, rows), "age": rng.normal(45, 10, rows)})
+    frame = frame.assign(rate=5.0 - day // 2000 / 10, plan=pd.array(rng.choice(["basic", "gold"], rows), "str"))
+    codes = (rng.random(rows) < expit((frame["age"] - 50) / 8)).to_numpy(int)
+    return Dataset(frame, np.array(["no", "yes"], object), codes, KINDS, KINDS, time="day", name="book.csv")
+
+
+def found(table, skill=0.78, arrived=0):
+    usual = Profile.of(book(len(table) if len(table) > OLD else OLD + NEW).rows(np.arange(OLD)))
+    scores = np.outer(table.frame["age"], [-1, 1])
+    month = Month(table, (table.frame["day"] >= OLD).to_numpy(), scores, "late")
+    return " ".join(faults(month, usual.continuing(None, [skill], arrived)))
+
+
+def changed(name, change, rows=OLD + NEW):
+    """Only the first new month changes."""
+    table = book(rows)
+    month = (table.frame["day"] >= OLD) & (table.frame["day"] < OLD + NEW)
+    if name == "late":
+        return replace(table, codes=np.where(month, change(table), table.codes))
+    return replace(table, frame=table.frame.assign(**{name: table.frame[name].mask(month, change(table.frame[name]))}))
+
+
+@pytest.mark.parametrize("rows", [OLD + NEW, OLD + 4 * NEW])
+@pytest.mark.parametrize(
+    ("name", "change", "told"),
+    [
+        ("late", lambda table: np.random.default_rng(1).permutation(table.codes), "looks shuffled"),
+        ("late", lambda table: 1 - table.codes, "looks inverted"),
+        ("late", lambda table: 0, 'is always "no"'),
+        ("amount", lambda values: np.nan, "empty"),
+        ("plan", lambda values: None, "empty"),
+        ("amount", lambda values: 0.0, "is stuck at"),
+        ("amount", lambda values: values * 100, "looks rescaled"),
+        ("age", lambda values: values / 2.2, "looks rescaled"),
+        ("rate", lambda values: values / 100, "looks rescaled"),
+        ("plan", lambda values: "tier " + values, "never saw"),
+    ],
+)
+def test_a_broken_month_is_found_even_after_good_ones_and_its_column_alone_is_named(name, change, told, rows):
+    said = found(changed(name, change, rows))
+    assert told in said
+    assert [each for each in (*KINDS, "late") if f'"{each}"' in said] == [name]
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("amount", lambda values: values * 1.4),
+        ("age", lambda values: values + 8),
+        ("rate", lambda values: values / 4),
+        ("amount", lambda values: values.mask(values.index % 4 == 0)),
+        ("plan", lambda values: values.mask(values.index % 3 == 0, "new")),
+        ("late", lambda table: (table.frame["amount"] > 200) * 1),  # another column tells the label now
+        ("late", lambda table: table.codes * (table.frame["day"] % 3 == 0)),
+    ],
+)
+def test_drift_is_not_breakage(name, change):
+    assert found(changed(name, change)) == ""
+
+
+def test_a_rare_class_that_becomes_the_common_one_is_inverted_though_the_champion_has_no_skill():
+    table = book(OLD + NEW)
+    rare = (np.arange(OLD + NEW) % 20 == 0) * 1
+    usual = Profile.of(replace(table, codes=rare).rows(np.arange(OLD)))
+    new = np.arange(OLD + NEW) >= OLD
+    month = Month(replace(table, codes=np.where(new, 1 - rare, rare)), new, np.zeros((OLD + NEW, 2)), "late")
+    assert faults(month, usual) == ['In the 1,500 new rows, "late" looks inverted: 95% are "yes", against 5% before.']
+
+
+def test_labels_that_never_told_much_are_not_called_shuffled():
+    assert found(changed("late", lambda table: np.random.default_rng(1).permutation(table.codes)), skill=0.53) == ""
+
+
+def test_a_truncated_file_is_known_by_its_time_its_size_or_its_few_new_rows():
+    table = book(OLD + NEW)
+    assert 'its newest "day" is older' in found(table.rows(np.arange(OLD - 100)))
+    assert "2,000 rows" in found(table.rows(np.arange(OLD + NEW - 2000, OLD + NEW)))
+    assert "only 200 new rows" in found(table.rows(np.arange(OLD + 200)), arrived=NEW)
+    assert found(table.rows(np.arange(NEW, OLD + NEW)), arrived=NEW) == ""  # a rolling window
