@@ -87,7 +87,9 @@ class PolicyOptions(BaseModel):
     )
     positive: str | None = Field(default=None, description="The flagged class. [1, true or yes; else the rarer one]")
     metric: Literal["accuracy", "balanced-accuracy", "cost", "log-loss", "auc"] | None = Field(
-        default=None, description="What decides between two models. [cost if there is a cut-off, else accuracy]"
+        default=None,
+        description="What decides between two models. "
+        "[cost if there is a cut-off, else accuracy; log-loss for unless-worse on labelled rows]",
     )
 
     @field_validator("positive", mode="before")
@@ -305,9 +307,7 @@ class BenchmarkSettings(BaseModel):
 class BacktestSettings(LoopOptions):
     model: ModelName | None = Field(default=None, description="A registered model whose settings to inherit.")
     operators: list[str] = Field(default=[], description="An operator to compare. Repeatable. [all that suit]")
-    gates: list[Gate] = Field(
-        default=[], description="A value of --promote to compare. Repeatable. [unless-worse, on log loss]"
-    )
+    gates: list[Gate] = Field(default=[], description="A value of --promote to compare. Repeatable. [unless-worse]")
     periods: int = Field(default=14, ge=4, le=200, description="Equal periods to cut the table into.")
     history: int = Field(
         default=3,

@@ -23,7 +23,6 @@ ACTIVE = {
     "operator": "auto",
     "chains": 40,
     "promote": "unless-worse",
-    "metric": "log-loss",
     "cron": "0 3 * * *",
     "timezone": "UTC",
 }
@@ -39,6 +38,7 @@ EXAMPLES = {
     "param": ["alpha=10"],
     "threshold": 0.15,
     "positive": "yes",
+    "metric": "cost",
     "weight": "amount",
     "max_churn": 0.05,
     "segment": ["region"],

@@ -48,5 +48,5 @@ if __name__ == "__main__":
         os.chdir(folder)
         os.environ["DECHURN_HOME"] = folder
         with local_services():
-            trials = [one_trial(adult, seed, operator) for seed in range(10) for operator in ("rcp", "none")]
+            trials = [one_trial(adult, seed, operator) for seed in range(10) for operator in ("auto", "rcp", "none")]
     print(pd.DataFrame(trials).groupby("operator").agg(["mean", "median", "max"]).round(2).T)

@@ -80,16 +80,16 @@ def show(what: str, theirs: float, ours: float) -> None:
     print(f"{what:48} {theirs:8.3f} s {ours:8.3f} s {theirs / ours:6.2f}x", flush=True)
 
 
-def time_carry(name: str, X: pd.DataFrame, y: pd.Series) -> None:
-    """30 versions at auto's strongest setting, each on a window of 2,000 rows that moves by 100."""
-    model = None
+def time_carry(name: str, operator: str, X: pd.DataFrame, y: pd.Series) -> None:
+    """30 versions, each on a window of 2,000 rows that moves by 100. Carry-over is at auto's strongest setting."""
+    model, alpha = None, 0.7 if operator == "carry" else None
     for version in range(30):
         rows = slice(100 * version, 100 * version + 2_000)
-        carry = StableClassifier(name, operator="carry", alpha=0.7, anchor=model, chains=0, random_state=version)
+        carry = StableClassifier(name, operator=operator, alpha=alpha, anchor=model, chains=0, random_state=version)
         model = carry.fit(X[rows], y[rows])
     plain = StableClassifier(name, chains=0).fit(X[rows], y[rows])
     sizes = [len(pickle.dumps(each.model_)) for each in (model, plain)]
-    print(f"{name}: version 30 is {sizes[0] / sizes[1]:.2f} times a plain model's size")
+    print(f"{name}, {operator}: version 30 is {sizes[0] / sizes[1]:.2f} times a plain model's size")
     show(
         f"{name}: predict by version 30, by a plain model",
         *(median_seconds(9, each.predict, X) for each in (model, plain)),
@@ -121,7 +121,7 @@ if __name__ == "__main__":
     nomao = pd.read_parquet(Path(sys.argv[1]) / "nomao.parquet").sample(5_000, random_state=0)
     wide, y = nomao.drop(columns="label").select_dtypes("float"), nomao["label"][:4_000]
     X = wide.sample(84, axis=1, random_state=0)[:4_000]
-    parts = sys.argv[2:] or [*CHAINS, "workers", "command", "carry"]
+    parts = sys.argv[2:] or [*CHAINS, "workers", "command", "carry", "deadband"]
     print(f"{cpu_count()} cores. Each line: the two times, and the first over the second.")
     for name in (part for part in parts if part in CHAINS):
         learner, chains = make_learner(name), CHAINS[name]
@@ -142,6 +142,6 @@ if __name__ == "__main__":
         show("forest, 4 chains: one worker, all cores", *(seconds(forest.fit, X, y) for forest in forests))
     if "command" in parts:
         time_command(X.join(y), wide.join(nomao["label"]))
-    if "carry" in parts:
+    for operator in (part for part in parts if part in ("carry", "deadband")):
         for name in ("ridge", "forest", "boosting"):
-            time_carry(name, wide, nomao["label"])
+            time_carry(name, operator, wide, nomao["label"])

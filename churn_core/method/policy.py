@@ -23,6 +23,7 @@ class Policy:
     threshold: float | None = None
     flag_rate: float | None = None
     metric: str | None = None
+    routine: bool = False  # a gate that only looks for a loss needs the metric that shows one soonest
 
     def __post_init__(self) -> None:
         if self.threshold is not None and self.flag_rate is not None:
@@ -39,7 +40,7 @@ class Policy:
 
     @property
     def metric_name(self) -> str:
-        return metric_for(self.metric, self.cuts)
+        return metric_for(self.metric or ("log-loss" if self.routine else None), self.cuts)
 
     @property
     def judge(self) -> Metric:

@@ -6,6 +6,7 @@ import numpy as np
 
 from churn_core.config import TrainSettings
 from churn_core.errors import listed
+from churn_core.evidence.comparison import NEGLIGIBLE_UNLABELLED
 from churn_core.evidence.metrics import metric_for
 from churn_core.method.policy import Policy
 from churn_core.models.champion import Champion
@@ -55,9 +56,10 @@ def rule(
     remembered = card.positive if len(classes) == 2 and class_codes([card.positive], classes)[0] >= 0 else None
     positive, metric = settings.positive or remembered, settings.metric or card.metric
     ours = previous and class_codes([previous.positive], classes)[0] >= 0
-    policy, notes = Policy(positive, settings.threshold, settings.flag_rate, metric).settled(
-        train, previous if ours else None
-    )
+    labelled = not evaluation.labels.isna().sum() > NEGLIGIBLE_UNLABELLED * len(evaluation)
+    routine = settings.promote == "unless-worse" and labelled and (known is None or known.has_probabilities)
+    policy = Policy(positive, settings.threshold, settings.flag_rate, metric, routine)
+    policy, notes = policy.settled(train, previous if ours else None)
 
     # One that is on a margin, or was in a model that no longer loads.
     other = not previous and bool(getattr(known, "threshold", None) or card.was_adopted_with_threshold)
@@ -97,7 +99,7 @@ def _told(policy: Policy, cut: Policy | Cutoff | None) -> str:
 
 def _changes(card: Card, had_cutoff: bool, policy: Policy) -> list[str]:
     before, notes = metric_for(card.metric, had_cutoff), []
-    if before != policy.metric_name:
+    if before != metric_for(policy.metric, policy.cuts):
         notes.append(f"--metric changed from {before} to {policy.metric_name}.")
     if card.positive and policy.positive is not None and class_codes([card.positive], [policy.positive])[0] < 0:
         notes.append(f"--positive changed from {listed([card.positive])} to {listed([policy.positive])}.")

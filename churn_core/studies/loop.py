@@ -69,7 +69,8 @@ class Loop:
         wants = next((name for name in options.operators if Operator(name).wants_classifier is not None), None)
         first = features.rows(periods.before(periods.scored[0], None))
         learner = choose_learner(settings.updated(operator=settings.operator or wants), registered, first)
-        policy = Policy(settings.positive, settings.threshold, settings.flag_rate, settings.metric)
+        routine = settings.promote == "unless-worse"
+        policy = Policy(settings.positive, settings.threshold, settings.flag_rate, settings.metric, routine)
         history = options.history if "history" in options.model_fields_set else None
         return cls(settings, periods, history, learner, policy.settled(first, None)[0], features)
 
@@ -159,8 +160,7 @@ class Replay:
 
     @property
     def name(self) -> str:
-        on_log_loss, refit = " on log loss" * ("metric" in self.changes), ", refit" * ("refit" in self.changes)
-        return f"{self.operator}, {self.settings.promote}{on_log_loss}{refit}"
+        return f"{self.operator}, {self.settings.promote}" + ", refit" * ("refit" in self.changes)
 
     def run(self) -> list[Step]:
         return self.loop.replay(self.changes, self.launched)
@@ -175,8 +175,6 @@ def policies(loop: Loop, launched: Champion, options: BacktestSettings, promisin
         for operator in operators:
             changes: dict[str, Any] = {"operator": operator} if operator != own.operator else {}
             changes |= {"promote": gate} if gate != settings.promote else {}
-            if gate == "unless-worse" and "promote" in changes and not settings.metric:
-                changes["metric"] = "log-loss"
             if not (options.gates or settings.refits or settings.eval):
                 changes["refit"] = True
             if all(changes != each.changes for each in found):

@@ -12,7 +12,7 @@ from churn_core.config import PolicyOptions
 from churn_core.evidence.comparison import SEGMENT, Comparison, Standard
 from churn_core.evidence.gate import decide
 from churn_core.evidence.guardrails import check_segments
-from churn_core.evidence.metrics import METRICS
+from churn_core.evidence.metrics import METRICS, Said, Truth
 
 SIMULATION = runpy.run_path(ROOT / "scripts" / "simulate_metrics.py")
 

@@ -16,7 +16,7 @@ from churn_core.report.text import describe
 MONTH = 900
 X, y, _ = risks(5 * MONTH, 0)
 BOOK = X.assign(label=y, day=np.arange(len(y)) // 10)
-ROUTINE = {"id": None, "time": "day", "learner": "logistic", "metric": "log-loss", "promote": "unless-worse"}
+ROUTINE = {"id": None, "time": "day", "learner": "logistic", "promote": "unless-worse"}
 
 
 def run(months, table=BOOK, **settings):
@@ -32,6 +32,7 @@ def test_a_retrain_is_judged_on_the_newest_new_rows_and_its_refit_learns_them(ho
     assert run(2).metrics["refit_rows"] == 2 * MONTH
     outcome = run(3, operator="none")
     assert (outcome.decision, outcome.metrics["eval_rows"], outcome.metrics["train_rows"]) == ("promoted", 300, 2400)
+    assert (outcome.metric, load().card.metric) == ("log-loss", None)
     assert "What ships is a refit on all 2,700 rows" in describe(outcome)
     assert seen(3).all()
     own = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000)).fit(X[: 3 * MONTH], y[: 3 * MONTH])
@@ -91,14 +92,16 @@ def test_a_broken_month_is_not_promoted_until_it_is_mended(home):
 def test_tries_on_one_hold_out_raise_the_bar_until_the_champion_changes(home):
     run(2, time=None)
     tries = [("better", 0.1), ("better", 0.01), ("always", 0.01), ("better", 0.02)]
-    levels = [run(2, time=None, promote=gate, param=[f"C={c}"]).metrics["level"] for gate, c in tries]
+    levels = [
+        run(2, time=None, promote=gate, metric="log-loss", param=[f"C={c}"]).metrics["level"] for gate, c in tries
+    ]
     assert levels == pytest.approx([0.05, 0.0146, 0.0146, 0.05], abs=1e-4)
 
 
 @pytest.mark.slow
 def test_an_anchor_that_keeps_falling_behind_is_named_and_auto_loosens_it(home):
     run(1, param=["C=0.0001"])
-    frozen = {"band": 50, "param": ["C=1"], "promote": "always"}
+    frozen = {"band": 50, "metric": "log-loss", "param": ["C=1"], "promote": "always"}
     assert "fallen behind" not in run(2, **frozen).reason
     assert "Over 2 runs, the candidates have fallen behind a plain retrain in log loss" in run(3, **frozen).reason
     outcome = run(4)
@@ -116,7 +119,7 @@ def test_a_retrains_chains_use_the_candidates_operator_at_one_fit_each(home, cli
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("settings", [{"threshold": 0.15}, {"promote": "better", "time": None, "metric": None}])
+@pytest.mark.parametrize("settings", [{"threshold": 0.15}, {"promote": "better", "time": None}])
 def test_the_backtest_serves_what_the_real_runs_serve(home, settings):
     decisions = [run(months, **settings).decision for months in (2, 3, 4)]
     BOOK.to_csv("book.csv", index=False)
@@ -139,3 +142,11 @@ def test_a_backtest_inherits_from_a_registered_model(home):
         backtest(BacktestSettings(**shared, **each)) for each in ({"model": "m"}, typed | {"metric": "auc"})
     )
     assert pd.DataFrame(inherited["loop"]).equals(pd.DataFrame(given["loop"]))
+
+
+@pytest.mark.slow
+def test_without_labels_the_lenient_gate_asks_for_those_of_the_diffs(home):
+    run(1, threshold=0.15, drop=["x0"])
+    X[2 * MONTH :].to_csv("pool.csv", index=False)
+    outcome = run(2, eval="pool.csv", keep=["x0"])
+    assert (outcome.decision, outcome.metric) == ("needs-labels", "cost")
