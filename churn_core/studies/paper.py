@@ -26,7 +26,7 @@ from churn_core.tables.schema import Schema
 GRIDS: dict[str, dict[str, list[Any]]] = {
     "ridge": {"alpha": [0.1, 1, 10, 100, 1_000]},
     "forest": {"min_samples_leaf": [1, 3, 10]},
-    "svm": {"C": [0.3, 1, 3, 10, 30, 100, 300, 1_000], "gamma": ["scale", 0.003, 0.03]},
+    "svm": {"C": [0.3, 1, 3, 10, 30, 100], "gamma": ["scale", 0.003, 0.03]},
     "stumps": {"learning_rate": [0.1, 0.3]},
     "linear-svm": {"C": [0.01, 0.1]},
     "boosting": {"learning_rate": [0.05, 0.1], "max_leaf_nodes": [8, 31]},
