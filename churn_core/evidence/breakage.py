@@ -14,7 +14,7 @@ from churn_core.errors import listed
 from churn_core.evidence.metrics import METRICS, Said, Truth
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.labels import class_codes
-from churn_core.tables.profiles import MIXED, ColumnProfile, Profile, in_time_order, newest_time, sizes, varied_share
+from churn_core.tables.profiles import MIXED, ColumnProfile, Profile, by_time, newest_time, sizes, varied_share
 
 FEWEST_ROWS, PART_ROWS, MOST_ROWS = 100, 500, 20_000
 EXPECTED = 30  # rows that must be missing for their absence to count
@@ -33,12 +33,23 @@ class Month:
     target: str
     window: str | None = None
 
-    def parts(self) -> list[np.ndarray]:
-        """The new rows, then their thirds and ninths: a broken month stays in the table while good ones follow."""
-        order = in_time_order(self.table)
+    def parts(self, usual_rows: int = 0) -> list[np.ndarray]:
+        """The new rows, their thirds and ninths, and their first rows by halves down to about a `usual` month.
+
+        A month that was rejected stays at their start while good ones follow.
+        """
+        order = by_time(self.table)
         rows = order[self.new[order]]
         counts = [count for count in (1, 3, 9) if len(rows) >= (FEWEST_ROWS if count == 1 else count * PART_ROWS)]
-        return [part[:: 1 + len(part) // MOST_ROWS] for count in counts for part in np.array_split(rows, count)]
+        starts = [rows[: len(rows) >> halvings] for halvings in range(1, 7 if usual_rows else 4)]
+        parts = [part for count in counts for part in np.array_split(rows, count)]
+        parts += [start for start in starts if len(start) >= max(FEWEST_ROWS, usual_rows / 2)]
+        return [part[:: 1 + len(part) // MOST_ROWS] for part in parts]
+
+    def latest_known(self) -> np.ndarray:
+        order = by_time(self.table)
+        rows = order[~self.new[order]]
+        return rows[-int(np.clip(len(rows) // 8, PART_ROWS, MOST_ROWS)) :]
 
     @property
     def skill(self) -> float:
@@ -49,30 +60,44 @@ class Month:
 def faults(month: Month, usual: Profile) -> list[str]:
     """A sentence for each column that looks broken."""
     found: dict[str, str] = {}
-    for number, rows in enumerate(month.parts()):
-        where = f"the {len(rows):,} new rows" if not number else f"a run of {len(rows):,} of the new rows"
+
+    def look_at_columns(rows: np.ndarray, where: str) -> None:
+        frame = month.table.frame.iloc[rows]
         for name, column in usual.columns.items():
             comparable = name not in found and month.table.features.get(name) == column.kind
-            if comparable and (fault := _of_column(month.table.frame[name].iloc[rows], column)):
+            if comparable and (fault := _of_column(frame[name], column)):
                 found[name] = f"In {where}, {listed([name])} {fault}."
+
+    for number, rows in enumerate(month.parts(min(usual.arrivals, default=0))):
+        where = f"the {len(rows):,} new rows" if not number else f"a run of {len(rows):,} of the new rows"
+        look_at_columns(rows, where)
         # A broken feature would blind the champion too, and the labels would get the blame.
-        if not found and (fault := _of_labels(month, rows, usual)):
+        if not found and (fault := _of_labels(month, rows, usual, by_shares=bool(month.table.time) or not number)):
             found[month.target] = f"In {where}, {listed([month.target])} {fault}."
+    if len(known := month.latest_known()) >= FEWEST_ROWS:
+        look_at_columns(known, "rows that the champion has seen")
     return [*_truncation(month, usual), *found.values()]
+
+
+def too_few(month: Month, usual: Profile) -> str | None:
+    """A file may be cut short, or merely early."""
+    if not usual.arrivals or not 0 < (arrived := int(month.new.sum())) < FEW_SHARE * min(usual.arrivals):
+        return None
+    return (
+        f"Only {arrived:,} new rows have a {listed([month.target])}, and earlier runs had {min(usual.arrivals):,} or "
+        f"more. Unless {month.table.name} is truncated, wait for more"
+    )
 
 
 def _truncation(month: Month, usual: Profile) -> Iterator[str]:
     table, arrived, newest = month.table, int(month.new.sum()), newest_time(month.table)
     cut = f"{table.name} looks truncated"
+    # A file of one month cannot be measured against one of all the months before.
+    alike = arrived < 0.9 * len(table) or (usual.arrivals or [0])[-1] >= 0.9 * usual.rows
     if table.time == usual.time and newest is not None and usual.newest is not None and newest < usual.newest:
         yield f"{cut}: its newest {listed([table.time])} is older than that of the champion's table."
-    elif month.window == usual.window and len(table) < (SHORT_SHARE if arrived else 0.98) * usual.rows:
+    elif alike and month.window == usual.window and len(table) < (SHORT_SHARE if arrived else 0.98) * usual.rows:
         yield f"{cut}: {len(table):,} rows have a {listed([month.target])}, against the champion's {usual.rows:,}."
-    elif usual.arrivals and 0 < arrived < FEW_SHARE * min(usual.arrivals):
-        yield (
-            f"{cut}: only {arrived:,} new rows have a {listed([month.target])}, "
-            f"and earlier runs had {min(usual.arrivals):,} or more."
-        )
 
 
 def _of_column(values: pd.Series, usual: ColumnProfile) -> str | None:
@@ -93,7 +118,8 @@ def _of_column(values: pd.Series, usual: ColumnProfile) -> str | None:
     return None
 
 
-def _of_labels(month: Month, rows: np.ndarray, usual: Profile) -> str | None:
+def _of_labels(month: Month, rows: np.ndarray, usual: Profile, by_shares: bool) -> str | None:
+    """`by_shares` unless the rows may just be sorted by their label."""
     table = month.table
     shares = np.append(np.bincount(table.codes[rows], minlength=len(table.classes)) / len(rows), 0)
     (area, error), skill = _auc(month, rows), min(usual.skills, default=0.5) - 0.5
@@ -101,9 +127,9 @@ def _of_labels(month: Month, rows: np.ndarray, usual: Profile) -> str | None:
         return f"looks inverted: the champion's AUC is {area:.2f}, and was {skill + 0.5:.2f} or more"
     codes = class_codes(list(usual.class_shares), table.classes)
     for (name, before), now in zip(usual.class_shares.items(), shares[codes], strict=True):
-        if before <= 0.25 and now >= 0.75:
+        if by_shares and before <= 0.25 and now >= 0.75:
             return f"looks inverted: {now:.0%} are {listed([name])}, against {before:.0%} before"
-    if shares.max() == 1 and (1 - max(usual.class_shares.values(), default=1)) * len(rows) >= EXPECTED:
+    if by_shares and shares.max() == 1 and (1 - max(usual.class_shares.values(), default=1)) * len(rows) >= EXPECTED:
         return f"is always {listed([table.classes[shares.argmax()]])}"
     lost = skill >= LEAST_SKILL and area - 0.5 < min(skill / 3, skill - 3 * error)
     if lost and not _tells_of_labels(table.rows(rows)):

@@ -21,7 +21,7 @@ class Context:
 
     attempt: int = 1  # counting the other candidates that have faced this champion on these rows
     faults: Sequence[str] = ()  # signs of broken data
-    fluke: str | None = None  # why the chains doubt the candidate's fit
+    doubt: str | None = None  # why a routine retrain should wait
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def decide(
 
     A guardrail that failed rejects the candidate, even under `always`. Whatever the decision, the reason ends with
     the comparison's alarms, or for a trial with the `alarms` from its start. `unless-worse` asks for no proof, so
-    it also refuses broken data and a fluke. Under the other gates, broken data is one more alarm.
+    it also refuses broken data, and waits on a doubt. Under the other gates, broken data is one more alarm.
     """
     alarms = all_alarms(comparison) if comparison else alarms
     context, votes = context or Context(), test.votes
@@ -112,6 +112,8 @@ def decide(
     if failed := [str(check) for check in checks if check.status == "failed"]:
         others = f" {len(failed) - 3} more rules failed." if len(failed) > 3 else ""
         return verdict("rejected", " ".join(failed[:3]) + others)
+    if routine and context.doubt:
+        return verdict("held", f"{context.doubt}.")
     if promote == "always":
         return verdict("promoted", f"--promote always is set ({score}).")
     if test.p_better <= level:
@@ -135,9 +137,7 @@ def decide(
         labels = comparison.labelled if comparison else votes.diffs
         if labels < FEWEST_LABELS:
             return verdict("held", f"{labels} labelled rows are too few to show a loss; it takes {FEWEST_LABELS}.")
-        if context.fluke:
-            return verdict("held", f"{context.fluke}.")
-        change = test.finding or f"{votes.wins:,} {test.unit} become right and {votes.losses:,} wrong"
+        change = test.finding or f"of the {test.unit}, {votes.wins:,} for it and {votes.losses:,} against"
         reason = f"A routine retrain, with no proven gain and no significant loss: {change} (p = {test.p_worse:.2g})."
         return replace(verdict("promoted", reason), p_value=test.p_worse)
     if (p := min(test.p_better, test.p_not_worse if promote == "not-worse" else 1)) <= LEVEL:

@@ -4,11 +4,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
 
 from churn_core.evidence.significance import LEVEL, WinLoss
-
-SERIAL_FACTOR = 1.4  # independent rows give more than this in one case of twenty
 
 
 @dataclass(frozen=True)
@@ -36,16 +33,6 @@ class TestResult:
                 self, unit="groups", p_better=1.0, objection="Most groups gain, but larger ones lose more rows"
             )
         return replace(self, unit="groups")
-
-    def in_runs(self, factor: float) -> "TestResult":
-        """For rows whose neighbours in time gain and lose together, which makes the error this many times larger."""
-        if not factor > SERIAL_FACTOR:
-            return self
-        better, worse = (float(ndtr(ndtri(max(p, 1e-300)) / factor)) for p in (self.p_better, self.p_worse))
-        note = (
-            f"Rows that are close in time gain and lose together, so the test allows for {factor:.1f} times the noise."
-        )
-        return replace(self, p_better=better, p_worse=worse, notes=(*self.notes, note))
 
 
 def count_votes(gains: np.ndarray) -> WinLoss:

@@ -47,7 +47,7 @@ def attempt(plan: Plan, stages: Stages) -> Attempt:
     assert candidate.plain
     comparison = stages.measure(inputs, candidate.model, candidate.plain, settings)
     if inputs.anchor:
-        ruled = judge(plan, candidate, comparison, found.faults, stages)
+        ruled = judge(plan, candidate, comparison, found, stages)
     else:
         ruled = Judgement(_unopposed(plan, candidate, comparison))
     outcome, chains = ruled.outcome, ruled.chains

@@ -1,6 +1,6 @@
 """The data of one run, checked and split."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -74,6 +74,12 @@ class RunInputs:
         """The evaluation rows' numbers, oldest first, if they have times."""
         return in_time_order(self.evaluation) if self.evaluation.time in self.evaluation.frame else None
 
+    def against(self, champion: Champion | None) -> "RunInputs":
+        """With the champion itself to compare with, where its `rival` stood in."""
+        if champion is None or champion is self.rival:
+            return self
+        return replace(self, ruling=Ruling(self.ruling.policy, champion.model, champion.model))
+
     def watched(self) -> Dataset:
         """A sample of the evaluation rows, on which chains are traced."""
         return self.evaluation.rows(np.random.default_rng(0).permutation(len(self.evaluation))[:PROBE_ROWS])
@@ -89,3 +95,9 @@ def unseen_by(champion: Champion | None, rows: Dataset) -> np.ndarray | None:
     """A mask of the rows that it did not train on; None if that is unknown."""
     memory = champion.memory if champion else None
     return ~memory.recall(rows.frame)[0] if memory and memory.key_for(rows.frame) else None
+
+
+def new_to(champion: Champion | None, rows: Dataset) -> np.ndarray | None:
+    """The same for the rows that it did not hold out either."""
+    memory = champion.memory if champion else None
+    return ~np.any(memory.recall(rows.frame), axis=0) if memory and memory.key_for(rows.frame) else None

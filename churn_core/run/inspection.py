@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from churn_core.config import TrainSettings
-from churn_core.evidence.breakage import Month, faults
+from churn_core.evidence.breakage import Month, faults, too_few
 from churn_core.models.champion import Champion
-from churn_core.run.inputs import RunInputs, unseen_by
+from churn_core.run.inputs import RunInputs, new_to
 from churn_core.tables.profiles import Profile, in_time_order
 
 MOST_SEEN_SKILL = 0.7  # the AUC that a champion gets credit for on rows that it may have trained on
@@ -17,6 +17,7 @@ MOST_SEEN_SKILL = 0.7  # the AUC that a champion gets credit for on rows that it
 class Inspection:
     faults: list[str]
     profile: Profile  # for the next version
+    doubt: str | None = None
 
 
 def inspect(inputs: RunInputs, champion: Champion | None, settings: TrainSettings) -> Inspection:
@@ -25,7 +26,7 @@ def inspect(inputs: RunInputs, champion: Champion | None, settings: TrainSetting
     profile = Profile.of(table, settings.window)
     if anchor is None:
         return Inspection([], profile)
-    new = unseen = unseen_by(champion, table)
+    new = unseen = new_to(champion, table)
     if new is None or (usual is None and new.all()):
         new = np.isin(np.arange(len(table)), in_time_order(table)[len(table) // 2 :])
     rows = np.flatnonzero(anchor.covers(table.frame) & (new | (usual is None)))
@@ -41,4 +42,5 @@ def inspect(inputs: RunInputs, champion: Champion | None, settings: TrainSetting
     found = faults(month, usual)
     # After a change that was let through, what was usual before it says little.
     arrived = 0 if unseen is None else int(unseen.sum())
-    return Inspection(found, profile if found else profile.continuing(usual, [month.skill], arrived))
+    profile = profile if found else profile.continuing(usual, [month.skill], arrived)
+    return Inspection(found, profile, too_few(month, usual))

@@ -4,8 +4,6 @@ import hashlib
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-
 from churn_core.evidence.alarms import with_alarms
 from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.gate import Context, decide
@@ -16,6 +14,7 @@ from churn_core.method.build import Candidate
 from churn_core.method.spread import Spread, spread
 from churn_core.outcome import Outcome
 from churn_core.run.evaluation import lacks_labels, margin_for
+from churn_core.run.inspection import Inspection
 from churn_core.run.past import Judged, Past
 from churn_core.run.plan import Plan
 from churn_core.run.stages import Stages
@@ -29,25 +28,29 @@ class Judgement:
     run: Judged | None = None  # if it had labels
 
 
-def judge(plan: Plan, candidate: Candidate, comparison: Comparison, faults: list[str], stages: Stages) -> Judgement:
+def judge(plan: Plan, candidate: Candidate, comparison: Comparison, found: Inspection, stages: Stages) -> Judgement:
     settings, inputs, past = plan.settings, plan.inputs, plan.past
-    checks = stages.check_guardrails(inputs, comparison, candidate.model, settings)
+    served = inputs.against(plan.champion)  # guardrails protect what users get today
+    assert candidate.plain
+    flips = comparison if served is inputs else stages.measure(served, candidate.model, candidate.plain, settings)
+    checks = stages.check_guardrails(served, flips, candidate.model, settings)
     trial = stages.sample_diffs(inputs, comparison, settings) if lacks_labels(comparison) else None
     test = stages.test(comparison, trial, margin_for(comparison, settings))
-    if settings.promote == "unless-worse" and not trial and (order := inputs.evaluation_order) is not None:
-        test = test.in_runs(_serial_factor(comparison.part(order)))
     own = comparison.control | {"slack": plan.recipe.slack}
     run = Judged(inputs.evaluation_sketch(), _digest(comparison), plan.version, comparison.standard.metric, own)
     number = past.attempt(run) if comparison.labelled else 1
     gate = partial(decide, test, settings.promote, checks, comparison)
-    verdict, chains = gate(context=Context(number, faults)), None
+    verdict, chains = gate(context=Context(number, found.faults, found.doubt)), None
     could_be_fluke = settings.promote == "unless-worse" and verdict.decision == "promoted" and _loses(comparison)
     if plan.anchor and plan.recipe.chains and len(inputs.evaluation) and (stages.reports or could_be_fluke):
         chains = spread(candidate, plan.recipe, inputs.watched(), stages)
-        verdict = gate(context=Context(number, faults, chains.stability.fluke))
+        verdict = gate(context=Context(number, found.faults, found.doubt or chains.stability.fluke))
 
     promoted, metrics, notes = verdict.decision == "promoted", verdict.metrics, verdict.notes
     warnings = _about_lag(plan, past.then(run), comparison, promoted) if comparison.labelled else []
+    if flips is not comparison:
+        metrics["total_churn"] = flips.churn
+        notes.append(f"Against {plan.champion} as it is served, the candidate flips {flips.churn:.2%} of those rows.")
     if chains:
         metrics |= chains.stability.metrics
         won = test.p_better <= level_for(number)
@@ -76,14 +79,6 @@ def _digest(comparison: Comparison) -> str:
     """Of what the test sees of the candidate."""
     shares = comparison.new_probabilities if comparison.metric.needs_probabilities else None
     return hashlib.sha256((comparison.new if shares is None else shares.round(9)).tobytes()).hexdigest()[:16]
-
-
-def _serial_factor(in_time_order: Comparison) -> float:
-    metric, (old, new, truth) = in_time_order.metric, in_time_order.judged
-    if in_time_order.groups is not None or np.isnan(metric.measure(old, truth)):
-        return 1.0
-    gains = metric.changes(old, new, truth)
-    return gains.serial_error / (gains.error or np.inf)
 
 
 def _loses(comparison: Comparison) -> bool:

@@ -9,7 +9,6 @@ from churn_core.evidence.significance import LEVEL
 from churn_core.method.build import Candidate, Steps, build
 from churn_core.method.recipe import Recipe
 from churn_core.models.champion import Champion
-from churn_core.models.model import Classifier
 from churn_core.run.evaluation import check_guardrails
 from churn_core.run.inputs import RunInputs, unseen_by
 from churn_core.run.measuring import against, measure_churn
@@ -36,11 +35,7 @@ def fit_all(inputs: RunInputs, champion: Champion | None, passed: Candidate, rec
     if passed.champion is None:
         return build(table, recipe, passed.model if passed.chains.traces else None, steps=steps)
     unseen = unseen_by(champion, table) if recipe.policy and recipe.policy.flag_rate else None
-    return build(table, recipe, _served(inputs, champion), unseen=unseen, steps=steps)
-
-
-def _served(inputs: RunInputs, champion: Champion | None) -> Classifier | None:
-    return champion.model if champion and champion is not inputs.rival else inputs.ruling.served
+    return build(table, recipe, inputs.against(champion).ruling.served, unseen=unseen, steps=steps)
 
 
 def check_refit(
@@ -57,12 +52,14 @@ def check_refit(
     before, now = (class_codes(each.model.predict(sample.view()), sample.classes) for each in (passed, built))
     distance, limit = float(np.mean(before != now)), max(NEAR, PLAIN_FACTOR * (plain_churn or 0))
     metrics, objections = {"refit_distance": distance}, []
-    if served := _served(inputs, champion):
+    if served := inputs.against(champion).ruling.served:
         inputs = replace(inputs, ruling=Ruling(inputs.ruling.policy, served, served))
         comparison = measure_churn(inputs, built.model, passed.plain, settings)
         checks = check_guardrails(inputs, comparison, built.model, settings)
         objections += [str(check) for check in checks if check.status == "failed"]
         metrics["refit_churn"] = comparison.churn
+    if passed.model.cutoff and len(built.model.classes) != len(passed.model.classes):
+        objections.append("The evaluation rows have another class, and the cut-off is for two.")
     if distance > limit and passed.champion:
         objections.append(f"It differs from the candidate on {distance:.1%} of the rows, and the limit is {limit:.1%}.")
     if (test := against(inputs, passed.model, built.model, settings).test()).p_worse <= LEVEL:

@@ -60,7 +60,7 @@ def advise(loop: Loop, rows: Sequence[dict[str, Any]], tolerance: float) -> dict
 
     def is_useful(row: dict[str, Any]) -> bool:
         accurate = loop.policy.cuts or row["accuracy_gain"] >= -tolerance
-        as_good = accurate and row["metric_loss"] <= allowed and row["clipped_log_loss_change"] <= LOG_LOSS_TOLERANCE
+        as_good = accurate and row["metric_loss"] <= allowed and row["log_loss_change"] <= LOG_LOSS_TOLERANCE
         return as_good and row["churn_ratio"] <= WORTHWHILE_RATIO and row["promoted"] > 0
 
     useful = [row for row in rows[2:] if is_useful(row) and row["operator"] != PLAIN.name]

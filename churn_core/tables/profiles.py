@@ -24,7 +24,7 @@ class ColumnProfile(BaseModel):
     varied: float
     size: list[float] | None = None  # the latest `sizes`
     wander: float | None = None  # how far those have ranged; None if neighbours share a value, as of a monthly index
-    categories: list[str] | None = None  # where a few values cover nearly all rows
+    categories: list[str] | None = None  # where a few lasting values cover nearly all rows
 
 
 class Profile(BaseModel):
@@ -42,11 +42,11 @@ class Profile(BaseModel):
 
     @classmethod
     def of(cls, table: Dataset, window: str | None = None) -> "Profile":
-        order = in_time_order(table)
+        order = by_time(table)
         count = int(np.clip(len(order) // BLOCK_ROWS, 1, MOST_BLOCKS))
         blocks = [part[-BLOCK_ROWS:] for part in np.array_split(order, count)]
         frame, numbers = table.frame.iloc[np.concatenate(blocks)], np.repeat(range(count), list(map(len, blocks)))
-        latest = table.codes[order[-max(BLOCK_ROWS, len(order) // 4) :]]
+        latest = table.codes[order[-max(BLOCK_ROWS, len(order) // 4) :]] if table.time else table.codes
         shares = np.bincount(latest, minlength=len(table.classes)) / len(latest)
         return cls(
             rows=len(table),
@@ -71,6 +71,14 @@ def in_time_order(table: Dataset) -> np.ndarray:
     return np.argsort(table.frame[table.time].rank(na_option="top").to_numpy(), kind="stable")
 
 
+def by_time(table: Dataset) -> np.ndarray:
+    """The same with the rows of one time shuffled, since a file may have them sorted by anything."""
+    if not table.time:
+        return np.arange(len(table))
+    ties = np.random.default_rng(0).permutation(len(table))
+    return np.lexsort((ties, table.frame[table.time].rank(na_option="top").to_numpy()))
+
+
 def newest_time(table: Dataset) -> float | None:
     """A date counts in seconds."""
     newest = table.frame[table.time].max() if table.time else np.nan
@@ -89,7 +97,9 @@ def sizes(values: pd.Series) -> np.ndarray | None:
 
 
 def _column(values: pd.Series, kind: str, blocks: np.ndarray) -> ColumnProfile:
-    parts = [part for _, part in values.groupby(blocks)]
+    first = blocks[values.notna().argmax()]
+    first = min(first + (first > 0), blocks[-1])  # a column that was added later is judged from then on
+    parts = [part for number, part in values.groupby(blocks) if number >= first]
     profile = ColumnProfile(
         kind=kind, present=min(part.notna().mean() for part in parts), varied=min(map(varied_share, parts))
     )
@@ -100,8 +110,9 @@ def _column(values: pd.Series, kind: str, blocks: np.ndarray) -> ColumnProfile:
             if min(map(varied_share, _runs(usable, BLOCK_ROWS // 2))) >= MIXED:
                 profile.wander = float(np.median(np.ptp(quartiles, axis=0)))
     elif kind == "text":
-        common = values.value_counts()[:MOST_CATEGORIES]
-        if common.sum() >= 0.9 * values.count() and len(common) <= values.count() / 5:
+        common, (older, newer) = values.value_counts()[:MOST_CATEGORIES], np.array_split(values.dropna().to_numpy(), 2)
+        lasting = pd.Series(newer).isin(older).mean() >= 0.8
+        if lasting and common.sum() >= 0.9 * values.count() and len(common) <= values.count() / 5:
             profile.categories = sorted(map(str, common.index))
     return profile
 

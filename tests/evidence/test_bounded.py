@@ -41,3 +41,9 @@ def test_a_group_counts_once():
     one_shop = gains([1] * 30 + [-1, -1]).by_group(pd.Series(["big"] * 30 + [None, None]))
     assert sorted(one_shop.values) == [-1, -1, 30]
     assert one_shop.p_value() > 0.4
+
+
+def test_neighbours_that_move_together_have_the_error_of_their_stretches():
+    """Ten means of ±1 have a variance of 10/9."""
+    together, apart = np.repeat([1.0, -1.0] * 5, 40), np.tile([1.0, -1.0], 200)
+    assert [Gains(each, np.ones(400), 1, 1).serial_error for each in (together, apart)] == pytest.approx([1 / 3, 0.05])

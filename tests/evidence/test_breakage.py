@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from churn_core.evidence.breakage import Month, faults
+from churn_core.evidence.breakage import Month, faults, too_few
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.profiles import Profile
 
@@ -26,7 +26,8 @@ def found(table, skill=0.78, arrived=0):
     usual = Profile.of(book(len(table) if len(table) > OLD else OLD + NEW).rows(np.arange(OLD)))
     scores = np.outer(table.frame["age"], [-1, 1])
     month = Month(table, (table.frame["day"] >= OLD).to_numpy(), scores, "late")
-    return " ".join(faults(month, usual.continuing(None, [skill], arrived)))
+    usual = usual.continuing(None, [skill], arrived)
+    return " ".join([*faults(month, usual), too_few(month, usual) or ""]).strip()
 
 
 def changed(name, change, rows=OLD + NEW):
@@ -38,7 +39,7 @@ def changed(name, change, rows=OLD + NEW):
     return replace(table, frame=table.frame.assign(**{name: table.frame[name].mask(month, change(table.frame[name]))}))
 
 
-@pytest.mark.parametrize("rows", [OLD + NEW, OLD + 4 * NEW])
+@pytest.mark.parametrize("rows", [OLD + NEW, OLD + 4 * NEW, OLD + 7 * NEW])
 @pytest.mark.parametrize(
     ("name", "change", "told"),
     [
@@ -93,5 +94,36 @@ def test_a_truncated_file_is_known_by_its_time_its_size_or_its_few_new_rows():
     table = book(OLD + NEW)
     assert 'its newest "day" is older' in found(table.rows(np.arange(OLD - 100)))
     assert "2,000 rows" in found(table.rows(np.arange(OLD + NEW - 2000, OLD + NEW)))
-    assert "only 200 new rows" in found(table.rows(np.arange(OLD + 200)), arrived=NEW)
+    assert "Only 200 new rows" in found(table.rows(np.arange(OLD + 200)), arrived=NEW)
     assert found(table.rows(np.arange(NEW, OLD + NEW)), arrived=NEW) == ""  # a rolling window
+
+
+def after(table, known, **more):
+    """What is found in a table whose first rows the champion knows."""
+    month = Month(table, np.arange(len(table)) >= known, np.outer(table.frame["age"], [-1, 1]), "late")
+    return " ".join(
+        faults(month, (more.get("usual") or Profile.of(table.rows(np.arange(known)))).continuing(None, [], 0))
+    )
+
+
+def test_a_small_broken_month_is_not_washed_out_by_the_next_ones():
+    table = book(OLD + 900)
+    empty = table.frame["amount"].mask(table.frame["day"].between(OLD, OLD + 299))
+    assert '"amount" is 67% empty' in after(replace(table, frame=table.frame.assign(amount=empty)), OLD)
+
+
+def test_a_column_that_was_added_later_can_go_empty_and_so_can_old_rows():
+    table = book(OLD + NEW)
+    late = table.frame["amount"].where(table.frame["day"].between(1000, OLD - 1))
+    assert '"amount" is 100% empty' in after(replace(table, frame=table.frame.assign(amount=late)), OLD)
+    wiped = replace(table, frame=table.frame.assign(amount=table.frame["amount"].where(table.frame["day"] >= OLD)))
+    assert "rows that the champion has seen" in after(wiped, OLD, usual=Profile.of(table.rows(np.arange(OLD))))
+
+
+def test_sound_files_of_other_shapes_pass():
+    table = book(3 * 2000)
+    month = table.frame["day"] // 2000
+    by_label = replace(table, frame=table.frame.assign(day=month)).rows(np.lexsort((table.codes, month)))
+    assert after(by_label, OLD) == after(replace(by_label, time=None), OLD) == ""
+    assert after(replace(table, frame=table.frame.assign(plan=(table.frame["day"] // 50).astype("str"))), OLD) == ""
+    assert after(table.rows(np.arange(OLD, OLD + 500)), 0, usual=Profile.of(table.rows(np.arange(OLD)))) == ""

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from samples import evidence
@@ -64,8 +62,8 @@ def test_broken_data_blocks_the_lenient_gate_and_warns_under_the_others():
     assert all('"age" is empty.' in each.reason for each in verdicts)
 
 
-def test_a_fluke_is_held():
-    assert decide(evidence(20, 20), "unless-worse", context=Context(fluke="It is odd")).reason == "It is odd."
+def test_a_doubt_holds_a_routine_retrain():
+    assert decide(evidence(20, 20), "unless-worse", context=Context(doubt="It is odd")).reason == "It is odd."
 
 
 def test_a_repeated_try_needs_more_than_the_first():
@@ -73,9 +71,3 @@ def test_a_repeated_try_needs_more_than_the_first():
     second = decide(evidence(59, 41), context=Context(attempt=2))
     assert (second.decision, second.reason.endswith("needs p ≤ 0.015.")) == ("held", True)
     assert decide(evidence(62, 38), context=Context(attempt=2)).decision == "promoted"
-
-
-def test_rows_that_move_together_widen_the_test():
-    """A p of 0.00135 is three standard errors, and so 1.5 of twice the size."""
-    test = replace(evidence(10, 10), p_worse=0.00135)
-    assert (test.in_runs(1.2).p_worse, test.in_runs(2).p_worse) == pytest.approx((0.00135, 0.0668), abs=1e-4)

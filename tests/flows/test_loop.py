@@ -150,3 +150,19 @@ def test_without_labels_the_lenient_gate_asks_for_those_of_the_diffs(home):
     X[2 * MONTH :].to_csv("pool.csv", index=False)
     outcome = run(2, eval="pool.csv", keep=["x0"])
     assert (outcome.decision, outcome.metric) == ("needs-labels", "cost")
+
+
+@pytest.mark.slow
+def test_without_times_the_standing_hold_out_does_not_hide_a_broken_month(home):
+    table = BOOK.drop(columns="day")
+    run(4, table, time=None)
+    assert '"x1" is 100% empty' in run(4.3, table.assign(x1=X["x1"][: 4 * MONTH]), time=None).reason
+
+
+@pytest.mark.slow
+def test_guardrails_protect_the_served_refit_when_the_candidate_faces_its_forerunner(home):
+    run(1, threshold=0.15)
+    served, forerunner = load().model.predict(X), load().before_refit().model.predict(X)
+    X[served != forerunner].to_csv("pinned.csv", index=False)
+    outcome = run(1.05, band=50, refit=False, must_not_flip="pinned.csv")
+    assert (outcome.decision, outcome.reason.startswith("--must-not-flip failed")) == ("rejected", True)
