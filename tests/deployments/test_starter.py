@@ -29,10 +29,10 @@ DAYS = pd.date_range("2026-01-01", periods=40)
     [
         ({"booked": DAYS}, "booked"),
         ({"booked": DAYS[::-1]}, "booked"),
-        ({"Date": DAYS.sort_values(key=lambda days: days.weekday)}, "Date"),
+        ({"Date": DAYS.sort_values(key=lambda days: days.day_of_week)}, "Date"),
         ({"opened": DAYS, "snapshot_date": DAYS}, "snapshot_date"),
         ({"opened": DAYS, "closed": DAYS}, None),
-        ({"booked": DAYS.sort_values(key=lambda days: days.weekday)}, None),
+        ({"booked": DAYS.sort_values(key=lambda days: days.day_of_week)}, None),
         ({"date_of_birth": DAYS}, None),
         ({"date": DAYS.where(DAYS.day != 3)}, None),
     ],
