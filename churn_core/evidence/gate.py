@@ -97,7 +97,7 @@ def decide(
     more_faults = len(context.faults) - MOST_FAULTS
     faults = [*context.faults[:MOST_FAULTS], *[f"{more_faults} more columns look broken."] * (more_faults > 0)]
     alarms = alarms if routine else [*faults, *alarms]
-    score = f"{votes.wins:,} wins to {votes.losses:,} losses" + (", by group" if test.unit == "groups" else "")
+    score = votes.tally + (", by group" if test.unit == "groups" else "")
     score = f"{test.finding}, with {score}" if test.finding else score
 
     def verdict(decision: Decision, reason: str, p: float | None = None, outlook: str = "") -> Verdict:
@@ -138,7 +138,8 @@ def decide(
         if labels < FEWEST_LABELS:
             return verdict("held", f"{labels} labelled rows are too few to show a loss; it takes {FEWEST_LABELS}.")
         change = test.finding or f"of the {test.unit}, {votes.wins:,} for it and {votes.losses:,} against"
-        reason = f"A routine retrain, with no proven gain and no significant loss: {change} (p = {test.p_worse:.2g})."
+        loss = f"no significant loss (p = {test.p_worse:.2g})"
+        reason = f"A routine retrain, with no proven gain and {loss}: {change}."
         return replace(verdict("promoted", reason), p_value=test.p_worse)
     if (p := min(test.p_better, test.p_not_worse if promote == "not-worse" else 1)) <= LEVEL:
         bar = f" It is candidate {context.attempt} against this champion on these rows, and so needs p ≤ {level:.2g}."

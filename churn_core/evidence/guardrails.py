@@ -97,7 +97,7 @@ def check_segments(comparison: Comparison) -> Iterator[Check]:
         elif not part.counts_wins and not test.finding:
             yield Check(rule="--segment", status="undecided", detail=f"{name} has no {test.title} to compare")
         else:
-            detail = f"{name} has {votes.wins:,} wins to {votes.losses:,} losses"
+            detail = f"{name} has {votes.tally}"
             detail += (
                 f", and {'on its diffs' if comparison.churn == 1 else 'its'} {test.finding}" if test.finding else ""
             )

@@ -16,7 +16,8 @@ PALETTE = (BLUE, ORANGE, "#2e8b57", "#8e44ad", "#b03a48", GREY, "#0e9aa7", "#8a6
 
 
 def axes(title: str, x: str, *, percent: bool = True, whole_x: bool = True) -> Any:
-    plot = Figure(figsize=(4.6, 2.9)).subplots(gridspec_kw={"left": 0.16, "right": 0.97, "bottom": 0.17, "top": 0.89})
+    plot = Figure(figsize=(4.6, 2.9)).subplots()
+    plot.figure.subplots_adjust(left=0.16, right=0.97, bottom=0.17, top=0.89)
     plot.set_title(title, loc="left", fontsize=11)
     plot.set_xlabel(x)
     plot.spines[["top", "right"]].set_visible(False)

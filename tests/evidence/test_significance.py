@@ -68,4 +68,4 @@ def test_no_diffs_on_few_rows_does_not_prove_a_small_margin():
 
 
 def test_the_docstring_example_runs():
-    assert doctest.testmod(significance) == (0, 1)
+    assert doctest.testmod(significance) == (0, 2)
