@@ -3,6 +3,15 @@ from pathlib import Path
 import pytest
 from support import browser_page, customers, train
 
+PLOTS = [
+    "Churn at each cut-off",
+    "Calibration: the share that came true",
+    "Accuracy against churn, in validation",
+    "Gain in accuracy against churn",
+    "Churn against the version before",
+    "Accuracy",
+]
+
 
 @pytest.mark.slow
 def test_the_report_is_one_safe_page_that_fits_a_phone(home, client):
@@ -22,5 +31,5 @@ def test_the_report_is_one_safe_page_that_fits_a_phone(home, client):
             assert page.title() == page.inner_text("h1") == "Promoted: m version 2 is the champion."
             assert trap in page.inner_text("body")
             assert page.evaluate("document.documentElement.scrollWidth") <= width
-            assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 7
+            assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0 && image.alt)") == PLOTS
     assert all(url.startswith(("file:", "data:")) for url in requests)
