@@ -58,28 +58,35 @@ def advise(loop: Loop, rows: Sequence[dict[str, Any]], tolerance: float) -> dict
     allowed = tolerance if metric is not LOG_LOSS else np.inf
     allowed *= metric.margin(loop.policy.threshold or 0.5) / MARGIN
 
-    def is_useful(row: dict[str, Any]) -> bool:
+    def is_as_good(row: dict[str, Any]) -> bool:
         accurate = loop.policy.cuts or row["accuracy_gain"] >= -tolerance
-        as_good = accurate and row["metric_loss"] <= allowed and row["log_loss_change"] <= LOG_LOSS_TOLERANCE
-        return as_good and row["churn_ratio"] <= WORTHWHILE_RATIO and row["promoted"] > 0
+        return accurate and row["metric_loss"] <= allowed and row["log_loss_change"] <= LOG_LOSS_TOLERANCE
 
-    useful = [row for row in rows[2:] if is_useful(row) and row["operator"] != PLAIN.name]
-    best = min(useful, key=lambda row: handicapped_churn(row) - WORTH_A_CHANGE * (row is own), default=None)
+    anchored = [row for row in rows[2:] if row["promoted"] > 0 and row["operator"] != PLAIN.name]
+    calmer = [row for row in anchored if row["churn_ratio"] <= WORTHWHILE_RATIO]
+    best = min(
+        filter(is_as_good, calmer), key=lambda row: handicapped_churn(row) - WORTH_A_CHANGE * (row is own), default=None
+    )
     if best is None:
         advice = (
             f"Anchoring does not help here: no policy removes {1 - WORTHWHILE_RATIO:.0%} of the churn and stays as "
             "good as retraining every time. Use --operator none."
         )
+        if nearest := min(calmer, key=lambda row: row["metric_loss"], default=None):
+            advice += f" If you can accept a loss, the nearest is {nearest['policy']}: {_trade(nearest)}."
         return {"recommended": PLAIN.name, "recommendation": advice, "config": _as_toml(_RETRAIN_PLAINLY)}
     settings = loop.settings.updated(**best["changes"])
     chosen = settings.model_dump(include={"promote", "metric", "refit", "alpha", "epsilon", "band"}, exclude_none=True)
     action = "Keep your settings" if best is own else f"Use --operator {best['operator']} --promote {settings.promote}"
-    advice = (
-        f"{action}: {1 - best['churn_ratio']:.0%} less churn than retraining every time, at "
-        f"{100 * best['accuracy_gain']:+.2f} points of accuracy and {best['log_loss_change']:+.1%} in log loss."
-    )
     config = _as_toml({"operator": best["operator"]} | chosen)
-    return {"recommended": best["operator"], "recommendation": advice, "config": config}
+    return {"recommended": best["operator"], "recommendation": f"{action}: {_trade(best)}.", "config": config}
+
+
+def _trade(row: dict[str, Any]) -> str:
+    return (
+        f"{1 - row['churn_ratio']:.0%} less churn than retraining every time, at "
+        f"{100 * row['accuracy_gain']:+.2f} points of accuracy and {row['log_loss_change']:+.1%} in log loss"
+    )
 
 
 def _as_toml(settings: dict[str, Any]) -> str:

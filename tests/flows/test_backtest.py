@@ -39,6 +39,8 @@ def test_a_backtest_compares_gates_and_shows_that_a_strict_one_freezes_the_model
 
 
 def test_a_backtest_may_find_that_anchoring_does_not_help(home):
-    assert replay(turn=1, history=1, operators=["carry", "distill"])["recommendation"].startswith(
-        "Anchoring does not help here"
-    )
+    results = replay(turn=1, history=1, operators=["carry", "distill"])
+    assert results["recommendation"].startswith("Anchoring does not help here")
+    calmer = [row for row in results["loop"][2:] if row["promoted"] and row["churn_ratio"] <= 0.9]
+    nearest = max(calmer, key=lambda row: row["accuracy"])
+    assert f"the nearest is {nearest['policy']}: {1 - nearest['churn_ratio']:.0%} less" in results["recommendation"]
