@@ -1,4 +1,4 @@
-"""Why one-step RCP differs from the paper in three cells of Table 3. This diagnoses; nothing is chosen here.
+"""Why one-step RCP differs from the paper in four cells of Table 3. This diagnoses; nothing is chosen here.
 
 For each setting: the plain churn, the churn of a change of seed alone, the churn of applying RCP to
 unchanged data, and RCP's churn ratio.
@@ -19,7 +19,8 @@ from churn_core.studies.datasets import load_dataset
 from churn_core.studies.paper import Case, Split
 
 SETTINGS = [
-    *(("twitter_buzz", "svm", {"C": c}, 3) for c in (3, 30)),
+    *(("twitter_buzz", "svm", {"C": c, "gamma": 0.03}, 5) for c in (3, 30)),
+    *(("news_popularity", "svm", params, 3) for params in ({"C": 1}, {"C": 0.3, "gamma": 0.003})),
     *(("news_popularity", "forest", {"min_samples_leaf": leaf}, 1) for leaf in (1, 30)),
     ("twitter_buzz", "ridge", {"alpha": 0.1}, 20),
 ]
