@@ -8,7 +8,7 @@ from churn_core.deployments.running import local_services
 
 @with_settings(BenchmarkSettings)
 def benchmark(settings: BenchmarkSettings, as_json: Json = False) -> None:
-    """Reproduce the paper's experiments. All of them take about half an hour; a rerun resumes."""
+    """Reproduce the paper's experiments. All of them take an hour or more; a rerun resumes."""
     with working(), local_services("benchmark") as flows:
         from churn_core.report.benchmark import describe_benchmark
 
