@@ -34,6 +34,6 @@ def reuse_note(count: int) -> list[str]:
     if count < WARN_AT:
         return []
     return [
-        f"This evaluation set is wearing out: it has now judged {count} candidates, and each that fails raises the "
-        "bar for the next. Bring fresh rows with --eval."
+        f"This evaluation set is wearing out: it has now judged {count} candidates. Under better and not-worse, each "
+        "that fails raises the bar for the next. Bring fresh rows with --eval."
     ]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from churn_core.evidence.metrics import LOG_LOSS, MARGIN, METRICS, field_of, ratio
+from churn_core.evidence.metrics import LOG_LOSS, MARGIN, METRICS, Metric, field_of, ratio
 from churn_core.method.operators import PLAIN
 from churn_core.studies.backtest import WORTHWHILE_RATIO, handicapped_churn
 from churn_core.studies.loop import Loop, Replay, Step
@@ -54,13 +54,16 @@ def loop_table(
 
 def advise(loop: Loop, rows: Sequence[dict[str, Any]], tolerance: float) -> dict[str, Any]:
     """The least churn among the policies that are as good as retraining every time. The config wins a near tie."""
-    metric, (own, *_) = loop.policy.judge, rows[2:]
-    allowed = tolerance if metric is not LOG_LOSS else np.inf
-    allowed *= metric.margin(loop.policy.threshold or 0.5) / MARGIN
+    policy, (always, _, own, *_) = loop.policy, rows
+
+    def allowed(metric: Metric) -> float:
+        return np.inf if metric is LOG_LOSS else tolerance * metric.margin(policy.threshold or 0.5) / MARGIN
 
     def is_as_good(row: dict[str, Any]) -> bool:
-        accurate = loop.policy.cuts or row["accuracy_gain"] >= -tolerance
-        return accurate and row["metric_loss"] <= allowed and row["log_loss_change"] <= LOG_LOSS_TOLERANCE
+        """In its decisions, in the metric and in its probabilities."""
+        costly = row["cost"] - always["cost"] > allowed(METRICS["cost"])
+        errs = costly if policy.cuts else row["accuracy_gain"] < -tolerance
+        return not errs and row["metric_loss"] <= allowed(policy.judge) and row["log_loss_change"] <= LOG_LOSS_TOLERANCE
 
     anchored = [row for row in rows[2:] if row["promoted"] > 0 and row["operator"] != PLAIN.name]
     calmer = [row for row in anchored if row["churn_ratio"] <= WORTHWHILE_RATIO]
@@ -73,19 +76,21 @@ def advise(loop: Loop, rows: Sequence[dict[str, Any]], tolerance: float) -> dict
             "good as retraining every time. Use --operator none."
         )
         if nearest := min(calmer, key=lambda row: row["metric_loss"], default=None):
-            advice += f" If you can accept a loss, the nearest is {nearest['policy']}: {_trade(nearest)}."
+            advice += f" If you can accept a loss, the nearest is {nearest['policy']}: {_trade(nearest, policy.cuts)}."
         return {"recommended": PLAIN.name, "recommendation": advice, "config": _as_toml(_RETRAIN_PLAINLY)}
     settings = loop.settings.updated(**best["changes"])
     chosen = settings.model_dump(include={"promote", "metric", "refit", "alpha", "epsilon", "band"}, exclude_none=True)
     action = "Keep your settings" if best is own else f"Use --operator {best['operator']} --promote {settings.promote}"
     config = _as_toml({"operator": best["operator"]} | chosen)
-    return {"recommended": best["operator"], "recommendation": f"{action}: {_trade(best)}.", "config": config}
+    advice = f"{action}: {_trade(best, policy.cuts)}."
+    return {"recommended": best["operator"], "recommendation": advice, "config": config}
 
 
-def _trade(row: dict[str, Any]) -> str:
+def _trade(row: dict[str, Any], cuts: bool) -> str:
+    errors = f"{row['cost_change']:+.1%} in cost" if cuts else f"{100 * row['accuracy_gain']:+.2f} points of accuracy"
     return (
-        f"{1 - row['churn_ratio']:.0%} less churn than retraining every time, at "
-        f"{100 * row['accuracy_gain']:+.2f} points of accuracy and {row['log_loss_change']:+.1%} in log loss"
+        f"{1 - row['churn_ratio']:.0%} less churn than retraining every time, at {errors} and "
+        f"{row['log_loss_change']:+.1%} in log loss"
     )
 
 

@@ -1,11 +1,14 @@
 import tomllib
 
 import pandas as pd
+import pytest
 from samples import noisy
 
 from churn_core.config import BacktestSettings, TrainSettings
 from churn_core.flows.backtest import backtest
 from churn_core.report.backtest import backtest_page, describe_backtest
+from churn_core.studies.advice import advise
+from churn_core.studies.loop import Loop
 
 
 def replay(turn, **options):
@@ -44,3 +47,18 @@ def test_a_backtest_may_find_that_anchoring_does_not_help(home):
     calmer = [row for row in results["loop"][2:] if row["promoted"] and row["churn_ratio"] <= 0.9]
     nearest = max(calmer, key=lambda row: row["accuracy"])
     assert f"the nearest is {nearest['policy']}: {1 - nearest['churn_ratio']:.0%} less" in results["recommendation"]
+
+
+@pytest.mark.parametrize(("cost", "operator"), [(0.0503, "auto"), (0.0507, "none")])
+def test_under_a_cut_off_the_advice_answers_for_cost_though_log_loss_decides(home, cost, operator):
+    X, y = noisy(600, 0, 0)
+    X.assign(label=y).to_parquet("history.parquet")
+    settings = BacktestSettings(
+        data="history.parquet", target="label", periods=4, threshold=0.15, promote="unless-worse"
+    )
+    own = {"policy": "yours", "operator": "auto", "changes": {}, "promoted": 1, "churn_ratio": 0.3, "cost": cost}
+    own |= {"cost_change": cost / 0.05 - 1, "accuracy_gain": 0.02, "metric_loss": 0, "log_loss_change": 0}
+    # 0.2 points of accuracy are worth 0.002 * 2 * 0.15 * 0.85 = 0.00051 of cost.
+    advice = advise(Loop.of(settings, None), [{"cost": 0.05}, {}, own], tolerance=0.002)
+    assert advice["recommended"] == operator
+    assert f"70% less churn than retraining every time, at {cost / 0.05 - 1:+.1%} in cost" in advice["recommendation"]
