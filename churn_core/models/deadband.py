@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from churn_core.models.carry import Blend, blend_scores
-from churn_core.models.model import Classifier
+from churn_core.models.model import Classifier, Model
 from churn_core.models.scores import to_probabilities
 
 MOST_FITS = 5  # with the work around them, under six times a plain model's size and time
@@ -74,7 +74,13 @@ class Banded(Blend):
         return self._replayed(self._opinions(self.read(frame)))
 
     def _opinions(self, frame: pd.DataFrame) -> list[np.ndarray]:
-        return [shares_of(member, rows, self.classes) for member, rows in self.rows_by_member(frame)]
+        return [self._opinion(member, rows) for member, rows in self.rows_by_member(frame)]
+
+    def _opinion(self, member: Classifier, rows: pd.DataFrame) -> np.ndarray:
+        """Reading the rows is over half of a linear model's time, so it is done once where it can be."""
+        if isinstance(member, Model) and member.reads_like(self) and np.array_equal(member.classes, self.classes):
+            return member.probabilities_once_read(rows)
+        return shares_of(member, rows, self.classes)
 
     def _replayed(self, opinions: Sequence[np.ndarray]) -> Standing:
         first, *later = (each if each is opinions[-1] else _mean(each, opinions[-1], 1.0) for each in opinions)

@@ -58,7 +58,9 @@ class Classifier(ABC):
     def _scores(self, frame: pd.DataFrame) -> np.ndarray: ...
 
     def _in_batches(self, compute: Callable[[pd.DataFrame], np.ndarray], frame: pd.DataFrame) -> np.ndarray:
-        frame = self.read(frame)
+        return self._batched(compute, self.read(frame))
+
+    def _batched(self, compute: Callable[[pd.DataFrame], np.ndarray], frame: pd.DataFrame) -> np.ndarray:
         batches = [compute(frame.iloc[at : at + BATCH_ROWS]) for at in range(0, len(frame), BATCH_ROWS)]
         return np.vstack(batches) if batches else np.empty((0, len(self.classes)))
 
@@ -224,6 +226,14 @@ class Model(Classifier):
         if not isinstance(self.encoder, Encoder):
             return super().renamed(names)
         return replace(self, encoder=self.encoder.renamed(names), conventions=self.conventions.renamed(names))
+
+    def reads_like(self, other: Classifier) -> bool:
+        """Whether the rows that `other` has read need no second reading."""
+        same_columns = list(self.schema.items()) == list(other.schema.items())
+        return same_columns and vars(self.conventions) == vars(other.conventions) and not other.takes_raw
+
+    def probabilities_once_read(self, frame: pd.DataFrame) -> np.ndarray:
+        return self.readout.probabilities(self._batched(self._scores, frame))
 
     def _scores(self, frame: pd.DataFrame) -> np.ndarray:
         if getattr(self.head, "reads_gaps", False) and isinstance(self.encoder, Encoder):

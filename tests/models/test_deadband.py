@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from sklearn.svm import LinearSVC
 
 from churn_core import StableClassifier
 from churn_core.errors import InputError
-from churn_core.models.deadband import MOST_FITS, Standing, within
+from churn_core.models.deadband import MOST_FITS, Banded, Standing, within
 
 ROWS, LOGISTIC = risks(3000, 9)[0], LogisticRegression()
 
@@ -63,6 +64,15 @@ def test_the_model_is_the_formula(alpha):
     banded = after(first, 1, operator="deadband", band=0.3, alpha=alpha)
     assert odds(banded) == pytest.approx(np.clip(odds(first), target - 0.3, target + 0.3), abs=1e-6)
     assert 0.2 < np.isclose(odds(banded), odds(first), rtol=0, atol=1e-9).mean() < 0.95
+
+
+@pytest.mark.parametrize("marks", [(), ("-999",)])
+def test_each_member_reads_the_rows_by_its_own_conventions(marks):
+    first, fresh = plain(0, "ridge").model_, plain(1, "ridge").model_
+    first = replace(first, conventions=replace(first.conventions, na=marks))
+    rows = ROWS.assign(x0=ROWS["x0"].mask(ROWS.index % 3 == 0, -999))
+    held = Banded((first, fresh), (0.0, 1.0), fresh.classes, bands=(0.0, 0.3))
+    assert held.probabilities(rows) == pytest.approx(first.probabilities(rows))
 
 
 def test_a_band_alone_names_the_operator_and_its_extremes_are_the_two_models():
