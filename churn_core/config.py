@@ -17,6 +17,7 @@ _LEARNERS = (
     "ridge, forest, svm, linear-svm, stumps, boosting, logistic, lightgbm, xgboost, catboost, "
     "or package.module:factory."
 )
+_ONE_SIDED = "Let the test decide although the labels cover only some directions of flip."
 MAX_CHAINS = 1_000
 MAX_STEPS = 1_000
 
@@ -208,6 +209,7 @@ class TrainSettings(LoopOptions):
     relaunch: bool = Field(default=False, description="Launch afresh, with no anchor. The result still faces the gate.")
     dask_address: str | None = Field(default=None, description="A Dask scheduler on which to run the chains.")
     force: bool = Field(default=False, description="Train even if the data and settings are unchanged.")
+    accept_one_sided: bool = Field(default=False, description=_ONE_SIDED)
 
     @property
     def needs_champion_to_run(self) -> bool:
@@ -266,6 +268,7 @@ class ReviewSettings(LabelOptions):
     file: Location | None = Field(default=None, description="A filled-in sheet, or any table of labels by id.")
     model: ModelName = Field(description="The model's name in the registry.")
     close: bool = Field(default=False, description="Decide on the labels so far; no more will come.")
+    accept_one_sided: bool = Field(default=False, description=_ONE_SIDED)
 
 
 class CompareSettings(PolicyOptions, LabelOptions):

@@ -8,9 +8,6 @@ from tempfile import TemporaryDirectory
 import mlflow.pyfunc
 import pandas as pd
 from mlflow.entities import LoggedModelOutput
-from mlflow.models import ModelSignature
-from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
-from mlflow.types.schema import AnyType
 
 import churn_core
 from churn_core.models import serving
@@ -18,13 +15,13 @@ from churn_core.models.champion import Champion
 from churn_core.models.model import Classifier
 from churn_core.models.storage import Card, save_model, save_rows
 from churn_core.tasks.store.runs import Run
+from churn_core.tasks.store.signature import signature_of
 
 DATA_FOLDER = "dechurn"
 ROWS_FILE = "rows.npz"
 PROFILE_FILE = "profile.json"
 PASSED_FOLDER = "before_refit"
 LEARNER_FILE = "learner.pkl"
-_LABEL_TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
 
 
 def log_records(run: Run, version: Champion, sample: pd.DataFrame) -> None:
@@ -58,7 +55,7 @@ def log_model(
             loader_module=serving.__name__,
             data_path=str(folder / DATA_FOLDER),
             code_paths=[str(_copy_package(folder))],
-            signature=_signature(model),
+            signature=signature_of(model),
             pip_requirements=[f"{name}=={version}" for name, version in pins.items()],
         )
         logged = client.create_logged_model(run.experiment, name="model", source_run_id=run.id)
@@ -66,13 +63,6 @@ def log_model(
     client.finalize_logged_model(logged.model_id, "READY")
     client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, step=0)])
     run.log(model_uri=logged.model_uri)
-
-
-def _signature(model: Classifier) -> ModelSignature:
-    # MLflow's typed columns reject ordinary frames, such as integers with gaps. The model checks types itself.
-    inputs = Schema([ColSpec(AnyType(), name) for name in model.columns])
-    labels = Schema([ColSpec(_LABEL_TYPES.get(model.classes.dtype.kind, "string"))]) if len(model.classes) else None
-    return ModelSignature(inputs, labels, ParamSchema([ParamSpec(serving.METHOD, "string", "predict")]))
 
 
 def _copy_package(folder: Path) -> Path:
