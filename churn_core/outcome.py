@@ -1,8 +1,10 @@
 """What a run decided. One record feeds the terminal, JSON, MLflow and Prefect."""
 
 import math
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from datetime import datetime
+from itertools import takewhile
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
@@ -82,3 +84,25 @@ class HistoryEntry(Outcome):
     kind: str  # the command that decided: train, review, adopt, rollback or promote
     time: datetime
     data_fingerprint: str | None = None
+
+
+class TrainRun(BaseModel):
+    time: datetime
+    result: str  # a decision, or failed, running or unfinished
+    reason: str
+
+
+class Activity(BaseModel):
+    """How a model's train runs have been going."""
+
+    last_run: TrainRun | None
+    in_a_row: int  # runs, the last that ended among them, with its result
+    since_last_change: dict[str, int]  # runs by result, since the champion last changed
+
+    @classmethod
+    def of(cls, runs: Sequence[TrainRun], changed: datetime | None) -> "Activity":
+        """`runs` are oldest first."""
+        ended = [run for run in runs if run.result != "running"]
+        alike = takewhile(lambda run: run.result == ended[-1].result, reversed(ended))
+        since = Counter(run.result for run in ended if changed is None or run.time > changed)
+        return cls(last_run=runs[-1] if runs else None, in_a_row=len(list(alike)), since_last_change=since)

@@ -14,7 +14,7 @@ def run_demo() -> list[tuple[str, Outcome]]:
     write_examples(folder)
     with open_store() as store:
         name, number = "demo", 1
-        while Registry(store, name).champion_version() is not None:
+        while Registry(store, name).standing().versions:
             number += 1
             name = f"demo-{number}"
     first = TrainSettings(

@@ -11,11 +11,13 @@ from churn_core.outcome import Decision, Outcome
 from churn_core.tasks.adopt import load_source
 from churn_core.tasks.publish import publish
 from churn_core.tasks.store.connection import open_store
-from churn_core.tasks.store.history import tags_of
-from churn_core.tasks.store.loading import load_version
+from churn_core.tasks.store.deciding import desk_for, settled
+from churn_core.tasks.store.ledger import Entry
+from churn_core.tasks.store.loading import load_version, require_runnable
 from churn_core.tasks.store.packaging import log_model
-from churn_core.tasks.store.registry import Registry, tag
+from churn_core.tasks.store.registry import Registry
 from churn_core.tasks.store.runs import start_run
+from churn_core.tasks.store.standing import ALIAS, Standing
 
 
 @flow(name="adopt", flow_run_name="{settings.model}", persist_result=False)
@@ -45,15 +47,17 @@ def adopt(settings: AdoptSettings) -> Outcome:
         with start_run(store, settings.model, "adopt", anchor_conversion=card.conversion) as run:
             run.log(params=settings.model_dump(exclude_none=True))
             log_model(run, model, card, sample, source.learner)
-            outcome = Outcome(
-                model=settings.model,
-                decision="adopted",
-                reason=_by_hand(f"Adopted from {without_secrets(settings.source)}", None),
-                anchor_version=registry.recover(),
-                run_id=run.id,
-                notes=notes,
-            )
-            return finish(publish(registry, run, outcome))
+            with desk_for(registry) as desk:
+                outcome = Outcome(
+                    model=settings.model,
+                    decision="adopted",
+                    reason=_by_hand(f"Adopted from {without_secrets(settings.source)}", None),
+                    anchor_version=desk.standing.clear_champion,
+                    run_id=run.id,
+                    notes=notes,
+                )
+                outcome = publish(desk, run, outcome)
+    return finish(outcome)
 
 
 @flow(name="rollback", flow_run_name="{model}", persist_result=False)
@@ -61,73 +65,101 @@ def rollback(model: str, to: int | None = None, reason: str | None = None) -> Ou
     """Restore a version: by default, the last one before the champion that was not itself rolled back."""
     with open_store() as store:
         registry = Registry(store, model)
-        registry.recover()
-        champion = int(registry.version().version)
-        if to is None:
-            sound = (v for v in registry.versions() if not tag(v, "rolled_back") and tag(v, "state") != "abandoned")
-            to = max((int(v.version) for v in sound if int(v.version) < champion), default=None)
-        if to is None:
-            raise InputError(f"{model} has no version to go back to from version {champion}.", "Name one with --to.")
-        return finish(_restore(registry, to, "rolled-back", _by_hand(f"Rolled back from version {champion}", reason)))
+        seen, finished = settled(registry, "rollback")
+        if resumed := _resumed(seen, finished, "rollback", to):
+            return finish(resumed)
+        to, champion = to or _previous(registry, seen), seen.clear_champion
+        why = _by_hand(f"Rolled back from version {champion}" if champion else "Rolled back", reason)
+        return finish(_restore(registry, seen, to, "rolled-back", why))
 
 
 @flow(name="promote", flow_run_name="{model}", persist_result=False)
 def promote(model: str, run_id: str | None = None, version: int | None = None, reason: str | None = None) -> Outcome:
     """Override the gate: promote a version, a run's candidate, or by default the latest candidate."""
+    if run_id and version is not None:
+        raise InputError("Both --run and --version are given.", "Name only one thing to promote.")
     why = _by_hand("Promoted over the gate", reason)
     with open_store() as store:
         registry = Registry(store, model)
-        champion = registry.recover()
+        seen, finished = settled(registry, "promote")
+        if version is None:
+            finished = [entry for entry in finished if entry.candidate and entry.candidate.startswith(run_id or "")]
+        if resumed := _resumed(seen, finished, "promote", version):
+            return finish(resumed)
         if version is not None:
-            if run_id:
-                raise InputError("Both --run and --version are given.", "Name only one thing to promote.")
-            return finish(_restore(registry, version, "promoted", why))
-        candidates = (run for run in registry.history.decided(kind="train") if "model_uri" in tags_of(run))
-        found = next((run for run in candidates if run.info.run_id.startswith(run_id or "")), None)
-        if found is None:
-            raise InputError(f"{model} has no such candidate.", f"dechurn history --model {model} lists the runs.")
-        entry = registry.history.entry(found)
-        if registered := [v.version for v in registry.versions() if v.run_id == entry.run_id]:
-            raise InputError(
-                f"The candidate of run {entry.run_id} is already version {registered[0]}.",
-                f"Name another with --run, or restore this one with --version {registered[0]}.",
-            )
-        if entry.anchor_version != champion:
-            raise InputError(
-                f"That candidate was compared with version {entry.anchor_version}; the champion is now {champion}.",
-                "Train again with --promote always.",
-            )
+            return finish(_restore(registry, seen, version, "promoted", why))
+        entry = _candidate(seen, run_id)
+        require_runnable(registry, entry)
         with start_run(store, model, "promote", data_fingerprint=entry.data_fingerprint) as run:
-            outcome = Outcome(
-                model=model,
-                decision="promoted",
-                reason=why,
-                anchor_version=champion,
-                run_id=run.id,
-                metric=entry.metric,
-                positive=entry.positive,
-                metrics=entry.metrics,
-            )
-            return finish(publish(registry, run, outcome, entry.run_id))
+            figures = entry.model_dump(include={"model", "anchor_version", "metric", "positive", "metrics"})
+            outcome = Outcome(decision="promoted", reason=why, run_id=run.id, **figures)
+            with desk_for(registry) as desk:
+                outcome = publish(desk, run, outcome, seen, entry)
+    return finish(outcome)
 
 
-def _restore(registry: Registry, version: int, decision: Decision, reason: str) -> Outcome:
-    champion = int(registry.version().version)
-    if version == champion:
+def _resumed(now: Standing, finished: list[Entry], kind: str, version: int | None) -> Outcome | None:
+    """A command that is run again after a fault finishes the first one, and goes no further."""
+    for entry in finished:
+        if entry.kind == kind and entry.version and entry.version == now.clear_champion == (version or entry.version):
+            note = f"This finished the {kind} of {entry.time:%Y-%m-%d %H:%M} UTC, which had been interrupted."
+            return entry.updated(notes=[note])
+    return None
+
+
+def _previous(registry: Registry, seen: Standing) -> int:
+    champion, last = int(registry.version().version), seen.changes[-1] if seen.changes else None
+    if last and last.kind == "rollback" and last.resumed and last.version == champion:
+        raise InputError(
+            f"The interrupted rollback to version {champion} has been finished since, so that is the champion.",
+            "To go further back, name the version with --to.",
+        )
+    if (before := seen.predecessor()) is None:
+        raise InputError(f"{seen.name} has no version to go back to from version {champion}.", "Name one with --to.")
+    return before
+
+
+def _candidate(seen: Standing, run_id: str | None) -> Entry:
+    champion = seen.champion
+    entry = next((entry for entry in seen.candidates() if entry.id.startswith(run_id or "")), None)
+    if entry is None:
+        raise InputError(f"{seen.name} has no such candidate.", f"dechurn history --model {seen.name} lists the runs.")
+    if (number := seen.version_of(entry.id)) in seen.versions:
+        raise InputError(
+            f"The candidate of run {entry.id} is already version {number}.",
+            f"Name another with --run, or restore this one with --version {number}.",
+        )
+    if number and (number in seen.withdrawn or not run_id):
+        raise InputError(
+            f"The candidate of run {entry.id} was version {number}, which has been "
+            f"{'rolled back and ' * (number in seen.withdrawn)}deleted.",
+            "Name another with --run, or train it again with --force.",
+        )
+    if entry.anchor_version != champion:
+        raise InputError(
+            f"That candidate was compared with version {entry.anchor_version}; the champion is now {champion}.",
+            "Train again with --promote always.",
+        )
+    return entry
+
+
+def _restore(registry: Registry, seen: Standing, version: int, decision: Decision, reason: str) -> Outcome:
+    if version == seen.clear_champion and (ALIAS in seen.aliases or decision == "rolled-back"):
         raise InputError(f"Version {version} is already the champion.", "Name another; dechurn history lists them.")
+    if version in seen.in_stage("Archived"):
+        raise InputError(f"Version {version} is Archived.", "Take it out of that stage in MLflow, or name another.")
     load_version(registry, version)  # never point production at a version that cannot run
-    kind = "rollback" if decision == "rolled-back" else "promote"
-    with start_run(registry.store, registry.name, kind) as run:
+    with start_run(registry.store, registry.name, "rollback" if decision == "rolled-back" else "promote") as run:
         outcome = Outcome(
             model=registry.name,
             decision=decision,
             reason=reason,
             version=version,
-            anchor_version=champion,
+            anchor_version=seen.clear_champion,
             run_id=run.id,
         )
-        registry.restore(run, outcome)
-        return outcome
+        with desk_for(registry) as desk:
+            return publish(desk, run, outcome, seen)
 
 
 def _by_hand(action: str, reason: str | None) -> str:

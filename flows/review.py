@@ -8,9 +8,11 @@ from churn_core.outcome import Outcome
 from churn_core.tasks.publish import publish
 from churn_core.tasks.reporting import review_sections, write_report
 from churn_core.tasks.store.connection import open_store
+from churn_core.tasks.store.history import History
+from churn_core.tasks.store.loading import require_runnable
 from churn_core.tasks.store.registry import Registry
 from churn_core.tasks.store.runs import start_run
-from churn_core.tasks.store.trials import latest_trial, load_trial, require_pending, save_answers
+from churn_core.tasks.store.trials import load_trial, require_pending, save_answers, trial_desk
 from churn_core.tasks.wlr import read_sheet, run_trial_test
 
 # Of the trial's figures, these come from the whole pool and need no labels.
@@ -31,33 +33,33 @@ _POOL_METRICS = (
 @flow(name="review", flow_run_name="{settings.model}", persist_result=False)
 def review(settings: ReviewSettings) -> Outcome:
     """Add labels to the pending trial, and decide it if they suffice."""
-    with open_store() as store, store.lock(f"{settings.model} trial"):
-        registry = Registry(store, settings.model)
-        champion = registry.recover()
-        record = latest_trial(registry)
-        if record and record.state == "decided" and record.last_review:
-            reason = f"The trial is already decided ({record.last_review.decision}), so these labels change nothing."
-            earlier = record.last_review.model_dump(include={"model", "metrics", "report"})
-            return finish(Outcome(decision="skipped", reason=reason, anchor_version=champion, **earlier))
-        record = require_pending(registry, record)
-        start = record.start
-        trial, notes = read_sheet(load_trial(registry, record), settings)
-        verdict = trial.verdict(run_trial_test(trial, settings.close))
-        with start_run(
-            store, settings.model, "review", trial=start.run_id, data_fingerprint=start.data_fingerprint
-        ) as run:
-            save_answers(run, trial)
-            outcome = Outcome(
-                model=settings.model,
-                decision=verdict.decision,
-                reason=verdict.reason,
-                anchor_version=start.anchor_version,
-                run_id=run.id,
-                metric=trial.terms.standard.metric,
-                positive=trial.terms.standard.positive,
-                metrics=verdict.metrics | {name: start.metrics.get(name) for name in _POOL_METRICS},
-                notes=notes + verdict.notes,
-                checks=list(verdict.checks),
-            )
-            outcome = publish(registry, run, outcome, start.run_id)
-        return finish(write_report(registry, run, outcome, lambda: review_sections(trial, start.report)))
+    with open_store() as store:
+        registry, history = Registry(store, settings.model), History(store, settings.model)
+        with trial_desk(registry) as (desk, record):
+            if record.state == "decided" and (last := record.last_review):
+                reason = f"The trial is already decided ({last.decision}), so these labels change nothing."
+                earlier = history.shown(last).model_dump(include={"model", "metrics", "report"})
+                champion = desk.standing.champion
+                return finish(Outcome(decision="skipped", reason=reason, anchor_version=champion, **earlier))
+            start = require_pending(settings.model, record).start
+            trial, notes = read_sheet(load_trial(registry, record), settings)
+            verdict = trial.verdict(run_trial_test(trial, settings.close))
+            if verdict.decision == "promoted":
+                require_runnable(registry, start)
+            tags = {"trial": start.id, "data_fingerprint": start.data_fingerprint}
+            with start_run(store, settings.model, "review", **tags) as run:
+                save_answers(registry.records(run.id), trial)
+                outcome = Outcome(
+                    model=settings.model,
+                    decision=verdict.decision,
+                    reason=verdict.reason,
+                    anchor_version=start.anchor_version,
+                    run_id=run.id,
+                    metric=trial.terms.standard.metric,
+                    positive=trial.terms.standard.positive,
+                    metrics=verdict.metrics | {name: start.metrics.get(name) for name in _POOL_METRICS},
+                    notes=notes + verdict.notes,
+                    checks=list(verdict.checks),
+                )
+                outcome = publish(desk, run, outcome, source=start)
+        return finish(write_report(registry, run, outcome, lambda: review_sections(trial, history.shown(start).report)))

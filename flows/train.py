@@ -1,6 +1,8 @@
 """The main flow: launch if there is no champion, else iterate."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -9,6 +11,7 @@ from prefect.runtime import flow_run
 
 from churn_core import __version__
 from churn_core.config import TrainSettings
+from churn_core.errors import InputError
 from churn_core.flows.ending import finish
 from churn_core.flows.steps import TaskSteps
 from churn_core.method.recipe import LAUNCH_CHAINS, Recipe
@@ -24,18 +27,23 @@ from churn_core.tasks.cache import ChainCache
 from churn_core.tasks.load import load_data, reason_to_skip, resolve_champion, resolve_learner
 from churn_core.tasks.publish import log_candidate, publish
 from churn_core.tasks.reporting import training_sections, write_report
+from churn_core.tasks.store.attempts import attempting
 from churn_core.tasks.store.connection import open_store
-from churn_core.tasks.store.registry import Registry, StaleAnchor
+from churn_core.tasks.store.deciding import StaleAnchor, desk_for
+from churn_core.tasks.store.history import past_of
+from churn_core.tasks.store.registry import Registry
 from churn_core.tasks.store.runs import start_run
 
 ATTEMPTS = 5
-SCHEDULER_PID = "DECHURN_SCHEDULER_PID"
+SCHEDULER_PID, SCHEDULED_MODEL = "DECHURN_SCHEDULER_PID", "DECHURN_SCHEDULED_MODEL"
 
 
 @flow(name="train", flow_run_name="{settings.model}", persist_result=False)
 def train(settings: TrainSettings) -> Outcome:
     """Train the next version of a model, and promote it if it earns that."""
-    return finish(_train(settings))
+    with _attempt(settings.model, scheduled=False) as (registry, mark):
+        outcome = _train(registry, settings, mark)
+    return finish(outcome)
 
 
 @flow(name="retrain", persist_result=False)
@@ -43,42 +51,57 @@ def retrain(config: str, chains: int = LAUNCH_CHAINS) -> Outcome:
     """Train from a config file, which is read afresh at each run. `chains` applies unless the file sets it."""
     if scheduler := os.environ.get(SCHEDULER_PID):
         exit_with(int(scheduler))
-    settings = load_settings(TrainSettings, config)
-    return finish(_train(settings.updated(chains=chains) if settings.chains is None else settings))
+    try:
+        settings = load_settings(TrainSettings, config)
+    except InputError:
+        if model := os.environ.get(SCHEDULED_MODEL):
+            with _attempt(model, scheduled=True):  # so that the model's history counts the failure
+                raise
+        raise
+    with _attempt(settings.model, scheduled=True) as (registry, mark):
+        outcome = _train(registry, settings.updated(chains=chains) if settings.chains is None else settings, mark)
+    return finish(outcome)
 
 
-def _train(settings: TrainSettings) -> Outcome:
-    with open_store() as store:
-        registry = Registry(store, settings.model)
-        for _ in range(ATTEMPTS - 1):
-            try:
-                return _run(registry, settings)
-            except StaleAnchor:
-                progress().say("Another run changed the champion meanwhile; starting again from the new one.")
-        return _run(registry, settings)
+@contextmanager
+def _attempt(model: str, scheduled: bool) -> Iterator[tuple[Registry, str | None]]:
+    with open_store() as store, attempting(registry := Registry(store, model), scheduled) as mark:
+        yield registry, mark
 
 
-def _run(registry: Registry, settings: TrainSettings) -> Outcome:
-    champion = resolve_champion(registry, settings.needs_champion_to_run)
+def _train(registry: Registry, settings: TrainSettings, mark: str | None) -> Outcome:
+    for _ in range(ATTEMPTS - 1):
+        try:
+            return _run(registry, settings, mark)
+        except StaleAnchor:
+            progress().say("Another command changed the model meanwhile; starting again from its champion.")
+    return _run(registry, settings, mark)
+
+
+def _run(registry: Registry, settings: TrainSettings, mark: str | None) -> Outcome:
+    seen, champion = resolve_champion(registry, settings.needs_champion_to_run)
     settings = with_inherited_roles(settings, champion)
     inputs = load_data(settings, champion)
-    plan = Plan.of(settings, champion, inputs, resolve_learner(settings, champion, inputs), registry.history.past())
+    plan = Plan.of(settings, champion, inputs, resolve_learner(settings, champion, inputs), past_of(seen))
     settings, recipe, version = plan.settings, plan.recipe, plan.version
-    skip = reason_to_skip(registry, settings, inputs, version)
+    skip = reason_to_skip(seen, settings, inputs)
     tags = {"anchor_version": version, "data_fingerprint": inputs.fingerprint}
 
-    with start_run(registry.store, settings.model, "train", flow_run=flow_run.id, **tags) as run:
+    with start_run(registry.store, settings.model, "train", flow_run=flow_run.id, attempt=mark, **tags) as run:
         if skip:
             outcome = Outcome(
                 model=settings.model, decision="skipped", reason=skip, anchor_version=version, run_id=run.id
             )
-            return write_report(registry, run, publish(registry, run, outcome), list)
+            with desk_for(registry) as desk:
+                outcome = publish(desk, run, outcome, seen)
+            return write_report(registry, run, outcome, list)
         key, learned = run_keys(settings, inputs)[0], candidate_keys(settings, inputs)[0]
         run.log(params=_parameters(settings, recipe) | tags, run_key=key, candidate_key=learned)
         cache = ChainCache(digest(key, version, inputs.eval_fingerprint, registry.store.uri, recipe.slack))
         result = attempt(plan, TaskSteps(cache, settings.dask_address))
-        log_candidate(run, result, inputs, settings.seed)
-        outcome = publish(registry, run, result.outcome.updated(run_id=run.id))
+        log_candidate(registry, run, result, inputs, settings.seed)
+        with desk_for(registry) as desk:
+            outcome = publish(desk, run, result.outcome.updated(run_id=run.id), seen)
     cache.clear()
     return write_report(registry, run, outcome, partial(training_sections, inputs, result))
 

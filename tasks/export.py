@@ -8,16 +8,13 @@ from churn_core.errors import InputError
 from churn_core.evidence.sheets import what_labels_can_detect, write_sheet
 from churn_core.tasks.store.connection import open_store
 from churn_core.tasks.store.registry import Registry
-from churn_core.tasks.store.runs import Run
-from churn_core.tasks.store.trials import latest_trial, load_trial, require_pending
+from churn_core.tasks.store.trials import load_trial, require_pending, trial_desk
 
 
 def export_diffs(model: str, size: int, output: Path, fixed: bool = False) -> dict[str, Any]:
     """Write the next `size` unlabelled diffs. `fixed` commits to one test, after exactly that many."""
-    with open_store() as store, store.lock(f"{model} trial"):
-        registry = Registry(store, model)
-        record = require_pending(registry, latest_trial(registry))
-        trial = load_trial(registry, record)
+    with open_store() as store, trial_desk(registry := Registry(store, model)) as (desk, latest):
+        trial = load_trial(registry, record := require_pending(model, latest))
         size = min(size, len(trial.unanswered))
         declares = fixed and size != trial.fixed_size
         if declares and (trial.fixed_size or len(trial.labelled) or len(trial.answers)):
@@ -28,7 +25,7 @@ def export_diffs(model: str, size: int, output: Path, fixed: bool = False) -> di
         trial = replace(trial, fixed_size=size) if declares else trial
         rows = write_sheet(trial, size, output)
         if declares:
-            Run(store, str(record.start.run_id), store.experiment(model)).log(fixed_size=size)
+            desk.write(record.start.changed(fixed_size=size))
     wlr, power = what_labels_can_detect(trial, rows)
     return {
         "model": model,

@@ -14,19 +14,23 @@ from churn_core.run.inputs import RunInputs
 from churn_core.run.learners import Learner, choose_learner
 from churn_core.run.preparation import prepare
 from churn_core.tasks.base import step
+from churn_core.tasks.store.deciding import settled
 from churn_core.tasks.store.loading import load_version
-from churn_core.tasks.store.registry import Registry, tag
+from churn_core.tasks.store.registry import Registry
+from churn_core.tasks.store.runs import close_dead_runs
+from churn_core.tasks.store.standing import Standing
 from churn_core.tasks.store.trials import latest_trial
 
 
 @step("resolve-champion", stage="Finding the champion")
-def resolve_champion(registry: Registry, required: bool) -> Champion | None:
-    """The version to anchor on; None only when the registry has no version of this model."""
-    version = registry.recover()
-    for flow_run in registry.history.close_dead_runs():
+def resolve_champion(registry: Registry, required: bool) -> tuple[Standing, Champion | None]:
+    """With the version to anchor on, which is None only when the registry has no version of this model."""
+    standing, _ = settled(registry)
+    for flow_run in close_dead_runs(registry.store, registry.name):
         with get_client(sync_client=True) as client, suppress(ObjectNotFound):
             client.set_flow_run_state(UUID(flow_run), Crashed(message="Its process was killed."))
-    return None if version is None else load_version(registry, version, required=required)
+    version = standing.champion
+    return standing, None if version is None else load_version(registry, version, required=required)
 
 
 @step("load-data", stage="Reading the data")
@@ -40,27 +44,23 @@ def resolve_learner(settings: TrainSettings, champion: Champion | None, inputs: 
 
 
 @step("check-for-changes")
-def reason_to_skip(registry: Registry, settings: TrainSettings, inputs: RunInputs, anchor: int | None) -> str | None:
+def reason_to_skip(standing: Standing, settings: TrainSettings, inputs: RunInputs) -> str | None:
     if settings.force:
         return None
-    trial = latest_trial(registry)
+    trial, anchor = latest_trial(standing), standing.champion
     could_start_trial = settings.promote not in ("always", "never") and inputs.evaluation.labels.isna().any()
     if trial and trial.state == "pending" and could_start_trial:
         return "A trial is waiting for labels: finish it with dechurn review, or replace it with --force."
-    keys = candidate_keys(settings, inputs)
-    for version in registry.versions():
-        if tag(version, "rolled_back") and tag(version, "candidate_key") in keys:
-            return (
-                f"This data and these settings made version {version.version}, which was rolled back. "
-                "--force trains anyway."
-            )
-    for run in (run for key in run_keys(settings, inputs) for run in registry.history.decided(run_key=key)):
-        earlier = registry.history.entry(run)
-        if trial and trial.state == "void" and trial.start.run_id == earlier.run_id:
+    withdrawn = standing.withdrawn_keys()
+    if version := next((withdrawn[key] for key in candidate_keys(settings, inputs) if key in withdrawn), None):
+        return f"This data and these settings made version {version}, which was rolled back. --force trains anyway."
+    keys = run_keys(settings, inputs)
+    for earlier in (entry for entry in reversed(standing.entries) if entry.run_key in keys):
+        if trial and trial.state == "void" and trial.start.id == earlier.id:
             continue
-        if anchor is None and earlier.version:  # that version has been deleted since
+        if anchor is None and standing.version_of(earlier.id):  # that version has been deleted since
             continue
-        if earlier.anchor_version == anchor or (anchor and registry.version(anchor).run_id == earlier.run_id):
+        if earlier.anchor_version == anchor or (anchor and standing.version_of(earlier.id) == anchor):
             return (
                 f"The data and settings are unchanged since the run of {earlier.time:%Y-%m-%d %H:%M} UTC "
                 f"({earlier.decision}). --force trains anyway."

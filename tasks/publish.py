@@ -10,34 +10,38 @@ from churn_core.report.text import describe
 from churn_core.run.attempt import Attempt
 from churn_core.run.inputs import RunInputs
 from churn_core.tasks.base import step
+from churn_core.tasks.store.deciding import Desk
+from churn_core.tasks.store.ledger import Entry
 from churn_core.tasks.store.packaging import log_model, log_records
 from churn_core.tasks.store.registry import Registry
 from churn_core.tasks.store.runs import Run
+from churn_core.tasks.store.standing import Standing
 from churn_core.tasks.store.trials import save_trial
 
 
 @step("log-model", stage="Logging to MLflow")
-def log_candidate(run: Run, result: Attempt, inputs: RunInputs, seed: int) -> None:
+def log_candidate(registry: Registry, run: Run, result: Attempt, inputs: RunInputs, seed: int) -> None:
     """Every candidate stays in its run, promoted or not."""
     candidate, stored = result.candidate, result.successor
     run.log_chains(result.traces, seed)
     run.log(anchor_conversion=candidate.conversion, operator=candidate.operator if candidate.champion else None)
     if result.judged:
         run.log(eval_sketch=result.judged.rows, said=result.judged.said)
+    records = registry.records(run.id)
     if result.trial:
-        save_trial(run, result.trial)
-    log_records(run, stored, inputs.train.view())
+        save_trial(records, result.trial)
+        run.log(trial=run.id)
+    log_records(records, stored, inputs.train.view())
     log_model(run, stored.model, stored.card, inputs.train.view(), stored.learner)
 
 
 @step("publish")
-def publish(registry: Registry, run: Run, outcome: Outcome, source_run: str | None = None) -> Outcome:
-    """Record the decision. A promotion registers the model of `source_run`, by default this run's."""
+def publish(
+    desk: Desk, run: Run, outcome: Outcome, seen: Standing | None = None, source: Entry | None = None
+) -> Outcome:
+    """Record the decision and carry it out, with the arguments of `Desk.decide`."""
     run.log(metrics=outcome.metrics, metric=outcome.metric, positive=outcome.positive)
-    if outcome.promotes:
-        return registry.promote(run, outcome, source_run or run.id)
-    run.conclude(outcome)
-    return outcome
+    return desk.decide(run, outcome, seen, source)
 
 
 def announce(outcome: Outcome) -> None:

@@ -16,6 +16,7 @@ from churn_core.run.attempt import Attempt
 from churn_core.run.inputs import RunInputs
 from churn_core.tasks.base import step
 from churn_core.tasks.store.connection import STORE_ERRORS
+from churn_core.tasks.store.history import History
 from churn_core.tasks.store.registry import Registry
 from churn_core.tasks.store.runs import Run
 
@@ -70,7 +71,7 @@ def write_report(
 ) -> Outcome:
     """The decision is recorded by now, so a failure to store its report only adds a note."""
     try:
-        versions = [] if outcome.decision == "skipped" else registry.history.promotions()
+        versions = [] if outcome.decision == "skipped" else History(registry.store, registry.name).promotions()
         html = page.outcome_page(outcome, *sections(), page.across_versions(versions)).html()
         return outcome.updated(report=str(run.attach_report(html)))
     except (OSError, *STORE_ERRORS) as error:

@@ -23,7 +23,8 @@ from churn_core.tables.profiles import PROFILE_FORMAT, Profile
 from churn_core.tables.schema import Schema
 from churn_core.tables.splits import Fingerprints, RowKey, RowMemory
 
-FORMAT = 1  # of runs, row memories and caches
+FORMAT = 1  # of row memories and caches
+STORE_FORMAT = 2  # of runs and versions: decisions are in a ledger, and records lie outside the runs
 TRIAL_FORMAT = 2  # a trial has weights, another metric than accuracy or unless-worse; any other is in format 1
 MODEL_FORMAT = 2  # a model has its training table's conventions, a calibration, a cut-off and an intake
 REFERENCE_ROWS = 32

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from churn_core.outcome import HistoryEntry, Outcome
+from churn_core.outcome import Activity, HistoryEntry, Outcome
 
 # A model's figures, by their names in a result: the heading and the format. METRICS has them too, but `--help` imports
 # this module, and must not import NumPy.
@@ -153,6 +153,18 @@ def describe(outcome: Outcome) -> str:
         closing.append(f"Report: {outcome.report}")
     parts = [f"{headline(outcome)}\n{outcome.reason}", table(rows) if rows else "", "\n".join(closing)]
     return "\n\n".join(filter(None, parts))
+
+
+def describe_activity(activity: Activity) -> list[str]:
+    if (last := activity.last_run) is None:
+        return []
+    streak = f" ({activity.in_a_row} in a row)" if activity.in_a_row > 1 and last.result != "running" else ""
+    undecided = f" {last.reason}" if last.result in ("failed", "unfinished") else ""
+    lines = [f"The last train run, at {last.time:%Y-%m-%d %H:%M} UTC: {last.result}{streak}.{undecided}"]
+    if (total := sum((counts := activity.since_last_change).values())) > 1:
+        results = ", ".join(f"{count} {result}" for result, count in counts.items())
+        lines.append(f"{total} runs in a row have brought no new champion: {results}.")
+    return lines
 
 
 def describe_history(entries: Sequence[HistoryEntry]) -> str:

@@ -32,6 +32,7 @@ for command in (
     registry.history,
     registry.rollback,
     registry.promote,
+    registry.prune,
     evidence.compare,
     evidence.diffs,
     evidence.review,

@@ -1,4 +1,4 @@
-"""Commands that show or change which version is the champion."""
+"""Commands that show, change or tidy what the registry holds."""
 
 from typing import Annotated
 
@@ -9,7 +9,7 @@ from churn_core.deployments.cli.flags import Json, ModelName, with_settings
 from churn_core.deployments.cli.terminal import show, working
 from churn_core.deployments.cli.training import show_outcome
 from churn_core.deployments.running import local_services
-from churn_core.report.text import describe_history
+from churn_core.report.text import table
 
 Reason = Annotated[str | None, typer.Option(help="Why, for the history.")]
 
@@ -23,18 +23,12 @@ def adopt(settings: AdoptSettings, as_json: Json = False) -> None:
 
 
 def history(model: ModelName, as_json: Json = False) -> None:
-    """Show every decision, with its time, reason, evidence and data."""
+    """Show every decision, with its time, reason, evidence and data, and how the last runs went."""
     with working():
-        from churn_core.tasks.store.connection import open_store
-        from churn_core.tasks.store.registry import Registry
+        from churn_core.tasks.overview import overview
 
-        with open_store() as store:
-            registry = Registry(store, model)
-            entries = registry.history.entries()
-            champion = registry.champion_version() if entries else int(registry.version().version)
-    status = f"The champion of {model} is version {champion}." if champion else f"{model} has no champion."
-    data = {"model": model, "champion": champion, "history": [entry.model_dump(mode="json") for entry in entries]}
-    show(f"{status}\n\n{describe_history(entries)}", data, as_json)
+        text, data = overview(model)
+    show(text, data, as_json)
 
 
 def rollback(
@@ -60,3 +54,27 @@ def promote(
     with working(), local_services("manage") as flows:
         outcome = flows.promote(model, run, version, reason)
     show_outcome(outcome, as_json)
+
+
+def prune(
+    model: ModelName,
+    keep: Annotated[int, typer.Option(min=0, help="How many of the newest promotable candidates to keep.")] = 1,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be removed.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Remove the models of candidates that were not promoted. Versions, the history and a pending trial stay."""
+    with working():
+        from churn_core.tasks.store.connection import open_store
+        from churn_core.tasks.store.pruning import prune
+        from churn_core.tasks.store.registry import Registry
+
+        with open_store() as store:
+            pruned = prune(Registry(store, model), keep, dry_run)
+    files, size = sum(each.files for each in pruned), sum(each.bytes for each in pruned)
+    lines = [f"{model} has nothing to prune."]
+    if pruned:
+        what = f"{len(pruned):,} candidate{'s' * (len(pruned) > 1)} of {model}: {files:,} files, {size / 1e6:,.1f} MB"
+        rows = [[f"run {each.run_id[:8]}", f"{each.files:,} files", f"{each.bytes / 1e6:,.1f} MB"] for each in pruned]
+        lines = [f"{'Would remove' if dry_run else 'Removed'} {what}.", table(rows)]
+    data = {"model": model, "dry_run": dry_run, "runs": [each.run_id for each in pruned], "files": files, "bytes": size}
+    show("\n".join(lines), data, as_json)

@@ -1,23 +1,29 @@
-"""Reach MLflow: a team's server, or a SQLite store in the home."""
+"""Reach MLflow: a team's server or database, or a SQLite store in the home."""
 
-import hashlib
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar
 from uuid import uuid4
 
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts
+from mlflow.entities import Experiment
 from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
 from churn_core.config import home
-from churn_core.errors import DechurnError
+from churn_core.errors import DechurnError, InputError, without_secrets
+from churn_core.progress import progress
+from churn_core.tasks.store import locations
 
+T = TypeVar("T")
 STORE_ERRORS = (MlflowException, SQLAlchemyError)
+_UNSUPPORTED = re.compile(r"(databricks(-uc)?|uc)(:|$)|https?://[^/]*\.(databricks\.com|azuredatabricks\.net)([:/]|$)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,40 +31,40 @@ class Store:
     client: MlflowClient
     uri: str
 
-    def lock(self, name: str) -> FileLock:
-        """A lock among this home's processes. The system frees it when its holder dies."""
-        return _lock(hashlib.sha256(f"{self.uri} {name}".encode()).hexdigest()[:16])
+    def find_experiment(self, model: str) -> Experiment | None:
+        """A model's experiment as it is now. One that was deleted can still be read."""
+        return self.client.get_experiment_by_name(locations.EXPERIMENTS + model)
 
-    def find_experiment(self, model: str) -> str | None:
-        found = self.client.get_experiment_by_name(f"dechurn/{model}")
-        if found and found.lifecycle_stage == "deleted":
+    def experiment(self, model: str) -> Experiment:
+        """A model's experiment, to write to."""
+        found = self.find_experiment(model) or self._create_experiment(model)
+        if found.lifecycle_stage == "deleted":
             raise DechurnError(
                 f'The MLflow experiment "{found.name}", which holds the history of {model}, is deleted.',
                 f"Restore it: mlflow experiments restore --experiment-id {found.experiment_id}",
             )
-        return found.experiment_id if found else None
+        return found
 
-    def experiment(self, model: str) -> str:
-        if found := self.find_experiment(model):
-            return found
-        # Without a server to decide, MLflow would put artifacts under the current directory.
-        served = self.uri.startswith(("http", "databricks"))
-        location = None if served else (home() / "artifacts").as_uri()
+    def _create_experiment(self, model: str) -> Experiment:
+        location = locations.for_new_experiment(self.uri)
+        if location and (caution := locations.caution(self.uri, location)):
+            progress().say(f"Warning: {caution}")
         kind = {"mlflow.experimentKind": "custom_model_development"}  # the UI then opens on the runs
         try:
-            return self.client.create_experiment(f"dechurn/{model}", artifact_location=location, tags=kind)
+            made = self.client.create_experiment(locations.EXPERIMENTS + model, artifact_location=location, tags=kind)
         except MlflowException:
             if raced := self.find_experiment(model):
                 return raced
             raise
+        return self.client.get_experiment(made)
 
     def download(self, uri: str, folder: Path) -> Path:
         return Path(download_artifacts(uri, dst_path=str(folder)))
 
 
-def _lock(name: str) -> FileLock:
+def _opening() -> FileLock:
     (home() / "locks").mkdir(parents=True, exist_ok=True)
-    return FileLock(home() / "locks" / f"{name}.lock")
+    return FileLock(home() / "locks" / "create-mlflow.lock")
 
 
 def tracking_uri() -> str:
@@ -68,36 +74,66 @@ def tracking_uri() -> str:
 def _create_local_store() -> None:
     """Build the database aside and rename it, so that neither a race nor a kill leaves half of one."""
     database = home() / "mlflow.db"
-    with _lock("create-mlflow"):
-        if database.exists():
-            return
-        for leftover in home().glob("mlflow.new*"):
-            leftover.unlink()
-        draft = database.with_suffix(f".new-{uuid4().hex}")  # MLflow remembers the addresses that it has set up
-        MlflowClient(f"sqlite:///{draft}")
-        draft.rename(database)
+    if database.exists():
+        return
+    for leftover in home().glob("mlflow.new*"):
+        leftover.unlink()
+    draft = database.with_suffix(f".new-{uuid4().hex}")  # MLflow remembers the addresses that it has set up
+    MlflowClient(f"sqlite:///{draft}")
+    draft.rename(database)
+
+
+def _refuse_unsupported() -> None:
+    for name in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI"):
+        if _UNSUPPORTED.match(uri := os.environ.get(name, "").lower()):
+            raise InputError(
+                f"{name} is {uri}, but dechurn does not work with Databricks or Unity Catalog, which refuse its "
+                "experiment names, aliases or tags. Nothing was written.",
+                f"Set {name} to an open-source MLflow server or its database, or unset it to use the home.",
+            )
 
 
 @contextmanager
 def open_store() -> Iterator[Store]:
     """The store, with its failures turned into errors that say what to do."""
+    _refuse_unsupported()
     uri, local = tracking_uri(), not os.environ.get("MLFLOW_TRACKING_URI")
+    registry = os.environ.get("MLFLOW_REGISTRY_URI") or uri
     try:
-        if local:
-            _create_local_store()
-            os.environ["MLFLOW_TRACKING_URI"] = uri  # parts of MLflow ignore the client's own URI
-        with _lock("create-mlflow"):  # opening a store adds its default rows, which is not safe in a race
-            client = MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI") or uri)
+        with _opening():  # opening a store adds its default rows, which is not safe in a race
+            if local:
+                _create_local_store()
+                os.environ["MLFLOW_TRACKING_URI"] = uri  # parts of MLflow ignore the client's own URI
+            client = MlflowClient(uri, registry)
+            locations.follow_moved_files(uri, registry)
         yield Store(client, uri)
     except STORE_ERRORS as error:
-        raise DechurnError(
-            f"MLflow at {uri} failed: {str(error).splitlines()[0][:300]}",
-            "Check that it is reachable and has disk space, then run again. The champion is intact.",
-        ) from None  # Prefect logs the whole chain of errors, and MLflow's own may hold a password
+        # Prefect logs the whole chain of errors, and MLflow's own may hold a password.
+        remedy = "Check that it is reachable and has disk space, then run again."
+        raise DechurnError(failure(uri, error), remedy) from None
     finally:
         if local:
             os.environ.pop("MLFLOW_TRACKING_URI", None)
 
 
-def is_absent(error: MlflowException) -> bool:
-    return error.error_code == "RESOURCE_DOES_NOT_EXIST"
+def failure(uri: str, error: Exception) -> str:
+    first_line = without_secrets(str(error)).strip().partition("\n")[0]
+    return f"MLflow at {uri} failed: {first_line[:300]}"
+
+
+def if_present(read: Callable[..., T], *arguments: str) -> T | None:
+    """None if MLflow says that there is no such thing. No other failure is taken for that."""
+    try:
+        return read(*arguments)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+        return None
+
+
+def pages(search: Callable[..., Any], *arguments: Any, **options: Any) -> Iterator[Any]:
+    """Every result of one of the client's searches."""
+    page = search(*arguments, **options)
+    yield from page
+    while page.token:
+        yield from (page := search(*arguments, **options, page_token=page.token))

@@ -1,28 +1,18 @@
-"""The record of decisions, read back from MLflow's runs."""
+"""The ledger as people and later runs read it."""
 
-import socket
-from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from itertools import islice
+from functools import cached_property
 
-from mlflow.entities import Run as StoredRun
-
-from churn_core.models.storage import check_format
-from churn_core.outcome import HistoryEntry
-from churn_core.processes import is_alive
+from churn_core.outcome import Activity, HistoryEntry
 from churn_core.run.past import Judged, Past
+from churn_core.tasks.store.attempts import train_runs
 from churn_core.tasks.store.connection import Store
-from churn_core.tasks.store.runs import PREFIX
+from churn_core.tasks.store.ledger import Entry
+from churn_core.tasks.store.registry import Registry
+from churn_core.tasks.store.runs import report_of
+from churn_core.tasks.store.standing import Standing
 
-_COUNTS = ("wins", "losses", "diffs", "rows", "labels", "uses", "slack")
-
-
-def tags_of(run: StoredRun) -> dict[str, str]:
-    """A run's `dechurn.` tags."""
-    tags = {name.removeprefix(PREFIX): value for name, value in run.data.tags.items() if name.startswith(PREFIX)}
-    check_format(int(tags.get("format", 1)), f"Run {run.info.run_id}")
-    return tags
+SHOWN_VERSIONS, REMEMBERED_RUNS = 60, 200
 
 
 @dataclass(frozen=True)
@@ -30,62 +20,38 @@ class History:
     store: Store
     model: str
 
-    def _search(self, *conditions: str) -> Iterator[StoredRun]:
-        """Newest first."""
+    @cached_property
+    def standing(self) -> Standing:
+        return Registry(self.store, self.model).standing()
+
+    @cached_property
+    def _root(self) -> str | None:
         experiment = self.store.find_experiment(self.model)
-        query, token = " AND ".join([f"tags.`{PREFIX}kind` != 'chain'", *conditions]), None
-        while experiment:
-            page = self.store.client.search_runs([experiment], query, page_token=token, max_results=200)
-            yield from page
-            if not (token := page.token):
-                return
+        return experiment.artifact_location if experiment else None
 
-    def decided(self, **tags: str) -> Iterator[StoredRun]:
-        """Finished runs with these tags, newest first. The values are ours, never a user's text."""
-        conditions = (f"tags.`{PREFIX}{name}` = '{value}'" for name, value in tags.items())
-        return (run for run in self._search(*conditions) if "decision" in tags_of(run))
-
-    def decided_since(self, run: StoredRun) -> Iterator[StoredRun]:
-        return (
-            later
-            for later in self._search(f"attributes.end_time > {run.info.end_time}")
-            if "decision" in tags_of(later)
-        )
-
-    def promotions(self) -> list[HistoryEntry]:
-        """The decision that first registered each of the latest versions, in order."""
-        recent = (self.entry(run) for run in islice(self._search(f"tags.`{PREFIX}version` != ''"), 60))
-        first = {entry.version: entry for entry in recent if entry.kind != "rollback"}
-        return sorted(first.values(), key=lambda entry: entry.version or 0)
-
-    def past(self) -> Past:
-        """The latest runs that judged a candidate on labelled rows."""
-        found = (run for run in self._search(f"tags.`{PREFIX}eval_sketch` != ''") if "decision" in tags_of(run))
-        judged = []
-        for run in islice(found, 200):
-            entry, tags = self.entry(run), tags_of(run)
-            said = tags.get("said", run.info.run_id)
-            judged.append(Judged(tags["eval_sketch"], said, entry.anchor_version, entry.metric, entry.metrics))
-        return Past(judged)
+    def shown(self, entry: Entry) -> HistoryEntry:
+        report = report_of(self._root, entry.id) if self._root else None
+        return entry.shown(str(report) if report else None)
 
     def entries(self) -> list[HistoryEntry]:
-        """Every decision, oldest first."""
-        return sorted((self.entry(run) for run in self.decided()), key=lambda entry: entry.time)
+        """Every decision that has taken effect, oldest first."""
+        return [self.shown(entry) for entry in self.standing.history]
 
-    def entry(self, run: StoredRun) -> HistoryEntry:
-        tags = tags_of(run)
-        stored = {name: tags[name] for name in HistoryEntry.model_fields if name in tags}
-        metrics = {name: int(v) if name.endswith(_COUNTS) else v for name, v in run.data.metrics.items()}
-        time = datetime.fromtimestamp((run.info.end_time or run.info.start_time) / 1000, UTC)
-        known = {"model": self.model, "run_id": run.info.run_id, "time": time, "metrics": metrics}
-        return HistoryEntry.model_validate(stored | known | {"chains": run.data.params.get("chains", 0)})
+    def promotions(self) -> list[Entry]:
+        """The decision that registered each of the latest versions, in order."""
+        return [entry for entry in self.standing.changes if not entry.restores][-SHOWN_VERSIONS:]
 
-    def close_dead_runs(self) -> list[str]:
-        """Mark as killed the runs whose process on this machine is gone. Returns their Prefect flow runs."""
-        flow_runs: list[str] = []
-        for run in self._search("attributes.status = 'RUNNING'"):
-            tags = tags_of(run)
-            if tags.get("host") == socket.gethostname() and not is_alive(int(tags["pid"])):
-                self.store.client.set_terminated(run.info.run_id, "KILLED")
-                flow_runs += filter(None, [tags.get("flow_run")])
-        return flow_runs
+    def activity(self) -> Activity:
+        changes = self.standing.changes
+        runs = train_runs(Registry(self.store, self.model), self.standing)
+        return Activity.of(runs, changes[-1].time if changes else None)
+
+
+def past_of(standing: Standing) -> Past:
+    """The latest runs that judged a candidate on labelled rows."""
+    judged = [
+        Judged(entry.eval_sketch, entry.said or entry.id, entry.anchor_version, entry.metric, entry.metrics)
+        for entry in reversed(standing.entries)
+        if entry.eval_sketch
+    ]
+    return Past(judged[:REMEMBERED_RUNS])

@@ -1,24 +1,23 @@
 """Load a registered version, whether dechurn or somebody else registered it."""
 
 import ast
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from mlflow.entities.model_registry import ModelVersion
-from mlflow.exceptions import MlflowException
 
-from churn_core.errors import DechurnError
+from churn_core.errors import DechurnError, InputError, told
 from churn_core.models.adoption import Hints
 from churn_core.models.champion import Champion
 from churn_core.models.model import Classifier, Unavailable
 from churn_core.models.storage import Card, check_reproduces, load_card, load_model, load_profile, load_rows
-from churn_core.tasks.store.connection import is_absent
+from churn_core.tasks.store.connection import if_present
 from churn_core.tasks.store.foreign import wrap_mlflow_model
-from churn_core.tasks.store.packaging import DATA_FOLDER, LEARNER_FILE, PASSED_FOLDER, PROFILE_FILE, ROWS_FILE
+from churn_core.tasks.store.ledger import Entry
+from churn_core.tasks.store.locations import require_reachable
+from churn_core.tasks.store.packaging import DATA_FOLDER, LEARNER_FILE, is_stored
+from churn_core.tasks.store.records import PASSED_FOLDER, PROFILE_FILE, ROWS_FILE, Records
 from churn_core.tasks.store.registry import Registry
 
 WAYS_FORWARD = (
@@ -46,12 +45,16 @@ def load_version(registry: Registry, number: int | None = None, *, required: boo
     """A version, by default the champion. Unless `required`, one that cannot run comes back as Unavailable."""
     version = registry.version(number)
     what = f"{registry.name} version {version.version}"
+    location = registry.store.client.get_model_version_download_uri(registry.name, version.version)
+    root = location.rpartition("/models/")[0]  # of the experiment that logged it, whatever the model is called now
     with TemporaryDirectory(prefix="dechurn-") as scratch:
         folder = Path(scratch)
         try:
             folder = registry.store.download(f"models:/{registry.name}/{version.version}", folder)
             model, card = read_folder(folder, Hints())
         except Exception as error:
+            if required:
+                require_reachable(registry.store.uri, location, what)
             if required and isinstance(error, DechurnError):
                 raise type(error)(f"Cannot use {what}. {error.cause}", error.remedy) from error
             if required:
@@ -61,44 +64,42 @@ def load_version(registry: Registry, number: int | None = None, *, required: boo
         learner = read_learner(folder)
     if card.learner and card.param is None:
         card = _with_logged_learner(registry, version, card)
-    return _with_records(registry, version, Champion(registry.name, int(version.version), model, card, None, learner))
+    champion = Champion(registry.name, int(version.version), model, card, None, learner)
+    ours = root and version.run_id and card.learner
+    return _with_records(Records(registry.store, root, str(version.run_id)), champion) if ours else champion
+
+
+def require_runnable(registry: Registry, candidate: Entry) -> None:
+    """Never point production at a model that cannot run."""
+    what, remedy = f"the candidate of run {candidate.id}", "Train it again with dechurn train --force."
+    if not is_stored(registry.store, candidate.model_id):
+        raise InputError(f"The model of {what} has been pruned or deleted.", remedy)
+    with TemporaryDirectory(prefix="dechurn-") as scratch:
+        try:
+            read_folder(registry.store.download(str(candidate.model_uri), Path(scratch)), Hints())
+        except Exception as error:
+            require_reachable(registry.store.uri, registry.records(candidate.id).root, registry.name)
+            raise DechurnError(f"Cannot load {what}: {told(error)}.", remedy) from error
 
 
 def _with_logged_learner(registry: Registry, version: ModelVersion, card: Card) -> Card:
     """A card of format 1, with what its run says of the learner."""
-    try:
-        logged = registry.store.client.get_run(version.run_id).data.params if version.run_id else {}
-    except MlflowException as error:
-        if not is_absent(error):
-            raise
-        return card
+    run = if_present(registry.store.client.get_run, version.run_id) if version.run_id else None
+    logged = run.data.params if run else {}
     if not logged.get("param", "").endswith("]"):  # MLflow cuts a long value short
         return card
     classifier = logged["operator"] == "diplopia"
     return card.model_copy(update={"param": ast.literal_eval(logged["param"]), "classifier": classifier})
 
 
-def _with_records(registry: Registry, version: ModelVersion, champion: Champion) -> Champion:
-    """With what its run keeps of its rows, if that run is still there."""
-    client, run = registry.store.client, str(version.run_id)
-    try:
-        stored = {artifact.path for artifact in client.list_artifacts(run)} if version.run_id else set()
-    except MlflowException as error:
-        if not is_absent(error):
-            raise
-        return champion
-
-    def fetched(name: str, read: Callable[[Path], Any]) -> Any:
-        with TemporaryDirectory(prefix="dechurn-") as scratch:
-            return read(Path(client.download_artifacts(run, name, scratch))) if name in stored else None
-
+def _with_records(records: Records, champion: Champion) -> Champion:
     def passed(folder: Path) -> Champion:
         check_reproduces(model := load_model(folder), folder)
         return replace(champion, model=model, card=load_card(folder), memory=load_rows(folder / ROWS_FILE))
 
     return replace(
         champion,
-        memory=fetched(ROWS_FILE, load_rows),
-        profile=fetched(PROFILE_FILE, load_profile),
-        before_refit=partial(fetched, PASSED_FOLDER, passed) if PASSED_FOLDER in stored else None,
+        memory=records.read(ROWS_FILE, load_rows),
+        profile=records.read(PROFILE_FILE, load_profile),
+        before_refit=(lambda: records.read(PASSED_FOLDER, passed) or champion) if PASSED_FOLDER in records else None,
     )

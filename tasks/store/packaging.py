@@ -13,21 +13,20 @@ import churn_core
 from churn_core.models import serving
 from churn_core.models.champion import Champion
 from churn_core.models.model import Classifier
-from churn_core.models.storage import Card, save_model, save_rows
-from churn_core.tasks.store.runs import Run
+from churn_core.models.storage import STORE_FORMAT, Card, save_model, save_rows
+from churn_core.tasks.store.connection import Store, if_present
+from churn_core.tasks.store.records import PASSED_FOLDER, PROFILE_FILE, ROWS_FILE, Records
+from churn_core.tasks.store.runs import PREFIX, Run
 from churn_core.tasks.store.signature import signature_of
 
 DATA_FOLDER = "dechurn"
-ROWS_FILE = "rows.npz"
-PROFILE_FILE = "profile.json"
-PASSED_FOLDER = "before_refit"
 LEARNER_FILE = "learner.pkl"
+OURS, PRUNED = f"{PREFIX}format", f"{PREFIX}pruned"  # tags of a logged model
 
 
-def log_records(run: Run, version: Champion, sample: pd.DataFrame) -> None:
+def log_records(records: Records, version: Champion, sample: pd.DataFrame) -> None:
     """What the next run needs to know of a version's rows. It goes beside the model, not inside."""
-    with TemporaryDirectory(prefix="dechurn-") as scratch:
-        folder = Path(scratch)
+    with records.writing() as folder:
         if version.memory:
             save_rows(version.memory, folder / ROWS_FILE)
         if version.profile:
@@ -35,7 +34,6 @@ def log_records(run: Run, version: Champion, sample: pd.DataFrame) -> None:
         if version.before_refit and (passed := version.before_refit()).memory:
             save_model(passed.model, passed.card, folder / PASSED_FOLDER, sample)
             save_rows(passed.memory, folder / PASSED_FOLDER / ROWS_FILE)
-        run.store.client.log_artifacts(run.id, scratch)
 
 
 def log_model(
@@ -58,11 +56,19 @@ def log_model(
             signature=signature_of(model),
             pip_requirements=[f"{name}=={version}" for name, version in pins.items()],
         )
-        logged = client.create_logged_model(run.experiment, name="model", source_run_id=run.id)
+        logged = client.create_logged_model(
+            run.experiment, name="model", source_run_id=run.id, tags={OURS: str(STORE_FORMAT)}
+        )
         client.log_model_artifacts(logged.model_id, str(folder / "model"))
     client.finalize_logged_model(logged.model_id, "READY")
     client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, step=0)])
     run.log(model_uri=logged.model_uri)
+
+
+def is_stored(store: Store, model_id: str) -> bool:
+    """Whether a logged model has been neither deleted nor pruned."""
+    logged = if_present(store.client.get_logged_model, model_id)
+    return logged is not None and PRUNED not in logged.tags
 
 
 def _copy_package(folder: Path) -> Path:

@@ -7,24 +7,40 @@ import socket
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 from mlflow.entities import Metric, Param, RunTag
 
 from churn_core.config import home
 from churn_core.method.chain import Trace
-from churn_core.models.storage import FORMAT
+from churn_core.models.storage import STORE_FORMAT
 from churn_core.outcome import Outcome
-from churn_core.tasks.store.connection import Store
+from churn_core.processes import is_alive
+from churn_core.tasks.store.connection import Store, if_present, pages
+from churn_core.tasks.store.locations import local_path, require_reachable
 
 PREFIX = "dechurn."
+REPORT_FILE = "report.html"
 
 
 def prefixed(**values: Any) -> dict[str, str]:
     return {PREFIX + name: str(value) for name, value in values.items() if value is not None}
+
+
+def unprefixed(tags: Mapping[str, str]) -> dict[str, str]:
+    return {name.removeprefix(PREFIX): value for name, value in tags.items() if name.startswith(PREFIX)}
+
+
+def _report_copy(run: str) -> Path:
+    return home() / "reports" / run / REPORT_FILE
+
+
+def report_of(root: str, run: str) -> Path | None:
+    """A run's report on this machine: the artifact under its experiment's `root`, or else the copy in the home."""
+    stored = [folder / run / "artifacts" / REPORT_FILE] if (folder := local_path(root)) else []
+    return next((path for path in (*stored, _report_copy(run)) if os.access(path, os.R_OK)), None)
 
 
 def _metrics(values: Mapping[str, Any], step: int = 0) -> list[Metric]:
@@ -38,6 +54,7 @@ class Run:
     store: Store
     id: str
     experiment: str
+    tags: dict[str, Any] = field(default_factory=dict)  # as logged so far; its decision's entry takes them
 
     def log(
         self,
@@ -47,6 +64,7 @@ class Run:
         **tags: Any,
     ) -> None:
         """Log parameters and metrics; other keywords become `dechurn.` tags."""
+        self.tags.update({name: value for name, value in tags.items() if value is not None})
         self.store.client.log_batch(
             self.id,
             metrics=_metrics(metrics or {}),
@@ -54,21 +72,15 @@ class Run:
             tags=[RunTag(name, value[:5000]) for name, value in prefixed(**tags).items()],
         )
 
-    def attach(self, path: Path) -> None:
-        self.store.client.log_artifact(self.id, str(path))
-
     def attach_report(self, html: str) -> Path:
         """Attach the page, and return a local path to it: the artifact itself, or a copy in the home."""
-        copy = home() / "reports" / self.id / "report.html"
+        copy = _report_copy(self.id)
         copy.parent.mkdir(parents=True)
         copy.write_text(html, encoding="utf-8")
-        self.attach(copy)
-        stored = urlsplit(self.store.client.get_run(self.id).info.artifact_uri)
-        path = Path(unquote(stored.path), copy.name)
-        if stored.scheme in ("", "file") and path.is_file():
+        self.store.client.log_artifact(self.id, str(copy))
+        path = report_of(self.store.client.get_experiment(self.experiment).artifact_location, self.id) or copy
+        if path != copy:
             shutil.rmtree(copy.parent)
-        else:
-            path = copy
         self.log(report=path)
         return path
 
@@ -84,7 +96,10 @@ class Run:
             client.set_terminated(child)
 
     def conclude(self, outcome: Outcome) -> None:
-        """Record the decision. A run with no decision tag is unfinished, and not part of the history."""
+        """Show the decision on the run, unless somebody has deleted that."""
+        stored = if_present(self.store.client.get_run, self.id)
+        if stored is None or stored.info.lifecycle_stage != "active":
+            return
         self.log(
             decision=outcome.decision,
             reason=outcome.reason,
@@ -99,12 +114,28 @@ class Run:
 @contextmanager
 def start_run(store: Store, model: str, kind: str, **tags: Any) -> Iterator[Run]:
     """A run that is marked failed or killed if the block does not finish."""
-    experiment = store.experiment(model)
-    marks = prefixed(format=FORMAT, kind=kind, host=socket.gethostname(), pid=os.getpid(), **tags)
-    run = Run(store, store.client.create_run(experiment, tags=marks, run_name=kind).info.run_id, experiment)
+    found = store.experiment(model)
+    experiment = found.experiment_id
+    if store.client.search_logged_models([experiment], max_results=1):
+        require_reachable(store.uri, found.artifact_location, model)
+    marks = prefixed(format=STORE_FORMAT, kind=kind, host=socket.gethostname(), pid=os.getpid(), **tags)
+    created = store.client.create_run(experiment, tags=marks, run_name=kind)
+    run = Run(store, created.info.run_id, experiment, unprefixed(marks))
     try:
         yield run
     except BaseException as error:
         with suppress(Exception):  # the first error is the one to report
             store.client.set_terminated(run.id, "FAILED" if isinstance(error, Exception) else "KILLED")
         raise
+
+
+def close_dead_runs(store: Store, model: str) -> list[str]:
+    """Mark as killed the runs whose process on this machine is gone. Returns their Prefect flow runs."""
+    flow_runs: list[str] = []
+    experiment, query = store.find_experiment(model), "attributes.status = 'RUNNING'"
+    for run in list(pages(store.client.search_runs, [experiment.experiment_id], query)) if experiment else ():
+        tags = unprefixed(run.data.tags)
+        if tags.get("host") == socket.gethostname() and not is_alive(int(tags["pid"])):
+            store.client.set_terminated(run.info.run_id, "KILLED")
+            flow_runs += filter(None, [tags.get("flow_run")])
+    return flow_runs

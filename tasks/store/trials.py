@@ -1,89 +1,106 @@
-"""Trials in MLflow. The run that froze the pair holds the diffs; each review's run holds the labels so far.
+"""Trials. The records of the run that froze the pair hold the diffs; each review's hold the labels so far.
 
 A trial's state is read from the decisions that came after it, so there is no flag to fall out of step.
 """
 
 import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Literal
+from typing import Literal, TypeVar
 
 import pandas as pd
 
-from churn_core.errors import InputError
+from churn_core.errors import DechurnError, InputError
 from churn_core.evidence.trial import Terms, Trial
 from churn_core.models.storage import FORMAT, TRIAL_FORMAT, check_format
-from churn_core.outcome import HistoryEntry
-from churn_core.tasks.store.history import tags_of
+from churn_core.tasks.store.deciding import Desk, desk_for
+from churn_core.tasks.store.ledger import Entry
+from churn_core.tasks.store.locations import require_reachable
+from churn_core.tasks.store.records import DIFFS_FILE, LABELS_FILE, TERMS_FILE, Records
 from churn_core.tasks.store.registry import Registry
-from churn_core.tasks.store.runs import Run
+from churn_core.tasks.store.standing import Standing
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class TrialRecord:
     state: Literal["pending", "decided", "void"]
-    start: HistoryEntry
-    last_review: HistoryEntry | None
-    fixed_size: int | None
+    start: Entry
+    last_review: Entry | None
+    overtaken: bool = False  # by a later decision
 
 
-def latest_trial(registry: Registry) -> TrialRecord | None:
-    history = registry.history
-    run = next(history.decided(kind="train", decision="needs-labels"), None)
-    if run is None:
+def latest_trial(standing: Standing) -> TrialRecord | None:
+    start = next((entry for entry in reversed(standing.entries) if entry.trial == entry.id), None)
+    if start is None:
         return None
-    start = history.entry(run)
-    review = next(map(history.entry, history.decided(trial=run.info.run_id)), None)
-    fixed = int(tags_of(run).get("fixed_size", 0)) or None
-    if review and review.decision != "needs-labels":
-        return TrialRecord("decided", start, review, fixed)
-    moved = any(history.entry(later).version for later in history.decided_since(run))
-    void = moved or registry.champion_version() != start.anchor_version
-    return TrialRecord("void" if void else "pending", start, review, fixed)
+    later = [entry for entry in standing.entries if entry.number > start.number]
+    review = next((entry for entry in reversed(later) if entry.trial == start.id), None)
+    if review and not _leaves_open(review):
+        return TrialRecord("decided", start, review)
+    overtaken = any(entry.version for entry in later)
+    void = overtaken or standing.is_unclear or standing.champion != start.anchor_version
+    return TrialRecord("void" if void else "pending", start, review, overtaken)
 
 
-def require_pending(registry: Registry, record: TrialRecord | None) -> TrialRecord:
+@contextmanager
+def trial_desk(registry: Registry) -> Iterator[tuple[Desk, TrialRecord]]:
+    """The latest trial, under the lock, so that labels are added to all that came before them."""
+    if latest_trial(registry.standing()) is None:
+        require_pending(registry.name, None)
+    with desk_for(registry) as desk:
+        desk.standing.require_clear()
+        yield desk, latest_trial(desk.standing) or require_pending(registry.name, None)
+
+
+def _leaves_open(review: Entry) -> bool:
+    """One-sided labels hold a trial until others come, or the user accepts them."""
+    return review.decision == "needs-labels" or (review.decision == "held" and bool(review.metrics.get("one_sided")))
+
+
+def require_pending(model: str, record: TrialRecord | None) -> TrialRecord:
     if record and record.state == "pending":
         return record
     if record is None:
-        cause = f"{registry.name} has no trial that needs labels."
+        cause = f"{model} has no trial that needs labels."
     elif record.state == "void":
         cause = f"The trial against version {record.start.anchor_version} is void: the champion has changed since."
     else:
-        cause = f"The last trial of {registry.name} is already decided."
+        cause = f"The last trial of {model} is already decided."
     raise InputError(cause, "Start one with dechurn train --eval POOL, where POOL has unlabelled rows.")
 
 
-def save_trial(run: Run, trial: Trial) -> None:
-    with TemporaryDirectory(prefix="dechurn-") as scratch:
-        terms, diffs = Path(scratch, "trial.json"), Path(scratch, "diffs.parquet")
-        newer = trial.is_priced or trial.terms.gate.promote == "unless-worse"
-        terms.write_text(
-            json.dumps({"format": TRIAL_FORMAT if newer else FORMAT, **trial.terms.model_dump()}),
-            encoding="utf-8",
-        )
-        trial.diffs.to_parquet(diffs)
-        run.attach(terms)
-        run.attach(diffs)
+def save_trial(records: Records, trial: Trial) -> None:
+    newer = trial.is_priced or trial.terms.gate.promote == "unless-worse"
+    terms = json.dumps({"format": TRIAL_FORMAT if newer else FORMAT, **trial.terms.model_dump()})
+    with records.writing() as folder:
+        (folder / TERMS_FILE).write_text(terms, encoding="utf-8")
+        trial.diffs.to_parquet(folder / DIFFS_FILE)
 
 
-def save_answers(run: Run, trial: Trial) -> None:
-    with TemporaryDirectory(prefix="dechurn-") as scratch:
-        trial.answers.rename("label").rename_axis("id").reset_index().to_parquet(Path(scratch, "labels.parquet"))
-        run.attach(Path(scratch, "labels.parquet"))
+def save_answers(records: Records, trial: Trial) -> None:
+    with records.writing() as folder:
+        trial.answers.rename("label").rename_axis("id").reset_index().to_parquet(folder / LABELS_FILE)
 
 
 def load_trial(registry: Registry, record: TrialRecord) -> Trial:
-    with TemporaryDirectory(prefix="dechurn-") as scratch:
+    def fetch(records: Records, name: str, load: Callable[[Path], T]) -> T:
+        if (found := records.read(name, load)) is None:
+            require_reachable(registry.store.uri, records.root, registry.name)
+            raise DechurnError(
+                f"The pending trial of {registry.name} has lost its {name}.",
+                "Restore the artifacts from a backup, or start the trial again with dechurn train --force.",
+            )
+        return found
 
-        def fetch(entry: HistoryEntry, name: str) -> Path:
-            return Path(registry.store.client.download_artifacts(str(entry.run_id), name, scratch))
-
-        terms = json.loads(fetch(record.start, "trial.json").read_text(encoding="utf-8"))
-        check_format(terms.pop("format"), "The pending trial", TRIAL_FORMAT)
-        trial = Trial.begin(Terms(**terms), pd.read_parquet(fetch(record.start, "diffs.parquet")))
-        answers = trial.answers
-        if record.last_review:
-            answers = pd.read_parquet(fetch(record.last_review, "labels.parquet")).set_index("id")["label"]
-        return Trial(trial.terms, trial.diffs, answers, record.fixed_size)
+    start = registry.records(record.start.id)
+    terms = json.loads(fetch(start, TERMS_FILE, Path.read_bytes))
+    check_format(terms.pop("format"), "The pending trial", TRIAL_FORMAT)
+    trial = Trial.begin(Terms(**terms), fetch(start, DIFFS_FILE, pd.read_parquet))
+    answers = trial.answers
+    if record.last_review:
+        answers = fetch(registry.records(record.last_review.id), LABELS_FILE, pd.read_parquet).set_index("id")["label"]
+    return Trial(trial.terms, trial.diffs, answers, record.start.fixed_size)

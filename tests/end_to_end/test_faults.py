@@ -98,7 +98,7 @@ def test_the_loser_of_a_race_starts_again_from_the_new_champion(home, months):
     train(months[0])
     customers(2000, seed=1).to_csv("rival.csv", index=False)
     rival = f"import subprocess; subprocess.run({[*DECHURN, 'train', 'rival.csv', *TRAIN, '--promote', 'always']})"
-    done = sabotaged("churn_core.tasks.store.registry.Registry.promote", rival, months[1], "--promote", "always")
+    done = sabotaged("mlflow.MlflowClient.finalize_logged_model", rival, months[1], "--promote", "always")
     assert "starting again" in done.stderr
     assert_sound(home, 3)
 

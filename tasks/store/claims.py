@@ -1,0 +1,107 @@
+"""A lock on one model among all the homes that share a store.
+
+MLflow has no compare-and-swap. So a process writes its claim and then reads the others': of two that claim at once,
+at least one sees the other and steps back.
+"""
+
+import random
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from pydantic import BaseModel
+
+from churn_core.errors import DechurnError
+from churn_core.progress import progress
+from churn_core.tasks.store.connection import Store
+from churn_core.tasks.store.marks import Marks
+from churn_core.tasks.store.presence import Presence, present
+
+BEAT_SECONDS = 5.0
+SILENCE_SECONDS = 45.0  # after which a holder on another machine counts as dead
+PATIENCE_SECONDS = 120.0
+
+
+class _Mark(BaseModel):
+    holder: Presence
+    beat: int = 0
+
+
+_CLAIMS = Marks("claim", _Mark)
+
+
+class Claim:
+    def __init__(self, store: Store, model: str, holder: Presence) -> None:
+        self.store, self.model, self.holder = store, model, holder
+        experiment = store.experiment(model)
+        self.experiment, self.root = experiment.experiment_id, experiment.artifact_location
+        self._heard: dict[tuple[str, int], float] = {}  # when each beat was first seen, by this machine's clock
+
+    def confirm(self) -> None:
+        """Call before a write that needs the lock: a process that was suspended may have lost it."""
+        if self.holder.id not in self._all():
+            raise DechurnError(f"This command stalled, and another took over {self.model}.", "Run again.")
+
+    def take(self) -> None:
+        started, said = time.monotonic(), False
+        while True:
+            if not (rivals := self._rivals()):
+                self._put()
+                if not (rivals := self._rivals()):
+                    return
+                _CLAIMS.drop(self.store, self.experiment, self.holder.id)
+            waited, busy = time.monotonic() - started, f"a command on {rivals[0].host} is changing {self.model}"
+            if waited > PATIENCE_SECONDS:
+                raise DechurnError(f"This command decided nothing, since {busy}.", "Run again once that has ended.")
+            if waited > BEAT_SECONDS and not said:
+                said = True
+                progress().say(f"Waiting, since {busy}.")
+            time.sleep(random.uniform(0.02, 0.3))
+
+    def keep(self, until: threading.Event) -> None:
+        beat = 0
+        while not until.wait(BEAT_SECONDS):
+            with suppress(Exception):  # the holder's own next write meets the same fault
+                self.confirm()
+                self._put(beat := beat + 1)
+
+    def release(self, holder: Presence) -> None:
+        _CLAIMS.drop(self.store, self.experiment, holder.id)
+        holder.forget()
+
+    def _put(self, beat: int = 0) -> None:
+        _CLAIMS.put(self.store, self.experiment, self.holder.id, _Mark(holder=self.holder, beat=beat))
+
+    def _all(self) -> dict[str, _Mark]:
+        return _CLAIMS.read(self.store.client.get_experiment(self.experiment))
+
+    def _rivals(self) -> list[Presence]:
+        """The other holders that are alive. The claims of dead ones are removed."""
+        live = []
+        for id, mark in self._all().items():
+            if id == self.holder.id:
+                continue
+            alive, now = mark.holder.is_alive(), time.monotonic()
+            if alive or (alive is None and now - self._heard.setdefault((id, mark.beat), now) < SILENCE_SECONDS):
+                live.append(mark.holder)
+            else:
+                self.release(mark.holder)
+        return live
+
+
+@contextmanager
+def claimed(store: Store, model: str) -> Iterator[Claim]:
+    with present() as holder:
+        claim, ended = Claim(store, model, holder), threading.Event()
+        beating = threading.Thread(target=claim.keep, args=[ended], daemon=True)
+        try:
+            claim.take()
+            beating.start()
+            yield claim
+        finally:
+            ended.set()
+            if beating.is_alive():
+                beating.join()
+            with suppress(Exception):  # the next command clears a claim that is left
+                claim.release(holder)

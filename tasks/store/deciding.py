@@ -1,0 +1,233 @@
+"""The one way in which a decision is made to count, whichever command took it.
+
+Under the model's lock, its entry goes into the ledger. Its effects follow: the version, the alias, the tags and the
+run. Each can be repeated, so whoever takes the lock next finishes what a fault left undone.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
+
+from churn_core.errors import DechurnError
+from churn_core.models.storage import STORE_FORMAT
+from churn_core.outcome import Outcome
+from churn_core.progress import progress
+from churn_core.tasks.store.claims import Claim, claimed
+from churn_core.tasks.store.connection import STORE_ERRORS, failure
+from churn_core.tasks.store.ledger import LEDGER, Entry
+from churn_core.tasks.store.locations import caution
+from churn_core.tasks.store.packaging import is_stored
+from churn_core.tasks.store.registry import Registry
+from churn_core.tasks.store.runs import PREFIX, Run, prefixed
+from churn_core.tasks.store.standing import ALIAS, Standing, tag
+
+_FAULTS = (OSError, DechurnError, *STORE_ERRORS)
+
+
+class StaleAnchor(DechurnError):
+    """The champion changed while a command was at work on it."""
+
+
+@dataclass(eq=False)
+class Desk:
+    """The lock, held. `standing` has nothing unfinished in it."""
+
+    registry: Registry
+    claim: Claim
+    standing: Standing
+    finished: list[Entry] = field(default_factory=list)  # what it found unfinished
+
+    def decide(self, run: Run, outcome: Outcome, seen: Standing | None = None, source: Entry | None = None) -> Outcome:
+        """Record an outcome that rests on `seen`, and carry it out.
+
+        A promotion with no version registers the model of `source`, or else the run's own.
+        """
+        now = self.standing
+        if seen and now.overtook(seen):
+            champion = f"version {now.clear_champion}" if now.clear_champion else "no version"
+            raise StaleAnchor(
+                f"Somebody else changed {now.name} meanwhile, so this command decided nothing.",
+                f"The champion is now {champion}. See dechurn history --model {now.name} before you run it again.",
+            )
+        made = source.model_dump(include={"candidate", "model_uri", "candidate_key"}) if source else {}
+        entry = Entry.of(run.tags | made | dict(outcome) | {"run_id": run.id, "time": datetime.now(UTC)})
+        entry = entry.changed(number=len(now.ledger) + 1, restores=bool(outcome.version), lineage=now.lineage)
+        try:
+            if entry.promotes and now.lineage is None:
+                entry = entry.changed(lineage=self._create_model())
+            self.write(entry)
+            entry = self._carry_out(entry)
+        except _FAULTS as error:
+            entry = self._after_fault(entry, error)
+        if entry.decision != outcome.decision:
+            raise StaleAnchor(entry.reason, f"See dechurn history --model {now.name} before you run it again.")
+        return outcome.updated(version=entry.version, notes=[*outcome.notes, *self._notes(entry)])
+
+    def _notes(self, entry: Entry) -> Iterator[str]:
+        if entry.model_uri and (amiss := caution(self.registry.store.uri, self.claim.root)):
+            yield amiss
+        if entry.version and (others := set(self.standing.in_stage("Production")) - {entry.version}):
+            yield (
+                f"Version {max(others)} is still in the stage Production, since dechurn moves only the alias {ALIAS}. "
+                f"If you serve by stage, move version {entry.version} there."
+            )
+
+    def write(self, entry: Entry) -> None:
+        self.claim.confirm()
+        LEDGER.put(self.registry.store, self.claim.experiment, entry.id, entry)
+
+    def catch_up(self, resuming: str | None) -> None:
+        """Bring older decisions into the ledger, and finish the unfinished."""
+        for entry in _unwritten(self.registry, self.standing):
+            self.registry.records(entry.id).copy_from_run()
+            self.write(entry)
+        for entry in (entry for entry in self.standing.ledger if not entry.done):
+            self.finished.append(entry := self._carry_out(entry.changed(resumed=entry.kind != resuming)))
+            if entry.version:
+                progress().say(f"Finished an interrupted {entry.kind}: it made version {entry.version} the champion.")
+        if self.finished:
+            self.standing = self.registry.standing()
+        if _mistagged(self.standing):
+            self._reflect(self.standing, None)
+            self.standing = self.registry.standing()
+
+    def _carry_out(self, entry: Entry) -> Entry:
+        store = self.registry.store
+        if entry.changes_champion:
+            entry = self._change_champion(entry)
+        Run(store, entry.id, self.claim.experiment).conclude(entry)
+        self.write(entry := entry.changed(done=True))
+        return entry
+
+    def _change_champion(self, entry: Entry) -> Entry:
+        now, client = self.registry.standing(), self.registry.store.client
+        own = next((version for version in now.versions.values() if tag(version, "decision_run") == entry.id), None)
+        if own and not entry.version:
+            self.write(entry := entry.changed(version=int(own.version)))
+        if why := self._obstacle(entry, now):
+            if own:
+                self._mark(own, state="abandoned")
+            return entry.dropped(why)
+        if not entry.version:
+            self.claim.confirm()
+            self.write(entry := entry.changed(version=int(self._register(entry).version)))
+        self.claim.confirm()
+        client.set_registered_model_alias(now.name, ALIAS, str(entry.version))
+        self._reflect(self.registry.standing(), entry.reason if entry.restores else None)
+        return entry
+
+    def _obstacle(self, entry: Entry, now: Standing) -> str | None:
+        """What people did in MLflow since the decision, that it must not override."""
+        if entry.lineage != now.lineage:
+            return "the registered model was deleted"
+        if entry.version and entry.version not in now.versions:
+            return f"version {entry.version} was deleted"
+        if entry.version in now.in_stage("Archived"):
+            return f"version {entry.version} was archived"
+        if not entry.version and not is_stored(self.registry.store, entry.model_id):
+            return "its model was deleted"
+        champion = now.clear_champion
+        if champion is None and entry.anchor_version and entry.kind in ("train", "review", "promote"):
+            return None if entry.restores else f"version {entry.anchor_version} is no longer the champion"
+        if champion and champion not in (entry.anchor_version, entry.version):
+            return f"somebody made version {champion} the champion"
+        return None
+
+    def _register(self, entry: Entry) -> ModelVersion:
+        tags = entry.model_dump(include={"decision", "reason", "anchor_version", "data_fingerprint", "candidate_key"})
+        anchored = f"Follows version {entry.anchor_version}. " if entry.anchor_version else ""
+        return self.registry.store.client.create_model_version(
+            entry.model,
+            str(entry.model_uri),
+            run_id=entry.candidate,
+            model_id=entry.model_id,
+            tags=prefixed(format=STORE_FORMAT, state="pending", decision_run=entry.id, **tags),
+            description=f"{entry.decision.capitalize()}. {anchored}{entry.reason}"[:5000],
+        )
+
+    def _reflect(self, now: Standing, withdrawal: str | None) -> None:
+        """Make the versions' tags say what the ledger does."""
+        for number, version in now.versions.items():
+            if number == now.aliases.get(ALIAS):
+                if tag(version, "rolled_back"):
+                    self.registry.store.client.delete_model_version_tag(now.name, str(number), PREFIX + "rolled_back")
+                if tag(version, "state") not in (None, "registered"):
+                    self._mark(version, state="registered")
+            elif withdrawal and number in now.withdrawn and not tag(version, "rolled_back"):
+                self._mark(version, rolled_back=withdrawal)
+
+    def _mark(self, version: ModelVersion, **tags: object) -> None:
+        for name, value in prefixed(**tags).items():
+            self.registry.store.client.set_model_version_tag(version.name, version.version, name, value)
+
+    def _create_model(self) -> int:
+        client, name = self.registry.store.client, self.registry.name
+        try:
+            client.create_registered_model(name, description=f"Managed by dechurn. Serve models:/{name}@{ALIAS}.")
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+        return client.get_registered_model(name).creation_timestamp
+
+    def _after_fault(self, entry: Entry, error: Exception) -> Entry:
+        """Say what holds now, from a fresh reading: a write that reports a failure may have happened."""
+        now = None
+        with suppress(*_FAULTS):
+            now = self.registry.standing()
+        stored = next((each for each in now.ledger if each.id == entry.id), None) if now else None
+        if stored and stored.done:
+            return stored
+        cause = error.cause if isinstance(error, DechurnError) else failure(self.registry.store.uri, error)
+        raise DechurnError(cause, _what_holds(entry, stored, now)) from None
+
+
+def _what_holds(entry: Entry, stored: Entry | None, now: Standing | None) -> str:
+    again = "run the command again"
+    if entry.restores:  # with its version named, it cannot go a step further
+        how = "rollback --to" if entry.kind == "rollback" else "promote --version"
+        again = f"run dechurn {how} {entry.version} --model {entry.model}"
+    mend = f"Check that MLflow is reachable and has disk space, then {again}"
+    if now is None:
+        return f"Whether this decision took effect is unknown; dechurn history will tell. {mend}."
+    champion = now.clear_champion
+    if stored is None:
+        return f"Nothing was decided{f', and version {champion} is still the champion' if champion else ''}. {mend}."
+    state = f"The decision ({stored.decision}) is recorded"
+    if stored is now.waiting:
+        state += ", but not in force yet" + (f": version {champion} is still the champion" if champion else "")
+    elif stored.version:
+        state += f", and version {stored.version} is the champion now"
+    return f"{state}. {mend} to finish it, as any command that decides would."
+
+
+def _unwritten(registry: Registry, standing: Standing) -> list[Entry]:
+    written = LEDGER.read(registry.store.find_experiment(registry.name))
+    return [entry for entry in standing.ledger if entry.id not in written]
+
+
+def _mistagged(standing: Standing) -> bool:
+    """Whether a withdrawn version was given the alias by hand."""
+    champion = standing.versions.get(standing.aliases.get(ALIAS, 0))
+    return bool(champion and tag(champion, "rolled_back"))
+
+
+@contextmanager
+def desk_for(registry: Registry, resuming: str | None = None) -> Iterator[Desk]:
+    """Take the lock. `resuming` is the kind of unfinished decision that this command reports as its own."""
+    with claimed(registry.store, registry.name) as claim:
+        desk = Desk(registry, claim, registry.standing())
+        desk.catch_up(resuming)
+        yield desk
+
+
+def settled(registry: Registry, resuming: str | None = None) -> tuple[Standing, list[Entry]]:
+    """The standing with nothing unfinished, and what had to be finished. It writes only if there is something."""
+    now = registry.standing()
+    if all(entry.done for entry in now.ledger) and not _unwritten(registry, now) and not _mistagged(now):
+        return now, []
+    with desk_for(registry, resuming) as desk:
+        return desk.standing, desk.finished

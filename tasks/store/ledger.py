@@ -1,0 +1,68 @@
+"""The record of a model's decisions. Runs, tags and the alias only reflect it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import field_serializer
+
+from churn_core.outcome import HistoryEntry
+from churn_core.tasks.store.marks import Marks
+
+_NOT_KEPT = ("report", "scores", "checks", "notes")
+LONGEST_REASON = 5000
+
+
+class Entry(HistoryEntry):
+    """One decision, under the id of its run. It is written before any of its effects."""
+
+    number: int = 0  # its place in the order
+    done: bool = False  # whether all its effects are there
+    resumed: bool = False  # whether another command had to finish it
+    lineage: int | None = None  # when the registered model was created: one that is deleted starts again at version 1
+    restores: bool = False  # whether it chose a version that existed
+    candidate: str | None = None  # the run that made the model
+    model_uri: str | None = None
+    candidate_key: str | None = None
+    run_key: str | None = None
+    eval_sketch: str | None = None
+    said: str | None = None
+    trial: str | None = None  # the run that began the trial that it begins or continues
+    fixed_size: int | None = None
+    attempt: str | None = None
+
+    @classmethod
+    def of(cls, facts: Mapping[str, Any]) -> "Entry":
+        """From a run's tags and its outcome."""
+        kept = {name: value for name, value in facts.items() if name in cls.model_fields and name not in _NOT_KEPT}
+        entry = cls(**kept | {"reason": kept["reason"][:LONGEST_REASON]})
+        return entry.changed(candidate=entry.candidate or entry.run_id) if entry.model_uri else entry
+
+    @field_serializer("metrics")
+    def _defined(self, metrics: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in metrics.items() if value is not None}
+
+    @property
+    def id(self) -> str:
+        return str(self.run_id)
+
+    @property
+    def changes_champion(self) -> bool:
+        return self.promotes or self.restores
+
+    @property
+    def model_id(self) -> str:
+        return str(self.model_uri).removeprefix("models:/")
+
+    def changed(self, **changes: Any) -> "Entry":
+        return self.model_copy(update=changes)
+
+    def dropped(self, why: str) -> "Entry":
+        """A change of champion that can no longer be made."""
+        reason = f"This decision ({self.decision}) could not be carried out, since {why}. {self.reason}"
+        return self.changed(decision="held", version=None, restores=False, reason=reason)
+
+    def shown(self, report: str | None = None) -> HistoryEntry:
+        return HistoryEntry(**self.changed(report=report).model_dump(include=set(HistoryEntry.model_fields)))
+
+
+LEDGER = Marks("decision", Entry)

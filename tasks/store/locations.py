@@ -1,0 +1,142 @@
+"""Where a store keeps its files. MLflow records absolute paths, so they must be rewritten when the files move."""
+
+import os
+from contextlib import AbstractContextManager
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote, urlsplit
+
+from mlflow.store.artifact.artifact_repo import ArtifactRepository
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.store.db.db_types import DATABASE_ENGINES
+from sqlalchemy import Connection, NullPool, create_engine, make_url, text
+
+from churn_core.config import home
+from churn_core.errors import DechurnError
+
+EXPERIMENTS = "dechurn/"  # and a model's name
+SETTING = "DECHURN_ARTIFACT_LOCATION"
+
+
+def files_at(location: str) -> ArtifactRepository:
+    return get_artifact_repository(location)
+
+
+def names_in(location: str, folder: str | None = None) -> set[str]:
+    return {PurePosixPath(each.path).name for each in files_at(location).list_artifacts(folder)}
+
+
+def local_path(location: str) -> Path | None:
+    parts = urlsplit(location)
+    return Path(unquote(parts.path)) if parts.scheme in ("", "file") else None
+
+
+def _chosen() -> str | None:
+    if not (given := os.environ.get(SETTING)):
+        return None
+    return path.expanduser().resolve().as_uri() if (path := local_path(given)) else given.rstrip("/")
+
+
+def _is_database(uri: str) -> bool:
+    return urlsplit(uri).scheme.partition("+")[0] in DATABASE_ENGINES
+
+
+def _sqlite_folder(uri: str) -> Path | None:
+    return Path(make_url(uri).database or "").resolve().parent if uri.startswith("sqlite") else None
+
+
+def is_shared(uri: str) -> bool:
+    return _sqlite_folder(uri) != home()
+
+
+def for_new_experiment(uri: str) -> str | None:
+    """None leaves it to a server. Without one, MLflow would choose the current directory."""
+    return _chosen() or ((home() / "artifacts").as_uri() if _is_database(uri) else None)
+
+
+def caution(uri: str, location: str) -> str | None:
+    """What is amiss with keeping an experiment's files at `location`."""
+    if (chosen := _chosen()) and chosen != location:
+        return f"{SETTING} is not used for this model, whose files are in {location}. " + (
+            "To move them, copy that folder's content there." if _is_database(uri) else "Its server chose that."
+        )
+    if not chosen and is_shared(uri) and local_path(location) == home() / "artifacts":
+        return (
+            f"MLFLOW_TRACKING_URI is a shared database, but the artifacts (models and reports) go to {home()}, where "
+            f"others may not reach them. Set {SETTING} to a shared folder or a bucket, or use an MLflow server."
+        )
+    return None
+
+
+def require_reachable(uri: str, location: str, what: str) -> None:
+    """Refuse to take a shared store's files for lost when they are on somebody else's disk."""
+    if is_shared(uri) and (path := local_path(location)) and not os.access(path, os.R_OK):
+        raise DechurnError(
+            f"The store keeps the artifacts of {what} in {path}, which this machine lacks or may not read. "
+            "They may be on a colleague's disk, or in a home that has moved.",
+            f"Mount that folder, or put its content where everyone reaches it and name that place in {SETTING}. "
+            "If the files are lost for good, create the folder.",
+        )
+
+
+def follow_moved_files(uri: str, registry_uri: str) -> None:
+    """Point each experiment whose models have turned up beside the database, or at the chosen place, to them."""
+    folder = _sqlite_folder(uri)
+    places = [_chosen() if _is_database(uri) else None, folder and (folder / "artifacts").as_uri()]
+    if not (wanted := [place for place in places if place]):
+        return
+    with _transaction(uri) as database:
+        listing = text("select experiment_id, artifact_location from experiments where name like :ours")
+        for experiment, old in database.execute(listing, {"ours": f"{EXPERIMENTS}%"}).all():
+            if old == wanted[0]:
+                continue
+            models = _places(database, "logged_models", "model_id", "artifact_location", experiment)
+            for new in wanted[: wanted.index(old)] if old in wanted else wanted:
+                arrived = names_in(new, "models") & models.keys()
+                if arrived or (not models and not is_shared(uri) and _runs(database, experiment)):
+                    moved = [_move(models[name], old, new) | {"id": name} for name in arrived]
+                    _rewrite_versions(database if registry_uri == uri else registry_uri, moved)
+                    _rewrite_experiment(database, experiment, old, new, moved)
+                    break
+
+
+def _transaction(uri: str) -> AbstractContextManager[Connection]:
+    return create_engine(uri, poolclass=NullPool).begin()
+
+
+def _places(database: Connection, table: str, key: str, column: str, experiment: int) -> dict[str, str]:
+    rows = database.execute(text(f"select {key}, {column} from {table} where experiment_id = :id"), {"id": experiment})
+    return dict(rows.tuples().all())
+
+
+def _runs(database: Connection, experiment: int) -> dict[str, str]:
+    return _places(database, "runs", "run_uuid", "artifact_uri", experiment)
+
+
+def _move(place: str, old: str, new: str) -> dict[str, str]:
+    return {"old": place, "new": new + place.removeprefix(old) if place.startswith(f"{old}/") else place}
+
+
+def _rewrite_versions(registry: Connection | str, moved: list[dict[str, str]]) -> None:
+    if not isinstance(registry, str):
+        for each in moved:
+            registry.execute(
+                text("update model_versions set storage_location = :new where storage_location = :old"), each
+            )
+    elif _is_database(registry):
+        with _transaction(registry) as database:
+            _rewrite_versions(database, moved)
+
+
+def _rewrite_experiment(database: Connection, experiment: int, old: str, new: str, moved: list[dict[str, str]]) -> None:
+    """A run whose files are only at the old place stays there."""
+    left = names_in(old) - names_in(new) if (path := local_path(old)) and os.access(path, os.R_OK) else set()
+    runs = [
+        _move(place, old, new) | {"id": run} for run, place in _runs(database, experiment).items() if run not in left
+    ]
+    for statement, rows in (
+        ("update logged_models set artifact_location = :new where model_id = :id", moved),
+        ("update runs set artifact_uri = :new where run_uuid = :id", runs),
+        ("update experiments set artifact_location = :new where experiment_id = :id", [{"new": new, "id": experiment}]),
+    ):
+        if rows:
+            database.execute(text(statement), rows)
