@@ -1,14 +1,15 @@
 """Errors that say what went wrong and what to do about it."""
 
-import re
 from collections.abc import Iterable
+
+from churn_core.masking import without_secrets as without_secrets
 
 
 class DechurnError(Exception):
     """An expected failure. The CLI prints it without a traceback and exits 1."""
 
     def __init__(self, cause: str, remedy: str) -> None:
-        cause = without_secrets(cause)
+        cause, remedy = without_secrets(cause), without_secrets(remedy)
         super().__init__(cause, remedy)
         self.cause = cause
         self.remedy = remedy
@@ -28,12 +29,7 @@ def listed(values: Iterable[object], most: int = 8) -> str:
     return ", ".join(quoted[:most]) + more
 
 
-def without_secrets(text: str) -> str:
-    """Mask the password and the query of each URL in `text`."""
-    return re.sub(r"(://[^\s?]*)\?\S+", r"\1?***", re.sub(r"(://[^\s/:@]*):[^\s/]*@", r"\1:***@", text))
-
-
 def told(error: Exception) -> str:
     """Any error's cause, briefly and on one line, to go into a sentence."""
-    text = error.cause if isinstance(error, DechurnError) else f"{type(error).__name__}: {error}"
+    text = error.cause if isinstance(error, DechurnError) else without_secrets(f"{type(error).__name__}: {error}")
     return " ".join(text.partition("Stack trace:")[0].split())[:300].rstrip(".")

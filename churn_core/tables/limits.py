@@ -9,3 +9,8 @@ MAX_EXPANSION = 500
 EXPANSION_CHECKED_FROM_BYTES = 32 << 20
 # A workbook is read whole, so it has a limit of its own.
 MAX_WORKBOOK_BYTES = 2 << 30
+# Excel's own, on a sheet and on a cell.
+MAX_WORKBOOK_ROWS = 1 << 20
+MAX_WORKBOOK_CHARACTERS = 32_767
+# For an HTTP server to connect, to answer, or to send more.
+MAX_SILENCE_SECONDS: float = 60

@@ -5,7 +5,9 @@ import gzip
 import io
 import lzma
 import re
+import shutil
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -19,7 +21,9 @@ import fsspec
 import pyarrow as pa
 
 from churn_core.errors import DechurnError, InputError, listed
+from churn_core.masking import MASK, remember_url, without_credentials
 from churn_core.tables import limits
+from churn_core.tables.downloads import Download, download
 
 _TABLE_NAME = re.compile(r"\.(csv|tsv|parquet|pq|feather|arrow|jsonl|ndjson|xlsx)(\.\w+)?$", re.I)
 _STAMP_KEYS = ("size", "mtime", "LastModified", "last_modified", "updated", "ETag", "etag")
@@ -40,6 +44,7 @@ class Part:
     path: str
     name: str
     partition: dict[str, str] = field(default_factory=dict)
+    download: Download | None = None  # whose file it is
 
     def __post_init__(self) -> None:
         self._stamp = self._current_stamp()
@@ -132,13 +137,17 @@ def display_name(source: str | Path) -> str:
     """Name a source for messages, without the password or token that a URL may carry."""
     text = str(source)
     if "://" in text:
-        text = re.sub(r"//[^/]*@", "//", text.partition("?")[0])
+        text = re.sub(rf"//[^/]*@|[?#]{re.escape(MASK)}.*", "/", without_credentials(text))
     return PurePosixPath(text).name or text
 
 
 def find_parts(source: str | Path, notes: list[str]) -> list[Part]:
     """List a source's files, sorted by name."""
-    name, url = display_name(source), "://" in str(source)
+    name, url = display_name(source), "://" in remember_url(str(source))
+    if str(source).lower().startswith(("http://", "https://")):
+        body = download(str(source), name)
+        body = _unpacked(body, name) if body.gzipped else body
+        return [Part(fsspec.filesystem("file"), str(body.path), name, download=body)]
     shown = name if url else source
     try:
         if url:
@@ -147,12 +156,11 @@ def find_parts(source: str | Path, notes: list[str]) -> list[Part]:
             filesystem, root = fsspec.filesystem("file"), Path(source).expanduser().absolute().as_posix()
     except (ImportError, ValueError) as error:
         raise InputError(f"Cannot open {name}: {error}", "Install its fsspec package, or copy it here.") from error
-    web = str(source).startswith(("http://", "https://"))
-    if filesystem.exists(root) and (web or not filesystem.isdir(root)):
+    if filesystem.exists(root) and not filesystem.isdir(root):
         return [Part(filesystem, root, name)]
     if filesystem.isdir(root):
         found = filesystem.find(root)
-    elif not web and (pattern := re.search(r"[^/]*[*?\[]", root)):
+    elif pattern := re.search(r"[^/]*[*?\[]", root):
         found = [path for match in filesystem.glob(root) for path in filesystem.find(match)]
         root = root[: pattern.start()]
     else:
@@ -166,6 +174,19 @@ def find_parts(source: str | Path, notes: list[str]) -> list[Part]:
     if others := sorted({path for path in paths if not _is_hidden(path)}.difference(tables)):
         notes.append(f"Left out files that are not tables: {listed(others)}.")
     return [Part(filesystem, paths[path], path, _partition(path)) for path in tables]
+
+
+def _unpacked(body: Download, name: str) -> Download:
+    """The file that the server packed for the journey. It may be a compressed one in its turn."""
+    plain = Download()
+    try:
+        with body.path.open("rb") as file, gzip.open(file) as content, plain.path.open("wb") as target:
+            shutil.copyfileobj(_Metered(content, name, file), target)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise DechurnError(
+            f"The download of {name} was cut short or damaged ({error}).", "Check the server, then run again."
+        ) from error
+    return plain
 
 
 def _partition(path: str) -> dict[str, str]:

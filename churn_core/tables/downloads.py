@@ -1,0 +1,94 @@
+"""Fetch an HTTP source whole, into a temporary file, before any of it is read."""
+
+import os
+import ssl
+import tempfile
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+from churn_core.errors import DechurnError, InputError, told
+from churn_core.tables import limits
+
+_DENIED = "Check the URL's user name, password or token. A signed URL may have expired."
+_REMEDIES = {401: _DENIED, 403: _DENIED, 404: "Check the URL."}
+_TRY_AGAIN = "Check the server and the network, then run again. Nothing of it was used."
+_kept: list[dict[str, "Download"]] = []
+_system_authorities = cache(ssl.create_default_context)  # which, unlike httpx's, include a company's own
+
+
+class Download:
+    """A response's body, in a file that lasts as long as this object. If `gzipped`, it is as it travelled."""
+
+    def __init__(self) -> None:
+        descriptor, name = tempfile.mkstemp(prefix="dechurn-")
+        os.close(descriptor)
+        self.path, self.gzipped = Path(name), False
+        weakref.finalize(self, self.path.unlink, missing_ok=True)
+
+
+@contextmanager
+def downloading_once() -> Iterator[None]:
+    """Within this block, every reading of a URL gets the same download."""
+    _kept.append({})
+    try:
+        yield
+    finally:
+        _kept.pop()
+
+
+def download(url: str, name: str) -> Download:
+    """`name` stands for the URL in messages."""
+    kept = _kept[-1] if _kept else {}
+    if url not in kept:
+        kept[url] = _fetch(url, name)
+    return kept[url]
+
+
+def _fetch(url: str, name: str) -> Download:
+    import httpx  # slow to import, and seldom needed
+
+    body, seconds = Download(), limits.MAX_SILENCE_SECONDS
+    try:
+        with (
+            body.path.open("wb") as file,
+            httpx.stream(
+                "GET",
+                url,
+                headers={"Accept-Encoding": "gzip"},
+                follow_redirects=True,
+                timeout=seconds,
+                verify=_system_authorities(),
+            ) as response,
+        ):
+            _require_success(response.status_code, httpx.codes.get_reason_phrase(response.status_code), name)
+            # httpx would unpack a gzip stream that was cut short, with no error.
+            body.gzipped = response.headers.get("Content-Encoding", "").lower() in ("gzip", "x-gzip")
+            file.writelines(response.iter_raw() if body.gzipped else response.iter_bytes())
+    # The library's errors stay out of the chain, since they quote the URL or parts of it.
+    except (httpx.InvalidURL, httpx.UnsupportedProtocol, UnicodeError):
+        raise InputError(
+            f"The URL of {name} is not valid.", "Check it. In a password, write / as %2F, ? as %3F and # as %23."
+        ) from None
+    except httpx.TimeoutException:
+        raise DechurnError(f"Cannot download {name}: the server was silent for {seconds:g} s.", _TRY_AGAIN) from None
+    except httpx.ConnectError as error:
+        raise DechurnError(
+            f"Cannot download {name}: no connection to its server ({told(error)}).",
+            "Check the URL's host and port, and that the server is up.",
+        ) from None
+    except (httpx.RemoteProtocolError, httpx.ReadError) as error:
+        raise DechurnError(f"The download of {name} was cut short ({told(error)}).", _TRY_AGAIN) from None
+    except httpx.HTTPError as error:
+        raise DechurnError(f"Cannot download {name}: {told(error)}.", _TRY_AGAIN) from None
+    return body
+
+
+def _require_success(status: int, meaning: str, name: str) -> None:
+    """Any other success, such as 206 Partial Content, is not the whole file."""
+    if status not in (200, 203):
+        kind = InputError if 400 <= status < 500 and status not in (408, 429) else DechurnError
+        remedy = _REMEDIES.get(status, "Check the URL." if kind is InputError else _TRY_AGAIN)
+        raise kind(f"Cannot download {name}: the server answered {status} {meaning}.", remedy)
