@@ -1,5 +1,6 @@
 """The labelling sheet: out to a spreadsheet, and back."""
 
+import json
 import re
 from pathlib import Path
 
@@ -14,11 +15,12 @@ from churn_core.tables.labels import class_codes
 from churn_core.tables.reading import read_table
 from churn_core.tables.roles import LabelOptions
 from churn_core.tables.schema import require_columns
+from churn_core.tables.spreadsheets import FORMULA_START
 from churn_core.tables.writing import write_batches
 
 ID_PREFIX = "id:"
 UNSURE_WORDS = {"unsure", "not sure", "unknown", "unclear", "skip", "n/a", "na", "nan", "null", "none", "-", "??"}
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
+_FORMULA = re.compile(FORMULA_START)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
 _PLAIN_NUMBER = re.compile(r"0|[1-9]\d{0,10}")
 # What a spreadsheet would turn into a number, date, truth value or formula, and what already looks protected.
@@ -34,6 +36,17 @@ def sheet_id(value: str) -> str:
     return ID_PREFIX + value if _FRAGILE.fullmatch(value) and not _PLAIN_NUMBER.fullmatch(value) else value
 
 
+def _as_read(text: str) -> str:
+    """Every kind of line break in a text file is read as a line feed."""
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def _sheet_ids(ids: pd.Series) -> pd.Series:
+    """Ids that differ only in their kind of line break have it spelled out."""
+    alike = ids.map(_as_read).duplicated(keep=False)
+    return ids.map(sheet_id).mask(alike, ID_PREFIX + ids[alike].map(json.dumps).astype("str"))
+
+
 def inert(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
 
@@ -42,7 +55,7 @@ def write_sheet(trial: Trial, size: int, path: Path) -> int:
     """Write the next unanswered diffs with an empty label column, and nothing of either model's opinion."""
     _refuse_to_overwrite_labels(trial, path)
     diffs = trial.unanswered.iloc[:size]
-    sheet = {inert(trial.terms.id_column): diffs["id"].map(sheet_id)}
+    sheet = {inert(trial.terms.id_column): _sheet_ids(trial.diffs["id"])[diffs.index]}
     for column in diffs:
         if column.startswith(FEATURE):
             values = diffs[column]
@@ -71,13 +84,16 @@ def _refuse_to_overwrite_labels(trial: Trial, path: Path) -> None:
 def _read_column(trial: Trial, source: str, options: LabelOptions) -> pd.Series:
     """The filled-in cells of the label column, by id."""
     names = [trial.terms.id_column, trial.terms.target]
-    wanted = [*names, *map(inert, names)]
-    table = read_table(source, options, verbatim=wanted, only=wanted, ignore=[names[0], inert(names[0])])
-    frame = table.frame.rename(columns={inert(name): name for name in names})
+    wanted = {header: name for name in names for header in (name, inert(name), _as_read(inert(name)))}
+    ignore = [header for header, name in wanted.items() if name == names[0]]
+    table = read_table(source, options, verbatim=wanted, only=wanted, ignore=ignore)
+    frame = table.frame.rename(columns=wanted)
     require_columns(frame, [("the trial", name) for name in names], table.name)
     frame = frame[names].dropna()
     ids = trial.diffs["id"]
-    known = dict(zip(ids, ids, strict=True)) | dict(zip(ids.map(sheet_id), ids, strict=True))
+    written = _sheet_ids(ids)
+    forms = (ids.map(_as_read), ids, ids.map(sheet_id), written.map(_as_read))  # of two alike, the later counts
+    known = {text: id for form in forms for text, id in zip(form, ids, strict=True)}
     found = [known.get(value) or known.get(re.sub(r"[.,]0+$", "", value), value) for value in frame[names[0]]]
     return frame[names[1]].set_axis(pd.Index(found, dtype="str"))
 

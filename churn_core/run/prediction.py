@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from churn_core.config import PredictSettings
-from churn_core.errors import InputError
+from churn_core.errors import InputError, listed
 from churn_core.evidence.comparison import PROBABILITY
 from churn_core.models.champion import Champion
 from churn_core.models.model import Classifier
@@ -14,7 +14,10 @@ from churn_core.progress import progress
 from churn_core.tables.options import ReadOptions
 from churn_core.tables.reading import BATCH_ROWS, Table, read_batches
 from churn_core.tables.schema import match_columns, require_columns
-from churn_core.tables.writing import write_batches
+from churn_core.tables.spreadsheets import formulas_in
+from churn_core.tables.writing import is_delimited, write_batches
+
+SHOWN_FORMULAS = 3
 
 
 def read_for(
@@ -47,7 +50,7 @@ def predict_file(champion: Champion, settings: PredictSettings) -> tuple[int, li
         raise InputError("--output is the input file, which would be lost.", "Write to another file.")
     model = champion.model
     ids = [match_columns([name], model.columns).get(name, name) for name in filter(None, [settings.id])]
-    notes: dict[str, None] = {}
+    output, notes, formulas = Path(settings.output), dict[str, None](), dict[str, None]()
     if settings.probabilities and champion.card.format == 1 and champion.card.learner:
         notes["Note: This version was stored uncalibrated, so its probabilities are rough. A retrain's are not."] = None
 
@@ -58,8 +61,20 @@ def predict_file(champion: Champion, settings: PredictSettings) -> tuple[int, li
             labels, shares = model.predict_with_probabilities(table.view)
             notes.update(dict.fromkeys(f"Note: {note}" for note in (*table.notes, *model.near_misses(table.view))))
             columns = model.by_class(shares, table.frame.index) if settings.probabilities else pd.DataFrame()
-            yield table.frame[ids].assign(prediction=labels, **columns.add_prefix(PROBABILITY))
+            rows = table.frame[ids].assign(prediction=labels, **columns.add_prefix(PROBABILITY))
+            if is_delimited(output) and len(formulas) < SHOWN_FORMULAS:
+                formulas.update(dict.fromkeys(cell[:40] for cell in formulas_in(rows)))
+            yield rows
             done += len(table.frame)
             progress().stage(f"Predicted {done:,} rows")
 
-    return write_batches(Path(settings.output), predictions()), list(notes)
+    written = write_batches(output, predictions())
+    return written, [*notes, *([_about_formulas(list(formulas), output)] if formulas else [])]
+
+
+def _about_formulas(cells: list[str], output: Path) -> str:
+    return (
+        f"Warning: Do not open {output.name} in a spreadsheet, which would run cells such as "
+        f"{listed(cells[:SHOWN_FORMULAS])} as formulas. They are written exactly, so that programs can join on them. "
+        f"For a spreadsheet, pass --output {output.name.partition('.')[0]}.xlsx, where they are exact and stay text."
+    )

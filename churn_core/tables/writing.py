@@ -13,19 +13,21 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from churn_core.errors import DechurnError, InputError
+from churn_core.tables.spreadsheets import write_workbook
+
+_ARROW, _JSON = (".parquet", ".pq", ".feather", ".arrow"), (".jsonl", ".ndjson")
 
 
 def write_batches(path: Path, frames: Iterable[pd.DataFrame]) -> int:
     """Write frames with the same columns as one table, and return the number of rows.
 
-    The suffix picks Parquet, Feather, JSON Lines or TSV; anything else is CSV. A further ``.gz``
+    The suffix picks Parquet, Feather, JSON Lines, xlsx or TSV; anything else is CSV. A further ``.gz``
     compresses the text formats.
     """
-    zipped = path.suffix.lower() == ".gz"
-    suffix = (Path(path.stem) if zipped else path).suffix.lower()
-    if path.is_dir() or suffix in (".xlsx", ".xls"):
-        what = "is a folder" if path.is_dir() else "names a workbook, which dechurn does not write"
-        raise InputError(f"{path} {what}.", "Name a .csv, .tsv, .parquet, .feather or .jsonl file.")
+    zipped, suffix = path.suffix.lower() == ".gz", _format_of(path)
+    if path.is_dir() or suffix == ".xls":
+        what = "is a folder" if path.is_dir() else "names an old kind of workbook, which dechurn does not write"
+        raise InputError(f"{path} {what}.", "Name a .csv, .tsv, .xlsx, .parquet, .feather or .jsonl file.")
     rows = 0
 
     def counted() -> Iterator[pd.DataFrame]:
@@ -43,8 +45,10 @@ def write_batches(path: Path, frames: Iterable[pd.DataFrame]) -> int:
             return rows
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
-            if suffix in (".parquet", ".pq", ".feather", ".arrow"):
+            if suffix in _ARROW:
                 _write_arrow(draft, counted(), parquet=suffix in (".parquet", ".pq"))
+            elif suffix == ".xlsx":
+                write_workbook(draft, counted())
             else:
                 with (gzip.open if zipped else open)(draft, "wt", encoding="utf-8", newline="") as text:
                     _write_text(text, counted(), suffix)
@@ -59,15 +63,27 @@ def write_batches(path: Path, frames: Iterable[pd.DataFrame]) -> int:
     return rows
 
 
+def is_delimited(path: Path) -> bool:
+    """Whether a table under this name is CSV or TSV, whose cells have no types."""
+    return _format_of(path) not in (*_ARROW, *_JSON, ".xlsx")
+
+
+def _format_of(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
 def _write_text(stream: IO[str], frames: Iterator[pd.DataFrame], suffix: str) -> None:
     for number, frame in enumerate(frames):
-        if suffix in (".jsonl", ".ndjson"):
+        if suffix in _JSON:
             # DataFrame.to_json would round floats.
             for row in pa.Table.from_pandas(frame, preserve_index=False).to_pylist():
                 stream.write(json.dumps(row, ensure_ascii=False, default=str) + "\n")
         else:
             sep = "\t" if suffix == ".tsv" else ","
-            frame.to_csv(stream, sep=sep, index=False, header=number == 0, lineterminator="\n")
+            # A carriage return is quoted only if lines end with one, so ours are taken off afterwards.
+            pieces = frame.to_csv(sep=sep, index=False, header=number == 0, lineterminator="\r\n").split('"')
+            pieces[::2] = [unquoted.replace("\r\n", "\n") for unquoted in pieces[::2]]
+            stream.write('"'.join(pieces))
 
 
 def _write_arrow(path: Path, frames: Iterator[pd.DataFrame], parquet: bool) -> None:

@@ -1,9 +1,12 @@
 import pandas as pd
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 from samples import answered, trial_of
 
 from churn_core.errors import InputError
-from churn_core.evidence.sheets import write_sheet
+from churn_core.evidence.sheets import read_answers, write_sheet
+from churn_core.tables.roles import LabelOptions
 
 
 def test_no_cell_becomes_a_formula_and_fragile_ids_come_back(tmp_path):
@@ -15,6 +18,17 @@ def test_no_cell_becomes_a_formula_and_fragile_ids_come_back(tmp_path):
     assert list(sheet["'=head"][:5]) == ["'=cmd()", "'@x", "' +1", "'-a", "a"]
     assert set(sheet["n"]) == {"-1.5"}
     assert list(answered(trial, tmp_path, sheet["id"], "yes").answers.index) == ids
+
+
+@settings(max_examples=15, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.text('a=,"\r\n', max_size=3).map("{}z".format).map(str.strip), min_size=1, unique=True))
+@example(["a\rb", "a\nb", "a\r\nb", "c\rd", "=\re"])
+def test_our_own_sheet_comes_back_whatever_breaks_its_lines(tmp_path_factory, ids):
+    path, trial = tmp_path_factory.mktemp("sheet") / "sheet.csv", trial_of(ids, **{"no\rte": "x\r=1+1"})
+    write_sheet(trial, len(ids), path)
+    assert len(pd.read_csv(path)) == len(ids)
+    path.write_bytes(path.read_bytes().replace(b'=1+1",\n', b'=1+1",yes\n'))
+    assert list(read_answers(trial, str(path), LabelOptions())[0].index) == ids
 
 
 def test_an_export_never_overwrites_labels_that_were_not_reviewed(tmp_path):

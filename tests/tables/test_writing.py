@@ -1,7 +1,11 @@
 """Writing tables in batches."""
 
+import csv
+
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from churn_core.tables.reading import read_table
 from churn_core.tables.writing import write_batches
@@ -19,6 +23,18 @@ def test_batches_read_back_exactly(tmp_path, suffix):
     path = tmp_path / "new" / f"out.{suffix}"
     assert write_batches(path, [frame[:1], frame[1:]]) == 3
     pd.testing.assert_frame_equal(read_table(path).frame, frame, check_exact=True)
+
+
+@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.lists(st.text('a,"\t\r\n', max_size=4), min_size=2, max_size=2)), st.sampled_from(",\t"))
+def test_any_cell_is_one_cell_to_another_program(tmp_path_factory, rows, sep):
+    path = tmp_path_factory.mktemp("out") / ("out.csv" if sep == "," else "out.tsv")
+    frame = pd.DataFrame(rows, columns=["a", "b"])
+    write_batches(path, [frame])
+    with path.open(newline="") as file:
+        assert list(csv.reader(file, delimiter=sep)) == [["a", "b"], *rows]
+    if "\r" not in "".join(map("".join, rows)):
+        assert path.read_bytes() == frame.to_csv(sep=sep, index=False, lineterminator="\n").encode()
 
 
 def test_one_column_keeps_its_missing_rows(tmp_path):
