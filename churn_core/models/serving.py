@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from churn_core.errors import InputError
+from churn_core.models.csv_requests import CSV_ROW, as_from_a_file, lend_parser
 from churn_core.models.model import Classifier
 from churn_core.models.storage import load_model
 
@@ -22,6 +23,7 @@ class ServedModel:
         method, frame = (params or {}).get(METHOD, "predict"), pd.DataFrame(model_input)
         if method not in ("predict", "predict_proba"):
             raise InputError(f'There is no {METHOD} "{method}".', 'Use "predict" or "predict_proba".')
+        frame = as_from_a_file(frame, self.model) if frame.index.name == CSV_ROW else frame
         return self.model.predict(frame) if method == "predict" else self.model.sorted_probabilities(frame).to_numpy()
 
     def get_raw_model(self) -> Classifier:
@@ -29,4 +31,5 @@ class ServedModel:
 
 
 def _load_pyfunc(path: str) -> ServedModel:
+    lend_parser()
     return ServedModel(load_model(Path(path)))

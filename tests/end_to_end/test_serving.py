@@ -3,8 +3,12 @@ import subprocess
 import sys
 
 import httpx
+import pandas as pd
 import pytest
 from support import answers, customers, environment, free_port, load, running, train, wait_for
+
+from churn_core.config import PredictSettings
+from churn_core.run.prediction import predict_file
 
 FRESH = """
 import importlib.util, json, sys
@@ -40,11 +44,15 @@ def test_the_model_predicts_in_a_fresh_process_with_its_own_code(home, months, t
 
 
 @pytest.mark.slow
-def test_mlflow_serves_the_model(home, months):
-    train(months[1])
+def test_mlflow_serves_the_model(home):
+    codes = {"basic": "007", "plus": "7", "pro": "NA"}
+    table = customers(3000).assign(plan=lambda t: t["plan"].map(codes))
+    table.assign(label=table["label"].mask(table["plan"] == "007", "leave")).to_csv("t.csv", index=False)
+    train("t.csv")
     port = free_port()
     command = f"mlflow models serve -m models:/m@champion --env-manager local -h 127.0.0.1 -p {port}".split()
     rows = customers(30, seed=2).assign(joined=lambda t: t["joined"].astype(str), age=[None, *range(30, 59)])
+    rows["plan"] = rows["plan"].map(codes)
     rows.loc[1, "plan"] = "unheard of"
     with running(*command, env=environment(MLFLOW_TRACKING_URI=f"sqlite:///{home}/mlflow.db"), log="serve.log"):
         wait_for(lambda: answers(f"http://127.0.0.1:{port}/ping"))
@@ -55,3 +63,21 @@ def test_mlflow_serves_the_model(home, months):
         body["params"] = {"predict_method": "predict_proba"}
         reply = httpx.post(f"http://127.0.0.1:{port}/invocations", json=body, trust_env=False)
         assert reply.json() == {"predictions": load().model.probabilities(rows).tolist()}
+
+        def as_csv(text):
+            headers = {"Content-Type": "text/csv"}
+            return httpx.post(f"http://127.0.0.1:{port}/invocations", content=text, headers=headers, trust_env=False)
+
+        rows.to_csv("rows.csv", index=False)
+        predict_file(load(), PredictSettings(data="rows.csv", model="m", output="out.csv"))
+        expected = pd.read_csv("out.csv")["prediction"]
+        assert list(expected) == load().model.predict(rows).tolist()
+        for some in (rows[rows.columns[::-1]], rows[rows["plan"] == "007"], rows[:1]):
+            reply = as_csv("\ufeff" + some.to_csv(index=False, lineterminator="\r\n"))
+            assert reply.json() == {"predictions": list(expected[some.index])}
+        for text, why in [
+            (rows.drop(columns="age").to_csv(), "missing inputs"),
+            (rows.to_csv() + "1,2", "equal length"),
+        ]:
+            reply = as_csv(text)
+            assert reply.status_code == 400 and why in reply.text
