@@ -6,9 +6,19 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    SerializationInfo,
+    ValidationInfo,
+    field_serializer,
+    field_validator,
+)
 
 from churn_core.errors import InputError
+from churn_core.masking import Pair, masked_pair, remember_pair
 from churn_core.tables.options import Location, ReadOptions
 from churn_core.tables.roles import DataOptions, LabelOptions
 
@@ -71,6 +81,16 @@ class MethodOptions(BaseModel):
         if isinstance(value, list) and any("=" not in str(pair) for pair in value if pair != ""):
             raise ValueError("write each as NAME=VALUE")
         return value
+
+    @field_validator("param")
+    @classmethod
+    def _guarded(cls, pairs: list[str]) -> list[str]:
+        return [Pair(remember_pair(pair)) for pair in pairs]
+
+    @field_serializer("param")
+    def _dumped(self, pairs: list[str], info: SerializationInfo) -> Any:
+        """Prefect logs the JSON, and MLflow the list as it prints. A run's key needs the values themselves."""
+        return list(map(masked_pair if info.mode_is_json() else Pair, pairs))
 
     @property
     def hyper_parameters(self) -> dict[str, Any]:
@@ -207,7 +227,7 @@ class TrainSettings(LoopOptions):
         default=None, description="A file of the champion's scores by --id, for when it cannot run."
     )
     relaunch: bool = Field(default=False, description="Launch afresh, with no anchor. The result still faces the gate.")
-    dask_address: str | None = Field(default=None, description="A Dask scheduler on which to run the chains.")
+    dask_address: Location | None = Field(default=None, description="A Dask scheduler on which to run the chains.")
     force: bool = Field(default=False, description="Train even if the data and settings are unchanged.")
     accept_one_sided: bool = Field(default=False, description=_ONE_SIDED)
 
@@ -332,7 +352,7 @@ class ScheduleSettings(BaseModel):
 
 
 def hyper_parameters(pairs: list[str]) -> dict[str, Any]:
-    parts = (pair.partition("=") for pair in pairs if pair)
+    parts = (remember_pair(pair).partition("=") for pair in pairs if pair)
     return {name.strip(): _literal(text.strip()) for name, _, text in parts}
 
 

@@ -34,7 +34,8 @@ def load_settings(kind: type[S], config: str | Path | None = None, **flags: Any)
         if problem["type"] == "missing":
             raise InputError(f"{flag} is missing.", f"Pass it, or set it in --config. {meaning}") from None
         message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ").removeprefix("String ")
-        raise InputError(f"{flag} is {values[name]!r}: {message}.", f"Change it. {meaning}") from None
+        found = "malformed" if name == "param" else repr(values[name])  # a secret that lacks its name would show
+        raise InputError(f"{flag} is {found}: {message}.", f"Change it. {meaning}") from None
 
 
 def _read_config(path: Path, kind: type[BaseModel]) -> dict[str, Any]:

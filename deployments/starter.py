@@ -9,6 +9,7 @@ import pandas as pd
 
 from churn_core.config import ScheduleSettings, TrainSettings, check_model_name
 from churn_core.errors import InputError, listed
+from churn_core.masking import without_credentials
 from churn_core.tables.reading import read_batches
 from churn_core.tables.schema import match_columns, require_columns
 
@@ -74,6 +75,7 @@ def write_config(data: str, output: Path, target: str | None, model: str | None)
         mark = "# " if name in examples and not (name == "time" and time) else ""
         lines.append(f"\n# {fields[name].description}\n{mark}{name} = {json.dumps(value, ensure_ascii=False)}")
     try:
+        output.touch(0o666 if without_credentials(data) == data else 0o600)  # a URL's secrets are for its owner alone
         output.write_text("\n".join(lines) + "\n", encoding="utf-8")
     except OSError as error:
         raise InputError(f"Cannot write {output}: {error.strerror}.", "Choose another file with --output.") from error

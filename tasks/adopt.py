@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 from churn_core.config import AdoptSettings
-from churn_core.errors import DechurnError, InputError
+from churn_core.errors import DechurnError, InputError, without_secrets
 from churn_core.estimator import StableClassifier
 from churn_core.models.adoption import Hints, with_cutoff, wrap
 from churn_core.models.foreign import Foreign
@@ -100,7 +100,7 @@ def _load(store: Store, source: str, hints: Hints) -> tuple[Classifier, Card, by
             raise
         except Exception as error:
             raise InputError(
-                f"Cannot load a model from {source}: {str(error)[:300]}",
+                f"Cannot load a model from {source}: {without_secrets(str(error))[:300]}",
                 "Give a pickle, a skops or booster's file, an MLflow model's folder, or a URI such as models:/NAME/3 "
                 "in the registry at MLFLOW_TRACKING_URI.",
             ) from error

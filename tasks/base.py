@@ -12,6 +12,7 @@ from prefect.runtime import flow_run
 from threadpoolctl import threadpool_limits
 
 from churn_core.progress import progress
+from churn_core.tasks.secrecy import mask_run_logs, masked_errors
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -19,6 +20,8 @@ R = TypeVar("R")
 # By flow run. A local server may stop only once it has stored this many task runs.
 task_runs_started: Counter[str | None] = Counter()
 _counting = threading.Lock()
+
+mask_run_logs()
 
 
 def _count() -> None:
@@ -36,6 +39,7 @@ def step(
 
     def decorate(function: Callable[P, R]) -> Task[P, R]:
         @wraps(function)
+        @masked_errors()
         def counted(*args: P.args, **kwargs: P.kwargs) -> R:
             _count()
             if stage:

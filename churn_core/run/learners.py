@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 
 from churn_core.config import MethodOptions, TrainSettings, hyper_parameters
 from churn_core.errors import InputError, listed, told
+from churn_core.masking import masked_pair
 from churn_core.method.operators import operator_class
 from churn_core.method.recipe import learner_for
 from churn_core.method.training import TrainingSet
@@ -49,7 +50,18 @@ class _NotInheritable(Exception):
 
 
 def choose_learner(settings: TrainSettings, champion: Champion | None, dataset: Dataset) -> Learner:
-    """With notes on every difference from the champion's."""
+    """With notes on every difference from the champion's, and on the secrets that the version will hold."""
+    learner = _choose(settings, champion, dataset)
+    if secrets := [pair.partition("=")[0].strip() for pair in settings.param if masked_pair(pair) != pair]:
+        note = (
+            f"The secret in {listed(secrets)} is masked in logs, but a stored model holds it, to predict and retrain. "
+            "To keep it out, have your learner read it from the environment."
+        )
+        return replace(learner, notes=(*learner.notes, note))
+    return learner
+
+
+def _choose(settings: TrainSettings, champion: Champion | None, dataset: Dataset) -> Learner:
     named = "learner" in settings.model_fields_set
     if champion is None:
         return _as_set(settings)
@@ -171,5 +183,11 @@ def _merged(inherited: list[str], given: list[str]) -> list[str]:
 
 def _changes(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
     shown = {name: [repr(each[name]) if name in each else "unset" for each in (before, now)] for name in before | now}
-    changed = [f"{name} from {old} to {new}" for name, (old, new) in shown.items() if old != new]
+    changed = [
+        f"{name} from {_masked(name, old)} to {_masked(name, new)}" for name, (old, new) in shown.items() if old != new
+    ]
     return [f"Hyper-parameters changed: {'; '.join(changed)}."] if changed else []
+
+
+def _masked(name: str, value: str) -> str:
+    return value if value == "unset" else masked_pair(f"{name}={value}").partition("=")[2]

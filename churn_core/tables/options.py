@@ -4,18 +4,18 @@ import datetime as dt
 import re
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer, field_validator
 
-from churn_core.errors import without_secrets
+from churn_core.masking import remember_url, without_credentials
 
 # A path or URL. Settings are logged by dumping them, which leaves out a URL's credentials.
-Location = Annotated[str, PlainSerializer(without_secrets)]
+Location = Annotated[str, AfterValidator(remember_url), PlainSerializer(without_credentials)]
 
 
 class ReadOptions(BaseModel):
     """How to read a table. Whatever is left unset is worked out from the file."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
     sep: str | None = Field(default=None, description='Column separator: one character, "tab" or "space".')
     encoding: str | None = Field(default=None, description="Text encoding, such as cp1252 or shift_jis.")

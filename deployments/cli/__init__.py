@@ -5,18 +5,31 @@ import errno
 import gc
 import os
 import sys
-from typing import Annotated
+import traceback
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from churn_core import __version__
 from churn_core.deployments.cli import evidence, operating, registry, studies, training
 from churn_core.deployments.cli.interrupts import stop_promptly
 from churn_core.deployments.cli.terminal import show_error
 from churn_core.deployments.environment import set_defaults
-from churn_core.errors import DechurnError, InputError
+from churn_core.errors import DechurnError, InputError, without_secrets
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except typer.TyperException as error:  # a usage error quotes the arguments
+            error.message = without_secrets(error.message)
+            raise
+
 
 app = typer.Typer(
+    cls=_Commands,
     help="Retrain classifiers so that few predictions change, and promote them when the changes are wins.",
     add_completion=False,
     no_args_is_help=True,
@@ -69,7 +82,7 @@ def main() -> None:
         app(prog_name="dechurn")
     except Exception as error:
         if os.environ.get("DECHURN_DEBUG"):
-            raise
+            sys.exit(without_secrets(traceback.format_exc()).rstrip())
         show_error(_explained(error))
         sys.exit(2 if isinstance(error, InputError) else 1)
 
@@ -78,5 +91,5 @@ def _explained(error: Exception) -> DechurnError:
     if isinstance(error, DechurnError):
         return error
     if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or "No space left" in str(error):
-        return DechurnError(f"The disk is full: {str(error)[:300]}", "Free some space and run again.")
+        return DechurnError(f"The disk is full: {without_secrets(str(error))[:300]}", "Free some space and run again.")
     return DechurnError(f"{type(error).__name__}: {error}", "Set DECHURN_DEBUG=1 to see the traceback.")

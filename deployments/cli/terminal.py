@@ -25,9 +25,10 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
-from churn_core.errors import DechurnError, InputError
+from churn_core.errors import DechurnError, InputError, without_secrets
 from churn_core.outcome import finite
 from churn_core.progress import Listener, listening
+from churn_core.tables.downloads import downloading_once
 
 SECONDS_BETWEEN_LINES = 15
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -91,15 +92,21 @@ class _Lines(Listener):
 
 @contextmanager
 def working() -> Iterator[None]:
-    """Show progress, and keep what libraries print off standard output."""
-    with _stdout_to_stderr(), _display() as listener, listening(listener), warnings.catch_warnings():
+    """Show progress, keep what libraries print off standard output, and fetch each URL once."""
+    with (
+        _stdout_to_stderr(),
+        _display() as listener,
+        listening(listener),
+        warnings.catch_warnings(),
+        downloading_once(),
+    ):
         said: set[type] = set()
 
         def warn(message: Any, category: type, *_: Any) -> None:
             # Of libraries' warnings, only these concern the user's model; the rest is for developers.
             if category.__name__ in ("ConvergenceWarning", "InconsistentVersionWarning") and category not in said:
                 said.add(category)
-                listener.say(f"Warning: {str(message).splitlines()[0]}")
+                listener.say(f"Warning: {without_secrets(str(message)).splitlines()[0]}")
 
         if not os.environ.get("DECHURN_DEBUG"):
             warnings.showwarning = warn  # type: ignore[assignment]

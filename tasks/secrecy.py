@@ -1,0 +1,36 @@
+"""Mask what Prefect records of a failure: the error in its state, and the whole chain of errors in its log."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from churn_core.errors import DechurnError, told, without_secrets
+
+
+def mask_run_logs() -> None:
+    for name in ("prefect.flow_runs", "prefect.task_runs"):
+        logging.getLogger(name).addFilter(_mask)
+
+
+def _mask(record: logging.LogRecord) -> bool:
+    text = logging.Formatter().format(record)  # with the traceback
+    if (masked := without_secrets(text)) != text:
+        record.msg, record.args, record.exc_info, record.exc_text = masked, None, None, None
+    return True
+
+
+@contextmanager
+def masked_errors() -> Iterator[None]:
+    """An error keeps its type, unless its text does not come from its arguments."""
+    try:
+        yield
+    except Exception as error:
+        if _reveals(error):
+            error.args = tuple(without_secrets(each) if isinstance(each, str) else each for each in error.args)
+        if _reveals(error) and not isinstance(error, DechurnError):
+            raise DechurnError(f"{told(error)}.", "Set DECHURN_DEBUG=1 to see the traceback.") from error
+        raise
+
+
+def _reveals(error: Exception) -> bool:
+    return without_secrets(str(error)) != str(error)
