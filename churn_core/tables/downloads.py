@@ -20,12 +20,12 @@ _system_authorities = cache(ssl.create_default_context)  # which, unlike httpx's
 
 
 class Download:
-    """A response's body, in a file that lasts as long as this object. If `gzipped`, it is as it travelled."""
+    """A response's body, in a file that lasts as long as this object."""
 
     def __init__(self) -> None:
         descriptor, name = tempfile.mkstemp(prefix="dechurn-")
         os.close(descriptor)
-        self.path, self.gzipped = Path(name), False
+        self.path = Path(name)
         weakref.finalize(self, self.path.unlink, missing_ok=True)
 
 
@@ -57,16 +57,15 @@ def _fetch(url: str, name: str) -> Download:
             httpx.stream(
                 "GET",
                 url,
-                headers={"Accept-Encoding": "gzip"},
+                headers={"Accept-Encoding": "identity"},
                 follow_redirects=True,
                 timeout=seconds,
                 verify=_system_authorities(),
             ) as response,
         ):
             _require_success(response.status_code, httpx.codes.get_reason_phrase(response.status_code), name)
-            # httpx would unpack a gzip stream that was cut short, with no error.
-            body.gzipped = response.headers.get("Content-Encoding", "").lower() in ("gzip", "x-gzip")
-            file.writelines(response.iter_raw() if body.gzipped else response.iter_bytes())
+            # If it is gzipped all the same, the file reader unpacks it: httpx would miss a cut, and has no limit.
+            file.writelines(response.iter_raw())
     # The library's errors stay out of the chain, since they quote the URL or parts of it.
     except (httpx.InvalidURL, httpx.UnsupportedProtocol, UnicodeError):
         raise InputError(

@@ -5,9 +5,7 @@ import gzip
 import io
 import lzma
 import re
-import shutil
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -44,7 +42,7 @@ class Part:
     path: str
     name: str
     partition: dict[str, str] = field(default_factory=dict)
-    download: Download | None = None  # whose file it is
+    download: Download | None = None  # keeps the temporary file
 
     def __post_init__(self) -> None:
         self._stamp = self._current_stamp()
@@ -146,7 +144,6 @@ def find_parts(source: str | Path, notes: list[str]) -> list[Part]:
     name, url = display_name(source), "://" in remember_url(str(source))
     if str(source).lower().startswith(("http://", "https://")):
         body = download(str(source), name)
-        body = _unpacked(body, name) if body.gzipped else body
         return [Part(fsspec.filesystem("file"), str(body.path), name, download=body)]
     shown = name if url else source
     try:
@@ -174,19 +171,6 @@ def find_parts(source: str | Path, notes: list[str]) -> list[Part]:
     if others := sorted({path for path in paths if not _is_hidden(path)}.difference(tables)):
         notes.append(f"Left out files that are not tables: {listed(others)}.")
     return [Part(filesystem, paths[path], path, _partition(path)) for path in tables]
-
-
-def _unpacked(body: Download, name: str) -> Download:
-    """The file that the server packed for the journey. It may be a compressed one in its turn."""
-    plain = Download()
-    try:
-        with body.path.open("rb") as file, gzip.open(file) as content, plain.path.open("wb") as target:
-            shutil.copyfileobj(_Metered(content, name, file), target)
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise DechurnError(
-            f"The download of {name} was cut short or damaged ({error}).", "Check the server, then run again."
-        ) from error
-    return plain
 
 
 def _partition(path: str) -> dict[str, str]:

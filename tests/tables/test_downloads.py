@@ -34,7 +34,6 @@ GOOD = {
     "parquet with no length or range": reply(PARQUET, length=False),
     "gzip": reply(gzip.compress(CSV), GZIP),
     "parquet in gzip": reply(gzip.compress(PARQUET), GZIP, length=False),
-    "a gzip file in gzip": reply(gzip.compress(gzip.compress(CSV)), GZIP),
 }
 BAD = {
     "401": (reply(CSV, status=401), InputError, "401 Unauthorized.*\n.*token"),
@@ -44,7 +43,7 @@ BAD = {
     "a part": (reply(CSV, status=206), DechurnError, "206 Partial"),
     "cut at a line's end": (reply(CSV)[:-8], DechurnError, "cut short"),
     "no last chunk": (chunked(CSV)[:-5], DechurnError, "cut short"),
-    "cut gzip": (reply(gzip.compress(CSV)[:-8], GZIP, length=False), DechurnError, "cut short"),
+    "cut gzip": (reply(gzip.compress(CSV)[:-8], GZIP, length=False), InputError, "cut short"),
     "cut parquet": (reply(PARQUET[:-50], length=False), InputError, "cut short"),
     "no answer": (b"", DechurnError, "cut short"),
     "a loop": (reply(b"", f"Location: /t.csv{TOKEN}", status=302), DechurnError, "redirects"),
