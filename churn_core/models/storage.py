@@ -18,6 +18,7 @@ from pydantic import BaseModel
 
 from churn_core import __version__
 from churn_core.errors import DechurnError
+from churn_core.masking import masked_pair, remember_pair
 from churn_core.models.model import Classifier
 from churn_core.tables.profiles import PROFILE_FORMAT, Profile
 from churn_core.tables.schema import Schema
@@ -28,6 +29,7 @@ STORE_FORMAT = 2  # of runs and versions: decisions are in a ledger, and records
 TRIAL_FORMAT = 2  # a trial has weights, another metric than accuracy or unless-worse; any other is in format 1
 MODEL_FORMAT = 2  # a model has its training table's conventions, a calibration, a cut-off and an intake
 REFERENCE_ROWS = 32
+WHOLE_PARAM = "param.pkl"  # only if the card, which MLflow's UI displays, has a secret masked
 # What this package needs to load a model and predict. Not dechurn itself: its code travels with the model.
 _RUNTIME = {
     "numpy": "numpy",
@@ -101,13 +103,22 @@ def save_model(model: Classifier, card: Card, folder: Path, sample: pd.DataFrame
         }
         (folder / "reference.json").write_text(json.dumps(expected), encoding="utf-8")
     card = card.model_copy(update={"libraries": libraries})
-    (folder / "card.json").write_text(card.model_dump_json(indent=1), encoding="utf-8")
+    _save_card(card, folder)
     return card
+
+
+def _save_card(card: Card, folder: Path) -> None:
+    if card.param and (shown := list(map(masked_pair, card.param))) != card.param:
+        (folder / WHOLE_PARAM).write_bytes(cloudpickle.dumps(list(map(str, card.param))))
+        card = card.model_copy(update={"param": shown})
+    (folder / "card.json").write_text(card.model_dump_json(indent=1), encoding="utf-8")
 
 
 def load_card(folder: Path) -> Card:
     stored = json.loads((folder / "card.json").read_text(encoding="utf-8"))
     check_format(stored["format"], "This model", MODEL_FORMAT)
+    if (folder / WHOLE_PARAM).exists():
+        stored["param"] = list(map(remember_pair, cloudpickle.loads((folder / WHOLE_PARAM).read_bytes())))
     return Card(**stored)
 
 

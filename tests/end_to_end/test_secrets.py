@@ -1,4 +1,4 @@
-"""After real runs, a secret is in the stored models and nowhere else."""
+"""After real runs, a secret is in the stored models' pickles and nowhere else."""
 
 import os
 import sys
@@ -55,4 +55,4 @@ def test_no_secret_is_logged_and_a_retrain_inherits_its_learners(home, tmp_path,
         path for folder in (home, Path(os.environ["PREFECT_HOME"])) for path in folder.rglob("*") if path.is_file()
     ]
     assert {"prefect.db", "mlflow.db", "report.html"} <= {path.name for path in files}
-    assert {path.name for path in files if secret.encode() in path.read_bytes()} == {"model.pkl", "card.json"}
+    assert {path.name for path in files if secret.encode() in path.read_bytes()} == {"model.pkl", "param.pkl"}
