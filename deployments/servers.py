@@ -7,13 +7,14 @@ import sys
 import time
 import urllib.request
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from churn_core.config import home
 from churn_core.deployments.environment import make_home, set_defaults
-from churn_core.errors import DechurnError, InputError
+from churn_core.deployments.prefect_settings import USE_LOCAL, ignore_project_files, team_url
+from churn_core.errors import DechurnError, InputError, told
 
 HOST = "127.0.0.1"
 START_SECONDS = 180
@@ -33,15 +34,21 @@ _ONE_SHOT = {"PREFECT_UI_ENABLED": "0", "PREFECT__SERVER_EPHEMERAL": "1", "PREFE
 class PrefectServer:
     api_url: str
     log: Path | None = None  # None for a team's server
+    process: subprocess.Popen[bytes] | None = None
+    source: str = "dechurn"  # where the URL is set
 
     @property
     def ui_url(self) -> str:
-        return self.api_url.rstrip("/").removesuffix("/api")
+        if self.log is None:  # Prefect Cloud's UI is on another host
+            from prefect.settings import get_current_settings
+
+            return str(get_current_settings().ui_url).rstrip("/").removesuffix("/api")
+        return self.api_url.removesuffix("/api")
 
     def wait(self) -> None:
         """Block until it answers. A local server's socket queues the request while it starts."""
         if self.log is None:
-            _check_team_server(self.api_url)
+            self._check_team_server()
             return
         try:
             urllib.request.urlopen(f"{self.api_url}/health", timeout=START_SECONDS).close()
@@ -52,16 +59,31 @@ class PrefectServer:
                 f"Check the disk space, and see {self.log}.",
             ) from error
 
+    def check_alive(self) -> None:
+        if self.process and (code := self.process.poll()) is not None:
+            how = f"was killed by signal {-code}" if code < 0 else f"exited with {code}"
+            raise DechurnError(f"The local Prefect server {how}.", f"See {self.log}, and start this command again.")
 
-def _check_team_server(url: str) -> None:
-    from prefect.client.orchestration import get_client
-
-    with get_client(sync_client=True) as client:
-        if error := client.api_healthcheck():
+    def check_admitted(self, error: Exception) -> None:
+        """Raise if `error` is the server's refusal of the credentials."""
+        if getattr(getattr(error, "response", None), "status_code", None) in (401, 403):
             raise DechurnError(
-                f"Cannot reach Prefect at {url}: {error}",
-                "Start that server, or unset PREFECT_API_URL to use a local one.",
-            )
+                f"Prefect at {self.api_url} (from {self.source}) refused the credentials.",
+                f"Set PREFECT_API_KEY or PREFECT_API_AUTH_STRING for that server, or {USE_LOCAL}.",
+            ) from None
+
+    def _check_team_server(self) -> None:
+        from prefect.client.orchestration import get_client
+
+        try:
+            with get_client(sync_client=True) as client:
+                client.read_flows(limit=1)  # its health check passes without credentials, and on a wrong path
+        except Exception as error:
+            self.check_admitted(error)
+            raise DechurnError(
+                f"Cannot reach Prefect at {self.api_url} (from {self.source}): {told(error)}.",
+                f"Start that server, or {USE_LOCAL}.",
+            ) from None  # its text may hold the URL's password
 
 
 def listen(port: int, flag: str) -> socket.socket:
@@ -88,33 +110,53 @@ def prefect_server(port: int = 0, *, full: bool = False) -> Iterator[PrefectServ
     """
     set_defaults()
     make_home()
-    if url := os.environ.get("PREFECT_API_URL"):
-        yield PrefectServer(url)
+    if team := team_url():
+        with _variables(PREFECT_API_URL=team.value):
+            yield PrefectServer(team.value, source=team.source)
         return
     folder = home() / "prefect"
     folder.mkdir(exist_ok=True)
     log = folder / "server.log"
-    with listen(port, "--prefect-port") as listener, log.open("w") as output:
-        url = f"http://{HOST}:{listener.getsockname()[1]}/api"
-        os.environ.pop("PREFECT_PROFILE", None)
-        os.environ.update(PREFECT_HOME=str(folder), PREFECT_API_URL=url)
-        ui = {"PREFECT_UI_API_URL": url, "PREFECT_UI_STATIC_DIRECTORY": str(folder / "ui")}
-        process = subprocess.Popen(
-            [sys.executable, "-P", str(Path(__file__).with_name("prefect_server.py")), str(listener.fileno())],
-            env={**_SERVER_SETTINGS, **({} if full else _ONE_SHOT), **os.environ, **ui},
-            cwd=folder,
-            pass_fds=[listener.fileno()],
-            stdin=subprocess.PIPE,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,  # Ctrl-C is for the parent, which still has things to tell the server
-        )
+    with ExitStack() as stack:
+        with listen(port, "--prefect-port") as listener, log.open("w") as output:
+            url = f"http://{HOST}:{listener.getsockname()[1]}/api"
+            stack.enter_context(
+                _variables(
+                    PREFECT_API_URL=url,
+                    PREFECT_HOME=str(folder),
+                    PREFECT_PROFILE="ephemeral",  # Prefect's default
+                    PREFECT_PROFILES_PATH=str(folder / "profiles.toml"),
+                )
+            )
+            ui = {"PREFECT_UI_API_URL": url, "PREFECT_UI_STATIC_DIRECTORY": str(folder / "ui")}
+            process = subprocess.Popen(
+                [sys.executable, "-P", str(Path(__file__).with_name("prefect_server.py")), str(listener.fileno())],
+                env={**_SERVER_SETTINGS, **({} if full else _ONE_SHOT), **os.environ, **ui},
+                cwd=folder,
+                pass_fds=[listener.fileno()],
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,  # Ctrl-C is for the parent, which still has things to tell the server
+            )
+        try:
+            ignore_project_files(folder)
+            yield PrefectServer(url, log, process)
+        finally:
+            process.kill()
+            process.communicate()
+
+
+@contextmanager
+def _variables(**values: str) -> Iterator[None]:
+    before = {name: os.environ[name] for name in values if name in os.environ}
+    os.environ.update(values)
     try:
-        yield PrefectServer(url, log)
+        yield
     finally:
-        process.kill()
-        process.communicate()
-        del os.environ["PREFECT_API_URL"]
+        for name in values:
+            os.environ.pop(name, None)
+        os.environ.update(before)
 
 
 @contextmanager

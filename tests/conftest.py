@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-for name in ("PREFECT_API_URL", "MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "DECHURN_DEBUG"):
+os.environ["PREFECT_API_URL"] = ""  # a local server, whatever the developer's Prefect profile names
+for name in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "DECHURN_DEBUG"):
     os.environ.pop(name, None)
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # test processes share the cores
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
