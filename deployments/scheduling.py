@@ -1,27 +1,39 @@
 """Serve the retrain flow as a Prefect deployment."""
 
-import os
 import re
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
+from typing import cast
+from uuid import UUID
 from zoneinfo import ZoneInfo
 
-import prefect
-from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
+import httpx
+from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.deployments.runner import RunnerDeployment
+from prefect.exceptions import ObjectNotFound
 from prefect.schedules import Cron, Interval, Schedule
+from prefect.settings import get_current_settings
 from prefect.types.entrypoint import EntrypointType
 
-from churn_core.config import ScheduleSettings, TrainSettings, home
-from churn_core.errors import InputError
-from churn_core.flows.train import SCHEDULER_PID, retrain
+from churn_core.config import ScheduleSettings, TrainSettings
+from churn_core.deployments.servers import PrefectServer
+from churn_core.deployments.ticks import Ticks
+from churn_core.errors import InputError, told
+from churn_core.flows.train import retrain
 from churn_core.method.recipe import LAUNCH_CHAINS, learner_for
+from churn_core.run.identity import digest
 from churn_core.run.settings import recipe_for, with_inherited_roles
 from churn_core.tables.roles import parse_duration
 from churn_core.tasks.store.connection import open_store
 from churn_core.tasks.store.registry import Registry
 
-POLL_SECONDS = 2
+POLL_SECONDS = 1
+_FAULTS = (httpx.HTTPError, ObjectNotFound)
+_DESCRIPTION = "Served by `dechurn schedule` for the model "
+_PAUSED = "Paused", "The deployment or its schedule is paused in Prefect. Nothing is retrained until it is resumed."
 
 
 def make_schedule(timing: ScheduleSettings) -> Schedule:
@@ -52,19 +64,65 @@ def check_settings(settings: TrainSettings) -> None:
             with_inherited_roles(settings, None)  # there is no target to inherit
 
 
-def serve(model: str, config: Path, schedule: Schedule) -> None:
-    """A tick that finds a run in progress is cancelled, so missed ticks do not queue up."""
-    # What the runs' processes inherit.
-    os.environ.update({SCHEDULER_PID: str(os.getpid()), "DECHURN_HOME": str(home()), "PYTHONSAFEPATH": "1"})
-    one_at_a_time = ConcurrencyLimitConfig(
-        limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW, grace_period_seconds=60
-    )
+def serve(
+    model: str, config: Path, schedule: Schedule, server: PrefectServer, folder: Path, say: Callable[[str, str], None]
+) -> None:
+    """Run the ticks until interrupted. `say` gets a state and a message for each run's end, and each hindrance."""
+    get_current_settings().client.max_retries = 0  # the next poll is the retry. The runs keep their own setting.
+    path = str(config.resolve())
+    with get_client(sync_client=True) as client:
+        ticks = Ticks(client, path, folder, server.log.parent if server.log else None, say)
+        deployment, said = None, "Serving"
+        try:
+            while True:
+                server.check_alive()
+                try:
+                    if deployment is None or (paused := _paused(client, deployment)) is None:
+                        deployment, paused = _deploy(client, model, path, schedule), False
+                    ticks.poll(deployment)
+                    status = _PAUSED if paused else ("Serving", "The schedule is running again.")
+                except _FAULTS as error:
+                    server.check_alive()
+                    server.check_admitted(error)
+                    ticks.others.clear()  # their silence proves nothing while Prefect is away
+                    status = "Waiting", f"Prefect at {server.api_url} failed ({told(error)}). Trying until it is back."
+                if status[0] != said:
+                    say(*status)
+                    said = status[0]
+                time.sleep(POLL_SECONDS)
+        except KeyboardInterrupt:
+            ticks.kill()
+            with suppress(*_FAULTS):
+                ticks.close("Its schedule was stopped.")
+                if deployment:
+                    client.pause_deployment(deployment)
+        finally:
+            ticks.kill()
+
+
+def _paused(client: SyncPrefectClient, deployment: UUID) -> bool | None:
+    """None if the deployment is gone."""
+    try:
+        found = client.read_deployment(deployment)
+    except ObjectNotFound:
+        return None
+    return found.paused or not any(schedule.active for schedule in found.schedules)
+
+
+def _deploy(client: SyncPrefectClient, model: str, config: str, schedule: Schedule) -> UUID:
+    name, description = re.sub(r"[^\w-]", "-", model), f"{_DESCRIPTION}{model}"
+    with suppress(ObjectNotFound):
+        taken = client.read_deployment_by_name(f"{retrain.name}/{name}").description or ""
+        if taken.startswith(_DESCRIPTION) and taken != description:  # "a.b" after "a-b"
+            name += f"-{digest(model)[:8]}"
     deployment = retrain.to_deployment(
-        name=re.sub(r"[^\w-]", "-", model),
+        name=name,
+        description=description,
         schedule=schedule,
-        parameters={"config": str(config.resolve()), "chains": LAUNCH_CHAINS},
-        concurrency_limit=one_at_a_time,
+        paused=False,
+        parameters={"config": config, "chains": LAUNCH_CHAINS},
+        concurrency_limit=None,  # which also removes an earlier release's limit, with any slot that is stuck in it
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
     assert isinstance(deployment, RunnerDeployment)
-    prefect.serve(deployment, print_starting_message=False, query_seconds=POLL_SECONDS, prefetch_seconds=0)
+    return cast(UUID, deployment.apply())

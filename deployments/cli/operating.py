@@ -1,6 +1,7 @@
 """Commands for running unattended."""
 
-import threading
+import time
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -8,8 +9,10 @@ import typer
 
 from churn_core.config import ScheduleSettings, TrainSettings
 from churn_core.deployments.cli.flags import Json
-from churn_core.deployments.cli.terminal import show, working
+from churn_core.deployments.cli.terminal import printable, show, working
+from churn_core.deployments.schedule_lock import only_schedule
 from churn_core.deployments.servers import mlflow_server, prefect_server, usual_port
+from churn_core.errors import without_secrets
 from churn_core.settings_file import load_settings
 
 PrefectPort = Annotated[int | None, typer.Option(help="The local Prefect server's port. [4200, or any free one]")]
@@ -17,6 +20,14 @@ PrefectPort = Annotated[int | None, typer.Option(help="The local Prefect server'
 
 def _help(name: str) -> str | None:
     return ScheduleSettings.model_fields[name].description
+
+
+def _print(text: str) -> None:
+    print(printable(without_secrets(text)), flush=True)
+
+
+def _log(state: str, message: str) -> None:
+    _print(f"{datetime.now().astimezone():%Y-%m-%d %H:%M:%S %z}  {state}  {' '.join(message.split())}")
 
 
 def init(
@@ -57,16 +68,18 @@ def schedule(
     timing = load_settings(ScheduleSettings, config, timezone=timezone)
     if cron or interval:
         timing = timing.model_copy(update={"cron": cron, "interval": interval})
-    with prefect_server(usual_port(4200) if prefect_port is None else prefect_port, full=True) as server:
+    with (
+        only_schedule(settings.model) as folder,
+        prefect_server(usual_port(4200) if prefect_port is None else prefect_port, full=True) as server,
+    ):
         from churn_core.deployments.scheduling import check_settings, make_schedule, serve
 
         ticks = make_schedule(timing)
         check_settings(settings)
         server.wait()
         when = f'at "{timing.cron}"' if timing.cron else f"every {timing.interval}"
-        print(f"Retraining {settings.model} {when} ({timing.timezone}). Ctrl-C stops it.", flush=True)
-        print(f"Prefect: {server.ui_url}", flush=True)
-        serve(settings.model, config, ticks)
+        _print(f"Retraining {settings.model} {when} ({timing.timezone}). Ctrl-C stops it.\nPrefect: {server.ui_url}")
+        serve(settings.model, config, ticks, server, folder, _log)
 
 
 def ui(
@@ -81,5 +94,7 @@ def ui(
             uri = store.uri
         with mlflow_server(uri, usual_port(5000) if mlflow_port is None else mlflow_port) as mlflow:
             prefect.wait()
-            print(f"Prefect: {prefect.ui_url}\nMLflow:  {mlflow}\nCtrl-C stops them.", flush=True)
-            threading.Event().wait()
+            _print(f"Prefect: {prefect.ui_url}\nMLflow:  {mlflow}\nCtrl-C stops them.")
+            while True:
+                prefect.check_alive()
+                time.sleep(1)

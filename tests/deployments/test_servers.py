@@ -133,3 +133,16 @@ def test_a_teams_servers_with_a_worker_and_an_outage(home, months, databases, tm
                 wait_for(lambda: "Promoted" in states(api), seconds=200)
             assert [(entry.version, entry.chains) for entry in history()] == [(1, 2), (2, 40)]
             assert load().version == 2
+
+
+def test_the_ui_keeps_passwords_to_itself(home, databases):
+    api = os.environ["PREFECT_API_URL"].replace("//", "//me:hunter2@")
+    env = environment(MLFLOW_TRACKING_URI=databases[1].replace("@", ":hunter2@"), PREFECT_API_URL=api)
+    with running(*DECHURN, "ui", "--mlflow-port", 0, env=env, log="ui.log"):
+        tracking = address("ui.log", "MLflow")
+        assert "hunter2" not in str([process.cmdline() for process in processes_of(home)])
+        env["MLFLOW_TRACKING_URI"] = tracking.replace("//", "//me:hunter2@")
+        with running(*DECHURN, "ui", env=env, log="served.log"):
+            assert address("served.log", "MLflow").endswith(tracking.removeprefix("http://"))
+    for log in ("ui.log", "served.log", home / "mlflow-server.log"):
+        assert "hunter2" not in Path(log).read_text()

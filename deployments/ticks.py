@@ -1,0 +1,146 @@
+"""Turn a deployment's ticks into runs, one at a time, and close the runs that died.
+
+Prefect's concurrency limit cannot do this: its slot is in the database and its lease in the server's memory, so a
+server that stops during a run keeps the slot for good. Here, only a run that is shown to be alive blocks a tick.
+"""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.filters import FlowRunFilter
+from prefect.client.schemas.objects import FlowRun, State
+from prefect.client.schemas.responses import SetStateStatus
+from prefect.client.schemas.sorting import FlowRunSort
+from prefect.exceptions import ObjectNotFound
+from prefect.states import Cancelled, Crashed, Pending
+
+from churn_core.config import home
+from churn_core.deployments import scheduled_run
+
+SILENT_SECONDS = 60  # after which another home's run counts as dead
+BEAT_SECONDS = 10
+PAGE = 200  # the most runs that Prefect lists at once
+
+
+@dataclass
+class Ticks:
+    client: SyncPrefectClient
+    config: str
+    folder: Path  # from only_schedule, so no other process of this home starts these runs
+    private_folder: Path | None  # of the Prefect server, if it is our own
+    say: Callable[[str, str], None]
+    current: tuple[UUID, subprocess.Popen[bytes]] | None = None
+    beaten: float = 0
+    # Other homes' runs: when Prefect last had news of each, when we saw that, and whether it changed as we watched.
+    others: dict[UUID, tuple[datetime | None, float, bool]] = field(default_factory=dict)
+
+    def poll(self, deployment: UUID) -> None:
+        """Safe to repeat after a failure at any point."""
+        self._follow()
+        self._close_dead(deployment)
+        due = self._runs(deployment, "SCHEDULED", next_scheduled_start_time={"before_": datetime.now(UTC)})
+        if self.current or any(alive for _, _, alive in self.others.values()):
+            self._cancel(due, "a run was in progress")
+            return
+        self._cancel(due[1:], "a later one was due")
+        if 0 < len(due) < PAGE and not self.others:  # else it waits until the backlog is gone, or the doubt is
+            self._start(due[0])
+
+    def kill(self) -> None:
+        if self.current:
+            self.current[1].kill()
+            self.current[1].wait()
+
+    def close(self, why: str) -> None:
+        """Record and report the end of our run, whose process is gone. `why` applies if it did not say itself."""
+        if self.current:
+            try:
+                self._end(self.client.read_flow_run(self.current[0]), why)
+            except ObjectNotFound:
+                self.say("Cancelled", "The run was deleted in Prefect.")
+            self.current = None
+
+    def _follow(self) -> None:
+        if not self.current:
+            return
+        run, process = self.current
+        try:
+            state = self.client.read_flow_run(run).state
+            if state and (state.is_cancelling() or state.is_cancelled()):
+                self.kill()
+            elif time.monotonic() - self.beaten > BEAT_SECONDS:  # any update tells other homes that it is alive
+                self.client.update_flow_run(run, infrastructure_pid=str(process.pid))
+                self.beaten = time.monotonic()
+        except ObjectNotFound:
+            self.kill()
+        if (code := process.poll()) is not None:
+            self.close(f"Its process was killed by signal {-code}." if code < 0 else f"Its process exited with {code}.")
+
+    def _close_dead(self, deployment: UUID) -> None:
+        before, self.others, now = self.others, {}, time.monotonic()
+        note = self.folder / "last-run"
+        for run in self._runs(deployment, "PENDING", "RUNNING", "CANCELLING"):
+            if self.current and run.id == self.current[0]:
+                continue
+            updated, since, alive = before.get(run.id, (run.updated, now, False))
+            if updated != run.updated:
+                since, alive = now, True
+            ours = self.private_folder or (note.exists() and note.read_bytes() == _claim(run))
+            if ours or now - since > SILENT_SECONDS:
+                self._end(run, "Its schedule was killed.")
+            else:
+                self.others[run.id] = run.updated, since, alive
+
+    def _start(self, run: FlowRun) -> None:
+        if run.auto_scheduled and run.parameters.get("config") != self.config:  # it dates from before a move
+            self.client.update_flow_run(run.id, parameters=run.parameters | {"config": self.config})
+        note = self.folder / "last-run"
+        note.write_bytes(_claim(run))
+        if self.client.set_flow_run_state(run.id, Pending()).status != SetStateStatus.ACCEPT:
+            note.unlink()  # another home took it
+            return
+        arguments = [run.id, os.getpid(), self.folder / "run.lock", self.private_folder or ""]
+        process = subprocess.Popen(
+            [sys.executable, "-m", scheduled_run.__name__, *map(str, arguments)],
+            env={**os.environ, "DECHURN_HOME": str(home()), "PYTHONSAFEPATH": "1"},
+            stdin=subprocess.DEVNULL,
+            start_new_session=True,  # Ctrl-C is for the scheduler, which records it
+        )
+        self.current = run.id, process
+
+    def _end(self, run: FlowRun, why: str) -> None:
+        state: State[Any] | None = run.state
+        if not (state and state.is_final()):
+            cancelled = state and state.is_cancelling()
+            state = Cancelled(message="It was cancelled in Prefect.") if cancelled else Crashed(message=why)
+            self.client.set_flow_run_state(run.id, state, force=True)
+        self.say(str(state.name), state.message or "")
+
+    def _cancel(self, ticks: list[FlowRun], why: str) -> None:
+        for tick in ticks:
+            with suppress(ObjectNotFound):
+                self.client.set_flow_run_state(tick.id, Cancelled(message=f"Not started: {why}."))
+        if ticks:
+            self.say("Cancelled", f"{len(ticks)} tick{'s' * (len(ticks) > 1)} not started: {why}.")
+
+    def _runs(self, deployment: UUID, *states: str, **more: Any) -> list[FlowRun]:
+        """Newest first."""
+        wanted = FlowRunFilter.model_validate(
+            {"deployment_id": {"any_": [deployment]}, "state": {"type": {"any_": states}}, **more}
+        )
+        return self.client.read_flow_runs(flow_run_filter=wanted, sort=FlowRunSort.EXPECTED_START_TIME_DESC)
+
+
+def _claim(run: FlowRun) -> bytes:
+    """With the home's path, so that a copy of a home does not take the original's live run for its own dead one."""
+    return os.fsencode(f"{run.id} {home()}")
