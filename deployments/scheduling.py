@@ -27,13 +27,17 @@ from churn_core.method.recipe import LAUNCH_CHAINS, learner_for
 from churn_core.run.identity import digest
 from churn_core.run.settings import recipe_for, with_inherited_roles
 from churn_core.tables.roles import parse_duration
+from churn_core.tasks.store import locations
 from churn_core.tasks.store.connection import open_store
 from churn_core.tasks.store.registry import Registry
 
 POLL_SECONDS = 1
+IDLE_SECONDS = 180  # Prefect adds ticks once a minute
 _FAULTS = (httpx.HTTPError, ObjectNotFound)
 _DESCRIPTION = "Served by `dechurn schedule` for the model "
 _PAUSED = "Paused", "The deployment or its schedule is paused in Prefect. Nothing is retrained until it is resumed."
+_IDLE = "Idle", "Prefect has no tick to come. Its scheduler may be off, or the next tick over 100 days away."
+_SERVING = "Serving", "The schedule is running again."
 
 
 def make_schedule(timing: ScheduleSettings) -> Schedule:
@@ -64,6 +68,13 @@ def check_settings(settings: TrainSettings) -> None:
             with_inherited_roles(settings, None)  # there is no target to inherit
 
 
+def store_caution(model: str) -> str | None:
+    with open_store() as store:
+        found = store.find_experiment(model)
+        location = found.artifact_location if found else locations.for_new_experiment(store.uri)
+        return locations.caution(store.uri, location) if location else None
+
+
 def serve(
     model: str, config: Path, schedule: Schedule, server: PrefectServer, folder: Path, say: Callable[[str, str], None]
 ) -> None:
@@ -71,8 +82,8 @@ def serve(
     get_current_settings().client.max_retries = 0  # the next poll is the retry. The runs keep their own setting.
     path = str(config.resolve())
     with get_client(sync_client=True) as client:
-        ticks = Ticks(client, path, folder, server.log.parent if server.log else None, say)
-        deployment, said = None, "Serving"
+        ticks = Ticks(client, model, path, folder, server.log.parent if server.log else None, say)
+        deployment, said, stocked = None, _SERVING[0], time.monotonic()
         try:
             while True:
                 server.check_alive()
@@ -80,7 +91,9 @@ def serve(
                     if deployment is None or (paused := _paused(client, deployment)) is None:
                         deployment, paused = _deploy(client, model, path, schedule), False
                     ticks.poll(deployment)
-                    status = _PAUSED if paused else ("Serving", "The schedule is running again.")
+                    if paused or ticks.any_to_come(deployment):
+                        stocked = time.monotonic()
+                    status = _PAUSED if paused else _IDLE if time.monotonic() - stocked > IDLE_SECONDS else _SERVING
                 except _FAULTS as error:
                     server.check_alive()
                     server.check_admitted(error)

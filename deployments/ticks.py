@@ -19,13 +19,13 @@ from uuid import UUID
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.objects import FlowRun, State
-from prefect.client.schemas.responses import SetStateStatus
-from prefect.client.schemas.sorting import FlowRunSort
+from prefect.client.schemas.responses import FlowRunResponse, SetStateStatus
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Cancelled, Crashed, Pending
 
 from churn_core.config import home
 from churn_core.deployments import scheduled_run
+from churn_core.flows.train import SCHEDULED_MODEL
 
 SILENT_SECONDS = 60  # after which another home's run counts as dead
 BEAT_SECONDS = 10
@@ -35,6 +35,7 @@ PAGE = 200  # the most runs that Prefect lists at once
 @dataclass
 class Ticks:
     client: SyncPrefectClient
+    model: str
     config: str
     folder: Path  # from only_schedule, so no other process of this home starts these runs
     private_folder: Path | None  # of the Prefect server, if it is our own
@@ -48,13 +49,17 @@ class Ticks:
         """Safe to repeat after a failure at any point."""
         self._follow()
         self._close_dead(deployment)
-        due = self._runs(deployment, "SCHEDULED", next_scheduled_start_time={"before_": datetime.now(UTC)})
+        # Oldest first. Asking in this way also has Prefect show the deployment as ready.
+        due = self.client.get_scheduled_flow_runs_for_deployments([deployment], datetime.now(UTC))
         if self.current or any(alive for _, _, alive in self.others.values()):
             self._cancel(due, "a run was in progress")
             return
-        self._cancel(due[1:], "a later one was due")
+        self._cancel(due[:-1], "a later one was due")
         if 0 < len(due) < PAGE and not self.others:  # else it waits until the backlog is gone, or the doubt is
-            self._start(due[0])
+            self._start(due[-1])
+
+    def any_to_come(self, deployment: UUID) -> bool:
+        return bool(self._runs(deployment, "SCHEDULED", limit=1))
 
     def kill(self) -> None:
         if self.current:
@@ -95,24 +100,24 @@ class Ticks:
             updated, since, alive = before.get(run.id, (run.updated, now, False))
             if updated != run.updated:
                 since, alive = now, True
-            ours = self.private_folder or (note.exists() and note.read_bytes() == _claim(run))
+            ours = self.private_folder or (note.exists() and note.read_bytes() == _claim(run.id))
             if ours or now - since > SILENT_SECONDS:
                 self._end(run, "Its schedule was killed.")
             else:
                 self.others[run.id] = run.updated, since, alive
 
-    def _start(self, run: FlowRun) -> None:
+    def _start(self, run: FlowRunResponse) -> None:
         if run.auto_scheduled and run.parameters.get("config") != self.config:  # it dates from before a move
             self.client.update_flow_run(run.id, parameters=run.parameters | {"config": self.config})
         note = self.folder / "last-run"
-        note.write_bytes(_claim(run))
+        note.write_bytes(_claim(run.id))
         if self.client.set_flow_run_state(run.id, Pending()).status != SetStateStatus.ACCEPT:
             note.unlink()  # another home took it
             return
         arguments = [run.id, os.getpid(), self.folder / "run.lock", self.private_folder or ""]
         process = subprocess.Popen(
             [sys.executable, "-m", scheduled_run.__name__, *map(str, arguments)],
-            env={**os.environ, "DECHURN_HOME": str(home()), "PYTHONSAFEPATH": "1"},
+            env={**os.environ, "DECHURN_HOME": str(home()), "PYTHONSAFEPATH": "1", SCHEDULED_MODEL: self.model},
             stdin=subprocess.DEVNULL,
             start_new_session=True,  # Ctrl-C is for the scheduler, which records it
         )
@@ -126,21 +131,20 @@ class Ticks:
             self.client.set_flow_run_state(run.id, state, force=True)
         self.say(str(state.name), state.message or "")
 
-    def _cancel(self, ticks: list[FlowRun], why: str) -> None:
+    def _cancel(self, ticks: list[FlowRunResponse], why: str) -> None:
         for tick in ticks:
             with suppress(ObjectNotFound):
                 self.client.set_flow_run_state(tick.id, Cancelled(message=f"Not started: {why}."))
         if ticks:
             self.say("Cancelled", f"{len(ticks)} tick{'s' * (len(ticks) > 1)} not started: {why}.")
 
-    def _runs(self, deployment: UUID, *states: str, **more: Any) -> list[FlowRun]:
-        """Newest first."""
+    def _runs(self, deployment: UUID, *states: str, limit: int | None = None) -> list[FlowRun]:
         wanted = FlowRunFilter.model_validate(
-            {"deployment_id": {"any_": [deployment]}, "state": {"type": {"any_": states}}, **more}
+            {"deployment_id": {"any_": [deployment]}, "state": {"type": {"any_": states}}}
         )
-        return self.client.read_flow_runs(flow_run_filter=wanted, sort=FlowRunSort.EXPECTED_START_TIME_DESC)
+        return self.client.read_flow_runs(flow_run_filter=wanted, limit=limit)
 
 
-def _claim(run: FlowRun) -> bytes:
+def _claim(run: UUID) -> bytes:
     """With the home's path, so that a copy of a home does not take the original's live run for its own dead one."""
-    return os.fsencode(f"{run.id} {home()}")
+    return os.fsencode(f"{run} {home()}")

@@ -16,7 +16,6 @@ from churn_core.flows.ending import finish
 from churn_core.flows.steps import TaskSteps
 from churn_core.method.recipe import LAUNCH_CHAINS, Recipe
 from churn_core.outcome import Outcome
-from churn_core.processes import exit_with
 from churn_core.progress import progress
 from churn_core.run.attempt import attempt
 from churn_core.run.identity import candidate_keys, digest, run_keys
@@ -35,7 +34,7 @@ from churn_core.tasks.store.registry import Registry
 from churn_core.tasks.store.runs import start_run
 
 ATTEMPTS = 5
-SCHEDULER_PID, SCHEDULED_MODEL = "DECHURN_SCHEDULER_PID", "DECHURN_SCHEDULED_MODEL"
+SCHEDULED_MODEL = "DECHURN_SCHEDULED_MODEL"
 
 
 @flow(name="train", flow_run_name="{settings.model}", persist_result=False)
@@ -49,8 +48,6 @@ def train(settings: TrainSettings) -> Outcome:
 @flow(name="retrain", persist_result=False)
 def retrain(config: str, chains: int = LAUNCH_CHAINS) -> Outcome:
     """Train from a config file, which is read afresh at each run. `chains` applies unless the file sets it."""
-    if scheduler := os.environ.get(SCHEDULER_PID):
-        exit_with(int(scheduler))
     try:
         settings = load_settings(TrainSettings, config)
     except InputError:

@@ -1,5 +1,6 @@
 """Commands for running unattended."""
 
+import sys
 import time
 from datetime import datetime
 from pathlib import Path
@@ -72,10 +73,12 @@ def schedule(
         only_schedule(settings.model) as folder,
         prefect_server(usual_port(4200) if prefect_port is None else prefect_port, full=True) as server,
     ):
-        from churn_core.deployments.scheduling import check_settings, make_schedule, serve
+        from churn_core.deployments.scheduling import check_settings, make_schedule, serve, store_caution
 
         ticks = make_schedule(timing)
         check_settings(settings)
+        if caution := store_caution(settings.model):
+            print(printable(without_secrets(f"Warning: {caution}")), file=sys.stderr)
         server.wait()
         when = f'at "{timing.cron}"' if timing.cron else f"every {timing.interval}"
         _print(f"Retraining {settings.model} {when} ({timing.timezone}). Ctrl-C stops it.\nPrefect: {server.ui_url}")

@@ -1,22 +1,35 @@
 """A real schedule, through kills, moves and outages."""
 
-import os
 import re
 import shutil
 import signal
 import sqlite3
+import time
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
+from uuid import uuid4
 
 import httpx
 import psutil
 import pytest
-from support import DECHURN, answers, ask_prefect, cli, environment, free_port, processes_of, running, wait_for
+from prefect.client.orchestration import get_client
+from prefect.settings import temporary_settings
+from prefect.states import Cancelling, Scheduled
+from support import DECHURN, answers, ask_prefect, environment, free_port, history, processes_of, running, wait_for
+
+from churn_core.config import ScheduleSettings
+from churn_core.deployments import scheduling
+from churn_core.deployments.schedule_lock import only_schedule
+from churn_core.deployments.servers import PrefectServer
+from churn_core.deployments.ticks import Ticks
+from churn_core.errors import DechurnError, InputError
+from churn_core.tasks.overview import overview
 
 pytestmark = pytest.mark.slow
-PATIENCE = 240
+PATIENCE = 300
 _logs = count()
 
 
@@ -25,109 +38,91 @@ class Schedule:
         self.process, self.log = process, log
         self.api = self.says(r"Prefect: (\S+)")[1] + "/api"
 
-    def says(self, pattern):
-        def found():
-            ended, text = self.process.poll() is not None, self.log.read_text()
-            assert (match := re.search(pattern, text)) or not ended, text
-            return match
+    def until(self, condition):
+        def met():
+            time.sleep(0.2)  # leave the cores to the schedule
+            ended = self.process.poll() is not None
+            assert (result := condition()) or not ended, self.log.read_text()
+            return result
 
-        return wait_for(found, PATIENCE)
+        return wait_for(met, PATIENCE)
+
+    def says(self, pattern):
+        return self.until(lambda: re.search(pattern, self.log.read_text()))
 
     def runs(self, *kinds):
         return ask_prefect(self.api, "/flow_runs/filter", flow_runs={"state": {"type": {"any_": kinds}}})
 
-    def reach(self, kind, after=()):
-        """The id of a new run, once it is in this kind of state."""
-        return wait_for(lambda: [run["id"] for run in self.runs(kind) if run["id"] not in after], PATIENCE)[0]
-
-    def state(self, run):
-        return httpx.get(f"{self.api}/flow_runs/{run}", trust_env=False).json()["state_name"]
-
-    def child(self, command):
-        (found,) = [child for child in psutil.Process(self.process.pid).children() if command in str(child.cmdline())]
-        return found
-
 
 @contextmanager
-def schedule(config="m.toml", interval="2s", **extra):
+def schedule(config="m.toml", **extra):
     log = Path(f"schedule-{next(_logs)}.log").absolute()
-    command = [*DECHURN, "schedule", "--config", config, "--interval", interval, "--prefect-port", 0]
-    with running(*command, env=environment(True, **extra), log=log) as process:
+    command = [*DECHURN, "schedule", "--config", config, "--interval", "3s", "--timezone", "Asia/Tokyo"]
+    with running(*command, "--prefect-port", 0, env=environment(True, **extra), log=log) as process:
         yield Schedule(process, log)
     assert "Traceback" not in log.read_text()
 
 
-def configure(data, model="m", endless=False, name="m.toml"):
-    """An endless run is still in progress whenever the test gets to it."""
-    size = "chains = 40\nsteps = 1000" if endless else "chains = 0"
-    Path(name).write_text(f'data = "{data}"\ntarget = "label"\nmodel = "{model}"\nid = "id"\n{size}\n')
+def configure(data, size, name="m.toml"):
+    Path(name).write_text(f'data = "{data}"\ntarget = "label"\nmodel = "m"\nid = "id"\n{size}\n')
 
 
-def test_a_schedule_survives_three_kills_and_a_move_and_then_trains(home, months, tmp_path):
-    configure(months[0], endless=True)
+def activity():
+    """What `dechurn history` says of the last run: its result, how many in a row had that, and its reason."""
+    with suppress(InputError):  # there is no such model yet
+        data = overview("m")[1]
+        if last := data["last_run"]:
+            return last["result"], data["in_a_row"], last["reason"]
+    return None, 0, ""
+
+
+def test_a_schedule_survives_three_kills_and_a_move_and_history_tells_the_truth(home, months, tmp_path, monkeypatch):
+    configure(months[0], "steps = 1000")  # still in progress whenever the test gets to it
     Path("prefect.toml").write_text('[results]\ndefault_storage_block = "s3-bucket/only-on-their-server"\n')
-    killed = []
-    for kind, whole_tree in (("RUNNING", False), ("PENDING", False), ("RUNNING", True)):
+    for name in ("tasks", "flows"):
+        Path(f"{name}.py").write_text("raise SystemExit('a user-owned file was imported')")
+    for kill in (1, 2, 3):
         with schedule() as served:
-            if killed:
-                served.says("Crashed  Its schedule was killed")
-            killed.append(served.reach(kind, after=killed))
-            if whole_tree:
+            served.until(lambda: activity()[0] == "running")
+            assert (len(served.runs("PENDING", "RUNNING")), len(served.runs("CRASHED"))) == (1, kill - 1)
+            if kill == 1:
                 served.says(r"Cancelled  \d+ ticks? not started: a run was in progress")
-                assert len(served.runs("PENDING", "RUNNING")) == 1
-                # The limit of release fe69671, with the slot that a kill left in it.
+                served.process.kill()
+            elif kill == 2:  # as in a power cut, and with the limit that the first release sets
                 (deployment,) = ask_prefect(served.api, "/deployments/filter")
                 limit = {"concurrency_limit": 1, "concurrency_options": {"collision_strategy": "CANCEL_NEW"}}
-                httpx.patch(f"{served.api}/deployments/{deployment['id']}", json=limit, trust_env=False)
-            for process in processes_of(home) if whole_tree else [served.process]:
-                with suppress(psutil.NoSuchProcess):
-                    process.kill()
+                httpx.patch(f"{served.api}/deployments/{deployment['id']}", json=limit, trust_env=False, timeout=60)
+                for process in processes_of(home):
+                    with suppress(psutil.NoSuchProcess):
+                        process.kill()
+            else:
+                processes_of(home, "prefect_server")[0].kill()
+                assert served.process.wait(PATIENCE) == 1
+                served.says("Error: The local Prefect server was killed by signal 9.")
         wait_for(lambda: not processes_of(home))
-    with closing(sqlite3.connect(home / "prefect" / "prefect.db")) as database, database:
-        assert database.execute("update concurrency_limit_v2 set active_slots = 1").rowcount == 1
+        assert activity() == ("failed", kill, "Its process was killed.")
+        with closing(sqlite3.connect(home / "prefect" / "prefect.db")) as database, database:
+            assert database.execute("update concurrency_limit_v2 set active_slots = 1").rowcount == (kill == 2)
 
     moved = shutil.move(home, tmp_path / "moved")
+    monkeypatch.setenv("DECHURN_HOME", str(moved))
     Path("m.toml").unlink()
-    configure(months[0], name="moved.toml")
-    with schedule("moved.toml", DECHURN_HOME=str(moved)) as served:
+    configure(months[0], "steps = 2", name="moved.toml")
+    with schedule("moved.toml") as served:
+        served.says("Crashed  Its schedule was killed")
+        served.until(lambda: history())
+        Path("moved.toml").write_text("not [toml")
         served.says(r"(?m)^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d \S+  Launched  \w")
-        assert [served.state(run) for run in killed] == ["Crashed"] * 3
-        assert not served.runs("FAILED")
-        assert "not started: a later one was due" in served.log.read_text()
-
-        served.child("prefect_server").kill()
-        assert served.process.wait(PATIENCE) == 1
-        assert "Error: The local Prefect server was killed by signal 9." in served.log.read_text()
+        served.says(r"Failed  .*moved\.toml")
+        assert len(served.runs("CRASHED")) == 3
+        served.process.send_signal(signal.SIGINT)
+        assert served.process.wait(PATIENCE) in (0, 128 + signal.SIGINT)  # the latter if it had to be quick
     wait_for(lambda: not processes_of(moved))
-
-
-def test_two_models_share_a_home_and_every_ending_is_told(home, months):
-    configure(months[0], "a-b", endless=True)
-    configure("absent.csv", "a.b", name="other.toml")
-    with schedule() as served:
-        assert "already retraining" in cli("schedule", "--config", "m.toml", "--interval", "1h", code=2).stderr
-        first = served.reach("PENDING")
-        wait_for(lambda: processes_of(home, first))[0].kill()
-        served.says("Crashed  Its process was killed by signal 9")
-
-        second = served.reach("PENDING", after=[first])
-        ask_prefect(served.api, f"/flow_runs/{second}/set_state", state={"type": "CANCELLING"})
-        served.says("Cancelled  It was cancelled in Prefect")
-        assert not processes_of(home, second)
-
-        third = served.reach("PENDING", after=[first, second])
-        wait_for(lambda: processes_of(home, third))[0].suspend()  # in progress, at no cost
-        with schedule("other.toml") as other:
-            other.says(r"Failed  .*absent\.csv")
-            assert other.state(third) in ("Pending", "Running")
-            served.process.terminate()
-            assert served.process.wait(PATIENCE) in (0, 128 + signal.SIGTERM)  # the latter if it had to be quick
-            served.says("Crashed  Its schedule was stopped")
-            assert other.state(third) == "Crashed"
-            deployments = ask_prefect(other.api, "/deployments/filter", sort="NAME_ASC")
-            assert [deployment["paused"] for deployment in deployments] == [True, False]
-            ask_prefect(other.api, f"/deployments/{deployments[1]['id']}/pause_deployment")
-            other.says("Paused  ")
+    launched = history()[0]
+    assert (launched.decision, launched.version, launched.chains) == ("launched", 1, 40)
+    result, _, reason = activity()
+    assert result == "failed"
+    assert "moved.toml" in reason
 
 
 @contextmanager
@@ -139,97 +134,136 @@ def team_server(port, folder):
         yield
 
 
-def test_a_profiles_server_restarts_during_a_run(home, months, tmp_path):
+def test_a_profiles_server_and_a_run_die_together(home, months, tmp_path):
     port, profiles = free_port(), tmp_path / "profiles.toml"
     api = f"http://me:hunter2@127.0.0.1:{port}/api"
-    profiles.write_text(
-        f'[profiles.team]\nPREFECT_API_URL = "{api}"\nPREFECT_API_AUTH_STRING = "me:hunter2"\n'
-        f'[profiles.stranger]\nPREFECT_API_URL = "http://127.0.0.1:{port}/api"\n'
-    )
+    profiles.write_text(f'[profiles.team]\nPREFECT_API_URL = "{api}"\nPREFECT_API_AUTH_STRING = "me:hunter2"\n')
     team = {"PREFECT_PROFILES_PATH": str(profiles), "PREFECT_PROFILE": "team", "HOME": str(tmp_path)}
-    configure(months[0])
+    team["MLFLOW_TRACKING_URI"] = f"sqlite:///{shutil.move(home / 'mlflow.db', tmp_path)}"
+    configure(months[0], "steps = 1000")
     with ExitStack() as server:
         server.enter_context(team_server(port, tmp_path / "team"))
-        refused = cli(
-            "rollback", "--model", "m", code=1, embedded=True, **team | {"PREFECT_PROFILE": "stranger"}
-        ).stderr
-        assert f'(from the profile "stranger" in {profiles}) refused the credentials' in refused
+        stranger = api.replace("me:hunter2@", "")
+        with temporary_settings({"api.url": stranger}), pytest.raises(DechurnError, match="refused the credentials"):
+            PrefectServer(stranger).wait()
         with schedule(**team) as served:
-            served.api = api
-            killed = served.reach("PENDING")
-        with schedule(**team) as served:
-            served.api = api
-            run = served.reach("PENDING", after=[killed])
-            assert served.state(killed) == "Crashed"
-            process = wait_for(lambda: processes_of(home, run))[0]
-            wait_for(lambda: served.state(run) == "Running", PATIENCE)
-            process.suspend()
+            served.says("Warning: MLFLOW_TRACKING_URI is a shared database")
+            (run,) = served.until(lambda: processes_of(home, "scheduled_run"))
+            run.suspend()
             server.close()
+            run.kill()
             served.says("Waiting  Prefect at ")
+            configure(months[0], "chains = 0")
             server.enter_context(team_server(port, tmp_path / "team"))
+            served.says("Crashed  Its process was killed by signal 9")
             served.says("Serving  ")
-            process.resume()
             served.says("Launched  ")
-            assert served.state(run) == "Launched"
+    wait_for(lambda: not processes_of(home))
     assert "hunter2" not in served.log.read_text()
     assert not (home / "prefect").exists()
 
 
+class Served:
+    """A deployment on the tests' server, which stands for a team's. It has no scheduler, so we make the ticks."""
+
+    def __init__(self, client, home):
+        self.client, self.said, self.model = client, [], uuid4().hex
+        self.ticks = Ticks(client, self.model, "m.toml", home, None, lambda *line: self.said.append("  ".join(line)))
+        self.id = self.deploy(self.model)
+
+    def deploy(self, model):
+        weekly = scheduling.make_schedule(ScheduleSettings(interval="7d"))
+        return scheduling._deploy(self.client, model, "m.toml", weekly)
+
+    def tick(self):
+        return self.client.create_flow_run_from_deployment(self.id, state=Scheduled()).id
+
+    def start(self):
+        """A run that is in progress, at no cost."""
+        run = self.tick()
+        self.ticks.poll(self.id)
+        psutil.Process(self.ticks.current[1].pid).suspend()
+        return run
+
+    def state(self, run):
+        return self.client.read_flow_run(run).state_name
+
+
 @pytest.fixture
-def ticks(home):
-    from prefect.client.orchestration import get_client
-
-    from churn_core.deployments.ticks import Ticks
-
+def served(home):
     with get_client(sync_client=True) as client:
-        ticks = Ticks(client, "m.toml", home, None, print)
-        yield ticks
-        ticks.kill()
+        served = Served(client, home)
+        yield served
+        served.ticks.kill()
 
 
-def deploy(ticks, model):
-    from churn_core.config import ScheduleSettings
-    from churn_core.deployments.scheduling import _deploy, make_schedule
+def test_a_restart_closes_its_dead_run_at_once_and_starts_only_the_last_missed_tick(served):
+    killed = served.start()
+    served.ticks.kill()
+    missed = served.tick()
+    served.ticks = replace(served.ticks, current=None)
+    latest = served.start()
+    assert [served.state(run) for run in (killed, missed, latest)] == ["Crashed", "Cancelled", "Pending"]
+    assert served.said == ["Crashed  Its schedule was killed.", "Cancelled  1 tick not started: a later one was due."]
 
-    return _deploy(ticks.client, model, "m.toml", make_schedule(ScheduleSettings(interval="7d")))
+
+def test_cancelling_a_run_in_prefect_ends_its_process(served, home):
+    run = served.start()
+    served.client.set_flow_run_state(run, Cancelling(), force=True)
+    served.ticks.poll(served.id)
+    assert served.state(run) == "Cancelled"
+    assert not processes_of(home)
 
 
-def test_another_homes_run_blocks_ticks_only_while_it_lives(ticks, home, monkeypatch):
-    from prefect.states import Scheduled
-
-    client, deployment = ticks.client, deploy(ticks, "two-homes")
-
-    def tick():
-        return client.create_flow_run_from_deployment(deployment, state=Scheduled()).id
-
-    def state(run):
-        return client.read_flow_run(run).state_name
-
-    first = tick()
-    ticks.poll(deployment)
-    psutil.Process(ticks.current[1].pid).suspend()
+def test_another_homes_run_blocks_ticks_only_while_it_lives(served, home, monkeypatch):
+    first = served.start()
     copy = shutil.copytree(home, home.with_name("copy"))
+    theirs = replace(served.ticks, folder=copy, current=None, others={})
     monkeypatch.setenv("DECHURN_HOME", str(copy))
-    theirs = replace(ticks, folder=copy, current=None, others={})
-    second = tick()
-    theirs.poll(deployment)
-    assert (state(first), state(second)) == ("Pending", "Scheduled")  # it cannot tell yet
+    monkeypatch.setattr("churn_core.deployments.ticks.SILENT_SECONDS", PATIENCE)
+    second = served.tick()
+    theirs.poll(served.id)
+    assert (served.state(first), served.state(second)) == ("Pending", "Scheduled")  # it cannot tell yet
 
     def seen_alive():
-        ticks._follow()
-        theirs.poll(deployment)
-        return state(second) == "Cancelled"
+        served.ticks._follow()
+        theirs.poll(served.id)
+        return served.state(second) == "Cancelled"
 
+    monkeypatch.setattr("churn_core.deployments.ticks.BEAT_SECONDS", 0)
     wait_for(seen_alive)
-    ticks.kill()
-    third = tick()
+    served.ticks.kill()
+    served.ticks = theirs
     monkeypatch.setattr("churn_core.deployments.ticks.SILENT_SECONDS", 0)
-    theirs.poll(deployment)
-    theirs.kill()
-    assert state(first) == "Crashed"
-    assert theirs.current[0] == third
+    third = served.start()
+    assert (served.state(first), served.state(third)) == ("Crashed", "Pending")
 
 
-def test_a_restart_does_not_put_off_the_next_tick(ticks):
-    first, second = (ticks.client.read_deployment(deploy(ticks, "weekly")).schedules[0].schedule for _ in range(2))
-    assert first.anchor_date == second.anchor_date
+def test_a_restart_does_not_put_off_the_next_tick(served):
+    before = served.client.read_deployment(served.id).schedules[0].schedule
+    assert served.client.read_deployment(served.deploy(served.model)).schedules[0].schedule == before
+
+
+def test_a_model_has_one_schedule_and_a_deployment_of_its_own(served):
+    assert served.deploy("a-b") != served.deploy("a.b")
+    with only_schedule("a-b"), only_schedule("a.b"):
+        with pytest.raises(InputError, match="already retraining"), only_schedule("a-b"):
+            pass
+
+
+def test_a_schedule_says_when_no_tick_will_come(served, home, monkeypatch):
+    def say(state, _):
+        served.said.append(state)
+        if state != "Idle":
+            raise KeyboardInterrupt
+        served.client.pause_deployment(served.id)
+
+    def sleep(_):
+        assert next(polls) < 3
+
+    polls, weekly = count(), scheduling.make_schedule(ScheduleSettings(interval="7d"))
+    monkeypatch.setattr(scheduling, "IDLE_SECONDS", 0)
+    monkeypatch.setattr(scheduling, "time", SimpleNamespace(monotonic=time.monotonic, sleep=sleep))
+    with temporary_settings({"client.max_retries": 5}):  # serve changes it
+        scheduling.serve(served.model, Path("m.toml"), weekly, PrefectServer(""), home, say)
+    assert served.said == ["Idle", "Paused"]

@@ -1,9 +1,8 @@
-"""Schedules, the UIs and a team's servers, all real and all on loopback."""
+"""The UIs and a team's servers, all real and all on loopback."""
 
 import os
 import re
 import shutil
-import signal
 from importlib.resources import files
 from pathlib import Path
 from subprocess import run
@@ -45,20 +44,8 @@ def states(api):
     return [run["state_name"] for run in ask_prefect(api, "/flow_runs/filter", sort="EXPECTED_START_TIME_ASC")]
 
 
-def test_a_schedule_fires_and_both_uis_show_its_run(home, months):
-    write_config(months[0])
-    command = [*DECHURN, "schedule", "--config", "dechurn.toml", "--interval", "8s", "--timezone", "Asia/Tokyo"]
-    with running(*command, "--prefect-port", 0, env=environment(True), log="schedule.log") as scheduler:
-        api = address("schedule.log", "Prefect") + "/api"
-        wait_for(lambda: "Skipped" in states(api), seconds=200)
-        assert states(api).count("Launched") == 1
-        assert "Cancelled" in states(api)  # the ticks that came during the launch
-        scheduler.send_signal(signal.SIGINT)
-        scheduler.wait(30)
-        wait_for(lambda: not processes_of(home), seconds=15)
-    launched = history()[0]
-    assert (launched.decision, launched.version, launched.chains) == ("launched", 1, 40)
-
+def test_both_uis_show_a_run(home, months):
+    cli("train", months[0], *TRAIN, "--chains", 2, "--steps", 5, embedded=True)
     ports = ["--prefect-port", 0, "--mlflow-port", 0]
     with running(*DECHURN, "ui", *ports, env=environment(True), log="ui.log") as ui:
         prefect, mlflow = address("ui.log", "Prefect"), address("ui.log", "MLflow")
@@ -122,14 +109,16 @@ def test_a_teams_servers_with_a_worker_and_an_outage(home, months, databases, tm
         assert "MLflow at" in cli("train", months[1], *TRAIN, code=1, **quick).stderr  # an error, not a launch
 
         shutil.copy(files("churn_core.deployments") / "prefect.yaml", "prefect.yaml")
-        env = environment(DECHURN_CONFIG=str(tmp_path / "dechurn.toml"))
+        env = environment(DECHURN_MODEL="m", DECHURN_CONFIG=str(tmp_path / "dechurn.toml"))
         with running(*mlflow, env=servers, log="mlflow.log"):
             for command in ("work-pool create dechurn --type process", "--no-prompt deploy --all"):
                 run(["prefect", *command.split()], env=env, check=True, capture_output=True)
             (deployment,) = ask_prefect(api, "/deployments/filter")
+            assert deployment["global_concurrency_limit"] is None
+            assert deployment["job_variables"]["env"]["DECHURN_SCHEDULED_MODEL"] == "m"
             ask_prefect(api, f"/deployments/{deployment['id']}/create_flow_run", state={"type": "SCHEDULED"})
             wait_for(lambda: answers(f"{tracking}/health"))
-            with running("prefect", "worker", "start", "--pool", "dechurn", env=env, log="worker.log"):
+            with running("prefect", "worker", "start", "--pool", "dechurn", "--limit", 1, env=env, log="worker.log"):
                 wait_for(lambda: "Promoted" in states(api), seconds=200)
             assert [(entry.version, entry.chains) for entry in history()] == [(1, 2), (2, 40)]
             assert load().version == 2
