@@ -12,6 +12,8 @@ run_wlr_test = step("test-wlr")(paired_test)
 
 @step("read-labels")
 def read_sheet(trial: Trial, settings: ReviewSettings) -> tuple[Trial, list[str]]:
+    if settings.accept_one_sided:
+        trial = trial.on_terms(accept_one_sided=True)
     if settings.file is None:
         return trial, []
     answers, notes = read_answers(trial, settings.file, settings)

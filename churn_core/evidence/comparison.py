@@ -185,6 +185,11 @@ class Comparison:
         return self._rows(self.label != UNKNOWN)
 
     @property
+    def labelled_ids(self) -> int:
+        """The labelled rows, where those that share an id count once."""
+        return self.labelled if self.ids is None else int(self.ids[self.label != UNKNOWN].nunique())
+
+    @property
     def labelled_groups(self) -> pd.Series:
         assert self.groups is not None
         return self.groups[self.label != UNKNOWN]

@@ -13,6 +13,7 @@ from churn_core.outcome import ALWAYS_PRESENT, Check, Decision, finite
 
 FEWEST_LABELS = 30  # on which "not significantly worse" means anything
 MOST_FAULTS = 3
+_BY_LABELS = ("--min-recall", "--segment")  # the guardrails that go by labels
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Context:
     attempt: int = 1  # counting the other candidates that have faced this champion on these rows
     faults: Sequence[str] = ()  # signs of broken data
     doubt: str | None = None  # why a routine retrain should wait
+    accepts_one_sided: bool = False
+    other_side: str = "Get labels for a random sample of all rows, whatever the old model said of them"  # the remedy
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Verdict:
     evidence: TestResult | None = field(default=None, compare=False, repr=False)
     checks: Sequence[Check] = field(default=(), compare=False, repr=False)
     comparison: Comparison | None = field(default=None, compare=False, repr=False)
+    one_sided: bool = False  # whether it is held for that
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -42,7 +46,7 @@ class Verdict:
             if not self.comparison or self.comparison.labelled:
                 figures["p_value"] = self.evidence.p_better
             figures |= self.evidence.metrics | {"deciding_p_value": self.p_value}
-        return finite(ALWAYS_PRESENT | figures)
+        return finite(ALWAYS_PRESENT | figures | ({"one_sided": 1} if self.one_sided else {}))
 
     @property
     def notes(self) -> list[str]:
@@ -90,6 +94,7 @@ def decide(
     A guardrail that failed rejects the candidate, even under `always`. Whatever the decision, the reason ends with
     the comparison's alarms, or for a trial with the `alarms` from its start. `unless-worse` asks for no proof, so
     it also refuses broken data, and waits on a doubt. Under the other gates, broken data is one more alarm.
+    One-sided labels neither promote nor reject, unless they are accepted.
     """
     alarms = all_alarms(comparison) if comparison else alarms
     context, votes = context or Context(), test.votes
@@ -97,6 +102,12 @@ def decide(
     more_faults = len(context.faults) - MOST_FAULTS
     faults = [*context.faults[:MOST_FAULTS], *[f"{more_faults} more columns look broken."] * (more_faults > 0)]
     alarms = alarms if routine else [*faults, *alarms]
+    biased = bool(test.one_sided) and not context.accepts_one_sided
+    accepted = ", which --accept-one-sided accepts" * context.accepts_one_sided
+    others, alarms = (
+        alarms,
+        [*[f"The labels are one-sided{accepted}: {test.one_sided}."] * bool(test.one_sided), *alarms],
+    )
     score = votes.tally + (", by group" if test.unit == "groups" else "")
     score = f"{test.finding}, with {score}" if test.finding else score
 
@@ -109,9 +120,16 @@ def decide(
     if routine and faults:
         remedy = "Mend the data or, if the change is meant, train once with --promote better or always."
         return verdict("rejected", " ".join(["The data looks broken.", *faults, remedy]))
-    if failed := [str(check) for check in checks if check.status == "failed"]:
-        others = f" {len(failed) - 3} more rules failed." if len(failed) > 3 else ""
-        return verdict("rejected", " ".join(failed[:3]) + others)
+    failures = [check for check in checks if check.status == "failed"]
+    if failed := [str(check) for check in failures if not (biased and check.rule.startswith(_BY_LABELS))]:
+        more_failed = f" {len(failed) - 3} more rules failed." if len(failed) > 3 else ""
+        return verdict("rejected", " ".join(failed[:3]) + more_failed)
+    if biased and (promote != "always" or failures):
+        reason = (
+            f"The labels are one-sided: {test.one_sided}. So they cannot show which model is better ({score}). "
+            f"{context.other_side}, or let these decide with --accept-one-sided."
+        )
+        return Verdict("held", with_alarms(reason, others), None, test, checks, comparison, one_sided=True)
     if routine and context.doubt:
         return verdict("held", f"{context.doubt}.")
     if promote == "always":
@@ -134,7 +152,7 @@ def decide(
     if test.objection:
         return verdict("held", f"{test.objection} ({score})." if votes.diffs else f"{test.objection}.")
     if routine:
-        labels = comparison.labelled if comparison else votes.diffs
+        labels = comparison.labelled_ids if comparison else votes.diffs
         if labels < FEWEST_LABELS:
             return verdict("held", f"{labels} labelled rows are too few to show a loss; it takes {FEWEST_LABELS}.")
         change = test.finding or f"of the {test.unit}, {votes.wins:,} for it and {votes.losses:,} against"

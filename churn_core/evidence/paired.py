@@ -4,6 +4,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from churn_core.evidence.significance import LEVEL, WinLoss
 
@@ -25,6 +27,7 @@ class TestResult:
     notes: tuple[str, ...] = ()
     title: str = "accuracy"  # of the metric
     finding: str | None = None  # how the metric changed, where wins and losses do not decide
+    one_sided: str | None = None  # why the labels cover only some directions of flip
 
     def by_group(self, net_rows: float) -> "TestResult":
         """Most groups may gain a little while a few large ones lose more, which is no improvement."""
@@ -43,3 +46,15 @@ def group_numbers(groups: pd.Series) -> np.ndarray:
     """A number for each group. A row with no group is one of its own."""
     numbers = pd.factorize(groups)[0]
     return np.where(numbers < 0, -1 - np.arange(len(numbers)), numbers)
+
+
+def voters(groups: pd.Series | None, ids: pd.Series | None) -> pd.Series | None:
+    """Who casts each row's vote: rows that share a group or an id go together. None if each row has its own."""
+    if ids is None or ids.dropna().is_unique:
+        return groups
+    if groups is None:
+        return ids
+    rows = len(ids)
+    left, right = (pd.factorize(group_numbers(each))[0] for each in (groups, ids))
+    links = coo_array((np.ones(rows), (left, rows + right)), shape=(2 * rows, 2 * rows))
+    return pd.Series(connected_components(links, directed=False)[1][left], ids.index)

@@ -12,16 +12,19 @@ import pandas as pd
 from churn_core.config import PolicyOptions
 from churn_core.errors import InputError
 from churn_core.evidence.comparison import ROLES, Comparison, Standard
-from churn_core.evidence.gate import Verdict, decide
+from churn_core.evidence.gate import Context, Verdict, decide
 from churn_core.evidence.scored import compare_rows, standard_for
+from churn_core.evidence.sides import cut_short, one_sided
 from churn_core.evidence.sources import LABELS, Source, aligned
 from churn_core.evidence.spellings import class_names, respelled, tallied
 from churn_core.settings_file import load_settings
+from churn_core.tables.copies import find_copies
 from churn_core.tables.joining import JoinLog, Streams, join_by_id, join_by_position
 from churn_core.tables.labels import MAX_CLASSES, UNKNOWN
 from churn_core.tables.roles import LabelOptions
 
 EXAMPLE_ROWS = 12
+MOST_SEARCHED_ROWS = 1_000_000  # for copies, where only a tally is kept
 
 
 def compare(
@@ -39,6 +42,7 @@ def compare(
     flag_rate: float | None = None,
     positive: Any = None,
     metric: str | None = None,
+    accept_one_sided: bool = False,
 ) -> Verdict:
     """Measure churn between two models' predictions and, where there are labels, whether it is a gain.
 
@@ -65,6 +69,8 @@ def compare(
         The flagged class. The default is 1, true or yes, and else the rarer one.
     metric : {"accuracy", "balanced-accuracy", "cost", "log-loss", "auc"}, optional
         What the test is of. The default is cost if there is a cut-off, and else accuracy.
+    accept_one_sided : bool, optional
+        Let the test decide although the labels cover only some directions of flip.
 
     Returns
     -------
@@ -97,7 +103,8 @@ def compare(
         notes.append('Rows are joined on the column "id".')
     elif id is None and isinstance(old, str | PathLike):
         notes.append("There is no --id, so rows are matched by their order.")
-    return compare_streams({source.title: source.stream(id) for source in opened}, id, options, notes, policy)
+    streams = {source.title: source.stream(id) for source in opened}
+    return compare_streams(streams, id, options, notes, policy, accept_one_sided=accept_one_sided)
 
 
 def compare_streams(
@@ -107,6 +114,7 @@ def compare_streams(
     notes: list[str],
     policy: PolicyOptions,
     usual: Standard | None = None,
+    accept_one_sided: bool = False,
 ) -> Verdict:
     """Compare streams that together have the columns of the old and new Source, and perhaps of the labels'.
 
@@ -124,9 +132,11 @@ def compare_streams(
     if (first := next(batches := complete(), None)) is None:
         raise InputError("The two sets of predictions have no row in common.", "Check that both spell their ids alike.")
     if set(first) <= {"id", *ROLES} and not policy.flag_rate:
-        comparison = _compare_tallies(chain([first], batches), options, policy, usual, notes)
+        batches = chain([first], batches)
+        comparison = _compare_tallies(batches if id else _searched(batches, notes), options, policy, usual, notes)
     else:
-        comparison = compare_rows(pd.concat([first, *batches], ignore_index=True), options, policy, usual, notes)
+        rows = _once(pd.concat([first, *batches], ignore_index=True), bool(id), notes)
+        comparison = compare_rows(rows, options, policy, usual, notes)
     if comparison.metric.needs_probabilities and not comparison.shifts:
         raise InputError(
             f"--metric {comparison.standard.metric} needs both models' probabilities.",
@@ -143,7 +153,30 @@ def compare_streams(
         unmatched_ids=log.total("unmatched"),
         duplicate_ids=log.total("repeated", "conflicting"),
     )
-    return decide(comparison.test(), comparison=comparison)
+    cause = one_sided(comparison)
+    if not cause and comparison.labelled and not policy.flag_rate:
+        cause = cut_short(comparison, comparison.standard.threshold or 0.5)
+    test = replace(comparison.test(), one_sided=cause)
+    return decide(test, comparison=comparison, context=Context(accepts_one_sided=accept_one_sided))
+
+
+def _once(rows: pd.DataFrame, has_ids: bool, notes: list[str]) -> pd.DataFrame:
+    """Without the copies that no id gave away. A probability's last digits may depend on its place in a batch."""
+    numbers = {name: rows[name].astype(float).round(10) for name in rows if ":" in name}
+    content = rows.assign(**numbers).drop(columns=[] if has_ids else "id")
+    if (copies := find_copies(content, "label", serials=["id"] * has_ids).all).any():
+        notes.append(f"{copies.sum():,} of {len(rows):,} rows are copies of other rows. Each row counts once.")
+    return rows[~copies].reset_index(drop=True)
+
+
+def _searched(batches: Iterator[pd.DataFrame], notes: list[str]) -> Iterator[pd.DataFrame]:
+    """The batches, without the copies among their first rows."""
+    head: list[pd.DataFrame] = []
+    while sum(map(len, head)) < MOST_SEARCHED_ROWS and (rows := next(batches, None)) is not None:
+        head.append(rows)
+    yield _once(pd.concat(head, ignore_index=True), False, notes)
+    head.clear()
+    yield from batches
 
 
 def _compare_tallies(

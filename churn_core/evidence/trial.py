@@ -1,7 +1,7 @@
 """A trial: a frozen pair of models, their diffs in random order, and the labels that have come back."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -12,16 +12,18 @@ from churn_core.config import GateOptions
 from churn_core.errors import InputError, listed
 from churn_core.evidence.bounded import Gains
 from churn_core.evidence.comparison import Comparison, Standard
-from churn_core.evidence.gate import Verdict, decide
+from churn_core.evidence.gate import FEWEST_LABELS, Context, Verdict, decide
 from churn_core.evidence.guardrails import check_segments
 from churn_core.evidence.metrics import ACCURACY
 from churn_core.evidence.paired import TestResult, group_numbers
+from churn_core.evidence.sides import one_sided
 
 GROUP_DIFFS = "group_diffs"  # how many diffs a sampled one stands for
 WEIGHT = "weight"  # against the mean of the pool's rows
 MAX_DIFFS = 200_000
 UNSURE = ""  # the answer of a labeller who looked and could not tell
 NOTABLE_GAPS = 0.1
+OTHER_SIDE = "Label every row of a sheet from dechurn diffs and bring it to dechurn review"
 
 
 class Terms(BaseModel):
@@ -34,6 +36,9 @@ class Terms(BaseModel):
     gate: GateOptions
     alarms: list[str] = []  # from the whole pool, which a review no longer has
     standard: Standard = Standard()
+    neglected: list[str] = []  # the champion's predictions that had next to no labels in the pool
+    missing_rows: str | None = None  # why the pool itself is one-sided
+    accept_one_sided: bool = False
 
 
 def sample_order(diffs: pd.DataFrame, groups: pd.Series | None, seed: int) -> pd.DataFrame:
@@ -80,6 +85,26 @@ class Trial:
         rows = self.diffs.set_index("id").loc[known.index].assign(label=known).rename_axis("id").reset_index()
         return rows if self.fixed_size else pd.concat([self.diffs[self.diffs["label"].notna()], rows])
 
+    @cached_property
+    def _evidence(self) -> tuple[pd.DataFrame, str | None]:
+        """The labelled diffs that count, and why they are one-sided, if they are.
+
+        However one-sided the rest, the start of the random order is a fair sample for as long as all are answered.
+        """
+        labelled = self.labelled
+        rows = self.diffs[["id", "old", "new"]].assign(label=self.diffs["id"].map(labelled.set_index("id")["label"]))
+        reached = rows.iloc[: max(np.flatnonzero(rows["label"].notna()), default=len(rows)) + 1]
+        cause = one_sided(self._compared(reached), suspects=self.terms.neglected)
+        if cause and not self.fixed_size and not self.terms.accept_one_sided:
+            start = rows[(rows["label"].notna() | rows["id"].isin(self.answers.index)).cummin()]
+            fair = not one_sided(self._compared(start), suspects=self.terms.neglected)
+            if fair and len(ids := start.dropna(subset="label")["id"]) >= FEWEST_LABELS:
+                labelled, cause = labelled.set_index("id").loc[ids].reset_index(), None
+        return labelled, self.terms.missing_rows or cause
+
+    def on_terms(self, **changes: object) -> "Trial":
+        return replace(self, terms=self.terms.model_copy(update=changes))
+
     def with_answers(self, batch: pd.Series) -> "Trial":
         """Add the answers for diffs. A repeated answer counts once, and a definite one replaces "unsure"."""
         batch = batch[batch.index.isin(self.diffs["id"])]
@@ -100,7 +125,8 @@ class Trial:
 
     def test(self, closing: bool = False) -> TestResult:
         """With `closing`, no more labels will come."""
-        awaiting, labelled, margin = 0 if closing else len(self.unanswered), self.labelled, self.terms.gate.margin
+        awaiting, margin = 0 if closing else len(self.unanswered), self.terms.gate.margin
+        labelled, cause = self._evidence
         if (known := self._compared(labelled)).counts_wins:
             gains = ACCURACY.gains(known.old, known.new, known.label)
             test = ACCURACY.test_sample(gains, self.terms.churn, margin, awaiting, bool(self.fixed_size))
@@ -113,7 +139,12 @@ class Trial:
         elif GROUP_DIFFS in labelled and len(labelled):
             net = float(np.average(gains, weights=labelled[GROUP_DIFFS]))
             test = (replace(test, p_not_worse=1.0) if self.terms.churn * net <= -margin else test).by_group(net)
-        return replace(test, notes=tuple(self.cautions()))
+        notes = [] if cause else self.cautions()
+        if left := len(self.labelled) - len(labelled):
+            notes = [
+                f"The test takes the {len(labelled):,} labels of the random sample, not {left:,} one-sided others."
+            ]
+        return replace(test, notes=tuple(notes), one_sided=cause)
 
     def _compared(self, rows: pd.DataFrame) -> Comparison:
         weight = rows[WEIGHT].to_numpy() if WEIGHT in rows else None
@@ -141,9 +172,11 @@ class Trial:
         """Limits that need no labels were checked when the trial began; segments are checked before a promotion."""
         figures = {name: getattr(test.votes, name) for name in ("wins", "losses", "wlr", "p_win")}
         test, promote = replace(test, metrics=figures | {"labels": len(self.labelled)}), self.terms.gate.promote
-        gate = partial(decide, test, promote, alarms=self.terms.alarms)
-        verdict = gate()
-        return gate(list(check_segments(self._compared(self.labelled)))) if verdict.decision == "promoted" else verdict
+        context = Context(accepts_one_sided=self.terms.accept_one_sided, other_side=OTHER_SIDE)
+        gate = partial(decide, test, promote, alarms=self.terms.alarms, context=context)
+        if (verdict := gate()).decision != "promoted":
+            return verdict
+        return gate(list(check_segments(self._compared(self._evidence[0]))))
 
     def cautions(self) -> list[str]:
         """Warn when the labels are not simply the start of the random order."""

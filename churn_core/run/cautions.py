@@ -42,6 +42,16 @@ def about_rare_classes(dataset: Dataset, evaluation: Dataset, settings: TrainSet
     return [f"The evaluation rows have only {found}{more}: too few to show a fall in recall. {remedy}."]
 
 
+def about_repeated_ids(evaluation: Dataset, id: str | None) -> list[str]:
+    ids = evaluation.frame[id].dropna() if id in evaluation.frame else pd.Series([])
+    if not len(repeated := ids[ids.duplicated()].unique()):
+        return []
+    return [
+        f"{len(repeated):,} ids have several evaluation rows that differ, such as {listed(repeated[:3])}. "
+        "The rows of an id cast one vote."
+    ]
+
+
 def about_changes(champion: Champion, dataset: Dataset, settings: TrainSettings) -> list[str]:
     """Changes since the champion that a user may not have meant."""
     card, notes = champion.card, []

@@ -9,6 +9,7 @@ from churn_core.errors import InputError, listed
 from churn_core.evidence.alarms import all_alarms, missed_rate, one_class_alarm
 from churn_core.evidence.comparison import FEATURE, NEGLIGIBLE_UNLABELLED, Comparison, shared_classes
 from churn_core.evidence.guardrails import check_limits, check_pinned, check_segments
+from churn_core.evidence.sides import neglected_classes
 from churn_core.evidence.significance import share_interval
 from churn_core.evidence.trial import WEIGHT, Terms, Trial, sample_order
 from churn_core.models.model import Classifier
@@ -75,6 +76,8 @@ def begin_trial(inputs: RunInputs, comparison: Comparison, settings: TrainSettin
         gate=GateOptions(**settings.model_dump(include=set(GateOptions.model_fields)) | margin),
         alarms=all_alarms(comparison),
         standard=comparison.standard,
+        neglected=neglected_classes(comparison),
+        accept_one_sided=settings.accept_one_sided,
     )
     groups = None if comparison.groups is None else comparison.groups[comparison.flipped]
     return Trial.begin(terms, sample_order(diffs.assign(**shown), groups, settings.seed))

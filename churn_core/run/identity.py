@@ -13,7 +13,7 @@ from churn_core.tables.options import ReadOptions
 # The fingerprints stand for the paths, and these do not change a result.
 _INCIDENTAL = {"data", "eval", "anchor_scores", "must_not_flip", "workers", "dask_address", "force"}
 # With other values of these, a rolled-back candidate is still the same bad candidate.
-_SAME_CANDIDATE = {"seed", "chains", "steps", "refit", *GateOptions.model_fields}
+_SAME_CANDIDATE = {"seed", "chains", "steps", "refit", "accept_one_sided", *GateOptions.model_fields}
 
 
 def digest(*parts: Any) -> str:
@@ -38,13 +38,18 @@ def _chosen(settings: TrainSettings, ignored: set[str]) -> list[dict[str, Any]]:
 
 
 def run_keys(settings: TrainSettings, inputs: RunInputs) -> list[str]:
-    """Equal for runs with the same data and settings. The first is the one to store."""
-    data = inputs.card.holdout, inputs.fingerprint, inputs.side_fingerprints
+    """Equal for runs with the same rows, in any order, and the same settings. The first is the one to store.
+
+    The others are those of earlier releases, to which order and copies mattered.
+    """
+    holdout, own, former = inputs.card.holdout, inputs.contents, inputs.contents_with_copies
     now, before = _chosen(settings, set())
     stored = {name: value for name in ("na", "date_format") if (value := getattr(inputs.train.conventions, name))}
-    return list(dict.fromkeys([digest(now | stored, *data), digest(before, *data)]))
+    earlier = (digest(chosen, holdout, former.ordered, former.sides) for chosen in (now | stored, before))
+    return list(dict.fromkeys([digest(now | stored, holdout, own.unordered, own.sides), *earlier]))
 
 
 def candidate_keys(settings: TrainSettings, inputs: RunInputs) -> list[str]:
     """Equal for runs that would learn the same thing from the same rows. The first is the one to store."""
-    return [digest(chosen, inputs.unordered_fingerprint) for chosen in _chosen(settings, _SAME_CANDIDATE)]
+    tables = dict.fromkeys([inputs.contents.unordered, inputs.contents_with_copies.unordered])
+    return [digest(chosen, table) for table in tables for chosen in _chosen(settings, _SAME_CANDIDATE)]

@@ -1,6 +1,7 @@
 """The data of one run, checked and split."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,14 @@ from churn_core.tables.profiles import in_time_order
 from churn_core.tables.splits import RowKey, RowMemory
 
 
+class Contents(NamedTuple):
+    """Fingerprints of DATA, in its order and in any, and of the other files."""
+
+    ordered: str
+    unordered: str
+    sides: tuple[str, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class RunInputs:
     """A run's data. Neither the champion nor the candidate trains on `evaluation`."""
@@ -30,11 +39,15 @@ class RunInputs:
     card: Card
     memory: RowMemory
     rival: Champion | None  # the champion or, with too few new rows to judge on, the candidate that it is a refit of
-    fingerprint: str  # of DATA
-    unordered_fingerprint: str
-    eval_fingerprint: str  # of the evaluation rows, in any order
-    side_fingerprints: tuple[str, ...]  # of the other files
+    unlabelled: Dataset | None  # the rows of DATA that were left out for having no label
+    contents: Contents
+    contents_with_copies: Contents  # by which earlier releases knew a run
+    eval_fingerprint: str  # of the split, in its order, on which a chain's cached scores depend
     notes: tuple[str, ...]
+
+    @property
+    def fingerprint(self) -> str:
+        return self.contents.ordered
 
     @property
     def anchor(self) -> Classifier | None:

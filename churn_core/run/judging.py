@@ -1,7 +1,7 @@
 """Judge a candidate against its champion: by the test, the guardrails, its chains and the runs before it."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from churn_core.evidence.alarms import with_alarms
@@ -9,10 +9,11 @@ from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.gate import Context, decide
 from churn_core.evidence.lag import runs_behind
 from churn_core.evidence.reuse import level_for, reuse_note
-from churn_core.evidence.trial import Trial
+from churn_core.evidence.trial import OTHER_SIDE, Trial
 from churn_core.method.build import Candidate
 from churn_core.method.spread import Spread, spread
 from churn_core.outcome import Outcome
+from churn_core.run.coverage import missing_labels, missing_rows
 from churn_core.run.evaluation import lacks_labels, margin_for
 from churn_core.run.inspection import Inspection
 from churn_core.run.past import Judged, Past
@@ -36,18 +37,26 @@ def judge(plan: Plan, candidate: Candidate, comparison: Comparison, found: Inspe
     checks = stages.check_guardrails(served, flips, candidate.model, settings)
     trial = stages.sample_diffs(inputs, comparison, settings) if lacks_labels(comparison) else None
     test = stages.test(comparison, trial, margin_for(comparison, settings))
+    unlabelled = missing_labels(inputs, comparison, candidate.model, settings)
+    absent = None if unlabelled else missing_rows(inputs, comparison, candidate.model, settings)
+    test = replace(test, one_sided=unlabelled or absent or test.one_sided)
+    if trial and absent:  # no label can make up for them
+        trial = trial.on_terms(missing_rows=absent) if settings.accept_one_sided else None
     own = comparison.control | {"slack": plan.recipe.slack}
     run = Judged(inputs.evaluation_sketch(), _digest(comparison), plan.version, comparison.standard.metric, own)
     number = past.attempt(run) if comparison.labelled else 1
     gate = partial(decide, test, settings.promote, checks, comparison)
-    verdict, chains = gate(context=Context(number, found.faults, found.doubt)), None
+    context = Context(number, found.faults, found.doubt, settings.accept_one_sided)
+    context = replace(context, other_side=OTHER_SIDE) if trial else context
+    verdict, chains = gate(context=context), None
     could_be_fluke = settings.promote == "unless-worse" and verdict.decision == "promoted" and _loses(comparison)
     if plan.anchor and plan.recipe.chains and len(inputs.evaluation) and (stages.reports or could_be_fluke):
         chains = spread(candidate, plan.recipe, inputs.watched(), stages)
-        verdict = gate(context=Context(number, found.faults, found.doubt or chains.stability.fluke))
+        verdict = gate(context=replace(context, doubt=found.doubt or chains.stability.fluke))
 
     promoted, metrics, notes = verdict.decision == "promoted", verdict.metrics, verdict.notes
-    warnings = _about_lag(plan, past.then(run), comparison, promoted) if comparison.labelled else []
+    counts = comparison.labelled and not verdict.one_sided  # as a try, and towards falling behind
+    warnings = _about_lag(plan, past.then(run), comparison, promoted) if counts else []
     if flips is not comparison:
         metrics["total_churn"] = flips.churn
         notes.append(f"Against {plan.champion} as it is served, the candidate flips {flips.churn:.2%} of those rows.")
@@ -71,8 +80,8 @@ def judge(plan: Plan, candidate: Candidate, comparison: Comparison, found: Inspe
         notes=notes,
         scores=verdict.scores,
     )
-    waiting = trial if verdict.decision == "needs-labels" else None
-    return Judgement(outcome, chains, waiting, run if comparison.labelled else None)
+    waiting = trial if verdict.decision == "needs-labels" or verdict.one_sided else None
+    return Judgement(outcome, chains, waiting, run if counts else None)
 
 
 def _digest(comparison: Comparison) -> str:

@@ -9,6 +9,7 @@ from churn_core.config import TrainSettings
 from churn_core.evidence.comparison import SEGMENT, Comparison, Standard, shared_classes
 from churn_core.evidence.lag import Lag
 from churn_core.evidence.metrics import ratio
+from churn_core.evidence.paired import voters
 from churn_core.evidence.segments import segment_names
 from churn_core.evidence.significance import LEVEL
 from churn_core.models.model import Classifier
@@ -25,6 +26,7 @@ class _Scored:
 
     def __init__(self, inputs: RunInputs, candidate: Classifier, plain: Classifier, settings: TrainSettings) -> None:
         self.rows, self.settings, ruling = inputs.evaluation, settings, inputs.ruling
+        self.voters = voters(self.rows.frame.get(settings.group), self.rows.frame.get(settings.id))
         models = dict.fromkeys(filter(None, [ruling.rival, candidate, plain, ruling.served]))
         self.outputs = {model: model.predict_with_probabilities(self.rows.view()) for model in models}
         possible = [name for model in models for name in model.classes if model.has_probabilities]
@@ -47,7 +49,7 @@ class _Scored:
             self.rows.labels,
             standard=self.standard,
             weight=self.rows.weights,
-            groups=self.rows.frame[self.settings.group] if self.settings.group else None,
+            groups=self.voters,
             old_probabilities=None if old_shares is None else old.matched(old_shares, self.classes, 0.0),
             new_probabilities=None if new_shares is None else new.matched(new_shares, self.classes, 0.0),
         )

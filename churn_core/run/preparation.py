@@ -1,5 +1,6 @@
 """From settings and a champion to the rows that a run trains and evaluates on."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,8 +13,8 @@ from churn_core.models.champion import Champion
 from churn_core.models.families import is_own
 from churn_core.models.model import Classifier, Unavailable, inherited
 from churn_core.models.storage import Card
-from churn_core.run.cautions import about_anchor, about_changes, about_rare_classes
-from churn_core.run.inputs import RunInputs
+from churn_core.run.cautions import about_anchor, about_changes, about_rare_classes, about_repeated_ids
+from churn_core.run.inputs import Contents, RunInputs
 from churn_core.run.learners import asked_for
 from churn_core.run.policy import rule
 from churn_core.run.side_files import read_evaluation, read_pinned
@@ -42,6 +43,7 @@ def read_data(settings: TrainSettings, champion: Champion | None) -> Dataset:
 def prepare(settings: TrainSettings, champion: Champion | None, dataset: Dataset | None = None) -> RunInputs:
     """Read, check and split the data. Every refusal of bad data happens here, before any training."""
     dataset = read_data(settings, champion) if dataset is None else dataset
+    dataset, unlabelled = replace(dataset, unlabelled=None), dataset.unlabelled
     known = list(champion.model.classes) if champion else []
     established = champion.model.columns if champion else []
     anchor = _anchor(settings, champion, dataset)
@@ -71,7 +73,7 @@ def prepare(settings: TrainSettings, champion: Champion | None, dataset: Dataset
                     f"Too few rows are new to {champion} to judge on. So the candidate faces that version as it was "
                     "before its refit, on rows that were then held out."
                 )
-        train, evaluation = dataset.rows(np.flatnonzero(~held)), dataset.rows(np.flatnonzero(held))
+        train, evaluation = dataset.rows(np.flatnonzero(~held)), dataset.rows(np.flatnonzero(held)).once()
         own = RowMemory.record(dataset.frame, held, keys)
         require_trainable(train, MIN_ROWS // 2)
     sides = [evaluation.frame] if settings.eval else []
@@ -84,6 +86,7 @@ def prepare(settings: TrainSettings, champion: Champion | None, dataset: Dataset
     ruling = rule(settings, rival, anchor, train, evaluation)
     notes += ruling.notes
     notes += about_rare_classes(dataset, evaluation, settings)
+    notes += about_repeated_ids(evaluation, settings.id)
     notes += about_anchor(settings, anchor, memory, dataset.frame)
     notes += anchor.near_misses(dataset.view()) if anchor else []
     if champion:
@@ -97,7 +100,9 @@ def prepare(settings: TrainSettings, champion: Champion | None, dataset: Dataset
         key_numbered=key.numbered,
         kinds={name: dataset.schema[name] for name in (*key.columns, *timed) if name != settings.target},
     )
-    ordered, unordered = table_fingerprints(dataset.frame)
+    others = tuple(table_fingerprints(side)[1] for side in (*sides, *([pinned.frame] if pinned else [])))
+    whole = table_fingerprints(dataset.frame)
+    former = (evaluation.with_copies[1], *others[1:]) if settings.eval and evaluation.with_copies else others
     return RunInputs(
         table=dataset,
         train=train,
@@ -107,10 +112,10 @@ def prepare(settings: TrainSettings, champion: Champion | None, dataset: Dataset
         card=card,
         memory=own,
         rival=rival,
-        fingerprint=ordered,
-        unordered_fingerprint=unordered,
-        eval_fingerprint=table_fingerprints(evaluation.frame)[1],
-        side_fingerprints=tuple(table_fingerprints(side)[1] for side in (*sides, *([pinned.frame] if pinned else []))),
+        unlabelled=unlabelled,
+        contents=Contents(*whole, others),
+        contents_with_copies=Contents(*(dataset.with_copies or whole), former),
+        eval_fingerprint=whole[0] + table_fingerprints(evaluation.frame)[0],
         notes=tuple(dict.fromkeys((*dataset.notes, *evaluation.notes, *notes))),
     )
 

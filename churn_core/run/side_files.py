@@ -10,6 +10,7 @@ from churn_core.errors import InputError, listed
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.given import twins_in
 from churn_core.tables.loading import read_rows, weighted
+from churn_core.tables.once import with_copies_marked, without_copies
 from churn_core.tables.schema import match_columns
 from churn_core.tables.splits import RowMemory
 
@@ -35,14 +36,14 @@ def read_evaluation(
     classes: list[object],
     memories: list[tuple[RowMemory | None, str | None]],
 ) -> Dataset:
-    """Read --eval. Rows that either model trained on are counted, and left out where ids prove it.
+    """Read --eval, without copies. Rows that either model trained on are counted, and left out where ids prove it.
 
     `memories` pairs each model's record of its rows with its id column.
     """
     evaluation = _read_like(str(settings.eval), settings, train, classes)
     frame = evaluation.frame
     _require(evaluation, [*needed, *settings.segment, *filter(None, [settings.group])])
-    evaluation = weighted(evaluation, settings.weight)
+    evaluation = with_copies_marked(weighted(evaluation, settings.weight), settings, needed)[0]
     proven, alike = np.zeros(len(frame), bool), np.zeros(len(frame), bool)
     for memory, id_column in memories:
         if memory and (key := memory.key_for(frame)) and not key.numbered:
@@ -53,17 +54,17 @@ def read_evaluation(
             f"Every row of {evaluation.name} has an id that was trained on.",
             "Evaluate on other rows, or leave out --eval to hold out part of the data.",
         )
-    notes = []
-    if proven.any():
-        notes.append(f"{proven.sum():,} rows of {evaluation.name} overlap the training rows by id, and were left out.")
-    if suspect := int((alike & ~proven).sum()):
+    notes, first = [], np.ones(len(frame), bool) if evaluation.copies is None else ~evaluation.copies
+    if trained := int((proven & first).sum()):
+        notes.append(f"{trained:,} rows of {evaluation.name} overlap the training rows by id, and were left out.")
+    if suspect := int((alike & ~proven & first).sum()):
         notes.append(
-            f"{suspect:,} of {len(frame):,} rows in {evaluation.name} equal a training row. Overlap flatters "
+            f"{suspect:,} of {first.sum():,} rows in {evaluation.name} equal a training row. Overlap flatters "
             "the models; with --id, rows that were trained on are left out."
         )
     if settings.group and (shared := int(frame[settings.group].isin(train.frame[settings.group].dropna()).sum())):
         notes.append(f"{shared:,} rows of {evaluation.name} belong to a group that is in the training data.")
-    return evaluation.rows(np.flatnonzero(~proven)).noting(*notes)
+    return without_copies(evaluation.rows(np.flatnonzero(~proven))).noting(*notes)
 
 
 def read_pinned(settings: TrainSettings, tables: list[Dataset], needed: list[str]) -> Dataset:

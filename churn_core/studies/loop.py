@@ -82,6 +82,9 @@ class Loop:
     def _table(self, whole: Dataset, period: int) -> Dataset:
         """DATA as it stood when the period began."""
         table = whole.rows(np.sort(self.periods.before(period, self.history)))
+        if (unlabelled := table.unlabelled) and not table.time:
+            places = unlabelled.frame.index.to_series().between(*table.frame.index[[0, -1]])
+            table = replace(table, unlabelled=unlabelled.rows(np.flatnonzero(places)))
         return in_window(table, self.settings.time, self.settings.window) if self.settings.window else table
 
     def _run(self, settings: TrainSettings, period: int, champion: Champion | None, past: Past) -> Attempt:

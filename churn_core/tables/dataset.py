@@ -31,6 +31,9 @@ class Dataset:
     name: str = "the table"
     notes: tuple[str, ...] = ()
     nested: frozenset[str] = frozenset()
+    copies: np.ndarray | None = None  # a mask of the rows that repeat an earlier one, where any are still here
+    with_copies: tuple[str, str] | None = None  # the table's fingerprints before any were left out
+    unlabelled: "Dataset | None" = None  # the rows that were left out for having no label
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -60,9 +63,14 @@ class Dataset:
             frame=self.frame.iloc[chosen],
             codes=self.codes[chosen],
             weights=None if self.weights is None else self.weights[chosen],
+            copies=None if self.copies is None else self.copies[chosen],
             raw=None if self.raw is None else self.raw.iloc[chosen],
             given=None if self.given is None else self.given.iloc[chosen],
         )
+
+    def once(self) -> "Dataset":
+        """Without its copies."""
+        return self if self.copies is None else replace(self.rows(np.flatnonzero(~self.copies)), copies=None)
 
     def ids(self, column: str | None) -> np.ndarray:
         """Each row's id or, where it has none, its number in the file."""

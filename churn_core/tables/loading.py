@@ -12,6 +12,7 @@ from churn_core.errors import InputError, listed
 from churn_core.tables.conventions import Conventions
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.labels import UNKNOWN, Labels, label_key, read_labels
+from churn_core.tables.once import with_copies_marked, without_copies
 from churn_core.tables.reading import Table, read_table
 from churn_core.tables.roles import DataOptions, LabelOptions, parse_duration
 from churn_core.tables.schema import Schema, match_columns, require_columns
@@ -89,7 +90,8 @@ def read_dataset(
     dropped_before: Collection[str] = (),
     given: Iterable[str] | None = None,
 ) -> Dataset:
-    """Read the training data, leaving out rows with no label or weight, and check that it can be trained on."""
+    """Read the training data, without copies and rows with no label or weight, and check that it can be trained on."""
+    typed = list(typed)
     dataset = read_rows(options.data, options, schema or {}, conventions, known, typed, given)
     roles = [(f"--{role}", getattr(options, role)) for role in ("target", "id", "group", "time")]
     require_columns(dataset.frame, roles, dataset.name)
@@ -105,15 +107,20 @@ def read_dataset(
             f'--time needs dates or numbers, and "{options.time}" holds text.',
             "Choose another column, or say how its dates are written with --date and --date-format.",
         )
-    if unlabelled := int(dataset.labels.isna().sum()):
-        note = f"{unlabelled:,} rows with no label were left out."
-        dataset = dataset.rows(np.flatnonzero(dataset.labels.notna())).noting(note)
+    dataset, oversampled = with_copies_marked(dataset, options, typed)
+    if len(unlabelled := dataset.rows(np.flatnonzero(dataset.labels.isna())).once()):
+        dataset = replace(dataset, unlabelled=unlabelled).noting(
+            f"{len(unlabelled):,} rows with no label were left out."
+        )
+    if dataset.labels.isna().any():
+        dataset = dataset.rows(np.flatnonzero(dataset.labels.notna()))
     if options.window:
         dataset = in_window(dataset, options.time, options.window)
     dataset = weighted(dataset, options.weight)
     if dataset.weights is not None and not dataset.weights.all():
         note = f"{(dataset.weights == 0).sum():,} rows with a weight of 0 were left out."
         dataset = dataset.rows(np.flatnonzero(dataset.weights)).noting(note)
+    dataset = without_copies(dataset, spared=oversampled)
     require_trainable(dataset, MIN_ROWS)
     if len(lonely := np.flatnonzero(np.bincount(dataset.codes) == 1)):
         row = dataset.frame.index[dataset.codes == lonely[0]][0] + 1

@@ -57,6 +57,14 @@ def choose_features(dataset: Dataset, options: DataOptions, established: Iterabl
     return replace(dataset, features={name: dataset.schema[name] for name in features}).noting(*notes)
 
 
+def serial_columns(frame: pd.DataFrame, options: DataOptions, established: Iterable[str] = ()) -> list[str]:
+    """The columns that only number or name the rows, so that each export may fill them anew."""
+    roles = [options.target, options.group, options.time, options.weight, *options.keep, *established]
+    meaningful = set(match_columns(filter(None, roles), frame).values())
+    likely = (n for n in frame if n == options.id or _ID_NAME.fullmatch(n) or frame[n].dtype.kind == "f")
+    return [name for name in likely if name not in meaningful and _identifies_rows(frame[name])]
+
+
 def _identifies_rows(values: pd.Series) -> bool:
     values = values.dropna()
     if values.dtype.kind == "M" or (values.dtype.kind == "f" and (values[:1_000] % 1).any()):

@@ -15,6 +15,9 @@ from churn_core.errors import InputError, listed
 from churn_core.report.text import describe_comparison, figure
 
 MAX_DIFFS = 10**12
+AcceptOneSided = Annotated[
+    bool, typer.Option("--accept-one-sided", help=ReviewSettings.model_fields["accept_one_sided"].description)
+]
 
 
 def wlr(
@@ -46,14 +49,14 @@ def wlr(
 
 
 @with_settings(CompareSettings, "old", "new")
-def compare(settings: CompareSettings, as_json: Json = False) -> None:
+def compare(settings: CompareSettings, accept_one_sided: AcceptOneSided = False, as_json: Json = False) -> None:
     """Compare two files of predictions or, with --data, two versions. Labels are optional."""
     report = report_path(settings.report)
     with working():
         if settings.data:
             from churn_core.tasks.versions import compare_versions
 
-            verdict, stored = compare_versions(settings)
+            verdict, stored = compare_versions(settings, accept_one_sided)
             report = Path(shutil.copy(stored, report)) if settings.report else stored
         else:
             from churn_core.evidence.predictions import compare as compare_files
@@ -62,6 +65,7 @@ def compare(settings: CompareSettings, as_json: Json = False) -> None:
             columns = settings.model_dump(
                 include={"id", "target", "column", "group", "weight", *PolicyOptions.model_fields}
             )
+            columns["accept_one_sided"] = accept_one_sided
             verdict = compare_files(settings.old, settings.new, settings.labels, options=settings, **columns)
             report.write_text(comparison_page(verdict, settings.old, settings.new).html(), encoding="utf-8")
     result = verdict.to_dict() | {"reason": verdict.reason, "report": str(report)}
@@ -91,7 +95,7 @@ def diffs(
 @with_settings(ReviewSettings, "file")
 def review(settings: ReviewSettings, as_json: Json = False, require_promotion: RequirePromotion = False) -> None:
     """Take labels for a trial's diffs, in any number of batches, and decide it when they suffice."""
-    if not settings.file and not settings.close:
+    if not (settings.file or settings.close or settings.accept_one_sided):
         raise InputError("FILE is missing.", "Pass a file of labels, or --close to decide on those so far.")
     with working(), local_services("review") as flows:
         outcome = flows.review(settings)
