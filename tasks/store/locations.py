@@ -105,7 +105,7 @@ def _transaction(uri: str) -> AbstractContextManager[Connection]:
 
 def _places(database: Connection, table: str, key: str, column: str, experiment: int) -> dict[str, str]:
     rows = database.execute(text(f"select {key}, {column} from {table} where experiment_id = :id"), {"id": experiment})
-    return dict(rows.tuples().all())
+    return {row[0]: row[1] for row in rows}
 
 
 def _runs(database: Connection, experiment: int) -> dict[str, str]:

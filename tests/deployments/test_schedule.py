@@ -42,7 +42,8 @@ class Schedule:
         def met():
             time.sleep(0.2)  # leave the cores to the schedule
             ended = self.process.poll() is not None
-            assert (result := condition()) or not ended, self.log.read_text()
+            result = condition()
+            assert result or not ended, self.log.read_text()
             return result
 
         return wait_for(met, PATIENCE)
@@ -246,9 +247,8 @@ def test_a_restart_does_not_put_off_the_next_tick(served):
 
 def test_a_model_has_one_schedule_and_a_deployment_of_its_own(served):
     assert served.deploy("a-b") != served.deploy("a.b")
-    with only_schedule("a-b"), only_schedule("a.b"):
-        with pytest.raises(InputError, match="already retraining"), only_schedule("a-b"):
-            pass
+    with only_schedule("a-b"), only_schedule("a.b"), pytest.raises(InputError, match="already retraining"):
+        only_schedule("a-b").__enter__()
 
 
 def test_a_schedule_says_when_no_tick_will_come(served, home, monkeypatch):

@@ -6,9 +6,9 @@ import shutil
 from importlib.resources import files
 from pathlib import Path
 from subprocess import run
-from uuid import uuid4
 
 import pytest
+from databases import postgres
 from samples import sabotaged
 from support import (
     DECHURN,
@@ -67,18 +67,8 @@ def test_both_uis_show_a_run(home, months):
 
 @pytest.fixture
 def databases():
-    import psycopg2
-
-    if not (server := os.environ.get("DECHURN_TEST_POSTGRES")):
-        pytest.skip("needs DECHURN_TEST_POSTGRES, the URL of a PostgreSQL server without a database name")
-    names = [f"{kind}_{uuid4().hex}" for kind in ("prefect", "mlflow")]
-    connection = psycopg2.connect(f"{server}/postgres")
-    connection.autocommit = True
-    for name in names:
-        connection.cursor().execute(f"create database {name}")
-    connection.close()
-    drivers = ("postgresql+asyncpg:", "postgresql+psycopg2:")
-    return [f"{server}/{name}".replace("postgresql:", driver) for name, driver in zip(names, drivers, strict=True)]
+    with postgres("asyncpg") as prefect, postgres() as mlflow:
+        yield prefect, mlflow
 
 
 def test_a_teams_servers_with_a_worker_and_an_outage(home, months, databases, tmp_path, monkeypatch):

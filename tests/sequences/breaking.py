@@ -25,11 +25,20 @@ class Fault:
     mode: str = "blip"
     writes: list = field(default_factory=list)
     struck: str | None = None
+    active: bool = True
+
+    @contextmanager
+    def paused(self):
+        self.active = False
+        yield
+        self.active = True
 
     def refuses(self, access):
-        return self.struck and access in MODES[self.mode][1]
+        return self.active and self.struck and access in MODES[self.mode][1]
 
     def write(self, name, do, error):
+        if not self.active:
+            return False
         if self.refuses("write"):
             raise error
         self.writes.append(name)
@@ -49,11 +58,11 @@ def breaking(fault):
     def execute(connection, cursor, statement, *_):
         if fault.refuses("read"):
             raise failure()
-        if found := WRITE.match(statement):
+        if fault.active and (found := WRITE.match(statement)):
             connection.info.setdefault("written", " ".join(filter(None, found.groups())))
 
     def commit(connection):
-        if name := connection.info.pop("written", None):
+        if fault.active and (name := connection.info.pop("written", None)):
             try:
                 fault.write(name, connection.connection.commit, failure())
             except OperationalError:

@@ -1,0 +1,118 @@
+"""Random sequences of commands, faults, races and tidying, against the model in expected.py.
+
+For a long run, set DECHURN_TEST_FAULTS to the number of faults for each database, and pass -s to see the tally.
+"""
+
+import os
+import shutil
+import sys
+from collections import Counter
+from contextlib import ExitStack, nullcontext
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
+from databases import postgres
+from hypothesis import HealthCheck, Phase, note, seed, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
+from sequences.breaking import MODES, Fault
+from sequences.expected import Command
+from sequences.world import MONTHS, World
+
+pytestmark = pytest.mark.slow
+FAULTS = int(os.environ.get("DECHURN_TEST_FAULTS", "12"))
+FIRST_SEED = int(os.environ.get("DECHURN_TEST_SEED", "0"))
+WRITES = {"train": 29, "review": 15, "promote": 14, "rollback": 12, "prune": 9}  # about how many each makes
+TIDYING = ["delete run", "purge runs", "move home", "delete version", "archive", "move alias", "delete alias"]
+
+
+class Sequences(RuleBasedStateMachine):
+    """Hypothesis favours small values, so a rule takes a seeded generator, and makes its choices evenly."""
+
+    def __init__(self, database, empty_store, tally):
+        super().__init__()
+        self.stack = ExitStack()
+        folder = Path(self.stack.enter_context(TemporaryDirectory()))
+        (folder / "home").mkdir()
+        shutil.copy(empty_store, folder / "home")
+        self.world = World(folder, self.stack.enter_context(database()), tally)
+        tally["sequences"] += 1
+
+    def teardown(self):
+        with self.stack:
+            self.stack.callback(lambda: note("\n".join(self.world.story)))
+            if not sys.exception() and self.world.expected.history:
+                self.world.finish()
+
+    def command(self, verb, random):
+        world = self.world
+        if verb == "train":
+            return Command(verb, random.randrange(MONTHS), random.choice(["always", "always", "never", "trial"]))
+        if verb == "review" and world.expected.labels is not None:
+            diffs, side = world.trial().unanswered, random.choice(["few", "few", "few", "new", "new", "old"])
+            diffs = diffs[:4].sample(min(2, len(diffs)), random_state=random.randrange(9)) if side == "few" else diffs
+            return Command(verb, labels=dict(zip(diffs["id"], diffs[side.replace("few", "new")], strict=True)))
+        if verb in ("rollback", "promote") and world.now.versions and random.random() < 0.4:
+            return Command(verb, version=random.choice(sorted(world.now.versions)))
+        return Command("prune" if verb == "review" else verb)
+
+    def act(self, verb, random):
+        command, home = self.command(verb, random), random.randrange(2)
+        fault = Fault(random.randrange(WRITES[verb]), random.choice(list(MODES))) if random.random() < 0.7 else None
+        rival = self.command(random.choice([verb, *WRITES]), random) if random.random() < 0.2 else None
+        self.world.perform(command, home, fault, rival)
+        if command.failed and random.random() < 0.3:
+            self.tidy(random)
+        elif command.failed and random.random() < 0.5:
+            self.world.follow_advice(command, home)
+
+    @initialize(random=st.randoms(use_true_random=True))
+    def launch(self, random):
+        self.act("train", random)
+
+    @rule(random=st.randoms(use_true_random=True))
+    def train(self, random):
+        self.act("train", random)
+
+    @rule(random=st.randoms(use_true_random=True))
+    def any_command(self, random):
+        self.act(random.choice(list(WRITES)), random)
+
+    @precondition(lambda self: self.world.expected.labels is not None)
+    @rule(random=st.randoms(use_true_random=True))
+    def review(self, random):
+        self.act("review", random)
+
+    @precondition(lambda self: len(self.world.now.versions) > 1)
+    @rule(random=st.randoms(use_true_random=True))
+    def choose_a_champion(self, random):
+        self.act(random.choice(["rollback", "rollback", "promote"]), random)
+
+    @rule(random=st.randoms(use_true_random=True))
+    def tidy(self, random):
+        self.world.tidy(random.choice([*TIDYING * 3, "delete model"]), random.randrange(3))
+        if not self.world.expected.champion and self.world.now.versions and random.random() < 0.5:
+            self.act("promote", random)
+
+
+@pytest.mark.parametrize("database", [nullcontext, postgres], ids=["sqlite", "postgresql"])
+def test_any_sequence_keeps_the_champion_the_history_and_the_labels(database, empty_store, monkeypatch):
+    # A claim in a home that has moved cannot be told from one on another machine.
+    monkeypatch.setattr("churn_core.tasks.store.claims.SILENCE_SECONDS", 0.2)
+    tally = Counter()
+    options = settings(
+        max_examples=2 + FAULTS // 40,
+        stateful_step_count=min(30, FAULTS),
+        phases=[Phase.generate],
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    for number in count(FIRST_SEED):
+        run_state_machine_as_test(seed(number)(lambda: Sequences(database, empty_store, tally)), settings=options)
+        print(f"seed {number}: {tally['faults']} faults so far")
+        if tally["faults"] >= FAULTS:
+            break
+    print(*(f"{number:6} {name}" for name, number in sorted(tally.items())), sep="\n")
