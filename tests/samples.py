@@ -1,9 +1,11 @@
 """Tables, models and helpers that several test modules share."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,7 @@ from support import (
     TRAIN,
     customers,
     environment,
+    train,
 )
 
 from churn_core.config import GateOptions
@@ -111,3 +114,34 @@ def trial_of(ids, **features):
 def answered(trial, tmp_path, ids, labels):
     pd.DataFrame({"id": ids, "y": labels}).to_csv(tmp_path / "back.csv", index=False)
     return trial.with_answers(read_answers(trial, str(tmp_path / "back.csv"), LabelOptions())[0])
+
+
+def small(month, **settings):
+    """Train on a small table of that month's own, and by default promote."""
+    customers(150, seed=month).to_csv(path := f"month-{month}.csv", index=False)
+    return train(path, **{"promote": "always", "operator": "rcp", "steps": 1} | settings)
+
+
+def small_trial(month):
+    """Start a trial, and return its first eight diffs as a sheet with labels."""
+    from churn_core.tasks.export import export_diffs
+
+    pool = customers(800, seed=99)
+    pool.drop(columns="label").to_csv("pool.csv", index=False)
+    assert small(month, eval="pool.csv", promote="better").decision == "needs-labels"
+    export_diffs("m", 8, Path("sheet.csv"))
+    return pd.read_csv("sheet.csv")[["id"]].merge(pool[["id", "label"]])
+
+
+def purge_runs(client):
+    """Delete every run, and then `mlflow gc`."""
+    from click.testing import CliRunner
+    from mlflow.cli import gc
+    from mlflow.entities import ViewType
+
+    experiments, uri = [each.experiment_id for each in client.search_experiments()], client.tracking_uri
+    for run in client.search_runs(experiments):
+        client.delete_run(run.info.run_id)
+    with patch.dict(os.environ), patch("mlflow.tracking._tracking_service.utils._tracking_uri", None):  # it sets both
+        done = CliRunner().invoke(gc, ["--backend-store-uri", uri, "--tracking-uri", uri])
+    assert not client.search_runs(experiments, run_view_type=ViewType.ALL), done.output

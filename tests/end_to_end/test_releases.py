@@ -72,16 +72,18 @@ def differences(then, now, path=""):
 
 
 def test_what_a_release_stored_opens_whole_and_trains_on(installed, tmp_path, empty_store):
-    folder, backup = tmp_path / "user", tmp_path / "backup"
+    """Today's release gets a backup, restored to another place."""
+    folder, backup = tmp_path / "user", tmp_path / "restored"
     folder.mkdir()
     play(installed, folder, "store")
     shutil.copytree(folder, backup)
     play(installed, folder, "use", tmp_path / "then.json")
     shutil.rmtree(folder)
-    backup.rename(folder)  # MLflow stores absolute paths, so both releases use the same one
-    play(BIN, folder, "use", tmp_path / "now.json")
+    play(BIN, backup, "use", tmp_path / "now.json")
+    assert not folder.exists()
 
-    then, now = (json.loads((tmp_path / name).read_text()) for name in ("then.json", "now.json"))
+    then = json.loads((tmp_path / "then.json").read_text().replace(str(folder), str(backup)))
+    now = json.loads((tmp_path / "now.json").read_text())
     assert [then["review"]["version"], then["rolled-back data"], then["unchanged data"]] == [4, "skipped", "skipped"]
     assert list(differences(then, now))[:20] == []
 

@@ -161,8 +161,8 @@ def use(flows):
         inheriting |= MODELS["forest"]
     seen = {
         "estimators": {name: read_estimator(model) for name, model in estimators.items()},
-        "versions": read_versions(),
         "history": command("history", "--model", "trial"),
+        "versions": read_versions(),
         "predict": command("predict", "written-april.csv", "--model", "written", "--output", "said.csv"),
         "said": Path("said.csv").read_text(),
         "compare": command("compare", 1, 2, "--model", "forest", "--data", "april.csv"),

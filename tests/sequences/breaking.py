@@ -21,7 +21,7 @@ WRITE = re.compile(r"\s*(INSERT) INTO (\w+)|\s*(UPDATE) (\w+)|\s*(DELETE) FROM (
 
 @dataclass
 class Fault:
-    at: int | None = None  # the number of the write, from 0
+    at: int | str | None = None  # the number of the write, from 0, or its name
     mode: str = "blip"
     writes: list = field(default_factory=list)
     struck: str | None = None
@@ -42,7 +42,7 @@ class Fault:
         if self.refuses("write"):
             raise error
         self.writes.append(name)
-        if len(self.writes) - 1 != self.at:
+        if self.struck or self.at not in (len(self.writes) - 1, name):
             return False
         self.struck = name
         if MODES[self.mode][0]:

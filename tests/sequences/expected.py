@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 CHAMPION_IS = re.compile(
-    r"[Vv]ersion (\d+) (?:is still|is already|is|stays) the champion|champion .*?is .*?version (\d+)"
+    r"[Vv]ersion (\d+) (?:is still|is already|is|stays) the champion|champion (?:of m )?is (?:now )?(?:version )?(\d+)"
 )
 
 

@@ -21,7 +21,7 @@ from sequences.breaking import MODES, Fault
 from sequences.expected import Command
 from sequences.world import MONTHS, World
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*stages will be removed")]
 FAULTS = int(os.environ.get("DECHURN_TEST_FAULTS", "12"))
 FIRST_SEED = int(os.environ.get("DECHURN_TEST_SEED", "0"))
 WRITES = {"train": 29, "review": 15, "promote": 14, "rollback": 12, "prune": 9}  # about how many each makes

@@ -10,11 +10,10 @@ from unittest.mock import patch
 from uuid import uuid4
 
 import pandas as pd
-from click.testing import CliRunner
 from mlflow import MlflowClient
-from mlflow.cli import gc
 from mlflow.entities import ViewType
 from mlflow.exceptions import MlflowException
+from samples import purge_runs
 from sequences.breaking import Fault, breaking
 from sequences.expected import Command, Expected, Registered
 from support import customers, load, train
@@ -193,12 +192,8 @@ class World:
         number = sorted(self.now.versions)[~pick % len(self.now.versions)] if self.now.versions else None
         if action == "delete run" and runs:
             client.delete_run(runs[pick % len(runs)])
-        elif action == "purge runs":
-            for run in runs:
-                client.delete_run(run)
-            with self.at(1):
-                done = CliRunner().invoke(gc, ["--backend-store-uri", self.uri, "--tracking-uri", self.uri])
-            assert done.exit_code == 0, done.output
+        elif action == "purge runs" and runs:
+            purge_runs(client)
         elif action == "move home":
             self.home = self.home.rename(self.folder / uuid4().hex)
         elif number and action == "delete version":

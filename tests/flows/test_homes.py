@@ -1,0 +1,74 @@
+"""Homes move, are copied and are shared."""
+
+import shutil
+from pathlib import Path
+
+import mlflow
+import pytest
+from samples import small, small_trial
+from support import TRAIN, cli, customers, history, load
+
+from churn_core.config import ReviewSettings
+from churn_core.errors import DechurnError, InputError
+from churn_core.flows.review import review
+from churn_core.tasks.store.connection import open_store
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.slow
+def test_a_copy_leaves_the_old_home_alone_and_outlives_it(home, tmp_path, monkeypatch):
+    small(1)
+    small_trial(2).to_csv("sheet.csv", index=False)
+    copy, before = shutil.copytree(home, tmp_path / "a copy, 100%"), contents(home)
+    monkeypatch.setenv("DECHURN_HOME", str(copy))
+    assert review(ReviewSettings(file="sheet.csv", model="m")).metrics["labels"] == 8
+    assert small(3).version == 2
+    assert contents(home) == before
+
+    shutil.rmtree(home)
+    monkeypatch.setenv("DECHURN_HOME", str(moved := copy.rename(tmp_path / "moved")))
+    assert all(load(version).memory for version in (1, 2))
+    assert all(Path(entry.report).is_relative_to(moved) for entry in history())
+    with open_store():
+        assert mlflow.pyfunc.load_model("models:/m/1").metadata.run_id == history()[0].run_id
+
+
+@pytest.mark.slow
+def test_a_shared_database_warns_and_takes_an_artifact_location(home, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{shutil.move(home / 'mlflow.db', tmp_path)}")
+    customers(150).to_csv("first.csv", index=False)
+    said = cli("train", "first.csv", *TRAIN, "--chains", 0, "--steps", 1).stderr
+    assert "Warning: MLFLOW_TRACKING_URI is a shared database" in said
+
+    disk = home.rename(tmp_path / "out of reach")
+    monkeypatch.setenv("DECHURN_HOME", str(tmp_path / "colleague"))
+    with pytest.raises(DechurnError, match=r"(?s)colleague's disk.*DECHURN_ARTIFACT_LOCATION") as refusal:
+        small(2)
+    assert "relaunch" not in str(refusal.value)
+
+    monkeypatch.setenv("DECHURN_ARTIFACT_LOCATION", str(shutil.copytree(disk / "artifacts", tmp_path / "shared")))
+    outcome = small(2)
+    assert (outcome.anchor_version, outcome.version) == (1, 2)
+    assert not any("shared" in note for note in outcome.notes)
+    assert Path(outcome.report).is_relative_to(tmp_path / "shared")
+    assert not (tmp_path / "colleague" / "artifacts").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "uri"),
+    [
+        ("MLFLOW_TRACKING_URI", "databricks"),
+        ("MLFLOW_TRACKING_URI", "databricks://profile"),
+        ("MLFLOW_REGISTRY_URI", "databricks-uc"),
+        ("MLFLOW_REGISTRY_URI", "uc:http://127.0.0.1:9"),
+    ],
+)
+def test_databricks_and_unity_catalog_are_refused_before_anything_is_written(tmp_path, monkeypatch, name, uri):
+    monkeypatch.setenv("DECHURN_HOME", str(tmp_path))
+    monkeypatch.setenv(name, uri)
+    with pytest.raises(InputError, match=f"{name} is .* Databricks or Unity Catalog"), open_store():
+        pass
+    assert not list(tmp_path.iterdir())

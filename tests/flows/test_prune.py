@@ -1,0 +1,49 @@
+import pytest
+from samples import small, small_trial
+from support import cli_json, history, load
+
+from churn_core.config import ReviewSettings
+from churn_core.errors import InputError
+from churn_core.flows.manage import promote, rollback
+from churn_core.flows.review import review
+from churn_core.tasks.store.connection import open_store
+from churn_core.tasks.store.pruning import prune
+from churn_core.tasks.store.registry import Registry
+
+pytestmark = pytest.mark.slow
+
+
+def sizes(home):
+    return {path: path.stat().st_size for path in (home / "artifacts").rglob("*") if path.is_file()}
+
+
+def pruned(keep):
+    with open_store() as store:
+        return [each.run_id for each in prune(Registry(store, "m"), keep, dry_run=False)]
+
+
+def test_prune_removes_only_spare_candidates_and_a_dry_run_counts_them(home, client):
+    small(1)
+    small(2)
+    rollback("m")
+    old, borrowed = (small(month, promote="never").run_id for month in (3, 4))
+    client.create_registered_model("theirs")
+    client.create_model_version("theirs", client.get_run(borrowed).data.tags["dechurn.model_uri"])
+    small_trial(5).to_csv("sheet.csv", index=False)
+    newest = small(6, promote="never").run_id
+    before, decisions = sizes(home), history()
+
+    planned = cli_json("prune", "--model", "m", "--keep", 1, "--dry-run")
+    assert (planned["runs"], sizes(home)) == ([old], before)
+    assert pruned(keep=1) == [old]
+    gone = [size for path, size in before.items() if not path.exists()]
+    assert (planned["files"], planned["bytes"]) == (len(gone), sum(gone))
+    assert (pruned(keep=0), pruned(keep=0)) == ([newest], [])
+
+    assert history() == decisions
+    assert all(load(version).memory for version in (1, 2))
+    assert load(model="theirs").memory
+    with pytest.raises(InputError, match="pruned"):
+        promote("m", run_id=old)
+    assert review(ReviewSettings(file="sheet.csv", model="m")).metrics["labels"] == 8
+    assert promote("m", run_id=decisions[-2].run_id).version == load().version == 3

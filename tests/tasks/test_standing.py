@@ -1,0 +1,74 @@
+"""Who the champion is, from a registry written out by hand."""
+
+from datetime import UTC, datetime
+
+import pytest
+from mlflow.entities.model_registry import ModelVersion
+
+from churn_core.tasks.store.ledger import Entry
+from churn_core.tasks.store.standing import Standing, UnclearChampion
+
+
+def standing(stages, reigns=(), **aliases):
+    """`stages` has a letter for each version: P, S, A, - for no stage, or x if it is deleted."""
+    names = {"P": "Production", "S": "Staging", "A": "Archived", "-": "None"}
+    versions = {
+        number: ModelVersion("m", str(number), 0, current_stage=names[letter])
+        for number, letter in enumerate(stages, 1)
+        if letter != "x"
+    }
+    usual = {"model": "m", "decision": "promoted", "reason": "", "kind": "train", "time": datetime.now(UTC)}
+    ledger = [
+        Entry(**usual, run_id=str(place), version=version, anchor_version=anchor, lineage=1, done=True)
+        for place, (anchor, version) in enumerate(zip((None, *reigns), reigns, strict=False))
+    ]
+    return Standing("m", 1, aliases, versions, ledger)
+
+
+@pytest.mark.parametrize(
+    ("registry", "champion"),
+    [
+        (standing(""), None),
+        (standing("--"), 2),
+        (standing("PA"), 1),
+        (standing("PS-"), 1),
+        (standing("-A"), 1),
+        (standing("P-", champion=2), 2),
+        (standing("---", (1, 2, 3, 2)), 2),
+        (standing("---", (1, 2, 3, 2), champion=3), 3),
+    ],
+)
+def test_the_champion(registry, champion):
+    assert registry.champion == champion
+
+
+@pytest.mark.parametrize(
+    ("registry", "why"),
+    [
+        (standing("PP"), "versions 1, 2 are all in Production"),
+        (standing("AA"), "no version is in Production"),
+        (standing("-S"), "no version is in Production"),
+        (standing("-A", champion=2), "version 2 has the alias champion, but is Archived"),
+        (standing("--", live=1), "live names version 1, which is not the newest"),
+        (standing("-x-", (1, 2, 3, 2)), "version 2 was, and it has been deleted"),
+        (standing("--P", (1, 2, 3, 2)), "version 3 was rolled back"),
+        (standing("---", (1, 2)), "the alias champion is gone"),
+    ],
+)
+def test_an_unclear_champion_is_refused(registry, why):
+    with pytest.raises(UnclearChampion, match=why):
+        registry.require_clear()
+
+
+@pytest.mark.parametrize(
+    ("registry", "withdrawn", "predecessor"),
+    [
+        (standing("----", (1, 2, 3, 1, 4), champion=4), {2, 3}, 1),
+        (standing("-x--", (1, 2, 3, 1, 4), champion=4), {2, 3}, 1),
+        (standing("-A-", (1, 2, 3), champion=3), set(), 1),
+        (standing("---", (1, 2, 3), champion=1), {2, 3}, None),
+        (standing("---", (1, 2, 3, 1, 3), champion=3), {2}, 1),
+    ],
+)
+def test_what_is_withdrawn_and_where_a_rollback_goes(registry, withdrawn, predecessor):
+    assert (registry.withdrawn, registry.predecessor()) == (withdrawn, predecessor)
