@@ -97,8 +97,10 @@ class Desk:
 
     def _carry_out(self, entry: Entry) -> Entry:
         store = self.registry.store
-        if entry.changes_champion:
+        if entry.changes_champion and not entry.moved:
             entry = self._change_champion(entry)
+        if entry.moved:
+            self._reflect(self.registry.standing(), entry.reason if entry.restores else None)
         Run(store, entry.id, self.claim.experiment).conclude(entry)
         self.write(entry := entry.changed(done=True))
         return entry
@@ -117,13 +119,15 @@ class Desk:
             self.write(entry := entry.changed(version=int(self._register(entry).version)))
         self.claim.confirm()
         client.set_registered_model_alias(now.name, ALIAS, str(entry.version))
-        self._reflect(self.registry.standing(), entry.reason if entry.restores else None)
+        self.write(entry := entry.changed(moved=True))
         return entry
 
     def _obstacle(self, entry: Entry, now: Standing) -> str | None:
         """What people did in MLflow since the decision, that it must not override."""
         if entry.lineage != now.lineage:
             return "the registered model was deleted"
+        if entry.version and entry.version == now.aliases.get(ALIAS):
+            return None
         if entry.version and entry.version not in now.versions:
             return f"version {entry.version} was deleted"
         if entry.version in now.in_stage("Archived"):

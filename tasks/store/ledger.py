@@ -16,6 +16,7 @@ class Entry(HistoryEntry):
     """One decision, under the id of its run. It is written before any of its effects."""
 
     number: int = 0  # its place in the order
+    moved: bool = False  # whether it has moved the alias, which it then never does again
     done: bool = False  # whether all its effects are there
     resumed: bool = False  # whether another command had to finish it
     lineage: int | None = None  # when the registered model was created: one that is deleted starts again at version 1

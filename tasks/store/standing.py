@@ -41,7 +41,7 @@ class Standing:
     @cached_property
     def waiting(self) -> Entry | None:
         """A change of champion that is decided, but has not moved the alias yet."""
-        unfinished = (entry for entry in self.ledger if entry.changes_champion and not entry.done)
+        unfinished = (entry for entry in self.ledger if entry.changes_champion and not (entry.moved or entry.done))
         return next((e for e in unfinished if not e.version or e.version != self.aliases.get(ALIAS)), None)
 
     @cached_property

@@ -49,7 +49,7 @@ def test_a_rollback_that_fails_at_any_write_says_what_holds_and_goes_back_only_o
 def test_a_rollback_that_another_command_finished_is_not_taken_further_unasked(client):
     for month in (1, 2, 3):
         small(month)
-    with pytest.raises(DechurnError, match="is recorded"), breaking(Fault("INSERT registered_model_aliases")):
+    with pytest.raises(DechurnError, match="is recorded"), breaking(Fault("UPDATE registered_model_aliases")):
         rollback("m")
     assert small(4, promote="never").anchor_version == 2
     with pytest.raises(InputError, match="has been finished since"):
@@ -57,23 +57,35 @@ def test_a_rollback_that_another_command_finished_is_not_taken_further_unasked(c
     assert rollback("m", to=1).version == 1
 
 
+def test_finishing_a_rollback_that_was_in_force_does_not_undo_what_people_did_since(client):
+    small(1)
+    small(2)
+    with (
+        pytest.raises(DechurnError, match="version 1 is the champion now"),
+        breaking(Fault("INSERT model_version_tags")),
+    ):
+        rollback("m")
+    client.set_registered_model_alias("m", "champion", 2)
+    assert small(3, promote="never").anchor_version == 2
+    assert [entry.decision for entry in history()[2:]] == ["rolled-back", "held"]
+
+
 def colleague(home):
     """The settings of another home on this one's store."""
     return {"DECHURN_HOME": str(home.with_name("other")), "MLFLOW_TRACKING_URI": f"sqlite:///{home}/mlflow.db"}
 
 
-@pytest.mark.parametrize("command", ["rollback", "promote --version 1"])
-def test_another_homes_rollback_waits_for_a_promotion_and_then_refuses(home, months, command):
+def test_another_homes_choice_waits_for_a_promotion_and_then_refuses(home, months):
     """It has read version 2 as the champion by the time that it waits."""
     small(1)
     small(2)
-    words = [*DECHURN, *command.split(), "--model", "m"]
+    words = [*DECHURN, "promote", "--version", "1", "--model", "m"]
     rival = (
         f"import subprocess, time; rival = subprocess.Popen({words}, env=os.environ | {colleague(home)}, "
         "stderr=open('rival.log', 'w'))\n"
         "while rival.poll() is None and 'Waiting' not in open('rival.log').read(): time.sleep(0.1)"
     )
-    done = sabotaged("churn_core.tasks.store.deciding.Desk.decide", rival, months[0], "--promote", "always")
+    done = sabotaged("churn_core.tasks.store.deciding.Desk.decide", rival, months[1], "--promote", "always")
     assert done.returncode == 0, done.stderr
     wait_for(lambda: "The champion is now version 3" in Path("rival.log").read_text())
     assert [(entry.anchor_version, entry.version) for entry in history()] == [(None, 1), (1, 2), (2, 3)]
@@ -84,7 +96,7 @@ def test_a_train_that_another_homes_rollback_overtakes_starts_again(home, months
     small(2)
     words = [*DECHURN, "rollback", "--model", "m"]
     rival = f"import subprocess; subprocess.run({words}, env=os.environ | {colleague(home)}, check=True)"
-    done = sabotaged("mlflow.MlflowClient.finalize_logged_model", rival, months[0], "--promote", "always")
+    done = sabotaged("mlflow.MlflowClient.finalize_logged_model", rival, months[1], "--promote", "always")
     assert "starting again" in done.stderr
     assert [(entry.anchor_version, entry.version) for entry in history()][2:] == [(2, 1), (1, 3)]
 

@@ -33,7 +33,8 @@ def test_a_copy_leaves_the_old_home_alone_and_outlives_it(home, tmp_path, monkey
     assert all(load(version).memory for version in (1, 2))
     assert all(Path(entry.report).is_relative_to(moved) for entry in history())
     with open_store():
-        assert mlflow.pyfunc.load_model("models:/m/1").metadata.run_id == history()[0].run_id
+        served = mlflow.pyfunc.load_model("models:/m/1")
+    assert list(served.predict(customers(50))) == list(load(1).model.predict(customers(50)))
 
 
 @pytest.mark.slow

@@ -72,7 +72,7 @@ def test_purging_every_run_keeps_the_history_the_row_memory_and_a_trial(client):
 def test_deleting_a_killed_run_blocks_nothing(client, months):
     small(1)
     kill = "os.kill(os.getpid(), signal.SIGKILL)"
-    sabotaged("mlflow.MlflowClient.set_registered_model_alias", kill, months[0], "--promote", "always")
+    sabotaged("mlflow.MlflowClient.set_registered_model_alias", kill, months[1], "--promote", "always")
     client.delete_run(client.search_runs(["1"], "attributes.status = 'RUNNING'")[0].info.run_id)
     text, shown = overview("m")
     assert (shown["champion"], "(promoted) is not in force yet" in text) == (1, True)
