@@ -217,6 +217,7 @@ class LoopOptions(PolicyOptions, MethodOptions, GateOptions, DataOptions):
         default=None,
         description="Once the candidate has passed, ship a refit on every row. [the champion's; on with --time]",
     )
+    accept_one_sided: bool = Field(default=False, description=_ONE_SIDED)
 
 
 class TrainSettings(LoopOptions):
@@ -229,7 +230,6 @@ class TrainSettings(LoopOptions):
     relaunch: bool = Field(default=False, description="Launch afresh, with no anchor. The result still faces the gate.")
     dask_address: Location | None = Field(default=None, description="A Dask scheduler on which to run the chains.")
     force: bool = Field(default=False, description="Train even if the data and settings are unchanged.")
-    accept_one_sided: bool = Field(default=False, description=_ONE_SIDED)
 
     @property
     def needs_champion_to_run(self) -> bool:
@@ -302,6 +302,7 @@ class CompareSettings(PolicyOptions, LabelOptions):
     )
     group: str | None = Field(default=None, description="A column beside the labels whose rows cast one vote.")
     weight: str | None = Field(default=None, description="A column beside the labels that holds row weights.")
+    accept_one_sided: bool = Field(default=False, description=_ONE_SIDED)
     data: Location | None = Field(default=None, description="Rows on which to compare two versions of --model.")
     model: ModelName | None = Field(default=None, description="The model's name in the registry.")
     report: str | None = Field(default=None, description="Where to write the HTML report. [a temporary file]")

@@ -49,7 +49,9 @@ def reason_to_skip(standing: Standing, settings: TrainSettings, inputs: RunInput
         return None
     trial, anchor = latest_trial(standing), standing.champion
     could_start_trial = settings.promote not in ("always", "never") and inputs.evaluation.labels.isna().any()
-    if trial and trial.state == "pending" and could_start_trial:
+    # The verdict on one-sided labels offers to run again with them accepted. No review's labels are lost by that.
+    accepts = settings.accept_one_sided and trial and trial.start.metrics.get("one_sided") and not trial.last_review
+    if trial and trial.state == "pending" and could_start_trial and not accepts:
         return "A trial is waiting for labels: finish it with dechurn review, or replace it with --force."
     withdrawn = standing.withdrawn_keys()
     if version := next((withdrawn[key] for key in candidate_keys(settings, inputs) if key in withdrawn), None):

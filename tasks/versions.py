@@ -24,7 +24,7 @@ from churn_core.tasks.store.registry import Registry
 from churn_core.tasks.store.runs import start_run
 
 
-def compare_versions(settings: CompareSettings, accept_one_sided: bool = False) -> tuple[Verdict, Path]:
+def compare_versions(settings: CompareSettings) -> tuple[Verdict, Path]:
     """The comparison, and its report, which is attached to a run of its own."""
     if not settings.model:
         raise InputError("With --data, OLD and NEW are versions of a model.", "Name the model with --model.")
@@ -38,7 +38,7 @@ def compare_versions(settings: CompareSettings, accept_one_sided: bool = False) 
             labels = Source(settings.labels, "label", settings.id or "id", settings.target, settings, notes, extra)
             streams[LABELS] = labels.stream(settings.id)
         usual = _usual(old, new, settings, notes)
-        verdict = compare_streams(streams, settings.id, settings, notes, settings, usual, accept_one_sided)
+        verdict = compare_streams(streams, settings.id, settings, notes, settings, usual, settings.accept_one_sided)
         with start_run(store, settings.model, "compare") as run:
             run.log(params=settings.model_dump(exclude_none=True), metrics=verdict.metrics)
             report = run.attach_report(comparison_page(verdict, str(old), str(new)).html())

@@ -103,17 +103,14 @@ def decide(
     faults = [*context.faults[:MOST_FAULTS], *[f"{more_faults} more columns look broken."] * (more_faults > 0)]
     alarms = alarms if routine else [*faults, *alarms]
     biased = bool(test.one_sided) and not context.accepts_one_sided
-    accepted = ", which --accept-one-sided accepts" * context.accepts_one_sided
-    others, alarms = (
-        alarms,
-        [*[f"The labels are one-sided{accepted}: {test.one_sided}."] * bool(test.one_sided), *alarms],
-    )
+    caveat = f"The labels are one-sided{'' if biased else ', which --accept-one-sided accepts'}: {test.one_sided}."
     score = votes.tally + (", by group" if test.unit == "groups" else "")
     score = f"{test.finding}, with {score}" if test.finding else score
 
     def verdict(decision: Decision, reason: str, p: float | None = None, outlook: str = "") -> Verdict:
         reason = reason if p is None else f"{reason}: {score} (p = {p:.2g}).{outlook}"
-        return Verdict(decision, with_alarms(reason, alarms), p, test, checks, comparison)
+        warnings = [caveat, *alarms] if test.one_sided else alarms
+        return Verdict(decision, with_alarms(reason, warnings), p, test, checks, comparison)
 
     if promote == "never":
         return verdict("held", f"--promote never is set ({score}).")
@@ -126,10 +123,10 @@ def decide(
         return verdict("rejected", " ".join(failed[:3]) + more_failed)
     if biased and (promote != "always" or failures):
         reason = (
-            f"The labels are one-sided: {test.one_sided}. So they cannot show which model is better ({score}). "
+            f"{caveat} So they cannot show which model is better ({score}). "
             f"{context.other_side}, or let these decide with --accept-one-sided."
         )
-        return Verdict("held", with_alarms(reason, others), None, test, checks, comparison, one_sided=True)
+        return Verdict("held", with_alarms(reason, alarms), None, test, checks, comparison, one_sided=True)
     if routine and context.doubt:
         return verdict("held", f"{context.doubt}.")
     if promote == "always":

@@ -24,7 +24,6 @@ from churn_core.tables.labels import MAX_CLASSES, UNKNOWN
 from churn_core.tables.roles import LabelOptions
 
 EXAMPLE_ROWS = 12
-MOST_SEARCHED_ROWS = 1_000_000  # for copies, where only a tally is kept
 
 
 def compare(
@@ -132,8 +131,7 @@ def compare_streams(
     if (first := next(batches := complete(), None)) is None:
         raise InputError("The two sets of predictions have no row in common.", "Check that both spell their ids alike.")
     if set(first) <= {"id", *ROLES} and not policy.flag_rate:
-        batches = chain([first], batches)
-        comparison = _compare_tallies(batches if id else _searched(batches, notes), options, policy, usual, notes)
+        comparison = _compare_tallies(chain([first], batches), options, policy, usual, notes)
     else:
         rows = _once(pd.concat([first, *batches], ignore_index=True), bool(id), notes)
         comparison = compare_rows(rows, options, policy, usual, notes)
@@ -167,16 +165,6 @@ def _once(rows: pd.DataFrame, has_ids: bool, notes: list[str]) -> pd.DataFrame:
     if (copies := find_copies(content, "label", serials=["id"] * has_ids).all).any():
         notes.append(f"{copies.sum():,} of {len(rows):,} rows are copies of other rows. Each row counts once.")
     return rows[~copies].reset_index(drop=True)
-
-
-def _searched(batches: Iterator[pd.DataFrame], notes: list[str]) -> Iterator[pd.DataFrame]:
-    """The batches, without the copies among their first rows."""
-    head: list[pd.DataFrame] = []
-    while sum(map(len, head)) < MOST_SEARCHED_ROWS and (rows := next(batches, None)) is not None:
-        head.append(rows)
-    yield _once(pd.concat(head, ignore_index=True), False, notes)
-    head.clear()
-    yield from batches
 
 
 def _compare_tallies(

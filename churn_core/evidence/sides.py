@@ -16,7 +16,7 @@ from churn_core.tables.labels import UNKNOWN, class_codes
 LEVEL = 0.001
 FAR_FEWER = 0.5  # labels, against the others' share of them
 NEGLIGIBLE_SIDE = 0.05  # of the diffs
-NEAREST, STEEPEST, MOST_BEYOND = 40, 2.0, 3  # of the probabilities next to a cut-off
+NEAREST, STEEPEST, MOST_BEYOND = 40, 2.0, 2  # of the probabilities next to a cut-off
 
 
 def one_sided(comparison: Comparison, every_row: bool = False, suspects: Sequence[str] = ()) -> str | None:

@@ -11,7 +11,7 @@ from scipy.special import chdtrc
 from churn_core.config import GateOptions
 from churn_core.errors import InputError, listed
 from churn_core.evidence.bounded import Gains
-from churn_core.evidence.comparison import Comparison, Standard
+from churn_core.evidence.comparison import NEGLIGIBLE_UNLABELLED, Comparison, Standard
 from churn_core.evidence.gate import FEWEST_LABELS, Context, Verdict, decide
 from churn_core.evidence.guardrails import check_segments
 from churn_core.evidence.metrics import ACCURACY
@@ -37,7 +37,6 @@ class Terms(BaseModel):
     alarms: list[str] = []  # from the whole pool, which a review no longer has
     standard: Standard = Standard()
     neglected: list[str] = []  # the champion's predictions that had next to no labels in the pool
-    missing_rows: str | None = None  # why the pool itself is one-sided
     accept_one_sided: bool = False
 
 
@@ -89,18 +88,28 @@ class Trial:
     def _evidence(self) -> tuple[pd.DataFrame, str | None]:
         """The labelled diffs that count, and why they are one-sided, if they are.
 
-        However one-sided the rest, the start of the random order is a fair sample for as long as all are answered.
+        The test remembers an early lead. So after a one-sided batch, it takes the labels in the random order instead:
+        nearly all diffs, or else the start for as long as all are answered, which is a fair sample.
         """
         labelled = self.labelled
+        places = pd.Index(self.diffs["id"]).get_indexer(labelled["id"])
+        cause = self._one_sided(labelled)
+        if self.fixed_size or self.terms.accept_one_sided:
+            return labelled, cause
+        if not cause and not any(self._one_sided(labelled[: end + 1]) for end in np.flatnonzero(np.diff(places) < 0)):
+            return labelled, None
+        in_order = labelled.iloc[np.argsort(places)]
+        if not cause and len(labelled) >= (1 - NEGLIGIBLE_UNLABELLED) * len(self.diffs):
+            return in_order, None
+        answered = (self.diffs["label"].notna() | self.diffs["id"].isin(self.answers.index)).cummin().sum()
+        start = in_order[np.sort(places) < answered]
+        return (start, None) if len(start) >= FEWEST_LABELS and not self._one_sided(start) else (in_order, cause)
+
+    def _one_sided(self, labelled: pd.DataFrame) -> str | None:
+        """Among the diffs up to the last of these."""
         rows = self.diffs[["id", "old", "new"]].assign(label=self.diffs["id"].map(labelled.set_index("id")["label"]))
         reached = rows.iloc[: max(np.flatnonzero(rows["label"].notna()), default=len(rows)) + 1]
-        cause = one_sided(self._compared(reached), suspects=self.terms.neglected)
-        if cause and not self.fixed_size and not self.terms.accept_one_sided:
-            start = rows[(rows["label"].notna() | rows["id"].isin(self.answers.index)).cummin()]
-            fair = not one_sided(self._compared(start), suspects=self.terms.neglected)
-            if fair and len(ids := start.dropna(subset="label")["id"]) >= FEWEST_LABELS:
-                labelled, cause = labelled.set_index("id").loc[ids].reset_index(), None
-        return labelled, self.terms.missing_rows or cause
+        return one_sided(self._compared(reached), suspects=self.terms.neglected)
 
     def on_terms(self, **changes: object) -> "Trial":
         return replace(self, terms=self.terms.model_copy(update=changes))
@@ -141,9 +150,7 @@ class Trial:
             test = (replace(test, p_not_worse=1.0) if self.terms.churn * net <= -margin else test).by_group(net)
         notes = [] if cause else self.cautions()
         if left := len(self.labelled) - len(labelled):
-            notes = [
-                f"The test takes the {len(labelled):,} labels of the random sample, not {left:,} one-sided others."
-            ]
+            notes = [f"The test takes the {len(labelled):,} labels of the random sample, not {left:,} uneven others."]
         return replace(test, notes=tuple(notes), one_sided=cause)
 
     def _compared(self, rows: pd.DataFrame) -> Comparison:

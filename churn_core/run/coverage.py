@@ -1,30 +1,30 @@
 """Whether a run's evaluation rows and their labels cover both sides of the champion's decisions."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from churn_core.config import TrainSettings
 from churn_core.errors import listed
 from churn_core.evidence.comparison import Comparison, shared_classes
-from churn_core.evidence.sides import NEGLIGIBLE_SIDE, cut_short, one_sided
+from churn_core.evidence.sides import NEAREST, NEGLIGIBLE_SIDE, cut_short, one_sided
 from churn_core.models.model import Classifier
-from churn_core.run.inputs import RunInputs
+from churn_core.run.inputs import RunInputs, unseen_by
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.fingerprints import row_hashes
 from churn_core.tables.labels import class_codes
 
-SAMPLE_ROWS = 10_000
+SAMPLE_ROWS, FRESH_ROWS = 10_000, 200
 DUE_ROWS, GONE = 20, 0.1  # a class is absent if it has this share of the rows that were due, and so many were
+THINNING = 0.6  # the span of the next 2k rows against that of the outermost k, which is 2 at an even density
 
 
 def missing_labels(inputs: RunInputs, comparison: Comparison, model: Classifier, settings: TrainSettings) -> str | None:
     """Why the labels of the rows that are there are one-sided, if they are."""
     if inputs.anchor and not settings.eval and (unlabelled := _unlabelled(inputs)):
-        old, new = _said(unlabelled, inputs.anchor, model)
+        old, new = _said(_covered(unlabelled, inputs.anchor), inputs.anchor, model)
         more = Comparison.by_row(_classes(inputs, comparison), old, new, np.full(len(old), None))
-        joined = {n: np.append(getattr(comparison, n), getattr(more, n)) for n in ("old", "new", "label", "count")}
-        comparison = replace(more, standard=comparison.standard, **joined)
+        names = ("old", "new", "label", "count")
+        old, new, label, count = (np.append(getattr(comparison, name), getattr(more, name)) for name in names)
+        comparison = Comparison(more.classes, old, new, label, count, standard=comparison.standard)
     return one_sided(comparison, every_row=bool(settings.min_recall))
 
 
@@ -36,25 +36,51 @@ def missing_rows(inputs: RunInputs, comparison: Comparison, model: Classifier, s
     champion, comparison = inputs.ruling.served, comparison.served or comparison
     if champion is None or not comparison.rows:
         return None
-    cutoff = champion.cutoff
-    threshold = cutoff.on(comparison.standard.positive).threshold if cutoff and comparison.standard.positive else 0.5
-    if not (cause := cut_short(comparison, threshold)) and not settings.eval:
-        return None
-    sample = inputs.train.rows(np.argsort(_draws(inputs.train), kind="stable")[:SAMPLE_ROWS])
-    classes = _classes(inputs, comparison)
-    old, new = (class_codes(said, classes) for said in _said(sample, champion, model))
-    due = np.bincount(old[old >= 0], minlength=len(classes)) * comparison.rows / max(1, len(old))
-    found = np.bincount(comparison.old, minlength=len(classes))
-    if not len(absent := np.flatnonzero((due >= DUE_ROWS) & (found <= GONE * due))):
+    cutoff, positive = champion.cutoff, comparison.standard.positive
+    threshold = cutoff.on(positive).threshold if cutoff and positive else 0.5
+    if (cause := cut_short(comparison, threshold)) or not settings.eval:
         return cause
+    unseen = unseen_by(inputs.rival, inputs.train)
+    fresh = unseen is not None and bool(unseen.sum() >= FRESH_ROWS)
+    rows = inputs.train.rows(np.flatnonzero(unseen)) if fresh and unseen is not None else inputs.train
+    sample = _covered(rows.rows(np.argsort(_draws(rows), kind="stable")[:SAMPLE_ROWS]), champion)
+    classes = _classes(inputs, comparison)
+    old, new, labels = (class_codes(said, classes) for said in (*_said(sample, champion, model), sample.labels))
+    due = _due(old, labels, comparison.label, len(classes), fresh)
+    found = np.bincount(comparison.old, minlength=len(classes))
+    if not len(absent := np.flatnonzero((due >= DUE_ROWS) & (found <= GONE * due))) or _thins_out(comparison, absent):
+        return None
     by_diffs = comparison.metric.settled_by_diffs and not settings.min_recall
     if by_diffs and np.isin(old[old != new], absent).sum() <= NEGLIGIBLE_SIDE * (old != new).sum():
         return None
     return (
         f"the champion calls {found[absent].sum():,} of the {comparison.rows:,} evaluation rows "
-        f"{listed([classes[code] for code in absent])}, where its share of the training rows would give "
+        f"{listed([classes[code] for code in absent])}, where its calls on the training rows would give "
         f"{due[absent].sum():,.0f}, so such rows seem to have been left out"
     )
+
+
+def _due(said: np.ndarray, labels: np.ndarray, wanted: np.ndarray, classes: int, fresh: bool) -> np.ndarray:
+    """How often each class would be said of rows with the `wanted` labels, whose mix may be another.
+
+    A row with no label gets the least rate of the other labels. Unless the rows are `fresh`, the champion may know
+    them by heart, so only its wrong calls count.
+    """
+    known = (said >= 0) & (labels >= 0)
+    counts = np.bincount(labels[known] * classes + said[known], minlength=classes**2).reshape(classes, classes)
+    rates = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
+    rates = rates if fresh else rates - np.diag(rates.diagonal())
+    least = np.where(np.eye(classes), 1, rates).min(axis=0)
+    return np.asarray(np.bincount(wanted[wanted >= 0], minlength=classes) @ rates + (wanted < 0).sum() * least)
+
+
+def _thins_out(comparison: Comparison, absent: np.ndarray) -> bool:
+    """Whether the rows grow sparse towards an absent class, as under drift. Leaving rows out makes an edge."""
+    if comparison.old_probabilities is None or len(comparison.classes) != 2 or absent[0] > 1:
+        return False
+    nearest = np.sort(comparison.old_probabilities[comparison.old != absent[0], absent[0]])[::-1]
+    k = min(NEAREST, len(nearest) // 10)
+    return k >= NEAREST // 4 and bool(nearest[k] - nearest[3 * k] < THINNING * (nearest[0] - nearest[k]))
 
 
 def _unlabelled(inputs: RunInputs) -> Dataset | None:
@@ -84,8 +110,11 @@ def _draws(rows: Dataset) -> np.ndarray:
     return draws
 
 
+def _covered(rows: Dataset, champion: Classifier) -> Dataset:
+    return rows.rows(np.flatnonzero(champion.covers(rows.frame)))
+
+
 def _said(rows: Dataset, champion: Classifier, model: Classifier) -> tuple[np.ndarray, np.ndarray]:
-    """On the rows that the champion can score."""
-    if not len(rows := rows.rows(np.flatnonzero(champion.covers(rows.frame)))):
+    if not len(rows):
         return np.empty(0, object), np.empty(0, object)
     return champion.predict(rows.view()), model.predict(rows.view())

@@ -40,8 +40,8 @@ def judge(plan: Plan, candidate: Candidate, comparison: Comparison, found: Inspe
     unlabelled = missing_labels(inputs, comparison, candidate.model, settings)
     absent = None if unlabelled else missing_rows(inputs, comparison, candidate.model, settings)
     test = replace(test, one_sided=unlabelled or absent or test.one_sided)
-    if trial and absent:  # no label can make up for them
-        trial = trial.on_terms(missing_rows=absent) if settings.accept_one_sided else None
+    if absent and not settings.accept_one_sided:  # no label can make up for them
+        trial = None
     own = comparison.control | {"slack": plan.recipe.slack}
     run = Judged(inputs.evaluation_sketch(), _digest(comparison), plan.version, comparison.standard.metric, own)
     number = past.attempt(run) if comparison.labelled else 1

@@ -12,6 +12,7 @@ from churn_core.tables.given import twins_in
 from churn_core.tables.loading import read_rows, weighted
 from churn_core.tables.once import with_copies_marked, without_copies
 from churn_core.tables.schema import match_columns
+from churn_core.tables.selection import serial_columns
 from churn_core.tables.splits import RowMemory
 
 
@@ -43,7 +44,8 @@ def read_evaluation(
     evaluation = _read_like(str(settings.eval), settings, train, classes)
     frame = evaluation.frame
     _require(evaluation, [*needed, *settings.segment, *filter(None, [settings.group])])
-    evaluation = with_copies_marked(weighted(evaluation, settings.weight), settings, needed)[0]
+    serials = serial_columns(frame, settings, [*needed, *settings.segment], unused=frame)
+    evaluation = with_copies_marked(weighted(evaluation, settings.weight), settings, serials)[0]
     proven, alike = np.zeros(len(frame), bool), np.zeros(len(frame), bool)
     for memory, id_column in memories:
         if memory and (key := memory.key_for(frame)) and not key.numbered:

@@ -1,7 +1,7 @@
 """Tell rows that arrived twice from rows that merely look alike.
 
 An id proves a copy. Without one, it takes a pattern that chance does not make: every row the same number of times over,
-a long stretch again in its order, or a heap of rows that all come equally often.
+a long stretch again in its order, or many repeats of rows with rare values.
 """
 
 from collections.abc import Collection
@@ -18,24 +18,25 @@ CROWDED = 0.25  # of the combinations of the columns' values; a table that has m
 DISPUTED = 0.05  # and so is one in which this share of the rows come again with another label
 LONG_IF_WIDE, LONG_IF_NARROW, LONG_SHARE = 64, 512, 0.1  # a copied stretch has so many rows, or this share of all
 VARIED_COUNTS = 12
-HEAP_ROWS, HEAP_SHARE = 30, 0.05
+MANY_REPEATS = 0.2  # of the rows; real tables can have a tenth
 
 
 @dataclass(frozen=True, eq=False)
 class Copies:
-    """Masks of the rows after the first: where all of the table is repeated, and where a part of it is."""
+    """Masks of the rows after the first."""
 
-    whole: np.ndarray
-    part: np.ndarray
+    whole: np.ndarray  # where all of the table is repeated
+    part: np.ndarray  # where a part of it is
+    likely: np.ndarray  # where neither an id nor the order shows how the repeats arose
 
     @property
     def all(self) -> np.ndarray:
-        return np.asarray(self.whole | self.part)
+        return np.asarray(self.whole | self.part | self.likely)
 
 
 def find_copies(frame: pd.DataFrame, target: str, id: str | None = None, serials: Collection[str] = ()) -> Copies:
     """`serials` are columns that a copy may have got afresh, such as row numbers."""
-    found = Copies(np.zeros(len(frame), bool), np.zeros(len(frame), bool))
+    found = Copies(*np.zeros((3, len(frame)), bool))
     content = [name for name in frame if name != target and name not in serials]
     hashes = pd.DataFrame({"content": row_hashes(frame, content, exact=True)})
     if hashes["content"].is_unique:
@@ -56,9 +57,10 @@ def find_copies(frame: pd.DataFrame, target: str, id: str | None = None, serials
         codes = _codes(compared.iloc[left])
         found.whole[left] = whole = _beyond(codes, _times_over(codes, wide))
         left, codes = left[~whole], codes[~whole]
-        found.part[left] = again = _in_stretches(codes, wide)
-        if wide:
-            found.part[left[~again]] = _beyond(codes[~again], _heap(codes[~again]))
+        found.part[left] = _in_stretches(codes, wide)
+    left = np.flatnonzero(~found.all)
+    if wide and not _disputed(hashes.iloc[left]):  # rows that look alike by chance sometimes differ in their label
+        found.likely[left] = _rare_repeats(frame[content].iloc[left], _codes(hashes[["content", "label"]].iloc[left]))
     return found
 
 
@@ -73,10 +75,15 @@ def _beyond(codes: np.ndarray, times: int) -> np.ndarray:
     return np.asarray(pd.Series(codes).groupby(codes).cumcount().to_numpy() * times >= np.bincount(codes)[codes])
 
 
+def _disputed(hashes: pd.DataFrame) -> float:
+    """The share of the distinct labelled rows that come again with another label."""
+    labels = hashes.loc[hashes["label"] >= 0, ["content", "label"]].drop_duplicates()
+    return int(labels["content"].duplicated().sum()) / max(1, len(labels))
+
+
 def _is_wide(content: pd.DataFrame, hashes: pd.DataFrame) -> bool:
     """Whether its values all but identify a row."""
-    labels = hashes.loc[hashes["label"] >= 0, ["content", "label"]].drop_duplicates()
-    if labels["content"].duplicated().sum() > DISPUTED * len(labels):
+    if _disputed(hashes) > DISPUTED:
         return False
     rows = content[~hashes["content"].duplicated().to_numpy()]
     room = -np.log(len(rows))
@@ -123,13 +130,11 @@ def _in_stretches(codes: np.ndarray, wide: bool) -> np.ndarray:
     return found & (np.bincount(stretch, found)[stretch] >= long)
 
 
-def _heap(codes: np.ndarray) -> int:
-    """The largest k such that many rows come k times and hardly any k + 1 times, or 1.
-
-    Of rows that are drawn independently, whatever their chances, (k + 1) n[k + 1] / n[k] does not fall as k grows.
-    """
-    n = np.append(np.bincount(np.bincount(codes)), 0)
-    k = np.arange(2, len(n) - 1)
-    due = k * n[k] ** 2.0 / ((k + 1) * (n[k - 1] + 1))
-    many = (n[k] >= max(HEAP_ROWS, HEAP_SHARE * n.sum())) & (due >= HEAP_ROWS / 2)
-    return int(k[many & (n[k + 1] <= np.minimum(due / 10, n[k] / 4))].max(initial=1))
+def _rare_repeats(content: pd.DataFrame, codes: np.ndarray) -> np.ndarray:
+    """A mask of the repeats of rows whose values chance would hardly bring together again, if there are many."""
+    again = pd.Series(codes).duplicated().to_numpy()
+    if again.mean() > MANY_REPEATS:
+        values = (pd.factorize(column[~again], use_na_sentinel=False)[0] for _, column in content.items())
+        surprise = sum((np.log(len(each) / np.bincount(each)[each]) for each in values), np.zeros(1))
+        again = again & (surprise >= 2 * np.log(len(surprise)))[codes]
+    return again if again.mean() > MANY_REPEATS else np.zeros(len(codes), bool)

@@ -16,6 +16,7 @@ from churn_core.tables.once import with_copies_marked, without_copies
 from churn_core.tables.reading import Table, read_table
 from churn_core.tables.roles import DataOptions, LabelOptions, parse_duration
 from churn_core.tables.schema import Schema, match_columns, require_columns
+from churn_core.tables.selection import serial_columns
 from churn_core.tables.weights import checked_weights
 
 MIN_ROWS = 20
@@ -107,7 +108,8 @@ def read_dataset(
             f'--time needs dates or numbers, and "{options.time}" holds text.',
             "Choose another column, or say how its dates are written with --date and --date-format.",
         )
-    dataset, oversampled = with_copies_marked(dataset, options, typed)
+    serials = serial_columns(dataset.frame, options, typed, options.drop)
+    dataset, spared = with_copies_marked(dataset, options, serials)
     if len(unlabelled := dataset.rows(np.flatnonzero(dataset.labels.isna())).once()):
         dataset = replace(dataset, unlabelled=unlabelled).noting(
             f"{len(unlabelled):,} rows with no label were left out."
@@ -120,7 +122,7 @@ def read_dataset(
     if dataset.weights is not None and not dataset.weights.all():
         note = f"{(dataset.weights == 0).sum():,} rows with a weight of 0 were left out."
         dataset = dataset.rows(np.flatnonzero(dataset.weights)).noting(note)
-    dataset = without_copies(dataset, spared=oversampled)
+    dataset = without_copies(dataset, spared)
     require_trainable(dataset, MIN_ROWS)
     if len(lonely := np.flatnonzero(np.bincount(dataset.codes) == 1)):
         row = dataset.frame.index[dataset.codes == lonely[0]][0] + 1

@@ -1,6 +1,5 @@
 """Count a Dataset's copied rows once, and say so."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -11,21 +10,19 @@ from churn_core.tables.dataset import Dataset
 from churn_core.tables.fingerprints import table_fingerprints
 from churn_core.tables.labels import UNKNOWN
 from churn_core.tables.roles import DataOptions
-from churn_core.tables.selection import serial_columns
 
 DUE_COPIES = 10  # a class that chance would give so many copies, and that has next to none, was passed over on purpose
 
 
-def with_copies_marked(dataset: Dataset, options: DataOptions, established: Iterable[str]) -> tuple[Dataset, pd.Index]:
-    """Also the index of the copies that oversample some classes, which a user's own fit would learn from."""
-    serials = serial_columns(dataset.frame, options, established)
+def with_copies_marked(dataset: Dataset, options: DataOptions, serials: list[str]) -> tuple[Dataset, pd.Index]:
+    """Also the index of the copies that a user may mean to train on: those of some classes only, or in no pattern."""
     found = find_copies(dataset.frame, options.target, options.id, serials)
     known, classes = dataset.codes != UNKNOWN, len(dataset.classes)
     copied, first = (np.bincount(dataset.codes[rows & known], minlength=classes) for rows in (found.part, ~found.all))
     due = copied.sum() * first / max(1, first.sum())
     deliberate = ((due >= DUE_COPIES) & (copied <= due / 20)).any()
     marked = replace(dataset, copies=found.all) if found.all.any() else dataset
-    return marked, dataset.frame.index[found.part & known & deliberate]
+    return marked, dataset.frame.index[known & (found.likely | (found.part & deliberate))]
 
 
 def without_copies(dataset: Dataset, spared: pd.Index | None = None) -> Dataset:
@@ -41,7 +38,7 @@ def without_copies(dataset: Dataset, spared: pd.Index | None = None) -> Dataset:
         )
     if stays.any():
         dataset = dataset.noting(
-            f"{stays.sum():,} rows of {name} are copies within some classes only, as from oversampling. "
+            f"{stays.sum():,} rows of {name} repeat other rows, as from oversampling or a join. "
             "They are trained on, but count once as evidence."
         )
     return dataset.rows(np.flatnonzero(~gone))

@@ -57,12 +57,15 @@ def choose_features(dataset: Dataset, options: DataOptions, established: Iterabl
     return replace(dataset, features={name: dataset.schema[name] for name in features}).noting(*notes)
 
 
-def serial_columns(frame: pd.DataFrame, options: DataOptions, established: Iterable[str] = ()) -> list[str]:
-    """The columns that only number or name the rows, so that each export may fill them anew."""
+def serial_columns(
+    frame: pd.DataFrame, options: DataOptions, established: Iterable[str], unused: Iterable[str]
+) -> list[str]:
+    """The columns that each export may fill anew: those that only number or name the rows, and the `unused` ones."""
     roles = [options.target, options.group, options.time, options.weight, *options.keep, *established]
     meaningful = set(match_columns(filter(None, roles), frame).values())
-    likely = (n for n in frame if n == options.id or _ID_NAME.fullmatch(n) or frame[n].dtype.kind == "f")
-    return [name for name in likely if name not in meaningful and _identifies_rows(frame[name])]
+    ignored = set(match_columns(unused, frame).values()) - {options.id}
+    likely = {n for n in frame if n == options.id or _ID_NAME.fullmatch(n) or frame[n].dtype.kind == "f"}
+    return [n for n in frame if n not in meaningful and (n in ignored or (n in likely and _identifies_rows(frame[n])))]
 
 
 def _identifies_rows(values: pd.Series) -> bool:

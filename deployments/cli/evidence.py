@@ -15,9 +15,6 @@ from churn_core.errors import InputError, listed
 from churn_core.report.text import describe_comparison, figure
 
 MAX_DIFFS = 10**12
-AcceptOneSided = Annotated[
-    bool, typer.Option("--accept-one-sided", help=ReviewSettings.model_fields["accept_one_sided"].description)
-]
 
 
 def wlr(
@@ -49,23 +46,22 @@ def wlr(
 
 
 @with_settings(CompareSettings, "old", "new")
-def compare(settings: CompareSettings, accept_one_sided: AcceptOneSided = False, as_json: Json = False) -> None:
+def compare(settings: CompareSettings, as_json: Json = False) -> None:
     """Compare two files of predictions or, with --data, two versions. Labels are optional."""
     report = report_path(settings.report)
     with working():
         if settings.data:
             from churn_core.tasks.versions import compare_versions
 
-            verdict, stored = compare_versions(settings, accept_one_sided)
+            verdict, stored = compare_versions(settings)
             report = Path(shutil.copy(stored, report)) if settings.report else stored
         else:
             from churn_core.evidence.predictions import compare as compare_files
             from churn_core.report.page import comparison_page
 
             columns = settings.model_dump(
-                include={"id", "target", "column", "group", "weight", *PolicyOptions.model_fields}
+                include={"id", "target", "column", "group", "weight", "accept_one_sided", *PolicyOptions.model_fields}
             )
-            columns["accept_one_sided"] = accept_one_sided
             verdict = compare_files(settings.old, settings.new, settings.labels, options=settings, **columns)
             report.write_text(comparison_page(verdict, settings.old, settings.new).html(), encoding="utf-8")
     result = verdict.to_dict() | {"reason": verdict.reason, "report": str(report)}
