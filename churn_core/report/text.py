@@ -159,7 +159,8 @@ def describe_activity(activity: Activity) -> list[str]:
     if (last := activity.last_run) is None:
         return []
     streak = f" ({activity.in_a_row} in a row)" if activity.in_a_row > 1 and last.result != "running" else ""
-    undecided = f" {last.reason}" if last.result in ("failed", "unfinished") else ""
+    # An error speaks of its own time, which may be long past.
+    undecided = {"failed": f" The cause then: {last.reason}", "unfinished": f" {last.reason}"}.get(last.result, "")
     lines = [f"The last train run, at {last.time:%Y-%m-%d %H:%M} UTC: {last.result}{streak}.{undecided}"]
     if (total := sum((counts := activity.since_last_change).values())) > 1:
         results = ", ".join(f"{count} {result}" for result, count in counts.items())

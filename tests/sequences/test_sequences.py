@@ -8,7 +8,6 @@ import shutil
 import sys
 from collections import Counter
 from contextlib import ExitStack, nullcontext
-from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,9 +22,13 @@ from sequences.world import MONTHS, World
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*stages will be removed")]
 FAULTS = int(os.environ.get("DECHURN_TEST_FAULTS", "12"))
-FIRST_SEED = int(os.environ.get("DECHURN_TEST_SEED", "0"))
+SEED = int(os.environ.get("DECHURN_TEST_SEED", "0"))
 WRITES = {"train": 29, "review": 15, "promote": 14, "rollback": 12, "prune": 9}  # about how many each makes
 TIDYING = ["delete run", "purge runs", "move home", "delete version", "archive", "move alias", "delete alias"]
+
+
+class Enough(BaseException):
+    """Ends the search. Hypothesis would take an Exception for a failure."""
 
 
 class Sequences(RuleBasedStateMachine):
@@ -60,13 +63,23 @@ class Sequences(RuleBasedStateMachine):
 
     def act(self, verb, random):
         command, home = self.command(verb, random), random.randrange(2)
-        fault = Fault(random.randrange(WRITES[verb]), random.choice(list(MODES))) if random.random() < 0.7 else None
         rival = self.command(random.choice([verb, *WRITES]), random) if random.random() < 0.2 else None
-        self.world.perform(command, home, fault, rival)
+        self.world.perform(command, home, self.fault(verb, random, 0.8), rival)
         if command.failed and random.random() < 0.3:
             self.tidy(random)
-        elif command.failed and random.random() < 0.5:
-            self.world.follow_advice(command, home)
+        elif command.failed and random.random() < 0.6:
+            self.world.follow_advice(command, home, self.fault(verb, random, 0.4))
+        if not self.world.expected.champion and self.world.now.versions and random.random() < 0.6:
+            self.name_a_champion(random)
+
+    def fault(self, verb, random, chance):
+        return Fault(random.randrange(WRITES[verb]), random.choice(list(MODES))) if random.random() < chance else None
+
+    def name_a_champion(self, random):
+        if self.world.now.versions == self.world.now.archived:
+            self.world.tidy("unarchive", 0)
+        version = random.choice(sorted(self.world.now.versions - self.world.now.archived))
+        self.world.perform(Command("promote", version=version), 0, self.fault("promote", random, 0.5))
 
     @initialize(random=st.randoms(use_true_random=True))
     def launch(self, random):
@@ -93,8 +106,6 @@ class Sequences(RuleBasedStateMachine):
     @rule(random=st.randoms(use_true_random=True))
     def tidy(self, random):
         self.world.tidy(random.choice([*TIDYING * 3, "delete model"]), random.randrange(3))
-        if not self.world.expected.champion and self.world.now.versions and random.random() < 0.5:
-            self.act("promote", random)
 
 
 @pytest.mark.parametrize("database", [nullcontext, postgres], ids=["sqlite", "postgresql"])
@@ -103,16 +114,21 @@ def test_any_sequence_keeps_the_champion_the_history_and_the_labels(database, em
     monkeypatch.setattr("churn_core.tasks.store.claims.SILENCE_SECONDS", 0.2)
     tally = Counter()
     options = settings(
-        max_examples=2 + FAULTS // 40,
-        stateful_step_count=min(30, FAULTS),
+        max_examples=FAULTS,
+        stateful_step_count=min(40, FAULTS),
         phases=[Phase.generate],
         deadline=None,
         database=None,
         suppress_health_check=list(HealthCheck),
     )
-    for number in count(FIRST_SEED):
-        run_state_machine_as_test(seed(number)(lambda: Sequences(database, empty_store, tally)), settings=options)
-        print(f"seed {number}: {tally['faults']} faults so far")
+
+    @seed(SEED)
+    def machine():
+        print(tally["faults"], "faults so far")
         if tally["faults"] >= FAULTS:
-            break
+            raise Enough
+        return Sequences(database, empty_store, tally)
+
+    with pytest.raises(Enough):
+        run_state_machine_as_test(machine, settings=options)
     print(*(f"{number:6} {name}" for name, number in sorted(tally.items())), sep="\n")

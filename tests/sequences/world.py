@@ -124,12 +124,12 @@ class World:
         if outcome and command.verb == "review" and outcome.decision == "needs-labels":
             assert outcome.metrics["labels"] == len(self.expected.labels)
 
-    def follow_advice(self, command, home):
+    def follow_advice(self, command, home, fault):
         """Do as its error says. Together the two change the champion at most once."""
         advice = re.search(r"run dechurn \w+ --\w+ (\d+)", command.said)
         again = replace(command, version=int(advice[1]) if advice else command.version, said=None, failed=False)
         again.entry = None
-        self.perform(again, home)
+        self.perform(again, home, fault)
         assert sum(bool(e.version) for e, each in self.expected.history if each in (command, again)) <= 1
 
     def waiting(self):
@@ -162,7 +162,7 @@ class World:
                 text, shown = overview("m")
             entries = [HistoryEntry(**entry) for entry in shown["history"]]
             expected.see(entries, self.commands, self.now, shown["champion"])
-            expected.check_message(text.partition("\n\n")[0])
+            expected.check_message(re.split("\n\n|The cause then", text)[0])
             if expected.champion:
                 self.check_loads(None)
         if expected.labels is not None:
@@ -201,6 +201,8 @@ class World:
             expected.alias = None if expected.alias == number else expected.alias
         elif number and action == "archive":
             client.transition_model_version_stage("m", number, "Archived")
+        elif self.now.archived and action == "unarchive":
+            client.transition_model_version_stage("m", max(self.now.archived), "None")
         elif number and action == "move alias":
             client.set_registered_model_alias("m", "champion", number)
             expected.alias, expected.chosen[number] = number, len(expected.history)
