@@ -30,6 +30,8 @@ def _chosen(settings: TrainSettings, ignored: set[str]) -> list[dict[str, Any]]:
     given = by_cost and settings.given_margin and "margin" not in ignored  # cost has another default
     if settings.steps == Length.most and not settings.relaunch:  # the default of format 1
         ignored = {*ignored, "steps"}
+    if not settings.param:  # pydantic keeps the default of a field that has a serializer
+        ignored = {*ignored, "param"}
     return [
         settings.model_dump(exclude={*_INCIDENTAL, *ignored, "holdout", *reading}, exclude_defaults=True)
         | ({"margin": settings.margin} if given else {})
