@@ -19,6 +19,7 @@ DISPUTED = 0.05  # and so is one in which this share of the rows come again with
 LONG_IF_WIDE, LONG_IF_NARROW, LONG_SHARE = 64, 512, 0.1  # a copied stretch has so many rows, or this share of all
 VARIED_COUNTS = 12
 MANY_REPEATS = 0.2  # of the rows; real tables can have a tenth
+MANY_ROWS = 200  # that are distinct; fewer may be the values of one category, or a tree's leaves
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +59,10 @@ def find_copies(frame: pd.DataFrame, target: str, id: str | None = None, serials
         found.whole[left] = whole = _beyond(codes, _times_over(codes, wide))
         left, codes = left[~whole], codes[~whole]
         found.part[left] = _in_stretches(codes, wide)
-    left = np.flatnonzero(~found.all)
-    if wide and not _disputed(hashes.iloc[left]):  # rows that look alike by chance sometimes differ in their label
+    left = np.flatnonzero(~found.all & labelled)
+    if (
+        wide and len(left) and not _disputed(hashes.iloc[left])
+    ):  # rows that look alike by chance sometimes differ in their label
         found.likely[left] = _rare_repeats(frame[content].iloc[left], _codes(hashes[["content", "label"]].iloc[left]))
     return found
 
@@ -133,8 +136,9 @@ def _in_stretches(codes: np.ndarray, wide: bool) -> np.ndarray:
 def _rare_repeats(content: pd.DataFrame, codes: np.ndarray) -> np.ndarray:
     """A mask of the repeats of rows whose values chance would hardly bring together again, if there are many."""
     again = pd.Series(codes).duplicated().to_numpy()
-    if again.mean() > MANY_REPEATS:
-        values = (pd.factorize(column[~again], use_na_sentinel=False)[0] for _, column in content.items())
-        surprise = sum((np.log(len(each) / np.bincount(each)[each]) for each in values), np.zeros(1))
-        again = again & (surprise >= 2 * np.log(len(surprise)))[codes]
-    return again if again.mean() > MANY_REPEATS else np.zeros(len(codes), bool)
+    if again.mean() <= MANY_REPEATS or (~again).sum() < MANY_ROWS:
+        return np.zeros(len(codes), bool)
+    values = (pd.factorize(column[~again], use_na_sentinel=False)[0] for _, column in content.items())
+    surprise = sum((np.log(len(each) / np.bincount(each)[each]) for each in values), np.zeros(1))
+    again = again & (surprise >= 2 * np.log(len(surprise)))[codes]
+    return np.asarray(again & (again.mean() > MANY_REPEATS))
