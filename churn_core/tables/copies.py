@@ -60,9 +60,8 @@ def find_copies(frame: pd.DataFrame, target: str, id: str | None = None, serials
         left, codes = left[~whole], codes[~whole]
         found.part[left] = _in_stretches(codes, wide)
     left = np.flatnonzero(~found.all & labelled)
-    if (
-        wide and len(left) and not _disputed(hashes.iloc[left])
-    ):  # rows that look alike by chance sometimes differ in their label
+    # Rows that look alike by chance sometimes differ in their label.
+    if wide and len(left) and not _disputed(hashes.iloc[left]):
         found.likely[left] = _rare_repeats(frame[content].iloc[left], _codes(hashes[["content", "label"]].iloc[left]))
     return found
 
