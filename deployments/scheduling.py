@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 
 import httpx
 from prefect.client.orchestration import SyncPrefectClient, get_client
+from prefect.client.schemas.schedules import IntervalSchedule
 from prefect.deployments.runner import RunnerDeployment
 from prefect.exceptions import ObjectNotFound
 from prefect.schedules import Cron, Interval, Schedule
@@ -79,7 +80,7 @@ def serve(
     model: str, config: Path, schedule: Schedule, server: PrefectServer, folder: Path, say: Callable[[str, str], None]
 ) -> None:
     """Run the ticks until interrupted. `say` gets a state and a message for each run's end, and each hindrance."""
-    get_current_settings().client.max_retries = 0  # the next poll is the retry. The runs keep their own setting.
+    get_current_settings().client.max_retries = 2  # the next poll tries again. The runs keep their own setting.
     path = str(config.resolve())
     with get_client(sync_client=True) as client:
         ticks = Ticks(client, model, path, folder, server.log.parent if server.log else None, say)
@@ -103,12 +104,10 @@ def serve(
                     say(*status)
                     said = status[0]
                 time.sleep(POLL_SECONDS)
-        except KeyboardInterrupt:
+        except KeyboardInterrupt:  # it may be a reboot, so the ticks stay: Prefect shows those missed as Late
             ticks.kill()
             with suppress(*_FAULTS):
                 ticks.close("Its schedule was stopped.")
-                if deployment:
-                    client.pause_deployment(deployment)
         finally:
             ticks.kill()
 
@@ -125,9 +124,14 @@ def _paused(client: SyncPrefectClient, deployment: UUID) -> bool | None:
 def _deploy(client: SyncPrefectClient, model: str, config: str, schedule: Schedule) -> UUID:
     name, description = re.sub(r"[^\w-]", "-", model), f"{_DESCRIPTION}{model}"
     with suppress(ObjectNotFound):
-        taken = client.read_deployment_by_name(f"{retrain.name}/{name}").description or ""
-        if taken.startswith(_DESCRIPTION) and taken != description:  # "a.b" after "a-b"
-            name += f"-{digest(model)[:8]}"
+        found = client.read_deployment_by_name(f"{retrain.name}/{name}")
+        if (found.description or "").startswith(_DESCRIPTION) and found.description != description:
+            name += f"-{digest(model)[:8]}"  # "a.b" after "a-b"
+            found = client.read_deployment_by_name(f"{retrain.name}/{name}")
+        # Counted from each start, a long interval might never end.
+        for earlier in (each.schedule for each in found.schedules):
+            if isinstance(earlier, IntervalSchedule) and schedule.interval:
+                schedule = Interval(schedule.interval, anchor_date=earlier.anchor_date, timezone=schedule.timezone)
     deployment = retrain.to_deployment(
         name=name,
         description=description,

@@ -92,7 +92,8 @@ def test_a_schedule_survives_three_kills_and_a_move_and_history_tells_the_truth(
             elif kill == 2:  # as in a power cut, and with the limit that the first release sets
                 (deployment,) = ask_prefect(served.api, "/deployments/filter")
                 limit = {"concurrency_limit": 1, "concurrency_options": {"collision_strategy": "CANCEL_NEW"}}
-                httpx.patch(f"{served.api}/deployments/{deployment['id']}", json=limit, trust_env=False, timeout=60)
+                url = f"{served.api}/deployments/{deployment['id']}"
+                served.until(lambda url=url, limit=limit: httpx.patch(url, json=limit, trust_env=False).is_success)
                 for process in processes_of(home):
                     with suppress(psutil.NoSuchProcess):
                         process.kill()
@@ -101,6 +102,7 @@ def test_a_schedule_survives_three_kills_and_a_move_and_history_tells_the_truth(
                 assert served.process.wait(PATIENCE) == 1
                 served.says("Error: The local Prefect server was killed by signal 9.")
         wait_for(lambda: not processes_of(home))
+        wait_for(lambda: activity()[0] != "running")  # a process is unlisted just before its locks are freed
         assert activity() == ("failed", kill, "Its process was killed.")
         with closing(sqlite3.connect(home / "prefect" / "prefect.db")) as database, database:
             assert database.execute("update concurrency_limit_v2 set active_slots = 1").rowcount == (kill == 2)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
-from support import ask_prefect, customers, load, train, wait_for
+from support import ask_prefect, customers, load, train
 from web import reply, serving
 
 from churn_core.errors import DechurnError
@@ -49,8 +49,8 @@ def test_no_secret_is_logged_and_a_retrain_inherits_its_learners(home, tmp_path,
 
     EventsWorker.drain_all(timeout=10)
     APILogWorker.drain_all(timeout=10)
-    latest = {"sort": "TIMESTAMP_DESC", "limit": 100}
-    wait_for(lambda: "KeyError: '***'" in str(ask_prefect(os.environ["PREFECT_API_URL"], "/logs/filter", **latest)))
+    logs = ask_prefect(os.environ["PREFECT_API_URL"], "/logs/filter", sort="TIMESTAMP_DESC", limit=100)
+    assert any("KeyError: '***'" in log["message"] for log in logs)
     files = [
         path for folder in (home, Path(os.environ["PREFECT_HOME"])) for path in folder.rglob("*") if path.is_file()
     ]
