@@ -35,12 +35,14 @@ def test_a_backtest_recommends_an_operator_and_touches_no_registry(home):
     assert (home / "mlflow.db").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_a_backtest_compares_gates_and_shows_that_a_strict_one_freezes_the_model(home):
     rows = {row["policy"]: row for row in replay(turn=0, operators=["auto"], gates=["never", "always"])["loop"]}
     assert list(rows) == ["retrain every time", "never retrain", "auto, better", "auto, never", "auto, always"]
     assert [(rows[name]["promoted"], rows[name]["churn"] > 0) for name in list(rows)[3:]] == [(0, False), (3, True)]
 
 
+@pytest.mark.slow
 def test_a_backtest_may_find_that_anchoring_does_not_help(home):
     results = replay(turn=1, history=1, operators=["carry", "distill"])
     assert results["recommendation"].startswith("Anchoring does not help here")

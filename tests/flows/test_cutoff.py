@@ -95,6 +95,7 @@ def test_labels_for_the_diffs_settle_cost():
     assert f"weighted cost changes by {change.mean():+.3f} a labelled diff" in outcome.reason
 
 
+@pytest.mark.slow
 def test_adopting_a_model_of_ours_keeps_its_learner_cutoff_and_metric():
     learner = LogisticRegression(class_weight="balanced")
     ours = StableClassifier(learner, chains=0, threshold=0.6, metric="auc").fit(OLD.filter(like="x"), OLD["label"])

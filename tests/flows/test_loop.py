@@ -109,6 +109,7 @@ def test_an_anchor_that_keeps_falling_behind_is_named_and_auto_loosens_it(home):
     assert any("1 step looser" in note for note in outcome.notes)
 
 
+@pytest.mark.slow
 def test_a_retrains_chains_use_the_candidates_operator_at_one_fit_each(home, client):
     run(2)
     held, loose = (run(3, chains=4, steps=None, promote="never", band=band, alpha=0).metrics for band in (50, 0))

@@ -57,6 +57,7 @@ def test_a_presets_classifier_stays_one_unless_the_operator_needs_its_regressor(
     assert "now RandomForestRegressor" in retrain(operator="rcp").notes[0]
 
 
+@pytest.mark.slow
 def test_an_adopted_estimators_clone_trains_all_its_successors(home):
     adopted(LGBMClassifier(n_estimators=7, num_leaves=5, verbose=-1).fit(X[:300], y[:300]), threshold=0.15)
     notes = retrain(600).notes
@@ -94,6 +95,7 @@ def test_a_learner_that_cannot_be_inherited_is_named_with_its_stand_in(home, mak
     assert note.startswith("The learner is ridge, not the champion's") and why in note
 
 
+@pytest.mark.slow
 def test_a_learner_that_diplopia_cannot_train_is_kept_and_only_a_launch_lacks_chains(home):
     adopted(make_pipeline(StandardScaler(), KNeighborsClassifier()).fit(X.to_numpy(), y), columns=list(X))
     outcome = retrain(chains=1)
