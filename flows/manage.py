@@ -115,7 +115,13 @@ def _previous(registry: Registry, seen: Standing) -> int:
             "To go further back, name the version with --to.",
         )
     if (before := seen.predecessor()) is None:
-        raise InputError(f"{seen.name} has no version to go back to from version {champion}.", "Name one with --to.")
+        archived = [number for number in seen.in_stage("Archived") if number < champion]
+        raise InputError(
+            f"{seen.name} has no version to go back to from version {champion}.",
+            f"Version {max(archived)} is Archived: take it out of that stage in MLflow, and name it with --to."
+            if archived
+            else "Name one with --to.",
+        )
     return before
 
 
@@ -167,4 +173,4 @@ def _by_hand(action: str, reason: str | None) -> str:
         who = getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
         who = "an unnamed user"
-    return f"{action} by {who}" + (f": {reason[:2000]}" if reason else ".")
+    return f"{action} by {who}" + (f": {without_secrets(reason)[:2000]}" if reason else ".")

@@ -5,6 +5,7 @@ from typing import Any
 from churn_core.report.text import describe_activity, describe_history
 from churn_core.tasks.store.connection import open_store
 from churn_core.tasks.store.history import History
+from churn_core.tasks.store.packaging import in_danger
 from churn_core.tasks.store.registry import Registry
 from churn_core.tasks.store.standing import Standing, UnclearChampion
 
@@ -16,7 +17,7 @@ def overview(model: str) -> tuple[str, dict[str, Any]]:
         standing, entries, activity = history.standing, history.entries(), history.activity()
         if not (standing.ledger or standing.versions or activity.last_run):
             Registry(store, model).version()  # says that there is no such model
-    notes = _notes(standing)
+        notes = _notes(standing) + in_danger(store, standing.versions.get(standing.clear_champion or 0))
     champion = standing.clear_champion
     status = f"The champion of {model} is version {champion}." if champion else f"{model} has no champion."
     lines = [*([] if standing.is_unclear else [status]), *notes, *describe_activity(activity)]

@@ -112,6 +112,7 @@ def read_answers(trial: Trial, source: str, options: LabelOptions) -> tuple[pd.S
     )
     cells = cells[ours]
     cells = cells.replace(options.renames(list(cells.unique())))
+    cells = cells.replace({inert(name): name for name in trial.terms.classes if inert(name) not in trial.terms.classes})
     classes = pd.Index([*trial.terms.classes, UNSURE], dtype="str")
     codes = class_codes(cells, trial.terms.classes)
     if len(odd := cells[(codes < 0) & ~cells.str.casefold().isin(UNSURE_WORDS)]):

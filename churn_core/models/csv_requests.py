@@ -17,6 +17,7 @@ from churn_core.models.model import Classifier
 from churn_core.tables.cells import as_text
 from churn_core.tables.frames import read_frame
 from churn_core.tables.given import as_given, twin
+from churn_core.tables.schema import match_columns
 
 # The name of such a request's index, which is all that MLflow passes on besides the model's columns.
 CSV_ROW = "row of a CSV request"
@@ -43,15 +44,17 @@ def lend_parser() -> None:
 
 def _cells(text: str, columns: list[str]) -> pd.DataFrame:
     data = text.encode() + b"\n"
-    table = pyarrow.csv.read_csv(
-        io.BytesIO(data),
+    options = (
         pyarrow.csv.ReadOptions(block_size=len(data), use_threads=False),
         pyarrow.csv.ParseOptions(newlines_in_values=True),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(columns, pa.large_string())),
     )
-    if repeated := [name for name in columns if table.column_names.count(name) > 1]:
+    header = pyarrow.csv.open_csv(io.BytesIO(data), *options).schema.names
+    found = match_columns(columns, header)
+    if repeated := [name for name in found.values() if header.count(name) > 1]:
         raise ValueError(f'the column "{repeated[0]}" is there twice')
-    return table.select([name for name in table.column_names if name in columns]).to_pandas().rename_axis(CSV_ROW)
+    as_words = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(header, pa.large_string()))
+    table = pyarrow.csv.read_csv(io.BytesIO(data), *options, as_words)
+    return table.select(list(found.values())).rename_columns(list(found)).to_pandas().rename_axis(CSV_ROW)
 
 
 def as_from_a_file(cells: pd.DataFrame, model: Classifier) -> pd.DataFrame:

@@ -75,6 +75,6 @@ def predict_file(champion: Champion, settings: PredictSettings) -> tuple[int, li
 def _about_formulas(cells: list[str], output: Path) -> str:
     return (
         f"Warning: Do not open {output.name} in a spreadsheet, which would run cells such as "
-        f"{listed(cells[:SHOWN_FORMULAS])} as formulas. They are written exactly, so that programs can join on them. "
-        f"For a spreadsheet, pass --output {output.name.partition('.')[0]}.xlsx, where they are exact and stay text."
+        f"{listed(cells[:SHOWN_FORMULAS])} as formulas. Nothing is added to them, so that programs can join on them. "
+        f"For a spreadsheet, pass --output {output.name.partition('.')[0]}.xlsx, where they stay text."
     )

@@ -15,6 +15,7 @@ from pydantic import BaseModel
 from churn_core.errors import DechurnError
 from churn_core.progress import progress
 from churn_core.tasks.store.connection import Store
+from churn_core.tasks.store.locations import LINEAGE
 from churn_core.tasks.store.marks import Marks
 from churn_core.tasks.store.presence import Presence, present
 
@@ -36,6 +37,7 @@ class Claim:
         self.store, self.model, self.holder = store, model, holder
         experiment = store.experiment(model)
         self.experiment, self.root = experiment.experiment_id, experiment.artifact_location
+        self.lineage = experiment.tags.get(LINEAGE)
         self._heard: dict[tuple[str, int], float] = {}  # when each beat was first seen, by this machine's clock
 
     def confirm(self) -> None:

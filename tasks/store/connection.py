@@ -12,7 +12,7 @@ from uuid import uuid4
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts
-from mlflow.entities import Experiment
+from mlflow.entities import Experiment, ViewType
 from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -32,8 +32,13 @@ class Store:
     uri: str
 
     def find_experiment(self, model: str) -> Experiment | None:
-        """A model's experiment as it is now. One that was deleted can still be read."""
-        return self.client.get_experiment_by_name(locations.EXPERIMENTS + model)
+        """A model's experiment as it is now, even if either was renamed. One that was deleted can still be read."""
+        if found := self.client.get_experiment_by_name(locations.EXPERIMENTS + model):
+            return found
+        if (registered := if_present(self.client.get_registered_model, model)) is None:
+            return None
+        query = f"tags.`{locations.LINEAGE}` = '{registered.creation_timestamp}'"
+        return next(iter(self.client.search_experiments(ViewType.ALL, filter_string=query)), None)
 
     def experiment(self, model: str) -> Experiment:
         """A model's experiment, to write to."""
@@ -69,6 +74,12 @@ def _opening() -> FileLock:
 
 def tracking_uri() -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{home() / 'mlflow.db'}"
+
+
+def separate_registry() -> str | None:
+    """The registry's address, if it is not the tracking store's."""
+    uri = os.environ.get("MLFLOW_REGISTRY_URI")
+    return without_secrets(uri) if uri and uri != tracking_uri() else None
 
 
 def _create_local_store() -> None:

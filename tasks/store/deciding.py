@@ -17,10 +17,10 @@ from churn_core.models.storage import STORE_FORMAT
 from churn_core.outcome import Outcome
 from churn_core.progress import progress
 from churn_core.tasks.store.claims import Claim, claimed
-from churn_core.tasks.store.connection import STORE_ERRORS, failure
+from churn_core.tasks.store.connection import STORE_ERRORS, failure, separate_registry
 from churn_core.tasks.store.ledger import LEDGER, Entry
-from churn_core.tasks.store.locations import caution
-from churn_core.tasks.store.packaging import is_stored
+from churn_core.tasks.store.locations import LINEAGE, caution
+from churn_core.tasks.store.packaging import in_danger, is_stored
 from churn_core.tasks.store.registry import Registry
 from churn_core.tasks.store.runs import PREFIX, Run, prefixed
 from churn_core.tasks.store.standing import ALIAS, Standing, tag
@@ -55,17 +55,21 @@ class Desk:
             )
         made = source.model_dump(include={"candidate", "model_uri", "candidate_key"}) if source else {}
         entry = Entry.of(run.tags | made | dict(outcome) | {"run_id": run.id, "time": datetime.now(UTC)})
-        entry = entry.changed(number=len(now.ledger) + 1, restores=bool(outcome.version), lineage=now.lineage)
+        entry = entry.changed(number=len(now.ledger) + 1, restores=bool(outcome.version))
+        entry = entry.changed(lineage=now.lineage, registry=separate_registry())
+        serving = entry.version if entry.changes_champion else now.clear_champion
+        dangers = in_danger(self.registry.store, now.versions.get(serving or 0))
         try:
             if entry.promotes and now.lineage is None:
                 entry = entry.changed(lineage=self._create_model())
+            self._link(entry.lineage)
             self.write(entry)
             entry = self._carry_out(entry)
         except _FAULTS as error:
             entry = self._after_fault(entry, error)
         if entry.decision != outcome.decision:
             raise StaleAnchor(entry.reason, f"See dechurn history --model {now.name} before you run it again.")
-        return outcome.updated(version=entry.version, notes=[*outcome.notes, *self._notes(entry)])
+        return outcome.updated(version=entry.version, notes=[*outcome.notes, *self._notes(entry), *dangers])
 
     def _notes(self, entry: Entry) -> Iterator[str]:
         if entry.model_uri and (amiss := caution(self.registry.store.uri, self.claim.root)):
@@ -75,6 +79,11 @@ class Desk:
                 f"Version {max(others)} is still in the stage Production, since dechurn moves only the alias {ALIAS}. "
                 f"If you serve by stage, move version {entry.version} there."
             )
+
+    def _link(self, lineage: int | None) -> None:
+        """So that the experiment and the registered model find each other under other names."""
+        if lineage and self.claim.lineage != str(lineage):
+            self.registry.store.client.set_experiment_tag(self.claim.experiment, LINEAGE, lineage)
 
     def write(self, entry: Entry) -> None:
         self.claim.confirm()
@@ -144,8 +153,9 @@ class Desk:
     def _register(self, entry: Entry) -> ModelVersion:
         tags = entry.model_dump(include={"decision", "reason", "anchor_version", "data_fingerprint", "candidate_key"})
         anchored = f"Follows version {entry.anchor_version}. " if entry.anchor_version else ""
+        self.registry.records(str(entry.candidate)).note_registration(entry.id)
         return self.registry.store.client.create_model_version(
-            entry.model,
+            self.registry.name,
             str(entry.model_uri),
             run_id=entry.candidate,
             model_id=entry.model_id,

@@ -20,6 +20,7 @@ class Entry(HistoryEntry):
     done: bool = False  # whether all its effects are there
     resumed: bool = False  # whether another command had to finish it
     lineage: int | None = None  # when the registered model was created: one that is deleted starts again at version 1
+    registry: str | None = None  # where that model is, if not in the tracking store
     restores: bool = False  # whether it chose a version that existed
     candidate: str | None = None  # the run that made the model
     model_uri: str | None = None

@@ -5,15 +5,19 @@ from contextlib import AbstractContextManager
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
+from mlflow.entities import LoggedModelStatus
 from mlflow.store.artifact.artifact_repo import ArtifactRepository
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.store.db.db_types import DATABASE_ENGINES
 from sqlalchemy import Connection, NullPool, create_engine, make_url, text
 
 from churn_core.config import home
-from churn_core.errors import DechurnError
+from churn_core.errors import DechurnError, without_secrets
+from churn_core.progress import progress
 
 EXPERIMENTS = "dechurn/"  # and a model's name
+LINEAGE = "mlflow.dechurn.lineage"  # an experiment's tag: when its registered model was created
+PRUNED = "dechurn.pruned"  # a logged model's tag
 SETTING = "DECHURN_ARTIFACT_LOCATION"
 
 
@@ -57,7 +61,7 @@ def caution(uri: str, location: str) -> str | None:
     """What is amiss with keeping an experiment's files at `location`."""
     if (chosen := _chosen()) and chosen != location:
         return f"{SETTING} is not used for this model, whose files are in {location}. " + (
-            "To move them, copy that folder's content there." if _is_database(uri) else "Its server chose that."
+            "To move them, copy all of that folder there." if _is_database(uri) else "Its server chose that."
         )
     if not chosen and is_shared(uri) and local_path(location) == home() / "artifacts":
         return (
@@ -81,22 +85,47 @@ def require_reachable(uri: str, location: str, what: str) -> None:
 def follow_moved_files(uri: str, registry_uri: str) -> None:
     """Point each experiment whose models have turned up beside the database, or at the chosen place, to them."""
     folder = _sqlite_folder(uri)
-    places = [_chosen() if _is_database(uri) else None, folder and (folder / "artifacts").as_uri()]
-    if not (wanted := [place for place in places if place]):
+    beside = folder and (folder / "artifacts").as_uri()
+    if not (wanted := [place for place in (_chosen() if _is_database(uri) else None, beside) if place]):
         return
+    listing = text(
+        "select experiment_id, name, artifact_location from experiments where name like :ours or experiment_id in "
+        "(select tag.experiment_id from experiment_tags tag where tag.key = :linked)"
+    )
     with _transaction(uri) as database:
-        listing = text("select experiment_id, artifact_location from experiments where name like :ours")
-        for experiment, old in database.execute(listing, {"ours": f"{EXPERIMENTS}%"}).all():
+        for experiment, title, old in database.execute(listing, {"ours": f"{EXPERIMENTS}%", "linked": LINEAGE}).all():
             if old == wanted[0]:
                 continue
             models = _places(database, "logged_models", "model_id", "artifact_location", experiment)
             for new in wanted[: wanted.index(old)] if old in wanted else wanted:
                 arrived = names_in(new, "models") & models.keys()
+                if arrived and new != beside and _is_stale(database, experiment, old, new):
+                    continue
                 if arrived or (not models and not is_shared(uri) and _runs(database, experiment)):
                     moved = [_move(models[name], old, new) | {"id": name} for name in arrived]
                     _rewrite_versions(database if registry_uri == uri else registry_uri, moved)
                     _rewrite_experiment(database, experiment, old, new, moved)
+                    progress().say(without_secrets(f"The files of {title} are now in {new}, in place of {old}."))
                     break
+
+
+def _is_stale(database: Connection, experiment: int, old: str, new: str) -> bool:
+    """Whether `new` is an earlier or partial copy, which one user's setting must not turn everybody to."""
+    models = _places(database, "logged_models", "model_id", "artifact_location", experiment)
+    if _is_readable(old):
+        ours = {"models": models, "records": _runs(database, experiment)}
+        missing = ((kind, name) for kind in ours for name in names_in(old, kind) - names_in(new, kind))
+        return any(name in ours[kind] and names_in(old, f"{kind}/{name}") for kind, name in missing)
+    whole = text(
+        "select model_id from logged_models where experiment_id = :id and lifecycle_stage = 'active' "
+        "and status = :ready and model_id not in (select model_id from logged_model_tags where tag_key = :pruned)"
+    )
+    found = database.execute(whole, {"id": experiment, "ready": LoggedModelStatus.READY.to_int(), "pruned": PRUNED})
+    return not {name for name in found.scalars() if models[name].startswith(f"{old}/")} <= names_in(new, "models")
+
+
+def _is_readable(location: str) -> bool:
+    return (path := local_path(location)) is not None and os.access(path, os.R_OK)
 
 
 def _transaction(uri: str) -> AbstractContextManager[Connection]:
@@ -129,7 +158,7 @@ def _rewrite_versions(registry: Connection | str, moved: list[dict[str, str]]) -
 
 def _rewrite_experiment(database: Connection, experiment: int, old: str, new: str, moved: list[dict[str, str]]) -> None:
     """A run whose files are only at the old place stays there."""
-    left = names_in(old) - names_in(new) if (path := local_path(old)) and os.access(path, os.R_OK) else set()
+    left = names_in(old) - names_in(new) if _is_readable(old) else set()
     runs = [
         _move(place, old, new) | {"id": run} for run, place in _runs(database, experiment).items() if run not in left
     ]

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 import mlflow.pyfunc
 import pandas as pd
 from mlflow.entities import LoggedModelOutput
+from mlflow.entities.model_registry import ModelVersion
 
 import churn_core
 from churn_core.models import serving
@@ -15,13 +16,14 @@ from churn_core.models.champion import Champion
 from churn_core.models.model import Classifier
 from churn_core.models.storage import STORE_FORMAT, Card, save_model, save_rows
 from churn_core.tasks.store.connection import Store, if_present
+from churn_core.tasks.store.locations import PRUNED
 from churn_core.tasks.store.records import PASSED_FOLDER, PROFILE_FILE, ROWS_FILE, Records
 from churn_core.tasks.store.runs import PREFIX, Run
 from churn_core.tasks.store.signature import signature_of
 
 DATA_FOLDER = "dechurn"
 LEARNER_FILE = "learner.pkl"
-OURS, PRUNED = f"{PREFIX}format", f"{PREFIX}pruned"  # tags of a logged model
+OURS = f"{PREFIX}format"  # a logged model's tag
 
 
 def log_records(records: Records, version: Champion, sample: pd.DataFrame) -> None:
@@ -69,6 +71,17 @@ def is_stored(store: Store, model_id: str) -> bool:
     """Whether a logged model has been neither deleted nor pruned."""
     logged = if_present(store.client.get_logged_model, model_id)
     return logged is not None and PRUNED not in logged.tags
+
+
+def in_danger(store: Store, version: ModelVersion | None) -> list[str]:
+    """A warning, if the logged model that holds a version's files has been deleted."""
+    source = str(version.source) if version else ""
+    if not (version and source.startswith("models:/m-")) or is_stored(store, source.removeprefix("models:/")):
+        return []
+    return [
+        f"Somebody deleted the logged model of version {version.version} in MLflow, so mlflow gc destroys its files. "
+        f"Copy it to a new version first: dechurn adopt models:/{version.name}/{version.version} --model {version.name}"
+    ]
 
 
 def _copy_package(folder: Path) -> Path:

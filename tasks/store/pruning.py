@@ -8,8 +8,8 @@ from mlflow.entities import LoggedModel
 
 from churn_core.tasks.store.connection import Store, if_present, pages
 from churn_core.tasks.store.deciding import desk_for
-from churn_core.tasks.store.locations import files_at, require_reachable
-from churn_core.tasks.store.packaging import OURS, PRUNED
+from churn_core.tasks.store.locations import PRUNED, files_at, require_reachable
+from churn_core.tasks.store.packaging import OURS
 from churn_core.tasks.store.records import DIFFS_FILE, OF_A_CANDIDATE
 from churn_core.tasks.store.registry import Registry
 from churn_core.tasks.store.runs import PREFIX, close_dead_runs
@@ -65,6 +65,7 @@ def _spare(registry: Registry, standing: Standing, keep: int) -> list[LoggedMode
         and model.model_id not in sources
         and model.source_run_id not in sources
         and (model.model_uri in decided or _is_leftover(store, model))
+        and not _may_serve_elsewhere(registry, standing, model.source_run_id)
     ]
     return sorted(spare, key=lambda model: model.creation_timestamp)
 
@@ -81,6 +82,12 @@ def _needed(standing: Standing, keep: int) -> set[str | None]:
     trial = latest_trial(standing)
     open_trial = [trial.start.id] if trial and trial.state != "decided" and not trial.overtaken else []
     return {*promotable[:keep], *open_trial, *(entry.candidate for entry in standing.ledger if not entry.done)}
+
+
+def _may_serve_elsewhere(registry: Registry, standing: Standing, run: str) -> bool:
+    """Whether it became a version in a registry that is out of sight, or by the decision of another database."""
+    unseen = any(e.version and e.candidate == run and e.lineage != standing.lineage for e in standing.ledger)
+    return unseen or not registry.records(run).registrations() <= {entry.id for entry in standing.ledger}
 
 
 def _is_leftover(store: Store, model: LoggedModel) -> bool:

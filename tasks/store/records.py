@@ -4,6 +4,7 @@ They lie among the experiment's artifacts but outside any run's, so deleting a r
 them as artifacts of their own, until they are copied.
 """
 
+import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
+from churn_core.models.storage import STORE_FORMAT
 from churn_core.tasks.store.connection import Store, if_present
 from churn_core.tasks.store.locations import files_at, names_in
 
@@ -22,6 +24,7 @@ PASSED_FOLDER = "before_refit"
 TERMS_FILE = "trial.json"
 DIFFS_FILE = "diffs.parquet"
 LABELS_FILE = "labels.parquet"
+REGISTERED_FOLDER = "registered"
 OF_A_CANDIDATE = (ROWS_FILE, PROFILE_FILE, PASSED_FOLDER)
 _ALL = (*OF_A_CANDIDATE, TERMS_FILE, DIFFS_FILE, LABELS_FILE)
 
@@ -61,6 +64,16 @@ class Records:
             yield Path(scratch)
             if any(Path(scratch).iterdir()):
                 files_at(self._own).log_artifacts(scratch)
+
+    def note_registration(self, decision: str) -> None:
+        """Say among the files that this run's model is a version, for a copy of the database that shares them."""
+        with self.writing() as folder:
+            (folder / REGISTERED_FOLDER).mkdir()
+            (folder / REGISTERED_FOLDER / decision).write_text(json.dumps({"format": STORE_FORMAT}), encoding="utf-8")
+
+    def registrations(self) -> set[str]:
+        """The decisions that set out to register this run's model."""
+        return names_in(self._own, REGISTERED_FOLDER)
 
     def copy_from_run(self) -> None:
         with self.writing() as folder:

@@ -1,5 +1,6 @@
 """Read one registered model: its versions, its ledger and who its champion is."""
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +9,8 @@ from mlflow.entities.model_registry import ModelVersion
 
 from churn_core.errors import InputError
 from churn_core.tasks.store.connection import Store, if_present, pages
-from churn_core.tasks.store.ledger import LEDGER
+from churn_core.tasks.store.ledger import LEDGER, Entry
+from churn_core.tasks.store.locations import EXPERIMENTS
 from churn_core.tasks.store.older import missing_entries, older_runs
 from churn_core.tasks.store.records import Records
 from churn_core.tasks.store.standing import Standing
@@ -28,7 +30,24 @@ class Registry:
         versions = {int(each.version): each for each in sorted(found, key=lambda each: int(each.version))}
         ledger = sorted(LEDGER.read(self.store.find_experiment(self.name)).values(), key=lambda entry: entry.number)
         ledger += list(missing_entries(self.name, lineage, ledger, self._older_runs, versions.values()))
+        if model is None and (last := next((entry for entry in reversed(ledger) if entry.lineage), None)):
+            self._require_deleted(last)
         return Standing(self.name, lineage, {name: int(n) for name, n in aliases.items()}, versions, ledger)
+
+    def _require_deleted(self, last: Entry) -> None:
+        """A model that is only out of sight must not be launched again, ungated."""
+        if last.registry and not os.environ.get("MLFLOW_REGISTRY_URI"):
+            raise InputError(
+                f"{self.name} is registered at {last.registry}, but MLFLOW_REGISTRY_URI is not set.",
+                "Set it to that address, or to wherever the registry is now.",
+            )
+        for other in pages(self.store.client.search_registered_models):
+            if other.creation_timestamp == last.lineage and other.name != self.name:
+                raise InputError(
+                    f"The registered model {self.name} has been renamed to {other.name}.",
+                    f"Pass --model {other.name}, or rename it back. To start a new {self.name}, first rename the "
+                    f"experiment {EXPERIMENTS}{self.name} to {EXPERIMENTS}{other.name}.",
+                )
 
     @cached_property
     def _older_runs(self) -> list[StoredRun]:

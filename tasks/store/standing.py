@@ -68,9 +68,9 @@ class Standing:
     def _rolled_back(self) -> set[int]:
         """Going back to a version withdraws all that came after it, whether by a decision or by moving the alias.
 
-        A version's tag counts too, in case its decision was lost.
+        Any decision bears witness to the champion of its time. A version's tag counts too, in case a decision was lost.
         """
-        reigns = [number for entry in self.changes for number in (entry.anchor_version, entry.version) if number]
+        reigns = [number for entry in self.entries for number in (entry.anchor_version, entry.version) if number]
         found, highest = set[int](), 0
         for number in (*reigns, *filter(None, [self.aliases.get(ALIAS)])):
             highest = max(highest, number)

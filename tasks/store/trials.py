@@ -41,7 +41,7 @@ def latest_trial(standing: Standing) -> TrialRecord | None:
     review = next((entry for entry in reversed(later) if entry.trial == start.id), None)
     if review and not _leaves_open(review):
         return TrialRecord("decided", start, review)
-    overtaken = any(entry.version for entry in later)
+    overtaken = any(entry.version not in (None, start.anchor_version) for entry in later)
     void = overtaken or standing.is_unclear or standing.champion != start.anchor_version
     return TrialRecord("void" if void else "pending", start, review, overtaken)
 

@@ -72,7 +72,7 @@ def test_mlflow_serves_the_model(home):
         predict_file(load(), PredictSettings(data="rows.csv", model="m", output="out.csv"))
         expected = pd.read_csv("out.csv")["prediction"]
         assert list(expected) == load().model.predict(rows).tolist()
-        for some in (rows[rows.columns[::-1]], rows[rows["plan"] == "007"], rows[:1]):
+        for some in (rows[rows.columns[::-1]], rows[rows["plan"] == "007"], rows[:1], rows.rename(columns=str.upper)):
             reply = as_csv("\ufeff" + some.to_csv(index=False, lineterminator="\r\n"))
             assert reply.json() == {"predictions": list(expected[some.index])}
         for text, why in [

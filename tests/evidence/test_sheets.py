@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pandas as pd
 import pytest
 from hypothesis import example, given, settings
@@ -47,3 +49,9 @@ def test_blank_and_unsure_are_never_classes_and_conflicts_are_errors(tmp_path):
         answered(trial, tmp_path, ["c"], "no")
     with pytest.raises(InputError, match='"yse"'):
         answered(trial, tmp_path, ["a"], "yse")
+
+
+def test_a_class_may_be_typed_with_the_apostrophe_that_keeps_it_text(tmp_path):
+    trial = trial_of(["a", "b"])
+    trial = replace(trial, terms=trial.terms.model_copy(update={"classes": ["=ok", "-bad"]}))
+    assert list(answered(trial, tmp_path, ["a", "b"], ["'=ok", "-bad"]).answers) == ["=ok", "-bad"]

@@ -19,8 +19,9 @@ def contents(folder):
 
 
 @pytest.mark.slow
-def test_a_copy_leaves_the_old_home_alone_and_outlives_it(home, tmp_path, monkeypatch):
+def test_a_copy_leaves_the_old_home_alone_and_outlives_it(home, client, tmp_path, monkeypatch):
     small(1)
+    client.rename_experiment("1", "Credit risk")
     small_trial(2).to_csv("sheet.csv", index=False)
     copy, before = shutil.copytree(home, tmp_path / "a copy, 100%"), contents(home)
     monkeypatch.setenv("DECHURN_HOME", str(copy))
@@ -56,6 +57,26 @@ def test_a_shared_database_warns_and_takes_an_artifact_location(home, tmp_path, 
     assert not any("shared" in note for note in outcome.notes)
     assert Path(outcome.report).is_relative_to(tmp_path / "shared")
     assert not (tmp_path / "colleague" / "artifacts").exists()
+
+
+@pytest.mark.slow
+def test_a_stale_artifact_location_does_not_move_a_shared_store(home, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{shutil.move(home / 'mlflow.db', tmp_path)}")
+    monkeypatch.setenv("DECHURN_ARTIFACT_LOCATION", str(live := tmp_path / "live"))
+    small(1)
+    stale = shutil.copytree(live, tmp_path / "stale")
+    small(2)
+
+    def location_after_opening(chosen):
+        monkeypatch.setenv("DECHURN_ARTIFACT_LOCATION", str(chosen))
+        with open_store() as store:
+            return store.experiment("m").artifact_location
+
+    assert location_after_opening(stale) == live.as_uri()
+    moved = live.rename(tmp_path / "moved")
+    assert location_after_opening(stale) == live.as_uri()  # also from a machine that cannot see the live one
+    said = cli("history", "--model", "m", DECHURN_ARTIFACT_LOCATION=str(moved)).stderr
+    assert f"are now in {moved.as_uri()}, in place of {live.as_uri()}" in said
 
 
 @pytest.mark.parametrize(

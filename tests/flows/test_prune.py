@@ -1,4 +1,7 @@
+import shutil
+
 import pytest
+from mlflow import MlflowClient
 from samples import small, small_trial
 from support import cli_json, history, load
 
@@ -48,3 +51,34 @@ def test_prune_removes_only_spare_candidates_and_a_dry_run_counts_them(home, cli
         promote("m", run_id=old)
     assert review(ReviewSettings(file="sheet.csv", model="m")).metrics["labels"] == 8
     assert promote("m", run_id=decisions[-2].run_id).version == load().version == 3
+
+
+def test_a_deleted_version_is_pruned_but_not_those_of_a_model_that_is_gone(client):
+    runs = [small(month).run_id for month in (1, 2)]
+    client.delete_model_version("m", "1")
+    assert pruned(keep=0) == runs[:1]
+    client.delete_registered_model("m")
+    assert pruned(keep=0) == []
+
+
+def test_a_copy_that_shares_the_artifacts_spares_what_the_original_has_registered_since(home, tmp_path, monkeypatch):
+    small(1)
+    small(2, promote="never")
+    (copy := tmp_path / "copy").mkdir()
+    shutil.copy(home / "mlflow.db", copy)
+    (copy / "artifacts").symlink_to(home / "artifacts")
+    promote("m")
+    with monkeypatch.context() as there:
+        there.setenv("DECHURN_HOME", str(copy))
+        assert pruned(keep=0) == []
+    assert load().version == 2
+
+
+def test_a_forgotten_registry_uri_is_not_taken_for_a_deleted_model(home, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_REGISTRY_URI", uri := f"sqlite:///{shutil.copy(home / 'mlflow.db', tmp_path)}")
+    small(1)
+    assert len(MlflowClient(uri, uri).search_model_versions()) == 1
+    monkeypatch.delenv("MLFLOW_REGISTRY_URI")
+    for command in (lambda: pruned(keep=0), lambda: small(2)):
+        with pytest.raises(InputError, match="MLFLOW_REGISTRY_URI is not set"):
+            command()

@@ -8,9 +8,9 @@ from samples import COLUMNS, OLD, pipeline, purge_runs, sabotaged, small, small_
 from sklearn.linear_model import LogisticRegression
 from support import customers, history, load
 
-from churn_core.config import ReviewSettings
+from churn_core.config import AdoptSettings, ReviewSettings
 from churn_core.errors import DechurnError, InputError
-from churn_core.flows.manage import promote, rollback
+from churn_core.flows.manage import adopt, promote, rollback
 from churn_core.flows.review import review
 from churn_core.tasks.overview import overview
 
@@ -47,7 +47,12 @@ def test_stages_name_the_champion_and_an_archived_version_never_returns(client, 
     assert "Version 1 is still in the stage Production" in outcome.notes[-1]
     with pytest.raises(InputError, match="Version 2 is Archived"):
         rollback("m", to=2)
-    assert rollback("m").version == 1
+    assert rollback("m", reason="see https://u:hunter22@h/x").reason.endswith("https://u:***@h/x")
+    assert load().version == 1
+    client.transition_model_version_stage("m", "1", "Archived")
+    promote("m", version=3)
+    with pytest.raises(InputError, match=r"(?s)no version to go back to.*Version 2 is Archived"):
+        rollback("m")
 
 
 def test_purging_every_run_keeps_the_history_the_row_memory_and_a_trial(client):
@@ -97,3 +102,28 @@ def test_a_model_that_is_deleted_starts_again_with_no_old_withdrawals(client):
     client.delete_registered_model("m")
     assert [(each.decision, each.version) for each in (small(1), small(2))] == [("launched", 1), ("promoted", 2)]
     assert len(history()) == 5
+
+
+def test_a_trial_outlives_renaming_and_naming_the_same_champion_again(client):
+    small(1)
+    small_trial(2).to_csv("sheet.csv", index=False)
+    client.delete_registered_model_alias("m", "champion")
+    promote("m", version=1)
+    client.rename_registered_model("m", "risk")
+    with pytest.raises(InputError, match="m has been renamed to risk"):
+        small(3)
+    client.rename_experiment("1", "Credit risk")
+    assert review(ReviewSettings(file="sheet.csv", model="risk")).metrics["labels"] == 8
+    assert promote("risk").version == load(model="risk").version == 2
+    assert [entry.kind for entry in history("risk")] == ["train", "train", "promote", "review", "promote"]
+    assert small(3).decision == "launched"  # the old name is free now
+
+
+def test_deleting_the_champions_logged_model_is_warned_of_while_it_can_be_saved(client):
+    small(1)
+    client.delete_logged_model(client.get_model_version("m", "1").source.removeprefix("models:/"))
+    advice = "dechurn adopt models:/m/1 --model m"
+    assert advice in overview("m")[0] and advice in small(2, promote="never").notes[-1]
+    adopt(AdoptSettings(source="models:/m/1", model="m"))
+    purge_runs(client)
+    assert (load().version, overview("m")[1]["notes"]) == (2, [])

@@ -68,7 +68,7 @@ class Expected:
                 anchor, labels = entry.anchor_version, {}
             elif entry.decision == "needs-labels":
                 labels = labels | command.labels
-            elif entry.version or command.verb == "review":
+            elif entry.version not in (None, anchor) or command.verb == "review":
                 labels = None
         return labels if anchor == self.champion else None
 

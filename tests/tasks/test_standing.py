@@ -1,5 +1,6 @@
 """Who the champion is, from a registry written out by hand."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -72,3 +73,10 @@ def test_an_unclear_champion_is_refused(registry, why):
 )
 def test_what_is_withdrawn_and_where_a_rollback_goes(registry, withdrawn, predecessor):
     assert (registry.withdrawn, registry.predecessor()) == (withdrawn, predecessor)
+
+
+def test_a_run_that_changed_nothing_remembers_that_the_alias_was_moved_back():
+    before = standing("---", (1, 2, 3))
+    held = before.ledger[-1].changed(run_id="held", decision="held", version=None, anchor_version=2)
+    with pytest.raises(UnclearChampion, match="version 3 was rolled back"):
+        replace(before, ledger=[*before.ledger, held]).require_clear()
