@@ -15,6 +15,7 @@ from pydantic import (
     ValidationInfo,
     field_serializer,
     field_validator,
+    model_validator,
 )
 
 from churn_core.errors import InputError
@@ -210,6 +211,7 @@ class LoopOptions(PolicyOptions, MethodOptions, GateOptions, DataOptions):
         description="Features that each chain step drops: N or N-M. [at launch 3-7, fewer for narrow tables; then 0]",
     )
     eval: Location | None = Field(default=None, description="A separate table to evaluate on; all of DATA then trains.")
+    eval_query: str | None = Field(default=None, description="SQL for that table. Its database is --eval, else DATA.")
     holdout: float | None = Field(
         default=None, gt=0, lt=1, description="The share of rows held out. [the champion's; 0.2 at launch]"
     )
@@ -218,6 +220,12 @@ class LoopOptions(PolicyOptions, MethodOptions, GateOptions, DataOptions):
         description="Once the candidate has passed, ship a refit on every row. [the champion's; on with --time]",
     )
     accept_one_sided: bool = Field(default=False, description=_ONE_SIDED)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _same_database(cls, values: Any) -> Any:
+        lacks = isinstance(values, dict) and values.get("eval_query") and not values.get("eval")
+        return values | {"eval": values.get("data")} if lacks else values
 
 
 class TrainSettings(LoopOptions):
@@ -295,6 +303,8 @@ class CompareSettings(PolicyOptions, LabelOptions):
     old: Location = Field(description="The old predictions, or with --data a version.")
     new: Location = Field(description="The new predictions, or with --data a version.")
     labels: Location | None = Field(default=None, description="A table of true classes; it may be partial.")
+    new_query: str | None = Field(default=None, description="SQL for NEW, if it is a database. [--query]")
+    labels_query: str | None = Field(default=None, description="SQL for --labels, if it is a database. [--query]")
     target: str | None = Field(default=None, description="The label column.")
     id: str | None = Field(default=None, description='The column to join on. ["id", else the order of the rows]')
     column: str = Field(

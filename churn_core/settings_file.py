@@ -1,5 +1,6 @@
 """Build settings from flags and a TOML file, with errors that name the flag."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
@@ -8,9 +9,18 @@ from pydantic import BaseModel, ValidationError
 
 from churn_core.config import BacktestSettings, ScheduleSettings, TrainSettings
 from churn_core.errors import InputError
+from churn_core.tables.options import is_database
 
 S = TypeVar("S", bound=BaseModel)
 PATH_SETTINGS = ("data", "eval", "anchor_scores", "must_not_flip", "labels")
+RELATIVE_SQLITE = re.compile(r"sqlite(\+\w+)?:///(?!/|file:)")
+# Each query, and the tables that it may be for.
+_QUERIES = {
+    "query": ("data", "file", "old", "new", "labels"),
+    "eval_query": ("eval",),
+    "new_query": ("new",),
+    "labels_query": ("labels",),
+}
 
 
 def load_settings(kind: type[S], config: str | Path | None = None, **flags: Any) -> S:
@@ -18,7 +28,23 @@ def load_settings(kind: type[S], config: str | Path | None = None, **flags: Any)
     values = _read_config(Path(config), kind) if config else {}
     if flags.get("threshold") is not None or flags.get("flag_rate") is not None:  # either flag replaces both
         values = {name: value for name, value in values.items() if name not in ("threshold", "flag_rate")}
-    values |= {name: value for name, value in flags.items() if value is not None}
+    flags = {name: value for name, value in flags.items() if value is not None}
+    if flags.get("data") and values.get("eval_query"):  # it is for the file's database
+        values = {"eval": values.get("data")} | values
+    settings = _validated(kind, values | flags)
+    for query, tables in _QUERIES.items():
+        # A config's query does not concern a file that is given in place of its database.
+        meant = query in flags or flags.keys().isdisjoint(tables)
+        given = [getattr(settings, table) for table in tables if getattr(settings, table, None)]
+        if meant and getattr(settings, query, None) and not any(map(is_database, given)) and (given or query in flags):
+            raise InputError(
+                f"--{query.replace('_', '-')} is set, but its table is not a database.",
+                "Give a SQLAlchemy URL in place of the file, such as postgresql://USER@HOST/DB or sqlite:///loans.db.",
+            )
+    return settings
+
+
+def _validated(kind: type[S], values: dict[str, Any]) -> S:
     try:
         return kind(**values)
     except ValidationError as error:
@@ -51,6 +77,8 @@ def _read_config(path: Path, kind: type[BaseModel]) -> dict[str, Any]:
             continue
         if name in PATH_SETTINGS and "://" not in value:
             values[name] = str(path.resolve().parent / Path(value).expanduser())
+        elif name in PATH_SETTINGS and (relative := RELATIVE_SQLITE.match(value)):
+            values[name] = f"{relative[0]}{path.resolve().parent}/{value[relative.end() :]}"
         elif name in kind.model_fields and kind.model_fields[name].annotation == list[str]:
             values[name] = [value]
     # One file serves every command; each takes the settings that apply to it.

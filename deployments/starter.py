@@ -10,8 +10,11 @@ import pandas as pd
 from churn_core.config import ScheduleSettings, TrainSettings, check_model_name
 from churn_core.errors import InputError, listed
 from churn_core.masking import without_credentials
+from churn_core.settings_file import RELATIVE_SQLITE, load_settings
 from churn_core.tables.reading import read_batches
+from churn_core.tables.roles import DataOptions
 from churn_core.tables.schema import match_columns, require_columns
+from churn_core.tables.sources import QUERY_ON
 
 USUAL_TARGETS = ("label", "target", "class", "y", "outcome")
 _TIME_NAME = re.compile(
@@ -49,17 +52,23 @@ EXAMPLES = {
 }
 
 
-def write_config(data: str, output: Path, target: str | None, model: str | None) -> tuple[str, str, str | None]:
+def write_config(
+    data: str, output: Path, target: str | None, model: str | None, query: str | None = None
+) -> tuple[str, str, str | None]:
     """Returns the target and the model's name, which are guessed if not given, and the time column if it is plain."""
     if output.exists():
         raise InputError(f"{output} exists already.", "Move it away, or choose another file with --output.")
-    table = next(read_batches(data, rows=2_000))
+    table = next(read_batches(data, load_settings(DataOptions, data=data, target="", query=query), rows=2_000))
     require_columns(table.frame, [("--target", target)], table.name)
     columns = list(table.frame)
     target = target or next(iter(match_columns(USUAL_TARGETS, columns).values()), columns[-1])
-    model = check_model_name(model or re.sub(r"[^\w-]+", "-", table.name.split(".")[0]).strip("-") or "model")
+    stem = table.name.removeprefix(QUERY_ON).split(".")[0]
+    model = check_model_name(model or re.sub(r"[^\w-]+", "-", stem).strip("-") or "model")
     if "://" not in data and not Path(data).is_absolute():
         data = os.path.relpath(data, output.resolve().parent)
+    elif relative := RELATIVE_SQLITE.match(data):
+        data = relative[0] + os.path.relpath(data[relative.end() :], output.resolve().parent)
+    source = {"data": data} | ({"query": query} if query else {})
     dates = [name for name, kind in table.schema.items() if kind == "date" and not match_columns([target], [name])]
     time = _rows_time(table.frame[dates])
     examples = EXAMPLES | ({"time": time or dates[0]} if dates else {})
@@ -71,7 +80,7 @@ def write_config(data: str, output: Path, target: str | None, model: str | None)
         "# The table's columns: " + re.sub(r"[\x00-\x1f\x7f]", " ", listed(columns, 40)),
         "\nformat = 1",
     ]
-    for name, value in ({"data": data, "target": target, "model": model} | ACTIVE | examples).items():
+    for name, value in (source | {"target": target, "model": model} | ACTIVE | examples).items():
         mark = "# " if name in examples and not (name == "time" and time) else ""
         lines.append(f"\n# {fields[name].description}\n{mark}{name} = {json.dumps(value, ensure_ascii=False)}")
     try:

@@ -62,7 +62,8 @@ class Source:
         extra: dict[str, str | None] | None = None,
         expects_scores: bool = False,
     ) -> None:
-        self.data, self.id, self.options, self.notes = data, id, options, notes
+        own = getattr(options, "labels_query" if role == "label" else f"{role}_query", None)
+        self.data, self.id, self.options, self.notes = data, id, options.with_query(own or options.query), notes
         self.title = LABELS if role == "label" else f"the {role} predictions"
         self.extra = {name: given for name, given in (extra or {}).items() if given}
         self.head = self._head([id, *filter(None, [column]), *self.extra.values()])

@@ -11,7 +11,8 @@ from churn_core.run.inputs import RunInputs
 from churn_core.tables.options import ReadOptions
 
 # The fingerprints stand for the paths, and these do not change a result.
-_INCIDENTAL = {"data", "eval", "anchor_scores", "must_not_flip", "workers", "dask_address", "force"}
+_PATHS = ("data", "query", "eval", "eval_query", "anchor_scores", "must_not_flip")
+_INCIDENTAL = {*_PATHS, "workers", "dask_address", "force"}
 # With other values of these, a rolled-back candidate is still the same bad candidate.
 _SAME_CANDIDATE = {"seed", "chains", "steps", "refit", "accept_one_sided", *GateOptions.model_fields}
 

@@ -41,7 +41,7 @@ def read_evaluation(
 
     `memories` pairs each model's record of its rows with its id column.
     """
-    evaluation = _read_like(str(settings.eval), settings, train, classes)
+    evaluation = _read_like(str(settings.eval), settings.with_query(settings.eval_query), train, classes)
     frame = evaluation.frame
     _require(evaluation, [*needed, *settings.segment, *filter(None, [settings.group])])
     serials = serial_columns(frame, settings, [*needed, *settings.segment], unused=frame)
@@ -71,7 +71,7 @@ def read_evaluation(
 
 def read_pinned(settings: TrainSettings, tables: list[Dataset], needed: list[str]) -> Dataset:
     """Read --must-not-flip: whole rows, or only ids, which are looked up in `tables`."""
-    pinned = _read_like(str(settings.must_not_flip), settings, tables[0], [])
+    pinned = _read_like(str(settings.must_not_flip), settings.with_query(None), tables[0], [])
     ids = settings.id
     if ids and ids in pinned.frame and not match_columns(set(needed) - {ids}, pinned.frame):
         known = pd.concat([table.view() for table in tables if ids in table.frame]).drop_duplicates(ids)

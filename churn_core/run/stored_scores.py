@@ -94,7 +94,7 @@ class _Replay:
 
 
 def _read(source: str, id_column: str, options: ReadOptions) -> Table:
-    table = read_table(source, options, verbatim=[id_column, "prediction"], ignore=[id_column])
+    table = read_table(source, options.with_query(None), verbatim=[id_column, "prediction"], ignore=[id_column])
     require_columns(table.frame, [("--id", id_column)], table.name)
     return table
 

@@ -4,18 +4,20 @@ import os
 import ssl
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any, TypeVar
 
 from churn_core.errors import DechurnError, InputError, told
 from churn_core.tables import limits
 
+T = TypeVar("T")
 _DENIED = "Check the URL's user name, password or token. A signed URL may have expired."
 _REMEDIES = {401: _DENIED, 403: _DENIED, 404: "Check the URL."}
 _TRY_AGAIN = "Check the server and the network, then run again. Nothing of it was used."
-_kept: list[dict[str, "Download"]] = []
+_kept: list[dict[object, Any]] = []
 _system_authorities = cache(ssl.create_default_context)  # which, unlike httpx's, include a company's own
 
 
@@ -31,7 +33,7 @@ class Download:
 
 @contextmanager
 def downloading_once() -> Iterator[None]:
-    """Within this block, every reading of a URL gets the same download."""
+    """Within this block, every reading of a URL, or of a query, gets the same download."""
     _kept.append({})
     try:
         yield
@@ -41,10 +43,14 @@ def downloading_once() -> Iterator[None]:
 
 def download(url: str, name: str) -> Download:
     """`name` stands for the URL in messages."""
-    kept = _kept[-1] if _kept else {}
-    if url not in kept:
-        kept[url] = _fetch(url, name)
-    return kept[url]
+    return once(_fetch, url, name)
+
+
+def once(fetch: Callable[..., T], *arguments: str) -> T:
+    kept, key = _kept[-1] if _kept else {}, (fetch, *arguments)
+    if key not in kept:
+        kept[key] = fetch(*arguments)
+    return kept[key]
 
 
 def _fetch(url: str, name: str) -> Download:

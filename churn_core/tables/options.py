@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer, field_validator
 
@@ -12,11 +12,21 @@ from churn_core.masking import remember_url, without_credentials
 Location = Annotated[str, AfterValidator(remember_url), PlainSerializer(without_credentials)]
 
 
+def is_database(source: object) -> bool:
+    """Whether it is a URL that no file system answers to."""
+    if not (scheme := re.match(r"([\w+]+)://", source) if isinstance(source, str) else None):
+        return False
+    from fsspec import available_protocols  # slow to import
+
+    return scheme[1].lower() not in available_protocols()
+
+
 class ReadOptions(BaseModel):
     """How to read a table. Whatever is left unset is worked out from the file."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
+    query: str | None = Field(default=None, description="SQL that gives the table, whose source is a SQLAlchemy URL.")
     sep: str | None = Field(default=None, description='Column separator: one character, "tab" or "space".')
     encoding: str | None = Field(default=None, description="Text encoding, such as cp1252 or shift_jis.")
     decimal: str | None = Field(default=None, pattern="^[.,]$", description='Decimal mark: "." or ",".')
@@ -30,6 +40,10 @@ class ReadOptions(BaseModel):
     text: list[str] = Field(default=[], description="Columns to read as text.")
     number: list[str] = Field(default=[], description="Columns to read as numbers.")
     date: list[str] = Field(default=[], description="Columns to read as dates.")
+
+    def with_query(self, query: str | None) -> Self:
+        """For reading another table than the main one."""
+        return self.model_copy(update={"query": query})
 
     @field_validator("names")
     @classmethod

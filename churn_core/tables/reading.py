@@ -70,7 +70,7 @@ def read_table(source: str | Path, options: ReadOptions | None = None, **columns
     Parameters
     ----------
     source : str or Path
-        A file, a folder or glob of parts, or an fsspec URL.
+        A file, a folder or glob of parts, an fsspec URL, or with ``options.query`` a SQLAlchemy URL.
     options : ReadOptions, optional
         Overrides for guesses. A kind forced there wins over ``schema``.
     schema : Schema, optional
@@ -149,7 +149,7 @@ class _Reader:
         self.texts = [name for name, kind in (schema | self.forced).items() if kind == "text"]
         self.gives, self.lenient = given is not None, None if given == "all" else set(given or ())
         self.strict = set(schema)
-        self.parts = find_parts(source, self.notes)
+        self.parts = find_parts(source, self.notes, options.query)
         self.columns: dict[str, None] = {}
         self.fixed = False
 
@@ -191,6 +191,8 @@ class _Reader:
         if self.columns:
             self.notes.append(f"Only some rows have {listed(new)}; the others count as missing.")
         self.columns.update(dict.fromkeys(new))
+        for name in match_columns(part.texts, new).values():
+            self.parser.kinds.setdefault(name, "text")
         for given, name in match_columns(self.forced, new).items():
             if name not in self.as_text:
                 self.parser.kinds[name] = self.forced[given]

@@ -31,7 +31,7 @@ class LabelOptions(ReadOptions):
 
 
 class DataOptions(LabelOptions):
-    data: Location = Field(description="The table: a file, a folder or glob of parts, or an fsspec URL.")
+    data: Location = Field(description="The table: a file, a folder or glob of parts, or a URL, also a database's.")
     target: str = Field(description="The label column.")
     id: str | None = Field(default=None, description="A column that identifies rows. It is not a feature.")
     group: str | None = Field(default=None, description="A column whose rows stay together, such as a customer.")

@@ -21,8 +21,11 @@ import pyarrow as pa
 from churn_core.errors import DechurnError, InputError, listed
 from churn_core.masking import MASK, remember_url, without_credentials
 from churn_core.tables import limits
-from churn_core.tables.downloads import Download, download
+from churn_core.tables.downloads import Download, download, once
+from churn_core.tables.options import is_database
+from churn_core.tables.queries import run_query
 
+QUERY_ON = "the query on "
 _TABLE_NAME = re.compile(r"\.(csv|tsv|parquet|pq|feather|arrow|jsonl|ndjson|xlsx)(\.\w+)?$", re.I)
 _STAMP_KEYS = ("size", "mtime", "LastModified", "last_modified", "updated", "ETag", "etag")
 _DECOMPRESSORS: dict[str, Any] = {
@@ -43,6 +46,7 @@ class Part:
     name: str
     partition: dict[str, str] = field(default_factory=dict)
     download: Download | None = None  # keeps the temporary file
+    texts: tuple[str, ...] = ()  # the columns that its source declares to be text
 
     def __post_init__(self) -> None:
         self._stamp = self._current_stamp()
@@ -136,15 +140,25 @@ def display_name(source: str | Path) -> str:
     text = str(source)
     if "://" in text:
         text = re.sub(rf"//[^/]*@|[?#]{re.escape(MASK)}.*", "/", without_credentials(text))
-    return PurePosixPath(text).name or text
+    return QUERY_ON * is_database(source) + (PurePosixPath(text).name or text)
 
 
-def find_parts(source: str | Path, notes: list[str]) -> list[Part]:
+def find_parts(source: str | Path, notes: list[str], query: str | None = None) -> list[Part]:
     """List a source's files, sorted by name."""
     name, url = display_name(source), "://" in remember_url(str(source))
     if str(source).lower().startswith(("http://", "https://")):
         body = download(str(source), name)
         return [Part(fsspec.filesystem("file"), str(body.path), name, download=body)]
+    if is_database(source):
+        if not query:
+            raise InputError(
+                f"{source} is no kind of file that dechurn can open, and there is no query for it as a database.",
+                "Check the URL, or give its SQL with --query; for a second table, with that table's own flag, such as "
+                "--eval-query.",
+            )
+        rows = once(run_query, str(source), query, name)
+        notes += rows.notes
+        return [Part(fsspec.filesystem("file"), str(rows.path), name, download=rows, texts=rows.texts)]
     shown = name if url else source
     try:
         if url:

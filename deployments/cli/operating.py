@@ -37,12 +37,13 @@ def init(
     model: Annotated[str | None, typer.Option(help="The model's name. [the file's]")] = None,
     output: Annotated[Path, typer.Option("--output", "--config", help="Where to write it.")] = Path("dechurn.toml"),
     as_json: Json = False,
+    query: Annotated[str | None, typer.Option(help=TrainSettings.model_fields["query"].description)] = None,
 ) -> None:
     """Write a commented config file for a table."""
     with working():
         from churn_core.deployments.starter import write_config
 
-        target, model, time = write_config(data, output, target, model)
+        target, model, time = write_config(data, output, target, model, query)
     timed = (
         f'It takes "{time}" for the time of the rows, so that is not a feature: the newest rows judge each retrain, '
         "and a refit then learns them."

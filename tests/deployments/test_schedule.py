@@ -15,10 +15,24 @@ from uuid import uuid4
 import httpx
 import psutil
 import pytest
+from databases import postgres
 from prefect.client.orchestration import get_client
 from prefect.settings import temporary_settings
 from prefect.states import Cancelling, Scheduled
-from support import DECHURN, answers, ask_prefect, environment, free_port, history, processes_of, running, wait_for
+from sqlalchemy import NullPool, create_engine
+from support import (
+    DECHURN,
+    answers,
+    ask_prefect,
+    cli,
+    customers,
+    environment,
+    free_port,
+    history,
+    processes_of,
+    running,
+    wait_for,
+)
 
 from churn_core.config import ScheduleSettings
 from churn_core.deployments import scheduling
@@ -269,3 +283,23 @@ def test_a_schedule_says_when_no_tick_will_come(served, home, monkeypatch):
     with temporary_settings({"client.max_retries": 5}):  # serve changes it
         scheduling.serve(served.model, Path("m.toml"), weekly, PrefectServer(""), home, say)
     assert served.said == ["Idle", "Paused"]
+
+
+def test_a_schedule_retrains_from_a_postgresql_query_and_never_shows_the_password(home):
+    table = customers(1200)
+    with postgres() as url, create_engine(url, poolclass=NullPool).connect() as database:
+        table[:600].to_sql("loans", database, index=False)
+        database.commit()
+        cli("init", url.replace("@", ":hunter2@"), "--query", "select * from loans order by random()", "--model", "m")
+        config = Path("dechurn.toml")
+        config.write_text(config.read_text().replace("chains = 40", 'chains = 2\nsteps = 2\nid = "id"'))
+        with schedule(config) as served:
+            served.says("Skipped  The data and settings are unchanged")
+            table[600:].to_sql("loans", database, index=False, if_exists="append")
+            database.commit()
+            served.until(lambda: len({entry.data_fingerprint for entry in history() if entry.chains}) == 2)
+    first, second = (entry for entry in history() if entry.chains)
+    assert (first.decision, second.anchor_version) == ("launched", 1)
+    assert second.metrics["train_rows"] + second.metrics["eval_rows"] == 1200
+    kept = [served.log, *(path for path in home.rglob("*") if path.is_file())]
+    assert [path for path in kept if b"hunter2" in path.read_bytes()] == []

@@ -1,0 +1,148 @@
+"""Run a SQL query once, and keep its rows in a temporary Arrow file that the table reader can pass over many times."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from churn_core.errors import DechurnError, InputError, listed, told
+from churn_core.tables.cells import spell
+from churn_core.tables.columns import as_strings
+from churn_core.tables.dates import looks_like_date
+from churn_core.tables.downloads import Download
+from churn_core.tables.layout import check_names
+from churn_core.tables.numbers import matches
+
+if TYPE_CHECKING:
+    from sqlalchemy import Engine
+
+FETCHED_CELLS = 500_000  # at a time, as Python objects
+_READ_ONLY = {"sqlite": "pragma query_only = on", "postgresql": "set transaction read only"}
+
+
+class Result(Download):
+    """`texts` are the columns that the database gave as text, and that do not look like dates."""
+
+    texts: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def run_query(url: str, query: str, name: str) -> Result:
+    """Memory stays flat. `name` stands for the result in messages."""
+    spooled, result = Download(), Result()
+    with spooled.path.open("w+b") as spool:
+        schemas = []
+        for batch in _fetch(url, query, name):
+            schemas.append(batch.schema)
+            with pa.ipc.new_stream(spool, batch.schema) as writer:
+                writer.write_table(batch)
+        # A column's type is known only at the end: it may start with gaps, or with whole numbers.
+        schema = pa.schema((column, _common([each.field(column) for each in schemas])) for column in schemas[0].names)
+        spool.seek(0)
+        samples: dict[str, pa.Array] = {}
+        with pa.ipc.new_file(str(result.path), schema) as writer:
+            for _ in schemas:
+                batch = pa.ipc.open_stream(spool).read_all()
+                columns = {field.name: _as(batch[field.name].combine_chunks(), field.type) for field in schema}
+                writer.write_table(pa.table(columns))
+                for column, cells in columns.items():
+                    if cells.type == pa.large_string() and column not in samples and cells.null_count < len(cells):
+                        samples[column] = cells.drop_null()[:1000]
+    result.texts = tuple(column for column, cells in samples.items() if not looks_like_date(cells).mean() > 0.5)
+    if numeric := [column for column in result.texts if matches(samples[column], r"^[-+]?[\d.,]+$").all()]:
+        result.notes = (f"Read as text, as the database has it: {listed(numeric)} (--number).",)
+    return result
+
+
+def _fetch(url: str, query: str, name: str) -> Iterator[pa.Table]:
+    """At least one batch. Nothing is committed. The library's errors may quote the URL, so they leave the chain."""
+    from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+
+    engine, connected = _engine(url, name), False
+    try:
+        with engine.connect() as connection:
+            connected = True
+            if guard := _READ_ONLY.get(engine.dialect.name):
+                connection.exec_driver_sql(guard)
+            rows = connection.execution_options(stream_results=True, no_parameters=True).exec_driver_sql(query)
+            if not rows.returns_rows:
+                raise InputError(f"There is no table in the answer to {name}.", "Write a SELECT.")
+            check_names(columns := [column.strip() for column in rows.keys()], name)  # noqa: SIM118
+            yield pa.table({column: pa.nulls(0) for column in columns})
+            for some in rows.partitions(max(1, FETCHED_CELLS // len(columns))):
+                yield pa.table(dict(zip(columns, map(_typed, zip(*some, strict=True)), strict=True)))
+    except SQLAlchemyError as error:
+        cause = told(error.orig if isinstance(error, DBAPIError) and isinstance(error.orig, Exception) else error)
+        if not connected or getattr(error, "connection_invalidated", False):
+            raise DechurnError(
+                f"Cannot run {name}: {'the connection broke' if connected else 'no connection'} ({cause}).",
+                "Check the URL's host, user and password, and that the database is up. Nothing of it was used.",
+            ) from None
+        raise InputError(f"The database refused {name}: {cause}.", "Correct the query. It may only read.") from None
+
+
+def _engine(url: str, name: str) -> "Engine":
+    from sqlalchemy import NullPool, create_engine, make_url
+    from sqlalchemy.exc import ArgumentError, NoSuchModuleError
+
+    try:
+        address = make_url(re.sub("^postgres:", "postgresql:", url))
+        file = address.database or ""
+        if address.get_backend_name() == "sqlite" and not file.startswith("file:") and not Path(file).is_file():
+            raise InputError(  # SQLite would create it
+                f"The database {file} does not exist.", "Write sqlite:///relative.db, or sqlite:////absolute/path.db."
+            )
+        return create_engine(address, poolclass=NullPool)
+    except InputError:
+        raise
+    except (NoSuchModuleError, ImportError) as error:
+        raise InputError(
+            f"There is no driver for {name}: {told(error)}.",
+            "Install it, or name one that you have in the URL, as in postgresql+psycopg2://.",
+        ) from None
+    except (ArgumentError, ValueError):
+        raise InputError(
+            "The database's URL is not valid.",
+            "Write DIALECT+DRIVER://USER:PASSWORD@HOST:PORT/DATABASE. In a password, write @ as %40 and / as %2F.",
+        ) from None
+
+
+def _typed(values: Sequence[Any]) -> pa.Array:
+    """As `pandas.read_sql` has them, except that whole numbers stay exact beside gaps."""
+    kinds = set(map(type, values)) - {type(None)}
+    if Decimal in kinds:
+        values = [_number(value) if isinstance(value, Decimal) else value for value in values]
+    try:
+        cells = pa.array(values)
+    except (pa.ArrowException, OverflowError, TypeError):
+        cells = None
+    if cells is None or (str in kinds and len(kinds) > 1) or isinstance(cells.type, pa.BaseExtensionType):
+        return pa.array([None if value is None else _spelled(value) for value in values], pa.large_string())
+    if pa.types.is_timestamp(cells.type) and cells.type.tz:
+        return cells.cast(pa.timestamp("us", "UTC"))
+    return cells.cast(pa.large_string()) if cells.type == pa.string() else cells
+
+
+def _number(value: Decimal) -> int | float:
+    return int(value) if value.is_finite() and int(value.as_tuple().exponent) >= 0 else float(value)
+
+
+def _spelled(value: Any) -> str:
+    return json.dumps(value, default=str) if isinstance(value, dict | list) else spell(value)
+
+
+def _common(fields: list[pa.Field]) -> pa.DataType:
+    try:
+        return pa.unify_schemas([pa.schema([field]) for field in fields], promote_options="permissive").field(0).type
+    except pa.ArrowException:
+        return pa.large_string()
+
+
+def _as(cells: pa.Array, wanted: pa.DataType) -> pa.Array:
+    if wanted == pa.large_string():
+        return as_strings(cells)
+    return pa.array(cells.to_pylist(), wanted) if pa.types.is_nested(wanted) else cells.cast(wanted, safe=False)
