@@ -5,7 +5,18 @@ from pathlib import Path
 from typing import Any
 
 __version__ = "0.2.0"
-__all__ = ["StableClassifier", "compare"]
+__all__ = [
+    "StableClassifier",
+    "adopt",
+    "backtest",
+    "compare",
+    "diffs",
+    "load",
+    "promote",
+    "review",
+    "rollback",
+    "train",
+]
 
 # In a source checkout, flows/, tasks/ and deployments/ sit beside this package.
 _root = Path(__file__).resolve().parent.parent
@@ -17,6 +28,10 @@ _HOMES = {"StableClassifier": "churn_core.estimator", "compare": "churn_core.evi
 
 def __getattr__(name: str) -> Any:
     # Lazy, so that `dechurn --help` does not wait for scikit-learn.
-    if name in _HOMES:
-        return getattr(import_module(_HOMES[name]), name)
+    if name in __all__:
+        return getattr(import_module(_HOMES.get(name, "churn_core.deployments.api")), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,6 +1,8 @@
 """Settings that Prefect and MLflow read when they are imported."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from churn_core.config import home
 from churn_core.errors import InputError
@@ -30,13 +32,30 @@ DEFAULTS = {
 }
 
 
-def set_defaults() -> None:
-    """Call before importing either library. The user's own values win."""
-    for name, value in DEFAULTS.items():
-        os.environ.setdefault(name, value)
+def defaults() -> dict[str, str]:
+    """The user's own values win."""
+    wanted = {name: value for name, value in DEFAULTS.items() if name not in os.environ}
     for name in ("no_proxy", "NO_PROXY"):  # the local servers must not be reached through a proxy
         hosts = (os.environ.get(name) or os.environ.get(name.swapcase(), "")).split(",")
-        os.environ[name] = ",".join(dict.fromkeys(filter(None, [*hosts, "127.0.0.1"])))
+        wanted[name] = ",".join(dict.fromkeys(filter(None, [*hosts, "127.0.0.1"])))
+    return wanted
+
+
+def set_defaults() -> None:
+    """Call before importing either library."""
+    os.environ.update(defaults())
+
+
+@contextmanager
+def variables(**values: str) -> Iterator[None]:
+    before = {name: os.environ[name] for name in values if name in os.environ}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            os.environ.pop(name, None)
+        os.environ.update(before)
 
 
 def make_home() -> None:

@@ -27,40 +27,43 @@ def local_services(flows: str = "train") -> Iterator[ModuleType]:
         try:
             yield module
         except Exception:
-            _flush(wait=server.log is not None)
+            flush(wait=server.log is not None)
             raise
-        _flush(wait=server.log is not None)
+        flush(wait=server.log is not None)
 
 
-def _flush(wait: bool) -> None:
+def flush(wait: bool) -> None:
     """Send what Prefect's client has queued and, if our server is about to stop, see it stored."""
     from prefect.client.orchestration import get_client
     from prefect.events import emit_event
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 
+    from churn_core.tasks.base import task_runs_started
+
     marker = f"dechurn.process.{uuid4()}"
     if wait:
         emit_event("dechurn.process.finished", {"prefect.resource.id": marker})
     EventsWorker.drain_all(timeout=RECORDING_SECONDS)
     APILogWorker.drain_all(timeout=RECORDING_SECONDS)
+    started = dict(task_runs_started)
+    task_runs_started.clear()  # the next call in this process may talk to another server
     if not wait:
         return
     deadline = time.monotonic() + RECORDING_SECONDS
     with get_client(sync_client=True) as client:
-        while time.monotonic() < deadline and not _recorded(client, marker):
+        while time.monotonic() < deadline and not _recorded(client, marker, started):
             time.sleep(0.05)
 
 
-def _recorded(client: Any, marker: str) -> bool:
+def _recorded(client: Any, marker: str, task_runs: dict[str | None, int]) -> bool:
     """Whether the server has stored the last event, and an ending for every task run started here."""
-    from churn_core.tasks.base import task_runs_started
 
     def post(path: str, **body: Any) -> Any:
         return client.request("POST", path, json=body).json()
 
     ended = {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}
-    for flow_run, started in task_runs_started.items():
+    for flow_run, started in task_runs.items():
         scope = {"flow_run_id": {"any_": [str(flow_run)]}, "state": ended}
         if post("/task_runs/count", task_runs=scope) < started:
             return False

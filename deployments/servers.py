@@ -7,12 +7,12 @@ import sys
 import time
 import urllib.request
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from churn_core.config import home
-from churn_core.deployments.environment import make_home, set_defaults
+from churn_core.deployments.environment import make_home, set_defaults, variables
 from churn_core.deployments.prefect_settings import USE_LOCAL, ignore_project_files, team_url
 from churn_core.errors import DechurnError, InputError, told
 
@@ -36,6 +36,18 @@ class PrefectServer:
     log: Path | None = None  # None for a team's server
     process: subprocess.Popen[bytes] | None = None
     source: str = "dechurn"  # where the URL is set
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """What points Prefect at it."""
+        if self.log is None:
+            return {"PREFECT_API_URL": self.api_url}
+        return {
+            "PREFECT_API_URL": self.api_url,
+            "PREFECT_HOME": str(self.log.parent),
+            "PREFECT_PROFILE": "ephemeral",  # Prefect's default
+            "PREFECT_PROFILES_PATH": str(self.log.with_name("profiles.toml")),
+        }
 
     @property
     def ui_url(self) -> str:
@@ -110,53 +122,38 @@ def prefect_server(port: int = 0, *, full: bool = False) -> Iterator[PrefectServ
     """
     set_defaults()
     make_home()
-    if team := team_url():
-        with _variables(PREFECT_API_URL=team.value):
-            yield PrefectServer(team.value, source=team.source)
-        return
-    folder = home() / "prefect"
-    folder.mkdir(exist_ok=True)
-    log = folder / "server.log"
-    with ExitStack() as stack:
-        with listen(port, "--prefect-port") as listener, log.open("w") as output:
-            url = f"http://{HOST}:{listener.getsockname()[1]}/api"
-            stack.enter_context(
-                _variables(
-                    PREFECT_API_URL=url,
-                    PREFECT_HOME=str(folder),
-                    PREFECT_PROFILE="ephemeral",  # Prefect's default
-                    PREFECT_PROFILES_PATH=str(folder / "profiles.toml"),
-                )
-            )
-            ui = {"PREFECT_UI_API_URL": url, "PREFECT_UI_STATIC_DIRECTORY": str(folder / "ui")}
-            process = subprocess.Popen(
-                [sys.executable, "-P", str(Path(__file__).with_name("prefect_server.py")), str(listener.fileno())],
-                env={**_SERVER_SETTINGS, **({} if full else _ONE_SHOT), **os.environ, **ui},
-                cwd=folder,
-                pass_fds=[listener.fileno()],
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,  # Ctrl-C is for the parent, which still has things to tell the server
-            )
-        try:
-            ignore_project_files(folder)
-            yield PrefectServer(url, log, process)
-        finally:
-            process.kill()
-            process.communicate()
+    team = team_url()
+    chosen = nullcontext(PrefectServer(team.value, source=team.source)) if team else own_server(port, full=full)
+    with chosen as server, variables(**server.variables):
+        if server.log:
+            ignore_project_files(server.log.parent)
+        yield server
 
 
 @contextmanager
-def _variables(**values: str) -> Iterator[None]:
-    before = {name: os.environ[name] for name in values if name in os.environ}
-    os.environ.update(values)
+def own_server(port: int = 0, *, full: bool = False) -> Iterator[PrefectServer]:
+    """Start one over the home, without waiting for it. This process's settings stay as they are."""
+    folder = home() / "prefect"
+    folder.mkdir(exist_ok=True)
+    log = folder / "server.log"
+    with listen(port, "--prefect-port") as listener, log.open("w") as output:
+        server = PrefectServer(f"http://{HOST}:{listener.getsockname()[1]}/api", log)
+        ui = {"PREFECT_UI_API_URL": server.api_url, "PREFECT_UI_STATIC_DIRECTORY": str(folder / "ui")}
+        process = subprocess.Popen(
+            [sys.executable, "-P", str(Path(__file__).with_name("prefect_server.py")), str(listener.fileno())],
+            env={**_SERVER_SETTINGS, **({} if full else _ONE_SHOT), **os.environ, **server.variables, **ui},
+            cwd=folder,
+            pass_fds=[listener.fileno()],
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,  # Ctrl-C is for the parent, which still has things to tell the server
+        )
     try:
-        yield
+        yield replace(server, process=process)
     finally:
-        for name in values:
-            os.environ.pop(name, None)
-        os.environ.update(before)
+        process.kill()
+        process.communicate()
 
 
 @contextmanager

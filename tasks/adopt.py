@@ -1,5 +1,6 @@
 """Load a model that is to be adopted."""
 
+import pickle
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from churn_core.errors import DechurnError, InputError, without_secrets
 from churn_core.estimator import StableClassifier
 from churn_core.models.adoption import Hints, with_cutoff, wrap
 from churn_core.models.foreign import Foreign
+from churn_core.models.handed import HANDED
 from churn_core.models.learners import adjusted
 from churn_core.models.model import Classifier
 from churn_core.models.sources import load_estimator
@@ -42,7 +44,8 @@ class Adopted:
 
 @step("load-model")
 def load_source(store: Store, settings: AdoptSettings) -> Adopted:
-    progress().say("Loading a saved model runs the code in it. Adopt only models that you trust.")
+    if settings.source not in HANDED:
+        progress().say("Loading a saved model runs the code in it. Adopt only models that you trust.")
     hints = Hints(tuple(settings.columns), tuple(settings.classes), settings.threshold, positive=settings.positive)
     model, source, learner = _load(store, settings.source, replace(hints, sample=_as_given(settings)))
     sample, notes = None, list[str]()
@@ -77,8 +80,8 @@ def _as_given(settings: AdoptSettings) -> pd.DataFrame | None:
 
 def _load(store: Store, source: str, hints: Hints) -> tuple[Classifier, Card, bytes | None]:
     path = Path(source).expanduser()
-    if path.is_file():
-        estimator, other_version = load_estimator(path)
+    if source in HANDED or path.is_file():
+        estimator, other_version = (pickle.loads(HANDED[source]), "") if source in HANDED else load_estimator(path)
         hints = replace(hints, other_version=other_version)
         if not isinstance(estimator, StableClassifier):
             return wrap(estimator, hints), Card(), None

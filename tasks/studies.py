@@ -41,13 +41,13 @@ def replay_operator(job: Lineage) -> list[dict[str, Any]]:
     return job.replay()
 
 
-@step("resolve-champion")
-def registered_champion(model: str) -> Champion | None:
+def find_champion(model: str) -> Champion | None:
     with open_store() as store:
         registry = Registry(store, model)
         return None if registry.champion_version() is None else load_version(registry, required=False)
 
 
+registered_champion = step("resolve-champion")(find_champion)
 read_loop = step("load-data", stage="Reading the data")(Loop.of)
 launch_loop = step("replay-launch", stage="Replaying the launch")(Loop.launch)
 fit_references = step("fit-references")(Loop.references)

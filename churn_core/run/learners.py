@@ -18,6 +18,7 @@ from churn_core.models.adoption import Hints, wrap
 from churn_core.models.champion import Champion
 from churn_core.models.families import is_own, make_learner, with_parameters
 from churn_core.models.foreign import Foreign
+from churn_core.models.handed import HANDED
 from churn_core.models.intake import Intake
 from churn_core.models.learners import adjusted, final_step, parts_of
 from churn_core.models.libraries import library_of
@@ -66,6 +67,8 @@ def _choose(settings: TrainSettings, champion: Champion | None, dataset: Dataset
     if champion is None:
         return _as_set(settings)
     card = champion.card
+    if settings.learner in HANDED:
+        return _handed_over(settings, champion)
     if named and settings.learner != card.learner:
         change = f"The champion's learner is {card.learner or 'your own'}; this candidate's is {settings.learner}."
         return replace(_as_set(settings), notes=(change, *_about_scale(settings, champion)))
@@ -103,7 +106,36 @@ def _about_scale(settings: TrainSettings, champion: Champion) -> list[str]:
 def _as_set(settings: TrainSettings) -> Learner:
     param = _merged([], settings.param)
     estimator = learner_for(settings.learner, [settings.operator], hyper_parameters(param))
-    return Learner(settings.learner, param, estimator, habits=Intake() if is_own(settings.learner) else None)
+    pickled, habits = HANDED.get(settings.learner), Intake() if is_own(settings.learner) else None
+    name = f"your {type(estimator).__name__}" if pickled else settings.learner
+    return Learner(name, param, estimator, pickled, habits=habits)
+
+
+def _handed_over(settings: TrainSettings, champion: Champion) -> Learner:
+    """An object says all of its hyper-parameters, so it inherits none."""
+    learner, card = _as_set(settings), champion.card
+    try:
+        adopted = unadapted(champion.model.estimator) if isinstance(champion.model, Foreign) else None
+        before = cloudpickle.loads(champion.learner) if champion.learner else adopted
+        was = _settings_of(before) | hyper_parameters(card.param or [])
+    except Exception:  # it has no such estimator, or one that cannot be loaded
+        before, was = None, {}
+    if type(before).__name__ == type(learner.estimator).__name__:
+        return replace(learner, notes=tuple(_changes(was, _settings_of(learner.estimator))))
+    change = f"The champion's learner is {card.learner or 'your own'}; this candidate's is {learner.name}."
+    return replace(learner, notes=(change, *_about_scale(settings, champion)))
+
+
+def _settings_of(estimator: Any) -> dict[str, Any]:
+    """Its plain hyper-parameters, and the names of its parts, whose own are listed too."""
+    plain = str | int | float | dict | None
+
+    def shown(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return list(map(shown, value))
+        return value if isinstance(value, plain) else getattr(value, "__name__", type(value).__name__)
+
+    return {name: shown(value) for name, value in adjusted(estimator).get_params().items()}
 
 
 def _inherited(settings: TrainSettings, champion: Champion) -> Learner:

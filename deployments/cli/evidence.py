@@ -8,8 +8,9 @@ import typer
 
 from churn_core.config import CompareSettings, PolicyOptions, ReviewSettings
 from churn_core.deployments.cli.flags import Json, ModelName, RequirePromotion, with_settings
-from churn_core.deployments.cli.terminal import report_path, show, working
+from churn_core.deployments.cli.terminal import show, working
 from churn_core.deployments.cli.training import show_outcome
+from churn_core.deployments.messages import report_path
 from churn_core.deployments.running import local_services
 from churn_core.errors import InputError, listed
 from churn_core.report.text import describe_comparison, figure

@@ -10,7 +10,8 @@ import typer
 
 from churn_core.config import ScheduleSettings, TrainSettings
 from churn_core.deployments.cli.flags import Json
-from churn_core.deployments.cli.terminal import printable, show, working
+from churn_core.deployments.cli.terminal import show, working
+from churn_core.deployments.messages import printable
 from churn_core.deployments.schedule_lock import only_schedule
 from churn_core.deployments.servers import mlflow_server, prefect_server, usual_port
 from churn_core.errors import without_secrets

@@ -2,7 +2,8 @@
 
 from churn_core.config import BacktestSettings, BenchmarkSettings
 from churn_core.deployments.cli.flags import Json, with_settings
-from churn_core.deployments.cli.terminal import report_path, show, working
+from churn_core.deployments.cli.terminal import show, working
+from churn_core.deployments.messages import report_path
 from churn_core.deployments.running import local_services
 
 
@@ -21,8 +22,7 @@ def backtest(settings: BacktestSettings, as_json: Json = False) -> None:
     """Replay train on a table's past, beside always and never retraining. Without --time, rows are in order."""
     report = report_path(settings.report)
     with working(), local_services("backtest") as flows:
-        from churn_core.report.backtest import backtest_page, describe_backtest
+        from churn_core.deployments.backtesting import run_backtest
 
-        results = flows.backtest(settings) | {"report": str(report)}
-        report.write_text(backtest_page(results).html(), encoding="utf-8")
-    show(describe_backtest(results), results, as_json)
+        results = run_backtest(flows, settings, report)
+    show(str(results), results, as_json)

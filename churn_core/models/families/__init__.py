@@ -1,5 +1,6 @@
 """The families of learners, one a file. This table names them, and through them the presets."""
 
+import pickle
 from collections.abc import Mapping
 from importlib.util import find_spec
 from pkgutil import resolve_name
@@ -13,6 +14,7 @@ from churn_core.models.families.forest import Forest
 from churn_core.models.families.generic import Family
 from churn_core.models.families.kernel import Kernel
 from churn_core.models.families.linear import Linear
+from churn_core.models.handed import HANDED
 from churn_core.models.learners import adjusted
 from churn_core.models.libraries import library_of
 from churn_core.models.sources import search_current_folder
@@ -26,7 +28,7 @@ def family_of(learner: Any) -> Family:
 
 
 def make_learner(name: str, params: Mapping[str, Any] | None = None, *, classifier: bool | None = None) -> Any:
-    """An unfitted estimator for a preset or a `package.module:factory` path.
+    """An unfitted estimator for a preset, a `package.module:factory` path, or one that was handed over.
 
     A preset gives its regressor, unless `classifier` is set or it only classifies. One named after a library
     gives its classifier, unless `classifier` is False.
@@ -35,6 +37,8 @@ def make_learner(name: str, params: Mapping[str, Any] | None = None, *, classifi
         classifies = isinstance(preset.classifier, str) if classifier is None else classifier
         chosen = preset.classifier if classifies or preset.regressor is None else preset.regressor
         learner = _from_extra(name, chosen) if isinstance(chosen, str) else clone(chosen)
+    elif name in HANDED:
+        learner = pickle.loads(HANDED[name])
     elif ":" in name:
         learner = _from_path(name)
     else:

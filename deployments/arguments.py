@@ -1,0 +1,107 @@
+"""Turn a Python call's arguments into settings, which hold names and paths in place of objects."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from os import PathLike, fspath
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar, get_origin
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.feather
+from pydantic import BaseModel
+
+from churn_core.errors import InputError, told
+from churn_core.models.handed import handed
+from churn_core.models.learners import adjusted
+from churn_core.settings_file import PATH_SETTINGS, load_settings
+from churn_core.tables.cells import as_text
+from churn_core.tables.schema import match_columns
+
+S = TypeVar("S", bound=BaseModel)
+ROLES = ("target", "id", "group", "time", "weight")
+
+
+@contextmanager
+def settings_from(
+    kind: type[S], given: Mapping[str, Any], roles: Callable[[S], Collection[str] | None] = lambda _: ()
+) -> Iterator[S]:
+    """`roles` names the levels of an index that count as columns, or is None for all. It is asked only if need be."""
+    with ExitStack() as stack:
+        folder, frames, values = Path(stack.enter_context(TemporaryDirectory(prefix="dechurn-"))), {}, {}
+        for name, value in given.items():
+            if isinstance(value, PathLike):
+                value = fspath(value)
+            if value is None or isinstance(value, str):
+                pass
+            elif name in (*PATH_SETTINGS, "file"):
+                path = folder / ("the DataFrame" if name in ("data", "file") else f"the {name} DataFrame")
+                frames[path], value = _frame(name, value), str(path)
+            elif name in ("learner", "source"):
+                value = stack.enter_context(handed(_unfitted(value) if name == "learner" else value))
+            values[name] = _as_typed(kind, name, value)
+        settings = load_settings(kind, values.pop("config", None), **values)
+        wanted = cache(lambda: roles(settings))
+        for path, frame in frames.items():
+            _save(with_index(frame, wanted), path)
+        yield settings
+
+
+def _frame(name: str, value: Any) -> pd.DataFrame:
+    if not isinstance(value, pd.DataFrame):
+        raise InputError(
+            f"{'labels' if name == 'file' else name} is a {type(value).__name__}, not a table.",
+            "Pass a pandas DataFrame, or a path or URL. Labels are a column of it, which target names.",
+        )
+    return value
+
+
+def _unfitted(learner: Any) -> Any:
+    try:
+        if isinstance(learner, type) or not all(hasattr(learner, each) for each in ("fit", "get_params")):
+            raise TypeError("it is no instance with fit and get_params")
+        return adjusted(learner)
+    except Exception as error:
+        raise InputError(
+            f"Cannot use this {type(learner).__name__} as the learner: {told(error)}.",
+            "Pass a scikit-learn-compatible estimator, such as LGBMClassifier(). A fitted booster can be adopted.",
+        ) from error
+
+
+def _as_typed(kind: type[BaseModel], name: str, value: Any) -> Any:
+    """Names and marks may be numbers in Python, and a list of one may be given bare."""
+    if value is None or name not in kind.model_fields or name in ("param", "max_flip", "min_recall"):
+        return [value] if name == "param" and isinstance(value, str) else value
+    if get_origin(kind.model_fields[name].annotation) is not list:
+        return str(value) if name in ROLES and isinstance(value, int | np.integer) else value
+    if isinstance(value, Mapping):
+        return [f"{found}={meant}" for found, meant in value.items()]
+    return list(map(str, value if pd.api.types.is_list_like(value) else [value]))
+
+
+def with_index(frame: pd.DataFrame, wanted: Callable[[], Collection[str] | None]) -> pd.DataFrame:
+    """With the `wanted` levels of its index as columns. An index is no feature by itself."""
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    if levels and (names := wanted()) is not None:
+        levels = [name for name in levels if match_columns(names, [str(name)])]
+    return frame.reset_index(levels) if levels else frame
+
+
+def _save(frame: pd.DataFrame, path: Path) -> None:
+    table = pa.table([_cells(values) for _, values in frame.items()], names=list(map(str, frame.columns)))
+    pyarrow.feather.write_feather(table, path, compression="uncompressed")
+
+
+def _cells(values: pd.Series) -> pa.Array:
+    """As in a Parquet file of the frame. What no file has a type for, such as a mix or an interval, is text."""
+    try:
+        cells = pa.array(values)
+        if not isinstance(getattr(cells.type, "value_type", cells.type), pa.BaseExtensionType):
+            return cells
+    except (pa.ArrowException, OverflowError, TypeError):
+        pass
+    words = pa.array(as_text(values), pa.large_string())
+    return words.dictionary_encode() if isinstance(values.dtype, pd.CategoricalDtype) else words

@@ -1,0 +1,77 @@
+"""What commands and Python calls share in telling the user: lines on standard error, and a place for a report."""
+
+import os
+import re
+import sys
+import tempfile
+import threading
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from churn_core.errors import InputError, without_secrets
+from churn_core.progress import Listener, listening
+
+SECONDS_BETWEEN_LINES = 15
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """Users' text must not carry terminal commands."""
+    return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+class Lines(Listener):
+    """For a log file: a line when a long stage starts, and then now and again."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.stage("")
+
+    def stage(self, label: str, total: int | None = None) -> None:
+        self.label, self.total, self.done = label, total, 0
+        self.started = self.shown = time.monotonic()
+        if total:
+            self.say(f"{label} ...")
+
+    def advance(self, units: int) -> None:
+        with self.lock:
+            self.done += units
+            now = time.monotonic()
+            if self.total and self.done and now - self.shown > SECONDS_BETWEEN_LINES:
+                self.shown = now
+                left = timedelta(seconds=round((now - self.started) * (self.total / self.done - 1)))
+                self.say(f"{self.label}: {self.done / self.total:.0%}, {left} remaining")
+
+    def say(self, message: str) -> None:
+        print(printable(message), file=sys.stderr)
+
+
+@contextmanager
+def attending(listener: Listener) -> Iterator[None]:
+    """Of libraries' warnings, pass on only those that concern the user's model; the rest is for developers."""
+    said: set[type] = set()
+
+    def warn(message: Any, category: type, *_: Any) -> None:
+        if category.__name__ in ("ConvergenceWarning", "InconsistentVersionWarning") and category not in said:
+            said.add(category)
+            listener.say(f"Warning: {without_secrets(str(message)).splitlines()[0]}")
+
+    with listening(listener), warnings.catch_warnings():
+        if not os.environ.get("DECHURN_DEBUG"):
+            warnings.showwarning = warn  # type: ignore[assignment]
+        yield
+
+
+def report_path(chosen: str | None) -> Path:
+    """Where a command that stores nothing puts its report. Call it before the work, to fail early."""
+    if chosen is None:
+        return Path(tempfile.gettempdir(), f"dechurn-report-{uuid4().hex[:12]}.html")
+    if Path(chosen).suffix not in (".html", ".htm") or not Path(chosen).parent.is_dir():
+        raise InputError(f"Cannot write the report to {chosen}.", "Name an .html file in a folder that exists.")
+    return Path(chosen)
