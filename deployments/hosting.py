@@ -42,7 +42,7 @@ def as_guest() -> Iterator[None]:
 
 @contextmanager
 def hosting(flows: str) -> Iterator[ModuleType]:
-    """Within `as_guest`: a module of churn_core.flows, ready to run. Inside the host's own flow, they are its subflows."""
+    """Within `as_guest`: a module of churn_core.flows, ready to run. In the host's own flow, they are subflows."""
     from prefect.context import FlowRunContext, TaskRunContext
 
     server = None if FlowRunContext.get() or TaskRunContext.get() else _server()

@@ -21,7 +21,7 @@ def handed(estimator: Any) -> Iterator[str]:
             f"Cannot store your {type(estimator).__name__}: {told(error)}.",
             "Take out of it what cannot be pickled, such as an open file or connection.",
         ) from error
-    HANDED[name := f"your {type(estimator).__name__} {hashlib.sha256(pickled).hexdigest()[:12]}"] = pickled
+    HANDED[name := f"your {type(estimator).__name__} #{hashlib.sha256(pickled).hexdigest()[:10]}"] = pickled
     try:
         yield name
     finally:

@@ -106,9 +106,8 @@ def _about_scale(settings: TrainSettings, champion: Champion) -> list[str]:
 def _as_set(settings: TrainSettings) -> Learner:
     param = _merged([], settings.param)
     estimator = learner_for(settings.learner, [settings.operator], hyper_parameters(param))
-    pickled, habits = HANDED.get(settings.learner), Intake() if is_own(settings.learner) else None
-    name = f"your {type(estimator).__name__}" if pickled else settings.learner
-    return Learner(name, param, estimator, pickled, habits=habits)
+    habits = Intake() if is_own(settings.learner) else None
+    return Learner(settings.learner, param, estimator, HANDED.get(settings.learner), habits=habits)
 
 
 def _handed_over(settings: TrainSettings, champion: Champion) -> Learner:
