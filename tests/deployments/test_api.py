@@ -48,13 +48,11 @@ def test_a_frame_and_an_estimator_give_the_users_own_fit_inside_an_event_loop(ho
 
     same = {"learner": LGBMClassifier(n_estimators=10, verbose=-1), "threshold": 0.3, "positive": "leave"}
     assert asyncio.run(cell(rows, **same)).decision == "skipped"  # and its id, in the index, is inherited
+    assert asyncio.run(cell(rows)).decision == "skipped"  # as is the learner
     changed = asyncio.run(cell(rows, **same | {"learner": learner.set_params(n_estimators=12)}))
     assert "Hyper-parameters changed: n_estimators from 10 to 12." in changed.notes
-    assert (churn_core.rollback("m").version, churn_core.load("m").version, churn_core.load("m", 2).version) == (
-        1,
-        1,
-        2,
-    )
+    assert churn_core.rollback("m").version == 1
+    assert [churn_core.load("m", version).version for version in (None, 2)] == [1, 2]
 
 
 def test_any_frame_is_read_as_it_is_and_an_index_is_no_feature():
