@@ -73,16 +73,20 @@ def _read_config(path: Path, kind: type[BaseModel]) -> dict[str, Any]:
         raise InputError(f"{path} is in a format that this release does not know.", "Upgrade dechurn.")
     values = {key.replace("-", "_"): value for key, value in written.items()}
     for name, value in values.items():
-        if not isinstance(value, str):
-            continue
-        if name in PATH_SETTINGS and "://" not in value:
-            values[name] = str(path.resolve().parent / Path(value).expanduser())
-        elif name in PATH_SETTINGS and (relative := RELATIVE_SQLITE.match(value)):
-            values[name] = f"{relative[0]}{path.resolve().parent}/{value[relative.end() :]}"
-        elif name in kind.model_fields and kind.model_fields[name].annotation == list[str]:
-            values[name] = [value]
+        many = name in kind.model_fields and kind.model_fields[name].annotation == list[str]
+        values[name] = [value] if many and isinstance(value, str) else beside(path, name, value)
     # One file serves every command; each takes the settings that apply to it.
     others = {
         name for each in (TrainSettings, ScheduleSettings, BacktestSettings) for name in each.model_fields
     } - kind.model_fields.keys()
     return {name: value for name, value in values.items() if name not in others}
+
+
+def beside(config: str | Path, name: str, value: Any) -> Any:
+    """A setting's value, with a relative path in it taken from the config's folder."""
+    if name not in PATH_SETTINGS or not isinstance(value, str):
+        return value
+    folder = Path(config).resolve().parent
+    if relative := RELATIVE_SQLITE.match(value):
+        return f"{relative[0]}{folder}/{value[relative.end() :]}"
+    return value if "://" in value else str(folder / Path(value).expanduser())

@@ -17,7 +17,6 @@ deployments:
     entrypoint: churn_core.flows.train.retrain
     parameters:
       config: "{{ $DECHURN_CONFIG }}"  # a path that the worker can read
-      chains: 40
     schedules:
       - cron: "0 3 * * *"
         timezone: UTC

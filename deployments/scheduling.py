@@ -24,7 +24,7 @@ from churn_core.deployments.servers import PrefectServer
 from churn_core.deployments.ticks import Ticks
 from churn_core.errors import InputError, told
 from churn_core.flows.train import retrain
-from churn_core.method.recipe import LAUNCH_CHAINS, learner_for
+from churn_core.method.recipe import learner_for
 from churn_core.run.identity import digest
 from churn_core.run.settings import recipe_for, with_inherited_roles
 from churn_core.tables.roles import parse_duration
@@ -137,7 +137,7 @@ def _deploy(client: SyncPrefectClient, model: str, config: str, schedule: Schedu
         description=description,
         schedule=schedule,
         paused=False,
-        parameters={"config": config, "chains": LAUNCH_CHAINS},
+        parameters={"config": config},
         concurrency_limit=None,  # which also removes an earlier release's limit, with any slot that is stuck in it
         entrypoint_type=EntrypointType.MODULE_PATH,
     )

@@ -107,8 +107,8 @@ class Ticks:
                 self.others[run.id] = run.updated, since, alive
 
     def _start(self, run: FlowRunResponse) -> None:
-        if run.auto_scheduled and run.parameters.get("config") != self.config:  # it dates from before a move
-            self.client.update_flow_run(run.id, parameters=run.parameters | {"config": self.config})
+        if run.auto_scheduled and run.parameters != {"config": self.config}:  # it dates from before a move or upgrade
+            self.client.update_flow_run(run.id, parameters={"config": self.config})
         note = self.folder / "last-run"
         note.write_bytes(_claim(run.id))
         if self.client.set_flow_run_state(run.id, Pending()).status != SetStateStatus.ACCEPT:

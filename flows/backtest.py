@@ -1,12 +1,14 @@
 """Replay a user's history: their config beside the alternatives, and each operator by itself. It stores nothing."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from prefect import flow
+from prefect.states import Completed
 
 from churn_core.config import BacktestSettings
+from churn_core.flows.naming import named, rename
 from churn_core.flows.parallel import run_all
 from churn_core.models.learners import single_threaded
 from churn_core.outcome import finite
@@ -16,9 +18,10 @@ from churn_core.studies.backtest import Lineage, cut_versions, most_promising, o
 from churn_core.studies.loop import Loop, policies
 from churn_core.tables.loading import in_window
 from churn_core.tasks import studies
+from churn_core.tasks.publish import announce_advice
 
 
-@flow(name="backtest", persist_result=False)
+@flow(name="backtest", flow_run_name=named("backtest"), persist_result=False)
 def backtest(settings: BacktestSettings) -> dict[str, Any]:
     loop = studies.read_loop(settings, studies.registered_champion(settings.model) if settings.model else None)
     alone = _operators_alone(loop, settings)
@@ -30,7 +33,11 @@ def backtest(settings: BacktestSettings) -> dict[str, Any]:
     steps = run_all(studies.replay_policy, replays, settings.workers)
     rows = loop_table(loop, list(zip(replays, steps, strict=True)), *references)
     about = {"metric": loop.policy.metric_name, "notes": [*loop.learner.notes, *loop.features.notes]}
-    return finite(alone | {"loop": rows} | advise(loop, rows, settings.tolerance) | about)
+    results = finite(alone | {"loop": rows} | advise(loop, rows, settings.tolerance) | about)
+    subject = settings.model or loop.features.name
+    announce_advice(subject, results["recommendation"], results["config"])
+    rename(subject, f"advises {results['recommended']}")
+    return cast(dict[str, Any], Completed(message=results["recommendation"], data=results))
 
 
 def _operators_alone(loop: Loop, settings: BacktestSettings) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from typing import cast
 
 from prefect.states import Completed
 
+from churn_core.flows.naming import rename
 from churn_core.outcome import Outcome
 from churn_core.tasks.publish import announce
 
@@ -14,5 +15,6 @@ def finish(outcome: Outcome) -> Outcome:
     Prefect unwraps the state, so a flow's caller gets the outcome.
     """
     announce(outcome)
+    rename(outcome.model, outcome.decision.replace("-", " ") + (f" v{outcome.version}" if outcome.version else ""))
     name = outcome.decision.title().replace("-", "")
     return cast(Outcome, Completed(name=name, message=outcome.reason, data=outcome))

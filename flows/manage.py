@@ -7,6 +7,7 @@ from prefect import flow
 from churn_core.config import AdoptSettings
 from churn_core.errors import InputError, listed, without_secrets
 from churn_core.flows.ending import finish
+from churn_core.flows.naming import named
 from churn_core.outcome import Decision, Outcome
 from churn_core.tasks.adopt import load_source
 from churn_core.tasks.publish import publish
@@ -20,7 +21,7 @@ from churn_core.tasks.store.runs import start_run
 from churn_core.tasks.store.standing import ALIAS, Standing
 
 
-@flow(name="adopt", flow_run_name="{settings.model}", persist_result=False)
+@flow(name="adopt", flow_run_name=named("adopt"), persist_result=False)
 def adopt(settings: AdoptSettings) -> Outcome:
     """Make an existing model the champion, with the predictions that it gives today."""
     with open_store() as store:
@@ -60,7 +61,7 @@ def adopt(settings: AdoptSettings) -> Outcome:
     return finish(outcome)
 
 
-@flow(name="rollback", flow_run_name="{model}", persist_result=False)
+@flow(name="rollback", flow_run_name=named("rollback"), persist_result=False)
 def rollback(model: str, to: int | None = None, reason: str | None = None) -> Outcome:
     """Restore a version: by default, the last one before the champion that was not itself rolled back."""
     with open_store() as store:
@@ -73,7 +74,7 @@ def rollback(model: str, to: int | None = None, reason: str | None = None) -> Ou
         return finish(_restore(registry, seen, to, "rolled-back", why))
 
 
-@flow(name="promote", flow_run_name="{model}", persist_result=False)
+@flow(name="promote", flow_run_name=named("promote"), persist_result=False)
 def promote(model: str, run_id: str | None = None, version: int | None = None, reason: str | None = None) -> Outcome:
     """Override the gate: promote a version, a run's candidate, or by default the latest candidate."""
     if run_id and version is not None:

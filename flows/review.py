@@ -4,6 +4,7 @@ from prefect import flow
 
 from churn_core.config import ReviewSettings
 from churn_core.flows.ending import finish
+from churn_core.flows.naming import named
 from churn_core.outcome import Outcome
 from churn_core.tasks.publish import publish
 from churn_core.tasks.reporting import review_sections, write_report
@@ -30,7 +31,7 @@ _POOL_METRICS = (
 )
 
 
-@flow(name="review", flow_run_name="{settings.model}", persist_result=False)
+@flow(name="review", flow_run_name=named("review"), persist_result=False)
 def review(settings: ReviewSettings) -> Outcome:
     """Add labels to the pending trial, and decide it if they suffice."""
     with open_store() as store:

@@ -16,10 +16,11 @@ from churn_core.method.perturbation import Draw
 from churn_core.method.recipe import Recipe
 from churn_core.method.training import TrainingSet
 from churn_core.method.workers import SharedSolver
-from churn_core.progress import progress
+from churn_core.progress import listening, progress
 from churn_core.run.stages import Stages
 from churn_core.tasks import evaluation, training, wlr
 from churn_core.tasks.cache import ChainCache
+from churn_core.tasks.watching import Watch
 
 
 @dataclass(frozen=True)
@@ -52,20 +53,23 @@ class TaskSteps(Stages):
         length = recipe.length
         progress().stage(f"{len(plans)} chains of {length}", len(plans) * length.most)
         job = {"operator": start.operator if start else recipe.chain_operator, "length": length, "start": start}
+        watch = Watch(len(plans), length)
         with self._runner(data, recipe) as (runner, solver):
-            waiting = deque(
-                runner.submit(
-                    training.train_chain,
-                    {"number": number, "solver": solver, "draws": draws, "finished": self.cache.get(number), **job}
-                    | {"rehearse": rehearse and length.rehearses(number - 1)},
+            with listening(watch):
+                waiting = deque(
+                    runner.submit(
+                        training.train_chain,
+                        {"number": number, "solver": solver, "draws": draws, "finished": self.cache.get(number), **job}
+                        | {"rehearse": rehearse and length.rehearses(number - 1)},
+                    )
+                    for number, draws in enumerate(plans, start=1)
                 )
-                for number, draws in enumerate(plans, start=1)
-            )
             for number in range(1, len(plans) + 1):
                 result = waiting.popleft().result()
                 self.cache.put(number, result)
                 if self.dask_address:  # local chains report each step themselves
-                    progress().advance(length.most)
+                    watch.advance(length.most)
+                watch.ended(result.trace)
                 yield result
 
     @contextmanager

@@ -4,15 +4,18 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 from prefect import flow
 from prefect.runtime import flow_run
+from pydantic import Field
 
 from churn_core import __version__
-from churn_core.config import TrainSettings
+from churn_core.config import MAX_CHAINS, TrainSettings
 from churn_core.errors import InputError
 from churn_core.flows.ending import finish
+from churn_core.flows.naming import named, rename
+from churn_core.flows.overrides import is_the_deployments, with_overrides
 from churn_core.flows.steps import TaskSteps
 from churn_core.method.recipe import LAUNCH_CHAINS, Recipe
 from churn_core.outcome import Outcome
@@ -21,7 +24,7 @@ from churn_core.run.attempt import attempt
 from churn_core.run.identity import candidate_keys, digest, run_keys
 from churn_core.run.plan import Plan
 from churn_core.run.settings import with_inherited_roles
-from churn_core.settings_file import load_settings
+from churn_core.settings_file import beside, load_settings
 from churn_core.tasks.cache import ChainCache
 from churn_core.tasks.load import load_data, reason_to_skip, resolve_champion, resolve_learner
 from churn_core.tasks.publish import log_candidate, publish
@@ -35,9 +38,14 @@ from churn_core.tasks.store.runs import start_run
 
 ATTEMPTS = 5
 SCHEDULED_MODEL = "DECHURN_SCHEDULED_MODEL"
+_Config = Annotated[str, Field(description="The TOML file of settings. Other paths are relative to it.")]
+_Chains = Annotated[
+    Annotated[int, Field(ge=0, le=MAX_CHAINS)] | None,
+    Field(description=f"Chains to run. [the file's, else {LAUNCH_CHAINS}]"),
+]
 
 
-@flow(name="train", flow_run_name="{settings.model}", persist_result=False)
+@flow(name="train", flow_run_name=named("train"), persist_result=False)
 def train(settings: TrainSettings) -> Outcome:
     """Train the next version of a model, and promote it if it earns that."""
     with _attempt(settings.model, scheduled=False) as (registry, mark):
@@ -45,18 +53,24 @@ def train(settings: TrainSettings) -> Outcome:
     return finish(outcome)
 
 
-@flow(name="retrain", persist_result=False)
-def retrain(config: str, chains: int = LAUNCH_CHAINS) -> Outcome:
-    """Train from a config file, which is read afresh at each run. `chains` applies unless the file sets it."""
+@flow(name="retrain", flow_run_name=named("retrain"), persist_result=False)
+@with_overrides
+def retrain(config: _Config, chains: _Chains = None, **overrides: Any) -> Outcome:
+    """Train from a config file, which is read afresh at each run. Any setting given here overrides the file's."""
+    usual = LAUNCH_CHAINS
+    if chains is not None and is_the_deployments("chains", chains):  # as earlier releases deployed it
+        usual, chains = chains, None
     try:
-        settings = load_settings(TrainSettings, config)
+        given = {name: beside(config, name, value) for name, value in overrides.items()}
+        settings = load_settings(TrainSettings, config, chains=chains, **given)
     except InputError:
         if model := os.environ.get(SCHEDULED_MODEL):
             with _attempt(model, scheduled=True):  # so that the model's history counts the failure
                 raise
         raise
+    rename(settings.model)
     with _attempt(settings.model, scheduled=True) as (registry, mark):
-        outcome = _train(registry, settings.updated(chains=chains) if settings.chains is None else settings, mark)
+        outcome = _train(registry, settings.updated(chains=usual) if settings.chains is None else settings, mark)
     return finish(outcome)
 
 

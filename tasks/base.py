@@ -1,12 +1,13 @@
 """What all tasks share."""
 
+import logging
 import threading
 from collections import Counter
 from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
-from prefect import Task
+from prefect import Task, get_run_logger
 from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
 from threadpoolctl import threadpool_limits
@@ -21,7 +22,16 @@ R = TypeVar("R")
 task_runs_started: Counter[str | None] = Counter()
 _counting = threading.Lock()
 
+_names: set[str] = set()
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """That one of our tasks ended well is none: the graph shows it."""
+    return not (getattr(record, "task_name", None) in _names and record.msg == "Finished in state Completed()")
+
+
 mask_run_logs()
+logging.getLogger("prefect.task_runs").addFilter(_is_news)
 
 
 def _count() -> None:
@@ -37,6 +47,8 @@ def step(
     `stage` is shown while it runs, and `side_by_side` limits it to one core.
     """
 
+    _names.add(name)
+
     def decorate(function: Callable[P, R]) -> Task[P, R]:
         @wraps(function)
         @masked_errors()
@@ -44,6 +56,7 @@ def step(
             _count()
             if stage:
                 progress().stage(stage)
+                get_run_logger().info(f"{stage}.")
             if not side_by_side:
                 return function(*args, **kwargs)
             with threadpool_limits(1, user_api="openmp"):  # this limit is per thread

@@ -2,13 +2,15 @@
 
 import re
 
+from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact
 from prefect.events import emit_event
 
 from churn_core.outcome import Outcome
-from churn_core.report.text import describe
+from churn_core.report.summary import headline
 from churn_core.run.attempt import Attempt
 from churn_core.run.inputs import RunInputs
+from churn_core.tasks import markdown
 from churn_core.tasks.base import step
 from churn_core.tasks.store.deciding import Desk
 from churn_core.tasks.store.ledger import Entry
@@ -49,9 +51,18 @@ def announce(outcome: Outcome) -> None:
 
     It is not a task, so that both belong to the flow run itself.
     """
-    text = describe(outcome)
-    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])  # users' text stays text
-    slug = re.sub("[^a-z0-9]+", "-", outcome.model.lower())
-    create_markdown_artifact(f"{fence}\n{text}\n{fence}", key=f"verdict-{slug}", description=outcome.decision)
+    get_run_logger().info(f"{headline(outcome)} {outcome.reason}")
+    create_markdown_artifact(markdown.verdict(outcome), key=_key("verdict", outcome.model), description="The verdict")
     resource = {"prefect.resource.id": f"dechurn.model.{outcome.model}", "prefect.resource.name": outcome.model}
     emit_event(f"dechurn.model.{outcome.decision}", resource, payload=outcome.model_dump(mode="json"))
+
+
+def announce_advice(subject: str, advice: str, config: str) -> None:
+    """A backtest's."""
+    get_run_logger().info(advice)
+    text = f"### Advice\n\n{markdown.plain(advice)}\n\nFor your config file:\n\n{markdown.code(config)}"
+    create_markdown_artifact(text, key=_key("advice", subject), description="The advice")
+
+
+def _key(kind: str, subject: str) -> str:
+    return f"{kind}-{re.sub('[^a-z0-9]+', '-', subject.lower())}"

@@ -1,12 +1,9 @@
 """Perturb the data and train."""
 
-import time
 from collections.abc import Sequence
 from typing import cast
-from uuid import UUID
 
 import numpy as np
-from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from prefect.states import Completed
 
 from churn_core.method.build import Steps
@@ -16,8 +13,6 @@ from churn_core.method.operators import Operator
 from churn_core.method.perturbation import Draw
 from churn_core.progress import progress
 from churn_core.tasks.base import step
-
-SECONDS_BETWEEN_UPDATES = 1.0  # each one is a request to Prefect
 
 _steps = Steps()
 encode_data = step("encode-data")(_steps.encode)
@@ -37,18 +32,12 @@ def train_chain(
     rehearse: bool,
     finished: ChainResult | None,
 ) -> ChainResult:
-    description = f"Chain {number}: {length}"
-    artifact = create_progress_artifact(0.0, description=description)
-    assert isinstance(artifact, UUID)
-    shown, reported = time.monotonic(), 0
+    reported = 0
 
     def on_step(done: int) -> None:
-        nonlocal shown, reported
+        nonlocal reported
         progress().advance(done - reported)
         reported = done
-        if done == len(draws) or time.monotonic() - shown > SECONDS_BETWEEN_UPDATES:
-            update_progress_artifact(artifact, 100 * done / len(draws), description)
-            shown = time.monotonic()
 
     if finished:
         on_step(len(draws))

@@ -58,7 +58,7 @@ def test_both_uis_show_a_run(home, months):
             page.goto(f"{prefect}/runs/flow-run/{flow_run['id']}")
             page.get_by_role("tab", name="Artifacts").or_(page.locator("li", has_text="Artifacts")).first.click()
             page.get_by_text("verdict-m").first.wait_for()
-            page.get_by_text(re.compile(r"Chain \d+: 5 steps")).first.wait_for()
+            page.get_by_text("2 of 2 chains done").first.wait_for()
             page.goto(f"{mlflow}/#/models/m")
             page.get_by_text("Launched. There was no").first.wait_for()
         ui.kill()

@@ -165,10 +165,10 @@ def test_a_decision_has_its_own_state_an_artifact_and_an_event(home, months):
     api = os.environ["PREFECT_API_URL"]
     train(months[1], model="announced")
     train(months[1], model="announced", seed=1)
-    runs = ask_prefect(api, "/flow_runs/filter", flow_runs={"name": {"any_": ["announced"]}}, sort="START_TIME_ASC")
-    assert [(run["state_type"], run["state_name"]) for run in runs] == [
-        ("COMPLETED", "Launched"),
-        ("COMPLETED", "Held"),
+    runs = ask_prefect(api, "/flow_runs/filter", flow_runs={"name": {"like_": "announced"}}, sort="START_TIME_ASC")
+    assert [(run["state_type"], run["state_name"], run["name"].partition(",")[0]) for run in runs] == [
+        ("COMPLETED", "Launched", "announced: launched v1"),
+        ("COMPLETED", "Held", "announced: held"),
     ]
     latest = ask_prefect(api, "/artifacts/latest/filter", artifacts={"key": {"any_": ["verdict-announced"]}})
     assert "Held: announced version 1 stays the champion" in latest[0]["data"]

@@ -1,0 +1,44 @@
+"""Give a deployment's flow one described, validated parameter for each setting, for Prefect's Custom run form."""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+from uuid import UUID
+
+from prefect.client.orchestration import get_client
+from prefect.runtime import deployment
+from pydantic import Field
+
+from churn_core.config import TrainSettings
+
+F = TypeVar("F", bound=Callable[..., Any])
+_FIRST = ("force", "promote", "data", "query", "eval", "threshold", "flag_rate", "metric", "learner", "param")
+
+
+def with_overrides(function: F) -> F:
+    """In place of its `**` parameter. Each is None unless it is set. The model is the deployment's own."""
+    signature = inspect.signature(function)
+    own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
+    names = [name for name in dict.fromkeys([*_FIRST, *TrainSettings.model_fields]) if name != "model"]
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_optional(name))
+        for name in names
+        if name not in signature.parameters
+    ]
+    function.__signature__ = signature.replace(parameters=[*own, *added])  # type: ignore[attr-defined]
+    function.__annotations__ = {each.name: each.annotation for each in (*own, *added)}
+    return function
+
+
+def _optional(name: str) -> Any:
+    field = TrainSettings.model_fields[name]
+    kind: Any = Annotated[(field.annotation, *field.metadata)] if field.metadata else field.annotation
+    return Annotated[kind | None, Field(description=field.description)]
+
+
+def is_the_deployments(name: str, value: object) -> bool:
+    """Whether this run's parameter is only what its deployment gives every run."""
+    if not deployment.id:
+        return False
+    with get_client(sync_client=True) as client:
+        return bool(client.read_deployment(UUID(deployment.id)).parameters.get(name) == value)

@@ -1,0 +1,39 @@
+"""A deployment's runs, with the parameters of Prefect's Custom run."""
+
+from pathlib import Path
+
+import httpx
+import pytest
+from prefect.client.orchestration import get_client
+from prefect.flow_engine import run_flow
+from prefect.states import Pending
+from support import customers
+
+from churn_core.flows.train import retrain
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_runs_parameters_override_the_file_and_a_deployments_own_chains_do_not(home, tmp_path):
+    (folder := tmp_path / "project").mkdir()
+    customers(150).to_csv(folder / "rows.csv", index=False)
+    customers(160).to_csv(folder / "more.csv", index=False)
+    config = Path(folder, "m.toml")
+    config.write_text('data = "rows.csv"\ntarget = "label"\nmodel = "m"\nchains = 2\nsteps = 1\noperator = "rcp"')
+    deployment = retrain.to_deployment("overrides", parameters={"config": str(config), "chains": 40}).apply()
+
+    def run(**parameters):
+        with get_client(sync_client=True) as client:
+            made = client.create_flow_run_from_deployment(deployment, parameters=parameters, state=Pending())
+        return run_flow(retrain, made, made.parameters)
+
+    assert run().chains == 2
+    assert run().decision == "skipped"
+    assert run(force=True).chains == 2
+    outcome = run(chains=3, promote="always", data="more.csv")
+    assert (outcome.chains, outcome.version) == (3, 2)
+    assert outcome.metrics["train_rows"] + outcome.metrics["eval_rows"] == 160
+    for bad in ({"chains": -1}, {"promote": "sometimes"}, {"threshold": 1.5}):
+        with pytest.raises(httpx.HTTPStatusError, match="409"):
+            run(**bad)
+    assert all(field.get("description") for field in retrain.parameters.properties.values())
