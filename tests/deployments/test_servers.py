@@ -9,6 +9,7 @@ from subprocess import run
 
 import pytest
 from databases import postgres
+from prefect.settings import temporary_settings
 from samples import sabotaged
 from support import (
     DECHURN,
@@ -27,6 +28,8 @@ from support import (
     wait_for,
 )
 
+from churn_core.flows.train import retrain
+
 pytestmark = pytest.mark.slow
 
 
@@ -44,6 +47,23 @@ def states(api):
     return [run["state_name"] for run in ask_prefect(api, "/flow_runs/filter", sort="EXPECTED_START_TIME_ASC")]
 
 
+def see(page, *texts):
+    for text in texts:
+        page.get_by_text(text).filter(visible=True).first.wait_for()
+
+
+def look_at_a_launch(page, url):
+    page.goto(f"{url}?tab=Logs")
+    see(page, "Chain 2 of 2 ended at an accuracy of", "Launched: m version 1 is the champion.")
+    assert page.get_by_text("Finished in state Completed()").count() == 0
+    assert page.get_by_text("m: launched v1").count()
+    for card, shown in (("verdict-m", "What to do next"), ("The chains", "Churn at its last step")):
+        page.goto(f"{url}?tab=Artifacts")
+        see(page, "2 of 2 chains done")
+        page.get_by_text(card, exact=True).first.click()
+        see(page, shown)
+
+
 def test_both_uis_show_a_run(home, months):
     cli("train", months[0], *TRAIN, "--chains", 2, "--steps", 5, embedded=True)
     ports = ["--prefect-port", 0, "--mlflow-port", 0]
@@ -54,11 +74,18 @@ def test_both_uis_show_a_run(home, months):
         (flow_run,) = ask_prefect(
             f"{prefect}/api", "/flow_runs/filter", flow_runs={"state": {"name": {"any_": ["Launched"]}}}
         )
-        with browser_page(height=2500) as page:  # Prefect only renders the artifacts that are in view
-            page.goto(f"{prefect}/runs/flow-run/{flow_run['id']}")
-            page.get_by_role("tab", name="Artifacts").or_(page.locator("li", has_text="Artifacts")).first.click()
-            page.get_by_text("verdict-m").first.wait_for()
-            page.get_by_text("2 of 2 chains done").first.wait_for()
+        with temporary_settings({"PREFECT_API_URL": f"{prefect}/api"}):
+            deployment = retrain.to_deployment("m", parameters={"config": "m.toml"}).apply()
+        with browser_page() as page:
+            page.goto(prefect)
+            page.wait_for_url(re.compile("/dashboard"))
+            opened = page.url.partition("/dashboard")[0]  # of Prefect's two UIs, the one that the address opens
+            for width in (1440, 390):
+                page.set_viewport_size({"width": width, "height": 2500})  # it only renders what is in view
+                look_at_a_launch(page, f"{opened}/runs/flow-run/{flow_run['id']}")
+                page.goto(f"{opened}/deployments/deployment/{deployment}/run")
+                see(page, "Train even if the data and settings are unchanged.", "Chains to run.")
+            page.set_viewport_size({"width": 1440, "height": 900})
             page.goto(f"{mlflow}/#/models/m")
             page.get_by_text("Launched. There was no").first.wait_for()
         ui.kill()
