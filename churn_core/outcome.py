@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from importlib import import_module
 from itertools import takewhile
 from typing import Any, Literal
 
@@ -54,11 +55,13 @@ class Outcome(BaseModel):
     model: str
     decision: Decision
     reason: str
+    ground: str | None = None  # the gate's rule that decided, as one of its `Ground`s
     version: int | None = None
     anchor_version: int | None = None
     chains: int = 0
     operator: str | None = None  # with its strength; under auto, the one that was chosen
     run_id: str | None = None
+    candidate_run: str | None = None  # of a review: the run that trained the candidate
     report: str | None = None
     metric: str | None = None  # the one that decides
     positive: str | None = None  # the flagged one of two classes
@@ -78,6 +81,10 @@ class Outcome(BaseModel):
 
     def updated(self, **changes: Any) -> "Outcome":
         return Outcome(**(dict(self) | changes))
+
+    def _repr_html_(self) -> str:
+        # By name and on demand: every layer imports this module, and the report is above most of them.
+        return str(import_module("churn_core.report.notebook").outcome_html(self))
 
 
 class HistoryEntry(Outcome):

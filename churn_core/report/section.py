@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+ACCENTS = {"good": "#2e8b57", "bad": "#b03a48", "caution": "#c99a00", "neutral": "#6b7280"}  # by a verdict's tone
+
 
 @dataclass(frozen=True)
 class Section:
-    """A heading, a sentence, and a table (header row first) or plots."""
+    """A heading, a sentence, a table (header row first) or plots, and remarks below them."""
 
     title: str
     text: str = ""
     table: Sequence[Sequence[str]] = ()
     plots: Sequence[tuple[str, str]] = ()
     left: int = 1  # columns of text, before those of figures
+    remarks: Sequence[str] = ()
+    verbatim: bool = False  # whether the table is the user's own words, which are no terms of ours

@@ -1,0 +1,64 @@
+"""An outcome as a notebook shows it."""
+
+from collections.abc import Sequence
+from html import escape
+
+from churn_core.outcome import Outcome
+from churn_core.report.findings import findings, side_by_side
+from churn_core.report.section import ACCENTS
+from churn_core.report.steps import Step, next_steps
+from churn_core.report.summary import about_p, headline, parted, summary, tone
+
+# Text takes the theme's colour, and backgrounds are translucent, so that it reads on light and dark alike.
+_SHADE = "background:rgba(128,128,128,.14)"
+_CELL = "padding:.2em .9em .2em 0;border-bottom:1px solid rgba(128,128,128,.35);background:none"
+
+
+def outcome_html(outcome: Outcome) -> str:
+    """A fragment with inline styles only: the verdict, what to do next, the models side by side and the notes."""
+    finding, warnings = parted(outcome.reason)
+    accent = ACCENTS[tone(outcome.decision, outcome.ground, outcome.reason)]
+    verdict = [
+        f'<div style="font-size:1.15em;font-weight:600">{escape(headline(outcome))}</div>',
+        *map(_line, filter(None, [summary(outcome), warnings and f"Warning: {warnings}"])),
+    ]
+    parts = [
+        f'<div style="padding:.5em .9em;border-left:5px solid {accent};{_SHADE}">{"".join(verdict)}</div>',
+        _list("What to do next", [_step(step) for step in next_steps(outcome)]),
+        _line(" ".join([finding, *about_p(outcome.ground, outcome.metrics)])),
+        _table(side_by_side(outcome)),
+        _line(" ".join(findings(outcome))),
+        _list("Notes", [escape(note) for note in outcome.notes]),
+        _line(f"Report: {outcome.report}" if outcome.report else ""),
+    ]
+    # The classes keep MathJax from reading a user's dollar signs as formulas.
+    style = "max-width:52em;line-height:1.45;overflow-wrap:anywhere"
+    return f'<div class="tex2jax_ignore mathjax_ignore" style="{style}">{"".join(parts)}</div>'
+
+
+def _line(text: str) -> str:
+    return f'<div style="margin:.4em 0">{escape(text)}</div>' if text else ""
+
+
+def _step(step: Step) -> str:
+    code = f' <code style="padding:.1em .3em;color:inherit;{_SHADE}">{escape(step.command)}</code>'
+    return escape(step.text) + code * bool(step.command)
+
+
+def _list(title: str, items: Sequence[str]) -> str:
+    """`items` are HTML."""
+    heading = f'<div style="margin-top:.6em;font-weight:600">{title}</div>'
+    return f'{heading}<ul style="margin:.2em 0">{"".join(f"<li>{item}</li>" for item in items)}</ul>' if items else ""
+
+
+def _table(rows: Sequence[Sequence[str]]) -> str:
+    def row(cells: Sequence[str], tag: str) -> str:
+        sides = ["left", *["right"] * (len(cells) - 1)]
+        shown = (
+            f'<{tag} style="{_CELL};text-align:{s}">{escape(c)}</{tag}>' for c, s in zip(cells, sides, strict=True)
+        )
+        return f'<tr style="background:none">{"".join(shown)}</tr>'
+
+    body = "".join(row(cells, "td" if number else "th") for number, cells in enumerate(rows))
+    style = "margin:.4em 0;border-collapse:collapse;color:inherit;white-space:nowrap"
+    return f'<div style="overflow-x:auto"><table style="{style}">{body}</table></div>' if rows else ""

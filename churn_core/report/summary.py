@@ -1,0 +1,138 @@
+"""What happened and whether it is good, for somebody who knows nothing of the method."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from churn_core.outcome import Outcome
+from churn_core.report.figures import FIGURES, LOWER_IS_BETTER, deciding_figure, title_of
+
+Tone = Literal["good", "bad", "caution", "neutral"]
+Metrics = Mapping[str, Any]
+
+_ONE_SIDED = (
+    "No verdict is possible yet: some kinds of prediction seldom have a label, so the labels may favour either model."
+)
+_BY_GROUND = {
+    "better": "Good: the new model is better than the old one, by more than luck explains.",
+    "not-worse": "Acceptable: the new model is at most a little worse than the old one, and may be better.",
+    "routine": "Acceptable: nothing shows that the new model is worse than the old one, or that it is better.",
+    "always": "Unproven: this run was set to promote whatever the test said.",
+    "worse": "Not good: the new model is worse than the old one, by more than luck explains.",
+    "guardrail": "Not good: the new model breaks a limit that was set for it.",
+    "broken-data": "Not good: the new data looks broken, so a model that learned from it cannot be trusted.",
+    "never": "This run was set not to promote, whatever the test said.",
+    "one-sided": _ONE_SIDED,
+    "one-sided-trial": _ONE_SIDED,
+    "doubt": "Not safe yet: something about this run is unusual, so the new model was not put in use.",
+    "few-labels": "No verdict is possible yet: too few rows with a label are left to test on.",
+    "untestable": "No verdict is possible: these rows and labels cannot show which model is better.",
+    "repeated-try": "Unproven: the new model is ahead, but after several tries on the same rows that may be luck.",
+    "margin": "Unproven: the new model may be worse than the old one by more than you allow.",
+    "too-close": "Unproven: the two models are too close to tell which is better.",
+    "no-change": "Nothing to gain: on the rows with a label, the new model puts nothing right and nothing wrong.",
+    "awaiting-labels": "No verdict yet: it takes the true outcomes of some rows on which the two models disagree.",
+}
+_BY_DECISION = {
+    "launched": "This is the first version, so there is no earlier one to beat.",
+    "adopted": "Your model is registered, and predicts as it did before.",
+    "rolled-back": "An earlier version is in use again.",
+    "skipped": "Nothing was trained or decided, and nothing in use has changed.",
+}
+# What the test supposes, and what luck would then have had to do.
+_LEAD, _LAG = "were no better, luck would make it look this good", "were no worse, luck would make it look this bad"
+_MARGIN = "lost all that the margin allows, luck would make it look this good"
+_SUPPOSING = dict.fromkeys(("better", "too-close", "repeated-try"), _LEAD)
+_SUPPOSING |= {"worse": _LAG, "routine": _LAG, "not-worse": _MARGIN, "margin": _MARGIN}
+
+
+def headline(outcome: Outcome) -> str:
+    title = outcome.decision.replace("-", " ").capitalize()
+    if outcome.version:
+        return f"{title}: {outcome.model} version {outcome.version} is the champion."
+    if outcome.anchor_version:
+        return f"{title}: {outcome.model} version {outcome.anchor_version} stays the champion."
+    return f"{title}: {outcome.model} has no champion."
+
+
+def parted(reason: str) -> tuple[str, str]:
+    """A reason's finding, and the warnings that it ends with."""
+    finding, _, warnings = reason.partition(" Warning: ")
+    return finding, warnings
+
+
+def tone(decision: str, ground: str | None, reason: str) -> Tone:
+    if decision == "rejected":
+        return "bad"
+    if decision in ("launched", "promoted", "adopted"):
+        return "caution" if parted(reason)[1] or ground == "always" else "good"
+    return "neutral"
+
+
+def lead(metrics: Metrics, metric: str | None) -> float:
+    """Above 0 where the new model is ahead in what the test counts, and below 0 where it is behind."""
+    name = deciding_figure(metric)
+    if metrics.get("group_wins") is not None and name == "accuracy":
+        return float(metrics["group_wins"] - metrics["group_losses"])
+    before, now = metrics.get("anchor_" + name), metrics.get(name)
+    if before is not None and now is not None:
+        return float(before - now if name in LOWER_IS_BETTER else now - before)
+    return float((metrics.get("wins") or 0) - (metrics.get("losses") or 0)) if name == "accuracy" else 0.0
+
+
+def judgement(ground: str | None, metrics: Metrics, metric: str | None) -> list[str]:
+    """Whether the new model is good, and the figure that says so."""
+    name, get = deciding_figure(metric), metrics.get
+    lines = [_BY_GROUND[ground]] if ground in _BY_GROUND else []
+    if get("one_sided") or ground in ("awaiting-labels", "broken-data"):  # the figures would mislead
+        return lines
+    if get(name) is not None and get("anchor_" + name) is not None:
+        spec, way = FIGURES[name][1], " (lower is better)" * (name in LOWER_IS_BETTER)
+        rows = " on the rows with a label" * is_partial(metrics)
+        lines.append(f"{title_of(name)} goes from {get('anchor_' + name):{spec}} to {get(name):{spec}}{rows}{way}.")
+    elif get("labels"):
+        lines.append(f"In the labelled sample, it puts {get('wins'):,} predictions right and {get('losses'):,} wrong.")
+    return lines
+
+
+def is_partial(metrics: Metrics) -> bool:
+    """Whether the figures that need labels leave out some of the rows."""
+    labelled = metrics.get("labelled_rows")
+    return bool(labelled and (labelled < metrics["eval_rows"] or metrics.get("one_sided_labels")))
+
+
+def summary(outcome: Outcome) -> str:
+    get, name = outcome.metrics.get, deciding_figure(outcome.metric)
+    if outcome.decision in _BY_DECISION:
+        lines = [_BY_DECISION[outcome.decision]]
+        if outcome.decision == "launched" and get(name) is not None and get("plain_" + name) is not None:
+            heading, spec = FIGURES[name]
+            lines.append(
+                f"On rows that it did not train on, its {heading} is {get(name):{spec}}, against "
+                f"{get('plain_' + name):{spec}} for an ordinary fit{' (lower is better)' * (name in LOWER_IS_BETTER)}."
+            )
+    else:
+        lines = judgement(outcome.ground, outcome.metrics, outcome.metric)
+        if get("churn") is not None:
+            lines.append(_changes(outcome))
+    return " ".join([*lines, *["Mind the warning below."] * bool(parted(outcome.reason)[1])])
+
+
+def _changes(outcome: Outcome) -> str:
+    get, verb = outcome.metrics.get, "changes" if outcome.promotes else "would change"
+    subject = "The new model" if not get("refit_rows") else "As tested, the new model"
+    plain = "" if get("plain_churn") is None else f", against {get('plain_churn'):.2%} for a plain retrain"
+    policy = f" With the new cut-off, {get('total_churn'):.2%} change in all." if get("policy_churn") else ""
+    return f"{subject} {verb} {get('churn'):.2%} of the predictions{plain}.{policy}"
+
+
+def about_p(ground: str | None, metrics: Metrics) -> list[str]:
+    """What the p-value in the reason means."""
+    if (p := metrics.get("deciding_p_value")) is None or ground not in _SUPPOSING:
+        return []
+    if p < 0.001:
+        odds = "less than 1 time in 1,000"
+    else:
+        odds = f"at most 1 time in {math.floor(1 / p):,}" if p < 0.1 else f"up to {p:.0%} of the time"
+    level = 0.05 if _SUPPOSING[ground] is _LAG else metrics.get("level") or 0.05
+    return [f"What p means: if the new model {_SUPPOSING[ground]} {odds}. It counts as proof from {level:.2g} down."]
