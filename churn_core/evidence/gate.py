@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal, get_args
 
 from churn_core.evidence.alarms import all_alarms, with_alarms
 from churn_core.evidence.comparison import Comparison
@@ -14,6 +14,20 @@ from churn_core.outcome import ALWAYS_PRESENT, Check, Decision, finite
 FEWEST_LABELS = 30  # on which "not significantly worse" means anything
 MOST_FAULTS = 3
 _BY_LABELS = ("--min-recall", "--segment")  # the guardrails that go by labels
+_UNITS = {"diffs": "changed predictions", "groups": "groups"}
+
+# The rule that decided. Reports say what each means, and what to do about it.
+Ground = Literal[
+    "better", "not-worse", "routine", "always", "worse", "guardrail", "broken-data", "awaiting-labels", "never",
+    "one-sided", "one-sided-trial", "doubt", "few-labels", "untestable", "repeated-try", "margin", "too-close",
+    "no-change",
+]  # fmt: skip
+DECISIONS: dict[Ground, Decision] = {
+    **dict.fromkeys(get_args(Ground), "held"),
+    **dict.fromkeys(("better", "not-worse", "routine", "always"), "promoted"),
+    **dict.fromkeys(("worse", "guardrail", "broken-data"), "rejected"),
+    "awaiting-labels": "needs-labels",
+}
 
 
 @dataclass(frozen=True)
@@ -24,7 +38,7 @@ class Context:
     faults: Sequence[str] = ()  # signs of broken data
     doubt: str | None = None  # why a routine retrain should wait
     accepts_one_sided: bool = False
-    other_side: str = "Get labels for a random sample of all rows, whatever the old model said of them"  # the remedy
+    unanswered: int | None = None  # in a trial, the diffs that labellers have yet to see
 
 
 @dataclass(frozen=True)
@@ -38,6 +52,8 @@ class Verdict:
     checks: Sequence[Check] = field(default=(), compare=False, repr=False)
     comparison: Comparison | None = field(default=None, compare=False, repr=False)
     one_sided: bool = False  # whether it is held for that
+    ground: Ground | None = None
+    more_rows_needed: int | None = None  # with labels, to prove the gain that it shows
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -46,6 +62,10 @@ class Verdict:
             if not self.comparison or self.comparison.labelled:
                 figures["p_value"] = self.evidence.p_better
             figures |= self.evidence.metrics | {"deciding_p_value": self.p_value}
+            figures |= {"one_sided_labels": 1} if self.evidence.one_sided else {}
+            if self.evidence.unit == "groups":
+                figures |= {"group_wins": self.evidence.votes.wins, "group_losses": self.evidence.votes.losses}
+        figures |= {"more_rows_needed": self.more_rows_needed} if self.more_rows_needed else {}
         return finite(ALWAYS_PRESENT | figures | ({"one_sided": 1} if self.one_sided else {}))
 
     @property
@@ -77,7 +97,7 @@ class Verdict:
         assert self.comparison
         counts = {"unmatched_ids": self.unmatched_ids, "duplicate_ids": self.duplicate_ids, "notes": self.notes}
         tables = {"flips": self.comparison.flips(), "classes": self.comparison.by_class(), "scores": self.scores}
-        judged = {"metric": self.metric, "positive": self.comparison.standard.positive}
+        judged = {"ground": self.ground, "metric": self.metric, "positive": self.comparison.standard.positive}
         return finite({**judged, "metrics": self.metrics, **tables, **counts})
 
 
@@ -107,64 +127,81 @@ def decide(
     score = votes.tally + (", by group" if test.unit == "groups" else "")
     score = f"{test.finding}, with {score}" if test.finding else score
 
-    def verdict(decision: Decision, reason: str, p: float | None = None, outlook: str = "") -> Verdict:
+    def verdict(ground: Ground, reason: str, p: float | None = None, outlook: str = "") -> Verdict:
         reason = reason if p is None else f"{reason}: {score} (p = {p:.2g}).{outlook}"
         warnings = [caveat, *alarms] if test.one_sided else alarms
-        return Verdict(decision, with_alarms(reason, warnings), p, test, checks, comparison)
+        return Verdict(DECISIONS[ground], with_alarms(reason, warnings), p, test, checks, comparison, ground=ground)
 
     if promote == "never":
-        return verdict("held", f"--promote never is set ({score}).")
+        return verdict("never", f"--promote never is set ({score}).")
     if routine and faults:
-        remedy = "Mend the data or, if the change is meant, train once with --promote better or always."
-        return verdict("rejected", " ".join(["The data looks broken.", *faults, remedy]))
+        return verdict("broken-data", " ".join(["The data looks broken.", *faults]))
     failures = [check for check in checks if check.status == "failed"]
     if failed := [str(check) for check in failures if not (biased and check.rule.startswith(_BY_LABELS))]:
         more_failed = f" {len(failed) - 3} more rules failed." if len(failed) > 3 else ""
-        return verdict("rejected", " ".join(failed[:3]) + more_failed)
+        return verdict("guardrail", " ".join(failed[:3]) + more_failed)
     if biased and (promote != "always" or failures):
-        reason = (
-            f"{caveat} So they cannot show which model is better ({score}). "
-            f"{context.other_side}, or let these decide with --accept-one-sided."
-        )
-        return Verdict("held", with_alarms(reason, alarms), None, test, checks, comparison, one_sided=True)
+        reason = with_alarms(f"{caveat} So they cannot show which model is better ({score}).", alarms)
+        ground: Ground = "one-sided" if context.unanswered is None else "one-sided-trial"
+        return Verdict("held", reason, None, test, checks, comparison, one_sided=True, ground=ground)
     if routine and context.doubt:
-        return verdict("held", f"{context.doubt}.")
+        return verdict("doubt", f"{context.doubt}.")
     if promote == "always":
-        return verdict("promoted", f"--promote always is set ({score}).")
+        return verdict("always", f"--promote always is set ({score}).")
     if test.p_better <= level:
-        return verdict("promoted", "The candidate is better" if test.finding else "The changes are wins", test.p_better)
+        return verdict("better", "The candidate is better" if test.finding else "The changes are wins", test.p_better)
     if (promote == "not-worse" or (routine and test.awaiting)) and test.p_not_worse <= level:
-        return verdict("promoted", f"{test.title[0].upper()}{test.title[1:]} is within the margin", test.p_not_worse)
+        return verdict("not-worse", f"{test.title[0].upper()}{test.title[1:]} is within the margin", test.p_not_worse)
     if test.p_worse <= LEVEL:
-        return verdict("rejected", "The candidate is worse", test.p_worse)
+        return verdict("worse", "The candidate is worse", test.p_worse)
     if test.awaiting:
         so_far = f"Not settled yet: {score}. " if votes.diffs else ""
-        return verdict(
-            "needs-labels",
-            f"{so_far}{test.awaiting:,} diffs have no label. Export a sample with dechurn diffs, "
-            "label it, and bring it back with dechurn review.",
-        )
+        return verdict("awaiting-labels", so_far + _unlabelled(test, comparison))
     if routine and comparison and not comparison.rows:
-        return verdict("held", "No row is left to evaluate on: the champion trained on them all. Add new ones.")
+        return verdict("few-labels", "No row is left to evaluate on: the champion trained on them all. Add new ones.")
     if test.objection:
-        return verdict("held", f"{test.objection} ({score})." if votes.diffs else f"{test.objection}.")
+        return verdict("untestable", f"{test.objection} ({score})." if votes.diffs else f"{test.objection}.")
     if routine:
         labels = comparison.labelled_ids if comparison else votes.diffs
         if labels < FEWEST_LABELS:
-            return verdict("held", f"{labels} labelled rows are too few to show a loss; it takes {FEWEST_LABELS}.")
-        change = test.finding or f"of the {test.unit}, {votes.wins:,} for it and {votes.losses:,} against"
+            return verdict(
+                "few-labels", f"{labels} labelled rows are too few to show a loss; it takes {FEWEST_LABELS}."
+            )
+        change = test.finding or f"of the {_UNITS[test.unit]}, {votes.wins:,} for it and {votes.losses:,} against"
         loss = f"no significant loss (p = {test.p_worse:.2g})"
         reason = f"A routine retrain, with no proven gain and {loss}: {change}."
-        return replace(verdict("promoted", reason), p_value=test.p_worse)
+        return replace(verdict("routine", reason), p_value=test.p_worse)
     if (p := min(test.p_better, test.p_not_worse if promote == "not-worse" else 1)) <= LEVEL:
         bar = f" It is candidate {context.attempt} against this champion on these rows, and so needs p ≤ {level:.2g}."
-        return verdict("held", "Not clear enough for a repeated try", p, bar)
+        return verdict("repeated-try", "Not clear enough for a repeated try", p, bar)
     if promote == "not-worse":
-        return verdict("held", "A loss as large as the margin is not ruled out", test.p_not_worse)
+        return verdict("margin", "A loss as large as the margin is not ruled out", test.p_not_worse)
     if test.finding:
-        return verdict("held", "Too close to call", test.p_better)
+        return verdict("too-close", "Too close to call", test.p_better)
     if not votes.diffs:
-        return verdict("held", "No labelled row is a win or a loss, so nothing speaks for a change.")
-    more = votes.more_diffs_needed
-    outlook = f"about {more:,} more {test.unit}" if more else f"no number of {test.unit}"
-    return verdict("held", "Too close to call", test.p_better, f" At this ratio, {outlook} would settle it.")
+        return verdict("no-change", "No labelled row is a win or a loss, so nothing speaks for a change.")
+    outlook, rows = _outlook(test, comparison, context.unanswered)
+    return replace(verdict("too-close", "Too close to call", test.p_better, f" {outlook}"), more_rows_needed=rows)
+
+
+def _unlabelled(test: TestResult, comparison: Comparison | None) -> str:
+    """A trial takes one diff of each group, and only so many, so it may await fewer labels than there are diffs."""
+    if comparison and comparison.diffs > test.awaiting:
+        each = ", counting one for each group" * (comparison.groups is not None)
+        return f"Of the {comparison.diffs:,} changed predictions, {test.awaiting:,} are waiting for a label{each}."
+    return f"{test.awaiting:,} changed predictions have no label."
+
+
+def _outlook(test: TestResult, comparison: Comparison | None, unanswered: int | None) -> tuple[str, int | None]:
+    """Whether more labels could prove a gain and, where rows were compared, how many more labelled ones it takes."""
+    votes = test.votes
+    if votes.wins <= votes.losses or not (more := votes.more_diffs_needed):
+        standing = "Neither model is ahead" if votes.wins == votes.losses else "The candidate is behind"
+        return f"{standing}, so more labels are unlikely to show a gain.", None
+    proof = "At this rate, proof of a gain would take about"
+    if comparison and unanswered is None:
+        rows = int(float(f"{more * comparison.labelled / votes.diffs:.2g}")) or 1
+        return f"{proof} {rows:,} more labelled rows, on top of these {comparison.labelled:,}.", rows
+    short = "" if unanswered is None or unanswered >= more else f", and the pool has only {unanswered:,} more"
+    short = ", and the pool has no more" if unanswered == 0 else short
+    return f"{proof} {more:,} more labelled {_UNITS[test.unit]}{short}.", None

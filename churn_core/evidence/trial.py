@@ -23,7 +23,6 @@ WEIGHT = "weight"  # against the mean of the pool's rows
 MAX_DIFFS = 200_000
 UNSURE = ""  # the answer of a labeller who looked and could not tell
 NOTABLE_GAPS = 0.1
-OTHER_SIDE = "Label every row of a sheet from dechurn diffs and bring it to dechurn review"
 
 
 class Terms(BaseModel):
@@ -179,7 +178,7 @@ class Trial:
         """Limits that need no labels were checked when the trial began; segments are checked before a promotion."""
         figures = {name: getattr(test.votes, name) for name in ("wins", "losses", "wlr", "p_win")}
         test, promote = replace(test, metrics=figures | {"labels": len(self.labelled)}), self.terms.gate.promote
-        context = Context(accepts_one_sided=self.terms.accept_one_sided, other_side=OTHER_SIDE)
+        context = Context(accepts_one_sided=self.terms.accept_one_sided, unanswered=len(self.unanswered))
         gate = partial(decide, test, promote, alarms=self.terms.alarms, context=context)
         if (verdict := gate()).decision != "promoted":
             return verdict

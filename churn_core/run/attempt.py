@@ -108,11 +108,13 @@ def _unopposed(plan: Plan, candidate: Candidate, against_plain: Comparison) -> O
     else:
         decision, reason = "launched", "There was no champion, so this is the first version."
     figures = against_plain.figures("", new=True) | against_plain.figures("plain_", new=False)
+    rows = {"eval_rows": against_plain.rows, "labelled_rows": against_plain.labelled}
     return Outcome(
         model=plan.settings.model,
         decision=decision,  # type: ignore[arg-type]
         reason=with_alarms(reason, evaluation.launch_alarms(plan.inputs, candidate.model, against_plain)),
+        ground=None if decision == "launched" else plan.settings.promote,
         anchor_version=plan.version,
-        metrics=figures | against_plain.policy_figures() | {"eval_rows": against_plain.rows},
+        metrics=figures | against_plain.policy_figures() | rows,
         notes=list(against_plain.notes),
     )

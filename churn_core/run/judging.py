@@ -9,7 +9,7 @@ from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.gate import Context, decide
 from churn_core.evidence.lag import runs_behind
 from churn_core.evidence.reuse import level_for, reuse_note
-from churn_core.evidence.trial import OTHER_SIDE, Trial
+from churn_core.evidence.trial import Trial
 from churn_core.method.build import Candidate
 from churn_core.method.spread import Spread, spread
 from churn_core.outcome import Outcome
@@ -47,7 +47,7 @@ def judge(plan: Plan, candidate: Candidate, comparison: Comparison, found: Inspe
     number = past.attempt(run) if comparison.labelled else 1
     gate = partial(decide, test, settings.promote, checks, comparison)
     context = Context(number, found.faults, found.doubt, settings.accept_one_sided)
-    context = replace(context, other_side=OTHER_SIDE) if trial else context
+    context = replace(context, unanswered=len(trial.unanswered)) if trial else context
     verdict, chains = gate(context=context), None
     could_be_fluke = settings.promote == "unless-worse" and verdict.decision == "promoted" and _loses(comparison)
     if plan.anchor and plan.recipe.chains and len(inputs.evaluation) and (stages.reports or could_be_fluke):
@@ -74,6 +74,7 @@ def judge(plan: Plan, candidate: Candidate, comparison: Comparison, found: Inspe
         model=settings.model,
         decision=verdict.decision,
         reason=with_alarms(verdict.reason, warnings),
+        ground=verdict.ground,
         anchor_version=plan.version,
         metrics=metrics,
         checks=checks,

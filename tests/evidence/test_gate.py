@@ -3,6 +3,7 @@ import pytest
 from samples import evidence
 from scipy.stats import binomtest
 
+from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.gate import Context, decide
 from churn_core.evidence.metrics import ACCURACY
 
@@ -24,8 +25,26 @@ def test_gate(wins, losses, promote, decision):
     assert decide(evidence(wins, losses), promote).decision == decision
 
 
-def test_a_hold_says_how_many_more_diffs_would_settle_it():
-    assert "about 248 more diffs" in decide(evidence(12, 8)).reason  # WLR 1.5 needs 268
+@pytest.mark.parametrize(
+    ("wins", "losses", "unanswered", "outlook"),
+    [
+        (12, 8, None, "about 248 more labelled changed predictions."),  # WLR 1.5 needs 268
+        (12, 8, 300, "about 248 more labelled changed predictions."),
+        (12, 8, 40, "about 248 more labelled changed predictions, and the pool has only 40 more."),
+        (12, 8, 0, "and the pool has no more."),
+        (8, 12, None, "The candidate is behind, so more labels are unlikely to show a gain."),
+        (8, 8, None, "Neither model is ahead, so more labels are unlikely to show a gain."),
+    ],
+)
+def test_a_hold_says_whether_more_labels_could_prove_a_gain(wins, losses, unanswered, outlook):
+    assert decide(evidence(wins, losses), context=Context(unanswered=unanswered)).reason.endswith(outlook)
+
+
+def test_on_labelled_rows_it_counts_the_rows_that_would_take():
+    pair = Comparison.of(list("aba"), list("baa"), list("bba"), count=[12, 8, 980])
+    verdict = decide(pair.test(), comparison=pair)
+    assert verdict.metrics["more_rows_needed"] == 12_000  # 248 diffs, at one in 50 rows
+    assert verdict.reason.endswith("about 12,000 more labelled rows, on top of these 1,000.")
 
 
 def test_not_worse_promotes_a_tie_only_when_the_margin_is_ruled_out():
