@@ -40,9 +40,16 @@ class Hotspot:
 
 
 def hotspots(frame: pd.DataFrame, flipped: np.ndarray, most: int = 6) -> list[Hotspot]:
-    """For the columns where churn varies most, the segment that churns clearly more than the rest."""
-    every = max(1, len(frame) // SEARCHED_ROWS)
-    frame, flipped = frame.iloc[::every], flipped[::every]
+    """For the columns where churn varies most, the segment that churns clearly more than the rest.
+
+    A long table's columns are chosen on a sample. The figures are always those of every row.
+    """
+    if (every := len(frame) // SEARCHED_ROWS) > 1:
+        frame = frame[[spot.column for spot in _search(frame.iloc[::every], flipped[::every])[:most]]]
+    return _search(frame, flipped)[:most]
+
+
+def _search(frame: pd.DataFrame, flipped: np.ndarray) -> list[Hotspot]:
     overall, found = flipped.mean() if len(flipped) else 0.0, []
     for column in frame if 0 < overall < 1 else ():
         codes, names = pd.factorize(segment_names(frame[column]))
@@ -50,5 +57,5 @@ def hotspots(frame: pd.DataFrame, flipped: np.ndarray, most: int = 6) -> list[Ho
         churn = np.bincount(codes, flipped) / rows
         excess = (churn - overall) / np.sqrt(overall * (1 - overall) / rows) * (rows >= MIN_SEGMENT_ROWS)
         if excess[top := excess.argmax()] >= 3.5:  # many segments are searched, so ask for more than chance gives
-            found.append(Hotspot(column, names[top], rows[top] * every, churn[top], churn[top] / overall, excess[top]))
-    return sorted(found, key=lambda spot: -spot.excess)[:most]
+            found.append(Hotspot(column, names[top], rows[top], churn[top], churn[top] / overall, excess[top]))
+    return sorted(found, key=lambda spot: -spot.excess)

@@ -11,3 +11,11 @@ def test_hotspots_find_a_planted_segment_and_nothing_in_noise():
     (spot,) = hotspots(table, rng.random(4000) < np.where(table["plan"] == "pro", 0.15, 0.03))
     assert (spot.column, spot.segment) == ("plan", "pro")
     assert list(segment_names(pd.Series(np.arange(100.0))).unique()) == ["0 to 24", "25 to 49", "50 to 74", "75 to 99"]
+
+
+def test_a_long_tables_segments_are_counted_on_every_row():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"plan": rng.choice(["basic", "pro"], 60_001)})
+    flipped = rng.random(60_001) < np.where(pro := table["plan"] == "pro", 0.15, 0.03)
+    (spot,) = hotspots(table, flipped)
+    assert (spot.rows, spot.churn) == (pro.sum(), flipped[pro].mean())
