@@ -29,7 +29,8 @@ def backtest(settings: BacktestSettings) -> dict[str, Any]:
     references = studies.fit_references(loop)
     steps = run_all(studies.replay_policy, replays, settings.workers)
     rows = loop_table(loop, list(zip(replays, steps, strict=True)), *references)
-    about = {"metric": loop.policy.metric_name, "notes": [*loop.learner.notes, *loop.features.notes]}
+    about: dict[str, Any] = {"metric": loop.policy.metric_name, "notes": [*loop.learner.notes, *loop.features.notes]}
+    about |= {"data": loop.features.name, "data_rows": len(loop.features)}
     return finite(alone | {"loop": rows} | advise(loop, rows, settings.tolerance) | about)
 
 

@@ -67,7 +67,8 @@ def _recall_falls(comparison: Comparison) -> Iterator[tuple[float, str]]:
         rows, before, now = each["rows"], each["anchor_recall"], each["recall"]
         lost = round((before - now) * rows)
         if lost >= max(RECALL_ROWS, round(min(RECALL_POINTS, RECALL_SHARE * before) * rows, 6)):
-            yield lost / rows, f"Recall of {_name(each)} falls from {before:.0%} to {now:.0%}, on {rows:,} rows."
+            on = f"{rows:,} rows" + " that have a label" * (comparison.labelled < comparison.rows)
+            yield lost / rows, f"Recall of {_name(each)} falls from {before:.0%} to {now:.0%}, on {on}."
 
 
 def _rate_changes(comparison: Comparison) -> Iterator[tuple[float, str]]:

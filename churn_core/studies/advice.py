@@ -77,17 +77,23 @@ def advise(loop: Loop, rows: Sequence[dict[str, Any]], tolerance: float) -> dict
         )
         if nearest := min(calmer, key=lambda row: row["metric_loss"], default=None):
             advice += f" If you can accept a loss, the nearest is {nearest['policy']}: {_trade(nearest, policy.cuts)}."
-        return {"recommended": PLAIN.name, "recommendation": advice, "config": _as_toml(_RETRAIN_PLAINLY)}
+        plainly = {"recommended": PLAIN.name, "recommendation": advice, "config": _as_toml(_RETRAIN_PLAINLY)}
+        return plainly | _closest(nearest, policy.cuts)
     settings = loop.settings.updated(**best["changes"])
     chosen = settings.model_dump(include={"promote", "metric", "refit", "alpha", "epsilon", "band"}, exclude_none=True)
     action = "Keep your settings" if best is own else f"Use --operator {best['operator']} --promote {settings.promote}"
     config = _as_toml({"operator": best["operator"]} | chosen)
     advice = f"{action}: {_trade(best, policy.cuts)}."
-    return {"recommended": best["operator"], "recommendation": advice, "config": config}
+    return {"recommended": best["operator"], "recommendation": advice, "config": config} | _closest(best, policy.cuts)
+
+
+def _closest(row: dict[str, Any] | None, cuts: bool) -> dict[str, str | None]:
+    """The policy that is advised or, failing that, comes nearest."""
+    return {"best_policy": row["policy"] if row else None, "trade": _trade(row, cuts) if row else None}
 
 
 def _trade(row: dict[str, Any], cuts: bool) -> str:
-    errors = f"{row['cost_change']:+.1%} in cost" if cuts else f"{100 * row['accuracy_gain']:+.2f} points of accuracy"
+    errors = f"{row['cost_change']:+.1%} in cost" if cuts else f"{100 * row['accuracy_gain']:+z.2f} points of accuracy"
     return (
         f"{1 - row['churn_ratio']:.0%} less churn than retraining every time, at {errors} and "
         f"{row['log_loss_change']:+.1%} in log loss"
