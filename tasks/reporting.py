@@ -1,78 +1,99 @@
 """Write the HTML report of a decision, and attach it to its run."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import pandas as pd
 
+from churn_core.config import ReviewSettings, TrainSettings
 from churn_core.evidence.comparison import FEATURE, ROLES, SEGMENT, Comparison
 from churn_core.evidence.segments import hotspots
 from churn_core.evidence.trial import GROUP_DIFFS, WEIGHT, Trial
-from churn_core.method.forecast import mean_curves
 from churn_core.outcome import Outcome
-from churn_core.report import page
+from churn_core.report import changes, training
+from churn_core.report.page import Facts
+from churn_core.report.pages import outcome_page
 from churn_core.report.scores import score_sections
 from churn_core.report.section import Section
+from churn_core.report.versions import across_versions
 from churn_core.run.attempt import Attempt
 from churn_core.run.inputs import RunInputs
+from churn_core.tables.sources import display_name
 from churn_core.tasks.base import step
 from churn_core.tasks.store.connection import STORE_ERRORS
 from churn_core.tasks.store.history import History
+from churn_core.tasks.store.ledger import Entry
 from churn_core.tasks.store.registry import Registry
 from churn_core.tasks.store.runs import Run
 
 EXAMPLE_ROWS, EXAMPLE_COLUMNS = 8, 5
 
 
+def training_facts(inputs: RunInputs, settings: TrainSettings) -> Facts:
+    table, evaluation = inputs.table, inputs.evaluation
+    tested = f"{evaluation.name}, {len(evaluation):,} rows" if settings.eval else f"{len(evaluation):,} of those rows"
+    return [("Data", f"{table.name}, {len(table):,} rows"), ("Evaluated on", tested)]
+
+
 def training_sections(inputs: RunInputs, result: Attempt) -> list[Section | None]:
-    comparison, candidate, traces = result.comparison, result.candidate, result.traces
-    chains = page.chain_spread(result.stability) or page.chain_curves(mean_curves(traces), len(traces))
+    comparison, traces, rows = result.comparison, result.traces, len(inputs.evaluation)
+    chains = training.chain_spread(result.stability, traces, rows) or training.chain_curves(traces, rows)
     if comparison.table.empty:
         return [chains]
     table, frame, flipped = comparison.table[["id", *ROLES]], inputs.shown_features, comparison.flipped
-    spots = hotspots(frame, flipped)
+    spots, metrics = hotspots(frame, flipped), result.outcome.metrics
     shown = list(dict.fromkeys([*(spot.column for spot in spots), *frame]))[:EXAMPLE_COLUMNS]
     chosen = (flipped & table["label"].notna()).to_numpy().nonzero()[0][:EXAMPLE_ROWS]  # others may go to labellers
-    rows = pd.concat([table.iloc[chosen], frame[shown].iloc[chosen].set_axis(chosen)], axis=1)
+    examples = pd.concat([table.iloc[chosen], frame[shown].iloc[chosen].set_axis(chosen)], axis=1)
     return [
-        *score_sections(comparison, blind=True),
-        page.trade_off(candidate.choice),
-        page.flips(comparison),
-        page.concentration(spots),
-        page.examples(rows),
-        page.classes(comparison),
-        page.figures(comparison.metrics()),
-        page.schema_changes(inputs.schema_changes()),
+        changes.schema_changes(inputs.schema_changes()),
+        changes.directions(comparison, metrics),
+        changes.concentration(spots) if comparison.diffs else None,
+        changes.examples(examples),
+        changes.classes(comparison, metrics),
+        *score_sections(comparison, metrics, blind=True),
+        *changes.figures(metrics),
+        training.trade_off(result.candidate.choice),
         chains,
     ]
 
 
-def review_sections(trial: Trial, first_report: str | None) -> list[Section | None]:
-    labelled = trial.labelled
-    pool = (
-        Section("The whole pool", f"Its flip matrix, segments and schema changes are in {first_report}.")
-        if first_report
-        else None
+def review_facts(registry: Registry, start: Entry, settings: ReviewSettings) -> Facts:
+    """The trial's tables are named only in the run that began it, which may have been deleted."""
+    tables = {"Labels": settings.file}
+    with suppress(*STORE_ERRORS):
+        given = registry.store.client.get_run(start.id).data.params
+        tables |= {"Data": given.get("data"), "Pool": given.get("eval")}
+    return [(name, display_name(table)) for name, table in tables.items() if table]
+
+
+def review_sections(trial: Trial, start: Entry) -> list[Section | None]:
+    pool = Section(
+        "The whole pool",
+        f"This trial began on {start.time:%Y-%m-%d at %H:%M} UTC, with run {start.id[:8]}. That run's report "
+        "shows where in the pool the predictions change, and how the probabilities move. It is among that run's "
+        "artifacts in MLflow.",
     )
-    if labelled.empty:
+    if (labelled := trial.labelled).empty:
         return [pool]
     rows = labelled.drop(
         columns=[name for name in labelled if name.startswith(SEGMENT) or name in (GROUP_DIFFS, WEIGHT)]
     )
     rows = rows.iloc[:EXAMPLE_ROWS, : 4 + EXAMPLE_COLUMNS].rename(columns=lambda name: name.removeprefix(FEATURE))
-    directions = page.directions(
-        Comparison.of(labelled["old"], labelled["new"], labelled["label"], exact=True), "The labelled diffs"
-    )
-    return [directions, page.examples(rows), pool]
+    sample = Comparison.of(labelled["old"], labelled["new"], labelled["label"], exact=True)
+    return [changes.directions(sample, sample.metrics(), "The labelled sample"), changes.examples(rows), pool]
 
 
 @step("write-report", stage="Writing the report")
 def write_report(
-    registry: Registry, run: Run, outcome: Outcome, sections: Callable[[], list[Section | None]]
+    registry: Registry, run: Run, outcome: Outcome, sections: Callable[[], list[Section | None]], facts: Facts
 ) -> Outcome:
     """The decision is recorded by now, so a failure to store its report only adds a note."""
     try:
-        versions = [] if outcome.decision == "skipped" else History(registry.store, registry.name).promotions()
-        html = page.outcome_page(outcome, *sections(), page.across_versions(versions)).html()
+        history = History(registry.store, registry.name)
+        skipped = outcome.decision == "skipped"
+        versions = None if skipped else across_versions(history.promotions(), history.standing.withdrawn)
+        html = outcome_page(outcome, facts, *sections(), versions).html()
         return outcome.updated(report=str(run.attach_report(html)))
     except (OSError, *STORE_ERRORS) as error:
         return outcome.updated(notes=[*outcome.notes, f"The report could not be stored: {str(error)[:200]}"])

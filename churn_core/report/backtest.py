@@ -5,15 +5,28 @@ from typing import Any
 
 from churn_core.method.operators import PLAIN
 from churn_core.report import plots
+from churn_core.report.figures import (
+    FIGURES,
+    LOWER_IS_BETTER,
+    deciding_figure,
+    figure,
+    is_share,
+    points,
+    table,
+    title_of,
+)
 from churn_core.report.page import Page
+from churn_core.report.pages import notes
 from churn_core.report.section import Section
-from churn_core.report.text import FIGURES, figure, points, table
+from churn_core.report.steps import Step
+from churn_core.report.summary import Tone
 
 Results = dict[str, Any]
+OWN = 2  # the config's row of the loop, after the two alternatives
 
 
 def _name(row: Results) -> str:
-    return "plain" if row["operator"] == PLAIN.name else row["operator"]
+    return "plain retrain" if row["operator"] == PLAIN.name else row["operator"]
 
 
 def _summary(results: Results) -> list[list[str]]:
@@ -28,17 +41,15 @@ def _summary(results: Results) -> list[list[str]]:
         ]
         for row in results["rows"]
     ]
-    return [["", "churn", "ratio", "flip back", "accuracy", "vs plain"], *rows]
+    return [["", "churn", "churn ratio", "flip back", "accuracy", "points vs plain"], *rows]
 
 
 def _policies(results: Results) -> dict[str, Results]:
-    """The config's row is the third."""
-    rows = enumerate(results["loop"])
-    return {("yours: " if n == 2 else "") + row["policy"]: row for n, row in rows}
+    return {("yours: " if n == OWN else "") + row["policy"]: row for n, row in enumerate(results["loop"])}
 
 
 def _loop(results: Results) -> list[list[str]]:
-    deciding = results["metric"].replace("-", "_")
+    deciding = deciding_figure(results["metric"])
     shown = [] if deciding in ("accuracy", "log_loss") else [deciding]
     rows = [
         [
@@ -54,24 +65,24 @@ def _loop(results: Results) -> list[list[str]]:
         for name, row in _policies(results).items()
     ]
     more = [FIGURES[each][0] for each in shown]
-    return [["", "promoted", "churn", "ratio", "points", "log loss", *more, "gain kept"], *rows]
+    return [["", "promoted", "churn", "churn ratio", "accuracy, points", "log loss", *more, "gain kept"], *rows]
 
 
 def _about_loop(results: Results) -> str:
-    always, title = results["loop"][0], FIGURES[results["metric"].replace("-", "_")][0]
-    kept = f"The gain is what retraining adds in {title}" + (
-        "." if always["gain_kept"] else ", which is not clear here."
-    )
+    always, title = results["loop"][0], FIGURES[deciding_figure(results["metric"])][0]
+    unclear = "" if always["gain_kept"] else ", which is not clear here"
     return (
-        f"The loop: {len(always['versions'])} runs of train, with the champion scored on the next period. Retraining "
-        f"every time has an accuracy of {always['accuracy']:.2%} and a log loss of {always['log_loss']:.4f}. {kept}"
+        f"The loop: {len(always['versions'])} runs of train, with the champion scored on the next period. A policy is "
+        "named by its operator and its gate. Accuracy and log loss are differences from retraining every time, which "
+        f"has {always['accuracy']:.2%} and {always['log_loss']:.4f}. Gain kept is the share of what retraining adds in "
+        f"{title}{unclear}."
     )
 
 
 def _about_operators(results: Results) -> str:
     return (
-        "Each operator by itself, on the latest periods, with nothing held out and every version promoted. "
-        f"A change of seed alone flips {results['seed_churn']:.2%} of predictions."
+        "Each operator by itself, on the latest periods, with nothing held out and every version promoted. So these "
+        f"figures differ from the loop's. A new random seed alone flips {results['seed_churn']:.2%} of predictions."
     )
 
 
@@ -82,45 +93,78 @@ def describe_backtest(results: Results) -> str:
     return "\n\n".join([*parts, "\n".join(closing), config, results["recommendation"]])
 
 
-def _by_version(lineages: dict[str, list[Results]], title: str, name: str, *, relative: bool = False) -> Any:
+def _by_run(
+    lineages: dict[str, list[Results]], styles: plots.Styles, title: str, name: str, *, relative: bool = False
+) -> Any:
     """With `relative`, as a difference from the first lineage."""
     first = next(iter(lineages.values()))
     series = {
         label: [
-            None if step[name] is None else step[name] - (base[name] if relative else 0)
+            None if step[name] is None or base[name] is None else step[name] - (base[name] if relative else 0)
             for step, base in zip(steps, first, strict=True)
         ]
         for label, steps in lineages.items()
     }
-    percent = name not in FIGURES or FIGURES[name][1].endswith("%")
-    return plots.lines(title, "run", [step["version"] for step in first], series, percent=percent)
+    return plots.lines(plots.axes(title, "run", percent=is_share(name)), [s["version"] for s in first], series, styles)
+
+
+def _verdict(results: Results) -> tuple[str, str, Tone, list[Step]]:
+    policy, trade, config = results["best_policy"], results["trade"], results["config"].rstrip()
+    retrains = len(results["loop"][0]["versions"])
+    replayed = f"Churn is the share of predictions that change. This is a replay of {retrains} retrains on past rows."
+    if results["recommended"] == PLAIN.name:
+        finding = "No policy cut churn by much and stayed as good as retraining every time."
+        steps = [Step("Retrain in the ordinary way. Put this in your config file:", config)]
+        steps += [Step(f'If you can accept a loss, the nearest policy is "{policy}": {trade}.')] * bool(policy)
+        return "Backtest: anchoring does not help on this table.", f"{finding} {replayed}", "caution", steps
+    if policy == results["loop"][OWN]["policy"]:
+        title, action = "your settings work well on this table", "Keep your settings. In a config file, they are:"
+    else:
+        title, action = (
+            "other settings would do better than yours",
+            f'Use the policy "{policy}". Put this in your config file:',
+        )
+    steps = [Step(action, config), Step("Then retrain whenever new data arrives:", "dechurn train --config FILE")]
+    return f"Backtest: {title}.", f"Good: the settings below give {trade}. {replayed}", "good", steps
 
 
 def backtest_page(results: Results) -> Page:
     policies = {name: row["versions"] for name, row in _policies(results).items()}
-    drawn = [_by_version(policies, "Churn of the served model", "churn")]
-    for name in dict.fromkeys([results["metric"].replace("-", "_"), "accuracy", "log_loss"]):
-        title = f"{FIGURES[name][0][0].upper()}{FIGURES[name][0][1:]}, less retraining's"
-        drawn.append(_by_version(policies, title, name, relative=True))
+    styles = plots.Styles({list(policies)[OWN]: plots.NEW})
+    drawn = [_by_run(policies, styles, "Churn of the model in use", "churn")]
+    for name in dict.fromkeys([deciding_figure(results["metric"]), "accuracy", "log_loss"]):
+        title = f"{title_of(name)} difference ({'lower' if name in LOWER_IS_BETTER else 'higher'} is better)"
+        drawn.append(_by_run(policies, styles, title, name, relative=True))
     runs = [
-        [str(step["version"]), step["decision"], step["operator"] or "", step["reason"]]
-        for step in results["loop"][2]["versions"]
+        [str(step["version"]), step["decision"], step["reason"], step["operator"] or ""]
+        for step in results["loop"][OWN]["versions"]
     ]
     operators = {_name(row): row["versions"] for row in results["rows"]}
     alone = [
-        _by_version(operators, "Churn against the version before", "churn"),
-        _by_version(operators, "Rows that flip back", "flip_backs"),
-        _by_version(operators, "Accuracy on the next period", "accuracy"),
-        _by_version(operators, "Accuracy, less plain retraining's", "accuracy", relative=True),
+        _by_run(operators, styles, "Churn against the version before", "churn"),
+        _by_run(operators, styles, "Rows that flip back", "flip_backs"),
+        _by_run(operators, styles, "Accuracy on the next period", "accuracy"),
+        _by_run(operators, styles, "Accuracy difference from a plain retrain", "accuracy", relative=True),
     ]
-    alone[0].axhline(results["seed_churn"], color="black", linestyle=":", label="seed alone")
+    alone[0].axhline(results["seed_churn"], color=plots.MARK, linestyle=":", label="seed alone")
     flip_backs = " A row flips back when it returns to its class of two versions ago."
-    sections: list[Section | None] = [
-        Section("The loop", "", _loop(results), [plots.embed(plot) for plot in drawn]),
-        Section("For your config file", table=[[""], *([line] for line in results["config"].splitlines())]),
-        Section("Your settings, run by run", table=[["run", "decision", "operator", "reason"], *runs], left=4),
-        Section("The operators alone", _about_operators(results) + flip_backs, _summary(results)),
-        Section("The operators by version", plots=[plots.embed(plot) for plot in alone]),
+    sections = [
+        Section(
+            "The policies side by side", _about_loop(results), _loop(results), [plots.embed(plot) for plot in drawn]
+        ),
+        notes(results["notes"]),
+        Section(
+            "Your settings, run by run",
+            "Run 1 is the launch. Each reason quotes the rows that its run held out, and the plots the next period's.",
+            [["run", "decision", "reason", "operator"], *runs],
+            left=4,
+        ),
+        Section(
+            "The operators alone",
+            _about_operators(results) + flip_backs,
+            _summary(results),
+            [plots.embed(plot) for plot in alone],
+        ),
     ]
-    tone = "neutral" if results["recommended"] == PLAIN.name else "good"
-    return Page(results["recommendation"], _about_loop(results), tone, results["notes"], sections)
+    title, summary, tone, steps = _verdict(results)
+    return Page(title, summary, tone, [("Data", f"{results['data']}, {results['data_rows']:,} rows")], steps, sections)

@@ -27,7 +27,7 @@ def figure(value: float | None, spec: str, undefined: str = "-") -> str:
 
 def points(difference: float | None) -> str:
     """A difference between shares, in percentage points."""
-    return figure(None if difference is None else 100 * difference, "+.2f")
+    return figure(None if difference is None else 100 * difference, "+z.2f")
 
 
 def deciding_figure(metric: str | None) -> str:

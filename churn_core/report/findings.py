@@ -42,6 +42,8 @@ def _models(outcome: Outcome) -> dict[str, str]:
 
 def side_by_side(outcome: Outcome) -> list[list[str]]:
     """The candidate beside the plain retrain and the champion, under a header row. The deciding metric is first."""
+    if outcome.decision == "skipped":  # its figures, if any, are those of another champion's time
+        return []
     get = outcome.metrics.get
     names = [deciding_figure(outcome.metric), *(("log_loss", "recall", "flag_rate") if get("threshold") else ())]
     columns = {name: FIGURES[name] for name in names if get(name) is not None}
@@ -78,12 +80,15 @@ def score_findings(metrics: Metrics, scores: Mapping[str, Any] | None, positive:
     return lines
 
 
-def about_counts(metrics: Metrics) -> Iterator[str]:
+def about_counts(metrics: Metrics, metric: str | None) -> Iterator[str]:
     """Why the wins and losses are not those of the verdict, or do not add up to the changes."""
     get = metrics.get
     wins, losses, diffs = get("wins"), get("losses"), get("diffs")
     if wins is None or losses is None:
         return
+    if wins + losses and ((name := deciding_figure(metric)) != "accuracy" or get("wlr_p_value") is not None):
+        heading = "weighted accuracy" if name == "accuracy" else FIGURES[name][0]
+        yield f"The verdict goes by {heading}, where rows differ in worth, so wins and losses may lean the other way."
     if (votes := (get("group_wins"), get("group_losses"))) not in ((None, None), (wins, losses)):
         yield (
             f"The verdict gives each group one vote, {votes[0]:,} to {votes[1]:,}, since its rows are not "
@@ -141,7 +146,7 @@ def _about_chains(outcome: Outcome) -> Iterator[str]:
 
 def findings(outcome: Outcome) -> list[str]:
     """The main figures, in sentences."""
-    get, lines = outcome.metrics.get, [*coverage(outcome.metrics), *about_counts(outcome.metrics)]
+    get, lines = outcome.metrics.get, [*coverage(outcome.metrics), *about_counts(outcome.metrics, outcome.metric)]
     if get("threshold") is not None:
         lines.append(f'Rows are flagged as "{outcome.positive}" from a probability of {get("threshold"):.4g}.')
     if get("churn_ratio") is not None:

@@ -1,62 +1,102 @@
-"""Plots, as SVG data URIs that a page can embed."""
+"""Plots, as SVG data URIs that a page can embed. On a page, a colour has one meaning."""
 
 import base64
 import io
 from collections.abc import Mapping, Sequence
-from itertools import cycle
 from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-BLUE, ORANGE, GREY = "#1f5fa8", "#c96a12", "#6b7280"
-PALETTE = (BLUE, ORANGE, "#2e8b57", "#8e44ad", "#b03a48", GREY, "#0e9aa7", "#8a6d1d")
+NEW, PLAIN, OLD = "#1f5fa8", "#d9730d", "#8b929c"  # the new model or your settings; a plain retrain; the old model
+MARK, CHAIN, WITHDRAWN = "#111111", "#3a9d96", "#f6d5d8"  # MARK is for points and lines of reference
+_COLOURS = {
+    "plain retrain": PLAIN,
+    "retrain every time": PLAIN,
+    "never retrain": OLD,
+    "carry": "#2e8b57",
+    "deadband": "#8e44ad",
+    "rcp": "#c0392b",
+    "diplopia": "#e377c2",
+    "distill": "#8a6d1d",
+    "auto": "#00b8d9",
+}
+_SPARE = ("#9bb800", "#7a1f4b", "#e6b800", "#004d40", "#9fa8ff", "#ff8a80")
+_MARKERS, _DASHES = "s^vDPX", ("--", "-.", ":")
+WIDTH, HEIGHT, GAP = 4.6, 2.9, 0.06  # in inches, without the legend
+
+
+class Styles:
+    """A style for each label, which is the same in every plot that shares this object."""
+
+    def __init__(self, colours: Mapping[str, str] | None = None) -> None:
+        self._colours, self._others = _COLOURS | dict(colours or {}), list[str]()
+
+    def of(self, label: str) -> dict[str, Any]:
+        if label in self._colours:
+            return {"color": self._colours[label], "marker": "o", "markersize": 4}
+        if label not in self._others:
+            self._others.append(label)
+        turn, place = divmod(self._others.index(label), len(_SPARE))
+        shape = {"marker": _MARKERS[(place + turn) % len(_MARKERS)], "linestyle": _DASHES[turn % len(_DASHES)]}
+        return {"color": _SPARE[place], "markersize": 4, **shape}
 
 
 def axes(title: str, x: str, *, percent: bool = True, whole_x: bool = True) -> Any:
-    plot = Figure(figsize=(4.6, 2.9)).subplots()
-    plot.figure.subplots_adjust(left=0.16, right=0.97, bottom=0.17, top=0.89)
+    plot = Figure(figsize=(WIDTH, HEIGHT)).subplots()
     plot.set_title(title, loc="left", fontsize=11)
     plot.set_xlabel(x)
     plot.spines[["top", "right"]].set_visible(False)
     plot.grid(axis="y", alpha=0.25)
-    plot.yaxis.set_major_locator(MaxNLocator(5))
+    plot.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    plot.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole_x, min_n_ticks=2 - whole_x))
     if percent:
         plot.yaxis.set_major_formatter(PercentFormatter(1))
-    if whole_x:
-        plot.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    else:
+        plot.ticklabel_format(axis="y", style="plain", useOffset=False)
+    return plot
+
+
+def against_churn(title: str, percent: bool) -> Any:
+    plot = axes(title, "churn", percent=percent, whole_x=False)
+    plot.xaxis.set_major_formatter(PercentFormatter(1))
     return plot
 
 
 def embed(plot: Any) -> tuple[str, str]:
     """The plot's title, and its data URI."""
-    labels = plot.get_legend_handles_labels()[1]
-    if len(labels) > 3:  # too many to fit among the lines
-        columns = 3 if max(map(len, labels)) < 16 else 2 if max(map(len, labels)) < 30 else 1
-        height = 2.9 + 0.17 * -(-len(labels) // columns)
-        plot.figure.set_figheight(height)
-        plot.figure.subplots_adjust(bottom=1 - 2.35 / height, top=1 - 0.32 / height)
-        plot.figure.legend(frameon=False, fontsize=8, loc="lower center", ncols=columns)
-    elif labels:
-        plot.legend(frameon=False, fontsize=8)
+    _lay_out(plot)
     svg = io.BytesIO()
     with rc_context({"svg.hashsalt": "dechurn"}):
         plot.figure.savefig(svg, format="svg", metadata={"Date": None})
     return plot.get_title("left"), "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
 
 
-def band(plot: Any, mean: np.ndarray, error: np.ndarray, colour: str = BLUE, label: str | None = None) -> None:
+def _lay_out(plot: Any) -> None:
+    """Make room for the figures on the axis, and for the legend below it, in as many columns as fit."""
+    figure, entries = plot.figure, len(plot.get_legend_handles_labels()[1])
+    renderer, below = FigureCanvasAgg(figure).get_renderer(), 0.0
+    for columns in range(min(entries, 4), 0, -1):
+        figure.legends.clear()
+        legend = figure.legend(frameon=False, fontsize=9, loc="lower center", ncols=columns, borderaxespad=0.2)
+        width, below = legend.get_window_extent(renderer).size / figure.dpi + GAP
+        if width <= WIDTH:
+            break
+    left = plot.yaxis.get_tightbbox(renderer).width / figure.dpi + 2 * GAP
+    figure.set_figheight(height := HEIGHT + below)
+    figure.subplots_adjust(left=left / WIDTH, right=0.95, bottom=(below + 0.5) / height, top=1 - 0.32 / height)
+
+
+def band(plot: Any, mean: np.ndarray, error: np.ndarray, colour: str, label: str | None = None) -> None:
     steps = np.arange(1, len(mean) + 1)
     plot.plot(steps, mean, color=colour, label=label, marker="." if len(mean) < 10 else None)
     plot.fill_between(steps, mean - error, mean + error, color=colour, alpha=0.2, linewidth=0)
 
 
-def lines(
-    title: str, x_label: str, x: Sequence[float], series: Mapping[str, Sequence[float | None]], **style: bool
-) -> Any:
-    plot = axes(title, x_label, **style)
-    for (label, values), colour in zip(series.items(), cycle(PALETTE)):
-        plot.plot(x, np.array(values, dtype=float), marker="o", markersize=4, color=colour, label=label)
+def lines(plot: Any, x: Sequence[float], series: Mapping[str, Sequence[float | None]], styles: Styles) -> Any:
+    for label, values in series.items():
+        plot.plot(x, np.array(values, dtype=float), label=label, **styles.of(label))
     return plot

@@ -4,28 +4,29 @@ import numpy as np
 
 from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.shifts import Shifts
-from churn_core.outcome import finite
 from churn_core.report import plots
+from churn_core.report.findings import score_findings
 from churn_core.report.section import Section
-from churn_core.report.text import score_findings
+from churn_core.report.summary import Metrics, is_partial
 from churn_core.tables.labels import UNKNOWN
 
 LARGEST_ROWS = 6
 
 
-def score_sections(comparison: Comparison, *, blind: bool = False) -> list[Section | None]:
+def score_sections(comparison: Comparison, metrics: Metrics, *, blind: bool = False) -> list[Section | None]:
     """With `blind`, no row is shown that may yet go to labellers."""
     if not (shifts := comparison.shifts):
         return []
-    text = " ".join(score_findings(finite(comparison.metrics()), shifts.tables(), comparison.standard.positive))
-    drawn = [plot for plot in (_by_cutoff(shifts), _calibration(shifts)) if plot]
+    text = " ".join(score_findings(metrics, shifts.tables(), comparison.standard.positive))
+    drawn = [plot for plot in (_by_cutoff(shifts), _calibration(shifts, is_partial(metrics))) if plot]
     shown = (comparison.label != UNKNOWN) | (comparison.old == comparison.new) | (not blind)
     rows = [
         [str(comparison.ids.iloc[row]), comparison.classes[code], f"{old:.3f}", f"{new:.3f}", f"{new - old:+.3f}"]
         for row, code, old, new in shifts.largest(LARGEST_ROWS, shown)
         if comparison.ids is not None
     ]
-    largest = Section("The largest shifts", table=[["id", "class", "old", "new", "change"], *rows], left=2)
+    header = ["id", "class", "old", "new", "change"]
+    largest = Section("The probabilities that move most", table=[header, *rows], left=2, verbatim=True)
     return [Section("How the probabilities move", text, plots=drawn), largest if rows else None]
 
 
@@ -33,22 +34,23 @@ def _by_cutoff(shifts: Shifts) -> tuple[str, str] | None:
     if not (churn := shifts.by_cutoff()):
         return None
     plot = plots.axes("Churn at each cut-off", "cut-off", whole_x=False)
-    plot.plot(list(churn), list(churn.values()), color=plots.BLUE)
+    plot.plot(list(churn), list(churn.values()), color=plots.NEW)
     if own := shifts.threshold:
-        plot.scatter(own, churn[own], color=plots.ORANGE, zorder=3, label=f"the cut-off, {own:.3g}")
+        plot.scatter(own, churn[own], color=plots.MARK, zorder=3, label=f"the cut-off, {own:.3g}")
     plot.set(xlim=(0, 1), ylim=(0, 1.15 * max(churn.values()) or 0.01))
     return plots.embed(plot)
 
 
-def _calibration(shifts: Shifts) -> tuple[str, str] | None:
+def _calibration(shifts: Shifts, partial: bool) -> tuple[str, str] | None:
     curves = {"old": shifts.calibration(shifts.old), "new": shifts.calibration(shifts.new)}
     if not curves["new"]:
         return None
     which = "probability" if shifts.positive is not None else "probability of the top class"
+    which += ", of the rows with a label" * partial
     plot = plots.axes("Calibration: the share that came true", which, whole_x=False)
     points = {name: np.array([[b["probability"], b["observed"]] for b in bins]) for name, bins in curves.items()}
     top = min(1, 1.1 * max(each.max() for each in points.values())) or 1
-    plot.plot([0, top], [0, top], color=plots.GREY, linestyle=":", label="perfect")
-    for (name, each), colour in zip(points.items(), (plots.ORANGE, plots.BLUE), strict=True):
-        plot.plot(*each.T, marker="o", markersize=4, color=colour, label=name)
+    plot.plot([0, top], [0, top], color=plots.MARK, linewidth=0.8, linestyle=":", label="perfect")
+    for (name, each), colour in zip(points.items(), (plots.OLD, plots.NEW), strict=True):
+        plot.plot(*each.T, marker="o", markersize=4, color=colour, label=f"{name} model")
     return plots.embed(plot)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from textwrap import indent
 
 from churn_core.outcome import Outcome
-from churn_core.report.summary import lead, parted
+from churn_core.report.summary import AWAITS_LABELS, DECIDED, Metrics, parted
 
-WITHIN_REACH = 10  # times the labelled rows that a run had
+PROMISING = 0.16  # a p-value: a lead of one standard error, which about ten times the labels would prove
 
 
 @dataclass(frozen=True)
@@ -72,14 +72,18 @@ def next_steps(outcome: Outcome) -> list[Step]:
     return [*[keep] * bool(champion), *remedies, promote]
 
 
+def worth_more_labels(metrics: Metrics) -> bool:
+    """Whether they would likely favour the new model, in a number that could be had."""
+    return metrics["p_value"] is not None and bool(metrics["p_value"] <= PROMISING)
+
+
 def _when_close(outcome: Outcome) -> list[Step]:
-    """More labels are only worth advising where they could favour the candidate, and could be had."""
-    get = outcome.metrics.get
-    needed, have = get("more_rows_needed"), get("labelled_rows") or 0
-    if lead(outcome.metrics, outcome.metric) <= 0 or (needed and needed > WITHIN_REACH * have):
+    if not worth_more_labels(outcome.metrics):
         return [_IMPROVE, _ROUTINE]
-    rows = f"about {have + needed:,} labelled rows, not {have:,}" if needed else "more labelled rows"
-    return [Step(f"It is ahead, so test it on {rows}. Train again with:", "--eval FILE"), _ROUTINE]
+    needed = outcome.metrics.get("more_rows_needed")
+    rows = f"about {needed:,} more labelled rows" if needed else "more labelled rows"
+    rows = "a larger pool" if outcome.metrics.get("labels") else rows
+    return [Step(f"The new model is ahead, so test it on {rows}. Train again with:", "--eval FILE"), _ROUTINE]
 
 
 def _labelling(model: str) -> list[Step]:
@@ -100,15 +104,15 @@ def _after_change(outcome: Outcome, model: str) -> list[Step]:
     if parted(outcome.reason)[1]:
         return [Step("If you cannot accept the warning, go back:", back), Step("Otherwise, predict as usual:", use)]
     return [
-        Step(f"Nothing is needed. Whatever loads the champion now gets version {outcome.version}:", use),
+        Step(f"Nothing is needed. Whatever loads the champion now gets version {outcome.version}, as this does:", use),
         Step(f"To go back to version {outcome.anchor_version}:", back),
     ]
 
 
 def _after_skip(reason: str, model: str) -> list[Step]:
-    if "waiting for labels" in reason:
+    if AWAITS_LABELS in reason:
         return [*_labelling(model), Step("Or drop that trial, and train again with:", "--force")]
-    if "already decided" in reason:
+    if DECIDED in reason:
         return [Step("See what was decided:", f"dechurn history {model}")]
     return [
         Step("Nothing is needed. Train again when the data or the settings have changed."),

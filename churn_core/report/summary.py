@@ -37,7 +37,14 @@ _BY_DECISION = {
     "launched": "This is the first version, so there is no earlier one to beat.",
     "adopted": "Your model is registered, and predicts as it did before.",
     "rolled-back": "An earlier version is in use again.",
-    "skipped": "Nothing was trained or decided, and nothing in use has changed.",
+}
+# By a phrase of the reason.
+AWAITS_LABELS, DECIDED = "waiting for labels", "already decided"
+_SKIPS = {
+    AWAITS_LABELS: "an earlier candidate is still waiting for labels",
+    DECIDED: "the trial was decided before these labels came",
+    "rolled back": "this data and these settings made a version that was rolled back",
+    "unchanged": "the data and the settings are those of an earlier run",
 }
 # What the test supposes, and what luck would then have had to do.
 _LEAD, _LAG = "were no better, luck would make it look this good", "were no worse, luck would make it look this bad"
@@ -69,17 +76,6 @@ def tone(decision: str, ground: str | None, reason: str) -> Tone:
     return "neutral"
 
 
-def lead(metrics: Metrics, metric: str | None) -> float:
-    """Above 0 where the new model is ahead in what the test counts, and below 0 where it is behind."""
-    name = deciding_figure(metric)
-    if metrics.get("group_wins") is not None and name == "accuracy":
-        return float(metrics["group_wins"] - metrics["group_losses"])
-    before, now = metrics.get("anchor_" + name), metrics.get(name)
-    if before is not None and now is not None:
-        return float(before - now if name in LOWER_IS_BETTER else now - before)
-    return float((metrics.get("wins") or 0) - (metrics.get("losses") or 0)) if name == "accuracy" else 0.0
-
-
 def judgement(ground: str | None, metrics: Metrics, metric: str | None) -> list[str]:
     """Whether the new model is good, and the figure that says so."""
     name, get = deciding_figure(metric), metrics.get
@@ -90,7 +86,7 @@ def judgement(ground: str | None, metrics: Metrics, metric: str | None) -> list[
         spec, way = FIGURES[name][1], " (lower is better)" * (name in LOWER_IS_BETTER)
         rows = " on the rows with a label" * is_partial(metrics)
         lines.append(f"{title_of(name)} goes from {get('anchor_' + name):{spec}} to {get(name):{spec}}{rows}{way}.")
-    elif get("labels"):
+    elif get("labels") and name == "accuracy":
         lines.append(f"In the labelled sample, it puts {get('wins'):,} predictions right and {get('losses'):,} wrong.")
     return lines
 
@@ -103,6 +99,9 @@ def is_partial(metrics: Metrics) -> bool:
 
 def summary(outcome: Outcome) -> str:
     get, name = outcome.metrics.get, deciding_figure(outcome.metric)
+    if outcome.decision == "skipped":
+        why = next((f", since {why}" for phrase, why in _SKIPS.items() if phrase in outcome.reason), "")
+        return f"Nothing was done{why}. The model in use has not changed."
     if outcome.decision in _BY_DECISION:
         lines = [_BY_DECISION[outcome.decision]]
         if outcome.decision == "launched" and get(name) is not None and get("plain_" + name) is not None:
@@ -113,9 +112,19 @@ def summary(outcome: Outcome) -> str:
             )
     else:
         lines = judgement(outcome.ground, outcome.metrics, outcome.metric)
+        if outcome.ground == "guardrail":
+            lines[1:] = [_first_failure(outcome)]
         if get("churn") is not None:
             lines.append(_changes(outcome))
+    if any(note.startswith("Anchoring did worse") for note in outcome.notes):
+        lines.append("In one respect a plain retrain did better: see the notes.")
     return " ".join([*lines, *["Mind the warning below."] * bool(parted(outcome.reason)[1])])
+
+
+def _first_failure(outcome: Outcome) -> str:
+    """Of those that the reason names. A decision that is read from the history has no checks."""
+    failed = (check.detail for check in outcome.checks if check.status == "failed" and check.rule in outcome.reason)
+    return next((f"The finding: {detail}." for detail in failed), "The reason says which.")
 
 
 def _changes(outcome: Outcome) -> str:
@@ -135,4 +144,4 @@ def about_p(ground: str | None, metrics: Metrics) -> list[str]:
     else:
         odds = f"at most 1 time in {math.floor(1 / p):,}" if p < 0.1 else f"up to {p:.0%} of the time"
     level = 0.05 if _SUPPOSING[ground] is _LAG else metrics.get("level") or 0.05
-    return [f"What p means: if the new model {_SUPPOSING[ground]} {odds}. It counts as proof from {level:.2g} down."]
+    return [f"What p means: if the new model {_SUPPOSING[ground]} {odds}. Proof takes p ≤ {level:.2g}."]

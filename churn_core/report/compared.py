@@ -1,0 +1,105 @@
+"""Two models' predictions compared, as sentences and as rows of tables."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from churn_core.report.figures import FIGURES, UNDEFINED, figure
+from churn_core.report.findings import starred
+from churn_core.report.steps import Step, worth_more_labels
+from churn_core.report.summary import Metrics, judgement, parted
+
+Rows = list[list[str]]
+_NO_LABELS = "Without labels, it is unknown whether the changes are for the better."
+_STEPS = {
+    "better": [Step("Switch to the new model, if its gain is worth that many changed predictions.")],
+    "worse": [Step("Keep the old model. The tables below show where the new one loses.")],
+    "one-sided": [
+        Step("Get labels for a random sample of all rows, whatever the old model said of them, and compare again."),
+        Step("Or let these labels decide, though they may mislead. Compare again with:", "--accept-one-sided"),
+    ],
+    "untestable": [Step("Compare again with what the reason says is lacking.")],
+}
+
+
+def headline(metrics: Metrics) -> str:
+    return f"{metrics['diffs']:,} of {metrics['eval_rows']:,} predictions change ({metrics['churn']:.2%})."
+
+
+def reason(metrics: Metrics, verdict: str) -> str:
+    return verdict if metrics["labelled_rows"] else _NO_LABELS + "".join(verdict.partition(" Warning:")[1:])
+
+
+def summary(ground: str | None, metrics: Metrics, metric: str, verdict: str) -> str:
+    lines = judgement(ground, metrics, metric) if metrics["labelled_rows"] else [_NO_LABELS]
+    lines = lines if metrics["diffs"] or metrics["labelled_rows"] else ["The two models agree on every row."]
+    return " ".join([*lines, *["Mind the warning below."] * bool(parted(verdict)[1])])
+
+
+def next_steps(ground: str | None, metrics: Metrics) -> list[Step]:
+    if not metrics["diffs"] and ground not in ("better", "worse"):
+        return [Step("Use either model: on these rows, no prediction depends on the choice.")]
+    if not metrics["labelled_rows"]:
+        return [Step("To learn which model is better, compare again with the true outcomes:", "--labels FILE")]
+    keep = Step("Keep the old model, unless you want the new one for another reason: no gain is proven.")
+    more = Step("The new one is ahead, so more labelled rows may settle it. Compare again with:", "--labels FILE")
+    return _STEPS.get(ground or "") or [keep, *[more] * worth_more_labels(metrics)]
+
+
+def old_and_new(metrics: Metrics) -> Rows:
+    """Each figure that either model has."""
+    rows = [
+        [starred(heading, name, metrics), *(figure(metrics.get(of + name), spec, UNDEFINED) for of in ("anchor_", ""))]
+        for name, (heading, spec) in FIGURES.items()
+    ]
+    rows = [row for row in rows if set(row[1:]) != {UNDEFINED}]
+    return [["", "old", "new"], *rows] if rows else []
+
+
+def about_gaps(rows: Rows) -> list[str]:
+    """Why a figure of `old_and_new` is missing."""
+    gaps = {row[0].rstrip("*") for row in rows if UNDEFINED in row}
+    return [
+        *[f"Precision is {UNDEFINED} for a model that flags no row with a label."] * ("precision" in gaps),
+        *[f"A figure of probabilities is {UNDEFINED} for a model that gives none."] * bool(gaps - {"precision"}),
+    ]
+
+
+def changes(metrics: Metrics) -> Rows:
+    """The figures that belong to the pair."""
+
+    def within(heading: str, name: str, spec: str) -> list[str]:
+        value, low, high = (metrics[name + suffix] for suffix in ("", "_low", "_high"))
+        if name == "wlr" and metrics["wins"] and not metrics["losses"]:
+            value = high = math.inf
+        interval = f"{figure(low, spec)} to {figure(high, spec)}"
+        return [starred(heading, name, metrics), figure(value, spec), f"95% range: {interval}"]
+
+    rows = [within("churn", "churn", ".2%")]
+    if metrics["labelled_rows"]:
+        shares = {
+            "negative_flip_rate": "rows that turn from right to wrong",
+            "btc": "right predictions that stay right",
+            "bec": "wrong predictions that stay wrong",
+        }
+        rows += [within("wins for each loss", "wlr", ".2f"), ["rows with a label", f"{metrics['labelled_rows']:,}", ""]]
+        rows += [
+            [starred(heading, name, metrics), figure(metrics[name], ".2%"), ""] for name, heading in shares.items()
+        ]
+    return [["", "", ""], *(row for row in rows if row[1] != "-")]
+
+
+def directions(flips: Sequence[Mapping[str, Any]], metrics: Metrics) -> Rows:
+    counts = ["rows", *["wins", "losses"] * bool(metrics["labelled_rows"])]
+    header = ["from", "to", "rows", *(starred(name, name, metrics) for name in counts[1:])]
+    return [header, *([flip["from"], flip["to"], *(f"{flip[name]:,}" for name in counts)] for flip in flips)]
+
+
+def classes(by_class: Sequence[Mapping[str, Any]], metrics: Metrics) -> Rows:
+    columns = {"flips_out": ("changed from it", ","), "flips_in": ("changed to it", ",")}
+    if metrics["labelled_rows"]:
+        recalls = {"anchor_recall": "old recall", "recall": "new recall"}
+        labelled = {name: (starred(heading, name, metrics), ".1%") for name, heading in recalls.items()}
+        columns = {"rows": ("labelled", ","), **labelled, **columns}
+    rows = [[c["class"], *(figure(c[name], spec, UNDEFINED) for name, (_, spec) in columns.items())] for c in by_class]
+    return [["class", *(heading for heading, _ in columns.values())], *rows]

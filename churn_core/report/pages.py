@@ -1,0 +1,73 @@
+"""The pages of a decision and of a comparison."""
+
+from collections.abc import Sequence
+
+from churn_core.config import CompareSettings
+from churn_core.errors import without_secrets
+from churn_core.evidence.gate import Verdict
+from churn_core.outcome import Check, Outcome
+from churn_core.report import changes, compared
+from churn_core.report.figures import transposed
+from churn_core.report.findings import about_counts, findings, side_by_side
+from churn_core.report.page import Facts, Page
+from churn_core.report.scores import score_sections
+from churn_core.report.section import Section
+from churn_core.report.steps import next_steps
+from churn_core.report.summary import about_p, headline, parted, summary, tone
+from churn_core.tables.sources import display_name
+
+LISTED_CHECKS = 40
+
+
+def outcome_page(outcome: Outcome, facts: Facts, *more: Section | None) -> Page:
+    (finding, warning), rows = parted(outcome.reason), side_by_side(outcome)
+    sections = [
+        Section("The reason", " ".join([finding, *about_p(outcome.ground, outcome.metrics)])),
+        notes(outcome.notes),
+        Section("The models side by side", table=transposed(rows), remarks=findings(outcome)) if rows else None,
+        _guardrails(outcome.checks),
+        *more,
+    ]
+    facts = [*facts, *[("Run", str(outcome.run_id)[:8])] * bool(outcome.run_id)]
+    mood = tone(outcome.decision, outcome.ground, outcome.reason)
+    return Page(headline(outcome), summary(outcome), mood, facts, next_steps(outcome), sections, warning)
+
+
+def comparison_page(verdict: Verdict, old: str, new: str, settings: CompareSettings) -> Page:
+    comparison, metrics, ground = verdict.comparison, verdict.metrics, verdict.ground
+    assert comparison
+    finding, warning = parted(verdict.reason)
+    why = " ".join([finding, *about_p(ground, metrics), *about_counts(metrics, verdict.metric)])
+    sections = [
+        Section("The reason", why) if comparison.labelled else None,
+        notes(verdict.notes),
+        *changes.figures(metrics),
+        *score_sections(comparison, metrics),
+        changes.directions(comparison, metrics),
+        changes.classes(comparison, metrics),
+        changes.examples(verdict.examples),
+    ]
+    named = without_secrets if display_name(old) == display_name(new) else display_name
+    tables = {"Data": settings.data, "Labels": settings.labels}
+    facts = [("Old", named(old)), ("New", named(new)), *((k, display_name(v)) for k, v in tables.items() if v)]
+    return Page(
+        compared.headline(metrics),
+        compared.summary(ground, metrics, verdict.metric, verdict.reason),
+        tone(verdict.decision, ground, verdict.reason),
+        facts,
+        compared.next_steps(ground, metrics),
+        sections,
+        warning,
+    )
+
+
+def notes(said: Sequence[str]) -> Section | None:
+    return Section("Notes", remarks=said) if said else None
+
+
+def _guardrails(checks: Sequence[Check]) -> Section | None:
+    ranked = sorted(checks, key=lambda check: ("failed", "undecided", "passed").index(check.status))
+    rows = [[check.status, check.rule, check.detail, ", ".join(check.rows)] for check in ranked[:LISTED_CHECKS]]
+    text = f"The first {LISTED_CHECKS} of {len(checks):,}." if len(checks) > LISTED_CHECKS else ""
+    header = ["result", "rule", "finding", "the first rows at fault" * any(check.rows for check in checks)]
+    return Section("Guardrails", text, [header, *rows], left=4) if rows else None

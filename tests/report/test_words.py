@@ -1,0 +1,109 @@
+"""The sentences that pages, the terminal and notebooks share."""
+
+import shlex
+from typing import get_args
+
+import pytest
+
+from churn_core.evidence.comparison import Comparison, Standard
+from churn_core.evidence.gate import DECISIONS, Ground, decide
+from churn_core.method.operators import OPERATORS, Operator
+from churn_core.outcome import Outcome
+from churn_core.report.findings import findings, operator_in_words, side_by_side
+from churn_core.report.steps import next_steps
+from churn_core.report.summary import about_p, summary, tone
+from churn_core.report.text import describe, describe_comparison
+
+METRICS = {"accuracy": 0.8, "anchor_accuracy": 0.79, "churn": 0.0352, "wins": 40, "losses": 30, "eval_rows": 1000}
+
+
+def outcome(ground="too-close", metrics=None, **more):
+    decision = DECISIONS[ground]
+    given = {"model": "m", "decision": decision, "reason": "So.", "anchor_version": 1, "run_id": "0123456789"}
+    given |= {"version": 2} if decision == "promoted" else {}
+    return Outcome(ground=ground, metrics=METRICS | (metrics or {}), **given | more)
+
+
+def commands(decided):
+    return [step.command for step in next_steps(decided)]
+
+
+@pytest.mark.parametrize("ground", get_args(Ground))
+def test_every_ground_has_a_judgement_and_something_to_type(ground):
+    assert not summary(outcome(ground)).startswith(("Accuracy", "The new model"))
+    assert any(commands(outcome(ground)))
+
+
+@pytest.mark.parametrize(("p", "advised"), [(0.08, True), (0.45, False), (0.8, False)])
+def test_a_hold_gives_the_choices_and_advises_more_labels_only_for_a_clear_lead(p, advised):
+    held = outcome(metrics={"p_value": p})
+    assert next_steps(held)[0].text.startswith("Keep version 1")
+    assert commands(held)[-2:] == ["--promote unless-worse", "dechurn promote --model m --run 01234567"]
+    assert ("--eval FILE" in commands(held)) == advised
+
+
+def test_a_command_quotes_the_model_and_names_the_run_that_has_the_candidate():
+    reviewed = outcome(model="my; $model", candidate_run="abcdefabcdef")
+    assert shlex.split(commands(reviewed)[-1])[2:] == ["--model", "my; $model", "--run", "abcdefab"]
+
+
+def test_one_sided_labels_lead_to_a_sheet_only_where_a_trial_is_open():
+    assert commands(outcome("one-sided-trial"))[0].startswith("dechurn diffs")
+    assert not any("diffs" in command or "review" in command for command in commands(outcome("one-sided")))
+
+
+def test_a_promotion_with_a_warning_is_not_plainly_good():
+    warned = outcome("better", reason="So. Warning: Recall falls.")
+    assert [tone(each.decision, each.ground, each.reason) for each in (outcome("better"), warned)] == [
+        "good",
+        "caution",
+    ]
+    assert commands(warned)[0] == "dechurn rollback --model m --to 1"
+
+
+def test_the_table_names_the_models_as_they_stand_after_the_decision():
+    names = [[row[0] for row in side_by_side(outcome(ground))[1:]] for ground in ("better", "too-close")]
+    assert names == [["old champion (v1)", "new champion (v2)"], ["champion (v1)", "candidate"]]
+
+
+@pytest.mark.parametrize(
+    ("metrics", "metric", "reason"),
+    [
+        ({"group_wins": 12, "group_losses": 9}, None, "each group one vote, 12 to 9,"),
+        ({"chain_churn": 0.1275}, None, "need not be the new model's 3.52%"),
+        ({"diffs": 90, "labelled_rows": 1000}, None, "20 count as neither a win nor a loss: both models are wrong"),
+        (
+            {"labelled_rows": 800, "one_sided_labels": 1},
+            None,
+            "800 of 1,000 rows that have a label. Those are one-sided",
+        ),
+        ({}, "cost", "goes by cost, where rows differ in worth"),
+    ],
+)
+def test_figures_that_differ_come_with_a_reason(metrics, metric, reason):
+    assert reason in " ".join(findings(outcome(metrics=metrics, metric=metric)))
+    assert reason not in " ".join(findings(outcome()))
+
+
+@pytest.mark.parametrize("name", sorted(set(OPERATORS) - {"none", "auto"}))
+def test_every_operator_is_put_in_words(name):
+    assert "70%" in operator_in_words(str(Operator(name, 0.7, band=0.3)))
+
+
+def test_the_terminal_explains_p_and_the_jargon_that_it_prints():
+    said = describe(outcome(metrics={"deciding_p_value": 0.081}, notes=["On cross-fitted rows."]))
+    assert "no better, luck would make it look this good at most 1 time in 12" in said
+    assert "Cross-fitted: Each row" in said and "WLR" not in said
+    assert "no worse" in about_p("worse", {"deciding_p_value": 1e-9})[0]
+
+
+def test_a_comparison_marks_the_figures_that_cover_only_labelled_rows():
+    """The rows that the old model flags have no label."""
+    pair = Comparison.of(list("nnnyy"), list("nnyyn"), [*"nyy", None, None], count=[700, 40, 10, 240, 10])
+    pair = Comparison(**vars(pair) | {"standard": Standard(positive="y")})
+    verdict = decide(pair.test(), comparison=pair)
+    said = describe_comparison(verdict.to_dict() | {"reason": verdict.reason, "report": "r.html"})
+    rows = [line.split() for line in said.splitlines()]
+    assert ["recall*", "0.0%", "20.0%"] in rows and ["precision*", "n/a", "100.0%"] in rows
+    assert ["flag", "rate", "25.00%", "25.00%"] in rows
+    assert "* Only on the 750 of 1,000 rows that have a label.\nPrecision is n/a for a model that flags no row" in said
