@@ -6,7 +6,7 @@ from churn_core.config import ReviewSettings
 from churn_core.flows.ending import finish
 from churn_core.outcome import Outcome
 from churn_core.tasks.publish import publish
-from churn_core.tasks.reporting import review_sections, write_report
+from churn_core.tasks.reporting import review_facts, review_sections, write_report
 from churn_core.tasks.store.connection import open_store
 from churn_core.tasks.store.history import History
 from churn_core.tasks.store.loading import require_runnable
@@ -53,8 +53,10 @@ def review(settings: ReviewSettings) -> Outcome:
                     model=settings.model,
                     decision=verdict.decision,
                     reason=verdict.reason,
+                    ground=verdict.ground,
                     anchor_version=start.anchor_version,
                     run_id=run.id,
+                    candidate_run=start.id,
                     metric=trial.terms.standard.metric,
                     positive=trial.terms.standard.positive,
                     metrics=verdict.metrics | {name: start.metrics.get(name) for name in _POOL_METRICS},
@@ -62,4 +64,5 @@ def review(settings: ReviewSettings) -> Outcome:
                     checks=list(verdict.checks),
                 )
                 outcome = publish(desk, run, outcome, source=start)
-        return finish(write_report(registry, run, outcome, lambda: review_sections(trial, history.shown(start).report)))
+        facts = review_facts(registry, start, settings)
+        return finish(write_report(registry, run, outcome, lambda: review_sections(trial, start), facts))

@@ -25,7 +25,7 @@ from churn_core.settings_file import load_settings
 from churn_core.tasks.cache import ChainCache
 from churn_core.tasks.load import load_data, reason_to_skip, resolve_champion, resolve_learner
 from churn_core.tasks.publish import log_candidate, publish
-from churn_core.tasks.reporting import training_sections, write_report
+from churn_core.tasks.reporting import training_facts, training_sections, write_report
 from churn_core.tasks.store.attempts import attempting
 from churn_core.tasks.store.connection import open_store
 from churn_core.tasks.store.deciding import StaleAnchor, desk_for
@@ -83,6 +83,7 @@ def _run(registry: Registry, settings: TrainSettings, mark: str | None) -> Outco
     settings, recipe, version = plan.settings, plan.recipe, plan.version
     skip = reason_to_skip(seen, settings, inputs)
     tags = {"anchor_version": version, "data_fingerprint": inputs.fingerprint}
+    facts = training_facts(inputs, settings)
 
     with start_run(registry.store, settings.model, "train", flow_run=flow_run.id, attempt=mark, **tags) as run:
         if skip:
@@ -91,7 +92,7 @@ def _run(registry: Registry, settings: TrainSettings, mark: str | None) -> Outco
             )
             with desk_for(registry) as desk:
                 outcome = publish(desk, run, outcome, seen)
-            return write_report(registry, run, outcome, list)
+            return write_report(registry, run, outcome, list, facts)
         key, learned = run_keys(settings, inputs)[0], candidate_keys(settings, inputs)[0]
         run.log(params=_parameters(settings, recipe) | tags, run_key=key, candidate_key=learned)
         cache = ChainCache(digest(key, version, inputs.eval_fingerprint, registry.store.uri, recipe.slack))
@@ -100,7 +101,7 @@ def _run(registry: Registry, settings: TrainSettings, mark: str | None) -> Outco
         with desk_for(registry) as desk:
             outcome = publish(desk, run, result.outcome.updated(run_id=run.id), seen)
     cache.clear()
-    return write_report(registry, run, outcome, partial(training_sections, inputs, result))
+    return write_report(registry, run, outcome, partial(training_sections, inputs, result), facts)
 
 
 def _parameters(settings: TrainSettings, recipe: Recipe) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from churn_core.evidence.metrics import metric_for
 from churn_core.evidence.predictions import compare_streams
 from churn_core.evidence.sources import LABELS, Source
 from churn_core.models.champion import Champion
-from churn_core.report.page import comparison_page
+from churn_core.report.pages import comparison_page
 from churn_core.run.prediction import read_for
 from churn_core.tables.cells import as_text
 from churn_core.tables.schema import match_columns, require_columns
@@ -41,7 +41,7 @@ def compare_versions(settings: CompareSettings) -> tuple[Verdict, Path]:
         verdict = compare_streams(streams, settings.id, settings, notes, settings, usual, settings.accept_one_sided)
         with start_run(store, settings.model, "compare") as run:
             run.log(params=settings.model_dump(exclude_none=True), metrics=verdict.metrics)
-            report = run.attach_report(comparison_page(verdict, str(old), str(new)).html())
+            report = run.attach_report(comparison_page(verdict, str(old), str(new), settings).html())
             store.client.set_terminated(run.id)
     return verdict, report
 

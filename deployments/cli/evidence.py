@@ -12,7 +12,8 @@ from churn_core.deployments.cli.terminal import report_path, show, working
 from churn_core.deployments.cli.training import show_outcome
 from churn_core.deployments.running import local_services
 from churn_core.errors import InputError, listed
-from churn_core.report.text import describe_comparison, figure
+from churn_core.report.figures import figure
+from churn_core.report.text import describe_comparison
 
 MAX_DIFFS = 10**12
 
@@ -57,13 +58,13 @@ def compare(settings: CompareSettings, as_json: Json = False) -> None:
             report = Path(shutil.copy(stored, report)) if settings.report else stored
         else:
             from churn_core.evidence.predictions import compare as compare_files
-            from churn_core.report.page import comparison_page
+            from churn_core.report.pages import comparison_page
 
             columns = settings.model_dump(
                 include={"id", "target", "column", "group", "weight", "accept_one_sided", *PolicyOptions.model_fields}
             )
             verdict = compare_files(settings.old, settings.new, settings.labels, options=settings, **columns)
-            report.write_text(comparison_page(verdict, settings.old, settings.new).html(), encoding="utf-8")
+            report.write_text(comparison_page(verdict, settings.old, settings.new, settings).html(), encoding="utf-8")
     result = verdict.to_dict() | {"reason": verdict.reason, "report": str(report)}
     show(describe_comparison(result), result, as_json)
 

@@ -9,7 +9,7 @@ from churn_core.deployments.cli.flags import Json, ModelName, with_settings
 from churn_core.deployments.cli.terminal import show, working
 from churn_core.deployments.cli.training import show_outcome
 from churn_core.deployments.running import local_services
-from churn_core.report.text import table
+from churn_core.report.figures import table
 
 Reason = Annotated[str | None, typer.Option(help="Why, for the history.")]
 

@@ -1,5 +1,6 @@
 """Commands that train and use a model."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -10,11 +11,12 @@ from churn_core.deployments.cli.flags import Json, RequirePromotion, with_settin
 from churn_core.deployments.cli.terminal import show, working
 from churn_core.deployments.running import local_services
 from churn_core.outcome import Outcome
+from churn_core.report.steps import next_steps
 from churn_core.report.text import describe
 
 
 def show_outcome(outcome: Outcome, as_json: bool, require_promotion: bool = False) -> None:
-    show(describe(outcome), outcome.model_dump(), as_json)
+    show(describe(outcome), outcome.model_dump() | {"next_steps": [asdict(s) for s in next_steps(outcome)]}, as_json)
     if require_promotion and not outcome.promotes:
         raise typer.Exit(3)
 
