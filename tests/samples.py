@@ -27,6 +27,7 @@ from churn_core.evidence.sheets import read_answers
 from churn_core.evidence.trial import Terms, Trial
 from churn_core.method.training import TrainingSet
 from churn_core.models.families.generic import Solver
+from churn_core.tables.compat import TEXT
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.roles import LabelOptions
 
@@ -106,7 +107,7 @@ def solving(data, general=False):
 
 
 def trial_of(ids, **features):
-    diffs = pd.DataFrame({"id": ids, "old": "no", "new": "yes", "label": None}, dtype="str")
+    diffs = pd.DataFrame({"id": ids, "old": "no", "new": "yes", "label": None}, dtype=TEXT)
     terms = Terms(id_column="id", target="y", classes=["no", "yes"], churn=0.1, gate=GateOptions())
     return Trial.begin(terms, diffs.assign(**{f"feature:{name}": values for name, values in features.items()}))
 

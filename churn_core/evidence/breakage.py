@@ -12,6 +12,7 @@ from scipy.special import chdtrc
 
 from churn_core.errors import listed
 from churn_core.evidence.metrics import METRICS, Said, Truth
+from churn_core.tables.compat import TEXT
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.labels import class_codes
 from churn_core.tables.profiles import MIXED, ColumnProfile, Profile, by_time, newest_time, sizes, varied_share
@@ -107,7 +108,7 @@ def _of_column(values: pd.Series, usual: ColumnProfile) -> str | None:
         return f"is {1 - present:.0%} empty, and was at most {1 - usual.present:.0%}"
     if usual.varied >= MIXED and varied_share(values) <= usual.varied / 50:
         return f"is stuck at {listed(values.mode()[:1])}"
-    known = values.dropna().astype("str").isin(usual.categories or ())
+    known = values.dropna().astype(TEXT).isin(usual.categories or ())
     if usual.categories and usual.varied >= 0.1 and known.mean() < 0.2:
         return f"has values that the champion never saw, such as {listed(values.dropna()[~known].mode()[:1])}"
     if usual.size and (now := sizes(values)) is not None:

@@ -13,6 +13,7 @@ from churn_core.evidence.metrics import ACCURACY, METRICS, Metric, Said, Truth, 
 from churn_core.evidence.paired import TestResult
 from churn_core.evidence.shifts import Shifts
 from churn_core.evidence.significance import WinLoss, share_interval
+from churn_core.tables.compat import TEXT
 from churn_core.tables.labels import UNKNOWN, class_codes, label_key
 
 ROLES = ["old", "new", "label"]
@@ -168,7 +169,7 @@ class Comparison:
 
     def spelled(self, rows: pd.DataFrame) -> pd.DataFrame:
         """`rows` with its `old`, `new` and `label` columns in the spelling of `classes`."""
-        names = pd.array(self.classes, dtype="str")
+        names = pd.array(self.classes, dtype=TEXT)
         return rows.assign(
             **{role: names.take(class_codes(rows[role], self.classes), allow_fill=True) for role in ROLES}
         )

@@ -18,6 +18,7 @@ from churn_core.evidence.sides import cut_short, one_sided
 from churn_core.evidence.sources import LABELS, Source, aligned
 from churn_core.evidence.spellings import class_names, respelled, tallied
 from churn_core.settings_file import load_settings
+from churn_core.tables.compat import TEXT
 from churn_core.tables.copies import find_copies
 from churn_core.tables.joining import JoinLog, Streams, join_by_id, join_by_position
 from churn_core.tables.labels import MAX_CLASSES, UNKNOWN
@@ -126,7 +127,7 @@ def compare_streams(
         for rows in join_by_id(streams, LABELS, log) if id else join_by_position(streams):
             blank += len(rows) - len(rows := rows.dropna(subset=[c for c in rows if c.startswith(("old", "new"))]))
             if len(rows):
-                yield rows if "label" in rows else rows.assign(label=pd.Series(None, dtype="str"))
+                yield rows if "label" in rows else rows.assign(label=pd.Series(None, dtype=TEXT))
 
     if (first := next(batches := complete(), None)) is None:
         raise InputError("The two sets of predictions have no row in common.", "Check that both spell their ids alike.")

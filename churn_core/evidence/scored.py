@@ -10,6 +10,7 @@ from churn_core.errors import InputError, listed
 from churn_core.evidence.comparison import ROLES, Comparison, Standard, shared_classes
 from churn_core.evidence.metrics import METRICS, metric_for
 from churn_core.evidence.spellings import class_names, respelled, tallied
+from churn_core.tables.compat import TEXT
 from churn_core.tables.labels import UNKNOWN, choose_positive, class_codes, label_key
 from churn_core.tables.ranks import threshold_for
 from churn_core.tables.roles import LabelOptions
@@ -45,7 +46,7 @@ def compare_rows(
     """`rows` has the columns that a Source gives."""
     shares = {model: {name[4:]: name for name in rows if name.startswith(f"{model}:")} for model in MODELS}
     given = [model for model in MODELS if model in rows]
-    rows = rows.assign(**{role: pd.Series(None, dtype="str") for role in ROLES if role not in rows})
+    rows = rows.assign(**{role: pd.Series(None, dtype=TEXT) for role in ROLES if role not in rows})
     rows = respelled(rows, class_names(tallied(rows), options, notes))
     found = shared_classes(*(rows[role] for role in ROLES), exact=options.exact_labels)
     for model, columns in shares.items():  # probability_of_default names no class, where they are 0 and 1
@@ -70,7 +71,7 @@ def compare_rows(
             threshold = threshold_for(own[:, flagged], policy.flag_rate) if policy.flag_rate else policy.threshold
             codes = np.where(own[:, flagged] >= (threshold or 0.5), flagged, 1 - flagged)
             standard = standard.model_copy(update={"threshold": threshold})
-        rows[model] = pd.array(classes, dtype="str").take(codes)
+        rows[model] = pd.array(classes, dtype=TEXT).take(codes)
     if singles and not given and standard.threshold is None:
         notes.append("Rows are flagged from a probability of 0.5. --threshold or --flag-rate sets your own cut-off.")
     if policy.flag_rate and any(own is None for own in probabilities.values()):

@@ -11,6 +11,7 @@ from churn_core.evidence.comparison import FEATURE
 from churn_core.evidence.sequential import detectable_wlr
 from churn_core.evidence.significance import true_wlr_needed
 from churn_core.evidence.trial import UNSURE, Trial
+from churn_core.tables.compat import TEXT
 from churn_core.tables.labels import class_codes
 from churn_core.tables.reading import read_table
 from churn_core.tables.roles import LabelOptions
@@ -44,7 +45,7 @@ def _as_read(text: str) -> str:
 def _sheet_ids(ids: pd.Series) -> pd.Series:
     """Ids that differ only in their kind of line break have it spelled out."""
     alike = ids.map(_as_read).duplicated(keep=False)
-    return ids.map(sheet_id).mask(alike, ID_PREFIX + ids[alike].map(json.dumps).astype("str"))
+    return ids.map(sheet_id).mask(alike, ID_PREFIX + ids[alike].map(json.dumps).astype(TEXT))
 
 
 def inert(text: str) -> str:
@@ -63,7 +64,7 @@ def write_sheet(trial: Trial, size: int, path: Path) -> int:
                 values = values.astype("Int64")
             text = values.dtype.kind == "O"
             sheet[inert(column.removeprefix(FEATURE))] = values.map(inert, na_action="ignore") if text else values
-    sheet[inert(trial.terms.target)] = pd.Series(None, index=diffs.index, dtype="str")
+    sheet[inert(trial.terms.target)] = pd.Series(None, index=diffs.index, dtype=TEXT)
     return write_batches(path, [pd.DataFrame(sheet)])
 
 
@@ -95,7 +96,7 @@ def _read_column(trial: Trial, source: str, options: LabelOptions) -> pd.Series:
     forms = (ids.map(_as_read), ids, ids.map(sheet_id), written.map(_as_read))  # of two alike, the later counts
     known = {text: id for form in forms for text, id in zip(form, ids, strict=True)}
     found = [known.get(value) or known.get(re.sub(r"[.,]0+$", "", value), value) for value in frame[names[0]]]
-    return frame[names[1]].set_axis(pd.Index(found, dtype="str"))
+    return frame[names[1]].set_axis(pd.Index(found, dtype=TEXT))
 
 
 def read_answers(trial: Trial, source: str, options: LabelOptions) -> tuple[pd.Series, list[str]]:
@@ -113,7 +114,7 @@ def read_answers(trial: Trial, source: str, options: LabelOptions) -> tuple[pd.S
     cells = cells[ours]
     cells = cells.replace(options.renames(list(cells.unique())))
     cells = cells.replace({inert(name): name for name in trial.terms.classes if inert(name) not in trial.terms.classes})
-    classes = pd.Index([*trial.terms.classes, UNSURE], dtype="str")
+    classes = pd.Index([*trial.terms.classes, UNSURE], dtype=TEXT)
     codes = class_codes(cells, trial.terms.classes)
     if len(odd := cells[(codes < 0) & ~cells.str.casefold().isin(UNSURE_WORDS)]):
         raise InputError(

@@ -151,7 +151,7 @@ class Source:
 def _numbers(texts: pd.Series) -> pd.Series:
     """Roughly, to tell what a column is. The table reader then reads it properly."""
     numbers = pd.to_numeric(texts.str.replace(",", ".").str.rstrip("% "), errors="coerce")
-    return numbers.where(~texts.str.endswith("%"), numbers / 100)
+    return numbers.where(~texts.str.endswith("%", na=False), numbers / 100)
 
 
 def _class_of(column: Any) -> str:

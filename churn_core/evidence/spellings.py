@@ -3,6 +3,7 @@
 import pandas as pd
 
 from churn_core.evidence.comparison import ROLES
+from churn_core.tables.compat import TEXT
 from churn_core.tables.labels import check_classes, label_key, merge_notes, missing_marks, relabel
 from churn_core.tables.roles import LabelOptions
 
@@ -29,7 +30,7 @@ def class_names(tally: pd.DataFrame, options: LabelOptions, notes: list[str]) ->
 
 
 def respelled(rows: pd.DataFrame, names: dict[str, str]) -> pd.DataFrame:
-    return rows.assign(**{role: rows[role].map(names).astype("str") for role in ROLES})
+    return rows.assign(**{role: rows[role].map(names).astype(TEXT) for role in ROLES})
 
 
 def tallied(rows: pd.DataFrame, earlier: pd.DataFrame | None = None) -> pd.DataFrame:

@@ -17,6 +17,7 @@ from churn_core.evidence.guardrails import check_segments
 from churn_core.evidence.metrics import ACCURACY
 from churn_core.evidence.paired import TestResult, group_numbers
 from churn_core.evidence.sides import one_sided
+from churn_core.tables.compat import TEXT, with_text
 
 GROUP_DIFFS = "group_diffs"  # how many diffs a sampled one stands for
 WEIGHT = "weight"  # against the mean of the pool's rows
@@ -59,9 +60,14 @@ class Trial:
     answers: pd.Series
     fixed_size: int | None = None
 
+    def __post_init__(self) -> None:
+        """What type text has in a stored trial depends on the versions of pandas that wrote and read it."""
+        object.__setattr__(self, "diffs", with_text(self.diffs))
+        object.__setattr__(self, "answers", self.answers.astype(TEXT).set_axis(self.answers.index.astype(TEXT)))
+
     @classmethod
     def begin(cls, terms: Terms, diffs: pd.DataFrame) -> "Trial":
-        return cls(terms, diffs, pd.Series([], index=pd.Index([], dtype="str"), dtype="str"))
+        return cls(terms, diffs, pd.Series([], index=pd.Index([], dtype=TEXT), dtype=TEXT))
 
     @property
     def is_priced(self) -> bool:

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from churn_core.errors import InputError
 from churn_core.models.intake import Intake, Number
+from churn_core.tables.compat import with_usual_text
 from churn_core.tables.conventions import Conventions
 from churn_core.tables.schema import Schema
 
@@ -100,7 +101,7 @@ class OwnEncoder:
     takes_raw: bool = True
 
     def transform(self, frame: pd.DataFrame) -> np.ndarray:
-        matrix = self.transformer.transform(frame[list(self.schema)])
+        matrix = self.transformer.transform(with_usual_text(frame[list(self.schema)]))
         return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix, dtype=float)
 
 

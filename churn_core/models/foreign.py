@@ -15,6 +15,7 @@ from churn_core.models.model import Classifier
 from churn_core.models.scores import fit_sharpness, from_margins, label_scores, top_class, widen
 from churn_core.models.sources import OTHER_VERSION
 from churn_core.tables.cells import as_text
+from churn_core.tables.compat import is_text, with_usual_text
 from churn_core.tables.conventions import UNRECORDED, Conventions
 from churn_core.tables.given import twins_in
 from churn_core.tables.labels import class_codes
@@ -158,8 +159,8 @@ class Foreign(Classifier):
         unknown = twins_in(frame, (name for name, form in self.intake.forms.items() if type(form) is Form))
         parsed = {
             name: frame[name]
-            for name in unknown
-            if table[name].dtype == "str" and frame[name].dtype != "str" and not table[name].str.contains("%").any()
+            for name, twin in unknown.items()
+            if is_text(frame[twin]) and not is_text(frame[name]) and not frame[twin].str.contains("%", na=False).any()
         }
         return table.assign(**parsed) if parsed and self.own_output(table) is None else table
 
@@ -173,9 +174,8 @@ class Foreign(Classifier):
     def _input(self, frame: pd.DataFrame) -> Any:
         if self.intake:
             return self.intake.handed(self.table(frame))
-        frame = frame[self.columns].assign(
-            **{name: _respelled(frame[name], known) for name, known in self.categories.items()}
-        )
+        respelled = {name: _respelled(frame[name], known) for name, known in self.categories.items()}
+        frame = with_usual_text(frame[self.columns].assign(**respelled))
         if self.takes_array:
             return frame.to_numpy()
         if type(self.estimator).__module__.startswith(("lightgbm", "xgboost")):  # these want text as categories

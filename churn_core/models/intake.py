@@ -10,6 +10,7 @@ from pandas.api import types
 
 from churn_core.errors import InputError
 from churn_core.tables.cells import as_text, spell
+from churn_core.tables.compat import TEXT, as_usual, detached, usual_text
 from churn_core.tables.conventions import Conventions
 from churn_core.tables.frames import read_frame
 from churn_core.tables.given import GAPS, twin
@@ -67,7 +68,7 @@ class Number(Form):
     def shaped(self, column: Column) -> pd.Series:
         cells = column.cells
         if cells.dtype.kind not in "fiub":
-            if not self.percents and len(shares := cells[as_text(cells).str.endswith("%")]):
+            if not self.percents and len(shares := cells[as_text(cells).str.endswith("%", na=False)]):
                 raise InputError(
                     f'The model takes numbers in "{column.name}", and "{shares.iloc[0]}" may be a fraction or not.',
                     f'Give the numbers that it was trained on. If 5% was 0.05, adopt it with --number "{column.name}".',
@@ -113,7 +114,7 @@ class Words(Form):
                 pd.to_numeric(words, errors="coerce")
                 .astype(float)
                 .map(self.number.format, "ignore")
-                .astype("str")
+                .astype(TEXT)
                 .fillna(words)
             )
         return words.fillna(as_text(column.typed)).fillna(self.gap)
@@ -123,7 +124,7 @@ class Words(Form):
 class Values(Form):
     """Text, or the `known` values of an encoder, in its own types: a file does not tell 3 from "3"."""
 
-    known: pd.Index = field(default_factory=lambda: pd.Index([], dtype="str"))
+    known: pd.Index = field(default_factory=lambda: pd.Index([], dtype=usual_text()))
     loose: bool = False  # whether a value that it does not know may be a known one, untidily written
 
     @property
@@ -192,7 +193,7 @@ class Absent(Form):
 def _text(column: Column) -> pd.Series:
     cells = column.cells.astype(object) if column.cells.dtype == "category" else column.cells
     if types.infer_dtype(cells) == "string":
-        return cells.astype("str")
+        return cells.astype(TEXT)
     return as_text(column.typed)
 
 
@@ -207,7 +208,7 @@ def form_of(cells: pd.Series) -> Form:
     if cells.dtype.kind == "M":
         return Moment(cells.dtype)
     if types.infer_dtype(cells) == "string":
-        return Values(pd.Index(cells[cells.isin(GAPS)].unique(), dtype="str"))
+        return Values(pd.Index(cells[cells.isin(GAPS)].unique(), dtype=usual_text()))
     return Form()
 
 
@@ -226,11 +227,14 @@ class Intake:
             else form.shaped(Column.of(frame, name, conventions))
             for name, form in self.forms.items()
         }
-        return pd.DataFrame(shaped, frame.index, copy=False)
+        # A learner may select columns by their type, so what its owner made a "string" does not become objects.
+        strings = {name for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.StringDtype) and dtype != TEXT}
+        columns = {name: cells if name in strings else as_usual(cells) for name, cells in shaped.items()}
+        return pd.DataFrame(columns, frame.index, copy=False)
 
     def handed(self, table: pd.DataFrame) -> Any:
         """A step that writes to its input must not reach the caller's table."""
-        table = table.copy(deep=False)
+        table = detached(table)
         return (
             table if self.shape == "frame" else table.to_numpy(copy=True) if self.shape == "array" else table.iloc[:, 0]
         )

@@ -99,6 +99,14 @@ def _knots(x: np.ndarray, shares: np.ndarray, weights: np.ndarray) -> np.ndarray
     pieces = int(np.clip(weights.sum() * (1 - np.average(shares, 0, weights).max()) / ROWS_A_PIECE, 2, MOST_PIECES))
     sides = [weights[:, None] * side[:, -x.shape[1] :] for side in (shares, 1 - shares)]
     mass = sum(side / side.sum() for side in sides)
-    inner = np.quantile(x.ravel(), np.linspace(0, 1, pieces + 1), weights=np.ravel(mass), method="inverted_cdf")
+    inner = weighted_quantiles(x.ravel(), np.ravel(mass), np.linspace(0, 1, pieces + 1))
     knots = np.unique(np.round([0, *inner], 6))
     return knots if len(knots) > 1 else np.array([0.0, 1.0])
+
+
+def weighted_quantiles(values: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The inverted distribution function. NumPy's `quantile` takes weights only from version 2."""
+    order = np.argsort(values)
+    order = order[weights[order] > 0]
+    below = weights[order].cumsum(dtype=np.float64)
+    return values[order[np.searchsorted(below / below[-1], shares)]]

@@ -20,6 +20,7 @@ from churn_core import __version__
 from churn_core.errors import DechurnError
 from churn_core.masking import masked_pair, remember_pair
 from churn_core.models.model import Classifier
+from churn_core.tables.compat import with_text, with_usual_text
 from churn_core.tables.profiles import PROFILE_FORMAT, Profile
 from churn_core.tables.schema import Schema
 from churn_core.tables.splits import Fingerprints, RowKey, RowMemory
@@ -96,7 +97,7 @@ def save_model(model: Classifier, card: Card, folder: Path, sample: pd.DataFrame
         rows = pd.DataFrame(
             {name: values.array[rng.integers(len(values), size=REFERENCE_ROWS)] for name, values in cells}
         )
-        rows.to_feather(folder / "reference.feather", compression="uncompressed")
+        with_usual_text(rows).to_feather(folder / "reference.feather", compression="uncompressed")
         expected = {
             "predictions": list(map(str, model.predict(rows))),
             "scores": _reference_scores(model, rows).tolist(),
@@ -137,7 +138,7 @@ def check_reproduces(model: Classifier, folder: Path) -> None:
     """Refuse a model that no longer gives the predictions that it gave when it was saved."""
     if not (folder / "reference.json").exists():
         return
-    rows = pd.read_feather(folder / "reference.feather")
+    rows = with_text(pd.read_feather(folder / "reference.feather"))
     expected = json.loads((folder / "reference.json").read_text(encoding="utf-8"))
     same = list(map(str, model.predict(rows))) == expected["predictions"]
     if same and np.allclose(_reference_scores(model, rows), expected["scores"], rtol=0, atol=1e-4):

@@ -13,6 +13,7 @@ from churn_core.models.intake import Categories, Column, Form, Number, Values, W
 from churn_core.models.libraries.native import Probable
 from churn_core.models.storage import pickle_portably
 from churn_core.tables.cells import as_text
+from churn_core.tables.compat import TEXT, as_usual, is_text
 from churn_core.tables.given import twin
 from churn_core.tables.labels import class_codes
 from churn_core.tables.schema import Schema, match_columns
@@ -101,10 +102,12 @@ def _as_its_owner_would(model: Foreign, frame: pd.DataFrame) -> pd.DataFrame:
     table = model.table(frame)
     for name, form in model.intake.forms.items():
         cells = Column.of(frame, name, model.conventions).cells
-        if isinstance(form, Values) and form.is_text and cells.dtype == "str":
+        if isinstance(form, Values) and form.is_text and is_text(cells):
             shaped = table[name]
             cells = shaped.astype(object).mask(cells.notna(), cells)  # a value such as "None" may be no gap to it
             table[name] = (
-                cells.astype("str").astype("category") if isinstance(form, Categories) else cells.astype(shaped.dtype)
+                as_usual(cells.astype(TEXT)).astype("category")
+                if isinstance(form, Categories)
+                else cells.astype(shaped.dtype)
             )
     return table

@@ -15,6 +15,7 @@ from churn_core.evidence.significance import LEVEL
 from churn_core.models.model import Classifier
 from churn_core.run.inputs import RunInputs
 from churn_core.run.policy import Ruling
+from churn_core.tables.compat import TEXT
 from churn_core.tables.labels import class_codes
 from churn_core.tables.schema import match_columns
 
@@ -56,7 +57,7 @@ class _Scored:
 
     def with_table(self, old: Classifier, new: Classifier) -> Comparison:
         rows, comparison = self.rows, self.compared(old, new)
-        columns = {"id": pd.array(rows.ids(self.settings.id), dtype="str"), "old": self.outputs[old][0]}
+        columns = {"id": pd.array(rows.ids(self.settings.id), dtype=TEXT), "old": self.outputs[old][0]}
         columns |= {"new": self.outputs[new][0], "label": rows.labels}
         for name in match_columns(self.settings.segment, rows.frame).values():
             columns[SEGMENT + name] = segment_names(rows.frame[name]).to_numpy()

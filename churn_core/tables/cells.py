@@ -10,6 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api import types
 
+from churn_core.tables.compat import TEXT
+
 
 def as_text(values: pd.Series) -> pd.Series:
     """Give a column as stripped text. Blank and "?" are missing; 7, 7.0 and "7" all give "7"."""
@@ -18,7 +20,7 @@ def as_text(values: pd.Series) -> pd.Series:
     else:
         codes, words = distinct_words(values)
         words = words.take(codes)
-    return pd.Series(pd.array(words, dtype="str"), index=values.index, name=values.name)
+    return pd.Series(pd.array(words, dtype=TEXT), index=values.index, name=values.name)
 
 
 def distinct_words(values: pd.Series) -> tuple[np.ndarray, pa.Array]:

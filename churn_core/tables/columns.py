@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from churn_core.errors import InputError, listed
 from churn_core.tables.cells import as_text
+from churn_core.tables.compat import TEXT, to_moments
 from churn_core.tables.conventions import Conventions
 from churn_core.tables.dates import SHORT_YEAR, looks_like_date, order_of, parse_dates
 from churn_core.tables.limits import MAX_CELL_BYTES
@@ -103,7 +104,7 @@ class ColumnParser:
             values = None if kind == "text" else self._from_words(name, words, kind, batch)
             if values is None:
                 self.kinds[name] = "text"
-                return as_text(pd.Series(pd.array(words, dtype="str")))
+                return as_text(pd.Series(pd.array(words, dtype=TEXT)))
         kind = self.kinds[name] = "date" if values.dtype.kind == "M" else "number"
         if stated := self._stated[kind]:
             self.conventions.styles[name, stated if kind == "number" else "/"] = stated
@@ -164,8 +165,7 @@ class ColumnParser:
             return np.full(len(cells), None, "datetime64[us]" if kind == "date" else np.float64)
         if kind is None and (date_format := self.conventions.date_format):
             sample = present.drop_null()[:_SAMPLE]
-            stated = pd.to_datetime(sample.to_pandas(), format=date_format, utc=True, errors="coerce")
-            kind = "date" if stated.notna().mean() > 0.9 else None
+            kind = "date" if pd.notna(to_moments(sample.to_pandas(), date_format)).mean() > 0.9 else None
         if kind is None and has_codes(present):
             if not np.isnan(plain_numbers(present.drop_null()[:_SAMPLE])).any():
                 self._found("Read as text, to keep leading zeros or long ids exact: {} (--number).", name)

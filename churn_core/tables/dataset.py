@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from churn_core.tables.cells import as_text
+from churn_core.tables.compat import TEXT
 from churn_core.tables.conventions import Conventions
 from churn_core.tables.labels import UNKNOWN
 from churn_core.tables.schema import Schema
@@ -74,7 +75,7 @@ class Dataset:
 
     def ids(self, column: str | None) -> np.ndarray:
         """Each row's id or, where it has none, its number in the file."""
-        numbers = pd.Series(self.frame.index + 1, self.frame.index).astype("str")
+        numbers = pd.Series(self.frame.index + 1, self.frame.index).astype(TEXT)
         return (as_text(self.frame[column]).fillna("row " + numbers) if column in self.frame else numbers).to_numpy(
             object
         )

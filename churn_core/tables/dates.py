@@ -5,6 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from churn_core.tables.compat import to_moments
 from churn_core.tables.numbers import matches
 
 _OFFSET = r"(Z|UTC|GMT)?([+-]\d\d(:?\d\d)?)?|(UTC|GMT)[+-]\d(:\d\d)?"
@@ -44,8 +45,7 @@ def parse_dates(words: pa.Array, order: str, first_year: int, date_format: str |
     def fill(wanted: np.ndarray, form: str) -> None:
         wanted = wanted & np.isnat(dates)
         if wanted.any():
-            parsed = pd.to_datetime(words.filter(wanted).to_pandas(), format=form, utc=True, errors="coerce")
-            dates[wanted] = parsed.dt.tz_localize(None).to_numpy("datetime64[us]")
+            dates[wanted] = to_moments(words.filter(wanted).to_pandas(), form)
 
     # With nanoseconds in any word, pandas would reach only the years 1677 to 2262 for all of them.
     words = pc.replace_substring_regex(words, r"(:\d\d[.,]\d{6})\d+", r"\1")

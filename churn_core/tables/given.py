@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from churn_core.tables.compat import TEXT
 from churn_core.tables.numbers import matches
 
 _TWIN = "\x1fgiven:"
@@ -58,7 +59,7 @@ def as_given(
             with suppress(pa.ArrowInvalid):
                 pc.cast(cells[:100], number)  # a cast that fails is slow, so try a few first
                 return pc.cast(cells, number).to_pandas()
-    return pd.Series(pd.array(cells, dtype="str"))
+    return pd.Series(pd.array(cells, dtype=TEXT))
 
 
 def _stored(cells: pa.Array) -> pd.Series:

@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from churn_core.errors import InputError, listed
+from churn_core.tables.compat import TEXT
 
 PARTITIONS = 64
 Streams = Mapping[str, Iterator[pd.DataFrame]]
@@ -77,7 +78,7 @@ def join_by_id(streams: Streams, optional: str | None, log: JoinLog) -> Iterator
         for part in range(PARTITIONS):
             tables = {name: pa.ipc.open_stream(pa.OSFile(str(folder / str(part)))) for name, folder in folders.items()}
             yield _join(
-                {name: table.read_all().to_pandas().astype("str") for name, table in tables.items()}, optional, log
+                {name: table.read_all().to_pandas().astype(TEXT) for name, table in tables.items()}, optional, log
             )
 
 

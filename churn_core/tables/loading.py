@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from churn_core.errors import InputError, listed
+from churn_core.tables.compat import TEXT
 from churn_core.tables.conventions import Conventions
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.labels import UNKNOWN, Labels, label_key, read_labels
@@ -35,7 +36,7 @@ def _labelled(table: Table, target: str, options: LabelOptions, known: Iterable[
         )
         # Fingerprints include the target, and must not depend on how its classes are spelled.
         keys = np.array([*map(label_key, found.classes), None], dtype=object)
-        frame = frame.assign(**{target: pd.array(keys[found.codes], dtype="str")})
+        frame = frame.assign(**{target: pd.array(keys[found.codes], dtype=TEXT)})
     about: dict[str, Any] = {"conventions": table.conventions, "name": table.name, "nested": table.nested}
     return Dataset(
         frame, found.classes, found.codes, table.schema, given=table.given, notes=(*table.notes, *found.notes), **about

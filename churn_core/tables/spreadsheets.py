@@ -8,6 +8,7 @@ import pandas as pd
 
 from churn_core.errors import InputError, listed
 from churn_core.tables import limits
+from churn_core.tables.compat import TEXT
 
 FORMULA_START = r"\s*[=+\-@＝＋－＠]"
 _NO_FORMULA = r"\s*([-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?%?|[-+=@])\s*"  # a number, or a sign by itself
@@ -16,8 +17,8 @@ _NO_FORMULA = r"\s*([-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?%?|[-+=@])\s*"  # a
 def formulas_in(frame: pd.DataFrame) -> list[str]:
     """The headers and cells that a spreadsheet would take for formulas, if it got them as delimited text."""
     texts = [frame.columns, *(cells for _, cells in frame.items() if cells.dtype.kind == "O")]
-    words = pd.concat([pd.Series(each).astype("str") for each in texts], ignore_index=True)
-    words = words[words.str.match(FORMULA_START)]
+    words = pd.concat([pd.Series(each).astype(TEXT) for each in texts], ignore_index=True)
+    words = words[words.str.match(FORMULA_START, na=False)]
     return list(words[~words.str.fullmatch(_NO_FORMULA)])
 
 

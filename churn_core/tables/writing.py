@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from churn_core.errors import DechurnError, InputError
+from churn_core.tables.compat import with_usual_text
 from churn_core.tables.spreadsheets import write_workbook
 
 _ARROW, _JSON = (".parquet", ".pq", ".feather", ".arrow"), (".jsonl", ".ndjson")
@@ -87,7 +88,7 @@ def _write_text(stream: IO[str], frames: Iterator[pd.DataFrame], suffix: str) ->
 
 
 def _write_arrow(path: Path, frames: Iterator[pd.DataFrame], parquet: bool) -> None:
-    tables = (pa.Table.from_pandas(frame, preserve_index=False) for frame in frames)
+    tables = (pa.Table.from_pandas(with_usual_text(frame), preserve_index=False) for frame in frames)
     first = next(tables, pa.table({}))
     schema = pa.schema(field.with_type(_lasting_type(field.type)) for field in first.schema)
     with (pq.ParquetWriter if parquet else pa.ipc.new_file)(str(path), schema) as writer:

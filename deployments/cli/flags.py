@@ -25,7 +25,7 @@ def with_settings(kind: type[BaseModel], *arguments: str) -> Callable[[Callable[
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         # A class's own settings come before the ones that it inherits.
-        declared = (name for base in kind.__mro__ for name in vars(base).get("__annotations__", {}))
+        declared = (name for base in kind.__mro__ for name in inspect.get_annotations(base))
         names = sorted(
             dict.fromkeys(name for name in declared if name in kind.model_fields),
             key=lambda name: (name not in arguments, not kind.model_fields[name].is_required()),

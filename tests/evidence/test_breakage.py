@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit
 
 from churn_core.evidence.breakage import Month, faults, too_few
+from churn_core.tables.compat import TEXT
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.profiles import Profile
 
@@ -17,7 +18,7 @@ def book(rows, seed=0):
     """`rate` is one number a month. The champion knows that age tells the label."""
     rng, day = np.random.default_rng(seed), np.arange(rows)
     frame = pd.DataFrame({"day": day, "amount": rng.lognormal(5, 1, rows), "age": rng.normal(45, 10, rows)})
-    frame = frame.assign(rate=5.0 - day // 2000 / 10, plan=pd.array(rng.choice(["basic", "gold"], rows), "str"))
+    frame = frame.assign(rate=5.0 - day // 2000 / 10, plan=pd.array(rng.choice(["basic", "gold"], rows), TEXT))
     codes = (rng.random(rows) < expit((frame["age"] - 50) / 8)).to_numpy(int)
     return Dataset(frame, np.array(["no", "yes"], object), codes, KINDS, KINDS, time="day", name="book.csv")
 
@@ -125,5 +126,5 @@ def test_sound_files_of_other_shapes_pass():
     month = table.frame["day"] // 2000
     by_label = replace(table, frame=table.frame.assign(day=month)).rows(np.lexsort((table.codes, month)))
     assert after(by_label, OLD) == after(replace(by_label, time=None), OLD) == ""
-    assert after(replace(table, frame=table.frame.assign(plan=(table.frame["day"] // 50).astype("str"))), OLD) == ""
+    assert after(replace(table, frame=table.frame.assign(plan=(table.frame["day"] // 50).astype(TEXT))), OLD) == ""
     assert after(table.rows(np.arange(OLD, OLD + 500)), 0, usual=Profile.of(table.rows(np.arange(OLD)))) == ""

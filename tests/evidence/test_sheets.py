@@ -8,12 +8,13 @@ from samples import answered, trial_of
 
 from churn_core.errors import InputError
 from churn_core.evidence.sheets import read_answers, write_sheet
+from churn_core.tables.compat import TEXT
 from churn_core.tables.roles import LabelOptions
 
 
 def test_no_cell_becomes_a_formula_and_fragile_ids_come_back(tmp_path):
     ids = ["7", "c-12", "007", "1234567890123456789", "=1+1", "1E5", "MAR1", "2024-01-02", "id:007"]
-    trial = trial_of(ids, **{"=head": pd.array(["=cmd()", "@x", " +1", "-a", *"abcde"], dtype="str"), "n": -1.5})
+    trial = trial_of(ids, **{"=head": pd.array(["=cmd()", "@x", " +1", "-a", *"abcde"], dtype=TEXT), "n": -1.5})
     write_sheet(trial, 9, tmp_path / "sheet.csv")
     sheet = pd.read_csv(tmp_path / "sheet.csv", dtype=str)
     assert list(sheet["id"]) == ["7", "c-12", *(f"id:{each}" for each in ids[2:])]

@@ -12,6 +12,7 @@ from churn_core.evidence.gate import Context, decide
 from churn_core.evidence.predictions import compare
 from churn_core.evidence.sides import one_sided
 from churn_core.outcome import Check
+from churn_core.tables.compat import TEXT
 
 
 def lending(away=(111, 41), towards=(78, 360), approved="no"):
@@ -26,7 +27,7 @@ def lending(away=(111, 41), towards=(78, 360), approved="no"):
     old, new, label = np.random.default_rng(0).permutation(np.repeat(cells, [*away, *towards], axis=0)).T
     trial = trial_of([f"r{n}" for n in range(len(old))])
     trial = replace(trial, diffs=trial.diffs.assign(old=old, new=new))
-    return trial, pd.Series(label, pd.Index(trial.diffs["id"]), dtype="str"), old == approved
+    return trial, pd.Series(label, pd.Index(trial.diffs["id"]), dtype=TEXT), old == approved
 
 
 def decided(trial, closing=False):

@@ -6,6 +6,7 @@ import pytest
 from support import SHARED_DATA
 
 from churn_core.errors import InputError
+from churn_core.tables.compat import with_text
 from churn_core.tables.options import ReadOptions
 from churn_core.tables.reading import read_table
 
@@ -60,7 +61,7 @@ def read(tmp_path):
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_variants_give_the_same_frame(read, variant):
-    pd.testing.assert_frame_equal(read(VARIANTS[variant]).frame, EXPECTED, check_exact=True)
+    pd.testing.assert_frame_equal(read(VARIANTS[variant]).frame, with_text(EXPECTED), check_exact=True)
 
 
 def test_only_guesses_are_noted(read):

@@ -14,6 +14,7 @@ from web import reply, serving
 from churn_core import compare
 from churn_core.errors import DechurnError, InputError
 from churn_core.tables import limits
+from churn_core.tables.compat import with_text
 from churn_core.tables.downloads import downloading_once
 from churn_core.tables.reading import read_table
 
@@ -63,7 +64,7 @@ def test_a_url_reads_like_a_file_and_leaves_none(case, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     with serving(GOOD[case]) as (address, requests):
         table = read_table(f"http://{address}/t.csv")
-    pd.testing.assert_frame_equal(table.frame, FRAME)
+    pd.testing.assert_frame_equal(table.frame, with_text(FRAME))
     gc.collect(1)
     assert (table.name, len(requests), list(tmp_path.iterdir())) == ("t.csv", 1, [])
 

@@ -2,11 +2,12 @@ import pandas as pd
 import pytest
 
 from churn_core.errors import InputError
+from churn_core.tables.compat import TEXT
 from churn_core.tables.labels import read_labels
 
 
 def labels(values, **options):
-    return read_labels(pd.Series(values, dtype="str", name="label"), **options)
+    return read_labels(pd.Series(values, dtype=TEXT, name="label"), **options)
 
 
 @pytest.mark.parametrize("values", [["0", "1"], ["0.0", "1.0"], ["False", "True"], ["FALSE", "TRUE"], ["0,0", "1,0"]])

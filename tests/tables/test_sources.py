@@ -11,6 +11,7 @@ import pytest
 
 from churn_core.errors import DechurnError, InputError
 from churn_core.tables import limits, text
+from churn_core.tables.compat import with_text
 from churn_core.tables.options import ReadOptions
 from churn_core.tables.reading import read_batches, read_table
 
@@ -36,7 +37,7 @@ WRITERS = {
 def test_typed_formats_are_known_by_content(tmp_path, suffix):
     WRITERS[suffix](tmp_path / f"t.{suffix}")
     table = read_table((tmp_path / f"t.{suffix}").rename(tmp_path / "t.csv"), verbatim=["y"])
-    pd.testing.assert_frame_equal(table.frame, EXPECTED, check_exact=True)
+    pd.testing.assert_frame_equal(table.frame, with_text(EXPECTED), check_exact=True)
     assert table.native == {"y": "int"}
 
 
@@ -56,7 +57,7 @@ def test_compression_is_known_by_content(tmp_path, method):
         path.write_bytes(pa.compress(FRAME.to_csv().encode(), "zstd", asbytes=True))
     else:
         FRAME.to_csv(path, compression=method)
-    pd.testing.assert_frame_equal(read_table(path, verbatim=["y"]).frame, EXPECTED)
+    pd.testing.assert_frame_equal(read_table(path, verbatim=["y"]).frame, with_text(EXPECTED))
 
 
 def test_csv_and_parquet_give_equal_frames(tmp_path):
@@ -99,15 +100,15 @@ def test_parts_may_reorder_and_gain_columns(tmp_path, pattern):
     for other in ("_SUCCESS", ".part-0.csv.crc", "README.md"):
         (tmp_path / other).write_text("no table")
     expected = pd.DataFrame({"a": [1, 2.5], "b": ["x", "y"], "month": [1.0, 2.0], "c": [None, "new"]})
-    pd.testing.assert_frame_equal(read_table(tmp_path / pattern).frame, expected)
+    pd.testing.assert_frame_equal(read_table(tmp_path / pattern).frame, with_text(expected))
     batches = [batch.frame for batch in read_batches(tmp_path / pattern, rows=1)]
-    pd.testing.assert_frame_equal(pd.concat(batches, ignore_index=True), expected)
+    pd.testing.assert_frame_equal(pd.concat(batches, ignore_index=True), with_text(expected))
 
 
 def test_a_url_is_read_through_fsspec():
     with fsspec.open("memory://tables/t.parquet", "wb") as file:
         FRAME.to_parquet(file)
-    pd.testing.assert_frame_equal(read_table("memory://tables/t.parquet", verbatim=["y"]).frame, EXPECTED)
+    pd.testing.assert_frame_equal(read_table("memory://tables/t.parquet", verbatim=["y"]).frame, with_text(EXPECTED))
 
 
 def test_batches_add_up_to_the_table(tmp_path, monkeypatch):

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from churn_core.tables.compat import with_text
 from churn_core.tables.reading import read_table
 from churn_core.tables.writing import write_batches
 
@@ -22,7 +23,7 @@ def test_batches_read_back_exactly(tmp_path, suffix):
     )
     path = tmp_path / "new" / f"out.{suffix}"
     assert write_batches(path, [frame[:1], frame[1:]]) == 3
-    pd.testing.assert_frame_equal(read_table(path).frame, frame, check_exact=True)
+    pd.testing.assert_frame_equal(read_table(path).frame, with_text(frame), check_exact=True)
 
 
 @settings(max_examples=40, derandomize=True, deadline=None, database=None)
@@ -40,7 +41,7 @@ def test_any_cell_is_one_cell_to_another_program(tmp_path_factory, rows, sep):
 def test_one_column_keeps_its_missing_rows(tmp_path):
     frame = pd.DataFrame({"prediction": [None, "a", None, "b", None]})
     write_batches(tmp_path / "out.csv", [frame])
-    pd.testing.assert_frame_equal(read_table(tmp_path / "out.csv").frame, frame)
+    pd.testing.assert_frame_equal(read_table(tmp_path / "out.csv").frame, with_text(frame))
 
 
 def test_a_failure_leaves_the_old_file(tmp_path):

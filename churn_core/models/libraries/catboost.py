@@ -12,6 +12,7 @@ from sklearn.base import is_classifier
 from churn_core.errors import InputError
 from churn_core.models.intake import Form, Number, Values, Words
 from churn_core.models.libraries.base import Library, Validation, fewer_rounds
+from churn_core.tables.compat import holds_strings
 
 _ROUNDS = ("iterations", "n_estimators", "num_boost_round", "num_trees")
 _ALIASES = (_ROUNDS, ("learning_rate", "eta"), ("depth", "max_depth"), ("l2_leaf_reg", "reg_lambda"))
@@ -112,7 +113,8 @@ class CatBoost(Library):
         params = learner.get_params()
         if isinstance(X, pd.DataFrame):
             declared = _named(params, "cat_features", list(X))
-            if more := [name for name in X.select_dtypes(["str", "category"]) if name not in declared]:
+            words = [name for name, cells in X.items() if holds_strings(cells) or cells.dtype == "category"]
+            if more := [name for name in words if name not in declared]:
                 learner.set_params(cat_features=[*declared, *more])
         if validation is None:
             return {}

@@ -1,0 +1,72 @@
+"""What differs between pandas 2 and 3. No option of pandas is set, since the process is the user's.
+
+On every version, dechurn's own text is `TEXT`. Never ask for the dtype "str": pandas 2 turns its gaps into "nan".
+"""
+
+from contextlib import suppress
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+_VERSION = tuple(map(int, pd.__version__.split(".")[:2]))
+_PANDAS_2 = _VERSION < (3, 0)
+
+# Arrow strings whose gap is NaN, which pandas 3 calls "str".
+TEXT = pd.StringDtype("pyarrow_numpy") if _VERSION < (2, 3) else pd.StringDtype("pyarrow", np.nan)
+
+
+def is_text(values: pd.Series) -> bool:
+    return isinstance(values.dtype, pd.StringDtype) and values.dtype.na_value is not pd.NA
+
+
+def holds_strings(values: pd.Series) -> bool:
+    """Whether it is text in any of the types that pandas has for it."""
+    return isinstance(values.dtype, pd.StringDtype) or (
+        values.dtype == object and types.infer_dtype(values) == "string"
+    )
+
+
+def with_text(frame: pd.DataFrame) -> pd.DataFrame:
+    """With strings as `TEXT`, whichever pandas made, wrote or read them."""
+    return frame.astype({name: TEXT for name, values in frame.items() if holds_strings(values)})
+
+
+def usual_text() -> np.dtype | pd.StringDtype:
+    """The type that this pandas gives to text. A user's code expects it, and a later pandas can unpickle it."""
+    return pd.Series([""]).dtype
+
+
+def as_usual(values: pd.Series) -> pd.Series:
+    """A column on its way out of dechurn: on pandas 2, text becomes objects."""
+    return values.astype(usual_text()) if is_text(values) else values
+
+
+def with_usual_text(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.astype({name: usual_text() for name, values in frame.items() if is_text(values)})
+
+
+def detached(frame: pd.DataFrame) -> pd.DataFrame:
+    """A frame that can be written to without changing this one."""
+    return frame.copy(deep=_PANDAS_2)
+
+
+def to_moments(words: pd.Series, form: str) -> np.ndarray:
+    """UTC datetime64[us], and NaT for a word that is not in this `format` of `pandas.to_datetime`."""
+    parsed = pd.to_datetime(words, format=form, utc=True, errors="coerce")
+    moments = parsed.dt.tz_localize(None).to_numpy("datetime64[us]", copy=True)
+    if _PANDAS_2:  # it parses to nanoseconds, which reach only from 1677 to 2262
+        for row, word in zip(np.flatnonzero(failed := np.isnat(moments)), words[failed], strict=True):
+            with suppress(ValueError):
+                moments[row] = _far_moment(word, form)
+    return moments
+
+
+def _far_moment(word: str, form: str) -> np.datetime64:
+    if "%" in form:
+        return pd.Timestamp(datetime.strptime(word, form)).to_datetime64()
+    try:
+        return pd.to_datetime(word, format=form).to_datetime64()
+    except pd.errors.OutOfBoundsDatetime:
+        return pd.Timestamp(word).to_datetime64()
