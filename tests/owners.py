@@ -44,6 +44,13 @@ def categories(table):
     return features(table).astype({"store": "category", "plan": "category"})
 
 
+def for_xgboost(sample):
+    """Before 3.1, XGBoost stores only the codes of its categories, so adopting needs a sample."""
+    import xgboost
+
+    return None if hasattr(xgboost.Booster, "get_categories") else sample
+
+
 def adopted(source, table=None, **flags):
     """A model, or the path of one, as the champion. It has been stored and loaded."""
     from churn_core.tasks.adopt import load_source

@@ -17,6 +17,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.validation import has_fit_parameter
 from support import customers, real_data
 
 import churn_core.estimator
@@ -143,6 +144,7 @@ def test_diplopia_refuses_up_front(learner, message):
         StableClassifier(learner, operator="diplopia").fit(X, y)
 
 
+@pytest.mark.skipif(not has_fit_parameter(HistGradientBoostingClassifier, "X_val"), reason="needs scikit-learn 1.7")
 def test_a_learners_own_splits_keep_a_rows_copies_together():
     seen = []
 

@@ -192,6 +192,8 @@ def _validation_share(learner: Any, rows: Rows, copied: bool) -> float:
     params = final.get_params(deep=False)
     if library_of(final).is_booster:
         return VALIDATION_SHARE * library_of(final).stops_early(final)
+    if copied and params.get("early_stopping") == "auto" and not _takes_validation_rows(final):
+        final.set_params(early_stopping=False)  # scikit-learn 1.6 takes no rows to stop on, and would part the copies
     related = copied or rows.groups is not None or rows.times is not None
     if not (related and params.get("early_stopping") and _takes_validation_rows(final)):
         return 0

@@ -10,7 +10,7 @@ from pandas.api import types
 
 from churn_core.errors import InputError
 from churn_core.tables.cells import as_text, spell
-from churn_core.tables.compat import TEXT, as_usual, detached, usual_text
+from churn_core.tables.compat import TEXT, as_usual, usual_text
 from churn_core.tables.conventions import Conventions
 from churn_core.tables.frames import read_frame
 from churn_core.tables.given import GAPS, twin
@@ -233,11 +233,13 @@ class Intake:
         return pd.DataFrame(columns, frame.index, copy=False)
 
     def handed(self, table: pd.DataFrame) -> Any:
-        """A step that writes to its input must not reach the caller's table."""
-        table = detached(table)
-        return (
-            table if self.shape == "frame" else table.to_numpy(copy=True) if self.shape == "array" else table.iloc[:, 0]
-        )
+        """A step that writes to its input must not reach the caller's table.
+
+        The copy is deep: pandas 2 does not copy on write, and scikit-learn's `copy=False` gets round that of pandas 3.
+        """
+        if self.shape == "array":
+            return table.to_numpy(copy=True)
+        return (table if self.shape == "frame" else table.iloc[:, 0]).copy()
 
     def knowing(self, forms: Mapping[str, Form]) -> "Intake":
         return replace(self, forms={name: forms.get(name, form) for name, form in self.forms.items()})

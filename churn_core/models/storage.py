@@ -7,6 +7,7 @@ import re
 import sys
 from functools import cache
 from importlib import metadata
+from importlib.machinery import ExtensionFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -191,6 +192,13 @@ def _distributions() -> dict[str, list[str]]:
     return dict(metadata.packages_distributions())
 
 
+def _is_users(name: str) -> bool:
+    """A compiled module may go by a name that no distribution lists, as `_loss` of scikit-learn 1.6 does."""
+    if name in _distributions() or name not in sys.modules:
+        return False
+    return not isinstance(getattr(sys.modules[name], "__loader__", None), ExtensionFileLoader)
+
+
 def pickle_portably(value: Any) -> tuple[bytes, dict[str, str]]:
     """Pickle `value`, and list the library versions needed to load it.
 
@@ -203,7 +211,7 @@ def pickle_portably(value: Any) -> tuple[bytes, dict[str, str]]:
             recorder = _Recorder(buffer)
             recorder.dump(value)
             others = recorder.modules - sys.stdlib_module_names - {*_RUNTIME, "churn_core", "__main__"} - own
-            loose = {name for name in others if name not in _distributions() and name in sys.modules}
+            loose = {name for name in others if _is_users(name)}
             if not loose:
                 needed = [*_RUNTIME.values(), *(d for name in others for d in _distributions().get(name, []))]
                 needed += filter(installed_version, recorder.distributions)

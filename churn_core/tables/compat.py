@@ -11,7 +11,6 @@ import pandas as pd
 from pandas.api import types
 
 _VERSION = tuple(map(int, pd.__version__.split(".")[:2]))
-_PANDAS_2 = _VERSION < (3, 0)
 
 # Arrow strings whose gap is NaN, which pandas 3 calls "str".
 TEXT = pd.StringDtype("pyarrow_numpy") if _VERSION < (2, 3) else pd.StringDtype("pyarrow", np.nan)
@@ -47,16 +46,11 @@ def with_usual_text(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.astype({name: usual_text() for name, values in frame.items() if is_text(values)})
 
 
-def detached(frame: pd.DataFrame) -> pd.DataFrame:
-    """A frame that can be written to without changing this one."""
-    return frame.copy(deep=_PANDAS_2)
-
-
 def to_moments(words: pd.Series, form: str) -> np.ndarray:
     """UTC datetime64[us], and NaT for a word that is not in this `format` of `pandas.to_datetime`."""
     parsed = pd.to_datetime(words, format=form, utc=True, errors="coerce")
     moments = parsed.dt.tz_localize(None).to_numpy("datetime64[us]", copy=True)
-    if _PANDAS_2:  # it parses to nanoseconds, which reach only from 1677 to 2262
+    if _VERSION < (3, 0):  # it parses to nanoseconds, which reach only from 1677 to 2262
         for row, word in zip(np.flatnonzero(failed := np.isnat(moments)), words[failed], strict=True):
             with suppress(ValueError):
                 moments[row] = _far_moment(word, form)

@@ -12,7 +12,7 @@ import pytest
 import xgboost
 from imblearn.over_sampling import SMOTE
 from imblearn.pipeline import make_pipeline as make_sampling_pipeline
-from owners import accounts, adopted, as_read, categories, features, retrained
+from owners import accounts, adopted, as_read, categories, features, for_xgboost, retrained
 from samples import risks
 from scipy import sparse
 from scipy.special import expit
@@ -32,7 +32,9 @@ from churn_core import StableClassifier
 from churn_core.errors import InputError
 from churn_core.method.chain import Length
 from churn_core.method.recipe import length_for
+from churn_core.models.fitting import fit_head
 from churn_core.models.rows import Rows
+from churn_core.models.scores import widen
 
 TABLE, TEST = accounts(900), accounts(300, seed=1)
 OLD = TABLE[:500]
@@ -185,7 +187,7 @@ def test_an_adopted_models_control_is_its_owners_retrain_version_after_version(f
 def test_named_classes_keep_their_weights_though_they_sort_the_other_way():
     predict, form = by_xgboost(OLD, OLD["late"].to_numpy())
     named = TABLE.assign(late=TABLE["late"].map({0: "paid", 1: "late"}))
-    plain = retrained(adopted(predict.__self__, classes=["paid", "late"]), named)[0].plain
+    plain = retrained(adopted(predict.__self__, for_xgboost(OLD), classes=["paid", "late"]), named)[0].plain
     own = own_flagged(by_xgboost(TABLE, TABLE["late"].to_numpy())[0], form(TEST))
     assert plain.sorted_probabilities(TEST)["late"].to_numpy() == pytest.approx(own, abs=1e-7)
 
@@ -403,3 +405,10 @@ def test_a_factory_in_the_current_folder_may_hold_catboost_with_lists():
         features(TABLE), TABLE["late"]
     )
     assert flagged(plain, TEST) == pytest.approx(own.predict_proba(features(TEST))[:, 1], abs=1e-12)
+
+
+def test_boosting_does_not_take_copies_for_rows_enough_to_stop_early():
+    X = np.random.default_rng(0).normal(size=(6_000, 2))
+    targets = widen(np.tanh(X[:, :1]))
+    head = fit_head(HistGradientBoostingClassifier(max_iter=2), Rows(X, (X[:, 0] > 0) * 1), targets, 0)
+    assert not head.estimator.do_early_stopping_

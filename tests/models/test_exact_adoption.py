@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 import sklearn.base
 import xgboost
-from owners import accounts, adopted, as_read, categories, features
+from owners import accounts, adopted, as_read, categories, features, for_xgboost
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -84,7 +84,8 @@ def test_a_booster_from_a_pickle_its_own_file_or_mlflow(make, target):
     model, own, save, flavor = make(OLD[target])
     save("model.json" if "xgboost" in make.__name__ else "model.bin")
     flavor.save_model(model, "saved", pip_requirements=[])
-    for source, sample in ((model, OLD), (str(next(Path().glob("model.*"))), None), ("saved", OLD)):
+    needed = for_xgboost(OLD) if "xgboost" in make.__name__ else None
+    for source, sample in ((model, OLD), (str(next(Path().glob("model.*"))), needed), ("saved", OLD)):
         ours = adopted(source, sample).model
         assert not adopted.notes
         for rows in (as_read(ours, NEW), as_read(ours, NEW, sep=";", decimal=","), NEW):
@@ -104,7 +105,7 @@ def test_classes_names_those_of_a_model_of_0_and_1(make):
 
 def test_an_unseen_category_and_a_gap_among_whole_numbers_are_missing_to_xgboost():
     model = xgboost_wrapper(OLD["late"])[0]
-    ours, odd = adopted(model).model, NEW[:2].assign(store=[np.nan, 10], plan=["gold", "new"])
+    ours, odd = adopted(model, for_xgboost(OLD)).model, NEW[:2].assign(store=[np.nan, 10], plan=["gold", "new"])
     expected = odd.assign(store=pd.Categorical([None, 10], [3, 10, 25, 40]), plan=pd.Categorical(["gold", None]))
     assert np.array_equal(ours.probabilities(as_read(ours, odd)), model.predict_proba(features(expected)))
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
-from churn_core.models.link import fit_link
+from churn_core.models.link import fit_link, weighted_quantiles
 from churn_core.models.scores import widen
 
 rng = np.random.default_rng(0)
@@ -38,3 +38,12 @@ def test_it_undoes_the_shrinking_of_many_classes():
     shrunk = 2 * softmax(logits / 3, axis=1) - 1
     link = fit_link(shrunk, softmax(logits, axis=1), np.ones(3000), of_shares=True, keep_classes=True)
     assert link.probabilities(shrunk) == pytest.approx(softmax(logits, axis=1), abs=0.01)
+
+
+@pytest.mark.skipif(np.__version__ < "2", reason="NumPy's own takes no weights")
+@pytest.mark.parametrize("seed", range(20))
+def test_weighted_quantiles_are_numpys(seed):
+    rng, shares = np.random.default_rng(seed), np.linspace(0, 1, 9)
+    values, weights = rng.normal(size=40).round(1), rng.integers(0, 3, 40) / 7
+    expected = np.quantile(values, shares, weights=weights, method="inverted_cdf")
+    assert np.array_equal(weighted_quantiles(values, weights, shares), expected)

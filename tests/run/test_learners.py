@@ -66,9 +66,10 @@ def test_an_adopted_estimators_clone_trains_all_its_successors(home):
     assert (type(fitted()), fitted().n_estimators, fitted().num_leaves) == (LGBMClassifier, 7, 4)
 
 
+@pytest.mark.filterwarnings("ignore:.*eval_set")  # LightGBM 4.6 has nothing else
 def test_the_clone_of_a_booster_that_stopped_early_stops_there(home):
     codes = (y == "stay") * 1
-    stopping = {"eval_X": X[300:500], "eval_y": codes[300:500], "callbacks": [early_stopping(3, verbose=False)]}
+    stopping = {"eval_set": [(X[300:500], codes[300:500])], "callbacks": [early_stopping(3, verbose=False)]}
     own = LGBMClassifier(n_estimators=400, learning_rate=0.5, n_jobs=1, verbose=-1).fit(
         X[:300], codes[:300], **stopping
     )

@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,10 @@ def _booster(model: Any) -> Any:
 
 
 def _recorded(booster: Any) -> dict[str, Any]:
-    return dict(type(booster)(model_str=booster.model_to_string(num_iteration=1)).params)
+    """Its parameters. Before 4.7, LightGBM reads them from a file, but not from a string."""
+    with TemporaryDirectory(prefix="dechurn-") as folder:
+        booster.save_model(path := Path(folder, "model.txt"), num_iteration=1)
+        return dict(type(booster)(model_file=path).params)
 
 
 class LightGbm(Library):
