@@ -18,12 +18,14 @@ from churn_core.deployments.cli.terminal import show_error
 from churn_core.deployments.environment import set_defaults
 from churn_core.errors import DechurnError, InputError, without_secrets
 
+_UsageError: Any = typer.BadParameter.__base__  # Click's in older versions of Typer, and its own in newer ones
+
 
 class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
-        except typer.TyperException as error:  # a usage error quotes the arguments
+        except _UsageError as error:  # a usage error quotes the arguments
             error.message = without_secrets(error.message)
             raise
 
