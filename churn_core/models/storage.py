@@ -7,6 +7,7 @@ import re
 import sys
 from functools import cache
 from importlib import metadata
+from importlib.machinery import ExtensionFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -20,6 +21,7 @@ from churn_core import __version__
 from churn_core.errors import DechurnError
 from churn_core.masking import masked_pair, remember_pair
 from churn_core.models.model import Classifier
+from churn_core.tables.compat import with_text, with_usual_text
 from churn_core.tables.profiles import PROFILE_FORMAT, Profile
 from churn_core.tables.schema import Schema
 from churn_core.tables.splits import Fingerprints, RowKey, RowMemory
@@ -96,7 +98,7 @@ def save_model(model: Classifier, card: Card, folder: Path, sample: pd.DataFrame
         rows = pd.DataFrame(
             {name: values.array[rng.integers(len(values), size=REFERENCE_ROWS)] for name, values in cells}
         )
-        rows.to_feather(folder / "reference.feather", compression="uncompressed")
+        with_usual_text(rows).to_feather(folder / "reference.feather", compression="uncompressed")
         expected = {
             "predictions": list(map(str, model.predict(rows))),
             "scores": _reference_scores(model, rows).tolist(),
@@ -137,7 +139,7 @@ def check_reproduces(model: Classifier, folder: Path) -> None:
     """Refuse a model that no longer gives the predictions that it gave when it was saved."""
     if not (folder / "reference.json").exists():
         return
-    rows = pd.read_feather(folder / "reference.feather")
+    rows = with_text(pd.read_feather(folder / "reference.feather"))
     expected = json.loads((folder / "reference.json").read_text(encoding="utf-8"))
     same = list(map(str, model.predict(rows))) == expected["predictions"]
     if same and np.allclose(_reference_scores(model, rows), expected["scores"], rtol=0, atol=1e-4):
@@ -190,6 +192,13 @@ def _distributions() -> dict[str, list[str]]:
     return dict(metadata.packages_distributions())
 
 
+def _is_users(name: str) -> bool:
+    """A compiled module may go by a name that no distribution lists, as `_loss` of scikit-learn 1.6 does."""
+    if name in _distributions() or name not in sys.modules:
+        return False
+    return not isinstance(getattr(sys.modules[name], "__loader__", None), ExtensionFileLoader)
+
+
 def pickle_portably(value: Any) -> tuple[bytes, dict[str, str]]:
     """Pickle `value`, and list the library versions needed to load it.
 
@@ -202,7 +211,7 @@ def pickle_portably(value: Any) -> tuple[bytes, dict[str, str]]:
             recorder = _Recorder(buffer)
             recorder.dump(value)
             others = recorder.modules - sys.stdlib_module_names - {*_RUNTIME, "churn_core", "__main__"} - own
-            loose = {name for name in others if name not in _distributions() and name in sys.modules}
+            loose = {name for name in others if _is_users(name)}
             if not loose:
                 needed = [*_RUNTIME.values(), *(d for name in others for d in _distributions().get(name, []))]
                 needed += filter(installed_version, recorder.distributions)
