@@ -11,12 +11,12 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from churn_core.addresses import HOST, local_ui, remember_port
 from churn_core.config import home
 from churn_core.deployments.environment import make_home, set_defaults, variables
 from churn_core.deployments.prefect_settings import USE_LOCAL, ignore_project_files, team_url
 from churn_core.errors import DechurnError, InputError, told
 
-HOST = "127.0.0.1"
 START_SECONDS = 180
 _SERVER_SETTINGS = {
     "PREFECT_API_DATABASE_MIGRATE_ON_START": "false",  # prefect_server.migrate does it under a lock
@@ -44,6 +44,7 @@ class PrefectServer:
             return {"PREFECT_API_URL": self.api_url}
         return {
             "PREFECT_API_URL": self.api_url,
+            "PREFECT_UI_URL": local_ui("prefect"),  # for links, which outlive this server
             "PREFECT_HOME": str(self.log.parent),
             "PREFECT_PROFILE": "ephemeral",  # Prefect's default
             "PREFECT_PROFILES_PATH": str(self.log.with_name("profiles.toml")),
@@ -137,7 +138,10 @@ def own_server(port: int = 0, *, full: bool = False) -> Iterator[PrefectServer]:
     folder.mkdir(exist_ok=True)
     log = folder / "server.log"
     with listen(port, "--prefect-port") as listener, log.open("w") as output:
-        server = PrefectServer(f"http://{HOST}:{listener.getsockname()[1]}/api", log)
+        port = listener.getsockname()[1]
+        if full:
+            remember_port("prefect", port)
+        server = PrefectServer(f"http://{HOST}:{port}/api", log)
         ui = {"PREFECT_UI_API_URL": server.api_url, "PREFECT_UI_STATIC_DIRECTORY": str(folder / "ui")}
         process = subprocess.Popen(
             [sys.executable, "-P", str(Path(__file__).with_name("prefect_server.py")), str(listener.fileno())],
@@ -163,7 +167,7 @@ def mlflow_server(uri: str, port: int) -> Iterator[str]:
         yield uri
         return
     with listen(port, "--mlflow-port") as probe:
-        port = probe.getsockname()[1]
+        remember_port("mlflow", port := probe.getsockname()[1])
     url, log = f"http://{HOST}:{port}", home() / "mlflow-server.log"
     server = [sys.executable, "-P", "-m", "mlflow", "server", "--host", HOST, "--port", str(port), "--workers", "1"]
     artifacts = ["--no-serve-artifacts", "--default-artifact-root", (home() / "artifacts").as_uri()]

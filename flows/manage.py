@@ -9,8 +9,10 @@ from churn_core.errors import InputError, listed, without_secrets
 from churn_core.flows.ending import finish
 from churn_core.flows.naming import named
 from churn_core.outcome import Decision, Outcome
+from churn_core.report.summary import BY_HAND
 from churn_core.tasks.adopt import load_source
 from churn_core.tasks.publish import publish
+from churn_core.tasks.reporting import candidate_facts, its_training, write_report
 from churn_core.tasks.store.connection import open_store
 from churn_core.tasks.store.deciding import desk_for, settled
 from churn_core.tasks.store.ledger import Entry
@@ -92,10 +94,19 @@ def promote(model: str, run_id: str | None = None, version: int | None = None, r
         entry = _candidate(seen, run_id)
         require_runnable(registry, entry)
         with start_run(store, model, "promote", data_fingerprint=entry.data_fingerprint) as run:
-            figures = entry.model_dump(include={"model", "anchor_version", "metric", "positive", "metrics"})
-            outcome = Outcome(decision="promoted", reason=why, run_id=run.id, **figures)
+            last = next((each for each in reversed(seen.entries) if each.trial == entry.id), entry)
+            outcome = Outcome(
+                decision="promoted",
+                reason=why,
+                ground=BY_HAND,
+                run_id=run.id,
+                candidate_run=entry.id,
+                notes=[f"The gate had said {last.decision.replace('-', ' ')}: {last.reason}"],
+                **last.model_dump(include={"model", "anchor_version", "metric", "positive", "metrics"}),
+            )
             with desk_for(registry) as desk:
                 outcome = publish(desk, run, outcome, seen, entry)
+        outcome = write_report(registry, run, outcome, lambda: [its_training(entry)], candidate_facts(registry, entry))
     return finish(outcome)
 
 
@@ -161,6 +172,7 @@ def _restore(registry: Registry, seen: Standing, version: int, decision: Decisio
             model=registry.name,
             decision=decision,
             reason=reason,
+            ground=BY_HAND if decision == "promoted" else None,
             version=version,
             anchor_version=seen.clear_champion,
             run_id=run.id,

@@ -7,7 +7,7 @@ from churn_core.flows.ending import finish
 from churn_core.flows.naming import named
 from churn_core.outcome import Outcome
 from churn_core.tasks.publish import publish
-from churn_core.tasks.reporting import review_facts, review_sections, write_report
+from churn_core.tasks.reporting import candidate_facts, review_sections, write_report
 from churn_core.tasks.store.connection import open_store
 from churn_core.tasks.store.history import History
 from churn_core.tasks.store.loading import require_runnable
@@ -65,5 +65,5 @@ def review(settings: ReviewSettings) -> Outcome:
                     checks=list(verdict.checks),
                 )
                 outcome = publish(desk, run, outcome, source=start)
-        facts = review_facts(registry, start, settings)
+        facts = candidate_facts(registry, start, settings.file)
         return finish(write_report(registry, run, outcome, lambda: review_sections(trial, start), facts))

@@ -119,15 +119,13 @@ def _run(registry: Registry, settings: TrainSettings, mark: str | None) -> Outco
 
 
 def _parameters(settings: TrainSettings, recipe: Recipe) -> dict[str, Any]:
-    """The settings in force, with defaults filled in."""
-    operator = recipe.operator
+    """The settings in force, with defaults filled in. The operator's numbers follow once it is chosen."""
     filled = {
-        "operator": operator.name,
-        "alpha": operator.alpha,
-        "epsilon": operator.epsilon,
-        "band": operator.band,
+        "operator": recipe.operator.name,
         "refit": settings.refits,
         "chains": len(recipe.chains),
         "steps": "auto" if recipe.length.auto else recipe.length.most,
     }
-    return settings.model_dump(exclude_none=True) | filled | {"dechurn": __version__}
+    return (
+        settings.model_dump(exclude_none=True, exclude={"alpha", "epsilon", "band"}) | filled | {"dechurn": __version__}
+    )

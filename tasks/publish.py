@@ -1,22 +1,30 @@
 """Record a decision in MLflow, and announce it in Prefect."""
 
 import re
+from collections.abc import Mapping
 
 from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact
 from prefect.events import emit_event
+from prefect.runtime import flow_run
+from prefect.settings import get_current_settings
 
+from churn_core.addresses import for_a_link
+from churn_core.errors import DechurnError
 from churn_core.outcome import Outcome
 from churn_core.report.summary import headline
 from churn_core.run.attempt import Attempt
 from churn_core.run.inputs import RunInputs
 from churn_core.tasks import markdown
 from churn_core.tasks.base import step
+from churn_core.tasks.store.connection import open_store
 from churn_core.tasks.store.deciding import Desk
 from churn_core.tasks.store.ledger import Entry
+from churn_core.tasks.store.links import pages_of
 from churn_core.tasks.store.packaging import log_model, log_records
 from churn_core.tasks.store.registry import Registry
 from churn_core.tasks.store.runs import Run
+from churn_core.tasks.store.showing import show_versions
 from churn_core.tasks.store.standing import Standing
 from churn_core.tasks.store.trials import save_trial
 
@@ -26,7 +34,11 @@ def log_candidate(registry: Registry, run: Run, result: Attempt, inputs: RunInpu
     """Every candidate stays in its run, promoted or not."""
     candidate, stored = result.candidate, result.successor
     run.log_chains(result.traces, seed)
-    run.log(anchor_conversion=candidate.conversion, operator=candidate.operator if candidate.champion else None)
+    run.log(
+        params={"operator_used": candidate.operator.name, **candidate.operator.in_force},
+        anchor_conversion=candidate.conversion,
+        operator=candidate.operator if candidate.champion else None,
+    )
     if result.judged:
         run.log(eval_sketch=result.judged.rows, said=result.judged.said)
     records = registry.records(run.id)
@@ -42,17 +54,35 @@ def publish(
     desk: Desk, run: Run, outcome: Outcome, seen: Standing | None = None, source: Entry | None = None
 ) -> Outcome:
     """Record the decision and carry it out, with the arguments of `Desk.decide`."""
-    run.log(metrics=outcome.metrics, metric=outcome.metric, positive=outcome.positive)
+    run.log(metrics=outcome.metrics, metric=outcome.metric, positive=outcome.positive, prefect_url=_flow_run_page())
     return desk.decide(run, outcome, seen, source)
 
 
-def announce(outcome: Outcome) -> None:
+def _flow_run_page() -> str | None:
+    ui = get_current_settings().ui_url
+    return f"{for_a_link(ui).removesuffix('/api')}/runs/flow-run/{flow_run.id}" if ui and flow_run.id else None
+
+
+def show_in_mlflow(outcome: Outcome) -> tuple[Outcome, dict[str, str]]:
+    """Bring its pages up to date, and give links to them. The decision stands by now, so a failure only adds a note."""
+    try:
+        with open_store() as store:
+            show_versions(Registry(store, outcome.model))
+            return outcome, pages_of(store, outcome)
+    except (OSError, DechurnError) as error:
+        cause = error.cause if isinstance(error, DechurnError) else str(error)
+        note = f"MLflow's pages may be behind until the next decision, since they could not be written: {cause[:200]}"
+        return outcome.updated(notes=[*outcome.notes, note]), {}
+
+
+def announce(outcome: Outcome, links: Mapping[str, str]) -> None:
     """Show the verdict as an artifact, and emit `dechurn.model.DECISION` for automations.
 
     It is not a task, so that both belong to the flow run itself.
     """
     get_run_logger().info(f"{headline(outcome)} {outcome.reason}")
-    create_markdown_artifact(markdown.verdict(outcome), key=_key("verdict", outcome.model), description="The verdict")
+    text = markdown.verdict(outcome, links)
+    create_markdown_artifact(text, key=_key("verdict", outcome.model), description="The verdict")
     resource = {"prefect.resource.id": f"dechurn.model.{outcome.model}", "prefect.resource.name": outcome.model}
     emit_event(f"dechurn.model.{outcome.decision}", resource, payload=outcome.model_dump(mode="json"))
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pandas as pd
 
-from churn_core.config import ReviewSettings, TrainSettings
+from churn_core.config import TrainSettings
 from churn_core.evidence.comparison import FEATURE, ROLES, SEGMENT, Comparison
 from churn_core.evidence.segments import hotspots
 from churn_core.evidence.trial import GROUP_DIFFS, WEIGHT, Trial
@@ -24,7 +24,7 @@ from churn_core.tasks.store.connection import STORE_ERRORS
 from churn_core.tasks.store.history import History
 from churn_core.tasks.store.ledger import Entry
 from churn_core.tasks.store.registry import Registry
-from churn_core.tasks.store.runs import Run
+from churn_core.tasks.store.runs import TRAINING_REPORT_FILE, Run
 
 EXAMPLE_ROWS, EXAMPLE_COLUMNS = 8, 5
 
@@ -58,22 +58,26 @@ def training_sections(inputs: RunInputs, result: Attempt) -> list[Section | None
     ]
 
 
-def review_facts(registry: Registry, start: Entry, settings: ReviewSettings) -> Facts:
-    """The trial's tables are named only in the run that began it, which may have been deleted."""
-    tables = {"Labels": settings.file}
+def candidate_facts(registry: Registry, start: Entry, labels: str | None = None) -> Facts:
+    """A candidate's tables are named only in the run that trained it, which may have been deleted."""
+    tables = {"Labels": labels}
     with suppress(*STORE_ERRORS):
         given = registry.store.client.get_run(start.id).data.params
-        tables |= {"Data": given.get("data"), "Pool": given.get("eval")}
+        tables |= {"Data": given.get("data"), "Pool" if start.trial else "Evaluated on": given.get("eval")}
     return [(name, display_name(table)) for name, table in tables.items() if table]
 
 
-def review_sections(trial: Trial, start: Entry) -> list[Section | None]:
-    pool = Section(
-        "The whole pool",
-        f"This trial began on {start.time:%Y-%m-%d at %H:%M} UTC, with run {start.id[:8]}. That run's report "
-        "shows where in the pool the predictions change, and how the probabilities move. It is among that run's "
-        "artifacts in MLflow.",
+def its_training(start: Entry) -> Section:
+    return Section(
+        "Where the predictions change",
+        f"This model was trained on {start.time:%Y-%m-%d at %H:%M} UTC, by run {start.id[:8]}. That run's report "
+        "shows where the predictions change, and how the probabilities move. It is among that run's artifacts in "
+        f"MLflow, and is named {TRAINING_REPORT_FILE} once the model is promoted.",
     )
+
+
+def review_sections(trial: Trial, start: Entry) -> list[Section | None]:
+    pool = its_training(start)
     if (labelled := trial.labelled).empty:
         return [pool]
     rows = labelled.drop(

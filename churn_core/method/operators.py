@@ -38,6 +38,7 @@ class Operator:
     retargets: ClassVar[bool] = False  # whether it fits to targets of its own, and not to the labels
     keeps_champion: ClassVar[bool] = False  # whether the champion, and so its training rows, live on in the result
     wants_classifier: ClassVar[bool | None] = None  # which of a preset's two learners it takes, if it matters
+    uses: ClassVar[tuple[str, ...]] = ("alpha",)
     usual_alpha: ClassVar[float] = 0.5
     usual_band: ClassVar[float] = 0.0
     most_epsilon: ClassVar[float] = 1.0
@@ -110,6 +111,11 @@ class Operator:
         if reason := self.objection(champion, features):
             raise InputError(reason, "Use the operator auto, rcp or distill for this version.")
 
+    @property
+    def in_force(self) -> dict[str, float]:
+        """Those of its numbers that it uses."""
+        return {name: getattr(self, name) for name in self.uses}
+
     def strengths(self, learner: Any) -> tuple[float, ...]:
         """The values of alpha that `auto` tries."""
         return ()
@@ -154,18 +160,21 @@ class Plain(Operator):
     """A fit to the labels."""
 
     anchors = False
+    uses = ()
 
 
 class Auto(Operator):
     """One of the others, chosen on training rows."""
 
     tunes = True
+    uses = ()
 
 
 class Rcp(Operator):
     """The paper's equation 2: toward the anchor where it is right, and to ε × the label where it is wrong."""
 
     retargets, wants_classifier = True, False
+    uses = ("alpha", "epsilon")
 
     def check(self, learner: Any) -> None:
         if is_classifier(learner):
@@ -185,6 +194,7 @@ class Diplopia(Operator):
     """The same for a classifier, which gets a copy of each row for each class. The targets are 2Λ − 1."""
 
     retargets = wants_classifier = True
+    uses = ("alpha", "epsilon")
     most_epsilon = 0.5
 
     def check(self, learner: Any) -> None:
@@ -235,6 +245,7 @@ class Deadband(Operator):
     """The champion's probability, moved only as far as it takes to stay within `band` of a carry-over's."""
 
     keeps_champion = True
+    uses = ("alpha", "band")
     usual_alpha, usual_band = 0.4, 0.3
 
     def __str__(self) -> str:

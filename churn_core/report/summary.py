@@ -10,6 +10,7 @@ from churn_core.report.figures import FIGURES, LOWER_IS_BETTER, deciding_figure,
 Tone = Literal["good", "bad", "caution", "neutral"]
 Metrics = Mapping[str, Any]
 
+BY_HAND = "by-hand"  # the one ground that is not the gate's
 _ONE_SIDED = (
     "No verdict is possible yet: some kinds of prediction seldom have a label, so the labels may favour either model."
 )
@@ -18,6 +19,7 @@ _BY_GROUND = {
     "not-worse": "Acceptable: the new model is at most a little worse than the old one, and may be better.",
     "routine": "Acceptable: nothing shows that the new model is worse than the old one, or that it is better.",
     "always": "Unproven: this run was set to promote whatever the test said.",
+    BY_HAND: "Unproven: a person chose this version, and no test decided.",
     "worse": "Not good: the new model is worse than the old one, by more than luck explains.",
     "guardrail": "Not good: the new model breaks a limit that was set for it.",
     "broken-data": "Not good: the new data looks broken, so a model that learned from it cannot be trusted.",
@@ -72,7 +74,7 @@ def tone(decision: str, ground: str | None, reason: str) -> Tone:
     if decision == "rejected":
         return "bad"
     if decision in ("launched", "promoted", "adopted"):
-        return "caution" if parted(reason)[1] or ground == "always" else "good"
+        return "caution" if parted(reason)[1] or ground in ("always", BY_HAND) else "good"
     return "neutral"
 
 

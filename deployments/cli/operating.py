@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from churn_core.addresses import USUAL_PORTS
 from churn_core.config import ScheduleSettings, TrainSettings
 from churn_core.deployments.cli.flags import Json
 from churn_core.deployments.cli.terminal import show, working
@@ -73,7 +74,9 @@ def schedule(
         timing = timing.model_copy(update={"cron": cron, "interval": interval})
     with (
         only_schedule(settings.model) as folder,
-        prefect_server(usual_port(4200) if prefect_port is None else prefect_port, full=True) as server,
+        prefect_server(
+            usual_port(USUAL_PORTS["prefect"]) if prefect_port is None else prefect_port, full=True
+        ) as server,
     ):
         from churn_core.deployments.scheduling import check_settings, make_schedule, serve, store_caution
 
@@ -92,12 +95,14 @@ def ui(
     mlflow_port: Annotated[int | None, typer.Option(help="MLflow's port. [5000, or any free one]")] = None,
 ) -> None:
     """Serve Prefect's and MLflow's UIs over the home, on 127.0.0.1, until stopped."""
-    with prefect_server(usual_port(4200) if prefect_port is None else prefect_port, full=True) as prefect:
+    with prefect_server(
+        usual_port(USUAL_PORTS["prefect"]) if prefect_port is None else prefect_port, full=True
+    ) as prefect:
         from churn_core.tasks.store.connection import open_store
 
         with open_store() as store:
             uri = store.uri
-        with mlflow_server(uri, usual_port(5000) if mlflow_port is None else mlflow_port) as mlflow:
+        with mlflow_server(uri, usual_port(USUAL_PORTS["mlflow"]) if mlflow_port is None else mlflow_port) as mlflow:
             prefect.wait()
             _print(f"Prefect: {prefect.ui_url}\nMLflow:  {mlflow}\nCtrl-C stops them.")
             while True:

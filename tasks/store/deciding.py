@@ -19,6 +19,7 @@ from churn_core.progress import progress
 from churn_core.tasks.store.claims import Claim, claimed
 from churn_core.tasks.store.connection import STORE_ERRORS, failure, separate_registry
 from churn_core.tasks.store.ledger import LEDGER, Entry
+from churn_core.tasks.store.links import as_text
 from churn_core.tasks.store.locations import LINEAGE, caution
 from churn_core.tasks.store.packaging import in_danger, is_stored
 from churn_core.tasks.store.registry import Registry
@@ -160,7 +161,7 @@ class Desk:
             run_id=entry.candidate,
             model_id=entry.model_id,
             tags=prefixed(format=STORE_FORMAT, state="pending", decision_run=entry.id, **tags),
-            description=f"{entry.decision.capitalize()}. {anchored}{entry.reason}"[:5000],
+            description=f"{entry.decision.capitalize()}. {anchored}{as_text(entry.reason)}"[:5000],
         )
 
     def _reflect(self, now: Standing, withdrawal: str | None) -> None:

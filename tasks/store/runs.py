@@ -23,6 +23,7 @@ from churn_core.tasks.store.locations import local_path, require_reachable
 
 PREFIX = "dechurn."
 REPORT_FILE = "report.html"
+TRAINING_REPORT_FILE = "training.html"  # a run's own report, once a later decision has promoted its candidate
 
 
 def prefixed(**values: Any) -> dict[str, str]:
@@ -39,7 +40,8 @@ def _report_copy(run: str) -> Path:
 
 def report_of(root: str, run: str) -> Path | None:
     """A run's report on this machine: the artifact under its experiment's `root`, or else the copy in the home."""
-    stored = [folder / run / "artifacts" / REPORT_FILE] if (folder := local_path(root)) else []
+    folder = local_path(root)
+    stored = [folder / run / "artifacts" / name for name in (TRAINING_REPORT_FILE, REPORT_FILE)] if folder else []
     return next((path for path in (*stored, _report_copy(run)) if os.access(path, os.R_OK)), None)
 
 
@@ -71,6 +73,11 @@ class Run:
             params=[Param(name, str(value)[:6000]) for name, value in (params or {}).items()],
             tags=[RunTag(name, value[:5000]) for name, value in prefixed(**tags).items()],
         )
+
+    def revise(self, metrics: Mapping[str, float]) -> None:
+        """Log later figures, which MLflow then shows as the run's. NaN takes one back."""
+        now = int(time.time() * 1000)
+        self.store.client.log_batch(self.id, [Metric(name, float(value), now, 1) for name, value in metrics.items()])
 
     def attach_report(self, html: str) -> Path:
         """Attach the page, and return a local path to it: the artifact itself, or a copy in the home."""
