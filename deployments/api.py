@@ -7,7 +7,7 @@ or a URL.
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -27,7 +27,7 @@ from churn_core.errors import InputError
 from churn_core.outcome import Outcome
 from churn_core.progress import progress
 
-Table = pd.DataFrame | str | PathLike[str]
+Table: TypeAlias = pd.DataFrame | str | PathLike[str]
 
 
 def train(data: Table | None = None, **settings: Any) -> Outcome:

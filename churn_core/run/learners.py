@@ -127,7 +127,7 @@ def _handed_over(settings: TrainSettings, champion: Champion) -> Learner:
 
 def _settings_of(estimator: Any) -> dict[str, Any]:
     """Its plain hyper-parameters, and the names of its parts, whose own are listed too."""
-    plain = str | int | float | dict | None
+    plain = (str, int, float, dict, type(None))
 
     def shown(value: Any) -> Any:
         if isinstance(value, list | tuple):

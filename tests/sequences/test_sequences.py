@@ -23,7 +23,7 @@ from sequences.world import MONTHS, World
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*stages will be removed")]
 FAULTS = int(os.environ.get("DECHURN_TEST_FAULTS", "12"))
 SEED = int(os.environ.get("DECHURN_TEST_SEED", "0"))
-WRITES = {"train": 30, "review": 16, "promote": 15, "rollback": 12, "prune": 9}  # about how many each makes
+WRITES = {"train": 34, "review": 27, "promote": 26, "rollback": 15, "prune": 12}  # about the most that each makes
 TIDYING = ["delete run", "purge runs", "move home", "delete version", "archive", "move alias", "delete alias"]
 
 
