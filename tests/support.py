@@ -162,6 +162,11 @@ def ask_prefect(api, path, **body):
     return httpx.post(api + path, json=body, trust_env=False, timeout=30).raise_for_status().json()
 
 
+def latest_artifact(key):
+    chosen = {"artifacts": {"key": {"any_": [key]}}, "sort": "CREATED_DESC"}
+    return ask_prefect(os.environ["PREFECT_API_URL"], "/artifacts/filter", **chosen)[0]
+
+
 def history(model="m"):
     from churn_core.tasks.store.connection import open_store
     from churn_core.tasks.store.history import History

@@ -3,6 +3,7 @@ import tomllib
 import pandas as pd
 import pytest
 from samples import noisy
+from support import latest_artifact
 
 from churn_core.config import BacktestSettings, TrainSettings
 from churn_core.flows.backtest import backtest
@@ -33,6 +34,7 @@ def test_a_backtest_recommends_an_operator_and_touches_no_registry(home):
     assert advised["operator"] == results["recommended"]
     TrainSettings(data="history.parquet", model="m", **advised)
     assert (home / "mlflow.db").read_bytes() == before
+    assert f'operator = "{results["recommended"]}"' in latest_artifact("advice-history-parquet")["data"]
 
 
 @pytest.mark.slow

@@ -4,34 +4,17 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from support import cli_json, customers, load, train
+from trials import POOL, begin, bring_back, labelled_sheet
 
-from churn_core.config import ReviewSettings
 from churn_core.errors import InputError
-from churn_core.flows.review import review
 from churn_core.tasks.export import export_diffs
-
-POOL = customers(3000, seed=9)
-TRUTH = POOL.set_index("id")["label"]
 
 
 @pytest.fixture
 def pending(home, months):
-    train(months[0])
-    POOL.drop(columns="label").to_csv("pool.csv", index=False)
-    outcome = train(months[1], eval="pool.csv")
+    outcome = begin(months)
     assert (outcome.decision, outcome.version, outcome.metrics["accuracy"]) == ("needs-labels", None, None)
     return outcome
-
-
-def labelled_sheet(size, **options):
-    export_diffs("m", size, Path("sheet.csv"), **options)
-    sheet = pd.read_csv("sheet.csv")
-    sheet.assign(label=TRUTH[sheet["id"]].to_numpy()).to_csv("sheet.csv", index=False)
-    return sheet
-
-
-def bring_back(file="sheet.csv", **options):
-    return review(ReviewSettings(file=file, model="m", **options))
 
 
 @pytest.mark.slow
