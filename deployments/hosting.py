@@ -67,7 +67,13 @@ def _server() -> PrefectServer:
 
 @contextmanager
 def _talking_to(server: PrefectServer) -> Iterator[None]:
-    with variables(**server.variables), _fresh_settings(server), _quiet_console():
+    with (
+        variables(**server.variables),
+        _fresh_settings(server),
+        _quiet("prefect"),
+        _quiet("EventsWorker"),
+        _quiet("APILogWorker"),
+    ):
         server.wait()
         try:
             yield
@@ -85,9 +91,9 @@ def _fresh_settings(server: PrefectServer) -> AbstractContextManager[Any]:
 
 
 @contextmanager
-def _quiet_console() -> Iterator[None]:
-    """Prefect's logs still go to its server."""
-    logger = logging.getLogger("prefect")
+def _quiet(name: str) -> Iterator[None]:
+    """Keep a logger off the console. Prefect's logs still go to its server."""
+    logger = logging.getLogger(name)
     before, logger.propagate, sink = logger.propagate, False, logging.NullHandler()
     logger.addHandler(sink)
     try:

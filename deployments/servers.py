@@ -44,7 +44,7 @@ class PrefectServer:
             return {"PREFECT_API_URL": self.api_url}
         return {
             "PREFECT_API_URL": self.api_url,
-            "PREFECT_UI_URL": local_ui("prefect"),  # for links, which outlive this server
+            "PREFECT_UI_URL": f"{local_ui('prefect')}/v2",  # for links. Without v2 they open its older UI.
             "PREFECT_HOME": str(self.log.parent),
             "PREFECT_PROFILE": "ephemeral",  # Prefect's default
             "PREFECT_PROFILES_PATH": str(self.log.with_name("profiles.toml")),

@@ -119,6 +119,11 @@ def wait_for(condition, seconds=90):
     return result
 
 
+def address(log, name):
+    """Of a UI, once `dechurn ui` has printed it."""
+    return wait_for(lambda: re.search(rf"{name}: +(\S+)", Path(log).read_text()))[1]
+
+
 def processes_of(home, command=""):
     """Live processes, other than this one, that were started with this home."""
     found = []

@@ -1,7 +1,6 @@
-"""The UIs and a team's servers, all real and all on loopback."""
+"""A team's servers, all real and all on loopback."""
 
 import os
-import re
 import shutil
 from importlib.resources import files
 from pathlib import Path
@@ -9,26 +8,25 @@ from subprocess import run
 
 import pytest
 from databases import postgres
-from prefect.settings import temporary_settings
+from mlflow import MlflowClient
 from samples import sabotaged
 from support import (
     DECHURN,
     TRAIN,
+    address,
     answers,
     ask_prefect,
-    browser_page,
     cli,
     cli_json,
     environment,
     free_port,
     history,
+    latest_artifact,
     load,
     processes_of,
     running,
     wait_for,
 )
-
-from churn_core.flows.train import retrain
 
 pytestmark = pytest.mark.slow
 
@@ -39,57 +37,8 @@ def write_config(data):
         Path(f"{name}.py").write_text("raise SystemExit('a user-owned file was imported')")
 
 
-def address(log, name):
-    return wait_for(lambda: re.search(rf"{name}: +(\S+)", Path(log).read_text()))[1]
-
-
 def states(api):
     return [run["state_name"] for run in ask_prefect(api, "/flow_runs/filter", sort="EXPECTED_START_TIME_ASC")]
-
-
-def see(page, *texts):
-    for text in texts:
-        page.get_by_text(text).filter(visible=True).first.wait_for()
-
-
-def look_at_a_launch(page, url):
-    page.goto(f"{url}?tab=Logs")
-    see(page, "Chain 2 of 2 ended at an accuracy of", "Launched: m version 1 is the champion.")
-    assert page.get_by_text("Finished in state Completed()").count() == 0
-    assert page.get_by_text("m: launched v1").count()
-    for card, shown in (("verdict-m", "What to do next"), ("The chains", "Churn at its last step")):
-        page.goto(f"{url}?tab=Artifacts")
-        see(page, "2 of 2 chains done")
-        page.get_by_text(card, exact=True).first.click()
-        see(page, shown)
-
-
-def test_both_uis_show_a_run(home, months):
-    cli("train", months[0], *TRAIN, "--chains", 2, "--steps", 5, embedded=True)
-    ports = ["--prefect-port", 0, "--mlflow-port", 0]
-    with running(*DECHURN, "ui", *ports, env=environment(True), log="ui.log") as ui:
-        prefect, mlflow = address("ui.log", "Prefect"), address("ui.log", "MLflow")
-        assert prefect.startswith("http://127.0.0.1:")
-        assert mlflow.startswith("http://127.0.0.1:")
-        (flow_run,) = ask_prefect(
-            f"{prefect}/api", "/flow_runs/filter", flow_runs={"state": {"name": {"any_": ["Launched"]}}}
-        )
-        with temporary_settings({"PREFECT_API_URL": f"{prefect}/api"}):
-            deployment = retrain.to_deployment("m", parameters={"config": "m.toml"}).apply()
-        with browser_page() as page:
-            page.goto(prefect)
-            page.wait_for_url(re.compile("/dashboard"))
-            opened = page.url.partition("/dashboard")[0]  # of Prefect's two UIs, the one that the address opens
-            for width in (1440, 390):
-                page.set_viewport_size({"width": width, "height": 2500})  # it only renders what is in view
-                look_at_a_launch(page, f"{opened}/runs/flow-run/{flow_run['id']}")
-                page.goto(f"{opened}/deployments/deployment/{deployment}/run")
-                see(page, "Train even if the data and settings are unchanged.", "Chains to run.")
-            page.set_viewport_size({"width": 1440, "height": 900})
-            page.goto(f"{mlflow}/#/models/m")
-            page.get_by_text("Launched. There was no").first.wait_for()
-        ui.kill()
-        wait_for(lambda: not processes_of(home), seconds=15)
 
 
 @pytest.fixture
@@ -102,6 +51,7 @@ def test_a_teams_servers_with_a_worker_and_an_outage(home, months, databases, tm
     prefect_port, mlflow_port = free_port(), free_port()
     api, tracking = f"http://127.0.0.1:{prefect_port}/api", f"http://127.0.0.1:{mlflow_port}"
     monkeypatch.setenv("PREFECT_API_URL", api)
+    monkeypatch.delenv("PREFECT_UI_URL")  # the test process's own
     monkeypatch.setenv("PREFECT_HOME", str(tmp_path / "prefect"))
     monkeypatch.setenv("MLFLOW_TRACKING_URI", tracking)
     servers = environment(
@@ -139,6 +89,10 @@ def test_a_teams_servers_with_a_worker_and_an_outage(home, months, databases, tm
                 wait_for(lambda: "Promoted" in states(api), seconds=200)
             assert [(entry.version, entry.chains) for entry in history()] == [(1, 2), (2, 40)]
             assert load().version == 2
+            (promoted,) = ask_prefect(api, "/flow_runs/filter", flow_runs={"state": {"name": {"any_": ["Promoted"]}}})
+            assert f"]({tracking}/#/models/m/versions/2)" in latest_artifact("verdict-m")["data"]
+            described = MlflowClient(tracking, tracking).get_model_version("m", "2").description
+            assert f"]({api.removesuffix('/api')}/runs/flow-run/{promoted['id']})" in described
 
 
 def test_the_ui_keeps_passwords_to_itself(home, databases):

@@ -14,7 +14,7 @@ from churn_core.evidence.gate import decide
 from churn_core.evidence.guardrails import check_segments
 from churn_core.evidence.metrics import METRICS, Said, Truth
 
-SIMULATION = runpy.run_path(ROOT / "scripts" / "simulate_metrics.py")
+SIMULATION = runpy.run_path(ROOT / "benchmarks" / "simulate_metrics.py")
 
 
 def two_models(classes=2, rows=600, weighted=False, metric="accuracy", noise=(1.5, 0.5)):

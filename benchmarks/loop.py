@@ -1,6 +1,6 @@
 """The loop on five tables: `dechurn backtest` with the config that `dechurn init` writes, and LightGBM's defaults.
 
-Usage: python scripts/loop.py DATA_DIR [CASE ...] [--folder FOLDER] [-- FLAGS FOR THE BACKTEST]
+Usage: python benchmarks/loop.py DATA_DIR [CASE ...] [--folder FOLDER] [-- FLAGS FOR THE BACKTEST]
 
 Results that are in FOLDER already are not measured again.
 """

@@ -1,6 +1,6 @@
 """The paper's Nomao experiment through the `dechurn` command, over several seeds.
 
-Usage: python scripts/nomao_end_to_end.py DATA_DIR
+Usage: python benchmarks/nomao_end_to_end.py DATA_DIR
 """
 
 import json

@@ -1,6 +1,6 @@
 """How often the anytime-valid test passes equal models, and how many labels it needs for better ones.
 
-Usage: python scripts/simulate_sequential.py
+Usage: python benchmarks/simulate_sequential.py
 """
 
 import numpy as np

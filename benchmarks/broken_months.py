@@ -3,7 +3,7 @@
 On the loop's tables, each month is inspected as it is, and then with each fault. The champion is LightGBM's plain fit
 to the months before, with the record that the loop would have of them. Only the inspection runs, not the paired test.
 
-Usage: python scripts/broken_months.py DATA_DIR [TABLE ...]
+Usage: python benchmarks/broken_months.py DATA_DIR [TABLE ...]
 """
 
 import sys

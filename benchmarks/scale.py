@@ -1,6 +1,6 @@
 """Time and peak memory of all processes together, on generated tables. Run it on an otherwise idle machine.
 
-Usage: python scripts/scale.py [launch] [stream]
+Usage: python benchmarks/scale.py [launch] [stream]
 """
 
 import os

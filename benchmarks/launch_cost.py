@@ -2,7 +2,7 @@
 
 `retrain` is the cost of a scheduled retrain, with its chains, its refit and its logging.
 
-Usage: python scripts/launch_cost.py DATA_DIR [cost] [churn] [retrain] [--learners lightgbm forest boosting]
+Usage: python benchmarks/launch_cost.py DATA_DIR [cost] [churn] [retrain] [--learners lightgbm forest boosting]
 """
 
 import argparse

@@ -3,7 +3,7 @@
 Rows differ in difficulty, and each model is right on a row by a chance of its own. A candidate keeps the champion's
 answer on four rows in five, and draws the others afresh.
 
-Usage: python scripts/simulate_reuse.py
+Usage: python benchmarks/simulate_reuse.py
 """
 
 import numpy as np

@@ -1,6 +1,6 @@
 """Time dechurn beside what a user would write, on Nomao. Run it on an otherwise idle machine.
 
-Usage: python scripts/speed.py DATA_DIR [ridge svm forest boosting workers command carry deadband]
+Usage: python benchmarks/speed.py DATA_DIR [ridge svm forest boosting workers command carry deadband]
 """
 
 import os

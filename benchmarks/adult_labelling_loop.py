@@ -2,7 +2,7 @@
 
 Version 1 lacks two features. Version 2 has them and more rows, and is trained with and without anchoring.
 
-Usage: python scripts/adult_labelling_loop.py DATA_DIR
+Usage: python benchmarks/adult_labelling_loop.py DATA_DIR
 """
 
 import os

@@ -1,6 +1,6 @@
 """Adopt a LightGBM, retrain it four times on a growing table, and compare with its owner's own retrains.
 
-Usage: python scripts/risk_model.py DATA_DIR [CASE ...] [--seeds 0 1 2 3 4]
+Usage: python benchmarks/risk_model.py DATA_DIR [CASE ...] [--seeds 0 1 2 3 4]
 """
 
 import argparse

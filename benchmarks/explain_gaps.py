@@ -3,7 +3,7 @@
 For each setting: the plain churn, the churn of a change of seed alone, the churn of applying RCP to
 unchanged data, and RCP's churn ratio.
 
-Usage: python scripts/explain_gaps.py DATA_DIR
+Usage: python benchmarks/explain_gaps.py DATA_DIR
 """
 
 import sys

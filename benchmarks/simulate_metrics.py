@@ -1,6 +1,6 @@
 """How often each metric's test passes a model that is no better, and one that is.
 
-Usage: python scripts/simulate_metrics.py [RUNS [METRIC ...]]
+Usage: python benchmarks/simulate_metrics.py [RUNS [METRIC ...]]
 """
 
 import sys

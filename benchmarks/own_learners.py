@@ -1,6 +1,6 @@
 """Adopt six learners as their owners write them, retrain each three times, and compare with the owners' own retrains.
 
-Usage: python scripts/own_learners.py DATA_DIR [CASE ...] [--seeds 0 1 2]
+Usage: python benchmarks/own_learners.py DATA_DIR [CASE ...] [--seeds 0 1 2]
 """
 
 import argparse

@@ -3,7 +3,7 @@
 After every run it checks that the champion loads and predicts through MLflow, that versions are
 neither duplicated nor built on a stale anchor, that no promotion is lost and that no process is left.
 
-Usage: python scripts/soak.py DATA_DIR
+Usage: python benchmarks/soak.py DATA_DIR
 """
 
 import json
