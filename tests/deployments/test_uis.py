@@ -74,6 +74,8 @@ def test_both_uis_show_the_runs_and_versions_and_link_to_each_other(home, client
             opened = page.url.partition("/dashboard")[0]  # of Prefect's two UIs, the one that the address opens
             page.goto(mlflow)  # as the manual directs
             page.get_by_role("button", name="Close", exact=True).click()
+            news = page.get_by_role("dialog").get_by_role("button", name="Close")  # MLflow's, on a first visit
+            page.add_locator_handler(news, lambda button: button.click())
             for step in ("Model training", "Model registry", "m", "Version 1"):
                 page.get_by_text(step, exact=True).first.click()
             launch = link(page, "Its run in Prefect")
