@@ -101,7 +101,7 @@ def follow_moved_files(uri: str, registry_uri: str) -> None:
                 arrived = names_in(new, "models") & models.keys()
                 if arrived and new != beside and _is_stale(database, experiment, old, new):
                     continue
-                if arrived or (not models and not is_shared(uri) and _runs(database, experiment)):
+                if arrived or (not is_shared(uri) and _runs(database, experiment) and not _whole(database, experiment)):
                     moved = [_move(models[name], old, new) | {"id": name} for name in arrived]
                     _rewrite_versions(database if registry_uri == uri else registry_uri, moved)
                     _rewrite_experiment(database, experiment, old, new, moved)
@@ -116,12 +116,18 @@ def _is_stale(database: Connection, experiment: int, old: str, new: str) -> bool
         ours = {"models": models, "records": _runs(database, experiment)}
         missing = ((kind, name) for kind in ours for name in names_in(old, kind) - names_in(new, kind))
         return any(name in ours[kind] and names_in(old, f"{kind}/{name}") for kind, name in missing)
+    active = (name for name, stage in _whole(database, experiment).items() if stage == "active")
+    return not {name for name in active if models[name].startswith(f"{old}/")} <= names_in(new, "models")
+
+
+def _whole(database: Connection, experiment: int) -> dict[str, str]:
+    """The logged models that were stored to the end and not pruned, with each one's lifecycle stage."""
     whole = text(
-        "select model_id from logged_models where experiment_id = :id and lifecycle_stage = 'active' "
-        "and status = :ready and model_id not in (select model_id from logged_model_tags where tag_key = :pruned)"
+        "select model_id, lifecycle_stage from logged_models where experiment_id = :id and status = :ready "
+        "and model_id not in (select model_id from logged_model_tags where tag_key = :pruned)"
     )
     found = database.execute(whole, {"id": experiment, "ready": LoggedModelStatus.READY.to_int(), "pruned": PRUNED})
-    return not {name for name in found.scalars() if models[name].startswith(f"{old}/")} <= names_in(new, "models")
+    return {row[0]: row[1] for row in found}
 
 
 def _is_readable(location: str) -> bool:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import LoggedModelStatus, Metric, Param, RunTag
 
 from churn_core.config import home
 from churn_core.method.chain import Trace
@@ -19,7 +19,7 @@ from churn_core.models.storage import STORE_FORMAT
 from churn_core.outcome import Outcome
 from churn_core.processes import is_alive
 from churn_core.tasks.store.connection import Store, if_present, pages
-from churn_core.tasks.store.locations import local_path, require_reachable
+from churn_core.tasks.store.locations import PRUNED, local_path, require_reachable
 
 PREFIX = "dechurn."
 REPORT_FILE = "report.html"
@@ -123,7 +123,8 @@ def start_run(store: Store, model: str, kind: str, **tags: Any) -> Iterator[Run]
     """A run that is marked failed or killed if the block does not finish."""
     found = store.experiment(model)
     experiment = found.experiment_id
-    if store.client.search_logged_models([experiment], max_results=1):
+    logged = pages(store.client.search_logged_models, [experiment])
+    if any(each.status == LoggedModelStatus.READY and PRUNED not in each.tags for each in logged):
         require_reachable(store.uri, found.artifact_location, model)
     marks = prefixed(format=STORE_FORMAT, kind=kind, host=socket.gethostname(), pid=os.getpid(), **tags)
     created = store.client.create_run(experiment, tags=marks, run_name=kind)

@@ -79,8 +79,9 @@ def _show_source(store: Store, version: ModelVersion, entry: Entry) -> None:
     if entry.id == entry.candidate or (source := _active(store, entry.candidate)) is None:
         return
     run, then = Run(store, source.info.run_id, source.info.experiment_id), source.data.metrics
-    undefined = dict.fromkeys(then.keys() & {name for name, value in entry.metrics.items() if value is None}, math.nan)
-    run.revise({name: value for name, value in entry.metrics.items() if value is not None} | undefined)
+    figures = dict.fromkeys(("plain_wins", "plain_losses")) | entry.metrics  # nobody labels a plain retrain's diffs
+    undefined = {name: math.nan for name, value in figures.items() if value is None and name in then}
+    run.revise({name: value for name, value in figures.items() if value is not None} | undefined)
     note = (
         f"This run's candidate became version {entry.version} by dechurn {entry.kind}, on {entry.time:%Y-%m-%d}. "
         "The metrics are those that decided; step 0 has those of the training."

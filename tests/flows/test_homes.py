@@ -6,6 +6,7 @@ from pathlib import Path
 import mlflow
 import pytest
 from samples import small, small_trial
+from sequences.breaking import Fault, breaking
 from support import TRAIN, cli, customers, history, load
 
 from churn_core.config import ReviewSettings
@@ -94,3 +95,12 @@ def test_databricks_and_unity_catalog_are_refused_before_anything_is_written(tmp
     with pytest.raises(InputError, match=f"{name} is .* Databricks or Unity Catalog"), open_store():
         pass
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+def test_a_home_whose_only_model_was_never_finished_still_moves(home, tmp_path, monkeypatch):
+    with breaking(Fault("INSERT logged_models", "outage")), pytest.raises(DechurnError):
+        small(1)
+    monkeypatch.setenv("DECHURN_HOME", str(moved := home.rename(tmp_path / "moved")))
+    assert Path(small(1).report).is_relative_to(moved)
+    assert not home.exists()

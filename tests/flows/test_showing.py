@@ -1,6 +1,7 @@
 """What MLflow's own pages hold about a version, and the links that lead to them."""
 
 import json
+import math
 import re
 from pathlib import Path
 
@@ -37,6 +38,7 @@ def test_a_reviewed_version_shows_the_figures_and_the_report_that_decided(client
     outcome = bring_back()
     data, pages = source_of(client, 2)
     assert data.metrics["wins"] == outcome.metrics["wins"] > data.metrics["losses"] == outcome.metrics["losses"] > 0
+    assert math.isnan(data.metrics["plain_wins"])
     assert "Promoted" in pages["report.html"] and "Needs labels" not in pages["report.html"]
     assert "Needs labels" in pages["training.html"]
     assert history()[1].run_id == started.run_id
