@@ -145,7 +145,11 @@ class GivenEncoder:
         return self.intake.handed(table)
 
     def transform(self, frame: pd.DataFrame) -> Any:
-        return self.handed(frame) if self.front is None else self.front.transform(self.handed(frame))
+        """Step by step, since a Pipeline takes itself for unfitted if its last step has nothing to learn."""
+        X = self.handed(frame)
+        for _, step in [] if self.front is None else self.front.steps:
+            X = step.transform(X) if hasattr(step, "transform") else X
+        return X
 
 
 @dataclass(frozen=True)

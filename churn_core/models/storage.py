@@ -169,7 +169,7 @@ class Needs:
     requirements: tuple[str, ...] = ()
 
 
-class _Recorder(cloudpickle.Pickler):
+class Recorder(cloudpickle.Pickler):
     """Notes the module of every class and function that it pickles."""
 
     def __init__(self, file: io.BytesIO) -> None:
@@ -199,7 +199,7 @@ def _is_users(name: str) -> bool:
     return not isinstance(getattr(sys.modules[name], "__loader__", None), ExtensionFileLoader)
 
 
-def pickle_portably(value: Any) -> tuple[bytes, dict[str, str]]:
+def pickle_portably(value: Any, pickler: type[Recorder] = Recorder) -> tuple[bytes, dict[str, str]]:
     """Pickle `value`, and list the library versions needed to load it.
 
     Classes from the user's own modules, which no requirement could supply, go in by value.
@@ -208,7 +208,7 @@ def pickle_portably(value: Any) -> tuple[bytes, dict[str, str]]:
     try:
         while True:
             buffer = io.BytesIO()
-            recorder = _Recorder(buffer)
+            recorder = pickler(buffer)
             recorder.dump(value)
             others = recorder.modules - sys.stdlib_module_names - {*_RUNTIME, "churn_core", "__main__"} - own
             loose = {name for name in others if _is_users(name)}

@@ -16,6 +16,7 @@ from owners import accounts, adopted, as_read, categories, features, for_xgboost
 from samples import risks
 from scipy import sparse
 from scipy.special import expit
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
@@ -192,12 +193,23 @@ def test_named_classes_keep_their_weights_though_they_sort_the_other_way():
     assert plain.sorted_probabilities(TEST)["late"].to_numpy() == pytest.approx(own, abs=1e-7)
 
 
+class Clip(TransformerMixin, BaseEstimator):
+    """It learns nothing, and so never looks fitted."""
+
+    def fit(self, X, y=None):
+        return self
+
+    def transform(self, X):
+        return np.clip(X, 2, 40)
+
+
 @pytest.mark.parametrize(
     ("learner", "form"),
     [
         (lightgbm.LGBMClassifier(class_weight={"late": 4, "paid": 1}, **LIGHT), categories),
         (catboost.CatBoostClassifier(cat_features=["store", "plan"], **CAT), features),
         (LogisticRegression(C=0.01, class_weight={"late": 4}), lambda table: table[["monthly fee", "store"]]),
+        (make_pipeline(Clip(), GaussianNB()), lambda table: table[["monthly fee", "store"]]),
         (GaussianNB(), lambda table: table[["monthly fee", "store"]].to_numpy()),
     ],
 )
