@@ -39,7 +39,7 @@ def home() -> Path:
 
 
 def check_model_name(name: str) -> str:
-    if not _MODEL_NAME.fullmatch(name):
+    if not (isinstance(name, str) and _MODEL_NAME.fullmatch(name)):
         raise InputError(
             f'"{name}" cannot be the name of a registered model.',
             "Give --model up to 200 characters, without / \\ : @ % ? # or quotes, and no space at either end.",

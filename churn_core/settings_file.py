@@ -39,7 +39,7 @@ def load_settings(kind: type[S], config: str | Path | None = None, **flags: Any)
         if meant and getattr(settings, query, None) and not any(map(is_database, given)) and (given or query in flags):
             raise InputError(
                 f"--{query.replace('_', '-')} is set, but its table is not a database.",
-                "Give a SQLAlchemy URL in place of the file, such as postgresql://USER@HOST/DB or sqlite:///loans.db.",
+                "Give a SQLAlchemy URL in place of the file, such as postgresql://HOST/DB or sqlite:///loans.db.",
             )
     return settings
 

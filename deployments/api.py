@@ -66,7 +66,8 @@ def diffs(model: str, size: int = 100, *, fixed: bool = False) -> pd.DataFrame:
     with as_guest(), TemporaryDirectory(prefix="dechurn-") as scratch:
         from churn_core.tasks.export import export_diffs
 
-        about = export_diffs(check_model_name(model), size, sheet := Path(scratch, "sheet.parquet"), fixed)
+        sheet = Path(scratch, "sheet.parquet")
+        about = export_diffs(check_model_name(model), size, sheet, fixed, for_people=False)
         progress().say(about["power"])
         return pd.read_parquet(sheet).astype({about["target"]: object}, errors="ignore")
 
@@ -83,13 +84,13 @@ def review(labels: Table | None = None, **settings: Any) -> Outcome:
 def rollback(model: str, to: int | None = None, reason: str | None = None) -> Outcome:
     """Restore a version, by default the one before the champion."""
     with as_guest(), hosting("manage") as flows:
-        return flows.rollback(check_model_name(model), to, reason)
+        return flows.rollback(check_model_name(model), _number(to), reason)
 
 
 def promote(model: str, run: str | None = None, version: int | None = None, reason: str | None = None) -> Outcome:
     """Override the gate: promote a version, a run's candidate, or by default the latest candidate."""
     with as_guest(), hosting("manage") as flows:
-        return flows.promote(check_model_name(model), run, version, reason)
+        return flows.promote(check_model_name(model), run, _number(version), reason)
 
 
 def load(model: str, version: int | None = None) -> LoadedVersion:
@@ -100,8 +101,15 @@ def load(model: str, version: int | None = None) -> LoadedVersion:
         from churn_core.tasks.store.registry import Registry
 
         with open_store() as store:
-            found = load_version(Registry(store, check_model_name(model)), version)
+            found = load_version(Registry(store, check_model_name(model)), _number(version))
     return LoadedVersion(found.name, found.version, found.model)
+
+
+def _number(version: object) -> int | None:
+    """MLflow's client gives a version as text."""
+    if version is not None and not str(version).isdecimal():
+        raise InputError(f"{version!r} is no version.", "Pass its number, such as 2.")
+    return None if version is None else int(str(version))
 
 
 def _roles(settings: TrainSettings | BacktestSettings) -> list[str]:

@@ -9,7 +9,7 @@ from churn_core.errors import InputError, listed, without_secrets
 from churn_core.flows.ending import finish
 from churn_core.flows.naming import named
 from churn_core.outcome import Decision, Outcome
-from churn_core.report.summary import BY_HAND
+from churn_core.report.summary import BY_HAND, parted
 from churn_core.tasks.adopt import load_source
 from churn_core.tasks.publish import publish
 from churn_core.tasks.reporting import candidate_facts, its_training, write_report
@@ -97,7 +97,7 @@ def promote(model: str, run_id: str | None = None, version: int | None = None, r
             last = next((each for each in reversed(seen.entries) if each.trial == entry.id), entry)
             outcome = Outcome(
                 decision="promoted",
-                reason=why,
+                reason=_with_objections(why, last),
                 ground=BY_HAND,
                 run_id=run.id,
                 candidate_run=entry.id,
@@ -135,6 +135,13 @@ def _previous(registry: Registry, seen: Standing) -> int:
             else "Name one with --to.",
         )
     return before
+
+
+def _with_objections(why: str, last: Entry) -> str:
+    """What the gate held against the candidate stays a warning."""
+    finding, warnings = parted(last.reason)
+    objections = f"the gate had rejected it. {finding} {warnings}" if last.decision == "rejected" else warnings
+    return f"{why.rstrip('.')}. Warning: {objections.strip()}" if objections else why
 
 
 def _candidate(seen: Standing, run_id: str | None) -> Entry:

@@ -1,6 +1,7 @@
 """The main flow: launch if there is no champion, else iterate."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -17,7 +18,7 @@ from churn_core.flows.ending import finish
 from churn_core.flows.naming import named, rename
 from churn_core.flows.overrides import is_the_deployments, with_overrides
 from churn_core.flows.steps import TaskSteps
-from churn_core.method.recipe import LAUNCH_CHAINS, Recipe
+from churn_core.method.recipe import LAUNCH_CHAINS
 from churn_core.outcome import Outcome
 from churn_core.progress import progress
 from churn_core.run.attempt import attempt
@@ -108,7 +109,7 @@ def _run(registry: Registry, settings: TrainSettings, mark: str | None) -> Outco
                 outcome = publish(desk, run, outcome, seen)
             return write_report(registry, run, outcome, list, facts)
         key, learned = run_keys(settings, inputs)[0], candidate_keys(settings, inputs)[0]
-        run.log(params=_parameters(settings, recipe) | tags, run_key=key, candidate_key=learned)
+        run.log(params=_parameters(plan) | tags, run_key=key, candidate_key=learned)
         cache = ChainCache(digest(key, version, inputs.eval_fingerprint, registry.store.uri, recipe.slack))
         result = attempt(plan, TaskSteps(cache, settings.dask_address))
         log_candidate(registry, run, result, inputs, settings.seed)
@@ -118,14 +119,16 @@ def _run(registry: Registry, settings: TrainSettings, mark: str | None) -> Outco
     return write_report(registry, run, outcome, partial(training_sections, inputs, result), facts)
 
 
-def _parameters(settings: TrainSettings, recipe: Recipe) -> dict[str, Any]:
+def _parameters(plan: Plan) -> dict[str, Any]:
     """The settings in force, with defaults filled in. The operator's numbers follow once it is chosen."""
+    settings, recipe = plan.settings, plan.recipe
     filled = {
         "operator": recipe.operator.name,
         "refit": settings.refits,
         "chains": len(recipe.chains),
         "steps": "auto" if recipe.length.auto else recipe.length.most,
     }
-    return (
-        settings.model_dump(exclude_none=True, exclude={"alpha", "epsilon", "band"}) | filled | {"dechurn": __version__}
-    )
+    for name, value in plan.learner.hidden_settings.items():
+        filled["learner." + re.sub(r"\W", "_", name)[:200]] = value  # MLflow limits a key's characters and length
+    given = settings.model_dump(exclude_none=True, exclude={"alpha", "epsilon", "band"})
+    return given | filled | {"dechurn": __version__}

@@ -11,7 +11,7 @@ from churn_core.tasks.store.registry import Registry
 from churn_core.tasks.store.trials import load_trial, require_pending, trial_desk
 
 
-def export_diffs(model: str, size: int, output: Path, fixed: bool = False) -> dict[str, Any]:
+def export_diffs(model: str, size: int, output: Path, fixed: bool = False, for_people: bool = True) -> dict[str, Any]:
     """Write the next `size` unlabelled diffs. `fixed` commits to one test, after exactly that many."""
     with open_store() as store, trial_desk(registry := Registry(store, model)) as (desk, latest):
         trial = load_trial(registry, record := require_pending(model, latest))
@@ -23,7 +23,7 @@ def export_diffs(model: str, size: int, output: Path, fixed: bool = False) -> di
                 "Leave out --fixed to go on with this trial's test.",
             )
         trial = replace(trial, fixed_size=size) if declares else trial
-        rows = write_sheet(trial, size, output)
+        rows = write_sheet(trial, size, output, for_people)
         if declares:
             desk.write(record.start.changed(fixed_size=size))
     wlr, power = what_labels_can_detect(trial, rows)

@@ -82,7 +82,7 @@ def announce(outcome: Outcome, links: Mapping[str, str]) -> None:
     """
     get_run_logger().info(f"{headline(outcome)} {outcome.reason}")
     text = markdown.verdict(outcome, links)
-    create_markdown_artifact(text, key=_key("verdict", outcome.model), description="The verdict")
+    create_markdown_artifact(text, key=_key("verdict", outcome.model), description=outcome.decision)
     resource = {"prefect.resource.id": f"dechurn.model.{outcome.model}", "prefect.resource.name": outcome.model}
     emit_event(f"dechurn.model.{outcome.decision}", resource, payload=outcome.model_dump(mode="json"))
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from textwrap import shorten
 
 import pandas as pd
 
 from churn_core.config import TrainSettings
+from churn_core.errors import without_secrets
 from churn_core.evidence.comparison import FEATURE, ROLES, SEGMENT, Comparison
 from churn_core.evidence.segments import hotspots
 from churn_core.evidence.trial import GROUP_DIFFS, WEIGHT, Trial
@@ -27,12 +29,15 @@ from churn_core.tasks.store.registry import Registry
 from churn_core.tasks.store.runs import TRAINING_REPORT_FILE, Run
 
 EXAMPLE_ROWS, EXAMPLE_COLUMNS = 8, 5
+LONGEST_QUERY = 120
 
 
 def training_facts(inputs: RunInputs, settings: TrainSettings) -> Facts:
     table, evaluation = inputs.table, inputs.evaluation
     tested = f"{evaluation.name}, {len(evaluation):,} rows" if settings.eval else f"{len(evaluation):,} of those rows"
-    return [("Data", f"{table.name}, {len(table):,} rows"), ("Evaluated on", tested)]
+    queries = {"Query": settings.query, "Evaluation query": settings.eval_query}
+    asked = [(name, shorten(without_secrets(sql), LONGEST_QUERY)) for name, sql in queries.items() if sql]
+    return [("Data", f"{table.name}, {len(table):,} rows"), ("Evaluated on", tested), *asked]
 
 
 def training_sections(inputs: RunInputs, result: Attempt) -> list[Section | None]:
@@ -60,11 +65,13 @@ def training_sections(inputs: RunInputs, result: Attempt) -> list[Section | None
 
 def candidate_facts(registry: Registry, start: Entry, labels: str | None = None) -> Facts:
     """A candidate's tables are named only in the run that trained it, which may have been deleted."""
-    tables = {"Labels": labels}
+    tables, judged = {"Labels": labels}, "Pool" if start.trial else "Evaluated on"
     with suppress(*STORE_ERRORS):
         given = registry.store.client.get_run(start.id).data.params
-        tables |= {"Data": given.get("data"), "Pool" if start.trial else "Evaluated on": given.get("eval")}
-    return [(name, display_name(table)) for name, table in tables.items() if table]
+        tables |= {"Data": given.get("data"), judged: given.get("eval")}
+    rows = {"Data": start.metrics.get("train_rows"), judged: start.metrics.get("eval_rows")}
+    sizes = {name: f", {count:,.0f} rows" + " trained on" * (name == "Data") for name, count in rows.items() if count}
+    return [(name, display_name(table) + sizes.get(name, "")) for name, table in tables.items() if table]
 
 
 def its_training(start: Entry) -> Section:

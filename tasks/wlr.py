@@ -5,6 +5,7 @@ from churn_core.evidence.paired import TestResult
 from churn_core.evidence.sheets import read_answers
 from churn_core.evidence.trial import Trial
 from churn_core.run.stages import paired_test
+from churn_core.tables.sources import display_name
 from churn_core.tasks.base import step
 
 run_wlr_test = step("test-wlr")(paired_test)
@@ -19,7 +20,7 @@ def read_sheet(trial: Trial, settings: ReviewSettings) -> tuple[Trial, list[str]
     answers, notes = read_answers(trial, settings.file, settings)
     updated = trial.with_answers(answers)
     if updated.answers.equals(trial.answers):
-        notes.append(f"{settings.file} brings no new label.")
+        notes.append(f"{display_name(settings.file)} brings no new label.")
     return updated, notes
 
 

@@ -16,6 +16,7 @@ from churn_core.tables.labels import class_codes
 from churn_core.tables.reading import read_table
 from churn_core.tables.roles import LabelOptions
 from churn_core.tables.schema import require_columns
+from churn_core.tables.sources import display_name
 from churn_core.tables.spreadsheets import FORMULA_START
 from churn_core.tables.writing import write_batches
 
@@ -52,19 +53,26 @@ def inert(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
-def write_sheet(trial: Trial, size: int, path: Path) -> int:
-    """Write the next unanswered diffs with an empty label column, and nothing of either model's opinion."""
+def _joinable_ids(ids: pd.Series) -> pd.Series:
+    return ids.astype("int64") if ids.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all() else ids
+
+
+def write_sheet(trial: Trial, size: int, path: Path, for_people: bool = True) -> int:
+    """Write the next unanswered diffs with an empty label column, and nothing of either model's opinion.
+
+    For people, what a spreadsheet would rewrite or run is protected. For a program, it stays as it is.
+    """
     _refuse_to_overwrite_labels(trial, path)
-    diffs = trial.unanswered.iloc[:size]
-    sheet = {inert(trial.terms.id_column): _sheet_ids(trial.diffs["id"])[diffs.index]}
+    diffs, (ids, shown) = trial.unanswered.iloc[:size], (_sheet_ids, inert) if for_people else (_joinable_ids, str)
+    sheet = {shown(trial.terms.id_column): ids(trial.diffs["id"])[diffs.index]}
     for column in diffs:
         if column.startswith(FEATURE):
             values = diffs[column]
             if values.dtype.kind == "f" and (values.dropna().abs() % 1 == 0).all() and values.abs().max() < 2**53:
                 values = values.astype("Int64")
-            text = values.dtype.kind == "O"
-            sheet[inert(column.removeprefix(FEATURE))] = values.map(inert, na_action="ignore") if text else values
-    sheet[inert(trial.terms.target)] = pd.Series(None, index=diffs.index, dtype=TEXT)
+            text = for_people and values.dtype.kind == "O"
+            sheet[shown(column.removeprefix(FEATURE))] = values.map(inert, na_action="ignore") if text else values
+    sheet[shown(trial.terms.target)] = pd.Series(None, index=diffs.index, dtype=TEXT)
     return write_batches(path, [pd.DataFrame(sheet)])
 
 
@@ -101,7 +109,7 @@ def _read_column(trial: Trial, source: str, options: LabelOptions) -> pd.Series:
 
 def read_answers(trial: Trial, source: str, options: LabelOptions) -> tuple[pd.Series, list[str]]:
     """Labels by id for the trial's diffs, from a sheet or any table with the id and target columns."""
-    cells = _read_column(trial, source, options)
+    cells, source = _read_column(trial, source, options), display_name(source)
     ours = cells.index.isin(trial.diffs["id"])
     if len(cells) and not ours.any():
         raise InputError(

@@ -23,6 +23,7 @@ from churn_core.report.summary import Tone
 
 Results = dict[str, Any]
 OWN = 2  # the config's row of the loop, after the two alternatives
+FEW_RETRAINS = 6
 
 
 def _name(row: Results) -> str:
@@ -57,25 +58,26 @@ def _loop(results: Results) -> list[list[str]]:
             f"{row['promoted']} of {len(row['versions'])}",
             figure(row["churn"], ".2%"),
             figure(row["churn_ratio"], ".2f"),
+            *(figure(row[each], FIGURES[each][1]) for each in shown),
             points(row["accuracy_gain"]),
             figure(row["log_loss_change"], "+.1%"),
-            *(figure(row[each], FIGURES[each][1]) for each in shown),
             figure(row["gain_kept"], ".0%"),
         ]
         for name, row in _policies(results).items()
     ]
     more = [FIGURES[each][0] for each in shown]
-    return [["", "promoted", "churn", "churn ratio", "accuracy, points", "log loss", *more, "gain kept"], *rows]
+    return [["", "promoted", "churn", "churn ratio", *more, "accuracy, points", "log loss", "gain kept"], *rows]
 
 
 def _about_loop(results: Results) -> str:
     always, title = results["loop"][0], FIGURES[deciding_figure(results["metric"])][0]
     unclear = "" if always["gain_kept"] else ", which is not clear here"
+    frozen = " A policy that promotes nothing still differs from never retraining, since its launch holds rows out."
     return (
         f"The loop: {len(always['versions'])} runs of train, with the champion scored on the next period. A policy is "
         "named by its operator and its gate. Accuracy and log loss are differences from retraining every time, which "
         f"has {always['accuracy']:.2%} and {always['log_loss']:.4f}. Gain kept is the share of what retraining adds in "
-        f"{title}{unclear}."
+        f"{title}{unclear}.{frozen * any(not row['promoted'] for row in results['loop'][OWN:])}"
     )
 
 
@@ -112,9 +114,15 @@ def _verdict(results: Results) -> tuple[str, str, Tone, list[Step]]:
     policy, trade, config = results["best_policy"], results["trade"], results["config"].rstrip()
     retrains = len(results["loop"][0]["versions"])
     replayed = f"Churn is the share of predictions that change. This is a replay of {retrains} retrains on past rows."
+    replayed += " So few may mislead: replay more periods if you can." * (retrains < FEW_RETRAINS)
     if results["recommended"] == PLAIN.name:
         finding = "No policy cut churn by much and stayed as good as retraining every time."
-        steps = [Step("Retrain in the ordinary way. Put this in your config file:", config)]
+        steps = [
+            Step(
+                "Retrain in the ordinary way, where no test can stop a new version. Put this in your config file:",
+                config,
+            )
+        ]
         steps += [Step(f'If you can accept a loss, the nearest policy is "{policy}": {trade}.')] * bool(policy)
         return "Backtest: anchoring does not help on this table.", f"{finding} {replayed}", "caution", steps
     if policy == results["loop"][OWN]["policy"]:

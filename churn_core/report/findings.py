@@ -89,6 +89,8 @@ def about_counts(metrics: Metrics, metric: str | None) -> Iterator[str]:
     if wins + losses and ((name := deciding_figure(metric)) != "accuracy" or get("wlr_p_value") is not None):
         heading = "weighted accuracy" if name == "accuracy" else FIGURES[name][0]
         yield f"The verdict goes by {heading}, where rows differ in worth, so wins and losses may lean the other way."
+        if name == "cost" and (cut := get("threshold")):
+            yield f"At this cut-off a missed case costs {1 - cut:.3g}, and a false alarm {cut:.3g}."
     if (votes := (get("group_wins"), get("group_losses"))) not in ((None, None), (wins, losses)):
         yield (
             f"The verdict gives each group one vote, {votes[0]:,} to {votes[1]:,}, since its rows are not "

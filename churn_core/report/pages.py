@@ -21,10 +21,12 @@ LISTED_CHECKS = 40
 
 def outcome_page(outcome: Outcome, facts: Facts, *more: Section | None) -> Page:
     (finding, warning), rows = parted(outcome.reason), side_by_side(outcome)
+    counts = list(about_counts(outcome.metrics, outcome.metric))
+    remarks = [line for line in findings(outcome) if line not in counts]
     sections = [
-        Section("The reason", " ".join([finding, *about_p(outcome.ground, outcome.metrics)])),
+        Section("The reason", " ".join([finding, *counts, *about_p(outcome.ground, outcome.metrics)])),
         notes(outcome.notes),
-        Section("The models side by side", table=transposed(rows), remarks=findings(outcome)) if rows else None,
+        Section("The models side by side", table=transposed(rows), remarks=remarks) if rows else None,
         _guardrails(outcome.checks),
         *more,
     ]

@@ -104,7 +104,10 @@ def _after_change(outcome: Outcome, model: str) -> list[Step]:
     if parted(outcome.reason)[1]:
         return [Step("If you cannot accept the warning, go back:", back), Step("Otherwise, predict as usual:", use)]
     return [
-        Step(f"Nothing is needed. Whatever loads the champion now gets version {outcome.version}, as this does:", use),
+        Step(
+            f"Restart whatever serves the champion. What loads it now gets version {outcome.version}, as this does:",
+            use,
+        ),
         Step(f"To go back to version {outcome.anchor_version}:", back),
     ]
 

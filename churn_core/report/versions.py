@@ -21,8 +21,8 @@ def across_versions(versions: Sequence[Outcome], withdrawn: Collection[int]) -> 
         if any(each.metrics.get(name) is not None for each in versions)
     ]
     text = (
-        "A line joins each version to the one that it replaced. Each was measured on the evaluation rows of its own "
-        "run, so its figure may differ from one in a later report."
+        "A line joins each version to the one that it replaced, if that has the figure too. Each was measured on the "
+        "evaluation rows of its own run, so its figure may differ from one in a later report."
     )
     remarks = [
         *(f"Version {number} was rolled back." for number in numbered if number in withdrawn),

@@ -41,6 +41,12 @@ class Learner:
     notes: tuple[str, ...] = ()
     habits: Intake | None = None  # as in a Recipe
 
+    @property
+    def hidden_settings(self) -> dict[str, str]:
+        """The hyper-parameters that `name` and `param` do not show, masked."""
+        settings = _settings_of(self.estimator) if self.pickled else {}
+        return {name: _masked(name, str(value)) for name, value in settings.items() if value is not None}
+
     def on(self, card: Card) -> Card:
         kind = is_classifier(self.estimator)
         return card.model_copy(update={"learner": self.name, "param": self.param, "classifier": kind})

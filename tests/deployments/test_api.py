@@ -31,7 +31,7 @@ def table(rows, seed=0):
     return customers(rows, seed).drop(columns="joined").astype({"plan": "category"})
 
 
-def test_a_frame_and_an_estimator_give_the_users_own_fit_inside_an_event_loop(home):
+def test_a_frame_and_an_estimator_give_the_users_own_fit_inside_an_event_loop(client):
     rows, fresh, before = table(400), table(200, 1), dict(os.environ)
     learner = LGBMClassifier(n_estimators=10, verbose=-1)
 
@@ -51,8 +51,21 @@ def test_a_frame_and_an_estimator_give_the_users_own_fit_inside_an_event_loop(ho
     assert asyncio.run(cell(rows)).decision == "skipped"  # as is the learner
     changed = asyncio.run(cell(rows, **same | {"learner": learner.set_params(n_estimators=12)}))
     assert "Hyper-parameters changed: n_estimators from 10 to 12." in changed.notes
+    assert client.get_run(changed.run_id).data.params["learner.n_estimators"] == "12"
+    with pytest.raises(InputError, match="'v1' is no version"):
+        churn_core.rollback("m", "v1")
     assert churn_core.rollback("m").version == 1
-    assert [churn_core.load("m", version).version for version in (None, 2)] == [1, 2]
+    assert [churn_core.load("m", version).version for version in (None, "2")] == [1, 2]
+
+
+@pytest.mark.parametrize("spelled", [int, "={}".format])
+def test_a_sheets_ids_join_the_frame_that_they_came_from(home, spelled):
+    rows = table(900).assign(id=[spelled(10**5 + number) for number in range(900)])
+    churn_core.train(rows[:200].drop(columns="usage"), id="id", **QUICK)
+    churn_core.train(rows[:500], eval=rows[500:].drop(columns="label"), model="m", chains=0)
+    sheet = churn_core.diffs("m", 4)
+    sheet["label"] = sheet["id"].map(rows.set_index("id")["label"])
+    assert churn_core.review(sheet, model="m").metrics["labels"] == 4
 
 
 def test_any_frame_is_read_as_it_is_and_an_index_is_no_feature():

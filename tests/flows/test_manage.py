@@ -4,6 +4,7 @@ from support import cli_json, customers, history, load, train
 
 from churn_core.errors import InputError
 from churn_core.flows.manage import promote, rollback
+from churn_core.report.steps import next_steps
 
 
 @pytest.mark.slow
@@ -35,7 +36,10 @@ def test_promote_overrides_the_gate_once(home, months):
     with pytest.raises(InputError, match="no version to go back to"):
         rollback("m")
     assert train(months[1], drop=["usage"]).decision == "rejected"
-    assert promote("m", reason="usage is going away").version == 2
+    outcome = promote("m", reason="usage is going away")
+    assert outcome.version == 2
+    assert "usage is going away. Warning: the gate had rejected it." in outcome.reason
+    assert next_steps(outcome)[0].command == "dechurn rollback --model m --to 1"
     assert "usage" not in load().model.schema
     assert load().memory is not None
     assert [(entry.kind, entry.decision) for entry in history()[1:]] == [("train", "rejected"), ("promote", "promoted")]

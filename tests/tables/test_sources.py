@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from fsspec.implementations.local import LocalFileSystem
 
 from churn_core.errors import DechurnError, InputError
 from churn_core.tables import limits, text
 from churn_core.tables.compat import with_text
-from churn_core.tables.options import ReadOptions
+from churn_core.tables.options import ReadOptions, is_database
 from churn_core.tables.reading import read_batches, read_table
 
 FRAME = pd.DataFrame(
@@ -138,3 +139,8 @@ def test_extreme_compression_is_refused(tmp_path, monkeypatch):
     (tmp_path / "t.gz").write_bytes(gzip.compress(b"a,b\n" + b"1,1\n" * 2_000_000))
     with pytest.raises(InputError, match="unpacks to more than"):
         read_table(tmp_path / "t.gz")
+
+
+def test_a_file_system_that_the_user_registered_is_no_database():
+    fsspec.register_implementation("corp", LocalFileSystem)
+    assert (is_database("corp://a.csv"), is_database("sqlite:///a.db")) == (False, True)
