@@ -79,7 +79,7 @@ def _show_source(store: Store, version: ModelVersion, entry: Entry) -> None:
     if entry.id == entry.candidate or (source := _active(store, entry.candidate)) is None:
         return
     run, then = Run(store, source.info.run_id, source.info.experiment_id), source.data.metrics
-    figures = dict.fromkeys(("plain_wins", "plain_losses")) | entry.metrics  # nobody labels a plain retrain's diffs
+    figures = {"plain_wins": None, "plain_losses": None, **entry.metrics}  # nobody labels a plain retrain's diffs
     undefined = {name: math.nan for name, value in figures.items() if value is None and name in then}
     run.revise({name: value for name, value in figures.items() if value is not None} | undefined)
     note = (
