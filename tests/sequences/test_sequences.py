@@ -48,6 +48,9 @@ class Sequences(RuleBasedStateMachine):
             self.stack.callback(lambda: note("\n".join(self.world.story)))
             if not sys.exception() and self.world.expected.history:
                 self.world.finish()
+        print(faults := self.world.tally["faults"], "faults so far")
+        if not sys.exception() and faults >= FAULTS:
+            raise Enough  # only after its draws, or Hypothesis finds them inconsistent with an earlier sequence's
 
     def command(self, verb, random):
         world = self.world
@@ -127,9 +130,6 @@ def test_any_sequence_keeps_the_champion_the_history_and_the_labels(database, em
 
     @seed(SEED)
     def machine():
-        print(tally["faults"], "faults so far")
-        if tally["faults"] >= FAULTS:
-            raise Enough
         return Sequences(database, empty_store, tally)
 
     with pytest.raises(Enough):
