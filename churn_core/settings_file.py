@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from churn_core.config import BacktestSettings, ScheduleSettings, TrainSettings
 from churn_core.errors import InputError
-from churn_core.tables.options import is_database
+from churn_core.tables.schemes import is_database
 
 S = TypeVar("S", bound=BaseModel)
 PATH_SETTINGS = ("data", "eval", "anchor_scores", "must_not_flip", "labels")

@@ -12,15 +12,6 @@ from churn_core.masking import remember_url, without_credentials
 Location = Annotated[str, AfterValidator(remember_url), PlainSerializer(without_credentials)]
 
 
-def is_database(source: object) -> bool:
-    """Whether it is a URL that no file system answers to."""
-    if not (scheme := re.match(r"([\w+]+)://", source) if isinstance(source, str) else None):
-        return False
-    from fsspec import available_protocols, registry  # slow to import
-
-    return scheme[1].lower() not in (*available_protocols(), *registry)
-
-
 class ReadOptions(BaseModel):
     """How to read a table. Whatever is left unset is worked out from the file."""
 

@@ -22,8 +22,8 @@ from churn_core.errors import DechurnError, InputError, listed
 from churn_core.masking import MASK, remember_url, without_credentials
 from churn_core.tables import limits
 from churn_core.tables.downloads import Download, download, once
-from churn_core.tables.options import is_database
 from churn_core.tables.queries import run_query
+from churn_core.tables.schemes import is_database
 
 QUERY_ON = "the query on "
 _TABLE_NAME = re.compile(r"\.(csv|tsv|parquet|pq|feather|arrow|jsonl|ndjson|xlsx)(\.\w+)?$", re.I)

@@ -13,8 +13,9 @@ from fsspec.implementations.local import LocalFileSystem
 from churn_core.errors import DechurnError, InputError
 from churn_core.tables import limits, text
 from churn_core.tables.compat import with_text
-from churn_core.tables.options import ReadOptions, is_database
+from churn_core.tables.options import ReadOptions
 from churn_core.tables.reading import read_batches, read_table
+from churn_core.tables.schemes import is_database
 
 FRAME = pd.DataFrame(
     {
