@@ -13,12 +13,11 @@ from churn_core.studies.datasets import DATASETS
 from churn_core.studies.plan import Job
 from churn_core.studies.summary import summarize
 from churn_core.tables.fingerprints import table_fingerprints
-from churn_core.tasks.store.connection import open_store
+from churn_core.tasks.store.connection import BENCHMARK, open_store
 from churn_core.tasks.store.runs import start_run
 from churn_core.tasks.studies import check_theorems, load_benchmark_data, measure_case
 
 USUAL_LEARNERS = ("svm", "forest", "ridge", "stumps", "linear-svm")
-EXPERIMENT = ":benchmark"  # no model can have this name
 
 
 @flow(name="benchmark", persist_result=False)
@@ -37,7 +36,7 @@ def benchmark(settings: BenchmarkSettings) -> dict[str, Any]:
         if "theory" in settings.method if settings.method else "ridge" in learners:
             theory.append(check_theorems(name, table, settings.seed))
 
-    with open_store() as store, start_run(store, EXPERIMENT, "benchmark") as run:
+    with open_store() as store, start_run(store, BENCHMARK, "benchmark") as run:
         run.log(params=settings.model_dump(exclude_none=True))
         progress().stage("Measuring", sum(1 for job in jobs for _ in job.units()))
         records = [record for records in run_all(measure_case, jobs, settings.workers) for record in records]

@@ -22,6 +22,7 @@ from churn_core.progress import progress
 from churn_core.tasks.store import locations
 
 T = TypeVar("T")
+BENCHMARK = ":benchmark"  # stands for a model in the benchmark's runs; MLflow lets no model have this name
 STORE_ERRORS = (MlflowException, SQLAlchemyError)
 _UNSUPPORTED = re.compile(r"(databricks(-uc)?|uc)(:|$)|https?://[^/]*\.(databricks\.com|azuredatabricks\.net)([:/]|$)")
 
@@ -35,7 +36,7 @@ class Store:
         """A model's experiment as it is now, even if either was renamed. One that was deleted can still be read."""
         if found := self.client.get_experiment_by_name(locations.EXPERIMENTS + model):
             return found
-        if (registered := if_present(self.client.get_registered_model, model)) is None:
+        if model == BENCHMARK or (registered := if_present(self.client.get_registered_model, model)) is None:
             return None
         query = f"tags.`{locations.LINEAGE}` = '{registered.creation_timestamp}'"
         return next(iter(self.client.search_experiments(ViewType.ALL, filter_string=query)), None)

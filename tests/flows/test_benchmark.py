@@ -1,6 +1,8 @@
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from sklearn.datasets import make_classification
 from support import real_data
 
 from churn_core.config import BenchmarkSettings
@@ -28,3 +30,11 @@ def test_the_benchmark_is_logged_and_resumes(home, client):
     next(iter(written)).unlink()
     assert benchmark(settings)["rows"] == results["rows"]
     assert sum(path.stat().st_mtime_ns != before for path, before in written.items()) == 1
+
+
+def test_a_first_benchmark_makes_its_experiment_and_registers_nothing(tmp_path, client):
+    features, labels = make_classification(7_000, 12, random_state=0)
+    pd.DataFrame(features).add_prefix("x").assign(label=labels).to_parquet(tmp_path / "nomao.parquet")
+    settings = BenchmarkSettings(data_dir=str(tmp_path), dataset=["nomao"], learner=["ridge"], method=["rcp"], splits=1)
+    run = client.get_run(benchmark(settings)["run_id"])
+    assert (run.info.status, client.search_registered_models()) == ("FINISHED", [])
