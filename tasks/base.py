@@ -4,6 +4,7 @@ import logging
 import threading
 from collections import Counter
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
@@ -51,15 +52,13 @@ def step(
 
     def decorate(function: Callable[P, R]) -> Task[P, R]:
         @wraps(function)
-        @masked_errors()
         def counted(*args: P.args, **kwargs: P.kwargs) -> R:
             _count()
             if stage:
                 progress().stage(stage)
                 get_run_logger().info(f"{stage}.")
-            if not side_by_side:
-                return function(*args, **kwargs)
-            with threadpool_limits(1, user_api="openmp"):  # this limit is per thread
+            # The limit is per thread. The mask is no decorator, which could not be pickled for a Dask worker.
+            with masked_errors(), threadpool_limits(1, user_api="openmp") if side_by_side else nullcontext():
                 return function(*args, **kwargs)
 
         return Task(counted, name=name, task_run_name=run_name or name, cache_policy=NO_CACHE, persist_result=False)
