@@ -1,5 +1,6 @@
 """Decisions that the ledger lacks. Format 1 kept them in runs, and each version also carries its own."""
 
+import math
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any
@@ -50,10 +51,11 @@ def _time(milliseconds: int) -> datetime:
 
 def _of_run(run: StoredRun, lineage: int | None) -> dict[str, Any]:
     ended = run.info.end_time or run.info.start_time
+    figures = {name: v for name, v in run.data.metrics.items() if not math.isnan(v)}  # NaN was taken back
     return unprefixed(run.data.tags) | {
         "run_id": run.info.run_id,
         "time": _time(ended),
-        "metrics": {name: int(v) if name.endswith(_COUNTS) else v for name, v in run.data.metrics.items()},
+        "metrics": {name: int(v) if name.endswith(_COUNTS) else v for name, v in figures.items()},
         "chains": run.data.params.get("chains", 0),
         "lineage": lineage if lineage and ended >= lineage else None,
         "done": True,
