@@ -3,6 +3,7 @@
 import atexit
 import errno
 import gc
+import logging
 import os
 import sys
 import traceback
@@ -80,6 +81,8 @@ def main() -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     stop_promptly()
+    # Older MLflow resets this logger's level, and it then speaks each time that a store is opened.
+    logging.getLogger("alembic.runtime.migration").addFilter(lambda record: record.levelno >= logging.WARNING)
     try:
         app(prog_name="dechurn")
     except Exception as error:
