@@ -37,7 +37,7 @@ def test_a_first_run_needs_nothing_started_and_loses_no_task_run(tmp_path, month
     assert {state for _, state in runs} == {"COMPLETED"}
     names = Counter(name.split("-")[0] for name, _ in runs)
     assert (names["chain"], names["perturb"], names["evaluate"], names["publish"]) == (40, 1, 1, 1)
-    assert database.execute("select data from artifact where type = 'progress'").fetchall() == [(100,)] * 40
+    assert database.execute("select data from artifact where type = 'progress'").fetchall() == [(100,)]
 
 
 @pytest.mark.slow

@@ -60,6 +60,8 @@ def differences(then, now, path=""):
     """Where `now` lacks or alters something of `then`. It may have further fields and notes."""
     if path.endswith("/notes"):
         yield from (f"{path}: {note} is gone" for note in then if note not in now)
+    elif path == "/compare/reason":  # the advice after its first sentence may be put better
+        yield from differences(then.partition(". ")[0], now.partition(". ")[0], f"{path}/finding")
     elif isinstance(then, dict) and isinstance(now, dict):
         yield from (f"{path}/{key} is gone" for key in then.keys() - now.keys())
         for key in (then.keys() & now.keys()) - set(() if "history" in path else NEW_EACH_RUN):

@@ -117,12 +117,13 @@ def test_a_trials_reports_lead_from_the_sheet_to_the_verdict(home, months):
     pool.to_csv("late.csv", index=False)
     train(months[0])
     waiting = train(months[1], eval="pool.csv", operator="none")
-    reviewed = review(ReviewSettings(file=str(Path("late.csv").resolve()), model="m"))
     with browser_page() as page:
         sheet = ("dechurn diffs --model m --output sheet.csv", "dechurn review sheet.csv --model m")
         read(page, waiting.report, "Needs labels:", "pool.csv, 1,500 rows", "No verdict yet", *sheet)
+    reviewed = review(ReviewSettings(file=str(Path("late.csv").resolve()), model="m"))
+    with browser_page() as page:
         text = read(page, reviewed.report, "Promoted:", "late.csv", "april.csv", "pool.csv", "Good:")
-        assert f"with run {waiting.run_id[:8]}" in text
+        assert f"by run {waiting.run_id[:8]}" in text
 
 
 def test_a_comparison_a_backtest_and_a_benchmark_do_the_same(home):
