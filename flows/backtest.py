@@ -28,7 +28,7 @@ def backtest(settings: BacktestSettings) -> dict[str, Any]:
     launched = studies.launch_loop(loop)
     replays = policies(loop, launched, settings, most_promising(alone["rows"], settings.tolerance))
     retrains = len(loop.periods.scored) - 1
-    progress().stage(f"Replaying {retrains} retrains", retrains * (len(replays) + 1))
+    progress().stage(f"Replaying {retrains} retrain{'s' * (retrains != 1)}", retrains * (len(replays) + 1))
     references = studies.fit_references(loop)
     steps = run_all(studies.replay_policy, replays, settings.workers)
     rows = loop_table(loop, list(zip(replays, steps, strict=True)), *references)

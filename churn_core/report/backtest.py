@@ -73,8 +73,9 @@ def _about_loop(results: Results) -> str:
     always, title = results["loop"][0], FIGURES[deciding_figure(results["metric"])][0]
     unclear = "" if always["gain_kept"] else ", which is not clear here"
     frozen = " A policy that promotes nothing still differs from never retraining, since its launch holds rows out."
+    retrains = _retrains(len(always["versions"]))
     return (
-        f"The loop: {len(always['versions'])} runs of train, with the champion scored on the next period. A policy is "
+        f"The loop: {retrains}, with the champion scored on the next period. A policy is "
         "named by its operator and its gate. Accuracy and log loss are differences from retraining every time, which "
         f"has {always['accuracy']:.2%} and {always['log_loss']:.4f}. Gain kept is the share of what retraining adds in "
         f"{title}{unclear}.{frozen * any(not row['promoted'] for row in results['loop'][OWN:])}"
@@ -110,10 +111,14 @@ def _by_run(
     return plots.lines(plots.axes(title, "run", percent=is_share(name)), [s["version"] for s in first], series, styles)
 
 
+def _retrains(number: int) -> str:
+    return f"{number} retrain{'s' * (number != 1)}"
+
+
 def _verdict(results: Results) -> tuple[str, str, Tone, list[Step]]:
     policy, trade, config = results["best_policy"], results["trade"], results["config"].rstrip()
     retrains = len(results["loop"][0]["versions"])
-    replayed = f"Churn is the share of predictions that change. This is a replay of {retrains} retrains on past rows."
+    replayed = f"Churn is the share of predictions that change. This is a replay of {_retrains(retrains)} on past rows."
     replayed += " So few may mislead: replay more periods if you can." * (retrains < FEW_RETRAINS)
     if results["recommended"] == PLAIN.name:
         finding = "No policy cut churn by much and stayed as good as retraining every time."

@@ -49,6 +49,7 @@ def describe_history(entries: Sequence[HistoryEntry]) -> str:
     columns = {name: FIGURES[name][1] for name in (deciding_figure(entry.metric) for entry in entries)}
     columns |= {"churn": ".2%", "wins": ",", "losses": ",", "p_value": ".2g"}
     header = ["time (UTC)", "decision", "run", "data", "version", "anchor", *columns]
+    header[-1] = "p of a gain"  # a reason may quote that of a loss
     rows = [
         [
             f"{entry.time:%Y-%m-%d %H:%M}",
