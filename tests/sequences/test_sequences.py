@@ -74,6 +74,9 @@ class Sequences(RuleBasedStateMachine):
             self.world.follow_advice(command, home, self.fault(verb, random, 0.4))
         if not self.world.expected.champion and self.world.now.versions and random.random() < 0.6:
             self.name_a_champion(random)
+        # A trial is soon overtaken, so the rule for reviews alone would seldom find one.
+        if verb in ("train", "review") and self.world.expected.labels is not None and random.random() < 0.7:
+            self.act("review", random)
 
     def fault(self, verb, random, chance):
         return Fault(random.randrange(WRITES[verb]), random.choice(list(MODES))) if random.random() < chance else None
