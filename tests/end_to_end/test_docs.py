@@ -1,4 +1,4 @@
-"""The docs' commands run."""
+"""The docs' commands run. Those of the README run from a wheel, in .ci/check-environments."""
 
 import re
 import runpy
@@ -19,12 +19,6 @@ def test_the_command_reference_is_current():
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []
-
-
-@pytest.mark.slow
-def test_the_readmes_commands_run(home):
-    run_blocks(ROOT / "README.md", "sh")
-    assert [entry.decision for entry in history("loans")] == ["launched", "promoted"]
 
 
 @pytest.mark.slow
