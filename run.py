@@ -15,13 +15,14 @@ COMMANDS = {
     "test": ("[test]", ["python", "-m", "pytest", "-n", "2", "--dist", "loadfile"]),
     "setup": ("[dev]", ["dechurn", "--version"]),
 }
+EXTRAS = ["", "[test]", "[dev]"]  # each includes those before it
 
 
 def install(extra: str) -> None:
     """Install once for each state of the dependency lists."""
     lists = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
-    stamp = BIN.parent / f"installed-{hashlib.sha256(lists + extra.encode()).hexdigest()[:12]}"
-    if stamp.exists():
+    stamps = [BIN.parent / f"installed-{hashlib.sha256(lists + e.encode()).hexdigest()[:12]}" for e in EXTRAS]
+    if any(stamp.exists() for stamp in stamps[EXTRAS.index(extra) :]):
         return
     print("Installing into .venv; the first time takes a few minutes.", file=sys.stderr)
     if not (BIN / "pip").exists():
@@ -29,7 +30,7 @@ def install(extra: str) -> None:
     pip = [str(BIN / "python"), "-m", "pip", "install", "--quiet", "-c", "constraints.txt", "-e", f".{extra}"]
     if subprocess.call(pip, cwd=ROOT, stdout=sys.stderr):
         sys.exit("pip failed; its message is above.")
-    stamp.touch()
+    stamps[EXTRAS.index(extra)].touch()
 
 
 if __name__ == "__main__":

@@ -50,14 +50,16 @@ class Soak:
         if outcome["version"]:
             self.promised[outcome["version"]] = outcome["run_id"]
 
+    def train(self, period: int) -> float:
+        """The seconds that an undisturbed run takes."""
+        began = time.monotonic()
+        self.finish(self.start(period))
+        return time.monotonic() - began
+
     def kill(self, period: int, seconds: float) -> None:
-        """Most of a run is start-up, so most kills wait for its work to begin and land within that."""
+        """A run of `seconds` writes mostly near its end, so most kills land in its last third."""
         process = self.start(period)
-        if self.random.random() < 0.2:
-            time.sleep(self.random.uniform(0, 5))
-        else:
-            process.stderr.readline()
-            time.sleep(self.random.uniform(0, seconds))
+        time.sleep(self.random.uniform(0 if self.random.random() < 0.2 else seconds * 2 / 3, seconds))
         if process.poll() is None:
             process.kill()
             process.communicate()
@@ -96,8 +98,8 @@ class Soak:
         return found
 
     def run(self) -> None:
-        self.finish(self.start(0))
-        period = 1
+        self.train(0)
+        seconds, period = self.train(1), 2
         while period < VERSIONS or self.counts["kills"] < KILLS:
             if period % 5 == 0 and self.counts["races"] < RACES:
                 for racer in [self.start(period), self.start(period + 1)]:
@@ -105,9 +107,9 @@ class Soak:
                 self.counts["races"] += 1
                 period += 2
             else:
-                self.kill(period, seconds=1.5)
+                self.kill(period, seconds)
                 self.check(settled=False)
-                self.finish(self.start(period))
+                self.train(period)
                 period += 1
             assert len(self.check(settled=True)) == period
             print(period, dict(self.counts), file=sys.stderr, flush=True)
@@ -126,5 +128,5 @@ if __name__ == "__main__":
         soak = Soak(electricity, Path(folder))
         soak.run()
         sizes = [soak.model_bytes(version) for version in soak.check(settled=True)]
-    assert max(sizes) <= 1.1 * sizes[1], sizes
+    assert max(sizes) <= 6 * sizes[0], sizes  # a deadband's bound, against the launch's plain model
     print(json.dumps({"versions": len(sizes), **soak.counts, "model_bytes": [min(sizes), max(sizes)]}, indent=1))
