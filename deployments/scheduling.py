@@ -21,7 +21,7 @@ from prefect.types.entrypoint import EntrypointType
 
 from churn_core.config import ScheduleSettings, TrainSettings
 from churn_core.deployments.servers import PrefectServer
-from churn_core.deployments.ticks import Ticks
+from churn_core.deployments.ticks import STOPPED, Ticks
 from churn_core.errors import InputError, told
 from churn_core.flows.train import retrain
 from churn_core.method.recipe import learner_for
@@ -107,7 +107,7 @@ def serve(
         except KeyboardInterrupt:  # it may be a reboot, so the ticks stay: Prefect shows those missed as Late
             ticks.kill()
             with suppress(*_FAULTS):
-                ticks.close("Its schedule was stopped.")
+                ticks.close(STOPPED)
         finally:
             ticks.kill()
 

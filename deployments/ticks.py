@@ -25,10 +25,15 @@ from prefect.states import Cancelled, Crashed, Pending
 
 from churn_core.config import home
 from churn_core.deployments import scheduled_run
+from churn_core.errors import DechurnError, told, without_secrets
 from churn_core.flows.train import SCHEDULED_MODEL
+from churn_core.tasks.store.attempts import count_failure
+from churn_core.tasks.store.connection import open_store
+from churn_core.tasks.store.registry import Registry
 
 SILENT_SECONDS = 60  # after which another home's run counts as dead
 BEAT_SECONDS = 10
+STOPPED = "Its schedule was stopped."
 PAGE = 200  # the most runs that Prefect lists at once
 
 
@@ -130,6 +135,16 @@ class Ticks:
             state = Cancelled(message="It was cancelled in Prefect.") if cancelled else Crashed(message=why)
             self.client.set_flow_run_state(run.id, state, force=True)
         self.say(str(state.name), state.message or "")
+        if state.is_crashed() and not run.start_time and why != STOPPED:
+            self._count(state.message or why)
+
+    def _count(self, why: str) -> None:
+        """A run that never reached the flow has told the model's history nothing."""
+        try:
+            with open_store() as store:
+                count_failure(Registry(store, self.model), without_secrets(why).partition("\n")[0][:300])
+        except (OSError, DechurnError) as error:
+            self.say("Warning", f"The history does not count that run: {told(error)}.")
 
     def _cancel(self, ticks: list[FlowRunResponse], why: str) -> None:
         for tick in ticks:

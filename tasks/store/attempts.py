@@ -56,6 +56,15 @@ def attempting(registry: Registry, scheduled: bool) -> Iterator[str | None]:
             _clear_spent(registry, experiment)
 
 
+def count_failure(registry: Registry, why: str) -> None:
+    """For a run that died before it could leave a mark of its own."""
+    experiment = registry.store.experiment(registry.name).experiment_id
+    with present() as process:
+        process.forget()
+        attempt = _Attempt(time=datetime.now(UTC), process=process, failure=why)
+        _ATTEMPTS.put(registry.store, experiment, process.id, attempt)
+
+
 def _clear_spent(registry: Registry, experiment: str) -> None:
     """Failures count only since the last new champion."""
     standing = registry.standing()

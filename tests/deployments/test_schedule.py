@@ -38,7 +38,7 @@ from churn_core.config import ScheduleSettings
 from churn_core.deployments import scheduling
 from churn_core.deployments.schedule_lock import only_schedule
 from churn_core.deployments.servers import PrefectServer
-from churn_core.deployments.ticks import Ticks
+from churn_core.deployments.ticks import STOPPED, Ticks
 from churn_core.errors import DechurnError, InputError
 from churn_core.tasks.overview import overview
 
@@ -82,10 +82,10 @@ def configure(data, size, name="m.toml"):
     Path(name).write_text(f'data = "{data}"\ntarget = "label"\nmodel = "m"\nid = "id"\n{size}\n')
 
 
-def activity():
+def activity(model="m"):
     """What `dechurn history` says of the last run: its result, how many in a row had that, and its reason."""
     with suppress(InputError):  # there is no such model yet
-        data = overview("m")[1]
+        data = overview(model)[1]
         if last := data["last_run"]:
             return last["result"], data["in_a_row"], last["reason"]
     return None, 0, ""
@@ -222,6 +222,17 @@ def test_a_restart_closes_its_dead_run_at_once_and_starts_only_the_last_missed_t
     latest = served.start()
     assert [served.state(run) for run in (killed, missed, latest)] == ["Crashed", "Cancelled", "Pending"]
     assert served.said == ["Crashed  Its schedule was killed.", "Cancelled  1 tick not started: a later one was due."]
+
+
+def test_runs_that_die_while_they_start_count_as_failed(served):
+    for _ in range(2):
+        served.start()
+        served.ticks.kill()
+        served.ticks.poll(served.id)
+    served.start()
+    served.ticks.kill()
+    served.ticks.close(STOPPED)  # by Ctrl-C, which is no failure
+    assert activity(served.model) == ("failed", 2, "Its process was killed by signal 9.")
 
 
 def test_cancelling_a_run_in_prefect_ends_its_process(served, home):
