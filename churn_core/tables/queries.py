@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from churn_core.errors import DechurnError, InputError, listed, told
+from churn_core.errors import DechurnError, InputError, told
 from churn_core.tables.cells import spell
 from churn_core.tables.columns import as_strings
 from churn_core.tables.dates import looks_like_date
@@ -28,7 +28,7 @@ class Result(Download):
     """`texts` are the columns that the database gave as text, and that do not look like dates."""
 
     texts: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
+    digits: tuple[str, ...] = ()  # those of them that look like numbers
 
 
 def run_query(url: str, query: str, name: str) -> Result:
@@ -53,8 +53,7 @@ def run_query(url: str, query: str, name: str) -> Result:
                     if cells.type == pa.large_string() and column not in samples and cells.null_count < len(cells):
                         samples[column] = cells.drop_null()[:1000]
     result.texts = tuple(column for column, cells in samples.items() if not looks_like_date(cells).mean() > 0.5)
-    if numeric := [column for column in result.texts if matches(samples[column], r"^[-+]?[\d.,]+$").all()]:
-        result.notes = (f"Read as text, as the database has it: {listed(numeric)} (--number).",)
+    result.digits = tuple(column for column in result.texts if matches(samples[column], r"^[-+]?[\d.,]+$").all())
     return result
 
 

@@ -37,7 +37,7 @@ class Table:
     name : str
         The source's name, for messages.
     native : dict
-        How a typed format stored each verbatim column: "int", "float", "bool", "date" or "text".
+        How a typed format stored each verbatim or ignored column: "int", "float", "bool", "date" or "text".
     conventions : Conventions
         How its cells are written.
     nested : frozenset of str
@@ -191,6 +191,9 @@ class _Reader:
         if self.columns:
             self.notes.append(f"Only some rows have {listed(new)}; the others count as missing.")
         self.columns.update(dict.fromkeys(new))
+        open_to_us = [name for name in new if name not in self.parser.kinds and not match_columns(self.forced, [name])]
+        if digits := match_columns(part.digits, open_to_us).values():
+            self.notes.append(f"Read as text, as the database has it: {listed(digits)} (--number).")
         for name in match_columns(part.texts, new).values():
             self.parser.kinds.setdefault(name, "text")
         for given, name in match_columns(self.forced, new).items():
@@ -239,7 +242,7 @@ class _Reader:
         batch = self._batch(blocks, self.columns)
         index = pd.RangeIndex(sum(len(block.lines) for block in blocks))
         stored = {name: kind for block in blocks for name, kind in block.native.items()}
-        native = {name: kind for name, kind in stored.items() if name in self.verbatim}
+        native = {name: kind for name, kind in stored.items() if name in self.as_text}
         nested = frozenset(name for block in blocks for name, kind in block.native.items() if kind == "nested")
         blocks.clear()  # the batch holds a copy of their cells
         values = {name: self._convert(name, batch) for name in self.columns}

@@ -47,6 +47,7 @@ class Part:
     partition: dict[str, str] = field(default_factory=dict)
     download: Download | None = None  # keeps the temporary file
     texts: tuple[str, ...] = ()  # the columns that its source declares to be text
+    digits: tuple[str, ...] = ()  # those of them that look like numbers
 
     def __post_init__(self) -> None:
         self._stamp = self._current_stamp()
@@ -157,8 +158,9 @@ def find_parts(source: str | Path, notes: list[str], query: str | None = None) -
                 "--eval-query.",
             )
         rows = once(run_query, str(source), query, name)
-        notes += rows.notes
-        return [Part(fsspec.filesystem("file"), str(rows.path), name, download=rows, texts=rows.texts)]
+        return [
+            Part(fsspec.filesystem("file"), str(rows.path), name, download=rows, texts=rows.texts, digits=rows.digits)
+        ]
     shown = name if url else source
     try:
         if url:

@@ -50,6 +50,12 @@ def test_a_type_is_that_of_the_whole_column(url, monkeypatch):
     assert list(read(url, query, number=["zip"]).frame["zip"]) == [12, 7]
 
 
+def test_number_is_advised_only_for_a_column_whose_kind_is_open(url):
+    options = ReadOptions(query="select '1' id, '0' label, '2' known, '3' told, '4' zip", number=["TOLD"])
+    table = read_table(url, options, verbatim=["label"], ignore=["id"], schema={"known": "text"})
+    assert table.notes == ('Read as text, as the database has it: "zip" (--number).',)
+
+
 @pytest.mark.parametrize(
     ("query", "why"),
     [
