@@ -41,7 +41,7 @@ def _line(text: str) -> str:
 
 
 def _step(step: Step) -> str:
-    code = f' <code style="padding:.1em .3em;color:inherit;{_SHADE}">{escape(step.command)}</code>'
+    code = f' <code style="padding:.1em .3em;color:inherit;{_SHADE}">{escape(step.python or step.command)}</code>'
     return escape(step.text) + code * bool(step.command)
 
 

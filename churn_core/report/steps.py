@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from textwrap import indent
 
 from churn_core.outcome import Outcome
@@ -13,40 +14,55 @@ PROMISING = 0.16  # a p-value: a lead of one standard error, which about ten tim
 
 @dataclass(frozen=True)
 class Step:
-    """One choice, and what to type for it."""
+    """One choice, and what to type for it in a shell and, where there is a way, in Python."""
 
     text: str
     command: str = ""
+    python: str = ""
 
 
-_ROUTINE = Step(
-    "If this is a routine retrain, which need not prove a gain, train again with:", "--promote unless-worse"
-)
+def _flag(text: str, name: str) -> Step:
+    return Step(text, f"--{name}", f"{name.replace('-', '_')}=True")
+
+
+def _gate(text: str, rule: str) -> Step:
+    return Step(text, f"--promote {rule}", f"promote={rule!r}")
+
+
+def _call(text: str, verb: str, model: str, **options: str | int | None) -> Step:
+    given = {name: value for name, value in {"model": model, **options}.items() if value}
+    flags = " ".join(f"--{name} {shlex.quote(str(value))}" for name, value in given.items())
+    keywords = ", ".join(f"{name}={value!r}" for name, value in given.items())
+    return Step(text, f"dechurn {verb} {flags}", f"churn_core.{verb}({keywords})")
+
+
+_ROUTINE = _gate("If this is a routine retrain, which need not prove a gain, train again with:", "unless-worse")
 _IMPROVE = Step("Improve the candidate: train again with more rows, new features or another learner.")
-_FRESH_ROWS = Step("Test on new rows that have labels. Train again with:", "--eval FILE")
+_EVAL = "--eval FILE", "eval=frame"
+_FRESH_ROWS = Step("Test on new rows that have labels. Train again with:", *_EVAL)
 _REMEDIES = {
     "worse": [Step("Look for a fault in the new data or settings, and train again.")],
     "guardrail": [Step("See which rows break the limit. Mend the cause, or change the limit, and train again.")],
     "broken-data": [
         Step("Mend the data, as the reason says, and train again."),
-        Step("If the change in the data is meant, train once with:", "--promote better"),
+        _gate("If the change in the data is meant, train once with:", "better"),
     ],
     "one-sided": [
         Step("Get labels for a random sample of all rows, whatever the champion said of them, and train again."),
-        Step("Or let these labels decide, though they may mislead. Train again with:", "--accept-one-sided"),
+        _flag("Or let these labels decide, though they may mislead. Train again with:", "accept-one-sided"),
     ],
     "doubt": [Step("Check what the reason names, and train again once it is put right.")],
     "few-labels": [_FRESH_ROWS],
     "untestable": [Step("Train again with what the reason says is lacking.")],
     "repeated-try": [_FRESH_ROWS],
-    "margin": [_FRESH_ROWS, Step("If you can accept a larger loss, train again with:", "--margin LOSS")],
+    "margin": [_FRESH_ROWS, Step("If you can accept a larger loss, train again with:", "--margin LOSS", "margin=loss")],
     "no-change": [_IMPROVE],
 }
 
 
 def next_steps(outcome: Outcome) -> list[Step]:
     """The likeliest choice first."""
-    model = f"--model {shlex.quote(outcome.model)}"
+    model = outcome.model
     if outcome.decision == "skipped":
         return _after_skip(outcome.reason, model)
     if outcome.version:
@@ -55,7 +71,9 @@ def next_steps(outcome: Outcome) -> list[Step]:
         return _labelling(model)
     if outcome.ground == "one-sided-trial":
         accept = Step(
-            "Or let these labels decide, though they may mislead:", f"dechurn review {model} --accept-one-sided"
+            "Or let these labels decide, though they may mislead:",
+            f"dechurn review --model {shlex.quote(model)} --accept-one-sided",
+            f"churn_core.review(model={model!r}, accept_one_sided=True)",
         )
         return [*_labelling(model), accept]
     champion = outcome.anchor_version
@@ -63,13 +81,10 @@ def next_steps(outcome: Outcome) -> list[Step]:
     remedies = _when_close(outcome) if outcome.ground == "too-close" else _REMEDIES.get(outcome.ground or "", [])
     run = (outcome.candidate_run or outcome.run_id or "")[:8]
     why = "if you accept the harm" if outcome.decision == "rejected" else "if you want the change without proof"
-    promote = Step(
-        "Put the candidate in use:" if outcome.ground == "never" or not champion else f"Promote it anyway, {why}:",
-        f"dechurn promote {model}" + f" --run {run}" * bool(run),
-    )
+    how = "Put the candidate in use:" if outcome.ground == "never" or not champion else f"Promote it anyway, {why}:"
     if outcome.ground == "broken-data":
         return remedies
-    return [*[keep] * bool(champion), *remedies, promote]
+    return [*[keep] * bool(champion), *remedies, _call(how, "promote", model, run=run)]
 
 
 def worth_more_labels(metrics: Metrics) -> bool:
@@ -83,43 +98,55 @@ def _when_close(outcome: Outcome) -> list[Step]:
     needed = outcome.metrics.get("more_rows_needed")
     rows = f"about {needed:,} more labelled rows" if needed else "more labelled rows"
     rows = "a larger pool" if outcome.metrics.get("labels") else rows
-    return [Step(f"The new model is ahead, so test it on {rows}. Train again with:", "--eval FILE"), _ROUTINE]
+    return [Step(f"The new model is ahead, so test it on {rows}. Train again with:", *_EVAL), _ROUTINE]
 
 
 def _labelling(model: str) -> list[Step]:
     return [
-        Step("Export a random sample of the rows in dispute:", f"dechurn diffs {model} --output sheet.csv"),
-        Step("Fill in each row's true outcome, from the top, and hand it back:", f"dechurn review sheet.csv {model}"),
+        Step(
+            "Export a random sample of the rows in dispute:",
+            f"dechurn diffs --model {shlex.quote(model)} --output sheet.csv",
+            f"sheet = churn_core.diffs({model!r})",
+        ),
+        Step(
+            "Fill in each row's true outcome, from the top, and hand it back:",
+            f"dechurn review sheet.csv --model {shlex.quote(model)}",
+            f"churn_core.review(sheet, model={model!r})",
+        ),
     ]
 
 
 def _after_change(outcome: Outcome, model: str) -> list[Step]:
-    use = f"dechurn predict FILE {model} --output predictions.csv"
+    named = f"--model {shlex.quote(model)}"
+    use = f"dechurn predict FILE {named} --output predictions.csv", f"churn_core.load({model!r}).predict(frame)"
     if outcome.decision == "rolled-back":
         return [Step("Restart whatever serves the champion, so that it loads this version.")]
     if not outcome.anchor_version:
-        retrain = Step("When new data arrives, retrain from it:", f"dechurn train FILE {model}")
-        return [Step(f"Predict with version {outcome.version}:", use), retrain]
-    back = f"dechurn rollback {model} --to {outcome.anchor_version}"
+        retrain = f"dechurn train FILE {named}", f"churn_core.train(frame, model={model!r})"
+        return [
+            Step(f"Predict with version {outcome.version}:", *use),
+            Step("When new data arrives, retrain from it:", *retrain),
+        ]
+    back = partial(_call, verb="rollback", model=model, to=outcome.anchor_version)
     if parted(outcome.reason)[1]:
-        return [Step("If you cannot accept the warning, go back:", back), Step("Otherwise, predict as usual:", use)]
+        return [back("If you cannot accept the warning, go back:"), Step("Otherwise, predict as usual:", *use)]
     return [
         Step(
             f"Restart whatever serves the champion. What loads it now gets version {outcome.version}, as this does:",
-            use,
+            *use,
         ),
-        Step(f"To go back to version {outcome.anchor_version}:", back),
+        back(f"To go back to version {outcome.anchor_version}:"),
     ]
 
 
 def _after_skip(reason: str, model: str) -> list[Step]:
     if AWAITS_LABELS in reason:
-        return [*_labelling(model), Step("Or drop that trial, and train again with:", "--force")]
+        return [*_labelling(model), _flag("Or drop that trial, and train again with:", "force")]
     if DECIDED in reason:
-        return [Step("See what was decided:", f"dechurn history {model}")]
+        return [Step("See what was decided:", f"dechurn history --model {shlex.quote(model)}")]
     return [
         Step("Nothing is needed. Train again when the data or the settings have changed."),
-        Step("To train on the same ones anyway, add:", "--force"),
+        _flag("To train on the same ones anyway, add:", "force"),
     ]
 
 

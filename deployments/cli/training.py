@@ -1,6 +1,5 @@
 """Commands that train and use a model."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -16,7 +15,8 @@ from churn_core.report.text import describe
 
 
 def show_outcome(outcome: Outcome, as_json: bool, require_promotion: bool = False) -> None:
-    show(describe(outcome), outcome.model_dump() | {"next_steps": [asdict(s) for s in next_steps(outcome)]}, as_json)
+    steps = [{"text": step.text, "command": step.command} for step in next_steps(outcome)]
+    show(describe(outcome), outcome.model_dump() | {"next_steps": steps}, as_json)
     if require_promotion and not outcome.promotes:
         raise typer.Exit(3)
 

@@ -24,7 +24,7 @@ def test_an_outcome_shows_its_verdict_choices_table_and_notes_as_text():
     for said in (
         "stays the champion",
         "What to do next",
-        "--run 01234567",
+        "run=&#x27;01234567&#x27;)",
         "champion (v1)",
         "76.00%",
         "A note on &lt;",

@@ -1,10 +1,14 @@
 """The sentences that pages, the terminal and notebooks share."""
 
+import ast
+import inspect
 import shlex
 from typing import get_args
 
 import pytest
 
+from churn_core.config import ReviewSettings, TrainSettings
+from churn_core.deployments import api
 from churn_core.evidence.comparison import Comparison, Standard
 from churn_core.evidence.gate import DECISIONS, Ground, decide
 from churn_core.method.operators import OPERATORS, Operator
@@ -45,6 +49,23 @@ def test_a_hold_gives_the_choices_and_advises_more_labels_only_for_a_clear_lead(
 def test_a_command_quotes_the_model_and_names_the_run_that_has_the_candidate():
     reviewed = outcome(model="my; $model", candidate_run="abcdefabcdef")
     assert shlex.split(commands(reviewed)[-1])[2:] == ["--model", "my; $model", "--run", "abcdefab"]
+
+
+def test_each_step_in_python_is_a_call_that_the_api_takes():
+    skips = [Outcome(model="m", decision="skipped", reason=why) for why in ("unchanged", "waiting for labels")]
+    others = [outcome("better", anchor_version=None), outcome(model="it's"), outcome(metrics={"p_value": 0.08})]
+    typed = [step for each in [*map(outcome, get_args(Ground)), *skips, *others] for step in next_steps(each)]
+    for step in (step for step in typed if step.command):
+        code = f"churn_core.train(frame, {step.python})" if step.command.startswith("--") else step.python
+        (call,) = (n for n in ast.walk(ast.parse(code)) if isinstance(n, ast.Call) and n.func.attr != "predict")
+        keywords = {each.arg: getattr(each.value, "value", None) for each in call.keywords}
+        bound = inspect.signature(getattr(api, call.func.attr)).bind(*call.args, **keywords)
+        known = {"train": TrainSettings, "review": ReviewSettings}.get(call.func.attr)
+        assert all(name in known.model_fields for name in bound.arguments.get("settings", ()))
+        words = shlex.split(step.command)
+        for name, value in keywords.items():
+            flag = words.index("--" + name.replace("_", "-"))
+            assert value is None or value is True or words[flag + 1] == str(value)
 
 
 def test_one_sided_labels_lead_to_a_sheet_only_where_a_trial_is_open():
