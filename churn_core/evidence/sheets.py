@@ -53,8 +53,10 @@ def inert(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
-def _joinable_ids(ids: pd.Series) -> pd.Series:
-    return ids.astype("int64") if ids.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all() else ids
+def _joinable_ids(trial: Trial) -> pd.Series:
+    ids = trial.diffs["id"]
+    whole = not trial.terms.text_ids and ids.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all()
+    return ids.astype("int64") if whole else ids
 
 
 def write_sheet(trial: Trial, size: int, path: Path, for_people: bool = True) -> int:
@@ -63,8 +65,9 @@ def write_sheet(trial: Trial, size: int, path: Path, for_people: bool = True) ->
     For people, what a spreadsheet would rewrite or run is protected. For a program, it stays as it is.
     """
     _refuse_to_overwrite_labels(trial, path)
-    diffs, (ids, shown) = trial.unanswered.iloc[:size], (_sheet_ids, inert) if for_people else (_joinable_ids, str)
-    sheet = {shown(trial.terms.id_column): ids(trial.diffs["id"])[diffs.index]}
+    ids, shown = (_sheet_ids(trial.diffs["id"]), inert) if for_people else (_joinable_ids(trial), str)
+    diffs = trial.unanswered.iloc[:size]
+    sheet = {shown(trial.terms.id_column): ids[diffs.index]}
     for column in diffs:
         if column.startswith(FEATURE):
             values = diffs[column]

@@ -38,6 +38,7 @@ class Terms(BaseModel):
     standard: Standard = Standard()
     neglected: list[str] = []  # the champion's predictions that had next to no labels in the pool
     accept_one_sided: bool = False
+    text_ids: bool = False  # the pool stored its ids as text, though they may be digits
 
 
 def sample_order(diffs: pd.DataFrame, groups: pd.Series | None, seed: int) -> pd.DataFrame:
@@ -178,12 +179,14 @@ class Trial:
         change = known.metric.sign * gains.mean if known.rows else 0.0
         finding = f"{title} changes by {change:+.3f} a labelled diff" if known.rows else None
         test = TestResult(known.win_loss, next(ps), next(ps), next(ps), 0 if self.fixed_size else awaiting)
-        return gains.values, replace(test, title=title, finding=finding)
+        metrics = {"change_per_diff": change} if known.rows else {}
+        return gains.values, replace(test, title=title, finding=finding, metrics=metrics)
 
     def verdict(self, test: TestResult) -> Verdict:
         """Limits that need no labels were checked when the trial began; segments are checked before a promotion."""
         figures = {name: getattr(test.votes, name) for name in ("wins", "losses", "wlr", "p_win")}
-        test, promote = replace(test, metrics=figures | {"labels": len(self.labelled)}), self.terms.gate.promote
+        figures |= test.metrics | {"labels": len(self.labelled)}
+        test, promote = replace(test, metrics=figures), self.terms.gate.promote
         context = Context(accepts_one_sided=self.terms.accept_one_sided, unanswered=len(self.unanswered))
         gate = partial(decide, test, promote, alarms=self.terms.alarms, context=context)
         if (verdict := gate()).decision != "promoted":

@@ -88,6 +88,9 @@ def judgement(ground: str | None, metrics: Metrics, metric: str | None) -> list[
         spec, way = FIGURES[name][1], " (lower is better)" * (name in LOWER_IS_BETTER)
         rows = " on the rows with a label" * is_partial(metrics)
         lines.append(f"{title_of(name)} goes from {get('anchor_' + name):{spec}} to {get(name):{spec}}{rows}{way}.")
+    elif (change := get("change_per_diff")) is not None:
+        way = " (lower is better)" * (name in LOWER_IS_BETTER)
+        lines.append(f"In the labelled sample, a changed prediction moves {FIGURES[name][0]} by {change:+.3f}{way}.")
     elif get("labels") and name == "accuracy":
         lines.append(f"In the labelled sample, it puts {get('wins'):,} predictions right and {get('losses'):,} wrong.")
     return lines

@@ -78,6 +78,7 @@ def begin_trial(inputs: RunInputs, comparison: Comparison, settings: TrainSettin
         standard=comparison.standard,
         neglected=neglected_classes(comparison),
         accept_one_sided=settings.accept_one_sided,
+        text_ids=inputs.evaluation.native.get(settings.id or "") == "text",
     )
     groups = None if comparison.groups is None else comparison.groups[comparison.flipped]
     return Trial.begin(terms, sample_order(diffs.assign(**shown), groups, settings.seed))

@@ -32,6 +32,7 @@ class Dataset:
     name: str = "the table"
     notes: tuple[str, ...] = ()
     nested: frozenset[str] = frozenset()
+    native: dict[str, str] = field(default_factory=dict)  # as in `Table`
     copies: np.ndarray | None = None  # a mask of the rows that repeat an earlier one, where any are still here
     with_copies: tuple[str, str] | None = None  # the table's fingerprints before any were left out
     unlabelled: "Dataset | None" = None  # the rows that were left out for having no label

@@ -37,10 +37,8 @@ def _labelled(table: Table, target: str, options: LabelOptions, known: Iterable[
         # Fingerprints include the target, and must not depend on how its classes are spelled.
         keys = np.array([*map(label_key, found.classes), None], dtype=object)
         frame = frame.assign(**{target: pd.array(keys[found.codes], dtype=TEXT)})
-    about: dict[str, Any] = {"conventions": table.conventions, "name": table.name, "nested": table.nested}
-    return Dataset(
-        frame, found.classes, found.codes, table.schema, given=table.given, notes=(*table.notes, *found.notes), **about
-    )
+    about = {name: getattr(table, name) for name in ("schema", "conventions", "name", "nested", "native", "given")}
+    return Dataset(frame, found.classes, found.codes, notes=(*table.notes, *found.notes), **about)
 
 
 def read_rows(

@@ -14,6 +14,7 @@ from churn_core import StableClassifier
 from churn_core.config import AdoptSettings, CompareSettings, PredictSettings, ReviewSettings
 from churn_core.flows.manage import adopt
 from churn_core.flows.review import review
+from churn_core.report.summary import summary
 from churn_core.run.prediction import predict_file
 from churn_core.tasks.versions import compare_versions
 
@@ -93,6 +94,7 @@ def test_labels_for_the_diffs_settle_cost():
     before, now = OWN.predict_proba(TEST[COLUMNS])[:, 1] >= 0.15, load().model.predict(TEST)
     change = ((before * 1 - now) * (TEST["label"] - 0.15) * TEST["amount"] / TEST["amount"].mean())[before != now]
     assert f"weighted cost changes by {change.mean():+.3f} a labelled diff" in outcome.reason
+    assert f"a changed prediction moves cost by {change.mean():+.3f} (lower is better)" in summary(outcome)
 
 
 @pytest.mark.slow
