@@ -90,3 +90,14 @@ def beside(config: str | Path, name: str, value: Any) -> Any:
     if relative := RELATIVE_SQLITE.match(value):
         return f"{relative[0]}{folder}/{value[relative.end() :]}"
     return value if "://" in value else str(folder / Path(value).expanduser())
+
+
+def frame_file(setting: str) -> str:
+    """The name of the temporary file that holds a DataFrame which was given for this setting."""
+    return "the DataFrame" if setting in ("data", "file") else f"the {setting} DataFrame"
+
+
+def for_the_record(settings: BaseModel, *without: str) -> dict[str, Any]:
+    """Those that are set. A DataFrame's file is gone by the time that anyone reads them, so it has no path."""
+    given = settings.model_dump(exclude_none=True, exclude=set(without))
+    return given | {name: frame_file(name) for name in given if str(given[name]).endswith(f"/{frame_file(name)}")}

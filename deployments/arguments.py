@@ -17,7 +17,7 @@ from pydantic import BaseModel
 from churn_core.errors import InputError, told
 from churn_core.models.handed import handed
 from churn_core.models.learners import adjusted
-from churn_core.settings_file import PATH_SETTINGS, load_settings
+from churn_core.settings_file import PATH_SETTINGS, frame_file, load_settings
 from churn_core.tables.cells import as_text
 from churn_core.tables.schema import match_columns
 
@@ -38,7 +38,7 @@ def settings_from(
             if value is None or isinstance(value, str):
                 pass
             elif name in (*PATH_SETTINGS, "file"):
-                path = folder / ("the DataFrame" if name in ("data", "file") else f"the {name} DataFrame")
+                path = folder / frame_file(name)
                 frames[path], value = _frame(name, value), str(path)
             elif name in ("learner", "source"):
                 value = stack.enter_context(handed(_unfitted(value) if name == "learner" else value))

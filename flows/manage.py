@@ -10,6 +10,7 @@ from churn_core.flows.ending import finish
 from churn_core.flows.naming import named
 from churn_core.outcome import Decision, Outcome
 from churn_core.report.summary import BY_HAND, parted
+from churn_core.settings_file import for_the_record
 from churn_core.tasks.adopt import load_source
 from churn_core.tasks.publish import publish
 from churn_core.tasks.reporting import candidate_facts, its_training, write_report
@@ -48,7 +49,7 @@ def adopt(settings: AdoptSettings) -> Outcome:
         if sample is None:
             notes.append("With --data, adopt would check dechurn's predictions against the model's own.")
         with start_run(store, settings.model, "adopt", anchor_conversion=card.conversion) as run:
-            run.log(params=settings.model_dump(exclude_none=True))
+            run.log(params=for_the_record(settings))
             log_model(run, model, card, sample, source.learner)
             with desk_for(registry) as desk:
                 outcome = Outcome(
@@ -101,7 +102,7 @@ def promote(model: str, run_id: str | None = None, version: int | None = None, r
                 ground=BY_HAND,
                 run_id=run.id,
                 candidate_run=entry.id,
-                notes=[f"The gate had said {last.decision.replace('-', ' ')}: {last.reason}"],
+                notes=[] if last.decision == "rejected" else [_gate_said(last)],  # a rejection is in the warning
                 **last.model_dump(include={"model", "anchor_version", "metric", "positive", "metrics"}),
             )
             with desk_for(registry) as desk:
@@ -135,6 +136,10 @@ def _previous(registry: Registry, seen: Standing) -> int:
             else "Name one with --to.",
         )
     return before
+
+
+def _gate_said(last: Entry) -> str:
+    return f"The gate had said {last.decision.replace('-', ' ')}: {parted(last.reason)[0]}"
 
 
 def _with_objections(why: str, last: Entry) -> str:

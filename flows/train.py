@@ -25,7 +25,7 @@ from churn_core.run.attempt import attempt
 from churn_core.run.identity import candidate_keys, digest, run_keys
 from churn_core.run.plan import Plan
 from churn_core.run.settings import with_inherited_roles
-from churn_core.settings_file import beside, load_settings
+from churn_core.settings_file import beside, for_the_record, load_settings
 from churn_core.tasks.cache import ChainCache
 from churn_core.tasks.load import load_data, reason_to_skip, resolve_champion, resolve_learner
 from churn_core.tasks.publish import log_candidate, publish
@@ -130,5 +130,5 @@ def _parameters(plan: Plan) -> dict[str, Any]:
     }
     for name, value in plan.learner.hidden_settings.items():
         filled["learner." + re.sub(r"\W", "_", name)[:200]] = value  # MLflow limits a key's characters and length
-    given = settings.model_dump(exclude_none=True, exclude={"alpha", "epsilon", "band"})
+    given = for_the_record(settings, "alpha", "epsilon", "band")
     return given | filled | {"dechurn": __version__}

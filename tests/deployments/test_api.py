@@ -4,6 +4,7 @@ import asyncio
 import os
 import subprocess
 import sys
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -51,14 +52,15 @@ def test_a_frame_and_an_estimator_give_the_users_own_fit_inside_an_event_loop(cl
     assert asyncio.run(cell(rows)).decision == "skipped"  # as is the learner
     changed = asyncio.run(cell(rows, **same | {"learner": learner.set_params(n_estimators=12)}))
     assert "Hyper-parameters changed: n_estimators from 10 to 12." in changed.notes
-    assert client.get_run(changed.run_id).data.params["learner.n_estimators"] == "12"
+    logged = client.get_run(changed.run_id).data.params
+    assert itemgetter("learner.n_estimators", "data", "eval")(logged) == ("12", "the DataFrame", "the eval DataFrame")
     with pytest.raises(InputError, match="'v1' is no version"):
         churn_core.rollback("m", "v1")
     assert churn_core.rollback("m").version == 1
     assert [churn_core.load("m", version).version for version in (None, "2")] == [1, 2]
 
 
-@pytest.mark.parametrize("spelled", [int, "={}".format])
+@pytest.mark.parametrize("spelled", [int, str, "={}".format])
 def test_a_sheets_ids_join_the_frame_that_they_came_from(home, spelled):
     rows = table(900).assign(id=[spelled(10**5 + number) for number in range(900)])
     churn_core.train(rows[:200].drop(columns="usage"), id="id", **QUICK)

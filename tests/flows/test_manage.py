@@ -5,6 +5,7 @@ from support import cli_json, customers, history, load, train
 from churn_core.errors import InputError
 from churn_core.flows.manage import promote, rollback
 from churn_core.report.steps import next_steps
+from churn_core.report.text import describe
 
 
 @pytest.mark.slow
@@ -35,10 +36,12 @@ def test_promote_overrides_the_gate_once(home, months):
     train(months[1])
     with pytest.raises(InputError, match="no version to go back to"):
         rollback("m")
-    assert train(months[1], drop=["usage"]).decision == "rejected"
+    rejected = train(months[1], drop=["usage"])
+    assert rejected.decision == "rejected"
     outcome = promote("m", reason="usage is going away")
     assert outcome.version == 2
     assert "usage is going away. Warning: the gate had rejected it." in outcome.reason
+    assert describe(outcome).count(rejected.reason[:25]) == 1
     assert next_steps(outcome)[0].command == "dechurn rollback --model m --to 1"
     assert "usage" not in load().model.schema
     assert load().memory is not None
