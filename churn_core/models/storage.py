@@ -18,10 +18,11 @@ import pandas as pd
 from pydantic import BaseModel
 
 from churn_core import __version__
-from churn_core.errors import DechurnError
+from churn_core.errors import DechurnError, InputError, told
 from churn_core.masking import masked_pair, remember_pair
 from churn_core.models.model import Classifier
 from churn_core.tables.compat import with_text, with_usual_text
+from churn_core.tables.given import twins_in
 from churn_core.tables.profiles import PROFILE_FORMAT, Profile
 from churn_core.tables.schema import Schema
 from churn_core.tables.splits import Fingerprints, RowKey, RowMemory
@@ -92,21 +93,26 @@ def save_model(model: Classifier, card: Card, folder: Path, sample: pd.DataFrame
     pickled, libraries = pickle_portably(model)
     (folder / "model.pkl").write_bytes(pickled)
     if sample is not None:
-        # Each cell is drawn on its own. They are real values all the same, and a narrow row can be a whole record.
-        rng = np.random.default_rng(0)
-        cells = model.inputs(sample).items()
-        rows = pd.DataFrame(
-            {name: values.array[rng.integers(len(values), size=REFERENCE_ROWS)] for name, values in cells}
-        )
-        with_usual_text(rows).to_feather(folder / "reference.feather", compression="uncompressed")
-        expected = {
-            "predictions": list(map(str, model.predict(rows))),
-            "scores": _reference_scores(model, rows).tolist(),
-        }
-        (folder / "reference.json").write_text(json.dumps(expected), encoding="utf-8")
+        _save_reference(model, model.inputs(sample), folder)
     card = card.model_copy(update={"libraries": libraries})
     _save_card(card, folder)
     return card
+
+
+def _save_reference(model: Classifier, cells: pd.DataFrame, folder: Path) -> None:
+    """Each cell is drawn on its own. They are real values all the same, and a narrow row can be a whole record."""
+    rng = np.random.default_rng(0)
+    drawn = {name: rng.integers(len(cells), size=REFERENCE_ROWS) for name in cells}
+    drawn |= {twin: drawn[name] for name, twin in twins_in(cells, drawn).items()}
+    rows = pd.DataFrame({name: values.array[drawn[name]] for name, values in cells.items()})
+    with_usual_text(rows).to_feather(folder / "reference.feather", compression="uncompressed")
+    rows = _reference_rows(folder)  # a file does not keep every type
+    expected = {"predictions": list(map(str, model.predict(rows))), "scores": _reference_scores(model, rows).tolist()}
+    (folder / "reference.json").write_text(json.dumps(expected), encoding="utf-8")
+
+
+def _reference_rows(folder: Path) -> pd.DataFrame:
+    return with_text(pd.read_feather(folder / "reference.feather"))
 
 
 def _save_card(card: Card, folder: Path) -> None:
@@ -139,7 +145,7 @@ def check_reproduces(model: Classifier, folder: Path) -> None:
     """Refuse a model that no longer gives the predictions that it gave when it was saved."""
     if not (folder / "reference.json").exists():
         return
-    rows = with_text(pd.read_feather(folder / "reference.feather"))
+    rows = _reference_rows(folder)
     expected = json.loads((folder / "reference.json").read_text(encoding="utf-8"))
     same = list(map(str, model.predict(rows))) == expected["predictions"]
     if same and np.allclose(_reference_scores(model, rows), expected["scores"], rtol=0, atol=1e-4):
@@ -154,6 +160,17 @@ def check_reproduces(model: Classifier, folder: Path) -> None:
         "It no longer reproduces its reference predictions.",
         f"{remedy}. Or train from its stored scores with --anchor-scores FILE, or with --relaunch --promote always.",
     )
+
+
+def require_loadable(folder: Path) -> None:
+    """For a model that was just saved, so that one which could never be used is not registered."""
+    try:
+        check_reproduces(load_model(folder), folder)
+    except Exception as error:
+        raise InputError(
+            f"The new model cannot be used once it is stored: {told(error)}. Nothing was registered.",
+            "Use a learner that survives pickling, and whose predictions are not random.",
+        ) from error
 
 
 def installed_version(distribution: str) -> str | None:

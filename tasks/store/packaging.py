@@ -14,7 +14,7 @@ import churn_core
 from churn_core.models import serving
 from churn_core.models.champion import Champion
 from churn_core.models.model import Classifier
-from churn_core.models.storage import STORE_FORMAT, Card, save_model, save_rows
+from churn_core.models.storage import STORE_FORMAT, Card, require_loadable, save_model, save_rows
 from churn_core.tasks.store.connection import Store, if_present
 from churn_core.tasks.store.locations import PRUNED
 from churn_core.tasks.store.records import PASSED_FOLDER, PROFILE_FILE, ROWS_FILE, Records
@@ -45,6 +45,7 @@ def log_model(
     with TemporaryDirectory(prefix="dechurn-") as scratch:
         folder = Path(scratch)
         card = save_model(model, card, folder / DATA_FOLDER, sample)
+        require_loadable(folder / DATA_FOLDER)
         if learner:
             (folder / DATA_FOLDER / LEARNER_FILE).write_bytes(learner)
         pins = {"mlflow": mlflow.__version__, **card.libraries}
