@@ -14,6 +14,7 @@ from churn_core.progress import progress
 from churn_core.tables.options import ReadOptions
 from churn_core.tables.reading import BATCH_ROWS, Table, read_batches
 from churn_core.tables.schema import match_columns, require_columns
+from churn_core.tables.sources import holds_file
 from churn_core.tables.spreadsheets import formulas_in
 from churn_core.tables.writing import is_delimited, write_batches
 
@@ -46,7 +47,9 @@ def read_for(
 
 def predict_file(champion: Champion, settings: PredictSettings) -> tuple[int, list[str]]:
     """Write a "prediction" column, after the id and before any probabilities. Returns the row count and notes."""
-    if Path(settings.output).resolve() == Path(settings.data).resolve():
+    if "://" in settings.output:
+        raise InputError("--output is a URL, and dechurn writes only files.", "Name a file, and load or copy that.")
+    if holds_file(settings.data, Path(settings.output)):
         raise InputError("--output is the input file, which would be lost.", "Write to another file.")
     model = champion.model
     ids = [match_columns([name], model.columns).get(name, name) for name in filter(None, [settings.id])]

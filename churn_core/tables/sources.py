@@ -189,6 +189,17 @@ def find_parts(source: str | Path, notes: list[str], query: str | None = None) -
     return [Part(filesystem, paths[path], path, _partition(path)) for path in tables]
 
 
+def holds_file(source: str, file: Path) -> bool:
+    """Whether the source is that file here, has it among its parts, or is a database that lives in it."""
+    if is_database(source):
+        paths = [re.sub(r"^file:|\?.*", "", source.partition(":///")[2])]
+    elif "://" in source and not source.startswith("file://"):
+        paths = []
+    else:
+        paths = [part.path for part in find_parts(source, [])]
+    return file.is_file() and any(Path(path).is_file() and file.samefile(path) for path in paths)
+
+
 def _partition(path: str) -> dict[str, str]:
     pairs = re.findall(r"([^/=]+)=([^/]*)/", path.replace("__HIVE_DEFAULT_PARTITION__", ""))
     return {unquote(key): unquote(value) for key, value in pairs}
