@@ -35,6 +35,8 @@ _PROOF = {
     ".": r"^[-+]?(0\.\d+|\d{4,}\.\d+|[\d,]*\d\.(\d\d?|\d{4,})|\d{1,3}(,\d{3}){2,})$",
     ",": r"^[-+]?(0,\d+|\d{4,},\d+|[\d.]*\d,(\d\d?|\d{4,})|\d{1,3}(\.\d{3}){2,},\d+)$",
 }
+_CLOCK = r"^(-?\d+ days?,? \+?)?\d+:\d\d:\d\d(\.\d+)?$"
+DURATIONS = "Durations or times of day are read as text, with no order, in {}. Give them as numbers, such as seconds."
 _NUMBER_NOTES = {
     r"\d ?%$": "Percentages are fractions (5% is 0.05) in {}.",
     r"\p{Sc}|USD|EUR|GBP|CHF": "Currency signs were dropped in {}.",
@@ -103,6 +105,8 @@ class ColumnParser:
             words = self._words(name, cells, batch)
             values = None if kind == "text" else self._from_words(name, words, kind, batch)
             if values is None:
+                if kind is None and len(some := words.drop_null()[:_SAMPLE]) and matches(some, _CLOCK).mean() > 0.5:
+                    self._found(DURATIONS, name)
                 self.kinds[name] = "text"
                 return as_text(pd.Series(pd.array(words, dtype=TEXT)))
         kind = self.kinds[name] = "date" if values.dtype.kind == "M" else "number"

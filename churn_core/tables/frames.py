@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from churn_core.errors import InputError, listed
 from churn_core.tables.cells import as_text, distinct_words
-from churn_core.tables.columns import Batch, ColumnParser
+from churn_core.tables.columns import DURATIONS, Batch, ColumnParser
 from churn_core.tables.conventions import Conventions
 from churn_core.tables.dates import looks_like_date
 from churn_core.tables.numbers import in_both_precisions, plain_numbers
@@ -26,6 +26,8 @@ def learn_frame(frame: pd.DataFrame, known: Schema, inherited: Conventions) -> t
             f'{listed(commas)} is read as numbers with a decimal comma. If it holds codes, use astype("category").',
             stacklevel=4,
         )
+    if durations := parser.findings.get(DURATIONS):
+        warnings.warn(DURATIONS.format(listed(durations)), stacklevel=4)
     return typed, {name: parser.kinds[name] for name in frame}, parser.conventions
 
 

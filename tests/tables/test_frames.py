@@ -12,6 +12,7 @@ from churn_core.errors import InputError
 from churn_core.tables.cells import as_text
 from churn_core.tables.conventions import Conventions
 from churn_core.tables.frames import learn_frame, read_frame, without_marks
+from churn_core.tables.reading import read_table
 
 
 def read(values, kind):
@@ -126,3 +127,12 @@ def test_a_date_that_means_missing_is_read_in_its_columns_order():
     conventions = Conventions(na=("01/02/1900", "12/31/9999"), styles={("x", "/"): "month"})
     frame = pd.DataFrame({"x": ["1900-01-02", "1900-02-01", "9999-12-31"]})
     assert read_frame(frame, {"x": "date"}, conventions)["x"].isna().tolist() == [True, False, True]
+
+
+@pytest.mark.parametrize("saved", ["to_csv", "to_parquet"])
+def test_durations_are_not_taken_for_categories_in_silence(tmp_path, saved):
+    frame = pd.DataFrame({"call": pd.to_timedelta([103, -5, None, 10**6], unit="s"), "term": ["30 days"] * 4})
+    getattr(frame, saved)(tmp_path / "calls", index=False)
+    assert [note for note in read_table(tmp_path / "calls").notes if 'no order, in "call". ' in note]
+    with pytest.warns(UserWarning, match='no order, in "call"'):
+        learn_frame(frame, {}, Conventions())
