@@ -57,6 +57,15 @@ Steps = Annotated[int, Field(ge=1, le=MAX_STEPS)] | Literal["auto"]
 Names = Annotated[list[str], AfterValidator(lambda items: [n.strip() for item in items for n in item.split(",")])]
 
 
+def _plain(value: Any) -> Any:
+    """With Python's own values in place of NumPy's, whose `repr` is no literal."""
+    if isinstance(value, dict):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_plain, value))
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 class MethodOptions(BaseModel):
     """How a model is trained."""
 
@@ -78,7 +87,7 @@ class MethodOptions(BaseModel):
     @classmethod
     def _pairs(cls, value: Any) -> Any:
         if isinstance(value, dict):
-            return [f"{name}={item!r}" for name, item in value.items()]
+            return [f"{name}={_plain(item)!r}" for name, item in value.items()]
         if isinstance(value, list) and any("=" not in str(pair) for pair in value if pair != ""):
             raise ValueError("write each as NAME=VALUE")
         return value

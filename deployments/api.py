@@ -4,6 +4,8 @@ Keywords are the command's flags, with _ for -, and `config` names a TOML file o
 or a URL.
 """
 
+import sys
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -59,15 +61,15 @@ def backtest(data: Table | None = None, **settings: Any) -> Backtest:
             return run_backtest(flows, chosen, report)
 
 
-def diffs(model: str, size: int = 100, *, fixed: bool = False) -> pd.DataFrame:
+def diffs(model: str, size: int | None = 100, *, fixed: bool = False) -> pd.DataFrame:
     """The sheet of `dechurn diffs`: rows of the pending trial, with an empty label column to fill in for `review`."""
-    if size < 1:
-        raise InputError(f"size is {size}.", "Ask for at least one row.")
+    if size is not None and not (isinstance(size, Integral) and size >= 1):
+        raise InputError(f"size is {size!r}.", "Ask for at least one row, or None for all.")
     with as_guest(), TemporaryDirectory(prefix="dechurn-") as scratch:
         from churn_core.tasks.export import export_diffs
 
         sheet = Path(scratch, "sheet.parquet")
-        about = export_diffs(check_model_name(model), size, sheet, fixed, for_people=False)
+        about = export_diffs(check_model_name(model), int(size or sys.maxsize), sheet, fixed, for_people=False)
         progress().say(about["power"])
         return pd.read_parquet(sheet).astype({about["target"]: object}, errors="ignore")
 

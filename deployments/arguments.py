@@ -76,10 +76,19 @@ def _as_typed(kind: type[BaseModel], name: str, value: Any) -> Any:
     if value is None or name not in kind.model_fields or name in ("param", "max_flip", "min_recall"):
         return [value] if name == "param" and isinstance(value, str) else value
     if get_origin(kind.model_fields[name].annotation) is not list:
-        return str(value) if name in ROLES and isinstance(value, int | np.integer) else value
+        return _column_name(name, value) if name in ROLES else value
     if isinstance(value, Mapping):
         return [f"{found}={meant}" for found, meant in value.items()]
     return list(map(str, value if pd.api.types.is_list_like(value) else [value]))
+
+
+def _column_name(role: str, value: Any) -> Any:
+    if pd.api.types.is_list_like(value) and not isinstance(value, tuple):
+        raise InputError(
+            f"{role} is a {type(value).__name__}, not a column's name.",
+            f'Make it a column of the table, as in frame.assign({role}=values), and pass {role}="{role}".',
+        )
+    return str(value) if isinstance(value, int | np.integer | tuple) else value
 
 
 def with_index(frame: pd.DataFrame, wanted: Callable[[], Collection[str] | None]) -> pd.DataFrame:

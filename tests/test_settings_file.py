@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from churn_core.config import TrainSettings
@@ -14,3 +15,9 @@ def test_flags_beat_the_config_file_whose_paths_are_its_own(tmp_path):
     config.write_text('data = "a.csv"\ntarget = "y"\nmodel = "m"\nalhpa = 0.2\n')
     with pytest.raises(InputError, match='no setting "alhpa"'):
         load_settings(TrainSettings, config)
+
+
+def test_numpys_values_are_hyper_parameters_like_pythons():
+    given = {"C": np.float64(0.5), "class_weight": {np.int64(1): np.float32(5)}, "sizes": (np.int64(8),)}
+    settings = load_settings(TrainSettings, data="a.csv", model="m", param=given)
+    assert settings.param == ["C=0.5", "class_weight={1: 5.0}", "sizes=(8,)"]

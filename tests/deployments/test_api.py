@@ -26,6 +26,7 @@ from churn_core.tables.reading import read_table
 
 QUICK = {"target": "label", "model": "m", "chains": 0, "promote": "always"}
 FEATURES = ["age", "spend", "plan", "usage"]
+JITTER = FunctionTransformer(lambda X: X[["usage"]] + np.random.default_rng().normal(size=(len(X), 1)))
 
 
 def table(rows, seed=0):
@@ -65,7 +66,7 @@ def test_a_sheets_ids_join_the_frame_that_they_came_from(home, spelled):
     rows = table(900).assign(id=[spelled(10**5 + number) for number in range(900)])
     churn_core.train(rows[:200].drop(columns="usage"), id="id", **QUICK)
     churn_core.train(rows[:500], eval=rows[500:].drop(columns="label"), model="m", chains=0)
-    sheet = churn_core.diffs("m", 4)
+    sheet = churn_core.diffs("m", None)[:4]
     sheet["label"] = sheet["id"].map(rows.set_index("id")["label"])
     assert churn_core.review(sheet, model="m").metrics["labels"] == 4
 
@@ -88,12 +89,22 @@ def test_any_frame_is_read_as_it_is_and_an_index_is_no_feature():
     [
         ({"data": np.ones((30, 2))}, "data is a ndarray, not a table"),
         ({"learner": LogisticRegression}, "Cannot use this .* as the learner"),
+        ({"weight": pd.Series([1, 2])}, "weight is a Series, not a column's name"),
+        ({"learner": make_pipeline(JITTER, LogisticRegression())}, "cannot be used once it is stored"),
         ({"treshold": 0.1}, 'no setting "treshold"'),
     ],
 )
-def test_a_bad_argument_is_explained(home, given, why):
+def test_a_bad_argument_is_explained(client, given, why):
     with pytest.raises(InputError, match=why):
         churn_core.train(**{"data": table(50)} | QUICK | given)
+    assert not client.search_model_versions()
+
+
+def test_a_model_loads_though_its_reference_rows_miss_the_gaps_of_a_true_or_false_column(home):
+    rows = table(2000)
+    rows = rows[["age", "label"]].assign(busy=(rows["usage"] > 0).astype("boolean").mask(rows.index == 7))
+    churn_core.train(rows, learner=LGBMClassifier(n_estimators=10, verbose=-1), **QUICK)
+    assert (churn_core.load("m").predict(rows) == rows["label"]).mean() > 0.75
 
 
 @pytest.mark.slow
