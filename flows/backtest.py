@@ -8,6 +8,7 @@ from prefect import flow
 from prefect.states import Completed
 
 from churn_core.config import BacktestSettings
+from churn_core.errors import without_secrets
 from churn_core.flows.naming import named, rename
 from churn_core.flows.parallel import run_all
 from churn_core.models.learners import single_threaded
@@ -17,6 +18,7 @@ from churn_core.studies.advice import advise, loop_table
 from churn_core.studies.backtest import Lineage, cut_versions, most_promising, operators_to_replay, summarize
 from churn_core.studies.loop import Loop, policies
 from churn_core.tables.loading import in_window
+from churn_core.tables.schemes import is_database
 from churn_core.tasks import studies
 from churn_core.tasks.publish import announce_advice
 
@@ -34,6 +36,7 @@ def backtest(settings: BacktestSettings) -> dict[str, Any]:
     rows = loop_table(loop, list(zip(replays, steps, strict=True)), *references)
     about: dict[str, Any] = {"metric": loop.policy.metric_name, "notes": [*loop.learner.notes, *loop.features.notes]}
     about |= {"data": loop.features.name, "data_rows": len(loop.features)}
+    about["query"] = without_secrets(settings.query) if settings.query and is_database(settings.data) else None
     results = finite(alone | {"loop": rows} | advise(loop, rows, settings.tolerance) | about)
     subject = settings.model or loop.features.name
     announce_advice(subject, results["recommendation"], results["config"])

@@ -65,5 +65,5 @@ def review(settings: ReviewSettings) -> Outcome:
                     checks=list(verdict.checks),
                 )
                 outcome = publish(desk, run, outcome, source=start)
-        facts = candidate_facts(registry, start, settings.file)
+        facts = candidate_facts(registry, start, settings.file, settings.query)
         return finish(write_report(registry, run, outcome, lambda: review_sections(trial, start), facts))

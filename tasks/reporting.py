@@ -2,24 +2,23 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from textwrap import shorten
 
 import pandas as pd
 
 from churn_core.config import TrainSettings
-from churn_core.errors import without_secrets
 from churn_core.evidence.comparison import FEATURE, ROLES, SEGMENT, Comparison
 from churn_core.evidence.segments import hotspots
 from churn_core.evidence.trial import GROUP_DIFFS, WEIGHT, Trial
 from churn_core.outcome import Outcome
 from churn_core.report import changes, training
-from churn_core.report.page import Facts
+from churn_core.report.page import Facts, queries
 from churn_core.report.pages import outcome_page
 from churn_core.report.scores import score_sections
 from churn_core.report.section import Section
 from churn_core.report.versions import across_versions
 from churn_core.run.attempt import Attempt
 from churn_core.run.inputs import RunInputs
+from churn_core.tables.schemes import is_database
 from churn_core.tables.sources import display_name
 from churn_core.tasks.base import step
 from churn_core.tasks.store.connection import STORE_ERRORS
@@ -29,14 +28,12 @@ from churn_core.tasks.store.registry import Registry
 from churn_core.tasks.store.runs import TRAINING_REPORT_FILE, Run
 
 EXAMPLE_ROWS, EXAMPLE_COLUMNS = 8, 5
-LONGEST_QUERY = 120
 
 
 def training_facts(inputs: RunInputs, settings: TrainSettings) -> Facts:
     table, evaluation = inputs.table, inputs.evaluation
     tested = f"{evaluation.name}, {len(evaluation):,} rows" if settings.eval else f"{len(evaluation):,} of those rows"
-    queries = {"Query": settings.query, "Evaluation query": settings.eval_query}
-    asked = [(name, shorten(without_secrets(sql), LONGEST_QUERY)) for name, sql in queries.items() if sql]
+    asked = queries({"Query": settings.query, "Evaluation query": settings.eval_query})
     return [("Data", f"{table.name}, {len(table):,} rows"), ("Evaluated on", tested), *asked]
 
 
@@ -50,28 +47,32 @@ def training_sections(inputs: RunInputs, result: Attempt) -> list[Section | None
     shown = list(dict.fromkeys([*(spot.column for spot in spots), *frame]))[:EXAMPLE_COLUMNS]
     chosen = (flipped & table["label"].notna()).to_numpy().nonzero()[0][:EXAMPLE_ROWS]  # others may go to labellers
     examples = pd.concat([table.iloc[chosen], frame[shown].iloc[chosen].set_axis(chosen)], axis=1)
+    key = changes.key_heading(numbered=inputs.card.id not in inputs.evaluation.frame)
     return [
         changes.schema_changes(inputs.schema_changes()),
         changes.directions(comparison, metrics),
         changes.concentration(spots) if comparison.diffs else None,
-        changes.examples(examples),
+        changes.examples(examples, key),
         changes.classes(comparison, metrics),
-        *score_sections(comparison, metrics, blind=True),
+        *score_sections(comparison, metrics, key, blind=True),
         *changes.figures(metrics),
         training.trade_off(result.candidate.choice),
         chains,
     ]
 
 
-def candidate_facts(registry: Registry, start: Entry, labels: str | None = None) -> Facts:
+def candidate_facts(registry: Registry, start: Entry, labels: str | None = None, query: str | None = None) -> Facts:
     """A candidate's tables are named only in the run that trained it, which may have been deleted."""
     tables, judged = {"Labels": labels}, "Pool" if start.trial else "Evaluated on"
+    asked = {"Labels query": query if is_database(labels) else None}
     with suppress(*STORE_ERRORS):
         given = registry.store.client.get_run(start.id).data.params
         tables |= {"Data": given.get("data"), judged: given.get("eval")}
+        asked |= {"Query": given.get("query"), "Evaluation query": given.get("eval_query")}
     rows = {"Data": start.metrics.get("train_rows"), judged: start.metrics.get("eval_rows")}
     sizes = {name: f", {count:,.0f} rows" + " trained on" * (name == "Data") for name, count in rows.items() if count}
-    return [(name, display_name(table) + sizes.get(name, "")) for name, table in tables.items() if table]
+    named = [(name, display_name(table) + sizes.get(name, "")) for name, table in tables.items() if table]
+    return [*named, *queries(asked)]
 
 
 def its_training(start: Entry) -> Section:
@@ -92,7 +93,8 @@ def review_sections(trial: Trial, start: Entry) -> list[Section | None]:
     )
     rows = rows.iloc[:EXAMPLE_ROWS, : 4 + EXAMPLE_COLUMNS].rename(columns=lambda name: name.removeprefix(FEATURE))
     sample = Comparison.of(labelled["old"], labelled["new"], labelled["label"], exact=True)
-    return [changes.directions(sample, sample.metrics(), "The labelled sample"), changes.examples(rows), pool]
+    examples = changes.examples(rows, trial.terms.id_column)  # as in the sheet
+    return [changes.directions(sample, sample.metrics(), "The labelled sample"), examples, pool]
 
 
 @step("write-report", stage="Writing the report")

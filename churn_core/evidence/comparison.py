@@ -60,6 +60,7 @@ class Comparison:
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
     control: dict[str, float] = field(default_factory=dict)  # a plain retrain's figures on the same rows
     notes: tuple[str, ...] = ()
+    numbered: bool = False  # whether its ids are only the rows' numbers
     unmatched_ids: int = 0
     duplicate_ids: int = 0
     standard: Standard = field(default_factory=Standard)

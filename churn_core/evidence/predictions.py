@@ -149,6 +149,7 @@ def compare_streams(
         comparison,
         table=comparison.table[:EXAMPLE_ROWS],
         notes=(*notes, *log.notes(), *comparison.about_labels()),
+        numbered=not id,
         unmatched_ids=log.total("unmatched"),
         duplicate_ids=log.total("repeated", "conflicting"),
     )

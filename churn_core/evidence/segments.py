@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtrc
 
 MIN_SEGMENT_ROWS = 30
+BY_CHANCE = 2e-4  # many segments are searched
 DISTINCT_NUMBERS = 20
 SEARCHED_ROWS = 20_000
 MISSING = "(missing)"
@@ -54,8 +56,10 @@ def _search(frame: pd.DataFrame, flipped: np.ndarray) -> list[Hotspot]:
     for column in frame if 0 < overall < 1 else ():
         codes, names = pd.factorize(segment_names(frame[column]))
         rows = np.bincount(codes)
-        churn = np.bincount(codes, flipped) / rows
-        excess = (churn - overall) / np.sqrt(overall * (1 - overall) / rows) * (rows >= MIN_SEGMENT_ROWS)
-        if excess[top := excess.argmax()] >= 3.5:  # many segments are searched, so ask for more than chance gives
+        flips = np.bincount(codes, flipped)
+        churn = flips / rows
+        clear = (rows >= MIN_SEGMENT_ROWS) & (bdtrc(flips - 1, rows, overall) <= BY_CHANCE)
+        excess = (churn - overall) / np.sqrt(overall * (1 - overall) / rows) * clear
+        if excess[top := excess.argmax()] > 0:
             found.append(Hotspot(column, names[top], rows[top], churn[top], churn[top] / overall, excess[top]))
     return sorted(found, key=lambda spot: -spot.excess)

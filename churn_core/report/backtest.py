@@ -15,7 +15,7 @@ from churn_core.report.figures import (
     table,
     title_of,
 )
-from churn_core.report.page import Page
+from churn_core.report.page import Page, queries
 from churn_core.report.pages import notes
 from churn_core.report.section import Section
 from churn_core.report.steps import Step
@@ -69,16 +69,21 @@ def _loop(results: Results) -> list[list[str]]:
     return [["", "promoted", "churn", "churn ratio", *more, "accuracy, points", "log loss", "gain kept"], *rows]
 
 
+def _shown(row: Results) -> list[str]:
+    return [points(row["accuracy_gain"]), figure(row["log_loss_change"], "+.1%")]
+
+
 def _about_loop(results: Results) -> str:
-    always, title = results["loop"][0], FIGURES[deciding_figure(results["metric"])][0]
+    (always, never), title = results["loop"][:OWN], FIGURES[deciding_figure(results["metric"])][0]
+    apart = any(not row["promoted"] and _shown(row) != _shown(never) for row in results["loop"][OWN:])
     unclear = "" if always["gain_kept"] else ", which is not clear here"
     frozen = " A policy that promotes nothing still differs from never retraining, since its launch holds rows out."
     retrains = _retrains(len(always["versions"]))
     return (
         f"The loop: {retrains}, with the champion scored on the next period. A policy is "
         "named by its operator and its gate. Accuracy and log loss are differences from retraining every time, which "
-        f"has {always['accuracy']:.2%} and {always['log_loss']:.4f}. Gain kept is the share of what retraining adds in "
-        f"{title}{unclear}.{frozen * any(not row['promoted'] for row in results['loop'][OWN:])}"
+        f"has {always['accuracy']:.2%} and {always['log_loss']:.4f}. Gain kept is the share that a policy keeps of "
+        f"how much retraining improves {title}{unclear}.{frozen * apart}"
     )
 
 
@@ -180,4 +185,5 @@ def backtest_page(results: Results) -> Page:
         ),
     ]
     title, summary, tone, steps = _verdict(results)
-    return Page(title, summary, tone, [("Data", f"{results['data']}, {results['data_rows']:,} rows")], steps, sections)
+    facts = [("Data", f"{results['data']}, {results['data_rows']:,} rows"), *queries({"Query": results["query"]})]
+    return Page(title, summary, tone, facts, steps, sections)

@@ -49,14 +49,20 @@ def concentration(spots: Sequence[Hotspot]) -> Section:
     )
 
 
-def examples(rows: pd.DataFrame) -> Section | None:
+def key_heading(numbered: bool) -> str:
+    return "row (first is 1)" if numbered else "id"
+
+
+def examples(rows: pd.DataFrame, key: str) -> Section | None:
+    """`key` heads the first column."""
+
     def cell(value: Any) -> str:
         if pd.isna(value):
             return ""
         return f"{value:.6g}" if isinstance(value, float) else str(value).removesuffix(" 00:00:00")[:80]
 
     cells = [[cell(value) for value in row] for row in rows.itertuples(index=False)]
-    table = [[str(name) for name in rows.columns], *cells]
+    table = [[key, *map(str, rows.columns[1:])], *cells]
     return Section("Examples of changed predictions", table=table, left=rows.shape[1], verbatim=True) if cells else None
 
 

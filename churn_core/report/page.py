@@ -1,19 +1,26 @@
 """An HTML report: one file, with the verdict and what to do next on its first screen. All text in it is escaped."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from textwrap import shorten
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from churn_core import __version__
+from churn_core.errors import without_secrets
 from churn_core.report.section import ACCENTS, Section
 from churn_core.report.steps import Step
 from churn_core.report.summary import Tone
 from churn_core.report.terms import Term, found_in
 
 Facts = Sequence[tuple[str, str]]  # what a report is about, such as ("Data", "april.csv")
+LONGEST_QUERY = 120
+
+
+def queries(named: Mapping[str, str | None]) -> Facts:
+    return [(name, shorten(without_secrets(sql), LONGEST_QUERY)) for name, sql in named.items() if sql]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from churn_core.outcome import Check, Outcome
 from churn_core.report import changes, compared
 from churn_core.report.figures import transposed
 from churn_core.report.findings import about_counts, findings, side_by_side
-from churn_core.report.page import Facts, Page
+from churn_core.report.page import Facts, Page, queries
 from churn_core.report.scores import score_sections
 from churn_core.report.section import Section
 from churn_core.report.steps import next_steps
@@ -40,18 +40,20 @@ def comparison_page(verdict: Verdict, old: str, new: str, settings: CompareSetti
     assert comparison
     finding, warning = parted(verdict.reason)
     why = " ".join([finding, *about_p(ground, metrics), *about_counts(metrics, verdict.metric)])
+    key = changes.key_heading(comparison.numbered)
     sections = [
         Section("The reason", why) if comparison.labelled else None,
         notes(verdict.notes),
         *changes.figures(metrics),
-        *score_sections(comparison, metrics),
+        *score_sections(comparison, metrics, key),
         changes.directions(comparison, metrics),
         changes.classes(comparison, metrics),
-        changes.examples(verdict.examples),
+        changes.examples(verdict.examples, key),
     ]
     named = without_secrets if display_name(old) == display_name(new) else display_name
     tables = {"Data": settings.data, "Labels": settings.labels}
     facts = [("Old", named(old)), ("New", named(new)), *((k, display_name(v)) for k, v in tables.items() if v)]
+    facts += queries({"Query": settings.query, "New query": settings.new_query, "Labels query": settings.labels_query})
     return Page(
         compared.headline(metrics),
         compared.summary(ground, metrics, verdict.metric, verdict.reason),

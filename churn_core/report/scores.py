@@ -13,8 +13,8 @@ from churn_core.tables.labels import UNKNOWN
 LARGEST_ROWS = 6
 
 
-def score_sections(comparison: Comparison, metrics: Metrics, *, blind: bool = False) -> list[Section | None]:
-    """With `blind`, no row is shown that may yet go to labellers."""
+def score_sections(comparison: Comparison, metrics: Metrics, key: str, *, blind: bool = False) -> list[Section | None]:
+    """`key` heads the rows' ids. With `blind`, no row is shown that may yet go to labellers."""
     if not (shifts := comparison.shifts):
         return []
     text = " ".join(score_findings(metrics, shifts.tables(), comparison.standard.positive))
@@ -25,7 +25,7 @@ def score_sections(comparison: Comparison, metrics: Metrics, *, blind: bool = Fa
         for row, code, old, new in shifts.largest(LARGEST_ROWS, shown)
         if comparison.ids is not None
     ]
-    header = ["id", "class", "old", "new", "change"]
+    header = [key, "probability of", "old", "new", "change"]
     largest = Section("The probabilities that move most", table=[header, *rows], left=2, verbatim=True)
     return [Section("How the probabilities move", text, plots=drawn), largest if rows else None]
 

@@ -19,3 +19,9 @@ def test_a_long_tables_segments_are_counted_on_every_row():
     flipped = rng.random(60_001) < np.where(pro := table["plan"] == "pro", 0.15, 0.03)
     (spot,) = hotspots(table, flipped)
     assert (spot.rows, spot.churn) == (pro.sum(), flipped[pro].mean())
+
+
+def test_one_flip_in_a_small_segment_is_no_hotspot():
+    table = pd.DataFrame({"month": ["mar"] * 31 + ["may"] * 1969})
+    assert not hotspots(table, np.isin(np.arange(2000), [0, 100, 200, 300]))  # by chance 1 time in 17
+    assert hotspots(table, np.arange(2000) < 4)

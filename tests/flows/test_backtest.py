@@ -28,6 +28,10 @@ def test_a_backtest_recommends_an_operator_and_touches_no_registry(home):
     assert (results["versions"], results["seed_churn"], rows["none"]["churn_ratio"]) == (4, 0, 1)
     assert rows["carry"]["flip_backs"] < rows["none"]["flip_backs"]
     assert rows[results["recommended"]]["churn_ratio"] < 0.6
+    for gain, explained in ((0, False), (0.01, True)):
+        frozen = results["loop"][1] | {"accuracy_gain": results["loop"][1]["accuracy_gain"] + gain}
+        assert ("still differs" in describe_backtest(results | {"loop": [*results["loop"][:2], frozen]})) == explained
+    assert "select 1" in backtest_page(results | {"query": "select 1"}).html()
     assert describe_backtest(results).endswith(results["recommendation"])
     assert backtest_page(results).html().count("<img") == 7
     advised = tomllib.loads(results["config"])

@@ -132,6 +132,7 @@ def test_a_comparison_a_backtest_and_a_benchmark_do_the_same(home):
     labels = pd.Series(np.where(rng.random(4000) < old, "1", "0")).where(old < 0.15)
     verdict = compare(old, np.clip(old + rng.normal(0, 0.03, 4000), 0, 1), labels, threshold=0.15)
     given = CompareSettings(old="https://u:hunter22@h/a/p.csv", new="https://h/b/p.csv?token=hunter33", labels="l.csv")
+    given = given.model_copy(update={"new_query": "select p from second"})
     Path("compare.html").write_text(comparison_page(verdict, given.old, given.new, given).html(), encoding="utf-8")
 
     X, y = noisy(1500, 0, 0)
@@ -146,6 +147,7 @@ def test_a_comparison_a_backtest_and_a_benchmark_do_the_same(home):
     with browser_page() as page:
         text = read(page, "compare.html", "predictions change", "l.csv", "No verdict is possible", "--accept-one-sided")
         assert "recall*\t0.0%" in text and "Those are one-sided" in text
+        assert "select p from second" in text and "row (first is 1)\tprobability of" in text
         assert "hunter" not in page.content()
         read(page, "backtest.html", "Backtest:", "past.parquet, 1,500 rows", replayed["config"].strip())
         assert [len(legend["entries"]) > 3 for legend in page.evaluate(LEGENDS)] == [True] * 7
