@@ -49,6 +49,8 @@ def without_secrets(text: str) -> str:
 
 def without_credentials(text: str) -> str:
     """Mask the credentials and the query of each URL, and nothing else."""
+    for spaced in [secret for secret in _remembered if " " in secret]:  # in a sentence, a space ends a URL
+        text = text.replace(f"?{spaced}", f"?{MASK}")
     return _QUERY.sub(rf"\1{MASK}", _LOGIN.sub(_masked_login, text))
 
 
@@ -64,7 +66,10 @@ def remember_url(url: str) -> str:
         user = "" if _is_a_name(login) else login["user"]
         for secret in filter(None, [user, *login.group("password", "token", "split")]):
             _remembered.update([secret, *_parts(secret)])
-    for _, query in _QUERY.findall(url):
+    whole = re.fullmatch(r"[\w+]+://[^?]*\?(.* .*)", url)
+    if whole:
+        _remembered.add(whole[1])
+    for query in [whole[1]] if whole else [query for _, query in _QUERY.findall(url)]:
         values = [query, *(field.partition("=")[2] for field in query.split("&"))]
         _remembered.update(value for value in values if len(value) >= LONG_ENOUGH_TO_SIGN)
     return url

@@ -64,6 +64,12 @@ def test_no_part_of_any_password_or_query_shows(password, query, sentence):
     assert not {"Z", "9"} & set(without_secrets(sentence.format(url)))
 
 
+def test_a_query_is_masked_beyond_a_space():
+    run = TrainSettings(model="m", data=(url := "https://host/t.csv?name=my file&sig=S3CRET"))
+    assert without_secrets(f"Cannot read {url} today.") == "Cannot read https://host/t.csv?*** today."
+    assert "S3CRET" not in run.model_dump_json() + str(run.model_dump()) + display_name(url)
+
+
 def test_what_is_no_secret_is_left_alone():
     pairs = ["tokenizer=word", "token_pattern=a+?", "max_tokens=5000", "keys=['a']", "sort_key=date", "token=None"]
     assert json.loads(TrainSettings(**RUN, param=pairs).model_dump_json())["param"] == pairs
