@@ -70,6 +70,11 @@ def _fetch(url: str, name: str) -> Download:
             ) as response,
         ):
             _require_success(response.status_code, httpx.codes.get_reason_phrase(response.status_code), name)
+            if (packed := response.headers.get("Content-Encoding", "").lower()) in ("deflate", "br"):
+                raise InputError(
+                    f"The server sent {name} packed with {packed}, though it was asked not to.",
+                    "Have it send the file plain or gzipped, or download it first.",
+                )
             # If it is gzipped all the same, the file reader unpacks it: httpx would miss a cut, and has no limit.
             file.writelines(response.iter_raw())
     # The library's errors stay out of the chain, since they quote the URL or parts of it.

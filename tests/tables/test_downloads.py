@@ -6,6 +6,7 @@ import gzip
 import socket
 import tempfile
 import traceback
+import zlib
 
 import pandas as pd
 import pytest
@@ -46,6 +47,7 @@ BAD = {
     "no last chunk": (chunked(CSV)[:-5], DechurnError, "cut short"),
     "cut gzip": (reply(gzip.compress(CSV)[:-8], GZIP, length=False), InputError, "cut short"),
     "cut parquet": (reply(PARQUET[:-50], length=False), InputError, "cut short"),
+    "deflate": (reply(zlib.compress(CSV), "Content-Encoding: deflate"), InputError, "packed with deflate"),
     "no answer": (b"", DechurnError, "cut short"),
     "a loop": (reply(b"", f"Location: /t.csv{TOKEN}", status=302), DechurnError, "redirects"),
 }
