@@ -7,7 +7,7 @@ from churn_core.tasks.store.connection import open_store
 from churn_core.tasks.store.history import History
 from churn_core.tasks.store.packaging import in_danger
 from churn_core.tasks.store.registry import Registry
-from churn_core.tasks.store.standing import Standing, UnclearChampion
+from churn_core.tasks.store.standing import ALIAS, Standing, UnclearChampion
 
 
 def overview(model: str) -> tuple[str, dict[str, Any]]:
@@ -35,6 +35,11 @@ def _notes(standing: Standing) -> list[str]:
     else:
         if champion and standing.changes and champion != (decided := standing.changes[-1].version):
             notes.append(f"Somebody chose it in MLflow; the last decision below was for version {decided}.")
+        if champion and standing.changes and ALIAS not in standing.aliases:
+            notes.append(
+                f"Somebody removed the alias {ALIAS}, so nothing can load the model by it. "
+                f"Restore it with dechurn promote --model {standing.name} --version {champion}."
+            )
     if waiting := standing.waiting:
         notes.append(
             f"The decision of {waiting.time:%Y-%m-%d %H:%M} UTC ({waiting.decision}) is not in force yet. "

@@ -127,3 +127,13 @@ def test_deleting_the_champions_logged_model_is_warned_of_while_it_can_be_saved(
     adopt(AdoptSettings(source="models:/m/1", model="m"))
     purge_runs(client)
     assert (load().version, overview("m")[1]["notes"]) == (2, [])
+
+
+def test_history_says_when_the_alias_was_removed_and_its_advice_restores_it(client):
+    small(1)
+    assert overview("m")[1]["notes"] == []
+    client.delete_registered_model_alias("m", "champion")
+    assert overview("m")[1]["notes"][0].endswith("dechurn promote --model m --version 1.")
+    promote("m", version=1)
+    assert int(client.get_model_version_by_alias("m", "champion").version) == 1
+    assert overview("m")[1]["notes"] == []
