@@ -38,6 +38,16 @@ def home() -> Path:
     return Path(os.environ.get("DECHURN_HOME") or "~/.dechurn").expanduser().resolve()
 
 
+def home_for_databases() -> Path:
+    """The same, where its path goes into a database's URL."""
+    if odd := re.search(r"\?|%[0-9a-fA-F]{2}", str(home())):
+        raise InputError(
+            f'The path of the home, {home()}, holds "{odd[0]}", which a database\'s URL would read as something else.',
+            "Rename that folder, and set DECHURN_HOME to it.",
+        )
+    return home()
+
+
 def check_model_name(name: str) -> str:
     if not (isinstance(name, str) and _MODEL_NAME.fullmatch(name)):
         raise InputError(

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from churn_core.addresses import HOST, local_ui, remember_port
-from churn_core.config import home
+from churn_core.config import home, home_for_databases
 from churn_core.deployments.environment import make_home, set_defaults, variables
 from churn_core.deployments.prefect_settings import USE_LOCAL, ignore_project_files, team_url
 from churn_core.errors import DechurnError, InputError, told
@@ -134,7 +134,7 @@ def prefect_server(port: int = 0, *, full: bool = False) -> Iterator[PrefectServ
 @contextmanager
 def own_server(port: int = 0, *, full: bool = False) -> Iterator[PrefectServer]:
     """Start one over the home, without waiting for it. This process's settings stay as they are."""
-    folder = home() / "prefect"
+    folder = home_for_databases() / "prefect"
     folder.mkdir(exist_ok=True)
     log = folder / "server.log"
     with listen(port, "--prefect-port") as listener, log.open("w") as output:

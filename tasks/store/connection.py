@@ -16,7 +16,7 @@ from mlflow.entities import Experiment, ViewType
 from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
-from churn_core.config import home
+from churn_core.config import home, home_for_databases
 from churn_core.errors import DechurnError, InputError, without_secrets
 from churn_core.progress import progress
 from churn_core.tasks.store import locations
@@ -74,7 +74,7 @@ def _opening() -> FileLock:
 
 
 def tracking_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{home() / 'mlflow.db'}"
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{home_for_databases() / 'mlflow.db'}"
 
 
 def separate_registry() -> str | None:

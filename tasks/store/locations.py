@@ -94,6 +94,8 @@ def follow_moved_files(uri: str, registry_uri: str) -> None:
     )
     with _transaction(uri) as database:
         for experiment, title, old in database.execute(listing, {"ours": f"{EXPERIMENTS}%", "linked": LINEAGE}).all():
+            if old in wanted:
+                _follow_latecomers(database, database if registry_uri == uri else registry_uri, experiment, old)
             if old == wanted[0]:
                 continue
             models = _places(database, "logged_models", "model_id", "artifact_location", experiment)
@@ -105,8 +107,27 @@ def follow_moved_files(uri: str, registry_uri: str) -> None:
                     moved = [_move(models[name], old, new) | {"id": name} for name in arrived]
                     _rewrite_versions(database if registry_uri == uri else registry_uri, moved)
                     _rewrite_experiment(database, experiment, old, new, moved)
-                    progress().say(without_secrets(f"The files of {title} are now in {new}, in place of {old}."))
+                    said = f"The files of {title} are now in {new}, in place of {old}."
+                    if late := len(_whole(database, experiment).keys() - arrived):
+                        said += f" Warning: {late:,} of its models have not arrived there. Copy the rest."
+                    progress().say(without_secrets(said))
                     break
+
+
+def _follow_latecomers(database: Connection, registry: Connection | str, experiment: int, root: str) -> None:
+    """What was still missing when its experiment moved to `root` follows once it has turned up there."""
+
+    def arrived(places: dict[str, str], folder: str | None) -> list[dict[str, str]]:
+        inside = f"{root}/{folder}" if folder else root
+        away = {name: place for name, place in places.items() if not place.startswith(f"{root}/")}
+        found = away.keys() & names_in(root, folder) if away else ()
+        return [_move(away[name], away[name].rpartition(f"/{name}")[0], inside) | {"id": name} for name in found]
+
+    places = _places(database, "logged_models", "model_id", "artifact_location", experiment)
+    models = arrived({name: places[name] for name in _whole(database, experiment).keys() & places.keys()}, "models")
+    if models:
+        _rewrite_versions(registry, models)
+    _rewrite_places(database, models, arrived(_runs(database, experiment), None))
 
 
 def _is_stale(database: Connection, experiment: int, old: str, new: str) -> bool:
@@ -168,10 +189,15 @@ def _rewrite_experiment(database: Connection, experiment: int, old: str, new: st
     runs = [
         _move(place, old, new) | {"id": run} for run, place in _runs(database, experiment).items() if run not in left
     ]
+    _rewrite_places(database, moved, runs)
+    statement = text("update experiments set artifact_location = :new where experiment_id = :id")
+    database.execute(statement, {"new": new, "id": experiment})
+
+
+def _rewrite_places(database: Connection, models: list[dict[str, str]], runs: list[dict[str, str]]) -> None:
     for statement, rows in (
-        ("update logged_models set artifact_location = :new where model_id = :id", moved),
+        ("update logged_models set artifact_location = :new where model_id = :id", models),
         ("update runs set artifact_uri = :new where run_uuid = :id", runs),
-        ("update experiments set artifact_location = :new where experiment_id = :id", [{"new": new, "id": experiment}]),
     ):
         if rows:
             database.execute(text(statement), rows)

@@ -10,6 +10,7 @@ from sequences.breaking import Fault, breaking
 from support import TRAIN, cli, customers, history, load
 
 from churn_core.config import ReviewSettings
+from churn_core.deployments.servers import own_server
 from churn_core.errors import DechurnError, InputError
 from churn_core.flows.review import review
 from churn_core.tasks.store.connection import open_store
@@ -37,6 +38,30 @@ def test_a_copy_leaves_the_old_home_alone_and_outlives_it(home, client, tmp_path
     with open_store():
         served = mlflow.pyfunc.load_model("models:/m/1")
     assert list(served.predict(customers(50))) == list(load(1).model.predict(customers(50)))
+
+
+@pytest.mark.slow
+def test_a_copy_that_was_used_before_it_was_whole_mends_itself(home, client, tmp_path, monkeypatch):
+    small(1)
+    run = small(2).run_id
+    late = (client.get_model_version("m", "2").source.removeprefix("models:/"), run)
+    copy = shutil.copytree(home, tmp_path / "copy", ignore=shutil.ignore_patterns(*late))
+    monkeypatch.setenv("DECHURN_HOME", str(copy))
+    assert "1 of its models have not arrived" in cli("history", "--model", "m").stderr
+    shutil.copytree(home / "artifacts", copy / "artifacts", dirs_exist_ok=True)
+    shutil.rmtree(home)
+    assert load().version == 2 and load().memory
+    with open_store() as store:
+        assert store.client.get_run(run).info.artifact_uri == f"{copy.as_uri()}/artifacts/{run}/artifacts"
+
+
+@pytest.mark.parametrize("name", ["risk%20models", "why?"])
+def test_a_home_that_no_database_url_can_name_is_refused(tmp_path, monkeypatch, name):
+    monkeypatch.setenv("DECHURN_HOME", str(tmp_path / name))
+    for opened in (open_store, own_server):
+        with pytest.raises(InputError, match="DECHURN_HOME"), opened():
+            pass
+    assert {path.name for path in tmp_path.iterdir()} <= {name}
 
 
 @pytest.mark.slow
