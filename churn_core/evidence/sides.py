@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import gammaln
-from scipy.stats import hypergeom
+from scipy.stats import binom, hypergeom
 
 from churn_core.errors import listed
 from churn_core.evidence.comparison import Comparison
@@ -16,7 +16,7 @@ from churn_core.tables.labels import UNKNOWN, class_codes
 LEVEL = 0.001
 FAR_FEWER = 0.5  # labels, against the others' share of them
 NEGLIGIBLE_SIDE = 0.05  # of the diffs
-NEAREST, STEEPEST, MOST_BEYOND = 40, 2.0, 2  # of the probabilities next to a cut-off
+NEAREST, STEEPEST, MOST_BEYOND, AROUND = 40, 2.0, 2, 400  # of the probabilities next to a cut-off
 
 
 def one_sided(comparison: Comparison, every_row: bool = False, suspects: Sequence[str] = ()) -> str | None:
@@ -68,6 +68,24 @@ def cut_short(comparison: Comparison, threshold: float) -> str | None:
                 f"{listed([comparison.classes[absent]])} seem to have been left out"
             )
     return None
+
+
+def steps_down(comparison: Comparison, threshold: float, scarce: int) -> bool:
+    """Whether the old model's probabilities grow sparse at its very cut-off, on the side of a class.
+
+    Keeping a sample of one side makes such a step, and drift makes none. Weights may be there to make up for it.
+    """
+    if comparison.old_probabilities is None or comparison.positive is None or comparison.weight is not None:
+        return False
+    margins = np.unique(comparison.old_probabilities[:, comparison.positive].round(12)) - threshold
+    distances = -margins if scarce == comparison.positive else margins
+    dense = np.sort(distances[distances > 0])
+    if len(dense) < 4 * NEAREST:
+        return False
+    band = dense[min(AROUND, len(dense) // 3)] / 2
+    beyond, near, further = np.histogram(distances, band * np.array([-1, 1e-12, 1, 2]))[0]
+    odds = FAR_FEWER * near / max(near, further)  # a slope down to the cut-off would go on beyond it
+    return bool(binom.cdf(beyond, near + beyond, odds / (1 + odds)) <= LEVEL)
 
 
 def _short(comparison: Comparison, said: np.ndarray, among: np.ndarray) -> np.ndarray:

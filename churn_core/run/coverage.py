@@ -5,7 +5,7 @@ import numpy as np
 from churn_core.config import TrainSettings
 from churn_core.errors import listed
 from churn_core.evidence.comparison import Comparison, shared_classes
-from churn_core.evidence.sides import NEAREST, NEGLIGIBLE_SIDE, cut_short, one_sided
+from churn_core.evidence.sides import FAR_FEWER, NEAREST, NEGLIGIBLE_SIDE, cut_short, one_sided, steps_down
 from churn_core.models.model import Classifier
 from churn_core.run.inputs import RunInputs, unseen_by
 from churn_core.tables.dataset import Dataset
@@ -48,8 +48,11 @@ def missing_rows(inputs: RunInputs, comparison: Comparison, model: Classifier, s
     old, new, labels = (class_codes(said, classes) for said in (*_said(sample, champion, model), sample.labels))
     due = _due(old, labels, comparison.label, len(classes), fresh)
     found = np.bincount(comparison.old, minlength=len(classes))
-    if not len(absent := np.flatnonzero((due >= DUE_ROWS) & (found <= GONE * due))) or _thins_out(comparison, absent):
-        return None
+    absent = np.flatnonzero((due >= DUE_ROWS) & (found <= GONE * due))
+    if not len(absent) or _thins_out(comparison, absent):
+        absent = np.flatnonzero((due >= DUE_ROWS) & (found <= FAR_FEWER * due))
+        if not (len(absent) == 1 and steps_down(comparison, threshold, absent[0])):
+            return None
     by_diffs = comparison.metric.settled_by_diffs and not settings.min_recall
     if by_diffs and np.isin(old[old != new], absent).sum() <= NEGLIGIBLE_SIDE * (old != new).sum():
         return None

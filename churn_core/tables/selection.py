@@ -65,7 +65,14 @@ def serial_columns(
     meaningful = set(match_columns(filter(None, roles), frame).values())
     ignored = set(match_columns(unused, frame).values()) - {options.id}
     likely = {n for n in frame if n == options.id or _ID_NAME.fullmatch(n) or frame[n].dtype.kind == "f"}
-    return [n for n in frame if n not in meaningful and (n in ignored or (n in likely and _identifies_rows(frame[n])))]
+
+    def is_serial(name: str) -> bool:
+        if _identifies_rows(frame[name]):
+            return True
+        # The rows that an id proves to be copies do not count against it.
+        return name == options.id and _identifies_rows(frame[name][~frame.duplicated()])
+
+    return [n for n in frame if n not in meaningful and (n in ignored or (n in likely and is_serial(n)))]
 
 
 def _identifies_rows(values: pd.Series) -> bool:

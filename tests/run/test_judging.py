@@ -76,6 +76,11 @@ def test_copies_leave_the_rows_of_one_file(id):
     assert (len(inputs.train), len(inputs.evaluation)) == (1000, 1500)
 
 
+def test_repeated_ids_do_not_hide_the_copies_under_fresh_ones():
+    pool = [POOL, POOL.assign(id="again " + POOL["id"]), POOL.sample(300, random_state=0)]
+    assert len(prepared([TABLE], None, pool, id="id")[1].evaluation) == len(POOL)
+
+
 def test_an_oversampled_class_is_trained_on_but_counts_once():
     rare = TABLE[TABLE["label"] == 1]
     inputs = prepared([TABLE, rare, rare], id="id")[1]
@@ -157,8 +162,17 @@ def test_absent_rows_are_seen_where_the_lender_was_stricter_than_the_cut_off(cha
         assert "the champion calls 0 of the" in run([TABLE], each, [pool], drop=["x0"]).outcome.reason
 
 
+def test_a_small_sample_of_the_declined_rows_is_one_sided_unless_weights_may_make_up_for_it(champion):
+    flagged = champion.model.predict(pool := loans(6000, 3)) == 1
+    pool = pool.assign(w=np.where(flagged, 5.0, 1.0))[~flagged | (np.arange(6000) % 5 == 0)]
+    assert "training rows would give" in run([TABLE], champion, [pool], drop=["x0"]).outcome.reason
+    assert "one_sided" not in run([TABLE.assign(w=1.0)], champion, [pool], drop=["x0"], weight="w").outcome.metrics
+
+
 def test_drift_away_from_a_class_is_not_one_sided(champion):
-    assert "one_sided" not in run([TABLE], champion, [POOL.assign(x0=POOL["x0"] - 3.5)], drop=["x0"]).outcome.metrics
+    for shift in (1.5, 3.5):
+        drifted = POOL.assign(x0=POOL["x0"] - shift)
+        assert "one_sided" not in run([TABLE], champion, [drifted], drop=["x0"]).outcome.metrics
 
 
 def test_a_rare_class_that_training_balanced_is_not_one_sided():
