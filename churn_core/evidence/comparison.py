@@ -71,6 +71,7 @@ class Comparison:
     new_probabilities: np.ndarray | None = None
     served: "Comparison | None" = None  # where the cut-off changes: with the old model at the one that it had
     policy_change: str | None = None
+    advice: tuple[str, ...] = ()  # notes that one-sided labels cannot support
 
     @classmethod
     def of(cls, old: Any, new: Any, labels: Any = None, *, count: Any = None, exact: bool = False) -> "Comparison":

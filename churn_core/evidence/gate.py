@@ -72,8 +72,10 @@ class Verdict:
     def notes(self) -> list[str]:
         thin = list(dict.fromkeys(check.detail for check in self.checks if check.status == "undecided"))
         more = f"; and {len(thin) - 4} more" if len(thin) > 4 else ""
+        biased = self.evidence and self.evidence.one_sided
         return [
             *(self.comparison.notes if self.comparison else ()),
+            *(self.comparison.advice if self.comparison and not biased else ()),
             *([f"Guardrails that are undecided and do not block: {'; '.join(thin[:4])}{more}."] if thin else []),
             *(self.evidence.notes if self.evidence else ()),
         ]

@@ -24,6 +24,7 @@ def coverage(metrics: Metrics) -> list[str]:
     labelled, rows = metrics["labelled_rows"], metrics["eval_rows"]
     only = f"* Only on the {labelled:,}{f' of {rows:,}' * (labelled < rows)} rows that have a label."
     biased = " Those are one-sided, so these figures may be far from the truth for all rows."
+    biased += " So may churn and the flag rate, since rows seem to have been left out." * (labelled == rows)
     return [only + biased * bool(metrics.get("one_sided_labels"))]
 
 

@@ -69,11 +69,12 @@ def measure_churn(inputs: RunInputs, candidate: Classifier, plain: Classifier, s
     """The candidate against the champion, beside the plain retrain. With no champion, against the plain fit."""
     ruling, scored = inputs.ruling, _Scored(inputs, candidate, plain, settings)
     against_plain = scored.compared(plain, candidate)
-    notes = _cost_of_anchoring(against_plain)
+    advice = _cost_of_anchoring(against_plain)
     if ruling.rival is None or ruling.served is None:
-        return replace(against_plain, notes=tuple(notes))
+        return replace(against_plain, notes=advice)
 
     comparison, control = scored.with_table(ruling.rival, candidate), scored.compared(ruling.rival, plain)
+    notes = list(comparison.about_labels())
     if comparison.diffs > control.diffs:
         changed = f"it changed {comparison.diffs:,} predictions, against {control.diffs:,}"
         notes.insert(0, f"Anchoring did worse than a plain retrain: {changed}.")
@@ -84,7 +85,7 @@ def measure_churn(inputs: RunInputs, candidate: Classifier, plain: Classifier, s
     for prefix, model in (("", against_plain), ("anchor_", scored.compared(plain, ruling.rival))):
         if lag := Lag.of(model if order is None else model.part(order), timed=order is not None):
             figures |= {f"{prefix}lag": lag.loss, f"{prefix}lag_error": lag.error}
-    comparison = replace(comparison, control=figures, notes=(*notes, *comparison.about_labels()))
+    comparison = replace(comparison, control=figures, notes=tuple(notes), advice=advice)
     if not ruling.change:
         return comparison
     if not ruling.policy.can_move(ruling.served):
@@ -104,11 +105,11 @@ def against(inputs: RunInputs, old: Classifier, new: Classifier, settings: Train
     return _Scored(replace(inputs, ruling=Ruling(inputs.ruling.policy)), new, old, settings).compared(old, new)
 
 
-def _cost_of_anchoring(against_plain: Comparison) -> list[str]:
+def _cost_of_anchoring(against_plain: Comparison) -> tuple[str, ...]:
     if against_plain.test().p_worse > LEVEL:
-        return []
+        return ()
     metric, (plain, new, truth) = against_plain.metric, against_plain.judged
-    return [
+    return (
         f"Anchoring did worse than a plain retrain: its {metric.title} is {metric.measure(new, truth):{metric.spec}}, "
-        f"against {metric.measure(plain, truth):{metric.spec}}. A weaker anchor would cost less."
-    ]
+        f"against {metric.measure(plain, truth):{metric.spec}}. A weaker anchor would cost less.",
+    )

@@ -98,6 +98,7 @@ def test_the_table_names_the_models_as_they_stand_after_the_decision():
             None,
             "800 of 1,000 rows that have a label. Those are one-sided",
         ),
+        ({"labelled_rows": 1000, "one_sided_labels": 1}, None, "So may churn and the flag rate"),
         ({}, "cost", "goes by cost, where rows differ in worth"),
     ],
 )

@@ -46,7 +46,8 @@ def saved(name, *parts):
 
 def prepared(parts, champion=None, pool=(), **flags):
     files = {"data": saved("data", *parts), "eval": saved("pool", *pool) if pool else None}
-    settings = TrainSettings(model="m", target="label", operator="none", chains=0, workers=1, **files, **flags)
+    flags = {"operator": "none"} | files | flags
+    settings = TrainSettings(model="m", target="label", chains=0, workers=1, **flags)
     settings = with_inherited_roles(settings, champion)
     return settings, prepare(settings, champion)
 
@@ -167,6 +168,17 @@ def test_a_small_sample_of_the_declined_rows_is_one_sided_unless_weights_may_mak
     pool = pool.assign(w=np.where(flagged, 5.0, 1.0))[~flagged | (np.arange(6000) % 5 == 0)]
     assert "training rows would give" in run([TABLE], champion, [pool], drop=["x0"]).outcome.reason
     assert "one_sided" not in run([TABLE.assign(w=1.0)], champion, [pool], drop=["x0"], weight="w").outcome.metrics
+
+
+def test_one_sided_labels_give_no_advice_about_the_anchor():
+    poor = run([TABLE[:600].assign(x0=POOL["x0"])], id="id", learner="logistic", threshold=0.15).successor
+    pool = loans(6000, 3)
+    blank = pool.assign(label=pool["label"].where(poor.model.predict(pool) == 0))
+    flags = {"operator": "carry", "alpha": 0.8}
+    whole, one_sided = (run([TABLE], poor, [each], **flags).outcome for each in (pool, blank))
+    assert "A weaker anchor would cost less" in " ".join(whole.notes)
+    assert one_sided.metrics["plain_cost"] < one_sided.metrics["cost"]
+    assert "A weaker anchor" not in " ".join(one_sided.notes)
 
 
 def test_drift_away_from_a_class_is_not_one_sided(champion):
