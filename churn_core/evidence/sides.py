@@ -53,9 +53,9 @@ def lacks(comparison: Comparison, side: np.ndarray, among: np.ndarray) -> bool:
 
 def cut_short(comparison: Comparison, threshold: float) -> str | None:
     """Why rows seem to be absent: the old model's probabilities run up to its cut-off, and stop there."""
-    if comparison.old_probabilities is None or (positive := comparison.positive) is None:
+    if (positive := comparison.positive) is None:
         return None
-    margins = np.unique(comparison.old_probabilities[:, positive].round(12)) - threshold
+    margins = _margins(comparison, threshold)
     for absent, distances in ((positive, -margins), (1 - positive, margins)):
         if len(near := np.sort(distances[distances > 0])) < 3 * NEAREST:
             continue
@@ -75,9 +75,9 @@ def steps_down(comparison: Comparison, threshold: float, scarce: int) -> bool:
 
     Keeping a sample of one side makes such a step, and drift makes none. Weights may be there to make up for it.
     """
-    if comparison.old_probabilities is None or comparison.positive is None or comparison.weight is not None:
+    if comparison.weight is not None:
         return False
-    margins = np.unique(comparison.old_probabilities[:, comparison.positive].round(12)) - threshold
+    margins = _margins(comparison, threshold)
     distances = -margins if scarce == comparison.positive else margins
     dense = np.sort(distances[distances > 0])
     if len(dense) < 4 * NEAREST:
@@ -86,6 +86,13 @@ def steps_down(comparison: Comparison, threshold: float, scarce: int) -> bool:
     beyond, near, further = np.histogram(distances, band * np.array([-1, 1e-12, 1, 2]))[0]
     odds = FAR_FEWER * near / max(near, further)  # a slope down to the cut-off would go on beyond it
     return bool(binom.cdf(beyond, near + beyond, odds / (1 + odds)) <= LEVEL)
+
+
+def _margins(comparison: Comparison, threshold: float) -> np.ndarray:
+    """The old model's distinct probabilities of the flagged class, less its cut-off. Empty if it has none."""
+    if comparison.old_probabilities is None or comparison.positive is None:
+        return np.empty(0)
+    return np.asarray(np.unique(comparison.old_probabilities[:, comparison.positive].round(12)) - threshold)
 
 
 def _short(comparison: Comparison, said: np.ndarray, among: np.ndarray) -> np.ndarray:

@@ -93,9 +93,10 @@ def follow_moved_files(uri: str, registry_uri: str) -> None:
         "(select tag.experiment_id from experiment_tags tag where tag.key = :linked)"
     )
     with _transaction(uri) as database:
+        registry = database if registry_uri == uri else registry_uri
         for experiment, title, old in database.execute(listing, {"ours": f"{EXPERIMENTS}%", "linked": LINEAGE}).all():
             if old in wanted:
-                _follow_latecomers(database, database if registry_uri == uri else registry_uri, experiment, old)
+                _follow_latecomers(database, registry, experiment, old)
             if old == wanted[0]:
                 continue
             models = _places(database, "logged_models", "model_id", "artifact_location", experiment)
@@ -105,7 +106,7 @@ def follow_moved_files(uri: str, registry_uri: str) -> None:
                     continue
                 if arrived or (not is_shared(uri) and _runs(database, experiment) and not _whole(database, experiment)):
                     moved = [_move(models[name], old, new) | {"id": name} for name in arrived]
-                    _rewrite_versions(database if registry_uri == uri else registry_uri, moved)
+                    _rewrite_versions(registry, moved)
                     _rewrite_experiment(database, experiment, old, new, moved)
                     said = f"The files of {title} are now in {new}, in place of {old}."
                     if late := len(_whole(database, experiment).keys() - arrived):
