@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from churn_core.masking import without_secrets as without_secrets
+from churn_core.masking import without_secrets
 
 
 class DechurnError(Exception):

@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from churn_core.errors import InputError, without_secrets
+from churn_core.errors import InputError
+from churn_core.masking import without_secrets
 from churn_core.progress import Listener, listening
 
 SECONDS_BETWEEN_LINES = 15

@@ -25,8 +25,9 @@ from prefect.states import Cancelled, Crashed, Pending
 
 from churn_core.config import home
 from churn_core.deployments import scheduled_run
-from churn_core.errors import DechurnError, told, without_secrets
+from churn_core.errors import DechurnError, told
 from churn_core.flows.train import SCHEDULED_MODEL
+from churn_core.masking import without_secrets
 from churn_core.tasks.store.attempts import count_failure
 from churn_core.tasks.store.connection import open_store
 from churn_core.tasks.store.registry import Registry

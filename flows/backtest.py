@@ -8,9 +8,9 @@ from prefect import flow
 from prefect.states import Completed
 
 from churn_core.config import BacktestSettings
-from churn_core.errors import without_secrets
 from churn_core.flows.naming import named, rename
 from churn_core.flows.parallel import run_all
+from churn_core.masking import without_secrets
 from churn_core.models.learners import single_threaded
 from churn_core.outcome import finite
 from churn_core.progress import progress

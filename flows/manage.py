@@ -5,9 +5,10 @@ import getpass
 from prefect import flow
 
 from churn_core.config import AdoptSettings
-from churn_core.errors import InputError, listed, without_secrets
+from churn_core.errors import InputError, listed
 from churn_core.flows.ending import finish
 from churn_core.flows.naming import named
+from churn_core.masking import without_secrets
 from churn_core.outcome import Decision, Outcome
 from churn_core.report.summary import BY_HAND, parted
 from churn_core.settings_file import for_the_record

@@ -3,10 +3,7 @@
 import inspect
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
-from uuid import UUID
 
-from prefect.client.orchestration import get_client
-from prefect.runtime import deployment
 from pydantic import Field
 
 from churn_core.config import TrainSettings
@@ -34,11 +31,3 @@ def _optional(name: str) -> Any:
     field = TrainSettings.model_fields[name]
     kind: Any = Annotated[(field.annotation, *field.metadata)] if field.metadata else field.annotation
     return Annotated[kind | None, Field(description=field.description)]
-
-
-def is_the_deployments(name: str, value: object) -> bool:
-    """Whether this run's parameter is only what its deployment gives every run."""
-    if not deployment.id:
-        return False
-    with get_client(sync_client=True) as client:
-        return bool(client.read_deployment(UUID(deployment.id)).parameters.get(name) == value)

@@ -16,7 +16,7 @@ from churn_core.config import MAX_CHAINS, TrainSettings
 from churn_core.errors import InputError
 from churn_core.flows.ending import finish
 from churn_core.flows.naming import named, rename
-from churn_core.flows.overrides import is_the_deployments, with_overrides
+from churn_core.flows.overrides import with_overrides
 from churn_core.flows.steps import TaskSteps
 from churn_core.method.recipe import LAUNCH_CHAINS
 from churn_core.outcome import Outcome
@@ -58,9 +58,6 @@ def train(settings: TrainSettings) -> Outcome:
 @with_overrides
 def retrain(config: _Config, chains: _Chains = None, **overrides: Any) -> Outcome:
     """Train from a config file, which is read afresh at each run. Any setting given here overrides the file's."""
-    usual = LAUNCH_CHAINS
-    if chains is not None and is_the_deployments("chains", chains):  # as earlier releases deployed it
-        usual, chains = chains, None
     try:
         given = {name: beside(config, name, value) for name, value in overrides.items()}
         settings = load_settings(TrainSettings, config, chains=chains, **given)
@@ -71,7 +68,8 @@ def retrain(config: _Config, chains: _Chains = None, **overrides: Any) -> Outcom
         raise
     rename(settings.model)
     with _attempt(settings.model, scheduled=True) as (registry, mark):
-        outcome = _train(registry, settings.updated(chains=usual) if settings.chains is None else settings, mark)
+        chains = LAUNCH_CHAINS if settings.chains is None else settings.chains
+        outcome = _train(registry, settings.updated(chains=chains), mark)
     return finish(outcome)
 
 

@@ -10,8 +10,9 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 from churn_core.config import AdoptSettings
-from churn_core.errors import DechurnError, InputError, without_secrets
+from churn_core.errors import DechurnError, InputError
 from churn_core.estimator import StableClassifier
+from churn_core.masking import without_secrets
 from churn_core.models.adoption import Hints, with_cutoff, wrap
 from churn_core.models.foreign import Foreign
 from churn_core.models.handed import HANDED

@@ -4,7 +4,8 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from churn_core.errors import DechurnError, told, without_secrets
+from churn_core.errors import DechurnError, told
+from churn_core.masking import without_secrets
 
 
 def mask_run_logs() -> None:

@@ -13,7 +13,8 @@ from churn_core import masking
 from churn_core.config import TrainSettings
 from churn_core.deployments.cli import app
 from churn_core.deployments.starter import write_config
-from churn_core.errors import InputError, told, without_secrets
+from churn_core.errors import InputError, told
+from churn_core.masking import without_secrets
 from churn_core.models.families import make_learner
 from churn_core.settings_file import load_settings
 from churn_core.tables.sources import display_name

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from churn_core import __version__
-from churn_core.errors import without_secrets
+from churn_core.masking import without_secrets
 from churn_core.report.section import ACCENTS, Section
 from churn_core.report.steps import Step
 from churn_core.report.summary import Tone

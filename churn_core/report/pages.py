@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from churn_core.config import CompareSettings
-from churn_core.errors import without_secrets
 from churn_core.evidence.gate import Verdict
+from churn_core.masking import without_secrets
 from churn_core.outcome import Check, Outcome
 from churn_core.report import changes, compared
 from churn_core.report.figures import transposed

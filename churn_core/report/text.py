@@ -8,8 +8,7 @@ from churn_core.report import compared
 from churn_core.report.figures import FIGURES, deciding_figure, figure, table
 from churn_core.report.findings import about_counts, coverage, findings, score_findings, side_by_side
 from churn_core.report.steps import describe_steps, next_steps
-from churn_core.report.summary import about_p
-from churn_core.report.summary import headline as headline
+from churn_core.report.summary import about_p, headline
 from churn_core.report.terms import explained
 
 SHOWN_CLASSES = 8

@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 
 from pydantic import BaseModel
 
-from churn_core.errors import told, without_secrets
+from churn_core.errors import told
+from churn_core.masking import without_secrets
 from churn_core.outcome import TrainRun
 from churn_core.tasks.store.marks import Marks
 from churn_core.tasks.store.presence import Presence, present

@@ -17,7 +17,8 @@ from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
 from churn_core.config import home, home_for_databases
-from churn_core.errors import DechurnError, InputError, without_secrets
+from churn_core.errors import DechurnError, InputError
+from churn_core.masking import without_secrets
 from churn_core.progress import progress
 from churn_core.tasks.store import locations
 

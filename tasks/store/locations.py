@@ -12,7 +12,8 @@ from mlflow.store.db.db_types import DATABASE_ENGINES
 from sqlalchemy import Connection, NullPool, create_engine, make_url, text
 
 from churn_core.config import home
-from churn_core.errors import DechurnError, without_secrets
+from churn_core.errors import DechurnError
+from churn_core.masking import without_secrets
 from churn_core.progress import progress
 
 EXPERIMENTS = "dechurn/"  # and a model's name

@@ -14,6 +14,7 @@ from support import BIN, ROOT, environment, history, run_blocks
 
 RELEASES = [
     "fe69671",
+    "3fa0bd5",
 ]
 USER = Path(__file__).with_name("user.py")
 NEW_EACH_RUN = ("run_id", "report")

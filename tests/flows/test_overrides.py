@@ -14,13 +14,13 @@ from churn_core.flows.train import retrain
 pytestmark = pytest.mark.slow
 
 
-def test_a_runs_parameters_override_the_file_and_a_deployments_own_chains_do_not(home, tmp_path):
+def test_a_runs_parameters_override_the_file(home, tmp_path):
     (folder := tmp_path / "project").mkdir()
     customers(150).to_csv(folder / "rows.csv", index=False)
     customers(160).to_csv(folder / "more.csv", index=False)
     config = Path(folder, "m.toml")
     config.write_text('data = "rows.csv"\ntarget = "label"\nmodel = "m"\nchains = 2\nsteps = 1\noperator = "rcp"')
-    deployment = retrain.to_deployment("overrides", parameters={"config": str(config), "chains": 40}).apply()
+    deployment = retrain.to_deployment("overrides", parameters={"config": str(config)}).apply()
 
     def run(**parameters):
         with get_client(sync_client=True) as client:

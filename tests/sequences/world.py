@@ -23,7 +23,7 @@ from churn_core.errors import DechurnError, InputError
 from churn_core.flows.manage import promote, rollback
 from churn_core.flows.review import review
 from churn_core.outcome import HistoryEntry
-from churn_core.report.text import headline
+from churn_core.report.summary import headline
 from churn_core.tasks.overview import overview
 from churn_core.tasks.store.claims import Claim
 from churn_core.tasks.store.connection import open_store
