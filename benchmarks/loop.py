@@ -61,6 +61,12 @@ if __name__ == "__main__":
     ]
     results = pd.DataFrame(rows).set_index(["case", "policy"])[["churn", *FIGURES, "gain_kept"]].astype(float)
     print(results.round(4).to_string())
+    stops = pd.DataFrame(
+        step | {"case": row["case"]} for row in rows if row.get("changes") == {} for step in row["versions"]
+    )
+    print(f"\nOf the config's {len(stops)} retrains, these were not promoted:")
+    for step in stops[stops["decision"] != "promoted"].itertuples():
+        print(f"{step.case}, retrain {step.version - 1}, {step.ground}: {step.reason}")
     five = results[results.index.get_level_values("case").isin(TABLES)]
     print(f"\nMeans over the tables:\n{five[FIGURES].groupby('policy', sort=False).mean().round(4).to_string()}")
     print(f"\nThe reports are in {folder}.")

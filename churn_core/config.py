@@ -126,11 +126,14 @@ class PolicyOptions(BaseModel):
     flag_rate: float | None = Field(
         default=None, gt=0, lt=1, description="For two classes: set the cut-off so that this share of rows is flagged."
     )
-    positive: str | None = Field(default=None, description="The flagged class. [1, true or yes; else the rarer one]")
+    positive: str | None = Field(
+        default=None, description="The flagged class. [1, true or yes; else one that is clearly rarer]"
+    )
     metric: Literal["accuracy", "balanced-accuracy", "cost", "log-loss", "auc"] | None = Field(
         default=None,
         description="What decides between two models. "
-        "[cost if there is a cut-off, else accuracy; log-loss for unless-worse on labelled rows]",
+        "[by the learner's class weights, if it has any; else log-loss for unless-worse on labelled rows, "
+        "cost if there is a cut-off, or accuracy]",
     )
 
     @field_validator("positive", mode="before")
@@ -207,6 +210,7 @@ class LoopOptions(PolicyOptions, MethodOptions, GateOptions, DataOptions):
         default=[],
         description='A hyper-parameter, as NAME=VALUE. Repeatable. The champion\'s others are kept; "" clears them.',
     )
+    rename: list[str] = Field(default=[], description="A column of the champion's has a new name: OLD=NEW. Repeatable.")
     operator: str | None = Field(
         default=None,
         description="How to anchor: rcp, diplopia, distill, carry, deadband, auto or none. "
@@ -236,9 +240,17 @@ class LoopOptions(PolicyOptions, MethodOptions, GateOptions, DataOptions):
     )
     refit: bool | None = Field(
         default=None,
-        description="Once the candidate has passed, ship a refit on every row. [the champion's; on with --time]",
+        description="Once the candidate has passed, ship a refit on every row. [the champion's; on]",
     )
     accept_one_sided: bool = Field(default=False, description=_ONE_SIDED)
+
+    @field_validator("rename", mode="before")
+    @classmethod
+    def _renames(cls, value: Any) -> Any:
+        pairs = [f"{old}={new}" for old, new in value.items()] if isinstance(value, dict) else value
+        if isinstance(pairs, list) and not all(re.fullmatch(".+=.+", str(pair), re.DOTALL) for pair in pairs):
+            raise ValueError("write each as OLD=NEW")
+        return pairs
 
     @model_validator(mode="before")
     @classmethod
@@ -272,7 +284,7 @@ class TrainSettings(LoopOptions):
     @property
     def refits(self) -> bool:
         """With a separate table to evaluate on, every row trains anyway."""
-        return not self.eval and (bool(self.time) if self.refit is None else self.refit)
+        return not self.eval and self.refit is not False
 
     @property
     def drop_range(self) -> tuple[int, int] | None:
@@ -304,11 +316,25 @@ class AdoptSettings(PolicyOptions, ReadOptions):
     threshold: float | None = Field(
         default=None, description="The cut-off that you apply to its probability or margin."
     )
-    positive: str | None = Field(default=None, description="The flagged class. [with --threshold, its last class]")
     weight: str | None = Field(default=None, description="The column of row weights for its retrains.")
     data: Location | None = Field(
         default=None, description="Sample rows, on which dechurn's predictions must be the model's own."
     )
+    expected: str | None = Field(
+        default=None,
+        description="A column of --data with the class or probability that the model gives in your hands. "
+        "A pickle from another version of its library needs it.",
+    )
+    trained_on: Location | None = Field(
+        default=None, description="The table that it was trained on, whose rows then never judge it."
+    )
+    trained_until: str | None = Field(
+        default=None,
+        coerce_numbers_to_str=True,
+        description="The newest --time that it was trained on, such as 2025-03-31. Only later rows judge it.",
+    )
+    id: str | None = Field(default=None, description="The column that identifies rows, in --trained-on and retrains.")
+    time: str | None = Field(default=None, description="The column of the rows' times, for its retrains.")
 
 
 class ReviewSettings(LabelOptions):

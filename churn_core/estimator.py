@@ -67,9 +67,11 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         For two classes: predict `positive` from this probability up, or for this share of rows. With neither, it
         takes the cut-off of an anchor that is a StableClassifier, and otherwise the likelier class.
     positive : label, default=None
-        The flagged class. None is the anchor's; or 1, True or "yes"; or else the rarer class.
+        The flagged class. None is the anchor's; or 1, True or "yes"; or else the rarer class. A cut-off needs it
+        to be named unless that class is under 40% of the rows, and the cut-off under one half.
     metric : {"accuracy", "balanced-accuracy", "cost", "log-loss", "auc"}, default=None
-        What "auto" judges by. None is cost if there is a cut-off, and else accuracy.
+        What "auto" judges by. None follows the learner's class weights; without any, it is cost if there is a
+        cut-off, and else accuracy.
     max_churn : float, default=None
         For "auto": take the best setting that changes at most this share of predictions.
     time_ordered : bool, default=False
@@ -181,6 +183,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         previous = anchor.readout.cutoff if anchor and len(dataset.classes) == 2 else None
         positive = previous.positive if previous and self.positive is None else self.positive
         policy = Policy(positive, self.threshold, self.flag_rate, self.metric).settled(dataset, previous)[0]
+        policy = policy.following(recipe.learner, dataset, recipe.habits)
         inherits = self.threshold is None and self.flag_rate is None
         recipe = replace(recipe, policy=policy, own_cutoff_wins=inherits and not recipe.operator.anchors)
         unseen = seen.unseen(dataset.frame) if seen and (recipe.operator.tunes or policy.flag_rate) else None

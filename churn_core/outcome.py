@@ -65,6 +65,7 @@ class Outcome(BaseModel):
     report: str | None = None
     metric: str | None = None  # the one that decides
     positive: str | None = None  # the flagged one of two classes
+    measured_on: str | None = None  # the evaluation rows, in words
     scores: Mapping[str, Any] | None = None  # churn by cut-off, and calibration
     metrics: Mapping[str, int | float | None] = Field(default_factory=dict)
     checks: list[Check] = Field(default_factory=list)
@@ -78,6 +79,12 @@ class Outcome(BaseModel):
     @property
     def promotes(self) -> bool:
         return self.decision in ("launched", "promoted", "adopted")
+
+    @property
+    def next_steps(self) -> list[dict[str, str]]:
+        """What to do next, likeliest first: each with its `text`, and any `command` for a shell."""
+        steps = import_module("churn_core.report.steps").next_steps(self)  # by name, as below
+        return [{"text": step.text, "command": step.command} for step in steps]
 
     def updated(self, **changes: Any) -> "Outcome":
         return Outcome(**(dict(self) | changes))

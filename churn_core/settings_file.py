@@ -12,11 +12,11 @@ from churn_core.errors import InputError
 from churn_core.tables.schemes import is_database
 
 S = TypeVar("S", bound=BaseModel)
-PATH_SETTINGS = ("data", "eval", "anchor_scores", "must_not_flip", "labels")
+PATH_SETTINGS = ("data", "eval", "anchor_scores", "must_not_flip", "labels", "trained_on")
 RELATIVE_SQLITE = re.compile(r"sqlite(\+\w+)?:///(?!/|file:)")
 # Each query, and the tables that it may be for.
 _QUERIES = {
-    "query": ("data", "file", "old", "new", "labels"),
+    "query": ("data", "file", "old", "new", "labels", "trained_on"),
     "eval_query": ("eval",),
     "new_query": ("new",),
     "labels_query": ("labels",),

@@ -49,7 +49,8 @@ def adopt(source: Any, **settings: Any) -> Outcome:
 
     >>> adopt(fitted, model="risk", threshold=0.15, data=sample)  # doctest: +SKIP
     """
-    with as_guest(), settings_from(AdoptSettings, {"source": source, **settings}) as chosen, hosting("manage") as flows:
+    given, roles = {"source": source, **settings}, lambda chosen: list(filter(None, [chosen.id]))
+    with as_guest(), settings_from(AdoptSettings, given, roles) as chosen, hosting("manage") as flows:
         return flows.adopt(chosen)
 
 
@@ -121,4 +122,5 @@ def _roles(settings: TrainSettings | BacktestSettings) -> list[str]:
     champion = find_champion(settings.model) if settings.model else None
     holders = [settings, *([champion.card] if champion else [])]
     named = [getattr(holder, role) for holder in holders for role in ROLES]
-    return [*filter(None, named), *settings.keep, *settings.segment, *(champion.model.columns if champion else ())]
+    named += [*settings.named_features, *settings.segment, *(pair.partition("=")[2] for pair in settings.rename)]
+    return [*filter(None, named), *(champion.model.columns if champion else ())]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from datetime import date
 from functools import cache
 from os import PathLike, fspath
 from pathlib import Path
@@ -35,6 +36,8 @@ def settings_from(
         for name, value in given.items():
             if isinstance(value, PathLike):
                 value = fspath(value)
+            elif isinstance(value, date):
+                value = value.isoformat()
             if value is None or isinstance(value, str):
                 pass
             elif name in (*PATH_SETTINGS, "file"):

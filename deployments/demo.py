@@ -14,13 +14,13 @@ def run_demo() -> list[tuple[str, Outcome]]:
     write_examples(folder)
     with open_store() as store:
         name, number = "demo", 1
-        while Registry(store, name).standing().versions:
+        while (standing := Registry(store, name).standing()).versions or standing.last_served:
             number += 1
             name = f"demo-{number}"
     first = TrainSettings(
         data=str(folder / "march.csv"), eval=str(folder / "holdout.csv"), target="outcome", id="loan_id", model=name
     )
-    second = first.updated(data=str(folder / "april.csv"), operator="auto")
+    second = first.updated(data=str(folder / "april.csv"), operator="auto", add=LATER_FEATURES)
     return [
         (f"1. Launch on {FIRST_ROWS:,} generated loans (in {folder}), with 40 chains.", train(first)),
         (

@@ -11,10 +11,11 @@ from churn_core.config import ScheduleSettings, TrainSettings, check_model_name
 from churn_core.errors import InputError, listed
 from churn_core.masking import without_credentials
 from churn_core.settings_file import RELATIVE_SQLITE, load_settings
-from churn_core.tables.reading import read_batches
+from churn_core.tables.reading import Table, read_batches
 from churn_core.tables.roles import DataOptions
 from churn_core.tables.schema import match_columns, require_columns
 from churn_core.tables.sources import QUERY_ON
+from churn_core.tables.target import FEW_CLASSES
 
 USUAL_TARGETS = ("label", "target", "class", "y", "outcome")
 _TIME_NAME = re.compile(
@@ -35,7 +36,9 @@ EXAMPLES = {
     "id": "id",
     "group": "customer",
     "time": "date",
+    "mature_after": "90d",
     "window": "180d",
+    "add": ["new_column"],
     "drop": ["notes"],
     "eval": "holdout.csv",
     "learner": "ridge",
@@ -61,7 +64,7 @@ def write_config(
     table = next(read_batches(data, load_settings(DataOptions, data=data, target="", query=query), rows=2_000))
     require_columns(table.frame, [("--target", target)], table.name)
     columns = list(table.frame)
-    target = target or next(iter(match_columns(USUAL_TARGETS, columns).values()), columns[-1])
+    target = target or _guessed_target(table)
     stem = table.name.removeprefix(QUERY_ON).split(".")[0]
     model = check_model_name(model or re.sub(r"[^\w-]+", "-", stem).strip("-") or "model")
     if "://" not in data and not Path(data).is_absolute():
@@ -89,6 +92,19 @@ def write_config(
     except OSError as error:
         raise InputError(f"Cannot write {output}: {error.strerror}.", "Choose another file with --output.") from error
     return target, model, time
+
+
+def _guessed_target(table: Table) -> str:
+    """A column with a usual name, or else the last one if it has only a few values."""
+    if usual := list(match_columns(USUAL_TARGETS, table.frame).values()):
+        return usual[0]
+    few = [name for name, kind in table.schema.items() if kind != "date" and table.frame[name].nunique() <= FEW_CLASSES]
+    if (last := table.frame.columns[-1]) in few:
+        return str(last)
+    raise InputError(
+        f"It is unclear which column of {table.name} is the label.",
+        "Name it with --target." + (f" These have few enough values to be classes: {listed(few)}." if few else ""),
+    )
 
 
 def _rows_time(dates: pd.DataFrame) -> str | None:

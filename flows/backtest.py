@@ -17,8 +17,8 @@ from churn_core.progress import progress
 from churn_core.studies.advice import advise, loop_table
 from churn_core.studies.backtest import Lineage, cut_versions, most_promising, operators_to_replay, summarize
 from churn_core.studies.loop import Loop, policies
-from churn_core.tables.loading import in_window
 from churn_core.tables.schemes import is_database
+from churn_core.tables.times import in_window
 from churn_core.tasks import studies
 from churn_core.tasks.publish import announce_advice
 
@@ -45,7 +45,7 @@ def backtest(settings: BacktestSettings) -> dict[str, Any]:
 
 
 def _operators_alone(loop: Loop, settings: BacktestSettings) -> dict[str, Any]:
-    table = in_window(loop.features, loop.settings.time, settings.window) if settings.window else loop.features
+    table = in_window(loop.features, settings.window) if settings.window else loop.features
     operators = operators_to_replay(loop.learner.estimator, settings)
     recipe = replace(loop.plain_recipe, learner=single_threaded(loop.learner.estimator))
     versions = cut_versions(table, recipe, settings)

@@ -9,6 +9,7 @@ from churn_core.errors import InputError, listed
 from churn_core.flows.ending import finish
 from churn_core.flows.naming import named
 from churn_core.masking import without_secrets
+from churn_core.models.champion import Champion
 from churn_core.outcome import Decision, Outcome
 from churn_core.report.summary import BY_HAND, parted
 from churn_core.settings_file import for_the_record
@@ -19,7 +20,7 @@ from churn_core.tasks.store.connection import open_store
 from churn_core.tasks.store.deciding import desk_for, settled
 from churn_core.tasks.store.ledger import Entry
 from churn_core.tasks.store.loading import load_version, require_runnable
-from churn_core.tasks.store.packaging import log_model
+from churn_core.tasks.store.packaging import log_model, log_records
 from churn_core.tasks.store.registry import Registry
 from churn_core.tasks.store.runs import start_run
 from churn_core.tasks.store.standing import ALIAS, Standing
@@ -32,14 +33,18 @@ def adopt(settings: AdoptSettings) -> Outcome:
         registry = Registry(store, settings.model)
         source = load_source(store, settings)
         model, card, sample = source.model, source.card, source.sample
-        notes = [*source.notes, "Its training rows are unknown, so evaluate its successor on fresh rows with --eval."]
+        notes = list(source.notes)
+        if not (source.memory or card.trained_until):
+            notes.append(
+                "Its training rows are unknown, so a retrain can only be tested on fresh rows, with --eval. "
+                "To lift that, adopt it with --trained-on TABLE or --trained-until TIME."
+            )
         if card.conversion:
             notes.insert(0, f"As an anchor: {card.conversion}.")
         if cutoff := model.cutoff:
             notes.append(
                 f"It flags {listed([cutoff.positive])} from a probability of {cutoff.threshold:g}, and so will its "
                 "successors."
-                + ("" if settings.positive else " If the cut-off is on the other class, adopt with --positive.")
             )
             if settings.flag_rate:
                 notes.append(
@@ -51,6 +56,8 @@ def adopt(settings: AdoptSettings) -> Outcome:
             notes.append("With --data, adopt would check dechurn's predictions against the model's own.")
         with start_run(store, settings.model, "adopt", anchor_conversion=card.conversion) as run:
             run.log(params=for_the_record(settings))
+            stored = Champion(settings.model, 0, model, card, source.memory, profile=source.profile)
+            log_records(registry.records(run.id), stored, sample)
             log_model(run, model, card, sample, source.learner)
             with desk_for(registry) as desk:
                 outcome = Outcome(

@@ -24,6 +24,7 @@ from churn_core.progress import progress
 from churn_core.run.attempt import attempt
 from churn_core.run.identity import candidate_keys, digest, run_keys
 from churn_core.run.plan import Plan
+from churn_core.run.renaming import with_renames
 from churn_core.run.settings import with_inherited_roles
 from churn_core.settings_file import beside, for_the_record, load_settings
 from churn_core.tasks.cache import ChainCache
@@ -90,11 +91,14 @@ def _train(registry: Registry, settings: TrainSettings, mark: str | None) -> Out
 
 def _run(registry: Registry, settings: TrainSettings, mark: str | None) -> Outcome:
     seen, champion = resolve_champion(registry, settings.needs_champion_to_run)
+    if champion is None and not (settings.relaunch or settings.anchor_scores):
+        seen.require_never_launched()
+    champion = with_renames(champion, settings)
     settings = with_inherited_roles(settings, champion)
     inputs = load_data(settings, champion)
-    plan = Plan.of(settings, champion, inputs, resolve_learner(settings, champion, inputs), past_of(seen))
-    settings, recipe, version = plan.settings, plan.recipe, plan.version
-    skip = reason_to_skip(seen, settings, inputs)
+    plan = Plan.of(settings, inputs, resolve_learner(settings, champion, inputs), past_of(seen))
+    settings, inputs, recipe, version, code = plan.settings, plan.inputs, plan.recipe, plan.version, plan.learner.code
+    skip = reason_to_skip(seen, settings, inputs, code)
     tags = {"anchor_version": version, "data_fingerprint": inputs.fingerprint}
     facts = training_facts(inputs, settings)
 
@@ -106,7 +110,7 @@ def _run(registry: Registry, settings: TrainSettings, mark: str | None) -> Outco
             with desk_for(registry) as desk:
                 outcome = publish(desk, run, outcome, seen)
             return write_report(registry, run, outcome, list, facts)
-        key, learned = run_keys(settings, inputs)[0], candidate_keys(settings, inputs)[0]
+        key, learned = run_keys(settings, inputs, code)[0], candidate_keys(settings, inputs, code)[0]
         run.log(params=_parameters(plan) | tags, run_key=key, candidate_key=learned)
         cache = ChainCache(digest(key, version, inputs.eval_fingerprint, registry.store.uri, recipe.slack))
         result = attempt(plan, TaskSteps(cache, settings.dask_address))

@@ -1,10 +1,12 @@
 """Load a model that is to be adopted."""
 
 import pickle
+import re
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import pandas as pd
 from sklearn.base import is_classifier
@@ -17,55 +19,89 @@ from churn_core.models.adoption import Hints, with_cutoff, wrap
 from churn_core.models.foreign import Foreign
 from churn_core.models.handed import HANDED
 from churn_core.models.learners import adjusted
+from churn_core.models.libraries.native import unadapted
 from churn_core.models.model import Classifier
-from churn_core.models.sources import load_estimator
+from churn_core.models.sources import load_estimator, require_same_versions
 from churn_core.models.storage import Card, pickle_portably
-from churn_core.models.verification import check_exact, with_kinds, with_sample
+from churn_core.models.verification import check_exact, check_expected, with_kinds, with_sample
 from churn_core.progress import progress
+from churn_core.run.learners import unknown_settings
 from churn_core.run.policy import on_card
 from churn_core.run.prediction import read_for
+from churn_core.run.trained_rows import check_trained_until, memory_of, read_trained_rows
 from churn_core.tables.given import twins_in
+from churn_core.tables.profiles import Profile
 from churn_core.tables.reading import BATCH_ROWS, forced_kinds, read_batches
+from churn_core.tables.schema import require_columns
+from churn_core.tables.splits import RowMemory
 from churn_core.tasks.base import step
 from churn_core.tasks.store.connection import Store
-from churn_core.tasks.store.loading import read_folder, read_learner
+from churn_core.tasks.store.loading import load_version, read_folder, read_learner
+from churn_core.tasks.store.registry import Registry
 
 SAMPLE_ROWS = 2_000
-_PASSED_ON = {"learner", "param", "classifier", "target", "id", "group", "time", "holdout", "dropped"}
+_PASSED_ON = {"learner", "param", "classifier", "target", "id", "group", "time", "holdout", "dropped", "refit"}
+_PASSED_ON |= {"mature_after", "added", "segments", "kinds", "trained_until"}
 
 
 @dataclass(frozen=True, eq=False)
 class Adopted:
     model: Classifier
-    card: Card
-    sample: pd.DataFrame | None  # rows on which it was seen to run
-    learner: bytes | None  # pickled, for a model of ours
-    notes: list[str]
+    card: Card = field(default_factory=Card)
+    learner: bytes | None = None  # pickled, for a model of ours
+    memory: RowMemory | None = None  # of its training rows
+    profile: Profile | None = None
+    sample: pd.DataFrame | None = None  # rows on which it was seen to run
+    notes: list[str] = field(default_factory=list)
+    other_version: str = ""  # a sentence on libraries that it was pickled with in other versions
 
 
 @step("load-model")
 def load_source(store: Store, settings: AdoptSettings) -> Adopted:
+    check_trained_until(settings.trained_until)
+    if settings.expected and not settings.data:
+        raise InputError("--expected names a column of --data, which is missing.", "Pass those rows with --data.")
     if settings.source not in HANDED:
         progress().say("Loading a saved model runs the code in it. Adopt only models that you trust.")
+    given = _as_given(settings)
     hints = Hints(tuple(settings.columns), tuple(settings.classes), settings.threshold, positive=settings.positive)
-    model, source, learner = _load(store, settings.source, replace(hints, sample=_as_given(settings)))
+    found = _load(store, settings.source, replace(hints, sample=given))
+    model, source, memory, profile = found.model, found.card, found.memory, found.profile
     sample, notes = None, list[str]()
     if isinstance(model, Foreign) and model.intake:  # a model of ours has the conventions of its own training rows
         model = replace(with_kinds(model, forced_kinds(settings)), conventions=model.conventions.updated(settings))
-        notes += filter(None, [model.other_version])
     if settings.data:
-        table = next(read_for(model, settings.data, settings, rows=BATCH_ROWS if settings.flag_rate else SAMPLE_ROWS))
+        rows, extra = BATCH_ROWS if settings.flag_rate else SAMPLE_ROWS, filter(None, [settings.expected])
+        table = next(read_for(model, settings.data, settings, extra=extra, rows=rows))
+        require_columns(table.frame, [("--expected", settings.expected)], table.name)
         sample = table.view
         if isinstance(model, Foreign) and model.intake:
             model = with_sample(replace(model, conventions=table.conventions), sample)
             notes += check_exact(model, sample[:SAMPLE_ROWS])
-    model, positive = with_cutoff(model, settings, sample)
-    if sample is not None:
         model.predict(sample)
-    weight = source.weight if settings.weight is None else settings.weight or None
-    card = Card(**source.model_dump(include=_PASSED_ON), conversion=getattr(model, "conversion", None), weight=weight)
-    positive = source.positive if positive is None else positive
-    return Adopted(model, on_card(card, model, positive, settings.metric or source.metric), sample, learner, notes)
+        profile = profile or Profile.of_sample(
+            table.frame, {n: table.schema[n] for n in model.columns if n in table.schema}
+        )
+    model, positive = with_cutoff(model, settings, sample)
+    if sample is not None and settings.expected:
+        notes += filter(None, [found.other_version, check_expected(model, sample, sample[settings.expected])])
+    else:
+        require_same_versions(found.other_version, "dechurn adopt SOURCE")
+
+    named = settings.model_dump(include={"id", "time", "trained_until", "weight"}, exclude_none=True)
+    inherited: dict[str, Any] = source.model_dump(include={*_PASSED_ON, "weight"}) | {
+        name: value or None for name, value in named.items()
+    }
+    if settings.trained_on:
+        memory, kinds, count = read_trained_rows(model, settings)
+        inherited["kinds"] |= kinds
+        notes.append(f"The {count:,} rows that it trained on are recorded, and will not judge it.")
+    card = Card(**inherited, conversion=getattr(model, "conversion", None))
+    card = on_card(card, model, source.positive if positive is None else positive, settings.metric or source.metric)
+    if isinstance(model, Foreign) and not card.learner:
+        unknown = unknown_settings(unadapted(model.estimator))
+        notes += [f"Its first retrain will ask for settings, since {each.what}. {each.remedy}" for each in unknown]
+    return Adopted(model, card, found.learner, memory, profile, sample, notes)
 
 
 def _as_given(settings: AdoptSettings) -> pd.DataFrame | None:
@@ -79,13 +115,13 @@ def _as_given(settings: AdoptSettings) -> pd.DataFrame | None:
     return None
 
 
-def _load(store: Store, source: str, hints: Hints) -> tuple[Classifier, Card, bytes | None]:
+def _load(store: Store, source: str, hints: Hints) -> Adopted:
     path = Path(source).expanduser()
     if source in HANDED or path.is_file():
         estimator, other_version = (pickle.loads(HANDED[source]), "") if source in HANDED else load_estimator(path)
         hints = replace(hints, other_version=other_version)
         if not isinstance(estimator, StableClassifier):
-            return wrap(estimator, hints), Card(), None
+            return Adopted(wrap(estimator, hints), other_version=other_version)
         learner, model = estimator.unfitted_learner(), estimator.model_
         card = Card(learner=f"your {type(learner).__name__}", param=[], metric=estimator.metric)
         if hints.threshold is not None and not model.readout.link and not is_classifier(learner):
@@ -95,11 +131,20 @@ def _load(store: Store, source: str, hints: Hints) -> tuple[Classifier, Card, by
         elif not hasattr(estimator, "feature_names_in_"):
             wrapped = wrap(estimator, hints)
             model = wrapped.at(model.cutoff) if model.cutoff and hints.threshold is None else wrapped
-        return model, card, pickle_portably(adjusted(learner))[0]
+        memory = memory_of(estimator.rows_) if hasattr(estimator, "feature_names_in_") else None
+        card = card.model_copy(update={"kinds": estimator.rows_.schema}) if memory else card
+        return Adopted(model, card, pickle_portably(adjusted(learner))[0], memory, other_version=other_version)
     with TemporaryDirectory(prefix="dechurn-") as scratch:
         try:
             folder = path if path.is_dir() else store.download(source, Path(scratch))
-            return *read_folder(folder, hints), read_learner(folder)
+            model, card = read_folder(folder, hints)
+            if not card.libraries:  # a model of ours has been checked against its reference rows
+                return Adopted(model, card, other_version=getattr(model, "other_version", ""))
+            found = Adopted(model, card, read_learner(folder))
+            if registered := re.fullmatch(r"models:/([^/@]+)/(\d+)", source):
+                version = load_version(Registry(store, registered[1]), int(registered[2]))
+                return replace(found, memory=version.memory, profile=version.profile)
+            return found
         except DechurnError:
             raise
         except Exception as error:

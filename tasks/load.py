@@ -44,7 +44,7 @@ def resolve_learner(settings: TrainSettings, champion: Champion | None, inputs: 
 
 
 @step("check-for-changes")
-def reason_to_skip(standing: Standing, settings: TrainSettings, inputs: RunInputs) -> str | None:
+def reason_to_skip(standing: Standing, settings: TrainSettings, inputs: RunInputs, code: str) -> str | None:
     if settings.force:
         return None
     trial, anchor = latest_trial(standing), standing.champion
@@ -54,9 +54,9 @@ def reason_to_skip(standing: Standing, settings: TrainSettings, inputs: RunInput
     if trial and trial.state == "pending" and could_start_trial and not accepts:
         return "A trial is waiting for labels: finish it with dechurn review, or replace it with --force."
     withdrawn = standing.withdrawn_keys()
-    if version := next((withdrawn[key] for key in candidate_keys(settings, inputs) if key in withdrawn), None):
+    if version := next((withdrawn[key] for key in candidate_keys(settings, inputs, code) if key in withdrawn), None):
         return f"This data and these settings made version {version}, which was rolled back. --force trains anyway."
-    keys = run_keys(settings, inputs)
+    keys = run_keys(settings, inputs, code)
     for earlier in (entry for entry in reversed(standing.entries) if entry.run_key in keys):
         if trial and trial.state == "void" and trial.start.id == earlier.id:
             continue

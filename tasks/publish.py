@@ -84,7 +84,8 @@ def announce(outcome: Outcome, links: Mapping[str, str]) -> None:
     text = markdown.verdict(outcome, links)
     create_markdown_artifact(text, key=_key("verdict", outcome.model), description=outcome.decision)
     resource = {"prefect.resource.id": f"dechurn.model.{outcome.model}", "prefect.resource.name": outcome.model}
-    emit_event(f"dechurn.model.{outcome.decision}", resource, payload=outcome.model_dump(mode="json"))
+    payload = outcome.model_dump(mode="json") | {"next_steps": outcome.next_steps}
+    emit_event(f"dechurn.model.{outcome.decision}", resource, payload=payload)
 
 
 def announce_advice(subject: str, advice: str, config: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 import pandas as pd
 
@@ -9,7 +10,7 @@ from churn_core.config import TrainSettings
 from churn_core.evidence.comparison import FEATURE, ROLES, SEGMENT, Comparison
 from churn_core.evidence.segments import hotspots
 from churn_core.evidence.trial import GROUP_DIFFS, WEIGHT, Trial
-from churn_core.outcome import Outcome
+from churn_core.outcome import Outcome, finite
 from churn_core.report import changes, training
 from churn_core.report.page import Facts, queries
 from churn_core.report.pages import outcome_page
@@ -32,7 +33,8 @@ EXAMPLE_ROWS, EXAMPLE_COLUMNS = 8, 5
 
 def training_facts(inputs: RunInputs, settings: TrainSettings) -> Facts:
     table, evaluation = inputs.table, inputs.evaluation
-    tested = f"{evaluation.name}, {len(evaluation):,} rows" if settings.eval else f"{len(evaluation):,} of those rows"
+    held = f"{'the newest ' * bool(settings.time)}{len(evaluation):,} of those rows"
+    tested = f"{evaluation.name}, {len(evaluation):,} rows" if settings.eval else held
     asked = queries({"Query": settings.query, "Evaluation query": settings.eval_query})
     return [("Data", f"{table.name}, {len(table):,} rows"), ("Evaluated on", tested), *asked]
 
@@ -42,20 +44,25 @@ def training_sections(inputs: RunInputs, result: Attempt) -> list[Section | None
     chains = training.chain_spread(result.stability, traces, rows) or training.chain_curves(traces, rows)
     if comparison.table.empty:
         return [chains]
-    table, frame, flipped = comparison.table[["id", *ROLES]], inputs.shown_features, comparison.flipped
+    shipped = result.shipped or comparison
+    table, frame, flipped = shipped.table[["id", *ROLES]], inputs.shown_features, shipped.flipped
     spots, metrics = hotspots(frame, flipped), result.outcome.metrics
     shown = list(dict.fromkeys([*(spot.column for spot in spots), *frame]))[:EXAMPLE_COLUMNS]
     chosen = (flipped & table["label"].notna()).to_numpy().nonzero()[0][:EXAMPLE_ROWS]  # others may go to labellers
     examples = pd.concat([table.iloc[chosen], frame[shown].iloc[chosen].set_axis(chosen)], axis=1)
     key = changes.key_heading(numbered=inputs.card.id not in inputs.evaluation.frame)
+    tested = [changes.classes(comparison, metrics), *changes.figures({**metrics, **finite(comparison.metrics())})]
+    if result.shipped:
+        tested = [replace(section, title=f"{section.title}, as tested") for section in filter(None, tested)]
     return [
         changes.schema_changes(inputs.schema_changes()),
-        changes.directions(comparison, metrics),
-        changes.concentration(spots) if comparison.diffs else None,
+        # A refit has learned these labels, so its wins would flatter it.
+        changes.directions(shipped, {**metrics, "labelled_rows": 0} if result.shipped else metrics),
+        changes.concentration(spots) if shipped.diffs else None,
         changes.examples(examples, key),
-        changes.classes(comparison, metrics),
-        *score_sections(comparison, metrics, key, blind=True),
-        *changes.figures(metrics),
+        tested[0],
+        *score_sections(shipped, metrics, key, blind=True, tested=comparison),
+        *tested[1:],
         training.trade_off(result.candidate.choice),
         chains,
     ]

@@ -62,6 +62,13 @@ def home(tmp_path, monkeypatch, empty_store):
 
 
 @pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty current folder, for tests that need no store."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
 def client(home):
     from mlflow import MlflowClient
 

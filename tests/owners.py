@@ -63,8 +63,8 @@ def adopted(source, table=None, **flags):
     found = load_source.fn(
         None, AdoptSettings(source=source if isinstance(source, str) else "own.pkl", model="m", **flags)
     )
-    adopted.notes = found.notes
-    return Champion("m", 1, pickle.loads(cloudpickle.dumps(found.model)), found.card, None)
+    adopted.notes, model = found.notes, pickle.loads(cloudpickle.dumps(found.model))
+    return Champion("m", 1, model, found.card, found.memory, found.learner, found.profile)
 
 
 def as_read(model, table, **saving):

@@ -20,7 +20,7 @@ import pytest
 
 BIN = Path(sys.executable).parent
 DECHURN = [str(BIN / "dechurn")]
-TRAIN = ["--target", "label", "--model", "m", "--id", "id"]
+TRAIN = ["--target", "label", "--model", "m", "--id", "id", "--add", "*"]
 ROOT = Path(__file__).resolve().parents[1]
 SHARED_DATA = ROOT.parent / "shared" / "data"
 
@@ -52,11 +52,11 @@ def customers(rows, seed=0):
 
 
 def train(data, **settings):
-    """Run the train flow in this process, with tiny chains."""
+    """Run the train flow in this process, with tiny chains, on every column."""
     from churn_core.config import TrainSettings
     from churn_core.flows.train import train as flow
 
-    defaults = {"target": "label", "model": "m", "id": "id", "chains": 0, "steps": 3}
+    defaults = {"target": "label", "model": "m", "id": "id", "chains": 0, "steps": 3, "add": ["*"]}
     paths = {name: str(value) for name, value in settings.items() if isinstance(value, Path)}
     return flow(TrainSettings(data=str(data), **(defaults | settings | paths)))
 

@@ -1,24 +1,69 @@
-"""What a figure over all rows hides about one class. These alarms join the verdict's reason, and never block."""
+"""What a figure over all rows hides about one class. Alarms join the verdict's reason; a collapse of recall blocks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from math import isnan
 from typing import Any
 
+import numpy as np
+
 from churn_core.errors import listed
 from churn_core.evidence.comparison import Comparison
-from churn_core.evidence.significance import WinLoss, share_interval
+from churn_core.evidence.significance import LEVEL, WinLoss, share_interval
 
 # A fall in recall is large from this many points or this share of the old recall, once it comes to a few rows.
 RECALL_POINTS, RECALL_SHARE, RECALL_ROWS = 0.10, 0.25, 3
 # The share of rows given a class changes much from this factor, if the flips lean one way beyond chance.
 RATE_FACTOR, RATE_LEVEL = 1.25, 0.01
 MOST_SHOWN = 3
+IN_SAMPLE = "The new model has trained on these rows, so its flag rate on later ones may differ."
+COLLAPSE = 0.25  # of the old recall
 
 
-def all_alarms(comparison: Comparison) -> list[str]:
-    """Against the old model as it is served, which a change of policy is part of."""
-    changes = class_alarms(comparison.served or comparison)
-    return [*filter(None, [comparison.policy_change]), *changes, *missed_rate(comparison)]
+def all_alarms(comparison: Comparison, shipped: Comparison | None = None) -> list[str]:
+    """Against the old model as it is served, which a change of policy is part of.
+
+    What needs no labels is said of `shipped`, where that is another pair of models than the one that was tested.
+    """
+    shipped = shipped or comparison
+    flips, rates = shipped.served or shipped, [*_first(_rate_changes(shipped.served or shipped)), *missed_rate(shipped)]
+    return [
+        *filter(None, [shipped.policy_change or comparison.policy_change]),
+        *one_class_alarm([flips.classes[code] for code in set(flips.new)], flips.rows),
+        *_first(_recall_falls(comparison.served or comparison)),
+        *rates,
+        *[IN_SAMPLE] * bool(rates and shipped.in_sample),
+    ]
+
+
+def recall_collapse(
+    comparison: Comparison, exempt: Collection[str] = (), unchanged: Mapping[str, float] | None = None
+) -> str | None:
+    """A sentence on a class that loses a quarter of its recall, beyond chance, unless the other of two gains as much.
+
+    For a sample of the diffs, `unchanged` has the rows to match on which both models predict each class. They count
+    as right, which gives the smallest fall that is possible.
+    """
+    classes, label = comparison.classes, comparison.label
+    old, new = comparison.old == label, comparison.new == label
+
+    def rows(where: np.ndarray) -> np.ndarray:
+        return np.bincount(label[where], comparison.count[where], len(classes))
+
+    more = np.array([(unchanged or {}).get(name, 0) for name in classes])
+    lost, gained, size = rows(old & ~new), rows(new & ~old), rows(label >= 0) + more
+    before, fall = (each / np.maximum(size, 1) for each in (rows(old) + more, lost - gained))
+    present = np.count_nonzero(size)
+    for code in np.argsort(-fall, kind="stable"):
+        traded = present == 2 and fall.sum() <= 0
+        large = fall[code] > 0 and fall[code] >= COLLAPSE * before[code] and not traded and classes[code] not in exempt
+        if large and WinLoss(int(gained[code]), int(lost[code])).p_worse <= LEVEL / present:
+            change = f"from {before[code]:.0%} to {before[code] - fall[code]:.0%}"
+            change = change if unchanged is None else f"by about {fall[code] / before[code]:.0%} or more"
+            return (
+                f"Recall of {listed([classes[code]])} collapses {change}: the new model misses {lost[code]:,.0f} rows "
+                f"that the old one found, and finds {gained[code]:,.0f} that it missed."
+            )
+    return None
 
 
 def missed_rate(comparison: Comparison) -> list[str]:
@@ -33,16 +78,6 @@ def missed_rate(comparison: Comparison) -> list[str]:
     return [
         f"The new model flags {rate:.2%} of these rows, not the {asked:.2%} asked for. Many rows may share one "
         "probability, or they differ from the training rows."
-    ]
-
-
-def class_alarms(comparison: Comparison) -> list[str]:
-    """Sentences on what the new model does to a class, the largest changes first."""
-    predicted = [comparison.classes[code] for code in set(comparison.new)]
-    return [
-        *one_class_alarm(predicted, comparison.rows),
-        *_first(_recall_falls(comparison)),
-        *_first(_rate_changes(comparison)),
     ]
 
 

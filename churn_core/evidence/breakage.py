@@ -5,6 +5,7 @@ Each rule looks for something that drift does not do, and allows for how far a c
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -15,13 +16,25 @@ from churn_core.evidence.metrics import METRICS, Said, Truth
 from churn_core.tables.compat import TEXT
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.labels import class_codes
-from churn_core.tables.profiles import MIXED, ColumnProfile, Profile, by_time, newest_time, sizes, varied_share
+from churn_core.tables.leaks import NEARLY, copying_features
+from churn_core.tables.profiles import (
+    MIXED,
+    ColumnProfile,
+    Profile,
+    by_time,
+    log_sizes,
+    newest_time,
+    sizes,
+    varied_share,
+)
 
 FEWEST_ROWS, PART_ROWS, MOST_ROWS = 100, 500, 20_000
 EXPECTED = 30  # rows that must be missing for their absence to count
+DUE_OTHERS = 15  # the same for rows of the other classes, where all have one label
 LEAST_FACTOR, SURE_FACTOR = 1.8, 45.0  # of a change in scale: for a steady column, and for any
 LEAST_SKILL = 0.08  # of AUC above one half; with less, shuffled labels look like the usual ones
 SHORT_SHARE, FEW_SHARE = 2 / 3, 1 / 4
+FAR_FACTOR, FAR_SHARE = 3.0, 0.15  # without times: so many values that far beyond the usual extremes are rescaled
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,14 +46,21 @@ class Month:
     scores: np.ndarray
     target: str
     window: str | None = None
+    mature_after: str | None = None
+    fading: bool = False  # whether its newest labels look immature, which explains a stretch of one class
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        return by_time(self.table)
 
     def parts(self, usual_rows: int = 0) -> list[np.ndarray]:
         """The new rows, their thirds and ninths, and their first rows by halves down to about a `usual` month.
 
-        A month that was rejected stays at their start while good ones follow.
+        A month that was rejected stays at their start while good ones follow. Rows with no time are only taken whole.
         """
-        order = by_time(self.table)
-        rows = order[self.new[order]]
+        rows = self.order[self.new[self.order]]
+        if not self.table.time:
+            return [rows[:MOST_ROWS]] * (len(rows) >= FEWEST_ROWS)
         counts = [count for count in (1, 3, 9) if len(rows) >= (FEWEST_ROWS if count == 1 else count * PART_ROWS)]
         starts = [rows[: len(rows) >> halvings] for halvings in range(1, 7 if usual_rows else 4)]
         parts = [part for count in counts for part in np.array_split(rows, count)]
@@ -48,8 +68,7 @@ class Month:
         return [part[:: 1 + len(part) // MOST_ROWS] for part in parts]
 
     def latest_known(self) -> np.ndarray:
-        order = by_time(self.table)
-        rows = order[~self.new[order]]
+        rows = self.order[~self.new[self.order]]
         return rows[-int(np.clip(len(rows) // 8, PART_ROWS, MOST_ROWS)) :]
 
     @property
@@ -73,11 +92,23 @@ def faults(month: Month, usual: Profile) -> list[str]:
         where = f"the {len(rows):,} new rows" if not number else f"a run of {len(rows):,} of the new rows"
         look_at_columns(rows, where)
         # A broken feature would blind the champion too, and the labels would get the blame.
-        if not found and (fault := _of_labels(month, rows, usual, by_shares=bool(month.table.time) or not number)):
+        if not found and (fault := _of_labels(month, rows, usual, by_shares=not (month.fading and number))):
             found[month.target] = f"In {where}, {listed([month.target])} {fault}."
+        for name in () if number else _new_leaks(month, rows, usual):
+            found[name] = f"In {where}, {listed([name])} all but copies the label, which it did not before."
     if len(known := month.latest_known()) >= FEWEST_ROWS:
         look_at_columns(known, "rows that the champion has seen")
     return [*_truncation(month, usual), *found.values()]
+
+
+def _new_leaks(month: Month, rows: np.ndarray, usual: Profile) -> list[str]:
+    """The champion's features that now give the label away, as one does that is overwritten after the outcome."""
+    leaks = [name for name in copying_features(month.table.rows(rows)) if name in usual.columns]
+    if not leaks or usual.copying is not None:
+        return [name for name in leaks if name not in (usual.copying or ())]
+    known = month.latest_known()
+    before = copying_features(month.table.rows(known), NEARLY, smooth=True) if len(known) >= PART_ROWS else leaks
+    return [name for name in leaks if name not in before]
 
 
 def too_few(month: Month, usual: Profile) -> str | None:
@@ -93,6 +124,8 @@ def too_few(month: Month, usual: Profile) -> str | None:
 def _truncation(month: Month, usual: Profile) -> Iterator[str]:
     table, arrived, newest = month.table, int(month.new.sum()), newest_time(month.table)
     cut = f"{table.name} looks truncated"
+    if month.mature_after != usual.mature_after:  # the two tables end at different ages
+        return
     # A file of one month cannot be measured against one of all the months before.
     alike = arrived < 0.9 * len(table) or (usual.arrivals or [0])[-1] >= 0.9 * usual.rows
     if table.time == usual.time and newest is not None and usual.newest is not None and newest < usual.newest:
@@ -106,21 +139,29 @@ def _of_column(values: pd.Series, usual: ColumnProfile) -> str | None:
     gone = usual.present * len(values) >= EXPECTED and present <= usual.present / 20
     if gone or present <= usual.present - 0.5:
         return f"is {1 - present:.0%} empty, and was at most {1 - usual.present:.0%}"
-    if usual.varied >= MIXED and varied_share(values) <= usual.varied / 50:
+    # Without times, one or two new values may just name the new month, or be its interest rate.
+    stuck = usual.varied >= MIXED and varied_share(values) <= usual.varied / 50
+    if stuck and (usual.levels is None or values.mode()[:1].astype(TEXT).isin(usual.levels).all()):
         return f"is stuck at {listed(values.mode()[:1])}"
-    known = values.dropna().astype(TEXT).isin(usual.categories or ())
-    if usual.categories and usual.varied >= 0.1 and known.mean() < 0.2:
-        return f"has values that the champion never saw, such as {listed(values.dropna()[~known].mode()[:1])}"
+    if usual.categories and usual.varied >= 0.1:
+        unknown = values[values.notna() & ~values.astype(TEXT).isin(usual.categories)]
+        recoded = usual.levels is None or unknown.nunique() >= min(3, len(usual.levels))
+        if recoded and len(unknown) > 0.8 * values.count():
+            return f"has values that the champion never saw, such as {listed(unknown.mode()[:1])}"
     if usual.size and (now := sizes(values)) is not None:
         wander = np.inf if usual.wander is None else usual.wander
         shifts, needed = now - usual.size, min(np.log(LEAST_FACTOR) + 2 * wander, np.log(SURE_FACTOR))
         if shifts.min() >= needed or shifts.max() <= -needed:
             return f"looks rescaled: it is about {float(f'{np.exp(np.median(shifts)):.2g}'):g} times what it was"
+    if usual.extremes and usual.wander is not None and len(logs := log_sizes(values)) >= FEWEST_ROWS:
+        low, high = np.add(usual.extremes, np.log([1 / FAR_FACTOR, FAR_FACTOR]))
+        if (far := max(np.mean(logs < low), np.mean(logs > high))) >= FAR_SHARE:
+            return f"looks rescaled in some rows: {far:.0%} of its values are far outside its usual range"
     return None
 
 
 def _of_labels(month: Month, rows: np.ndarray, usual: Profile, by_shares: bool) -> str | None:
-    """`by_shares` unless the rows may just be sorted by their label."""
+    """`by_shares` says whether the shares of the classes count as a sign."""
     table = month.table
     shares = np.append(np.bincount(table.codes[rows], minlength=len(table.classes)) / len(rows), 0)
     (area, error), skill = _auc(month, rows), min(usual.skills, default=0.5) - 0.5
@@ -130,7 +171,7 @@ def _of_labels(month: Month, rows: np.ndarray, usual: Profile, by_shares: bool) 
     for (name, before), now in zip(usual.class_shares.items(), shares[codes], strict=True):
         if by_shares and before <= 0.25 and now >= 0.75:
             return f"looks inverted: {now:.0%} are {listed([name])}, against {before:.0%} before"
-    if by_shares and shares.max() == 1 and (1 - max(usual.class_shares.values(), default=1)) * len(rows) >= EXPECTED:
+    if by_shares and shares.max() == 1 and (1 - max(usual.class_shares.values(), default=1)) * len(rows) >= DUE_OTHERS:
         return f"is always {listed([table.classes[shares.argmax()]])}"
     lost = skill >= LEAST_SKILL and area - 0.5 < min(skill / 3, skill - 3 * error)
     if lost and not _tells_of_labels(table.rows(rows)):

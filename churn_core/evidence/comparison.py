@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from churn_core.evidence.metrics import ACCURACY, METRICS, Metric, Said, Truth, figures_of, ratio
+from churn_core.evidence.metrics import ACCURACY, METRICS, Metric, Said, Truth, break_even, figures_of, ratio
 from churn_core.evidence.paired import TestResult
 from churn_core.evidence.shifts import Shifts
 from churn_core.evidence.significance import WinLoss, share_interval
@@ -40,6 +40,11 @@ class Standard(BaseModel, frozen=True):
     positive: str | None = None
     threshold: float | None = None
     flag_rate: float | None = None  # if the threshold was set for one
+    class_weight: float | None = None  # the learner's for the flagged class, if that prices an error too
+
+    @property
+    def break_even(self) -> float:
+        return break_even(self.threshold, self.class_weight)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +76,7 @@ class Comparison:
     new_probabilities: np.ndarray | None = None
     served: "Comparison | None" = None  # where the cut-off changes: with the old model at the one that it had
     policy_change: str | None = None
+    in_sample: bool = False  # whether the new model has trained on these rows, as a refit has
     advice: tuple[str, ...] = ()  # notes that one-sided labels cannot support
 
     @classmethod
@@ -114,7 +120,7 @@ class Comparison:
     def judged(self) -> tuple[Said, Said, Truth]:
         """The labelled entries, as metrics take them."""
         rows = self.part(np.flatnonzero(self.label != UNKNOWN))
-        terms = {"count": rows.count, "positive": self.positive, "threshold": self.standard.threshold or 0.5}
+        terms = {"count": rows.count, "positive": self.positive, "threshold": self.standard.break_even}
         truth = Truth.of(rows.label, len(self.classes), rows.weight, **terms)
         return Said(rows.old, rows.old_probabilities), Said(rows.new, rows.new_probabilities), truth
 
@@ -265,6 +271,8 @@ class Comparison:
 
     def policy_figures(self) -> dict[str, float]:
         figures = {} if self.standard.threshold is None else {"threshold": self.standard.threshold}
+        if self.standard.class_weight:
+            figures |= {"break_even": self.standard.break_even}
         if served := self.served:
             figures |= {"policy_churn": ratio(self._rows(served.old != self.old), self.rows)}
             figures |= {"total_churn": served.churn} | served.figures("served_", new=False)

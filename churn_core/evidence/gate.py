@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from churn_core.evidence.alarms import all_alarms, with_alarms
 from churn_core.evidence.comparison import Comparison
@@ -13,21 +13,29 @@ from churn_core.outcome import ALWAYS_PRESENT, Check, Decision, finite
 
 FEWEST_LABELS = 30  # on which "not significantly worse" means anything
 MOST_FAULTS = 3
-_BY_LABELS = ("--min-recall", "--segment")  # the guardrails that go by labels
+BY_LABELS = ("--min-recall", "--segment")  # the guardrails that go by labels
 _UNITS = {"diffs": "changed predictions", "groups": "groups"}
 
 # The rule that decided. Reports say what each means, and what to do about it.
 Ground = Literal[
     "better", "not-worse", "routine", "always", "worse", "guardrail", "broken-data", "awaiting-labels", "never",
     "one-sided", "one-sided-trial", "doubt", "few-labels", "untestable", "repeated-try", "margin", "too-close",
-    "no-change",
+    "no-change", "lost-feature", "lost-class", "immature-labels", "no-fair-test", "one-class", "recall-collapse",
+    "costlier", "held-back-gain", "untested-refit",
 ]  # fmt: skip
 DECISIONS: dict[Ground, Decision] = {
     **dict.fromkeys(get_args(Ground), "held"),
     **dict.fromkeys(("better", "not-worse", "routine", "always"), "promoted"),
-    **dict.fromkeys(("worse", "guardrail", "broken-data"), "rejected"),
+    **dict.fromkeys(("worse", "guardrail", "broken-data", "recall-collapse", "costlier"), "rejected"),
     "awaiting-labels": "needs-labels",
 }
+
+
+class Objection(NamedTuple):
+    """A reason not to promote that the paired test cannot see."""
+
+    ground: Ground
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -39,6 +47,9 @@ class Context:
     doubt: str | None = None  # why a routine retrain should wait
     accepts_one_sided: bool = False
     unanswered: int | None = None  # in a trial, the diffs that labellers have yet to see
+    blockers: Sequence[Objection] = ()  # which decide whatever the test says
+    vetoes: Sequence[Objection] = ()  # which decide only against a candidate that would pass
+    shipped: Comparison | None = None  # what would ship against what is served, if that is not the pair that was tested
 
 
 @dataclass(frozen=True)
@@ -113,33 +124,38 @@ def decide(
 ) -> Verdict:
     """Promote when significantly better, reject when significantly worse, and otherwise wait or hold.
 
-    A guardrail that failed rejects the candidate, even under `always`. Whatever the decision, the reason ends with
-    the comparison's alarms, or for a trial with the `alarms` from its start. `unless-worse` asks for no proof, so
-    it also refuses broken data, and waits on a doubt. Under the other gates, broken data is one more alarm.
-    One-sided labels neither promote nor reject, unless they are accepted.
+    Broken data and the context's objections stop a promotion under every gate but `always`, where they are warnings.
+    A failed guardrail and a lost feature stop it there too. `unless-worse` asks for no proof, so it also waits on a
+    doubt. One-sided labels neither promote nor reject, unless they are accepted. Whatever the decision, the reason
+    ends with the comparison's alarms, or for a trial with the `alarms` from its start.
     """
-    alarms = all_alarms(comparison) if comparison else alarms
     context, votes = context or Context(), test.votes
+    alarms = all_alarms(comparison, context.shipped) if comparison else alarms
     level, routine = level_for(context.attempt), promote == "unless-worse"
     more_faults = len(context.faults) - MOST_FAULTS
     faults = [*context.faults[:MOST_FAULTS], *[f"{more_faults} more columns look broken."] * (more_faults > 0)]
-    alarms = alarms if routine else [*faults, *alarms]
+    blockers = [*[Objection("broken-data", " ".join(["The data looks broken.", *faults]))] * bool(faults)]
+    blockers += context.blockers
     biased = bool(test.one_sided) and not context.accepts_one_sided
     caveat = f"The labels are one-sided{'' if biased else ', which --accept-one-sided accepts'}: {test.one_sided}."
     score = votes.tally + (", by group" if test.unit == "groups" else "")
     score = f"{test.finding}, with {score}" if test.finding else score
 
     def verdict(ground: Ground, reason: str, p: float | None = None, outlook: str = "") -> Verdict:
+        if DECISIONS[ground] == "promoted" and context.vetoes and promote != "always":
+            (ground, reason), p = context.vetoes[0], None
         reason = reason if p is None else f"{reason}: {score} (p = {p:.2g}).{outlook}"
-        warnings = [caveat, *alarms] if test.one_sided else alarms
+        others = [each.reason for each in blockers if each.ground != ground]
+        warnings = [*others, *[caveat] * bool(test.one_sided), *alarms]
         return Verdict(DECISIONS[ground], with_alarms(reason, warnings), p, test, checks, comparison, ground=ground)
 
     if promote == "never":
         return verdict("never", f"--promote never is set ({score}).")
-    if routine and faults:
-        return verdict("broken-data", " ".join(["The data looks broken.", *faults]))
+    for blocker in blockers:
+        if promote != "always" or blocker.ground == "lost-feature":
+            return verdict(*blocker)
     failures = [check for check in checks if check.status == "failed"]
-    if failed := [str(check) for check in failures if not (biased and check.rule.startswith(_BY_LABELS))]:
+    if failed := [str(check) for check in failures if not (biased and check.rule.startswith(BY_LABELS))]:
         more_failed = f" {len(failed) - 3} more rules failed." if len(failed) > 3 else ""
         return verdict("guardrail", " ".join(failed[:3]) + more_failed)
     if biased and (promote != "always" or failures):
@@ -172,7 +188,7 @@ def decide(
         change = test.finding or f"of the {_UNITS[test.unit]}, {votes.wins:,} for it and {votes.losses:,} against"
         loss = f"no significant loss (p = {test.p_worse:.2g})"
         reason = f"A routine retrain, with no proven gain and {loss}: {change}."
-        return replace(verdict("routine", reason), p_value=test.p_worse)
+        return replace(verdict("routine", reason), p_value=None if context.vetoes else test.p_worse)
     if (p := min(test.p_better, test.p_not_worse if promote == "not-worse" else 1)) <= LEVEL:
         bar = f" It is candidate {context.attempt} against this champion on these rows, and so needs p ≤ {level:.2g}."
         return verdict("repeated-try", "Not clear enough for a repeated try", p, bar)

@@ -274,6 +274,15 @@ def metric_for(named: str | None, cuts: object) -> str:
     return named or ("cost" if cuts else "accuracy")
 
 
+def break_even(threshold: float | None, class_weight: float | None) -> float:
+    """The true probability at which a miss and a false alarm cost the same.
+
+    A learner that weighs the flagged class `class_weight` times as much has its odds raised by that factor.
+    """
+    threshold = threshold or 0.5
+    return threshold / (threshold + class_weight * (1 - threshold)) if class_weight else threshold
+
+
 def field_of(metric: str) -> str:
     """Its name among a result's figures."""
     return metric.replace("-", "_")

@@ -27,7 +27,9 @@ def standard_for(
     cuts = policy.threshold is not None or policy.flag_rate is not None
     metric = metric_for(policy.metric, cuts) if cuts or policy.metric else usual.metric
     if len(classes) == 2:
-        positive, guessed = choose_positive(classes, counts, policy.positive or usual.positive)
+        positive, guessed = choose_positive(
+            classes, counts, policy.positive or usual.positive, policy.threshold or policy.flag_rate
+        )
         notes += guessed
         return Standard(
             metric=metric, positive=positive, threshold=policy.threshold or usual.threshold, flag_rate=policy.flag_rate

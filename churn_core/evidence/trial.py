@@ -10,10 +10,11 @@ from scipy.special import chdtrc
 
 from churn_core.config import GateOptions
 from churn_core.errors import InputError, listed
+from churn_core.evidence.alarms import recall_collapse
 from churn_core.evidence.bounded import Gains
 from churn_core.evidence.comparison import NEGLIGIBLE_UNLABELLED, Comparison, Standard
-from churn_core.evidence.gate import FEWEST_LABELS, Context, Verdict, decide
-from churn_core.evidence.guardrails import check_segments
+from churn_core.evidence.gate import FEWEST_LABELS, Context, Objection, Verdict, decide
+from churn_core.evidence.guardrails import check_segments, recall_floors
 from churn_core.evidence.metrics import ACCURACY
 from churn_core.evidence.paired import TestResult, group_numbers
 from churn_core.evidence.sides import one_sided
@@ -39,6 +40,7 @@ class Terms(BaseModel):
     neglected: list[str] = []  # the champion's predictions that had next to no labels in the pool
     accept_one_sided: bool = False
     text_ids: bool = False  # the pool stored its ids as text, though they may be digits
+    unchanged: dict[str, float] | None = None  # for each diff, the pool's rows on which both models predict each class
 
 
 def sample_order(diffs: pd.DataFrame, groups: pd.Series | None, seed: int) -> pd.DataFrame:
@@ -188,10 +190,19 @@ class Trial:
         figures |= test.metrics | {"labels": len(self.labelled)}
         test, promote = replace(test, metrics=figures), self.terms.gate.promote
         context = Context(accepts_one_sided=self.terms.accept_one_sided, unanswered=len(self.unanswered))
+        context = context if test.one_sided else replace(context, vetoes=self._vetoes())
         gate = partial(decide, test, promote, alarms=self.terms.alarms, context=context)
         if (verdict := gate()).decision != "promoted":
             return verdict
         return gate(list(check_segments(self._compared(self._evidence[0]))))
+
+    def _vetoes(self) -> list[Objection]:
+        sample, terms = self._compared(self._evidence[0]), self.terms
+        if terms.unchanged is None:
+            return []
+        unchanged = {name: each * sample.rows for name, each in terms.unchanged.items()}
+        collapse = recall_collapse(sample, recall_floors(terms.gate, terms.classes), unchanged)
+        return [Objection("recall-collapse", collapse)] if collapse else []
 
     def cautions(self) -> list[str]:
         """Warn when the labels are not simply the start of the random order."""

@@ -1,12 +1,13 @@
 """Fits that score training rows which they leave out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from churn_core.method.operators import Operator
 from churn_core.method.training import TrainingSet
 from churn_core.models.families import family_of
+from churn_core.models.fitting import LearnerFailed
 from churn_core.models.learners import single_threaded
 from churn_core.models.rows import take
 
@@ -24,8 +25,15 @@ class Fit:
     columns: np.ndarray | None = None
 
     def run(self) -> np.ndarray:
-        data, rows = self.data, np.delete(np.arange(len(self.data.y)), self.held)
+        data, rows = self.data, self.data.apart_from(self.held)
         table = data.rows if self.columns is None else data.rows.narrowed(self.columns)
+        train, held = table.part(rows), take(table.X, self.held)
+        if data.supervised:
+            labels = train.y if train.labels is None else train.labels[train.y]
+            try:
+                X, held = data.supervised.fitted_to(rows, labels, self.held)
+            except Exception as error:
+                raise LearnerFailed.because(data.supervised.steps, error) from error
+            train = replace(train, X=X)
         targets = self.operator.targets(self.anchor, data.y, len(data.classes), data.boundary)[rows]
-        head = family_of(data.learner).fit(single_threaded(data.learner), table.part(rows), targets, self.seed)
-        return head.scores(take(table.X, self.held))
+        return family_of(data.learner).fit(single_threaded(data.learner), train, targets, self.seed).scores(held)

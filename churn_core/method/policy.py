@@ -7,9 +7,12 @@ import numpy as np
 import pandas as pd
 
 from churn_core.errors import InputError, listed
-from churn_core.evidence.metrics import METRICS, Metric, metric_for
+from churn_core.evidence.metrics import METRICS, Metric, break_even, metric_for
+from churn_core.models.balance import class_weights
 from churn_core.models.decision import Cutoff
+from churn_core.models.intake import Intake
 from churn_core.models.model import Classifier
+from churn_core.models.offers import Offer
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.labels import choose_positive, class_codes
 from churn_core.tables.ranks import threshold_for
@@ -24,6 +27,9 @@ class Policy:
     flag_rate: float | None = None
     metric: str | None = None
     routine: bool = False  # a gate that only looks for a loss needs the metric that shows one soonest
+    class_weights: tuple[float, ...] | None = None  # the learner's for the sorted classes, if they are uneven
+    class_weight: float | None = None  # of two classes: the flagged one's, against the other's
+    weighted_metric: str | None = None  # the one that those weights stand for
 
     def __post_init__(self) -> None:
         if self.threshold is not None and self.flag_rate is not None:
@@ -40,7 +46,7 @@ class Policy:
 
     @property
     def metric_name(self) -> str:
-        return metric_for(self.metric or ("log-loss" if self.routine else None), self.cuts)
+        return metric_for(self.metric or self.weighted_metric or ("log-loss" if self.routine else None), self.cuts)
 
     @property
     def judge(self) -> Metric:
@@ -58,11 +64,37 @@ class Policy:
                 )
             return self, []
         counts = np.bincount(dataset.codes)
-        positive, notes = choose_positive(classes, counts[counts > 0], self.positive)
+        positive, notes = choose_positive(classes, counts[counts > 0], self.positive, self.threshold or self.flag_rate)
         policy = replace(self, positive=positive)
         if not self.cuts and (own := policy.in_own_terms(previous)):
             policy = replace(policy, threshold=None if own.rate else own.threshold, flag_rate=own.rate)
         return policy, notes if policy.cuts else []
+
+    def following(self, learner: Any, dataset: Dataset, habits: Intake | None, labelled: bool = True) -> "Policy":
+        """Class weights say what errors cost to their owner, so they set the metric unless one is named.
+
+        Balanced accuracy needs `labelled` evaluation rows. Cost can be settled by labelling the diffs.
+        """
+        classes = np.sort(dataset.present_classes)
+        y, labels = class_codes(dataset.labels, classes), Offer(habits).labels(learner, classes)
+        try:
+            weights = class_weights(learner, np.arange(len(classes)) if labels is None else labels, y)
+        except (ValueError, IndexError):  # they do not fit these classes, which the learner's own fit will say
+            weights = None
+        if weights is None:
+            return self
+        policy, mass = replace(self, class_weights=tuple(weights)), weights * np.bincount(y)
+        if self.metric:
+            return policy
+        if len(classes) > 2:
+            return replace(policy, weighted_metric="balanced-accuracy" if labelled else None)
+        flagged = class_codes([self.positive], classes)[0]
+        balanced = labelled and not self.cuts and np.isclose(mass[0], mass[1])
+        metric = "balanced-accuracy" if balanced else "cost"
+        return replace(policy, class_weight=float(weights[flagged] / weights[1 - flagged]), weighted_metric=metric)
+
+    def break_even(self, cutoff: Cutoff | None) -> float:
+        return break_even(cutoff.threshold if cutoff else None, self.class_weight)
 
     def in_own_terms(self, cutoff: Cutoff | None) -> Cutoff | None:
         """The same decision, as a cut-off on this policy's positive class."""

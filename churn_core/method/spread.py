@@ -50,7 +50,7 @@ def spread(candidate: Candidate, recipe: Recipe, watch: Dataset, steps: Steps) -
         len(data.classes),
         None if watch.weights is None else watch.weights[known],
         positive=None if policy.positive is None else class_codes([policy.positive], data.classes)[0],
-        threshold=model.cutoff.threshold if model.cutoff else 0.5,
+        threshold=policy.break_even(model.cutoff),
     )
     saids = [now.decided(model.cutoff, data.classes), *finals]
     figures = pd.DataFrame([_against(old, each, policy.judge, known, truth) for each in saids])

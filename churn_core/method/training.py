@@ -21,6 +21,7 @@ from churn_core.models.model import Model, fails_on_rows
 from churn_core.models.offers import Offer, offers, with_gaps_filled
 from churn_core.models.rows import Rows, take
 from churn_core.models.scores import label_scores, top_class
+from churn_core.models.supervised import SupervisedSteps
 from churn_core.tables.conventions import Conventions
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.fingerprints import row_hashes
@@ -58,6 +59,8 @@ class TrainingSet:
     hashes: np.ndarray | None = None  # of the rows, where X is not a matrix of dechurn's
     plain: tuple[int, Model] | None = None  # a fit to the labels that was made already, after its seed
     notes: tuple[str, ...] = ()
+    originals: np.ndarray | None = None  # as in a Dataset
+    supervised: SupervisedSteps | None = None  # those of the steps that made X
 
     @classmethod
     def encode(cls, dataset: Dataset, learner: Any, seed: int = 0, habits: Intake | None = None) -> "TrainingSet":
@@ -95,6 +98,7 @@ class TrainingSet:
             learner, encoder, dataset.conventions, dataset.classes, X, dataset.codes, dataset.weights, groups, times
         )
         hashes = row_hashes(dataset.frame, sorted(encoder.schema, key=str.casefold)) if offer.intake else None
+        data = replace(data, originals=dataset.originals, supervised=SupervisedSteps.of(encoder, dataset.view()))
         return replace(data, labels=offer.labels(whole, dataset.classes), hashes=hashes)
 
     def _tried(self, dataset: Dataset, seed: int) -> "TrainingSet":
@@ -152,7 +156,9 @@ class TrainingSet:
         rows = np.repeat(np.arange(len(self.y)), self.weights.astype(int))
         groups = rows if self.groups is None else self.groups[rows]
         X, hashes = take(self.X, rows), None if self.hashes is None else self.hashes[rows]
-        return replace(self, X=X, y=self.y[rows], weights=None, groups=groups, times=None, hashes=hashes, plain=None)
+        originals = None if self.originals is None else self.originals[rows]
+        data = replace(self, originals=originals, supervised=self.supervised and self.supervised.on(rows))
+        return replace(data, X=X, y=self.y[rows], weights=None, groups=groups, times=None, hashes=hashes, plain=None)
 
     @cached_property
     def owners(self) -> np.ndarray:
@@ -172,6 +178,13 @@ class TrainingSet:
     def class_members(self) -> np.ndarray:
         """One row of each class."""
         return self.canonical_order[np.unique(self.y[self.canonical_order], return_index=True)[1]]
+
+    def apart_from(self, held: np.ndarray) -> np.ndarray:
+        """The rows that a fit may train on if it is to be scored on these: not their copies either."""
+        if self.originals is None:
+            return np.delete(np.arange(len(self.y)), held)
+        others = np.flatnonzero(~np.isin(self.originals, self.originals[held]))
+        return np.union1d(others, np.setdiff1d(self.class_members, held))
 
     def solver(self) -> Solver:
         """For fits that run side by side."""

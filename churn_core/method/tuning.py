@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import logit
 
-from churn_core.evidence.metrics import ACCURACY, LOG_LOSS, OfDecisions, Said, Truth
+from churn_core.evidence.metrics import ACCURACY, LOG_LOSS, METRICS, Metric, OfDecisions, Said, Truth
 from churn_core.method.calibration import Calibrator
 from churn_core.method.folds import Fit
 from churn_core.method.gaps import LabelModel, counted_gap
@@ -21,10 +21,13 @@ from churn_core.tables.labels import class_codes
 # share. Only a churn budget goes beyond it.
 STRONGEST, MODERATE = 0.7, 0.6
 MIN_ROWS, MOST_ROWS, FOLD_SHARE = 100, 20_000, 0.15
+MIN_ROWS_FOR_GAIN = 400  # fewer unseen rows cannot show what an added feature is worth
 TOLERANCE = 0.1  # of the metric's margin; beyond it, a loss within the estimate's own error counts as none
 LOG_LOSS_TOLERANCE = 0.005  # of the plain retrain's
 CLEAR = 2.0  # standard errors: the evidence that it takes to leave the usual deadband
 FULL_SPREAD = 1.2  # of log-odds; a model whose rows differ less gets a narrower band, which would else hold them all
+LARGE_GAIN = 0.03  # of log loss: from added features, a clear gain of this size gets no benefit of the doubt
+RATE_FACTOR = 1.15  # under class weights, a setting predicts a rare class about as often as the plain retrain does
 SLACK_STEP = 0.15  # where a setting has only α, a step of slack takes this much off it
 
 
@@ -81,7 +84,12 @@ class Tuner:
         self.ladder, self.slack = ladder[: max(1, len(ladder) - slack)], slack
         usable = ~np.isnan(anchor).all(axis=1)
         usable[data.class_members] = False
-        self.fair = unseen is not None and (usable & unseen).sum() >= MIN_ROWS
+        own = np.isin(sorted(data.encoder.schema, key=str.casefold), champion.columns)
+        self.adds_features = champion.scores_new_rows and not own.all()
+        # The champion flatters itself on rows that it trained on. A fit on its columns alone does not.
+        can_stand_in = own.any() and not own.all() and getattr(data.encoder, "front", None) is None
+        enough = MIN_ROWS_FOR_GAIN if can_stand_in else MIN_ROWS
+        self.fair = unseen is not None and (usable & unseen).sum() >= enough
         rows = np.flatnonzero(usable & unseen if self.fair and unseen is not None else usable)
         rows = (
             np.random.default_rng(seed).permutation(rows)
@@ -90,9 +98,7 @@ class Tuner:
         )
 
         self.operators = [PLAIN, *(each for each in settings if each.retargets and not self.keeping)]
-        # The champion flatters itself on rows that it trained on. A fit on its columns alone does not.
-        own = np.isin(sorted(data.encoder.schema, key=str.casefold), champion.columns)
-        stand_in = not self.fair and own.any() and not own.all() and getattr(data.encoder, "front", None) is None
+        stand_in = can_stand_in and not self.fair
         count = 1 if self.timed or not self.keeping else 2 if stand_in else 3
         size = min(max(MIN_ROWS, int(FOLD_SHARE * len(data.y))), MOST_ROWS // count, len(data.y) // 3)
         if self.timed and self.fair:  # the plain fit must have some of what is new, or it has nothing to show
@@ -147,14 +153,15 @@ class Tuner:
     @property
     def reads_out(self) -> bool:
         """Whether raw scores are not enough to judge by."""
-        return bool(self.policy.cuts or self.metric.needs_probabilities or self.ladder)
+        return bool(self.policy.cuts or self.metric.needs_probabilities or self.ladder or self.adds_features)
 
     def _truth(self, held: np.ndarray) -> Truth:
         data, cutoff = self.data, self.calibrator.plain.cutoff if self.policy.cuts else None
         positive = None if self.policy.positive is None else class_codes([self.policy.positive], data.classes)[0]
         weights = None if data.weights is None else data.weights[held]
-        threshold = cutoff.threshold if cutoff else 0.5
-        return Truth.of(data.y[held], len(data.classes), weights, positive=positive, threshold=threshold)
+        return Truth.of(
+            data.y[held], len(data.classes), weights, positive=positive, threshold=self.policy.break_even(cutoff)
+        )
 
     def _said(
         self, operator: Operator, champion: Opinion, fitted: dict[Operator, np.ndarray], held: np.ndarray
@@ -195,26 +202,47 @@ class Tuner:
     ) -> list[Point]:
         metric, truth, points = self.metric, self._truth(held), []
         settings = {each: self._said(each, champion, fitted, held) for each in (*fitted, *self.keeping)}
-        plain, tolerance = settings[PLAIN], TOLERANCE * metric.margin(truth.threshold)
-        if metric is LOG_LOSS:
-            tolerance = LOG_LOSS_TOLERANCE * metric.measure(plain, truth)
-        labels = self._label_model(champion, fitted[PLAIN], held)
-        for operator, said in settings.items():
-            gap = counted = counted_gap(metric, plain, said, truth, self.timed)
-            if isinstance(metric, OfDecisions):
-                gap = labels.gap(metric, plain.codes, said.codes, truth)
-                widening = counted.error / (counted_gap(metric, plain, said, truth).error or 1)
+        plain, labels = settings[PLAIN], self._label_model(champion, fitted[PLAIN], held)
+        # A learner's probabilities are on the scale of its class weights, so log loss must weigh the classes too.
+        scale = 1 if self.policy.class_weights is None else np.take(self.policy.class_weights, truth.label)
+        weighted = Truth.of(truth.label, truth.classes, truth.weight * scale)
+        gains = self._gains_clearly(champion, fitted[PLAIN], weighted)
+
+        def loss(metric: Metric, said: Said, errors: float) -> tuple[float, bool]:
+            """What a setting loses against the plain retrain, and whether that is next to nothing."""
+            rows = weighted if metric is LOG_LOSS else truth
+            gap = counted = counted_gap(metric, plain, said, rows, self.timed)
+            tolerance = TOLERANCE * metric.margin(truth.threshold)
+            if metric is LOG_LOSS:
+                tolerance = LOG_LOSS_TOLERANCE * metric.measure(plain, rows)
+            elif isinstance(metric, OfDecisions):
+                gap = labels.gap(metric, plain.codes, said.codes, rows)
+                widening = counted.error / (counted_gap(metric, plain, said, rows).error or 1)
                 gap = replace(gap, error=gap.error * max(1, widening))
+            small = gap.expected <= tolerance + errors * gap.error
+            return gap.expected, small and counted.expected <= tolerance + CLEAR * counted.error
+
+        for operator, said in settings.items():
             errors = CLEAR if operator.band else 1.0
-            as_good = gap.expected <= tolerance + errors * gap.error
-            as_good &= counted.expected <= tolerance + CLEAR * counted.error
-            if self.policy.cuts or operator.band:
+            lost, as_good = loss(metric, said, errors)
+            if self.policy.cuts:
+                as_good &= loss(METRICS["cost"], said, errors)[1]
+            if (self.policy.cuts or operator.band or gains) and said.probabilities is not None:
                 # A metric at one cut-off says little of the probabilities, which other systems read.
-                lost = counted_gap(LOG_LOSS, plain, said, truth, self.timed)
-                as_good &= lost.expected <= LOG_LOSS_TOLERANCE * LOG_LOSS.measure(plain, truth) + errors * lost.error
-            figure = metric.measure(plain, truth) - metric.sign * gap.expected
+                as_good &= loss(LOG_LOSS, said, 0.0 if gains else errors)[1]
+            if self.policy.class_weights and not self.policy.flag_rate:
+                as_good &= not _flags_fewer(plain.codes, said.codes, np.argmin(self.policy.class_weights))
+            figure = metric.measure(plain, truth) - metric.sign * lost
             points.append(Point(operator, float((said.codes != before).mean()), figure, as_good))
         return points
+
+    def _gains_clearly(self, champion: Opinion, plain: np.ndarray, truth: Truth) -> bool:
+        """Whether the plain retrain has added features, and is much better than the champion beyond doubt."""
+        if not self.adds_features or champion.probabilities is None:
+            return False
+        old, new = (each.decided(None, self.data.classes) for each in (champion, self.calibrator.of_plain(plain)))
+        gain = counted_gap(LOG_LOSS, new, old, truth, self.timed)
+        return gain.expected > max(CLEAR * gain.error, LARGE_GAIN * LOG_LOSS.measure(new, truth))
 
     def _best(self, points: list[Point], rows: int) -> tuple[Point, str]:
         if (budget := self.max_churn) is not None:
@@ -234,11 +262,20 @@ class Tuner:
             best = [point for point in points if point.as_accurate and point.operator in (PLAIN, *self.ladder)][-1]
             if best.operator == self.ladder[-1]:
                 return best, f"nothing shows that it is less {good} than a plain retrain"
-            return best, "any stronger deadband is clearly worse than a plain retrain"
+            return best, "any stronger deadband is worse than a plain retrain"
         strongest = self._slackened(STRONGEST if self.fair else MODERATE)
         allowed = [point for point in points if point.as_accurate and point.operator.alpha <= strongest]
         best = min(allowed, key=lambda point: (point.churn, -point.operator.alpha))
         return best, f"the least churn among settings as {good} as a plain retrain"
+
+
+def _flags_fewer(plain: np.ndarray, other: np.ndarray, lightest: np.intp) -> bool:
+    """Whether `other` predicts the heavier classes much less often.
+
+    A mean of weighted fits has fewer extreme scores than any one of them, so it can undo the weights.
+    """
+    before, now = (np.count_nonzero(said != lightest) for said in (plain, other))
+    return bool(before > max(RATE_FACTOR * now, now + 1))
 
 
 def _spread(champion: Opinion) -> float:

@@ -20,7 +20,7 @@ from churn_core.models.libraries import library_of
 from churn_core.models.libraries.native import Adapted, Marginal, unadapted
 from churn_core.models.model import Classifier
 from churn_core.tables.conventions import Conventions
-from churn_core.tables.labels import choose_positive, class_codes, typed_labels
+from churn_core.tables.labels import choose_positive, class_codes, conventional_positive, typed_labels
 from churn_core.tables.ranks import threshold_for
 from churn_core.tables.schema import Kind, Schema, match_columns
 
@@ -219,15 +219,23 @@ def with_cutoff(model: Classifier, options: PolicyOptions, sample: pd.DataFrame 
         raise InputError(
             "--flag-rate needs rows to find its threshold on.", "Pass rows that it did not train on with --data."
         )
-    named, threshold = options.positive or (model.readout.cutoff and model.readout.cutoff.positive), options.threshold
-    if options.flag_rate is not None and sample is not None:
-        shares = model.probabilities(sample)
-        positive = choose_positive(model.classes, shares.sum(axis=0), named)[0]
-        threshold = threshold_for(shares[:, class_codes([positive], model.classes)[0]], options.flag_rate)
-    else:
-        positive = choose_positive(model.classes, (), model.classes[-1] if named is None else named)[0]
+    named, threshold = options.positive or _known_positive(model), options.threshold
     if not cuts:
-        return model, positive
+        return model, choose_positive(model.classes, (), named)[0]
+    shares = np.empty((0, 2)) if sample is None else model.probabilities(sample)
+    positive = choose_positive(model.classes, shares.sum(axis=0), named, options.flag_rate or threshold)[0]
+    if options.flag_rate is not None:
+        threshold = threshold_for(shares[:, class_codes([positive], model.classes)[0]], options.flag_rate)
     if threshold is None or not 0 < threshold < 1:
         raise InputError(f"--threshold {threshold:g} is not a probability.", "Give a value between 0 and 1.")
     return model.at(Cutoff(positive, threshold, options.flag_rate)), positive
+
+
+def _known_positive(model: Classifier) -> Any:
+    """The class of a cut-off that it has, the one that its 1 stands for, or the one that its bare number is for."""
+    if model.readout.cutoff:
+        return model.readout.cutoff.positive
+    if not isinstance(model, Foreign):
+        return None
+    own = list(getattr(model.estimator, "classes_", ()))
+    return model.classes[-1] if not own or conventional_positive(own) == own[-1] else None

@@ -13,6 +13,7 @@ from churn_core.models.learners import adjusted, final_step, is_sampler, parts_o
 from churn_core.models.libraries import library_of
 from churn_core.tables.labels import class_codes
 
+UNEVEN = 1.5  # class weights that differ by less change little
 # Each with the value at which it does nothing.
 _WEIGHTS = {"class_weight": None, "class_weights": None, "auto_class_weights": None, "scale_pos_weight": 1}
 _WEIGHTS |= dict.fromkeys(("is_unbalance", "unbalance", "unbalanced_sets"), False)
@@ -61,6 +62,29 @@ def _is_even(objective: Any) -> bool:
         return bool(np.isclose(gradient[0], -gradient[1]))
     except Exception:
         return False
+
+
+def class_weights(learner: Any, labels: np.ndarray, y: np.ndarray) -> np.ndarray | None:
+    """The weight that a learner gives each class, by a parameter or by resampling; None if it gives all the same.
+
+    `labels` are its names for the classes, and `y` the rows' codes among them.
+    """
+    counts, final = np.bincount(y, minlength=len(labels)), final_step(learner)[1]
+    if "Calibrated" in type(final).__name__:  # which undoes the weights inside it
+        return None
+    for part in parts_of(learner):
+        if is_sampler(part) or type(part).__module__.startswith("imblearn.ensemble"):
+            ratio = part.get_params(deep=False).get("sampling_strategy")
+            wanted = np.maximum(counts, ratio * counts.max()) if isinstance(ratio, float) else counts.max()
+            return _uneven(wanted / counts)
+    if _in_use(final, _WEIGHTS):
+        return _uneven(np.bincount(y, as_row_weights(final, labels[y])[1]) / counts)
+    inner = final.get_params(deep=False).get("estimator")  # of a search, or of bagging
+    return class_weights(inner, labels, y) if hasattr(inner, "get_params") else None
+
+
+def _uneven(weights: np.ndarray) -> np.ndarray | None:
+    return weights if weights.max() >= UNEVEN * weights.min() > 0 else None
 
 
 def as_row_weights(learner: Any, y: np.ndarray) -> tuple[Any, np.ndarray]:

@@ -1,9 +1,9 @@
 """The registered version that a run anchors on."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
-from churn_core.models.model import Classifier
+from churn_core.models.model import Classifier, Unavailable
 from churn_core.models.storage import Card
 from churn_core.tables.profiles import Profile
 from churn_core.tables.splits import RowMemory
@@ -21,6 +21,29 @@ class Champion:
     learner: bytes | None = None  # pickled and unfitted, if no name can make it
     profile: Profile | None = None  # of its table
     before_refit: Callable[[], "Champion"] | None = None  # loads the candidate that passed, if this is its refit
+    renames: Mapping[str, str] = field(default_factory=dict)  # each column's name as it is served, and in this run
+
+    @property
+    def features(self) -> list[str] | None:
+        """The columns that it reads. None if it cannot be loaded, and its card does not tell."""
+        card = self.card
+        if not isinstance(self.model, Unavailable):
+            return self.model.columns
+        others = (card.id, card.time, *card.dropped)
+        return card.features or [name for name in card.kinds if name not in others] or None
+
+    def renamed(self, names: Mapping[str, str]) -> "Champion":
+        """The same version, finding some of its columns under new names."""
+        before = self.before_refit
+        return replace(
+            self,
+            model=self.model.renamed({name: names.get(name, name) for name in self.model.columns}),
+            card=self.card.renamed(names),
+            memory=self.memory and self.memory.renamed(names),
+            profile=self.profile and self.profile.renamed(names),
+            before_refit=(lambda: before().renamed(names)) if before else None,
+            renames=names,
+        )
 
     def __str__(self) -> str:
         return f"{self.name} version {self.version}"

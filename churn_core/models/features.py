@@ -1,7 +1,7 @@
 """Turn a typed table into the matrix that a learner fits."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from churn_core.errors import InputError
-from churn_core.models.intake import Intake, Number
+from churn_core.models.intake import Intake, Number, with_former_names
 from churn_core.tables.compat import with_usual_text
 from churn_core.tables.conventions import Conventions
 from churn_core.tables.schema import Schema
@@ -53,9 +53,13 @@ class Encoder:
         numeric = [(name, part) for name, kind in self.schema.items() for part in parts[kind]]
         return numeric + [(name, level) for name, levels in self.levels.items() for level in levels]
 
+    @property
+    def sources(self) -> list[str]:
+        return [name for name, _ in self.outputs]
+
     def owners(self) -> np.ndarray:
         """For each output column, the rank of its source column by name: a perturbation drops these whole."""
-        return _ranks(self.schema, [name for name, _ in self.outputs])
+        return _ranks(self.schema, self.sources)
 
     def require_memory(self, rows: int) -> None:
         columns, installed = len(self.outputs), os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
@@ -99,9 +103,15 @@ class OwnEncoder:
     transformer: Any
     width: int
     takes_raw: bool = True
+    former_names: Mapping[str, str] | None = None
+
+    def renamed(self, names: Mapping[str, str]) -> "OwnEncoder":
+        schema = {names[name]: kind for name, kind in self.schema.items()}
+        return replace(self, schema=schema, former_names=with_former_names(self.former_names, names))
 
     def transform(self, frame: pd.DataFrame) -> np.ndarray:
-        matrix = self.transformer.transform(with_usual_text(frame[list(self.schema)]))
+        table = frame[list(self.schema)].rename(columns=self.former_names or {})
+        matrix = self.transformer.transform(with_usual_text(table))
         return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix, dtype=float)
 
 
@@ -124,16 +134,27 @@ class GivenEncoder:
         plain = self.front is None and all(isinstance(form, Number) for form in self.intake.forms.values())
         return list(self.intake.forms) if plain else None
 
+    @property
+    def sources(self) -> list[str]:
+        """The table's column behind each of those that the learner's first step gets."""
+        return [*self.intake.forms, *(name for name in self.dates for _ in DATE_PARTS[1:])]
+
     def owners(self) -> np.ndarray:
-        if self.front is not None:
-            return np.arange(self.width)
-        sources = [*self.intake.forms, *(name for name in self.dates for _ in DATE_PARTS[1:])]
-        return _ranks(self.schema, sources)
+        return _ranks(self.schema, self.sources) if self.front is None else np.arange(self.width)
+
+    def renamed(self, names: Mapping[str, str]) -> "GivenEncoder":
+        return replace(
+            self,
+            schema={names[name]: kind for name, kind in self.schema.items()},
+            intake=self.intake.renamed(names),
+            conventions=self.conventions.renamed(names),
+            dates=tuple(names.get(name, name) for name in self.dates),
+        )
 
     def handed(self, frame: pd.DataFrame) -> Any:
         """What the learner's first step gets."""
-        table = self.intake.table(frame, self.conventions).reset_index(drop=True)
-        for name in self.dates:
+        table = self.intake.named(self.intake.table(frame, self.conventions)).reset_index(drop=True)
+        for name in ((self.intake.former_names or {}).get(name, name) for name in self.dates):
             time, *others = _numeric_parts(pd.to_datetime(table[name], utc=True).dt.tz_localize(None), "date")
             table[name] = time
             for part, values in zip(DATE_PARTS[1:], others, strict=True):
@@ -145,11 +166,14 @@ class GivenEncoder:
         return self.intake.handed(table)
 
     def transform(self, frame: pd.DataFrame) -> Any:
-        """Step by step, since a Pipeline takes itself for unfitted if its last step has nothing to learn."""
-        X = self.handed(frame)
-        for _, step in [] if self.front is None else self.front.steps:
-            X = step.transform(X) if hasattr(step, "transform") else X
-        return X
+        return through([] if self.front is None else self.front.steps, self.handed(frame))
+
+
+def through(steps: Sequence[tuple[str, Any]], X: Any) -> Any:
+    """Step by step, since a Pipeline takes itself for unfitted if its last step has nothing to learn."""
+    for _, step in steps:
+        X = step.transform(X) if hasattr(step, "transform") else X
+    return X
 
 
 @dataclass(frozen=True)

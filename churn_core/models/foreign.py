@@ -1,5 +1,6 @@
 """Somebody else's model as a champion: the same predictions, with scores on the operators' scale."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -10,7 +11,7 @@ from sklearn.base import is_regressor
 
 from churn_core.errors import InputError, told
 from churn_core.models.decision import AS_THEY_ARE, Cutoff, Readout, centred, observed_threshold, off_zero
-from churn_core.models.intake import Form, Intake
+from churn_core.models.intake import Form, Intake, with_former_names
 from churn_core.models.model import Classifier
 from churn_core.models.scores import fit_sharpness, from_margins, label_scores, top_class, widen
 from churn_core.models.sources import OTHER_VERSION
@@ -55,6 +56,7 @@ class Foreign(Classifier):
     readout: Readout = AS_THEY_ARE
     intake: Intake | None = None  # without one, it gets a file's cells as dechurn reads them
     other_version: str = ""  # a sentence on libraries that it was saved with in other versions
+    former_names: Mapping[str, str] | None = None  # of renamed columns, where there is no intake to hold them
     takes_raw = True
 
     @property
@@ -64,6 +66,16 @@ class Foreign(Classifier):
     @property
     def columns(self) -> list[str]:
         return list(self.kinds)
+
+    def renamed(self, names: Mapping[str, str]) -> "Foreign":
+        return replace(
+            self,
+            kinds={names[name]: kind for name, kind in self.kinds.items()},
+            categories={names[name]: known for name, known in self.categories.items()},
+            conventions=self.conventions.renamed(names),
+            intake=self.intake and self.intake.renamed(names),
+            former_names=None if self.intake else with_former_names(self.former_names, names),
+        )
 
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
         if len(self.classes) or not len(frame):
@@ -168,14 +180,14 @@ class Foreign(Classifier):
         """What the estimator's `predict` gives; None if it fails."""
         assert self.intake
         with suppress(InputError):
-            return self._call("predict", self.intake.handed(table))
+            return self._call("predict", self.intake.handed(self.intake.named(table)))
         return None
 
     def _input(self, frame: pd.DataFrame) -> Any:
         if self.intake:
-            return self.intake.handed(self.table(frame))
+            return self.intake.handed(self.intake.named(self.table(frame)))
         respelled = {name: _respelled(frame[name], known) for name, known in self.categories.items()}
-        frame = with_usual_text(frame[self.columns].assign(**respelled))
+        frame = with_usual_text(frame[self.columns].assign(**respelled)).rename(columns=self.former_names or {})
         if self.takes_array:
             return frame.to_numpy()
         if type(self.estimator).__module__.startswith(("lightgbm", "xgboost")):  # these want text as categories

@@ -37,17 +37,22 @@ class _Content(Recorder):
         return reduced
 
 
+def content_digest(estimator: Any) -> str:
+    """Another setting, or other code of the user's in it, gives another digest."""
+    return hashlib.sha256(pickle_portably(estimator, _Content)[0]).hexdigest()[:10]
+
+
 @contextmanager
 def handed(estimator: Any) -> Iterator[str]:
-    """Its name for the length of this block. Another setting, or other code of the user's in it, gives another name."""
+    """Its name for the length of this block. The name holds its `content_digest`."""
     try:
-        pickled, content = (pickle_portably(estimator, each)[0] for each in (Recorder, _Content))
+        pickled, content = pickle_portably(estimator)[0], content_digest(estimator)
     except Exception as error:
         raise InputError(
             f"Cannot store your {type(estimator).__name__}: {told(error)}.",
             "Take out of it what cannot be pickled, such as an open file or connection.",
         ) from error
-    HANDED[name := f"your {type(estimator).__name__} #{hashlib.sha256(content).hexdigest()[:10]}"] = pickled
+    HANDED[name := f"your {type(estimator).__name__} #{content}"] = pickled
     try:
         yield name
     finally:

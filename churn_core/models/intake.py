@@ -64,6 +64,7 @@ class Number(Form):
     dtype: Any = None
     percents: bool = False  # whether the model knows 13.5% as 0.135
     gap: float | None = None  # what fills one, for a learner that takes none
+    finite: bool = False  # whether an infinity is a gap, for a learner that takes none
 
     def shaped(self, column: Column) -> pd.Series:
         cells = column.cells
@@ -74,6 +75,8 @@ class Number(Form):
                     f'Give the numbers that it was trained on. If 5% was 0.05, adopt it with --number "{column.name}".',
                 )
             cells = column.read("number")
+        if self.finite and cells.dtype.kind == "f":
+            cells = cells.replace([np.inf, -np.inf], np.nan)
         if self.gap is not None and not np.isfinite(cells.astype(float)).all():
             return cells.astype(float).replace([np.inf, -np.inf], np.nan).fillna(self.gap)
         if self.dtype is None or cells.dtype == self.dtype:
@@ -212,6 +215,12 @@ def form_of(cells: pd.Series) -> Form:
     return Form()
 
 
+def with_former_names(former: Mapping[str, str] | None, names: Mapping[str, str]) -> dict[str, str] | None:
+    """After columns get new `names`: for each that differs from the one that a fitted learner knows, that one."""
+    known = {new: (former or {}).get(old, old) for old, new in names.items()}
+    return {new: old for new, old in known.items() if new != old} or None
+
+
 @dataclass(frozen=True, eq=False)
 class Intake:
     """The columns in the order that their indexes refer to, and the learner's own names for the classes."""
@@ -219,6 +228,7 @@ class Intake:
     forms: dict[str, Form] = field(default_factory=dict)
     shape: Literal["frame", "array", "series"] = "frame"
     labels: dict[Any, Any] = field(default_factory=dict)
+    former_names: Mapping[str, str] | None = None  # of renamed columns that the learner still knows by those
 
     def table(self, frame: pd.DataFrame, conventions: Conventions) -> pd.DataFrame:
         shaped = {
@@ -231,6 +241,15 @@ class Intake:
         strings = {name for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.StringDtype) and dtype != TEXT}
         columns = {name: cells if name in strings else as_usual(cells) for name, cells in shaped.items()}
         return pd.DataFrame(columns, frame.index, copy=False)
+
+    def named(self, table: pd.DataFrame) -> pd.DataFrame:
+        """With the names that the learner knows."""
+        return table.rename(columns=self.former_names) if self.former_names else table
+
+    def renamed(self, names: Mapping[str, str]) -> "Intake":
+        former = with_former_names(self.former_names, {name: names.get(name, name) for name in self.forms})
+        forms = {names.get(name, name): form for name, form in self.forms.items()}
+        return replace(self, forms=forms, former_names=former)
 
     def handed(self, table: pd.DataFrame) -> Any:
         """A step that writes to its input must not reach the caller's table.

@@ -13,7 +13,7 @@ from churn_core.errors import InputError, listed, told
 from churn_core.models.decision import AS_THEY_ARE, Cutoff, Readout
 from churn_core.models.features import Encoder, GivenEncoder, OwnEncoder
 from churn_core.models.heads import Head
-from churn_core.models.intake import Column, Intake, Read, Values
+from churn_core.models.intake import Column, Form, Intake, Read, Values
 from churn_core.models.scores import top_class
 from churn_core.tables.conventions import UNRECORDED, Conventions
 from churn_core.tables.frames import read_frame, without_marks
@@ -219,12 +219,11 @@ class Model(Classifier):
     @property
     def intake(self) -> Intake | None:  # type: ignore[override]
         if isinstance(self.encoder, OwnEncoder):
-            return Intake({name: Read(kind) for name, kind in self.schema.items()})
+            forms: dict[str, Form] = {name: Read(kind) for name, kind in self.schema.items()}
+            return Intake(forms, former_names=self.encoder.former_names)
         return self.encoder.intake if isinstance(self.encoder, GivenEncoder) else None
 
     def renamed(self, names: Mapping[str, str]) -> Classifier:
-        if not isinstance(self.encoder, Encoder):
-            return super().renamed(names)
         return replace(self, encoder=self.encoder.renamed(names), conventions=self.conventions.renamed(names))
 
     def reads_like(self, other: Classifier) -> bool:
@@ -292,6 +291,9 @@ class Unavailable(Classifier):
     @property
     def schema(self) -> Schema:
         return {}
+
+    def renamed(self, names: Mapping[str, str]) -> Classifier:
+        return self
 
     def _scores(self, frame: pd.DataFrame) -> np.ndarray:
         return np.empty((len(frame), 0))

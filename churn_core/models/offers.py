@@ -1,6 +1,6 @@
 """The forms in which a table is offered to a learner. It trains on the first one that it can be fitted to."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from churn_core.models.features import Encoder, GivenEncoder
 from churn_core.models.intake import Absent, Categories, Column, Form, Intake, Number, Read, Words, form_of
 from churn_core.models.learners import is_sampler, is_vectorizer, names_columns, parts_of, seeded
 from churn_core.models.libraries import library_of
+from churn_core.models.positional import extended
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.labels import class_codes
 from churn_core.tables.schema import Kind, Schema, match_columns
@@ -35,17 +36,21 @@ class Offer:
         if self.intake is None:
             matrix = Encoder.fit(dataset.frame, dataset.features, dataset.weights)
             matrix.require_memory(len(dataset))
-            return learner, matrix, matrix.transform(dataset.frame)
+            X = matrix.transform(dataset.frame)
+            return extended(learner, X, matrix.sources, dataset.added), matrix, X
         library, forms = library_of(learner), self.intake.forms
         schema = {name: kind for name, kind in dataset.features.items() if name in forms}
         dates = tuple(name for name, form in forms.items() if _splits_dates(learner) and _is_read_as_date(form))
         encoder = GivenEncoder(schema, self.intake, dataset.conventions, dates, library.refused_in_names)
         X, (front, rest) = encoder.handed(dataset.view()), _split(learner)
         if front is None:
-            return rest, encoder, X
+            return extended(rest, X, encoder.sources, dataset.added) if X.ndim == 2 else rest, encoder, X
         labels, front = self.labels(learner, dataset.classes), seeded(front, seed)
         X = front.fit_transform(X, dataset.codes if labels is None else labels[dataset.codes])
-        return rest, replace(encoder, front=front, width=X.shape[1] if X.ndim == 2 else 1), X
+        encoder = replace(encoder, front=front, width=X.shape[1] if X.ndim == 2 else 1)
+        if dataset.added and (sources := _sources_after_front(encoder, dataset.added)):
+            rest = extended(rest, X, sources, dataset.added)
+        return rest, encoder, X
 
     def labels(self, learner: Any, classes: np.ndarray) -> np.ndarray | None:
         """What the learner calls each class; None for its code, which is as good unless a parameter names it."""
@@ -56,6 +61,17 @@ class Offer:
         named += [value for key, value in params if key.endswith(("pos_label", "constant")) and value is not None]
         named += [name for key, value in params if key.endswith("class_names") for name in value or ()]
         return classes if any(name in list(classes) for name in named) and not _counts_codes(named, classes) else None
+
+
+def _sources_after_front(encoder: GivenEncoder, added: Sequence[str]) -> list[str] | None:
+    """For each of the front's outputs, the added feature that it comes from, or else any other name."""
+    try:
+        names = [str(name).rpartition("__")[2] for name in encoder.front.get_feature_names_out(None)]
+    except (AttributeError, ValueError):  # a step does not name its outputs
+        names = []
+    if set(names) & set(encoder.sources):
+        return [next((new for new in added if name == new or name.startswith(f"{new}_")), name) for name in names]
+    return encoder.sources if encoder.width == len(encoder.sources) else None
 
 
 def _counts_codes(named: list[Any], classes: np.ndarray) -> bool:
@@ -76,17 +92,22 @@ def offers(learner: Any, dataset: Dataset, habits: Intake | None) -> Iterator[Of
     if _splits_dates(learner) and not library_of(learner).is_booster:
         usual.append(_for_trees)
     for fresh in usual:
-        yield Offer(_intake(learner, dataset, habits, fresh), _READ if fresh is _as_read else "")
+        intake = _intake(learner, dataset, habits, fresh)
+        yield Offer(intake, _READ if fresh is _as_read else "")
+        if _has_infinities(dataset):
+            numbers = {name: form for name, form in intake.forms.items() if isinstance(form, Number)}
+            finite = intake.knowing({name: replace(form, finite=True) for name, form in numbers.items()})
+            yield Offer(finite, "gets infinities as missing values")
     if not habits.forms and not library_of(learner).is_booster:
         yield Offer(replace(_intake(learner, dataset, habits, _as_given), shape="array"))
     if not habits.forms and _vectorizes_all(learner):  # after a step of the user's own
         yield Offer(Intake({_text_column(learner, features, habits): Words()}, "series"))
     if not names_columns(learner) and not (habits.forms and library_of(learner).is_booster):
         yield Offer(departure="gets dechurn's encoding: standardized numbers, with indicators for text")
-    known = match_columns(habits.forms, features).values()
-    if known and (new := [name for name in features if name not in known]):
-        old = replace(dataset, features={name: features[name] for name in known})
-        yield Offer(_intake(learner, old, habits, usual[0]), f"does not learn from the new {listed(new)}")
+
+
+def _has_infinities(dataset: Dataset) -> bool:
+    return any(np.isinf(cells).any() for _, cells in dataset.view().select_dtypes("floating").items())
 
 
 _READ = "gets the columns as dechurn reads them, with numbers and dates parsed and text trimmed"
@@ -103,6 +124,16 @@ def columns_wanted(learner: Any, schema: Schema) -> list[str]:
         for *_, columns in part.transformers
     ]
     return [name for columns in chosen for name in np.atleast_1d(columns).tolist() if isinstance(name, str)]
+
+
+def columns_passed_over(learner: Any, names: Sequence[str]) -> list[str]:
+    """Those that a Pipeline cannot learn from, since its first step lists its columns and drops the others."""
+    first = learner.steps[0][1] if _is_pipeline(learner) else None
+    if not isinstance(first, ColumnTransformer) or first.remainder != "drop":
+        return []
+    selectors = [columns for *_, columns in first.transformers]
+    by_name = all(isinstance(name, str) for columns in selectors for name in np.atleast_1d(columns).tolist())
+    return [name for name in names if by_name and name not in columns_wanted(first, {})]
 
 
 def _vectorizes_all(learner: Any) -> bool:
@@ -133,7 +164,28 @@ def _intake(learner: Any, dataset: Dataset, habits: Intake, fresh: Callable[[Col
     for name, kind in dataset.features.items():
         column = Column.of(frame, name, dataset.conventions)
         forms[name] = fresh(column, kind) if type(forms.get(name, Form())) is Form else forms[name].learned(column)
-    return replace(habits, forms=library_of(learner).training_forms(learner, forms))
+    forms = library_of(learner).training_forms(learner, forms)
+    former = {new: old for new, old in (habits.former_names or {}).items() if _knows_as(learner, old, new)}
+    if clashing := [new for new, old in former.items() if old in forms and old not in former]:
+        raise InputError(
+            f'Your learner still knows "{clashing[0]}" as "{former[clashing[0]]}", which is now another column.',
+            "Give that column another name, or pass a learner that uses the new names with --learner.",
+        )
+    return replace(habits, forms=forms, former_names=former or None)
+
+
+def _knows_as(learner: Any, old: str, new: str) -> bool:
+    """Whether a renamed column must keep its old name: a parameter has it, or the user's own code may."""
+    named = set(_words_in(list(learner.get_params().values())))
+    return new not in named and (old in named or not library_of(learner).is_booster)
+
+
+def _words_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | tuple | dict | pd.Index) or (isinstance(value, np.ndarray) and value.ndim):
+        for item in value:
+            yield from _words_in(item)
 
 
 def _as_given(column: Column, _: Kind) -> Form:

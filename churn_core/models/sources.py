@@ -40,6 +40,16 @@ def mismatches(saved: Mapping[str, str]) -> str:
     return f"It was saved with {'; and with '.join(named)}." if named else ""
 
 
+def require_same_versions(other_version: str, adopt: str) -> None:
+    """For a pickle whose predictions nothing has been compared with. `adopt` is the command that would compare them."""
+    if other_version:
+        raise InputError(
+            f"{other_version} A pickle from another version may run and still predict differently.",
+            f"Give its own predictions as a column of some rows: {adopt} --data FILE --expected COLUMN. Or install "
+            "the version that saved it.",
+        )
+
+
 def _module(distribution: str) -> str:
     return {"scikit-learn": "sklearn", "imbalanced-learn": "imblearn"}.get(
         distribution, distribution.removesuffix("-cpu")

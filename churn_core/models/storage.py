@@ -5,6 +5,7 @@ import json
 import platform
 import re
 import sys
+from collections.abc import Mapping
 from functools import cache
 from importlib import metadata
 from importlib.machinery import ExtensionFileLoader
@@ -29,8 +30,8 @@ from churn_core.tables.splits import Fingerprints, RowKey, RowMemory
 
 FORMAT = 1  # of row memories and caches
 STORE_FORMAT = 2  # of runs and versions: decisions are in a ledger, and records lie outside the runs
-TRIAL_FORMAT = 2  # a trial has weights, another metric than accuracy or unless-worse; any other is in format 1
-MODEL_FORMAT = 2  # a model has its training table's conventions, a calibration, a cut-off and an intake
+TRIAL_FORMAT = 3  # a trial records what a review needs to see a collapse of recall, and class weights
+MODEL_FORMAT = 3  # a model can have renamed columns, and its card says which features and rows its successor takes
 REFERENCE_ROWS = 32
 WHOLE_PARAM = "param.pkl"  # only if the card, which MLflow's UI displays, has a secret masked
 # What this package needs to load a model and predict. Not dechurn itself: its code travels with the model.
@@ -60,7 +61,12 @@ class Card(BaseModel):
     group: str | None = None
     time: str | None = None
     weight: str | None = None
+    mature_after: str | None = None
+    features: list[str] | None = None  # formats 1 and 2 have these in the model alone
+    added: list[str] = []  # the features that joined after the launch, oldest first
     dropped: list[str] = []
+    segments: list[str] = []  # of all runs so far, which --add '*' passes over
+    trained_until: str | None = None  # of an adopted model: the newest time that it trained on
     holdout: float | None = None
     refit: bool | None = None  # only if it was set
     refitted: bool = False  # whether it has also trained on the rows that its candidate was judged on
@@ -77,6 +83,18 @@ class Card(BaseModel):
     def was_adopted_with_threshold(self) -> bool:
         """On a probability or a margin. Format 1 records that in its `conversion` alone."""
         return bool(re.search("threshold (?!0 )", self.conversion or ""))
+
+    @property
+    def roles(self) -> dict[str, str]:
+        named = {role: getattr(self, role) for role in ("target", "id", "group", "time", "weight")}
+        return {role: name for role, name in named.items() if name}
+
+    def renamed(self, names: Mapping[str, str]) -> "Card":
+        changes: dict[str, Any] = {role: names.get(name, name) for role, name in self.roles.items()}
+        for field in ("features", "added", "dropped", "segments", "key_columns"):
+            changes[field] = getattr(self, field) and [names.get(name, name) for name in getattr(self, field)]
+        kinds = {names.get(name, name): kind for name, kind in self.kinds.items()}
+        return self.model_copy(update=changes | {"kinds": kinds})
 
 
 def check_format(found: int, what: str, newest: int = FORMAT) -> None:

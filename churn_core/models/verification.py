@@ -11,12 +11,16 @@ from churn_core.models.adoption import FORMS
 from churn_core.models.foreign import Foreign
 from churn_core.models.intake import Categories, Column, Form, Number, Values, Words, form_of
 from churn_core.models.libraries.native import Probable
+from churn_core.models.model import Classifier
+from churn_core.models.sources import OTHER_VERSION
 from churn_core.models.storage import pickle_portably
 from churn_core.tables.cells import as_text
 from churn_core.tables.compat import TEXT, as_usual, is_text
 from churn_core.tables.given import twin
 from churn_core.tables.labels import class_codes
 from churn_core.tables.schema import Schema, match_columns
+
+FEWEST_EXPECTED, EXPECTED_WITHIN = 20, 0.001
 
 
 def with_kinds(model: Foreign, forced: Schema) -> Foreign:
@@ -111,3 +115,29 @@ def _as_its_owner_would(model: Foreign, frame: pd.DataFrame) -> pd.DataFrame:
                 else cells.astype(shaped.dtype)
             )
     return table
+
+
+def check_expected(model: Classifier, sample: pd.DataFrame, expected: pd.Series) -> str:
+    """Refuse a model that does not give the `expected` classes or probabilities, which are text. Else a note."""
+    rows = expected.notna().to_numpy()
+    if rows.sum() < FEWEST_EXPECTED:
+        raise InputError(
+            f'"{expected.name}" has {rows.sum()} values among the first {len(rows):,} rows of --data.',
+            f"Give the model's predictions for at least {FEWEST_EXPECTED} rows.",
+        )
+    words, (labels, shares) = expected[rows], model.predict_with_probabilities(sample[rows])
+    classes = model.classes if len(model.classes) else pd.unique(labels)
+    if shares is None or (class_codes(words, classes) >= 0).all():
+        kind, differ = "class", class_codes(words, classes) != class_codes(labels, classes)
+    else:
+        numbers = pd.to_numeric(words.str.replace(",", "."), errors="coerce").to_numpy(float, na_value=np.nan)
+        errors = ~(np.abs(shares - numbers[:, None]) <= EXPECTED_WITHIN)
+        kind, differ = "probability", errors[:, errors.sum(axis=0).argmin()]
+    if differ.any():
+        raise InputError(
+            f'The model does not give the {kind} in "{expected.name}" on {differ.sum():,} of {len(differ):,} rows, '
+            f"first on row {np.flatnonzero(rows)[differ.argmax()] + 1:,}.",
+            f"It must hold the predicted class, or the probability of one class to within {EXPECTED_WITHIN:g}. "
+            f"If it does, the model does not run here as it does for you. {OTHER_VERSION}",
+        )
+    return f'On {len(differ):,} rows, it gives the {kind} in "{expected.name}".'

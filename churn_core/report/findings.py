@@ -53,9 +53,17 @@ def side_by_side(outcome: Outcome) -> list[list[str]]:
 
     def cell(prefix: str, name: str) -> str:
         unchanged = name in _CHANGES and prefix in ("anchor_", "served_")
-        return "" if unchanged else figure(get(prefix + name), columns[name][1], UNDEFINED)
+        tested = get(f"tested_{prefix}{name}") if get("refit_rows") else None
+        return (
+            "" if unchanged else figure(get(prefix + name) if tested is None else tested, columns[name][1], UNDEFINED)
+        )
 
     rows = [[title, *(cell(prefix, name) for name in columns)] for title, prefix in _models(outcome).items()]
+    if get("refit_rows"):  # those fits have seen the labels
+        shipped = f"new champion (v{outcome.version})" if outcome.version else "candidate's refit"
+        for title, prefix in [*[("plain retrain on all rows", "plain_")] * (get("churn") is not None), (shipped, "")]:
+            cells = (figure(get(prefix + n), spec) if n in _WITHOUT_LABELS else "" for n, (_, spec) in columns.items())
+            rows.append([title, *cells])
     header = ["", *(starred(heading, name, outcome.metrics) for name, (heading, _) in columns.items())]
     return [header, *(row for row in rows if set(row[1:]) - {"", UNDEFINED})] if columns else []
 
@@ -77,20 +85,23 @@ def score_findings(metrics: Metrics, scores: Mapping[str, Any] | None, positive:
         )
     if get("calibration_error") is not None:
         change = f"{get('anchor_calibration_error'):.2%} to {get('calibration_error'):.2%}"
-        lines.append(f"Calibration error goes from {change}{', on the rows with a label' * is_partial(metrics)}.")
+        change += ", on the rows with a label" * is_partial(metrics) + ", before the refit" * bool(get("refit_rows"))
+        lines.append(f"Calibration error goes from {change}.")
     return lines
 
 
 def about_counts(metrics: Metrics, metric: str | None) -> Iterator[str]:
     """Why the wins and losses are not those of the verdict, or do not add up to the changes."""
     get = metrics.get
-    wins, losses, diffs = get("wins"), get("losses"), get("diffs")
+    wins, losses, diffs = get("wins"), get("losses"), get("tested_diffs", get("diffs"))
     if wins is None or losses is None:
         return
     if wins + losses and ((name := deciding_figure(metric)) != "accuracy" or get("wlr_p_value") is not None):
         heading = "weighted accuracy" if name == "accuracy" else FIGURES[name][0]
         yield f"The verdict goes by {heading}, where rows differ in worth, so wins and losses may lean the other way."
-        if name == "cost" and (cut := get("threshold")):
+        if name == "cost" and (cut := get("break_even")):
+            yield f"By the learner's class weights, a missed case costs {1 - cut:.3g}, and a false alarm {cut:.3g}."
+        elif name == "cost" and (cut := get("tested_threshold", get("threshold"))):
             yield f"At this cut-off a missed case costs {1 - cut:.3g}, and a false alarm {cut:.3g}."
     if (votes := (get("group_wins"), get("group_losses"))) not in ((None, None), (wins, losses)):
         yield (
@@ -138,10 +149,11 @@ def _about_chains(outcome: Outcome) -> Iterator[str]:
     if get("chain_churn") is not None:
         heading, spec = FIGURES[deciding_figure(outcome.metric)]
         gain = "" if get("chain_gain") is None else f", and a gain in {heading} of {spread('chain_gain', spec)}"
+        own = get("tested_churn", get("churn"))
         ratio = "" if get("chain_wlr") is None else f", {spread('chain_wlr', '.2f')} wins for each loss"
         yield (
             f"As a check on luck, {outcome.chains} chains repeat the retrain. They end at churn "
-            f"{spread('chain_churn', '.2%')}{ratio}{gain}. Their churn need not be the new model's {get('churn'):.2%}: "
+            f"{spread('chain_churn', '.2%')}{ratio}{gain}. Their churn need not be the candidate's {own:.2%}: "
             "each learns from only a random part of the data, and moves further with each step that it takes. "
             "None of them is put in use."
         )
@@ -160,16 +172,14 @@ def findings(outcome: Outcome) -> list[str]:
             f"Wins and losses are counted on {get('labels'):,} labelled rows. Churn is that of the whole pool, where "
             f"{get('diffs'):,} of {get('eval_rows'):,} predictions change."
         )
+    rows = outcome.measured_on or f"{get('eval_rows') or 0:,}"
     if get("train_rows"):
-        lines.append(f"Trained on {get('train_rows'):,} rows, evaluated on {get('eval_rows'):,}.")
+        lines.append(f"Trained on {get('train_rows'):,} rows, evaluated on {rows}.")
     if get("refit_rows"):
-        churn = (
-            "" if get("refit_churn") is None else f", and its churn is {get('refit_churn'):.2%} on the evaluation rows"
-        )
-        moved = get("refit_threshold") != get("threshold")
+        own = "Churn, flag rates and changes in probability are" if get("churn") is not None else "A flag rate is"
         lines.append(
-            f"What ships is a refit on all {get('refit_rows'):,} rows. It differs from the candidate on "
-            f"{get('refit_distance'):.2%} of them{churn}."
-            + (f" It flags from {get('refit_threshold'):.4g}." if moved else "")
+            f"What {'ships' if outcome.version else 'would ship'} is a refit on all {get('refit_rows'):,} rows, which "
+            f"differs from the candidate on {get('refit_distance'):.2%} of them. {own} the refit's, on the evaluation "
+            "rows. It has learned their labels, so the figures that need labels are the candidate's."
         )
     return lines

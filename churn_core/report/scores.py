@@ -13,12 +13,20 @@ from churn_core.tables.labels import UNKNOWN
 LARGEST_ROWS = 6
 
 
-def score_sections(comparison: Comparison, metrics: Metrics, key: str, *, blind: bool = False) -> list[Section | None]:
-    """`key` heads the rows' ids. With `blind`, no row is shown that may yet go to labellers."""
+def score_sections(
+    comparison: Comparison, metrics: Metrics, key: str, *, blind: bool = False, tested: Comparison | None = None
+) -> list[Section | None]:
+    """`key` heads the rows' ids. With `blind`, no row is shown that may yet go to labellers.
+
+    Calibration is that of `tested`, where the new model in `comparison` has learned these rows' labels.
+    """
     if not (shifts := comparison.shifts):
         return []
+    calibration = _calibration(
+        (tested or comparison).shifts or shifts, is_partial(metrics), bool(metrics.get("refit_rows"))
+    )
     text = " ".join(score_findings(metrics, shifts.tables(), comparison.standard.positive))
-    drawn = [plot for plot in (_by_cutoff(shifts), _calibration(shifts, is_partial(metrics))) if plot]
+    drawn = [plot for plot in (_by_cutoff(shifts), calibration) if plot]
     shown = (comparison.label != UNKNOWN) | (comparison.old == comparison.new) | (not blind)
     rows = [
         [str(comparison.ids.iloc[row]), comparison.classes[code], f"{old:.3f}", f"{new:.3f}", f"{new - old:+.3f}"]
@@ -41,7 +49,7 @@ def _by_cutoff(shifts: Shifts) -> tuple[str, str] | None:
     return plots.embed(plot)
 
 
-def _calibration(shifts: Shifts, partial: bool) -> tuple[str, str] | None:
+def _calibration(shifts: Shifts, partial: bool, refitted: bool) -> tuple[str, str] | None:
     curves = {"old": shifts.calibration(shifts.old), "new": shifts.calibration(shifts.new)}
     if not curves["new"]:
         return None
@@ -52,5 +60,6 @@ def _calibration(shifts: Shifts, partial: bool) -> tuple[str, str] | None:
     top = min(1, 1.1 * max(each.max() for each in points.values())) or 1
     plot.plot([0, top], [0, top], color=plots.MARK, linewidth=0.8, linestyle=":", label="perfect")
     for (name, each), colour in zip(points.items(), (plots.OLD, plots.NEW), strict=True):
-        plot.plot(*each.T, marker="o", markersize=4, color=colour, label=f"{name} model")
+        label = f"{name} model" + " before its refit" * (refitted and name == "new")
+        plot.plot(*each.T, marker="o", markersize=4, color=colour, label=label)
     return plots.embed(plot)

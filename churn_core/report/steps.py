@@ -45,8 +45,36 @@ _REMEDIES = {
     "guardrail": [Step("See which rows break the limit. Mend the cause, or change the limit, and train again.")],
     "broken-data": [
         Step("Mend the data, as the reason says, and train again."),
-        _gate("If the change in the data is meant, train once with:", "better"),
+        _gate("If the change in the data is meant, train once with:", "always"),
     ],
+    "recall-collapse": [
+        Step("Look for a change in the labels, the class weights or the learner, and train again."),
+        Step(
+            "If you can accept a lower recall, set its floor. Train again with:",
+            "--min-recall CLASS=SHARE",
+            "min_recall={name: share}",
+        ),
+    ],
+    "costlier": [Step("Make cost the deciding metric. Train again with:", "--metric cost", "metric='cost'")],
+    "lost-feature": [
+        Step("If the column has a new name, train again with:", "--rename OLD=NEW", "rename={old: new}"),
+        Step("If the model is to do without it, train again with:", "--drop COLUMN", "drop=[column]"),
+    ],
+    "lost-class": [
+        Step("Put that class's rows back, and train again."),
+        _gate("If it is gone for good, train once with:", "always"),
+    ],
+    "immature-labels": [
+        Step("Say how long an outcome takes to show. Retrains inherit it:", "--mature-after 90d", "mature_after='90d'"),
+        Step("If every label is final, and the fall is real, train again with:", "--mature-after 0", "mature_after=0"),
+    ],
+    "no-fair-test": [
+        Step("Test on rows that neither model has trained on. Train again with:", *_EVAL),
+        Step("Or adopt the model again, with --trained-on TABLE or --trained-until TIME to say what it trained on."),
+    ],
+    "one-class": [Step("Check the labels, or test on rows of every class. Train again with:", *_EVAL)],
+    "held-back-gain": [Step("To take the whole gain, train once with:", "--operator none", "operator='none'")],
+    "untested-refit": [Step("Train again once there are more new rows, so that the candidate learns from some.")],
     "one-sided": [
         Step("Get labels for a random sample of all rows, whatever the champion said of them, and train again."),
         _flag("Or let these labels decide, though they may mislead. Train again with:", "accept-one-sided"),
@@ -82,7 +110,8 @@ def next_steps(outcome: Outcome) -> list[Step]:
     run = (outcome.candidate_run or outcome.run_id or "")[:8]
     why = "if you accept the harm" if outcome.decision == "rejected" else "if you want the change without proof"
     how = "Put the candidate in use:" if outcome.ground == "never" or not champion else f"Promote it anyway, {why}:"
-    if outcome.ground == "broken-data":
+    how = "Or take the smaller gain, with fewer changes:" if outcome.ground == "held-back-gain" else how
+    if outcome.ground in ("broken-data", "immature-labels"):
         return remedies
     return [*[keep] * bool(champion), *remedies, _call(how, "promote", model, run=run)]
 

@@ -23,6 +23,15 @@ _BY_GROUND = {
     "worse": "Not good: the new model is worse than the old one, by more than luck explains.",
     "guardrail": "Not good: the new model breaks a limit that was set for it.",
     "broken-data": "Not good: the new data looks broken, so a model that learned from it cannot be trusted.",
+    "recall-collapse": "Not good: the new model finds far fewer rows of one class than the old one does.",
+    "costlier": "Not good: at the cut-off, the new model's mistakes cost more than the old one's.",
+    "lost-feature": "Not safe: the new model lacks a feature of the old one, and nobody asked for that.",
+    "lost-class": "Not safe: the new model never predicts one of the old model's classes.",
+    "immature-labels": "Not safe: the newest rows seem to be too young for their outcomes to have shown.",
+    "no-fair-test": "No verdict is possible: a model may have trained on the rows that would judge it.",
+    "one-class": "No verdict is possible: the rows that would judge it all have the same label.",
+    "held-back-gain": "Your choice: the new model passes, but one that changes more predictions is clearly better.",
+    "untested-refit": "Unproven: the model that would ship changes predictions, and the one that was tested does not.",
     "never": "This run was set not to promote, whatever the test said.",
     "one-sided": _ONE_SIDED,
     "one-sided-trial": _ONE_SIDED,
@@ -35,6 +44,8 @@ _BY_GROUND = {
     "no-change": "Nothing to gain: on the rows with a label, the new model puts nothing right and nothing wrong.",
     "awaiting-labels": "No verdict yet: it takes the true outcomes of some rows on which the two models disagree.",
 }
+# Grounds on which the figures that need labels would mislead.
+MISLEADING = ("awaiting-labels", "broken-data", "immature-labels", "no-fair-test", "one-class")
 _BY_DECISION = {
     "launched": "This is the first version, so there is no earlier one to beat.",
     "adopted": "Your model is registered, and predicts as it did before.",
@@ -82,11 +93,11 @@ def judgement(ground: str | None, metrics: Metrics, metric: str | None) -> list[
     """Whether the new model is good, and the figure that says so."""
     name, get = deciding_figure(metric), metrics.get
     lines = [_BY_GROUND[ground]] if ground in _BY_GROUND else []
-    if get("one_sided") or ground in ("awaiting-labels", "broken-data"):  # the figures would mislead
+    if get("one_sided") or ground in MISLEADING:
         return lines
     if get(name) is not None and get("anchor_" + name) is not None:
         spec, way = FIGURES[name][1], " (lower is better)" * (name in LOWER_IS_BETTER)
-        rows = " on the rows with a label" * is_partial(metrics)
+        rows = " on the rows with a label" * is_partial(metrics) + ", before the refit" * bool(get("refit_rows"))
         lines.append(f"{title_of(name)} goes from {get('anchor_' + name):{spec}} to {get(name):{spec}}{rows}{way}.")
     elif (change := get("change_per_diff")) is not None:
         way = " (lower is better)" * (name in LOWER_IS_BETTER)
@@ -111,8 +122,9 @@ def summary(outcome: Outcome) -> str:
         lines = [_BY_DECISION[outcome.decision]]
         if outcome.decision == "launched" and get(name) is not None and get("plain_" + name) is not None:
             heading, spec = FIGURES[name]
+            rows = "Before its refit, on held-out rows" if get("refit_rows") else "On rows that it did not train on"
             lines.append(
-                f"On rows that it did not train on, its {heading} is {get(name):{spec}}, against "
+                f"{rows}, its {heading} is {get(name):{spec}}, against "
                 f"{get('plain_' + name):{spec}} for an ordinary fit{' (lower is better)' * (name in LOWER_IS_BETTER)}."
             )
     else:
@@ -134,10 +146,10 @@ def _first_failure(outcome: Outcome) -> str:
 
 def _changes(outcome: Outcome) -> str:
     get, verb = outcome.metrics.get, "changes" if outcome.promotes else "would change"
-    subject = "The new model" if not get("refit_rows") else "As tested, the new model"
+    rows = f" on {outcome.measured_on}" if outcome.measured_on else ""
     plain = "" if get("plain_churn") is None else f", against {get('plain_churn'):.2%} for a plain retrain"
     policy = f" With the new cut-off, {get('total_churn'):.2%} change in all." if get("policy_churn") else ""
-    return f"{subject} {verb} {get('churn'):.2%} of the predictions{plain}.{policy}"
+    return f"The new model {verb} {get('churn'):.2%} of the predictions{rows}{plain}.{policy}"
 
 
 def about_p(ground: str | None, metrics: Metrics) -> list[str]:

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from churn_core.evidence.alarms import with_alarms
 from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.stability import Stability
 from churn_core.evidence.trial import Trial
@@ -12,13 +11,11 @@ from churn_core.method.build import Candidate, build
 from churn_core.method.chain import Trace
 from churn_core.models.champion import Champion
 from churn_core.outcome import Outcome
-from churn_core.run import evaluation
 from churn_core.run.inputs import unseen_by
-from churn_core.run.judging import Judgement, judge
+from churn_core.run.judging import judge, judge_alone
 from churn_core.run.past import Judged
 from churn_core.run.plan import Plan
 from churn_core.run.policy import on_card
-from churn_core.run.refit import fit_all
 from churn_core.run.settings import about_chains
 from churn_core.run.stages import Stages
 from churn_core.tables.profiles import Profile
@@ -35,28 +32,28 @@ class Attempt:
     trial: Trial | None = None
     judged: Judged | None = None
     stability: Stability | None = None
+    shipped: Comparison | None = None  # the successor against the champion as it is served, where that is another pair
 
 
 def attempt(plan: Plan, stages: Stages) -> Attempt:
     settings, inputs, recipe = plan.settings, plan.inputs, plan.recipe
-    found = stages.inspect(inputs, plan.champion, settings)
+    found = stages.inspect(inputs, settings)
     unseen = unseen_by(inputs.rival, inputs.train) if recipe.operator.tunes or settings.flag_rate else None
     candidate = build(
         inputs.train, recipe, plan.anchor, unseen=unseen, control=True, watch=inputs.watched(), steps=stages
     )
     assert candidate.plain
     comparison = stages.measure(inputs, candidate.model, candidate.plain, settings)
-    if inputs.anchor:
-        ruled = judge(plan, candidate, comparison, found, stages)
-    else:
-        ruled = Judgement(_unopposed(plan, candidate, comparison))
+    ruled = (judge if inputs.anchor else judge_alone)(plan, candidate, comparison, found, stages)
     outcome, chains = ruled.outcome, ruled.chains
     traces = chains.traces if chains else candidate.chains.traces
     profile = found.profile.continuing(found.profile, [outcome.metrics["auc"]], 0)
     successor = _successor(plan, candidate, inputs.memory, inputs.rival, profile)
+    successor = _refitted(plan, ruled.refit.built, successor, profile) if ruled.refit else successor
     outcome = outcome.updated(
         metric=comparison.standard.metric,
         positive=comparison.standard.positive,
+        measured_on=_evaluation_rows(plan),
         chains=len(traces),
         operator=str(candidate.operator) if plan.anchor else None,
         metrics={**outcome.metrics, **candidate.metrics, "train_rows": len(inputs.train)},
@@ -69,9 +66,7 @@ def attempt(plan: Plan, stages: Stages) -> Attempt:
         ],
     )
     stability = chains.stability if chains else None
-    result = Attempt(outcome, candidate, comparison, successor, traces, ruled.trial, ruled.run, stability)
-    refits = outcome.promotes and settings.refits and len(inputs.evaluation)
-    return _refitted(plan, result, stages) if refits else result
+    return Attempt(outcome, candidate, comparison, successor, traces, ruled.trial, ruled.run, stability, ruled.shipped)
 
 
 def _successor(plan: Plan, built: Candidate, memory: RowMemory, anchor: Champion | None, profile: Profile) -> Champion:
@@ -82,39 +77,16 @@ def _successor(plan: Plan, built: Candidate, memory: RowMemory, anchor: Champion
     return Champion(plan.settings.model, (plan.version or 0) + 1, built.model, card, memory, learner.pickled, profile)
 
 
-def _refitted(plan: Plan, result: Attempt, stages: Stages) -> Attempt:
-    """A refit that fails a check is dropped, and the candidate ships as it passed."""
-    inputs, outcome, passed = plan.inputs, result.outcome, result.successor
-    built = fit_all(inputs, plan.champion, result.candidate, plan.recipe, stages)
-    plain_churn = outcome.metrics.get("plain_churn")
-    checked = stages.check_refit(inputs, plan.champion, result.candidate, built, plain_churn, plan.settings)
-    if checked.objection:
-        reason = with_alarms(outcome.reason, [f"The refit was dropped, so the candidate ships. {checked.objection}"])
-        return replace(result, outcome=outcome.updated(reason=reason))
-    assert passed.profile
-    memory = RowMemory.record(inputs.table.frame, np.zeros(len(inputs.table), bool), (m.key for m in inputs.memory.own))
-    shipped = _successor(plan, built, memory, plan.champion, passed.profile)
-    shipped = replace(shipped, card=shipped.card.model_copy(update={"refitted": True}), before_refit=lambda: passed)
-    cutoff = {"refit_threshold": built.model.cutoff.threshold} if built.model.cutoff else {}
-    metrics = {**outcome.metrics, **checked.metrics, **cutoff, "refit_rows": len(inputs.table)}
-    return replace(result, outcome=outcome.updated(metrics=metrics), successor=shipped)
-
-
-def _unopposed(plan: Plan, candidate: Candidate, against_plain: Comparison) -> Outcome:
-    if plan.champion:
-        decision, reason = "promoted", "--promote always is set. The champion cannot run, so nothing was compared."
-    elif plan.settings.promote == "never":
-        decision, reason = "held", "--promote never is set, so the first version was not registered."
-    else:
-        decision, reason = "launched", "There was no champion, so this is the first version."
-    figures = against_plain.figures("", new=True) | against_plain.figures("plain_", new=False)
-    rows = {"eval_rows": against_plain.rows, "labelled_rows": against_plain.labelled}
-    return Outcome(
-        model=plan.settings.model,
-        decision=decision,  # type: ignore[arg-type]
-        reason=with_alarms(reason, evaluation.launch_alarms(plan.inputs, candidate.model, against_plain)),
-        ground=None if decision == "launched" else plan.settings.promote,
-        anchor_version=plan.version,
-        metrics=figures | against_plain.policy_figures() | rows,
-        notes=list(against_plain.notes),
+def _refitted(plan: Plan, refit: Candidate, passed: Champion, profile: Profile) -> Champion:
+    table, keys = plan.inputs.table, (each.key for each in plan.inputs.memory.own)
+    shipped = _successor(
+        plan, refit, RowMemory.record(table.frame, np.zeros(len(table), bool), keys), plan.champion, profile
     )
+    return replace(shipped, card=shipped.card.model_copy(update={"refitted": True}), before_refit=lambda: passed)
+
+
+def _evaluation_rows(plan: Plan) -> str:
+    rows, name = len(plan.inputs.evaluation), plan.inputs.evaluation.name
+    if plan.settings.eval:
+        return f"{rows:,} rows of {name}"
+    return f"the {rows:,} newest rows of {name}" if plan.settings.time else f"{rows:,} held-out rows of {name}"

@@ -19,8 +19,9 @@ def about_anchor(
     if anchor is None:
         unchecked = ", ".join(settings.guardrails)
         return [f"With no champion to compare with, these were not checked: {unchecked}."] if unchecked else []
-    if memory and memory.complete and memory.key_for(frame):
-        return []
+    known = bool(memory and memory.key_for(frame))
+    if (memory and memory.complete and known) or (anchor.scores_new_rows and not known and not settings.eval):
+        return []  # in the second case, the verdict says so
     return [
         "Some of the champion's training rows are unknown. If any are among the evaluation rows, it looks "
         "better than it is" + ("." if settings.eval else ": evaluate on fresh rows with --eval.")
@@ -54,21 +55,22 @@ def about_repeated_ids(evaluation: Dataset, id: str | None) -> list[str]:
 
 def about_changes(champion: Champion, dataset: Dataset, settings: TrainSettings) -> list[str]:
     """Changes since the champion that a user may not have meant."""
-    card, notes = champion.card, []
-    for role in ("target", "id", "group", "time", "holdout", "weight") if card.learner else ("weight",):
-        if (old := getattr(card, role)) != (new := getattr(settings, role)):
-            notes.append(
-                f"--{role} changed from {listed([old]) if old else 'none'} to {listed([new]) if new else 'none'}."
-            )
+    card, notes, features = champion.card, [], champion.features or []
+    for name in ("target", "id", "group", "time", "holdout", "weight", "mature_after"):
+        old, new = getattr(card, name), getattr(settings, name)
+        # An adopted model had no such settings, so giving one changes nothing.
+        if old != new and (old or card.key_columns or name == "weight"):
+            change = f"from {listed([old]) if old else 'none'} to {listed([new]) if new else 'none'}"
+            notes.append(f"--{name.replace('_', '-')} changed {change}.")
     if card.refit is not None and card.refit != settings.refit:
         notes.append(f"--refit is now {'on' if settings.refit else 'off'}.")
-    if revived := list(match_columns(card.dropped, dataset.features).values()):
-        notes.append(f"{listed(revived)} was dropped from the champion, but this candidate learns from it.")
-    if lost := [name for name in champion.model.columns if not match_columns([name], dataset.features)]:
+    if renames := [f'"{new}" for "{old}"' for old, new in champion.renames.items() if new in features]:
+        notes.append(f"Callers of the new version must send {', '.join(renames)}.")
+    if added := [name for name in dataset.features if features and not match_columns([name], features)]:
+        notes.append(f"The candidate also learns from {listed(added)}, so its callers must send that too.")
+    if lost := [name for name in features if not match_columns([name], dataset.features)]:
         notes.append(f"The champion reads {listed(lost)}, but this candidate does not learn from it.")
     before, now = map(set, (map(str, champion.model.classes), map(str, dataset.present_classes)))
     if before and now - before:
         notes.append(f"New classes: {listed(sorted(now - before))}.")
-    if before - now:
-        notes.append(f"No row has the class {listed(sorted(before - now))}: the candidate never predicts it.")
     return notes

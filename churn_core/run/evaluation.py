@@ -6,7 +6,7 @@ import pandas as pd
 
 from churn_core.config import GateOptions, TrainSettings
 from churn_core.errors import InputError, listed
-from churn_core.evidence.alarms import all_alarms, missed_rate, one_class_alarm
+from churn_core.evidence.alarms import IN_SAMPLE, all_alarms, missed_rate, one_class_alarm
 from churn_core.evidence.comparison import FEATURE, NEGLIGIBLE_UNLABELLED, Comparison, shared_classes
 from churn_core.evidence.guardrails import check_limits, check_pinned, check_segments
 from churn_core.evidence.sides import neglected_classes
@@ -19,14 +19,16 @@ from churn_core.tables.labels import class_codes
 
 
 def margin_for(comparison: Comparison, settings: TrainSettings) -> float:
-    return settings.given_margin or comparison.metric.margin(comparison.standard.threshold or 0.5)
+    return settings.given_margin or comparison.metric.margin(comparison.standard.break_even)
 
 
 def launch_alarms(inputs: RunInputs, model: Classifier, against_plain: Comparison) -> list[str]:
     """With no champion there is no change to measure, but a model may be of no use by itself."""
     frame = (inputs.evaluation if len(inputs.evaluation) else inputs.train).view()
     changed = [f"{inputs.ruling.change}."] if inputs.ruling.change else []
-    return [*changed, *one_class_alarm(pd.unique(model.predict(frame)), len(frame)), *missed_rate(against_plain)]
+    missed = missed_rate(against_plain)
+    missed += [IN_SAMPLE] * bool(missed and against_plain.in_sample)
+    return [*changed, *one_class_alarm(pd.unique(model.predict(frame)), len(frame)), *missed]
 
 
 def _all_classes(inputs: RunInputs, comparison: Comparison, settings: TrainSettings) -> tuple[str, ...]:
@@ -78,6 +80,7 @@ def begin_trial(inputs: RunInputs, comparison: Comparison, settings: TrainSettin
         standard=comparison.standard,
         neglected=neglected_classes(comparison),
         accept_one_sided=settings.accept_one_sided,
+        unchanged=dict(zip(comparison.classes, comparison.matrix().diagonal() / comparison.diffs, strict=True)),
         text_ids=inputs.evaluation.native.get(settings.id or "") == "text",
     )
     groups = None if comparison.groups is None else comparison.groups[comparison.flipped]

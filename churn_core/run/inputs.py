@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from churn_core.evidence.gate import Objection
 from churn_core.evidence.reuse import sketch
 from churn_core.method.training import PROBE_ROWS
 from churn_core.models.champion import Champion
@@ -16,6 +17,7 @@ from churn_core.run.stored_scores import StoredScores
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.labels import class_codes
 from churn_core.tables.profiles import in_time_order
+from churn_core.tables.schema import match_columns
 from churn_core.tables.splits import RowKey, RowMemory
 
 
@@ -38,11 +40,13 @@ class RunInputs:
     ruling: Ruling
     card: Card
     memory: RowMemory
+    champion: Champion | None  # with its memory of these rows, if that had to be worked out from their times
     rival: Champion | None  # the champion or, with too few new rows to judge on, the candidate that it is a refit of
     unlabelled: Dataset | None  # the rows of DATA that were left out for having no label
     contents: Contents
-    contents_with_copies: Contents  # by which earlier releases knew a run
+    earlier_contents: tuple[Contents, ...]  # without copies, and with all of them: how stored runs may know this data
     eval_fingerprint: str  # of the split, in its order, on which a chain's cached scores depend
+    blockers: tuple[Objection, ...]  # what stops a promotion, whatever is trained
     notes: tuple[str, ...]
 
     @property
@@ -60,7 +64,9 @@ class RunInputs:
             return []
         before, now = self.anchor.columns, self.train.features
         old, new = self.anchor.classes, self.train.present_classes
+        renames = self.champion.renames.items() if self.champion else ()
         return [
+            *((f'column renamed from "{old}"', new) for old, new in renames),
             *(("column added", name) for name in now if name not in before),
             *(("column dropped", name) for name in before if name not in now),
             *(
@@ -71,6 +77,12 @@ class RunInputs:
             *(("class added", str(name)) for name in new[class_codes(new, old) < 0] if len(old)),
             *(("class gone", str(name)) for name in old[class_codes(old, new) < 0]),
         ]
+
+    @property
+    def new_features(self) -> list[str]:
+        """Those that the candidate learns from, and the champion does not read."""
+        before = self.champion.features if self.champion else None
+        return [] if before is None else [name for name in self.train.features if not match_columns([name], before)]
 
     @property
     def classes(self) -> list[object]:
@@ -87,9 +99,9 @@ class RunInputs:
         """The evaluation rows' numbers, oldest first, if they have times."""
         return in_time_order(self.evaluation) if self.evaluation.time in self.evaluation.frame else None
 
-    def against(self, champion: Champion | None) -> "RunInputs":
+    def as_served(self) -> "RunInputs":
         """With the champion itself to compare with, where its `rival` stood in."""
-        if champion is None or champion is self.rival:
+        if (champion := self.champion) is None or champion is self.rival:
             return self
         return replace(self, ruling=Ruling(self.ruling.policy, champion.model, champion.model))
 

@@ -6,7 +6,7 @@ from functools import partial
 
 from churn_core.evidence.alarms import with_alarms
 from churn_core.evidence.comparison import Comparison
-from churn_core.evidence.gate import Context, decide
+from churn_core.evidence.gate import Context, Ground, decide
 from churn_core.evidence.lag import runs_behind
 from churn_core.evidence.reuse import level_for, reuse_note
 from churn_core.evidence.trial import Trial
@@ -14,11 +14,14 @@ from churn_core.method.build import Candidate
 from churn_core.method.spread import Spread, spread
 from churn_core.outcome import Outcome
 from churn_core.run.coverage import missing_labels, missing_rows
-from churn_core.run.evaluation import lacks_labels, margin_for
+from churn_core.run.evaluation import lacks_labels, launch_alarms, margin_for
 from churn_core.run.inspection import Inspection
 from churn_core.run.past import Judged, Past
 from churn_core.run.plan import Plan
+from churn_core.run.refit import Refit
+from churn_core.run.shipping import as_shipped, refit_figures, refit_of, shipped_checks, shipped_scores
 from churn_core.run.stages import Stages
+from churn_core.run.vetoes import one_class, untested_refit, vetoes
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +30,13 @@ class Judgement:
     chains: Spread | None = None
     trial: Trial | None = None  # if it waits for labels
     run: Judged | None = None  # if it had labels
+    refit: Refit | None = None  # if that is what would ship
+    shipped: Comparison | None = None  # what would ship against what is served, if that is not the pair that was tested
 
 
 def judge(plan: Plan, candidate: Candidate, comparison: Comparison, found: Inspection, stages: Stages) -> Judgement:
     settings, inputs, past = plan.settings, plan.inputs, plan.past
-    served = inputs.against(plan.champion)  # guardrails protect what users get today
+    served = inputs.as_served()  # guardrails protect what users get today
     assert candidate.plain
     flips = comparison if served is inputs else stages.measure(served, candidate.model, candidate.plain, settings)
     checks = stages.check_guardrails(served, flips, candidate.model, settings)
@@ -47,19 +52,30 @@ def judge(plan: Plan, candidate: Candidate, comparison: Comparison, found: Inspe
     number = past.attempt(run) if comparison.labelled else 1
     gate = partial(decide, test, settings.promote, checks, comparison)
     context = Context(number, found.faults, found.doubt, settings.accept_one_sided)
-    context = replace(context, unanswered=len(trial.unanswered)) if trial else context
+    context = replace(context, blockers=[*inputs.blockers, *found.blockers], shipped=flips)
+    if trial:
+        context = replace(context, unanswered=len(trial.unanswered))
+    elif not test.one_sided:
+        blockers = [*context.blockers, *one_class(comparison)]
+        context = replace(context, blockers=blockers, vetoes=list(vetoes(plan, candidate, comparison)))
     verdict, chains = gate(context=context), None
     could_be_fluke = settings.promote == "unless-worse" and verdict.decision == "promoted" and _loses(comparison)
     if plan.anchor and plan.recipe.chains and len(inputs.evaluation) and (stages.reports or could_be_fluke):
         chains = spread(candidate, plan.recipe, inputs.watched(), stages)
-        verdict = gate(context=replace(context, doubt=found.doubt or chains.stability.fluke))
+        verdict = gate(context=(context := replace(context, doubt=found.doubt or chains.stability.fluke)))
+    refit, dropped = refit_of(plan, candidate, comparison, stages) if verdict.decision == "promoted" else (None, [])
+    if refit:
+        flips, checks = refit.comparison, shipped_checks(checks, refit)
+        verdict = gate(context=replace(context, shipped=flips, vetoes=list(untested_refit(comparison, flips))))
 
-    promoted, metrics, notes = verdict.decision == "promoted", verdict.metrics, verdict.notes
-    counts = comparison.labelled and not verdict.one_sided  # as a try, and towards falling behind
-    warnings = _about_lag(plan, past.then(run), comparison, promoted) if counts else []
+    promoted, metrics, notes, scores = verdict.decision == "promoted", verdict.metrics, verdict.notes, verdict.scores
+    # As a try, and towards falling behind.
+    counts = comparison.labelled and not verdict.one_sided and not context.blockers
+    warnings = [*found.warnings, *(_about_lag(plan, past.then(run), comparison, promoted) if counts else []), *dropped]
     if flips is not comparison:
-        metrics["total_churn"] = flips.churn
-        notes.append(f"Against {plan.champion} as it is served, the candidate flips {flips.churn:.2%} of those rows.")
+        metrics = as_shipped(metrics, flips.metrics() | ({} if served is inputs else {"total_churn": flips.churn}))
+        scores = shipped_scores(scores, flips)
+    metrics |= refit_figures(refit, plan) if refit else {}
     if chains:
         metrics |= chains.stability.metrics
         won = test.p_better <= level_for(number)
@@ -79,10 +95,57 @@ def judge(plan: Plan, candidate: Candidate, comparison: Comparison, found: Inspe
         metrics=metrics,
         checks=checks,
         notes=notes,
-        scores=verdict.scores,
+        scores=scores,
     )
     waiting = trial if verdict.decision == "needs-labels" or verdict.one_sided else None
-    return Judgement(outcome, chains, waiting, run if counts else None)
+    return Judgement(outcome, chains, waiting, run if counts else None, refit, None if flips is comparison else flips)
+
+
+def judge_alone(
+    plan: Plan, candidate: Candidate, against_plain: Comparison, found: Inspection, stages: Stages
+) -> Judgement:
+    """With no champion to compare with."""
+    promote, blockers = plan.settings.promote, list(found.blockers)
+    ground: Ground | None
+    if plan.champion:
+        decision, ground, reason = (
+            "promoted",
+            "always",
+            "--promote always is set. The champion cannot run, so nothing was compared.",
+        )
+    elif promote == "never":
+        decision, ground, reason = "held", "never", "--promote never is set, so the first version was not registered."
+    elif blockers and promote != "always":
+        decision, (ground, reason) = "held", blockers.pop(0)
+    else:
+        decision, ground, reason = "launched", None, "There was no champion, so this is the first version."
+    metrics = against_plain.figures("", new=True) | against_plain.figures("plain_", new=False)
+    metrics |= against_plain.policy_figures() | {
+        "eval_rows": against_plain.rows,
+        "labelled_rows": against_plain.labelled,
+    }
+    refit, dropped = (None, []) if decision == "held" else refit_of(plan, candidate, against_plain, stages)
+    model, shipped = (refit.built.model, refit.comparison) if refit else (candidate.model, against_plain)
+    if refit:
+        metrics = as_shipped(metrics, shipped.figures("", new=True) | shipped.policy_figures()) | refit_figures(
+            refit, plan
+        )
+    warnings = [
+        *(each.reason for each in blockers),
+        *found.warnings,
+        *launch_alarms(plan.inputs, model, shipped),
+        *dropped,
+    ]
+    outcome = Outcome(
+        model=plan.settings.model,
+        decision=decision,  # type: ignore[arg-type]
+        reason=with_alarms(reason, warnings),
+        ground=ground,
+        anchor_version=plan.version,
+        metrics=metrics,
+        notes=list(against_plain.notes),
+    )
+    return Judgement(outcome, refit=refit)
 
 
 def _digest(comparison: Comparison) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import cloudpickle
+import numpy as np
 from sklearn.base import is_classifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -18,16 +19,18 @@ from churn_core.models.adoption import Hints, wrap
 from churn_core.models.champion import Champion
 from churn_core.models.families import is_own, make_learner, with_parameters
 from churn_core.models.foreign import Foreign
-from churn_core.models.handed import HANDED
+from churn_core.models.handed import HANDED, content_digest
 from churn_core.models.intake import Intake
-from churn_core.models.learners import adjusted, final_step, parts_of
+from churn_core.models.learners import adjusted, final_step, is_sampler, parts_of
 from churn_core.models.libraries import library_of
+from churn_core.models.libraries.base import Unknown
 from churn_core.models.libraries.native import unadapted
 from churn_core.models.model import Unavailable
-from churn_core.models.offers import columns_wanted
+from churn_core.models.offers import columns_passed_over, columns_wanted
+from churn_core.models.positional import per_column_settings
 from churn_core.models.storage import Card, pickle_portably
 from churn_core.tables.dataset import Dataset
-from churn_core.tables.schema import Schema
+from churn_core.tables.schema import Schema, match_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +45,11 @@ class Learner:
     habits: Intake | None = None  # as in a Recipe
 
     @property
+    def code(self) -> str:
+        """A digest of a learner that is imported afresh, so that an edit to it counts as a change."""
+        return content_digest(self.estimator) if ":" in self.name and not self.pickled else ""
+
+    @property
     def hidden_settings(self) -> dict[str, str]:
         """The hyper-parameters that `name` and `param` do not show, masked."""
         settings = _settings_of(self.estimator) if self.pickled else {}
@@ -52,13 +60,18 @@ class Learner:
         return card.model_copy(update={"learner": self.name, "param": self.param, "classifier": kind})
 
 
-class _NotInheritable(Exception):
-    """Its text says why."""
+def _cannot_inherit(why: str) -> InputError:
+    return InputError(
+        f"The champion's learner cannot be trained again: {why}.",
+        "Say what to train with --learner: a preset such as lightgbm, or package.module:factory for your own.",
+    )
 
 
 def choose_learner(settings: TrainSettings, champion: Champion | None, dataset: Dataset) -> Learner:
     """With notes on every difference from the champion's, and on the secrets that the version will hold."""
     learner = _choose(settings, champion, dataset)
+    if champion and champion.features:
+        learner = replace(learner, notes=(*learner.notes, *_about_added(learner, settings, champion.features, dataset)))
     if secrets := [pair.partition("=")[0].strip() for pair in settings.param if masked_pair(pair) != pair]:
         note = (
             f"The secret in {listed(secrets)} is masked in logs, but a stored model holds it, to predict and retrain. "
@@ -78,18 +91,28 @@ def _choose(settings: TrainSettings, champion: Champion | None, dataset: Dataset
     if named and settings.learner != card.learner:
         change = f"The champion's learner is {card.learner or 'your own'}; this candidate's is {settings.learner}."
         return replace(_as_set(settings), notes=(change, *_about_scale(settings, champion)))
-    try:
-        learner = _inherited(settings, champion) if card.learner else _cloned(settings, champion, dataset)
-        if not named and not _suits(settings, learner.estimator):
-            raise _NotInheritable(f"this run's operator cannot train {learner.name}")
-    except _NotInheritable as why:
-        note = f"The learner is {settings.learner}, not the champion's: {why}. Choose one with --learner."
-        return replace(_as_set(settings), notes=(note, *_about_scale(settings, champion)))
-    new = [name for name in dataset.features if name not in champion.model.columns]
-    if new and learner.pickled and isinstance(learner.estimator, Pipeline):
-        note = f"If the steps of your Pipeline choose their columns, it does not learn from the new {listed(new)}."
-        return replace(learner, notes=(*learner.notes, note))
+    learner = _inherited(settings, champion) if card.learner else _cloned(settings, champion, dataset)
+    if not named and not _suits(settings, learner.estimator):
+        raise InputError(
+            f"--operator {settings.operator} cannot train the champion's learner, {learner.name}.",
+            "Use the operator auto, or name another learner with --learner.",
+        )
     return learner
+
+
+def _about_added(learner: Learner, settings: TrainSettings, before: list[str], dataset: Dataset) -> list[str]:
+    """Refuses a feature that the user names, and that the learner would never see."""
+    new = [name for name in dataset.features if not match_columns([name], before)]
+    unseen = columns_passed_over(learner.estimator, new)
+    if named := list(match_columns(settings.named_features, unseen).values()):
+        raise InputError(
+            f"Your Pipeline lists its columns and drops the others, so it cannot learn from {listed(named)}.",
+            "Add the column to its ColumnTransformer, and pass that Pipeline with --learner.",
+        )
+    notes = [f"Your Pipeline lists its columns, so it does not learn from {listed(unseen)}."] if unseen else []
+    if new and not settings.param and (positional := per_column_settings(learner.estimator)):
+        notes.append(f"{listed(new)} is left free in {listed(positional)}. To change that, give it with --param.")
+    return notes
 
 
 def asked_for(settings: MethodOptions, schema: Schema) -> list[str]:
@@ -126,7 +149,7 @@ def _handed_over(settings: TrainSettings, champion: Champion) -> Learner:
     except Exception:  # it has no such estimator, or one that cannot be loaded
         before, was = None, {}
     if type(before).__name__ == type(learner.estimator).__name__:
-        return replace(learner, notes=tuple(_changes(was, _settings_of(learner.estimator))))
+        return replace(learner, notes=tuple(_changes({}, was, _settings_of(learner.estimator))))
     change = f"The champion's learner is {card.learner or 'your own'}; this candidate's is {learner.name}."
     return replace(learner, notes=(change, *_about_scale(settings, champion)))
 
@@ -149,15 +172,19 @@ def _inherited(settings: TrainSettings, champion: Champion) -> Learner:
         try:
             estimator = usual = cloudpickle.loads(champion.learner)
         except Exception as error:
-            raise _NotInheritable(f"{name} cannot be loaded ({told(error)})") from error
+            raise _cannot_inherit(f"{name} cannot be loaded ({told(error)})") from error
     else:
         estimator = usual = make_learner(name, classifier=card.classifier)
         if not _suits(settings, estimator):  # a preset has a regressor and a classifier
             estimator = learner_for(name, [settings.operator])
     param = _merged(card.param or [], settings.param)
-    notes = _changes(hyper_parameters(card.param or []), hyper_parameters(param))
-    if card.param is None:
-        notes = ["The champion's run is gone, and with it the record of its --param. Pass them again if it had any."]
+    if card.param is None and not settings.param:
+        raise InputError(
+            "The champion's run is gone, and with it the record of its hyper-parameters.",
+            'Pass them again with --param, or --param "" if it had none.',
+        )
+    defaults = estimator.get_params()
+    notes = _changes(defaults, hyper_parameters(card.param or []), hyper_parameters(param))
     if type(estimator) is not type(usual):
         notes.append(f"For --operator {settings.operator}, the {name} preset is now {type(estimator).__name__}.")
     habits = Intake() if isinstance(champion.model, Unavailable) and is_own(name) else champion.model.intake
@@ -171,25 +198,48 @@ def _cloned(settings: TrainSettings, champion: Champion, dataset: Dataset) -> Le
     fitted: Any = unadapted(model.estimator) if isinstance(model, Foreign) else None
     library, kind = library_of(fitted), type(fitted).__name__
     if not (library.is_booster or all(hasattr(fitted, each) for each in ("fit", "get_params"))):
-        raise _NotInheritable("the adopted model holds no estimator that can be fitted again")
+        raise _cannot_inherit("it cannot be loaded" if isinstance(model, Unavailable) else "it holds no estimator")
+    if not library.is_booster and any(map(_is_frozen_model, parts_of(fitted))):
+        raise _cannot_inherit(
+            f"its {kind} is around a model that is fitted already, so a clone would learn nothing new"
+        )
+    _require_settings(fitted, settings, dataset)
     try:
-        if not library.is_booster and any(isinstance(part, FrozenEstimator) for part in parts_of(fitted)):
-            raise TypeError("a FrozenEstimator learns nothing")
         blank, caveat = _unfitted(fitted, model.columns)
         habits = model.intake or wrap(fitted, Hints(tuple(model.columns), tuple(map(str, model.classes)))).intake
         pickled = pickle_portably(blank)[0]
     except Exception as error:
-        raise _NotInheritable(f"its {kind} cannot be made anew ({told(error)})") from error
+        raise _cannot_inherit(f"its {kind} cannot be made anew ({told(error)})") from error
     estimator = with_parameters(adjusted(blank), hyper_parameters(param))
     try:
         TrainingSet.encode(dataset, estimator, settings.seed, habits)
     except InputError as error:
-        if param:  # then the user means this learner
-            raise
-        raise _NotInheritable(told(error)) from error
+        raise InputError(error.cause, f"{error.remedy} Or name another learner with --learner.") from error
     made = "a clone of the adopted" if type(blank) is type(fitted) else f"{type(blank).__name__}, set as in the adopted"
-    notes = (f"The learner is {made} {kind}{caveat and ', '}{caveat}.", *_changes({}, hyper_parameters(param)))
+    changes = _changes(blank.get_params(), {}, hyper_parameters(param))
+    notes = (f"The learner is {made} {kind}{caveat and ', '}{caveat}.", *changes)
     return Learner(f"your {type(blank).__name__}", param, estimator, pickled, notes, habits)
+
+
+def _is_frozen_model(part: Any) -> bool:
+    prefit = isinstance(cv := getattr(part, "cv", None), str) and cv == "prefit"
+    return prefit or (isinstance(part, FrozenEstimator) and not hasattr(part.estimator, "transform"))
+
+
+def unknown_settings(fitted: Any, rarest_share: float | None = None) -> list[Unknown]:
+    """What a clone of a fitted model needs, and cannot get from it."""
+    final = final_step(fitted)[1]
+    resampled = isinstance(fitted, Pipeline) and any(map(is_sampler, parts_of(fitted)))
+    return library_of(final).unknowns(final, None if resampled else rarest_share)
+
+
+def _require_settings(fitted: Any, settings: TrainSettings, dataset: Dataset) -> None:
+    given = {name.rpartition("__")[2] for name in settings.hyper_parameters}
+    counts = np.bincount(dataset.codes)
+    for unknown in unknown_settings(fitted, counts[counts > 0].min() / len(dataset)):
+        answered = given.intersection(unknown.answered_by) if unknown.answered_by else settings.param
+        if not (answered or (unknown.by_row_weights and settings.weight)):
+            raise InputError(f"The champion cannot be trained again as it was: {unknown.what}.", unknown.remedy)
 
 
 def _unfitted(fitted: Any, columns: list[str]) -> tuple[Any, str]:
@@ -218,8 +268,10 @@ def _merged(inherited: list[str], given: list[str]) -> list[str]:
     return list({pair.partition("=")[0].strip(): pair for pair in pairs}.values())
 
 
-def _changes(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
-    shown = {name: [repr(each[name]) if name in each else "unset" for each in (before, now)] for name in before | now}
+def _changes(defaults: dict[str, Any], before: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    """By the values in force, so that naming a default is no change."""
+    values = {name: [each.get(name, defaults.get(name)) for each in (before, now)] for name in before | now}
+    shown = {name: ["unset" if value is None else repr(value) for value in pair] for name, pair in values.items()}
     changed = [
         f"{name} from {_masked(name, old)} to {_masked(name, new)}" for name, (old, new) in shown.items() if old != new
     ]

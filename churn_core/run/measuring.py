@@ -39,6 +39,7 @@ class _Scored:
             positive=None if positive is None else self.classes[class_codes([positive], self.classes)[0]],
             threshold=candidate.cutoff.threshold if candidate.cutoff else None,
             flag_rate=ruling.policy.flag_rate,
+            class_weight=ruling.policy.class_weight,
         )
 
     def compared(self, old: Classifier, new: Classifier) -> Comparison:

@@ -9,13 +9,13 @@ from churn_core.models.model import Classifier
 from churn_core.run.inputs import RunInputs
 from churn_core.run.learners import Learner
 from churn_core.run.past import Past
+from churn_core.run.policy import is_labelled
 from churn_core.run.settings import recipe_for
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
     settings: TrainSettings  # with all that they inherit
-    champion: Champion | None
     inputs: RunInputs
     learner: Learner
     recipe: Recipe
@@ -23,11 +23,13 @@ class Plan:
     anchor: Classifier | None  # None at a launch
 
     @classmethod
-    def of(
-        cls, settings: TrainSettings, champion: Champion | None, inputs: RunInputs, learner: Learner, past: Past
-    ) -> "Plan":
+    def of(cls, settings: TrainSettings, inputs: RunInputs, learner: Learner, past: Past) -> "Plan":
         """Refuses settings that cannot work together."""
-        launching, policy = settings.relaunch or not (champion or settings.anchor_scores), inputs.ruling.policy
+        launching = settings.relaunch or not (inputs.champion or settings.anchor_scores)
+        policy = inputs.ruling.policy.following(
+            learner.estimator, inputs.train, learner.habits, is_labelled(inputs.evaluation)
+        )
+        inputs = replace(inputs, ruling=replace(inputs.ruling, policy=policy))
         sets_cutoff = settings.threshold or settings.flag_rate
         settings = inputs.ruling.in_settings(settings).updated(learner=learner.name, param=learner.param)
         recipe = recipe_for(settings, learner.estimator, policy, learner.habits, launch=launching)
@@ -38,7 +40,11 @@ class Plan:
             recipe.operator.require(anchor, inputs.train.features)
         if recipe.chains:
             recipe.perturbation.drop_range(len(inputs.train.features))
-        return cls(settings, champion, inputs, learner, recipe, past, anchor)
+        return cls(settings, inputs, learner, recipe, past, anchor)
+
+    @property
+    def champion(self) -> Champion | None:
+        return self.inputs.champion
 
     @property
     def version(self) -> int | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from churn_core.config import TrainSettings
-from churn_core.errors import listed
+from churn_core.errors import InputError, listed
 from churn_core.evidence.comparison import NEGLIGIBLE_UNLABELLED
 from churn_core.evidence.metrics import metric_for
 from churn_core.method.policy import Policy
@@ -45,6 +45,10 @@ def on_card(card: Card, model: Classifier, positive: object, metric: str | None)
     return card.model_copy(update=cut | {"positive": None if positive is None else str(positive), "metric": metric})
 
 
+def is_labelled(evaluation: Dataset) -> bool:
+    return not evaluation.labels.isna().sum() > NEGLIGIBLE_UNLABELLED * len(evaluation)
+
+
 def rule(
     settings: TrainSettings, champion: Champion | None, anchor: Classifier | None, train: Dataset, evaluation: Dataset
 ) -> Ruling:
@@ -56,8 +60,15 @@ def rule(
     remembered = card.positive if len(classes) == 2 and class_codes([card.positive], classes)[0] >= 0 else None
     positive, metric = settings.positive or remembered, settings.metric or card.metric
     ours = previous and class_codes([previous.positive], classes)[0] >= 0
-    labelled = not evaluation.labels.isna().sum() > NEGLIGIBLE_UNLABELLED * len(evaluation)
-    routine = settings.promote == "unless-worse" and labelled and (known is None or known.has_probabilities)
+    if previous and len(classes) > 2 and not settings.relaunch:
+        raise InputError(
+            f"The champion's cut-off is for two classes, and {train.name} has {listed(classes)}.",
+            "Merge a class into another with --label-map, or leave its rows out with --na. To give up the cut-off, "
+            "pass --relaunch.",
+        )
+    routine = (
+        settings.promote == "unless-worse" and is_labelled(evaluation) and (known is None or known.has_probabilities)
+    )
     policy = Policy(positive, settings.threshold, settings.flag_rate, metric, routine)
     policy, notes = policy.settled(train, previous if ours else None)
 
@@ -72,8 +83,11 @@ def rule(
             f"The champion's cut-off is not on a probability, so the candidate flags the same share of rows, "
             f"{policy.flag_rate:.2%}. --threshold or --flag-rate sets another."
         )
-    elif other and not policy.cuts:
-        change = "The champion's cut-off cannot be carried over; set one with --threshold or --flag-rate. Losing it"
+    elif other and not policy.cuts and len(classes) == 2:
+        raise InputError(
+            "The champion has a cut-off that cannot be carried over to a model of probabilities.",
+            "Set one with --threshold or --flag-rate. --threshold 0.5 predicts the likelier class.",
+        )
     elif known and not decides and not previous and policy.can_move(known):
         anchor = rival = policy.applied_to(known, train.view())  # nothing shows that it had another
     elif champion or known:

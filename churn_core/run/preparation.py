@@ -1,7 +1,7 @@
 """From settings and a champion to the rows that a run trains and evaluates on."""
 
 from dataclasses import replace
-from functools import partial
+from difflib import get_close_matches
 
 import numpy as np
 import pandas as pd
@@ -13,69 +13,73 @@ from churn_core.models.champion import Champion
 from churn_core.models.families import is_own
 from churn_core.models.model import Classifier, Unavailable, inherited
 from churn_core.models.storage import Card
+from churn_core.run.blockers import losses, trained_on_all, unknown_rows
 from churn_core.run.cautions import about_anchor, about_changes, about_rare_classes, about_repeated_ids
 from churn_core.run.inputs import Contents, RunInputs
 from churn_core.run.learners import asked_for
 from churn_core.run.policy import rule
-from churn_core.run.side_files import read_evaluation, read_pinned
+from churn_core.run.side_files import read_evaluation, read_pinned, unseen_rows
+from churn_core.run.splitting import DEFAULT_HOLDOUT, Split, held_out, row_keys, with_rows_until
 from churn_core.run.stored_scores import StoredScores, read_stored_scores
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.fingerprints import table_fingerprints
-from churn_core.tables.loading import MIN_ROWS, read_dataset, require_trainable
-from churn_core.tables.schema import require_columns
-from churn_core.tables.selection import choose_features
-from churn_core.tables.splits import RowKey, RowMemory, hold_out
-
-DEFAULT_HOLDOUT = 0.2
-ENOUGH_NEW_ROWS = 100  # to evaluate on
+from churn_core.tables.loading import read_dataset
+from churn_core.tables.roles import EVERY_COLUMN
+from churn_core.tables.schema import match_columns, require_columns
+from churn_core.tables.selection import Inherited, choose_features
+from churn_core.tables.splits import RowKey, RowMemory
 
 
 def read_data(settings: TrainSettings, champion: Champion | None) -> Dataset:
     """DATA, read as the champion's was."""
     kinds = {**champion.card.kinds, **champion.model.schema} if champion else {}
     known = list(champion.model.classes) if champion else []
-    typed = [*(champion.model.columns if champion else ()), *settings.segment]
+    features = champion.features if champion else None
+    typed = [*(features or ()), *settings.segment, *(asked_for(settings, {}) if features else ())]
     conventions = inherited(champion.model if champion else None)
     dropped = champion.card.dropped if champion else []
-    return read_dataset(settings, kinds, conventions, known, typed, dropped, _read_as_given(settings, champion))
+    given, others_unused = _read_as_given(settings, champion), bool(features) and EVERY_COLUMN not in settings.add
+    return read_dataset(settings, kinds, conventions, known, typed, dropped, given, others_unused)
+
+
+def with_features(dataset: Dataset, settings: TrainSettings, champion: Champion | None) -> Dataset:
+    """The champion's features, as the settings change them."""
+    card, before = (champion.card, champion.features) if champion else (Card(), None)
+    segments = [*card.segments, *settings.segment]
+    roles = [settings.id, settings.group, *segments]
+    free = {} if before else {name: kind for name, kind in dataset.schema.items() if name not in roles}
+    dataset = choose_features(dataset, settings, Inherited(before, segments, asked_for(settings, free)))
+    # A feature that was dropped may have kept its place in the learner's table.
+    placed = [*(before or ()), *(champion.model.intake.forms if champion and champion.model.intake else ())]
+    new = [name for name in dataset.features if before and not match_columns([name], placed)]
+    return replace(dataset, added=tuple(dict.fromkeys([*card.added, *dataset.added, *new])))
 
 
 def prepare(settings: TrainSettings, champion: Champion | None, dataset: Dataset | None = None) -> RunInputs:
     """Read, check and split the data. Every refusal of bad data happens here, before any training."""
     dataset = read_data(settings, champion) if dataset is None else dataset
     dataset, unlabelled = replace(dataset, unlabelled=None), dataset.unlabelled
-    known = list(champion.model.classes) if champion else []
-    established = champion.model.columns if champion else []
     anchor = _anchor(settings, champion, dataset)
-    dataset = choose_features(dataset, settings, [*established, *asked_for(settings, dataset.schema)])
-    features, notes = dataset.features, list[str]()
-    key = _row_key(dataset, settings, champion)
-    holdout = settings.holdout or DEFAULT_HOLDOUT
-    rival, memory = champion, champion.memory if champion else None
-    timed = [*features, *filter(None, [settings.time])]
-    keys = [key, RowKey.from_values(dataset.frame, timed, settings.target)]
-    needed = list(dict.fromkeys([*features, *(anchor.columns if anchor else [])]))
-    classes = [*dataset.classes, *known]
+    dataset = with_features(dataset, settings, champion)
+    keys = row_keys(dataset, settings, champion)
+    champion = with_rows_until(champion, dataset, keys, settings)
+    needed = list(dict.fromkeys([*dataset.features, *(anchor.columns if anchor else [])]))
+    classes = [*dataset.classes, *(champion.model.classes if champion else ())]
+    blockers = list(losses(champion, dataset, settings)) if champion and anchor else []
+    champion_runs = champion is not None and anchor is champion.model
 
     if settings.eval:
-        train, own = dataset, RowMemory.record(dataset.frame, np.zeros(len(dataset), bool), keys)
-        memories = [(own, settings.id), (memory, champion.card.id if champion else None)]
-        evaluation = read_evaluation(settings, train, needed, classes, memories)
+        own = RowMemory.record(dataset.frame, np.zeros(len(dataset), bool), keys)
+        evaluation = read_evaluation(settings, dataset, needed, classes)
+        evaluation, fair = unseen_rows(evaluation, dataset, own, champion, settings)
+        split = Split(dataset, evaluation, own, champion, [])
+        blockers += [] if fair else [trained_on_all(evaluation)]
     else:
-        split = partial(hold_out, dataset.frame, key, holdout, group=settings.group, time=settings.time)
-        of_new_rows = settings.refits or bool(champion and champion.card.refitted)
-        held, notes = split(memory=memory, codes=dataset.codes, of_new_rows=of_new_rows)
-        if champion and champion.before_refit and anchor is champion.model and held.sum() < ENOUGH_NEW_ROWS:
-            passed = champion.before_refit()
-            if (earlier := split(memory=passed.memory, codes=dataset.codes))[0].sum() > 2 * held.sum():
-                rival, anchor, memory, (held, notes) = passed, passed.model, passed.memory, earlier
-                notes.append(
-                    f"Too few rows are new to {champion} to judge on. So the candidate faces that version as it was "
-                    "before its refit, on rows that were then held out."
-                )
-        train, evaluation = dataset.rows(np.flatnonzero(~held)), dataset.rows(np.flatnonzero(held)).once()
-        own = RowMemory.record(dataset.frame, held, keys)
-        require_trainable(train, MIN_ROWS // 2)
+        split = held_out(dataset, keys, settings, champion, champion_runs)
+        if champion and champion_runs and not (champion.memory and champion.memory.key_for(dataset.frame)):
+            blockers.append(unknown_rows(champion))
+    train, evaluation, rival = split.train, split.evaluation, split.rival
+    anchor = rival.model if rival and champion_runs else anchor
     sides = [evaluation.frame] if settings.eval else []
     if isinstance(anchor, StoredScores):
         sides.append(pd.DataFrame(anchor.table).add_prefix("s").assign(id=anchor.ids))
@@ -84,24 +88,16 @@ def prepare(settings: TrainSettings, champion: Champion | None, dataset: Dataset
     _check_evaluation(settings, dataset, evaluation, anchor, pinned)
     _check_guardrails(settings, dataset, evaluation, classes)
     ruling = rule(settings, rival, anchor, train, evaluation)
-    notes += ruling.notes
+    notes = [*split.notes, *ruling.notes]
     notes += about_rare_classes(dataset, evaluation, settings)
     notes += about_repeated_ids(evaluation, settings.id)
-    notes += about_anchor(settings, anchor, memory, dataset.frame)
+    notes += about_anchor(settings, anchor, rival.memory if rival else None, dataset.frame)
     notes += anchor.near_misses(dataset.view()) if anchor else []
-    if champion:
-        notes += about_changes(champion, dataset, settings)
+    notes += about_changes(champion, dataset, settings) if champion else []
 
-    card = Card(
-        **settings.model_dump(include={"target", "id", "group", "time", "weight", "refit"}),
-        dropped=settings.drop,
-        holdout=holdout,
-        key_columns=list(key.columns),
-        key_numbered=key.numbered,
-        kinds={name: dataset.schema[name] for name in (*key.columns, *timed) if name != settings.target},
-    )
     others = tuple(table_fingerprints(side)[1] for side in (*sides, *([pinned.frame] if pinned else [])))
     whole = table_fingerprints(dataset.frame)
+    once = whole if dataset.copies is None else table_fingerprints(dataset.once().frame)
     former = (evaluation.with_copies[1], *others[1:]) if settings.eval and evaluation.with_copies else others
     return RunInputs(
         table=dataset,
@@ -109,14 +105,31 @@ def prepare(settings: TrainSettings, champion: Champion | None, dataset: Dataset
         evaluation=evaluation,
         pinned=pinned,
         ruling=ruling,
-        card=card,
-        memory=own,
+        card=_card(settings, champion, dataset, keys[0]),
+        memory=split.memory,
+        champion=champion,
         rival=rival,
         unlabelled=unlabelled,
         contents=Contents(*whole, others),
-        contents_with_copies=Contents(*(dataset.with_copies or whole), former),
+        earlier_contents=(Contents(*once, others), Contents(*(dataset.with_copies or whole), former)),
         eval_fingerprint=whole[0] + table_fingerprints(evaluation.frame)[0],
+        blockers=tuple(blockers),
         notes=tuple(dict.fromkeys((*dataset.notes, *evaluation.notes, *notes))),
+    )
+
+
+def _card(settings: TrainSettings, champion: Champion | None, dataset: Dataset, key: RowKey) -> Card:
+    typed = [*key.columns, *dataset.features, *filter(None, [settings.time])]
+    return Card(
+        **settings.model_dump(include={"target", "id", "group", "time", "weight", "refit", "mature_after"}),
+        features=list(dataset.features),
+        added=list(dataset.added),
+        dropped=settings.drop,
+        segments=list(dict.fromkeys([*(champion.card.segments if champion else ()), *settings.segment])),
+        holdout=settings.holdout or DEFAULT_HOLDOUT,
+        key_columns=list(key.columns),
+        key_numbered=key.numbered,
+        kinds={name: dataset.schema[name] for name in typed if name != settings.target},
     )
 
 
@@ -164,45 +177,23 @@ def _anchor(settings: TrainSettings, champion: Champion | None, dataset: Dataset
     if champion is None:
         return None
     if settings.needs_champion_to_run:
-        _require_champion_columns(champion, dataset)
+        _require_champion_columns(champion, dataset, settings)
     model = champion.model
     return None if isinstance(model, Unavailable) or model.missing_from(dataset.frame.columns) else model
 
 
-def _require_champion_columns(champion: Champion, dataset: Dataset) -> None:
-    if missing := champion.model.missing_from(dataset.frame.columns):
-        raise InputError(
-            f"Cannot anchor on {champion}: it reads {listed(missing)}, which {dataset.name} lacks.",
-            f"Keep that column in the file and pass --drop {missing[0]} to leave it out of the new model. "
-            "If it is gone for good, pass the champion's stored scores with --anchor-scores FILE and --id, "
-            "or start afresh with --relaunch --promote always.",
-        )
-
-
-def _row_key(dataset: Dataset, settings: TrainSettings, champion: Champion | None) -> RowKey:
-    """The id, or else the columns recorded at launch, or else today's features."""
-    if settings.id:
-        if blank := int(dataset.frame[settings.id].isna().sum()):
-            raise InputError(
-                f'{blank:,} rows of {dataset.name} have no "{settings.id}".',
-                "Fill in the ids, or train without --id.",
-            )
-        return RowKey((settings.id,))
-    if champion and champion.card.key_columns:
-        recorded = RowKey(tuple(champion.card.key_columns), champion.card.key_numbered)
-        if recorded.fits(dataset.frame):
-            return recorded
-        if (
-            champion.memory
-            and not champion.memory.key_for(dataset.frame)
-            and not settings.eval
-            and settings.needs_champion_to_run
-        ):
-            raise InputError(
-                f"{dataset.name} lacks the columns by which {champion} knows the rows that it trained on.",
-                "Keep those columns in the file, or evaluate on fresh rows with --eval FILE.",
-            )
-    return RowKey.from_values(dataset.frame, [*dataset.features, *filter(None, [settings.time])], settings.target)
+def _require_champion_columns(champion: Champion, dataset: Dataset, settings: TrainSettings) -> None:
+    if not (missing := champion.model.missing_from(dataset.frame.columns)):
+        return
+    familiar = [*champion.model.columns, *champion.card.kinds, *settings.drop, settings.target, settings.id]
+    others = [name for name in dataset.frame if name not in familiar]
+    new = next(iter(get_close_matches(missing[0], others, 1, 0.4) or others[: len(others) == 1]), "NEW")
+    raise InputError(
+        f"Cannot anchor on {champion}: it reads {listed(missing)}, which {dataset.name} lacks.",
+        f'If the column has a new name, say which, as in --rename "{missing[0]}={new}". To stop learning from it, keep '
+        f'it in the file once more and pass --drop "{missing[0]}". If it is gone for good, pass --drop with the '
+        "champion's stored scores (--anchor-scores FILE --id COLUMN), or start anew with --relaunch --promote always.",
+    )
 
 
 def _check_guardrails(settings: TrainSettings, dataset: Dataset, evaluation: Dataset, classes: list[object]) -> None:

@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from churn_core.config import TrainSettings
+from churn_core.evidence.alarms import recall_collapse
+from churn_core.evidence.comparison import Comparison
+from churn_core.evidence.guardrails import recall_floors
 from churn_core.evidence.significance import LEVEL
 from churn_core.method.build import Candidate, Steps, build
 from churn_core.method.recipe import Recipe
-from churn_core.models.champion import Champion
+from churn_core.outcome import Check
 from churn_core.run.evaluation import check_guardrails
 from churn_core.run.inputs import RunInputs, unseen_by
 from churn_core.run.measuring import against, measure_churn
-from churn_core.run.policy import Ruling
 from churn_core.tables.labels import class_codes
 
 # It may differ from the candidate on this share of the table's rows, or on this many times a plain retrain's churn.
@@ -22,46 +24,44 @@ SAMPLE_ROWS = 20_000
 
 @dataclass(frozen=True, eq=False)
 class Refit:
-    """`objection` says why it must not ship."""
+    """`comparison` is with the champion as it is served or, at a launch, with the candidate."""
 
     built: Candidate
-    metrics: dict[str, float]
-    objection: str | None
+    comparison: Comparison
+    checks: list[Check]
+    distance: float  # the share of the table's rows on which it differs from the candidate
+    objection: str | None  # why it must not ship
 
 
-def fit_all(inputs: RunInputs, champion: Champion | None, passed: Candidate, recipe: Recipe, steps: Steps) -> Candidate:
+def fit_all(inputs: RunInputs, passed: Candidate, recipe: Recipe, steps: Steps) -> Candidate:
     """Anchored on the champion as the candidate was. After a launch's chains, it is anchored on their result."""
-    recipe, table = replace(recipe, operator=passed.operator, chains=range(0)), inputs.table
+    recipe, table, served = replace(recipe, operator=passed.operator, chains=range(0)), inputs.table, inputs.as_served()
     if passed.champion is None:
-        return build(table, recipe, passed.model if passed.chains.traces else None, steps=steps)
-    unseen = unseen_by(champion, table) if recipe.policy and recipe.policy.flag_rate else None
-    return build(table, recipe, inputs.against(champion).ruling.served, unseen=unseen, steps=steps)
+        anchor = passed.model if passed.chains.traces else None
+        return build(table, recipe, anchor, control=inputs.anchor is not None, steps=steps)
+    unseen = unseen_by(inputs.champion, table) if recipe.policy and recipe.policy.flag_rate else None
+    return build(table, recipe, served.ruling.served, unseen=unseen, control=True, steps=steps)
 
 
 def check_refit(
-    inputs: RunInputs,
-    champion: Champion | None,
-    passed: Candidate,
-    built: Candidate,
-    plain_churn: float | None,
-    settings: TrainSettings,
+    inputs: RunInputs, passed: Candidate, built: Candidate, tested: Comparison, settings: TrainSettings
 ) -> Refit:
-    """It has seen the evaluation rows, so they can only show that something went wrong."""
-    assert passed.plain
+    """It has seen the evaluation rows, so their labels can only show that something went wrong."""
     sample = inputs.table.rows(np.random.default_rng(0).permutation(len(inputs.table))[:SAMPLE_ROWS])
     before, now = (class_codes(each.model.predict(sample.view()), sample.classes) for each in (passed, built))
-    distance, limit = float(np.mean(before != now)), max(NEAR, PLAIN_FACTOR * (plain_churn or 0))
-    metrics, objections = {"refit_distance": distance}, []
-    if served := inputs.against(champion).ruling.served:
-        inputs = replace(inputs, ruling=Ruling(inputs.ruling.policy, served, served))
-        comparison = measure_churn(inputs, built.model, passed.plain, settings)
-        checks = check_guardrails(inputs, comparison, built.model, settings)
+    distance, limit = float(np.mean(before != now)), max(NEAR, PLAIN_FACTOR * tested.control.get("plain_churn", 0))
+    comparison = with_candidate = against(inputs, passed.model, built.model, settings)
+    checks, objections = list[Check](), list[str]()
+    if inputs.anchor:
+        assert built.plain
+        comparison = measure_churn(served := inputs.as_served(), built.model, built.plain, settings)
+        checks = check_guardrails(served, comparison, built.model, settings)
         objections += [str(check) for check in checks if check.status == "failed"]
-        metrics["refit_churn"] = comparison.churn
     if passed.model.cutoff and len(built.model.classes) != len(passed.model.classes):
         objections.append("The evaluation rows have another class, and the cut-off is for two.")
     if distance > limit and passed.champion:
         objections.append(f"It differs from the candidate on {distance:.1%} of the rows, and the limit is {limit:.1%}.")
-    if (test := against(inputs, passed.model, built.model, settings).test()).p_worse <= LEVEL:
+    if (test := with_candidate.test()).p_worse <= LEVEL:
         objections.append(f"Its {test.title} is significantly worse than the candidate's, on rows that it has seen.")
-    return Refit(built, metrics, objections[0] if objections else None)
+    objections += filter(None, [recall_collapse(with_candidate, recall_floors(settings, inputs.classes))])
+    return Refit(built, replace(comparison, in_sample=True), checks, distance, objections[0] if objections else None)

@@ -54,17 +54,19 @@ def about_chains(settings: TrainSettings, recipe: Recipe, *, launch: bool) -> li
 
 
 def with_inherited_roles(settings: TrainSettings, champion: Champion | None) -> TrainSettings:
-    """Keep the champion's roles, dropped columns, holdout and refit unless others are set. An empty name clears one."""
+    """Keep the champion's roles, dropped columns, label delay, holdout and refit. An empty value clears one."""
     card = champion.card if champion else Card()
     roles = {name: getattr(settings, name) for name in ("id", "group", "time", "weight", "holdout")}
     roles = {name: (getattr(card, name) if value is None else value) or None for name, value in roles.items()}
     if not (target := settings.target or card.target):
         raise InputError("--target is missing.", "Pass it, or set it in --config. It names the label column.")
-    drop = [name for name in card.dropped if not match_columns([name], settings.keep)]
-    drop = list(filter(None, settings.drop)) if settings.drop else drop
+    before = [] if "" in settings.drop else card.dropped
+    before = [name for name in before if not match_columns([name], [*settings.named_features, *settings.drop])]
+    drop = [*before, *filter(None, settings.drop)]
     # The table's columns will take the champion's spelling, so the settings must too.
     familiar = [*card.kinds, *filter(None, [card.target]), *(champion.model.columns if champion else ())]
     named = {role: name for role, name in (roles | {"target": target}).items() if isinstance(name, str)}
     spelled = {role: match_columns([name], familiar).get(name, name) for role, name in named.items()}
     refit = card.refit if settings.refit is None else settings.refit
-    return settings.updated(**(roles | spelled), drop=drop, refit=refit)
+    mature_after = (card.mature_after if settings.mature_after is None else settings.mature_after) or None
+    return settings.updated(**(roles | spelled), drop=drop, refit=refit, mature_after=mature_after)

@@ -7,19 +7,25 @@ import pandas as pd
 
 from churn_core.config import TrainSettings
 from churn_core.errors import InputError, listed
+from churn_core.models.champion import Champion
 from churn_core.tables.dataset import Dataset
+from churn_core.tables.fingerprints import row_hashes
 from churn_core.tables.given import twins_in
+from churn_core.tables.labels import UNKNOWN
 from churn_core.tables.loading import read_rows, weighted
 from churn_core.tables.once import with_copies_marked, without_copies
 from churn_core.tables.schema import match_columns
 from churn_core.tables.selection import serial_columns
 from churn_core.tables.splits import RowMemory
+from churn_core.tables.times import label_delay, up_to
+
+DISTINCT_SHARE = 0.99  # of the training rows; with fewer distinct ones, other rows equal them by chance too
 
 
 def _read_like(source: str, settings: TrainSettings, train: Dataset, classes: list[object]) -> Dataset:
-    return read_rows(
-        source, settings, train.schema, train.conventions, classes, given=None if train.given is None else ()
-    )
+    schema = {name: kind for name, kind in train.schema.items() if name not in train.ignored}
+    given = None if train.given is None else ()
+    return read_rows(source, settings, schema, train.conventions, classes, given=given, others_unused=True)
 
 
 def _require(rows: Dataset, needed: list[str]) -> None:
@@ -30,43 +36,74 @@ def _require(rows: Dataset, needed: list[str]) -> None:
         )
 
 
-def read_evaluation(
-    settings: TrainSettings,
-    train: Dataset,
-    needed: list[str],
-    classes: list[object],
-    memories: list[tuple[RowMemory | None, str | None]],
-) -> Dataset:
-    """Read --eval, without copies. Rows that either model trained on are counted, and left out where ids prove it.
-
-    `memories` pairs each model's record of its rows with its id column.
-    """
+def read_evaluation(settings: TrainSettings, train: Dataset, needed: list[str], classes: list[object]) -> Dataset:
+    """Read --eval, with its copies marked, and without labels that are not mature."""
     evaluation = _read_like(str(settings.eval), settings.with_query(settings.eval_query), train, classes)
-    frame = evaluation.frame
     _require(evaluation, [*needed, *settings.segment, *filter(None, [settings.group])])
-    serials = serial_columns(frame, settings, [*needed, *settings.segment], unused=frame)
+    serials = serial_columns(evaluation.frame, settings, [*needed, *settings.segment], unused=evaluation.frame)
     evaluation = with_copies_marked(weighted(evaluation, settings.weight), settings, serials)[0]
-    proven, alike = np.zeros(len(frame), bool), np.zeros(len(frame), bool)
-    for memory, id_column in memories:
+    return evaluation if train.mature_until is None else _with_mature_labels(evaluation, train, settings)
+
+
+def _with_mature_labels(evaluation: Dataset, train: Dataset, settings: TrainSettings) -> Dataset:
+    """If it has only young rows, it is a pool that waits for its labels."""
+    name, labelled = evaluation.name, evaluation.labels.notna()
+    if not labelled.any():
+        return evaluation
+    if settings.time not in evaluation.frame:
+        return evaluation.noting(f'{name} has no "{settings.time}", so its labels are taken to be mature.')
+    times = evaluation.frame[settings.time]
+    until = max(train.mature_until, times.max() - label_delay(train, settings.mature_after))
+    young = (times > until).to_numpy()
+    if not (young & labelled).any():
+        return evaluation
+    if (labelled & ~young).any():
+        note = f"{young.sum():,} rows of {name} were left out, since their labels are not mature."
+        return evaluation.rows(np.flatnonzero(~young)).noting(note)
+    blank = np.full(len(evaluation), UNKNOWN)
+    return replace(evaluation, codes=blank).noting(f"No label in {name} is mature yet, so none of them counts.")
+
+
+def unseen_rows(
+    evaluation: Dataset, train: Dataset, own: RowMemory, champion: Champion | None, settings: TrainSettings
+) -> tuple[Dataset, bool]:
+    """The rows of --eval that neither model trained on, each once, and True. If there are none, all of them, and False.
+
+    An id or a time proves that a row was trained on. Equal values do so only where values all but identify a row.
+    """
+    frame, name = evaluation.frame, evaluation.name
+    proven, alike = np.zeros((2, len(frame)), bool)
+    for memory, id_column in [(own, settings.id), *([(champion.memory, champion.card.id)] if champion else [])]:
         if memory and (key := memory.key_for(frame)) and not key.numbered:
             overlap = proven if key.columns == (id_column,) else alike
             overlap |= memory.recall(frame)[0]
     if proven.all():
         raise InputError(
-            f"Every row of {evaluation.name} has an id that was trained on.",
+            f"Every row of {name} has an id that was trained on.",
             "Evaluate on other rows, or leave out --eval to hold out part of the data.",
         )
     notes, first = [], np.ones(len(frame), bool) if evaluation.copies is None else ~evaluation.copies
     if trained := int((proven & first).sum()):
-        notes.append(f"{trained:,} rows of {evaluation.name} overlap the training rows by id, and were left out.")
-    if suspect := int((alike & ~proven & first).sum()):
+        notes.append(f"{trained:,} rows of {name} overlap the training rows by id, and were left out.")
+    seen = proven | (alike & _values_identify_rows(train))
+    if champion and champion.card.trained_until and settings.time in frame:
+        seen |= up_to(evaluation, champion.card.trained_until, "--trained-until")
+    fair, left_out = not seen.all(), proven if seen.all() else seen
+    if others := int((left_out & ~proven & first).sum()):
+        notes.append(f"{others:,} rows of {name} were left out, since a model has trained on them.")
+    if suspect := int((alike & ~left_out & first).sum()):
         notes.append(
-            f"{suspect:,} of {first.sum():,} rows in {evaluation.name} equal a training row. Overlap flatters "
+            f"{suspect:,} of {first.sum():,} rows in {name} equal a training row. Overlap flatters "
             "the models; with --id, rows that were trained on are left out."
         )
     if settings.group and (shared := int(frame[settings.group].isin(train.frame[settings.group].dropna()).sum())):
-        notes.append(f"{shared:,} rows of {evaluation.name} belong to a group that is in the training data.")
-    return without_copies(evaluation.rows(np.flatnonzero(~proven))).noting(*notes)
+        notes.append(f"{shared:,} rows of {name} belong to a group that is in the training data.")
+    return without_copies(evaluation.rows(np.flatnonzero(~left_out))).noting(*notes), fair
+
+
+def _values_identify_rows(train: Dataset) -> bool:
+    hashes = row_hashes(train.once().frame, train.features)
+    return len(pd.unique(hashes)) >= DISTINCT_SHARE * len(hashes)
 
 
 def read_pinned(settings: TrainSettings, tables: list[Dataset], needed: list[str]) -> Dataset:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from churn_core.evidence.metrics import LOG_LOSS, MARGIN, METRICS, Metric, field_of, ratio
+from churn_core.evidence.metrics import LOG_LOSS, MARGIN, METRICS, Metric, break_even, field_of, ratio
 from churn_core.method.operators import PLAIN
 from churn_core.studies.backtest import WORTHWHILE_RATIO, handicapped_churn
 from churn_core.studies.loop import Loop, Replay, Step
@@ -57,12 +57,16 @@ def advise(loop: Loop, rows: Sequence[dict[str, Any]], tolerance: float) -> dict
     policy, (always, _, own, *_) = loop.policy, rows
 
     def allowed(metric: Metric) -> float:
-        return np.inf if metric is LOG_LOSS else tolerance * metric.margin(policy.threshold or 0.5) / MARGIN
+        return (
+            np.inf
+            if metric is LOG_LOSS
+            else tolerance * metric.margin(break_even(policy.threshold, policy.class_weight)) / MARGIN
+        )
 
     def is_as_good(row: dict[str, Any]) -> bool:
         """In its decisions, in the metric and in its probabilities."""
         costly = row["cost"] - always["cost"] > allowed(METRICS["cost"])
-        errs = costly if policy.cuts else row["accuracy_gain"] < -tolerance
+        errs = costly if policy.cuts or policy.class_weight else row["accuracy_gain"] < -tolerance
         return not errs and row["metric_loss"] <= allowed(policy.judge) and row["log_loss_change"] <= LOG_LOSS_TOLERANCE
 
     anchored = [row for row in rows[2:] if row["promoted"] > 0 and row["operator"] != PLAIN.name]

@@ -16,17 +16,17 @@ from churn_core.models.champion import Champion
 from churn_core.models.model import Classifier
 from churn_core.progress import progress
 from churn_core.run.attempt import Attempt, attempt
-from churn_core.run.learners import Learner, asked_for, choose_learner
+from churn_core.run.learners import Learner, choose_learner
 from churn_core.run.past import Past
 from churn_core.run.plan import Plan
-from churn_core.run.preparation import prepare, read_data
+from churn_core.run.preparation import prepare, read_data, with_features
+from churn_core.run.renaming import with_renames
 from churn_core.run.settings import with_inherited_roles
 from churn_core.run.stages import Stages
 from churn_core.studies.periods import Periods
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.labels import class_codes
-from churn_core.tables.loading import in_window
-from churn_core.tables.selection import choose_features
+from churn_core.tables.times import in_window, label_delay
 
 CLIP = 0.005  # of the clipped log loss, which a few sure mistakes cannot decide
 Step = dict[str, Any]
@@ -51,8 +51,11 @@ class Loop:
     def of(cls, options: BacktestSettings, registered: Champion | None) -> "Loop":
         """With what a run would inherit from the `registered` champion. Its model plays no part."""
         given = options.model_dump(include=set(LoopOptions.model_fields), exclude_unset=True)
-        settings = with_inherited_roles(TrainSettings(model="backtest", **given), registered)
+        settings = TrainSettings(model="backtest", **given)
+        registered = with_renames(registered, settings) if registered else None
+        settings = with_inherited_roles(settings.updated(rename=[]), registered)
         table = read_data(settings.updated(window=None), registered)
+        table = table if table.time else table.once()  # or the copies of early rows would pass for later ones
         if registered:
             card, own_cutoff = registered.card, settings.threshold or settings.flag_rate
             cutoff = {"flag_rate": card.flag_rate} if card.flag_rate else {"threshold": card.threshold}
@@ -60,11 +63,13 @@ class Loop:
                 **({} if own_cutoff else cutoff),
                 positive=settings.positive or card.positive,
                 metric=settings.metric or card.metric,
-                keep=[*settings.keep, *(name for name in registered.model.columns if name in table.frame)],
             )
-        features, periods = (
-            choose_features(table, settings, asked_for(settings, table.schema)),
-            Periods.cut(table, options.periods),
+        features = with_features(table, settings, registered)
+        # Every replayed version has these features, though its first rows may not show what a column is.
+        others = [name for name in table.frame if name not in (*features.features, settings.target)]
+        settings = settings.updated(add=[], keep=list(features.features), drop=others)
+        periods = Periods.cut(
+            replace(table, added=features.added), options.periods, label_delay(table, settings.mature_after)
         )
         wants = next((name for name in options.operators if Operator(name).wants_classifier is not None), None)
         first = features.rows(periods.before(periods.scored[0], None))
@@ -72,7 +77,8 @@ class Loop:
         routine = settings.promote == "unless-worse"
         policy = Policy(settings.positive, settings.threshold, settings.flag_rate, settings.metric, routine)
         history = options.history if "history" in options.model_fields_set else None
-        return cls(settings, periods, history, learner, policy.settled(first, None)[0], features)
+        policy = policy.settled(first, None)[0].following(learner.estimator, first, learner.habits)
+        return cls(settings, periods, history, learner, policy, features)
 
     @property
     def plain_recipe(self) -> Recipe:
@@ -85,13 +91,13 @@ class Loop:
         if (unlabelled := table.unlabelled) and not table.time:
             places = unlabelled.frame.index.to_series().between(*table.frame.index[[0, -1]])
             table = replace(table, unlabelled=unlabelled.rows(np.flatnonzero(places)))
-        return in_window(table, self.settings.time, self.settings.window) if self.settings.window else table
+        return in_window(table, self.settings.window) if self.settings.window else table
 
     def _run(self, settings: TrainSettings, period: int, champion: Champion | None, past: Past) -> Attempt:
         settings = with_inherited_roles(settings, champion)
         inputs = prepare(settings, champion, self._table(self.periods.table, period))
         learner = choose_learner(settings, champion, inputs.train) if champion else self.learner
-        return attempt(Plan.of(settings, champion, inputs, learner, past), _Quick())
+        return attempt(Plan.of(settings, inputs, learner, past), _Quick())
 
     def launch(self) -> Champion:
         return self._run(self.settings.updated(promote="always"), self.periods.scored[0], None, Past()).successor
@@ -103,11 +109,11 @@ class Loop:
             before = champion
             try:
                 result = self._run(self.settings.updated(**changes), period, champion, past)
-                told = result.outcome.model_dump(include={"decision", "reason", "operator"})
+                told = result.outcome.model_dump(include={"decision", "ground", "reason", "operator"})
                 champion = result.successor if result.outcome.promotes else champion
                 past = past.then(result.judged) if result.judged else past
             except InputError as refusal:
-                told = {"decision": "refused", "reason": refusal.cause, "operator": None}
+                told = {"decision": "refused", "ground": None, "reason": refusal.cause, "operator": None}
             steps.append(self._served(period, before.model, champion.model) | told)
             progress().advance(1)
         return steps
@@ -129,7 +135,7 @@ class Loop:
         old, new = (_said(model, rows) for model in (before, now))
         assert old.probabilities is not None and new.probabilities is not None
         positive = None if self.policy.positive is None else class_codes([self.policy.positive], rows.classes)[0]
-        threshold = now.cutoff.threshold if now.cutoff else 0.5
+        threshold = self.policy.break_even(now.cutoff)
         truth = Truth.of(rows.codes, len(rows.classes), rows.weights, positive=positive, threshold=threshold)
         clipped = replace(new, probabilities=np.clip(new.probabilities, CLIP, 1 - CLIP))
         return figures_of(new, truth) | {

@@ -1,6 +1,8 @@
 """A table cut into equal periods, as it would have grown."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,10 +21,11 @@ class Periods:
     table: Dataset
     order: np.ndarray
     ends: list[int]
+    mature: list[int]  # for each period, how many rows have a mature label when it begins
 
     @classmethod
-    def cut(cls, table: Dataset, count: int) -> "Periods":
-        """It never parts equal times."""
+    def cut(cls, table: Dataset, count: int, delay: Any = None) -> "Periods":
+        """It never parts equal times. A label is known `delay` after its row's time."""
         order = in_time_order(table)
         times = table.frame[table.time].iloc[order] if table.time else None
         if times is not None and times.isna().any():
@@ -36,16 +39,26 @@ class Periods:
                 f"{table.name} gives {len(starts)} periods of about {len(order) // len(starts):,} rows.",
                 f"A backtest needs at least 4 periods of {MIN_ROWS} rows: use fewer --periods, or a finer --time.",
             )
-        return cls(table, order, [*starts.tolist(), len(order)])
+        ends = mature = [*starts.tolist(), len(order)]
+        if times is not None and delay is not None:
+            mature = [0, *(int(times.searchsorted(times.iloc[end - 1] - delay, side="right")) for end in ends[1:])]
+        periods = cls(table, order, ends, mature)
+        if len(periods.scored) < 2:
+            raise InputError(
+                f"{table.name} covers too short a time to replay a retrain on labels that take so long to mature.",
+                "Use a table with a longer history.",
+            )
+        return periods
 
     @property
     def scored(self) -> range:
         """For each version, the period that follows its training rows."""
-        return range(FIRST, len(self.ends) - 1)
+        return range(bisect_left(self.mature, self.ends[FIRST]), len(self.ends) - 1)
 
     def before(self, period: int, history: int | None) -> np.ndarray:
-        """The rows of the `history` periods before this one, or of all, oldest first."""
-        return self.order[self.ends[max(0, period - (history or period))] : self.ends[period]]
+        """The latest `history` periods' worth of the rows that are mature before this one, or all, oldest first."""
+        end, rows = self.mature[period], self.ends[period] - self.ends[max(0, period - (history or period))]
+        return self.order[max(0, end - rows) : end]
 
     def during(self, period: int) -> Dataset:
-        return self.table.rows(self.order[self.ends[period] : self.ends[period + 1]])
+        return self.table.rows(self.order[self.ends[period] : self.ends[period + 1]]).once()

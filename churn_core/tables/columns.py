@@ -114,7 +114,7 @@ class ColumnParser:
             self.conventions.styles[name, stated if kind == "number" else "/"] = stated
         missing = np.isinf(values) if kind == "number" else np.zeros(len(values), bool)
         if missing.any():
-            self._found("Infinities count as missing in {}.", name)
+            self._found("Infinities count as missing in {}, except to a model or learner of your own.", name)
         if len(self._marks):
             missing |= np.isin(values, self._marked_values(name, kind))
         if kind == "date" and (values[~missing] >= np.datetime64("9000")).any():

@@ -28,7 +28,7 @@ class Conventions:
         return replace(self, na=na, date_format=date_format, styles=dict(self.styles), recorded=True)
 
     def renamed(self, names: Mapping[str, str]) -> "Conventions":
-        styles = {(names[column], mark): style for (column, mark), style in self.styles.items() if column in names}
+        styles = {(names.get(column, column), mark): style for (column, mark), style in self.styles.items()}
         return replace(self, styles=styles)
 
 

@@ -5,7 +5,7 @@ a long stretch again in its order, or many repeats of rows with rare values.
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,8 @@ class Copies:
     whole: np.ndarray  # where all of the table is repeated
     part: np.ndarray  # where a part of it is
     likely: np.ndarray  # where neither an id nor the order shows how the repeats arose
+    proven: np.ndarray  # where an earlier row has the same id, values and label, or only a later one has a label
+    originals: np.ndarray | None = None  # a number that a row shares with its copies, if values all but identify it
 
     @property
     def all(self) -> np.ndarray:
@@ -37,7 +39,7 @@ class Copies:
 
 def find_copies(frame: pd.DataFrame, target: str, id: str | None = None, serials: Collection[str] = ()) -> Copies:
     """`serials` are columns that a copy may have got afresh, such as row numbers."""
-    found = Copies(*np.zeros((3, len(frame)), bool))
+    found = Copies(*np.zeros((4, len(frame)), bool))
     content = [name for name in frame if name != target and name not in serials]
     hashes = pd.DataFrame({"content": row_hashes(frame, content, exact=True)})
     if hashes["content"].is_unique:
@@ -51,6 +53,8 @@ def find_copies(frame: pd.DataFrame, target: str, id: str | None = None, serials
         outdated = named & ~labelled & np.isin(rows, rows[labelled])
         found.whole[:] = outdated | (named & _beyond(codes, int(np.gcd.reduce(np.bincount(codes)))))
         found.part[:] = named & ~found.whole & pd.Series(codes).duplicated().to_numpy()
+        again = hashes[["content", "label"]].assign(id=frame[id].to_numpy()).duplicated().to_numpy()
+        found.proven[:] = outdated | (named & again)
     wide = _is_wide(frame[content], hashes)
     # In a narrow table, rows with ids of their own are different rows.
     for compared in [hashes, *[hashes.drop(columns="serial")] * bool(serials and wide)]:
@@ -63,7 +67,7 @@ def find_copies(frame: pd.DataFrame, target: str, id: str | None = None, serials
     # Rows that look alike by chance sometimes differ in their label.
     if wide and len(left) and not _disputed(hashes.iloc[left]):
         found.likely[left] = _rare_repeats(frame[content].iloc[left], _codes(hashes[["content", "label"]].iloc[left]))
-    return found
+    return replace(found, originals=_codes(hashes[["content"]])) if wide else found
 
 
 def _codes(hashes: pd.DataFrame) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Labelled rows, as both the estimator and the flows train on them."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from churn_core.tables.cells import as_text
 from churn_core.tables.compat import TEXT
 from churn_core.tables.conventions import Conventions
+from churn_core.tables.fingerprints import row_hashes
 from churn_core.tables.labels import UNKNOWN
 from churn_core.tables.schema import Schema
 
@@ -22,7 +24,9 @@ class Dataset:
     classes: np.ndarray
     codes: np.ndarray
     schema: Schema  # of every column
-    features: Schema = field(default_factory=dict)  # those to learn from, in the table's order
+    features: Schema = field(default_factory=dict)  # those to learn from: the champion's first, in its order
+    added: tuple[str, ...] = ()  # features that joined after the launch, oldest first
+    ignored: tuple[str, ...] = ()  # columns that are no features only because the champion does not read them
     conventions: Conventions = field(default_factory=Conventions)
     weights: np.ndarray | None = None
     time: str | None = None  # the column that orders the rows
@@ -34,6 +38,8 @@ class Dataset:
     nested: frozenset[str] = frozenset()
     native: dict[str, str] = field(default_factory=dict)  # as in `Table`
     copies: np.ndarray | None = None  # a mask of the rows that repeat an earlier one, where any are still here
+    originals: np.ndarray | None = None  # where copies are still here: a number that a row shares with its copies
+    mature_until: Any = None  # the newest time at which labels are known, if they take time
     with_copies: tuple[str, str] | None = None  # the table's fingerprints before any were left out
     unlabelled: "Dataset | None" = None  # the rows that were left out for having no label
 
@@ -66,13 +72,23 @@ class Dataset:
             codes=self.codes[chosen],
             weights=None if self.weights is None else self.weights[chosen],
             copies=None if self.copies is None else self.copies[chosen],
+            originals=None if self.originals is None else self.originals[chosen],
             raw=None if self.raw is None else self.raw.iloc[chosen],
             given=None if self.given is None else self.given.iloc[chosen],
         )
 
     def once(self) -> "Dataset":
         """Without its copies."""
-        return self if self.copies is None else replace(self.rows(np.flatnonzero(~self.copies)), copies=None)
+        if self.copies is None:
+            return self
+        return replace(self.rows(np.flatnonzero(~self.copies)), copies=None, originals=None)
+
+    def shuffled(self) -> np.ndarray:
+        """Row numbers in a random order that follows from the rows' content, and not from their place in the file."""
+        hashes = row_hashes(self.frame, sorted(self.features or self.frame))
+        content = pd.DataFrame({"row": hashes, "label": self.codes})
+        content["repeat"] = content.groupby(["row", "label"]).cumcount()
+        return np.argsort(pd.util.hash_pandas_object(content, index=False).to_numpy(), kind="stable")
 
     def ids(self, column: str | None) -> np.ndarray:
         """Each row's id or, where it has none, its number in the file."""

@@ -42,7 +42,8 @@ def as_given(
     that its decimal mark is one.
     """
     if cells.type != pa.large_string():
-        return None if cells.type in (pa.float64(), pa.null()) else _stored(cells)
+        as_typed = cells.type == pa.null() or (cells.type == pa.float64() and not pc.any(pc.is_inf(cells)).as_py())
+        return None if as_typed else _stored(cells)
     if native == "date" and typed.dtype.kind == "M":
         return None
     gaps = pc.is_in(cells, pa.array(GAPS if native is None else [""], cells.type))

@@ -10,13 +10,17 @@ import pandas as pd
 
 from churn_core.errors import InputError, listed
 from churn_core.tables.footers import summary_labels
+from churn_core.tables.numbers import MISSING_MARKS
 
 MAX_CLASSES = 1_000
 UNKNOWN = -1
 _WHOLE = re.compile(r"\+?(-?(?:0|[1-9]\d*))(?:[.,]0+)?")
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?")
 _TRUTH = {"true": "1", "false": "0"}
-_NO_LABEL = {"na", "n/a", "#n/a", "nan", "null", "\\n", "<na>"}
+_NO_LABEL = {"n/a", "#n/a", "nan", "null", "\\n", "<na>", ".", "?"}  # beside any classes
+_SAS_MISSING = re.compile(r"\.[a-z_]")
+_NEGATIVES = {"1": ("0", "-1"), "yes": ("no",), "y": ("n",)}  # of the classes that are flagged by convention
+CLEARLY_RARER = 0.4
 
 
 def label_key(label: object) -> str:
@@ -36,16 +40,34 @@ def class_codes(labels: Iterable[Any], classes: Iterable[Any]) -> np.ndarray:
     return np.array([*codes, UNKNOWN], dtype=np.intp)[rows]  # a missing label has position -1
 
 
-def choose_positive(classes: Iterable[Any], counts: Iterable[float], named: Any = None) -> tuple[Any, list[str]]:
-    """The flagged one of two classes, and a note if that is a guess."""
-    names = list(classes)
+def conventional_positive(classes: Iterable[Any]) -> Any:
+    """Of 0 and 1, false and true, or no and yes, the second. None for any other classes."""
+    keys = {label_key(name): name for name in classes}
+    return next((keys[key] for key, others in _NEGATIVES.items() if key in keys and keys.keys() & others), None)
+
+
+def choose_positive(
+    classes: Iterable[Any], counts: Iterable[float], named: Any = None, cutoff: float | None = None
+) -> tuple[Any, list[str]]:
+    """The flagged one of two classes, and a note if it was chosen for being the rarer.
+
+    `cutoff` is a threshold or flag rate that the user has set. It is put on the rarer class only if that is clearly
+    rarer and the cut-off is below one half, since the wrong class would reverse most decisions.
+    """
+    names, counts = list(classes), np.array(list(counts), float)
     if named is not None:
         if (code := class_codes([named], names)[0]) < 0:
             raise InputError(f'--positive is "{named}", which is not a class.', f"The classes are {listed(names)}.")
         return names[code], []
-    if usual := [name for name in names if label_key(name) in ("1", "yes")]:
-        return usual[0], []
-    rarer = names[1 - int(np.argmin(list(counts)[::-1]))]
+    if (usual := conventional_positive(names)) is not None:
+        return usual, []
+    clear = counts.sum() > 0 and counts.min() < CLEARLY_RARER * counts.sum()
+    if cutoff is not None and cutoff != 0.5 and not (clear and cutoff < 0.5):
+        raise InputError(
+            f'It is unclear whether the cut-off of {cutoff:g} is on "{names[0]}" or on "{names[1]}".',
+            "Name the class that it flags with --positive.",
+        )
+    rarer = names[1 - int(np.argmin(counts[::-1]))] if len(counts) else names[-1]
     return rarer, [f"The flagged class is {listed([rarer])}, the rarer one. --positive names another."]
 
 
@@ -58,16 +80,23 @@ class Labels:
     notes: tuple[str, ...] = ()
 
 
+def is_code(label: object) -> bool:
+    """Whether a class is a whole number, a truth value, or yes or no."""
+    key = label_key(label)
+    return bool(_WHOLE.fullmatch(key)) or key in ("yes", "no", "y", "n")
+
+
 def missing_marks(spellings: Iterable[str], known: Iterable[Any], exact: bool) -> tuple[list[str], list[str]]:
     """The spellings that mean "no label", and notes. Among words, NA may be a class, such as North America."""
-    keys = {spelling: label_key(spelling) for spelling in spellings}
-    marks = [spelling for spelling, key in keys.items() if key in _NO_LABEL]
+    keys, classes = {spelling: label_key(spelling) for spelling in spellings}, set(map(label_key, known))
+    suspects = {key for key in keys.values() if key in MISSING_MARKS or _SAS_MISSING.fullmatch(key)} - classes
+    if not {"0", "no", "n"}.intersection(keys.values()):  # beside 1 and 2, "none" is the lowest class
+        suspects -= {"none", "nil"}
+    among_codes = all(is_code(key) for key in keys.values() if key not in suspects) and len(suspects) < len(keys)
+    marks = [spelling for spelling, key in keys.items() if key in suspects and (among_codes or key in _NO_LABEL)]
     if exact or not marks:
         return [], []
-    plain = all(_WHOLE.fullmatch(key) or key in ("yes", "no", "y", "n", *_NO_LABEL) for key in keys.values())
-    if plain and not _NO_LABEL.intersection(map(label_key, known)):
-        return marks, [f"{listed(marks)} is read as no label (--exact-labels makes it a class)."]
-    return [], [f'{listed(marks)} is read as a class. If it means that a row has no label, pass --na "{marks[0]}".']
+    return marks, [f"{listed(marks)} is read as no label (--exact-labels makes it a class)."]
 
 
 def check_classes(counts: pd.Series, known: Iterable[Any], exact: bool = False) -> None:

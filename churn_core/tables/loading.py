@@ -15,9 +15,11 @@ from churn_core.tables.dataset import Dataset
 from churn_core.tables.labels import UNKNOWN, Labels, label_key, read_labels
 from churn_core.tables.once import with_copies_marked, without_copies
 from churn_core.tables.reading import Table, read_table
-from churn_core.tables.roles import DataOptions, LabelOptions, parse_duration
+from churn_core.tables.roles import DataOptions, LabelOptions
 from churn_core.tables.schema import Schema, match_columns, require_columns
 from churn_core.tables.selection import serial_columns
+from churn_core.tables.target import check_target
+from churn_core.tables.times import in_window, matured
 from churn_core.tables.weights import checked_weights
 
 MIN_ROWS = 20
@@ -49,17 +51,20 @@ def read_rows(
     known: Iterable[Any] = (),
     typed: Iterable[str] = (),
     given: Iterable[str] | None = None,
+    others_unused: bool = False,
 ) -> Dataset:
     """Read a table whose columns play the roles in `options`.
 
     `schema` fixes the kinds of known columns. Ids and dropped columns stay text, unless they are
     in it or among the `typed` columns, which a model or a guardrail reads. `given` is as in `read_table`.
+    With `others_unused`, no other column is learned from unless it is added by name.
     """
     if options.weight:
         if options.weight in (options.target, options.id):
             raise InputError(f'"{options.weight}" cannot also be the --weight.', "Name a column of its own.")
         schema = {**schema, options.weight: "number"}
-    typed = [*schema, *typed, *filter(None, [options.time])]
+    expected = [*schema, *typed, *filter(None, [options.time])]
+    typed = [*expected, *match_columns(filter(None, [options.id, options.group]), options.named_features)]
     ids = [options.id] if options.id and (options.id not in typed or schema.get(options.id) == "text") else []
     table = read_table(
         source,
@@ -67,9 +72,10 @@ def read_rows(
         schema={name: kind for name, kind in schema.items() if name != options.target},
         conventions=conventions,
         verbatim=[options.target, *(name for name in (options.id, options.group) if name and name not in typed)],
-        expect=typed,
+        expect=expected,
         ignore=[*ids, *(name for name in options.drop if not match_columns([name], typed))],
         given=given,
+        used=options.named_features if others_unused else None,
     )
     return replace(_labelled(table, options.target, options, known), time=options.time, group=options.group)
 
@@ -89,10 +95,11 @@ def read_dataset(
     typed: Iterable[str] = (),
     dropped_before: Collection[str] = (),
     given: Iterable[str] | None = None,
+    others_unused: bool = False,
 ) -> Dataset:
-    """Read the training data, without copies and rows with no label or weight, and check that it can be trained on."""
-    typed = list(typed)
-    dataset = read_rows(options.data, options, schema or {}, conventions, known, typed, given)
+    """Read the rows that can be trained on: those with a mature label and some weight, and no proven copies."""
+    typed, known = list(typed), list(known)
+    dataset = read_rows(options.data, options, schema or {}, conventions, known, typed, given, others_unused)
     roles = [(f"--{role}", getattr(options, role)) for role in ("target", "id", "group", "time")]
     require_columns(dataset.frame, roles, dataset.name)
     # A column that was dropped may be gone from the file by now, but a misspelling must not train on it.
@@ -107,7 +114,8 @@ def read_dataset(
             f'--time needs dates or numbers, and "{options.time}" holds text.',
             "Choose another column, or say how its dates are written with --date and --date-format.",
         )
-    serials = serial_columns(dataset.frame, options, typed, options.drop)
+    dataset = matured(dataset, options.mature_after)
+    serials = serial_columns(dataset.frame, options, typed, dataset.frame if others_unused else options.drop)
     dataset, spared = with_copies_marked(dataset, options, serials)
     if len(unlabelled := dataset.rows(np.flatnonzero(dataset.labels.isna())).once()):
         dataset = replace(dataset, unlabelled=unlabelled).noting(
@@ -116,30 +124,19 @@ def read_dataset(
     if dataset.labels.isna().any():
         dataset = dataset.rows(np.flatnonzero(dataset.labels.notna()))
     if options.window:
-        dataset = in_window(dataset, options.time, options.window)
+        dataset = in_window(dataset, options.window)
     dataset = weighted(dataset, options.weight)
     if dataset.weights is not None and not dataset.weights.all():
         note = f"{(dataset.weights == 0).sum():,} rows with a weight of 0 were left out."
         dataset = dataset.rows(np.flatnonzero(dataset.weights)).noting(note)
     dataset = without_copies(dataset, spared)
     require_trainable(dataset, MIN_ROWS)
+    check_target(dataset, options, known)
     if len(lonely := np.flatnonzero(np.bincount(dataset.codes) == 1)):
         row = dataset.frame.index[dataset.codes == lonely[0]][0] + 1
         note = f"Only one row has the class {listed(dataset.classes[lonely])}: see row {row:,}."
         dataset = dataset.noting(note + " If it is a typo or a total, correct or remove it.")
     return dataset
-
-
-def in_window(dataset: Dataset, time: str | None, window: str) -> Dataset:
-    if not time:
-        raise InputError("--window needs to know the rows' times.", "Name their column with --time.")
-    times = dataset.frame[time]
-    if dataset.schema[time] == "date":
-        span = parse_duration(window, "--window")
-    elif not (span := pd.to_numeric(window, errors="coerce")) > 0:
-        raise InputError(f'"{time}" holds numbers, and --window is "{window}".', "Give a positive number in its units.")
-    recent = np.flatnonzero(times > times.max() - span)
-    return dataset.rows(recent).noting(f"The window keeps {len(recent):,} of {len(dataset):,} rows.")
 
 
 def require_trainable(dataset: Dataset, least: int) -> None:

@@ -15,14 +15,14 @@ DUE_COPIES = 10  # a class that chance would give so many copies, and that has n
 
 
 def with_copies_marked(dataset: Dataset, options: DataOptions, serials: list[str]) -> tuple[Dataset, pd.Index]:
-    """Also the index of the copies that a user may mean to train on: those of some classes only, or in no pattern."""
+    """Also the index of the copies to train on: those that no id proves, and those of an oversampled class."""
     found = find_copies(dataset.frame, options.target, options.id, serials)
     known, classes = dataset.codes != UNKNOWN, len(dataset.classes)
     copied, first = (np.bincount(dataset.codes[rows & known], minlength=classes) for rows in (found.part, ~found.all))
     due = copied.sum() * first / max(1, first.sum())
     deliberate = ((due >= DUE_COPIES) & (copied <= due / 20)).any()
-    marked = replace(dataset, copies=found.all) if found.all.any() else dataset
-    return marked, dataset.frame.index[known & (found.likely | (found.part & deliberate))]
+    marked = replace(dataset, copies=found.all, originals=found.originals) if found.all.any() else dataset
+    return marked, dataset.frame.index[known & found.all & (~found.proven | (found.part & deliberate))]
 
 
 def without_copies(dataset: Dataset, spared: pd.Index | None = None) -> Dataset:
@@ -38,7 +38,8 @@ def without_copies(dataset: Dataset, spared: pd.Index | None = None) -> Dataset:
         )
     if stays.any():
         dataset = dataset.noting(
-            f"{stays.sum():,} rows of {name} repeat other rows, as from oversampling or a join. "
-            "They are trained on, but count once as evidence."
+            f"{stays.sum():,} rows of {name} repeat other rows, as from oversampling, a join or a file that "
+            "was included twice. They are trained on, but count once as evidence."
         )
-    return dataset.rows(np.flatnonzero(~gone))
+        return dataset.rows(np.flatnonzero(~gone))
+    return dataset.once()

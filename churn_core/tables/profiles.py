@@ -1,12 +1,15 @@
 """What a table's columns usually look like, and how much that varies along it: enough to know a broken one by."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from churn_core.tables.compat import TEXT
 from churn_core.tables.dataset import Dataset
+from churn_core.tables.leaks import FEW_VALUES, NEARLY, copying_features
+from churn_core.tables.schema import Schema
 
 PROFILE_FORMAT = 1
 BLOCK_ROWS, MOST_BLOCKS, LATEST_BLOCKS = 200, 40, 3
@@ -14,6 +17,7 @@ FEWEST_VALUES = 30
 MOST_CATEGORIES = 100
 KEPT_RUNS = 6
 MIXED = 0.25  # the share of every block that must differ from its commonest value
+UNSEEN_WANDER = 0.4  # in log size: how far a column is taken to drift where no times show it
 
 
 class ColumnProfile(BaseModel):
@@ -25,37 +29,70 @@ class ColumnProfile(BaseModel):
     size: list[float] | None = None  # the latest `sizes`
     wander: float | None = None  # how far those have ranged; None if neighbours share a value, as of a monthly index
     categories: list[str] | None = None  # where a few lasting values cover nearly all rows
+    levels: list[str] | None = None  # without times: all of its values, if they are few
+    extremes: list[float] | None = None  # without times: the smallest and largest log sizes, outliers aside
 
 
 class Profile(BaseModel):
     """A version's table. `skills` are AUCs on rows that a model had not seen, and `arrivals` counts of new rows."""
 
     format: int = PROFILE_FORMAT
-    rows: int
+    rows: int  # 0 if only a sample of an adopted model's columns is known
     window: str | None = None
+    mature_after: str | None = None
     time: str | None = None
     newest: float | None = None
     columns: dict[str, ColumnProfile]
     class_shares: dict[str, float] = {}  # of the latest rows
+    copying: list[str] | None = None  # the features that nearly copy the label, so that it is no news if they do
     skills: list[float] = []
     arrivals: list[int] = []
 
     @classmethod
-    def of(cls, table: Dataset, window: str | None = None) -> "Profile":
+    def of(cls, table: Dataset, window: str | None = None, mature_after: str | None = None) -> "Profile":
         order = by_time(table)
         count = int(np.clip(len(order) // BLOCK_ROWS, 1, MOST_BLOCKS))
         blocks = [part[-BLOCK_ROWS:] for part in np.array_split(order, count)]
         frame, numbers = table.frame.iloc[np.concatenate(blocks)], np.repeat(range(count), list(map(len, blocks)))
         latest = table.codes[order[-max(BLOCK_ROWS, len(order) // 4) :]] if table.time else table.codes
         shares = np.bincount(latest, minlength=len(table.classes)) / len(latest)
+        columns = {name: _column(frame[name], kind, numbers) for name, kind in table.features.items()}
+        if not table.time:
+            columns = {name: _without_times(column, frame[name]) for name, column in columns.items()}
         return cls(
             rows=len(table),
             window=window,
+            mature_after=mature_after,
             time=table.time,
             newest=newest_time(table),
-            columns={name: _column(frame[name], kind, numbers) for name, kind in table.features.items()},
+            columns=columns,
+            copying=copying_features(table, NEARLY, smooth=True),
             class_shares=dict(zip(map(str, table.classes), shares.tolist(), strict=True)),
         )
+
+    @classmethod
+    def of_sample(cls, frame: pd.DataFrame, features: Schema) -> "Profile":
+        """From rows that may not be typical, so it keeps only the gaps and the scale of each column."""
+        whole = cls.of(Dataset(frame, np.zeros(1), np.zeros(len(frame), np.intp), features, features))
+        vague = {"varied": 0.0, "categories": None}
+        return cls(rows=0, columns={name: column.model_copy(update=vague) for name, column in whole.columns.items()})
+
+    def allowing(self, latest: "Profile", before: "Profile") -> "Profile":
+        """Without times, only the batches in which the rows came show how far a column moves."""
+        columns = {}
+        for name, column in self.columns.items():
+            seen = [column, latest.columns[name], *filter(None, [before.columns.get(name)])]
+            lasting = set(seen[1].levels or ()) <= set(seen[-1].levels or ()) and seen[-1].categories
+            least = {field: min(getattr(each, field) for each in seen) for field in ("present", "varied")}
+            moved = {"size": seen[1].size or column.size, "categories": column.categories if lasting else None}
+            columns[name] = column.model_copy(update=least | moved)
+        return self.model_copy(update={"columns": columns})
+
+    def renamed(self, names: Mapping[str, str]) -> "Profile":
+        columns = {names.get(name, name): column for name, column in self.columns.items()}
+        copying = self.copying and [names.get(name, name) for name in self.copying]
+        time = self.time and names.get(self.time, self.time)
+        return self.model_copy(update={"columns": columns, "copying": copying, "time": time})
 
     def continuing(self, before: "Profile | None", skills: Iterable[float | None], arrived: int) -> "Profile":
         """With the record of the latest runs."""
@@ -72,11 +109,13 @@ def in_time_order(table: Dataset) -> np.ndarray:
 
 
 def by_time(table: Dataset) -> np.ndarray:
-    """The same with the rows of one time shuffled, since a file may have them sorted by anything."""
+    """Oldest first, with the rows of one time or of none shuffled, since a file may have them sorted by anything."""
+    if table.time and table.frame[table.time].is_unique:
+        return in_time_order(table)
+    order = table.shuffled()
     if not table.time:
-        return np.arange(len(table))
-    ties = np.random.default_rng(0).permutation(len(table))
-    return np.lexsort((ties, table.frame[table.time].rank(na_option="top").to_numpy()))
+        return order
+    return order[np.argsort(table.frame[table.time].rank(na_option="top").to_numpy()[order], kind="stable")]
 
 
 def newest_time(table: Dataset) -> float | None:
@@ -89,11 +128,27 @@ def varied_share(values: pd.Series) -> float:
     return float((values.count() - (values.value_counts().max() if values.count() else 0)) / len(values))
 
 
-def sizes(values: pd.Series) -> np.ndarray | None:
-    """The quartiles of the log magnitudes of the numbers that are not 0. A change of unit shifts all three alike."""
+def log_sizes(values: pd.Series) -> np.ndarray:
+    """The log magnitudes of the numbers that are not 0."""
     magnitudes = np.abs(values.to_numpy(float, na_value=np.nan))
-    magnitudes = magnitudes[np.isfinite(magnitudes) & (magnitudes > 0)]
-    return np.quantile(np.log(magnitudes), [0.25, 0.5, 0.75]) if len(magnitudes) >= FEWEST_VALUES else None
+    return np.log(magnitudes[np.isfinite(magnitudes) & (magnitudes > 0)])
+
+
+def sizes(values: pd.Series) -> np.ndarray | None:
+    """The quartiles of `log_sizes`. A change of unit shifts all three alike."""
+    logs = log_sizes(values)
+    return np.quantile(logs, [0.25, 0.5, 0.75]) if len(logs) >= FEWEST_VALUES else None
+
+
+def _without_times(column: ColumnProfile, values: pd.Series) -> ColumnProfile:
+    """Shuffled rows hide drift. A column with few values may have one for each month, as an interest rate does."""
+    distinct = values.dropna().drop_duplicates()
+    few = len(distinct) <= min(MOST_CATEGORIES, values.count() / 5)
+    column.levels = sorted(distinct.astype(TEXT)) if few else None
+    if column.size:
+        column.wander = None if len(distinct) <= FEW_VALUES else max(column.wander or 0, UNSEEN_WANDER)
+        column.extremes = np.quantile(log_sizes(values), [0.005, 0.995]).tolist()
+    return column
 
 
 def _column(values: pd.Series, kind: str, blocks: np.ndarray) -> ColumnProfile:

@@ -88,6 +88,9 @@ def read_table(source: str | Path, options: ReadOptions | None = None, **columns
     given : iterable of str or "all", optional
         Also give the cells as pandas would. The columns named here are for a model that reads them itself, so
         one that is neither clearly numbers nor clearly dates is text, and no error.
+    used : iterable of str, optional
+        If given, nothing reads the columns that neither this nor another argument names. Those too are then text
+        where they are unclear. Unlike the other arguments, it leaves a column's name as the table spells it.
 
     Raises
     ------
@@ -129,6 +132,7 @@ class _Reader:
         only: Iterable[str] | None = None,
         ignore: Iterable[str] = (),
         given: Iterable[str] | None = None,
+        used: Iterable[str] | None = None,
     ) -> None:
         schema, conventions = schema or {}, conventions or Conventions()
         self.name, self.verbatim, ignore = display_name(source), list(verbatim), list(ignore)
@@ -148,7 +152,7 @@ class _Reader:
         self.parser = ColumnParser(schema | self.as_text, options, conventions, extent, set(ignore))
         self.texts = [name for name, kind in (schema | self.forced).items() if kind == "text"]
         self.gives, self.lenient = given is not None, None if given == "all" else set(given or ())
-        self.strict = set(schema)
+        self.strict, self.used = set(schema), None if used is None else {*map(fold, [*self.known, *used])}
         self.parts = find_parts(source, self.notes, options.query)
         self.columns: dict[str, None] = {}
         self.fixed = False
@@ -262,7 +266,8 @@ class _Reader:
         try:
             return self.parser.convert(name, batch)
         except InputError:
-            if name in self.strict or (self.lenient is not None and name not in self.lenient):
+            unused = self.used is not None and fold(name) not in self.used
+            if name in self.strict or not (unused or self.lenient is None or name in self.lenient):
                 raise
             self.parser.kinds[name] = "text"
             return self.parser.convert(name, batch)

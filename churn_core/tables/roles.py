@@ -8,6 +8,8 @@ from pydantic import Field, field_validator
 from churn_core.errors import InputError
 from churn_core.tables.options import Location, ReadOptions
 
+EVERY_COLUMN = "*"
+
 
 class LabelOptions(ReadOptions):
     label_map: list[str] = Field(default=[], description="Read one label as another: FOUND=MEANT. Repeatable.")
@@ -33,7 +35,7 @@ class LabelOptions(ReadOptions):
 class DataOptions(LabelOptions):
     data: Location = Field(description="The table: a file, a folder or glob of parts, or a URL, also a database's.")
     target: str = Field(description="The label column.")
-    id: str | None = Field(default=None, description="A column that identifies rows. It is not a feature.")
+    id: str | None = Field(default=None, description="A column that identifies rows.")
     group: str | None = Field(default=None, description="A column whose rows stay together, such as a customer.")
     time: str | None = Field(default=None, description="A date or number column; the newest rows are held out.")
     weight: str | None = Field(default=None, description="A column of row weights, for training and the evidence.")
@@ -42,8 +44,25 @@ class DataOptions(LabelOptions):
         coerce_numbers_to_str=True,
         description="Use only the rows this close to the newest --time: 90d, 12w, or a number for a number column.",
     )
+    mature_after: str | None = Field(
+        default=None,
+        coerce_numbers_to_str=True,
+        description="Leave out rows this close to the newest --time, since their labels are not known yet: 90d, 12w, "
+        "or a number for a number column. 0 says that every label is final. [the champion's]",
+    )
+    add: list[str] = Field(
+        default=[],
+        description="Learn from a column that the champion does not read; '*' for all that have no role. Repeatable.",
+    )
     drop: list[str] = Field(default=[], description="A column to leave out of the new model. Repeatable.")
-    keep: list[str] = Field(default=[], description="A column to learn from though it looks like an id. Repeatable.")
+    keep: list[str] = Field(
+        default=[], description="A column to learn from though it looks like an id or copies the label. Repeatable."
+    )
+
+    @property
+    def named_features(self) -> list[str]:
+        """The columns that the user asks by name to learn from."""
+        return [name for name in (*self.add, *self.keep) if name not in ("", EVERY_COLUMN)]
 
 
 def parse_duration(text: str, flag: str) -> timedelta:

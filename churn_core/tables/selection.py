@@ -1,67 +1,118 @@
 """Decide which columns a model may learn from."""
 
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 
-import numpy as np
 import pandas as pd
 
 from churn_core.errors import InputError, listed
 from churn_core.tables.dataset import Dataset
-from churn_core.tables.roles import DataOptions
+from churn_core.tables.leaks import NEARLY, copying_features
+from churn_core.tables.roles import EVERY_COLUMN, DataOptions
 from churn_core.tables.schema import match_columns, require_columns
 
-LEAK_SAMPLE_ROWS = 10_000
 _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|uuid|guid|key|index|idx|row|no|nr|number)|unnamed.*|level_\d+|_*index_level_\d_*)"
     r"|.*[a-z](Id|ID)"
 )
 
 
-def choose_features(dataset: Dataset, options: DataOptions, established: Iterable[str] = ()) -> Dataset:
+@dataclass(frozen=True)
+class Inherited:
+    """What the champion says about a table's columns."""
+
+    features: Sequence[str] | None = None  # None at a launch, where every column without a role is a feature
+    segments: Sequence[str] = ()  # of this run and of earlier ones
+    asked_for: Sequence[str] = ()  # the columns that a learner which the run names selects by name
+
+
+def choose_features(dataset: Dataset, options: DataOptions, inherited: Inherited | None = None) -> Dataset:
     """The rows with their `features`, and notes on the choice.
 
-    The `established` columns, which the champion or the learner reads, stay features whatever they look like today.
+    A retrain learns from the champion's features, less those that are dropped, and from those that are added.
+    A column with a role is a feature only if the champion reads it or the user names it.
     """
-    frame = dataset.frame
-    require_columns(frame, [("--keep", name) for name in options.keep], dataset.name)
-    roles = [options.target, options.id, options.group, options.time, options.weight, *options.drop]
-    spoken_for = set(match_columns(filter(None, roles), frame).values())
-    names = [name for name in frame if name not in spoken_for]
-    doubted = set(names) - set(match_columns([*options.keep, *established], frame).values())
+    frame, inherited = dataset.once().frame, inherited or Inherited()
+
+    def found(names: Iterable[str | None]) -> list[str]:
+        return list(match_columns(filter(None, names), frame).values())
+
+    named, excluded = found(options.named_features), {options.target, *found(options.drop)}
+    _check_named(dataset, options, [name for name in named if name in excluded])
+    roles = found([options.id, options.group, options.time, options.weight, *inherited.segments])
+    kept = found(inherited.features or ())
+    chosen = {*kept, *named, *found(inherited.asked_for)} - excluded
+    others, notes = [name for name in frame if name not in {*chosen, *excluded, *roles}], list[str]()
+    ignored = others if inherited.features is not None and EVERY_COLUMN not in options.add else []
+    if not ignored:
+        others, notes = _fit_to_learn_from(others, dataset.nested, frame)
+        chosen |= set(others)
+    features = [name for name in dict.fromkeys([*kept, *frame]) if name in chosen]
+    if not features:
+        raise InputError(
+            " ".join([f"{dataset.name} has no column left to learn from.", *notes]),
+            "Add a feature column, or drop fewer. The target, id, group, time, weight and segments are not features.",
+        )
+    if ignored:
+        notes.append(f"Ignored, as not read by the champion: {listed(ignored, 20)}. --add learns from such a column.")
+    dataset = replace(dataset, features={name: dataset.schema[name] for name in features}, ignored=tuple(ignored))
+    trusted = {*kept, *found(options.keep)}
+    return dataset.noting(*notes, *_check_leaks(dataset, [name for name in features if name not in trusted]))
+
+
+def _check_named(dataset: Dataset, options: DataOptions, excluded: list[str]) -> None:
+    flags = [("--keep" if name in options.keep else "--add", name) for name in options.named_features]
+    require_columns(dataset.frame, flags, dataset.name)
+    if excluded:
+        why = "is the target" if excluded[0] == options.target else "--drop leaves out"
+        raise InputError(f'--add or --keep names "{excluded[0]}", which {why}.', "Name it only once.")
+
+
+def _fit_to_learn_from(names: list[str], nested: Collection[str], frame: pd.DataFrame) -> tuple[list[str], list[str]]:
+    """Those of the columns, and notes on the others."""
     reasons: dict[str, Callable[[pd.Series], bool]] = {
-        "Left out, as empty: {}.": lambda values: values.isna().all(),
+        "Left out, as empty: {}.": _is_empty,
         "Left out, as nested records or lists: {}. To learn from their fields, make each a column.": (
-            lambda values: values.name in dataset.nested
+            lambda values: values.name in nested
         ),
         "Left out, as an id or index with a value for each row: {}. "
         "--id uses such a column to identify rows; --keep learns from it.": _identifies_rows,
     }
-    features, notes = names, []
+    notes = []
     for note, applies in reasons.items():
-        if unfit := [name for name in features if name in doubted and applies(frame[name])]:
-            features = [name for name in features if name not in unfit]
+        if unfit := {name for name in names if applies(frame[name])}:
+            names = [name for name in names if name not in unfit]
             notes.append(note.format(listed(sorted(unfit, key=str.casefold))))
-    if not features:
+    return names, notes
+
+
+def _is_empty(values: pd.Series) -> bool:
+    return bool(values.isna().all())
+
+
+def _check_leaks(dataset: Dataset, new: list[str]) -> list[str]:
+    """Refuses a copy of the label. Gives a note on a measurement that all but decides it."""
+
+    def only(names: list[str]) -> Dataset:
+        return replace(dataset.once(), features={name: dataset.schema[name] for name in names})
+
+    suspects = copying_features(only(new), NEARLY, smooth=True) if new else []
+    if suspects and (leaks := copying_features(only(suspects))):
         raise InputError(
-            " ".join([f"{dataset.name} has no column left to learn from.", *notes]),
-            "Add a feature column, or drop fewer. The target, id, group, time and weight are not features.",
+            f"{listed(leaks)} all but copies the label, so it is probably filled in after the outcome. A model that "
+            "learned from it would pass every test, and then fail on live rows.",
+            f'Leave it out with --drop "{leaks[0]}". If it is known when a row is scored, pass --keep "{leaks[0]}".',
         )
-    sample = dataset.rows(np.random.default_rng(0).permutation(len(dataset))[:LEAK_SAMPLE_ROWS])
-    if leaks := [name for name in features if _gives_label_away(sample.frame[name], sample.codes)]:
-        notes.append(
-            f"Possible leak: {listed(leaks)} all but copies the label. If it is not known at the time of "
-            "prediction, leave it out with --drop."
-        )
-    return replace(dataset, features={name: dataset.schema[name] for name in features}).noting(*notes)
+    note = f"{listed(suspects)} predicts the label almost by itself. Check that it is known when a row is scored."
+    return [note] * bool(suspects)
 
 
 def serial_columns(
     frame: pd.DataFrame, options: DataOptions, established: Iterable[str], unused: Iterable[str]
 ) -> list[str]:
     """The columns that each export may fill anew: those that only number or name the rows, and the `unused` ones."""
-    roles = [options.target, options.group, options.time, options.weight, *options.keep, *established]
+    roles = [options.target, options.group, options.time, options.weight, *options.named_features, *established]
     meaningful = set(match_columns(filter(None, roles), frame).values())
     ignored = set(match_columns(unused, frame).values()) - {options.id}
     likely = {n for n in frame if n == options.id or _ID_NAME.fullmatch(n) or frame[n].dtype.kind == "f"}
@@ -86,19 +137,3 @@ def _identifies_rows(values: pd.Series) -> bool:
     return (
         named or values.dtype.kind != "f" or (distinct == len(values) and values.max() - values.min() < 1.5 * distinct)
     )
-
-
-def _gives_label_away(values: pd.Series, labels: np.ndarray) -> bool:
-    """Whether this column alone avoids 95% of the errors of always guessing the commonest class."""
-    codes, distinct = pd.factorize(values, sort=True)
-    most = max(2, len(values) // 10)
-    if len(distinct) > most:
-        if values.dtype.kind == "O":
-            return False
-        codes = np.where(codes < 0, -1, codes * min(most, 200) // len(distinct))
-    n_classes = int(labels.max()) + 1
-    counts = np.bincount((codes + 1) * n_classes + labels, minlength=(codes.max() + 2) * n_classes).reshape(
-        -1, n_classes
-    )
-    errors, guessing = len(labels) - counts.max(axis=1).sum(), len(labels) - counts.sum(axis=0).max()
-    return bool(guessing >= 5 and errors <= 0.05 * guessing)

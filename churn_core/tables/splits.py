@@ -1,6 +1,6 @@
 """Hold out rows that neither the champion nor the candidate has trained on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -27,7 +27,7 @@ class RowKey:
 
     @classmethod
     def from_values(cls, frame: pd.DataFrame, columns: Iterable[str], target: str) -> "RowKey":
-        names = tuple(sorted(columns, key=str.casefold))
+        names = tuple(sorted(dict.fromkeys(columns), key=str.casefold))
         patterns = len(pd.unique(row_hashes(frame, names)))
         return cls((*names, target), True) if patterns < min(FEW_PATTERNS, len(frame) / 2) else cls(names)
 
@@ -78,6 +78,15 @@ class RowMemory:
             held |= hashes.isin(each.held).to_numpy()
         return trained & ~held, held & ~trained
 
+    def renamed(self, names: Mapping[str, str]) -> "RowMemory":
+        """A hash depends on a row's values, and not on what their columns are called."""
+
+        def under_new_names(each: Fingerprints) -> Fingerprints:
+            return replace(each, key=replace(each.key, columns=tuple(names.get(c, c) for c in each.key.columns)))
+
+        own, inherited = (tuple(map(under_new_names, each)) for each in (self.own, self.inherited))
+        return replace(self, own=own, inherited=inherited)
+
     def including(self, older: "RowMemory | None") -> "RowMemory":
         """Also count as trained the rows of a version that lives on inside this one."""
         if older is None:
@@ -99,24 +108,28 @@ def hold_out(
     memory: RowMemory | None = None,
     codes: np.ndarray | None = None,
     of_new_rows: bool = False,
+    originals: np.ndarray | None = None,
 ) -> tuple[np.ndarray, list[str]]:
     """A mask of the evaluation rows, and notes on a split that is not as asked.
 
     A row's side follows from its hash, so it stays there as the file is reordered or grows.
-    With `time`, the newest rows are held out instead. The champion's `memory` overrides both:
+    With `time`, the newest rows are held out instead, whatever their `group`. The champion's `memory` overrides both:
     what it trained on is never evaluated on. Given the rows' class `codes`, and without `time`, a rare class
-    that chance left short gets its share. With `of_new_rows` and `time`, at most a third of the rows that
-    the champion did not train on are held out.
+    that chance left short gets its share. With `of_new_rows`, up to a third of the rows that the champion did not
+    train on are held out. Rows with the same number in `originals` are copies, and stay on one side.
     """
-    hashes = key.hashes(frame)
+    hashes, group = key.hashes(frame), None if time else group
+    if originals is not None:
+        hashes = pd.Series(hashes).groupby(originals).transform("min").to_numpy()
     if group:
         hashes = np.where(frame[group].isna(), hashes, row_hashes(frame, [group]))
     trained, held_before = memory.recall(frame) if memory else np.zeros((2, len(frame)), bool)
-    if group:
-        trained = np.isin(hashes, hashes[trained])
-    among = np.flatnonzero(~trained) if of_new_rows and time and trained.any() else np.arange(len(frame))
+    if group or originals is not None:
+        trained, held_before = (np.isin(hashes, hashes[rows]) for rows in (trained, held_before))
+    among = np.flatnonzero(~trained) if of_new_rows and trained.any() else np.arange(len(frame))
     if len(among) < len(frame):
-        share = min(NEWS_SHARE, share * len(frame) / max(1, len(among)))
+        larger = min(NEWS_SHARE, share * len(frame) / max(1, len(among)))
+        share = larger if time else max(share, larger)
     held, notes = np.zeros(len(frame), bool), list[str]()
     if len(among):
         held[among], notes = _drawn(hashes[among], frame[time].iloc[among] if time else None, share, bool(group))
@@ -131,8 +144,8 @@ def hold_out(
 def _drawn(hashes: np.ndarray, times: pd.Series | None, share: float, grouped: bool) -> tuple[np.ndarray, list[str]]:
     notes, held = [], hashes / 2.0**64 < share
     if times is not None:
-        held = _newest(times, share, hashes if grouped else None)
-        if not grouped and _far_off(held, share):
+        held = _newest(times, share, None)
+        if _far_off(held, share):
             held = _newest(times, share, hashes)
             notes.append(
                 f'Too many rows share one "{times.name}" to hold out the newest {share:.0%}, '

@@ -10,13 +10,11 @@ from churn_core.deployments.cli.flags import Json, RequirePromotion, with_settin
 from churn_core.deployments.cli.terminal import show, working
 from churn_core.deployments.running import local_services
 from churn_core.outcome import Outcome
-from churn_core.report.steps import next_steps
 from churn_core.report.text import describe
 
 
 def show_outcome(outcome: Outcome, as_json: bool, require_promotion: bool = False) -> None:
-    steps = [{"text": step.text, "command": step.command} for step in next_steps(outcome)]
-    show(describe(outcome), outcome.model_dump() | {"next_steps": steps}, as_json)
+    show(describe(outcome), outcome.model_dump() | {"next_steps": outcome.next_steps}, as_json)
     if require_promotion and not outcome.promotes:
         raise typer.Exit(3)
 

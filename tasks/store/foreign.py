@@ -43,7 +43,9 @@ def wrap_mlflow_model(folder: Path, hints: Hints) -> Foreign:
         if other := mismatches(pins | saved):
             raise InputError(f"Cannot load the model: {told(error)}. {other}", OTHER_VERSION) from error
         raise
-    hints = replace(hints, other_version=mismatches(pins | saved))
+    # A booster's own file means the same to every version of its library.
+    pickled = any(path.suffix in (".pkl", ".skops", ".joblib") for path in folder.rglob("*"))
+    hints = replace(hints, other_version=mismatches(pins | saved) if pickled else "")
     if "python_model" not in loaded.metadata.flavors["python_function"]:
         with suppress(NotImplementedError):
             model = loaded.get_raw_model()

@@ -10,7 +10,9 @@ from mlflow.entities.model_registry import ModelVersion
 from churn_core.errors import DechurnError, InputError, told
 from churn_core.models.adoption import Hints
 from churn_core.models.champion import Champion
+from churn_core.models.foreign import Foreign
 from churn_core.models.model import Classifier, Unavailable
+from churn_core.models.sources import require_same_versions
 from churn_core.models.storage import Card, check_reproduces, load_card, load_model, load_profile, load_rows
 from churn_core.tasks.store.connection import if_present
 from churn_core.tasks.store.foreign import wrap_mlflow_model
@@ -52,6 +54,9 @@ def load_version(registry: Registry, number: int | None = None, *, required: boo
         try:
             folder = registry.store.download(f"models:/{registry.name}/{version.version}", folder)
             model, card = read_folder(folder, Hints())
+            if required and isinstance(model, Foreign) and not card.libraries:  # nobody has checked its predictions
+                adopt = f"dechurn adopt models:/{registry.name}/{version.version} --model {registry.name}"
+                require_same_versions(model.other_version, adopt)
         except Exception as error:
             if required:
                 require_reachable(registry.store.uri, location, what)
@@ -65,7 +70,7 @@ def load_version(registry: Registry, number: int | None = None, *, required: boo
     if card.learner and card.param is None:
         card = _with_logged_learner(registry, version, card)
     champion = Champion(registry.name, int(version.version), model, card, None, learner)
-    ours = root and version.run_id and card.learner
+    ours = root and version.run_id and card.libraries
     return _with_records(Records(registry.store, root, str(version.run_id)), champion) if ours else champion
 
 

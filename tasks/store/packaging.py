@@ -26,7 +26,7 @@ LEARNER_FILE = "learner.pkl"
 OURS = f"{PREFIX}format"  # a logged model's tag
 
 
-def log_records(records: Records, version: Champion, sample: pd.DataFrame) -> None:
+def log_records(records: Records, version: Champion, sample: pd.DataFrame | None) -> None:
     """What the next run needs to know of a version's rows. It goes beside the model, not inside."""
     with records.writing() as folder:
         if version.memory:

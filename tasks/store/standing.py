@@ -104,6 +104,21 @@ class Standing:
             )
 
     @property
+    def last_served(self) -> Entry | None:
+        """The latest change of champion under this name, even if that model has been deleted."""
+        return next((entry for entry in reversed(self.history) if entry.version), None)
+
+    def require_never_launched(self) -> None:
+        """For a model with no version. Its last one may still be serving, and a first version faces no gate."""
+        if last := self.last_served:
+            raise InputError(
+                f"{self.name} has no version in the registry, though version {last.version} became its champion on "
+                f"{last.time:%Y-%m-%d}. It has been deleted or renamed, and a new first version would face no test.",
+                "Restore it from a backup, train under its new name, or adopt the model that you serve. "
+                "To start afresh, train once with --relaunch.",
+            )
+
+    @property
     def clear_champion(self) -> int | None:
         return self._resolved[0]
 

@@ -14,7 +14,7 @@ import pandas as pd
 
 from churn_core.errors import DechurnError, InputError
 from churn_core.evidence.trial import Terms, Trial
-from churn_core.models.storage import FORMAT, TRIAL_FORMAT, check_format
+from churn_core.models.storage import TRIAL_FORMAT, check_format
 from churn_core.tasks.store.deciding import Desk, desk_for
 from churn_core.tasks.store.ledger import Entry
 from churn_core.tasks.store.locations import require_reachable
@@ -74,8 +74,7 @@ def require_pending(model: str, record: TrialRecord | None) -> TrialRecord:
 
 
 def save_trial(records: Records, trial: Trial) -> None:
-    newer = trial.is_priced or trial.terms.gate.promote == "unless-worse"
-    terms = json.dumps({"format": TRIAL_FORMAT if newer else FORMAT, **trial.terms.model_dump()})
+    terms = json.dumps({"format": TRIAL_FORMAT, **trial.terms.model_dump()})
     with records.writing() as folder:
         (folder / TERMS_FILE).write_text(terms, encoding="utf-8")
         trial.diffs.to_parquet(folder / DIFFS_FILE)

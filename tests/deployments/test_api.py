@@ -65,7 +65,7 @@ def test_a_frame_and_an_estimator_give_the_users_own_fit_inside_an_event_loop(cl
 def test_a_sheets_ids_join_the_frame_that_they_came_from(home, spelled):
     rows = table(900).assign(id=[spelled(10**5 + number) for number in range(900)])
     churn_core.train(rows[:200].drop(columns="usage"), id="id", **QUICK)
-    churn_core.train(rows[:500], eval=rows[500:].drop(columns="label"), model="m", chains=0)
+    churn_core.train(rows[:500], eval=rows[500:].drop(columns="label"), model="m", chains=0, add="usage")
     sheet = churn_core.diffs("m", None)[:4]
     sheet["label"] = sheet["id"].map(rows.set_index("id")["label"])
     assert churn_core.review(sheet, model="m").metrics["labels"] == 4

@@ -41,4 +41,4 @@ def test_init_sets_the_time_only_where_it_is_plain(tmp_path, dates, time):
     pd.DataFrame(dates | {"x": range(40), "label": [0, 1] * 20}).to_csv(tmp_path / "t.csv", index=False)
     assert write_config(str(tmp_path / "t.csv"), tmp_path / "c.toml", None, None)[2] == time
     settings = load_settings(TrainSettings, tmp_path / "c.toml")
-    assert (settings.time, settings.refits, settings.promote) == (time, bool(time), "unless-worse")
+    assert (settings.time, settings.refits, settings.promote) == (time, True, "unless-worse")

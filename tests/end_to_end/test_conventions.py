@@ -134,7 +134,7 @@ def test_a_carried_version_gets_the_rows_as_its_successor_reads_them(home):
 def test_a_few_rows_are_read_in_the_code_page_of_the_training_table(home):
     table = pd.DataFrame({"x": np.where(POSITIVE, "Kraków", "Gdańsk"), "zero": 0, "label": POSITIVE})
     table.to_csv("train.csv", index=False, encoding="cp1250")
-    train("train.csv", id=None, encoding="cp1250", learner="logistic")
+    train("train.csv", id=None, encoding="cp1250", learner="logistic", keep=["x"])
     table[table["label"] == 0][:1].to_csv("rows.csv", index=False, encoding="cp1250")
     predict_file(load(), PredictSettings(data="rows.csv", model="m", output="out.csv", id="x"))
     assert pd.read_csv("out.csv").to_numpy().tolist() == [["Gdańsk", 0]]
@@ -148,9 +148,9 @@ def test_an_adopted_model_keeps_the_reading_flags_that_it_was_adopted_with(home)
     assert load().model.schema == {"x": "number"}
 
 
-def test_a_release_that_knows_no_conventions_refuses_the_model(home, monkeypatch):
+def test_an_older_release_refuses_the_model(home, monkeypatch):
     launch(VALUES)
-    assert json.loads(next(home.rglob("card.json")).read_text())["format"] == 2
-    monkeypatch.setattr(storage, "MODEL_FORMAT", 1)
+    assert json.loads(next(home.rglob("card.json")).read_text())["format"] == 3
+    monkeypatch.setattr(storage, "MODEL_FORMAT", 2)
     with pytest.raises(DechurnError, match="Upgrade dechurn"):
         load()

@@ -27,7 +27,8 @@ def test_adults_test_file_is_refused_with_both_spellings_and_matched_once_mapped
     with pytest.raises(InputError, match=r'"<=50K\.", ">50K\." do not match the known classes "<=50K", ">50K"'):
         train(data, id=None, names=[ADULT], eval=test)
     outcome = train(data, id=None, names=[ADULT], eval=test, label_map=["<=50K.=<=50K", ">50K.=>50K"])
-    assert (outcome.metrics["eval_rows"], round(outcome.metrics["accuracy"], 2)) == (16281, 0.84)
+    assert (outcome.metrics["eval_rows"], round(outcome.metrics["accuracy"], 2)) == (16281 - 26, 0.84)
+    assert "26 rows of adult.test were left out, since a model has trained on them." in outcome.notes
 
 
 def test_a_european_spreadsheet_gives_the_same_model_and_predictions(home):

@@ -97,10 +97,12 @@ def test_its_commands_and_flags_still_exist(installed):
     assert then - now == set()
 
 
-def test_its_tutorial_still_runs(source, home):
-    run_blocks(source / "docs" / "tutorial.md", "sh", "python")
-    decisions = ["adopted", "promoted", "needs-labels", "promoted", "rolled-back"]
-    assert [entry.decision for entry in history("loans")] == decisions
+def test_its_tutorial_still_runs_after_the_upgrade_steps(source, home):
+    page = source / "docs" / "tutorial.md"
+    page.write_text(re.sub(r"(?m)^dechurn train ", "dechurn train --add '*' ", text := page.read_text()))
+    run_blocks(page, "sh", "python")
+    decisions = ["adopted", "promoted", "needs-labels", "promoted", *["held"] * ("--promote never" in text)]
+    assert [entry.decision for entry in history("loans")] == [*decisions, "rolled-back"]
 
 
 def test_its_documented_python_still_runs(source, home):
@@ -109,6 +111,7 @@ def test_its_documented_python_still_runs(source, home):
         f"X{name} = pd.read_csv('{file}.csv', index_col='loan_id'); y{name} = X{name}.pop('outcome')\n"
         for name, file in (("_march", "march"), ("_april", "april"), ("", "holdout"))
     )
+    files += "from lightgbm import LGBMClassifier; frame = X_march.iloc[:600, :6].assign(label=y_march)\n"
     names = "".join(
         f"from churn_core.flows.{module} import {flow}\n"
         f"assert set({words.split(', ')}) <= set({flow}.parameters.properties)\n"

@@ -37,6 +37,10 @@ MODELS = {
     "no-id": {"id": None},
     "written": {"id": None, "data": "written-march.csv"},
 }
+# The upgrade steps in CHANGELOG.md that make a retrain do what it did before.
+UPGRADED = "add" in TrainSettings.model_fields
+EVERY_COLUMN = {"add": ["*"]} if UPGRADED else {}
+AS_BEFORE = EVERY_COLUMN | {"refit": False} if UPGRADED else {}
 CARRIED = ("ridge", "forest", "boosting", "logistic", "svm")
 
 
@@ -143,7 +147,8 @@ def read_versions():
 def train_on(flows, model):
     """The rows on each side follow from the champion's memory, and its accuracy from its predictions."""
     data = "written-april.csv" if model == "written" else "april.csv"
-    outcome = flows.train(settings(model, data=data, operator="carry", holdout=0.4))
+    learner = {"learner": "ridge"} if model == "pyfunc" else {}
+    outcome = flows.train(settings(model, data=data, operator="carry", holdout=0.4, **learner, **AS_BEFORE))
     return [outcome.version, *(outcome.metrics[name] for name in ("train_rows", "eval_rows", "anchor_accuracy"))]
 
 
@@ -157,6 +162,7 @@ def learner_of(outcome):
 def use(flows):
     estimators = pickle.loads(Path("estimators.pkl").read_bytes())
     inheriting = {"data": "april.csv", "target": "label", "model": "forest", "promote": "never", "operator": "none"}
+    inheriting |= AS_BEFORE
     if "param" not in Card.model_fields:  # a release that inherits no learner is told it
         inheriting |= MODELS["forest"]
     seen = {
@@ -174,7 +180,8 @@ def use(flows):
         "same learner": learner_of(flows.train(TrainSettings(**inheriting))),
         "trained on": {model: train_on(flows, model) for model in [*MODELS, "pyfunc", "trial"]},
         "train": command(
-            *["train", "april.csv", "--target", "label", "--model", "no-id", "--eval", "late.csv", "--operator", "rcp"]
+            *["train", "april.csv", "--target", "label", "--model", "no-id", "--eval", "late.csv", "--operator", "rcp"],
+            *["--add", "*"] * UPGRADED,
         ),
         "rollback": command("rollback", "--model", "ridge", "--to", 1),
         "wlr": command("wlr", "--wins", 59, "--losses", 41),

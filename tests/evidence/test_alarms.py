@@ -6,7 +6,7 @@ from support import cli, history, train
 
 from churn_core import compare
 from churn_core.config import ReviewSettings
-from churn_core.evidence.alarms import class_alarms
+from churn_core.evidence.alarms import all_alarms
 from churn_core.evidence.comparison import Comparison
 from churn_core.flows.review import review
 
@@ -14,7 +14,7 @@ from churn_core.flows.review import review
 def alarms(*cells):
     """Each cell is the old prediction, the new one, the label, and how many rows are like that."""
     old, new, labels, count = zip(*cells, strict=True)
-    return class_alarms(Comparison.of(old, new, labels, count=count))
+    return all_alarms(Comparison.of(old, new, labels, count=count))
 
 
 def test_wins_that_come_from_missing_the_rare_class_are_said_to():
@@ -51,7 +51,7 @@ def test_equal_models_seldom_draw_an_alarm():
     for _ in range(200):
         risk = rng.normal(size=3000)
         old, new, labels = (risk + spread * rng.normal(size=3000) > 1.3 for spread in (0.1, 0.1, 0.5))
-        raised += bool(class_alarms(Comparison.of(old, new, labels)))
+        raised += bool(all_alarms(Comparison.of(old, new, labels)))
     assert raised <= 2
 
 
@@ -78,5 +78,5 @@ def test_a_launch_that_predicts_one_class_says_so_and_a_trial_keeps_its_warning(
     pool.drop(columns="label").to_csv("pool.csv", index=False)
     pool.to_csv("late.csv", index=False)
     assert train("train.csv", learner="ridge", operator="none", eval="pool.csv").decision == "needs-labels"
-    assert review(ReviewSettings(file="late.csv", model="m")).decision == "promoted"
+    assert review(ReviewSettings(file="late.csv", model="m")).ground == "recall-collapse"
     assert 'predicts only "0"' in history()[-1].reason and "flag rate" in history()[-1].reason

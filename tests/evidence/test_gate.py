@@ -74,10 +74,12 @@ def test_unless_worse_promotes_what_is_not_shown_worse_and_claims_no_win(wins, l
     assert decision != "promoted" or ("no proven gain" in verdict.reason and "win" not in verdict.reason)
 
 
-def test_broken_data_blocks_the_lenient_gate_and_warns_under_the_others():
+def test_broken_data_blocks_every_gate_but_always():
     broken = Context(faults=['"age" is empty.'])
-    verdicts = [decide(evidence(90, 10), gate, context=broken) for gate in ("unless-worse", "better", "always")]
-    assert [each.decision for each in verdicts] == ["rejected", "promoted", "promoted"]
+    verdicts = [
+        decide(evidence(90, 10), gate, context=broken) for gate in ("unless-worse", "better", "not-worse", "always")
+    ]
+    assert [each.decision for each in verdicts] == ["rejected", "rejected", "rejected", "promoted"]
     assert all('"age" is empty.' in each.reason for each in verdicts)
 
 

@@ -29,12 +29,13 @@ def test_a_model_fitted_on_an_array_asks_for_the_column_order(home, months):
 
 def test_an_adopted_model_anchors_its_successor_and_its_conversion_is_recorded(client, months):
     joblib.dump(pipeline(LinearSVC()), "old.joblib")
-    assert adopt(AdoptSettings(source="old.joblib", model="m")).version == 1
-    assert any("does not learn from the new" in note and "usage" in note for note in train(months[1]).notes)
+    OLD.to_csv("old.csv", index=False)
+    assert adopt(AdoptSettings(source="old.joblib", model="m", trained_on="old.csv", id="id")).version == 1
+    assert any("does not learn from" in note and "usage" in note for note in train(months[1]).notes)
     outcome = train(months[1], learner="ridge", operator="rcp")
     assert (outcome.decision, outcome.anchor_version) == ("promoted", 1)
     assert outcome.metrics["churn_ratio"] < 1
-    assert any("training rows are unknown" in note for note in outcome.notes)
+    assert not any("training rows are unknown" in note for note in outcome.notes)
     assert "Platt" in client.get_run(outcome.run_id).data.tags["dechurn.anchor_conversion"]
 
 
@@ -48,7 +49,10 @@ def test_an_existing_registry_of_a_labels_only_pyfunc_works_with_and_without_ado
     client.create_model_version("m", str(months[0].parent / "rule"))
     adopt(AdoptSettings(source="models:/m/1", model="copy"))
     assert list(load(model="copy").model.predict(NEW.astype({"age": float}))) == list(rule(NEW))
-    outcome = train(months[1])
+    NEW.to_csv("new.csv", index=False)
+    with pytest.raises(InputError, match=r"(?s)holds no estimator.*--learner"):
+        train(months[1], eval="new.csv")
+    outcome = train(months[1], eval="new.csv", learner="ridge")
     assert (outcome.decision, outcome.anchor_version, outcome.version) == ("promoted", 1, 2)
 
 

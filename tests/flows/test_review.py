@@ -56,5 +56,5 @@ def test_a_class_that_is_absent_from_the_pool_is_still_a_class(home):
     table.to_csv("table.csv", index=False)
     POOL.drop(columns="label").to_csv("pool.csv", index=False)
     train("table.csv", drop=["usage"])
-    assert train("table.csv", eval="pool.csv", max_flip=["rare->stay=0"]).decision == "needs-labels"
+    assert train("table.csv", eval="pool.csv", add=["usage"], max_flip=["rare->stay=0"]).decision == "needs-labels"
     assert export_diffs("m", 5, Path("sheet.csv"))["classes"] == ["leave", "rare", "stay"]

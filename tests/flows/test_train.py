@@ -59,23 +59,25 @@ def test_only_promoted_candidates_are_registered(client, months):
 def test_a_missing_champion_column_is_named_with_the_ways_forward(home, months):
     march, april = months
     train(april)
-    with pytest.raises(InputError, match=r'(?s)version 1: it reads "usage", which march.csv lacks.*--drop usage'):
+    with pytest.raises(
+        InputError, match=r'(?s)version 1: it reads "usage", which march.csv lacks.*--rename.*--drop "usage"'
+    ):
         train(march)
 
 
-def test_overlap_with_an_eval_file_is_excluded_by_id_and_otherwise_counted(home, months):
+def test_overlap_with_an_eval_file_is_left_out_by_id_or_by_value(home, months):
     _, april = months
     pd.concat([customers(3000)[:100], customers(400, seed=1)]).to_csv("eval.csv", index=False)
     by_id = train(april, eval="eval.csv")
     assert (by_id.metrics["eval_rows"], by_id.metrics["train_rows"]) == (400, 3000)
     by_value = train(april, eval="eval.csv", id=None, drop=["id"], model="other")
-    assert by_value.metrics["eval_rows"] == 500
-    assert any("100 of 500 rows" in note for note in by_value.notes)
+    assert by_value.metrics["eval_rows"] == 400
+    assert any(note.startswith("100 rows of eval.csv were left out") for note in by_value.notes)
 
 
 def test_an_unloadable_champion_is_an_error_and_never_a_launch(home, client, months):
     train(months[0])
-    next(home.rglob("model.pkl")).write_bytes(b"damaged")
+    next(home.rglob("dechurn/model.pkl")).write_bytes(b"damaged")
     with pytest.raises(DechurnError, match="Cannot load m version 1"):
         train(months[1])
     assert len(client.search_model_versions("name = 'm'")) == 1
@@ -99,13 +101,16 @@ def test_roles_may_name_the_champions_columns_in_any_case_and_ids_match_across_f
     assert outcome.metrics["eval_rows"] == 500
 
 
-def test_nothing_left_to_evaluate_on_is_refused_and_a_deleted_model_launches_again(client, months):
+def test_nothing_left_to_evaluate_on_is_refused_and_a_deleted_model_launches_again_only_if_asked(client, months):
     customers(100, seed=1).to_csv("eval.csv", index=False)
     train(months[0], eval="eval.csv")
     with pytest.raises(InputError, match="left to evaluate on"):
         train(months[0])
     client.delete_registered_model("m")
-    assert train(months[0], eval="eval.csv").decision == "launched"
+    with pytest.raises(InputError, match=r"(?s)deleted or renamed.*--relaunch"):
+        train(months[0], eval="eval.csv")
+    assert not client.search_registered_models()
+    assert train(months[0], eval="eval.csv", relaunch=True).decision == "launched"
 
 
 def test_credentials_in_a_url_are_not_logged(client, months):
@@ -182,7 +187,7 @@ def test_a_champion_that_no_longer_reproduces_its_references_is_an_error(home, m
     train(months[0])
     model = load().model
     model.head.estimators[0].intercept_ += 0.01
-    next(home.rglob("model.pkl")).write_bytes(cloudpickle.dumps(model))
+    next(home.rglob("dechurn/model.pkl")).write_bytes(cloudpickle.dumps(model))
     with pytest.raises(DechurnError, match=r"(?s)no longer reproduces.*--anchor-scores"):
         train(months[1])
     assert train(months[1], relaunch=True, promote="always").version == 2

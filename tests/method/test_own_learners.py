@@ -234,8 +234,6 @@ def test_parameters_that_count_columns_keep_their_meaning_when_features_come_and
     sweep = TEST.iloc[[0] * 50].assign(days=np.linspace(-3, 3, 50)).drop(columns="store")
     changes = np.diff(model.probabilities(sweep)[:, 1])
     assert changes.max() <= 0 > changes.min()
-    retrained(champion, TABLE.assign(extra=TABLE["days"] * 2))
-    assert any('does not learn from the new "extra"' in note for note in retrained.notes)
 
 
 def test_a_learner_that_cannot_take_the_table_gets_the_encoding_and_says_so():

@@ -87,7 +87,7 @@ def test_a_booster_from_a_pickle_its_own_file_or_mlflow(make, target):
     needed = for_xgboost(OLD) if "xgboost" in make.__name__ else None
     for source, sample in ((model, OLD), (str(next(Path().glob("model.*"))), needed), ("saved", OLD)):
         ours = adopted(source, sample).model
-        assert not adopted.notes
+        assert bool(adopted.notes) == ("xgboost" in make.__name__ and source is not model)  # its file lacks settings
         for rows in (as_read(ours, NEW), as_read(ours, NEW, sep=";", decimal=","), NEW):
             assert np.array_equal(ours.probabilities(rows), own)
             assert np.array_equal(ours.predict(rows), own.argmax(axis=1))

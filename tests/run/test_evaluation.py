@@ -3,7 +3,7 @@ from support import customers, load, train
 
 
 def test_rows_that_must_not_flip_block_a_promotion(home, months):
-    train(months[0])
+    train(months[0], refit=False)
     pd.read_csv(months[1])[["id"]][:40].to_csv("pinned.csv", index=False)
     blocked = train(months[1], must_not_flip="pinned.csv", segment=["plan"])
     assert blocked.decision == "rejected"

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from samples import risks
+from sklearn.linear_model import Ridge
 
 from churn_core.config import BacktestSettings, TrainSettings
 from churn_core.evidence.paired import voters
 from churn_core.evidence.predictions import compare
+from churn_core.method.training import TrainingSet
 from churn_core.run.attempt import attempt
 from churn_core.run.identity import candidate_keys, run_keys
 from churn_core.run.learners import choose_learner
@@ -55,7 +57,7 @@ def prepared(parts, champion=None, pool=(), **flags):
 def run(parts, champion=None, pool=(), **flags):
     settings, inputs = prepared(parts, champion, pool, **flags)
     learner = choose_learner(settings, champion, inputs.train)
-    return attempt(Plan.of(settings, champion, inputs, learner, Past()), Stages())
+    return attempt(Plan.of(settings, inputs, learner, Past()), Stages())
 
 
 @pytest.fixture(scope="module")
@@ -65,9 +67,8 @@ def champion(tmp_path_factory):
         return run([TABLE[:600]], id="id", learner="logistic", threshold=0.15).successor
 
 
-@pytest.mark.parametrize("id", ["id", None])
-def test_copies_leave_the_rows_of_one_file(id):
-    table, pool = (each if id else each.drop(columns="id") for each in (TABLE, POOL))
+def test_copies_that_an_id_proves_leave_the_rows_of_one_file():
+    table, pool, id = TABLE, POOL, "id"
     once, copied = (prepared(parts, id=id)[1] for parts in ([table], [table] * 4))
     assert copied.train.frame.equals(once.train.frame)
     assert copied.evaluation.frame.equals(once.evaluation.frame)
@@ -75,6 +76,19 @@ def test_copies_leave_the_rows_of_one_file(id):
     stamped = [[each.assign(export=f"e{n}") for n in range(3)] for each in (table, pool)]
     inputs = prepared(stamped[0], None, stamped[1], id=id, drop=["export"])[1]
     assert (len(inputs.train), len(inputs.evaluation)) == (1000, 1500)
+
+
+@pytest.mark.parametrize("fresh_ids", [False, True])
+def test_other_copies_all_train_and_stay_on_one_side_of_every_split(fresh_ids):
+    parts = [TABLE.assign(id=f"{n}-" + TABLE["id"]) if fresh_ids else TABLE.drop(columns="id") for n in range(3)]
+    inputs = prepared(parts, id="id" if fresh_ids else None)[1]
+    assert len(inputs.table) == 3000 == len(inputs.train) + 3 * len(inputs.evaluation)
+    columns = ["x0", "x1", "x2"]
+    assert inputs.train.frame[columns].merge(inputs.evaluation.frame[columns]).empty
+    data = TrainingSet.encode(inputs.train, Ridge())
+    held = np.setdiff1d(np.arange(200), data.class_members)
+    fitted = inputs.train.frame.iloc[np.setdiff1d(data.apart_from(held), data.class_members)]
+    assert fitted[columns].merge(inputs.train.frame[columns].iloc[held]).empty
 
 
 def test_repeated_ids_do_not_hide_the_copies_under_fresh_ones():
@@ -191,6 +205,6 @@ def test_a_rare_class_that_training_balanced_is_not_one_sided():
     table, pool = (each.assign(x2=each["x2"] + 4 * each["label"].astype(int)) for each in (loans(3000, 2), POOL))
     balanced = table.groupby("label").head(250)
     pool = pd.concat([pool[pool["label"] == 0], pool[pool["label"] == 1][:5]])
-    champion = run([balanced[::2]], id="id", learner="sklearn.tree:DecisionTreeClassifier").successor
+    champion = run([balanced[::2]], id="id", learner="sklearn.tree:DecisionTreeClassifier", keep=["x2"]).successor
     for each in (pool, pool.drop(columns="label")):
         assert "one_sided" not in run([balanced], champion, [each], drop=["x2"]).outcome.metrics

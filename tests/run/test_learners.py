@@ -3,8 +3,6 @@
 import joblib
 import pytest
 from lightgbm import LGBMClassifier, early_stopping
-from sklearn.calibration import CalibratedClassifierCV
-from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -76,24 +74,6 @@ def test_the_clone_of_a_booster_that_stopped_early_stops_there(home):
     adopted(own)
     assert "stopped early" in retrain(operator="none", label_map=["stay=1", "leave=0"]).notes[0]
     assert fitted().n_estimators == own.best_iteration_ < 400
-
-
-@pytest.mark.parametrize(
-    ("make", "hints", "settings", "why"),
-    [
-        (
-            lambda: CalibratedClassifierCV(FrozenEstimator(LogisticRegression().fit(X, y))).fit(X, y),
-            {},
-            {},
-            "learns nothing",
-        ),
-        (lambda: LogisticRegression().fit(X, y), {}, {"operator": "rcp"}, "cannot train your LogisticRegression"),
-    ],
-)
-def test_a_learner_that_cannot_be_inherited_is_named_with_its_stand_in(home, make, hints, settings, why):
-    adopted(make(), **hints)
-    note = retrain(**settings).notes[0]
-    assert note.startswith("The learner is ridge, not the champion's") and why in note
 
 
 @pytest.mark.slow

@@ -60,8 +60,8 @@ def test_a_model_with_margins_alone_says_that_it_has_no_probabilities():
     ("champion", "flags", "policy"),
     [
         ({"threshold": 0.15, "positive": "fraud"}, {}, Policy("fraud", 0.15)),
-        ({"threshold": 0.85}, {}, Policy("ok", 0.85)),
-        ({"threshold": 0.85}, {"positive": "FRAUD"}, Policy("fraud", 0.15)),
+        ({"threshold": 0.85, "positive": "ok"}, {}, Policy("ok", 0.85)),
+        ({"threshold": 0.85, "positive": "ok"}, {"positive": "FRAUD"}, Policy("fraud", 0.15)),
         ({"flag_rate": 0.2, "metric": "auc"}, {}, Policy("fraud", None, 0.2, "auc")),
         ({}, {"threshold": 0.5}, Policy("fraud", 0.5)),
     ],
@@ -107,8 +107,9 @@ def test_an_unnamed_stored_probability_is_turned_the_right_way(prepared, tmp_pat
 def test_a_cutoff_is_not_lost_in_silence_when_the_champion_cannot_run(prepared, tmp_path):
     svm = LinearSVC().fit(X, NAMED)
     champion, afresh = adopted(svm, threshold=0.6), {"relaunch": True, "promote": "always"}
-    assert "cannot be carried over" in prepared(champion, TABLE.drop(columns="x7"), **afresh).ruling.change
-    moved = prepared(adopted(threshold=0.85), TABLE.drop(columns="x7"), threshold=0.7, **afresh)
+    with pytest.raises(InputError, match="cannot be carried over"):
+        prepared(champion, TABLE.drop(columns="x7"), **afresh)
+    moved = prepared(adopted(threshold=0.85, positive="ok"), TABLE.drop(columns="x7"), threshold=0.7, **afresh)
     assert "from 0.85 to 0.7" in moved.ruling.change
     said = champion.model.predict(X)
     stored = pd.DataFrame({"id": TABLE["id"], "margin": svm.decision_function(X), "prediction": said})
@@ -122,9 +123,11 @@ def test_a_margin_that_is_given_makes_another_run_under_cost(prepared):
     assert not set(run_keys(settings, inputs)) & set(run_keys(settings.updated(margin=0.005), inputs))
 
 
-def test_a_third_class_ends_the_cutoff_and_that_is_said(prepared):
+def test_a_third_class_ends_the_cutoff_only_at_a_relaunch(prepared):
     three = TABLE.assign(label=np.where(X["x3"] > 1, "unclear", NAMED))
-    ruling = prepared(adopted(threshold=0.15, positive="fraud"), three).ruling
+    with pytest.raises(InputError, match="cut-off is for two classes"):
+        prepared(adopted(threshold=0.15), three)
+    ruling = prepared(adopted(threshold=0.15), three, relaunch=True).ruling
     assert not ruling.policy.cuts
     assert "from 0.15 to the likeliest class" in ruling.change
 
@@ -136,7 +139,7 @@ def test_the_target_the_weight_and_dropped_columns_are_inherited(prepared):
     assert list(inputs.train.features) == list(X.columns[:7])
     assert (inputs.evaluation.weights == inputs.evaluation.frame["amount"]).all()
     cleared = prepared(champion, weight="", keep=["x7"])
-    assert list(cleared.train.features) == [*X, "amount"]
+    assert list(cleared.train.features) == list(X)
     assert '--weight changed from "amount" to none.' in cleared.notes
 
 

@@ -56,12 +56,23 @@ def test_ids_and_indexes_are_not_learned_from_unless_kept(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "copy", [lambda stay: stay.map({True: "kept", False: "gone"}), lambda stay: stay * 9 + TABLE["usage"]]
+    "copy",
+    [
+        lambda stay: stay.map({True: "kept", False: "gone"}),
+        lambda stay: stay * 9 + TABLE["usage"],
+        lambda stay: stay ^ (TABLE.index % 80 == 0),
+        lambda stay: stay * TABLE["usage"].abs(),
+        lambda stay: TABLE["joined"].where(stay),
+        lambda stay: np.where(stay, 90 + TABLE.index % 60, np.maximum(0, TABLE.index % 290 - 200)),
+    ],
 )
-def test_a_feature_that_copies_the_label_draws_a_warning(tmp_path, copy):
+def test_a_feature_that_copies_the_label_is_refused_unless_it_is_kept(tmp_path, copy):
     assert not prepared(TABLE, tmp_path, id="id").notes
-    (note,) = prepared(TABLE.assign(status=copy(TABLE["label"] == "stay")), tmp_path, id="id").notes
-    assert note.startswith('Possible leak: "status"')
+    table = TABLE.assign(status=copy(TABLE["label"] == "stay"))
+    with pytest.raises(InputError, match='"status" all but copies the label'):
+        prepared(table, tmp_path, id="id")
+    assert "status" in prepared(table, tmp_path, id="id", keep=["status"]).train.features
+    assert "status" not in prepared(table, tmp_path, id="id", drop=["status"]).train.features
 
 
 def test_too_many_classes_or_chains_are_refused(tmp_path):

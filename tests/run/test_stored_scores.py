@@ -10,12 +10,14 @@ from churn_core.run.preparation import prepare
 
 def test_stored_scores_stand_in_for_a_champion_whose_column_is_gone(home, months):
     table = pd.read_csv(months[1])
-    train(months[1], learner="logistic")
+    train(months[1], learner="logistic", refit=False)
     known = table[:2500]
     known[["id"]].assign(score=(load().model.scores(known)[:, 1] + 1) / 2).to_csv("scores.csv", index=False)
     live = train(months[1], drop=["spend"], promote="never").metrics
     table.drop(columns="spend").to_csv("without.csv", index=False)
-    stored = train("without.csv", anchor_scores="scores.csv", promote="always")
+    lost = train("without.csv", anchor_scores="scores.csv", promote="always")
+    assert (lost.decision, lost.ground) == ("held", "lost-feature")
+    stored = train("without.csv", anchor_scores="scores.csv", promote="always", drop=["spend"])
     assert (stored.version, stored.anchor_version) == (2, 1)
     assert stored.metrics["eval_rows"] < live["eval_rows"]
     assert stored.metrics["anchor_accuracy"] == pytest.approx(live["anchor_accuracy"], abs=0.02)

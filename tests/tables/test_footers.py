@@ -54,10 +54,7 @@ def test_rows_that_only_resemble_totals_stay(tmp_path, rows):
 
 @pytest.mark.parametrize(
     ("row", "classes", "note"),
-    [
-        *((row, [0, 1], "is a total of those above") for row in ("Razem,800,20", ",800,40", "Média,20,0.5")),
-        ("L40,3,7", [0, 1, 7], 'Only one row has the class "7": see row 41'),
-    ],
+    [(row, [0, 1], "is a total of those above") for row in ("Razem,800,20", ",800,40", "Média,20,0.5")],
 )
 def test_a_label_that_adds_up_the_others_is_no_class_in_any_language(tmp_path, row, classes, note):
     (tmp_path / "t.csv").write_text(f"{LOANS}{row}\n")

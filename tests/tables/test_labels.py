@@ -49,8 +49,12 @@ def test_sparse_labels_of_many_known_classes_are_not_taken_for_ids():
     [
         (["0", "1", "NA"], {}, [0, 1, -1], "read as no label"),
         (["No", "Yes", "NULL"], {}, [0, 1, -1], "read as no label"),
-        (["APAC", "EU", "NA"], {}, [0, 1, 2], 'pass --na "NA"'),
-        (["no", "yes", "N/A"], {"known": ["N/A", "no", "yes"]}, [1, 2, 0], "read as a class"),
+        (["APAC", "EU", "NA"], {}, [0, 1, 2], ""),
+        (["no", "yes", "N/A"], {"known": ["N/A", "no", "yes"]}, [1, 2, 0], ""),
+        (["0", "1", ".", ".A", "-"], {}, [0, 1, -1, -1, -1], "read as no label"),
+        (["bad", "good", ".", "NULL"], {}, [0, 1, -1, -1], "read as no label"),
+        (["1", "2", "none"], {}, [0, 1, 2], ""),
+        (["+", "-"], {}, [0, 1], ""),
         (["no", "yes", "N/A"], {"exact": True}, [1, 2, 0], ""),
     ],
 )

@@ -34,11 +34,12 @@ def test_the_champions_memory_outlasts_a_change_of_key():
     assert 150 < len(later - set(first["id"])) < 250
 
 
-def test_a_group_stays_on_one_side():
+def test_a_group_stays_on_one_side_unless_the_rows_have_times():
     table = TABLE.assign(shop=[f"s{n % 97}" for n in range(2000)])
-    for time in (None, "joined"):
-        sides = pd.Series(held_out(table, VALUES, 0.2, group="shop", time=time)).groupby(table["shop"]).mean()
-        assert set(sides) == {0, 1}
+    assert set(pd.Series(held_out(table, VALUES, 0.2, group="shop")).groupby(table["shop"]).mean()) == {0, 1}
+    memory = RowMemory.record(table[:1400], np.zeros(1400, bool), [VALUES])  # every shop is in it
+    held = held_out(table, VALUES, 0.2, group="shop", time="joined", memory=memory, of_new_rows=True)
+    assert list(np.flatnonzero(held)) == list(range(1800, 2000))
 
 
 def test_time_holds_out_the_newest_rows_and_releases_them_as_they_age():

@@ -24,6 +24,27 @@ class Validation:
     weights: np.ndarray | None
 
 
+@dataclass(frozen=True)
+class Unknown:
+    """Something about how a model was trained that its saved form does not tell.
+
+    Any of the hyper-parameters in `answered_by` supplies it. With none listed, any hyper-parameter does.
+    """
+
+    what: str
+    remedy: str
+    answered_by: tuple[str, ...] = ()
+    by_row_weights: bool = False  # whether --weight supplies it too
+
+
+def continued(rounds: int, recorded: int, names: tuple[str, ...]) -> list[Unknown]:
+    """For a booster that has more rounds than its parameters say."""
+    what = f"it has {rounds} rounds but records {recorded}, so it was continued from an earlier model"
+    return [Unknown(what, f"Say how many rounds a fresh fit gets: --param {names[0]}={rounds}.", names)] * (
+        rounds > recorded
+    )
+
+
 class Library:
     module: ClassVar[str] = ""
     is_booster: ClassVar[bool] = False
@@ -49,6 +70,10 @@ class Library:
     def learner_of(self, model: Any, columns: Sequence[str]) -> tuple[Any, str]:
         """The learner that made a fitted model, and what a user should know of it."""
         return self.updated(model), ""
+
+    def unknowns(self, model: Any, rarest_share: float | None) -> list[Unknown]:
+        """What `learner_of` cannot recover. `rarest_share` is that of the rarest class in the table, if known."""
+        return []
 
     def updated(self, learner: Any, **params: Any) -> Any:
         """An unfitted copy with these parameters."""

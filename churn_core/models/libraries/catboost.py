@@ -11,7 +11,7 @@ from sklearn.base import is_classifier
 
 from churn_core.errors import InputError
 from churn_core.models.intake import Form, Number, Values, Words
-from churn_core.models.libraries.base import Library, Validation, fewer_rounds
+from churn_core.models.libraries.base import Library, Unknown, Validation, continued, fewer_rounds
 from churn_core.tables.compat import holds_strings
 
 _ROUNDS = ("iterations", "n_estimators", "num_boost_round", "num_trees")
@@ -68,6 +68,9 @@ class CatBoost(Library):
             return learner, ""
         shorter = {"iterations": rounds, "learning_rate": used["learning_rate"]}
         return self.updated(learner, **shorter), f"with the {rounds} rounds at which it stopped early"
+
+    def unknowns(self, model: Any, rarest_share: float | None) -> list[Unknown]:
+        return continued(model.tree_count_, model.get_all_params()["iterations"], _ROUNDS)
 
     def updated(self, learner: Any, **params: Any) -> Any:
         """scikit-learn cannot clone it if a parameter is a list, and None unsets one."""

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from churn_core.errors import InputError
 from churn_core.models.intake import Categories, Form, Number
-from churn_core.models.libraries.base import Library, Validation, fewer_rounds
+from churn_core.models.libraries.base import Library, Unknown, Validation, continued, fewer_rounds
 from churn_core.models.libraries.native import Adapted, Marginal, Probable
 from churn_core.tables.cells import as_text
 from churn_core.tables.schema import match_columns
@@ -51,6 +52,25 @@ def _recorded(booster: Any) -> dict[str, Any]:
     with TemporaryDirectory(prefix="dechurn-") as folder:
         booster.save_model(path := Path(folder, "model.txt"), num_iteration=1)
         return dict(type(booster)(model_file=path).params)
+
+
+def _was_weighted(booster: Any, params: dict[str, Any], rarest_share: float | None) -> bool:
+    """A first tree's root holds the classes' weighted shares, and the sum of the rows' weighted hessians."""
+    recorded = params["is_unbalance"] or params["scale_pos_weight"] != 1
+    if recorded or params.get("objective") not in ("binary", "multiclass") or params["boosting"] == "rf":
+        return False
+    trees = booster.dump_model(num_iteration=1)["tree_info"]
+    if "internal_count" not in (root := trees[0]["tree_structure"]):
+        return False
+    classes, slope = max(2, len(trees)), params["sigmoid"] if len(trees) == 1 else 1
+    share = expit(slope * root["internal_value"]) if len(trees) == 1 else np.exp(root["internal_value"])
+    if not params["boost_from_average"]:
+        share = 1 / classes
+    elif rarest_share is not None and rarest_share < 0.8 / classes and abs(share * classes - 1) < 0.02:
+        return True  # "balanced" leaves the total weight as it was
+    hessian = share * (1 - share) * (slope**2 if len(trees) == 1 else classes / (classes - 1))
+    exact = params["boosting"] != "dart" and params["bagging_fraction"] == 1
+    return bool(abs(root["internal_weight"] / (root["internal_count"] * hessian) - 1) > (0.02 if exact else 0.15))
 
 
 class LightGbm(Library):
@@ -118,14 +138,25 @@ class LightGbm(Library):
         declared = self._declared(booster, columns)
         if len(declared) > len(booster.pandas_categorical or ()):
             learner.set_params(**{_CODES: tuple(declared if self.names(model)[0] else map(columns.index, declared))})
-        caveats = ["which keeps no class_weight (give yours with --param)"] if model is booster else []
         # The rows on which its owner stopped it early are not to be had.
         rounds = booster.best_iteration if booster.best_iteration > 0 else booster.current_iteration()
         stopped = booster.best_iteration > 0 or model is booster
         if stopped and rounds < self._rounds(learner) and not self.stops_early(learner):
             learner.set_params(**self._with_rounds(learner, rounds))
-            caveats.append(f"with the {rounds} rounds at which it stopped early")
-        return learner, ", ".join(caveats)
+            return learner, f"with the {rounds} rounds at which it stopped early"
+        return learner, ""
+
+    def unknowns(self, model: Any, rarest_share: float | None) -> list[Unknown]:
+        booster, params = _booster(model), _recorded(_booster(model))
+        found = continued(booster.current_iteration(), params["num_iterations"], ("n_estimators", *_ROUNDS))
+        if getattr(model, "class_weight", None) is None and _was_weighted(booster, params, rarest_share):
+            what = "its first tree shows that its classes or rows were weighted, and it does not keep the weights"
+            remedy = (
+                "Give them with --param class_weight=balanced, or --param 'class_weight={0: 1, 1: 5}', or as a column "
+                "with --weight. To train without weights, pass --param class_weight=None."
+            )
+            found.append(Unknown(what, remedy, ("class_weight", "scale_pos_weight", "is_unbalance"), True))
+        return found
 
     def _rounds(self, learner: Any) -> int:
         params = learner.get_params()

@@ -12,7 +12,7 @@ import pandas as pd
 
 from churn_core.errors import InputError, listed
 from churn_core.models.intake import Categories, Form, Number
-from churn_core.models.libraries.base import Library, Validation, categories_in, fewer_rounds
+from churn_core.models.libraries.base import Library, Unknown, Validation, categories_in, continued, fewer_rounds
 from churn_core.models.libraries.native import Adapted, Marginal, Probable
 
 _PROBABLE = ("binary:logistic", "reg:logistic", "multi:softprob")
@@ -27,6 +27,18 @@ def _booster(model: Any) -> Any:
 
 def _config(booster: Any) -> dict[str, Any]:
     return json.loads(booster.save_config())["learner"]
+
+
+def _is_from_a_file(model: Any) -> bool:
+    """A fit sets a metric, which a pickle keeps and XGBoost's own file does not. A file loads with the defaults."""
+    config = _config(_booster(model))
+    trees = _tree_parameters(config)
+    usual = np.isclose(float(trees.get("eta", _RATE)), _RATE) and int(trees.get("max_depth", _DEPTH)) == _DEPTH
+    return not config["metrics"] and bool(usual) and getattr(model, "n_estimators", None) is None
+
+
+def _tree_parameters(config: dict[str, Any]) -> dict[str, str]:
+    return config["gradient_booster"].get("gbtree", config["gradient_booster"]).get("tree_train_param", {})
 
 
 class XgBoost(Library):
@@ -77,18 +89,29 @@ class XgBoost(Library):
     def learner_of(self, model: Any, columns: Sequence[str]) -> tuple[Any, str]:
         booster = _booster(model)
         config = _config(booster)
-        trees = config["gradient_booster"].get("gbtree", config["gradient_booster"]).get("tree_train_param", {})
-        learner = self._from_config(config, trees) if model is booster else self.updated(model)
+        learner = self._from_config(config, _tree_parameters(config)) if model is booster else self.updated(model)
+        if _is_from_a_file(model):  # which keeps the intercept that was fitted, and the weight of the positive class
+            weight = config["objective"].get("reg_loss_param", {}).get("scale_pos_weight", "1")
+            learner.set_params(base_score=None, scale_pos_weight=None if weight == "1" else _number(weight))
         rounds, best = booster.num_boosted_rounds(), booster.attr("best_iteration")
         if self.stops_early(learner) or type(learner).__name__.startswith("XGBRF"):  # a forest has one round
             return learner, ""
-        usual = np.isclose(float(trees.get("eta", 0)), _RATE) and int(trees.get("max_depth", 0)) == _DEPTH
-        is_bare = learner.n_estimators is None and (model is booster or rounds != _ROUNDS)
-        caveats = ["with XGBoost's defaults, since its own files keep no hyper-parameters (give yours with --param)"]
-        caveats = caveats if usual and is_bare else []
         if best is not None and int(best) + 1 < rounds:
-            caveats.append(f"with the {(rounds := int(best) + 1)} rounds at which it stopped early")
-        return learner.set_params(n_estimators=rounds), ", and ".join(caveats)
+            return learner.set_params(
+                n_estimators=int(best) + 1
+            ), f"with the {int(best) + 1} rounds at which it stopped early"
+        return learner.set_params(n_estimators=rounds), ""
+
+    def unknowns(self, model: Any, rarest_share: float | None) -> list[Unknown]:
+        if _is_from_a_file(model):
+            what = "XGBoost's own files keep no hyper-parameters but the objective, the rounds and scale_pos_weight"
+            remedy = (
+                "Give yours, as in --param max_depth=4 --param learning_rate=0.1, or adopt the pickled estimator. "
+                'If it has XGBoost\'s defaults, pass --param "".'
+            )
+            return [Unknown(what, remedy)]
+        recorded = getattr(model, "n_estimators", None)
+        return continued(_booster(model).num_boosted_rounds(), recorded, ("n_estimators",)) if recorded else []
 
     def _from_config(self, config: dict[str, Any], trees: dict[str, str]) -> Any:
         import xgboost

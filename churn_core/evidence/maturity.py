@@ -1,0 +1,77 @@
+"""Find labels that are not mature yet.
+
+An outcome such as a default takes months to show, and until then its row is coded like a good one. So the rare class
+fades toward the newest rows. A model that learns this predicts too few, and wins a test on rows that are just as young.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from churn_core.errors import listed
+from churn_core.tables.times import spelled
+
+TAILS = (0.4, 0.2, 0.1, 0.05, 0.025)  # the shares of the newest rows that are tried
+FEWEST_DUE = 5  # rows of the rare class that a tail must be due, for their absence to count
+MOST_BLOCKS, FEWEST_BLOCKS = 12, 4
+FADED = 0.7  # of the earlier rate
+CLEAR = 3.0  # standard errors, which allow for how the rate has varied before
+
+
+@dataclass(frozen=True)
+class Fade:
+    """The share of the `rare` classes in the newest `rows`, which start at `since`, and in the rows before them."""
+
+    rare: list[Any]
+    rows: int
+    since: Any
+    rate: float
+    earlier_rate: float
+
+    def __str__(self) -> str:
+        return (
+            f"{listed(self.rare, 3)} is {self.rate:.1%} of the newest {self.rows:,} rows, from {spelled(self.since)} "
+            f"on, against {self.earlier_rate:.1%} before"
+        )
+
+
+def find_fade(times: pd.Series, labels: pd.Series) -> Fade | None:
+    """The clearest fall in all but the commonest class, if it is large and beyond any earlier swing."""
+    known = times.notna().to_numpy() & labels.notna().to_numpy()
+    times, labels = times[known], labels[known]
+    if times.nunique() < 2:
+        return None
+    commonest = labels.mode().iloc[0]
+    by_time = (labels != commonest).groupby(times.to_numpy()).agg(["sum", "size"])[::-1]
+    rows, events = (np.append(0, by_time[name].cumsum()) for name in ("size", "sum"))
+
+    def ends(counts: np.ndarray) -> np.ndarray:
+        """Where about so many of the newest rows end. Rows of one time are never parted."""
+        return np.unique(np.searchsorted(rows, np.minimum(counts, rows[-1])))
+
+    found = {}
+    for tail in ends(np.multiply(TAILS, rows[-1])):
+        # The rows just before the tail may be fading too, so they do not count as usual.
+        start = min(2 * rows[tail], (rows[tail] + rows[-1]) / 2)
+        start = rows[max(tail, np.searchsorted(rows, start, side="right") - 1)]
+        size = min(rows[tail], (rows[-1] - start) / FEWEST_BLOCKS)
+        blocks = ends(start + size * np.arange(MOST_BLOCKS + 1))
+        if len(blocks) < 2 or rows[tail] > rows[-1] / 2:
+            continue
+        counts, sizes = np.diff(events[blocks]), np.diff(rows[blocks])
+        rate, usual = events[tail] / rows[tail], counts.sum() / sizes.sum()
+        if usual * rows[tail] < FEWEST_DUE or rate > FADED * usual or rate >= (counts / sizes).min():
+            continue
+        swing = max(0, np.var(_even(counts, sizes), ddof=1) - np.mean(1 / sizes)) if len(sizes) > 1 else 0
+        error = np.sqrt(1 / rows[tail] + 1 / sizes.sum() + swing * (1 + 1 / len(sizes)))
+        fall = _even(counts.sum(), sizes.sum()) - _even(events[tail], rows[tail])
+        rare = [name for name in labels.unique() if name != commonest]
+        found[fall / error] = Fade(rare, int(rows[tail]), by_time.index[tail - 1], rate, usual)
+    return found[max(found)] if found and max(found) >= CLEAR else None
+
+
+def _even(events: Any, rows: Any) -> Any:
+    """A rate on Anscombe's arcsine scale, where chance gives it a variance of 1 / rows however small it is."""
+    return 2 * np.arcsin(np.sqrt((events + 3 / 8) / (rows + 3 / 4)))

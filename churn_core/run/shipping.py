@@ -1,0 +1,58 @@
+"""Make a verdict speak of the version that ships.
+
+That is the candidate's refit, which has trained on the evaluation rows. So the figures that need labels stay those of
+the candidate that was tested, and all others become the refit's, against the champion as it is served.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from churn_core.evidence.comparison import Comparison
+from churn_core.evidence.gate import BY_LABELS
+from churn_core.method.build import Candidate
+from churn_core.outcome import Check
+from churn_core.run.plan import Plan
+from churn_core.run.refit import Refit, fit_all
+from churn_core.run.stages import Stages
+
+_ALSO_AS_TESTED = ("churn", "diffs", "flag_rate", "plain_churn", "plain_flag_rate", "threshold")
+_WITHOUT_LABELS = (
+    *_ALSO_AS_TESTED,
+    *("churn_low", "churn_high", "churn_ratio", "policy_churn", "total_churn", "anchor_flag_rate", "served_flag_rate"),
+    *("score_shift", "score_shift_p99", "score_shift_max", "plain_score_shift", "top_overlap"),
+)
+
+
+def refit_of(plan: Plan, passed: Candidate, tested: Comparison, stages: Stages) -> tuple[Refit | None, list[str]]:
+    """The refit if one ships, and a warning if one failed a check, so that the candidate ships as it passed."""
+    if not (plan.settings.refits and len(plan.inputs.evaluation)):
+        return None, []
+    built = fit_all(plan.inputs, passed, plan.recipe, stages)
+    refit = stages.check_refit(plan.inputs, passed, built, tested, plan.settings)
+    return (
+        (None, [f"The refit was dropped, so the candidate ships. {refit.objection}"])
+        if refit.objection
+        else (refit, [])
+    )
+
+
+def as_shipped(tested: Mapping[str, Any], shipped: Mapping[str, Any]) -> dict[str, Any]:
+    """A run's metrics, from those of the pair that was tested and of the pair that users will see."""
+    kept = {f"tested_{name}": tested[name] for name in _ALSO_AS_TESTED if name in tested and name in shipped}
+    return {**tested, **kept, **{name: shipped[name] for name in _WITHOUT_LABELS if name in shipped}}
+
+
+def refit_figures(refit: Refit, plan: Plan) -> dict[str, Any]:
+    cutoff, figures = refit.built.model.cutoff, {"refit_rows": len(plan.inputs.table), "refit_distance": refit.distance}
+    figures |= {"refit_churn": (refit.comparison.served or refit.comparison).churn} if plan.inputs.anchor else {}
+    return figures | ({"refit_threshold": cutoff.threshold} if cutoff else {})
+
+
+def shipped_scores(tested: dict[str, Any] | None, shipped: Comparison) -> dict[str, Any] | None:
+    """Churn by cut-off needs no labels, and calibration does."""
+    return tested | {"cutoffs": shipped.shifts.tables()["cutoffs"]} if tested and shipped.shifts else tested
+
+
+def shipped_checks(tested: Sequence[Check], refit: Refit) -> list[Check]:
+    by_labels = [check for check in tested if check.rule.startswith(BY_LABELS)]
+    return [*(check for check in refit.checks if not check.rule.startswith(BY_LABELS)), *by_labels]

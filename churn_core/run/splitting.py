@@ -1,0 +1,94 @@
+"""Part a run's table into the rows that it trains on and those that judge it."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from churn_core.config import TrainSettings
+from churn_core.errors import InputError
+from churn_core.models.champion import Champion
+from churn_core.tables.dataset import Dataset
+from churn_core.tables.loading import MIN_ROWS, require_trainable
+from churn_core.tables.splits import RowKey, RowMemory, hold_out
+from churn_core.tables.times import up_to
+
+DEFAULT_HOLDOUT = 0.2
+ENOUGH_NEW_ROWS, ENOUGH_FOR_PROOF = 100, 500  # to evaluate on
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    train: Dataset
+    evaluation: Dataset
+    memory: RowMemory  # the candidate's
+    rival: Champion | None  # as in RunInputs
+    notes: list[str]
+
+
+def held_out(
+    dataset: Dataset, keys: list[RowKey], settings: TrainSettings, champion: Champion | None, champion_runs: bool
+) -> Split:
+    share = settings.holdout or DEFAULT_HOLDOUT
+    roles: dict[str, Any] = {"group": settings.group, "time": settings.time}
+    split = partial(hold_out, dataset.frame, keys[0], share, codes=dataset.codes, originals=dataset.originals, **roles)
+    of_new_rows = settings.refits or bool(champion and champion.card.refitted)
+    rival, (held, notes) = champion, split(memory=champion.memory if champion else None, of_new_rows=of_new_rows)
+    if champion and champion.before_refit and champion_runs and held.sum() < _rows_wanted(dataset, settings, champion):
+        passed = champion.before_refit()
+        if (earlier := split(memory=passed.memory))[0].sum() > 2 * held.sum():
+            rival, (held, notes) = passed, earlier
+            notes.append(
+                f"Too few rows are new to {champion} to judge on. So the candidate faces that version as it was "
+                "before its refit, on rows that were then held out."
+            )
+    train, evaluation = dataset.rows(np.flatnonzero(~held)), dataset.rows(np.flatnonzero(held)).once()
+    require_trainable(train, MIN_ROWS // 2)
+    return Split(train, evaluation, RowMemory.record(dataset.frame, held, keys), rival, notes)
+
+
+def _rows_wanted(dataset: Dataset, settings: TrainSettings, champion: Champion) -> int:
+    """Proof takes more rows. But with times, a larger hold-out leaves nothing new to learn from except a feature."""
+    has_more_to_learn = not settings.time or dataset.features.keys() - set(champion.model.columns)
+    return ENOUGH_FOR_PROOF if settings.promote in ("better", "not-worse") and has_more_to_learn else ENOUGH_NEW_ROWS
+
+
+def row_keys(dataset: Dataset, settings: TrainSettings, champion: Champion | None) -> list[RowKey]:
+    """The id, or else the columns recorded at launch; and today's features."""
+    by_values = RowKey.from_values(dataset.frame, [*dataset.features, *filter(None, [settings.time])], settings.target)
+    if settings.id:
+        if blank := int(dataset.frame[settings.id].isna().sum()):
+            raise InputError(
+                f'{blank:,} rows of {dataset.name} have no "{settings.id}".',
+                "Fill in the ids, or train without --id.",
+            )
+        return [RowKey((settings.id,)), by_values]
+    if champion and champion.card.key_columns:
+        recorded = RowKey(tuple(champion.card.key_columns), champion.card.key_numbered)
+        if recorded.fits(dataset.frame):
+            return [recorded, by_values]
+        unknown = champion.memory and not champion.memory.key_for(dataset.frame)
+        if unknown and not settings.eval and settings.needs_champion_to_run:
+            raise InputError(
+                f"{dataset.name} lacks the columns by which {champion} knows the rows that it trained on.",
+                "Keep those columns in the file, or evaluate on fresh rows with --eval FILE.",
+            )
+    return [by_values]
+
+
+def with_rows_until(
+    champion: Champion | None, dataset: Dataset, keys: list[RowKey], settings: TrainSettings
+) -> Champion | None:
+    """An adopted champion with a memory of those of the table's rows that are no newer than its --trained-until."""
+    if champion is None or not (until := champion.card.trained_until) or (settings.eval and not settings.time):
+        return champion
+    if not settings.time:
+        raise InputError(
+            f"{champion} was adopted with --trained-until {until}, which needs the rows' times.",
+            "Name their column with --time.",
+        )
+    seen = up_to(dataset, until, "--trained-until")
+    if champion.memory and champion.memory.key_for(dataset.frame):
+        seen |= champion.memory.recall(dataset.frame)[0]
+    return replace(champion, memory=RowMemory.record(dataset.frame[seen], np.zeros(seen.sum(), bool), keys))

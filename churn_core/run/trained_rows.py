@@ -1,0 +1,51 @@
+"""Record which rows an adopted model has trained on, so that they never judge it."""
+
+import numpy as np
+import pandas as pd
+
+from churn_core.config import AdoptSettings
+from churn_core.errors import InputError, listed
+from churn_core.models.model import Classifier
+from churn_core.run.prediction import read_for
+from churn_core.tables.fingerprints import RowFilter
+from churn_core.tables.schema import Schema, match_columns, require_columns
+from churn_core.tables.splits import Fingerprints, RowKey, RowMemory
+from churn_core.tables.times import end_of
+
+_NONE = np.empty(0, np.uint64)
+
+
+def read_trained_rows(model: Classifier, settings: AdoptSettings) -> tuple[RowMemory, Schema, int]:
+    """The rows of --trained-on, by their id and by their values. Then the kinds that they were read in, and a count."""
+    id = settings.id and match_columns([settings.id], model.columns).get(settings.id, settings.id)
+    hashes, kinds, rows = dict[RowKey, list[np.ndarray]](), Schema(), 0
+    for table in read_for(model, str(settings.trained_on), settings, id):
+        require_columns(table.frame, [("--id", id)], table.name)
+        if (missing := model.missing_from(table.frame.columns)) and not id:
+            raise InputError(
+                f"{table.name} lacks {listed(missing)}, so its rows could not be recognized later.",
+                "Give --trained-on the model's columns, or a column of ids that --id names.",
+            )
+        keys = [*([RowKey((id,))] if id else []), *([] if missing else [RowKey(tuple(model.columns))])]
+        for key in keys:
+            hashes.setdefault(key, []).append(key.hashes(table.frame))
+        kinds, rows = table.schema, rows + len(table.frame)
+    found = tuple(Fingerprints(key, np.unique(np.concatenate(parts)), _NONE) for key, parts in hashes.items())
+    return RowMemory(found), kinds, rows
+
+
+def memory_of(rows: RowFilter) -> RowMemory | None:
+    """From a StableClassifier's own record. That of format 1 cannot be listed."""
+    records = [rows, *rows.carried]
+    found = [
+        Fingerprints(RowKey(tuple(each.schema)), each.hashes, _NONE) for each in records if each.hashes is not None
+    ]
+    return RowMemory(tuple(found[:1]), tuple(found[1:])) if len(found) == len(records) else None
+
+
+def check_trained_until(text: str | None) -> None:
+    if text is not None and end_of(text) is None and pd.isna(pd.to_numeric(text, errors="coerce")):
+        raise InputError(
+            f'--trained-until is "{text}", which is neither an ISO date nor a number.',
+            "Write it year first, as 2025-03-31, 2025-03 or 2025-03-31T18:00. For a --time of numbers, give a number.",
+        )
