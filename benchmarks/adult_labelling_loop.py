@@ -31,7 +31,7 @@ def one_trial(table: pd.DataFrame, seed: int, operator: str) -> dict[str, object
     model, sheet = f"{operator}-{seed}", Path(f"{operator}-{seed}.csv")
     settings = TrainSettings(data="first.parquet", target="label", id="id", model=model, eval="pool.parquet", chains=0)
     train(settings)
-    outcome = train(settings.updated(data="later.parquet", operator=operator, seed=seed))
+    outcome = train(settings.updated(data="later.parquet", operator=operator, seed=seed, add=["*"]))
     while outcome.decision == "needs-labels":
         export_diffs(model, BATCH, sheet)
         blank = pd.read_csv(sheet)

@@ -1,9 +1,11 @@
-"""How often `--promote unless-worse` stops a broken month, and how often it stops an ordinary one.
+"""How often the data checks stop a broken month, and how often it stops an ordinary one.
 
 On the loop's tables, each month is inspected as it is, and then with each fault. The champion is LightGBM's plain fit
 to the months before, with the record that the loop would have of them. Only the inspection runs, not the paired test.
 
-Usage: python benchmarks/broken_months.py DATA_DIR [TABLE ...]
+With --no-time, the rows have no times.
+
+Usage: python benchmarks/broken_months.py DATA_DIR [--no-time] [TABLE ...]
 """
 
 import sys
@@ -41,7 +43,7 @@ def broken(table: Dataset, new: np.ndarray, rng: np.random.Generator) -> Iterato
     yield "the file cut in half", "when", table.rows(np.arange(len(table) // 2))
 
 
-def months(loop: Loop) -> Iterator[dict]:
+def months(loop: Loop, timed: bool) -> Iterator[dict]:
     periods, rng, usual = loop.periods, np.random.default_rng(0), None
     texts = [name for name, kind in loop.features.features.items() if kind == "text"]
     levels = {name: pd.CategoricalDtype(loop.features.frame[name].dropna().unique()) for name in texts}
@@ -57,6 +59,7 @@ def months(loop: Loop) -> Iterator[dict]:
 
     for period in periods.scored:
         table = loop.features.rows(periods.before(period, None))
+        table = table if timed else replace(table, time=None)
         if usual is None:  # a launch's skill is that on its hold-out
             first = table.rows(np.arange(len(table) * 4 // 5))
             champion = LGBMClassifier(verbose=-1).fit(inputs(first), first.codes)
@@ -67,17 +70,20 @@ def months(loop: Loop) -> Iterator[dict]:
             for fault, name, rows in broken(table, clean.new, rng):
                 found = faults(month(rows, usual.rows), usual)
                 yield {"fault": fault, "stopped": bool(found), "named": f'"{name}"' in " ".join(found), "column": name}
-        usual = Profile.of(table).continuing(usual, [clean.skill], clean.new.sum() if usual else 0)
+        profile = Profile.of(table)
+        if usual and not timed:
+            profile = profile.allowing(Profile.of(table.rows(np.flatnonzero(clean.new))), usual)
+        usual = profile.continuing(usual, [clean.skill], clean.new.sum() if usual else 0)
         champion = LGBMClassifier(verbose=-1).fit(inputs(table), table.codes)
 
 
 if __name__ == "__main__":
     found = []
     with tempfile.TemporaryDirectory() as folder:
-        for name in sys.argv[2:] or TABLES:
+        for name in [word for word in sys.argv[2:] if word != "--no-time"] or TABLES:
             dated(Path(sys.argv[1]), name).to_parquet(path := f"{folder}/{name}.parquet", index=False)
             loop = Loop.of(BacktestSettings(data=path, target="label", time="when"), None)
-            found += [each | {"table": name} for each in months(loop)]
+            found += [each | {"table": name} for each in months(loop, "--no-time" not in sys.argv)]
     results = pd.DataFrame(found)
     print(results.pivot_table("stopped", "fault", "table", "sum", margins=True, sort=False).to_string())
     print(f"Of {(results['fault'] == 'none').sum()} months.")

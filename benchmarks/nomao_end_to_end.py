@@ -27,6 +27,7 @@ def one_seed(table: pd.DataFrame, seed: int) -> dict[str, float]:
     runs = {}
     for name, flags in (("stable", []), ("plain", ["--operator", "none"])):
         shared = ["--target", "label", "--model", f"{name}-{seed}", "--eval", "test.parquet", "--seed", seed, *flags]
+        shared += ["--add", "*"]
         runs[name] = [dechurn("train", file, *shared)["metrics"] for file in ("a.parquet", "b.parquet")]
     (launch, stable), (_, plain) = runs.values()
     return {

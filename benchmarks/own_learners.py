@@ -167,7 +167,11 @@ def one_seed(case: str, table: pd.DataFrame, seed: int, by_command: bool) -> pd.
         owner.append(own.predict_proba(CASES[case][2](known if case == "xgboost" else X))[:, 1])  # it refuses new ones
         if share == GROWTH[0]:
             joblib.dump(own, "own.joblib")
-            adopt(AdoptSettings(source="own.joblib", model=model, data="table.csv", columns=list(X)))
+            adopt(
+                AdoptSettings(
+                    source="own.joblib", model=model, data="table.csv", trained_on="table.csv", columns=list(X)
+                )
+            )
         elif by_command and share == GROWTH[-1]:
             command = [Path(sys.executable).with_name("dechurn"), "train", "table.csv", "--model", model]
             more["GB"] = peak_gigabytes(*command, "--promote", "always")

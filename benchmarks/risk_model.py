@@ -58,7 +58,7 @@ def one_seed(name: str, table: pd.DataFrame, seed: int) -> dict[tuple[str, str],
     test, rows = rows[: int(UNTOUCHED * len(rows))], rows[int(UNTOUCHED * len(rows)) :]
     X, truth = test.drop(columns="label"), pd.factorize(test["label"], sort=True)[0]
     X[:500].to_csv("untouched.csv", index=False)
-    owner, ours, cuts, held_out = [], [], [], []
+    owner, ours, cuts = [], [], []
     for share in GROWTH:
         seen = rows[: int(share * len(rows))]
         seen.to_csv("table.csv", index=False)
@@ -68,12 +68,9 @@ def one_seed(name: str, table: pd.DataFrame, seed: int) -> dict[tuple[str, str],
         owner.append(((shares[:, 1] >= cut) * 1 if cut else shares.argmax(axis=1), shares))
         if share == GROWTH[0]:
             joblib.dump(own, "own.joblib")
-            adopt(AdoptSettings(source="own.joblib", model=model, data="table.csv", **policy))
+            adopt(AdoptSettings(source="own.joblib", model=model, data="table.csv", trained_on="table.csv", **policy))
         else:
             outcome = train(TrainSettings(data="table.csv", target="label", model=model, promote="always"))
-            fewer = seen[: outcome.metrics["train_rows"]]
-            own = LGBMClassifier(verbose=-1).fit(fewer.drop(columns="label"), fewer["label"])
-            held_out.append(log_loss(truth, own.predict_proba(X)))
             print(f"{model}, {len(seen):,} rows: {outcome.operator}", file=sys.stderr)
         with open_store() as store:
             champion = load_version(Registry(store, model)).model
@@ -82,8 +79,7 @@ def one_seed(name: str, table: pd.DataFrame, seed: int) -> dict[tuple[str, str],
     cut = float(np.mean(cuts)) if cuts[0] else None
     theirs, mine = figures(owner, truth, cut), figures(ours, truth, cut)
     sides = {"owner": theirs, "dechurn": mine, "ratio": {key: mine[key] / theirs[key] for key in mine}}
-    hold_out = {("log_loss", "ratio of the owner's fit to as few rows"): np.mean(held_out) / theirs["log_loss"]}
-    return {(key, side): values[key] for key in mine for side, values in sides.items()} | hold_out
+    return {(key, side): values[key] for key in mine for side, values in sides.items()}
 
 
 def served_difference(model: str) -> float:

@@ -110,7 +110,7 @@ def time_command(first: pd.DataFrame, later: pd.DataFrame) -> None:
         }
         train = [Path(sys.executable).with_name("dechurn"), "train", "--target", "label", "--model", "m"]
         bare = [sys.executable, "-c", BARE_SCRIPT]
-        iterate = [*train, "later.parquet", "--promote", "always", "--force"]
+        iterate = [*train, "later.parquet", "--add", "*", "--promote", "always", "--force"]
         for warm_up in (bare, [*train, "first.parquet", "--chains", "0"]):
             subprocess.run(warm_up, **quiet)
         pairs = [[seconds(subprocess.run, command, **quiet) for command in (bare, iterate)] for _ in range(3)]

@@ -8,6 +8,7 @@ import pandas as pd
 from churn_core.config import PolicyOptions
 from churn_core.errors import InputError, listed
 from churn_core.evidence.comparison import ROLES, Comparison, Standard, shared_classes
+from churn_core.evidence.gate import FEWEST_LABELS
 from churn_core.evidence.metrics import METRICS, metric_for
 from churn_core.evidence.spellings import class_names, respelled, tallied
 from churn_core.tables.compat import TEXT
@@ -93,10 +94,11 @@ def compare_rows(
         ids=rows["id"],
     )
     old, new, truth = comparison.judged
-    if singles == ["", ""] and all(METRICS["auc"].measure(said, truth) < 0.4 for said in (old, new)):
-        notes.append(
-            f"Read as those of {listed([standard.positive])}, both models' probabilities are worse than chance. "
-            "If they are the other class's, name it with --positive."
+    guessed = singles == ["", ""] and not policy.positive and comparison.labelled >= FEWEST_LABELS
+    if guessed and all(METRICS["auc"].measure(said, truth) < 0.4 for said in (old, new)):
+        raise InputError(
+            f"Read as those of {listed([standard.positive])}, both models' probabilities are worse than chance.",
+            "Name the class that they are for with --positive.",
         )
     return replace(comparison, table=rows.loc[comparison.old != comparison.new, ["id", *ROLES]])
 

@@ -19,7 +19,7 @@ from churn_core.tables.labels import class_codes
 
 # A few rows cannot show that copying the champion stops all learning, so the fresh fit always keeps a
 # share. Only a churn budget goes beyond it.
-STRONGEST, MODERATE = 0.7, 0.6
+STRONGEST, MODERATE, LABELS_ONLY = 0.7, 0.6, 0.4
 MIN_ROWS, MOST_ROWS, FOLD_SHARE = 100, 20_000, 0.15
 MIN_ROWS_FOR_GAIN = 400  # fewer unseen rows cannot show what an added feature is worth
 TOLERANCE = 0.1  # of the metric's margin; beyond it, a loss within the estimate's own error counts as none
@@ -74,6 +74,9 @@ class Tuner:
         suitable = [operator for name in OPERATORS if (operator := Operator(name)).suits(data.learner)]
         settings = [setting for each in suitable for setting in each.settings(data.learner)]
         settings = [each for each in settings if champion.has_probabilities or not each.band]
+        # A champion that gives only labels is as sure as can be, so half of the weight would decide every row.
+        self.strongest = LABELS_ONLY if np.isin(anchor[~np.isnan(anchor)], (-1, 1)).all() else 1.0
+        settings = [each for each in settings if each.band or not each.keeps_champion or each.alpha <= self.strongest]
         objections = {each: each.objection(champion, data.encoder.schema) for each in settings}
         self.caveat = "".join(f" {reason}" for reason in dict.fromkeys(objections.values()) if reason)
         self.keeping = [each for each in settings if each.keeps_champion and not objections[each]]
@@ -117,7 +120,8 @@ class Tuner:
     def choose(self, results: Sequence[np.ndarray]) -> Choice:
         if not self.folds:
             fixed = (self.keeping or self.operators)[-1]
-            fixed = self.ladder[-1] if self.ladder else replace(fixed, alpha=self._slackened(fixed.usual_alpha))
+            usual = self._slackened(min(fixed.usual_alpha, self.strongest if fixed.keeps_champion else 1))
+            fixed = self.ladder[-1] if self.ladder else replace(fixed, alpha=usual)
             return Choice(
                 fixed,
                 f"auto fell back on {fixed}, a moderate fixed strength: too few rows to validate on.{self.caveat}",
@@ -148,7 +152,7 @@ class Tuner:
         return Choice(best.operator, explanation, tuple(points), self.policy.metric_name)
 
     def _slackened(self, alpha: float) -> float:
-        return round(alpha - SLACK_STEP * self.slack, 2)
+        return max(0.0, round(alpha - SLACK_STEP * self.slack, 2))
 
     @property
     def reads_out(self) -> bool:

@@ -118,14 +118,14 @@ def _as_its_owner_would(model: Foreign, frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def check_expected(model: Classifier, sample: pd.DataFrame, expected: pd.Series) -> str:
-    """Refuse a model that does not give the `expected` classes or probabilities, which are text. Else a note."""
+    """Refuse a model that does not give the `expected` classes or probabilities. Else a note."""
     rows = expected.notna().to_numpy()
     if rows.sum() < FEWEST_EXPECTED:
         raise InputError(
             f'"{expected.name}" has {rows.sum()} values among the first {len(rows):,} rows of --data.',
             f"Give the model's predictions for at least {FEWEST_EXPECTED} rows.",
         )
-    words, (labels, shares) = expected[rows], model.predict_with_probabilities(sample[rows])
+    words, (labels, shares) = as_text(expected[rows]), model.predict_with_probabilities(sample[rows])
     classes = model.classes if len(model.classes) else pd.unique(labels)
     if shares is None or (class_codes(words, classes) >= 0).all():
         kind, differ = "class", class_codes(words, classes) != class_codes(labels, classes)

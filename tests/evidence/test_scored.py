@@ -83,7 +83,8 @@ def test_weights_come_from_the_labels():
 
 
 def test_probabilities_of_the_other_class_draw_a_note():
-    assert "worse than chance" in compare(1 - OLD, 1 - NEW, TRUTH).notes[-1]
+    with pytest.raises(InputError, match=r"(?s)worse than chance.*--positive"):
+        compare(1 - OLD, 1 - NEW, TRUTH)
 
 
 def test_a_few_fractions_are_still_classes():

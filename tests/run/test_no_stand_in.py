@@ -185,3 +185,10 @@ def test_an_edit_to_an_imported_learner_changes_the_key(monkeypatch):
         monkeypatch.syspath_prepend(Path.cwd())
         keys.append(key(learner="mine:make")[0])
     assert keys[0] == keys[1] != keys[2]
+
+
+@pytest.mark.parametrize("rows", [150, 1500])
+def test_auto_never_carries_a_champion_of_labels_so_far_that_nothing_can_change(rows):
+    voters = [("deep", DecisionTreeClassifier(max_depth=4)), ("flat", DecisionTreeClassifier(max_depth=2))]
+    voting = VotingClassifier([*voters, ("linear", LogisticRegression())]).fit(X[:100], y[:100])
+    assert run(TABLE[:rows], adopted(voting), eval=TEST).outcome.metrics["churn"] > 0.02

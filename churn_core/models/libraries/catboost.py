@@ -70,7 +70,7 @@ class CatBoost(Library):
         return self.updated(learner, **shorter), f"with the {rounds} rounds at which it stopped early"
 
     def unknowns(self, model: Any, rarest_share: float | None) -> list[Unknown]:
-        return continued(model.tree_count_, model.get_all_params()["iterations"], _ROUNDS)
+        return continued(model.tree_count_, model.get_all_params().get("iterations", model.tree_count_), _ROUNDS)
 
     def updated(self, learner: Any, **params: Any) -> Any:
         """scikit-learn cannot clone it if a parameter is a list, and None unsets one."""

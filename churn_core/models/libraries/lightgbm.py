@@ -56,8 +56,9 @@ def _recorded(booster: Any) -> dict[str, Any]:
 
 def _was_weighted(booster: Any, params: dict[str, Any], rarest_share: float | None) -> bool:
     """A first tree's root holds the classes' weighted shares, and the sum of the rows' weighted hessians."""
-    recorded = params["is_unbalance"] or params["scale_pos_weight"] != 1
-    if recorded or params.get("objective") not in ("binary", "multiclass") or params["boosting"] == "rf":
+    if params.get("objective") not in ("binary", "multiclass") or params["boosting"] == "rf":
+        return False
+    if params["is_unbalance"] or params["scale_pos_weight"] != 1:  # those are kept
         return False
     trees = booster.dump_model(num_iteration=1)["tree_info"]
     if "internal_count" not in (root := trees[0]["tree_structure"]):
@@ -148,7 +149,8 @@ class LightGbm(Library):
 
     def unknowns(self, model: Any, rarest_share: float | None) -> list[Unknown]:
         booster, params = _booster(model), _recorded(_booster(model))
-        found = continued(booster.current_iteration(), params["num_iterations"], ("n_estimators", *_ROUNDS))
+        rounds = booster.current_iteration()
+        found = continued(rounds, params.get("num_iterations", rounds), ("n_estimators", *_ROUNDS))
         if getattr(model, "class_weight", None) is None and _was_weighted(booster, params, rarest_share):
             what = "its first tree shows that its classes or rows were weighted, and it does not keep the weights"
             remedy = (
