@@ -42,7 +42,7 @@ def test_stages_name_the_champion_and_an_archived_version_never_returns(client, 
         mlflow.sklearn.save_model(own, stage, **options)
         made = client.create_model_version("m", Path(stage).resolve().as_uri())
         client.transition_model_version_stage("m", made.version, stage)
-    outcome = small(1)
+    outcome = small(1, operator="carry")
     assert (outcome.anchor_version, outcome.version) == (1, 3)
     assert "Version 1 is still in the stage Production" in outcome.notes[-1]
     with pytest.raises(InputError, match="Version 2 is Archived"):
@@ -63,7 +63,7 @@ def test_purging_every_run_keeps_the_history_the_row_memory_and_a_trial(client):
     before = [entry.model_dump(exclude={"report"}) for entry in history()]
     purge_runs(client)
     assert [entry.model_dump(exclude={"report"}) for entry in history()] == before
-    trained = before[0]["metrics"]["train_rows"]
+    trained = before[0]["metrics"]["refit_rows"]
     assert load().memory.recall(customers(150, seed=1).drop(columns=["id", "label"]))[0].sum() == trained
 
     sheet[3:].to_csv("rest.csv", index=False)
@@ -95,12 +95,15 @@ def test_a_deleted_experiment_still_shows_its_history_and_says_how_to_go_on(clie
     assert small(2).version == 2
 
 
-def test_a_model_that_is_deleted_starts_again_with_no_old_withdrawals(client):
+def test_a_model_that_is_deleted_starts_again_only_when_asked_and_with_no_old_withdrawals(client):
     small(1)
     small(2)
     rollback("m")
     client.delete_registered_model("m")
-    assert [(each.decision, each.version) for each in (small(1), small(2))] == [("launched", 1), ("promoted", 2)]
+    with pytest.raises(InputError, match=r"(?s)deleted or renamed.*--relaunch"):
+        small(1)
+    again = small(1, relaunch=True), small(2)
+    assert [(each.decision, each.version) for each in again] == [("launched", 1), ("promoted", 2)]
     assert len(history()) == 5
 
 

@@ -13,7 +13,7 @@ TABLE = customers(1300).assign(
     Rate=lambda t: t["usage"].map("{:.1%}".format),
     joined=lambda t: t["joined"].dt.strftime("%d/%m/%y"),
     label=lambda t: t["label"].map({"stay": "Yes", "leave": "no"}).mask(t["age"] > 55, "old"),
-)[["id", "spend", "Rate", "plan", "age", "joined", "label"]]
+)[["id", "spend", "Rate", "plan", "joined", "age", "label"]]
 MONTHS = [TABLE[:400].drop(columns="age"), TABLE[200:700], pd.concat([TABLE[:200], TABLE[700:1000]])]
 FRESH = TABLE[1000:]
 

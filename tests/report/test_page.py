@@ -88,7 +88,7 @@ def test_each_decisions_report_says_what_happened_and_what_to_do(home, client):
     table.to_csv("b.csv", index=False)
     launched, promoted = train("a.csv", chains=2), train("b.csv", chains=2, segment=["plan"])
     skipped = train("b.csv", chains=2, segment=["plan"])
-    held = train("b.csv", operator="carry", alpha=0.7, threshold=0.3)
+    held = train("b.csv", operator="carry", alpha=0.7, threshold=0.3, positive="leave")
     rejected = train("b.csv", operator="none", drop=["age"], max_churn=0.01)
     train("b.csv", operator="none", promote="always")
     rollback("m")

@@ -57,7 +57,9 @@ def test_a_presets_classifier_stays_one_unless_the_operator_needs_its_regressor(
 
 @pytest.mark.slow
 def test_an_adopted_estimators_clone_trains_all_its_successors(home):
-    adopted(LGBMClassifier(n_estimators=7, num_leaves=5, verbose=-1).fit(X[:300], y[:300]), threshold=0.15)
+    adopted(
+        LGBMClassifier(n_estimators=7, num_leaves=5, verbose=-1).fit(X[:300], y[:300]), threshold=0.15, positive="leave"
+    )
     notes = retrain(600).notes
     assert notes[0] == "The learner is a clone of the adopted LGBMClassifier."
     retrain(operator="none", param=["num_leaves=4"])

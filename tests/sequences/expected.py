@@ -15,6 +15,7 @@ class Command:
     gate: str | None = None
     version: int | None = None
     labels: dict = field(default_factory=dict)
+    relaunch: bool = False
     said: str | None = None  # None while it runs
     failed: bool = False
     entry: str | None = None  # its decision's run
@@ -117,6 +118,8 @@ class Expected:
             assert entry.version not in self.months
         if command.verb == "train":
             assert command.gate == "always" or not entry.anchor_version
+            first = not any(earlier.version for earlier, _ in self.history)
+            assert entry.anchor_version or first or command.relaunch, "a deleted model started again unasked"
             assert command.month not in {self.months.get(number) for number in self.withdrawn}, "withdrawn data is back"
 
     def check_message(self, text):
@@ -134,6 +137,8 @@ class Expected:
             return bool(earlier) and not self.tidied and not interrupted
         if command.verb == "review":
             return self.labels is not None
+        if command.verb == "train" and not now.versions:
+            return command.relaunch or not any(entry.version for entry, _ in self.history)
         return command.verb in ("train", "prune") and bool(self.champion or not now.versions)
 
 

@@ -55,7 +55,9 @@ class Sequences(RuleBasedStateMachine):
     def command(self, verb, random):
         world = self.world
         if verb == "train":
-            return Command(verb, random.randrange(MONTHS), random.choice(["always", "always", "never", "trial"]))
+            gate = random.choice(["always", "always", "never", "trial"])
+            relaunch = bool(world.expected.since) and not world.now.versions and random.random() < 0.7
+            return Command(verb, random.randrange(MONTHS), gate, relaunch=relaunch)
         if verb == "review" and world.expected.labels is not None:
             diffs, side = world.trial().unanswered, random.choice(["few", "few", "few", "new", "new", "old"])
             diffs = diffs[:4].sample(min(2, len(diffs)), random_state=random.randrange(9)) if side == "few" else diffs

@@ -71,7 +71,8 @@ class World:
         if command.verb == "train":
             judged = self.folder / ("pool.csv" if command.gate == "trial" else "labelled.csv")
             gate = {} if command.gate == "trial" else {"promote": command.gate}
-            outcome = train(self.folder / f"{command.month}.csv", eval=judged, operator="rcp", steps=1, **gate)
+            given = {"eval": judged, "operator": "rcp", "steps": 1, "relaunch": command.relaunch}
+            outcome = train(self.folder / f"{command.month}.csv", **given, **gate)
         elif command.verb == "review":
             sheet = self.folder / f"{uuid4().hex}.csv"
             pd.Series(command.labels, name="label").rename_axis("id").to_csv(sheet)
