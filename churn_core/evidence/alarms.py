@@ -40,6 +40,8 @@ def recall_collapse(
 ) -> str | None:
     """A sentence on a class that loses a quarter of its recall, beyond chance, unless the other of two gains as much.
 
+    When risk really rises, a cut-off must flag more rows of the other class too. So that class is exempt if cost falls.
+
     For a sample of the diffs, `unchanged` has the rows to match on which both models predict each class. They count
     as right, which gives the smallest fall that is possible.
     """
@@ -56,6 +58,8 @@ def recall_collapse(
     for code in np.argsort(-fall, kind="stable"):
         traded = present == 2 and fall.sum() <= 0
         large = fall[code] > 0 and fall[code] >= COLLAPSE * before[code] and not traded and classes[code] not in exempt
+        if large and comparison.standard.threshold and code != comparison.positive:
+            large = comparison.judged_by("cost").test().p_better > LEVEL
         if large and WinLoss(int(gained[code]), int(lost[code])).p_worse <= LEVEL / present:
             change = f"from {before[code]:.0%} to {before[code] - fall[code]:.0%}"
             change = change if unchanged is None else f"by about {fall[code] / before[code]:.0%} or more"
@@ -110,7 +114,9 @@ def _rate_changes(comparison: Comparison) -> Iterator[tuple[float, str]]:
     matrix, classes = comparison.matrix(), comparison.by_class()
     counts = list(zip(matrix.sum(axis=1), matrix.sum(axis=0), classes, strict=True))
     if len(counts) == 2:  # one class's change is the other's
-        counts = [min(counts, key=lambda count: count[0] + count[1])]
+        rarer = min(counts, key=lambda count: count[0] + count[1])
+        flagged = comparison.positive if comparison.standard.threshold else None
+        counts = [rarer if flagged is None else counts[flagged]]
     for before, now, each in counts:
         flips = WinLoss(each["flips_in"], each["flips_out"])
         if max(before, now) >= RATE_FACTOR * min(before, now) and min(flips.p_value, flips.p_worse) <= RATE_LEVEL:

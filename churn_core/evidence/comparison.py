@@ -1,7 +1,7 @@
 """Two models' predictions on the same rows, and every figure that follows from them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -115,6 +115,9 @@ class Comparison:
     @property
     def positive(self) -> int | None:
         return None if self.standard.positive is None else int(class_codes([self.standard.positive], self.classes)[0])
+
+    def judged_by(self, metric: str) -> "Comparison":
+        return replace(self, standard=self.standard.model_copy(update={"metric": metric}))
 
     @cached_property
     def judged(self) -> tuple[Said, Said, Truth]:

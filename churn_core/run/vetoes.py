@@ -26,7 +26,7 @@ def vetoes(plan: Plan, candidate: Candidate, comparison: Comparison) -> Iterator
     if same_cutoff and (collapse := recall_collapse(comparison, recall_floors(plan.settings, plan.inputs.classes))):
         yield Objection("recall-collapse", collapse)
     guards_cost = same_cutoff and comparison.standard.threshold and comparison.standard.metric != "cost"
-    if guards_cost and (test := _judged_by("cost", comparison).test()).p_worse <= LEVEL:
+    if guards_cost and (test := comparison.judged_by("cost").test()).p_worse <= LEVEL:
         reason = f"The candidate makes costlier mistakes at the cut-off: {test.finding} (p = {test.p_worse:.2g})."
         yield Objection("costlier", reason)
     if plan.inputs.new_features and plan.anchor and plan.recipe.operator.tunes and plan.settings.max_churn is None:
@@ -35,7 +35,7 @@ def vetoes(plan: Plan, candidate: Candidate, comparison: Comparison) -> Iterator
 
 def _held_back_gain(plan: Plan, candidate: Candidate, comparison: Comparison) -> Iterator[Objection]:
     assert candidate.plain
-    both = _judged_by("log-loss", against(plan.inputs, candidate.plain, candidate.model, plan.settings))
+    both = against(plan.inputs, candidate.plain, candidate.model, plan.settings).judged_by("log-loss")
     if weights := plan.inputs.ruling.policy.class_weights:  # the scale that the learner's probabilities are on
         by_class = candidate.plain.matched(np.array([weights]), both.classes, 1.0)[0]
         both = replace(both, weight=by_class[both.label] * (1 if both.weight is None else both.weight))
@@ -69,7 +69,3 @@ def one_class(comparison: Comparison) -> Iterator[Objection]:
         name = listed([comparison.classes[labels[0]]])
         reason = f"All {comparison.labelled:,} evaluation labels are {name}, so they cannot show harm to another class."
         yield Objection("one-class", reason)
-
-
-def _judged_by(metric: str, comparison: Comparison) -> Comparison:
-    return replace(comparison, standard=comparison.standard.model_copy(update={"metric": metric}))

@@ -90,6 +90,14 @@ def test_a_collapse_of_recall_is_rejected_unless_its_owner_sets_a_floor():
     assert run(table, champion, min_recall=["1=0.1"], **unweighted).outcome.promotes
 
 
+def test_a_real_rise_in_risk_may_flag_far_more_rows_since_cost_falls():
+    champion = launched(loans(2000, bar=4.0), threshold=0.1)
+    riskier = loans(5000, seed=2, bar=0.0)
+    outcome = run(riskier[:3000], champion, eval=riskier[3000:].drop(columns="day"), operator="none").outcome
+    assert outcome.promotes and outcome.metrics["cost"] < outcome.metrics["anchor_cost"] / 2
+    assert 'Recall of "0" falls' in outcome.reason and 'The flag rate of "1" rises' in outcome.reason
+
+
 @pytest.mark.parametrize(("lost", "put_right", "collapses"), [(30, 50, True), (19, 0, False), (30, 280, False)])
 def test_a_collapse_is_a_quarter_of_the_recall_that_the_other_class_does_not_gain(lost, put_right, collapses):
     """Of 100 bad rows the old model finds 80, and of 900 good ones it flags 300."""
