@@ -33,6 +33,13 @@ SHAPES = {
     "labels take up to 1 month": lambda age: age,
     "labels take up to 3 months": lambda age: age / 3,
 }
+YEARS = {
+    "no delay set": {},
+    "90d": {"mature_after": "90d"},
+    "0": {"mature_after": "0"},
+    "90d, plain": {"mature_after": "90d", "operator": "none"},
+    "0, plain": {"mature_after": "0", "operator": "none"},
+}
 SET_ASIDE, MATURE_UNTIL = 0.2, "2018-06-01"
 
 
@@ -49,11 +56,11 @@ def holds(data: Path) -> pd.DataFrame:
     return pd.DataFrame(found).pivot_table("held", "month", "table", "sum", margins=True, sort=False)[:-1]
 
 
-def year(loans: pd.DataFrame, mature_after: str | None, path: str) -> dict[str, object]:
+def year(loans: pd.DataFrame, chosen: dict[str, str], path: str) -> dict[str, object]:
     """A launch in April and eight retrains. A fifth of the loans up to June are set aside, to score each champion."""
     aside = (np.random.default_rng(0).random(len(loans)) < SET_ASIDE) & (loans["issue_d"] <= MATURE_UNTIL)
     flags = {"target": "label", "id": "id", "time": "issue_d", "learner": "lightgbm", "threshold": 0.3, "chains": 0}
-    given = TrainSettings(data=path, model="loans", promote="unless-worse", mature_after=mature_after, **flags)
+    given = TrainSettings(data=path, model="loans", promote="unless-worse", **flags, **chosen)
     champion, past, said, decisions = None, Past(), [], {}
     for month in pd.date_range("2018-04-01", "2018-12-01", freq="MS"):
         loans[~aside & (loans["issue_d"] <= month)].to_parquet(path, index=False)
@@ -64,7 +71,7 @@ def year(loans: pd.DataFrame, mature_after: str | None, path: str) -> dict[str, 
         past = past.then(result.judged) if result.judged else past
         decisions[f"{month:%b}"] = result.outcome.ground or result.outcome.decision
         said.append(champion.model.predict(loans[aside]))
-        print(f"{mature_after}, {month:%b}: {result.outcome.reason}", file=sys.stderr, flush=True)
+        print(f"{chosen}, {month:%b}: {result.outcome.reason}", file=sys.stderr, flush=True)
     risk, newest = (
         champion.model.probabilities(rows)[:, 1] for rows in (loans[aside], loans[loans["issue_d"] == month])
     )
@@ -85,5 +92,5 @@ if __name__ == "__main__":
     if "year" in parts:
         loans = pd.read_parquet(data / "lending_club.parquet")
         with tempfile.TemporaryDirectory() as folder:
-            years = {str(delay): year(loans, delay, f"{folder}/loans.parquet") for delay in (None, "90d", "0")}
-        print(f"By --mature-after:\n{pd.DataFrame(years).to_string()}")
+            years = {name: year(loans, chosen, f"{folder}/loans.parquet") for name, chosen in YEARS.items()}
+        print(pd.DataFrame(years).to_string())

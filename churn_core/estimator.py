@@ -68,7 +68,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         takes the cut-off of an anchor that is a StableClassifier, and otherwise the likelier class.
     positive : label, default=None
         The flagged class. None is the anchor's; or 1, True or "yes"; or else the rarer class. A cut-off needs it
-        to be named unless that class is under 40% of the rows, and the cut-off under one half.
+        to be named unless that class is under 45% of the rows, and the cut-off under one half.
     metric : {"accuracy", "balanced-accuracy", "cost", "log-loss", "auc"}, default=None
         What "auto" judges by. None follows the learner's class weights; without any, it is cost if there is a
         cut-off, and else accuracy.

@@ -34,7 +34,7 @@ from churn_core.tasks.reporting import training_facts, training_sections, write_
 from churn_core.tasks.store.attempts import attempting
 from churn_core.tasks.store.connection import open_store
 from churn_core.tasks.store.deciding import StaleAnchor, desk_for
-from churn_core.tasks.store.history import past_of
+from churn_core.tasks.store.history import label_delay_of, past_of
 from churn_core.tasks.store.registry import Registry
 from churn_core.tasks.store.runs import start_run
 
@@ -94,7 +94,7 @@ def _run(registry: Registry, settings: TrainSettings, mark: str | None) -> Outco
     if champion is None and not (settings.relaunch or settings.anchor_scores):
         seen.require_never_launched()
     champion = with_renames(champion, settings)
-    settings = with_inherited_roles(settings, champion)
+    settings = with_inherited_roles(settings, champion, label_delay_of(seen))
     inputs = load_data(settings, champion)
     plan = Plan.of(settings, inputs, resolve_learner(settings, champion, inputs), past_of(seen))
     settings, inputs, recipe, version, code = plan.settings, plan.inputs, plan.recipe, plan.version, plan.learner.code
@@ -112,6 +112,7 @@ def _run(registry: Registry, settings: TrainSettings, mark: str | None) -> Outco
             return write_report(registry, run, outcome, list, facts)
         key, learned = run_keys(settings, inputs, code)[0], candidate_keys(settings, inputs, code)[0]
         run.log(params=_parameters(plan) | tags, run_key=key, candidate_key=learned)
+        run.log(mature_after=settings.mature_after or "none", time_column=settings.time)
         cache = ChainCache(digest(key, version, inputs.eval_fingerprint, registry.store.uri, recipe.slack))
         result = attempt(plan, TaskSteps(cache, settings.dask_address))
         log_candidate(registry, run, result, inputs, settings.seed)

@@ -12,7 +12,7 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 from churn_core.config import AdoptSettings
-from churn_core.errors import DechurnError, InputError
+from churn_core.errors import DechurnError, InputError, listed
 from churn_core.estimator import StableClassifier
 from churn_core.masking import without_secrets
 from churn_core.models.adoption import Hints, with_cutoff, wrap
@@ -93,9 +93,11 @@ def load_source(store: Store, settings: AdoptSettings) -> Adopted:
         name: value or None for name, value in named.items()
     }
     if settings.trained_on:
-        memory, kinds, count = read_trained_rows(model, settings)
-        inherited["kinds"] |= kinds
-        notes.append(f"The {count:,} rows that it trained on are recorded, and will not judge it.")
+        trained = read_trained_rows(model, settings)
+        memory, profile = trained.memory, profile or trained.profile
+        inherited["kinds"] |= trained.kinds
+        known_by = listed([settings.id]) if settings.id else "their exact values"
+        notes.append(f"The {trained.rows:,} rows that it trained on will not judge it. They are known by {known_by}.")
     card = Card(**inherited, conversion=getattr(model, "conversion", None))
     card = on_card(card, model, source.positive if positive is None else positive, settings.metric or source.metric)
     if isinstance(model, Foreign) and not card.learner:

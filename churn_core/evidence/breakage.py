@@ -3,7 +3,7 @@
 Each rule looks for something that drift does not do, and allows for how far a column has moved before.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -27,6 +27,7 @@ from churn_core.tables.profiles import (
     sizes,
     varied_share,
 )
+from churn_core.tables.times import spelled
 
 FEWEST_ROWS, PART_ROWS, MOST_ROWS = 100, 500, 20_000
 EXPECTED = 30  # rows that must be missing for their absence to count
@@ -80,25 +81,37 @@ class Month:
 def faults(month: Month, usual: Profile) -> list[str]:
     """A sentence for each column that looks broken."""
     found: dict[str, str] = {}
-
-    def look_at_columns(rows: np.ndarray, where: str) -> None:
-        frame = month.table.frame.iloc[rows]
-        for name, column in usual.columns.items():
-            comparable = name not in found and month.table.features.get(name) == column.kind
-            if comparable and (fault := _of_column(frame[name], column)):
-                found[name] = f"In {where}, {listed([name])} {fault}."
-
     for number, rows in enumerate(month.parts(min(usual.arrivals, default=0))):
-        where = f"the {len(rows):,} new rows" if not number else f"a run of {len(rows):,} of the new rows"
-        look_at_columns(rows, where)
+        where = _stretch(month.table, rows) if number else f"the {len(rows):,} new rows"
+        found |= _of_columns(month, rows, usual, where, found)
         # A broken feature would blind the champion too, and the labels would get the blame.
         if not found and (fault := _of_labels(month, rows, usual, by_shares=not (month.fading and number))):
             found[month.target] = f"In {where}, {listed([month.target])} {fault}."
         for name in () if number else _new_leaks(month, rows, usual):
             found[name] = f"In {where}, {listed([name])} all but copies the label, which it did not before."
-    if len(known := month.latest_known()) >= FEWEST_ROWS:
-        look_at_columns(known, "rows that the champion has seen")
-    return [*_truncation(month, usual), *found.values()]
+    return [*_truncation(month, usual), *found.values(), *changed_columns(month, usual, found)]
+
+
+def changed_columns(month: Month, usual: Profile, skipped: Collection[str] = ()) -> list[str]:
+    """The same for the rows that are not new, as when a whole column is restated in another unit."""
+    if len(known := month.latest_known()) < FEWEST_ROWS:
+        return []
+    return list(_of_columns(month, known, usual, "rows that the champion has seen", skipped).values())
+
+
+def _of_columns(month: Month, rows: np.ndarray, usual: Profile, where: str, skipped: Collection[str]) -> dict[str, str]:
+    frame, kinds = month.table.frame.iloc[rows], month.table.features
+    comparable = (
+        name for name, column in usual.columns.items() if name not in skipped and kinds.get(name) == column.kind
+    )
+    found = {name: _of_column(frame[name], usual.columns[name]) for name in comparable}
+    return {name: f"In {where}, {listed([name])} {fault}." for name, fault in found.items() if fault}
+
+
+def _stretch(table: Dataset, rows: np.ndarray) -> str:
+    times = table.frame[table.time].iloc[rows].dropna()
+    span = " to ".join(dict.fromkeys(map(spelled, times.agg(["min", "max"])))) if len(times) else "no known time"
+    return f"{len(rows):,} of the new rows ({span})"
 
 
 def _new_leaks(month: Month, rows: np.ndarray, usual: Profile) -> list[str]:

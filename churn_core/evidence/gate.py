@@ -21,7 +21,7 @@ Ground = Literal[
     "better", "not-worse", "routine", "always", "worse", "guardrail", "broken-data", "awaiting-labels", "never",
     "one-sided", "one-sided-trial", "doubt", "few-labels", "untestable", "repeated-try", "margin", "too-close",
     "no-change", "lost-feature", "lost-class", "immature-labels", "no-fair-test", "one-class", "recall-collapse",
-    "costlier", "held-back-gain", "untested-refit",
+    "costlier", "held-back-gain", "untested-refit", "no-new-rows",
 ]  # fmt: skip
 DECISIONS: dict[Ground, Decision] = {
     **dict.fromkeys(get_args(Ground), "held"),
@@ -152,6 +152,8 @@ def decide(
     if promote == "never":
         return verdict("never", f"--promote never is set ({score}).")
     for blocker in blockers:
+        if biased and blocker.ground == "immature-labels":  # labels for approved rows alone look like that too
+            continue
         if promote != "always" or blocker.ground == "lost-feature":
             return verdict(*blocker)
     failures = [check for check in checks if check.status == "failed"]
@@ -176,7 +178,7 @@ def decide(
         so_far = f"Not settled yet: {score}. " if votes.diffs else ""
         return verdict("awaiting-labels", so_far + _unlabelled(test, comparison))
     if routine and comparison and not comparison.rows:
-        return verdict("few-labels", "No row is left to evaluate on: the champion trained on them all. Add new ones.")
+        return verdict("no-new-rows", "The champion trained on every row that has a usable label, so none can judge.")
     if test.objection:
         return verdict("untestable", f"{test.objection} ({score})." if votes.diffs else f"{test.objection}.")
     if routine:

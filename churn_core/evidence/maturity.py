@@ -17,6 +17,7 @@ TAILS = (0.4, 0.2, 0.1, 0.05, 0.025)  # the shares of the newest rows that are t
 FEWEST_DUE = 5  # rows of the rare class that a tail must be due, for their absence to count
 MOST_BLOCKS, FEWEST_BLOCKS = 12, 4
 FADED = 0.7  # of the earlier rate
+RECOVERED = 0.85  # a tail whose newer half is back at this share of it had a bad stretch, and is not fading
 CLEAR = 3.0  # standard errors, which allow for how the rate has varied before
 
 
@@ -26,15 +27,14 @@ class Fade:
 
     rare: list[Any]
     rows: int
-    since: Any
+    since: Any  # None for rows that have no time, and are new to the champion
     rate: float
     earlier_rate: float
 
     def __str__(self) -> str:
-        return (
-            f"{listed(self.rare, 3)} is {self.rate:.1%} of the newest {self.rows:,} rows, from {spelled(self.since)} "
-            f"on, against {self.earlier_rate:.1%} before"
-        )
+        new = f"the {self.rows:,} new rows"
+        rows = new if self.since is None else f"the newest {self.rows:,} rows, from {spelled(self.since)} on"
+        return f"{listed(self.rare, 3)} is {self.rate:.1%} of {rows}, against {self.earlier_rate:.1%} before"
 
 
 def find_fade(times: pd.Series, labels: pd.Series) -> Fade | None:
@@ -64,12 +64,26 @@ def find_fade(times: pd.Series, labels: pd.Series) -> Fade | None:
         rate, usual = events[tail] / rows[tail], counts.sum() / sizes.sum()
         if usual * rows[tail] < FEWEST_DUE or rate > FADED * usual or rate >= (counts / sizes).min():
             continue
+        newer = ends(rows[tail : tail + 1] / 2)[0]
+        if events[newer] / rows[newer] > RECOVERED * usual:
+            continue
         swing = max(0, np.var(_even(counts, sizes), ddof=1) - np.mean(1 / sizes)) if len(sizes) > 1 else 0
         error = np.sqrt(1 / rows[tail] + 1 / sizes.sum() + swing * (1 + 1 / len(sizes)))
         fall = _even(counts.sum(), sizes.sum()) - _even(events[tail], rows[tail])
         rare = [name for name in labels.unique() if name != commonest]
         found[fall / error] = Fade(rare, int(rows[tail]), by_time.index[tail - 1], rate, usual)
     return found[max(found)] if found and max(found) >= CLEAR else None
+
+
+def find_fall(new: np.ndarray, labels: pd.Series) -> Fade | None:
+    """The same for rows without times, of which it is only known which are new."""
+    is_rare = (labels != labels[~new].mode().iloc[0]).to_numpy()
+    rows, events = (np.bincount(new, weights, 2) for weights in (None, is_rare))
+    usual, rate = events / np.maximum(rows, 1)
+    if usual * rows[1] < FEWEST_DUE or rate > FADED * usual:
+        return None
+    clear = -np.diff(_even(events, rows))[0] >= CLEAR * np.sqrt((1 / rows).sum())
+    return Fade(list(labels[is_rare].unique()), int(rows[1]), None, rate, usual) if clear else None
 
 
 def _even(events: Any, rows: Any) -> Any:

@@ -145,7 +145,7 @@ class Tuner:
         if self.fair:
             rows += " that the champion has not seen"
         elif stand_in:
-            rows += ", with a cross-fitted stand-in for the champion, which may have seen them"
+            rows += ". The champion may have seen those, so it was imitated by fits that left them out"
         else:
             rows += "; the champion may have seen them, so the strength is held to a moderate one"
         explanation = f"auto chose {best.operator}: {rule}, on {rows}.{self.caveat}"
@@ -266,7 +266,8 @@ class Tuner:
             best = [point for point in points if point.as_accurate and point.operator in (PLAIN, *self.ladder)][-1]
             if best.operator == self.ladder[-1]:
                 return best, f"nothing shows that it is less {good} than a plain retrain"
-            return best, "any stronger deadband is worse than a plain retrain"
+            which = "every anchor" if best.operator == PLAIN else "any stronger deadband"
+            return best, f"{which} is worse than a plain retrain"
         strongest = self._slackened(STRONGEST if self.fair else MODERATE)
         allowed = [point for point in points if point.as_accurate and point.operator.alpha <= strongest]
         best = min(allowed, key=lambda point: (point.churn, -point.operator.alpha))

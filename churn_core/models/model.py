@@ -189,7 +189,7 @@ class Classifier(ABC):
         if missing := self.missing_from(present):
             raise InputError(
                 f"The model reads {listed(missing)}, which the table lacks.",
-                "Add the column; its cells may be empty.",
+                "Rename it if it has another name, or else add it. Its cells may be empty where no value is known.",
             )
         found = match_columns(self.columns, present)
         if repeated := [name for name in found.values() if present.count(name) > 1]:

@@ -81,6 +81,7 @@ _REMEDIES = {
     ],
     "doubt": [Step("Check what the reason names, and train again once it is put right.")],
     "few-labels": [_FRESH_ROWS],
+    "no-new-rows": [Step("Train again once there are new rows, with labels that are mature."), _FRESH_ROWS],
     "untestable": [Step("Train again with what the reason says is lacking.")],
     "repeated-try": [_FRESH_ROWS],
     "margin": [_FRESH_ROWS, Step("If you can accept a larger loss, train again with:", "--margin LOSS", "margin=loss")],
@@ -111,7 +112,7 @@ def next_steps(outcome: Outcome) -> list[Step]:
     why = "if you accept the harm" if outcome.decision == "rejected" else "if you want the change without proof"
     how = "Put the candidate in use:" if outcome.ground == "never" or not champion else f"Promote it anyway, {why}:"
     how = "Or take the smaller gain, with fewer changes:" if outcome.ground == "held-back-gain" else how
-    if outcome.ground in ("broken-data", "immature-labels"):
+    if outcome.ground in ("broken-data", "immature-labels", "no-new-rows"):
         return remedies
     return [*[keep] * bool(champion), *remedies, _call(how, "promote", model, run=run)]
 

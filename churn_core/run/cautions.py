@@ -28,6 +28,17 @@ def about_anchor(
     ]
 
 
+def about_unfound_rows(champion: Champion, dataset: Dataset) -> list[str]:
+    """An export may round or restate the values by which an adopted model's rows are known."""
+    card, memory = champion.card, champion.memory
+    if card.key_columns or card.id or card.trained_until or not (memory and memory.key_for(dataset.frame)):
+        return []
+    return [
+        f"No row of {dataset.name} equals one that {champion} trained on, so all count as new. If its rows are there "
+        "with other values, they flatter it: adopt it again with --trained-on and --id, or with --trained-until."
+    ] * (not memory.recall(dataset.frame)[0].any())
+
+
 def about_rare_classes(dataset: Dataset, evaluation: Dataset, settings: TrainSettings) -> list[str]:
     """A pool that awaits labels says nothing yet."""
     if not len(evaluation) or evaluation.labels.isna().mean() > 0.5:
@@ -37,7 +48,7 @@ def about_rare_classes(dataset: Dataset, evaluation: Dataset, settings: TrainSet
     held = np.bincount(codes[codes >= 0], minlength=len(counts))
     if not len(short := np.flatnonzero(is_rare(counts) & (held < ENOUGH_OF_A_CLASS))):
         return []
-    found = ", ".join(f"{held[code]} of {listed([dataset.classes[code]])}" for code in short[:4])
+    found = ", ".join(f"{held[code]} of class {listed([dataset.classes[code]])}" for code in short[:4])
     more = f", and under {ENOUGH_OF_A_CLASS} of {len(short) - 4} more classes" if len(short) > 4 else ""
     remedy = "Add such rows to --eval" if settings.eval else "Raise --holdout, or pass more such rows with --eval"
     return [f"The evaluation rows have only {found}{more}: too few to show a fall in recall. {remedy}."]

@@ -14,7 +14,13 @@ from churn_core.models.families import is_own
 from churn_core.models.model import Classifier, Unavailable, inherited
 from churn_core.models.storage import Card
 from churn_core.run.blockers import losses, trained_on_all, unknown_rows
-from churn_core.run.cautions import about_anchor, about_changes, about_rare_classes, about_repeated_ids
+from churn_core.run.cautions import (
+    about_anchor,
+    about_changes,
+    about_rare_classes,
+    about_repeated_ids,
+    about_unfound_rows,
+)
 from churn_core.run.inputs import Contents, RunInputs
 from churn_core.run.learners import asked_for
 from churn_core.run.policy import rule
@@ -92,6 +98,7 @@ def prepare(settings: TrainSettings, champion: Champion | None, dataset: Dataset
     notes += about_rare_classes(dataset, evaluation, settings)
     notes += about_repeated_ids(evaluation, settings.id)
     notes += about_anchor(settings, anchor, rival.memory if rival else None, dataset.frame)
+    notes += about_unfound_rows(champion, dataset) if champion and not settings.eval else []
     notes += anchor.near_misses(dataset.view()) if anchor else []
     notes += about_changes(champion, dataset, settings) if champion else []
 
@@ -187,7 +194,8 @@ def _require_champion_columns(champion: Champion, dataset: Dataset, settings: Tr
         return
     familiar = [*champion.model.columns, *champion.card.kinds, *settings.drop, settings.target, settings.id]
     others = [name for name in dataset.frame if name not in familiar]
-    new = next(iter(get_close_matches(missing[0], others, 1, 0.4) or others[: len(others) == 1]), "NEW")
+    alike = [*get_close_matches(missing[0], others, 1), *(name for name in others if name.startswith(missing[0]))]
+    new = alike[0] if alike else "NEW"
     raise InputError(
         f"Cannot anchor on {champion}: it reads {listed(missing)}, which {dataset.name} lacks.",
         f'If the column has a new name, say which, as in --rename "{missing[0]}={new}". To stop learning from it, keep '

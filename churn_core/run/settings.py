@@ -1,5 +1,6 @@
 """A run's settings, completed from the champion and turned into a recipe."""
 
+from collections.abc import Mapping
 from importlib.util import find_spec
 from typing import Any
 
@@ -53,9 +54,16 @@ def about_chains(settings: TrainSettings, recipe: Recipe, *, launch: bool) -> li
     return [f"{why_no_chains(recipe.learner)} So no chains ran{plain}."]
 
 
-def with_inherited_roles(settings: TrainSettings, champion: Champion | None) -> TrainSettings:
-    """Keep the champion's roles, dropped columns, label delay, holdout and refit. An empty value clears one."""
+def with_inherited_roles(
+    settings: TrainSettings, champion: Champion | None, delay: Mapping[str, str] | None = None
+) -> TrainSettings:
+    """Keep the champion's roles, dropped columns, label delay, holdout and refit. An empty value clears one.
+
+    `delay` has the --mature-after and --time of the latest run, which may not have made the champion.
+    """
     card = champion.card if champion else Card()
+    if delay:
+        card = card.model_copy(update={"mature_after": delay["mature_after"], "time": card.time or delay["time"]})
     roles = {name: getattr(settings, name) for name in ("id", "group", "time", "weight", "holdout")}
     roles = {name: (getattr(card, name) if value is None else value) or None for name, value in roles.items()}
     if not (target := settings.target or card.target):

@@ -1,5 +1,7 @@
 """Record which rows an adopted model has trained on, so that they never judge it."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -8,6 +10,7 @@ from churn_core.errors import InputError, listed
 from churn_core.models.model import Classifier
 from churn_core.run.prediction import read_for
 from churn_core.tables.fingerprints import RowFilter
+from churn_core.tables.profiles import Profile
 from churn_core.tables.schema import Schema, match_columns, require_columns
 from churn_core.tables.splits import Fingerprints, RowKey, RowMemory
 from churn_core.tables.times import end_of
@@ -15,10 +18,17 @@ from churn_core.tables.times import end_of
 _NONE = np.empty(0, np.uint64)
 
 
-def read_trained_rows(model: Classifier, settings: AdoptSettings) -> tuple[RowMemory, Schema, int]:
-    """The rows of --trained-on, by their id and by their values. Then the kinds that they were read in, and a count."""
+class TrainedRows(NamedTuple):
+    memory: RowMemory  # by their id and by their values
+    kinds: Schema  # that they were read in
+    rows: int
+    profile: Profile | None  # of the first of them
+
+
+def read_trained_rows(model: Classifier, settings: AdoptSettings) -> TrainedRows:
+    """The rows of --trained-on."""
     id = settings.id and match_columns([settings.id], model.columns).get(settings.id, settings.id)
-    hashes, kinds, rows = dict[RowKey, list[np.ndarray]](), Schema(), 0
+    hashes, kinds, rows, profile = dict[RowKey, list[np.ndarray]](), Schema(), 0, None
     for table in read_for(model, str(settings.trained_on), settings, id):
         require_columns(table.frame, [("--id", id)], table.name)
         if (missing := model.missing_from(table.frame.columns)) and not id:
@@ -30,8 +40,9 @@ def read_trained_rows(model: Classifier, settings: AdoptSettings) -> tuple[RowMe
         for key in keys:
             hashes.setdefault(key, []).append(key.hashes(table.frame))
         kinds, rows = table.schema, rows + len(table.frame)
+        profile = profile or Profile.of_sample(table.frame, {n: kinds[n] for n in model.columns if n in kinds})
     found = tuple(Fingerprints(key, np.unique(np.concatenate(parts)), _NONE) for key, parts in hashes.items())
-    return RowMemory(found), kinds, rows
+    return TrainedRows(RowMemory(found), kinds, rows, profile)
 
 
 def memory_of(rows: RowFilter) -> RowMemory | None:

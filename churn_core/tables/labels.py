@@ -20,7 +20,7 @@ _TRUTH = {"true": "1", "false": "0"}
 _NO_LABEL = {"n/a", "#n/a", "nan", "null", "\\n", "<na>", ".", "?"}  # beside any classes
 _SAS_MISSING = re.compile(r"\.[a-z_]")
 _NEGATIVES = {"1": ("0", "-1"), "yes": ("no",), "y": ("n",)}  # of the classes that are flagged by convention
-CLEARLY_RARER = 0.4
+CLEARLY_RARER = 0.45
 
 
 def label_key(label: object) -> str:

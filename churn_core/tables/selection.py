@@ -43,19 +43,18 @@ def choose_features(dataset: Dataset, options: DataOptions, inherited: Inherited
     roles = found([options.id, options.group, options.time, options.weight, *inherited.segments])
     kept = found(inherited.features or ())
     chosen = {*kept, *named, *found(inherited.asked_for)} - excluded
-    others, notes = [name for name in frame if name not in {*chosen, *excluded, *roles}], list[str]()
-    ignored = others if inherited.features is not None and EVERY_COLUMN not in options.add else []
-    if not ignored:
-        others, notes = _fit_to_learn_from(others, dataset.nested, frame)
-        chosen |= set(others)
+    others = [name for name in frame if name not in {*chosen, *excluded, *roles}]
+    usable, notes = _fit_to_learn_from(others, dataset.nested, frame)
+    takes_all = inherited.features is None or EVERY_COLUMN in options.add
+    chosen, ignored = (chosen | set(usable), []) if takes_all else (chosen, usable)
+    if others and not takes_all:
+        notes = [f"Ignored, as not read by the champion: {listed(others, 20)}. --add learns from a new feature."]
     features = [name for name in dict.fromkeys([*kept, *frame]) if name in chosen]
     if not features:
         raise InputError(
             " ".join([f"{dataset.name} has no column left to learn from.", *notes]),
             "Add a feature column, or drop fewer. The target, id, group, time, weight and segments are not features.",
         )
-    if ignored:
-        notes.append(f"Ignored, as not read by the champion: {listed(ignored, 20)}. --add learns from such a column.")
     dataset = replace(dataset, features={name: dataset.schema[name] for name in features}, ignored=tuple(ignored))
     trusted = {*kept, *found(options.keep)}
     return dataset.noting(*notes, *_check_leaks(dataset, [name for name in features if name not in trusted]))

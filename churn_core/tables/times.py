@@ -15,7 +15,9 @@ from churn_core.tables.roles import parse_duration
 def _span(dataset: Dataset, text: str, flag: str) -> Any:
     """A length of time in the units of the time column."""
     if not dataset.time:
-        raise InputError(f"{flag} needs to know the rows' times.", "Name their column with --time.")
+        raise InputError(
+            f"{flag} needs to know the rows' times.", f"Name their column with --time, or clear it with {flag} ''."
+        )
     if dataset.schema[dataset.time] == "date":
         return parse_duration(text, flag)
     if not (span := pd.to_numeric(text, errors="coerce")) > 0:
@@ -32,11 +34,15 @@ def in_window(dataset: Dataset, window: str) -> Dataset:
     return dataset.rows(recent).noting(f"The window keeps {len(recent):,} of {len(dataset):,} rows.")
 
 
+def is_no_delay(mature_after: str | None) -> bool:
+    return not mature_after or bool(re.fullmatch(r"0+ ?[a-z]*", mature_after.strip().lower()))
+
+
 def label_delay(dataset: Dataset, mature_after: str | None) -> Any:
     """How long a label takes to be known, in the units of the time column. None if labels are final at once."""
-    if not mature_after or re.fullmatch(r"0+ ?[a-z]*", text := mature_after.strip().lower()):
+    if not mature_after or is_no_delay(mature_after):
         return None
-    if re.fullmatch(r"[\d.]+ ?m", text):
+    if re.fullmatch(r"[\d.]+ ?m", mature_after.strip().lower()):
         raise InputError(
             f'--mature-after is "{mature_after}", which may mean months or minutes.',
             "Write months in days, such as 90d, and minutes as 90min.",

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from churn_core.outcome import Activity, HistoryEntry
 from churn_core.run.past import Judged, Past
+from churn_core.tables.times import is_no_delay
 from churn_core.tasks.store.attempts import train_runs
 from churn_core.tasks.store.connection import Store
 from churn_core.tasks.store.ledger import Entry
@@ -45,6 +46,14 @@ class History:
         changes = self.standing.changes
         runs = train_runs(Registry(self.store, self.model), self.standing)
         return Activity.of(runs, changes[-1].time if changes else None)
+
+
+def label_delay_of(standing: Standing) -> dict[str, str]:
+    """The latest train run's --mature-after, with its --time. It is a fact about the labels, whatever was decided."""
+    last = next((entry for entry in reversed(standing.entries) if entry.mature_after), None)
+    if last and last.time_column and last.mature_after != "none" and not is_no_delay(last.mature_after):
+        return {"mature_after": str(last.mature_after), "time": last.time_column}
+    return {}
 
 
 def past_of(standing: Standing) -> Past:

@@ -31,6 +31,8 @@ class Entry(HistoryEntry):
     trial: str | None = None  # the run that began the trial that it begins or continues
     fixed_size: int | None = None
     attempt: str | None = None
+    mature_after: str | None = None  # of a train run; "none" if it had no such setting
+    time_column: str | None = None
 
     @classmethod
     def of(cls, facts: Mapping[str, Any]) -> "Entry":

@@ -64,6 +64,7 @@ def write_files():
     TABLE.to_csv("april.csv", index=False)
     POOL.drop(columns="label").to_csv("pool.csv", index=False)
     POOL.to_csv("late.csv", index=False)
+    pd.concat([TABLE, POOL]).drop_duplicates(["age", "spend", "plan"]).merge(POOL["id"]).to_csv("new.csv", index=False)
     born = pd.Timestamp("1940-01-01") + pd.to_timedelta(TABLE["age"] * 300, unit="D")
     written = TABLE.assign(born=born.dt.strftime("%d/%m/%y"), spend=TABLE["spend"].map("{:.1f}%".format, "ignore"))
     written[:600].to_csv("written-march.csv", index=False)
@@ -82,7 +83,7 @@ def store(flows):
     for model in CARRIED:
         flows.train(settings(model, operator="carry", seed=1))
 
-    joblib.dump(pipeline().fit(X, Y), "own.joblib")
+    joblib.dump(pipeline().fit(X[:60], Y[:60]), "own.joblib")
     signature = mlflow.models.infer_signature(X[["age"]], np.array(["stay"]))
     rule = lambda model_input: np.where(model_input["age"] > 42, "stay", "leave")  # noqa: E731
     mlflow.pyfunc.save_model("rule", python_model=rule, signature=signature, pip_requirements=[])
@@ -180,7 +181,7 @@ def use(flows):
         "same learner": learner_of(flows.train(TrainSettings(**inheriting))),
         "trained on": {model: train_on(flows, model) for model in [*MODELS, "pyfunc", "trial"]},
         "train": command(
-            *["train", "april.csv", "--target", "label", "--model", "no-id", "--eval", "late.csv", "--operator", "rcp"],
+            *["train", "april.csv", "--target", "label", "--model", "no-id", "--eval", "new.csv", "--operator", "rcp"],
             *["--add", "*"] * UPGRADED,
         ),
         "rollback": command("rollback", "--model", "ridge", "--to", 1),

@@ -167,3 +167,11 @@ def test_guardrails_protect_the_served_refit_when_the_candidate_faces_its_foreru
     X[served != forerunner].to_csv("pinned.csv", index=False)
     outcome = run(1.05, band=50, refit=False, must_not_flip="pinned.csv")
     assert (outcome.decision, outcome.reason.startswith("--must-not-flip failed")) == ("rejected", True)
+
+
+@pytest.mark.slow
+def test_a_label_delay_outlives_a_run_that_was_not_promoted_until_it_is_cleared(home):
+    run(2)
+    assert run(2.2, mature_after=30).ground == "no-new-rows"
+    assert run(4).metrics["refit_rows"] == 4 * MONTH - 300
+    assert run(5, mature_after="").metrics["refit_rows"] == 5 * MONTH

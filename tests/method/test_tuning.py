@@ -28,7 +28,7 @@ def test_a_strong_new_feature_gets_through_whether_or_not_there_are_new_rows(row
     X, y = noisy(3000, 0)
     auto, plain = retrained(StableClassifier(chains=0).fit(X[:rows_seen].drop(columns="x2"), y[:rows_seen]), X, y)
     assert auto.score(TEST_X, TEST_Y) > plain.score(TEST_X, TEST_Y) - 0.005
-    assert ("stand-in" in auto.choice_.explanation) == (rows_seen == 3000)
+    assert ("imitated" in auto.choice_.explanation) == (rows_seen == 3000)
 
 
 def test_under_drift_it_backs_off():

@@ -108,7 +108,7 @@ def test_the_bound_holds_and_rows_are_known_when_an_arrays_columns_shift(learner
     assert np.corrcoef(before, model.decision_function(X))[0, 1] > 0.95
     wider = np.column_stack([X[::-1, 0], X])
     auto = StableClassifier(learner, operator="auto", anchor=model, anchor_columns=range(1, 12)).fit(wider, y)
-    assert "may have seen them" in auto.choice_.explanation
+    assert "may have seen" in auto.choice_.explanation
 
 
 def test_an_estimator_remembers_the_rows_of_the_versions_that_it_carries():

@@ -50,7 +50,8 @@ LEGENDS = """[...document.images].flatMap(image => {
     holder.remove();
     return legend ? [{title: image.alt, clear, entries}] : [];
 })"""
-SAME = {"the new model": "new model", "dechurn": "new model", "retrain every time": "plain retrain"}
+SAME = dict.fromkeys(["the new model", "new model before its refit", "dechurn"], "new model")
+SAME["retrain every time"] = "plain retrain"
 
 
 def read(page, path, *first_screen):

@@ -110,3 +110,19 @@ def test_adopt_and_train_put_a_cutoff_on_the_same_class():
         with pytest.raises(InputError, match="--positive"):
             adopted(own, sample, threshold=threshold)
     assert adopted(OWN, classes=["repaid", "default"], threshold=0.85).model.cutoff.positive == "default"
+
+
+@pytest.mark.parametrize(
+    "known", [{"trained_on": "seen.csv", "id": "id"}, {"trained_until": "2025-04", "data": "seen.csv"}]
+)
+def test_a_whole_column_in_another_unit_is_seen_at_an_adopted_models_first_retrain(known):
+    TABLE[:SEEN].to_csv("seen.csv", index=False)
+    outcome = run(TABLE.assign(a=TABLE["a"] / 1000), adopted(OWN, time="day", **known), promote="unless-worse").outcome
+    assert outcome.ground == "broken-data" and '"a" looks rescaled' in outcome.reason
+
+
+def test_a_run_says_when_it_finds_none_of_the_rows_that_were_trained_on():
+    TABLE[:SEEN].to_csv("seen.csv", index=False)
+    champion = adopted(OWN, trained_on="seen.csv")
+    notes = [" ".join(planned(table, champion).inputs.notes) for table in (TABLE, TABLE.assign(a=TABLE["a"] + 1e-4))]
+    assert ["all count as new" in each for each in notes] == [False, True]

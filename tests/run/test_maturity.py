@@ -88,3 +88,19 @@ def test_steady_seasonal_and_rising_rates_seldom_look_like_a_fade_in_any_order(r
     assert sum(map(bool, found)) <= 2
     fading = as_seen(TRUE).sample(frac=1, random_state=0)
     assert find_fade(fading["day"], fading["bad"]) == find_fade(TRUE["day"], as_seen(TRUE)["bad"]) is not None
+
+
+@pytest.mark.parametrize("dated", [True, False])
+def test_without_a_time_the_new_rows_or_their_date_show_the_fade(dated):
+    table = as_seen(TRUE).drop(columns=[] if dated else "day")
+    champion = launched(table[: 1000 if dated else 4500].drop(columns="day", errors="ignore"))
+    outcome = run(table.sample(frac=1, random_state=0), champion).outcome
+    assert (outcome.ground, "--time" in outcome.reason) == ("immature-labels", True)
+    assert run(table, champion, mature_after=0).outcome.ground != "immature-labels"
+    assert run(TRUE[list(table)], champion, promote="unless-worse").outcome.promotes
+
+
+def test_a_month_without_bad_loans_is_broken_and_not_immature_if_later_ones_have_them():
+    table = TRUE.assign(bad=TRUE["bad"].mask(TRUE.index.isin(range(4200, 4800)), 0))
+    outcome = run(table, launched(TRUE[:4200])).outcome
+    assert outcome.ground == "broken-data" and "2025-07-30 to 2025-08-28" in outcome.reason

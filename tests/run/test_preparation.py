@@ -103,4 +103,4 @@ def test_too_few_evaluation_rows_of_a_rare_class_draw_a_note(tmp_path, rows, sai
     inputs = prepare(TrainSettings(data=str(tmp_path / "t.csv"), target="label", id="id", model="m"), None)
     found = (inputs.evaluation.labels == "leave").sum()
     assert found >= min(20, rows // 250)
-    assert any(f'only {found} of "leave": too few' in note for note in inputs.notes) == said
+    assert any(f'only {found} of class "leave": too few' in note for note in inputs.notes) == said
