@@ -12,7 +12,8 @@ from churn_core.method.chain import Trace
 from churn_core.models.champion import Champion
 from churn_core.outcome import Outcome
 from churn_core.run.inputs import unseen_by
-from churn_core.run.judging import judge, judge_alone
+from churn_core.run.judging import judge
+from churn_core.run.launching import judge_alone
 from churn_core.run.past import Judged
 from churn_core.run.plan import Plan
 from churn_core.run.policy import on_card

@@ -6,15 +6,16 @@ from functools import partial
 
 from churn_core.evidence.alarms import with_alarms
 from churn_core.evidence.comparison import Comparison
-from churn_core.evidence.gate import Context, Ground, decide
+from churn_core.evidence.gate import Context, decide
 from churn_core.evidence.lag import runs_behind
+from churn_core.evidence.paired import TestResult
 from churn_core.evidence.reuse import level_for, reuse_note
 from churn_core.evidence.trial import Trial
 from churn_core.method.build import Candidate
 from churn_core.method.spread import Spread, spread
 from churn_core.outcome import Outcome
 from churn_core.run.coverage import missing_labels, missing_rows
-from churn_core.run.evaluation import lacks_labels, launch_alarms, margin_for
+from churn_core.run.evaluation import lacks_labels, margin_for
 from churn_core.run.inspection import Inspection
 from churn_core.run.past import Judged, Past
 from churn_core.run.plan import Plan
@@ -40,13 +41,7 @@ def judge(plan: Plan, candidate: Candidate, comparison: Comparison, found: Inspe
     assert candidate.plain
     flips = comparison if served is inputs else stages.measure(served, candidate.model, candidate.plain, settings)
     checks = stages.check_guardrails(served, flips, candidate.model, settings)
-    trial = stages.sample_diffs(inputs, comparison, settings) if lacks_labels(comparison) else None
-    test = stages.test(comparison, trial, margin_for(comparison, settings))
-    unlabelled = missing_labels(inputs, comparison, candidate.model, settings)
-    absent = None if unlabelled else missing_rows(inputs, comparison, candidate.model, settings)
-    test = replace(test, one_sided=unlabelled or absent or test.one_sided)
-    if absent and not settings.accept_one_sided:  # no label can make up for them
-        trial = None
+    test, trial = _test(plan, candidate, comparison, stages)
     own = comparison.control | {"slack": plan.recipe.slack}
     run = Judged(inputs.evaluation_sketch(), _digest(comparison), plan.version, comparison.standard.metric, own)
     number = past.attempt(run) if comparison.labelled else 1
@@ -101,51 +96,16 @@ def judge(plan: Plan, candidate: Candidate, comparison: Comparison, found: Inspe
     return Judgement(outcome, chains, waiting, run if counts else None, refit, None if flips is comparison else flips)
 
 
-def judge_alone(
-    plan: Plan, candidate: Candidate, against_plain: Comparison, found: Inspection, stages: Stages
-) -> Judgement:
-    """With no champion to compare with."""
-    promote, blockers = plan.settings.promote, list(found.blockers)
-    ground: Ground | None
-    if plan.champion:
-        decision, ground, reason = (
-            "promoted",
-            "always",
-            "--promote always is set. The champion cannot run, so nothing was compared.",
-        )
-    elif promote == "never":
-        decision, ground, reason = "held", "never", "--promote never is set, so the first version was not registered."
-    elif blockers and promote != "always":
-        decision, (ground, reason) = "held", blockers.pop(0)
-    else:
-        decision, ground, reason = "launched", None, "There was no champion, so this is the first version."
-    metrics = against_plain.figures("", new=True) | against_plain.figures("plain_", new=False)
-    metrics |= against_plain.policy_figures() | {
-        "eval_rows": against_plain.rows,
-        "labelled_rows": against_plain.labelled,
-    }
-    refit, dropped = (None, []) if decision == "held" else refit_of(plan, candidate, against_plain, stages)
-    model, shipped = (refit.built.model, refit.comparison) if refit else (candidate.model, against_plain)
-    if refit:
-        metrics = as_shipped(metrics, shipped.figures("", new=True) | shipped.policy_figures()) | refit_figures(
-            refit, plan
-        )
-    warnings = [
-        *(each.reason for each in blockers),
-        *found.warnings,
-        *launch_alarms(plan.inputs, model, shipped),
-        *dropped,
-    ]
-    outcome = Outcome(
-        model=plan.settings.model,
-        decision=decision,  # type: ignore[arg-type]
-        reason=with_alarms(reason, warnings),
-        ground=ground,
-        anchor_version=plan.version,
-        metrics=metrics,
-        notes=list(against_plain.notes),
-    )
-    return Judgement(outcome, refit=refit)
+def _test(plan: Plan, candidate: Candidate, comparison: Comparison, stages: Stages) -> tuple[TestResult, Trial | None]:
+    """The paired test, which knows whether the labels are one-sided, and the trial if it waits for labels."""
+    settings, inputs = plan.settings, plan.inputs
+    trial = stages.sample_diffs(inputs, comparison, settings) if lacks_labels(comparison) else None
+    test = stages.test(comparison, trial, margin_for(comparison, settings))
+    unlabelled = missing_labels(inputs, comparison, candidate.model, settings)
+    absent = None if unlabelled else missing_rows(inputs, comparison, candidate.model, settings)
+    if absent and not settings.accept_one_sided:  # no label can make up for them
+        trial = None
+    return replace(test, one_sided=unlabelled or absent or test.one_sided), trial
 
 
 def _digest(comparison: Comparison) -> str:

@@ -114,7 +114,7 @@ def test_its_documented_python_still_runs(source, home):
     files += "from lightgbm import LGBMClassifier; frame = X_march.iloc[:600, :6].assign(label=y_march)\n"
     names = "".join(
         f"from churn_core.flows.{module} import {flow}\n"
-        f"assert set({words.split(', ')}) <= set({flow}.parameters.properties)\n"
+        f"assert set({words.removesuffix(', **settings').split(', ')}) <= set({flow}.parameters.properties)\n"
         for modules, flows in re.findall(r"(?m)^\| (`[\w`, ]*) \| (.*) \|$", page)
         for flow, words in re.findall(r"(\w+)\((.*?)\)", flows)
         for module in [flow if flow in modules else modules.strip("`")]

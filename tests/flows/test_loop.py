@@ -172,6 +172,6 @@ def test_guardrails_protect_the_served_refit_when_the_candidate_faces_its_foreru
 @pytest.mark.slow
 def test_a_label_delay_outlives_a_run_that_was_not_promoted_until_it_is_cleared(home):
     run(2)
-    assert run(2.2, mature_after=30).ground == "no-new-rows"
+    assert run(3, mature_after=30, promote="never").decision == "held"
     assert run(4).metrics["refit_rows"] == 4 * MONTH - 300
     assert run(5, mature_after="").metrics["refit_rows"] == 5 * MONTH
