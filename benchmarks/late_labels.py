@@ -16,7 +16,7 @@ from loop import TABLES, dated
 from sklearn.metrics import log_loss
 
 from churn_core.config import TrainSettings
-from churn_core.evidence.maturity import find_fade
+from churn_core.evidence.maturity import find_fade, find_fall
 from churn_core.run.attempt import attempt
 from churn_core.run.learners import choose_learner
 from churn_core.run.past import Past
@@ -52,8 +52,9 @@ def holds(data: Path) -> pd.DataFrame:
             age = np.arange(len(table))[::-1] * PERIODS / len(whole)
             for shape, left in SHAPES.items():
                 labels = table["label"].where(rng.random(len(table)) < left(age), table["label"].mode()[0])
-                found.append({"table": name, "month": shape, "held": bool(find_fade(table["when"], labels))})
-    return pd.DataFrame(found).pivot_table("held", "month", "table", "sum", margins=True, sort=False)[:-1]
+                fades = {"by time": find_fade(table["when"], labels), "no time": find_fall(age < 1, labels)}
+                found += [{"table": name, "check": k, "month": shape, "held": bool(v)} for k, v in fades.items()]
+    return pd.DataFrame(found).pivot_table("held", ["check", "month"], "table", "sum", margins=True, sort=False)[:-1]
 
 
 def year(loans: pd.DataFrame, chosen: dict[str, str], path: str) -> dict[str, object]:

@@ -31,11 +31,11 @@ def about_anchor(
 def about_unfound_rows(champion: Champion, dataset: Dataset) -> list[str]:
     """An export may round or restate the values by which an adopted model's rows are known."""
     card, memory = champion.card, champion.memory
-    if card.key_columns or card.id or card.trained_until or not (memory and memory.key_for(dataset.frame)):
+    if card.key_columns or card.trained_until or not (memory and memory.key_for(dataset.frame)):
         return []
     return [
         f"No row of {dataset.name} equals one that {champion} trained on, so all count as new. If its rows are there "
-        "with other values, they flatter it: adopt it again with --trained-on and --id, or with --trained-until."
+        "in another form, they flatter it: adopt it again with --trained-until, or with an --id that both tables share."
     ] * (not memory.recall(dataset.frame)[0].any())
 
 

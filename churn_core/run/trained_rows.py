@@ -9,6 +9,7 @@ from churn_core.config import AdoptSettings
 from churn_core.errors import InputError, listed
 from churn_core.models.model import Classifier
 from churn_core.run.prediction import read_for
+from churn_core.run.side_files import DISTINCT_SHARE
 from churn_core.tables.fingerprints import RowFilter
 from churn_core.tables.profiles import Profile
 from churn_core.tables.schema import Schema, match_columns, require_columns
@@ -42,7 +43,9 @@ def read_trained_rows(model: Classifier, settings: AdoptSettings) -> TrainedRows
         kinds, rows = table.schema, rows + len(table.frame)
         profile = profile or Profile.of_sample(table.frame, {n: kinds[n] for n in model.columns if n in kinds})
     found = tuple(Fingerprints(key, np.unique(np.concatenate(parts)), _NONE) for key, parts in hashes.items())
-    return TrainedRows(RowMemory(found), kinds, rows, profile)
+    # Another export may spell the ids differently. So values that identify rows count beside them.
+    by_values = tuple(each for each in found[1:] if len(each.trained) >= DISTINCT_SHARE * rows)
+    return TrainedRows(RowMemory(found, by_values), kinds, rows, profile)
 
 
 def memory_of(rows: RowFilter) -> RowMemory | None:

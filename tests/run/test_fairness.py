@@ -36,12 +36,14 @@ def test_with_unknown_training_rows_no_fair_test_exists(flags):
         ({"trained_on": "seen.csv"}, {}),
         ({"trained_on": "seen.csv"}, {"id": "id", "time": "day"}),
         ({"trained_on": "ids.csv", "id": "id"}, {}),
+        ({"trained_on": "other-ids.csv", "id": "id"}, {}),
         ({"trained_until": "2025-04-30", "time": "day"}, {}),
         ({"trained_until": "2025-04"}, {"time": "day", "group": "shop"}),
     ],
 )
 def test_only_rows_that_an_adopted_model_has_not_seen_judge_it(adoption, flags):
     TABLE[:SEEN].to_csv("seen.csv", index=False, sep=";", decimal=",")
+    TABLE[:SEEN].assign(id=TABLE["id"] + ".0").to_csv("other-ids.csv", index=False)
     TABLE[["id"]][:SEEN].to_csv("ids.csv", index=False)
     table, champion = TABLE.assign(shop=TABLE.index % 7), adopted(OWN, **adoption)
     held = planned(table, champion, **flags).inputs.evaluation.frame.index
