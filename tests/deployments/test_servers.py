@@ -32,7 +32,8 @@ pytestmark = pytest.mark.slow
 
 
 def write_config(data):
-    Path("dechurn.toml").write_text(f'data = "{data}"\ntarget = "label"\nmodel = "m"\nid = "id"\nsteps = 5\n')
+    settings = f'data = "{data}"\ntarget = "label"\nmodel = "m"\nid = "id"\nadd = ["*"]\nsteps = 5\n'
+    Path("dechurn.toml").write_text(settings)
     for name in ("tasks", "flows"):
         Path(f"{name}.py").write_text("raise SystemExit('a user-owned file was imported')")
 
