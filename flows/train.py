@@ -111,8 +111,8 @@ def _run(registry: Registry, settings: TrainSettings, mark: str | None) -> Outco
                 outcome = publish(desk, run, outcome, seen)
             return write_report(registry, run, outcome, list, facts)
         key, learned = run_keys(settings, inputs, code)[0], candidate_keys(settings, inputs, code)[0]
-        run.log(params=_parameters(plan) | tags, run_key=key, candidate_key=learned)
-        run.log(mature_after=settings.mature_after or "none", time_column=settings.time)
+        delay: dict[str, Any] = {"mature_after": settings.mature_after or "none", "time_column": settings.time}
+        run.log(params=_parameters(plan) | tags, run_key=key, candidate_key=learned, **delay)
         cache = ChainCache(digest(key, version, inputs.eval_fingerprint, registry.store.uri, recipe.slack))
         result = attempt(plan, TaskSteps(cache, settings.dask_address))
         log_candidate(registry, run, result, inputs, settings.seed)

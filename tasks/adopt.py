@@ -79,9 +79,7 @@ def load_source(store: Store, settings: AdoptSettings) -> Adopted:
             model = with_sample(replace(model, conventions=table.conventions), sample)
             notes += check_exact(model, sample[:SAMPLE_ROWS])
         model.predict(sample)
-        profile = profile or Profile.of_sample(
-            table.frame, {n: table.schema[n] for n in model.columns if n in table.schema}
-        )
+        profile = profile or Profile.of_sample(table.frame, table.schema, model.columns)
     model, positive = with_cutoff(model, settings, sample)
     if sample is not None and settings.expected:
         notes += filter(None, [found.other_version, check_expected(model, sample, sample[settings.expected])])

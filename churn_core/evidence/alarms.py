@@ -25,7 +25,8 @@ def all_alarms(comparison: Comparison, shipped: Comparison | None = None) -> lis
     What needs no labels is said of `shipped`, where that is another pair of models than the one that was tested.
     """
     shipped = shipped or comparison
-    flips, rates = shipped.served or shipped, [*_first(_rate_changes(shipped.served or shipped)), *missed_rate(shipped)]
+    flips = shipped.served or shipped
+    rates = [*_first(_rate_changes(flips)), *missed_rate(shipped)]
     return [
         *filter(None, [shipped.policy_change or comparison.policy_change]),
         *one_class_alarm([flips.classes[code] for code in set(flips.new)], flips.rows),

@@ -1,11 +1,12 @@
 """The registered version that a run anchors on."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from churn_core.models.model import Classifier, Unavailable
 from churn_core.models.storage import Card
 from churn_core.tables.profiles import Profile
+from churn_core.tables.schema import match_columns
 from churn_core.tables.splits import RowMemory
 
 
@@ -31,6 +32,11 @@ class Champion:
             return self.model.columns
         others = (card.id, card.time, *card.dropped)
         return card.features or [name for name in card.kinds if name not in others] or None
+
+    def new_among(self, names: Iterable[str]) -> list[str]:
+        """Those that it does not read. None are known to be new if its own features are unknown."""
+        features = self.features
+        return [name for name in names if features and not match_columns([name], features)]
 
     def renamed(self, names: Mapping[str, str]) -> "Champion":
         """The same version, finding some of its columns under new names."""

@@ -77,7 +77,7 @@ def about_changes(champion: Champion, dataset: Dataset, settings: TrainSettings)
         notes.append(f"--refit is now {'on' if settings.refit else 'off'}.")
     if renames := [f'"{new}" for "{old}"' for old, new in champion.renames.items() if new in features]:
         notes.append(f"Callers of the new version must send {', '.join(renames)}.")
-    if added := [name for name in dataset.features if features and not match_columns([name], features)]:
+    if added := champion.new_among(dataset.features):
         notes.append(f"The candidate also learns from {listed(added)}, so its callers must send that too.")
     if lost := [name for name in features if not match_columns([name], dataset.features)]:
         notes.append(f"The champion reads {listed(lost)}, but this candidate does not learn from it.")

@@ -17,7 +17,6 @@ from churn_core.run.stored_scores import StoredScores
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.labels import class_codes
 from churn_core.tables.profiles import in_time_order
-from churn_core.tables.schema import match_columns
 from churn_core.tables.splits import RowKey, RowMemory
 
 
@@ -81,8 +80,7 @@ class RunInputs:
     @property
     def new_features(self) -> list[str]:
         """Those that the candidate learns from, and the champion does not read."""
-        before = self.champion.features if self.champion else None
-        return [] if before is None else [name for name in self.train.features if not match_columns([name], before)]
+        return self.champion.new_among(self.train.features) if self.champion else []
 
     @property
     def classes(self) -> list[object]:

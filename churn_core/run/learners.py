@@ -70,8 +70,8 @@ def _cannot_inherit(why: str) -> InputError:
 def choose_learner(settings: TrainSettings, champion: Champion | None, dataset: Dataset) -> Learner:
     """With notes on every difference from the champion's, and on the secrets that the version will hold."""
     learner = _choose(settings, champion, dataset)
-    if champion and champion.features:
-        learner = replace(learner, notes=(*learner.notes, *_about_added(learner, settings, champion.features, dataset)))
+    if champion and (new := champion.new_among(dataset.features)):
+        learner = replace(learner, notes=(*learner.notes, *_about_added(learner, settings, new)))
     if secrets := [pair.partition("=")[0].strip() for pair in settings.param if masked_pair(pair) != pair]:
         note = (
             f"The secret in {listed(secrets)} is masked in logs, but a stored model holds it, to predict and retrain. "
@@ -100,9 +100,8 @@ def _choose(settings: TrainSettings, champion: Champion | None, dataset: Dataset
     return learner
 
 
-def _about_added(learner: Learner, settings: TrainSettings, before: list[str], dataset: Dataset) -> list[str]:
+def _about_added(learner: Learner, settings: TrainSettings, new: list[str]) -> list[str]:
     """Refuses a feature that the user names, and that the learner would never see."""
-    new = [name for name in dataset.features if not match_columns([name], before)]
     unseen = columns_passed_over(learner.estimator, new)
     if named := list(match_columns(settings.named_features, unseen).values()):
         raise InputError(
@@ -110,7 +109,7 @@ def _about_added(learner: Learner, settings: TrainSettings, before: list[str], d
             "Add the column to its ColumnTransformer, and pass that Pipeline with --learner.",
         )
     notes = [f"Your Pipeline lists its columns, so it does not learn from {listed(unseen)}."] if unseen else []
-    if new and not settings.param and (positional := per_column_settings(learner.estimator)):
+    if not settings.param and (positional := per_column_settings(learner.estimator)):
         notes.append(f"{listed(new)} is left free in {listed(positional)}. To change that, give it with --param.")
     return notes
 

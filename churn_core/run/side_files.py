@@ -85,7 +85,7 @@ def unseen_rows(
     notes, first = [], np.ones(len(frame), bool) if evaluation.copies is None else ~evaluation.copies
     if trained := int((proven & first).sum()):
         notes.append(f"{trained:,} rows of {name} overlap the training rows by id, and were left out.")
-    seen = proven | (alike & _values_identify_rows(train))
+    seen = proven | alike if alike.any() and _values_identify_rows(train) else proven.copy()
     if champion and champion.card.trained_until and settings.time in frame:
         seen |= up_to(evaluation, champion.card.trained_until, "--trained-until")
     fair, left_out = not seen.all(), proven if seen.all() else seen

@@ -41,7 +41,7 @@ def read_trained_rows(model: Classifier, settings: AdoptSettings) -> TrainedRows
         for key in keys:
             hashes.setdefault(key, []).append(key.hashes(table.frame))
         kinds, rows = table.schema, rows + len(table.frame)
-        profile = profile or Profile.of_sample(table.frame, {n: kinds[n] for n in model.columns if n in kinds})
+        profile = profile or Profile.of_sample(table.frame, kinds, model.columns)
     found = tuple(Fingerprints(key, np.unique(np.concatenate(parts)), _NONE) for key, parts in hashes.items())
     # Another export may spell the ids differently. So values that identify rows count beside them.
     by_values = tuple(each for each in found[1:] if len(each.trained) >= DISTINCT_SHARE * rows)

@@ -1,6 +1,7 @@
 """Labelled rows, as both the estimator and the flows train on them."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -83,6 +84,7 @@ class Dataset:
             return self
         return replace(self.rows(np.flatnonzero(~self.copies)), copies=None, originals=None)
 
+    @cached_property
     def shuffled(self) -> np.ndarray:
         """Row numbers in a random order that follows from the rows' content, and not from their place in the file."""
         hashes = row_hashes(self.frame, sorted(self.features or self.frame))

@@ -24,7 +24,7 @@ def copying_features(dataset: Dataset, leeway: float = 1.0, *, smooth: bool = Fa
     With `smooth`, also measurements that decide the label by a threshold but show no trace of it in their own values.
     The label may be a rule that the model is meant to imitate.
     """
-    sample = dataset.rows(dataset.shuffled()[:SAMPLE_ROWS]) if len(dataset) > SAMPLE_ROWS else dataset
+    sample = dataset.rows(dataset.shuffled[:SAMPLE_ROWS]) if len(dataset) > SAMPLE_ROWS else dataset
     guessing = len(sample) - np.bincount(sample.codes, minlength=1).max()
     if guessing < FEWEST_ERRORS:
         return []

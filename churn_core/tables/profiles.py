@@ -71,8 +71,9 @@ class Profile(BaseModel):
         )
 
     @classmethod
-    def of_sample(cls, frame: pd.DataFrame, features: Schema) -> "Profile":
+    def of_sample(cls, frame: pd.DataFrame, schema: Schema, columns: Iterable[str]) -> "Profile":
         """From rows that may not be typical, so it keeps only the gaps and the scale of each column."""
+        features = {name: schema[name] for name in columns if name in schema}
         whole = cls.of(Dataset(frame, np.zeros(1), np.zeros(len(frame), np.intp), features, features))
         vague = {"varied": 0.0, "categories": None}
         return cls(rows=0, columns={name: column.model_copy(update=vague) for name, column in whole.columns.items()})
@@ -112,7 +113,7 @@ def by_time(table: Dataset) -> np.ndarray:
     """Oldest first, with the rows of one time or of none shuffled, since a file may have them sorted by anything."""
     if table.time and table.frame[table.time].is_unique:
         return in_time_order(table)
-    order = table.shuffled()
+    order = table.shuffled
     if not table.time:
         return order
     return order[np.argsort(table.frame[table.time].rank(na_option="top").to_numpy()[order], kind="stable")]

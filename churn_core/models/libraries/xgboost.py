@@ -97,9 +97,8 @@ class XgBoost(Library):
         if self.stops_early(learner) or type(learner).__name__.startswith("XGBRF"):  # a forest has one round
             return learner, ""
         if best is not None and int(best) + 1 < rounds:
-            return learner.set_params(
-                n_estimators=int(best) + 1
-            ), f"with the {int(best) + 1} rounds at which it stopped early"
+            rounds = int(best) + 1
+            return learner.set_params(n_estimators=rounds), f"with the {rounds} rounds at which it stopped early"
         return learner.set_params(n_estimators=rounds), ""
 
     def unknowns(self, model: Any, rarest_share: float | None) -> list[Unknown]:
