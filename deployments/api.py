@@ -117,9 +117,9 @@ def _number(version: object) -> int | None:
 
 def _roles(settings: TrainSettings | BacktestSettings) -> list[str]:
     """The columns that have a role in this run, or in the champion."""
-    from churn_core.tasks.studies import find_champion
+    from churn_core.tasks.studies import find_inheritance
 
-    champion = find_champion(settings.model) if settings.model else None
+    champion = find_inheritance(settings.model)[0]
     holders = [settings, *([champion.card] if champion else [])]
     named = [getattr(holder, role) for holder in holders for role in ROLES]
     named += [*settings.named_features, *settings.segment, *(pair.partition("=")[2] for pair in settings.rename)]

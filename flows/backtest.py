@@ -25,7 +25,7 @@ from churn_core.tasks.publish import announce_advice
 
 @flow(name="backtest", flow_run_name=named("backtest"), persist_result=False)
 def backtest(settings: BacktestSettings) -> dict[str, Any]:
-    loop = studies.read_loop(settings, studies.registered_champion(settings.model) if settings.model else None)
+    loop = studies.read_loop(settings, *studies.resolve_inheritance(settings.model))
     alone = _operators_alone(loop, settings)
     launched = studies.launch_loop(loop)
     replays = policies(loop, launched, settings, most_promising(alone["rows"], settings.tolerance))

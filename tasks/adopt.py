@@ -94,7 +94,7 @@ def load_source(store: Store, settings: AdoptSettings) -> Adopted:
         trained = read_trained_rows(model, settings)
         memory, profile = trained.memory, profile or trained.profile
         inherited["kinds"] |= trained.kinds
-        known_by = listed([settings.id]) if settings.id else "their exact values"
+        known_by = listed([settings.id]) if settings.id else "their values"
         notes.append(f"The {trained.rows:,} rows that it trained on will not judge it. They are known by {known_by}.")
     card = Card(**inherited, conversion=getattr(model, "conversion", None))
     card = on_card(card, model, source.positive if positive is None else positive, settings.metric or source.metric)

@@ -14,6 +14,7 @@ from churn_core.studies.plan import Job
 from churn_core.studies.theory import measure_bounds, slope
 from churn_core.tasks.base import step
 from churn_core.tasks.store.connection import open_store
+from churn_core.tasks.store.history import label_delay_of
 from churn_core.tasks.store.loading import load_version
 from churn_core.tasks.store.registry import Registry
 
@@ -41,13 +42,17 @@ def replay_operator(job: Lineage) -> list[dict[str, Any]]:
     return job.replay()
 
 
-def find_champion(model: str) -> Champion | None:
+def find_inheritance(model: str | None) -> tuple[Champion | None, dict[str, str]]:
+    """What the model's next run would inherit: its champion, and the delay of its labels."""
+    if model is None:
+        return None, {}
     with open_store() as store:
         registry = Registry(store, model)
-        return None if registry.champion_version() is None else load_version(registry, required=False)
+        champion = None if registry.champion_version() is None else load_version(registry, required=False)
+        return champion, label_delay_of(registry.standing())
 
 
-registered_champion = step("resolve-champion")(find_champion)
+resolve_inheritance = step("resolve-champion")(find_inheritance)
 read_loop = step("load-data", stage="Reading the data")(Loop.of)
 launch_loop = step("replay-launch", stage="Replaying the launch")(Loop.launch)
 fit_references = step("fit-references")(Loop.references)

@@ -37,15 +37,20 @@ def read_trained_rows(model: Classifier, settings: AdoptSettings) -> TrainedRows
                 f"{table.name} lacks {listed(missing)}, so its rows could not be recognized later.",
                 "Give --trained-on the model's columns, or a column of ids that --id names.",
             )
-        keys = [*([RowKey((id,))] if id else []), *([] if missing else [RowKey(tuple(model.columns))])]
-        for key in keys:
+        for key in list(hashes) or _keys(table.frame, id, [] if missing else model.columns):
             hashes.setdefault(key, []).append(key.hashes(table.frame))
         kinds, rows = table.schema, rows + len(table.frame)
         profile = profile or Profile.of_sample(table.frame, kinds, model.columns)
     found = tuple(Fingerprints(key, np.unique(np.concatenate(parts)), _NONE) for key, parts in hashes.items())
-    # Another export may spell the ids differently. So values that identify rows count beside them.
+    # Another export may spell the ids differently, or round. So every key that identifies rows counts.
     by_values = tuple(each for each in found[1:] if len(each.trained) >= DISTINCT_SHARE * rows)
     return TrainedRows(RowMemory(found, by_values), kinds, rows, profile)
+
+
+def _keys(frame: pd.DataFrame, id: str | None, columns: list[str]) -> list[RowKey]:
+    """The id, all the columns, and those that rounding cannot change."""
+    whole = [name for name in columns if frame[name].dtype.kind != "f" or not (frame[name] % 1 > 0).any()]
+    return [RowKey(names) for names in dict.fromkeys([(id,) if id else (), tuple(columns), tuple(whole)]) if names]
 
 
 def memory_of(rows: RowFilter) -> RowMemory | None:

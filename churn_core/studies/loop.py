@@ -48,12 +48,12 @@ class Loop:
     features: Dataset  # the whole table, with the features that the settings choose
 
     @classmethod
-    def of(cls, options: BacktestSettings, registered: Champion | None) -> "Loop":
+    def of(cls, options: BacktestSettings, registered: Champion | None, delay: dict[str, str] | None = None) -> "Loop":
         """With what a run would inherit from the `registered` champion. Its model plays no part."""
         given = options.model_dump(include=set(LoopOptions.model_fields), exclude_unset=True)
         settings = TrainSettings(model="backtest", **given)
         registered = with_renames(registered, settings) if registered else None
-        settings = with_inherited_roles(settings.updated(rename=[]), registered)
+        settings = with_inherited_roles(settings.updated(rename=[]), registered, delay)
         table = read_data(settings.updated(window=None), registered)
         table = table if table.time else table.once()  # or the copies of early rows would pass for later ones
         if registered:

@@ -128,3 +128,10 @@ def test_a_run_says_when_it_finds_none_of_the_rows_that_were_trained_on():
     champion = adopted(OWN, trained_on="seen.csv")
     notes = [" ".join(planned(table, champion).inputs.notes) for table in (TABLE, TABLE.assign(a=TABLE["a"] + 1e-4))]
     assert ["all count as new" in each for each in notes] == [False, True]
+
+
+def test_rows_that_an_export_has_rounded_are_known_by_their_other_columns():
+    table, columns = TABLE.assign(income=np.random.default_rng(0).integers(10**7, size=3000)), [*FEATURES, "income"]
+    own = LGBMClassifier(n_estimators=10, verbose=-1, n_jobs=1).fit(table[columns][:SEEN], table["bad"][:SEEN])
+    table[:SEEN].round(2).to_csv("seen.csv", index=False)
+    assert planned(table, adopted(own, trained_on="seen.csv")).inputs.evaluation.frame.index.min() >= SEEN
