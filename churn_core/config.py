@@ -20,6 +20,7 @@ from pydantic import (
 
 from churn_core.errors import InputError
 from churn_core.masking import Pair, masked_pair, remember_pair
+from churn_core.secret_references import with_secrets_read
 from churn_core.tables.options import Location, ReadOptions
 from churn_core.tables.roles import DataOptions, LabelOptions
 
@@ -302,6 +303,15 @@ class PredictSettings(ReadOptions):
     version: int | None = Field(default=None, ge=1, description="The version to use. [the champion]")
     id: str | None = Field(default=None, description="A column to copy beside the predictions.")
     probabilities: bool = Field(default=False, description="Add a column probability_CLASS for each class.")
+    allow_formulas: bool = Field(
+        default=False, description="Write text such as =1+1 to CSV, though a spreadsheet would run it."
+    )
+
+
+class InitSettings(ReadOptions):
+    data: Location = Field(description="The table to train on.")
+    target: str | None = Field(default=None, description="The label column. [guessed]")
+    model: ModelName | None = Field(default=None, description="The model's name. [the file's]")
 
 
 class AdoptSettings(PolicyOptions, ReadOptions):
@@ -409,7 +419,7 @@ class ScheduleSettings(BaseModel):
 
 def hyper_parameters(pairs: list[str]) -> dict[str, Any]:
     parts = (remember_pair(pair).partition("=") for pair in pairs if pair)
-    return {name.strip(): _literal(text.strip()) for name, _, text in parts}
+    return {name.strip(): with_secrets_read(_literal(text.strip())) for name, _, text in parts}
 
 
 def _literal(text: str) -> Any:

@@ -1,5 +1,7 @@
 """Errors that say what went wrong and what to do about it."""
 
+import re
+import shlex
 from collections.abc import Iterable
 
 from churn_core.masking import without_secrets
@@ -27,6 +29,11 @@ def listed(values: Iterable[object], most: int = 8) -> str:
     quoted = [f'"{value}"' for value in values]
     more = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + more
+
+
+def in_shell(value: object) -> str:
+    """Quote a user's text for a command that a remedy names."""
+    return shlex.quote(str(value)) if re.search(r'["$`\\!]', str(value)) else f'"{value}"'
 
 
 def told(error: Exception) -> str:

@@ -33,6 +33,7 @@ from churn_core.models.storage import MODEL_FORMAT, check_format
 from churn_core.tables.arguments import as_dataset, column_names, with_features
 from churn_core.tables.conventions import Conventions
 from churn_core.tables.fingerprints import RowFilter
+from churn_core.tables.frames import from_arrow
 from churn_core.tables.labels import class_codes
 
 
@@ -258,8 +259,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         """X with named columns. An array's columns are taken in the order that `fit` saw."""
         if not reset:
             check_is_fitted(self)
-        if hasattr(X, "to_pandas"):
-            X = X.to_pandas()
+        X = from_arrow(X)
         named = isinstance(X, pd.DataFrame) and any(isinstance(name, str) for name in X.columns)
         if named and not reset and hasattr(self, "feature_names_in_"):
             return X

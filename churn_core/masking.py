@@ -11,18 +11,19 @@ MASK = "***"
 SHORTEST = 4  # a shorter value would be found in any text
 LONG_ENOUGH_TO_SIGN = 12  # shorter values in a query, such as "parquet", are not remembered
 
-_SECRET_NAME = re.compile(
+REFERENCE = r"(env|block):[\w-]+"  # says where a secret is, and is none itself
+SECRET_NAME = re.compile(
     r".*(pass(word|wd|phrase)|credentials?|(api|access|secret)_?key|secrets?)(_(id|value|\d+))?"
     r"|(.*_)?(pass|pwd|auth|authorization|bearer|cookie|key|(api|access|auth)?token)(_(value|\d+))?"
 )
-_HARMLESS_NAME = re.compile(
+HARMLESS_NAME = re.compile(
     r"(.*_)?((sort|group|join|primary|foreign|partition|cache|hash|id|label|target|column|feature|random|by)_key"
     r"|(pad|unk|oov|bos|eos|sep|cls|mask|start|end|stop|min|max|per)_token|(one|two|single|multi|first|second)_pass)"
 )
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _NAME = re.compile(r"""(?<![\w-])([\w-]{3,80})(?: ?= ?|\\?['"]: ?)|\(['"]([\w-]{3,80})['"], ?""")
 _VALUE = re.compile(rf"""b?(?:{_QUOTED})|[(\[{{].*|\S+?(?=['",;)\]}}]*(?:\s|$))""")
-_NO_VALUE = re.compile(r"""(?i)|none|null|true|false|''|""|\*\*\*""")
+_NO_VALUE = re.compile(rf"""(?i)|none|null|true|false|''|""|\*\*\*|-?[\d.]{{1,3}}|['"]?{REFERENCE}['"]?\.?""")
 # A password runs to the last @, whatever it holds. With no password, the user name is a token.
 _LOGIN = re.compile(
     r"(?<=://)(?P<user>[^\s/?#:]*):(?!:\w+://)(?P<password>\S*|(?![\d*])[^@\n]*)@"
@@ -30,6 +31,14 @@ _LOGIN = re.compile(
     r"|(?:(?<=http://)|(?<=https://))(?P<split>[\w+=-]+[/#][\w+=/#-]*)@(?=[\w-]+[.:])"
 )
 _QUERY = re.compile(r"""(://[^\s?]*?(?:\?|#(?=\w+=)))(\S*[^\s'",.:;)\]}])""")
+
+_A_NAME = r"[\w-]*"
+# For a JSON schema: what is plainly a secret in NAME=VALUE, in a dict or in a URL.
+IN_THE_CLEAR = (
+    rf"""(?i)(^|__|['"])(?!({HARMLESS_NAME.pattern.replace(".*", _A_NAME)})['"]? *[=:])"""
+    rf"""({SECRET_NAME.pattern.replace(".*", _A_NAME)})['"]? *[=:](?! *({_NO_VALUE.pattern[4:]}) *($|[,}}]))"""
+    r"|://[^/\s:]*:[^/\s]+@|[?&][\w-]*(sig|token|key|password|secret|credential)[\w-]*="
+)
 
 _remembered: set[str] = set()
 
@@ -60,6 +69,11 @@ def masked_pair(pair: str) -> str:
     return name + equals + (MASK if _is_secret(name, value) else without_secrets(value))
 
 
+def remember(secret: str) -> None:
+    """From now on, mask it wherever it turns up."""
+    _remembered.update([secret, secret.removeprefix("Bearer ")])
+
+
 def remember_url(url: str) -> str:
     """From now on, mask its secrets wherever they turn up."""
     for login in _LOGIN.finditer(url):
@@ -81,7 +95,8 @@ def remember_pair(pair: str) -> str:
     for secret in [value.strip()] if _is_secret(name, value) else [value[a:b] for a, b in _named_values(value)]:
         inside = [text[1:-1] for text, colon in re.findall(rf"({_QUOTED})(:?)", secret) if not colon]
         for each in inside or [secret]:
-            _remembered.update([each, repr(each)[1:-1], each.removeprefix("Bearer ")])
+            remember(each)
+            remember(repr(each)[1:-1])
     return pair
 
 
@@ -94,7 +109,7 @@ class Pair(str):
 
 def _is_secret(name: str, value: str) -> bool:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[-. ]", "_", name.strip().rpartition("__")[2]).lower()
-    named = _SECRET_NAME.fullmatch(words) and not _HARMLESS_NAME.fullmatch(words)
+    named = SECRET_NAME.fullmatch(words) and not HARMLESS_NAME.fullmatch(words)
     return bool(named and not _NO_VALUE.fullmatch(value.strip()))
 
 

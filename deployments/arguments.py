@@ -20,6 +20,7 @@ from churn_core.models.handed import handed
 from churn_core.models.learners import adjusted
 from churn_core.settings_file import PATH_SETTINGS, frame_file, load_settings
 from churn_core.tables.cells import as_text
+from churn_core.tables.frames import from_arrow
 from churn_core.tables.schema import match_columns
 
 S = TypeVar("S", bound=BaseModel)
@@ -54,10 +55,11 @@ def settings_from(
 
 
 def _frame(name: str, value: Any) -> pd.DataFrame:
-    if not isinstance(value, pd.DataFrame):
+    if not isinstance(value := from_arrow(value), pd.DataFrame):
         raise InputError(
             f"{'labels' if name == 'file' else name} is a {type(value).__name__}, not a table.",
-            "Pass a pandas DataFrame, or a path or URL. Labels are a column of it, which target names.",
+            "Pass a path, a URL, or a frame of pandas, Polars, DuckDB or PyArrow; collect a lazy one first. "
+            "Labels are a column of it, which target names.",
         )
     return value
 

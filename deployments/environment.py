@@ -4,9 +4,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from churn_core.config import home
-from churn_core.errors import InputError
-
 DEFAULTS = {
     # No telemetry, and nothing fetched from the network.
     "DO_NOT_TRACK": "true",
@@ -56,12 +53,3 @@ def variables(**values: str) -> Iterator[None]:
         for name in values:
             os.environ.pop(name, None)
         os.environ.update(before)
-
-
-def make_home() -> None:
-    try:
-        home().mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"Cannot keep state in {home()}: {error.strerror}.", "Set DECHURN_HOME to a writable folder."
-        ) from error

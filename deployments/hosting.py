@@ -16,11 +16,12 @@ from types import ModuleType
 from typing import Any
 
 from churn_core.config import home
-from churn_core.deployments.environment import defaults, make_home, variables
+from churn_core.deployments.environment import defaults, variables
 from churn_core.deployments.messages import Lines, attending
 from churn_core.deployments.prefect_settings import team_url
 from churn_core.deployments.running import flush
 from churn_core.deployments.servers import PrefectServer, own_server
+from churn_core.privacy import make_home
 from churn_core.tables.downloads import downloading_once
 
 _one_call = threading.RLock()  # the environment belongs to all threads

@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 from churn_core.errors import InputError
 from churn_core.masking import without_secrets
@@ -72,7 +71,7 @@ def attending(listener: Listener) -> Iterator[None]:
 def report_path(chosen: str | None) -> Path:
     """Where a command that stores nothing puts its report. Call it before the work, to fail early."""
     if chosen is None:
-        return Path(tempfile.gettempdir(), f"dechurn-report-{uuid4().hex[:12]}.html")
+        return Path(tempfile.mkdtemp(prefix="dechurn-report-"), "report.html")  # it shows rows, so it is private
     if Path(chosen).suffix not in (".html", ".htm") or not Path(chosen).parent.is_dir():
         raise InputError(f"Cannot write the report to {chosen}.", "Name an .html file in a folder that exists.")
     return Path(chosen)

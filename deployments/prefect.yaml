@@ -13,7 +13,7 @@ pull:
       directory: .
 
 deployments:
-  - name: scheduled
+  - name: "{{ $DECHURN_MODEL }}"  # so that each model has a deployment of its own
     entrypoint: churn_core.flows.train.retrain
     parameters:
       config: "{{ $DECHURN_CONFIG }}"  # a path that the worker can read

@@ -4,15 +4,15 @@ Prefect's own temporary server loses task runs at exit and outlives a killed par
 """
 
 import asyncio
-import gc
 import os
-import socket
 import sys
-import threading
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
+
+from churn_core.deployments.local_server import serve
 
 
 def migrate(home: Path) -> None:
@@ -39,21 +39,13 @@ def migrate(home: Path) -> None:
         stamp.write_text(version("prefect"))
 
 
-def exit_with_parent() -> None:
-    os.read(0, 1)  # returns when the parent closes the pipe, or dies
-    os._exit(0)  # SQLite commits are atomic, so nothing needs a graceful stop
-
-
-def main(descriptor: int) -> None:
-    gc.set_threshold(200_000)  # as in the CLI
-    threading.Thread(target=exit_with_parent, daemon=True).start()
+def make_app() -> Any:
     migrate(Path(os.environ["PREFECT_HOME"]))
 
-    import uvicorn
+    from prefect.server.api.server import create_app
 
-    config = uvicorn.Config("prefect.server.api.server:create_app", factory=True, log_level="error")
-    uvicorn.Server(config).run(sockets=[socket.socket(fileno=descriptor)])
+    return create_app()
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    serve(make_app, int(sys.argv[1]))

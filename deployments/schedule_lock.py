@@ -8,8 +8,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from churn_core.config import home
-from churn_core.deployments.environment import make_home
 from churn_core.errors import InputError
+from churn_core.privacy import make_home
 
 
 @contextmanager

@@ -4,9 +4,10 @@ import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
@@ -25,6 +26,7 @@ from churn_core.deployments.ticks import STOPPED, Ticks
 from churn_core.errors import InputError, told
 from churn_core.flows.train import retrain
 from churn_core.method.recipe import learner_for
+from churn_core.models.learner_secrets import refuse_secret_pairs
 from churn_core.run.identity import digest
 from churn_core.run.settings import recipe_for, with_inherited_roles
 from churn_core.tables.roles import parse_duration
@@ -61,19 +63,17 @@ def make_schedule(timing: ScheduleSettings) -> Schedule:
 
 def check_settings(settings: TrainSettings) -> None:
     """Fail now, not at the first tick. The data may not exist yet, so it is left to the runs."""
+    refuse_secret_pairs(settings.param)
     # Without a learner in the file, its hyper-parameters are for the champion's, which only a run knows.
     params = settings.hyper_parameters if "learner" in settings.model_fields_set else {}
     recipe_for(settings, learner_for(settings.learner, [settings.operator], params), launch=False)
     with open_store() as store:
+        found = store.find_experiment(settings.model)
+        locations.require_shared(
+            store.uri, found.artifact_location if found else locations.for_new_experiment(store.uri)
+        )
         if Registry(store, settings.model).champion_version() is None:
             with_inherited_roles(settings, None)  # there is no target to inherit
-
-
-def store_caution(model: str) -> str | None:
-    with open_store() as store:
-        found = store.find_experiment(model)
-        location = found.artifact_location if found else locations.for_new_experiment(store.uri)
-        return locations.caution(store.uri, location) if location else None
 
 
 def serve(
@@ -90,7 +90,7 @@ def serve(
                 server.check_alive()
                 try:
                     if deployment is None or (paused := _paused(client, deployment)) is None:
-                        deployment, paused = _deploy(client, model, path, schedule), False
+                        paused = _paused(client, deployment := _deploy(client, model, path, schedule))
                     ticks.poll(deployment)
                     if paused or ticks.any_to_come(deployment):
                         stocked = time.monotonic()
@@ -122,6 +122,8 @@ def _paused(client: SyncPrefectClient, deployment: UUID) -> bool | None:
 
 
 def _deploy(client: SyncPrefectClient, model: str, config: str, schedule: Schedule) -> UUID:
+    """What people have saved on the deployment in Prefect stays: its parameters, its tags and a pause."""
+    kept: dict[str, Any] = {"paused": False, "parameters": {"config": config}}
     name, description = re.sub(r"[^\w-]", "-", model), f"{_DESCRIPTION}{model}"
     with suppress(ObjectNotFound):
         found = client.read_deployment_by_name(f"{retrain.name}/{name}")
@@ -132,14 +134,18 @@ def _deploy(client: SyncPrefectClient, model: str, config: str, schedule: Schedu
         for earlier in (each.schedule for each in found.schedules):
             if isinstance(earlier, IntervalSchedule) and schedule.interval:
                 schedule = Interval(schedule.interval, anchor_date=earlier.anchor_date, timezone=schedule.timezone)
+        if found.description == description:
+            kept = {"paused": found.paused, "parameters": found.parameters | {"config": config}, "tags": found.tags}
+            if first := next(iter(found.schedules), None):
+                active = any(each.active for each in found.schedules)
+                schedule = replace(schedule, active=active, parameters=first.parameters or {})
     deployment = retrain.to_deployment(
         name=name,
         description=description,
         schedule=schedule,
-        paused=False,
-        parameters={"config": config},
         concurrency_limit=None,  # which also removes an earlier release's limit, with any slot that is stuck in it
         entrypoint_type=EntrypointType.MODULE_PATH,
+        **kept,
     )
     assert isinstance(deployment, RunnerDeployment)
     return cast(UUID, deployment.apply())

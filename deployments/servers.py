@@ -4,7 +4,6 @@ import os
 import socket
 import subprocess
 import sys
-import time
 import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -13,21 +12,26 @@ from pathlib import Path
 
 from churn_core.addresses import HOST, local_ui, remember_port
 from churn_core.config import home, home_for_databases
-from churn_core.deployments.environment import make_home, set_defaults, variables
+from churn_core.deployments.environment import set_defaults, variables
 from churn_core.deployments.prefect_settings import USE_LOCAL, ignore_project_files, team_url
 from churn_core.errors import DechurnError, InputError, told
+from churn_core.privacy import make_home
 
 START_SECONDS = 180
 _SERVER_SETTINGS = {
     "PREFECT_API_DATABASE_MIGRATE_ON_START": "false",  # prefect_server.migrate does it under a lock
-    "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",  # whole seconds: less makes it spin
     "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_BATCH_SIZE": "200",
     "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "0.5",
 }
 # Private switches that leave out the UI and the scheduler, for a quicker start.
-_ONE_SHOT = {"PREFECT_UI_ENABLED": "0", "PREFECT__SERVER_EPHEMERAL": "1", "PREFECT__SERVER_FINAL": "1"}
+_ONE_SHOT = {
+    "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
+    "PREFECT_UI_ENABLED": "0",
+    "PREFECT__SERVER_EPHEMERAL": "1",
+    "PREFECT__SERVER_FINAL": "1",
+}
 
 
 @dataclass(frozen=True)
@@ -137,22 +141,14 @@ def own_server(port: int = 0, *, full: bool = False) -> Iterator[PrefectServer]:
     folder = home_for_databases() / "prefect"
     folder.mkdir(exist_ok=True)
     log = folder / "server.log"
-    with listen(port, "--prefect-port") as listener, log.open("w") as output:
+    with listen(port, "--prefect-port") as listener:
         port = listener.getsockname()[1]
         if full:
             remember_port("prefect", port)
         server = PrefectServer(f"http://{HOST}:{port}/api", log)
         ui = {"PREFECT_UI_API_URL": server.api_url, "PREFECT_UI_STATIC_DIRECTORY": str(folder / "ui")}
-        process = subprocess.Popen(
-            [sys.executable, "-P", str(Path(__file__).with_name("prefect_server.py")), str(listener.fileno())],
-            env={**_SERVER_SETTINGS, **({} if full else _ONE_SHOT), **os.environ, **server.variables, **ui},
-            cwd=folder,
-            pass_fds=[listener.fileno()],
-            stdin=subprocess.PIPE,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,  # Ctrl-C is for the parent, which still has things to tell the server
-        )
+        env = {**_SERVER_SETTINGS, **({} if full else _ONE_SHOT), **os.environ, **server.variables, **ui}
+        process = _start("prefect_server.py", listener, env, log)
     try:
         yield replace(server, process=process)
     finally:
@@ -166,38 +162,31 @@ def mlflow_server(uri: str, port: int) -> Iterator[str]:
     if uri.startswith(("http", "databricks")):
         yield uri
         return
-    with listen(port, "--mlflow-port") as probe:
-        remember_port("mlflow", port := probe.getsockname()[1])
-    url, log = f"http://{HOST}:{port}", home() / "mlflow-server.log"
-    server = [sys.executable, "-P", "-m", "mlflow", "server", "--host", HOST, "--port", str(port), "--workers", "1"]
-    artifacts = ["--no-serve-artifacts", "--default-artifact-root", (home() / "artifacts").as_uri()]
-    # MLflow starts processes of its own. The shell ends the whole group when our pipe closes or the server stops.
-    guard = ["sh", "-c", '("$@"; kill -9 0) & read -r _; kill -9 0', "sh"]
-    env = {**os.environ, "MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    with log.open("w") as output:
-        process = subprocess.Popen(
-            [*guard, *server, *artifacts],
-            env=env,
-            cwd=home(),
-            stdin=subprocess.PIPE,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-        )
+    log = home() / "mlflow-server.log"
+    with listen(port, "--mlflow-port") as listener:
+        remember_port("mlflow", port := listener.getsockname()[1])
+        env = {**os.environ, "DECHURN_HOME": str(home()), "MLFLOW_TRACKING_URI": uri}
+        process = _start("mlflow_server.py", listener, env | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}, log)
     try:
-        deadline = time.monotonic() + START_SECONDS
-        while not _answers(f"{url}/health"):
-            if process.poll() is not None or time.monotonic() > deadline:
-                raise DechurnError("The local MLflow server did not start.", f"See {log}.")
-            time.sleep(0.2)
-        yield url
+        try:
+            urllib.request.urlopen(f"http://{HOST}:{port}/health", timeout=START_SECONDS).close()
+        except OSError as error:
+            raise DechurnError("The local MLflow server did not start.", f"See {log}.") from error
+        yield f"http://{HOST}:{port}"
     finally:
+        process.kill()
         process.communicate()
 
 
-def _answers(url: str) -> bool:
-    try:
-        urllib.request.urlopen(url, timeout=5).close()
-    except OSError:
-        return False
-    return True
+def _start(script: str, listener: socket.socket, env: dict[str, str], log: Path) -> subprocess.Popen[bytes]:
+    with log.open("w") as output:
+        return subprocess.Popen(
+            [sys.executable, "-P", str(Path(__file__).with_name(script)), str(listener.fileno())],
+            env=env,
+            cwd=log.parent,
+            pass_fds=[listener.fileno()],
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,  # Ctrl-C is for the parent, which still has things to tell the server
+        )

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from churn_core.config import ScheduleSettings, TrainSettings, check_model_name
+from churn_core.config import InitSettings, ScheduleSettings, TrainSettings, check_model_name
 from churn_core.errors import InputError, listed
 from churn_core.masking import without_credentials
-from churn_core.settings_file import RELATIVE_SQLITE, load_settings
+from churn_core.settings_file import RELATIVE_SQLITE
+from churn_core.tables.options import ReadOptions
 from churn_core.tables.reading import Table, read_batches
-from churn_core.tables.roles import DataOptions
 from churn_core.tables.schema import match_columns, require_columns
 from churn_core.tables.sources import QUERY_ON
 from churn_core.tables.target import FEW_CLASSES
@@ -55,13 +55,12 @@ EXAMPLES = {
 }
 
 
-def write_config(
-    data: str, output: Path, target: str | None, model: str | None, query: str | None = None
-) -> tuple[str, str, str | None]:
+def write_config(settings: InitSettings, output: Path) -> tuple[str, str, str | None]:
     """Returns the target and the model's name, which are guessed if not given, and the time column if it is plain."""
     if output.exists():
         raise InputError(f"{output} exists already.", "Move it away, or choose another file with --output.")
-    table = next(read_batches(data, load_settings(DataOptions, data=data, target="", query=query), rows=2_000))
+    data, target, model = settings.data, settings.target, settings.model
+    table = next(read_batches(data, settings, rows=2_000, verbatim=filter(None, [target])))
     require_columns(table.frame, [("--target", target)], table.name)
     columns = list(table.frame)
     target = target or _guessed_target(table)
@@ -71,7 +70,7 @@ def write_config(
         data = os.path.relpath(data, output.resolve().parent)
     elif relative := RELATIVE_SQLITE.match(data):
         data = relative[0] + os.path.relpath(data[relative.end() :], output.resolve().parent)
-    source = {"data": data} | ({"query": query} if query else {})
+    source = {"data": data} | settings.model_dump(include=set(ReadOptions.model_fields), exclude_defaults=True)
     dates = [name for name, kind in table.schema.items() if kind == "date" and not match_columns([target], [name])]
     time = _rows_time(table.frame[dates])
     examples = EXAMPLES | ({"time": time or dates[0]} if dates else {})

@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
 from prefect.client.orchestration import SyncPrefectClient
@@ -57,12 +57,13 @@ class Ticks:
         self._close_dead(deployment)
         # Oldest first. Asking in this way also has Prefect show the deployment as ready.
         due = self.client.get_scheduled_flow_runs_for_deployments([deployment], datetime.now(UTC))
-        if self.current or any(alive for _, _, alive in self.others.values()):
-            self._cancel(due, "a run was in progress")
-            return
-        self._cancel(due[:-1], "a later one was due")
-        if 0 < len(due) < PAGE and not self.others:  # else it waits until the backlog is gone, or the doubt is
-            self._start(due[-1])
+        ticks = [run for run in due if _is_tick(run)]
+        busy = self.current or any(alive for _, _, alive in self.others.values())
+        spare = ticks if busy else ticks[:-1]  # a run that somebody asked for waits its turn
+        self._cancel(spare, "a run was in progress" if busy else "a later one was due")
+        backlog = len(due) >= PAGE and spare
+        if due and not (busy or backlog or self.others):  # else it waits until the backlog is gone, or the doubt is
+            self._start(next(run for run in due if run not in spare))
 
     def any_to_come(self, deployment: UUID) -> bool:
         return bool(self._runs(deployment, "SCHEDULED", limit=1))
@@ -113,8 +114,8 @@ class Ticks:
                 self.others[run.id] = run.updated, since, alive
 
     def _start(self, run: FlowRunResponse) -> None:
-        if run.auto_scheduled and run.parameters != {"config": self.config}:  # it dates from before a move or upgrade
-            self.client.update_flow_run(run.id, parameters={"config": self.config})
+        if _is_tick(run) and run.parameters != (saved := self._saved_parameters(run)):
+            self.client.update_flow_run(run.id, parameters=saved)
         note = self.folder / "last-run"
         note.write_bytes(_claim(run.id))
         if self.client.set_flow_run_state(run.id, Pending()).status != SetStateStatus.ACCEPT:
@@ -128,6 +129,12 @@ class Ticks:
             start_new_session=True,  # Ctrl-C is for the scheduler, which records it
         )
         self.current = run.id, process
+
+    def _saved_parameters(self, tick: FlowRunResponse) -> dict[str, Any]:
+        """As Prefect shows them now. The tick may date from before an edit, or before the config was moved."""
+        deployment = self.client.read_deployment(cast(UUID, tick.deployment_id))
+        own = (each.parameters for each in deployment.schedules if tick.created_by and each.id == tick.created_by.id)
+        return deployment.parameters | next(own, {}) | {"config": self.config}
 
     def _end(self, run: FlowRun, why: str) -> None:
         state: State[Any] | None = run.state
@@ -159,6 +166,11 @@ class Ticks:
             {"deployment_id": {"any_": [deployment]}, "state": {"type": {"any_": states}}}
         )
         return self.client.read_flow_runs(flow_run_filter=wanted, limit=limit)
+
+
+def _is_tick(run: FlowRunResponse) -> bool:
+    """Rather than a Custom run, or a tick that somebody retries."""
+    return run.auto_scheduled and not run.run_count
 
 
 def _claim(run: UUID) -> bytes:

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 from uuid import uuid4
 
-from distributed import WorkerPlugin, get_worker
+from distributed import SchedulerPlugin, WorkerPlugin, get_worker
 from prefect_dask.task_runners import DaskTaskRunner
 from threadpoolctl import threadpool_limits
 
@@ -17,7 +17,7 @@ from churn_core.errors import DechurnError, InputError
 from churn_core.method.chain import ChainSolver
 from churn_core.method.training import TrainingSet
 from churn_core.models.families.generic import Scores
-from churn_core.models.storage import pickle_portably
+from churn_core.models.pickling import pickle_portably
 from churn_core.progress import progress
 
 CONNECT_SECONDS = 15
@@ -36,6 +36,22 @@ class _Table(WorkerPlugin):
         self.data = pickle.loads(self.pickled)
         self.solver = self.data.solver()
         del self.pickled
+
+
+class _TableOwner(SchedulerPlugin):
+    """Takes a run's table off the cluster once its client is gone. A killed run cannot do that itself."""
+
+    def __init__(self, client: str, table: str) -> None:
+        self.client, self.table, self.name = client, table, f"{table}-owner"
+
+    def remove_client(self, scheduler: Any, client: str) -> None:
+        if client == self.client:
+            scheduler.loop.add_callback(self._remove, scheduler)
+
+    async def _remove(self, scheduler: Any) -> None:
+        scheduler.remove_plugin(self.name)
+        if self.table in scheduler.worker_plugins:
+            await scheduler.unregister_worker_plugin(None, self.table)
 
 
 class _WorkerSolver:
@@ -70,6 +86,7 @@ def cluster(address: str, data: TrainingSet) -> Iterator[tuple[Any, ChainSolver]
         name = f"dechurn-{uuid4()}"
         try:
             try:
+                client.register_plugin(_TableOwner(client.id, name))
                 client.register_plugin(_Table(data), name=name)
             except Exception as error:
                 raise InputError(

@@ -7,6 +7,8 @@ from typing import Annotated, Any, TypeVar
 from pydantic import Field
 
 from churn_core.config import TrainSettings
+from churn_core.masking import IN_THE_CLEAR
+from churn_core.settings_file import PATH_SETTINGS
 
 F = TypeVar("F", bound=Callable[..., Any])
 _FIRST = ("force", "promote", "data", "query", "eval", "threshold", "flag_rate", "metric", "learner", "param")
@@ -30,4 +32,11 @@ def with_overrides(function: F) -> F:
 def _optional(name: str) -> Any:
     field = TrainSettings.model_fields[name]
     kind: Any = Annotated[(field.annotation, *field.metadata)] if field.metadata else field.annotation
-    return Annotated[kind | None, Field(description=field.description)]
+    if name not in ("param", *PATH_SETTINGS):
+        return Annotated[kind | None, Field(description=field.description)]
+    # Prefect stores a run's parameters before any code of ours runs, but it checks them against this schema first.
+    secret = {"type": "string", "pattern": IN_THE_CLEAR}
+    refused: dict[str, Any] = {"not": {"type": "array", "contains": secret} if name == "param" else secret}
+    how = "as NAME=env:VARIABLE or NAME=block:NAME" if name == "param" else "in the config file"
+    description = f"{field.description} Prefect would store a secret here, so give it {how}."
+    return Annotated[kind | None, Field(description=description, json_schema_extra=refused)]

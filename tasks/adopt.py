@@ -18,11 +18,13 @@ from churn_core.masking import without_secrets
 from churn_core.models.adoption import Hints, with_cutoff, wrap
 from churn_core.models.foreign import Foreign
 from churn_core.models.handed import HANDED
+from churn_core.models.learner_secrets import read_secrets_into
 from churn_core.models.learners import adjusted
 from churn_core.models.libraries.native import unadapted
 from churn_core.models.model import Classifier
+from churn_core.models.pickling import pickle_portably
 from churn_core.models.sources import load_estimator, require_same_versions
-from churn_core.models.storage import Card, pickle_portably
+from churn_core.models.storage import Card
 from churn_core.models.verification import check_exact, check_expected, with_kinds, with_sample
 from churn_core.progress import progress
 from churn_core.run.learners import unknown_settings
@@ -120,6 +122,7 @@ def _load(store: Store, source: str, hints: Hints) -> Adopted:
     if source in HANDED or path.is_file():
         estimator, other_version = (pickle.loads(HANDED[source]), "") if source in HANDED else load_estimator(path)
         hints = replace(hints, other_version=other_version)
+        read_secrets_into(estimator)
         if not isinstance(estimator, StableClassifier):
             return Adopted(wrap(estimator, hints), other_version=other_version)
         learner, model = estimator.unfitted_learner(), estimator.model_

@@ -14,7 +14,8 @@ from prefect.runtime import flow_run
 from threadpoolctl import threadpool_limits
 
 from churn_core.progress import progress
-from churn_core.tasks.secrecy import mask_run_logs, masked_errors
+from churn_core.secret_references import block_readers
+from churn_core.tasks.secrecy import mask_run_logs, masked_errors, read_block
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -32,6 +33,7 @@ def _is_news(record: logging.LogRecord) -> bool:
 
 
 mask_run_logs()
+block_readers.append(read_block)
 logging.getLogger("prefect.task_runs").addFilter(_is_news)
 
 

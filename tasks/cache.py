@@ -9,6 +9,7 @@ from contextlib import suppress
 from churn_core import __version__
 from churn_core.config import home
 from churn_core.method.chain import ChainResult
+from churn_core.models.pickling import Recorder
 from churn_core.models.storage import FORMAT
 
 KEPT_RUNS = 3
@@ -36,7 +37,8 @@ class ChainCache:
                 self.folder.mkdir(parents=True)
                 self._prune()
             draft = self.folder / f"{number}.{os.getpid()}.tmp"
-            draft.write_bytes(pickle.dumps(result))
+            with draft.open("wb") as file:
+                Recorder(file).dump(result)  # which leaves out secrets
             draft.replace(self.folder / f"{number}.pkl")
 
     def clear(self) -> None:

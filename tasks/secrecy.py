@@ -1,11 +1,24 @@
-"""Mask what Prefect records of a failure: the error in its state, and the whole chain of errors in its log."""
+"""Read Prefect's Secret blocks, and mask what it records of a failure: its state's error, and the log's chain."""
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from prefect.blocks.system import Secret
+from prefect.context import FlowRunContext, TaskRunContext
 
 from churn_core.errors import DechurnError, told
 from churn_core.masking import without_secrets
+
+
+def read_block(name: str) -> str | None:
+    """None if there is no such block, or outside a run, where there may be no server to ask."""
+    if FlowRunContext.get() or TaskRunContext.get():
+        with suppress(ValueError):
+            block: Any = Secret.load(name, _sync=True)  # type: ignore[call-arg]
+            return str(block.get())
+    return None
 
 
 def mask_run_logs() -> None:

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from typer.testing import CliRunner
 
 from churn_core import masking
-from churn_core.config import TrainSettings
+from churn_core.config import InitSettings, TrainSettings
 from churn_core.deployments.cli import app
 from churn_core.deployments.starter import write_config
 from churn_core.errors import InputError, told
@@ -111,5 +111,5 @@ def test_a_task_fails_with_masked_text(error):
 def test_a_config_with_a_secret_is_private(tmp_path):
     url = "memory://me:S3CRET@bucket/t.csv"
     pd.DataFrame({"x": [1, 2], "label": ["a", "b"]}).to_csv(url, index=False)
-    write_config(url, tmp_path / "dechurn.toml", None, None)
+    write_config(InitSettings(data=url), tmp_path / "dechurn.toml")
     assert not (tmp_path / "dechurn.toml").stat().st_mode & 0o077

@@ -11,6 +11,7 @@ from churn_core.evidence.comparison import FEATURE
 from churn_core.evidence.sequential import detectable_wlr
 from churn_core.evidence.significance import true_wlr_needed
 from churn_core.evidence.trial import UNSURE, Trial
+from churn_core.tables.cells import as_id
 from churn_core.tables.compat import TEXT
 from churn_core.tables.labels import class_codes
 from churn_core.tables.reading import read_table
@@ -104,9 +105,15 @@ def _read_column(trial: Trial, source: str, options: LabelOptions) -> pd.Series:
     frame = frame[names].dropna()
     ids = trial.diffs["id"]
     written = _sheet_ids(ids)
-    forms = (ids.map(_as_read), ids, ids.map(sheet_id), written.map(_as_read))  # of two alike, the later counts
+    forms = (
+        as_id(ids),
+        ids.map(_as_read),
+        ids,
+        ids.map(sheet_id),
+        written.map(_as_read),
+    )  # of two alike, the later counts
     known = {text: id for form in forms for text, id in zip(form, ids, strict=True)}
-    found = [known.get(value) or known.get(re.sub(r"[.,]0+$", "", value), value) for value in frame[names[0]]]
+    found = frame[names[0]].map(known).fillna(as_id(frame[names[0]]).map(known)).fillna(frame[names[0]])
     return frame[names[1]].set_axis(pd.Index(found, dtype=TEXT))
 
 

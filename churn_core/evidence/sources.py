@@ -10,9 +10,9 @@ import pandas as pd
 
 from churn_core.errors import InputError, listed
 from churn_core.evidence.comparison import PROBABILITY
-from churn_core.tables.cells import as_text
+from churn_core.tables.cells import as_id, as_text
 from churn_core.tables.conventions import Conventions
-from churn_core.tables.frames import learn_frame
+from churn_core.tables.frames import from_arrow, learn_frame
 from churn_core.tables.labels import class_codes
 from churn_core.tables.reading import read_batches
 from churn_core.tables.roles import LabelOptions
@@ -63,6 +63,7 @@ class Source:
         expects_scores: bool = False,
     ) -> None:
         own = getattr(options, "labels_query" if role == "label" else f"{role}_query", None)
+        data = from_arrow(data) if hasattr(data, "columns") else data
         self.data, self.id, self.options, self.notes = data, id, options.with_query(own or options.query), notes
         self.title = LABELS if role == "label" else f"the {role} predictions"
         self.extra = {name: given for name, given in (extra or {}).items() if given}
@@ -130,7 +131,9 @@ class Source:
         columns = ({"id": id} if id else {}) | self.columns
         numbers: Schema = {name: "number" for role, name in columns.items() if ":" in role or role == "weight"}
         for batch in self._batches(list(dict.fromkeys(columns.values())), numbers):
-            yield pd.DataFrame({role: as_text(batch[name]) for role, name in columns.items()})
+            yield pd.DataFrame(
+                {role: (as_id if role in ("id", "group") else as_text)(batch[name]) for role, name in columns.items()}
+            )
 
     def _batches(self, wanted: list[str], numbers: Schema) -> Iterator[pd.DataFrame]:
         if not isinstance(self.data, str | PathLike):

@@ -7,7 +7,7 @@ from types import CodeType
 from typing import Any
 
 from churn_core.errors import InputError, told
-from churn_core.models.storage import Recorder, pickle_portably
+from churn_core.models.pickling import Recorder, pickle_portably
 
 HANDED: dict[str, bytes] = {}  # pickled, so that nothing changes the caller's own
 _WHERE_DEFINED = {"__file__", "__firstlineno__"}

@@ -6,15 +6,17 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api import types
 
-from churn_core.errors import InputError
+from churn_core.errors import InputError, in_shell
 from churn_core.tables.cells import as_text, spell
 from churn_core.tables.compat import TEXT, as_usual, usual_text
 from churn_core.tables.conventions import Conventions
 from churn_core.tables.frames import read_frame
 from churn_core.tables.given import GAPS, twin
 from churn_core.tables.labels import class_codes
+from churn_core.tables.numbers import plain_numbers
 from churn_core.tables.schema import Kind, Schema, fold
 
 
@@ -72,13 +74,15 @@ class Number(Form):
             if not self.percents and len(shares := cells[as_text(cells).str.endswith("%", na=False)]):
                 raise InputError(
                     f'The model takes numbers in "{column.name}", and "{shares.iloc[0]}" may be a fraction or not.',
-                    f'Give the numbers that it was trained on. If 5% was 0.05, adopt it with --number "{column.name}".',
+                    "Give the numbers that it was trained on. "
+                    f"If 5% was 0.05, adopt it with --number {in_shell(column.name)}.",
                 )
-            cells = column.read("number")
+            written = plain_numbers(pa.array(as_text(cells).to_numpy(), pa.large_string(), from_pandas=True))
+            cells = column.read("number").mask(np.isinf(written), written)
         if self.finite and cells.dtype.kind == "f":
             cells = cells.replace([np.inf, -np.inf], np.nan)
         if self.gap is not None and not np.isfinite(cells.astype(float)).all():
-            return cells.astype(float).replace([np.inf, -np.inf], np.nan).fillna(self.gap)
+            cells = cells.astype(float).replace([np.inf, -np.inf], np.nan).fillna(self.gap)
         if self.dtype is None or cells.dtype == self.dtype:
             return cells
         if self.dtype.kind == "f":
@@ -107,11 +111,17 @@ class Words(Form):
 
     gap: str = ""
     number: str | None = None
+    truths: bool | None = None  # whether it was trained on truth values, which CatBoost knows as 1 and 0
+
+    def learned(self, column: Column) -> "Words":
+        return replace(self, truths=bool(self.gap) and types.infer_dtype(column.cells.dropna()) == "boolean")
 
     def shaped(self, column: Column) -> pd.Series:
-        if column.cells.dtype == bool and self.gap:
+        if column.cells.dtype == bool and self.gap and self.truths is None:
             return column.cells
         words = _text(column)
+        if self.truths:
+            words = words.str.strip().str.lower().map({"true": "1", "false": "0"}).astype(TEXT).fillna(words)
         if self.number:
             words = (
                 pd.to_numeric(words, errors="coerce")
@@ -197,7 +207,10 @@ def _text(column: Column) -> pd.Series:
     cells = column.cells.astype(object) if column.cells.dtype == "category" else column.cells
     if types.infer_dtype(cells) == "string":
         return cells.astype(TEXT)
-    return as_text(column.typed)
+    if cells.dtype != object:
+        return as_text(column.typed)
+    is_string = np.array([isinstance(cell, str) for cell in cells], bool)  # which stays as it is, whatever is beside it
+    return cells.where(is_string).astype(TEXT).where(is_string, as_text(column.typed).array)
 
 
 def form_of(cells: pd.Series) -> Form:

@@ -303,4 +303,4 @@ def inherited(champion: Classifier | None) -> Conventions:
     """The conventions that a successor starts from. A format 1 model only passes on its century, to go with dates."""
     if champion and (champion.conventions.recorded or "date" in champion.schema.values()):
         return champion.conventions
-    return Conventions()
+    return Conventions(bare_na=champion is None)

@@ -165,6 +165,8 @@ def _intake(learner: Any, dataset: Dataset, habits: Intake, fresh: Callable[[Col
         column = Column.of(frame, name, dataset.conventions)
         forms[name] = fresh(column, kind) if type(forms.get(name, Form())) is Form else forms[name].learned(column)
     forms = library_of(learner).training_forms(learner, forms)
+    for name in (name for name in dataset.features if isinstance(forms[name], Words)):
+        forms[name] = forms[name].learned(Column.of(frame, name, dataset.conventions))
     former = {new: old for new, old in (habits.former_names or {}).items() if _knows_as(learner, old, new)}
     if clashing := [new for new, old in former.items() if old in forms and old not in former]:
         raise InputError(

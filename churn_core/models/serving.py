@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from churn_core.errors import InputError
-from churn_core.models.csv_requests import CSV_ROW, as_from_a_file, lend_parser
+from churn_core.models import mlflow_hooks
 from churn_core.models.model import Classifier
-from churn_core.models.storage import load_model
+from churn_core.models.requests import rows_of
+from churn_core.models.storage import check_reproduces, load_model
 
 METHOD = "predict_method"
 
@@ -20,10 +20,9 @@ class ServedModel:
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> np.ndarray:
         """One label a row or, for `predict_proba`, a probability for each class in sorted order."""
-        method, frame = (params or {}).get(METHOD, "predict"), pd.DataFrame(model_input)
+        method, frame = (params or {}).get(METHOD, "predict"), rows_of(model_input, self.model)
         if method not in ("predict", "predict_proba"):
             raise InputError(f'There is no {METHOD} "{method}".', 'Use "predict" or "predict_proba".')
-        frame = as_from_a_file(frame, self.model) if frame.index.name == CSV_ROW else frame
         return self.model.predict(frame) if method == "predict" else self.model.sorted_probabilities(frame).to_numpy()
 
     def get_raw_model(self) -> Classifier:
@@ -31,5 +30,6 @@ class ServedModel:
 
 
 def _load_pyfunc(path: str) -> ServedModel:
-    lend_parser()
-    return ServedModel(load_model(Path(path)))
+    mlflow_hooks.install(__name__)
+    check_reproduces(model := load_model(Path(path)), Path(path))
+    return ServedModel(model)

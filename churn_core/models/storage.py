@@ -1,16 +1,11 @@
 """A model's stored form: a folder with the pickled model, a card that describes it and reference rows."""
 
-import io
 import json
 import platform
 import re
-import sys
 from collections.abc import Mapping
-from functools import cache
-from importlib import metadata
-from importlib.machinery import ExtensionFileLoader
+from contextlib import suppress
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import cloudpickle
@@ -20,10 +15,13 @@ from pydantic import BaseModel
 
 from churn_core import __version__
 from churn_core.errors import DechurnError, InputError, told
-from churn_core.masking import masked_pair, remember_pair
+from churn_core.masking import remember_pair
+from churn_core.models.intake import Values
+from churn_core.models.invented_rows import invented_rows
 from churn_core.models.model import Classifier
+from churn_core.models.pickling import installed_version, pickle_portably, without_users_modules
 from churn_core.tables.compat import with_text, with_usual_text
-from churn_core.tables.given import twins_in
+from churn_core.tables.given import twin
 from churn_core.tables.profiles import PROFILE_FORMAT, Profile
 from churn_core.tables.schema import Schema
 from churn_core.tables.splits import Fingerprints, RowKey, RowMemory
@@ -32,18 +30,8 @@ FORMAT = 1  # of row memories and caches
 STORE_FORMAT = 2  # of runs and versions: decisions are in a ledger, and records lie outside the runs
 TRIAL_FORMAT = 3  # a trial records what a review needs to see a collapse of recall, and class weights
 MODEL_FORMAT = 3  # a model can have renamed columns, and its card says which features and rows its successor takes
-REFERENCE_ROWS = 32
-WHOLE_PARAM = "param.pkl"  # only if the card, which MLflow's UI displays, has a secret masked
-# What this package needs to load a model and predict. Not dechurn itself: its code travels with the model.
-_RUNTIME = {
-    "numpy": "numpy",
-    "pandas": "pandas",
-    "pyarrow": "pyarrow",
-    "scipy": "scipy",
-    "sklearn": "scikit-learn",
-    "cloudpickle": "cloudpickle",
-    "pydantic": "pydantic",
-}
+CHECKED_ROWS, TOLERANCE = 32, 1e-4
+WHOLE_PARAM = "param.pkl"  # in format 2, where a --param was a secret: the card has it masked
 
 
 class Card(BaseModel):
@@ -111,33 +99,35 @@ def save_model(model: Classifier, card: Card, folder: Path, sample: pd.DataFrame
     pickled, libraries = pickle_portably(model)
     (folder / "model.pkl").write_bytes(pickled)
     if sample is not None:
-        _save_reference(model, model.inputs(sample), folder)
+        _save_reference(model, sample, folder)
     card = card.model_copy(update={"libraries": libraries})
-    _save_card(card, folder)
+    (folder / "card.json").write_text(card.model_dump_json(indent=1), encoding="utf-8")
     return card
 
 
-def _save_reference(model: Classifier, cells: pd.DataFrame, folder: Path) -> None:
-    """Each cell is drawn on its own. They are real values all the same, and a narrow row can be a whole record."""
-    rng = np.random.default_rng(0)
-    drawn = {name: rng.integers(len(cells), size=REFERENCE_ROWS) for name in cells}
-    drawn |= {twin: drawn[name] for name, twin in twins_in(cells, drawn).items()}
-    rows = pd.DataFrame({name: values.array[drawn[name]] for name, values in cells.items()})
-    with_usual_text(rows).to_feather(folder / "reference.feather", compression="uncompressed")
-    rows = _reference_rows(folder)  # a file does not keep every type
-    expected = {"predictions": list(map(str, model.predict(rows))), "scores": _reference_scores(model, rows).tolist()}
-    (folder / "reference.json").write_text(json.dumps(expected), encoding="utf-8")
+def _save_reference(model: Classifier, sample: pd.DataFrame, folder: Path) -> None:
+    """A model whose own steps refuse invented rows is stored with none."""
+    cells = model.inputs(sample)
+    cells = pd.DataFrame({name: cells.get(twin(name), cells[name]) for name in model.columns})
+    forms = model.intake.forms.items() if model.intake else ()
+    for known in ({}, {name: form.known for name, form in forms if isinstance(form, Values) and len(form.known)}):
+        with suppress(Exception):
+            rows = with_usual_text(invented_rows(cells, known))
+            rows.to_feather(folder / "reference.feather", compression="uncompressed")
+            rows = _reference_rows(folder)  # a file does not keep every type
+            said = {
+                "predictions": list(map(str, model.predict(rows))),
+                "scores": _reference_scores(model, rows).tolist(),
+            }
+            break
+    else:
+        (folder / "reference.feather").unlink(missing_ok=True)
+        return
+    (folder / "reference.json").write_text(json.dumps(said), encoding="utf-8")
 
 
 def _reference_rows(folder: Path) -> pd.DataFrame:
     return with_text(pd.read_feather(folder / "reference.feather"))
-
-
-def _save_card(card: Card, folder: Path) -> None:
-    if card.param and (shown := list(map(masked_pair, card.param))) != card.param:
-        (folder / WHOLE_PARAM).write_bytes(cloudpickle.dumps(list(map(str, card.param))))
-        card = card.model_copy(update={"param": shown})
-    (folder / "card.json").write_text(card.model_dump_json(indent=1), encoding="utf-8")
 
 
 def load_card(folder: Path) -> Card:
@@ -166,13 +156,15 @@ def check_reproduces(model: Classifier, folder: Path) -> None:
     rows = _reference_rows(folder)
     expected = json.loads((folder / "reference.json").read_text(encoding="utf-8"))
     same = list(map(str, model.predict(rows))) == expected["predictions"]
-    if same and np.allclose(_reference_scores(model, rows), expected["scores"], rtol=0, atol=1e-4):
+    if same and np.allclose(_reference_scores(model, rows), expected["scores"], rtol=0, atol=TOLERANCE):
         return
     pins = [
         f"{name}=={saved}" for name, saved in load_card(folder).libraries.items() if installed_version(name) != saved
     ]
     remedy = (
-        f"Install what it was saved with: pip install {' '.join(pins)}" if pins else "Restore its files from a backup"
+        f"Install what it was saved with: pip install {' '.join(pins)}"
+        if pins
+        else "Restore its files, and set any secret that its learner refers to"
     )
     raise DechurnError(
         "It no longer reproduces its reference predictions.",
@@ -180,83 +172,23 @@ def check_reproduces(model: Classifier, folder: Path) -> None:
     )
 
 
-def require_loadable(folder: Path) -> None:
-    """For a model that was just saved, so that one which could never be used is not registered."""
+def require_loadable(model: Classifier, folder: Path, sample: pd.DataFrame | None) -> None:
+    """For a model that was just saved, so that one which could never be served as it was judged is not registered."""
+    remedy = "Use a learner that survives pickling, and whose predictions are neither random nor swayed by other rows."
     try:
-        check_reproduces(load_model(folder), folder)
+        with without_users_modules(model):
+            check_reproduces(loaded := load_model(folder), folder)
+            if sample is not None:
+                rows, uneven = sample[:CHECKED_ROWS], [*range(len(sample[:CHECKED_ROWS])), *[0] * CHECKED_ROWS]
+                among_others = _reference_scores(loaded, rows.iloc[uneven].reset_index(drop=True))[: len(rows)]
+        if sample is not None and not np.allclose(among_others, _reference_scores(model, rows), rtol=0, atol=TOLERANCE):
+            raise ValueError("a row's prediction changes with the rows beside it")
     except Exception as error:
+        if "halted; None in sys.modules" in str(error):
+            remedy = "Import your own modules at the top of their file, not inside a function, so that they are stored."
         raise InputError(
-            f"The new model cannot be used once it is stored: {told(error)}. Nothing was registered.",
-            "Use a learner that survives pickling, and whose predictions are not random.",
+            f"The new model cannot be used once it is stored: {told(error)}. Nothing was registered.", remedy
         ) from error
-
-
-def installed_version(distribution: str) -> str | None:
-    try:
-        return metadata.version(distribution)
-    except metadata.PackageNotFoundError:
-        return None
-
-
-class Needs:
-    """Something that needs these distributions, though its pickle names nothing of theirs."""
-
-    requirements: tuple[str, ...] = ()
-
-
-class Recorder(cloudpickle.Pickler):
-    """Notes the module of every class and function that it pickles."""
-
-    def __init__(self, file: io.BytesIO) -> None:
-        super().__init__(file)
-        self.modules: set[str] = set()
-        self.distributions: set[str] = set()
-
-    def reducer_override(self, obj: Any) -> Any:
-        if callable(obj) and isinstance(module := getattr(obj, "__module__", None), str):
-            self.modules.add(module.partition(".")[0])
-        elif isinstance(obj, ModuleType):  # one that the user's code calls into
-            self.modules.add(obj.__name__.partition(".")[0])
-        elif isinstance(obj, Needs):
-            self.distributions.update(obj.requirements)
-        return super().reducer_override(obj)
-
-
-@cache
-def _distributions() -> dict[str, list[str]]:
-    return dict(metadata.packages_distributions())
-
-
-def _is_users(name: str) -> bool:
-    """A compiled module may go by a name that no distribution lists, as `_loss` of scikit-learn 1.6 does."""
-    if name in _distributions() or name not in sys.modules:
-        return False
-    return not isinstance(getattr(sys.modules[name], "__loader__", None), ExtensionFileLoader)
-
-
-def pickle_portably(value: Any, pickler: type[Recorder] = Recorder) -> tuple[bytes, dict[str, str]]:
-    """Pickle `value`, and list the library versions needed to load it.
-
-    Classes from the user's own modules, which no requirement could supply, go in by value.
-    """
-    own: set[str] = set()
-    try:
-        while True:
-            buffer = io.BytesIO()
-            recorder = pickler(buffer)
-            recorder.dump(value)
-            others = recorder.modules - sys.stdlib_module_names - {*_RUNTIME, "churn_core", "__main__"} - own
-            loose = {name for name in others if _is_users(name)}
-            if not loose:
-                needed = [*_RUNTIME.values(), *(d for name in others for d in _distributions().get(name, []))]
-                needed += filter(installed_version, recorder.distributions)
-                return buffer.getvalue(), {name: metadata.version(name) for name in sorted(set(needed))}
-            for name in loose:
-                cloudpickle.register_pickle_by_value(sys.modules[name])
-                own.add(name)
-    finally:
-        for name in own:
-            cloudpickle.unregister_pickle_by_value(sys.modules[name])
 
 
 def save_rows(memory: RowMemory, path: Path) -> None:

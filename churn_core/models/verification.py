@@ -12,8 +12,8 @@ from churn_core.models.foreign import Foreign
 from churn_core.models.intake import Categories, Column, Form, Number, Values, Words, form_of
 from churn_core.models.libraries.native import Probable
 from churn_core.models.model import Classifier
+from churn_core.models.pickling import pickle_portably
 from churn_core.models.sources import OTHER_VERSION
-from churn_core.models.storage import pickle_portably
 from churn_core.tables.cells import as_text
 from churn_core.tables.compat import TEXT, as_usual, is_text
 from churn_core.tables.given import twin
@@ -58,11 +58,13 @@ def _with_spellings(model: Foreign, sample: pd.DataFrame) -> Foreign:
     """CatBoost keeps only hashes of its categories: it knows the spelling that it tells from a stranger."""
     assert model.intake
     for name, form in model.intake.forms.items():
-        if isinstance(form, Words) and form.gap and pd.to_numeric(as_text(sample[name]), errors="coerce").notna().any():
+        if isinstance(form, Words) and form.gap:
+            has_numbers = pd.to_numeric(as_text(sample[name]), errors="coerce").notna().any()
             stranger = model.probabilities(sample.assign(**dict.fromkeys([name, twin(name)], "\x1fstranger")))
             ways = [
-                replace(model, intake=model.intake.knowing({name: replace(form, number=number)}))
-                for number in ("{:.15g}", "{:}", None)
+                replace(model, intake=model.intake.knowing({name: replace(form, number=number, truths=truths)}))
+                for number in (("{:.15g}", "{:}", None) if has_numbers else (None,))
+                for truths in (False, True)
             ]
             model = max(ways, key=lambda way: (way.probabilities(sample) != stranger).any(axis=1).sum())
             assert model.intake

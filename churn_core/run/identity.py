@@ -11,7 +11,7 @@ from churn_core.tables.options import ReadOptions
 
 # The fingerprints stand for the paths, the list of features for --add and --rename, and the rest change no result.
 _PATHS = ("data", "query", "eval", "eval_query", "anchor_scores", "must_not_flip")
-_INCIDENTAL = {*_PATHS, "add", "rename", "workers", "dask_address", "force"}
+_INCIDENTAL = {*_PATHS, "add", "rename", "query_timeout", "workers", "dask_address", "force"}
 # With other values of these, a rolled-back candidate is still the same bad candidate.
 _SAME_CANDIDATE = {"seed", "chains", "steps", "refit", "accept_one_sided", *GateOptions.model_fields}
 

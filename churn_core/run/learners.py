@@ -21,14 +21,16 @@ from churn_core.models.families import is_own, make_learner, with_parameters
 from churn_core.models.foreign import Foreign
 from churn_core.models.handed import HANDED, content_digest
 from churn_core.models.intake import Intake
+from churn_core.models.learner_secrets import read_secrets_into, refuse_secret_pairs
 from churn_core.models.learners import adjusted, final_step, is_sampler, parts_of
 from churn_core.models.libraries import library_of
 from churn_core.models.libraries.base import Unknown
 from churn_core.models.libraries.native import unadapted
 from churn_core.models.model import Unavailable
 from churn_core.models.offers import columns_passed_over, columns_wanted
+from churn_core.models.pickling import pickle_portably
 from churn_core.models.positional import per_column_settings
-from churn_core.models.storage import Card, pickle_portably
+from churn_core.models.storage import Card
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.schema import Schema, match_columns
 
@@ -68,16 +70,14 @@ def _cannot_inherit(why: str) -> InputError:
 
 
 def choose_learner(settings: TrainSettings, champion: Champion | None, dataset: Dataset) -> Learner:
-    """With notes on every difference from the champion's, and on the secrets that the version will hold."""
+    """With notes on every difference from the champion's."""
+    refuse_secret_pairs(settings.param)
     learner = _choose(settings, champion, dataset)
+    refuse_secret_pairs(learner.param)  # an earlier release's champion may pass one on
+    if read_secrets_into(learner.estimator) and learner.pickled:
+        learner = replace(learner, pickled=pickle_portably(learner.estimator)[0])
     if champion and (new := champion.new_among(dataset.features)):
         learner = replace(learner, notes=(*learner.notes, *_about_added(learner, settings, new)))
-    if secrets := [pair.partition("=")[0].strip() for pair in settings.param if masked_pair(pair) != pair]:
-        note = (
-            f"The secret in {listed(secrets)} is masked in logs, but a stored model holds it, to predict and retrain. "
-            "To keep it out, have your learner read it from the environment."
-        )
-        return replace(learner, notes=(*learner.notes, note))
     return learner
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from churn_core.config import PredictSettings
-from churn_core.errors import InputError, listed
+from churn_core.errors import InputError, in_shell, listed
 from churn_core.evidence.comparison import PROBABILITY
 from churn_core.models.champion import Champion
 from churn_core.models.model import Classifier
@@ -14,6 +14,7 @@ from churn_core.progress import progress
 from churn_core.tables.options import ReadOptions
 from churn_core.tables.reading import BATCH_ROWS, Table, read_batches
 from churn_core.tables.schema import match_columns, require_columns
+from churn_core.tables.schemes import is_database
 from churn_core.tables.sources import holds_file
 from churn_core.tables.spreadsheets import formulas_in
 from churn_core.tables.writing import is_delimited, write_batches
@@ -51,9 +52,14 @@ def predict_file(champion: Champion, settings: PredictSettings) -> tuple[int, li
         raise InputError("--output is a URL, and dechurn writes only files.", "Name a file, and load or copy that.")
     if holds_file(settings.data, Path(settings.output)):
         raise InputError("--output is the input file, which would be lost.", "Write to another file.")
+    if is_database(settings.data) and not settings.id:
+        raise InputError(
+            "A database gives its rows in no fixed order, so predictions with no id could not be matched to them.",
+            "Name a column of the query that identifies its rows with --id.",
+        )
     model = champion.model
     ids = [match_columns([name], model.columns).get(name, name) for name in filter(None, [settings.id])]
-    output, notes, formulas = Path(settings.output), dict[str, None](), dict[str, None]()
+    output, notes = Path(settings.output), dict[str, None]()
     if settings.probabilities and champion.card.format == 1 and champion.card.learner:
         notes["Note: This version was stored uncalibrated, so its probabilities are rough. A retrain's are not."] = None
 
@@ -65,19 +71,21 @@ def predict_file(champion: Champion, settings: PredictSettings) -> tuple[int, li
             notes.update(dict.fromkeys(f"Note: {note}" for note in (*table.notes, *model.near_misses(table.view))))
             columns = model.by_class(shares, table.frame.index) if settings.probabilities else pd.DataFrame()
             rows = table.frame[ids].assign(prediction=labels, **columns.add_prefix(PROBABILITY))
-            if is_delimited(output) and len(formulas) < SHOWN_FORMULAS:
-                formulas.update(dict.fromkeys(cell[:40] for cell in formulas_in(rows)))
+            if is_delimited(output) and not settings.allow_formulas:
+                _refuse_formulas(rows, output)
             yield rows
             done += len(table.frame)
             progress().stage(f"Predicted {done:,} rows")
 
-    written = write_batches(output, predictions())
-    return written, [*notes, *([_about_formulas(list(formulas), output)] if formulas else [])]
+    return write_batches(output, predictions()), list(notes)
 
 
-def _about_formulas(cells: list[str], output: Path) -> str:
-    return (
-        f"Warning: Do not open {output.name} in a spreadsheet, which would run cells such as "
-        f"{listed(cells[:SHOWN_FORMULAS])} as formulas. Nothing is added to them, so that programs can join on them. "
-        f"For a spreadsheet, pass --output {output.name.partition('.')[0]}.xlsx, where they stay text."
-    )
+def _refuse_formulas(rows: pd.DataFrame, output: Path) -> None:
+    """Escaping them would change ids that programs join on."""
+    if cells := list(dict.fromkeys(cell[:40] for cell in formulas_in(rows))):
+        stem = output.parent / output.name.partition(".")[0]
+        raise InputError(
+            f"A spreadsheet would run {listed(cells[:SHOWN_FORMULAS])} in {output.name} as formulas.",
+            f"In a format with types they stay text: pass --output {in_shell(f'{stem}.xlsx')}, or "
+            f"--output {in_shell(f'{stem}.parquet')}. If only programs read the file, pass --allow-formulas.",
+        )

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from churn_core.config import TrainSettings
-from churn_core.errors import InputError, listed
+from churn_core.errors import InputError, in_shell, listed
 from churn_core.evidence.guardrails import flip_limits, recall_floors
 from churn_core.models.champion import Champion
 from churn_core.models.families import is_own
@@ -198,9 +198,10 @@ def _require_champion_columns(champion: Champion, dataset: Dataset, settings: Tr
     new = alike[0] if alike else "NEW"
     raise InputError(
         f"Cannot anchor on {champion}: it reads {listed(missing)}, which {dataset.name} lacks.",
-        f'If the column has a new name, say which, as in --rename "{missing[0]}={new}". To stop learning from it, keep '
-        f'it in the file once more and pass --drop "{missing[0]}". If it is gone for good, pass --drop with the '
-        "champion's stored scores (--anchor-scores FILE --id COLUMN), or start anew with --relaunch --promote always.",
+        f"If the column has a new name, say which, as in --rename {in_shell(f'{missing[0]}={new}')}. To stop learning "
+        f"from it, keep it in the file once more and pass --drop {in_shell(missing[0])}. If it is gone for good, pass "
+        "--drop with the champion's stored scores (--anchor-scores FILE --id COLUMN), or start anew with --relaunch "
+        "--promote always.",
     )
 
 

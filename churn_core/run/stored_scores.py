@@ -12,7 +12,7 @@ from churn_core.models.decision import AS_THEY_ARE, Cutoff, Readout
 from churn_core.models.foreign import Foreign, Output
 from churn_core.models.model import Classifier
 from churn_core.models.scores import top_class
-from churn_core.tables.cells import as_text
+from churn_core.tables.cells import as_id
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.labels import class_codes, relabel
 from churn_core.tables.options import ReadOptions
@@ -49,13 +49,13 @@ class StoredScores(Classifier):
         return {self.id: "text"}
 
     def covers(self, frame: pd.DataFrame) -> np.ndarray:
-        return self.ids.get_indexer(as_text(frame[self.id])) >= 0
+        return self.ids.get_indexer(as_id(frame[self.id])) >= 0
 
     def _scores(self, frame: pd.DataFrame) -> np.ndarray:
         return self._look_up(self.table, frame)
 
     def _look_up(self, table: np.ndarray, frame: pd.DataFrame) -> np.ndarray:
-        rows = self.ids.get_indexer(as_text(frame[self.id]))
+        rows = self.ids.get_indexer(as_id(frame[self.id]))
         return np.where(rows[:, None] >= 0, table[rows], np.nan)
 
     @property
@@ -96,7 +96,7 @@ class _Replay:
 def _read(source: str, id_column: str, options: ReadOptions) -> Table:
     table = read_table(source, options.with_query(None), verbatim=[id_column, "prediction"], ignore=[id_column])
     require_columns(table.frame, [("--id", id_column)], table.name)
-    return table
+    return replace(table, frame=table.frame.assign(**{id_column: as_id(table.frame[id_column])}))
 
 
 def read_stored_scores(
@@ -121,7 +121,7 @@ def read_stored_scores(
         frame[name] = relabel(frame[name], options.renames(list(frame[name].unique())), options.exact_labels)
     if len(repeated := frame[id_column][frame[id_column].duplicated()]):
         raise InputError(f"{table.name} has conflicting rows for {listed(repeated.unique())}.", "Keep one for each id.")
-    rows = pd.Index(frame[id_column]).get_indexer(dataset.ids(id_column))
+    rows = pd.Index(frame[id_column]).get_indexer(as_id(dataset.frame[id_column]))
     if (rows < 0).all():
         raise InputError(f"No id of {dataset.name} is in {table.name}.", "Check that both spell the ids alike.")
     if predicted and (unknown := class_codes(frame["prediction"], classes) < 0).any():

@@ -10,6 +10,7 @@ from churn_core.errors import InputError, listed
 from churn_core.models.model import Classifier
 from churn_core.run.prediction import read_for
 from churn_core.run.side_files import DISTINCT_SHARE
+from churn_core.tables.cells import as_id
 from churn_core.tables.fingerprints import RowFilter
 from churn_core.tables.profiles import Profile
 from churn_core.tables.schema import Schema, match_columns, require_columns
@@ -32,13 +33,14 @@ def read_trained_rows(model: Classifier, settings: AdoptSettings) -> TrainedRows
     hashes, kinds, rows, profile = dict[RowKey, list[np.ndarray]](), Schema(), 0, None
     for table in read_for(model, str(settings.trained_on), settings, id):
         require_columns(table.frame, [("--id", id)], table.name)
+        frame = table.frame.assign(**{id: as_id(table.frame[id])}) if id and id not in model.columns else table.frame
         if (missing := model.missing_from(table.frame.columns)) and not id:
             raise InputError(
                 f"{table.name} lacks {listed(missing)}, so its rows could not be recognized later.",
                 "Give --trained-on the model's columns, or a column of ids that --id names.",
             )
         for key in list(hashes) or _keys(table.frame, id, [] if missing else model.columns):
-            hashes.setdefault(key, []).append(key.hashes(table.frame))
+            hashes.setdefault(key, []).append(key.hashes(frame))
         kinds, rows = table.schema, rows + len(table.frame)
         profile = profile or Profile.of_sample(table.frame, kinds, model.columns)
     found = tuple(Fingerprints(key, np.unique(np.concatenate(parts)), _NONE) for key, parts in hashes.items())

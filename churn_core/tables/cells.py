@@ -23,6 +23,15 @@ def as_text(values: pd.Series) -> pd.Series:
     return pd.Series(pd.array(words, dtype=TEXT), index=values.index, name=values.name)
 
 
+def as_id(values: pd.Series) -> pd.Series:
+    """As text, in which 1001.0 is 1001, and R's 1e+05 is 100000. 1.000 may be a thousand, so it stays."""
+    words = as_text(values).str.replace(r"^(-?\d+)[.,](?:0|00|0000+)$|^(\d{4,})[.,]000$", r"\1\2", regex=True)
+    powers = words[words.str.fullmatch(r"\d(\.\d+)?e\+(0\d|1[0-4])|\d\.\d+E([7-9]|1[0-4])", na=False)]
+    gaps = words.str.fullmatch(r"\.[a-z_]?", na=False)  # as SAS and Stata write them
+    spelled = {word: spell(Decimal(word)) for word in powers.unique()}
+    return (words.map(spelled).astype(TEXT).fillna(words) if spelled else words).mask(gaps)
+
+
 def distinct_words(values: pd.Series) -> tuple[np.ndarray, pa.Array]:
     """Give codes and words such that ``words[codes]`` is the column as text. The last word is null."""
     if values.dtype == object and types.infer_dtype(values) not in ("string", "boolean", "date", "integer"):
@@ -48,7 +57,9 @@ def spell(value: object) -> str:
             return "" if value != value else str(float(value))
         if value == int(value):
             return str(int(value))
-        return str(float(value) if isinstance(value, Decimal) else value)
+        if isinstance(value, Decimal):
+            return str(float(value)) if Decimal(str(float(value))) == value else f"{value:f}".rstrip("0")
+        return str(value)
     if isinstance(value, dt.datetime | np.datetime64):
         moment = pd.Timestamp(value)
         return str(moment.tz_convert(None) if moment.tz else moment).removesuffix(" 00:00:00")

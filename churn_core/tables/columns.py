@@ -9,14 +9,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from churn_core.errors import InputError, listed
+from churn_core.errors import InputError, in_shell, listed
 from churn_core.tables.cells import as_text
 from churn_core.tables.compat import TEXT, to_moments
 from churn_core.tables.conventions import Conventions
 from churn_core.tables.dates import SHORT_YEAR, looks_like_date, order_of, parse_dates
 from churn_core.tables.limits import MAX_CELL_BYTES
 from churn_core.tables.numbers import (
+    CLOCK,
     MISSING_MARKS,
+    as_floats,
     has_codes,
     in_both_precisions,
     is_missing,
@@ -26,7 +28,7 @@ from churn_core.tables.numbers import (
 )
 from churn_core.tables.options import ReadOptions
 from churn_core.tables.schema import Kind, Schema
-from churn_core.tables.styles import STYLES, Extent, Readings, marks_in
+from churn_core.tables.styles import MEANING, STYLES, Extent, Readings, marks_in
 
 _SAMPLE = 1000
 _COMMON_MARKS = pa.array([*MISSING_MARKS, "NA", "N/A", "NULL", "NaN", "None", "#N/A", "\\N"], pa.large_string())
@@ -35,9 +37,8 @@ _PROOF = {
     ".": r"^[-+]?(0\.\d+|\d{4,}\.\d+|[\d,]*\d\.(\d\d?|\d{4,})|\d{1,3}(,\d{3}){2,})$",
     ",": r"^[-+]?(0,\d+|\d{4,},\d+|[\d.]*\d,(\d\d?|\d{4,})|\d{1,3}(\.\d{3}){2,},\d+)$",
 }
-_CLOCK = r"^(-?\d+ days?,? \+?)?\d+:\d\d:\d\d(\.\d+)?$"
-DURATIONS = "Durations or times of day are read as text, with no order, in {}. Give them as numbers, such as seconds."
 _NUMBER_NOTES = {
+    CLOCK: "Durations and times of day are read as seconds in {}.",
     r"\d ?%$": "Percentages are fractions (5% is 0.05) in {}.",
     r"\p{Sc}|USD|EUR|GBP|CHF": "Currency signs were dropped in {}.",
 }
@@ -105,8 +106,6 @@ class ColumnParser:
             words = self._words(name, cells, batch)
             values = None if kind == "text" else self._from_words(name, words, kind, batch)
             if values is None:
-                if kind is None and len(some := words.drop_null()[:_SAMPLE]) and matches(some, _CLOCK).mean() > 0.5:
-                    self._found(DURATIONS, name)
                 self.kinds[name] = "text"
                 return as_text(pd.Series(pd.array(words, dtype=TEXT)))
         kind = self.kinds[name] = "date" if values.dtype.kind == "M" else "number"
@@ -141,10 +140,10 @@ class ColumnParser:
     def _from_typed(self, name: str, cells: pa.Array, kind: Kind | None) -> np.ndarray | None:
         if kind in (None, "date") and (pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)):
             return cells.cast(pa.timestamp("us"), safe=False).to_numpy(zero_copy_only=False)
-        whole = pa.types.is_integer(cells.type)
-        if kind in (None, "number") and (whole or pa.types.is_floating(cells.type) or cells.type == pa.bool_()):
-            values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-            if not (whole and kind is None and (np.abs(values) >= 2**53).any()):
+        exact = pa.types.is_integer(cells.type) or pa.types.is_decimal(cells.type)
+        if kind in (None, "number") and (exact or pa.types.is_floating(cells.type) or cells.type == pa.bool_()):
+            values = as_floats(cells).to_numpy(zero_copy_only=False)
+            if not (exact and kind is None and (np.abs(values) >= 2**53).any()):
                 return values
         return None
 
@@ -187,15 +186,16 @@ class ColumnParser:
         odd = np.isnan(values) & ~blank
         if not odd.any():
             return values[codes]
+        row = int(odd[codes].argmax())
+        self._refuse_other_style(name, words.filter(odd), guess, batch.place(row))
         if kind is None and not _is_nearly_all(values, odd, codes):
             self._found("Read as text, though some values are numbers or dates: {} (--number, --date).", name)
             return None
-        row = int(odd[codes].argmax())
         word = cells[row].as_py()[:60]
         flag = "--decimal" if guess == "number" else "--date-format"
-        fixes = [f'If it means missing, pass --na "{word}".']
+        fixes = [f"If it means missing, pass --na {in_shell(word)}."]
         if name in self._guessed:
-            fixes.append(f'If the column holds categories, pass --text "{name}".')
+            fixes.append(f"If the column holds categories, pass --text {in_shell(name)}.")
         fixes.append(f"If {guess}s are written another way, pass {flag}.")
         others = [other[:60] for other in words.filter(odd).to_pylist()[1:]]
         raise InputError(
@@ -203,6 +203,18 @@ class ColumnParser:
             + (f" Nor is {listed(others, 4)}." if others else ""),
             " ".join(fixes),
         )
+
+    def _refuse_other_style(self, name: str, odd: pa.Array, kind: Kind, place: str) -> None:
+        """Numbers or dates that are written against a flag, or against the rest of their column, are no categories."""
+        for style in STYLES[kind]:
+            if (readable := ~np.isnan(self._read(odd, kind, style))).mean() > 0.5:
+                flag = "--decimal" if kind == "number" else "--date-format"
+                raise InputError(
+                    f'{place}: column "{name}" has "{odd[readable.argmax()]}", with {MEANING[style]}, '
+                    + (f"but {flag} says otherwise." if self._stated[kind] else "unlike its other values."),
+                    f"Write all {kind}s one way{f', or leave out {flag}' if self._stated[kind] else ''}. "
+                    f"If the column holds categories, pass --text {in_shell(name)}.",
+                )
 
     def _plain(self, name: str, words: pa.Array, batch: Batch) -> np.ndarray | None:
         """Read a column of bare numbers without looking at each distinct word."""

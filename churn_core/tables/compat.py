@@ -8,6 +8,7 @@ from datetime import datetime
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api import types
 
 _VERSION = tuple(map(int, pd.__version__.split(".")[:2]))
@@ -44,6 +45,22 @@ def as_usual(values: pd.Series) -> pd.Series:
 
 def with_usual_text(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.astype({name: usual_text() for name, values in frame.items() if is_text(values)})
+
+
+def with_plain_types(table: pa.Table) -> pa.Table:
+    """Polars writes views of strings, and unsigned codes of categories, which little of Arrow or pandas takes."""
+
+    def plain(cells: pa.Array) -> pa.Array:
+        if pa.types.is_dictionary(cells.type):
+            return pa.DictionaryArray.from_arrays(cells.indices.cast(pa.int32()), plain(cells.dictionary))
+        return pa.array(cells.to_numpy(False), pa.large_string()) if cells.type == pa.string_view() else cells
+
+    odd = [pa.types.is_dictionary(field.type) or field.type == pa.string_view() for field in table.schema]
+    columns = [
+        pa.chunked_array(list(map(plain, column.chunks))) if is_odd and column.chunks else column
+        for column, is_odd in zip(table.columns, odd, strict=True)
+    ]
+    return pa.table(columns, names=table.column_names)
 
 
 def to_moments(words: pd.Series, form: str) -> np.ndarray:

@@ -20,6 +20,10 @@ class Conventions:
     code_page: str | None = None  # of text that is not Unicode
     first_year: int = 1950  # of the hundred in which a two-digit year falls
     recorded: bool = True
+    bare_na: bool = True  # whether NA with no quotes is a gap in a feature too, in a file that quotes all its text
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update({"bare_na": False} | state)  # before format 3, models learned it as a category
 
     def updated(self, options: ReadOptions) -> "Conventions":
         """A copy with the flags on top. An empty `--na` first clears the marks."""
@@ -33,4 +37,4 @@ class Conventions:
 
 
 # Format 1 stored no conventions, and its models learned two-digit years by another rule.
-UNRECORDED = Conventions(first_year=1969, recorded=False)
+UNRECORDED = Conventions(first_year=1969, recorded=False, bare_na=False)

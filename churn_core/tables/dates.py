@@ -21,10 +21,26 @@ YEAR_LAST = r"(?i)^(\d{1,2}[-/.]\d{1,2}[-/.]\d{4}|\d{1,2}/\d{1,2}/\d\d|\d\d[-.]\
 _NAMED = rf"(?i)^{_WEEKDAY}({_DAY}[- /]?{_MONTH}|{_MONTH}[- ]{_DAY}),?[- /]?(\d{{4}}|\d\d){_TIME}"
 _NAMED_DAY = rf"{_WEEKDAY}(?:{_DAY}[- /]?{_MONTH},?[- /]?|{_MONTH}[- ]{_DAY}[-, /]+)"
 SHORT_YEAR = rf"(?i)^(\d\d?[-/.]\d\d?[-/.]|{_NAMED_DAY})(\d\d(?:$|[T, ]))"
+_YEAR = r"((?:19|20)\d\d)"
+# SAS's times, and months and quarters as R, SAS and Stata write them. Each stands for its first day.
+_RESPELLED = {
+    rf"^(\d\d?{_MONTH}\d{{2,4}}):": r"\1 ",
+    rf"^{_YEAR}(?:[-/m](0[1-9]|1[0-2])|m([1-9]))$": r"\1-\2\3-1",
+    rf"^(0?[1-9]|1[0-2])/{_YEAR}$": r"\2-\1-1",
+    rf"^({_MONTH})(?:[- ]?(\d{{4}})|(\d\d))$": r"1 \1 \2\3",
+    **{rf"^{_YEAR}[- ]?q{quarter + 1}$": rf"\1-{3 * quarter + 1}-1" for quarter in range(4)},
+}
+
+
+def _respelled(words: pa.Array) -> pa.Array:
+    for pattern, replacement in _RESPELLED.items() if matches(words, "(?i)" + "|".join(_RESPELLED)).any() else ():
+        words = pc.replace_substring_regex(words, f"(?i){pattern}", replacement)
+    return words
 
 
 def looks_like_date(words: pa.Array) -> np.ndarray:
-    """Say which words have the shape of a full date."""
+    """Say which words have the shape of a date or a month."""
+    words = _respelled(words)
     return matches(words, _YEAR_FIRST) | matches(words, YEAR_LAST) | matches(words, _NAMED)
 
 
@@ -49,10 +65,11 @@ def parse_dates(words: pa.Array, order: str, first_year: int, date_format: str |
 
     # With nanoseconds in any word, pandas would reach only the years 1677 to 2262 for all of them.
     words = pc.replace_substring_regex(words, r"(:\d\d[.,]\d{6})\d+", r"\1")
-    year_last, short = matches(words, YEAR_LAST), matches(words, SHORT_YEAR)
+    year_last, short = matches(words, YEAR_LAST), matches(_respelled(words), SHORT_YEAR)
     if date_format:
         fill(~year_last if order_of(date_format) else np.ones(len(words), bool), date_format)
         short |= ~np.isnat(dates) & ("%y" in date_format)
+    words = _respelled(words)
     for pattern, replacement in (
         (SHORT_YEAR, r"\120\2"),
         # dateutil reads GMT+02:00 as POSIX does: two hours behind.

@@ -10,6 +10,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,16 +22,19 @@ from churn_core.errors import InputError
 from churn_core.tables.footers import is_footnote
 from churn_core.tables.layout import SAMPLE_ROWS, Block, Layout, Request, Row, data_rows, find_layout
 from churn_core.tables.limits import MAX_ROW_BYTES
+from churn_core.tables.quoting import quotes_all_text, with_doubled_quotes
 from churn_core.tables.schema import fold
 from churn_core.tables.text import Text
 
 _ONE_COLUMN = "\x1f"
 _END = "\x1e"
+_QUOTED_NA = "\x1dNA"  # tells it from a bare one, once the quotes are gone
 
 
 def read_delimited(text: Text, file: str, request: Request) -> Iterator[Block]:
     """Read blocks of text cells under the file's column names."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
+    text.rewrite(with_doubled_quotes)
     skipped, sep = request.options.skip_rows or 0, request.options.sep
     lines = io.StringIO(text.pending).readlines()[skipped:]
     if lines and (declared := re.fullmatch(r'"?sep=(.)"?\W*', lines[0])):
@@ -39,17 +43,27 @@ def read_delimited(text: Text, file: str, request: Request) -> Iterator[Block]:
     if sep not in (",", "\t", _ONE_COLUMN, request.options.sep):
         request.notes.append(f'Columns are separated by "{sep}" (--sep).')
     dialect: dict[str, Any] = {"delimiter": sep, "skipinitialspace": True}
-    head = "".join(lines[:5000])
-    if '\\"' in head and not _is_well_quoted(head, dialect):
-        dialect["escapechar"] = "\\"  # as Spark and MySQL write quotes
     reader = csv.reader(_trimmed(lines, sep), **dialect)
     sample = [(row, reader.line_num) for row in itertools.islice(reader, SAMPLE_ROWS)]
     layout = find_layout([row for row, _ in sample], file, request)
     above = sample[layout.start - 1][1] if layout.start else 0
     text.pending = "".join(lines[above:])
+    quoted = quotes_all_text("".join(lines[above : above + 1000]), "".join(lines[:above]))
     del lines
     parser = _Parser(text, layout, dialect, file, request, line=skipped + above + 1)
-    return data_rows(map(parser.parse, text.chunks()), layout, request.notes)
+    if not quoted:
+        return data_rows(map(parser.parse, text.chunks()), layout, request.notes)
+    chunks = (re.sub(rf'(?<![^\n{re.escape(sep)}])"NA"', f'"{_QUOTED_NA}"', chunk) for chunk in text.chunks())
+    return (_without_bare_na(block, request) for block in data_rows(map(parser.parse, chunks), layout, request.notes))
+
+
+def _without_bare_na(block: Block, request: Request) -> Block:
+    columns = dict(zip(block.cells.column_names, block.cells.columns, strict=True))
+    for name, cells in columns.items():
+        if request.bare_na or fold(name) in request.verbatim:
+            cells = pc.if_else(pc.equal(cells, "NA"), "", cells)
+        columns[name] = pc.replace_substring(cells, _QUOTED_NA, "NA")
+    return replace(block, cells=pa.table(columns))
 
 
 def _find_separator(lines: list[str], request: Request) -> str:
@@ -96,34 +110,18 @@ class _Parser:
     ) -> None:
         self.text, self.layout, self.dialect, self.file = text, layout, dialect, file
         self.notes, self.line = request.notes, line
-        self.verbatim = [number for number, name in enumerate(layout.names) if name and fold(name) in request.verbatim]
         self.sep, self.width = dialect["delimiter"], len(layout.names)
         self.named = max(number + 1 for number, name in enumerate(layout.names) if name)
 
     def parse(self, chunk: str) -> Block:
         count = chunk.count("\n")
-        if self.verbatim and '"NA"' in chunk:  # the padding, which is trimmed later, tells it from a bare NA
-            other = f"[^\n{re.escape(self.sep)}]"
-            chunk = re.sub(f'(?<!{other})"NA"(?!{other})', '"NA "', chunk)
         cells = self._regular(chunk, count)
         if cells is None:
             cells, lines = self._irregular(chunk)
         else:
             lines = np.arange(self.line, self.line + count)
             self.line += count
-        return Block(self._without_bare_na(cells, chunk), lines, self.file, "line", self.sep)
-
-    def _without_bare_na(self, cells: pa.Table, chunk: str) -> pa.Table:
-        """R quotes all its text, and writes a missing label or id as NA with no quotes."""
-        for number in self.verbatim if '"' in chunk else ():
-            column = cells.column(number)
-            if pc.any(bare := pc.equal(column, "NA")).as_py():
-                others = pc.unique(column.filter(pc.invert(bare)))[:20].to_pylist()
-                quoted = [f'"{value}"' in chunk for value in others if value and '"' not in value]
-                if quoted and all(quoted):
-                    cells = cells.set_column(number, str(number), pc.if_else(bare, "", column))
-                    self.notes.append(f'In "{self.layout.names[number]}", a bare NA among quoted values is missing.')
-        return cells
+        return Block(cells, lines, self.file, "line", self.sep)
 
     def _is_padded(self, chunk: str) -> bool:
         """Whether spaces after a separator must be skipped to find the cells. Otherwise they belong to the cells."""
@@ -139,7 +137,7 @@ class _Parser:
             cells = pyarrow.csv.read_csv(
                 pa.BufferReader(data),
                 pyarrow.csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
-                pyarrow.csv.ParseOptions(delimiter=self.sep, escape_char=self.dialect.get("escapechar", False)),
+                pyarrow.csv.ParseOptions(delimiter=self.sep),
                 pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())),
             )
         except pa.ArrowInvalid:

@@ -1,6 +1,7 @@
 """Fetch an HTTP source whole, into a temporary file, before any of it is read."""
 
 import os
+import re
 import ssl
 import tempfile
 import weakref
@@ -17,6 +18,8 @@ T = TypeVar("T")
 _DENIED = "Check the URL's user name, password or token. A signed URL may have expired."
 _REMEDIES = {401: _DENIED, 403: _DENIED, 404: "Check the URL."}
 _TRY_AGAIN = "Check the server and the network, then run again. Nothing of it was used."
+# gzip, bzip2, xz, zstd, lz4, zip and xlsx, Parquet, Feather, and a JSON array
+_MARKS_ITS_END = re.compile(rb"\x1f\x8b|BZh\d|\xfd7zXZ|\(\xb5/\xfd|\x04\x22M\x18|PK\x03\x04|PAR1|ARROW1|\s*\[\s*\{")
 _kept: list[dict[object, Any]] = []
 _system_authorities = cache(ssl.create_default_context)  # which, unlike httpx's, include a company's own
 
@@ -77,6 +80,8 @@ def _fetch(url: str, name: str) -> Download:
                 )
             # If it is gzipped all the same, the file reader unpacks it: httpx would miss a cut, and has no limit.
             file.writelines(response.iter_raw())
+        if not ("Content-Length" in response.headers or "chunked" in response.headers.get("Transfer-Encoding", "")):
+            _require_marked_end(body.path, name)
     # The library's errors stay out of the chain, since they quote the URL or parts of it.
     except (httpx.InvalidURL, httpx.UnsupportedProtocol, UnicodeError):
         raise InputError(
@@ -94,6 +99,16 @@ def _fetch(url: str, name: str) -> Download:
     except httpx.HTTPError as error:
         raise DechurnError(f"Cannot download {name}: {told(error)}.", _TRY_AGAIN) from None
     return body
+
+
+def _require_marked_end(path: Path, name: str) -> None:
+    """A reply that ends with its connection looks whole wherever it is cut, unless its format shows the cut."""
+    with path.open("rb") as file:
+        if not _MARKS_ITS_END.match(file.read(64)):
+            raise InputError(
+                f"The server sent {name} with neither a length nor chunks, so it may be cut short unseen.",
+                "Have it send a Content-Length, or serve the table gzipped or as Parquet. Nothing of it was used.",
+            )
 
 
 def _require_success(status: int, meaning: str, name: str) -> None:

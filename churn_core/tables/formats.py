@@ -6,19 +6,23 @@ import itertools
 import json
 import lzma
 import re
+import struct
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
+import pyarrow.feather
 import pyarrow.parquet as pq
 
 from churn_core.errors import InputError, listed
 from churn_core.tables.cells import spell
+from churn_core.tables.compat import with_plain_types
 from churn_core.tables.delimited import read_delimited
 from churn_core.tables.layout import SAMPLE_ROWS, Block, Request, check_names, data_rows, find_layout
 from churn_core.tables.schema import fold, match_columns
@@ -28,6 +32,18 @@ from churn_core.tables.text import Text
 _BLOCK_ROWS = 65_536
 # SyntaxError is the base of XML parse errors.
 _DAMAGE = (EOFError, SyntaxError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException, OSError)
+_MAGIC = {
+    "parquet": rb"PAR1[\0-\x08\x15\x16]",
+    "arrow": rb"ARROW1\0",
+    "arrow stream": rb"\xff{4}",
+    "feather": rb"FEA1\0",
+    "orc": rb"ORC.{0,40}[\0-\x08]",
+    "avro": rb"Obj\x01",
+    "stata": rb"<stata_dta>|[\x71-\x73][\x01\x02]\x01\0",
+    "sas7bdat": rb"\0{12}\xc2\xea\x81\x60",
+    "xport": rb"HEADER RECORD\*{7}LIBRARY",
+    "xlsx": rb"PK\x03\x04",
+}
 _NATIVE = {
     bool: "bool",
     int: "int",
@@ -73,12 +89,10 @@ def _explained_blocks(part: Part, request: Request) -> Iterator[Block]:
 
 
 def _blocks(stream: Any, file: str, request: Request) -> Iterator[Block]:
-    head = stream.peek(8)
-    if head.startswith((b"PAR1\x15", b"ARROW1\0", b"PK\x03\x04")) or re.match(b"PAR1[\0-\x08\x16]", head):
+    head = stream.peek(80)
+    if kind := next((kind for kind, start in _MAGIC.items() if re.match(start, head, re.DOTALL)), None):
         seekable = stream if stream.seekable() else io.BytesIO(stream.read())
-        if head.startswith(b"PK"):
-            return _read_workbook(seekable, file, request)
-        return _read_arrow(seekable, file, request, parquet=head.startswith(b"PAR1"))
+        return _read_workbook(seekable, file, request) if kind == "xlsx" else _read_typed(seekable, file, request, kind)
     text = Text(stream, file, request)
     if text.pending.startswith("version https://git-lfs"):
         raise InputError(f"{file} is a Git LFS pointer, not the data.", "Run git lfs pull.")
@@ -89,24 +103,50 @@ def _blocks(stream: Any, file: str, request: Request) -> Iterator[Block]:
     return read_delimited(text, file, request)
 
 
-def _read_arrow(stream: Any, file: str, request: Request, parquet: bool) -> Iterator[Block]:
-    reader = pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 16) if parquet else pa.ipc.open_file(stream)
-    schema = reader.schema_arrow if parquet else reader.schema
-    check_names([name.strip() for name in schema.names], file)
-    names = [name for name in schema.names if not re.fullmatch(r"__index_level_\d+__", name)]
-    names = [name for name in names if request.only is None or fold(name) in request.only] or names[:1]
-    if parquet:
-        batches = reader.iter_batches(_BLOCK_ROWS, columns=names, use_threads=False)
+def _typed_batches(stream: Any, kind: str, chosen: Callable[[pa.Schema], list[str]]) -> tuple[pa.Schema, Iterator[Any]]:
+    if kind == "parquet":
+        parquet = pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 16)
+        schema = parquet.schema_arrow
+        return schema, parquet.iter_batches(_BLOCK_ROWS, columns=chosen(schema), use_threads=False)
+    if kind == "arrow":
+        return (arrow := pa.ipc.open_file(stream)).schema, map(arrow.get_batch, range(arrow.num_record_batches))
+    if kind == "arrow stream":
+        return (batches := pa.ipc.open_stream(stream)).schema, iter(batches)
+    if kind == "orc":
+        from pyarrow.orc import ORCFile
+
+        return (orc := ORCFile(stream)).schema, map(orc.read_stripe, range(orc.nstripes))
+    if kind == "avro":
+        import fastavro
+
+        table = pa.Table.from_pylist(list(fastavro.reader(stream)))
+    elif kind == "feather":
+        table = pyarrow.feather.read_table(stream)
     else:
-        batches = map(reader.get_batch, range(reader.num_record_batches))
-    tables = (pa.table(batch) for batch in batches)
+        frame = pd.read_stata(stream) if kind == "stata" else pd.read_sas(stream, format=kind, encoding="utf-8")
+        table = pa.Table.from_pandas(frame, preserve_index=False)
+    return table.schema, iter([table])
+
+
+def _read_typed(stream: Any, file: str, request: Request, kind: str) -> Iterator[Block]:
+    def chosen(schema: pa.Schema) -> list[str]:
+        check_names([name.strip() for name in schema.names], file)
+        names = [name for name in schema.names if not re.fullmatch(r"__index_level_\d+__", name)]
+        return [name for name in names if request.only is None or fold(name) in request.only] or names[:1]
+
+    try:
+        schema, batches = _typed_batches(stream, kind, chosen)
+    except (ValueError, struct.error, IndexError) as error:
+        raise error if isinstance(error, InputError) else EOFError(error) from None
+    names = chosen(schema)
+    tables = (with_plain_types(pa.table(batch).select(names)) for batch in batches)
     native = {name.strip(): _native_type(schema.field(name).type) for name in names}
     ranges = _named_ranges(schema)
     # Parquet keeps a category of numbers as plain numbers.
     described = (schema.pandas_metadata or {}).get("columns", [])
     categories = {column["field_name"] for column in described if column["pandas_type"] == "categorical"}
     row = 0
-    for cells in itertools.chain([next(tables, schema.empty_table())], tables):
+    for cells in itertools.chain([next(tables, with_plain_types(schema.empty_table()))], tables):
         cells = pa.table({n.strip(): cells[n].dictionary_encode() if n in categories else cells[n] for n in names})
         positions = np.arange(row, row + len(cells))
         for name, index in ranges.items():

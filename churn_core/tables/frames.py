@@ -1,19 +1,36 @@
 """Read a DataFrame's columns as a file's are read. Served models do this on every request."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from churn_core.errors import InputError, listed
 from churn_core.tables.cells import as_text, distinct_words
-from churn_core.tables.columns import DURATIONS, Batch, ColumnParser
+from churn_core.tables.columns import Batch, ColumnParser
+from churn_core.tables.compat import with_plain_types
 from churn_core.tables.conventions import Conventions
 from churn_core.tables.dates import looks_like_date
 from churn_core.tables.numbers import in_both_precisions, plain_numbers
 from churn_core.tables.options import ReadOptions
 from churn_core.tables.schema import Schema
+
+
+def from_arrow(table: Any) -> Any:
+    """A DataFrame for any other frame that Arrow can take, such as Polars' or DuckDB's. All else is left as it is."""
+    if isinstance(table, pd.DataFrame | pd.Series) or not hasattr(table, "__arrow_c_stream__"):
+        return table
+    cells = with_plain_types(pa.table(table))
+    columns = [column.to_pandas(date_as_object=False, integer_object_nulls=_is_long(column)) for column in cells]
+    return pd.DataFrame(dict(enumerate(columns))).set_axis(cells.column_names, axis=1)
+
+
+def _is_long(column: pa.ChunkedArray) -> bool:
+    """Whether floats would lose digits of it."""
+    return pa.types.is_integer(column.type) and (pc.max(pc.abs(column)).as_py() or 0) >= 2**53
 
 
 def learn_frame(frame: pd.DataFrame, known: Schema, inherited: Conventions) -> tuple[pd.DataFrame, Schema, Conventions]:
@@ -26,8 +43,6 @@ def learn_frame(frame: pd.DataFrame, known: Schema, inherited: Conventions) -> t
             f'{listed(commas)} is read as numbers with a decimal comma. If it holds codes, use astype("category").',
             stacklevel=4,
         )
-    if durations := parser.findings.get(DURATIONS):
-        warnings.warn(DURATIONS.format(listed(durations)), stacklevel=4)
     return typed, {name: parser.kinds[name] for name in frame}, parser.conventions
 
 

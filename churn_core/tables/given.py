@@ -41,6 +41,8 @@ def as_given(
     `native` is its type in a format that has types, `is_text` says that digits in it are not numbers, and `comma`
     that its decimal mark is one.
     """
+    if pa.types.is_decimal(cells.type) and typed.dtype.kind == "f":  # no learner takes Python's decimals
+        return None
     if cells.type != pa.large_string():
         as_typed = cells.type == pa.null() or (cells.type == pa.float64() and not pc.any(pc.is_inf(cells)).as_py())
         return None if as_typed else _stored(cells)

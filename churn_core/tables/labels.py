@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from churn_core.errors import InputError, listed
+from churn_core.errors import InputError, in_shell, listed
 from churn_core.tables.footers import summary_labels
-from churn_core.tables.numbers import MISSING_MARKS
+from churn_core.tables.numbers import MISSING_MARKS, SPECIAL_MISSING
 
 MAX_CLASSES = 1_000
 UNKNOWN = -1
@@ -18,7 +18,6 @@ _WHOLE = re.compile(r"\+?(-?(?:0|[1-9]\d*))(?:[.,]0+)?")
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?")
 _TRUTH = {"true": "1", "false": "0"}
 _NO_LABEL = {"n/a", "#n/a", "nan", "null", "\\n", "<na>", ".", "?"}  # beside any classes
-_SAS_MISSING = re.compile(r"\.[a-z_]")
 _NEGATIVES = {"1": ("0", "-1"), "yes": ("no",), "y": ("n",)}  # of the classes that are flagged by convention
 CLEARLY_RARER = 0.45
 
@@ -89,7 +88,7 @@ def is_code(label: object) -> bool:
 def missing_marks(spellings: Iterable[str], known: Iterable[Any], exact: bool) -> tuple[list[str], list[str]]:
     """The spellings that mean "no label", and notes. Among words, NA may be a class, such as North America."""
     keys, classes = {spelling: label_key(spelling) for spelling in spellings}, set(map(label_key, known))
-    suspects = {key for key in keys.values() if key in MISSING_MARKS or _SAS_MISSING.fullmatch(key)} - classes
+    suspects = {key for key in keys.values() if key in MISSING_MARKS or re.fullmatch(SPECIAL_MISSING, key)} - classes
     if not {"0", "no", "n"}.intersection(keys.values()):  # beside 1 and 2, "none" is the lowest class
         suspects -= {"none", "nil"}
     among_codes = all(is_code(key) for key in keys.values() if key not in suspects) and len(suspects) < len(keys)
@@ -198,7 +197,7 @@ def _refuse_near_misses(found: Mapping[str, str], familiar: Mapping[str, Any]) -
     pairs = [(spelling, trimmed.get(name.strip(".,;'\" "))) for name, spelling in new.items()]
     twins = [(spelling, old) for spelling, old in pairs if old is not None]
     if twins or len(new) == len(found):
-        example = " ".join(f"--label-map '{spelling}={old}'" for spelling, old in twins)
+        example = " ".join(f"--label-map {in_shell(f'{spelling}={old}')}" for spelling, old in twins)
         raise InputError(
             f"The labels {listed(new.values())} do not match the known classes {listed(familiar.values())}.",
             f"If they are the same classes, say so: {example or '--label-map NEW=OLD'}. "

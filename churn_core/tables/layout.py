@@ -31,6 +31,7 @@ class Request:
     only: frozenset[str] | None
     notes: list[str]
     code_page: str | None  # the model's, and then the file's
+    bare_na: bool  # as in Conventions
 
     def hits(self, row: Row) -> int:
         """Count the known column names in a row."""

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from churn_core.errors import InputError, listed
+from churn_core.tables.cells import as_id
 from churn_core.tables.compat import TEXT
 from churn_core.tables.conventions import Conventions
 from churn_core.tables.dataset import Dataset
@@ -63,6 +64,7 @@ def read_rows(
         if options.weight in (options.target, options.id):
             raise InputError(f'"{options.weight}" cannot also be the --weight.', "Name a column of its own.")
         schema = {**schema, options.weight: "number"}
+    learned = [*(typed := list(typed)), *options.named_features]
     expected = [*schema, *typed, *filter(None, [options.time])]
     typed = [*expected, *match_columns(filter(None, [options.id, options.group]), options.named_features)]
     ids = [options.id] if options.id and (options.id not in typed or schema.get(options.id) == "text") else []
@@ -77,6 +79,9 @@ def read_rows(
         given=given,
         used=options.named_features if others_unused else None,
     )
+    keys = [name for name in (options.id, options.group) if name and not match_columns([name], learned)]
+    spelled = {name: as_id(table.frame[name]) for name in keys if table.schema.get(name) == "text"}
+    table = replace(table, frame=table.frame.assign(**spelled))
     return replace(_labelled(table, options.target, options, known), time=options.time, group=options.group)
 
 

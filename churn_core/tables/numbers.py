@@ -1,6 +1,7 @@
 """Numbers as people write them. Every function takes stripped words."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -10,6 +11,8 @@ MISSING_MARKS = (
     *("-", "--", "---", "–", "—", ".", "..", "missing", "(blank)", "0000-00-00", "0000-00-00 00:00:00"),
     *("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?"),
 )
+SPECIAL_MISSING = r"^\.[a-z_]$"  # Stata's and SAS's
+CLOCK = r"^(-?\d+ days?,? \+?)?\d+:\d\d:\d\d(\.\d+)?$"
 _PLAIN = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _CURRENCY = r"(R\$|US\$|\p{Sc}|USD|EUR|GBP|CHF)"
 _GROUPED = {
@@ -25,8 +28,13 @@ def matches(words: pa.Array, pattern: str) -> np.ndarray:
 
 def is_missing(words: pa.Array) -> np.ndarray:
     """Say which words are null or one of the usual marks for a missing number or date."""
-    marked = pc.is_in(pc.utf8_lower(words).fill_null(""), pa.array(MISSING_MARKS))
-    return marked.to_numpy(zero_copy_only=False)
+    words = pc.utf8_lower(words).fill_null("")
+    return pc.is_in(words, pa.array(MISSING_MARKS)).to_numpy(zero_copy_only=False) | matches(words, SPECIAL_MISSING)
+
+
+def as_floats(cells: pa.Array) -> pa.Array:
+    """A decimal goes by way of its text: Arrow's own cast can miss the nearest float."""
+    return (cells.cast(pa.string()) if pa.types.is_decimal(cells.type) else cells).cast(pa.float64(), safe=False)
 
 
 def plain_numbers(words: pa.Array) -> np.ndarray:
@@ -41,7 +49,11 @@ def plain_numbers(words: pa.Array) -> np.ndarray:
 
 
 def written_numbers(words: pa.Array, decimal: str) -> np.ndarray:
-    """Parse numbers that may carry thousands marks, a currency, a percent sign or brackets."""
+    """Parse numbers that may carry thousands marks, a currency, a percent sign or brackets. Times are seconds."""
+    if (clock := matches(words, CLOCK)).any():
+        numbers = written_numbers(pc.if_else(clock, None, words), decimal).copy()
+        numbers[clock] = pd.to_timedelta(words.filter(clock).to_pylist(), errors="coerce").total_seconds()
+        return numbers
     for pattern, replacement in (
         (r"\p{Zs}", " "),
         (r"[−–]", "-"),

@@ -18,6 +18,7 @@ class ReadOptions(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
     query: str | None = Field(default=None, description="SQL that gives the table, whose source is a SQLAlchemy URL.")
+    query_timeout: str = Field(default="1h", description="How long a query may take, such as 90s, 15m or 6h.")
     sep: str | None = Field(default=None, description='Column separator: one character, "tab" or "space".')
     encoding: str | None = Field(default=None, description="Text encoding, such as cp1252 or shift_jis.")
     decimal: str | None = Field(default=None, pattern="^[.,]$", description='Decimal mark: "." or ",".')

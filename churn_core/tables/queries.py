@@ -2,8 +2,12 @@
 
 import json
 import re
+import threading
+import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, wait
 from decimal import Decimal
+from itertools import dropwhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,12 +20,12 @@ from churn_core.tables.dates import looks_like_date
 from churn_core.tables.downloads import Download
 from churn_core.tables.layout import check_names
 from churn_core.tables.numbers import matches
+from churn_core.tables.roles import parse_duration
 
 if TYPE_CHECKING:
-    from sqlalchemy import Engine
+    from sqlalchemy import Connection, Engine
 
 FETCHED_CELLS = 500_000  # at a time, as Python objects
-_READ_ONLY = {"sqlite": "pragma query_only = on", "postgresql": "set transaction read only"}
 
 
 class Result(Download):
@@ -31,12 +35,46 @@ class Result(Download):
     digits: tuple[str, ...] = ()  # those of them that look like numbers
 
 
-def run_query(url: str, query: str, name: str) -> Result:
-    """Memory stays flat. `name` stands for the result in messages."""
+def run_query(url: str, query: str, name: str, timeout: str) -> Result:
+    """`name` stands for the result in messages. It waits in a thread, since a driver can hang in any call."""
+    _require_one_statement(query, name)
+    seconds, answer = parse_duration(timeout, "--query-timeout").total_seconds(), Future[Result]()
+    deadline = time.monotonic() + seconds
+
+    def work() -> None:
+        try:
+            answer.set_result(_spool(_fetch(url, query, name, deadline)))
+        except Exception as error:
+            answer.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    if not wait([answer], seconds).done or (answer.exception() and time.monotonic() >= deadline):
+        raise DechurnError(
+            f"Gave up on {name} after {timeout}. Nothing of it was used.",
+            "See whether it waits for a lock. If it needs longer, raise --query-timeout.",
+        )
+    return answer.result()
+
+
+def _require_one_statement(query: str, name: str) -> None:
+    """A second one could end the read-only transaction. Databases differ on whether a backslash escapes a quote."""
+    from sqlparse import lexer, tokens
+
+    for text in (query, query.replace("\\", "")):
+        words = [word for kind, word in lexer.tokenize(text) if kind not in tokens.Comment and word.strip()]
+        if ";" in dropwhile(lambda word: word == ";", reversed(words)):
+            raise InputError(
+                f"There is more than one statement in {name}, so it was not run.",
+                "Give one SELECT. Write its earlier steps in a WITH clause.",
+            )
+
+
+def _spool(batches: Iterator[pa.Table]) -> Result:
+    """Memory stays flat."""
     spooled, result = Download(), Result()
     with spooled.path.open("w+b") as spool:
         schemas = []
-        for batch in _fetch(url, query, name):
+        for batch in batches:
             schemas.append(batch.schema)
             with pa.ipc.new_stream(spool, batch.schema) as writer:
                 writer.write_table(batch)
@@ -57,7 +95,7 @@ def run_query(url: str, query: str, name: str) -> Result:
     return result
 
 
-def _fetch(url: str, query: str, name: str) -> Iterator[pa.Table]:
+def _fetch(url: str, query: str, name: str, deadline: float) -> Iterator[pa.Table]:
     """At least one batch. Nothing is committed. The library's errors may quote the URL, so they leave the chain."""
     from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
@@ -65,14 +103,15 @@ def _fetch(url: str, query: str, name: str) -> Iterator[pa.Table]:
     try:
         with engine.connect() as connection:
             connected = True
-            if guard := _READ_ONLY.get(engine.dialect.name):
-                connection.exec_driver_sql(guard)
+            _restrain(connection, deadline)
             rows = connection.execution_options(stream_results=True, no_parameters=True).exec_driver_sql(query)
             if not rows.returns_rows:
                 raise InputError(f"There is no table in the answer to {name}.", "Write a SELECT.")
             check_names(columns := [column.strip() for column in rows.keys()], name)  # noqa: SIM118
             yield pa.table({column: pa.nulls(0) for column in columns})
             for some in rows.partitions(max(1, FETCHED_CELLS // len(columns))):
+                if time.monotonic() > deadline:
+                    raise TimeoutError
                 yield pa.table(dict(zip(columns, map(_typed, zip(*some, strict=True)), strict=True)))
     except SQLAlchemyError as error:
         cause = told(error.orig if isinstance(error, DBAPIError) and isinstance(error.orig, Exception) else error)
@@ -82,6 +121,17 @@ def _fetch(url: str, query: str, name: str) -> Iterator[pa.Table]:
                 "Check the URL's host, user and password, and that the database is up. Nothing of it was used.",
             ) from None
         raise InputError(f"The database refused {name}: {cause}.", "Correct the query. It may only read.") from None
+
+
+def _restrain(connection: "Connection", deadline: float) -> None:
+    """Have the database itself refuse writes, and stop its work at the deadline."""
+    if connection.dialect.name == "postgresql":
+        milliseconds = min(max(0, int(1000 * (deadline - time.monotonic()))) + 100, 2**31 - 1)
+        connection.exec_driver_sql("set transaction read only")
+        connection.exec_driver_sql(f"set local statement_timeout = {milliseconds}")
+    elif connection.dialect.name == "sqlite":
+        connection.exec_driver_sql("pragma query_only = on")
+        connection.connection.set_progress_handler(lambda: time.monotonic() > deadline, 100_000)
 
 
 def _engine(url: str, name: str) -> "Engine":
@@ -111,7 +161,7 @@ def _engine(url: str, name: str) -> "Engine":
 
 
 def _typed(values: Sequence[Any]) -> pa.Array:
-    """As `pandas.read_sql` has them, except that whole numbers stay exact beside gaps."""
+    """As `pandas.read_sql` has them, except that decimals, and whole numbers beside gaps, stay exact."""
     kinds = set(map(type, values)) - {type(None)}
     if Decimal in kinds:
         values = [_number(value) if isinstance(value, Decimal) else value for value in values]
@@ -126,8 +176,8 @@ def _typed(values: Sequence[Any]) -> pa.Array:
     return cells.cast(pa.large_string()) if cells.type == pa.string() else cells
 
 
-def _number(value: Decimal) -> int | float:
-    return int(value) if value.is_finite() and int(value.as_tuple().exponent) >= 0 else float(value)
+def _number(value: Decimal) -> int | Decimal | None:
+    return None if not value.is_finite() else int(value) if int(value.as_tuple().exponent) >= 0 else value
 
 
 def _spelled(value: Any) -> str:

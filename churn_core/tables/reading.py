@@ -147,13 +147,14 @@ class _Reader:
             only=None if only is None else frozenset(map(fold, only)),
             notes=self.notes,
             code_page=conventions.code_page,
+            bare_na=conventions.bare_na,
         )
         self.as_text: Schema = dict.fromkeys([*self.verbatim, *ignore], "text")
         self.parser = ColumnParser(schema | self.as_text, options, conventions, extent, set(ignore))
         self.texts = [name for name, kind in (schema | self.forced).items() if kind == "text"]
         self.gives, self.lenient = given is not None, None if given == "all" else set(given or ())
         self.strict, self.used = set(schema), None if used is None else {*map(fold, [*self.known, *used])}
-        self.parts = find_parts(source, self.notes, options.query)
+        self.parts = find_parts(source, self.notes, options)
         self.columns: dict[str, None] = {}
         self.fixed = False
 
@@ -312,6 +313,6 @@ def _joined(pieces: list[pa.ChunkedArray]) -> pa.Array:
     if len(types) > 1:
         return pa.concat_arrays([as_strings(chunk) for chunk in chunks])
     common = types.pop()
-    if common in (pa.string(), pa.string_view()):
+    if common == pa.string():
         common = pa.large_string()
     return pa.concat_arrays([chunk.cast(common) for chunk in chunks])

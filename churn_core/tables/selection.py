@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from churn_core.errors import InputError, listed
+from churn_core.errors import InputError, in_shell, listed
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.leaks import NEARLY, copying_features
 from churn_core.tables.roles import EVERY_COLUMN, DataOptions
@@ -101,7 +101,8 @@ def _check_leaks(dataset: Dataset, new: list[str]) -> list[str]:
         raise InputError(
             f"{listed(leaks)} all but copies the label, so it is probably filled in after the outcome. A model that "
             "learned from it would pass every test, and then fail on live rows.",
-            f'Leave it out with --drop "{leaks[0]}". If it is known when a row is scored, pass --keep "{leaks[0]}".',
+            f"Leave it out with --drop {in_shell(leaks[0])}. "
+            f"If it is known when a row is scored, pass --keep {in_shell(leaks[0])}.",
         )
     note = f"{listed(suspects)} predicts the label almost by itself. Check that it is known when a row is scored."
     return [note] * bool(suspects)

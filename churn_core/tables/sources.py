@@ -22,11 +22,15 @@ from churn_core.errors import DechurnError, InputError, listed
 from churn_core.masking import MASK, remember_url, without_credentials
 from churn_core.tables import limits
 from churn_core.tables.downloads import Download, download, once
+from churn_core.tables.listing import is_hidden, list_files
+from churn_core.tables.options import ReadOptions
 from churn_core.tables.queries import run_query
 from churn_core.tables.schemes import is_database
 
 QUERY_ON = "the query on "
-_TABLE_NAME = re.compile(r"\.(csv|tsv|parquet|pq|feather|arrow|jsonl|ndjson|xlsx)(\.\w+)?$", re.I)
+_TABLE_NAME = re.compile(
+    r"\.(csv|tsv|parquet|pq|feather|arrows?|ipc|orc|avro|jsonl|ndjson|xlsx|dta|sas7bdat|xpt)(\.\w+)?$", re.I
+)
 _STAMP_KEYS = ("size", "mtime", "LastModified", "last_modified", "updated", "ETag", "etag")
 _DECOMPRESSORS: dict[str, Any] = {
     "gz": gzip.open,
@@ -144,20 +148,20 @@ def display_name(source: str | Path) -> str:
     return QUERY_ON * is_database(source) + (PurePosixPath(text).name or text)
 
 
-def find_parts(source: str | Path, notes: list[str], query: str | None = None) -> list[Part]:
+def find_parts(source: str | Path, notes: list[str], options: ReadOptions) -> list[Part]:
     """List a source's files, sorted by name."""
     name, url = display_name(source), "://" in remember_url(str(source))
     if str(source).lower().startswith(("http://", "https://")):
         body = download(str(source), name)
         return [Part(fsspec.filesystem("file"), str(body.path), name, download=body)]
     if is_database(source):
-        if not query:
+        if not options.query:
             raise InputError(
                 f"{source} is no kind of file that dechurn can open, and there is no query for it as a database.",
                 "Check the URL, or give its SQL with --query; for a second table, with that table's own flag, such as "
                 "--eval-query.",
             )
-        rows = once(run_query, str(source), query, name)
+        rows = once(run_query, str(source), options.query, name, options.query_timeout)
         return [
             Part(fsspec.filesystem("file"), str(rows.path), name, download=rows, texts=rows.texts, digits=rows.digits)
         ]
@@ -171,20 +175,15 @@ def find_parts(source: str | Path, notes: list[str], query: str | None = None) -
         raise InputError(f"Cannot open {name}: {error}", "Install its fsspec package, or copy it here.") from error
     if filesystem.exists(root) and not filesystem.isdir(root):
         return [Part(filesystem, root, name)]
-    if filesystem.isdir(root):
-        found = filesystem.find(root)
-    elif pattern := re.search(r"[^/]*[*?\[]", root):
-        found = [path for match in filesystem.glob(root) for path in filesystem.find(match)]
-        root = root[: pattern.start()]
-    else:
+    wild = None if filesystem.isdir(root) else re.search(r"[^/]*[*?\[].*", root)
+    if not filesystem.isdir(root := root[: wild.start()] if wild else root):
         raise InputError(f"{shown} does not exist.", "Check the path.")
-    paths = {path.removeprefix(root).lstrip("/"): path for path in sorted(found)}
-    if any("_delta_log/" in path for path in paths):
-        raise InputError(f"{shown} is a Delta table, whose files include deleted rows.", "Export it as plain Parquet.")
+    found = list_files(filesystem, root, wild[0] if wild else "", notes)
+    paths = {path.removeprefix(root).lstrip("/"): path for path in found}
     tables = _tables_among(list(paths))
     if not tables:
         raise InputError(f"{shown} has no files to read.", "Check the path.")
-    if others := sorted({path for path in paths if not _is_hidden(path)}.difference(tables)):
+    if others := sorted(paths.keys() - tables):
         notes.append(f"Left out files that are not tables: {listed(others)}.")
     return [Part(filesystem, paths[path], path, _partition(path)) for path in tables]
 
@@ -196,7 +195,7 @@ def holds_file(source: str, file: Path) -> bool:
     elif "://" in source and not source.startswith("file://"):
         paths = []
     else:
-        paths = [part.path for part in find_parts(source, [])]
+        paths = [part.path for part in find_parts(source, [], ReadOptions())]
     return file.is_file() and any(Path(path).is_file() and file.samefile(path) for path in paths)
 
 
@@ -205,10 +204,6 @@ def _partition(path: str) -> dict[str, str]:
     return {unquote(key): unquote(value) for key, value in pairs}
 
 
-def _is_hidden(path: str) -> bool:
-    return any(step.startswith((".", "_", "~$")) and "=" not in step for step in path.split("/"))
-
-
 def _tables_among(paths: list[str]) -> list[str]:
-    visible = [path for path in paths if not _is_hidden(path)]
+    visible = [path for path in paths if not is_hidden(path)]
     return [path for path in visible if _TABLE_NAME.search(path)] or visible

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from churn_core.tables.compat import is_text
 from churn_core.tables.fingerprints import row_hashes
 
 FEW_PATTERNS = 200
@@ -50,6 +51,16 @@ class Fingerprints:
     trained: np.ndarray
     held: np.ndarray
 
+    def hashes_of(self, frame: pd.DataFrame) -> np.ndarray:
+        """Before format 3, an id that a file spelled as 1001.0 was recorded so."""
+        hashes, (id, *others) = self.key.hashes(frame), self.key.columns
+        if not others and is_text(frame[id]):
+            known = np.concatenate([self.trained, self.held])
+            rows = np.flatnonzero(~pd.Series(hashes).isin(known) & frame[id].str.isdecimal().eq(True).to_numpy())
+            former = self.key.hashes(frame[[id]].iloc[rows] + ".0")
+            hashes[rows] = np.where(pd.Series(former).isin(known), former, hashes[rows])
+        return hashes
+
 
 @dataclass(frozen=True)
 class RowMemory:
@@ -73,7 +84,7 @@ class RowMemory:
         trained, held = np.zeros(len(frame), bool), np.zeros(len(frame), bool)
         best = [each for each in self.own if each.key.fits(frame)][:1]
         for each in (*best, *(each for each in self.inherited if each.key.fits(frame))):
-            hashes = pd.Series(each.key.hashes(frame))
+            hashes = pd.Series(each.hashes_of(frame))
             trained |= hashes.isin(each.trained).to_numpy()
             held |= hashes.isin(each.held).to_numpy()
         return trained & ~held, held & ~trained

@@ -18,7 +18,7 @@ from churn_core.tables.schema import Kind
 Extent = Literal["whole", "stream", "request"]
 
 STYLES: dict[Kind, tuple[str, str]] = {"number": (".", ","), "date": ("day", "month")}
-_MEANING = {".": "a decimal point", ",": "a decimal comma", "day": "the day first", "month": "the month first"}
+MEANING = {".": "a decimal point", ",": "a decimal comma", "day": "the day first", "month": "the month first"}
 
 
 def marks_in(words: pa.Array, kind: Kind) -> list[str]:
@@ -67,16 +67,16 @@ class Readings:
             raise self._ambiguous(unclear[:1])
         if proven and proven != style:
             raise InputError(
-                f'{self.where} has "{examples[proven]}", with {_MEANING[proven]}, but the model reads '
-                f'"{unclear[0]}" with {_MEANING[style]}.',
-                f"If the whole file has {_MEANING[proven]}, pass {self._flag(proven, unclear[:1])}.",
+                f'{self.where} has "{examples[proven]}", with {MEANING[proven]}, but the model reads '
+                f'"{unclear[0]}" with {MEANING[style]}.',
+                f"If the whole file has {MEANING[proven]}, pass {self._flag(proven, unclear[:1])}.",
             )
         return style
 
     def _ambiguous(self, example: pa.Array) -> InputError:
         first, second = self.values
         return InputError(
-            f'{self.where} has "{example[0]}", which could have {_MEANING[first]} or {_MEANING[second]}.',
+            f'{self.where} has "{example[0]}", which could have {MEANING[first]} or {MEANING[second]}.',
             f"Pass {self._flag(first, example)} or {self._flag(second, example)}.",
         )
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from churn_core.errors import InputError, listed
+from churn_core.errors import InputError, in_shell, listed
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.dates import looks_like_date
 from churn_core.tables.labels import class_codes, is_code, label_key
@@ -32,8 +32,8 @@ def check_target(dataset: Dataset, options: DataOptions, known: Sequence[Any]) -
         raise InputError(
             f'The target "{options.target}" is "{name}" in {len(rows):,} row{"s" * (len(rows) > 1)}, such as row '
             f"{rows[0] + 1:,}, and that may not be a class like {others}.",
-            f'If it means that the label is not known, pass --na "{name}". If it is another spelling of a class, pass '
-            f"--label-map '{name}=CLASS'. If it is a class, pass --exact-labels.",
+            f"If it means that the label is not known, pass --na {in_shell(name)}. If it is another spelling of a "
+            f"class, pass --label-map {in_shell(f'{name}=CLASS')}. If it is a class, pass --exact-labels.",
         )
 
 
@@ -48,7 +48,8 @@ def _refuse_measurements(classes: np.ndarray, counts: np.ndarray, target: str) -
     raise InputError(
         f'The target "{target}" seems to hold {kind}: it has {len(words):,} different values, such as '
         f"{listed(words[:3])}.",
-        f'dechurn trains classifiers, so choose another --target. If each value is a class, pass --text "{target}".',
+        "dechurn trains classifiers, so choose another --target. "
+        f"If each value is a class, pass --text {in_shell(target)}.",
     )
 
 

@@ -4,7 +4,7 @@ import codecs
 import io
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import chardet
@@ -46,6 +46,11 @@ class Text:
     def chunks(self) -> Iterator[str]:
         """Give the rest of the text, a few megabytes at a time."""
         return itertools.chain([self._take()], iter(self._take, ""))
+
+    def rewrite(self, change: Callable[[Iterator[str]], Iterator[str]]) -> None:
+        """Pass all of the text through a filter, before any is handed out."""
+        self._pieces = change(itertools.chain([self.pending], self._pieces))
+        self.pending = next(self._pieces)
 
     def _take(self) -> str:
         chunk, self.pending = self.pending or self._lines.read() or next(self._pieces, ""), ""

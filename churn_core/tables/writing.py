@@ -46,6 +46,7 @@ def write_batches(path: Path, frames: Iterable[pd.DataFrame]) -> int:
             return rows
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
+            draft.touch(target.stat().st_mode & 0o777 | 0o200 if target.exists() else 0o666)  # a private file stays so
             if suffix in _ARROW:
                 _write_arrow(draft, counted(), parquet=suffix in (".parquet", ".pq"))
             elif suffix == ".xlsx":

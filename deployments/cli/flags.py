@@ -20,7 +20,9 @@ RequirePromotion = Annotated[bool, typer.Option("--require-promotion", help="Exi
 _Config = Annotated[Path | None, typer.Option(help="A TOML file of settings, named like the flags. Flags win.")]
 
 
-def with_settings(kind: type[BaseModel], *arguments: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def with_settings(
+    kind: type[BaseModel], *arguments: str, config: bool = True
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """The command's first parameter gets the validated settings. `arguments` are given without a flag."""
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
@@ -32,7 +34,7 @@ def with_settings(kind: type[BaseModel], *arguments: str) -> Callable[[Callable[
         )
 
         @wraps(command)
-        def run(config: Path | None, **given: Any) -> None:
+        def run(config: Path | None = None, **given: Any) -> None:
             flags = {name: given.pop(name) for name in names}
             command(load_settings(kind, config, **flags), **given)
 
@@ -40,7 +42,7 @@ def with_settings(kind: type[BaseModel], *arguments: str) -> Callable[[Callable[
         annotations = {name: _flag(name, kind.model_fields[name], name in arguments) for name in names}
         parameters = [
             *(inspect.Parameter(n, keyword, default=None, annotation=a) for n, a in annotations.items()),
-            inspect.Parameter("config", keyword, default=None, annotation=_Config),
+            *[inspect.Parameter("config", keyword, default=None, annotation=_Config)] * config,
             *(own.replace(kind=keyword) for own in list(inspect.signature(command).parameters.values())[1:]),
         ]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

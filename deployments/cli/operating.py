@@ -1,6 +1,5 @@
 """Commands for running unattended."""
 
-import sys
 import time
 from datetime import datetime
 from pathlib import Path
@@ -9,8 +8,8 @@ from typing import Annotated
 import typer
 
 from churn_core.addresses import USUAL_PORTS
-from churn_core.config import ScheduleSettings, TrainSettings
-from churn_core.deployments.cli.flags import Json
+from churn_core.config import InitSettings, ScheduleSettings, TrainSettings
+from churn_core.deployments.cli.flags import Json, with_settings
 from churn_core.deployments.cli.terminal import show, working
 from churn_core.deployments.messages import printable
 from churn_core.deployments.schedule_lock import only_schedule
@@ -33,19 +32,17 @@ def _log(state: str, message: str) -> None:
     _print(f"{datetime.now().astimezone():%Y-%m-%d %H:%M:%S %z}  {state}  {' '.join(message.split())}")
 
 
+@with_settings(InitSettings, "data", config=False)
 def init(
-    data: Annotated[str, typer.Argument(help="The table to train on.")],
-    target: Annotated[str | None, typer.Option(help="The label column. [guessed]")] = None,
-    model: Annotated[str | None, typer.Option(help="The model's name. [the file's]")] = None,
+    settings: InitSettings,
     output: Annotated[Path, typer.Option("--output", "--config", help="Where to write it.")] = Path("dechurn.toml"),
     as_json: Json = False,
-    query: Annotated[str | None, typer.Option(help=TrainSettings.model_fields["query"].description)] = None,
 ) -> None:
     """Write a commented config file for a table."""
     with working():
         from churn_core.deployments.starter import write_config
 
-        target, model, time = write_config(data, output, target, model, query)
+        target, model, time = write_config(settings, output)
     timed = (
         f'It takes "{time}" for the time of the rows, so that is not a feature: the newest rows judge each retrain, '
         "and a refit then learns them."
@@ -78,12 +75,10 @@ def schedule(
             usual_port(USUAL_PORTS["prefect"]) if prefect_port is None else prefect_port, full=True
         ) as server,
     ):
-        from churn_core.deployments.scheduling import check_settings, make_schedule, serve, store_caution
+        from churn_core.deployments.scheduling import check_settings, make_schedule, serve
 
         ticks = make_schedule(timing)
         check_settings(settings)
-        if caution := store_caution(settings.model):
-            print(printable(without_secrets(f"Warning: {caution}")), file=sys.stderr)
         server.wait()
         when = f'at "{timing.cron}"' if timing.cron else f"every {timing.interval}"
         _print(f"Retraining {settings.model} {when} ({timing.timezone}). Ctrl-C stops it.\nPrefect: {server.ui_url}")

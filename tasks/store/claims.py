@@ -1,7 +1,8 @@
 """A lock on one model among all the homes that share a store.
 
 MLflow has no compare-and-swap. So a process writes its claim and then reads the others': of two that claim at once,
-at least one sees the other and steps back.
+at least one sees the other, and does not go on. The one with the higher id then steps back. A read replica applies
+writes in their order, so a reading that shows our own claim also shows all that was written before it.
 """
 
 import random
@@ -39,6 +40,7 @@ class Claim:
         self.experiment, self.root = experiment.experiment_id, experiment.artifact_location
         self.lineage = experiment.tags.get(LINEAGE)
         self._heard: dict[tuple[str, int], float] = {}  # when each beat was first seen, by this machine's clock
+        self._beat, self._putting = 0, threading.Lock()
 
     def confirm(self) -> None:
         """Call before a write that needs the lock: a process that was suspended may have lost it."""
@@ -46,13 +48,16 @@ class Claim:
             raise DechurnError(f"This command stalled, and another took over {self.model}.", "Run again.")
 
     def take(self) -> None:
-        started, said = time.monotonic(), False
+        started, said, claiming = time.monotonic(), False, False
         while True:
-            if not (rivals := self._rivals()):
-                self._put()
-                if not (rivals := self._rivals()):
+            if not (rivals := self._rivals(self._put_and_read() if claiming else self._all())):
+                if claiming:
                     return
+                claiming = True
+                continue
+            if claiming and any(rival.id < self.holder.id for rival in rivals):
                 _CLAIMS.drop(self.store, self.experiment, self.holder.id)
+                claiming = False
             waited, busy = time.monotonic() - started, f"a command on {rivals[0].host} is changing {self.model}"
             if waited > PATIENCE_SECONDS:
                 raise DechurnError(f"This command decided nothing, since {busy}.", "Run again once that has ended.")
@@ -62,26 +67,43 @@ class Claim:
             time.sleep(random.uniform(0.02, 0.3))
 
     def keep(self, until: threading.Event) -> None:
-        beat = 0
         while not until.wait(BEAT_SECONDS):
             with suppress(Exception):  # the holder's own next write meets the same fault
                 self.confirm()
-                self._put(beat := beat + 1)
+                self._put()
 
     def release(self, holder: Presence) -> None:
         _CLAIMS.drop(self.store, self.experiment, holder.id)
         holder.forget()
 
-    def _put(self, beat: int = 0) -> None:
-        _CLAIMS.put(self.store, self.experiment, self.holder.id, _Mark(holder=self.holder, beat=beat))
+    def await_own_writes(self) -> None:
+        """Call before a reading that must show them."""
+        if self.store.may_lag:
+            self.confirm()
+            self._put_and_read()
+
+    def _put(self) -> int:
+        with self._putting:
+            self._beat += 1
+            _CLAIMS.put(self.store, self.experiment, self.holder.id, _Mark(holder=self.holder, beat=self._beat))
+            return self._beat
+
+    def _put_and_read(self) -> dict[str, _Mark]:
+        beat = self._put()
+
+        def with_ours() -> dict[str, _Mark] | None:
+            ours = (marks := self._all()).get(self.holder.id)
+            return marks if ours and ours.beat >= beat else None
+
+        return self.store.once_visible(with_ours)
 
     def _all(self) -> dict[str, _Mark]:
         return _CLAIMS.read(self.store.client.get_experiment(self.experiment))
 
-    def _rivals(self) -> list[Presence]:
+    def _rivals(self, marks: dict[str, _Mark]) -> list[Presence]:
         """The other holders that are alive. The claims of dead ones are removed."""
         live = []
-        for id, mark in self._all().items():
+        for id, mark in marks.items():
             if id == self.holder.id:
                 continue
             alive, now = mark.holder.is_alive(), time.monotonic()

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,18 +14,19 @@ from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts
 from mlflow.entities import Experiment, ViewType
+from mlflow.entities.model_registry import RegisteredModel
 from mlflow.exceptions import MlflowException
-from sqlalchemy.exc import SQLAlchemyError
 
 from churn_core.config import home, home_for_databases
 from churn_core.errors import DechurnError, InputError
 from churn_core.masking import without_secrets
-from churn_core.progress import progress
+from churn_core.privacy import make_home
 from churn_core.tasks.store import locations
+from churn_core.tasks.store.failures import explained, status_of
 
 T = TypeVar("T")
 BENCHMARK = ":benchmark"  # stands for a model in the benchmark's runs; MLflow lets no model have this name
-STORE_ERRORS = (MlflowException, SQLAlchemyError)
+REPLICA_SECONDS = 30
 _UNSUPPORTED = re.compile(r"(databricks(-uc)?|uc)(:|$)|https?://[^/]*\.(databricks\.com|azuredatabricks\.net)([:/]|$)")
 
 
@@ -37,10 +39,22 @@ class Store:
         """A model's experiment as it is now, even if either was renamed. One that was deleted can still be read."""
         if found := self.client.get_experiment_by_name(locations.EXPERIMENTS + model):
             return found
-        if model == BENCHMARK or (registered := if_present(self.client.get_registered_model, model)) is None:
+        if model == BENCHMARK or (registered := self.find_model(model, lambda: None)) is None:
             return None
         query = f"tags.`{locations.LINEAGE}` = '{registered.creation_timestamp}'"
         return next(iter(self.client.search_experiments(ViewType.ALL, filter_string=query)), None)
+
+    def find_model(self, name: str, experiment: Callable[[], Experiment | None]) -> RegisteredModel | None:
+        """A server with logins forbids a model that does not exist. That counts as none if we never registered it.
+
+        If it is somebody else's after all, creating it fails.
+        """
+        try:
+            return if_present(self.client.get_registered_model, name)
+        except MlflowException as error:
+            if status_of(error) != 403 or ((found := experiment()) and locations.LINEAGE in found.tags):
+                raise
+            return None
 
     def experiment(self, model: str) -> Experiment:
         """A model's experiment, to write to."""
@@ -54,8 +68,9 @@ class Store:
 
     def _create_experiment(self, model: str) -> Experiment:
         location = locations.for_new_experiment(self.uri)
-        if location and (caution := locations.caution(self.uri, location)):
-            progress().say(f"Warning: {caution}")
+        locations.require_shared(self.uri, location)
+        if location:
+            locations.names_in(location)  # an experiment keeps its location, so a mistyped bucket must fail first
         kind = {"mlflow.experimentKind": "custom_model_development"}  # the UI then opens on the runs
         try:
             made = self.client.create_experiment(locations.EXPERIMENTS + model, artifact_location=location, tags=kind)
@@ -63,14 +78,32 @@ class Store:
             if raced := self.find_experiment(model):
                 return raced
             raise
-        return self.client.get_experiment(made)
+        return self.once_visible(self.client.get_experiment, made)
+
+    @property
+    def may_lag(self) -> bool:
+        """A server may answer reads from a replica, which sees each write a little later."""
+        return self.uri.startswith("http")
+
+    def once_visible(self, read: Callable[..., T | None], *arguments: str) -> T:
+        """What we have just written. Until it shows, `read` gives None, or says that there is no such thing."""
+        deadline = time.monotonic() + REPLICA_SECONDS
+        while (found := if_present(read, *arguments)) is None:
+            if time.monotonic() > deadline:
+                raise DechurnError(
+                    f"MLflow at {self.uri} does not show what was written {REPLICA_SECONDS} s ago.",
+                    "If it reads from a replica, let that catch up. Then run again.",
+                )
+            time.sleep(0.05)
+        return found
 
     def download(self, uri: str, folder: Path) -> Path:
         return Path(download_artifacts(uri, dst_path=str(folder)))
 
 
 def _opening() -> FileLock:
-    (home() / "locks").mkdir(parents=True, exist_ok=True)
+    make_home()
+    (home() / "locks").mkdir(exist_ok=True)
     return FileLock(home() / "locks" / "create-mlflow.lock")
 
 
@@ -94,6 +127,7 @@ def _create_local_store() -> None:
     draft = database.with_suffix(f".new-{uuid4().hex}")  # MLflow remembers the addresses that it has set up
     MlflowClient(f"sqlite:///{draft}")
     draft.rename(database)
+    make_home()
 
 
 def _refuse_unsupported() -> None:
@@ -120,18 +154,13 @@ def open_store() -> Iterator[Store]:
             client = MlflowClient(uri, registry)
             locations.follow_moved_files(uri, registry)
         yield Store(client, uri)
-    except STORE_ERRORS as error:
-        # Prefect logs the whole chain of errors, and MLflow's own may hold a password.
-        remedy = "Check that it is reachable and has disk space, then run again."
-        raise DechurnError(failure(uri, error), remedy) from None
+    except Exception as error:
+        if (failure := explained(uri, error)) is None:
+            raise
+        raise failure from None  # Prefect logs the whole chain of errors, and MLflow's own may hold a password
     finally:
         if local:
             os.environ.pop("MLFLOW_TRACKING_URI", None)
-
-
-def failure(uri: str, error: Exception) -> str:
-    first_line = without_secrets(str(error)).strip().partition("\n")[0]
-    return f"MLflow at {uri} failed: {first_line[:300]}"
 
 
 def if_present(read: Callable[..., T], *arguments: str) -> T | None:

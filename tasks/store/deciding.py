@@ -12,12 +12,13 @@ from datetime import UTC, datetime
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
-from churn_core.errors import DechurnError
+from churn_core.errors import DechurnError, told
 from churn_core.models.storage import STORE_FORMAT
 from churn_core.outcome import Outcome
 from churn_core.progress import progress
 from churn_core.tasks.store.claims import Claim, claimed
-from churn_core.tasks.store.connection import STORE_ERRORS, failure, separate_registry
+from churn_core.tasks.store.connection import separate_registry
+from churn_core.tasks.store.failures import STORE_ERRORS, explained, status_of
 from churn_core.tasks.store.ledger import LEDGER, Entry
 from churn_core.tasks.store.links import as_text
 from churn_core.tasks.store.locations import LINEAGE, caution
@@ -27,6 +28,7 @@ from churn_core.tasks.store.runs import PREFIX, Run, prefixed
 from churn_core.tasks.store.standing import ALIAS, Standing, tag
 
 _FAULTS = (OSError, DechurnError, *STORE_ERRORS)
+_CHECK = "Check that MLflow is reachable and has disk space, then"
 
 
 class StaleAnchor(DechurnError):
@@ -66,7 +68,9 @@ class Desk:
             self._link(entry.lineage)
             self.write(entry)
             entry = self._carry_out(entry)
-        except _FAULTS as error:
+        except Exception as error:
+            if not isinstance(error, _FAULTS) and not explained(self.registry.store.uri, error):
+                raise
             entry = self._after_fault(entry, error)
         if entry.decision != outcome.decision:
             raise StaleAnchor(entry.reason, f"See dechurn history --model {now.name} before you run it again.")
@@ -100,23 +104,23 @@ class Desk:
             if entry.version:
                 progress().say(f"Finished an interrupted {entry.kind}: it made version {entry.version} the champion.")
         if self.finished:
-            self.standing = self.registry.standing()
+            self.standing = self._read_again()
         if _mistagged(self.standing):
             self._reflect(self.standing, None)
-            self.standing = self.registry.standing()
+            self.standing = self._read_again()
 
     def _carry_out(self, entry: Entry) -> Entry:
         store = self.registry.store
         if entry.changes_champion and not entry.moved:
             entry = self._change_champion(entry)
         if entry.moved:
-            self._reflect(self.registry.standing(), entry.reason if entry.restores else None)
+            self._reflect(self._read_again(), entry.reason if entry.restores else None)
         Run(store, entry.id, self.claim.experiment).conclude(entry)
         self.write(entry := entry.changed(done=True))
         return entry
 
     def _change_champion(self, entry: Entry) -> Entry:
-        now, client = self.registry.standing(), self.registry.store.client
+        now, client = self._read_again(), self.registry.store.client
         own = next((version for version in now.versions.values() if tag(version, "decision_run") == entry.id), None)
         if own and not entry.version:
             self.write(entry := entry.changed(version=int(own.version)))
@@ -169,7 +173,7 @@ class Desk:
         for number, version in now.versions.items():
             if number == now.aliases.get(ALIAS):
                 if tag(version, "rolled_back"):
-                    self.registry.store.client.delete_model_version_tag(now.name, str(number), PREFIX + "rolled_back")
+                    self._unmark(version, "rolled_back")
                 if tag(version, "state") not in (None, "registered"):
                     self._mark(version, state="registered")
             elif withdrawal and number in now.withdrawn and not tag(version, "rolled_back"):
@@ -179,6 +183,20 @@ class Desk:
         for name, value in prefixed(**tags).items():
             self.registry.store.client.set_model_version_tag(version.name, version.version, name, value)
 
+    def _unmark(self, version: ModelVersion, name: str) -> None:
+        """A user who may only edit the model may not delete a tag, and an empty one counts as none."""
+        try:
+            self.registry.store.client.delete_model_version_tag(version.name, version.version, PREFIX + name)
+        except MlflowException as error:
+            if status_of(error) != 403:
+                raise
+            self._mark(version, **{name: ""})
+
+    def _read_again(self) -> Standing:
+        """With all that we have written."""
+        self.claim.await_own_writes()
+        return self.registry.standing()
+
     def _create_model(self) -> int:
         client, name = self.registry.store.client, self.registry.name
         try:
@@ -186,26 +204,29 @@ class Desk:
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise
-        return client.get_registered_model(name).creation_timestamp
+        return self.registry.store.once_visible(client.get_registered_model, name).creation_timestamp
 
     def _after_fault(self, entry: Entry, error: Exception) -> Entry:
         """Say what holds now, from a fresh reading: a write that reports a failure may have happened."""
         now = None
         with suppress(*_FAULTS):
-            now = self.registry.standing()
+            now = self._read_again()
         stored = next((each for each in now.ledger if each.id == entry.id), None) if now else None
         if stored and stored.done:
             return stored
-        cause = error.cause if isinstance(error, DechurnError) else failure(self.registry.store.uri, error)
-        raise DechurnError(cause, _what_holds(entry, stored, now)) from None
+        uri = self.registry.store.uri
+        failure = error if isinstance(error, DechurnError) else explained(uri, error)
+        cause = failure.cause if failure else f"MLflow at {uri} failed: {told(error)}"
+        mend = f"{failure.remedy} Then" if failure and status_of(error) in (401, 403) else _CHECK
+        raise DechurnError(cause, _what_holds(entry, stored, now, mend)) from None
 
 
-def _what_holds(entry: Entry, stored: Entry | None, now: Standing | None) -> str:
+def _what_holds(entry: Entry, stored: Entry | None, now: Standing | None, first: str) -> str:
     again = "run the command again"
     if entry.restores:  # with its version named, it cannot go a step further
         how = "rollback --to" if entry.kind == "rollback" else "promote --version"
         again = f"run dechurn {how} {entry.version} --model {entry.model}"
-    mend = f"Check that MLflow is reachable and has disk space, then {again}"
+    mend = f"{first} {again}"
     if now is None:
         return f"Whether this decision took effect is unknown; dechurn history will tell. {mend}."
     champion = now.clear_champion

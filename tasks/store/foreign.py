@@ -19,8 +19,8 @@ from churn_core.errors import InputError, told
 from churn_core.models.adoption import Hints, wrap
 from churn_core.models.foreign import Foreign
 from churn_core.models.libraries import library_of
+from churn_core.models.pickling import Needs
 from churn_core.models.sources import OTHER_VERSION, mismatches, noting_versions, search_current_folder
-from churn_core.models.storage import Needs
 from churn_core.tables.cells import as_text
 from churn_core.tables.schema import Schema
 

@@ -15,6 +15,7 @@ from churn_core.models.model import Classifier, Unavailable
 from churn_core.models.sources import require_same_versions
 from churn_core.models.storage import Card, check_reproduces, load_card, load_model, load_profile, load_rows
 from churn_core.tasks.store.connection import if_present
+from churn_core.tasks.store.failures import is_outage
 from churn_core.tasks.store.foreign import wrap_mlflow_model
 from churn_core.tasks.store.ledger import Entry
 from churn_core.tasks.store.locations import require_reachable
@@ -58,6 +59,8 @@ def load_version(registry: Registry, number: int | None = None, *, required: boo
                 adopt = f"dechurn adopt models:/{registry.name}/{version.version} --model {registry.name}"
                 require_same_versions(model.other_version, adopt)
         except Exception as error:
+            if is_outage(error):  # which says nothing of the model
+                raise
             if required:
                 require_reachable(registry.store.uri, location, what)
             if required and isinstance(error, DechurnError):
@@ -83,6 +86,8 @@ def require_runnable(registry: Registry, candidate: Entry) -> None:
         try:
             read_folder(registry.store.download(str(candidate.model_uri), Path(scratch)), Hints())
         except Exception as error:
+            if is_outage(error):
+                raise
             require_reachable(registry.store.uri, registry.records(candidate.id).root, registry.name)
             raise DechurnError(f"Cannot load {what}: {told(error)}.", remedy) from error
 

@@ -12,7 +12,7 @@ from mlflow.store.db.db_types import DATABASE_ENGINES
 from sqlalchemy import Connection, NullPool, create_engine, make_url, text
 
 from churn_core.config import home
-from churn_core.errors import DechurnError
+from churn_core.errors import DechurnError, InputError
 from churn_core.masking import without_secrets
 from churn_core.progress import progress
 
@@ -54,8 +54,8 @@ def is_shared(uri: str) -> bool:
 
 
 def for_new_experiment(uri: str) -> str | None:
-    """None leaves it to a server. Without one, MLflow would choose the current directory."""
-    return _chosen() or ((home() / "artifacts").as_uri() if _is_database(uri) else None)
+    """None leaves it to a server. Whoever reaches an SQLite file reaches the folder beside it."""
+    return _chosen() or (((_sqlite_folder(uri) or home()) / "artifacts").as_uri() if _is_database(uri) else None)
 
 
 def caution(uri: str, location: str) -> str | None:
@@ -64,12 +64,18 @@ def caution(uri: str, location: str) -> str | None:
         return f"{SETTING} is not used for this model, whose files are in {location}. " + (
             "To move them, copy all of that folder there." if _is_database(uri) else "Its server chose that."
         )
-    if not chosen and is_shared(uri) and local_path(location) == home() / "artifacts":
-        return (
-            f"MLFLOW_TRACKING_URI is a shared database, but the artifacts (models and reports) go to {home()}, where "
-            f"others may not reach them. Set {SETTING} to a shared folder or a bucket, or use an MLflow server."
-        )
     return None
+
+
+def require_shared(uri: str, location: str | None) -> None:
+    """Refuse to give a team a champion that only this machine could load."""
+    if location and location != _chosen() and is_shared(uri) and local_path(location) == home() / "artifacts":
+        raise InputError(
+            f"MLFLOW_TRACKING_URI is a shared database, but the models would go to {home()}, where others could not "
+            "load them.",
+            f"Set {SETTING} to a shared folder or a bucket, and copy {home() / 'artifacts'} there if it has models. "
+            "If nobody else uses the database, set it to that folder.",
+        )
 
 
 def require_reachable(uri: str, location: str, what: str) -> None:

@@ -45,7 +45,7 @@ def log_model(
     with TemporaryDirectory(prefix="dechurn-") as scratch:
         folder = Path(scratch)
         card = save_model(model, card, folder / DATA_FOLDER, sample)
-        require_loadable(folder / DATA_FOLDER)
+        require_loadable(model, folder / DATA_FOLDER, sample)
         if learner:
             (folder / DATA_FOLDER / LEARNER_FILE).write_bytes(learner)
         pins = {"mlflow": mlflow.__version__, **card.libraries}
@@ -62,6 +62,7 @@ def log_model(
         logged = client.create_logged_model(
             run.experiment, name="model", source_run_id=run.id, tags={OURS: str(STORE_FORMAT)}
         )
+        run.store.once_visible(client.get_logged_model, logged.model_id)
         client.log_model_artifacts(logged.model_id, str(folder / "model"))
     client.finalize_logged_model(logged.model_id, "READY")
     client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, step=0)])

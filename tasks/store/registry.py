@@ -8,7 +8,7 @@ from mlflow.entities import Run as StoredRun
 from mlflow.entities.model_registry import ModelVersion
 
 from churn_core.errors import InputError
-from churn_core.tasks.store.connection import Store, if_present, pages
+from churn_core.tasks.store.connection import Store, pages
 from churn_core.tasks.store.ledger import LEDGER, Entry
 from churn_core.tasks.store.locations import EXPERIMENTS
 from churn_core.tasks.store.older import missing_entries, older_runs
@@ -24,7 +24,7 @@ class Registry:
     def standing(self) -> Standing:
         """Read in the reverse of the order of writing, so that an alias never comes without its version and entry."""
         client = self.store.client
-        model = if_present(client.get_registered_model, self.name)
+        model = self.store.find_model(self.name, lambda: self.store.find_experiment(self.name))
         lineage, aliases = (model.creation_timestamp, model.aliases) if model else (None, {})
         found = pages(client.search_model_versions, f"name = '{self.name}'") if model else ()
         versions = {int(each.version): each for each in sorted(found, key=lambda each: int(each.version))}

@@ -19,7 +19,7 @@ from churn_core.models.storage import STORE_FORMAT
 from churn_core.outcome import Outcome
 from churn_core.processes import is_alive
 from churn_core.tasks.store.connection import Store, if_present, pages
-from churn_core.tasks.store.locations import PRUNED, local_path, require_reachable
+from churn_core.tasks.store.locations import PRUNED, local_path, require_reachable, require_shared
 
 PREFIX = "dechurn."
 REPORT_FILE = "report.html"
@@ -126,6 +126,8 @@ def start_run(store: Store, model: str, kind: str, **tags: Any) -> Iterator[Run]
     logged = pages(store.client.search_logged_models, [experiment])
     if any(each.status == LoggedModelStatus.READY and PRUNED not in each.tags for each in logged):
         require_reachable(store.uri, found.artifact_location, model)
+    if kind in ("train", "adopt"):
+        require_shared(store.uri, found.artifact_location)
     marks = prefixed(format=STORE_FORMAT, kind=kind, host=socket.gethostname(), pid=os.getpid(), **tags)
     created = store.client.create_run(experiment, tags=marks, run_name=kind)
     run = Run(store, created.info.run_id, experiment, unprefixed(marks))

@@ -38,8 +38,8 @@ def show_versions(registry: Registry) -> None:
             text = _with_links(store, text, entry)
         if number in now.withdrawn:
             text = f"{_withdrawal(version)}\n\nBefore that: {text}"
-        if text != (version.description or ""):
-            store.client.update_model_version(now.name, str(number), text)
+        if text[:_LONGEST] != (version.description or ""):
+            store.client.update_model_version(now.name, str(number), text[:_LONGEST])
         if is_new:
             store.client.set_model_version_tag(now.name, str(number), _SHOWN, "true")
 

@@ -11,8 +11,8 @@ _LABEL_TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
 
 
 def signature_of(model: Classifier) -> ModelSignature:
-    # MLflow's typed columns reject ordinary frames, such as integers with gaps. The model checks types itself,
-    # and models/csv_requests.py parses CSV, which MLflow cannot do for `any`.
+    # MLflow's typed columns reject ordinary frames, such as integers with gaps. The model reads its own
+    # requests: see models/mlflow_hooks.py.
     inputs = Schema([ColSpec(AnyType(), name) for name in model.columns])
     labels = Schema([ColSpec(_LABEL_TYPES.get(model.classes.dtype.kind, "string"))]) if len(model.classes) else None
     return ModelSignature(inputs, labels, ParamSchema([ParamSpec(serving.METHOD, "string", "predict")]))

@@ -1,5 +1,6 @@
 """A real schedule, through kills, moves and outages."""
 
+import os
 import re
 import shutil
 import signal
@@ -164,7 +165,6 @@ def test_a_profiles_server_and_a_run_die_together(home, months, tmp_path):
         with temporary_settings({"api.url": stranger}), pytest.raises(DechurnError, match="refused the credentials"):
             PrefectServer(stranger).wait()
         with schedule(**team) as served:
-            served.says("Warning: MLFLOW_TRACKING_URI is a shared database")
             (run,) = served.until(lambda: processes_of(home, "scheduled_run"))
             run.suspend()
             server.close()
@@ -192,8 +192,17 @@ class Served:
         weekly = scheduling.make_schedule(ScheduleSettings(interval="7d"))
         return scheduling._deploy(self.client, model, "m.toml", weekly)
 
+    def custom_run(self, **parameters):
+        return self.client.create_flow_run_from_deployment(self.id, parameters=parameters, state=Scheduled()).id
+
     def tick(self):
-        return self.client.create_flow_run_from_deployment(self.id, state=Scheduled()).id
+        run = self.custom_run()
+        with closing(sqlite3.connect(Path(os.environ["PREFECT_HOME"], "prefect.db"), timeout=60)) as database, database:
+            database.execute("update flow_run set auto_scheduled = 1 where id = ?", [str(run)])
+        return run
+
+    def edit(self, **changes):
+        self.client.request("PATCH", "/deployments/{id}", path_params={"id": self.id}, json=changes)
 
     def start(self):
         """A run that is in progress, at no cost."""
@@ -222,6 +231,34 @@ def test_a_restart_closes_its_dead_run_at_once_and_starts_only_the_last_missed_t
     latest = served.start()
     assert [served.state(run) for run in (killed, missed, latest)] == ["Crashed", "Cancelled", "Pending"]
     assert served.said == ["Crashed  Its schedule was killed.", "Cancelled  1 tick not started: a later one was due."]
+
+
+def test_a_tick_takes_the_parameters_that_are_saved_on_the_deployment_even_after_a_restart(served):
+    served.edit(parameters={"config": "before the move.toml", "promote": "never"})
+    served.deploy(served.model)
+    assert served.client.read_flow_run(served.start()).parameters == {"config": "m.toml", "promote": "never"}
+
+
+@pytest.mark.parametrize("what", ["deployment", "schedule"])
+def test_a_pause_outlasts_a_restart(served, what):
+    if what == "deployment":
+        served.client.pause_deployment(served.id)
+    else:
+        (first,) = served.client.read_deployment(served.id).schedules
+        served.client.update_deployment_schedule(served.id, first.id, active=False)
+    assert scheduling._paused(served.client, served.deploy(served.model))
+
+
+def test_custom_runs_wait_their_turn(served):
+    served.start()
+    asked, tick = [served.custom_run(force=True), served.custom_run()], served.tick()
+    served.ticks.poll(served.id)
+    assert [served.state(run) for run in (*asked, tick)] == ["Scheduled", "Scheduled", "Cancelled"]
+    for run in asked:
+        served.ticks.kill()
+        served.ticks.poll(served.id)
+        assert served.ticks.current[0] == run
+    assert served.client.read_flow_run(asked[0]).parameters["force"]
 
 
 def test_runs_that_die_while_they_start_count_as_failed(served):

@@ -6,6 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 from subprocess import run
 
+import httpx
 import pytest
 from databases import postgres
 from mlflow import MlflowClient
@@ -16,6 +17,7 @@ from support import (
     address,
     answers,
     ask_prefect,
+    browser_page,
     cli,
     cli_json,
     environment,
@@ -27,6 +29,7 @@ from support import (
     running,
     wait_for,
 )
+from web import reply, serving
 
 pytestmark = pytest.mark.slow
 
@@ -81,7 +84,9 @@ def test_a_teams_servers_with_a_worker_and_an_outage(home, months, databases, tm
         with running(*mlflow, env=servers, log="mlflow.log"):
             for command in ("work-pool create dechurn --type process", "--no-prompt deploy --all"):
                 run(["prefect", *command.split()], env=env, check=True, capture_output=True)
-            (deployment,) = ask_prefect(api, "/deployments/filter")
+            run(["prefect", "--no-prompt", "deploy", "--all"], env=env | {"DECHURN_MODEL": "other"}, check=True)
+            deployment, other = ask_prefect(api, "/deployments/filter", sort="NAME_ASC")
+            assert (deployment["name"], other["name"]) == ("m", "other")
             assert deployment["global_concurrency_limit"] is None
             assert deployment["job_variables"]["env"]["DECHURN_SCHEDULED_MODEL"] == "m"
             ask_prefect(api, f"/deployments/{deployment['id']}/create_flow_run", state={"type": "SCHEDULED"})
@@ -94,6 +99,31 @@ def test_a_teams_servers_with_a_worker_and_an_outage(home, months, databases, tm
             assert f"]({tracking}/#/models/m/versions/2)" in latest_artifact("verdict-m")["data"]
             described = MlflowClient(tracking, tracking).get_model_version("m", "2").description
             assert f"]({api.removesuffix('/api')}/runs/flow-run/{promoted['id']})" in described
+
+
+def test_our_servers_answer_no_page_but_their_own(home):
+    with running(*DECHURN, "ui", "--prefect-port", 0, "--mlflow-port", 0, env=environment(True), log="ui.log"):
+        prefect, mlflow = address("ui.log", "Prefect"), address("ui.log", "MLflow")
+        writes = {prefect: "/api/flows/", mlflow: "/api/2.0/mlflow/experiments/create"}
+        with serving(reply(b"<p>Another page", "Content-Type: text/html")) as (other, _), browser_page() as page:
+            for root, path in writes.items():
+                send = (
+                    "([url, name, mode]) => fetch(url, {method: 'POST', mode, body: new Blob([JSON.stringify({name})], "
+                )
+                send += (
+                    "{type: mode == 'cors' ? 'application/json' : ''})}).then(reply => reply.status, () => 'failed')"
+                )
+                page.goto(f"http://{other}")
+                assert page.evaluate(send, [root + path, "theirs", "cors"]) == "failed"
+                page.evaluate(send, [root + path, "theirs", "no-cors"])
+                page.goto(root)
+                assert page.evaluate(send, [root + path, "ours", "cors"]) in (200, 201)
+                renamed = httpx.post(
+                    root + path, json={"name": "theirs"}, headers={"Host": "other.test"}, trust_env=False
+                )
+                assert renamed.status_code == 403
+        assert [flow["name"] for flow in ask_prefect(prefect, "/api/flows/filter")] == ["ours"]
+        assert {each.name for each in MlflowClient(mlflow, mlflow).search_experiments()} == {"Default", "ours"}
 
 
 def test_the_ui_keeps_passwords_to_itself(home, databases):

@@ -3,7 +3,7 @@ import tomllib
 import pandas as pd
 import pytest
 
-from churn_core.config import TrainSettings
+from churn_core.config import InitSettings, TrainSettings
 from churn_core.deployments.starter import write_config
 from churn_core.errors import InputError
 from churn_core.settings_file import load_settings
@@ -11,10 +11,10 @@ from churn_core.settings_file import load_settings
 
 def test_init_writes_a_config_that_loads_with_every_example_switched_on(months, tmp_path):
     config = tmp_path / "dechurn.toml"
-    assert write_config(str(months[0]), config, None, None) == ("label", "march", "joined")
+    assert write_config(InitSettings(data=str(months[0])), config) == ("label", "march", "joined")
     assert load_settings(TrainSettings, config).chains == 40
     with pytest.raises(InputError, match="exists already"):
-        write_config(str(months[0]), config, None, None)
+        write_config(InitSettings(data=str(months[0])), config)
     lines = config.read_text().splitlines()
     config.write_text("\n".join(line[2:] if line.startswith("# ") and " = " in line else line for line in lines))
     assert tomllib.loads(config.read_text())["interval"] == "6h"
@@ -39,6 +39,6 @@ DAYS = pd.date_range("2026-01-01", periods=40)
 )
 def test_init_sets_the_time_only_where_it_is_plain(tmp_path, dates, time):
     pd.DataFrame(dates | {"x": range(40), "label": [0, 1] * 20}).to_csv(tmp_path / "t.csv", index=False)
-    assert write_config(str(tmp_path / "t.csv"), tmp_path / "c.toml", None, None)[2] == time
+    assert write_config(InitSettings(data=str(tmp_path / "t.csv")), tmp_path / "c.toml")[2] == time
     settings = load_settings(TrainSettings, tmp_path / "c.toml")
     assert (settings.time, settings.refits, settings.promote) == (time, True, "unless-worse")

@@ -60,6 +60,14 @@ def test_mlflow_serves_the_model(home):
             body = {f"dataframe_{orient}": json.loads(rows[rows.columns[::-1]].to_json(orient=orient))}
             reply = httpx.post(f"http://127.0.0.1:{port}/invocations", json=body, trust_env=False)
             assert reply.json() == {"predictions": load().model.predict(rows).tolist()}
+        shouted = json.loads(rows.rename(columns=str.upper).to_json(orient="records"))
+        by_columns = {name: [row[name] for row in shouted] for name in shouted[0]}
+        for request in ({"inputs": by_columns}, {"instances": shouted}, {"dataframe_records": shouted}):
+            reply = httpx.post(f"http://127.0.0.1:{port}/invocations", json=request, trust_env=False)
+            assert reply.json() == {"predictions": load().model.predict(rows).tolist()}
+        request = {"inputs": by_columns | {"AGE": ["old"] * len(rows)}}
+        reply = httpx.post(f"http://127.0.0.1:{port}/invocations", json=request, trust_env=False)
+        assert reply.status_code == 400 and '"old" is not one' in reply.json()["message"]
         body["params"] = {"predict_method": "predict_proba"}
         reply = httpx.post(f"http://127.0.0.1:{port}/invocations", json=body, trust_env=False)
         assert reply.json() == {"predictions": load().model.probabilities(rows).tolist()}
@@ -76,7 +84,7 @@ def test_mlflow_serves_the_model(home):
             reply = as_csv("\ufeff" + some.to_csv(index=False, lineterminator="\r\n"))
             assert reply.json() == {"predictions": list(expected[some.index])}
         for text, why in [
-            (rows.drop(columns="age").to_csv(), "missing inputs"),
+            (rows.drop(columns="age").to_csv(), "which the table lacks"),
             (rows.to_csv() + "1,2", "equal length"),
         ]:
             reply = as_csv(text)

@@ -37,11 +37,16 @@ def test_a_cluster_gives_the_local_result_though_a_worker_is_killed(home, months
         assert run.poll() is None, (tmp_path / "train.log").read_text()  # or no worker would be missed
         workers[0].kill()
         assert run.wait(200) == 0, (tmp_path / "train.log").read_text()
-        assert not any(
-            "dechurn" in name
-            for names in client.run(lambda dask_worker: list(dask_worker.plugins)).values()
-            for name in names
-        )
+
+        def tables():
+            plugins = client.run(lambda dask_worker: list(dask_worker.plugins)).values()
+            kept = client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.worker_plugins))
+            return [name for names in (*plugins, kept) for name in names if "dechurn" in name]
+
+        assert not tables()
+        with running(*command, "--relaunch", "--chains", 500, env=environment(), log="killed.log"):
+            wait_for(lambda: len(tables()) == 2)
+        wait_for(lambda: not tables(), 20)
     train(months[0], model="local", learner="own:Own", chains=8)
     rows = customers(200, seed=1)
     assert np.array_equal(load().model.scores(rows), load(model="local").model.scores(rows))

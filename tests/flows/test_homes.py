@@ -5,9 +5,10 @@ from pathlib import Path
 
 import mlflow
 import pytest
+from databases import postgres
 from samples import small, small_trial
 from sequences.breaking import Fault, breaking
-from support import TRAIN, cli, customers, history, load
+from support import cli, customers, history, load
 
 from churn_core.config import ReviewSettings
 from churn_core.deployments.servers import own_server
@@ -65,11 +66,30 @@ def test_a_home_that_no_database_url_can_name_is_refused(tmp_path, monkeypatch, 
 
 
 @pytest.mark.slow
-def test_a_shared_database_warns_and_takes_an_artifact_location(home, tmp_path, monkeypatch):
+def test_a_shared_database_needs_a_place_that_others_reach(home, monkeypatch):
+    with postgres() as url:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", url)
+        with pytest.raises(InputError, match="DECHURN_ARTIFACT_LOCATION"):
+            small(1)
+        with open_store() as store:
+            assert store.find_experiment("m") is None
+        monkeypatch.setenv("DECHURN_ARTIFACT_LOCATION", str(home / "artifacts"))
+        assert small(1).version == 1
+
+
+def test_an_sqlite_file_elsewhere_keeps_its_models_beside_it(home, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{shutil.move(home / 'mlflow.db', tmp_path)}")
-    customers(150).to_csv("first.csv", index=False)
-    said = cli("train", "first.csv", *TRAIN, "--chains", 0, "--steps", 1).stderr
-    assert "Warning: MLFLOW_TRACKING_URI is a shared database" in said
+    small(1)
+    shutil.rmtree(home)
+    assert load().version == 1
+
+
+@pytest.mark.slow
+def test_models_that_are_in_one_home_move_to_a_shared_place(home, tmp_path, monkeypatch):
+    small(1)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{shutil.move(home / 'mlflow.db', tmp_path)}")
+    with pytest.raises(InputError, match="others could not load them"):
+        small(2)
 
     disk = home.rename(tmp_path / "out of reach")
     monkeypatch.setenv("DECHURN_HOME", str(tmp_path / "colleague"))

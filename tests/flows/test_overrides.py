@@ -33,7 +33,12 @@ def test_a_runs_parameters_override_the_file(home, tmp_path):
     outcome = run(chains=3, promote="always", data="more.csv")
     assert (outcome.chains, outcome.version) == (3, 2)
     assert outcome.metrics["train_rows"] + outcome.metrics["eval_rows"] == 160
-    for bad in ({"chains": -1}, {"promote": "sometimes"}, {"threshold": 1.5}):
+    with get_client(sync_client=True) as client:
+        harmless = ["api_key=env:KEY", "headers={'Authorization': 'block:key'}", "sort_key=date", "max_tokens=5000"]
+        client.create_flow_run_from_deployment(deployment, parameters={"param": harmless}, state=Pending())
+    secrets = [{"param": [pair]} for pair in ("step__api_key=hunter2", "headers={'Authorization': 'hunter2'}")]
+    secrets += [{"data": "postgresql://me:hunter2@127.0.0.1/db"}, {"eval": "http://127.0.0.1/t.csv?sig=hunter2"}]
+    for bad in ({"chains": -1}, {"promote": "sometimes"}, {"threshold": 1.5}, *secrets):
         with pytest.raises(httpx.HTTPStatusError, match="409"):
             run(**bad)
     assert all(field.get("description") for field in retrain.parameters.properties.values())

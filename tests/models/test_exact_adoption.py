@@ -23,7 +23,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 from churn_core.config import PredictSettings
 from churn_core.errors import InputError
-from churn_core.models.storage import pickle_portably
+from churn_core.models.pickling import pickle_portably
 from churn_core.run.prediction import predict_file
 
 OLD, NEW = accounts(600), accounts(200, seed=1)

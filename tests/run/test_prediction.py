@@ -29,3 +29,8 @@ def test_predictions_never_replace_what_they_are_made_from(tmp_path, monkeypatch
         Path(name).write_text("a\n1\n")
     with pytest.raises(InputError, match=why):
         predict_file(None, PredictSettings(data=data.format(tmp_path), model="m", output=output))
+
+
+def test_predictions_from_a_query_need_an_id():
+    with pytest.raises(InputError, match="--id"):
+        predict_file(None, PredictSettings(data="sqlite:///bank.db", query="select 1", model="m", output="out.csv"))

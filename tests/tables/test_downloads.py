@@ -31,7 +31,6 @@ def chunked(body):
 
 
 GOOD = {
-    "no length": reply(CSV, length=False),
     "chunked": chunked(CSV),
     "parquet with no length or range": reply(PARQUET, length=False),
     "gzip": reply(gzip.compress(CSV), GZIP),
@@ -44,6 +43,7 @@ BAD = {
     "500": (reply(CSV, status=500), DechurnError, "500 Internal"),
     "a part": (reply(CSV, status=206), DechurnError, "206 Partial"),
     "cut at a line's end": (reply(CSV)[:-8], DechurnError, "cut short"),
+    "text with no length": (reply(CSV, length=False), InputError, "neither a length nor chunks"),
     "no last chunk": (chunked(CSV)[:-5], DechurnError, "cut short"),
     "cut gzip": (reply(gzip.compress(CSV)[:-8], GZIP, length=False), InputError, "cut short"),
     "cut parquet": (reply(PARQUET[:-50], length=False), InputError, "cut short"),

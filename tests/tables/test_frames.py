@@ -130,9 +130,8 @@ def test_a_date_that_means_missing_is_read_in_its_columns_order():
 
 
 @pytest.mark.parametrize("saved", ["to_csv", "to_parquet"])
-def test_durations_are_not_taken_for_categories_in_silence(tmp_path, saved):
+def test_durations_are_seconds(tmp_path, saved):
     frame = pd.DataFrame({"call": pd.to_timedelta([103, -5, None, 10**6], unit="s"), "term": ["30 days"] * 4})
     getattr(frame, saved)(tmp_path / "calls", index=False)
-    assert [note for note in read_table(tmp_path / "calls").notes if 'no order, in "call". ' in note]
-    with pytest.warns(UserWarning, match='no order, in "call"'):
-        learn_frame(frame, {}, Conventions())
+    for read in (read_table(tmp_path / "calls").frame, learn_frame(frame, {}, Conventions())[0]):
+        assert read.fillna({"call": 0}).to_dict("list") == {"call": [103, -5, 0, 10**6], "term": ["30 days"] * 4}

@@ -29,7 +29,7 @@ def test_case_is_merged_with_a_note_unless_labels_are_exact():
 
 
 def test_near_miss_spellings_are_refused_until_mapped():
-    with pytest.raises(InputError, match=r"--label-map '>50K\.=>50K'"):
+    with pytest.raises(InputError, match=r"--label-map .>50K\.=>50K."):
         labels([">50K.", "<=50K"], known=["<=50K", ">50K"])
     assert labels([">50K."], known=[">50K"], renames={">50K.": ">50K"}).classes.tolist() == [">50K"]
 

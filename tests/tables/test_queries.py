@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from databases import postgres
 from sqlalchemy import NullPool, create_engine
-from support import customers, free_port
+from support import customers, free_port, wait_for
 
 from churn_core import compare
 from churn_core.config import CompareSettings, PredictSettings, TrainSettings
@@ -136,3 +136,32 @@ def test_a_large_result_is_never_held_whole(monkeypatch):
         tracemalloc.stop()
     assert np.all(table.frame["cursors"] == 1)  # so the driver does not hold it either
     assert peak < 100_000 * 50  # a row object alone takes more
+
+
+@pytest.mark.parametrize("end", ["", ";", " ; -- a note; with a semicolon", "; /* ; */"])
+def test_one_statement_may_hold_semicolons(url, end):
+    assert read(url, f"select 'a; b' as \"x;\", 1 as n{end}").frame["x;"].tolist() == ["a; b"]
+
+
+def test_a_query_that_never_ends_is_given_up(url):
+    query = "with recursive n(i) as (select 1 union all select i + 1 from n) select max(i) from n"
+    with pytest.raises(DechurnError, match="Gave up"):
+        next(read_batches(url, ReadOptions(query=query, query_timeout="0.2s")))
+
+
+@pytest.mark.slow
+def test_postgresql_runs_one_statement_stops_at_the_time_limit_and_keeps_every_digit_of_an_id():
+    ids = ["12345678901234567890", "12345678901234567891", "1001", "1234567890.12345678901"]
+    with postgres() as url, create_engine(url, poolclass=NullPool, isolation_level="AUTOCOMMIT").connect() as database:
+        database.exec_driver_sql("create table t (id numeric(40, 12), share numeric)")
+        database.exec_driver_sql(f"insert into t values {', '.join(f'({id}, 1 / 3.0)' for id in ids)}")
+        for first in ("select * from t", r"select 'a\'", r"select E'a\''", "select $$'$$"):
+            with pytest.raises(InputError, match="more than one statement"):
+                read(url, f"{first}; commit; delete from t; commit --'")
+        table = next(read_batches(url, ReadOptions(query="select * from t"), verbatim=["id"]))
+        assert table.frame.to_dict("list") == {"id": ids, "share": [1 / 3] * 4}
+
+        with pytest.raises(DechurnError, match="Gave up"):
+            next(read_batches(url, ReadOptions(query="select pg_sleep(600)", query_timeout="0.5s")))
+        asleep = "select count(*) from pg_stat_activity where wait_event = 'PgSleep'"
+        wait_for(lambda: database.exec_driver_sql(asleep).scalar() == 0, 20)

@@ -19,18 +19,22 @@ from churn_core.tables.writing import write_batches
 IDS = ["=1+1", "@SUM(A1)", "-2+3", "007", "'=quoted", "#REF!"]
 
 
-def predicted(folder, output, ids=IDS, classes=("=no", "+yes"), id="id"):
+def predicted(folder, output, ids=IDS, classes=("=no", "+yes"), id="id", **flags):
     rows = pd.DataFrame({id: ids, "x": [-1.0, 1.0] * 3, "label": list(classes) * 3})
     rows.to_csv(folder / "rows.csv", index=False)
     champion = Champion("m", 1, wrap(LogisticRegression().fit(rows[["x"]], rows["label"]), Hints()), Card(), None)
-    settings = PredictSettings(data=str(folder / "rows.csv"), model="m", output=str(folder / output), id=id)
+    settings = PredictSettings(data=str(folder / "rows.csv"), model="m", output=str(folder / output), id=id, **flags)
     return " ".join(predict_file(champion, settings)[1])
 
 
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "xlsx", "jsonl"])
-def test_predictions_are_exact_and_the_user_is_warned_where_they_would_run(tmp_path, suffix):
-    said, path = predicted(tmp_path, f"out.{suffix}"), tmp_path / f"out.{suffix}"
-    assert ('"=1+1"' in said and "--output out.xlsx" in said) if suffix.endswith("sv") else not said
+def test_predictions_are_exact_and_refused_where_they_would_run(tmp_path, suffix):
+    path, untyped = tmp_path / f"out.{suffix}", suffix.endswith("sv")
+    if untyped:
+        with pytest.raises(InputError, match=r'(?s)"=1\+1".*out\.xlsx'):
+            predicted(tmp_path, path.name)
+        assert not path.exists()
+    predicted(tmp_path, path.name, allow_formulas=untyped)
     readers = {"csv": pd.read_csv, "tsv": pd.read_table, "jsonl": lambda path: pd.read_json(path, lines=True)}
     back = readers[suffix](path) if suffix in readers else pd.read_excel(path)
     assert back.to_dict("list") == {"id": IDS, "prediction": ["=no", "+yes"] * 3}

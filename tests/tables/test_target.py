@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from churn_core.config import InitSettings
 from churn_core.deployments.starter import write_config
 from churn_core.errors import InputError
 from churn_core.tables.labels import choose_positive
@@ -64,9 +65,9 @@ def test_init_asks_for_the_target_unless_the_last_column_could_be_one(folder, la
     table = pd.DataFrame({"x": RNG.normal(size=ROWS), "cancelled": BINARY})
     table.assign(last=last).to_csv("t.csv", index=False)
     with pytest.raises(InputError, match=r'--target.*"cancelled"'):
-        write_config("t.csv", folder / "c.toml", None, None)
+        write_config(InitSettings(data="t.csv"), folder / "c.toml")
     table.to_csv("t.csv", index=False)
-    assert write_config("t.csv", folder / "c.toml", None, None)[0] == "cancelled"
+    assert write_config(InitSettings(data="t.csv"), folder / "c.toml")[0] == "cancelled"
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 import pytest
 
@@ -7,6 +8,7 @@ from churn_core.errors import DechurnError
 from churn_core.tasks.store import claims
 from churn_core.tasks.store.claims import Claim, claimed
 from churn_core.tasks.store.connection import open_store
+from churn_core.tasks.store.ledger import LEDGER, Entry
 from churn_core.tasks.store.presence import Presence, present
 
 
@@ -51,3 +53,14 @@ def test_a_holder_on_another_machine_loses_the_lock_only_by_silence(store, home,
     monkeypatch.setattr(claims, "SILENCE_SECONDS", 0)
     with claimed(store, "m"), pytest.raises(DechurnError, match="another took over"):
         far.confirm()
+
+
+def test_a_record_of_any_length_fits_the_tags_of_the_lowest_mlflow(store):
+    metrics = {f"figure_{number}": number / 7 for number in range(300)}
+    entry = Entry(model="m", decision="held", reason='é"' * 2500, metrics=metrics, kind="train", time=datetime.now(UTC))
+    experiment = store.experiment("m").experiment_id
+    for record in (entry, entry.changed(done=True)):
+        LEDGER.put(store, experiment, "run", record)
+        assert LEDGER.read(store.experiment("m")) == {"run": record}
+    tags = [value for key, value in store.experiment("m").tags.items() if "dechurn" in key]
+    assert max(map(len, tags)) <= 5000 and len(tags) == 5  # the second write adds none

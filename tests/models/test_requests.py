@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 from churn_core.models.adoption import Hints, wrap
-from churn_core.models.csv_requests import CSV_ROW
+from churn_core.models.requests import Csv
 from churn_core.models.serving import ServedModel
 from churn_core.run.prediction import read_for
 from churn_core.tables.options import ReadOptions
@@ -23,7 +23,7 @@ def test_a_pipeline_gets_codes_gaps_and_numbers(tmp_path, rows):
     own = make_pipeline(make_column_transformer(*steps), LogisticRegression()).fit(X, [0, 1, 0, 1])
     model = wrap(own, Hints())
     X[rows].to_csv(tmp_path / "rows.csv", index=False)
-    request = pd.read_csv(tmp_path / "rows.csv", dtype=str, keep_default_na=False).rename_axis(CSV_ROW)
+    request = Csv((tmp_path / "rows.csv").read_text())
     served = ServedModel(model).predict(request, {"predict_method": "predict_proba"})
     from_file = model.probabilities(next(read_for(model, str(tmp_path / "rows.csv"), ReadOptions())).view)
     np.testing.assert_array_equal(served, from_file)

@@ -1,0 +1,69 @@
+"""Rows that look like a table's and belong to nobody. A stored model carries them, to check itself when it loads."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pandas.tseries.api import guess_datetime_format
+
+from churn_core.tables.cells import as_text
+from churn_core.tables.dates import looks_like_date
+
+ROWS, SAMPLE_ROWS = 32, 5_000
+SHARED_BY = 10  # rows; a value that fewer have could point to a person
+
+
+def invented_rows(real: pd.DataFrame, known: Mapping[str, pd.Index]) -> pd.DataFrame:
+    """`known` has, for some columns, the only values that the model takes."""
+    rng, sample = np.random.default_rng(0), real.iloc[:: 1 + len(real) // SAMPLE_ROWS]
+    rows = pd.DataFrame({name: _column(cells, known.get(name), rng) for name, cells in sample.items()})
+    suspects = real  # a narrow row of common values may still be one person's
+    for name in rows:
+        suspects = suspects[as_text(suspects[name]).isin(as_text(rows[name])).to_numpy()]
+    owners = _spelled(rows).map(_spelled(suspects).value_counts())
+    return rows[~(owners < SHARED_BY)].reset_index(drop=True)
+
+
+def _spelled(rows: pd.DataFrame) -> pd.Series:
+    return pd.Series(list(zip(*(as_text(cells).fillna("") for _, cells in rows.items()), strict=True))).map(repr)
+
+
+def _column(cells: pd.Series, known: pd.Index | None, rng: np.random.Generator) -> pd.Series:
+    cells = cells.astype(object).infer_objects() if cells.dtype == "category" else cells
+    present = cells[cells.notna() & ~cells.isin([np.inf, -np.inf])] if cells.dtype.kind == "f" else cells.dropna()
+    words = as_text(present).fillna("")
+    common = present[(words.map(words.value_counts()) >= SHARED_BY).to_numpy()]
+    if not len(present):
+        return pd.Series([None] * ROWS, dtype=cells.dtype)
+    if len(common) > (len(present) / 2 if cells.dtype.kind in "fiuM" else 0) or cells.dtype.kind == "b":
+        drawn = (common if len(common) else present).sample(ROWS, replace=True, random_state=rng)
+    elif known is not None:
+        drawn = pd.Series(known[rng.integers(len(known), size=ROWS)])
+    elif cells.dtype.kind in "fiu":
+        low, high = (float(f"{each:.1g}") for each in present.astype(float).quantile([0.1, 0.9]))
+        numbers = pd.Series(rng.uniform(low, high if high > low else low + (abs(low) or 1) / 4, ROWS))
+        drawn = (numbers if (present % 1).any() else numbers.round()).astype(cells.dtype)
+    elif cells.dtype.kind == "M":
+        start = present.median().normalize().replace(month=1, day=1)
+        drawn = pd.Series(start + pd.to_timedelta(rng.integers(365 * 86_400, size=ROWS), "s")).astype(cells.dtype)
+    else:
+        drawn = pd.Series(_texts(words, rng))
+    drawn = drawn.reset_index(drop=True)
+    return drawn.mask(np.arange(ROWS) == rng.integers(ROWS)) if cells.isna().any() else drawn
+
+
+def _texts(words: pd.Series, rng: np.random.Generator) -> list[str]:
+    """Dates in the same format, the same pattern with other digits, or else the words that many rows have."""
+    first = words.iloc[0]
+    if looks_like_date(pa.array([first]))[0] and (form := guess_datetime_format(first)):
+        start = pd.Timestamp(year=pd.to_datetime(first, format=form).year, month=1, day=1, tz="UTC")
+        days = start + pd.to_timedelta(rng.integers(365, size=ROWS), "D")
+        return list(days.strftime(form))
+    patterns = words.str.replace(r"\d", "0", regex=True).value_counts()
+    if patterns.iloc[0] >= SHARED_BY or not re.search(r"[^\W\d]", patterns.index[0]):
+        return [re.sub("0", lambda _: str(rng.integers(1, 10)), patterns.index[0]) for _ in range(ROWS)]
+    counts = pd.Series([word for text in words for word in dict.fromkeys(text.split()[:200])]).value_counts()
+    usual = list(counts.index[counts >= SHARED_BY]) or ["example"]
+    return [" ".join(rng.choice(usual, 6)) for _ in range(ROWS)]

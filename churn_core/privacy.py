@@ -1,0 +1,38 @@
+"""Keep the home, which holds models and rows, from the machine's other users."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from churn_core.config import home
+from churn_core.errors import InputError
+
+_FOLDERS = ("artifacts", "benchmark", "cache", "demo", "locks", "openml", "prefect", "reports", "schedules", "ui")
+
+
+def make_home() -> None:
+    """A home that anyone may enter is closed, and one that is shared with a group stays so.
+
+    A folder that holds other things too is left as it is, and only what is ours in it is closed.
+    """
+    try:
+        home().mkdir(0o700, parents=True, exist_ok=True)
+        if home().stat().st_mode & 0o007:
+            all_ours = all(path.name in _FOLDERS or path.name.startswith("mlflow") for path in home().iterdir())
+            if all_ours and home().stat().st_uid == os.geteuid():
+                _close(home())
+                return
+            for name in _FOLDERS:
+                (home() / name).mkdir(0o700, exist_ok=True)
+            for name in (*_FOLDERS, "mlflow.db"):
+                _close(home() / name)
+    except OSError as error:
+        raise InputError(
+            f"Cannot keep state in {home()}: {error.strerror}.", "Set DECHURN_HOME to a writable folder."
+        ) from error
+
+
+def _close(path: Path) -> None:
+    with suppress(OSError):  # it may not exist yet, or be somebody else's
+        if (mode := path.stat().st_mode) & 0o007:
+            path.chmod(mode & 0o700)

@@ -1,0 +1,69 @@
+"""List the files of a folder or a glob: all of them, and each once."""
+
+import os
+from collections import deque
+from collections.abc import Collection
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from churn_core.errors import InputError
+
+# These keep deleted and replaced rows in their files, and only a log says which files are current.
+_TABLE_LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata": "an Iceberg"}
+
+
+def is_hidden(path: str) -> bool:
+    return any(step.startswith((".", "_", "~$")) and "=" not in step for step in path.split("/"))
+
+
+def list_files(filesystem: Any, root: str, pattern: str, notes: list[str]) -> list[str]:
+    """Those below `root` that match the glob `pattern`, or that lie in a folder that does. Links are followed last."""
+    local, found, seen = "file" in filesystem.protocol, list[str](), dict[object, str]()
+    waiting = deque([(root, tuple(filter(None, pattern.split("/"))))])
+    while waiting:
+        path, steps = waiting.popleft()
+        real, linked = os.path.realpath(path) if local else path, local and Path(path).is_symlink()
+        for folder in PurePosixPath(real).parents if path == root or linked else ():
+            _refuse_logged_table(filesystem, str(folder), _TABLE_LOGS)
+        if linked and not filesystem.exists(real):
+            raise InputError(f"{path} is a link to {real}, which does not exist.", "Mount that, or remove the link.")
+        if (first := seen.setdefault((real, steps), path)) != path:
+            notes.append(f"{path} is the same as {first}, and was read once.")
+        elif not filesystem.isdir(real):
+            found += [path] * (not steps or steps == ("**",))
+        else:
+            for child, rest in _children(filesystem, path, steps):
+                (waiting.append if local and Path(child).is_symlink() else waiting.appendleft)((child, rest))
+    return sorted(set(found))
+
+
+def _children(filesystem: Any, folder: str, steps: tuple[str, ...]) -> list[tuple[str, tuple[str, ...]]]:
+    """What in the folder can match, each with the steps of the pattern that are left for it."""
+    try:
+        paths = {each.rstrip("/") for each in filesystem.ls(folder, detail=False)} - {folder.rstrip("/")}
+    except OSError as error:
+        raise InputError(
+            f"Cannot list {folder}, so rows may be missing: {error.strerror or error}.",
+            "Give yourself permission to read it, or move it out of the table's folder.",
+        ) from error
+    names = {path: path.rpartition("/")[2] for path in sorted(paths)}
+    _refuse_logged_table(filesystem, folder, _TABLE_LOGS.keys() & names.values())
+    step, rest = steps[0] if steps else "*", steps if steps[:1] == ("**",) else steps[1:]
+    matching = [(path, rest) for path, name in names.items() if fnmatchcase(name, step) and not is_hidden(name)]
+    return matching + [(folder, steps[1:])] * (step == "**" and len(steps) > 1)
+
+
+def _refuse_logged_table(filesystem: Any, folder: str, logs: Collection[str]) -> None:
+    for log in logs:
+        found = []
+        with suppress(OSError, ValueError):  # a folder above the table may be closed to us, or be no bucket
+            found = [log] * filesystem.isdir(path := f"{folder}/{log}")
+            if found and log == "metadata":
+                found = [name for name in filesystem.ls(path, detail=False) if ".metadata.json" in name]
+        if found:
+            raise InputError(
+                f"{folder} is {_TABLE_LOGS[log]} table, whose files include deleted and replaced rows.",
+                "Read it with its own library. Pass that result to churn_core.train, or save it as Parquet elsewhere.",
+            )

@@ -1,0 +1,35 @@
+"""What a delimited file's quotes say of the program that wrote it."""
+
+import re
+from collections.abc import Iterator
+
+_SEPARATORS = ",;\t| "
+_DOUBLED, _ESCAPED = r'"(?:[^"]|"")*+"', r'"(?:[^"\\]|\\.)*+"'
+# A line whose quotes all enclose whole cells, by either rule.
+_ROWS = [re.compile(rf'(?:(?<![^{_SEPARATORS}]){cell}(?![^{_SEPARATORS}])|[^"]++)*+') for cell in (_DOUBLED, _ESCAPED)]
+_BARE_WORD = re.compile(r"(?<![\w.+-])(?!(?:NA|NaN|Inf|inf|TRUE|FALSE|true|false|UTC)\b)[^\W\d_]")
+
+
+def quotes_all_text(rows: str, header: str) -> bool:
+    """R does, so there NA with no quotes is a gap, and "NA" is Namibia."""
+    needless = re.search(rf'(?m)(^|[{_SEPARATORS}])"[\w .-]+"($|[{_SEPARATORS}\r])', f"{header}\n{rows}")
+    return bool(needless) and not _BARE_WORD.search(re.sub(r'"[^"]*("|\Z)', "", rows))
+
+
+def with_doubled_quotes(chunks: Iterator[str]) -> Iterator[str]:
+    """Whole lines, in which a quote that Spark or MySQL has escaped with a backslash is doubled instead."""
+    escapes = None
+    for chunk in chunks:
+        if escapes is None and '\\"' in chunk:
+            lines = [line for line in chunk.split("\n") if '\\"' in line][:200]
+            fits = {tuple(bool(row.fullmatch(line)) for row in _ROWS) for line in lines}
+            escapes = False if (True, False) in fits else True if (False, True) in fits else None
+        if escapes:
+            if re.sub(r"\\.", "", chunk).count('"') % 2:  # it ends within a cell
+                chunk += next(chunks, "")
+            chunk = re.sub(_ESCAPED, _doubled, chunk, flags=re.DOTALL)
+        yield chunk
+
+
+def _doubled(cell: re.Match[str]) -> str:
+    return re.sub(r'\\(["\\\n])', lambda escaped: escaped[1].replace('"', '""'), cell[0])

@@ -1,0 +1,17 @@
+"""MLflow's server on an inherited socket. `mlflow server` would answer any page that is served from this machine."""
+
+import os
+import sys
+from typing import Any
+
+from churn_core.deployments.local_server import serve
+
+
+def make_app() -> Any:
+    from churn_core.tasks.store.ui import mlflow_app
+
+    return mlflow_app(os.environ["MLFLOW_TRACKING_URI"])
+
+
+if __name__ == "__main__":
+    serve(make_app, int(sys.argv[1]))

@@ -1,0 +1,124 @@
+"""A prediction depends on its row and its version: not on the batch, its order, or the container that it comes in."""
+
+import json
+
+import mlflow.pyfunc
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from lightgbm import LGBMClassifier
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from support import load
+
+import churn_core
+from churn_core.config import PredictSettings
+from churn_core.errors import InputError
+from churn_core.models.requests import Csv, Split
+from churn_core.run.prediction import predict_file
+
+CELLS = {
+    "plan": ["a", " a", "b", "7", "007", "1.50", "true", "NA", None],
+    "amount": [0.1, 2.7, -1.0, 3.0, None],
+    "visits": [0, 1, 5],
+    "member": [True, False],
+    "note": ["win a prize", "lunch at noon", "42", "None"],
+}
+ODD = {
+    "plan": [7, 1.5, True, "unheard of", 2**60 + 1],
+    "amount": ["2.7", 3, np.inf],
+    "visits": [None, "5"],
+    "member": [None],
+}
+
+
+def table(rows, seed, odd=False):
+    rng = np.random.default_rng(seed)
+    choices = {name: values + (ODD.get(name, []) if odd else []) for name, values in CELLS.items()}
+    return [{name: values[rng.integers(len(values))] for name, values in choices.items()} for _ in range(rows)]
+
+
+def training():
+    rows, rng = pd.DataFrame(table(600, 0)), np.random.default_rng(0)
+    effects = [rows[name].map(str).map(lambda word: sum(word.encode()) % 5 - 2, "ignore").fillna(0) for name in rows]
+    return rows, (sum(effects) + rng.logistic(size=len(rows)) > 0) * 1
+
+
+def pipeline():
+    finite = FunctionTransformer(lambda X: np.tanh(X.astype(float)))
+    steps = (OneHotEncoder(handle_unknown="ignore"), ["plan"]), (TfidfVectorizer(), "note")
+    numbers = make_pipeline(finite, SimpleImputer()), ["amount", "visits", "member"]
+    return make_pipeline(make_column_transformer(*steps, numbers), LogisticRegression())
+
+
+def register(kind):
+    rows, labels = training()
+    if kind == "adopted booster":
+        own = LGBMClassifier(n_estimators=20, verbose=-1).fit(
+            rows.astype(dict.fromkeys(["plan", "note"], "category")), labels
+        )
+        return churn_core.adopt(own, model="m")
+    if kind == "adopted pipeline":
+        return churn_core.adopt(pipeline().fit(rows.astype({"member": float}), labels), model="m")
+    learner = {"learner": pipeline() if kind == "pipeline" else kind}
+    learner |= {"param": ["iterations=20"]} if kind == "catboost" else {}
+    return churn_core.train(rows.assign(bad=labels), target="bad", model="m", chains=0, workers=1, **learner)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    ["ridge", "adopted pipeline"]
+    + [pytest.param(kind, marks=pytest.mark.slow) for kind in ("lightgbm", "catboost", "pipeline", "adopted booster")],
+)
+def test_any_split_order_or_container_gives_the_same_predictions(home, monkeypatch, kind):
+    register(kind)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{home}/mlflow.db")
+    served, python, champion = mlflow.pyfunc.load_model("models:/m@champion"), churn_core.load("m"), load()
+
+    def through_mlflow(request):
+        return served.predict(request, {"predict_method": "predict_proba"})
+
+    def through_the_command(rows, suffix):
+        frame = pd.DataFrame(rows)
+        frame.to_parquet("rows.parquet") if suffix == "parquet" else frame.to_csv("rows.csv", index=False)
+        frame.to_json("rows.jsonl", orient="records", lines=True)
+        predict_file(champion, PredictSettings(data=f"rows.{suffix}", model="m", output="p.pq", probabilities=True))
+        return pd.read_parquet("p.pq").to_numpy()[:, 1:].astype(float)
+
+    of_any_cells = {
+        "objects": lambda rows: python.predict_proba(pd.DataFrame(rows, dtype=object)),
+        "records": lambda rows: through_mlflow(
+            [{name.upper() if n % 2 else name: cell for name, cell in row.items()} for n, row in enumerate(rows)]
+        ),
+        "columns": lambda rows: through_mlflow({name: [row[name] for row in rows] for name in CELLS}),
+        "split": lambda rows: through_mlflow(
+            Split({"columns": list(CELLS), "data": [[*row.values()] for row in rows]})
+        ),
+    }
+    of_typed_cells = {
+        "frame": lambda rows: python.predict_proba(pd.DataFrame(rows)),
+        "categories": lambda rows: through_mlflow(pd.DataFrame(rows).convert_dtypes().astype({"plan": "category"})),
+        "arrow": lambda rows: through_mlflow(pa.Table.from_pylist(rows)),
+        "csv request": lambda rows: through_mlflow(Csv(pd.DataFrame(rows).to_csv(index=False))),
+        **{form: lambda rows, form=form: through_the_command(rows, form) for form in ("csv", "parquet", "jsonl")},
+    }
+    rng = np.random.default_rng(1)
+    for rows, ways in ((table(40, 1, odd=True), of_any_cells), (table(24, 2), of_any_cells | of_typed_cells)):
+        alone = np.vstack([through_mlflow(row) for row in rows])
+        assert len(np.unique(alone.round(3))) > 10
+        for way, predict in ways.items():
+            for part in np.split(rng.permutation(len(rows)), [1, 2, 4, 8]):
+                some = [rows[n] for n in part]
+                assert predict(some) == pytest.approx(alone[part], abs=1e-6), (way, json.dumps(some))
+
+
+def test_a_learner_that_looks_at_the_whole_batch_is_not_registered(home):
+    rows, labels = training()
+    own = make_pipeline(FunctionTransformer(lambda X: X - X.mean()), LogisticRegression())
+    with pytest.raises(InputError, match="changes with the rows beside it"):
+        churn_core.train(rows[["visits"]].assign(bad=labels), target="bad", model="m", learner=own, chains=0)

@@ -1,0 +1,246 @@
+"""One table, as other programs export it by default, is read as the clean file is: in every role a column can have."""
+
+import datetime as dt
+import pickle
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.dataset
+import pyarrow.feather
+import pyarrow.orc
+import pyarrow.parquet
+import pytest
+
+from churn_core.errors import InputError
+from churn_core.tables import text
+from churn_core.tables.cells import as_id
+from churn_core.tables.conventions import Conventions
+from churn_core.tables.frames import from_arrow
+from churn_core.tables.loading import read_dataset
+from churn_core.tables.reading import read_table
+from churn_core.tables.roles import DataOptions
+from churn_core.tables.splits import RowKey, RowMemory
+
+pytestmark = pytest.mark.usefixtures("folder")
+
+ROWS = 120
+_rng = np.random.default_rng(0)
+
+
+def drawn(*values):
+    return [values[n] for n in _rng.integers(len(values), size=ROWS)]
+
+
+TABLE = pa.table(
+    {
+        "id": range(99_950, 99_950 + ROWS),
+        "customer": drawn(*range(1001, 1030), None, None),
+        "at": [dt.datetime(2024, 1, 1, 9, 5) + dt.timedelta(hours=31 * n, seconds=n) for n in range(ROWS)],
+        "day": drawn(dt.date(2024, 3, 5), dt.date(2023, 12, 31), None),
+        "month": drawn(dt.date(2024, 3, 1), dt.date(2023, 11, 1)),
+        "clock": drawn(dt.time(9, 5), dt.time(23, 59, 1), None),
+        "amount": pa.array(drawn(Decimal("1234.50"), Decimal("0.07"), Decimal("19.99")), pa.decimal128(12, 2)),
+        "rate": drawn(0.00001, -2.5, 13.37, None),
+        "count": drawn(0, 3, 100_000, None),
+        "item": drawn('screen 32", black', "C:\\tmp", "a, b\\", "NA", "Łódź", 'say "hi"', None),
+        "grade": drawn("A", "B", None),
+        "member": drawn(True, False, None),
+        "bad": drawn(0, 1),
+    }
+)
+ROLES = {"target": "bad", "id": "id", "group": "customer", "time": "at", "weight": "amount"}
+
+
+def read(source, **options):
+    dataset = read_dataset(DataOptions(data=str(source), **ROLES | options))
+    rows = dataset.frame.assign(bad=np.asarray(dataset.labels), weights=dataset.weights)
+    return rows.sort_values("at").reset_index(drop=True)[[*TABLE.column_names, "weights"]]
+
+
+def check(source, **options):
+    TABLE.to_pandas(integer_object_nulls=True).to_csv("clean.csv", index=False)
+    pd.testing.assert_frame_equal(read(source, **options), read("clean.csv"), check_exact=True)
+
+
+def test_the_clean_file_has_the_tables_values():
+    check("clean.csv")
+    rows = read("clean.csv")
+    assert set(rows["clock"].dropna()) == {9 * 3600 + 300, 86_341}
+    assert rows["item"].fillna("").tolist() == TABLE["item"].fill_null("").to_pylist()
+    assert rows["day"].max() == pd.Timestamp("2024-03-05") and set(rows["weights"]) == {1234.5, 0.07, 19.99}
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet", "ipc", "ipc_stream", "json", "ndjson", "avro", "partitions"])
+def test_polars(kind):
+    pl = pytest.importorskip("polars")
+    frame = pl.from_arrow(TABLE)
+    if kind == "avro":  # Polars writes neither of these types to it
+        frame = frame.with_columns(pl.col("clock").cast(pl.String))
+    else:
+        frame = frame.with_columns(pl.col("grade").cast(pl.Enum(["B", "A"])), pl.col("item").cast(pl.Categorical))
+    frame.write_parquet("t", partition_by="grade") if kind == "partitions" else getattr(frame, f"write_{kind}")("t")
+    check("t")
+
+
+@pytest.mark.parametrize(
+    "how",
+    ["csv", "parquet", "json", "json, array true", "csv, partition_by grade", "parquet, partition_by (month, bad)"],
+)
+def test_duckdb(how):
+    database = pytest.importorskip("duckdb").connect()
+    database.register("loans", TABLE)
+    changes = """grade::enum('A', 'B') as grade, timezone('UTC', "at") as "at", id::hugeint as id"""
+    database.sql(f"copy (select * replace ({changes}) from loans) to 't' (format {how})")
+    check("t")
+
+
+def _stream(table, path):
+    with pa.ipc.new_stream(path, table.schema) as writer:
+        writer.write_table(table)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        pyarrow.csv.write_csv,
+        pyarrow.parquet.write_table,
+        pyarrow.feather.write_feather,
+        _stream,
+        lambda table, path: pyarrow.orc.write_table(table.set_column(5, "clock", table[5].cast(pa.string())), path),
+        lambda table, path: pyarrow.parquet.write_to_dataset(table, path, partition_cols=["grade", "month"]),
+        lambda table, path: pyarrow.dataset.write_dataset(table, path, format="ipc"),
+    ],
+)
+def test_pyarrow(write):
+    write(TABLE, "t")
+    check("t")
+
+
+def _quoted(word, escape='"'):
+    return '"' + (word.replace("\\", "\\\\") if escape == "\\" else word).replace('"', f'{escape}"') + '"'
+
+
+def _if_needed(escape):
+    return lambda word: _quoted(word, escape) if {",", '"'} & set(word) else word
+
+
+def _r_number(number):
+    return {100_000: "1e+05", 0.00001: "1e-05"}.get(number, str(number))
+
+
+# How each spells a column or a type, and a missing number and text.
+SPELLINGS = {
+    "spark": (
+        {"at": "{:%Y-%m-%dT%H:%M:%S.000Z}".format, "customer": "{:.1f}".format, "rate": "{:.3E}".format},
+        {str: _if_needed("\\"), bool: lambda truth: str(truth).lower()},
+        ("", ""),
+    ),
+    "r": (
+        {"month": '"{:%b %Y}"'.format, "clock": '"{}"'.format},
+        {str: _quoted, bool: lambda truth: str(truth).upper(), int: _r_number, float: _r_number},
+        ("NA", "NA"),
+    ),
+    "sas": (
+        {
+            "at": lambda at: f"{at:%d%b%y:%H:%M:%S}".upper(),
+            "day": lambda day: f"{day:%d%b%Y}".upper(),
+            "month": lambda month: f"{month:%b%Y}".upper(),
+            "clock": lambda clock: f"{clock.hour}:{clock:%M:%S}",
+            "amount": '"${:,.2f}"'.format,
+        },
+        {str: _if_needed('"'), bool: "{:d}".format},
+        (".", " "),
+    ),
+    "stata": (
+        {
+            "at": lambda at: f"{at:%d%b%Y %H:%M:%S}".lower(),
+            "day": lambda day: f"{day:%d%b%Y}".lower(),
+            "month": lambda month: f"{month.year}m{month.month}",
+            "amount": lambda amount: str(amount).removeprefix("0"),
+        },
+        {str: _if_needed('"'), bool: "{:d}".format},
+        (".a", ""),
+    ),
+}
+
+
+@pytest.mark.parametrize("program", SPELLINGS)
+@pytest.mark.parametrize("chunk", [4 << 20, 3000])
+def test_other_programs_spellings(program, chunk, monkeypatch):
+    by_column, by_type, gaps = SPELLINGS[program]
+
+    def cell(name, value):
+        if value is None:
+            return gaps[name in ("item", "grade")]
+        return by_column.get(name, by_type.get(type(value), str))(value)
+
+    header = ",".join(map(by_type[str], TABLE.column_names))
+    rows = [",".join(cell(*each) for each in row.items()) for row in TABLE.to_pylist()]
+    Path("t.csv").write_text("\n".join([header, *rows, ""]), encoding="utf-8")
+    monkeypatch.setattr(text, "CHUNK_BYTES", chunk)
+    check("t.csv")
+
+
+def test_statas_own_file():
+    frame = pd.DataFrame({"x": [1.5, np.nan], "grade": pd.Categorical(["A", "B"]), "day": pd.to_datetime(["2024"] * 2)})
+    frame.to_stata("t.dta", write_index=False, convert_dates={"day": "tm"})
+    expected = [[1.5, "A", pd.Timestamp("2024")], [0, "B", pd.Timestamp("2024")]]
+    assert read_table("t.dta").frame.fillna({"x": 0}).to_numpy().tolist() == expected
+
+
+@pytest.mark.parametrize(
+    "month", ["2024-04", "2024/04", "04/2024", "Apr-2024", "APR24", "2024M04", "2024q2", "2024 Q2"]
+)
+def test_a_month_or_a_quarter_is_its_first_day(month):
+    Path("t.csv").write_text(f"x,month\n1,{month}\n2,{month}\n")
+    assert set(read_table("t.csv").frame["month"]) == {pd.Timestamp("2024-04-01")}
+
+
+def test_a_backslash_before_a_closing_quote_is_no_escape_in_an_ordinary_file():
+    pd.DataFrame({"x": [1, 2], "path": ["a, b\\", 'c\\"d']}).to_csv("t.csv", index=False)
+    assert read_table("t.csv").frame["path"].tolist() == ["a, b\\", 'c\\"d']
+
+
+def test_a_model_of_an_earlier_format_keeps_its_category_for_a_bare_na():
+    Path("t.csv").write_text('"x","land"\n1,NA\n2,"NA"\n')
+    earlier = Conventions()
+    del vars(earlier)["bare_na"]
+    lands = [
+        read_table("t.csv", conventions=each).frame["land"] for each in (None, pickle.loads(pickle.dumps(earlier)))
+    ]
+    assert [each.fillna("").tolist() for each in lands] == [["", "NA"], ["NA", "NA"]]
+
+
+def test_ids_are_joined_whatever_made_floats_of_them():
+    given = ["1001.0", "1001,00", "1e+05", "1.0000001E7", "007", "1.000", "1.10", "2e5", "1.23457E+11"]
+    assert as_id(pd.Series(given)).tolist() == ["1001", "1001", "100000", "10000001", *given[4:]]
+    recorded = RowMemory.record(pd.DataFrame({"id": ["1.0", "2.0"]}), np.array([False, True]), [RowKey(("id",))])
+    trained, held = recorded.recall(pd.DataFrame({"id": as_id(pd.Series([1, 2, 3]))}))
+    assert (trained.tolist(), held.tolist()) == ([True, False, False], [False, True, False])
+
+
+def test_any_frame_that_arrow_takes_keeps_its_values():
+    pl, duckdb = pytest.importorskip("polars"), pytest.importorskip("duckdb")
+    table = pa.table({"id": [2**60 + 1, None], "grade": ["A", None], "day": [dt.date(2024, 3, 5)] * 2})
+    polars = pl.from_arrow(table).with_columns(pl.col("grade").cast(pl.Categorical))
+    for frame in (table, table.to_batches()[0], polars, duckdb.connect().from_arrow(table)):
+        assert from_arrow(frame).iloc[0].tolist() == [2**60 + 1, "A", pd.Timestamp("2024-03-05")]
+
+
+@pytest.mark.parametrize(
+    ("cells", "flags"),
+    [
+        (["0.25", "1.5", "-3"], {"decimal": ","}),
+        (['"0,25"', '"1,5"'], {"decimal": "."}),
+        (["0.25", "1.5", '"2,75"'], {}),
+        (["03/25/2024", "03/26/2024", "03/04/2024"], {"date_format": "%d/%m/%Y"}),
+    ],
+)
+def test_numbers_and_dates_in_another_style_never_become_text(cells, flags):
+    Path("t.csv").write_text("bad,a\n" + "".join(f"{n % 2},{cell}\n" for n, cell in enumerate(cells * 20)))
+    with pytest.raises(InputError, match='column "a" has'):
+        read_dataset(DataOptions(data="t.csv", target="bad", **flags))
