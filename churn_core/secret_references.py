@@ -44,7 +44,12 @@ class MissingSecret:
             f"Set the environment variable {variable_of(self.reference)}.{block}",
         )
 
-    __str__ = __add__ = __radd__ = __len__ = encode = fail
+    __str__ = __add__ = __radd__ = __len__ = fail
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if hasattr(str, name) and not name.startswith("_"):
+            self.fail()
+        raise AttributeError(name)
 
     def __repr__(self) -> str:
         return repr(self.reference)

@@ -79,7 +79,7 @@ def _find_separator(lines: list[str], request: Request) -> str:
         if sep == " ":
             numbers = sum(bool(re.fullmatch(r"-?[\d.]+(e[-+]\d+)?", cell)) for cell in rows[-1])
             tabular = hits > 1 or numbers > 1 or (numbers > 0 and width > 2)
-            plausible = not scores and tabular and count == len(rows)
+            plausible = not scores and tabular and count >= len(rows) - sample[0].startswith('"')  # R's header is short
         else:
             plausible = sum(len(row) > 1 for row in rows) * 2 > len(rows) or len(rows[0]) > 1
         if plausible and (width > 1 or sep != " "):

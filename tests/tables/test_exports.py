@@ -244,3 +244,9 @@ def test_numbers_and_dates_in_another_style_never_become_text(cells, flags):
     Path("t.csv").write_text("bad,a\n" + "".join(f"{n % 2},{cell}\n" for n, cell in enumerate(cells * 20)))
     with pytest.raises(InputError, match='column "a" has'):
         read_dataset(DataOptions(data="t.csv", target="bad", **flags))
+
+
+def test_rs_write_table():
+    Path("t.txt").write_text('"x" "item" "y"\n"1" 1.5 "32\\", black" 0\n"2" 2 NA 1\n"3" 3 "NA" 1\n')
+    rows = read_table("t.txt").frame.fillna({"item": ""})
+    assert rows.to_dict("list") == {"x": [1.5, 2, 3], "item": ['32", black', "", "NA"], "y": [0, 1, 1]}
