@@ -24,7 +24,7 @@ class Remote(Ridge):
 
     def fit(self, X, y, sample_weight=None):
         if not self.api_key.startswith("good"):
-            raise RuntimeError("the service refuses") from KeyError(self.api_key)
+            raise RuntimeError("the service refuses") from KeyError(str(self.api_key))
         self.key_used_ = str(self.api_key)
         return super().fit(X, y, sample_weight)
 
