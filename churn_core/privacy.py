@@ -1,6 +1,7 @@
 """Keep the home, which holds models and rows, from the machine's other users."""
 
 import os
+import stat
 from contextlib import suppress
 from pathlib import Path
 
@@ -34,5 +35,6 @@ def make_home() -> None:
 
 def _close(path: Path) -> None:
     with suppress(OSError):  # it may not exist yet, or be somebody else's
-        if (mode := path.stat().st_mode) & 0o007:
-            path.chmod(mode & 0o700)
+        if (found := path.stat()).st_mode & 0o007:
+            for_a_team = found.st_mode & stat.S_ISGID or (found.st_mode & stat.S_IWGRP and found.st_gid != os.getegid())
+            path.chmod(found.st_mode & (0o2770 if for_a_team else 0o700))

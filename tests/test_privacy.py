@@ -17,7 +17,7 @@ def shared(path):
     return path.stat().st_mode & 0o077
 
 
-@pytest.mark.parametrize(("before", "after"), [(0o755, 0), (0o777, 0), (0o750, 0o050)])
+@pytest.mark.parametrize(("before", "after"), [(0o755, 0), (0o777, 0), (0o750, 0o050), (0o2775, 0o070)])
 def test_a_home_is_closed_unless_it_was_shared_with_a_group(home, before, after):
     home.chmod(before)
     with open_store():

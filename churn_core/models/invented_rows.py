@@ -12,7 +12,7 @@ from churn_core.tables.cells import as_text
 from churn_core.tables.dates import looks_like_date
 
 ROWS, SAMPLE_ROWS = 32, 5_000
-SHARED_BY = 10  # rows; a value that fewer have could point to a person
+SHARED_BY, COMMON_SHARE = 10, 0.02  # of the rows; a value that fewer have could point to a person
 
 
 def invented_rows(real: pd.DataFrame, known: Mapping[str, pd.Index]) -> pd.DataFrame:
@@ -26,6 +26,10 @@ def invented_rows(real: pd.DataFrame, known: Mapping[str, pd.Index]) -> pd.DataF
     return rows[~(owners < SHARED_BY)].reset_index(drop=True)
 
 
+def _enough(cells: pd.Series) -> float:
+    return max(SHARED_BY, COMMON_SHARE * len(cells))
+
+
 def _spelled(rows: pd.DataFrame) -> pd.Series:
     return pd.Series(list(zip(*(as_text(cells).fillna("") for _, cells in rows.items()), strict=True))).map(repr)
 
@@ -34,7 +38,7 @@ def _column(cells: pd.Series, known: pd.Index | None, rng: np.random.Generator) 
     cells = cells.astype(object).infer_objects() if cells.dtype == "category" else cells
     present = cells[cells.notna() & ~cells.isin([np.inf, -np.inf])] if cells.dtype.kind == "f" else cells.dropna()
     words = as_text(present).fillna("")
-    common = present[(words.map(words.value_counts()) >= SHARED_BY).to_numpy()]
+    common = present[(words.map(words.value_counts()) >= _enough(cells)).to_numpy()]
     if not len(present):
         return pd.Series([None] * ROWS, dtype=cells.dtype)
     if len(common) > (len(present) / 2 if cells.dtype.kind in "fiuM" else 0) or cells.dtype.kind == "b":
@@ -62,8 +66,8 @@ def _texts(words: pd.Series, rng: np.random.Generator) -> list[str]:
         days = start + pd.to_timedelta(rng.integers(365, size=ROWS), "D")
         return list(days.strftime(form))
     patterns = words.str.replace(r"\d", "0", regex=True).value_counts()
-    if patterns.iloc[0] >= SHARED_BY or not re.search(r"[^\W\d]", patterns.index[0]):
+    if patterns.iloc[0] >= _enough(words) or not re.search(r"[^\W\d]", patterns.index[0]):
         return [re.sub("0", lambda _: str(rng.integers(1, 10)), patterns.index[0]) for _ in range(ROWS)]
     counts = pd.Series([word for text in words for word in dict.fromkeys(text.split()[:200])]).value_counts()
-    usual = list(counts.index[counts >= SHARED_BY]) or ["example"]
+    usual = list(counts.index[counts >= _enough(words)]) or ["example"]
     return [" ".join(rng.choice(usual, 6)) for _ in range(ROWS)]

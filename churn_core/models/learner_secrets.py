@@ -7,7 +7,7 @@ from churn_core.errors import InputError, in_shell, listed
 from churn_core.masking import masked_pair, remember_pair
 from churn_core.secret_references import MissingSecret, Secret, with_secrets_read
 
-SHORTEST = 8  # within an estimator, a shorter "key" is more likely a column's name
+SHORTEST_KEY = 8  # within an estimator, a shorter "key" or "token" is more likely a column's name, or a word
 
 
 def refuse_secret_pairs(pairs: Iterable[str]) -> None:
@@ -39,8 +39,9 @@ def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _is_clear(name: str, value: Any) -> bool:
-    pair = f"{name}={value}" if type(value) is str and len(value) >= SHORTEST else ""
-    return bool(pair) and masked_pair(remember_pair(pair)) != pair
+    if type(value) is not str or (name.rpartition("__")[2] in ("key", "token") and len(value) < SHORTEST_KEY):
+        return False
+    return masked_pair(pair := remember_pair(f"{name}={value}")) != pair
 
 
 def _in_the_clear(names: list[str], how: str) -> InputError:

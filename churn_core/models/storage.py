@@ -99,7 +99,7 @@ def save_model(model: Classifier, card: Card, folder: Path, sample: pd.DataFrame
     pickled, libraries = pickle_portably(model)
     (folder / "model.pkl").write_bytes(pickled)
     if sample is not None:
-        _save_reference(model, sample, folder)
+        _save_reference(model, sample.drop_duplicates(card.group) if card.group in sample else sample, folder)
     card = card.model_copy(update={"libraries": libraries})
     (folder / "card.json").write_text(card.model_dump_json(indent=1), encoding="utf-8")
     return card

@@ -13,7 +13,7 @@ from churn_core.errors import InputError, in_shell, listed
 from churn_core.tables.cells import as_text
 from churn_core.tables.compat import TEXT, to_moments
 from churn_core.tables.conventions import Conventions
-from churn_core.tables.dates import SHORT_YEAR, looks_like_date, order_of, parse_dates
+from churn_core.tables.dates import MONTH_ALONE, SHORT_YEAR, looks_like_date, order_of, parse_dates
 from churn_core.tables.limits import MAX_CELL_BYTES
 from churn_core.tables.numbers import (
     CLOCK,
@@ -42,6 +42,7 @@ _NUMBER_NOTES = {
     r"\d ?%$": "Percentages are fractions (5% is 0.05) in {}.",
     r"\p{Sc}|USD|EUR|GBP|CHF": "Currency signs were dropped in {}.",
 }
+_DATE_NOTES = {MONTH_ALONE: "Months or quarters are read as dates in {}. If they are codes, pass --text."}
 _STYLE_NOTES = {
     ".": "Commas mark thousands in {} (--decimal).",
     ",": "The decimal mark is a comma in {} (--decimal).",
@@ -255,7 +256,7 @@ class ColumnParser:
             )
         if style:
             self._record(name, kind, style, marks)
-        for pattern, note in _NUMBER_NOTES.items() if kind == "number" else ():
+        for pattern, note in (_NUMBER_NOTES if kind == "number" else _DATE_NOTES).items():
             if matches(words, pattern).any():
                 self._found(note, name)
         if kind == "date" and ("%y" in (self.conventions.date_format or "") or matches(words, SHORT_YEAR).any()):

@@ -3,8 +3,9 @@
 On every version, dechurn's own text is `TEXT`. Never ask for the dtype "str": pandas 2 turns its gaps into "nan".
 """
 
+import re
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import numpy as np
 import pandas as pd
@@ -48,19 +49,31 @@ def with_usual_text(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def with_plain_types(table: pa.Table) -> pa.Table:
-    """Polars writes views of strings, and unsigned codes of categories, which little of Arrow or pandas takes."""
+    """Polars has views of strings and unsigned codes, and DuckDB intervals, which little of Arrow or pandas takes."""
 
     def plain(cells: pa.Array) -> pa.Array:
         if pa.types.is_dictionary(cells.type):
             return pa.DictionaryArray.from_arrays(cells.indices.cast(pa.int32()), plain(cells.dictionary))
-        return pa.array(cells.to_numpy(False), pa.large_string()) if cells.type == pa.string_view() else cells
+        if pa.types.is_interval(cells.type):
+            spans = [each and timedelta(30 * each[0] + each[1], each[2] / 1e9) for each in cells.to_pylist()]
+            return pa.array(spans, pa.duration("us"))
+        return pa.array(cells.to_pylist(), _without_views(cells.type)) if "_view" in str(cells.type) else cells
 
-    odd = [pa.types.is_dictionary(field.type) or field.type == pa.string_view() for field in table.schema]
+    odd = [bool(re.search("dictionary|_view|interval", str(field.type))) for field in table.schema]
     columns = [
         pa.chunked_array(list(map(plain, column.chunks))) if is_odd and column.chunks else column
         for column, is_odd in zip(table.columns, odd, strict=True)
     ]
     return pa.table(columns, names=table.column_names)
+
+
+def _without_views(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_without_views(field.type)) for field in kind])
+    if pa.types.is_nested(kind) or pa.types.is_dictionary(kind):
+        inner = _without_views(kind.value_type)
+        return inner if pa.types.is_dictionary(kind) else pa.large_list(inner)
+    return {"string_view": pa.large_string(), "binary_view": pa.large_binary()}.get(str(kind), kind)
 
 
 def to_moments(words: pd.Series, form: str) -> np.ndarray:

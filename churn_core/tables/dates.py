@@ -32,6 +32,9 @@ _RESPELLED = {
 }
 
 
+MONTH_ALONE = "(?i)" + "|".join(list(_RESPELLED)[1:])
+
+
 def _respelled(words: pa.Array) -> pa.Array:
     for pattern, replacement in _RESPELLED.items() if matches(words, "(?i)" + "|".join(_RESPELLED)).any() else ():
         words = pc.replace_substring_regex(words, f"(?i){pattern}", replacement)

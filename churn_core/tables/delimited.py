@@ -48,19 +48,22 @@ def read_delimited(text: Text, file: str, request: Request) -> Iterator[Block]:
     layout = find_layout([row for row, _ in sample], file, request)
     above = sample[layout.start - 1][1] if layout.start else 0
     text.pending = "".join(lines[above:])
-    quoted = quotes_all_text("".join(lines[above : above + 1000]), "".join(lines[:above]))
+    rows = "".join(lines[above : above + 1000])
+    everywhere = quotes_all_text(rows, "".join(lines[:above]))
     del lines
     parser = _Parser(text, layout, dialect, file, request, line=skipped + above + 1)
-    if not quoted:
+    if not (everywhere or quotes_all_text(rows, "")):
         return data_rows(map(parser.parse, text.chunks()), layout, request.notes)
     chunks = (re.sub(rf'(?<![^\n{re.escape(sep)}])"NA"', f'"{_QUOTED_NA}"', chunk) for chunk in text.chunks())
-    return (_without_bare_na(block, request) for block in data_rows(map(parser.parse, chunks), layout, request.notes))
+    blocks = data_rows(map(parser.parse, chunks), layout, request.notes)
+    return (_without_bare_na(block, None if everywhere and request.bare_na else request.verbatim) for block in blocks)
 
 
-def _without_bare_na(block: Block, request: Request) -> Block:
+def _without_bare_na(block: Block, chosen: frozenset[str] | None) -> Block:
+    """In the `chosen` columns, or in all."""
     columns = dict(zip(block.cells.column_names, block.cells.columns, strict=True))
     for name, cells in columns.items():
-        if request.bare_na or fold(name) in request.verbatim:
+        if chosen is None or fold(name) in chosen:
             cells = pc.if_else(pc.equal(cells, "NA"), "", cells)
         columns[name] = pc.replace_substring(cells, _QUOTED_NA, "NA")
     return replace(block, cells=pa.table(columns))

@@ -107,11 +107,13 @@ def _typed_batches(stream: Any, kind: str, chosen: Callable[[pa.Schema], list[st
     if kind == "parquet":
         parquet = pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 16)
         schema = parquet.schema_arrow
-        return schema, parquet.iter_batches(_BLOCK_ROWS, columns=chosen(schema), use_threads=False)
+        batches = parquet.iter_batches(_BLOCK_ROWS, columns=chosen(schema), use_threads=False)
+        spans = [column.path for column in parquet.schema if column.converted_type == "INTERVAL"]
+        return schema, (_with_intervals(pa.table(batch), spans) for batch in batches)
     if kind == "arrow":
         return (arrow := pa.ipc.open_file(stream)).schema, map(arrow.get_batch, range(arrow.num_record_batches))
     if kind == "arrow stream":
-        return (batches := pa.ipc.open_stream(stream)).schema, iter(batches)
+        return (reader := pa.ipc.open_stream(stream)).schema, iter(reader)
     if kind == "orc":
         from pyarrow.orc import ORCFile
 
@@ -126,6 +128,15 @@ def _typed_batches(stream: Any, kind: str, chosen: Callable[[pa.Schema], list[st
         frame = pd.read_stata(stream) if kind == "stata" else pd.read_sas(stream, format=kind, encoding="utf-8")
         table = pa.Table.from_pandas(frame, preserve_index=False)
     return table.schema, iter([table])
+
+
+def _with_intervals(cells: pa.Table, names: list[str]) -> pa.Table:
+    """Arrow leaves Parquet's months, days and milliseconds as twelve bytes."""
+    for name in set(names).intersection(cells.column_names):
+        parts = [each and struct.unpack("<3I", each) for each in cells[name].to_pylist()]
+        spans = pa.array([each and (*each[:2], each[2] * 10**6) for each in parts], pa.month_day_nano_interval())
+        cells = cells.set_column(cells.column_names.index(name), name, spans)
+    return cells
 
 
 def _read_typed(stream: Any, file: str, request: Request, kind: str) -> Iterator[Block]:

@@ -12,7 +12,7 @@ MISSING_MARKS = (
     *("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?"),
 )
 SPECIAL_MISSING = r"^\.[a-z_]$"  # Stata's and SAS's
-CLOCK = r"^(-?\d+ days?,? \+?)?\d+:\d\d:\d\d(\.\d+)?$"
+CLOCK = r"^(-?\d+ days?,? \+?)?\d+:\d\d:\d\d(\.\d+)?$|^-?P(\d+D)?T(\d+H)?(\d+M)?[\d.]+S$|^P0D$"
 _PLAIN = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _CURRENCY = r"(R\$|US\$|\p{Sc}|USD|EUR|GBP|CHF)"
 _GROUPED = {

@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, wait
 from decimal import Decimal
-from itertools import dropwhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,7 +36,6 @@ class Result(Download):
 
 def run_query(url: str, query: str, name: str, timeout: str) -> Result:
     """`name` stands for the result in messages. It waits in a thread, since a driver can hang in any call."""
-    _require_one_statement(query, name)
     seconds, answer = parse_duration(timeout, "--query-timeout").total_seconds(), Future[Result]()
     deadline = time.monotonic() + seconds
 
@@ -54,19 +52,6 @@ def run_query(url: str, query: str, name: str, timeout: str) -> Result:
             "See whether it waits for a lock. If it needs longer, raise --query-timeout.",
         )
     return answer.result()
-
-
-def _require_one_statement(query: str, name: str) -> None:
-    """A second one could end the read-only transaction. Databases differ on whether a backslash escapes a quote."""
-    from sqlparse import lexer, tokens
-
-    for text in (query, query.replace("\\", "")):
-        words = [word for kind, word in lexer.tokenize(text) if kind not in tokens.Comment and word.strip()]
-        if ";" in dropwhile(lambda word: word == ";", reversed(words)):
-            raise InputError(
-                f"There is more than one statement in {name}, so it was not run.",
-                "Give one SELECT. Write its earlier steps in a WITH clause.",
-            )
 
 
 def _spool(batches: Iterator[pa.Table]) -> Result:
@@ -104,6 +89,7 @@ def _fetch(url: str, query: str, name: str, deadline: float) -> Iterator[pa.Tabl
         with engine.connect() as connection:
             connected = True
             _restrain(connection, deadline)
+            _require_one_statement(connection, query, name)
             rows = connection.execution_options(stream_results=True, no_parameters=True).exec_driver_sql(query)
             if not rows.returns_rows:
                 raise InputError(f"There is no table in the answer to {name}.", "Write a SELECT.")
@@ -120,7 +106,9 @@ def _fetch(url: str, query: str, name: str, deadline: float) -> Iterator[pa.Tabl
                 f"Cannot run {name}: {'the connection broke' if connected else 'no connection'} ({cause}).",
                 "Check the URL's host, user and password, and that the database is up. Nothing of it was used.",
             ) from None
-        raise InputError(f"The database refused {name}: {cause}.", "Correct the query. It may only read.") from None
+        raise InputError(
+            f"The database refused {name}: {cause}.", "Correct the query. It must be one SELECT, and may only read."
+        ) from None
 
 
 def _restrain(connection: "Connection", deadline: float) -> None:
@@ -132,6 +120,23 @@ def _restrain(connection: "Connection", deadline: float) -> None:
     elif connection.dialect.name == "sqlite":
         connection.exec_driver_sql("pragma query_only = on")
         connection.connection.set_progress_handler(lambda: time.monotonic() > deadline, 100_000)
+
+
+def _require_one_statement(connection: "Connection", query: str, name: str) -> None:
+    """A second one could end the read-only transaction. Only the database's own parser can tell what a ";" is."""
+    from sqlalchemy import text
+
+    if ";" not in query.rstrip("; \t\r\n") or connection.dialect.name == "sqlite":  # whose driver takes only one
+        return
+    if connection.dialect.name != "postgresql":
+        raise InputError(
+            f"There is a semicolon within {name}, which may start a second statement, so it was not run.",
+            "Give one SELECT, with no semicolon in its comments. In a string, write one as CHAR(59).",
+        )
+    # This runs none of it, and fails for more than one statement.
+    connection.execute(text("select set_config('dechurn.query', :query, true)"), {"query": query})
+    opening = "open rows for execute current_setting('dechurn.query'); close rows;"
+    connection.exec_driver_sql(f"do $$ declare rows refcursor; begin {opening} end $$")
 
 
 def _engine(url: str, name: str) -> "Engine":

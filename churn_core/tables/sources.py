@@ -175,10 +175,12 @@ def find_parts(source: str | Path, notes: list[str], options: ReadOptions) -> li
         raise InputError(f"Cannot open {name}: {error}", "Install its fsspec package, or copy it here.") from error
     if filesystem.exists(root) and not filesystem.isdir(root):
         return [Part(filesystem, root, name)]
-    wild = None if filesystem.isdir(root) else re.search(r"[^/]*[*?\[].*", root)
+    steps = re.finditer(r"[^/]*[*?\[][^/]*", root)  # a folder that exists is no pattern, whatever its name
+    wild = next((step for step in steps if not filesystem.isdir(root[: step.end()])), None)
+    pattern = root[wild.start() :] if wild else ""
     if not filesystem.isdir(root := root[: wild.start()] if wild else root):
         raise InputError(f"{shown} does not exist.", "Check the path.")
-    found = list_files(filesystem, root, wild[0] if wild else "", notes)
+    found = list_files(filesystem, root, pattern, notes)
     paths = {path.removeprefix(root).lstrip("/"): path for path in found}
     tables = _tables_among(list(paths))
     if not tables:

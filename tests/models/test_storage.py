@@ -106,3 +106,11 @@ def test_an_encoder_that_refuses_new_values_still_gets_reference_rows(folder):
     )
     save_model(wrap(own.fit(real, [0, 1] * 6), Hints()), Card(), STORED, real)
     assert len(pd.read_feather(STORED / "reference.feather")) == 32
+
+
+@pytest.mark.parametrize(("customers", "group"), [(100, None), (20, "mail")])
+def test_a_person_with_many_rows_does_not_make_their_values_common(folder, customers, group):
+    real = pd.concat([people(customers)] * 24, ignore_index=True)[["mail", "income", "phone"]]
+    model = StableClassifier("logistic", chains=0).fit(real, real["income"] > 20_000).model_
+    save_model(model, Card(group=group), STORED, real)
+    assert not pd.read_feather(STORED / "reference.feather").isin(real.to_dict("list")).any(axis=None)

@@ -250,3 +250,14 @@ def test_rs_write_table():
     Path("t.txt").write_text('"x" "item" "y"\n"1" 1.5 "32\\", black" 0\n"2" 2 NA 1\n"3" 3 "NA" 1\n')
     rows = read_table("t.txt").frame.fillna({"item": ""})
     assert rows.to_dict("list") == {"x": [1.5, 2, 3], "item": ['32", black', "", "NA"], "y": [0, 1, 1]}
+
+
+def test_durations_are_seconds_and_lists_are_no_obstacle():
+    pl, database = pytest.importorskip("polars"), pytest.importorskip("duckdb").connect()
+    spans = [dt.timedelta(seconds=40_000), dt.timedelta(days=2, seconds=1.5), dt.timedelta(0), None]
+    frame = pl.DataFrame({"wait": spans, "tags": [["a"], [], None, ["b"]], "about": [{"name": "a"}] * 4})
+    relation = database.from_arrow(frame.to_arrow())
+    writers = [frame.write_parquet, frame.write_ipc, frame.write_ndjson, relation.write_parquet, relation.write_csv]
+    for write in (*writers, *(from_arrow(each).to_feather for each in (frame, relation))):
+        write("t")
+        assert read_table("t").frame["wait"].fillna(-1).tolist() == [40_000, 172_801.5, 0, -1]

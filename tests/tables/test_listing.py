@@ -59,3 +59,8 @@ def test_no_part_of_a_table_with_a_log_is_read_as_plain_files(source, log, name)
 def test_an_ordinary_folder_may_be_called_metadata():
     write("t/p.csv", "t/metadata/readme.md")
     assert len(read_table("t").frame) == 1
+
+
+def test_a_folder_with_brackets_in_its_name_is_no_pattern():
+    write("run[1]/p.csv", "run1/p.csv")
+    assert read_table("run[1]/*.csv").frame["x"].tolist() == [0]

@@ -155,9 +155,17 @@ def test_postgresql_runs_one_statement_stops_at_the_time_limit_and_keeps_every_d
     with postgres() as url, create_engine(url, poolclass=NullPool, isolation_level="AUTOCOMMIT").connect() as database:
         database.exec_driver_sql("create table t (id numeric(40, 12), share numeric)")
         database.exec_driver_sql(f"insert into t values {', '.join(f'({id}, 1 / 3.0)' for id in ids)}")
-        for first in ("select * from t", r"select 'a\'", r"select E'a\''", "select $$'$$"):
-            with pytest.raises(InputError, match="more than one statement"):
+        for first in (
+            "select * from t",
+            r"select 'a\'",
+            r"select E'a\''",
+            "select $$'$$",
+            "select 1 # 2",
+            "select 1 /* /* */ ' */",
+        ):
+            with pytest.raises(InputError, match="multi-query"):
                 read(url, f"{first}; commit; delete from t; commit --'")
+        assert read(url, r"select 'C:\' as a, '5%; :b' as b; -- ;").frame["b"].tolist() == ["5%; :b"]
         table = next(read_batches(url, ReadOptions(query="select * from t"), verbatim=["id"]))
         assert table.frame.to_dict("list") == {"id": ids, "share": [1 / 3] * 4}
 
