@@ -8,6 +8,7 @@ import pandas as pd
 from churn_core.deployments.arguments import with_index
 from churn_core.errors import InputError
 from churn_core.models.model import Classifier
+from churn_core.models.requests import rows_of
 from churn_core.tables.frames import from_arrow
 
 
@@ -40,7 +41,8 @@ class LoadedVersion:
         return self.model.sorted_probabilities(self._rows(frame)).to_numpy()
 
     def _rows(self, frame: pd.DataFrame) -> pd.DataFrame:
-        if not isinstance(frame := from_arrow(frame), pd.DataFrame):
+        frame = rows_of(frame, self.model) if isinstance(frame, dict | list) else from_arrow(frame)
+        if not isinstance(frame, pd.DataFrame):
             raise InputError(
                 f"{self.name} finds its columns by name, and a {type(frame).__name__} has none.",
                 "Pass a DataFrame, such as pd.DataFrame(X, columns=model.feature_names_in_). Collect a lazy one first.",

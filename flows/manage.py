@@ -1,6 +1,7 @@
 """Flows in which a person chooses the champion: adopt, roll back and promote."""
 
 import getpass
+from shlex import quote
 
 from prefect import flow
 
@@ -161,7 +162,9 @@ def _candidate(seen: Standing, run_id: str | None) -> Entry:
     champion = seen.champion
     entry = next((entry for entry in seen.candidates() if entry.id.startswith(run_id or "")), None)
     if entry is None:
-        raise InputError(f"{seen.name} has no such candidate.", f"dechurn history --model {seen.name} lists the runs.")
+        raise InputError(
+            f"{seen.name} has no such candidate.", f"dechurn history --model {quote(seen.name)} lists the runs."
+        )
     if (number := seen.version_of(entry.id)) in seen.versions:
         raise InputError(
             f"The candidate of run {entry.id} is already version {number}.",

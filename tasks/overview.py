@@ -1,5 +1,6 @@
 """What `dechurn history` shows. It writes nothing, and runs without Prefect."""
 
+from shlex import quote
 from typing import Any
 
 from churn_core.report.text import describe_activity, describe_history
@@ -38,7 +39,7 @@ def _notes(standing: Standing) -> list[str]:
         if champion and standing.changes and ALIAS not in standing.aliases:
             notes.append(
                 f"Somebody removed the alias {ALIAS}, so nothing can load the model by it. "
-                f"Restore it with dechurn promote --model {standing.name} --version {champion}."
+                f"Restore it with dechurn promote --model {quote(standing.name)} --version {champion}."
             )
     if waiting := standing.waiting:
         notes.append(

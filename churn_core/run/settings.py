@@ -27,7 +27,7 @@ def recipe_for(
     if settings.weight:
         require_weights(learner, "--weight")
     if settings.dask_address and not find_spec("prefect_dask"):
-        raise InputError("--dask-address needs prefect-dask.", 'Install the dask extra: pip install ".[dask]"')
+        raise InputError("--dask-address needs prefect-dask.", 'Install it: pip install "prefect-dask<0.4"')
     chains, averaged = (
         chain_numbers(settings.chains, operator, launch, learner),
         launch and settings.ship == "consensus",

@@ -12,7 +12,9 @@ MISSING_MARKS = (
     *("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?"),
 )
 SPECIAL_MISSING = r"^\.[a-z_]$"  # Stata's and SAS's
-CLOCK = r"^(-?\d+ days?,? \+?)?\d+:\d\d:\d\d(\.\d+)?$|^-?P(\d+D)?T(\d+H)?(\d+M)?[\d.]+S$|^P0D$"
+CLOCK = (
+    r"^([01]?\d|2[0-3]):[0-5]\d$|^(-?\d+ days?,? \+?)?\d+:\d\d:\d\d(\.\d+)?$|^-?P(\d+D)?T(\d+H)?(\d+M)?[\d.]+S$|^P0D$"
+)
 _PLAIN = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _CURRENCY = r"(R\$|US\$|\p{Sc}|USD|EUR|GBP|CHF)"
 _GROUPED = {
@@ -52,7 +54,8 @@ def written_numbers(words: pa.Array, decimal: str) -> np.ndarray:
     """Parse numbers that may carry thousands marks, a currency, a percent sign or brackets. Times are seconds."""
     if (clock := matches(words, CLOCK)).any():
         numbers = written_numbers(pc.if_else(clock, None, words), decimal).copy()
-        numbers[clock] = pd.to_timedelta(words.filter(clock).to_pylist(), errors="coerce").total_seconds()
+        times = pc.replace_substring_regex(words.filter(clock), r"^(\d+:\d+)$", r"\1:00")
+        numbers[clock] = pd.to_timedelta(times.to_pylist(), errors="coerce").total_seconds()
         return numbers
     for pattern, replacement in (
         (r"\p{Zs}", " "),

@@ -202,7 +202,7 @@ def holds_file(source: str, file: Path) -> bool:
 
 
 def _partition(path: str) -> dict[str, str]:
-    pairs = re.findall(r"([^/=]+)=([^/]*)/", path.replace("__HIVE_DEFAULT_PARTITION__", ""))
+    pairs = re.findall(r"([^/=]+)=([^/]*)/", re.sub("=(__HIVE_DEFAULT_PARTITION__|NULL)/", "=/", path))
     return {unquote(key): unquote(value) for key, value in pairs}
 
 

@@ -3,6 +3,7 @@
 import time
 from datetime import datetime
 from pathlib import Path
+from shlex import quote
 from typing import Annotated
 
 import typer
@@ -51,8 +52,8 @@ def init(
     )
     text = (
         f'Wrote {output}, to train "{model}" on the target "{target}".\n{timed}\nCheck it, then run:\n'
-        f"  dechurn backtest --config {output}\n"
-        f"  dechurn train --config {output}\n  dechurn schedule --config {output}"
+        f"  dechurn backtest --config {quote(str(output))}\n"
+        f"  dechurn train --config {quote(str(output))}\n  dechurn schedule --config {quote(str(output))}"
     )
     show(text, {"config": str(output), "target": target, "model": model, "time": time}, as_json)
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from shlex import quote
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -60,9 +61,10 @@ class Store:
         """A model's experiment, to write to."""
         found = self.find_experiment(model) or self._create_experiment(model)
         if found.lifecycle_stage == "deleted":
+            address = "" if locations.is_shared(self.uri) else f"MLFLOW_TRACKING_URI={quote(self.uri)} "
             raise DechurnError(
                 f'The MLflow experiment "{found.name}", which holds the history of {model}, is deleted.',
-                f"Restore it: mlflow experiments restore --experiment-id {found.experiment_id}",
+                f"Restore it: {address}mlflow experiments restore --experiment-id {found.experiment_id}",
             )
         return found
 

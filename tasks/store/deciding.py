@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from shlex import quote
 
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
@@ -54,7 +55,8 @@ class Desk:
             champion = f"version {now.clear_champion}" if now.clear_champion else "no version"
             raise StaleAnchor(
                 f"Somebody else changed {now.name} meanwhile, so this command decided nothing.",
-                f"The champion is now {champion}. See dechurn history --model {now.name} before you run it again.",
+                f"The champion is now {champion}. "
+                f"See dechurn history --model {quote(now.name)} before you run it again.",
             )
         made = source.model_dump(include={"candidate", "model_uri", "candidate_key"}) if source else {}
         entry = Entry.of(run.tags | made | dict(outcome) | {"run_id": run.id, "time": datetime.now(UTC)})
@@ -73,7 +75,7 @@ class Desk:
                 raise
             entry = self._after_fault(entry, error)
         if entry.decision != outcome.decision:
-            raise StaleAnchor(entry.reason, f"See dechurn history --model {now.name} before you run it again.")
+            raise StaleAnchor(entry.reason, f"See dechurn history --model {quote(now.name)} before you run it again.")
         return outcome.updated(version=entry.version, notes=[*outcome.notes, *self._notes(entry), *dangers])
 
     def _notes(self, entry: Entry) -> Iterator[str]:
@@ -225,7 +227,7 @@ def _what_holds(entry: Entry, stored: Entry | None, now: Standing | None, first:
     again = "run the command again"
     if entry.restores:  # with its version named, it cannot go a step further
         how = "rollback --to" if entry.kind == "rollback" else "promote --version"
-        again = f"run dechurn {how} {entry.version} --model {entry.model}"
+        again = f"run dechurn {how} {entry.version} --model {quote(entry.model)}"
     mend = f"{first} {again}"
     if now is None:
         return f"Whether this decision took effect is unknown; dechurn history will tell. {mend}."

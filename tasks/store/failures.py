@@ -3,13 +3,12 @@
 import re
 
 from mlflow.exceptions import MlflowException
-from requests import HTTPError
 from sqlalchemy.exc import SQLAlchemyError
 
 from churn_core.errors import DechurnError, told
 from churn_core.masking import without_secrets
 
-STORE_ERRORS = (MlflowException, SQLAlchemyError, HTTPError)
+STORE_ERRORS = (MlflowException, SQLAlchemyError)
 _BUCKET_LIBRARIES = ("boto", "s3transfer", "google", "azure")
 # MLflow gathers the errors of a folder's files, and keeps only their text.
 _BUCKET_TEXT = re.compile(
@@ -19,8 +18,8 @@ _BUCKET_TEXT = re.compile(
 
 def status_of(error: Exception) -> int | None:
     """The HTTP status behind an error. A server's authentication answers in plain text, which MLflow only quotes."""
-    if isinstance(error, HTTPError) and error.response is not None:  # from the server's artifacts
-        return error.response.status_code
+    if type(error).__module__.startswith("requests"):  # from the server's artifacts
+        return getattr(getattr(error, "response", None), "status_code", None)
     if not isinstance(error, MlflowException):
         return None
     quoted = re.search(r"failed with error code (\d{3})", error.message)
@@ -50,7 +49,7 @@ def is_outage(error: Exception) -> bool:
 
 def explained(uri: str, error: Exception) -> DechurnError | None:
     """None for an error that is not the store's."""
-    if (failure := bucket_failure(error)) or not isinstance(error, STORE_ERRORS):
+    if (failure := bucket_failure(error)) or not (isinstance(error, STORE_ERRORS) or status_of(error)):
         return failure
     remedies = {
         401: "Set MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN.",

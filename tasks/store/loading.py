@@ -3,6 +3,7 @@
 import ast
 from dataclasses import replace
 from pathlib import Path
+from shlex import quote
 from tempfile import TemporaryDirectory
 
 from mlflow.entities.model_registry import ModelVersion
@@ -56,7 +57,7 @@ def load_version(registry: Registry, number: int | None = None, *, required: boo
             folder = registry.store.download(f"models:/{registry.name}/{version.version}", folder)
             model, card = read_folder(folder, Hints())
             if required and isinstance(model, Foreign) and not card.libraries:  # nobody has checked its predictions
-                adopt = f"dechurn adopt models:/{registry.name}/{version.version} --model {registry.name}"
+                adopt = f"dechurn adopt models:/{quote(registry.name)}/{version.version} --model {quote(registry.name)}"
                 require_same_versions(model.other_version, adopt)
         except Exception as error:
             if is_outage(error):  # which says nothing of the model

@@ -3,6 +3,7 @@
 import shutil
 import warnings
 from pathlib import Path
+from shlex import quote
 from tempfile import TemporaryDirectory
 
 import mlflow.pyfunc
@@ -82,7 +83,8 @@ def in_danger(store: Store, version: ModelVersion | None) -> list[str]:
         return []
     return [
         f"Somebody deleted the logged model of version {version.version} in MLflow, so mlflow gc destroys its files. "
-        f"Copy it to a new version first: dechurn adopt models:/{version.name}/{version.version} --model {version.name}"
+        "Copy it to a new version first: "
+        f"dechurn adopt models:/{quote(version.name)}/{version.version} --model {quote(version.name)}"
     ]
 
 

@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 from functools import cached_property
+from shlex import quote
 
 from mlflow.entities import Run as StoredRun
 from mlflow.entities.model_registry import ModelVersion
@@ -45,8 +46,8 @@ class Registry:
             if other.creation_timestamp == last.lineage and other.name != self.name:
                 raise InputError(
                     f"The registered model {self.name} has been renamed to {other.name}.",
-                    f"Pass --model {other.name}, or rename it back. To start a new {self.name}, first rename the "
-                    f"experiment {EXPERIMENTS}{self.name} to {EXPERIMENTS}{other.name}.",
+                    f"Pass --model {quote(other.name)}, or rename it back. To start a new {self.name}, first rename "
+                    f"the experiment {EXPERIMENTS}{self.name} to {EXPERIMENTS}{other.name}.",
                 )
 
     @cached_property

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from shlex import quote
 
 from mlflow.entities.model_registry import ModelVersion
 
@@ -99,7 +100,7 @@ class Standing:
         if doubt := self._resolved[1]:
             raise UnclearChampion(
                 f"It is unclear which version of {self.name} is the champion: {doubt}.",
-                f"Name it with dechurn promote --model {self.name} --version N, or give it the alias {ALIAS} in "
+                f"Name it with dechurn promote --model {quote(self.name)} --version N, or give it the alias {ALIAS} in "
                 f"MLflow. There {'are' if len(self.versions) > 1 else 'is'} {self._listing()}.",
             )
 

@@ -96,3 +96,9 @@ def test_each_flag_that_a_refusal_spells_out_gets_the_file_read(folder, problem)
     for flags in typed:
         assert "$" not in re.sub(r"'[^']*'", "", flags)
         assert refusal(shlex.split(flags)) is None, flags
+
+
+def test_a_name_with_a_space_is_quoted_in_the_commands_that_are_named():
+    sources = [path for top in ("churn_core", "tasks", "flows", "deployments") for path in (ROOT / top).rglob("*.py")]
+    filled = [name for path in sources for name in re.findall(r"--(?:model|config) \{([\w.]+)", path.read_text())]
+    assert len(filled) > 10 and set(filled) <= {"quote", "shlex.quote"}

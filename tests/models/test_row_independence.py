@@ -92,6 +92,7 @@ def test_any_split_order_or_container_gives_the_same_predictions(home, monkeypat
 
     of_any_cells = {
         "objects": lambda rows: python.predict_proba(pd.DataFrame(rows, dtype=object)),
+        "list": python.predict_proba,
         "records": lambda rows: through_mlflow(
             [{name.upper() if n % 2 else name: cell for name, cell in row.items()} for n, row in enumerate(rows)]
         ),

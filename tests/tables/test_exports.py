@@ -261,3 +261,8 @@ def test_durations_are_seconds_and_lists_are_no_obstacle():
     for write in (*writers, *(from_arrow(each).to_feather for each in (frame, relation))):
         write("t")
         assert read_table("t").frame["wait"].fillna(-1).tolist() == [40_000, 172_801.5, 0, -1]
+
+
+def test_a_time_of_day_needs_no_seconds():
+    Path("t.csv").write_text("x,at\n1,9:05\n2,09:05:00.000000000\n")
+    assert read_table("t.csv").frame["at"].tolist() == [32_700] * 2

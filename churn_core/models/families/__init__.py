@@ -83,7 +83,7 @@ def _check_values(learner: Any) -> None:
 
 def _from_extra(name: str, path: str) -> Any:
     if not find_spec(name):
-        raise InputError(f"The learner {name} is not installed.", f'Install its extra: pip install ".[{name}]"')
+        raise InputError(f"The learner {name} is not installed.", f"Install it: pip install {name}")
     return resolve_name(path)()
 
 
