@@ -17,9 +17,8 @@ def only_own_pages(app: Any) -> Any:
     """
 
     async def guarded(scope: Any, receive: Any, send: Any) -> None:
-        if scope["type"] == "lifespan" or _is_own(
-            {name.decode(): value.decode("latin-1") for name, value in scope["headers"]}
-        ):
+        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope.get("headers", ())}
+        if scope["type"] == "lifespan" or _is_own(headers):
             await app(scope, receive, send)
         elif scope["type"] == "websocket":
             await send({"type": "websocket.close"})

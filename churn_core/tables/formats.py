@@ -40,8 +40,6 @@ _MAGIC = {
     "orc": rb"ORC.{0,40}[\0-\x08]",
     "avro": rb"Obj\x01",
     "stata": rb"<stata_dta>|[\x71-\x73][\x01\x02]\x01\0",
-    "sas7bdat": rb"\0{12}\xc2\xea\x81\x60",
-    "xport": rb"HEADER RECORD\*{7}LIBRARY",
     "xlsx": rb"PK\x03\x04",
 }
 _NATIVE = {
@@ -125,8 +123,7 @@ def _typed_batches(stream: Any, kind: str, chosen: Callable[[pa.Schema], list[st
     elif kind == "feather":
         table = pyarrow.feather.read_table(stream)
     else:
-        frame = pd.read_stata(stream) if kind == "stata" else pd.read_sas(stream, format=kind, encoding="utf-8")
-        table = pa.Table.from_pandas(frame, preserve_index=False)
+        table = pa.Table.from_pandas(pd.read_stata(stream), preserve_index=False)
     return table.schema, iter([table])
 
 

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Collection
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any
 
 from churn_core.errors import InputError
@@ -22,20 +22,27 @@ def list_files(filesystem: Any, root: str, pattern: str, notes: list[str]) -> li
     """Those below `root` that match the glob `pattern`, or that lie in a folder that does. Links are followed last."""
     local, found, seen = "file" in filesystem.protocol, list[str](), dict[object, str]()
     waiting = deque([(root, tuple(filter(None, pattern.split("/"))))])
+
+    def is_link(path: str) -> bool:
+        return local and os.path.islink(path)  # noqa: PTH114 - Path.is_symlink raises in a folder that is closed
+
     while waiting:
         path, steps = waiting.popleft()
-        real, linked = os.path.realpath(path) if local else path, local and Path(path).is_symlink()
+        real, linked = os.path.realpath(path) if local else path, is_link(path)
         for folder in PurePosixPath(real).parents if path == root or linked else ():
             _refuse_logged_table(filesystem, str(folder), _TABLE_LOGS)
-        if linked and not filesystem.exists(real):
-            raise InputError(f"{path} is a link to {real}, which does not exist.", "Mount that, or remove the link.")
+        if local and not filesystem.exists(real):
+            raise InputError(
+                f"{path} {f'is a link to {real}, which ' * linked}cannot be reached, so rows may be missing.",
+                "Check that it is mounted, and its folders' permissions. Or remove it.",
+            )
         if (first := seen.setdefault((real, steps), path)) != path:
             notes.append(f"{path} is the same as {first}, and was read once.")
         elif not filesystem.isdir(real):
             found += [path] * (not steps or steps == ("**",))
         else:
             for child, rest in _children(filesystem, path, steps):
-                (waiting.append if local and Path(child).is_symlink() else waiting.appendleft)((child, rest))
+                (waiting.append if is_link(child) else waiting.appendleft)((child, rest))
     return sorted(set(found))
 
 

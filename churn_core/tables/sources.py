@@ -28,9 +28,7 @@ from churn_core.tables.queries import run_query
 from churn_core.tables.schemes import is_database
 
 QUERY_ON = "the query on "
-_TABLE_NAME = re.compile(
-    r"\.(csv|tsv|parquet|pq|feather|arrows?|ipc|orc|avro|jsonl|ndjson|xlsx|dta|sas7bdat|xpt)(\.\w+)?$", re.I
-)
+_TABLE_NAME = re.compile(r"\.(csv|tsv|parquet|pq|feather|arrows?|ipc|orc|avro|jsonl|ndjson|xlsx|dta)(\.\w+)?$", re.I)
 _STAMP_KEYS = ("size", "mtime", "LastModified", "last_modified", "updated", "ETag", "etag")
 _DECOMPRESSORS: dict[str, Any] = {
     "gz": gzip.open,

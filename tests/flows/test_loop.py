@@ -175,6 +175,6 @@ def test_guardrails_protect_the_served_refit_when_the_candidate_faces_its_foreru
 def test_a_label_delay_outlives_a_run_that_was_not_promoted_until_it_is_cleared(home):
     run(2)
     assert run(3, mature_after=30, promote="never").decision == "held"
-    assert Loop.of(BacktestSettings(data="book.csv", periods=3), *find_inheritance("m")).settings.mature_after == "30"
+    assert Loop.of(BacktestSettings(data="book.csv", periods=6), *find_inheritance("m")).settings.mature_after == "30"
     assert run(4).metrics["refit_rows"] == 4 * MONTH - 300
     assert run(5, mature_after="").metrics["refit_rows"] == 5 * MONTH
