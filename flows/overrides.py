@@ -36,7 +36,8 @@ def _optional(name: str) -> Any:
         return Annotated[kind | None, Field(description=field.description)]
     # Prefect stores a run's parameters before any code of ours runs, but it checks them against this schema first.
     secret = {"type": "string", "pattern": IN_THE_CLEAR}
-    refused: dict[str, Any] = {"not": {"type": "array", "contains": secret} if name == "param" else secret}
     how = "as NAME=env:VARIABLE or NAME=block:NAME" if name == "param" else "in the config file"
-    description = f"{field.description} Prefect would store a secret here, so give it {how}."
-    return Annotated[kind | None, Field(description=description, json_schema_extra=refused)]
+    why = f"Prefect would store a secret here, so give it {how}."
+    rule = {"type": "array", "contains": secret} if name == "param" else secret
+    refused: dict[str, Any] = {"not": {"$comment": why, **rule}}  # its refusal quotes the rule, with the comment first
+    return Annotated[kind | None, Field(description=f"{field.description} {why}", json_schema_extra=refused)]
