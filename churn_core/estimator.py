@@ -260,6 +260,8 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         if not reset:
             check_is_fitted(self)
         X = from_arrow(X)
+        if hasattr(X, "to_pandas"):  # a frame that has no Arrow interface, such as an older Polars'
+            X = X.to_pandas()
         named = isinstance(X, pd.DataFrame) and any(isinstance(name, str) for name in X.columns)
         if named and not reset and hasattr(self, "feature_names_in_"):
             return X
