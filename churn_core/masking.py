@@ -12,11 +12,11 @@ SHORTEST = 4  # a shorter value would be found in any text
 LONG_ENOUGH_TO_SIGN = 12  # shorter values in a query, such as "parquet", are not remembered
 
 REFERENCE = r"(env|block):[\w-]+"  # says where a secret is, and is none itself
-SECRET_NAME = re.compile(
+_SECRET_NAME = re.compile(
     r".*(pass(word|wd|phrase)|credentials?|(api|access|secret)_?key|secrets?)(_(id|value|\d+))?"
     r"|(.*_)?(pass|pwd|auth|authorization|bearer|cookie|key|(api|access|auth)?token)(_(value|\d+))?"
 )
-HARMLESS_NAME = re.compile(
+_HARMLESS_NAME = re.compile(
     r"(.*_)?((sort|group|join|primary|foreign|partition|cache|hash|id|label|target|column|feature|random|by)_key"
     r"|(pad|unk|oov|bos|eos|sep|cls|mask|start|end|stop|min|max|per)_token|(one|two|single|multi|first|second)_pass)"
 )
@@ -35,8 +35,8 @@ _QUERY = re.compile(r"""(://[^\s?]*?(?:\?|#(?=\w+=)))(\S*[^\s'",.:;)\]}])""")
 _A_NAME = r"[\w-]*"
 # For a JSON schema: what is plainly a secret in NAME=VALUE, in a dict or in a URL.
 IN_THE_CLEAR = (
-    rf"""(?i)(^|__|['"])(?!({HARMLESS_NAME.pattern.replace(".*", _A_NAME)})['"]? *[=:])"""
-    rf"""({SECRET_NAME.pattern.replace(".*", _A_NAME)})['"]? *[=:](?! *({_NO_VALUE.pattern[4:]}) *($|[,}}]))"""
+    rf"""(?i)(^|__|['"])(?!({_HARMLESS_NAME.pattern.replace(".*", _A_NAME)})['"]? *[=:])"""
+    rf"""({_SECRET_NAME.pattern.replace(".*", _A_NAME)})['"]? *[=:](?! *({_NO_VALUE.pattern[4:]}) *($|[,}}]))"""
     r"|://[^/\s:]*:[^/\s]+@|[?&][\w-]*(sig|token|key|password|secret|credential)[\w-]*="
 )
 
@@ -109,7 +109,7 @@ class Pair(str):
 
 def _is_secret(name: str, value: str) -> bool:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[-. ]", "_", name.strip().rpartition("__")[2]).lower()
-    named = SECRET_NAME.fullmatch(words) and not HARMLESS_NAME.fullmatch(words)
+    named = _SECRET_NAME.fullmatch(words) and not _HARMLESS_NAME.fullmatch(words)
     return bool(named and not _NO_VALUE.fullmatch(value.strip()))
 
 

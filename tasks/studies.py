@@ -48,8 +48,9 @@ def find_inheritance(model: str | None) -> tuple[Champion | None, dict[str, str]
         return None, {}
     with open_store() as store:
         registry = Registry(store, model)
-        champion = None if registry.champion_version() is None else load_version(registry, required=False)
-        return champion, label_delay_of(registry.standing())
+        standing = registry.standing()
+        champion = None if standing.champion is None else load_version(registry, standing.champion, required=False)
+        return champion, label_delay_of(standing)
 
 
 resolve_inheritance = step("resolve-champion")(find_inheritance)

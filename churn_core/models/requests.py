@@ -59,13 +59,16 @@ def rows_of(request: Any, model: Classifier) -> pd.DataFrame:
 
 def _from_split(body: Any) -> pd.DataFrame:
     names, rows = (body.get("columns"), body.get("data")) if isinstance(body, dict) else (None, None)
-    are_lists = isinstance(names, list) and isinstance(rows, list)
-    if not (are_lists and all(isinstance(row, list) and len(row) == len(body["columns"]) for row in body["data"])):
+    if not (
+        isinstance(names, list)
+        and isinstance(rows, list)
+        and all(isinstance(row, list) and len(row) == len(names) for row in rows)
+    ):
         raise InputError(
             "The dataframe_split is not a table.",
             'Give it "columns", and in "data" a list of that length for each row.',
         )
-    return _from_columns(body["columns"], [[row[n] for row in body["data"]] for n in range(len(body["columns"]))])
+    return _from_columns(names, [[row[n] for row in rows] for n in range(len(names))])
 
 
 def _from_records(records: Sequence[Mapping[Any, Any]], wanted: list[str]) -> pd.DataFrame:

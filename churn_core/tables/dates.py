@@ -68,11 +68,12 @@ def parse_dates(words: pa.Array, order: str, first_year: int, date_format: str |
 
     # With nanoseconds in any word, pandas would reach only the years 1677 to 2262 for all of them.
     words = pc.replace_substring_regex(words, r"(:\d\d[.,]\d{6})\d+", r"\1")
-    year_last, short = matches(words, YEAR_LAST), matches(_respelled(words), SHORT_YEAR)
+    respelled = _respelled(words)
+    year_last, short = matches(words, YEAR_LAST), matches(respelled, SHORT_YEAR)
     if date_format:
         fill(~year_last if order_of(date_format) else np.ones(len(words), bool), date_format)
         short |= ~np.isnat(dates) & ("%y" in date_format)
-    words = _respelled(words)
+    words = respelled  # only now, since the user's format is for the words as they are written
     for pattern, replacement in (
         (SHORT_YEAR, r"\120\2"),
         # dateutil reads GMT+02:00 as POSIX does: two hours behind.
