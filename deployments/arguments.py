@@ -20,7 +20,7 @@ from churn_core.models.handed import handed
 from churn_core.models.learners import adjusted
 from churn_core.settings_file import PATH_SETTINGS, frame_file, load_settings
 from churn_core.tables.cells import as_text
-from churn_core.tables.frames import from_arrow
+from churn_core.tables.frames import as_arrow
 from churn_core.tables.schema import match_columns
 
 S = TypeVar("S", bound=BaseModel)
@@ -50,12 +50,15 @@ def settings_from(
         settings = load_settings(kind, values.pop("config", None), **values)
         wanted = cache(lambda: roles(settings))
         for path, frame in frames.items():
-            _save(with_index(frame, wanted), path)
+            table = _as_table(with_index(frame, wanted)) if isinstance(frame, pd.DataFrame) else frame
+            pyarrow.feather.write_feather(table, path, compression="uncompressed")
         yield settings
 
 
-def _frame(name: str, value: Any) -> pd.DataFrame:
-    if not isinstance(value := from_arrow(value), pd.DataFrame):
+def _frame(name: str, value: Any) -> pd.DataFrame | pa.Table:
+    if (table := as_arrow(value)) is not None:
+        return table
+    if not isinstance(value, pd.DataFrame):
         raise InputError(
             f"{'labels' if name == 'file' else name} is a {type(value).__name__}, not a table.",
             "Pass a path, a URL, or a frame of pandas, Polars, DuckDB or PyArrow; collect a lazy one first. "
@@ -104,9 +107,8 @@ def with_index(frame: pd.DataFrame, wanted: Callable[[], Collection[str] | None]
     return frame.reset_index(levels) if levels else frame
 
 
-def _save(frame: pd.DataFrame, path: Path) -> None:
-    table = pa.table([_cells(values) for _, values in frame.items()], names=list(map(str, frame.columns)))
-    pyarrow.feather.write_feather(table, path, compression="uncompressed")
+def _as_table(frame: pd.DataFrame) -> pa.Table:
+    return pa.table([_cells(values) for _, values in frame.items()], names=list(map(str, frame.columns)))
 
 
 def _cells(values: pd.Series) -> pa.Array:

@@ -25,7 +25,7 @@ from churn_core.models.model import Classifier
 from churn_core.models.pickling import pickle_portably
 from churn_core.models.sources import load_estimator, require_same_versions
 from churn_core.models.storage import Card
-from churn_core.models.verification import check_exact, check_expected, with_kinds, with_sample
+from churn_core.models.verification import check_exact, check_expected, with_kinds, with_sample, without_sample
 from churn_core.progress import progress
 from churn_core.run.learners import unknown_settings
 from churn_core.run.policy import on_card
@@ -82,6 +82,8 @@ def load_source(store: Store, settings: AdoptSettings) -> Adopted:
             notes += check_exact(model, sample[:SAMPLE_ROWS])
         model.predict(sample)
         profile = profile or Profile.of_sample(table.frame, table.schema, model.columns)
+    elif isinstance(model, Foreign) and model.intake:
+        model = without_sample(model)
     model, positive = with_cutoff(model, settings, sample)
     if sample is not None and settings.expected:
         notes += filter(None, [found.other_version, check_expected(model, sample, sample[settings.expected])])

@@ -22,7 +22,7 @@ from churn_core.run.inputs import RunInputs
 from churn_core.tables.schemes import is_database
 from churn_core.tables.sources import display_name
 from churn_core.tasks.base import step
-from churn_core.tasks.store.failures import STORE_ERRORS, bucket_failure
+from churn_core.tasks.store.failures import STORE_ERRORS, is_store_failure
 from churn_core.tasks.store.history import History
 from churn_core.tasks.store.ledger import Entry
 from churn_core.tasks.store.registry import Registry
@@ -116,6 +116,6 @@ def write_report(
         html = outcome_page(outcome, facts, *sections(), versions).html()
         return outcome.updated(report=str(run.attach_report(html)))
     except Exception as error:
-        if not isinstance(error, (OSError, *STORE_ERRORS)) and not bucket_failure(error):
+        if not (isinstance(error, OSError) or is_store_failure(error)):
             raise
         return outcome.updated(notes=[*outcome.notes, f"The report could not be stored: {str(error)[:200]}"])

@@ -16,7 +16,7 @@ from churn_core.evidence.sources import LABELS, Source
 from churn_core.models.champion import Champion
 from churn_core.report.pages import comparison_page
 from churn_core.run.prediction import read_for
-from churn_core.tables.cells import as_text
+from churn_core.tables.cells import as_id, as_text
 from churn_core.tables.schema import match_columns, require_columns
 from churn_core.tasks.store.connection import open_store
 from churn_core.tasks.store.loading import load_version
@@ -60,6 +60,12 @@ def _usual(old: Champion, new: Champion, settings: CompareSettings, notes: list[
     return Standard(metric=metric_for(new.card.metric, now), positive=positive, threshold=threshold)
 
 
+def _trained_on(version: Champion, frame: pd.DataFrame) -> np.ndarray:
+    if (id := version.card.id) in frame and id not in version.model.columns:
+        frame = frame.assign(**{str(id): as_id(frame[id])})
+    return version.memory.recall(frame)[0] if version.memory else np.zeros(len(frame), bool)
+
+
 def _version(name: str) -> int | None:
     if name == "champion":
         return None
@@ -98,7 +104,7 @@ def _predictions(old: Champion, new: Champion, settings: CompareSettings, notes:
             flag = "--weight" if settings.weight else "the version's --weight"
             require_columns(table.frame, [(flag, roles.get("weight"))], table.name)
         frames = {"old": (old, before.view), "new": (new, table.view)}
-        trained += int(np.any([v.memory.recall(frame)[0] for v, frame in frames.values() if v.memory], axis=0).sum())
+        trained += int(np.any([_trained_on(*each) for each in frames.values()], axis=0).sum())
         predictions = {}
         for role, (version, frame) in frames.items():
             labels, shares = version.model.predict_with_probabilities(frame)
@@ -106,8 +112,8 @@ def _predictions(old: Champion, new: Champion, settings: CompareSettings, notes:
             if shares is not None:
                 columns = version.model.by_class(shares, frame.index).add_prefix(f"{role}:")
                 predictions |= {name: as_text(values) for name, values in columns.items()}
-        yield pd.DataFrame(
-            predictions | {role: as_text(table.frame[name]) for role, name in roles.items() if name in table.frame}
-        )
+        given = {role: table.frame[name] for role, name in roles.items() if name in table.frame}
+        spelled = {role: (as_id if role in ("id", "group") else as_text)(cells) for role, cells in given.items()}
+        yield pd.DataFrame(predictions | spelled)
     if trained:
         notes.append(f"{trained:,} of these rows were among the training rows of either version, which flatters it.")

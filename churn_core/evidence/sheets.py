@@ -113,7 +113,10 @@ def _read_column(trial: Trial, source: str, options: LabelOptions) -> pd.Series:
         written.map(_as_read),
     )  # of two alike, the later counts
     known = {text: id for form in forms for text, id in zip(form, ids, strict=True)}
-    found = frame[names[0]].map(known).fillna(as_id(frame[names[0]]).map(known)).fillna(frame[names[0]])
+    given = frame[names[0]]
+    # 12.000 may be twelve thousand, unless the whole column has three decimals.
+    whole = given.str[:-4] if given.str.fullmatch(r"\d+[.,]000").all() else as_id(given)
+    found = given.map(known).fillna(whole.map(known)).fillna(given)
     return frame[names[1]].set_axis(pd.Index(found, dtype=TEXT))
 
 

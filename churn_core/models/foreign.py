@@ -12,6 +12,8 @@ from sklearn.base import is_regressor
 from churn_core.errors import InputError, told
 from churn_core.models.decision import AS_THEY_ARE, Cutoff, Readout, centred, observed_threshold, off_zero
 from churn_core.models.intake import Form, Intake, with_former_names
+from churn_core.models.libraries import library_of
+from churn_core.models.libraries.native import unadapted
 from churn_core.models.model import Classifier
 from churn_core.models.scores import fit_sharpness, from_margins, label_scores, top_class, widen
 from churn_core.models.sources import OTHER_VERSION
@@ -67,6 +69,10 @@ class Foreign(Classifier):
     def columns(self) -> list[str]:
         return list(self.kinds)
 
+    @property
+    def sees_dtypes(self) -> bool:
+        return not library_of(unadapted(self.estimator)).is_booster
+
     def renamed(self, names: Mapping[str, str]) -> "Foreign":
         return replace(
             self,
@@ -80,7 +86,7 @@ class Foreign(Classifier):
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
         if len(self.classes) or not len(frame):
             return super().predict(frame)
-        labels = self._call("predict", self._input(self.read(frame)))
+        labels = self._by_dtype(lambda rows: self._call("predict", self._input(rows)), self.read(frame))
         if labels.size != len(frame) or (labels.dtype.kind == "f" and (labels % 1).any()):
             raise InputError(
                 "The model predicts scores, not labels.",

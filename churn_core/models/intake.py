@@ -68,6 +68,17 @@ class Number(Form):
     gap: float | None = None  # what fills one, for a learner that takes none
     finite: bool = False  # whether an infinity is a gap, for a learner that takes none
 
+    def learned(self, column: Column) -> "Number":
+        return replace(self, dtype=np.dtype(float)) if self.needs_floats(column).any() else self
+
+    def needs_floats(self, column: Column) -> np.ndarray:
+        """Mark the rows that its integer or boolean dtype cannot hold, such as those with a missing value."""
+        if not isinstance(self.dtype, np.dtype) or self.dtype.kind == "f" or column.cells.dtype == self.dtype:
+            return np.zeros(len(column.cells), bool)
+        numbers = replace(self, dtype=None).shaped(column).to_numpy(float, na_value=np.nan)
+        with np.errstate(invalid="ignore"):
+            return np.asarray(numbers.astype(self.dtype) != numbers)
+
     def shaped(self, column: Column) -> pd.Series:
         cells = column.cells
         if cells.dtype.kind not in "fiub":
@@ -254,6 +265,14 @@ class Intake:
         strings = {name for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.StringDtype) and dtype != TEXT}
         columns = {name: cells if name in strings else as_usual(cells) for name, cells in shaped.items()}
         return pd.DataFrame(columns, frame.index, copy=False)
+
+    def rows_by_dtype(self, frame: pd.DataFrame, conventions: Conventions) -> list[np.ndarray]:
+        """Group row numbers by the dtypes that they need. One row's missing value must not make another's 3 a 3.0."""
+        numbers = {name: form for name, form in self.forms.items() if isinstance(form, Number)}
+        masks = (form.needs_floats(Column.of(frame, name, conventions)) for name, form in numbers.items())
+        if not (mixed := [mask for mask in masks if mask.any()]):
+            return [np.arange(len(frame))]
+        return list(pd.Series(np.arange(len(frame))).groupby(mixed).indices.values())
 
     def named(self, table: pd.DataFrame) -> pd.DataFrame:
         """With the names that the learner knows."""

@@ -61,8 +61,19 @@ class Classifier(ABC):
         return self._batched(compute, self.read(frame))
 
     def _batched(self, compute: Callable[[pd.DataFrame], np.ndarray], frame: pd.DataFrame) -> np.ndarray:
-        batches = [compute(frame.iloc[at : at + BATCH_ROWS]) for at in range(0, len(frame), BATCH_ROWS)]
+        batches = [self._by_dtype(compute, frame.iloc[at : at + BATCH_ROWS]) for at in range(0, len(frame), BATCH_ROWS)]
         return np.vstack(batches) if batches else np.empty((0, len(self.classes)))
+
+    @property
+    def sees_dtypes(self) -> bool:
+        """Whether it has steps that may tell 3 from 3.0, as `astype(str)` does."""
+        return False
+
+    def _by_dtype(self, compute: Callable[[pd.DataFrame], np.ndarray], frame: pd.DataFrame) -> np.ndarray:
+        groups = self.intake.rows_by_dtype(frame, self.conventions) if self.intake and self.sees_dtypes else []
+        if len(groups) < 2:
+            return compute(frame)
+        return np.concatenate([compute(frame.iloc[rows]) for rows in groups])[np.concatenate(groups).argsort()]
 
     def raw_scores(self, frame: pd.DataFrame) -> np.ndarray:
         """Scores for `classes`, before the readout."""
@@ -222,6 +233,10 @@ class Model(Classifier):
             forms: dict[str, Form] = {name: Read(kind) for name, kind in self.schema.items()}
             return Intake(forms, former_names=self.encoder.former_names)
         return self.encoder.intake if isinstance(self.encoder, GivenEncoder) else None
+
+    @property
+    def sees_dtypes(self) -> bool:
+        return isinstance(self.encoder, GivenEncoder) and self.encoder.front is not None
 
     def renamed(self, names: Mapping[str, str]) -> Classifier:
         return replace(self, encoder=self.encoder.renamed(names), conventions=self.conventions.renamed(names))

@@ -163,7 +163,10 @@ def _intake(learner: Any, dataset: Dataset, habits: Intake, fresh: Callable[[Col
             forms[name] = Absent(form)
     for name, kind in dataset.features.items():
         column = Column.of(frame, name, dataset.conventions)
-        forms[name] = fresh(column, kind) if type(forms.get(name, Form())) is Form else forms[name].learned(column)
+        if type(forms.get(name, Form())) is Form:
+            forms[name] = fresh(column, kind)
+        elif not isinstance(forms[name], Words):  # those learn below, once the library has chosen them
+            forms[name] = forms[name].learned(column)
     forms = library_of(learner).training_forms(learner, forms)
     for name in (name for name in dataset.features if isinstance(forms[name], Words)):
         forms[name] = forms[name].learned(Column.of(frame, name, dataset.conventions))

@@ -16,7 +16,7 @@ from churn_core.models.model import Classifier
 from churn_core.tables.cells import as_text
 from churn_core.tables.frames import from_arrow, read_frame
 from churn_core.tables.given import as_given, twin
-from churn_core.tables.quoting import quotes_all_text, with_doubled_quotes
+from churn_core.tables.quoting import quotes_all_text, quotes_header, with_doubled_quotes
 from churn_core.tables.schema import match_columns
 
 
@@ -108,7 +108,7 @@ def _csv_cells(text: str, bare_na: bool) -> pd.DataFrame:
         as_words = pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(names, pa.large_string()),
             null_values=["NA"],
-            strings_can_be_null=bare_na and quotes_all_text(rows, header),
+            strings_can_be_null=bare_na and quotes_header(header) and quotes_all_text(rows),
             quoted_strings_can_be_null=False,
         )
         return from_arrow(pyarrow.csv.read_csv(io.BytesIO(data), *options, as_words)).fillna("")

@@ -108,7 +108,7 @@ def _remedy(error: Exception, other_version: str) -> str:
             "save the model again, or save it with cloudpickle."
         )
     missing = error.name if isinstance(error, ModuleNotFoundError) else None
-    if missing and "." not in missing:
+    if missing and missing.isidentifier():
         return f"Install {missing}, or if it is your own code, run dechurn in the folder that holds it."
     if other_version:
         return OTHER_VERSION

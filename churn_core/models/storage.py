@@ -20,6 +20,7 @@ from churn_core.models.intake import Values
 from churn_core.models.invented_rows import invented_rows
 from churn_core.models.model import Classifier
 from churn_core.models.pickling import installed_version, pickle_portably, without_users_modules
+from churn_core.progress import progress
 from churn_core.tables.compat import with_text, with_usual_text
 from churn_core.tables.given import twin
 from churn_core.tables.profiles import PROFILE_FORMAT, Profile
@@ -113,6 +114,8 @@ def _save_reference(model: Classifier, sample: pd.DataFrame, folder: Path) -> No
     for known in ({}, {name: form.known for name, form in forms if isinstance(form, Values) and len(form.known)}):
         with suppress(Exception):
             rows = with_usual_text(invented_rows(cells, known))
+            if rows.empty:
+                continue
             rows.to_feather(folder / "reference.feather", compression="uncompressed")
             rows = _reference_rows(folder)  # a file does not keep every type
             said = {
@@ -122,6 +125,9 @@ def _save_reference(model: Classifier, sample: pd.DataFrame, folder: Path) -> No
             break
     else:
         (folder / "reference.feather").unlink(missing_ok=True)
+        progress().say(
+            "The model takes no invented rows, so it is stored without any to check itself on when it loads."
+        )
         return
     (folder / "reference.json").write_text(json.dumps(said), encoding="utf-8")
 
@@ -174,21 +180,27 @@ def check_reproduces(model: Classifier, folder: Path) -> None:
 
 def require_loadable(model: Classifier, folder: Path, sample: pd.DataFrame | None) -> None:
     """For a model that was just saved, so that one which could never be served as it was judged is not registered."""
-    remedy = "Use a learner that survives pickling, and whose predictions are neither random nor swayed by other rows."
+    rows = None if sample is None else sample[:CHECKED_ROWS]
     try:
         with without_users_modules(model):
             check_reproduces(loaded := load_model(folder), folder)
-            if sample is not None:
-                rows, uneven = sample[:CHECKED_ROWS], [*range(len(sample[:CHECKED_ROWS])), *[0] * CHECKED_ROWS]
-                among_others = _reference_scores(loaded, rows.iloc[uneven].reset_index(drop=True))[: len(rows)]
-        if sample is not None and not np.allclose(among_others, _reference_scores(model, rows), rtol=0, atol=TOLERANCE):
+            scores = None if rows is None else _scores_among_other_rows(loaded, rows)
+        if rows is not None and not np.allclose(scores, _reference_scores(model, rows), rtol=0, atol=TOLERANCE):
             raise ValueError("a row's prediction changes with the rows beside it")
     except Exception as error:
-        if "halted; None in sys.modules" in str(error):
-            remedy = "Import your own modules at the top of their file, not inside a function, so that they are stored."
+        remedy = (
+            "Import your own modules at the top of their file, not inside a function, so that they are stored."
+            if "halted; None in sys.modules" in str(error)
+            else "Use a learner that survives pickling, and whose predictions depend on neither chance nor other rows."
+        )
         raise InputError(
             f"The new model cannot be used once it is stored: {told(error)}. Nothing was registered.", remedy
         ) from error
+
+
+def _scores_among_other_rows(model: Classifier, rows: pd.DataFrame) -> np.ndarray:
+    batch = pd.concat([rows, rows.iloc[[0] * CHECKED_ROWS]], ignore_index=True)
+    return _reference_scores(model, batch)[: len(rows)]
 
 
 def save_rows(memory: RowMemory, path: Path) -> None:

@@ -10,6 +10,7 @@ from churn_core.errors import InputError
 from churn_core.models.adoption import FORMS
 from churn_core.models.foreign import Foreign
 from churn_core.models.intake import Categories, Column, Form, Number, Values, Words, form_of
+from churn_core.models.libraries import library_of
 from churn_core.models.libraries.native import Probable
 from churn_core.models.model import Classifier
 from churn_core.models.pickling import pickle_portably
@@ -52,6 +53,16 @@ def with_sample(model: Foreign, sample: pd.DataFrame) -> Foreign:
         return replace(numbered, estimator=Probable(model.estimator, codes), output="probabilities")
     unnamed = (class_codes(output.ravel(), model.classes) < 0).any()
     return numbered if unnamed and np.isin(output, codes).all() else model
+
+
+def without_sample(model: Foreign) -> Foreign:
+    """Ask CatBoost, on invented rows, whether it knows a category's truth values as True or as 1."""
+    assert model.intake
+    forms = model.intake.forms
+    if not (model.has_probabilities and library_of(model.estimator).is_booster) or Form in map(type, forms.values()):
+        return model
+    rows = {name: ["True", "False"] if isinstance(form, Words) else [0, 0] for name, form in forms.items()}
+    return _with_spellings(model, pd.DataFrame(rows))
 
 
 def _with_spellings(model: Foreign, sample: pd.DataFrame) -> Foreign:

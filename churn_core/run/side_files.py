@@ -32,7 +32,8 @@ def _require(rows: Dataset, needed: list[str]) -> None:
     if missing := [name for name in needed if not match_columns([name], rows.frame)]:
         raise InputError(
             f"{rows.name} lacks {listed(missing)}, which the models or the settings need.",
-            "Add the column to that file. A feature that the champion does not read can be left out with --drop.",
+            "Add the column to that file. Or, if the champion does not read it, do not --add it; at a launch, or "
+            "with --add '*', leave it out with --drop.",
         )
 
 

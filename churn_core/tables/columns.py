@@ -193,11 +193,11 @@ class ColumnParser:
             self._found("Read as text, though some values are numbers or dates: {} (--number, --date).", name)
             return None
         word = cells[row].as_py()[:60]
-        flag = "--decimal" if guess == "number" else "--date-format"
         fixes = [f"If it means missing, pass --na {in_shell(word)}."]
         if name in self._guessed:
             fixes.append(f"If the column holds categories, pass --text {in_shell(name)}.")
-        fixes.append(f"If {guess}s are written another way, pass {flag}.")
+        if guess == "date":
+            fixes.append("If dates are written another way, pass --date-format.")
         others = [other[:60] for other in words.filter(odd).to_pylist()[1:]]
         raise InputError(
             f'{batch.place(row)}: column "{name}" holds {guess}s, but "{word}" is not one.'

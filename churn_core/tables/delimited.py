@@ -22,7 +22,7 @@ from churn_core.errors import InputError
 from churn_core.tables.footers import is_footnote
 from churn_core.tables.layout import SAMPLE_ROWS, Block, Layout, Request, Row, data_rows, find_layout
 from churn_core.tables.limits import MAX_ROW_BYTES
-from churn_core.tables.quoting import quotes_all_text, with_doubled_quotes
+from churn_core.tables.quoting import quotes_all_text, quotes_header, with_doubled_quotes
 from churn_core.tables.schema import fold
 from churn_core.tables.text import Text
 
@@ -48,23 +48,38 @@ def read_delimited(text: Text, file: str, request: Request) -> Iterator[Block]:
     layout = find_layout([row for row, _ in sample], file, request)
     above = sample[layout.start - 1][1] if layout.start else 0
     text.pending = "".join(lines[above:])
-    rows = "".join(lines[above : above + 1000])
-    everywhere = quotes_all_text(rows, "".join(lines[:above]))
+    nullable = _columns_with_bare_na(layout, [row for row, _ in sample], lines[: above + 1000], above, request)
     del lines
     parser = _Parser(text, layout, dialect, file, request, line=skipped + above + 1)
-    if not (everywhere or quotes_all_text(rows, "")):
+    if not nullable:
         return data_rows(map(parser.parse, text.chunks()), layout, request.notes)
     chunks = (re.sub(rf'(?<![^\n{re.escape(sep)}])"NA"', f'"{_QUOTED_NA}"', chunk) for chunk in text.chunks())
     blocks = data_rows(map(parser.parse, chunks), layout, request.notes)
-    return (_without_bare_na(block, None if everywhere and request.bare_na else request.verbatim) for block in blocks)
+    return (_without_bare_na(block, nullable, request.notes) for block in blocks)
 
 
-def _without_bare_na(block: Block, chosen: frozenset[str] | None) -> Block:
-    """In the `chosen` columns, or in all."""
+def _columns_with_bare_na(
+    layout: Layout, sample: list[Row], lines: list[str], above: int, request: Request
+) -> set[str]:
+    """Find where NA with no quotes means missing: everywhere in R's files, and in a label or id that is quoted."""
+    names, rows = {n: name for n, name in enumerate(layout.names) if name}, "".join(lines[above:])
+    if request.bare_na and quotes_header("".join(lines[:above])):
+        request.bare_na = quotes_all_text(rows)  # a model keeps this, since a few rows may not show it
+        if request.bare_na:
+            return set(names.values())
+    body = [row for row in sample[layout.start :] if len(row) == len(layout.names)]
+    values = {
+        name: {row[n] for row in body} - {"NA", ""} for n, name in names.items() if fold(name) in request.verbatim
+    }
+    return {name for name, some in values.items() if some and all(f'"{value}"' in rows for value in some)}
+
+
+def _without_bare_na(block: Block, nullable: set[str], notes: list[str]) -> Block:
     columns = dict(zip(block.cells.column_names, block.cells.columns, strict=True))
     for name, cells in columns.items():
-        if chosen is None or fold(name) in chosen:
-            cells = pc.if_else(pc.equal(cells, "NA"), "", cells)
+        if name in nullable and pc.any(bare := pc.equal(cells, "NA")).as_py():
+            cells = pc.if_else(bare, "", cells)
+            notes.append("Among quoted text, NA with no quotes is read as missing.")
         columns[name] = pc.replace_substring(cells, _QUOTED_NA, "NA")
     return replace(block, cells=pa.table(columns))
 

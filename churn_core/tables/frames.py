@@ -19,11 +19,18 @@ from churn_core.tables.options import ReadOptions
 from churn_core.tables.schema import Schema
 
 
+def as_arrow(table: Any) -> pa.Table | None:
+    """None for a frame of pandas, a single column, and all that is no frame."""
+    if isinstance(table, pd.DataFrame | pd.Series) or not hasattr(table, "__arrow_c_stream__"):
+        return None
+    is_column = hasattr(table, "dtype") or hasattr(table, "type")
+    return None if is_column and not hasattr(table, "columns") else with_plain_types(pa.table(table))
+
+
 def from_arrow(table: Any) -> Any:
     """A DataFrame for any other frame that Arrow can take, such as Polars' or DuckDB's. All else is left as it is."""
-    if isinstance(table, pd.DataFrame | pd.Series) or not hasattr(table, "__arrow_c_stream__"):
+    if (cells := as_arrow(table)) is None:
         return table
-    cells = with_plain_types(pa.table(table))
     columns = [column.to_pandas(date_as_object=False, integer_object_nulls=_is_long(column)) for column in cells]
     return pd.DataFrame(dict(enumerate(columns))).set_axis(cells.column_names, axis=1)
 

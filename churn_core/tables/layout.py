@@ -31,7 +31,7 @@ class Request:
     only: frozenset[str] | None
     notes: list[str]
     code_page: str | None  # the model's, and then the file's
-    bare_na: bool  # as in Conventions
+    bare_na: bool  # as in Conventions: the model's, and then the file's
 
     def hits(self, row: Row) -> int:
         """Count the known column names in a row."""
@@ -99,6 +99,8 @@ def find_layout(sample: list[Row], file: str, request: Request) -> Layout:
     if titles := sum(map(any, rows[:top])):
         request.notes.append(f"Skipped {titles} title line(s) above the table (--skip-rows).")
     if options.names:
+        if not any(options.names):
+            raise InputError("--names gives no column a name.", "List the names with commas, as in --names a,b,c.")
         return _named_layout(header, body, top, file, request)
     if options.skip_rows is None and request.hits(header) * 2 < _filled(header) and _is_data(header, body):
         raise InputError(
@@ -122,8 +124,6 @@ def find_layout(sample: list[Row], file: str, request: Request) -> Layout:
         else:
             names.append(f"column_{number + 1}")
             request.notes.append(f'Column {number + 1} has no name, so it is called "{names[-1]}".')
-    if not any(names):
-        raise InputError(f"{file} has no named columns.", "Add a header, or pass --names.")
     check_names([name for name in names if name], file)
     start = top + 1
     if len(body) > 1 and rows[start] == body[0] and _is_units(body[0], body[1:]):

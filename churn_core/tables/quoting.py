@@ -7,14 +7,18 @@ _SEPARATORS = ",;\t| "
 _DOUBLED, _ESCAPED = r'"(?:[^"]|"")*+"', r'"(?:[^"\\]|\\.)*+"'
 # A line whose quotes all enclose whole cells, by either rule.
 _ROWS = [re.compile(rf'(?:(?<![^{_SEPARATORS}]){cell}(?![^{_SEPARATORS}])|[^"]++)*+') for cell in (_DOUBLED, _ESCAPED)]
-_NEEDLESS = re.compile(rf'(?m)(^|[{_SEPARATORS}])"[\w .-]+"($|[{_SEPARATORS}])')
+_NEEDLESS = re.compile(rf'(^|[{_SEPARATORS}])"[\w .-]+"($|[{_SEPARATORS}])')
 _BARE_WORD = re.compile(r"(?<![\w.+-])(?!(?:NA|NaN|Inf|inf|TRUE|FALSE|true|false|UTC)\b)[^\W\d_]")
 
 
-def quotes_all_text(rows: str, header: str) -> bool:
-    """R does, so there NA with no quotes is a gap, and "NA" is Namibia. With no `header`, the rows must show it."""
-    quoted = header.rstrip().rpartition("\n")[2].lstrip("\ufeff").startswith('"') if header else _NEEDLESS.search(rows)
-    return bool(quoted) and not _BARE_WORD.search(re.sub(r'"[^"]*("|\Z)', "", rows))
+def quotes_header(header: str) -> bool:
+    """Whether a name is quoted that needs no quotes, as R quotes all text."""
+    return bool(_NEEDLESS.search(header.rstrip().rpartition("\n")[2].lstrip("\ufeff")))
+
+
+def quotes_all_text(rows: str) -> bool:
+    """Where the header is quoted too, NA with no quotes is a missing value, and "NA" is Namibia."""
+    return not _BARE_WORD.search(re.sub(r'"[^"]*("|\Z)', "", rows))
 
 
 def with_doubled_quotes(chunks: Iterator[str]) -> Iterator[str]:

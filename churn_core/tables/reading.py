@@ -257,10 +257,8 @@ class _Reader:
         if absent and self.request.only is None:
             notes.append(f"--text, --number or --date names {listed(sorted(absent))}, which {self.name} lacks.")
         schema = {name: self.parser.kinds[name] for name in self.columns}
-        frame, conventions = (
-            pd.DataFrame(values, index),
-            replace(self.parser.conventions, code_page=self.request.code_page),
-        )
+        frame, request = pd.DataFrame(values, index), self.request
+        conventions = replace(self.parser.conventions, code_page=request.code_page, bare_na=request.bare_na)
         return Table(frame, schema, tuple(dict.fromkeys(notes)), self.name, native, conventions, nested, given)
 
     def _convert(self, name: str, batch: Batch) -> Any:

@@ -19,7 +19,7 @@ from churn_core.outcome import Outcome
 from churn_core.progress import progress
 from churn_core.tasks.store.claims import Claim, claimed
 from churn_core.tasks.store.connection import separate_registry
-from churn_core.tasks.store.failures import STORE_ERRORS, explained, status_of
+from churn_core.tasks.store.failures import STORE_ERRORS, explained, is_store_failure, status_of
 from churn_core.tasks.store.ledger import LEDGER, Entry
 from churn_core.tasks.store.links import as_text
 from churn_core.tasks.store.locations import LINEAGE, caution
@@ -71,7 +71,7 @@ class Desk:
             self.write(entry)
             entry = self._carry_out(entry)
         except Exception as error:
-            if not isinstance(error, _FAULTS) and not explained(self.registry.store.uri, error):
+            if not (isinstance(error, _FAULTS) or is_store_failure(error)):
                 raise
             entry = self._after_fault(entry, error)
         if entry.decision != outcome.decision:

@@ -47,9 +47,14 @@ def is_outage(error: Exception) -> bool:
     return bool(bucket_failure(error) and not lost) or status_of(error) in (401, 403)
 
 
+def is_store_failure(error: Exception) -> bool:
+    """Whether an error comes from MLflow, its database or its bucket."""
+    return isinstance(error, STORE_ERRORS) or bool(status_of(error) or bucket_failure(error))
+
+
 def explained(uri: str, error: Exception) -> DechurnError | None:
     """None for an error that is not the store's."""
-    if (failure := bucket_failure(error)) or not (isinstance(error, STORE_ERRORS) or status_of(error)):
+    if (failure := bucket_failure(error)) or not is_store_failure(error):
         return failure
     remedies = {
         401: "Set MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN.",

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -123,3 +124,31 @@ def test_a_learner_that_looks_at_the_whole_batch_is_not_registered(home):
     own = make_pipeline(FunctionTransformer(lambda X: X - X.mean()), LogisticRegression())
     with pytest.raises(InputError, match="changes with the rows beside it"):
         churn_core.train(rows[["visits"]].assign(bad=labels), target="bad", model="m", learner=own, chains=0)
+
+
+@pytest.mark.parametrize("gaps_in_retrain", [False, True])
+def test_a_missing_value_in_one_row_leaves_the_dtype_that_another_rows_steps_see(home, gaps_in_retrain):
+    rows, labels = training()
+    rows = rows[["visits", "member"]].assign(n=np.arange(len(rows)) * 7 % 600)
+    as_words = FunctionTransformer(lambda X: X.map(str))
+    own = make_pipeline(as_words, OneHotEncoder(handle_unknown="ignore"), LogisticRegression()).fit(rows, labels)
+    churn_core.adopt(own, model="m", data=rows)
+    gappy = rows.astype(object).mask(np.random.default_rng(0).random(rows.shape) < 0.1).infer_objects()
+    if gaps_in_retrain:
+        churn_core.train(gappy.assign(bad=labels), target="bad", model="m", promote="always", operator="none")
+    version, whole = churn_core.load("m"), gappy.notna().all(axis=1).to_numpy()
+    together = version.predict_proba(gappy[:40])
+    assert together[whole[:40]] == pytest.approx(version.predict_proba(rows[:40][whole[:40]]))
+    assert together == pytest.approx(np.vstack([version.predict_proba(gappy[n : n + 1]) for n in range(40)]))
+
+
+@pytest.mark.parametrize("spelled", [bool, str])
+def test_catboost_adopted_without_rows_gets_truth_values_as_it_was_trained_on_them(home, spelled):
+    rows, labels = training()
+    rows = rows[["visits", "member"]]
+    own = CatBoostClassifier(iterations=20, cat_features=["member"], verbose=0, allow_writing_files=False)
+    expected = own.fit(theirs := rows.astype({"member": spelled}), labels).predict_proba(theirs[:20])
+    churn_core.adopt(own, model="m")
+    with_a_gap = [*rows[:20].to_dict("records"), {"visits": 0, "member": None}]
+    for batch in (with_a_gap, with_a_gap[:20]):
+        assert churn_core.load("m").predict_proba(batch)[:20] == pytest.approx(expected)

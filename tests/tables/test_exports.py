@@ -1,8 +1,9 @@
-"""One table, as other programs export it by default, is read as the clean file is: in every role a column can have."""
+"""One table, as other programs export it by default, gives the model that the clean file gives, in every role."""
 
 import datetime as dt
 import pickle
 from decimal import Decimal
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,16 @@ import pyarrow.orc
 import pyarrow.parquet
 import pytest
 
+from churn_core import StableClassifier
+from churn_core.config import PredictSettings, TrainSettings
 from churn_core.errors import InputError
+from churn_core.run.attempt import attempt
+from churn_core.run.learners import choose_learner
+from churn_core.run.past import Past
+from churn_core.run.plan import Plan
+from churn_core.run.prediction import predict_file
+from churn_core.run.preparation import prepare
+from churn_core.run.stages import Stages
 from churn_core.tables import text
 from churn_core.tables.cells import as_id
 from churn_core.tables.conventions import Conventions
@@ -55,15 +65,45 @@ TABLE = pa.table(
 ROLES = {"target": "bad", "id": "id", "group": "customer", "time": "at", "weight": "amount"}
 
 
-def read(source, **options):
-    dataset = read_dataset(DataOptions(data=str(source), **ROLES | options))
+def read(source):
+    dataset = read_dataset(DataOptions(data=str(source), **ROLES))
     rows = dataset.frame.assign(bad=np.asarray(dataset.labels), weights=dataset.weights)
     return rows.sort_values("at").reset_index(drop=True)[[*TABLE.column_names, "weights"]]
 
 
-def check(source, **options):
+def trained(source, champion):
+    settings = TrainSettings(data=source, model="m", chains=0, workers=1, promote="always", **ROLES)
+    settings = settings.updated(segment=["grade", "month", "member"], max_segment_churn=0.5, add=["grade"])
+    inputs = prepare(settings, champion)
+    return attempt(Plan.of(settings, inputs, choose_learner(settings, champion, inputs.train), Past()), Stages())
+
+
+def retrained(source, champion):
+    """What a retrain on the file reports, and what the new version then predicts for that file."""
+    result = trained(source, champion)
+    settings = PredictSettings(data=source, model="m", output="p.parquet", id="at", probabilities=True)
+    predict_file(result.successor, settings)
+    predictions = pd.read_parquet("p.parquet").sort_values("probability_1")["probability_1"].tolist()
+    segments = result.comparison.table.sort_values("id").drop(columns="label").astype(str).to_numpy().tolist()
+    return segments, result.outcome.metrics["log_loss"], predictions
+
+
+@cache
+def from_the_clean_file(order):
+    rows = pd.read_csv("clean.csv", dtype=str, keep_default_na=False).set_index("id")
+    rows[:60].to_csv("older.csv")
+    rows.loc[list(order)].to_csv("clean.csv")
+    champion = trained("older.csv", None).successor
+    return champion, retrained("clean.csv", champion)
+
+
+def check(source):
     TABLE.to_pandas(integer_object_nulls=True).to_csv("clean.csv", index=False)
-    pd.testing.assert_frame_equal(read(source, **options), read("clean.csv"), check_exact=True)
+    pd.testing.assert_frame_equal(read(source), read("clean.csv"), check_exact=True)
+    order = tuple(read_dataset(DataOptions(data=source, **ROLES)).frame["id"])  # partitions have one of their own
+    champion, (segments, log_loss, predictions) = from_the_clean_file(order)
+    assert retrained(source, champion) == (segments, pytest.approx(log_loss), pytest.approx(predictions))
+    assert len(set(predictions)) > 100
 
 
 def test_the_clean_file_has_the_tables_values():
@@ -215,6 +255,24 @@ def test_a_model_of_an_earlier_format_keeps_its_category_for_a_bare_na():
     assert [each.fillna("").tolist() for each in lands] == [["", "NA"], ["NA", "NA"]]
 
 
+def test_a_model_remembers_that_its_files_quote_only_their_header():
+    Path("all.csv").write_text('"x","land"\n1,NA\n2,DE\n')
+    Path("one.csv").write_text('"x","land"\n1,NA\n')
+    assert read_table("one.csv", conventions=read_table("all.csv").conventions).frame["land"].tolist() == ["NA"]
+
+
+def test_a_name_that_needs_its_quotes_says_nothing_of_a_bare_na():
+    pd.DataFrame({"x, in m": [1], "land": ["NA"]}).to_csv("t.csv", index=False)
+    assert read_table("t.csv").frame["land"].tolist() == ["NA"]
+
+
+def test_a_bare_na_among_quoted_labels_is_missing_though_other_text_is_bare():
+    Path("t.csv").write_text('land,y\nNA,"good"\nDE,NA\nFR,"NA"\n')
+    table = read_table("t.csv", verbatim=["y"])
+    assert table.frame.fillna("").to_dict("list") == {"land": ["NA", "DE", "FR"], "y": ["good", "", "NA"]}
+    assert len(table.notes) == 1
+
+
 def test_ids_are_joined_whatever_made_floats_of_them():
     given = ["1001.0", "1001,00", "1e+05", "1.0000001E7", "007", "1.000", "1.10", "2e5", "1.23457E+11"]
     assert as_id(pd.Series(given)).tolist() == ["1001", "1001", "100000", "10000001", *given[4:]]
@@ -229,6 +287,17 @@ def test_any_frame_that_arrow_takes_keeps_its_values():
     polars = pl.from_arrow(table).with_columns(pl.col("grade").cast(pl.Categorical))
     for frame in (table, table.to_batches()[0], polars, duckdb.connect().from_arrow(table)):
         assert from_arrow(frame).iloc[0].tolist() == [2**60 + 1, "A", pd.Timestamp("2024-03-05")]
+    for column in (polars["grade"], table["grade"]):
+        assert from_arrow(column) is column
+
+
+def test_the_estimator_takes_a_frame_that_only_has_to_pandas():
+    class Frame:
+        def to_pandas(self):
+            return pd.DataFrame({"x": np.arange(40.0)})
+
+    fitted = StableClassifier(chains=0).fit(Frame(), np.arange(40) >= 20)
+    assert list(fitted.feature_names_in_) == ["x"] and fitted.predict(Frame()).sum() == 20
 
 
 @pytest.mark.parametrize(
