@@ -1,5 +1,6 @@
 """Turn a Python call's arguments into settings, which hold names and paths in place of objects."""
 
+import json
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from datetime import date
@@ -108,7 +109,14 @@ def with_index(frame: pd.DataFrame, wanted: Callable[[], Collection[str] | None]
 
 
 def _as_table(frame: pd.DataFrame) -> pa.Table:
-    return pa.table([_cells(values) for _, values in frame.items()], names=list(map(str, frame.columns)))
+    """With the part of pandas' own metadata that tells a nullable dtype, such as Int64."""
+    names = list(map(str, frame.columns))
+    described = [
+        {"field_name": name, "pandas_type": None, "numpy_type": str(dtype)}
+        for name, dtype in zip(names, frame.dtypes, strict=True)
+    ]
+    metadata = {"pandas": json.dumps({"columns": described})}
+    return pa.table([_cells(values) for _, values in frame.items()], names=names, metadata=metadata)
 
 
 def _cells(values: pd.Series) -> pa.Array:

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_regressor
 
-from churn_core.errors import InputError, told
+from churn_core.errors import InputError, listed, told
 from churn_core.models.decision import AS_THEY_ARE, Cutoff, Readout, centred, observed_threshold, off_zero
-from churn_core.models.intake import Form, Intake, with_former_names
+from churn_core.models.intake import Form, Intake, Number, with_former_names
 from churn_core.models.libraries import library_of
 from churn_core.models.libraries.native import unadapted
-from churn_core.models.model import Classifier
+from churn_core.models.model import BATCH_ROWS, Classifier, agree
 from churn_core.models.scores import fit_sharpness, from_margins, label_scores, top_class, widen
 from churn_core.models.sources import OTHER_VERSION
 from churn_core.tables.cells import as_text
@@ -72,6 +72,26 @@ class Foreign(Classifier):
     @property
     def sees_dtypes(self) -> bool:
         return not library_of(unadapted(self.estimator)).is_booster
+
+    def read(self, frame: pd.DataFrame) -> pd.DataFrame:
+        frame = super().read(frame)
+        if self.intake and self.sees_dtypes and (names := self.intake.perhaps_integers(frame, self.conventions)):
+            self._require_known_dtypes(frame[:BATCH_ROWS], self.intake, names)
+        return frame
+
+    def _require_known_dtypes(self, frame: pd.DataFrame, intake: Intake, names: list[str]) -> None:
+        """Refuse rows whose predictions depend on a dtype that nothing has shown."""
+        whole = intake.knowing(dict.fromkeys(names, Number(np.dtype(np.int64))))
+        groups, as_integers = whole.rows_by_dtype(frame, self.conventions), replace(self, intake=whole)
+        if not agree(as_integers._output, frame, groups, self._output(frame)):
+            raise InputError(
+                f"The model tells 3 from 3.0, and missing values leave it unclear which it takes in {listed(names)}.",
+                "Adopt it again with --data, and rows in the types that it was trained on.",
+            )
+
+    def _output(self, frame: pd.DataFrame) -> np.ndarray:
+        X = self._input(frame)
+        return self._call("predict", X) if self.output == "labels" else self._raw(X)
 
     def renamed(self, names: Mapping[str, str]) -> "Foreign":
         return replace(

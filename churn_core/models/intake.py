@@ -73,11 +73,14 @@ class Number(Form):
 
     def needs_floats(self, column: Column) -> np.ndarray:
         """Mark the rows that its integer or boolean dtype cannot hold, such as those with a missing value."""
-        if not isinstance(self.dtype, np.dtype) or self.dtype.kind == "f" or column.cells.dtype == self.dtype:
+        if self.dtype is None or self.dtype.kind == "f" or column.cells.dtype == self.dtype:
             return np.zeros(len(column.cells), bool)
-        numbers = replace(self, dtype=None).shaped(column).to_numpy(float, na_value=np.nan)
+        return self._misfits(replace(self, dtype=None).shaped(column))
+
+    def _misfits(self, cells: pd.Series) -> np.ndarray:
+        numbers, plain = cells.to_numpy(float, na_value=np.nan), getattr(self.dtype, "numpy_dtype", self.dtype)
         with np.errstate(invalid="ignore"):
-            return np.asarray(numbers.astype(self.dtype) != numbers)
+            return np.asarray((numbers.astype(plain) != numbers) & ~(np.isnan(numbers) & (plain is not self.dtype)))
 
     def shaped(self, column: Column) -> pd.Series:
         cells = column.cells
@@ -96,10 +99,7 @@ class Number(Form):
             cells = cells.astype(float).replace([np.inf, -np.inf], np.nan).fillna(self.gap)
         if self.dtype is None or cells.dtype == self.dtype:
             return cells
-        if self.dtype.kind == "f":
-            return cells.astype(self.dtype)
-        whole = np.isfinite(cells.astype(float)).all() and (cells.astype(np.int64).astype(self.dtype) == cells).all()
-        return cells.astype(self.dtype) if whole else cells
+        return cells if self.dtype.kind != "f" and self._misfits(cells).any() else cells.astype(self.dtype)
 
 
 @dataclass(frozen=True, eq=False)
@@ -267,12 +267,19 @@ class Intake:
         return pd.DataFrame(columns, frame.index, copy=False)
 
     def rows_by_dtype(self, frame: pd.DataFrame, conventions: Conventions) -> list[np.ndarray]:
-        """Group row numbers by the dtypes that they need. One row's missing value must not make another's 3 a 3.0."""
+        """Group row numbers by the dtypes that they need, the largest group first."""
         numbers = {name: form for name, form in self.forms.items() if isinstance(form, Number)}
         masks = (form.needs_floats(Column.of(frame, name, conventions)) for name, form in numbers.items())
         if not (mixed := [mask for mask in masks if mask.any()]):
             return [np.arange(len(frame))]
-        return list(pd.Series(np.arange(len(frame))).groupby(mixed).indices.values())
+        return sorted(pd.Series(np.arange(len(frame))).groupby(mixed).indices.values(), key=len, reverse=True)
+
+    def perhaps_integers(self, frame: pd.DataFrame, conventions: Conventions) -> list[str]:
+        """List the columns of unknown dtype that may be floats only because some of their values are missing."""
+        unknown = (name for name, form in self.forms.items() if type(form) is Form or getattr(form, "dtype", 0) is None)
+        columns = {name: Column.of(frame, name, conventions).cells for name in unknown}
+        floats = {name: cells for name, cells in columns.items() if cells.dtype.kind == "f" and cells.hasnans}
+        return [name for name, cells in floats.items() if cells.count() and not (cells.dropna() % 1).any()]
 
     def named(self, table: pd.DataFrame) -> pd.DataFrame:
         """With the names that the learner knows."""

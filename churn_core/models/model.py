@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -22,6 +23,7 @@ from churn_core.tables.labels import class_codes
 from churn_core.tables.schema import Schema, match_columns
 
 BATCH_ROWS = 100_000
+PROBED_GROUPS, PROBED_ROWS = 4, 500
 
 
 class Classifier(ABC):
@@ -70,9 +72,11 @@ class Classifier(ABC):
         return False
 
     def _by_dtype(self, compute: Callable[[pd.DataFrame], np.ndarray], frame: pd.DataFrame) -> np.ndarray:
+        """One row's missing value must not make another's 3 a 3.0. Rows go in groups if a few show that it matters."""
+        together = compute(frame)
         groups = self.intake.rows_by_dtype(frame, self.conventions) if self.intake and self.sees_dtypes else []
-        if len(groups) < 2:
-            return compute(frame)
+        if len(groups) < 2 or agree(compute, frame, groups, together):
+            return together
         return np.concatenate([compute(frame.iloc[rows]) for rows in groups])[np.concatenate(groups).argsort()]
 
     def raw_scores(self, frame: pd.DataFrame) -> np.ndarray:
@@ -258,6 +262,15 @@ class Model(Classifier):
             return self.head.scores(self.encoder.transform(frame))
         except Exception as error:
             raise fails_on_rows(error) from error
+
+
+def agree(
+    compute: Callable[[pd.DataFrame], np.ndarray], frame: pd.DataFrame, groups: list[np.ndarray], expected: np.ndarray
+) -> bool:
+    """Whether the first groups of rows, each computed by itself, give the `expected` outputs."""
+    same = partial(np.allclose, rtol=0, atol=1e-9) if expected.dtype.kind == "f" else np.array_equal
+    probes = (rows[:PROBED_ROWS] for rows in groups[:PROBED_GROUPS])
+    return all(same(compute(frame.iloc[rows]), expected[rows]) for rows in probes)
 
 
 def fails_on_rows(error: Exception) -> InputError:

@@ -14,6 +14,7 @@ import pyarrow.csv
 from churn_core.errors import InputError
 from churn_core.models.model import Classifier
 from churn_core.tables.cells import as_text
+from churn_core.tables.conventions import Conventions
 from churn_core.tables.frames import from_arrow, read_frame
 from churn_core.tables.given import as_given, twin
 from churn_core.tables.quoting import quotes_all_text, quotes_header, with_doubled_quotes
@@ -34,7 +35,7 @@ class Split:
 
 def rows_of(request: Any, model: Classifier) -> pd.DataFrame:
     if isinstance(request, Csv):
-        return _as_from_a_file(model.own_columns(_csv_cells(request.text, model.conventions.bare_na)), model)
+        return _as_from_a_file(model.own_columns(_csv_cells(request.text, model.conventions)), model)
     if isinstance(request, Split):
         return _from_split(request.body)
     if isinstance(request, pd.Series):
@@ -96,9 +97,10 @@ def _series(values: Any) -> pd.Series:
     return pd.Series(list(values), dtype=object if is_long else None)
 
 
-def _csv_cells(text: str, bare_na: bool) -> pd.DataFrame:
+def _csv_cells(text: str, conventions: Conventions) -> pd.DataFrame:
     text = next(with_doubled_quotes(iter([text + "\n"])))
     (header, _, rows), data = text.partition("\n"), text.encode()
+    may_be_from_r = conventions.bare_na and not conventions.bare_text and quotes_header(header)
     options = (
         pyarrow.csv.ReadOptions(block_size=len(data), use_threads=False),
         pyarrow.csv.ParseOptions(newlines_in_values=True),
@@ -108,7 +110,7 @@ def _csv_cells(text: str, bare_na: bool) -> pd.DataFrame:
         as_words = pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(names, pa.large_string()),
             null_values=["NA"],
-            strings_can_be_null=bare_na and quotes_header(header) and quotes_all_text(rows),
+            strings_can_be_null=may_be_from_r and quotes_all_text(rows),
             quoted_strings_can_be_null=False,
         )
         return from_arrow(pyarrow.csv.read_csv(io.BytesIO(data), *options, as_words)).fillna("")

@@ -180,12 +180,12 @@ def check_reproduces(model: Classifier, folder: Path) -> None:
 
 def require_loadable(model: Classifier, folder: Path, sample: pd.DataFrame | None) -> None:
     """For a model that was just saved, so that one which could never be served as it was judged is not registered."""
-    rows = None if sample is None else sample[:CHECKED_ROWS]
+    rows = pd.DataFrame() if sample is None else sample[:CHECKED_ROWS]
     try:
         with without_users_modules(model):
             check_reproduces(loaded := load_model(folder), folder)
-            scores = None if rows is None else _scores_among_other_rows(loaded, rows)
-        if rows is not None and not np.allclose(scores, _reference_scores(model, rows), rtol=0, atol=TOLERANCE):
+            scores = _scores_among_other_rows(loaded, rows) if len(rows) else []
+        if len(rows) and not np.allclose(scores, _reference_scores(model, rows), rtol=0, atol=TOLERANCE):
             raise ValueError("a row's prediction changes with the rows beside it")
     except Exception as error:
         remedy = (

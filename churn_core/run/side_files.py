@@ -1,5 +1,6 @@
 """The tables that a run reads besides its data: the evaluation file, and the rows that must not flip."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -28,19 +29,22 @@ def _read_like(source: str, settings: TrainSettings, train: Dataset, classes: li
     return read_rows(source, settings, schema, train.conventions, classes, given=given, others_unused=True)
 
 
-def _require(rows: Dataset, needed: list[str]) -> None:
-    if missing := [name for name in needed if not match_columns([name], rows.frame)]:
+def _require(rows: Dataset, needed: list[str], roles: Sequence[str] = ()) -> None:
+    if missing := [name for name in (*roles, *needed) if not match_columns([name], rows.frame)]:
+        as_feature = (
+            " Or, if the champion does not read it, do not --add it; at a launch, or with --add '*', leave it out "
+            "with --drop."
+        )
         raise InputError(
-            f"{rows.name} lacks {listed(missing)}, which the models or the settings need.",
-            "Add the column to that file. Or, if the champion does not read it, do not --add it; at a launch, or "
-            "with --add '*', leave it out with --drop.",
+            f"{rows.name} lacks {listed(dict.fromkeys(missing))}, which the models or the settings need.",
+            "Add the column to that file." + ("" if missing[0] in roles else as_feature),
         )
 
 
 def read_evaluation(settings: TrainSettings, train: Dataset, needed: list[str], classes: list[object]) -> Dataset:
     """Read --eval, with its copies marked, and without labels that are not mature."""
     evaluation = _read_like(str(settings.eval), settings.with_query(settings.eval_query), train, classes)
-    _require(evaluation, [*needed, *settings.segment, *filter(None, [settings.group])])
+    _require(evaluation, needed, [*settings.segment, *filter(None, [settings.group])])
     serials = serial_columns(evaluation.frame, settings, [*needed, *settings.segment], unused=evaluation.frame)
     evaluation = with_copies_marked(weighted(evaluation, settings.weight), settings, serials)[0]
     return evaluation if train.mature_until is None else _with_mature_labels(evaluation, train, settings)

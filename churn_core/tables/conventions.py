@@ -21,6 +21,7 @@ class Conventions:
     first_year: int = 1950  # of the hundred in which a two-digit year falls
     recorded: bool = True
     bare_na: bool = True  # whether NA with no quotes is a gap in a feature too, in a file that quotes all its text
+    bare_text: bool = False  # whether the file quoted only its header, which a few rows to predict may not show
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update({"bare_na": False} | state)  # before format 3, models learned it as a category

@@ -64,8 +64,8 @@ def _columns_with_bare_na(
     """Find where NA with no quotes means missing: everywhere in R's files, and in a label or id that is quoted."""
     names, rows = {n: name for n, name in enumerate(layout.names) if name}, "".join(lines[above:])
     if request.bare_na and quotes_header("".join(lines[:above])):
-        request.bare_na = quotes_all_text(rows)  # a model keeps this, since a few rows may not show it
-        if request.bare_na:
+        request.bare_text = request.bare_text or not quotes_all_text(rows)
+        if not request.bare_text:
             return set(names.values())
     body = [row for row in sample[layout.start :] if len(row) == len(layout.names)]
     values = {

@@ -153,13 +153,15 @@ def _read_typed(stream: Any, file: str, request: Request, kind: str) -> Iterator
     # Parquet keeps a category of numbers as plain numbers.
     described = (schema.pandas_metadata or {}).get("columns", [])
     categories = {column["field_name"] for column in described if column["pandas_type"] == "categorical"}
+    dtypes = {column["field_name"]: column["numpy_type"] for column in described if column["field_name"] in names}
+    dtypes = {name.strip(): dtype for name, dtype in dtypes.items() if re.fullmatch(r"U?Int\d+|boolean", dtype)}
     row = 0
     for cells in itertools.chain([next(tables, with_plain_types(schema.empty_table()))], tables):
         cells = pa.table({n.strip(): cells[n].dictionary_encode() if n in categories else cells[n] for n in names})
         positions = np.arange(row, row + len(cells))
         for name, index in ranges.items():
             cells = cells.add_column(0, name, pa.array(index["start"] + index["step"] * positions))
-        yield Block(cells, positions + 1, file, native=native | dict.fromkeys(ranges, "int"))
+        yield Block(cells, positions + 1, file, native=native | dict.fromkeys(ranges, "int"), dtypes=dtypes)
         row += len(cells)
 
 

@@ -31,7 +31,8 @@ class Request:
     only: frozenset[str] | None
     notes: list[str]
     code_page: str | None  # the model's, and then the file's
-    bare_na: bool  # as in Conventions: the model's, and then the file's
+    bare_na: bool  # as in Conventions
+    bare_text: bool
 
     def hits(self, row: Row) -> int:
         """Count the known column names in a row."""
@@ -48,6 +49,7 @@ class Block:
     unit: str = "row"
     sep: str | None = None
     native: dict[str, str] = field(default_factory=dict)
+    dtypes: dict[str, str] = field(default_factory=dict)  # pandas' nullable ones, where it wrote the file
 
     def select(self, rows: slice | np.ndarray) -> "Block":
         """Keep a slice of the rows, or those a mask marks."""

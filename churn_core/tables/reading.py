@@ -148,6 +148,7 @@ class _Reader:
             notes=self.notes,
             code_page=conventions.code_page,
             bare_na=conventions.bare_na,
+            bare_text=conventions.bare_text and extent != "whole",
         )
         self.as_text: Schema = dict.fromkeys([*self.verbatim, *ignore], "text")
         self.parser = ColumnParser(schema | self.as_text, options, conventions, extent, set(ignore))
@@ -185,6 +186,7 @@ class _Reader:
                 block,
                 cells=block.cells.select(kept).rename_columns([names[old] for old in kept]),
                 native={names[old]: kind for old, kind in block.native.items()},
+                dtypes={names[old]: dtype for old, dtype in block.dtypes.items()},
             )
 
     def _add_columns(self, new: list[str], part: Part) -> None:
@@ -249,16 +251,18 @@ class _Reader:
         stored = {name: kind for block in blocks for name, kind in block.native.items()}
         native = {name: kind for name, kind in stored.items() if name in self.as_text}
         nested = frozenset(name for block in blocks for name, kind in block.native.items() if kind == "nested")
+        dtypes = {twin(name): dtype for name, dtype in blocks[0].dtypes.items() if len(self.parts) == 1}
         blocks.clear()  # the batch holds a copy of their cells
         values = {name: self._convert(name, batch) for name in self.columns}
         given = pd.DataFrame(dict(self._given(batch, values, stored)) if self.gives else {}, index)
+        given = given.astype({name: dtype for name, dtype in dtypes.items() if name in given})
         notes = [*self.notes, *(note.format(listed(names)) for note, names in self.parser.findings.items())]
         absent = set(self.forced).difference(match_columns(self.forced, self.columns))
         if absent and self.request.only is None:
             notes.append(f"--text, --number or --date names {listed(sorted(absent))}, which {self.name} lacks.")
         schema = {name: self.parser.kinds[name] for name in self.columns}
         frame, request = pd.DataFrame(values, index), self.request
-        conventions = replace(self.parser.conventions, code_page=request.code_page, bare_na=request.bare_na)
+        conventions = replace(self.parser.conventions, code_page=request.code_page, bare_text=request.bare_text)
         return Table(frame, schema, tuple(dict.fromkeys(notes)), self.name, native, conventions, nested, given)
 
     def _convert(self, name: str, batch: Batch) -> Any:

@@ -88,16 +88,27 @@ class Store:
         return self.uri.startswith("http")
 
     def once_visible(self, read: Callable[..., T | None], *arguments: str) -> T:
-        """What we have just written. Until it shows, `read` gives None, or says that there is no such thing."""
+        """Wait until what we have just written can be read. A server with logins forbids what it does not see yet."""
         deadline = time.monotonic() + REPLICA_SECONDS
-        while (found := if_present(read, *arguments)) is None:
-            if time.monotonic() > deadline:
-                raise DechurnError(
-                    f"MLflow at {self.uri} does not show what was written {REPLICA_SECONDS} s ago.",
-                    "If it reads from a replica, let that catch up. Then run again.",
-                )
+        while time.monotonic() < deadline:
+            try:
+                if (found := if_present(read, *arguments)) is not None:
+                    return found
+            except MlflowException as error:
+                if status_of(error) != 403:
+                    raise
             time.sleep(0.05)
+        if (found := if_present(read, *arguments)) is None:
+            raise DechurnError(
+                f"MLflow at {self.uri} does not show what was written {REPLICA_SECONDS} s ago.",
+                "If it reads from a replica, let that catch up. Then run again.",
+            )
         return found
+
+    def await_run(self, run_id: str) -> None:
+        """Call before writing to a new run: a server with logins checks permissions against its replica."""
+        if self.may_lag:
+            self.once_visible(self.client.get_run, run_id)
 
     def download(self, uri: str, folder: Path) -> Path:
         return Path(download_artifacts(uri, dst_path=str(folder)))

@@ -93,9 +93,12 @@ class Run:
 
     def log_chains(self, traces: Sequence[Trace], seed: int) -> None:
         client = self.store.client
-        for number, trace in enumerate(traces, start=1):
-            nested = {"mlflow.parentRunId": self.id, **prefixed(kind="chain")}
-            child = client.create_run(self.experiment, tags=nested, run_name=f"chain-{number:02}").info.run_id
+        nested = {"mlflow.parentRunId": self.id, **prefixed(kind="chain")}
+        names = [f"chain-{number:02}" for number in range(1, len(traces) + 1)]
+        children = [client.create_run(self.experiment, tags=nested, run_name=name).info.run_id for name in names]
+        if children:
+            self.store.await_run(children[-1])
+        for number, (child, trace) in enumerate(zip(children, traces, strict=True), start=1):
             steps = enumerate(zip(trace.churn, trace.accuracy, strict=True), start=1)
             curves = [m for step, (c, a) in steps for m in _metrics({"churn": c, "accuracy": a}, step)]
             seeds = [Param("chain", str(number)), Param("seed", str(seed)), Param("spawn_key", str(number - 1))]
@@ -132,6 +135,7 @@ def start_run(store: Store, model: str, kind: str, **tags: Any) -> Iterator[Run]
     created = store.client.create_run(experiment, tags=marks, run_name=kind)
     run = Run(store, created.info.run_id, experiment, unprefixed(marks))
     try:
+        store.await_run(run.id)
         yield run
     except BaseException as error:
         with suppress(Exception):  # the first error is the one to report

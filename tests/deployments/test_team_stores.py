@@ -46,14 +46,36 @@ def mlflow_server(home, monkeypatch, *flags, **variables):
         yield url
 
 
-def test_a_user_who_may_edit_does_all_but_prune(home, monkeypatch):
+@contextmanager
+def lagging_copy(primary, replica, seconds):
+    ended = threading.Event()
+
+    def follow():
+        while not ended.wait(seconds):
+            with closing(sqlite3.connect(primary)) as source, closing(sqlite3.connect(replica)) as target:
+                source.backup(target)
+
+    shutil.copy(primary, replica)
+    (thread := threading.Thread(target=follow)).start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
+
+
+def test_a_user_who_may_edit_does_all_but_prune_even_with_a_replica(home, monkeypatch):
     Path("auth.ini").write_text(
         "[mlflow]\ndefault_permission = NO_PERMISSIONS\ndatabase_uri = sqlite:///auth.db\nadmin_username = admin\n"
         f"admin_password = {PASSWORD}\nauth_cache_ttl_seconds = 600\n"
         "authorization_function = mlflow.server.auth:authenticate_request_basic_auth\n"
     )
     variables = {"MLFLOW_AUTH_CONFIG_PATH": "auth.ini", "MLFLOW_FLASK_SERVER_SECRET_KEY": "only for this test"}
-    with mlflow_server(home, monkeypatch, "--app-name", "basic-auth", **variables) as url:
+    flags = ["--app-name", "basic-auth", "--read-replica-backend-store-uri", f"sqlite:///{home}/replica.db"]
+    with (
+        lagging_copy(home / "mlflow.db", home / "replica.db", 0.3),
+        mlflow_server(home, monkeypatch, *flags, **variables) as url,
+    ):
 
         def log_in(name):
             monkeypatch.setenv("MLFLOW_TRACKING_USERNAME", name)
@@ -65,7 +87,7 @@ def test_a_user_who_may_edit_does_all_but_prune(home, monkeypatch):
         for name in ("owner", "editor"):
             (admin := AuthServiceClient(url)).create_user(name, PASSWORD)
         log_in("owner")
-        assert small(1).version == 1
+        assert small(1, operator="rcp", chains=2).version == 1
         with open_store() as store:
             experiment = store.experiment("m").experiment_id
         log_in("editor")
@@ -83,24 +105,6 @@ def test_a_user_who_may_edit_does_all_but_prune(home, monkeypatch):
             pruned()
         log_in("owner")
         assert len(pruned()) == 1 and len(history()) == 5
-
-
-@contextmanager
-def lagging_copy(primary, replica, seconds):
-    ended = threading.Event()
-
-    def follow():
-        while not ended.wait(seconds):
-            with closing(sqlite3.connect(primary)) as source, closing(sqlite3.connect(replica)) as target:
-                source.backup(target)
-
-    shutil.copy(primary, replica)
-    (thread := threading.Thread(target=follow)).start()
-    try:
-        yield
-    finally:
-        ended.set()
-        thread.join()
 
 
 def test_a_read_replica_neither_gives_out_the_lock_twice_nor_drops_a_decision(home, monkeypatch):

@@ -56,3 +56,9 @@ def test_a_class_may_be_typed_with_the_apostrophe_that_keeps_it_text(tmp_path):
     trial = trial_of(["a", "b"])
     trial = replace(trial, terms=trial.terms.model_copy(update={"classes": ["=ok", "-bad"]}))
     assert list(answered(trial, tmp_path, ["a", "b"], ["'=ok", "-bad"]).answers) == ["=ok", "-bad"]
+
+
+def test_ids_with_three_decimals_join_unless_those_may_be_thousands(tmp_path):
+    trial = trial_of(["12", "7", "12000"])
+    assert list(answered(trial, tmp_path, ["12.000", "7.000"], "yes").answers.index) == ["12", "7"]
+    assert list(answered(trial, tmp_path, ["12.000", "7"], "yes").answers.index) == ["7"]

@@ -20,7 +20,9 @@ from support import load
 import churn_core
 from churn_core.config import PredictSettings
 from churn_core.errors import InputError
+from churn_core.models.adoption import Hints, wrap
 from churn_core.models.requests import Csv, Split
+from churn_core.models.verification import with_sample
 from churn_core.run.prediction import predict_file
 
 CELLS = {
@@ -130,8 +132,7 @@ def test_a_learner_that_looks_at_the_whole_batch_is_not_registered(home):
 def test_a_missing_value_in_one_row_leaves_the_dtype_that_another_rows_steps_see(home, gaps_in_retrain):
     rows, labels = training()
     rows = rows[["visits", "member"]].assign(n=np.arange(len(rows)) * 7 % 600)
-    as_words = FunctionTransformer(lambda X: X.map(str))
-    own = make_pipeline(as_words, OneHotEncoder(handle_unknown="ignore"), LogisticRegression()).fit(rows, labels)
+    own = spelling_its_numbers().fit(rows, labels)
     churn_core.adopt(own, model="m", data=rows)
     gappy = rows.astype(object).mask(np.random.default_rng(0).random(rows.shape) < 0.1).infer_objects()
     if gaps_in_retrain:
@@ -152,3 +153,30 @@ def test_catboost_adopted_without_rows_gets_truth_values_as_it_was_trained_on_th
     with_a_gap = [*rows[:20].to_dict("records"), {"visits": 0, "member": None}]
     for batch in (with_a_gap, with_a_gap[:20]):
         assert churn_core.load("m").predict_proba(batch)[:20] == pytest.approx(expected)
+
+
+def spelling_its_numbers():
+    as_words = FunctionTransformer(lambda X: X.astype(object).map(str))
+    return make_pipeline(as_words, OneHotEncoder(handle_unknown="ignore"), LogisticRegression())
+
+
+def test_a_nullable_column_reaches_an_adopted_model_as_it_is(home):
+    rows, labels = training()
+    rows = rows[["visits", "member"]].convert_dtypes().mask(np.random.default_rng(0).random((600, 2)) < 0.1)
+    churn_core.adopt(own := spelling_its_numbers().fit(rows, labels), model="m", data=rows)
+    for batch in (rows, rows.astype(float), rows.astype(object).where(rows.notna(), None).to_dict("records")):
+        assert churn_core.load("m").predict_proba(batch) == pytest.approx(own.predict_proba(rows))
+
+
+def test_a_dtype_that_matters_and_is_unknown_is_refused_and_one_that_does_not_matter_costs_few_calls():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.integers(5, size=(300, 20))).add_prefix("x")
+    gappy, labels, calls = rows.mask(rng.random(rows.shape) < 0.1), rows["x0"] > 2, []
+    with pytest.raises(InputError, match="tells 3 from"):
+        wrap(spelling_its_numbers().fit(rows, labels), Hints()).predict(gappy)
+    counted = FunctionTransformer(lambda X: calls.append(len(X)) or X)
+    own = make_pipeline(counted, SimpleImputer(), LogisticRegression()).fit(rows, labels)
+    expected = own.predict_proba(gappy)
+    for model in (wrap(own, Hints()), with_sample(wrap(own, Hints()), rows)):
+        calls.clear()
+        assert model.probabilities(gappy) == pytest.approx(expected) and len(calls) <= 6

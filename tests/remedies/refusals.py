@@ -275,6 +275,12 @@ ADOPTING = [
         adopt("margins.pkl", "--flag-rate 0.2 --positive 1"),
         adopt("margins.pkl", "--threshold 0.4"),
     ),
+    refusal(
+        "tells 3 from 3.0",
+        "dechurn predict gaps.csv --model m --output p.csv",
+        f"{adopt('spelling.pkl', '--data counts.csv')} && dechurn predict gaps.csv --model m --output p.csv",
+        before=adopt("spelling.pkl"),
+    ),
     refusal("--flag-rate needs rows", adopt("logistic.pkl", "--flag-rate 0.2"), "--data fresh.csv"),
     refusal("--expected names a column", adopt("logistic.pkl", "--expected said"), "--data said.csv"),
     refusal("may be a fraction or not", adopt("lightgbm.txt", "--data percents.csv"), '--number "x"'),

@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 import sklearn
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 OWN_CODE = """
 from sklearn.compose import make_column_transformer
@@ -100,6 +102,7 @@ TABLES = {
     "percents": _with_x(OLD["x"].astype(str) + "%"),
     "constant": _with_x(0).assign(y=OLD["w"]),
     "counts": _with_x(100 + N // 10),
+    "gaps": _with_x(pd.Series(100 + N // 10, dtype="Int64").mask(N == 5)),
     "leak": _with_x(OLD["label"]),
     "points": _with_x(OLD["x"]).assign(y=N % 7),
     "mixed_dates": _with_x(["25/01/2024", "01/25/2024"] * 150),
@@ -175,6 +178,11 @@ def _pickled(model, version=sklearn.__version__):
     return pickled.replace(sklearn.__version__.encode(), version.encode())
 
 
+def _spelling():
+    as_words = FunctionTransformer(lambda X: X.map(str))
+    return make_pipeline(as_words, OneHotEncoder(handle_unknown="ignore"), LogisticRegression())
+
+
 def _lightgbm(rows=X, init_model=None, **params):
     from lightgbm import LGBMClassifier
 
@@ -202,6 +210,7 @@ BYTES = {
     "older.pkl": lambda: _pickled(FITTED, "0" + sklearn.__version__[1:]),
     "array.pkl": lambda: _pickled(LogisticRegression().fit(X.to_numpy(), OLD["label"])),
     "picky.pkl": lambda: _pickled(Picky().fit(X, OLD["label"])),
+    "spelling.pkl": lambda: _pickled(_spelling().fit(TABLES["counts"][["x"]], OLD["label"])),
     "margins.pkl": lambda: _pickled(RidgeClassifier().fit(X, OLD["label"])),
     "regressor.pkl": lambda: _pickled(Ridge().fit(X, OLD["label"])),
     **{f"{kind.__name__.lower()}.pkl": lambda kind=kind: _pickled(kind()) for kind in (Score, Rule, Positive, Ranking)},

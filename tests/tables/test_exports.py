@@ -31,7 +31,7 @@ from churn_core.tables.cells import as_id
 from churn_core.tables.conventions import Conventions
 from churn_core.tables.frames import from_arrow
 from churn_core.tables.loading import read_dataset
-from churn_core.tables.reading import read_table
+from churn_core.tables.reading import read_batches, read_table
 from churn_core.tables.roles import DataOptions
 from churn_core.tables.splits import RowKey, RowMemory
 
@@ -258,7 +258,9 @@ def test_a_model_of_an_earlier_format_keeps_its_category_for_a_bare_na():
 def test_a_model_remembers_that_its_files_quote_only_their_header():
     Path("all.csv").write_text('"x","land"\n1,NA\n2,DE\n')
     Path("one.csv").write_text('"x","land"\n1,NA\n')
-    assert read_table("one.csv", conventions=read_table("all.csv").conventions).frame["land"].tolist() == ["NA"]
+    conventions = read_table("all.csv").conventions
+    assert next(read_batches("one.csv", conventions=conventions)).frame["land"].tolist() == ["NA"]
+    assert read_table("one.csv", conventions=conventions).frame["land"].isna().all()  # a new table speaks for itself
 
 
 def test_a_name_that_needs_its_quotes_says_nothing_of_a_bare_na():
