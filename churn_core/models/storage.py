@@ -184,7 +184,7 @@ def require_loadable(model: Classifier, folder: Path, sample: pd.DataFrame | Non
     try:
         with without_users_modules(model):
             check_reproduces(loaded := load_model(folder), folder)
-            scores = _scores_among_other_rows(loaded, rows) if len(rows) else []
+            scores = _scores_among_other_rows(loaded, rows) if len(rows) else np.empty(0)
         if len(rows) and not np.allclose(scores, _reference_scores(model, rows), rtol=0, atol=TOLERANCE):
             raise ValueError("a row's prediction changes with the rows beside it")
     except Exception as error:
