@@ -22,7 +22,7 @@ LATER_FEATURES = [10, 11]  # capital gain and capital loss
 def one_trial(table: pd.DataFrame, seed: int, operator: str) -> dict[str, object]:
     from churn_core.flows.review import review
     from churn_core.flows.train import train
-    from churn_core.tasks.export import export_diffs
+    from churn_core.registry.diff_export import export_diffs
 
     rows = table.sample(frac=1, random_state=seed).rename_axis("id").reset_index()
     rows[:FIRST_ROWS].drop(columns=table.columns[LATER_FEATURES]).to_parquet("first.parquet")

@@ -20,7 +20,9 @@ from lightgbm import LGBMClassifier
 from loop import TABLES, dated
 
 from churn_core.config import BacktestSettings
-from churn_core.evidence.breakage import Month, faults
+from churn_core.evidence.breakage import Month
+from churn_core.evidence.data_checks import faults
+from churn_core.report.wording import warnings_of
 from churn_core.studies.loop import Loop
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.profiles import Profile
@@ -66,10 +68,15 @@ def months(loop: Loop, timed: bool) -> Iterator[dict]:
             clean = month(table, len(first))
         else:
             clean = month(table, usual.rows)
-            yield {"fault": "none", "stopped": bool(found := faults(clean, usual)), "why": " ".join(found)}
+            yield {"fault": "none", "stopped": bool(found := faults(clean, usual)), "why": warnings_of(found)}
             for fault, name, rows in broken(table, clean.new, rng):
                 found = faults(month(rows, usual.rows), usual)
-                yield {"fault": fault, "stopped": bool(found), "named": f'"{name}"' in " ".join(found), "column": name}
+                yield {
+                    "fault": fault,
+                    "stopped": bool(found),
+                    "named": any(each.figures.get("column") == name for each in found),
+                    "column": name,
+                }
         profile = Profile.of(table)
         if usual and not timed:
             profile = profile.allowing(Profile.of(table.rows(np.flatnonzero(clean.new))), usual)

@@ -12,7 +12,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from churn_core.method.build import build
-from churn_core.method.operators import PLAIN, Operator
+from churn_core.method.operators import PLAIN, Rcp
 from churn_core.method.recipe import Recipe
 from churn_core.models.families import make_learner
 from churn_core.studies.datasets import load_dataset
@@ -29,7 +29,7 @@ SETTINGS = [
 def diagnose(dataset: str, learner: str, params: dict, number: int) -> dict:
     split = Split.draw(load_dataset(dataset, sys.argv[1]), dataset, 0, number)
     case = Case(split, make_learner(learner, params))
-    plain, rcp = case.baseline()["churn"], Operator("rcp")
+    plain, rcp = case.baseline()["churn"], Rcp()
     reseeded = build(case.first, Recipe(case.learner, PLAIN, split.seed + 1)).model
     repeated = build(case.first, Recipe(case.learner, rcp, split.seed), case.a).model
     return {

@@ -17,6 +17,7 @@ from sklearn.metrics import log_loss
 
 from churn_core.config import TrainSettings
 from churn_core.evidence.maturity import find_fade, find_fall
+from churn_core.report.wording import reason_of
 from churn_core.run.attempt import attempt
 from churn_core.run.learners import choose_learner
 from churn_core.run.past import Past
@@ -72,7 +73,7 @@ def year(loans: pd.DataFrame, chosen: dict[str, str], path: str) -> dict[str, ob
         past = past.then(result.judged) if result.judged else past
         decisions[f"{month:%b}"] = result.outcome.ground or result.outcome.decision
         said.append(champion.model.predict(loans[aside]))
-        print(f"{chosen}, {month:%b}: {result.outcome.reason}", file=sys.stderr, flush=True)
+        print(f"{chosen}, {month:%b}: {reason_of(result.outcome.findings)}", file=sys.stderr, flush=True)
     risk, newest = (
         champion.model.probabilities(rows)[:, 1] for rows in (loans[aside], loans[loans["issue_d"] == month])
     )

@@ -146,9 +146,9 @@ def one_seed(case: str, table: pd.DataFrame, seed: int, by_command: bool) -> pd.
     from churn_core.config import AdoptSettings, TrainSettings
     from churn_core.flows.manage import adopt
     from churn_core.flows.train import train
-    from churn_core.tasks.store.connection import open_store
-    from churn_core.tasks.store.loading import load_version
-    from churn_core.tasks.store.registry import Registry
+    from churn_core.registry.connection import open_store
+    from churn_core.registry.loading import load_version
+    from churn_core.registry.registered_model import Registry
 
     rows, model, more = table.sample(frac=1, random_state=seed), f"{case}-{seed}", {}
     rows[-UNTOUCHED_ROWS:].to_csv("untouched.csv", index=False)

@@ -50,9 +50,9 @@ def figures(said: list[tuple[np.ndarray, np.ndarray]], truth: np.ndarray, cut: f
 def one_seed(name: str, table: pd.DataFrame, seed: int) -> dict[tuple[str, str], float]:
     from churn_core.flows.manage import adopt
     from churn_core.flows.train import train
-    from churn_core.tasks.store.connection import open_store
-    from churn_core.tasks.store.loading import load_version
-    from churn_core.tasks.store.registry import Registry
+    from churn_core.registry.connection import open_store
+    from churn_core.registry.loading import load_version
+    from churn_core.registry.registered_model import Registry
 
     rows, policy, model = table.sample(frac=1, random_state=seed), CASES[name], f"{name}-{seed}"
     test, rows = rows[: int(UNTOUCHED * len(rows))], rows[int(UNTOUCHED * len(rows)) :]

@@ -23,7 +23,7 @@ _root = Path(__file__).resolve().parent.parent
 if (_root / "pyproject.toml").is_file() and (_root / "flows" / "__init__.py").is_file():
     __path__.append(str(_root))
 
-_HOMES = {"StableClassifier": "churn_core.estimator", "compare": "churn_core.evidence.predictions"}
+_HOMES = {"StableClassifier": "churn_core.estimator", "compare": "churn_core.comparison"}
 
 
 def __getattr__(name: str) -> Any:

@@ -4,15 +4,16 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from importlib import import_module
 from itertools import takewhile
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from churn_core.errors import listed
+from churn_core.findings import Finding, finding
 
 Decision = Literal["launched", "promoted", "held", "rejected", "needs-labels", "skipped", "adopted", "rolled-back"]
+
+_BY_LABELS = ("recall", "no-row-of-class", "segment-test", "segment-few-labels", "segment-no-metric")
 
 # As null where undefined.
 _OF_EACH_MODEL = ("accuracy", "auc", "log_loss", "cost", "flag_rate", "recall", "precision")
@@ -36,30 +37,37 @@ def finite(value: Any) -> Any:
 
 
 class Check(BaseModel):
-    """One guardrail's finding. `rows` are the ids of the first rows at fault."""
+    """One guardrail's result. `rows` are the ids of the first rows at fault, and `detail` is `finding` in English."""
 
     rule: str
     status: Literal["passed", "failed", "undecided"]
-    detail: str
+    finding: Finding
     rows: list[str] = []
+    detail: str | None = None
 
-    def __str__(self) -> str:
-        return f"{self.rule} {self.status}: {self.detail}" + (
-            f"; see rows {listed(self.rows, 5)}." if self.rows else "."
-        )
+    @property
+    def needs_labels(self) -> bool:
+        return self.finding.code in _BY_LABELS
+
+    @property
+    def failure(self) -> Finding:
+        return finding("guardrail-failed", self.finding, rule=self.rule, rows=self.rows)
 
 
-class Outcome(BaseModel):
+class DecisionRecord(BaseModel):
+    """A decision and all that it rests on, before `report.wording` puts it into English."""
+
     model_config = ConfigDict(frozen=True, validate_default=True)
 
     model: str
     decision: Decision
-    reason: str
-    ground: str | None = None  # the gate's rule that decided, as one of its `Ground`s
+    findings: list[Finding] = Field(default_factory=list)  # the reason first
+    ground: str | None = None  # the gate's rule that decided, as one of its `ReasonCode`s
     version: int | None = None
     anchor_version: int | None = None
     chains: int = 0
     operator: str | None = None  # with its strength; under auto, the one that was chosen
+    operator_settings: Mapping[str, str | float] | None = None  # its name, and the numbers that it uses
     run_id: str | None = None
     candidate_run: str | None = None  # of a review: the run that trained the candidate
     report: str | None = None
@@ -81,17 +89,50 @@ class Outcome(BaseModel):
         return self.decision in ("launched", "promoted", "adopted")
 
     @property
-    def next_steps(self) -> list[dict[str, str]]:
-        """What to do next, likeliest first: each with its `text`, and any `command` for a shell."""
-        steps = import_module("churn_core.report.steps").next_steps(self)  # by name, as below
-        return [{"text": step.text, "command": step.command} for step in steps]
+    def warnings(self) -> list[Finding]:
+        return [each for each in self.findings if each.severity == "warning"]
 
-    def updated(self, **changes: Any) -> "Outcome":
-        return Outcome(**(dict(self) | changes))
+    def updated(self, **changes: Any) -> Self:
+        return type(self)(**(dict(self) | changes))
 
-    def _repr_html_(self) -> str:
-        # By name and on demand: every layer imports this module, and the report is above most of them.
-        return str(import_module("churn_core.report.notebook").outcome_html(self))
+
+class Outcome(DecisionRecord):
+    """What a command decided, and why. A notebook shows it as a short report.
+
+    Attributes
+    ----------
+    model : str
+        The model's name in the registry.
+    decision : str
+        "launched", "promoted", "adopted", "rolled-back", "held", "rejected", "needs-labels" or "skipped".
+    reason : str
+        Why, in English, followed by any warnings.
+    ground : str or None
+        The code of the gate's rule that decided, such as "better" or "guardrail".
+    findings : list of Finding
+        The reason and the warnings as records, each with a `code`, a `severity`, its `figures` and its `text`.
+    version, anchor_version : int or None
+        The version that became the champion, if one did, and the champion before this decision.
+    metrics : dict
+        The figures, such as "churn", "churn_ratio" and "log_loss". One that is undefined is None.
+    checks : list of Check
+        Each guardrail's result.
+    notes : list of str
+        What was guessed, inherited or left out on the way.
+    next_steps : list of dict
+        What to do next, likeliest first. Each has a "text", and a "command" for a shell.
+    report : str or None
+        The path of the HTML report.
+    run_id : str or None
+        The MLflow run that records the decision.
+    """
+
+    reason: str
+    next_steps: list[dict[str, str]] = Field(default_factory=list, exclude=True, repr=False)
+    notebook_html: str | None = Field(default=None, exclude=True, repr=False)
+
+    def _repr_html_(self) -> str | None:
+        return self.notebook_html
 
 
 class HistoryEntry(Outcome):

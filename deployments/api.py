@@ -22,7 +22,7 @@ from churn_core.config import (
 )
 from churn_core.deployments.arguments import ROLES, settings_from
 from churn_core.deployments.backtesting import Backtest, run_backtest
-from churn_core.deployments.hosting import as_guest, hosting
+from churn_core.deployments.in_process import flows_in_process, isolated_call
 from churn_core.deployments.loaded import LoadedVersion
 from churn_core.deployments.messages import report_path
 from churn_core.errors import InputError
@@ -40,7 +40,7 @@ def train(data: Table | None = None, **settings: Any) -> Outcome:
     >>> train(frame, target="label", model="risk", learner=LGBMClassifier(), threshold=0.15)  # doctest: +SKIP
     """
     given = {"data": data, **settings}
-    with as_guest(), settings_from(TrainSettings, given, _roles) as chosen, hosting("train") as flows:
+    with isolated_call(), settings_from(TrainSettings, given, _roles) as chosen, flows_in_process("train") as flows:
         return flows.train(chosen)
 
 
@@ -50,15 +50,15 @@ def adopt(source: Any, **settings: Any) -> Outcome:
     >>> adopt(fitted, model="risk", threshold=0.15, data=sample)  # doctest: +SKIP
     """
     given, roles = {"source": source, **settings}, lambda chosen: list(filter(None, [chosen.id]))
-    with as_guest(), settings_from(AdoptSettings, given, roles) as chosen, hosting("manage") as flows:
+    with isolated_call(), settings_from(AdoptSettings, given, roles) as chosen, flows_in_process("manage") as flows:
         return flows.adopt(chosen)
 
 
 def backtest(data: Table | None = None, **settings: Any) -> Backtest:
     """Replay `train` on a table's past, as `dechurn backtest` does. It registers nothing."""
-    with as_guest(), settings_from(BacktestSettings, {"data": data, **settings}, _roles) as chosen:
+    with isolated_call(), settings_from(BacktestSettings, {"data": data, **settings}, _roles) as chosen:
         report = report_path(chosen.report)
-        with hosting("backtest") as flows:
+        with flows_in_process("backtest") as flows:
             return run_backtest(flows, chosen, report)
 
 
@@ -66,8 +66,8 @@ def diffs(model: str, size: int | None = 100, *, fixed: bool = False) -> pd.Data
     """The sheet of `dechurn diffs`: rows of the pending trial, with an empty label column to fill in for `review`."""
     if size is not None and not (isinstance(size, Integral) and size >= 1):
         raise InputError(f"size is {size!r}.", "Ask for at least one row, or None for all.")
-    with as_guest(), TemporaryDirectory(prefix="dechurn-") as scratch:
-        from churn_core.tasks.export import export_diffs
+    with isolated_call(), TemporaryDirectory(prefix="dechurn-") as scratch:
+        from churn_core.registry.diff_export import export_diffs
 
         sheet = Path(scratch, "sheet.parquet")
         about = export_diffs(check_model_name(model), int(size or sys.maxsize), sheet, fixed, for_people=False)
@@ -77,31 +77,31 @@ def diffs(model: str, size: int | None = 100, *, fixed: bool = False) -> pd.Data
 
 def review(labels: Table | None = None, **settings: Any) -> Outcome:
     """Add labels by id to the pending trial, and decide it if they suffice, as `dechurn review` does."""
-    with as_guest(), settings_from(ReviewSettings, {"file": labels, **settings}, lambda _: None) as chosen:
+    with isolated_call(), settings_from(ReviewSettings, {"file": labels, **settings}, lambda _: None) as chosen:
         if not (chosen.file or chosen.close or chosen.accept_one_sided):
             raise InputError("There are no labels.", "Pass a table of them, or close=True to decide on those so far.")
-        with hosting("review") as flows:
+        with flows_in_process("review") as flows:
             return flows.review(chosen)
 
 
 def rollback(model: str, to: int | None = None, reason: str | None = None) -> Outcome:
     """Restore a version, by default the one before the champion."""
-    with as_guest(), hosting("manage") as flows:
+    with isolated_call(), flows_in_process("manage") as flows:
         return flows.rollback(check_model_name(model), _number(to), reason)
 
 
 def promote(model: str, run: str | None = None, version: int | None = None, reason: str | None = None) -> Outcome:
     """Override the gate: promote a version, a run's candidate, or by default the latest candidate."""
-    with as_guest(), hosting("manage") as flows:
+    with isolated_call(), flows_in_process("manage") as flows:
         return flows.promote(check_model_name(model), run, _number(version), reason)
 
 
 def load(model: str, version: int | None = None) -> LoadedVersion:
     """The champion, or another version, with `predict`, `predict_proba` and `classes_`."""
-    with as_guest():
-        from churn_core.tasks.store.connection import open_store
-        from churn_core.tasks.store.loading import load_version
-        from churn_core.tasks.store.registry import Registry
+    with isolated_call():
+        from churn_core.registry.connection import open_store
+        from churn_core.registry.loading import load_version
+        from churn_core.registry.registered_model import Registry
 
         with open_store() as store:
             found = load_version(Registry(store, check_model_name(model)), _number(version))

@@ -17,8 +17,8 @@ import pyarrow.feather
 from pydantic import BaseModel
 
 from churn_core.errors import InputError, told
-from churn_core.models.handed import handed
 from churn_core.models.learners import adjusted
+from churn_core.models.passed_estimators import registered_for_call
 from churn_core.settings_file import PATH_SETTINGS, frame_file, load_settings
 from churn_core.tables.cells import as_text
 from churn_core.tables.frames import as_arrow
@@ -46,7 +46,7 @@ def settings_from(
                 path = folder / frame_file(name)
                 frames[path], value = _frame(name, value), str(path)
             elif name in ("learner", "source"):
-                value = stack.enter_context(handed(_unfitted(value) if name == "learner" else value))
+                value = stack.enter_context(registered_for_call(_unfitted(value) if name == "learner" else value))
             values[name] = _as_typed(kind, name, value)
         settings = load_settings(kind, values.pop("config", None), **values)
         wanted = cache(lambda: roles(settings))

@@ -4,8 +4,8 @@ from churn_core.config import TrainSettings, home
 from churn_core.deployments.examples import FIRST_ROWS, LATER_FEATURES, LATER_ROWS, write_examples
 from churn_core.flows.train import train
 from churn_core.outcome import Outcome
-from churn_core.tasks.store.connection import open_store
-from churn_core.tasks.store.registry import Registry
+from churn_core.registry.connection import open_store
+from churn_core.registry.registered_model import Registry
 
 
 def run_demo() -> list[tuple[str, Outcome]]:
@@ -14,7 +14,7 @@ def run_demo() -> list[tuple[str, Outcome]]:
     write_examples(folder)
     with open_store() as store:
         name, number = "demo", 1
-        while (standing := Registry(store, name).standing()).versions or standing.last_served:
+        while (state := Registry(store, name).state()).versions or state.last_served:
             number += 1
             name = f"demo-{number}"
     first = TrainSettings(

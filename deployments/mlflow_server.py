@@ -8,7 +8,7 @@ from churn_core.deployments.local_server import serve
 
 
 def make_app() -> Any:
-    from churn_core.tasks.store.ui import mlflow_app
+    from churn_core.registry.ui import mlflow_app
 
     return mlflow_app(os.environ["MLFLOW_TRACKING_URI"])
 

@@ -27,12 +27,12 @@ from churn_core.errors import InputError, told
 from churn_core.flows.train import retrain
 from churn_core.method.recipe import learner_for
 from churn_core.models.learner_secrets import refuse_secret_pairs
+from churn_core.registry import locations
+from churn_core.registry.connection import open_store
+from churn_core.registry.registered_model import Registry
 from churn_core.run.identity import digest
 from churn_core.run.settings import recipe_for, with_inherited_roles
 from churn_core.tables.roles import parse_duration
-from churn_core.tasks.store import locations
-from churn_core.tasks.store.connection import open_store
-from churn_core.tasks.store.registry import Registry
 
 POLL_SECONDS = 1
 IDLE_SECONDS = 180  # Prefect adds ticks once a minute

@@ -8,13 +8,13 @@ from churn_core.config import BenchmarkSettings, home
 from churn_core.flows.parallel import run_all
 from churn_core.outcome import finite
 from churn_core.progress import progress
+from churn_core.registry.connection import BENCHMARK, open_store
+from churn_core.registry.runs import start_run
 from churn_core.report.benchmark import benchmark_page
 from churn_core.studies.datasets import DATASETS
 from churn_core.studies.plan import Job
 from churn_core.studies.summary import summarize
 from churn_core.tables.fingerprints import table_fingerprints
-from churn_core.tasks.store.connection import BENCHMARK, open_store
-from churn_core.tasks.store.runs import start_run
 from churn_core.tasks.studies import check_theorems, load_benchmark_data, measure_case
 
 USUAL_LEARNERS = ("svm", "forest", "ridge", "stumps", "linear-svm")

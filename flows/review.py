@@ -3,17 +3,21 @@
 from prefect import flow
 
 from churn_core.config import ReviewSettings
+from churn_core.findings import finding
 from churn_core.flows.ending import finish
 from churn_core.flows.naming import named
-from churn_core.outcome import Outcome
+from churn_core.outcome import DecisionRecord, Outcome
+from churn_core.registry.candidate_facts import candidate_facts
+from churn_core.registry.connection import open_store
+from churn_core.registry.history import History
+from churn_core.registry.loading import require_runnable
+from churn_core.registry.registered_model import Registry
+from churn_core.registry.runs import start_run
+from churn_core.registry.trials import load_trial, require_pending, save_answers, trial_transaction
+from churn_core.report.run_sections import review_sections
+from churn_core.report.wording import outcome_of
 from churn_core.tasks.publish import publish
-from churn_core.tasks.reporting import candidate_facts, review_sections, write_report
-from churn_core.tasks.store.connection import open_store
-from churn_core.tasks.store.history import History
-from churn_core.tasks.store.loading import require_runnable
-from churn_core.tasks.store.registry import Registry
-from churn_core.tasks.store.runs import start_run
-from churn_core.tasks.store.trials import load_trial, require_pending, save_answers, trial_desk
+from churn_core.tasks.reporting import write_report
 from churn_core.tasks.wlr import read_sheet, run_trial_test
 
 # Of the trial's figures, these come from the whole pool and need no labels.
@@ -36,12 +40,16 @@ def review(settings: ReviewSettings) -> Outcome:
     """Add labels to the pending trial, and decide it if they suffice."""
     with open_store() as store:
         registry, history = Registry(store, settings.model), History(store, settings.model)
-        with trial_desk(registry) as (desk, record):
+        with trial_transaction(registry) as (transaction, record):
             if record.state == "decided" and (last := record.last_review):
-                reason = f"The trial is already decided ({last.decision}), so these labels change nothing."
+                reason = finding("trial-decided", decision=last.decision).as_reason()
                 earlier = history.shown(last).model_dump(include={"model", "metrics", "report"})
-                champion = desk.standing.champion
-                return finish(Outcome(decision="skipped", reason=reason, anchor_version=champion, **earlier))
+                champion = transaction.state.champion
+                return finish(
+                    outcome_of(
+                        DecisionRecord(decision="skipped", findings=[reason], anchor_version=champion, **earlier)
+                    )
+                )
             start = require_pending(settings.model, record).start
             trial, notes = read_sheet(load_trial(registry, record), settings)
             verdict = trial.verdict(run_trial_test(trial, settings.close))
@@ -50,10 +58,10 @@ def review(settings: ReviewSettings) -> Outcome:
             tags = {"trial": start.id, "data_fingerprint": start.data_fingerprint}
             with start_run(store, settings.model, "review", **tags) as run:
                 save_answers(registry.records(run.id), trial)
-                outcome = Outcome(
+                decided = DecisionRecord(
                     model=settings.model,
                     decision=verdict.decision,
-                    reason=verdict.reason,
+                    findings=list(verdict.findings),
                     ground=verdict.ground,
                     anchor_version=start.anchor_version,
                     run_id=run.id,
@@ -64,6 +72,6 @@ def review(settings: ReviewSettings) -> Outcome:
                     notes=notes + verdict.notes,
                     checks=list(verdict.checks),
                 )
-                outcome = publish(desk, run, outcome, source=start)
+                outcome = publish(transaction, run, outcome_of(decided), source=start)
         facts = candidate_facts(registry, start, settings.file, settings.query)
         return finish(write_report(registry, run, outcome, lambda: review_sections(trial, start), facts))

@@ -14,7 +14,7 @@ from churn_core.method.chain import ChainResult, Start
 from churn_core.method.folds import Fit
 from churn_core.method.perturbation import Draw
 from churn_core.method.recipe import Recipe
-from churn_core.method.training import TrainingSet
+from churn_core.method.training_set import TrainingSet
 from churn_core.method.workers import SharedSolver
 from churn_core.progress import listening, progress
 from churn_core.run.stages import Stages

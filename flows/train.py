@@ -19,8 +19,16 @@ from churn_core.flows.naming import named, rename
 from churn_core.flows.overrides import with_overrides
 from churn_core.flows.steps import TaskSteps
 from churn_core.method.recipe import LAUNCH_CHAINS
-from churn_core.outcome import Outcome
+from churn_core.outcome import DecisionRecord, Outcome
 from churn_core.progress import progress
+from churn_core.registry.attempts import attempting
+from churn_core.registry.connection import open_store
+from churn_core.registry.history import label_delay_of, past_of
+from churn_core.registry.registered_model import Registry
+from churn_core.registry.runs import start_run
+from churn_core.registry.transaction import StaleAnchor, begin_transaction
+from churn_core.report.run_sections import training_facts, training_sections
+from churn_core.report.wording import outcome_of
 from churn_core.run.attempt import attempt
 from churn_core.run.identity import candidate_keys, digest, run_keys
 from churn_core.run.plan import Plan
@@ -30,13 +38,7 @@ from churn_core.settings_file import beside, for_the_record, load_settings
 from churn_core.tasks.cache import ChainCache
 from churn_core.tasks.load import load_data, reason_to_skip, resolve_champion, resolve_learner
 from churn_core.tasks.publish import log_candidate, publish
-from churn_core.tasks.reporting import training_facts, training_sections, write_report
-from churn_core.tasks.store.attempts import attempting
-from churn_core.tasks.store.connection import open_store
-from churn_core.tasks.store.deciding import StaleAnchor, desk_for
-from churn_core.tasks.store.history import label_delay_of, past_of
-from churn_core.tasks.store.registry import Registry
-from churn_core.tasks.store.runs import start_run
+from churn_core.tasks.reporting import write_report
 
 ATTEMPTS = 5
 SCHEDULED_MODEL = "DECHURN_SCHEDULED_MODEL"
@@ -104,11 +106,15 @@ def _run(registry: Registry, settings: TrainSettings, mark: str | None) -> Outco
 
     with start_run(registry.store, settings.model, "train", flow_run=flow_run.id, attempt=mark, **tags) as run:
         if skip:
-            outcome = Outcome(
-                model=settings.model, decision="skipped", reason=skip, anchor_version=version, run_id=run.id
+            skipped = DecisionRecord(
+                model=settings.model,
+                decision="skipped",
+                findings=[skip.as_reason()],
+                anchor_version=version,
+                run_id=run.id,
             )
-            with desk_for(registry) as desk:
-                outcome = publish(desk, run, outcome, seen)
+            with begin_transaction(registry) as transaction:
+                outcome = publish(transaction, run, outcome_of(skipped), seen)
             return write_report(registry, run, outcome, list, facts)
         key, learned = run_keys(settings, inputs, code)[0], candidate_keys(settings, inputs, code)[0]
         delay: dict[str, Any] = {"mature_after": settings.mature_after or "none", "time_column": settings.time}
@@ -116,8 +122,8 @@ def _run(registry: Registry, settings: TrainSettings, mark: str | None) -> Outco
         cache = ChainCache(digest(key, version, inputs.eval_fingerprint, registry.store.uri, recipe.slack))
         result = attempt(plan, TaskSteps(cache, settings.dask_address))
         log_candidate(registry, run, result, inputs, settings.seed)
-        with desk_for(registry) as desk:
-            outcome = publish(desk, run, result.outcome.updated(run_id=run.id), seen)
+        with begin_transaction(registry) as transaction:
+            outcome = publish(transaction, run, outcome_of(result.outcome.updated(run_id=run.id)), seen)
     cache.clear()
     return write_report(registry, run, outcome, partial(training_sections, inputs, result), facts)
 

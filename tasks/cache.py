@@ -28,7 +28,7 @@ class ChainCache:
     def get(self, number: int) -> ChainResult | None:
         try:
             return pickle.loads((self.folder / f"{number}.pkl").read_bytes())
-        except (OSError, EOFError, pickle.UnpicklingError):
+        except (OSError, EOFError, pickle.UnpicklingError, AttributeError, ImportError):
             return None
 
     def put(self, number: int, result: ChainResult) -> None:

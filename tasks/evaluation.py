@@ -1,10 +1,11 @@
 """Inspect the data, measure churn, check it against the guardrails, and sample the diffs that need labels."""
 
-from churn_core.run import evaluation, inspection, measuring, refit
+from churn_core.run import guardrails, model_comparison, refit, table_inspection
+from churn_core.run.trial_start import begin_trial
 from churn_core.tasks.base import step
 
-evaluate_churn = step("evaluate-churn", stage="Evaluating")(measuring.measure_churn)
-check_guardrails = step("check-guardrails")(evaluation.check_guardrails)
-sample_diffs = step("sample-diffs")(evaluation.begin_trial)
-inspect_data = step("inspect-data")(inspection.inspect)
+evaluate_churn = step("evaluate-churn", stage="Evaluating")(model_comparison.measure_churn)
+check_guardrails = step("check-guardrails")(guardrails.check_guardrails)
+sample_diffs = step("sample-diffs")(begin_trial)
+inspect_data = step("inspect-data")(table_inspection.inspect)
 check_refit = step("check-refit")(refit.check_refit)

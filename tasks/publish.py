@@ -12,21 +12,21 @@ from prefect.settings import get_current_settings
 from churn_core.addresses import for_a_link
 from churn_core.errors import DechurnError
 from churn_core.outcome import Outcome
+from churn_core.registry.connection import open_store
+from churn_core.registry.ledger import Entry
+from churn_core.registry.links import pages_of
+from churn_core.registry.packaging import log_model, log_records
+from churn_core.registry.registered_model import Registry
+from churn_core.registry.runs import Run
+from churn_core.registry.state import RegistryState
+from churn_core.registry.transaction import RegistryTransaction
+from churn_core.registry.trials import save_trial
+from churn_core.registry.version_pages import show_versions
+from churn_core.report import markdown
 from churn_core.report.summary import headline
 from churn_core.run.attempt import Attempt
 from churn_core.run.inputs import RunInputs
-from churn_core.tasks import markdown
 from churn_core.tasks.base import step
-from churn_core.tasks.store.connection import open_store
-from churn_core.tasks.store.deciding import Desk
-from churn_core.tasks.store.ledger import Entry
-from churn_core.tasks.store.links import pages_of
-from churn_core.tasks.store.packaging import log_model, log_records
-from churn_core.tasks.store.registry import Registry
-from churn_core.tasks.store.runs import Run
-from churn_core.tasks.store.showing import show_versions
-from churn_core.tasks.store.standing import Standing
-from churn_core.tasks.store.trials import save_trial
 
 
 @step("log-model", stage="Logging to MLflow")
@@ -51,11 +51,15 @@ def log_candidate(registry: Registry, run: Run, result: Attempt, inputs: RunInpu
 
 @step("publish")
 def publish(
-    desk: Desk, run: Run, outcome: Outcome, seen: Standing | None = None, source: Entry | None = None
+    transaction: RegistryTransaction,
+    run: Run,
+    outcome: Outcome,
+    seen: RegistryState | None = None,
+    source: Entry | None = None,
 ) -> Outcome:
-    """Record the decision and carry it out, with the arguments of `Desk.decide`."""
+    """Record the decision and carry it out, with the arguments of `RegistryTransaction.decide`."""
     run.log(metrics=outcome.metrics, metric=outcome.metric, positive=outcome.positive, prefect_url=_flow_run_page())
-    return desk.decide(run, outcome, seen, source)
+    return transaction.decide(run, outcome, seen, source)
 
 
 def _flow_run_page() -> str | None:

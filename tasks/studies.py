@@ -6,6 +6,10 @@ import pandas as pd
 
 from churn_core.models.champion import Champion
 from churn_core.models.model import Model
+from churn_core.registry.connection import open_store
+from churn_core.registry.history import label_delay_of
+from churn_core.registry.loading import load_version
+from churn_core.registry.registered_model import Registry
 from churn_core.studies.backtest import Lineage, Version
 from churn_core.studies.datasets import load_dataset
 from churn_core.studies.loop import Loop, Replay, Step
@@ -13,10 +17,6 @@ from churn_core.studies.paper import Record
 from churn_core.studies.plan import Job
 from churn_core.studies.theory import measure_bounds, slope
 from churn_core.tasks.base import step
-from churn_core.tasks.store.connection import open_store
-from churn_core.tasks.store.history import label_delay_of
-from churn_core.tasks.store.loading import load_version
-from churn_core.tasks.store.registry import Registry
 
 load_benchmark_data = step("load-benchmark-data")(load_dataset)
 
@@ -48,9 +48,9 @@ def find_inheritance(model: str | None) -> tuple[Champion | None, dict[str, str]
         return None, {}
     with open_store() as store:
         registry = Registry(store, model)
-        standing = registry.standing()
-        champion = None if standing.champion is None else load_version(registry, standing.champion, required=False)
-        return champion, label_delay_of(standing)
+        state = registry.state()
+        champion = None if state.champion is None else load_version(registry, state.champion, required=False)
+        return champion, label_delay_of(state)
 
 
 resolve_inheritance = step("resolve-champion")(find_inheritance)

@@ -6,11 +6,11 @@ from typing import cast
 import numpy as np
 from prefect.states import Completed
 
-from churn_core.method.build import Steps
 from churn_core.method.chain import ChainResult, ChainSolver, Length, Start, run_chain
 from churn_core.method.folds import Fit
 from churn_core.method.operators import Operator
 from churn_core.method.perturbation import Draw
+from churn_core.method.steps import Steps
 from churn_core.progress import progress
 from churn_core.tasks.base import step
 

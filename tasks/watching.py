@@ -11,7 +11,7 @@ from prefect.artifacts import create_markdown_artifact, create_progress_artifact
 
 from churn_core.method.chain import Length, Trace
 from churn_core.progress import Listener, progress
-from churn_core.tasks.markdown import table
+from churn_core.report.markdown import table
 
 SECONDS_BETWEEN_UPDATES = 1.0  # each one is a request to Prefect
 FEWEST_TO_COMPARE = 5

@@ -44,7 +44,7 @@ def pytest_unconfigure():
 
 @pytest.fixture(scope="session")
 def empty_store(request):
-    from churn_core.tasks.store.connection import open_store
+    from churn_core.registry.connection import open_store
 
     request.session.prefect.wait()
     with open_store():

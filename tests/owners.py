@@ -53,14 +53,14 @@ def for_xgboost(sample):
 
 def adopted(source, table=None, **flags):
     """A model, or the path of one, as the champion. It has been stored and loaded."""
-    from churn_core.tasks.adopt import load_source
+    from churn_core.registry.adoption import load_source
 
     if not isinstance(source, str):
         Path("own.pkl").write_bytes(cloudpickle.dumps(source))
     if table is not None:
         table.to_csv("sample.csv", index=False)
         flags["data"] = "sample.csv"
-    found = load_source.fn(
+    found = load_source(
         None, AdoptSettings(source=source if isinstance(source, str) else "own.pkl", model="m", **flags)
     )
     adopted.notes, model = found.notes, pickle.loads(cloudpickle.dumps(found.model))
@@ -82,7 +82,9 @@ def retrained(champion, table, target="late", **flags):
     settings = with_inherited_roles(settings, champion)
     inputs = prepare(settings, champion)
     learner = choose_learner(settings, champion, inputs.train)
-    recipe = recipe_for(settings, learner.estimator, inputs.ruling.policy, learner.habits, launch=champion is None)
-    candidate = build(inputs.train, recipe, inputs.ruling.served, control=True)
+    recipe = recipe_for(
+        settings, learner.estimator, inputs.resolved_policy.policy, learner.habits, launch=champion is None
+    )
+    candidate = build(inputs.train, recipe, inputs.resolved_policy.served, control=True)
     retrained.notes = [*learner.notes, *candidate.notes]
     return candidate, Champion("m", 2, candidate.model, learner.on(inputs.card), None, learner.pickled)

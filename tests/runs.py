@@ -49,7 +49,7 @@ def launched(table, **flags):
     """The first version: by default a logistic regression, with the id and the time."""
     roles = {role: name for role, name in (("id", "id"), ("time", "day")) if name in table}
     result = run(table, **{"learner": "logistic"} | roles | flags)
-    assert result.outcome.decision == "launched", result.outcome.reason
+    assert result.outcome.decision == "launched", result.outcome.findings
     return result.successor
 
 

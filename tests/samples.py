@@ -25,7 +25,7 @@ from churn_core.config import GateOptions
 from churn_core.evidence.metrics import ACCURACY
 from churn_core.evidence.sheets import read_answers
 from churn_core.evidence.trial import Terms, Trial
-from churn_core.method.training import TrainingSet
+from churn_core.method.training_set import TrainingSet
 from churn_core.models.families.generic import Solver
 from churn_core.tables.compat import TEXT
 from churn_core.tables.dataset import Dataset
@@ -125,7 +125,7 @@ def small(month, **settings):
 
 def small_trial(month):
     """Start a trial, and return its first eight diffs as a sheet with labels."""
-    from churn_core.tasks.export import export_diffs
+    from churn_core.registry.diff_export import export_diffs
 
     pool = customers(800, seed=99)
     pool.drop(columns="label").to_csv("pool.csv", index=False)

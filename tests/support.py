@@ -51,6 +51,23 @@ def customers(rows, seed=0):
     )
 
 
+def flattened(findings):
+    """The findings of an outcome, a verdict or a list, each followed by its details."""
+    for each in getattr(findings, "findings", findings):
+        yield each
+        yield from flattened(each.details)
+
+
+def codes(findings):
+    return [each.code for each in flattened(findings)]
+
+
+def figures(findings, code):
+    """The figures of the first finding that has this code."""
+    assert code in codes(findings), codes(findings)
+    return next(each.figures for each in flattened(findings) if each.code == code)
+
+
 def train(data, **settings):
     """Run the train flow in this process, with tiny chains, on every column."""
     from churn_core.config import TrainSettings
@@ -62,9 +79,9 @@ def train(data, **settings):
 
 
 def load(version=None, model="m"):
-    from churn_core.tasks.store.connection import open_store
-    from churn_core.tasks.store.loading import load_version
-    from churn_core.tasks.store.registry import Registry
+    from churn_core.registry.connection import open_store
+    from churn_core.registry.loading import load_version
+    from churn_core.registry.registered_model import Registry
 
     with open_store() as store:
         return load_version(Registry(store, model), version)
@@ -173,8 +190,8 @@ def latest_artifact(key):
 
 
 def history(model="m"):
-    from churn_core.tasks.store.connection import open_store
-    from churn_core.tasks.store.history import History
+    from churn_core.registry.connection import open_store
+    from churn_core.registry.history import History
 
     with open_store() as store:
         return History(store, model).entries()

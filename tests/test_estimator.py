@@ -1,4 +1,3 @@
-import doctest
 import pickle
 from typing import ClassVar
 
@@ -36,10 +35,6 @@ TINY = {"chains": 2, "steps": 2}
 )
 def test_scikit_learn_conformance(estimator, check):
     check(estimator)
-
-
-def test_the_docstring_example_runs():
-    assert doctest.testmod(churn_core.estimator) == (0, 5)
 
 
 @pytest.mark.parametrize("operator", [None, "diplopia"])

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from churn_core.deployments.messages import report_path
-from churn_core.tasks.store.connection import open_store
+from churn_core.registry.connection import open_store
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,7 @@ from support import customers, train
 
 from churn_core.config import ReviewSettings
 from churn_core.flows.review import review
-from churn_core.tasks.export import export_diffs
+from churn_core.registry.diff_export import export_diffs
 
 POOL = customers(3000, seed=9)
 TRUTH = POOL.set_index("id")["label"]

@@ -1,4 +1,4 @@
-"""What a figure over all rows hides about one class. Alarms join the verdict's reason; a collapse of recall blocks."""
+"""What a figure over all rows hides about one class. Alarms are the verdict's warnings; a collapse of recall blocks."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from math import isnan
@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from churn_core.errors import listed
 from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.significance import LEVEL, WinLoss, share_interval
+from churn_core.findings import Finding, finding
 
 # A fall in recall is large from this many points or this share of the old recall, once it comes to a few rows.
 RECALL_POINTS, RECALL_SHARE, RECALL_ROWS = 0.10, 0.25, 3
 # The share of rows given a class changes much from this factor, if the flips lean one way beyond chance.
 RATE_FACTOR, RATE_LEVEL = 1.25, 0.01
 MOST_SHOWN = 3
-IN_SAMPLE = "The new model has trained on these rows, so its flag rate on later ones may differ."
+IN_SAMPLE = finding("flag-rate-in-sample")
 COLLAPSE = 0.25  # of the old recall
 
 
-def all_alarms(comparison: Comparison, shipped: Comparison | None = None) -> list[str]:
+def all_alarms(comparison: Comparison, shipped: Comparison | None = None) -> list[Finding]:
     """Against the old model as it is served, which a change of policy is part of.
 
     What needs no labels is said of `shipped`, where that is another pair of models than the one that was tested.
@@ -38,8 +38,8 @@ def all_alarms(comparison: Comparison, shipped: Comparison | None = None) -> lis
 
 def recall_collapse(
     comparison: Comparison, exempt: Collection[str] = (), unchanged: Mapping[str, float] | None = None
-) -> str | None:
-    """A sentence on a class that loses a quarter of its recall, beyond chance, unless the other of two gains as much.
+) -> Finding | None:
+    """Find a class that loses a quarter of its recall, beyond chance, unless the other of two gains as much.
 
     When risk really rises, a cut-off must flag more rows of the other class too. So that class is exempt if cost falls.
 
@@ -62,16 +62,14 @@ def recall_collapse(
         if large and comparison.standard.threshold and code != comparison.positive:
             large = comparison.judged_by("cost").test().p_better > LEVEL
         if large and WinLoss(int(gained[code]), int(lost[code])).p_worse <= LEVEL / present:
-            change = f"from {before[code]:.0%} to {before[code] - fall[code]:.0%}"
-            change = change if unchanged is None else f"by about {fall[code] / before[code]:.0%} or more"
-            return (
-                f"Recall of {listed([classes[code]])} collapses {change}: the new model misses {lost[code]:,.0f} rows "
-                f"that the old one found, and finds {gained[code]:,.0f} that it missed."
+            recalls = {"before": before[code], "after": before[code] - fall[code], "estimated": unchanged is not None}
+            return finding(
+                "recall-collapse", label=classes[code], lost=int(lost[code]), gained=int(gained[code]), **recalls
             )
     return None
 
 
-def missed_rate(comparison: Comparison) -> list[str]:
+def missed_rate(comparison: Comparison) -> list[Finding]:
     """Where the share of rows that the new model flags is far from that asked for, and beyond chance."""
     if not (asked := comparison.standard.flag_rate) or not comparison.rows:
         return []
@@ -80,38 +78,32 @@ def missed_rate(comparison: Comparison) -> list[str]:
     rate = flagged / comparison.rows
     if low <= asked <= high or max(rate, asked) < RATE_FACTOR * min(rate, asked):
         return []
-    return [
-        f"The new model flags {rate:.2%} of these rows, not the {asked:.2%} asked for. Many rows may share one "
-        "probability, or they differ from the training rows."
-    ]
+    return [finding("flag-rate-missed", rate=rate, asked=asked)]
 
 
-def one_class_alarm(predicted: Sequence[Any], rows: int) -> list[str]:
+def one_class_alarm(predicted: Sequence[Any], rows: int) -> list[Finding]:
     """For the distinct classes that a model predicted."""
     alone = len(predicted) == 1 and rows > 1
-    return [f"The new model predicts only {listed(predicted)}, on all {rows:,} rows."] if alone else []
+    return [finding("predicts-one-class", label=predicted[0], rows=rows)] if alone else []
 
 
-def with_alarms(reason: str, alarms: Sequence[str]) -> str:
-    return " ".join([reason, *["Warning:"] * (" Warning: " not in reason), *alarms]) if alarms else reason
+def _first(found: Iterator[tuple[float, Finding]]) -> list[Finding]:
+    """Keep the largest few, and count the rest."""
+    largest = [each for _, each in sorted(found, key=lambda pair: pair[0], reverse=True)]
+    more = len(largest) - MOST_SHOWN
+    return largest[:MOST_SHOWN] + ([finding("more-classes", count=more)] if more > 0 else [])
 
 
-def _first(found: Iterator[tuple[float, str]]) -> list[str]:
-    sentences = [sentence for _, sentence in sorted(found, reverse=True)]
-    more = len(sentences) - MOST_SHOWN
-    return sentences[:MOST_SHOWN] + [f"So it is for {more} more {'class' if more == 1 else 'classes'}."] * (more > 0)
-
-
-def _recall_falls(comparison: Comparison) -> Iterator[tuple[float, str]]:
+def _recall_falls(comparison: Comparison) -> Iterator[tuple[float, Finding]]:
     for each in (each for each in comparison.by_class() if not isnan(each["recall"])):
         rows, before, now = each["rows"], each["anchor_recall"], each["recall"]
         lost = round((before - now) * rows)
         if lost >= max(RECALL_ROWS, round(min(RECALL_POINTS, RECALL_SHARE * before) * rows, 6)):
-            on = f"{rows:,} rows" + " that have a label" * (comparison.labelled < comparison.rows)
-            yield lost / rows, f"Recall of {_name(each)} falls from {before:.0%} to {now:.0%}, on {on}."
+            on = {"rows": rows, "partly_labelled": comparison.labelled < comparison.rows}
+            yield lost / rows, finding("recall-falls", label=each["class"], before=before, after=now, **on)
 
 
-def _rate_changes(comparison: Comparison) -> Iterator[tuple[float, str]]:
+def _rate_changes(comparison: Comparison) -> Iterator[tuple[float, Finding]]:
     matrix, classes = comparison.matrix(), comparison.by_class()
     counts = list(zip(matrix.sum(axis=1), matrix.sum(axis=0), classes, strict=True))
     if len(counts) == 2:  # one class's change is the other's
@@ -121,9 +113,5 @@ def _rate_changes(comparison: Comparison) -> Iterator[tuple[float, str]]:
     for before, now, each in counts:
         flips = WinLoss(each["flips_in"], each["flips_out"])
         if max(before, now) >= RATE_FACTOR * min(before, now) and min(flips.p_value, flips.p_worse) <= RATE_LEVEL:
-            shares = f"from {before / comparison.rows:.2%} to {now / comparison.rows:.2%}"
-            yield abs(now - before), f"The flag rate of {_name(each)} {'rises' if now > before else 'falls'} {shares}."
-
-
-def _name(figures: dict[str, Any]) -> str:
-    return listed([figures["class"]])
+            rates = {"before": before / comparison.rows, "after": now / comparison.rows}
+            yield abs(now - before), finding("flag-rate-changes", label=each["class"], **rates)

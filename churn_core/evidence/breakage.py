@@ -6,13 +6,14 @@ Each rule looks for something that drift does not do, and allows for how far a c
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from churn_core.errors import listed
-from churn_core.evidence.metrics import METRICS, Said, Truth
+from churn_core.evidence.metrics import METRICS, Predictions, Truth
+from churn_core.findings import Finding, finding
 from churn_core.tables.compat import TEXT
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.labels import class_codes
@@ -78,40 +79,39 @@ class Month:
         return _auc(self, parts[0])[0] if (parts := self.parts()) else np.nan
 
 
-def faults(month: Month, usual: Profile) -> list[str]:
-    """A sentence for each column that looks broken."""
-    found: dict[str, str] = {}
+def broken_new_rows(month: Month, usual: Profile) -> Iterator[Finding]:
+    """Check the features and the label in the rows that are new to the champion, and in parts of them."""
+    broken: set[str] = set()
     for number, rows in enumerate(month.parts(min(usual.arrivals, default=0))):
-        where = _stretch(month.table, rows) if number else f"the {len(rows):,} new rows"
-        found |= _of_columns(month, rows, usual, where, found)
+        where = {"new_rows": len(rows)} | (_time_span(month.table, rows) if number else {})
+        found = list(_of_columns(month, rows, usual, broken))
+        by_shares = not (month.fading and number)
         # A broken feature would blind the champion too, and the labels would get the blame.
-        if not found and (fault := _of_labels(month, rows, usual, by_shares=not (month.fading and number))):
-            found[month.target] = f"In {where}, {listed([month.target])} {fault}."
-        for name in () if number else _new_leaks(month, rows, usual):
-            found[name] = f"In {where}, {listed([name])} all but copies the label, which it did not before."
-    return [*_truncation(month, usual), *found.values(), *changed_columns(month, usual, found)]
+        if not (broken or found) and (fault := _of_labels(month, rows, usual, by_shares)):
+            found.append(fault.with_figures(column=month.target))
+        leaks = [
+            finding("column-copies-label", column=name) for name in (() if number else _new_leaks(month, rows, usual))
+        ]
+        broken.update(each.figures["column"] for each in (*leaks, *found))
+        yield from (each.with_figures(**where) for each in (*leaks, *found))
 
 
-def changed_columns(month: Month, usual: Profile, skipped: Collection[str] = ()) -> list[str]:
-    """The same for the rows that are not new, as when a whole column is restated in another unit."""
-    if len(known := month.latest_known()) < FEWEST_ROWS:
-        return []
-    return list(_of_columns(month, known, usual, "rows that the champion has seen", skipped).values())
+def changed_columns(month: Month, usual: Profile) -> Iterator[Finding]:
+    """Check the features in the rows that are not new, as when a whole column is restated in another unit."""
+    if len(known := month.latest_known()) >= FEWEST_ROWS:
+        yield from _of_columns(month, known, usual)
 
 
-def _of_columns(month: Month, rows: np.ndarray, usual: Profile, where: str, skipped: Collection[str]) -> dict[str, str]:
+def _of_columns(month: Month, rows: np.ndarray, usual: Profile, skipped: Collection[str] = ()) -> Iterator[Finding]:
     frame, kinds = month.table.frame.iloc[rows], month.table.features
-    comparable = (
-        name for name, column in usual.columns.items() if name not in skipped and kinds.get(name) == column.kind
-    )
-    found = {name: _of_column(frame[name], usual.columns[name]) for name in comparable}
-    return {name: f"In {where}, {listed([name])} {fault}." for name, fault in found.items() if fault}
+    for name, column in usual.columns.items():
+        if name not in skipped and kinds.get(name) == column.kind and (fault := _of_column(frame[name], column)):
+            yield fault.with_figures(column=name)
 
 
-def _stretch(table: Dataset, rows: np.ndarray) -> str:
+def _time_span(table: Dataset, rows: np.ndarray) -> dict[str, Any]:
     times = table.frame[table.time].iloc[rows].dropna()
-    span = " to ".join(dict.fromkeys(map(spelled, times.agg(["min", "max"])))) if len(times) else "no known time"
-    return f"{len(rows):,} of the new rows ({span})"
+    return {"times": list(dict.fromkeys(map(spelled, times.agg(["min", "max"])))) if len(times) else []}
 
 
 def _new_leaks(month: Month, rows: np.ndarray, usual: Profile) -> list[str]:
@@ -124,74 +124,68 @@ def _new_leaks(month: Month, rows: np.ndarray, usual: Profile) -> list[str]:
     return [name for name in leaks if name not in before]
 
 
-def too_few(month: Month, usual: Profile) -> str | None:
+def too_few(month: Month, usual: Profile) -> Finding | None:
     """A file may be cut short, or merely early."""
     if not usual.arrivals or not 0 < (arrived := int(month.new.sum())) < FEW_SHARE * min(usual.arrivals):
         return None
-    return (
-        f"Only {arrived:,} new rows have a {listed([month.target])}, and earlier runs had {min(usual.arrivals):,} or "
-        f"more. Unless {month.table.name} is truncated, wait for more"
-    )
+    return finding("few-new-rows", table=month.table.name, target=month.target, rows=arrived, usual=min(usual.arrivals))
 
 
-def _truncation(month: Month, usual: Profile) -> Iterator[str]:
+def truncation(month: Month, usual: Profile) -> Iterator[Finding]:
+    """Check that the table ends no earlier than the champion's, and is not much shorter."""
     table, arrived, newest = month.table, int(month.new.sum()), newest_time(month.table)
-    cut = f"{table.name} looks truncated"
     if month.mature_after != usual.mature_after:  # the two tables end at different ages
         return
     # A file of one month cannot be measured against one of all the months before.
     alike = arrived < 0.9 * len(table) or (usual.arrivals or [0])[-1] >= 0.9 * usual.rows
     if table.time == usual.time and newest is not None and usual.newest is not None and newest < usual.newest:
-        yield f"{cut}: its newest {listed([table.time])} is older than that of the champion's table."
+        yield finding("table-ends-early", table=table.name, time=table.time)
     elif alike and month.window == usual.window and len(table) < (SHORT_SHARE if arrived else 0.98) * usual.rows:
-        yield f"{cut}: {len(table):,} rows have a {listed([month.target])}, against the champion's {usual.rows:,}."
+        yield finding("table-too-short", table=table.name, target=month.target, rows=len(table), usual=usual.rows)
 
 
-def _of_column(values: pd.Series, usual: ColumnProfile) -> str | None:
+def _of_column(values: pd.Series, usual: ColumnProfile) -> Finding | None:
     present = values.notna().mean()
     gone = usual.present * len(values) >= EXPECTED and present <= usual.present / 20
     if gone or present <= usual.present - 0.5:
-        return f"is {1 - present:.0%} empty, and was at most {1 - usual.present:.0%}"
+        return finding("column-empty", empty=1 - present, usual=1 - usual.present)
     # Without times, one or two new values may just name the new month, or be its interest rate.
     stuck = usual.varied >= MIXED and varied_share(values) <= usual.varied / 50
     if stuck and (usual.levels is None or values.mode()[:1].astype(TEXT).isin(usual.levels).all()):
-        return f"is stuck at {listed(values.mode()[:1])}"
+        return finding("column-stuck", values=values.mode()[:1])
     if usual.categories and usual.varied >= 0.1:
         unknown = values[values.notna() & ~values.astype(TEXT).isin(usual.categories)]
         recoded = usual.levels is None or unknown.nunique() >= min(3, len(usual.levels))
         if recoded and len(unknown) > 0.8 * values.count():
-            return f"has values that the champion never saw, such as {listed(unknown.mode()[:1])}"
+            return finding("column-recoded", values=unknown.mode()[:1])
     if usual.size and (now := sizes(values)) is not None:
         wander = np.inf if usual.wander is None else usual.wander
         shifts, needed = now - usual.size, min(np.log(LEAST_FACTOR) + 2 * wander, np.log(SURE_FACTOR))
         if shifts.min() >= needed or shifts.max() <= -needed:
-            return f"looks rescaled: it is about {float(f'{np.exp(np.median(shifts)):.2g}'):g} times what it was"
+            return finding("column-rescaled", factor=np.exp(np.median(shifts)))
     if usual.extremes and usual.wander is not None and len(logs := log_sizes(values)) >= FEWEST_ROWS:
         low, high = np.add(usual.extremes, np.log([1 / FAR_FACTOR, FAR_FACTOR]))
         if (far := max(np.mean(logs < low), np.mean(logs > high))) >= FAR_SHARE:
-            return f"looks rescaled in some rows: {far:.0%} of its values are far outside its usual range"
+            return finding("column-partly-rescaled", share=far)
     return None
 
 
-def _of_labels(month: Month, rows: np.ndarray, usual: Profile, by_shares: bool) -> str | None:
+def _of_labels(month: Month, rows: np.ndarray, usual: Profile, by_shares: bool) -> Finding | None:
     """`by_shares` says whether the shares of the classes count as a sign."""
     table = month.table
     shares = np.append(np.bincount(table.codes[rows], minlength=len(table.classes)) / len(rows), 0)
     (area, error), skill = _auc(month, rows), min(usual.skills, default=0.5) - 0.5
     if skill >= LEAST_SKILL / 2 and area + 4 * error < 0.5 and area < 0.5 - skill / 2:
-        return f"looks inverted: the champion's AUC is {area:.2f}, and was {skill + 0.5:.2f} or more"
+        return finding("labels-inverted", auc=area, usual=skill + 0.5)
     codes = class_codes(list(usual.class_shares), table.classes)
     for (name, before), now in zip(usual.class_shares.items(), shares[codes], strict=True):
         if by_shares and before <= 0.25 and now >= 0.75:
-            return f"looks inverted: {now:.0%} are {listed([name])}, against {before:.0%} before"
+            return finding("class-shares-inverted", label=name, before=before, after=now)
     if by_shares and shares.max() == 1 and (1 - max(usual.class_shares.values(), default=1)) * len(rows) >= DUE_OTHERS:
-        return f"is always {listed([table.classes[shares.argmax()]])}"
+        return finding("labels-constant", label=table.classes[shares.argmax()])
     lost = skill >= LEAST_SKILL and area - 0.5 < min(skill / 3, skill - 3 * error)
     if lost and not _tells_of_labels(table.rows(rows)):
-        return (
-            f"looks shuffled: no column tells anything of it, and the champion's AUC is {area:.2f}, "
-            f"where it was {skill + 0.5:.2f} or more"
-        )
+        return finding("labels-shuffled", auc=area, usual=skill + 0.5)
     return None
 
 
@@ -202,7 +196,9 @@ def _auc(month: Month, rows: np.ndarray) -> tuple[float, float]:
     counts = np.bincount(codes, minlength=classes)
     if np.count_nonzero(counts) < 2:
         return np.nan, np.nan
-    area = METRICS["auc"].measure(Said(codes, np.nan_to_num(month.scores[rows], nan=-1)), Truth.of(codes, classes))
+    area = METRICS["auc"].measure(
+        Predictions(codes, np.nan_to_num(month.scores[rows], nan=-1)), Truth.of(codes, classes)
+    )
     counts = counts[counts > 0]
     variance = np.mean((len(rows) + 1) / (12 * counts * (len(rows) - counts))) / (len(counts) - 1)
     return area, float(np.sqrt(variance))

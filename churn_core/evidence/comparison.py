@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from churn_core.evidence.metrics import ACCURACY, METRICS, Metric, Said, Truth, break_even, figures_of, ratio
+from churn_core.evidence.metrics import ACCURACY, METRICS, Metric, Predictions, Truth, break_even, figures_of, ratio
 from churn_core.evidence.paired import TestResult
 from churn_core.evidence.shifts import Shifts
 from churn_core.evidence.significance import WinLoss, share_interval
+from churn_core.findings import Finding, finding
 from churn_core.tables.compat import TEXT
 from churn_core.tables.labels import UNKNOWN, class_codes, label_key
 
@@ -75,9 +76,10 @@ class Comparison:
     old_probabilities: np.ndarray | None = None
     new_probabilities: np.ndarray | None = None
     served: "Comparison | None" = None  # where the cut-off changes: with the old model at the one that it had
-    policy_change: str | None = None
+    policy_change: Finding | None = None
     in_sample: bool = False  # whether the new model has trained on these rows, as a refit has
-    advice: tuple[str, ...] = ()  # notes that one-sided labels cannot support
+    findings: tuple[Finding, ...] = ()  # notes on how the new model compares with a plain retrain
+    advice: tuple[Finding, ...] = ()  # those that one-sided labels cannot support
 
     @classmethod
     def of(cls, old: Any, new: Any, labels: Any = None, *, count: Any = None, exact: bool = False) -> "Comparison":
@@ -120,12 +122,12 @@ class Comparison:
         return replace(self, standard=self.standard.model_copy(update={"metric": metric}))
 
     @cached_property
-    def judged(self) -> tuple[Said, Said, Truth]:
+    def judged(self) -> tuple[Predictions, Predictions, Truth]:
         """The labelled entries, as metrics take them."""
         rows = self.part(np.flatnonzero(self.label != UNKNOWN))
         terms = {"count": rows.count, "positive": self.positive, "threshold": self.standard.break_even}
         truth = Truth.of(rows.label, len(self.classes), rows.weight, **terms)
-        return Said(rows.old, rows.old_probabilities), Said(rows.new, rows.new_probabilities), truth
+        return Predictions(rows.old, rows.old_probabilities), Predictions(rows.new, rows.new_probabilities), truth
 
     @cached_property
     def shifts(self) -> Shifts | None:
@@ -142,10 +144,10 @@ class Comparison:
             votes = np.repeat(ACCURACY.gains(diffs.old, diffs.new, diffs.label), diffs.count)
             return ACCURACY.test(votes, self.labelled or self.rows, margin, diffs.groups)
         metric, (old, new, truth) = self.metric, self.judged
-        title = metric.title if self.weight is None else f"weighted {metric.title}"
+        judged_by: dict[str, Any] = {"metric": self.standard.metric, "weighted": self.weight is not None}
         before, now = metric.measure(old, truth), metric.measure(new, truth)
         if np.isnan(before + now) or not metric.can_test(truth):
-            return TestResult(self.win_loss, np.nan, 1.0, title=title, objection=self._why_untested())
+            return TestResult(self.win_loss, np.nan, 1.0, objection=self._why_untested(), **judged_by)
         gains = metric.changes(old, new, truth)
         within = gains.plus(margin * truth.weight, metric.unseen_loss(truth))
         if self.groups is not None:
@@ -156,19 +158,16 @@ class Comparison:
             (-gains).p_value(),
             within.p_value(),
             metrics={"wlr_p_value": self.win_loss.p_value},
-            title=title,
-            finding=f"{title} goes from {before:{metric.spec}} to {now:{metric.spec}}",
+            change={"before": before, "after": now},
+            **judged_by,
         )
 
-    def _why_untested(self) -> str:
-        title = self.metric.title
+    def _why_untested(self) -> Finding:
         if self.metric.needs_probabilities and self.old_probabilities is None:
-            return f"The old model gives no probabilities, so it has no {title} to beat. Choose another --metric"
+            return finding("no-old-probabilities", metric=self.standard.metric)
         if self.metric.settled_by_diffs:
-            return "No row with any weight has a label"
-        return (
-            f"Labelling the diffs cannot settle {title}: it needs labels for a random sample of all rows, of each class"
-        )
+            return finding("no-weighted-label")
+        return finding("needs-labels-for-all-rows", metric=self.standard.metric)
 
     def about_labels(self) -> list[str]:
         if self.metric.settled_by_diffs or not 0 < self.labelled < (1 - NEGLIGIBLE_UNLABELLED) * self.rows:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from churn_core.errors import listed
+from churn_core.findings import Finding, finding
 from churn_core.tables.times import spelled
 
 TAILS = (0.4, 0.2, 0.1, 0.05, 0.025)  # the shares of the newest rows that are tried
@@ -31,10 +31,17 @@ class Fade:
     rate: float
     earlier_rate: float
 
-    def __str__(self) -> str:
-        new = f"the {self.rows:,} new rows"
-        rows = new if self.since is None else f"the newest {self.rows:,} rows, from {spelled(self.since)} on"
-        return f"{listed(self.rare, 3)} is {self.rate:.1%} of {rows}, against {self.earlier_rate:.1%} before"
+    @property
+    def finding(self) -> Finding:
+        since = None if self.since is None else spelled(self.since)
+        return finding(
+            "rare-class-fades",
+            classes=self.rare,
+            rows=self.rows,
+            since=since,
+            before=self.earlier_rate,
+            after=self.rate,
+        )
 
 
 def find_fade(times: pd.Series, labels: pd.Series) -> Fade | None:

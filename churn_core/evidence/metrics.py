@@ -25,14 +25,14 @@ def ratio(part: Any, whole: Any) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Said:
+class Predictions:
     """A model's predictions as class codes, and its probabilities if it has any."""
 
     codes: np.ndarray
     probabilities: np.ndarray | None = None
 
-    def on(self, rows: np.ndarray) -> "Said":
-        return Said(self.codes[rows], None if self.probabilities is None else self.probabilities[rows])
+    def on(self, rows: np.ndarray) -> "Predictions":
+        return Predictions(self.codes[rows], None if self.probabilities is None else self.probabilities[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +65,7 @@ class Truth:
 
 
 class Metric(ABC):
+    name: ClassVar[str]  # as --metric takes it
     title: ClassVar[str]
     spec: ClassVar[str] = ".2%"  # how it is printed
     sign: ClassVar[int] = 1  # −1 where less is better
@@ -72,11 +73,11 @@ class Metric(ABC):
     settled_by_diffs: ClassVar[bool] = False  # whether labels for a sample of the diffs can decide
 
     @abstractmethod
-    def measure(self, said: Said, truth: Truth) -> float:
+    def measure(self, said: Predictions, truth: Truth) -> float:
         """NaN where it is undefined."""
 
     @abstractmethod
-    def changes(self, old: Said, new: Said, truth: Truth) -> Gains:
+    def changes(self, old: Predictions, new: Predictions, truth: Truth) -> Gains:
         """Each row's part in the improvement from old to new, which is their mean."""
 
     def margin(self, threshold: float) -> float:
@@ -97,11 +98,11 @@ class OfDecisions(Metric):
     @abstractmethod
     def stakes(self, truth: Truth) -> np.ndarray: ...
 
-    def measure(self, said: Said, truth: Truth) -> float:
+    def measure(self, said: Predictions, truth: Truth) -> float:
         counted = (said.codes == truth.label) == (self.sign > 0)
         return truth.mean(self.stakes(truth)[truth.label] * counted)
 
-    def changes(self, old: Said, new: Said, truth: Truth) -> Gains:
+    def changes(self, old: Predictions, new: Predictions, truth: Truth) -> Gains:
         stakes, changed = self.stakes(truth), truth.weight * (old.codes != new.codes)
         values = truth.weight * stakes[truth.label] * ACCURACY.gains(old.codes, new.codes, truth.label)
         return Gains(values, truth.count, *((changed * stakes[said.codes]).max(initial=0) for said in (old, new)))
@@ -113,7 +114,7 @@ class OfDecisions(Metric):
 class Accuracy(OfDecisions):
     """Without weights, its paired test is the paper's test of wins against losses."""
 
-    title = "accuracy"
+    name = title = "accuracy"
     settled_by_diffs = True
 
     def stakes(self, truth: Truth) -> np.ndarray:
@@ -156,7 +157,7 @@ class Accuracy(OfDecisions):
 class BalancedAccuracy(OfDecisions):
     """The mean recall of the classes that have rows."""
 
-    title = "balanced accuracy"
+    name, title = "balanced-accuracy", "balanced accuracy"
 
     def stakes(self, truth: Truth) -> np.ndarray:
         shares = truth.class_shares
@@ -165,7 +166,7 @@ class BalancedAccuracy(OfDecisions):
     def can_test(self, truth: Truth) -> bool:
         return bool(np.count_nonzero(truth.class_shares) > 1)
 
-    def changes(self, old: Said, new: Said, truth: Truth) -> Gains:
+    def changes(self, old: Predictions, new: Predictions, truth: Truth) -> Gains:
         """A single row of a class that has none would be all of its recall."""
         gains, shares = super().changes(old, new, truth), truth.class_shares
         whole, changed = truth.count.sum() / (np.count_nonzero(shares) + 1), old.codes != new.codes
@@ -176,13 +177,13 @@ class BalancedAccuracy(OfDecisions):
 class Cost(OfDecisions):
     """At threshold T, a missed positive costs 1 − T and a false alarm T: the costs for which T is the best cut-off."""
 
-    title, spec, sign = "cost", ".4f", -1
+    name, title, spec, sign = "cost", "cost", ".4f", -1
     settled_by_diffs = True
 
     def stakes(self, truth: Truth) -> np.ndarray:
         return np.where(np.arange(truth.classes) == truth.positive, 1 - truth.threshold, truth.threshold)
 
-    def measure(self, said: Said, truth: Truth) -> float:
+    def measure(self, said: Predictions, truth: Truth) -> float:
         return np.nan if truth.positive is None else super().measure(said, truth)
 
     def margin(self, threshold: float) -> float:
@@ -191,19 +192,19 @@ class Cost(OfDecisions):
 
 
 class LogLoss(Metric):
-    title, spec, sign = "log loss", ".4f", -1
+    name, title, spec, sign = "log-loss", "log loss", ".4f", -1
     needs_probabilities = True
 
-    def _logs(self, said: Said) -> np.ndarray:
+    def _logs(self, said: Predictions) -> np.ndarray:
         assert said.probabilities is not None
         return np.log(np.clip(said.probabilities, _EPSILON, 1 - _EPSILON))
 
-    def measure(self, said: Said, truth: Truth) -> float:
+    def measure(self, said: Predictions, truth: Truth) -> float:
         if said.probabilities is None:
             return np.nan
         return -truth.mean(self._logs(said)[np.arange(len(truth.label)), truth.label])
 
-    def changes(self, old: Said, new: Said, truth: Truth) -> Gains:
+    def changes(self, old: Predictions, new: Predictions, truth: Truth) -> Gains:
         by_label = self._logs(new) - self._logs(old)
         by_label[np.abs(np.exp(self._logs(new)) - np.exp(self._logs(old))) < _ROUNDING] = 0
         values = truth.weight * by_label[np.arange(len(truth.label)), truth.label]
@@ -215,7 +216,7 @@ class LogLoss(Metric):
 class Auc(Metric):
     """The area under the ROC curve. For many classes, the mean of each one's against the rest."""
 
-    title, spec = "AUC", ".4f"
+    name, title, spec = "auc", "AUC", ".4f"
     needs_probabilities = True
 
     def _judged(self, truth: Truth) -> np.ndarray:
@@ -225,21 +226,21 @@ class Auc(Metric):
             return np.array([1 if truth.positive is None else truth.positive])
         return present if len(present) > 1 else present[:0]
 
-    def _placements(self, said: Said, truth: Truth, code: int) -> tuple[np.ndarray, np.ndarray]:
+    def _placements(self, said: Predictions, truth: Truth, code: int) -> tuple[np.ndarray, np.ndarray]:
         """For each row, the share of the other classes' rows below it, and of this class's rows above it."""
         assert said.probabilities is not None
         rank, member = np.unique(said.probabilities[:, code], return_inverse=True)[1], truth.label == code
         others, members = (np.bincount(rank, truth.mass * side) / (truth.mass @ side) for side in (~member, member))
         return (np.cumsum(others) - others / 2)[rank], (1 - np.cumsum(members) + members / 2)[rank]
 
-    def measure(self, said: Said, truth: Truth) -> float:
+    def measure(self, said: Predictions, truth: Truth) -> float:
         areas = [
             np.average(self._placements(said, truth, code)[0], weights=truth.mass * (truth.label == code))
             for code in (() if said.probabilities is None else self._judged(truth))
         ]
         return ratio(sum(areas), len(areas))
 
-    def changes(self, old: Said, new: Said, truth: Truth) -> Gains:
+    def changes(self, old: Predictions, new: Predictions, truth: Truth) -> Gains:
         """The change in area, spread over the rows so that their variance is that of DeLong's test."""
         judged, values = self._judged(truth), np.zeros(len(truth.label))
         scale = truth.weight / max(1, len(judged))
@@ -260,13 +261,7 @@ class Auc(Metric):
 
 
 ACCURACY, LOG_LOSS = Accuracy(), LogLoss()
-METRICS: dict[str, Metric] = {
-    "accuracy": ACCURACY,
-    "balanced-accuracy": BalancedAccuracy(),
-    "cost": Cost(),
-    "log-loss": LOG_LOSS,
-    "auc": Auc(),
-}
+METRICS: dict[str, Metric] = {each.name: each for each in (ACCURACY, BalancedAccuracy(), Cost(), LOG_LOSS, Auc())}
 
 
 def metric_for(named: str | None, cuts: object) -> str:
@@ -288,7 +283,7 @@ def field_of(metric: str) -> str:
     return metric.replace("-", "_")
 
 
-def figures_of(said: Said, truth: Truth) -> dict[str, float]:
+def figures_of(said: Predictions, truth: Truth) -> dict[str, float]:
     """Every metric and, for two classes, the flagged one's recall and precision."""
     flagged, member = said.codes == truth.positive, truth.label == truth.positive
     caught = truth.mass @ (flagged & member)

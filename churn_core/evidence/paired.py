@@ -1,6 +1,7 @@
 """The result of a paired test, and what such tests share."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from churn_core.evidence.significance import LEVEL, WinLoss
+from churn_core.findings import Finding, finding
 
 
 @dataclass(frozen=True)
@@ -22,19 +24,25 @@ class TestResult:
     p_not_worse: float = 1.0  # against "the metric falls by the margin or more"
     awaiting: int = 0  # diffs whose labels could still settle it
     unit: str = "diffs"
-    objection: str | None = None  # why the votes cannot be taken at face value
+    objection: Finding | None = None  # why the votes cannot be taken at face value
     metrics: dict[str, float] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    title: str = "accuracy"  # of the metric
-    finding: str | None = None  # how the metric changed, where wins and losses do not decide
-    one_sided: str | None = None  # why the labels cover only some directions of flip
+    metric: str = "accuracy"
+    weighted: bool = False
+    # Where wins and losses do not decide: the metric "before" and "after", or its mean change "per_diff".
+    change: dict[str, float] = field(default_factory=dict)
+    one_sided: Finding | None = None  # why the labels cover only some directions of flip
+
+    @property
+    def figures(self) -> dict[str, Any]:
+        """What a finding quotes of this test."""
+        votes = {"wins": self.votes.wins, "losses": self.votes.losses, "by_group": self.unit == "groups"}
+        return {"metric": self.metric, "weighted": self.weighted, **votes, **self.change}
 
     def by_group(self, net_rows: float) -> "TestResult":
         """Most groups may gain a little while a few large ones lose more, which is no improvement."""
         if self.p_better <= LEVEL and net_rows <= 0:
-            return replace(
-                self, unit="groups", p_better=1.0, objection="Most groups gain, but larger ones lose more rows"
-            )
+            return replace(self, unit="groups", p_better=1.0, objection=finding("large-groups-lose"))
         return replace(self, unit="groups")
 
 

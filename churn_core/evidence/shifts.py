@@ -70,8 +70,8 @@ class Shifts:
         weight = (self.label != UNKNOWN) * (1.0 if self.weight is None else self.weight)
         if not len(rows := np.flatnonzero(weight)):
             return []
-        claimed = probabilities[rows].argmax(axis=1) if self.positive is None else self.positive
-        said, true, weight = probabilities[rows, claimed], self.label[rows] == claimed, weight[rows]
+        locked = probabilities[rows].argmax(axis=1) if self.positive is None else self.positive
+        said, true, weight = probabilities[rows, locked], self.label[rows] == locked, weight[rows]
         edges = np.quantile(said, np.linspace(0, 1, np.clip(len(rows) // ROWS_A_BIN, 1, BINS) + 1)[1:-1])
         bins = np.searchsorted(edges, said)
         return [

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import gammaln
 from scipy.stats import binom, hypergeom
 
-from churn_core.errors import listed
 from churn_core.evidence.comparison import Comparison
+from churn_core.findings import Finding, finding
 from churn_core.tables.labels import UNKNOWN, class_codes
 
 LEVEL = 0.001
@@ -19,7 +19,7 @@ NEGLIGIBLE_SIDE = 0.05  # of the diffs
 NEAREST, STEEPEST, MOST_BEYOND, AROUND = 40, 2.0, 2, 400  # of the probabilities next to a cut-off
 
 
-def one_sided(comparison: Comparison, every_row: bool = False, suspects: Sequence[str] = ()) -> str | None:
+def one_sided(comparison: Comparison, every_row: bool = False, suspects: Sequence[str] = ()) -> Finding | None:
     """Why the labels are one-sided, if they are.
 
     Where the diffs settle the metric, only they count, unless `every_row` is needed for something else.
@@ -32,11 +32,11 @@ def one_sided(comparison: Comparison, every_row: bool = False, suspects: Sequenc
     for way, said, codes in found:
         side = diffs & np.isin(said, codes)
         if comparison.count[side].sum() >= NEGLIGIBLE_SIDE * comparison.diffs and lacks(comparison, side, diffs):
-            return _told(comparison, f"diffs {way} {_named(comparison, said[side])}", side, diffs)
+            return _few_labels(comparison, said, side, diffs).with_figures(diffs=way)
     if every_row or not comparison.metric.settled_by_diffs:
         every = np.ones(len(old), bool)
         if (side := np.isin(old, _short(comparison, old, every))).any():
-            return _told(comparison, f"rows that the old model calls {_named(comparison, old[side])}", side, every)
+            return _few_labels(comparison, old, side, every)
     return None
 
 
@@ -51,7 +51,7 @@ def lacks(comparison: Comparison, side: np.ndarray, among: np.ndarray) -> bool:
     return rows > 0 and labels / rows <= FAR_FEWER * other_labels / max(1, others)
 
 
-def cut_short(comparison: Comparison, threshold: float) -> str | None:
+def cut_short(comparison: Comparison, threshold: float) -> Finding | None:
     """Why rows seem to be absent: the old model's probabilities run up to its cut-off, and stop there."""
     if (positive := comparison.positive) is None:
         return None
@@ -63,10 +63,7 @@ def cut_short(comparison: Comparison, threshold: float) -> str | None:
         level = (near <= 2 * reach).sum() <= (1 + STEEPEST) * NEAREST and near[0] <= reach / 8
         beyond = ((distances <= 0) & (distances >= -reach)).sum()
         if level and beyond <= MOST_BEYOND and (distances < -reach).sum() <= 0.05 * len(near):
-            return (
-                f"the old model's probabilities stop short at its cut-off, so the rows that it calls "
-                f"{listed([comparison.classes[absent]])} seem to have been left out"
-            )
+            return finding("probabilities-stop-at-cutoff", label=comparison.classes[absent])
     return None
 
 
@@ -118,11 +115,13 @@ def _counts(comparison: Comparison, entries: np.ndarray) -> tuple[int, int]:
     return int(comparison.count[entries & (comparison.label != UNKNOWN)].sum()), int(comparison.count[entries].sum())
 
 
-def _named(comparison: Comparison, codes: np.ndarray) -> str:
-    return listed([comparison.classes[code] for code in np.unique(codes)])
-
-
-def _told(comparison: Comparison, what: str, side: np.ndarray, among: np.ndarray) -> str:
-    (labels, rows), (other_labels, others) = (_counts(comparison, part) for part in (side, among & ~side))
-    against = f", against {other_labels:,} of the {others:,} others" if other_labels else ""
-    return f"{labels:,} of the {rows:,} {what} have a label{against}"
+def _few_labels(comparison: Comparison, said: np.ndarray, side: np.ndarray, among: np.ndarray) -> Finding:
+    (labelled, rows), (others_labelled, others) = (_counts(comparison, part) for part in (side, among & ~side))
+    return finding(
+        "few-labels-on-one-side",
+        classes=[comparison.classes[code] for code in np.unique(said[side])],
+        labelled=labelled,
+        rows=rows,
+        others_labelled=others_labelled,
+        others=others,
+    )

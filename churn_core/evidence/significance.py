@@ -67,15 +67,6 @@ class WinLoss:
         return self.wins + self.losses
 
     @property
-    def tally(self) -> str:
-        """In words.
-
-        >>> WinLoss(1, 1200).tally, WinLoss(6, 1).tally
-        ('1 win to 1,200 losses', '6 wins to 1 loss')
-        """
-        return f"{self.wins:,} win{'s' * (self.wins != 1)} to {self.losses:,} loss{'es' * (self.losses != 1)}"
-
-    @property
     def wlr(self) -> float:
         """Infinite with no losses, and NaN with no diffs."""
         if not self.losses:

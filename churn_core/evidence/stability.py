@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from churn_core.evidence.metrics import Metric
+from churn_core.findings import Finding, finding
 
 FEWEST_CHAINS = 10  # to judge by
 FLUKE = 4.0  # standard deviations
@@ -28,22 +29,18 @@ class Stability:
         return len(self.chains) >= FEWEST_CHAINS
 
     @property
-    def fluke(self) -> str | None:
+    def fluke(self) -> Finding | None:
         """A loss that no chain comes near, though each had fewer rows, is a fit that went wrong."""
-        gain, others, spec = self.own["gain"], self.chains["gain"], self.metric.spec
+        gain, others = self.own["gain"], self.chains["gain"]
         if not (self._enough and gain < min(0, others.min(), others.mean() - FLUKE * others.std())):
             return None
-        return (
-            f"The candidate loses {-gain:{spec}} in {self.metric.title}, far more than any of its {len(others)} "
-            "chains. Its fit may have gone wrong: try another --seed"
-        )
+        return finding("worse-than-every-chain", loss=-gain, metric=self.metric.name, chains=len(others))
 
-    def cautions(self, won: bool, max_churn: float | None) -> list[str]:
-        """On a promotion that other training rows might not have earned."""
+    def cautions(self, won: bool, max_churn: float | None) -> list[Finding]:
+        """Warn of a promotion that other training rows might not have earned."""
         deviation, found = self.chains.std(), []
         if self._enough and won and 0 < self.own["gain"] < deviation["gain"]:
-            spread = f"{deviation['gain']:{self.metric.spec}}"
-            found.append(f"The gain is smaller than its spread over the chains, {spread}: a retrain may not repeat it.")
+            found.append(finding("gain-within-spread", spread=deviation["gain"], metric=self.metric.name))
         if self._enough and max_churn is not None and (over := int((self.chains["churn"] > max_churn).sum())):
-            found.append(f"{over} of {len(self.chains)} chains go over --max-churn, so the next retrain may too.")
+            found.append(finding("chains-over-max-churn", over=over, chains=len(self.chains)))
         return found

@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 from scipy.special import chdtrc
 
 from churn_core.config import GateOptions
@@ -13,11 +13,13 @@ from churn_core.errors import InputError, listed
 from churn_core.evidence.alarms import recall_collapse
 from churn_core.evidence.bounded import Gains
 from churn_core.evidence.comparison import NEGLIGIBLE_UNLABELLED, Comparison, Standard
-from churn_core.evidence.gate import FEWEST_LABELS, Context, Objection, Verdict, decide
+from churn_core.evidence.gate import FEWEST_LABELS, Context, Verdict, decide
 from churn_core.evidence.guardrails import check_segments, recall_floors
 from churn_core.evidence.metrics import ACCURACY
 from churn_core.evidence.paired import TestResult, group_numbers
 from churn_core.evidence.sides import one_sided
+from churn_core.findings import Finding, finding
+from churn_core.legacy.reasons import recorded
 from churn_core.tables.compat import TEXT, with_text
 
 GROUP_DIFFS = "group_diffs"  # how many diffs a sampled one stands for
@@ -35,12 +37,17 @@ class Terms(BaseModel):
     classes: list[str]
     churn: float  # the upper end of its interval
     gate: GateOptions
-    alarms: list[str] = []  # from the whole pool, which a review no longer has
+    alarms: list[Finding] = []  # from the whole pool, which a review no longer has
     standard: Standard = Standard()
     neglected: list[str] = []  # the champion's predictions that had next to no labels in the pool
     accept_one_sided: bool = False
     text_ids: bool = False  # the pool stored its ids as text, though they may be digits
     unchanged: dict[str, float] | None = None  # for each diff, the pool's rows on which both models predict each class
+
+    @field_validator("alarms", mode="before")
+    @classmethod
+    def _as_findings(cls, alarms: list[object]) -> list[object]:
+        return [recorded(each) if isinstance(each, str) else each for each in alarms]
 
 
 def sample_order(diffs: pd.DataFrame, groups: pd.Series | None, seed: int) -> pd.DataFrame:
@@ -93,7 +100,7 @@ class Trial:
         return rows if self.fixed_size else pd.concat([self.diffs[self.diffs["label"].notna()], rows])
 
     @cached_property
-    def _evidence(self) -> tuple[pd.DataFrame, str | None]:
+    def _evidence(self) -> tuple[pd.DataFrame, Finding | None]:
         """The labelled diffs that count, and why they are one-sided, if they are.
 
         The test remembers an early lead. So after a one-sided batch, it takes the labels in the random order instead:
@@ -113,7 +120,7 @@ class Trial:
         start = in_order[np.sort(places) < answered]
         return (start, None) if len(start) >= FEWEST_LABELS and not self._one_sided(start) else (in_order, cause)
 
-    def _one_sided(self, labelled: pd.DataFrame) -> str | None:
+    def _one_sided(self, labelled: pd.DataFrame) -> Finding | None:
         """Among the diffs up to the last of these."""
         rows = self.diffs[["id", "old", "new"]].assign(label=self.diffs["id"].map(labelled.set_index("id")["label"]))
         reached = rows.iloc[: max(np.flatnonzero(rows["label"].notna()), default=len(rows)) + 1]
@@ -150,9 +157,7 @@ class Trial:
         else:
             gains, test = self._priced_test(known, margin, awaiting)
         if self.fixed_size and len(self.unanswered):  # the paper's test is valid only once, on the declared sample
-            test = TestResult(
-                test.votes, np.nan, 1.0, 1.0, awaiting, objection="The fixed sample was closed unfinished"
-            )
+            test = TestResult(test.votes, np.nan, 1.0, 1.0, awaiting, objection=finding("fixed-sample-unfinished"))
         elif GROUP_DIFFS in labelled and len(labelled):
             net = float(np.average(gains, weights=labelled[GROUP_DIFFS]))
             test = (replace(test, p_not_worse=1.0) if self.terms.churn * net <= -margin else test).by_group(net)
@@ -177,12 +182,12 @@ class Trial:
         gains = replace(gains_of(known), worst=pool.worst, best=pool.best)
         p_value = Gains.p_value if self.fixed_size else Gains.anytime_p_value
         ps = (p_value(each) for each in (gains, -gains, gains.plus(margin / self.terms.churn)))
-        title = known.metric.title if known.weight is None else f"weighted {known.metric.title}"
-        change = known.metric.sign * gains.mean if known.rows else 0.0
-        finding = f"{title} changes by {change:+.3f} a labelled diff" if known.rows else None
         test = TestResult(known.win_loss, next(ps), next(ps), next(ps), 0 if self.fixed_size else awaiting)
-        metrics = {"change_per_diff": change} if known.rows else {}
-        return gains.values, replace(test, title=title, finding=finding, metrics=metrics)
+        test = replace(test, metric=known.metric.name, weighted=known.weight is not None)
+        if not known.rows:
+            return gains.values, test
+        change = known.metric.sign * gains.mean
+        return gains.values, replace(test, change={"per_diff": change}, metrics={"change_per_diff": change})
 
     def verdict(self, test: TestResult) -> Verdict:
         """Limits that need no labels were checked when the trial began; segments are checked before a promotion."""
@@ -196,13 +201,13 @@ class Trial:
             return verdict
         return gate(list(check_segments(self._compared(self._evidence[0]))))
 
-    def _vetoes(self) -> list[Objection]:
+    def _vetoes(self) -> list[Finding]:
         sample, terms = self._compared(self._evidence[0]), self.terms
         if terms.unchanged is None:
             return []
         unchanged = {name: each * sample.rows for name, each in terms.unchanged.items()}
         collapse = recall_collapse(sample, recall_floors(terms.gate, terms.classes), unchanged)
-        return [Objection("recall-collapse", collapse)] if collapse else []
+        return [collapse] if collapse else []
 
     def cautions(self) -> list[str]:
         """Warn when the labels are not simply the start of the random order."""

@@ -15,10 +15,10 @@ from scipy.special import logit
 from sklearn.base import is_classifier
 
 from churn_core.method.folds import Fit
+from churn_core.method.model_scores import ModelScores
 from churn_core.method.operators import PLAIN, Operator
-from churn_core.method.opinion import Opinion
 from churn_core.method.policy import Policy
-from churn_core.method.training import TrainingSet
+from churn_core.method.training_set import TrainingSet
 from churn_core.models.deadband import Banded
 from churn_core.models.decision import Cutoff, Readout
 from churn_core.models.learners import has_probabilities
@@ -48,9 +48,9 @@ class Calibrator:
 
     def at(self, boundary: float) -> "Calibrator":
         """With its fits so far, for operators that see the cut-off at this raw score."""
-        twin = copy(self)
-        twin.data = replace(self.data, boundary=boundary)
-        return twin
+        moved = copy(self)
+        moved.data = replace(self.data, boundary=boundary)
+        return moved
 
     def offer(self, folds: list[np.ndarray], scored: dict[Operator, np.ndarray]) -> None:
         """Fits that were made anyway save its own, unless a cut-off depends on them or they part a group."""
@@ -107,11 +107,11 @@ class Calibrator:
         link = None if self.own_scale else self.link(self._plain_scores, self._labels, self._held)
         return Readout(link, self._cutoff(link, lambda: self._plain_scores))
 
-    def of_plain(self, scores: np.ndarray) -> Opinion:
+    def of_plain(self, scores: np.ndarray) -> ModelScores:
         """A fit to the labels that gave these scores, with its probabilities."""
-        return Opinion(scores, self.plain.probabilities(scores))
+        return ModelScores(scores, self.plain.probabilities(scores))
 
-    def retargeted(self, operator: Operator, anchor: Opinion) -> Readout:
+    def retargeted(self, operator: Operator, anchor: ModelScores) -> Readout:
         """That of a fit to an operator's targets, which shrink its scores. It is anchored as the fit was."""
         scores, anchor_there = self._cross_fitted(operator, anchor.raw), anchor.on(self._held)
         shares = to_probabilities(self._plain_scores) if self.own_scale else self._labels
@@ -122,7 +122,7 @@ class Calibrator:
         return Readout(link, self._cutoff(link, lambda: scores, anchor.cutoff))
 
     def _blend_link(
-        self, operator: Operator, champion: Opinion, plain: Classifier, blend: Classifier, frame: pd.DataFrame
+        self, operator: Operator, champion: ModelScores, plain: Classifier, blend: Classifier, frame: pd.DataFrame
     ) -> Link | None:
         """Makes a blend's scores give the blend of its members' probabilities. It needs no labels, so any rows do."""
         rows = self.data.canonical_order[:: 1 + len(frame) // BLEND_ROWS]
@@ -143,7 +143,7 @@ class Calibrator:
     def blended(
         self,
         operator: Operator,
-        champion: Opinion,
+        champion: ModelScores,
         plain: Classifier,
         blend: Classifier,
         frame: pd.DataFrame,

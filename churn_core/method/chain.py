@@ -6,11 +6,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from churn_core.evidence.metrics import ACCURACY, Said
+from churn_core.evidence.metrics import ACCURACY, Predictions
+from churn_core.method.model_scores import ModelScores
 from churn_core.method.operators import Operator
-from churn_core.method.opinion import Opinion
 from churn_core.method.perturbation import Draw
-from churn_core.method.training import TrainingSet
+from churn_core.method.training_set import TrainingSet
 from churn_core.models.decision import Cutoff, Readout
 from churn_core.models.families.generic import Scores
 from churn_core.models.scores import narrow, widen
@@ -85,7 +85,7 @@ class Start:
 
     operator: Operator
     train: np.ndarray  # its raw scores on the training rows
-    watched: Opinion
+    watched: ModelScores
     readout: Readout  # of a step's fit
     cutoff: Cutoff | None
 
@@ -95,7 +95,7 @@ class ChainResult:
     trace: Trace
     final_scores: np.ndarray  # F(K) on the training rows, one column for two classes
     rehearsal: Rehearsal | None
-    said: Said | None = None  # from a champion: F(K) on the probe rows
+    said: Predictions | None = None  # from a champion: F(K) on the probe rows
 
 
 def run_chain(
@@ -122,7 +122,7 @@ def run_chain(
         scores = solver.step(targets, draw.rows_left_out(data), draw.columns_kept(data), draw.seed, light)
         if not start:
             return scores.train, data.decide(scores.watched)
-        fresh = Opinion(scores.watched, start.readout.probabilities(scores.watched))
+        fresh = ModelScores(scores.watched, start.readout.probabilities(scores.watched))
         opinions[0] = operator.follow(opinions[0], fresh)
         return scores.train, opinions[0].decided(start.cutoff, data.classes).codes
 
@@ -147,7 +147,7 @@ def run_chain(
         launched, said = step(scores, draw, light=False) if rough else (scores, predicted)
         retrained = step(launched, Draw(draw.seed + 1), light=False)[1]
         rehearsal = Rehearsal(float((retrained != said).mean()), step(None, draw, light=False)[1])
-    last = Said(predicted, opinions[0].probabilities) if start else None
+    last = Predictions(predicted, opinions[0].probabilities) if start else None
     return ChainResult(Trace(tuple(churn), tuple(accuracy)), narrow(scores).copy(), rehearsal, last)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from churn_core.method.operators import Operator
-from churn_core.method.training import TrainingSet
+from churn_core.method.training_set import TrainingSet
 from churn_core.models.families import family_of
 from churn_core.models.fitting import LearnerFailed
 from churn_core.models.learners import single_threaded

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 from churn_core.errors import InputError, listed
-from churn_core.method.opinion import Opinion
+from churn_core.method.model_scores import ModelScores
 from churn_core.models.carry import blend_scores, carry_over
 from churn_core.models.deadband import Banded, banded
 from churn_core.models.fitting import require_copies
@@ -20,35 +20,42 @@ from churn_core.tables.schema import match_columns
 
 @dataclass(frozen=True)
 class Operator:
-    """An operator and its strength. `alpha` pulls toward the anchor; `epsilon` corrects its errors.
+    """A way of keeping a new model close to its anchor, and how strongly it does so.
 
-    `band` is the deadband's half-width, in log-odds.
+    A subclass says what the learner is fitted to (`pull`), or how the champion and a plain fit become one model
+    (`combine`). `operator_class` finds a subclass by its name.
 
-    `Operator(name)` is of the class that OPERATORS has for that name. A subclass says what the learner is fitted to
-    (`pull`), or how the champion and a plain fit become one model (`combine`).
+    Attributes
+    ----------
+    alpha : float
+        The pull toward the anchor, from 0 to 1.
+    epsilon : float
+        The target where the anchor is wrong.
+    band : float
+        The deadband's half-width, in log-odds.
     """
 
-    name: str = "rcp"
     alpha: float = 0.5
     epsilon: float = 0.5
     band: float = 0.0
 
+    name: ClassVar[str]
     anchors: ClassVar[bool] = True  # whether the anchor matters at all
     tunes: ClassVar[bool] = False  # whether it stands for a choice among the others
     retargets: ClassVar[bool] = False  # whether it fits to targets of its own, and not to the labels
     keeps_champion: ClassVar[bool] = False  # whether the champion, and so its training rows, live on in the result
     wants_classifier: ClassVar[bool | None] = None  # which of a preset's two learners it takes, if it matters
     uses: ClassVar[tuple[str, ...]] = ("alpha",)
-    usual_alpha: ClassVar[float] = 0.5
-    usual_band: ClassVar[float] = 0.0
     most_epsilon: ClassVar[float] = 1.0
 
-    def __new__(cls, name: str = "rcp", *_: Any, **__: Any) -> "Operator":
-        return super().__new__(operator_class(name))
-
     def __setstate__(self, state: dict[str, Any]) -> None:
-        object.__setattr__(self, "__class__", operator_class(state["name"]))  # unpickling gives __new__ no name
+        if name := state.pop("name", None):  # earlier releases pickled the name, and the first had no subclasses
+            object.__setattr__(self, "__class__", operator_class(name))
         vars(self).update(state)
+
+    @property
+    def usual_alpha(self) -> float:
+        return type(self)().alpha
 
     def __str__(self) -> str:
         return f"{self.name} at {self.alpha:g}" if self.anchors and not self.tunes else self.name
@@ -65,11 +72,8 @@ class Operator:
         """Fill in the defaults, and refuse what cannot work before anything is trained."""
         name = name or ("deadband" if band is not None else "diplopia" if is_classifier(learner) else "rcp")
         kind = operator_class(name)
-        operator = Operator(
-            name, kind.usual_alpha if alpha is None else alpha, kind.most_epsilon / 2 if epsilon is None else epsilon
-        )
-        if kind.usual_band:
-            operator = replace(operator, band=kind.usual_band if band is None else band)
+        given = {"alpha": alpha, "epsilon": epsilon, "band": band if "band" in kind.uses else None}
+        operator = kind(**{field: value for field, value in given.items() if value is not None})
         if not 0 <= operator.band < np.inf:
             raise InputError(f"band is {band}.", "Choose a band of 0 or more, in log-odds.")
         operator.check(learner)
@@ -151,7 +155,7 @@ class Operator:
         """The model to ship, given the fit to `targets` and some of its rows."""
         return fresh
 
-    def follow(self, champion: Opinion, fresh: Opinion) -> Opinion:
+    def follow(self, champion: ModelScores, fresh: ModelScores) -> ModelScores:
         """What the model from `combine` says, so that settings can be tried without making it."""
         return fresh
 
@@ -159,6 +163,7 @@ class Operator:
 class Plain(Operator):
     """A fit to the labels."""
 
+    name = "none"
     anchors = False
     uses = ()
 
@@ -166,6 +171,7 @@ class Plain(Operator):
 class Auto(Operator):
     """One of the others, chosen on training rows."""
 
+    name = "auto"
     tunes = True
     uses = ()
 
@@ -173,6 +179,7 @@ class Auto(Operator):
 class Rcp(Operator):
     """The paper's equation 2: toward the anchor where it is right, and to ε × the label where it is wrong."""
 
+    name = "rcp"
     retargets, wants_classifier = True, False
     uses = ("alpha", "epsilon")
 
@@ -190,9 +197,13 @@ class Rcp(Operator):
         return _corrected(super().pull(anchor, truth, y, boundary), anchor, truth, y, self.epsilon, boundary)
 
 
+@dataclass(frozen=True)
 class Diplopia(Operator):
     """The same for a classifier, which gets a copy of each row for each class. The targets are 2Λ − 1."""
 
+    epsilon: float = 0.25
+
+    name = "diplopia"
     retargets = wants_classifier = True
     uses = ("alpha", "epsilon")
     most_epsilon = 0.5
@@ -213,17 +224,21 @@ class Diplopia(Operator):
 class Distill(Operator):
     """The same pull on every row, right or wrong."""
 
+    name = "distill"
     retargets = True
 
     def strengths(self, learner: Any) -> tuple[float, ...]:
         return (0.5,) if is_classifier(learner) else (0.25, 0.5, 0.7)  # weighted copies make each fit cost two
 
 
+@dataclass(frozen=True)
 class Carry(Operator):
     """α × the champion's score + (1 − α) × a plain fit's."""
 
+    alpha: float = 0.6
+
+    name = "carry"
     keeps_champion = True
-    usual_alpha = 0.6
 
     def strengths(self, learner: Any) -> tuple[float, ...]:
         return (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
@@ -233,20 +248,24 @@ class Carry(Operator):
             return banded(champion, fresh, self.alpha, 0.0, sample)
         return carry_over(champion, fresh, self.alpha)
 
-    def follow(self, champion: Opinion, fresh: Opinion) -> Opinion:
+    def follow(self, champion: ModelScores, fresh: ModelScores) -> ModelScores:
         raw, shares = blend_scores([champion.raw, fresh.raw], [self.alpha, 1 - self.alpha]), fresh.probabilities
         if champion.probabilities is None or shares is None:
-            return Opinion(raw, shares)
-        mean = champion.standing.after(shares, self.alpha, 0.0)
-        return Opinion(raw, mean.shares) if champion.target is None else Opinion.standing_at(mean)
+            return ModelScores(raw, shares)
+        mean = champion.deadband_state.after(shares, self.alpha, 0.0)
+        return ModelScores(raw, mean.shares) if champion.target is None else ModelScores.from_deadband(mean)
 
 
+@dataclass(frozen=True)
 class Deadband(Operator):
     """The champion's probability, moved only as far as it takes to stay within `band` of a carry-over's."""
 
+    alpha: float = 0.4
+    band: float = 0.3
+
+    name = "deadband"
     keeps_champion = True
     uses = ("alpha", "band")
-    usual_alpha, usual_band = 0.4, 0.3
 
     def __str__(self) -> str:
         return f"deadband of {self.band:g}" + (f" around a carry of {self.alpha:g}" if self.alpha else "")
@@ -258,18 +277,14 @@ class Deadband(Operator):
     def combine(self, champion: Classifier, fresh: Model, sample: pd.DataFrame) -> Classifier:
         return banded(champion, fresh, self.alpha, self.band, sample)
 
-    def follow(self, champion: Opinion, fresh: Opinion) -> Opinion:
-        return Opinion.standing_at(champion.standing.after(fresh.standing.shares, self.alpha, self.band))
+    def follow(self, champion: ModelScores, fresh: ModelScores) -> ModelScores:
+        return ModelScores.from_deadband(
+            champion.deadband_state.after(fresh.deadband_state.shares, self.alpha, self.band)
+        )
 
 
 OPERATORS: dict[str, type[Operator]] = {
-    "none": Plain,
-    "auto": Auto,
-    "rcp": Rcp,
-    "diplopia": Diplopia,
-    "distill": Distill,
-    "carry": Carry,
-    "deadband": Deadband,
+    kind.name: kind for kind in (Plain, Auto, Rcp, Diplopia, Distill, Carry, Deadband)
 }
 
 
@@ -279,7 +294,7 @@ def operator_class(name: str) -> type[Operator]:
     return OPERATORS[name]
 
 
-PLAIN = Operator("none", 0.0)
+PLAIN = Plain(alpha=0.0)
 
 
 def _corrected(

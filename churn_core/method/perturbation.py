@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from churn_core.errors import InputError
-from churn_core.method.training import TrainingSet
+from churn_core.method.training_set import TrainingSet
 
 
 @dataclass(frozen=True)

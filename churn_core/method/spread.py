@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from churn_core.evidence.metrics import ACCURACY, Metric, Said, Truth
+from churn_core.evidence.metrics import ACCURACY, Metric, Predictions, Truth
 from churn_core.evidence.stability import Stability
-from churn_core.method.build import Candidate, Steps
+from churn_core.method.build import Candidate
 from churn_core.method.chain import Start, Trace
-from churn_core.method.opinion import Opinion
+from churn_core.method.model_scores import ModelScores
 from churn_core.method.policy import Policy
 from churn_core.method.recipe import Recipe
+from churn_core.method.steps import Steps
 from churn_core.models.learners import has_probabilities
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.labels import UNKNOWN, class_codes
@@ -36,14 +37,14 @@ def spread(candidate: Candidate, recipe: Recipe, watch: Dataset, steps: Steps) -
     champion, model, operator = candidate.champion, candidate.model, candidate.operator
     assert champion and candidate.anchor and candidate.plain
     data, recipe = candidate.data.watched_on(watch), replace(recipe, chains=affordable(recipe, candidate))
-    before, now = (Opinion.of(each, watch.view(each.takes_raw), data.classes) for each in (champion, model))
+    before, now = (ModelScores.of(each, watch.view(each.takes_raw), data.classes) for each in (champion, model))
     readout = model.readout if operator.retargets else candidate.plain.readout
     start = Start(operator, candidate.anchor.raw, before, readout, model.cutoff)
     results = steps.run_chains(data, recipe, steps.perturb(data, recipe), start, False)
     traces, finals = zip(*((result.trace, result.said) for result in results), strict=True)
 
     policy, labels = recipe.policy or Policy(), class_codes(watch.labels, data.classes)
-    old = Said(class_codes(champion.predict(watch.view(champion.takes_raw)), data.classes), before.probabilities)
+    old = Predictions(class_codes(champion.predict(watch.view(champion.takes_raw)), data.classes), before.probabilities)
     known = np.flatnonzero(labels != UNKNOWN)
     truth = Truth.of(
         labels[known],
@@ -57,7 +58,7 @@ def spread(candidate: Candidate, recipe: Recipe, watch: Dataset, steps: Steps) -
     return Spread(list(traces), Stability(figures.iloc[0], figures.iloc[1:], policy.judge))
 
 
-def _against(old: Said, new: Said, metric: Metric, known: np.ndarray, truth: Truth) -> dict[str, float]:
+def _against(old: Predictions, new: Predictions, metric: Metric, known: np.ndarray, truth: Truth) -> dict[str, float]:
     votes = ACCURACY.gains(old.codes[known], new.codes[known], truth.label)
     wins, losses = (votes > 0).sum(), (votes < 0).sum()
     before, now = (metric.measure(each.on(known), truth) for each in (old, new))

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import logit
 
-from churn_core.evidence.metrics import ACCURACY, LOG_LOSS, METRICS, Metric, OfDecisions, Said, Truth
+from churn_core.evidence.metrics import ACCURACY, LOG_LOSS, METRICS, Metric, OfDecisions, Predictions, Truth
 from churn_core.method.calibration import Calibrator
 from churn_core.method.folds import Fit
-from churn_core.method.gaps import LabelModel, counted_gap
+from churn_core.method.metric_loss import LabelModel, counted_loss
+from churn_core.method.model_scores import ModelScores
 from churn_core.method.operators import OPERATORS, PLAIN, Operator
-from churn_core.method.opinion import Opinion
-from churn_core.method.training import TrainingSet
+from churn_core.method.training_set import TrainingSet
 from churn_core.models.carry import blend_scores
 from churn_core.models.model import Classifier
 from churn_core.tables.labels import class_codes
@@ -61,7 +61,7 @@ class Tuner:
         self,
         data: TrainingSet,
         champion: Classifier,
-        opinion: Opinion,
+        opinion: ModelScores,
         calibrator: Calibrator,
         *,
         unseen: np.ndarray | None = None,
@@ -71,7 +71,7 @@ class Tuner:
         anchor, times, seed = opinion.raw, data.times, calibrator.seed
         self.data, self.opinion, self.max_churn, self.timed = data, opinion, max_churn, times is not None
         self.calibrator, self.policy, self.metric = calibrator, calibrator.policy, calibrator.policy.judge
-        suitable = [operator for name in OPERATORS if (operator := Operator(name)).suits(data.learner)]
+        suitable = [operator for kind in OPERATORS.values() if (operator := kind()).suits(data.learner)]
         settings = [setting for each in suitable for setting in each.settings(data.learner)]
         settings = [each for each in settings if champion.has_probabilities or not each.band]
         # A champion that gives only labels is as sure as can be, so half of the weight would decide every row.
@@ -168,21 +168,21 @@ class Tuner:
         )
 
     def _said(
-        self, operator: Operator, champion: Opinion, fitted: dict[Operator, np.ndarray], held: np.ndarray
-    ) -> Said:
+        self, operator: Operator, champion: ModelScores, fitted: dict[Operator, np.ndarray], held: np.ndarray
+    ) -> Predictions:
         """What a setting's model would say, calibrated as it would be."""
         plain, calibrator = fitted[PLAIN], self.calibrator
         if operator.keeps_champion:
-            said = operator.follow(champion, calibrator.of_plain(plain) if self.reads_out else Opinion(plain))
+            said = operator.follow(champion, calibrator.of_plain(plain) if self.reads_out else ModelScores(plain))
         elif operator.retargets and self.reads_out:
             link = calibrator.link(fitted[operator], calibrator.plain.probabilities(plain), held)
-            said = Opinion(fitted[operator], link.probabilities(fitted[operator]))
+            said = ModelScores(fitted[operator], link.probabilities(fitted[operator]))
         else:
-            said = calibrator.of_plain(plain) if self.reads_out else Opinion(fitted[operator])
+            said = calibrator.of_plain(plain) if self.reads_out else ModelScores(fitted[operator])
         cutoff = None if said.probabilities is None else self.policy.cutoff(said.probabilities, self.data.classes)
         return said.decided(cutoff, self.data.classes)
 
-    def _label_model(self, champion: Opinion, plain: np.ndarray, held: np.ndarray) -> LabelModel:
+    def _label_model(self, champion: ModelScores, plain: np.ndarray, held: np.ndarray) -> LabelModel:
         """A cut-off may lie far from one half, where only log-odds tell rows apart."""
         features = [np.clip(each, -1.5, 1.5) for each in (blend_scores([champion.raw, plain], [1, 0]), plain)]
         if self.policy.cuts:
@@ -193,16 +193,16 @@ class Tuner:
     def _gains_much(self, stand_in: np.ndarray, plain: np.ndarray, held: np.ndarray) -> bool:
         """Whether the new columns are worth twice the metric's margin."""
         truth, fits = self._truth(held), (plain, stand_in)
-        own = self.calibrator.of_plain(stand_in) if self.reads_out else Opinion(stand_in)
+        own = self.calibrator.of_plain(stand_in) if self.reads_out else ModelScores(stand_in)
         now, before = (self._said(PLAIN, own, {PLAIN: scores}, held) for scores in fits)
         if isinstance(self.metric, OfDecisions):
             gap = self._label_model(own, plain, held).gap(self.metric, now.codes, before.codes, truth)
         else:
-            gap = counted_gap(self.metric, now, before, truth)
+            gap = counted_loss(self.metric, now, before, truth)
         return gap.expected > 2 * self.metric.margin(truth.threshold)
 
     def _points(
-        self, champion: Opinion, before: np.ndarray, fitted: dict[Operator, np.ndarray], held: np.ndarray
+        self, champion: ModelScores, before: np.ndarray, fitted: dict[Operator, np.ndarray], held: np.ndarray
     ) -> list[Point]:
         metric, truth, points = self.metric, self._truth(held), []
         settings = {each: self._said(each, champion, fitted, held) for each in (*fitted, *self.keeping)}
@@ -212,16 +212,16 @@ class Tuner:
         weighted = Truth.of(truth.label, truth.classes, truth.weight * scale)
         gains = self._gains_clearly(champion, fitted[PLAIN], weighted)
 
-        def loss(metric: Metric, said: Said, errors: float) -> tuple[float, bool]:
+        def loss(metric: Metric, said: Predictions, errors: float) -> tuple[float, bool]:
             """What a setting loses against the plain retrain, and whether that is next to nothing."""
             rows = weighted if metric is LOG_LOSS else truth
-            gap = counted = counted_gap(metric, plain, said, rows, self.timed)
+            gap = counted = counted_loss(metric, plain, said, rows, self.timed)
             tolerance = TOLERANCE * metric.margin(truth.threshold)
             if metric is LOG_LOSS:
                 tolerance = LOG_LOSS_TOLERANCE * metric.measure(plain, rows)
             elif isinstance(metric, OfDecisions):
                 gap = labels.gap(metric, plain.codes, said.codes, rows)
-                widening = counted.error / (counted_gap(metric, plain, said, rows).error or 1)
+                widening = counted.error / (counted_loss(metric, plain, said, rows).error or 1)
                 gap = replace(gap, error=gap.error * max(1, widening))
             small = gap.expected <= tolerance + errors * gap.error
             return gap.expected, small and counted.expected <= tolerance + CLEAR * counted.error
@@ -240,12 +240,12 @@ class Tuner:
             points.append(Point(operator, float((said.codes != before).mean()), figure, as_good))
         return points
 
-    def _gains_clearly(self, champion: Opinion, plain: np.ndarray, truth: Truth) -> bool:
+    def _gains_clearly(self, champion: ModelScores, plain: np.ndarray, truth: Truth) -> bool:
         """Whether the plain retrain has added features, and is much better than the champion beyond doubt."""
         if not self.adds_features or champion.probabilities is None:
             return False
         old, new = (each.decided(None, self.data.classes) for each in (champion, self.calibrator.of_plain(plain)))
-        gain = counted_gap(LOG_LOSS, new, old, truth, self.timed)
+        gain = counted_loss(LOG_LOSS, new, old, truth, self.timed)
         return gain.expected > max(CLEAR * gain.error, LARGE_GAIN * LOG_LOSS.measure(new, truth))
 
     def _best(self, points: list[Point], rows: int) -> tuple[Point, str]:
@@ -283,7 +283,7 @@ def _flags_fewer(plain: np.ndarray, other: np.ndarray, lightest: np.intp) -> boo
     return bool(before > max(RATE_FACTOR * now, now + 1))
 
 
-def _spread(champion: Opinion) -> float:
+def _spread(champion: ModelScores) -> float:
     """The standard deviation of its log-odds, for the class in which that is largest."""
     assert champion.probabilities is not None
     shares = champion.probabilities[:: 1 + len(champion.raw) // MOST_ROWS]

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from churn_core.errors import DechurnError
 from churn_core.method.recipe import Recipe
-from churn_core.method.training import TrainingSet
+from churn_core.method.training_set import TrainingSet
 from churn_core.models.families.generic import Scores, Solver
 from churn_core.processes import exit_with
 from churn_core.progress import progress

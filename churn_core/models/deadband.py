@@ -17,18 +17,18 @@ MOST_FITS = 5  # with the work around them, under six times a plain model's size
 
 
 @dataclass(frozen=True, eq=False)
-class Standing:
+class DeadbandState:
     """A model's probabilities on some rows, and the target that it follows. An unknown class is NaN."""
 
     shares: np.ndarray
     target: np.ndarray
 
-    def after(self, fresh: np.ndarray, alpha: float, band: float) -> "Standing":
+    def after(self, fresh: np.ndarray, alpha: float, band: float) -> "DeadbandState":
         """With no band this is carry-over, whose target is the model itself."""
         if not band:
-            return Standing(mean := _mean(self.shares, fresh, alpha), mean)
+            return DeadbandState(mean := _mean(self.shares, fresh, alpha), mean)
         target = _mean(self.target, fresh, alpha)
-        return Standing(within(_mean(self.shares, fresh, 1.0), target, band), target)
+        return DeadbandState(within(_mean(self.shares, fresh, 1.0), target, band), target)
 
 
 def within(shares: np.ndarray, target: np.ndarray, band: float) -> np.ndarray:
@@ -70,7 +70,7 @@ class Banded(Blend):
     def fits(self) -> int:
         return sum(len(member.parts()) for member in self.members)
 
-    def standing(self, frame: pd.DataFrame) -> Standing:
+    def deadband_state(self, frame: pd.DataFrame) -> DeadbandState:
         return self._replayed(self._opinions(self.read(frame)))
 
     def _opinions(self, frame: pd.DataFrame) -> list[np.ndarray]:
@@ -82,12 +82,12 @@ class Banded(Blend):
             return member.probabilities_once_read(rows)
         return shares_of(member, rows, self.classes)
 
-    def _replayed(self, opinions: Sequence[np.ndarray]) -> Standing:
+    def _replayed(self, opinions: Sequence[np.ndarray]) -> DeadbandState:
         first, *later = (each if each is opinions[-1] else _mean(each, opinions[-1], 1.0) for each in opinions)
-        standing = Standing(first, first)
+        deadband_state = DeadbandState(first, first)
         for fresh, alpha, band in zip(later, self.weights[1:], self.bands[1:], strict=True):
-            standing = standing.after(fresh, alpha, band)
-        return standing
+            deadband_state = deadband_state.after(fresh, alpha, band)
+        return deadband_state
 
     def _scores(self, frame: pd.DataFrame) -> np.ndarray:
         return 2 * self._replayed(self._opinions(frame)).shares - 1
@@ -112,11 +112,11 @@ class Banded(Blend):
         return self._without(min(range(len(opinions) - 1), key=move)).pruned(sample)
 
 
-def standing_of(model: Classifier, frame: pd.DataFrame, classes: np.ndarray) -> Standing:
+def deadband_state_of(model: Classifier, frame: pd.DataFrame, classes: np.ndarray) -> DeadbandState:
     if not isinstance(model, Banded):
-        return Standing(shares := shares_of(model, frame, classes), shares)
-    own = model.standing(frame)
-    return Standing(*(_rescaled(model.matched(each, classes, np.nan)) for each in (own.shares, own.target)))
+        return DeadbandState(shares := shares_of(model, frame, classes), shares)
+    own = model.deadband_state(frame)
+    return DeadbandState(*(_rescaled(model.matched(each, classes, np.nan)) for each in (own.shares, own.target)))
 
 
 def banded(champion: Classifier, fresh: Classifier, alpha: float, band: float, sample: pd.DataFrame) -> Classifier:

@@ -151,7 +151,7 @@ class GivenEncoder:
             dates=tuple(names.get(name, name) for name in self.dates),
         )
 
-    def handed(self, frame: pd.DataFrame) -> Any:
+    def learner_input(self, frame: pd.DataFrame) -> Any:
         """What the learner's first step gets."""
         table = self.intake.named(self.intake.table(frame, self.conventions)).reset_index(drop=True)
         for name in ((self.intake.former_names or {}).get(name, name) for name in self.dates):
@@ -163,10 +163,10 @@ class GivenEncoder:
             names = [name.translate(dict.fromkeys(map(ord, self.refused), "_")) for name in table]
             clash = pd.Index(names).str.replace(" ", "_").duplicated()
             table.columns = [f"{name}_{n}" if clash[n] else name for n, name in enumerate(names)]
-        return self.intake.handed(table)
+        return self.intake.learner_input(table)
 
     def transform(self, frame: pd.DataFrame) -> Any:
-        return through([] if self.front is None else self.front.steps, self.handed(frame))
+        return through([] if self.front is None else self.front.steps, self.learner_input(frame))
 
 
 def through(steps: Sequence[tuple[str, Any]], X: Any) -> Any:

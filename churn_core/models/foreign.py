@@ -20,8 +20,8 @@ from churn_core.models.sources import OTHER_VERSION
 from churn_core.tables.cells import as_text
 from churn_core.tables.compat import is_text, with_usual_text
 from churn_core.tables.conventions import UNRECORDED, Conventions
-from churn_core.tables.given import twins_in
 from churn_core.tables.labels import class_codes
+from churn_core.tables.raw_columns import raw_columns_in
 from churn_core.tables.schema import Kind, Schema
 
 Output = Literal["probabilities", "margins", "scores", "labels"]
@@ -194,11 +194,11 @@ class Foreign(Classifier):
         """What it gets. A column of no known form is parsed only if the model fails on its cells as they are."""
         assert self.intake
         table = self.intake.table(frame, self.conventions)
-        unknown = twins_in(frame, (name for name, form in self.intake.forms.items() if type(form) is Form))
+        unknown = raw_columns_in(frame, (name for name, form in self.intake.forms.items() if type(form) is Form))
         parsed = {
             name: frame[name]
-            for name, twin in unknown.items()
-            if is_text(frame[twin]) and not is_text(frame[name]) and not frame[twin].str.contains("%", na=False).any()
+            for name, raw in unknown.items()
+            if is_text(frame[raw]) and not is_text(frame[name]) and not frame[raw].str.contains("%", na=False).any()
         }
         return table.assign(**parsed) if parsed and self.own_output(table) is None else table
 
@@ -206,12 +206,12 @@ class Foreign(Classifier):
         """What the estimator's `predict` gives; None if it fails."""
         assert self.intake
         with suppress(InputError):
-            return self._call("predict", self.intake.handed(self.intake.named(table)))
+            return self._call("predict", self.intake.learner_input(self.intake.named(table)))
         return None
 
     def _input(self, frame: pd.DataFrame) -> Any:
         if self.intake:
-            return self.intake.handed(self.intake.named(self.table(frame)))
+            return self.intake.learner_input(self.intake.named(self.table(frame)))
         respelled = {name: _respelled(frame[name], known) for name, known in self.categories.items()}
         frame = with_usual_text(frame[self.columns].assign(**respelled)).rename(columns=self.former_names or {})
         if self.takes_array:

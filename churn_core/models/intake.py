@@ -14,9 +14,9 @@ from churn_core.tables.cells import as_text, spell
 from churn_core.tables.compat import TEXT, as_usual, usual_text
 from churn_core.tables.conventions import Conventions
 from churn_core.tables.frames import read_frame
-from churn_core.tables.given import GAPS, twin
 from churn_core.tables.labels import class_codes
 from churn_core.tables.numbers import plain_numbers
+from churn_core.tables.raw_columns import GAPS, raw_name
 from churn_core.tables.schema import Kind, Schema, fold
 
 
@@ -31,7 +31,7 @@ class Column:
 
     @classmethod
     def of(cls, frame: pd.DataFrame, name: str, conventions: Conventions) -> "Column":
-        return cls(name, frame.get(twin(name), frame[name]).rename(name), frame[name], conventions)
+        return cls(name, frame.get(raw_name(name), frame[name]).rename(name), frame[name], conventions)
 
     def read(self, kind: Kind) -> pd.Series:
         return read_frame(self.typed.to_frame(), {self.name: kind}, self.conventions)[self.name].set_axis(
@@ -290,7 +290,7 @@ class Intake:
         forms = {names.get(name, name): form for name, form in self.forms.items()}
         return replace(self, forms=forms, former_names=former)
 
-    def handed(self, table: pd.DataFrame) -> Any:
+    def learner_input(self, table: pd.DataFrame) -> Any:
         """A step that writes to its input must not reach the caller's table.
 
         The copy is deep: pandas 2 does not copy on write, and scikit-learn's `copy=False` gets round that of pandas 3.

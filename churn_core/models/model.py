@@ -18,8 +18,8 @@ from churn_core.models.intake import Column, Form, Intake, Read, Values
 from churn_core.models.scores import top_class
 from churn_core.tables.conventions import UNRECORDED, Conventions
 from churn_core.tables.frames import read_frame, without_marks
-from churn_core.tables.given import twin, twins_in
 from churn_core.tables.labels import class_codes
+from churn_core.tables.raw_columns import raw_columns_in, raw_name
 from churn_core.tables.schema import Schema, match_columns
 
 BATCH_ROWS = 100_000
@@ -154,9 +154,9 @@ class Classifier(ABC):
         return self.read_out(replace(self.readout, cutoff=cutoff))
 
     def read_out(self, readout: Readout) -> "Classifier":
-        twin = copy(self)
-        vars(twin)["readout"] = readout
-        return twin
+        changed = copy(self)
+        vars(changed)["readout"] = readout
+        return changed
 
     def near_misses(self, frame: pd.DataFrame) -> list[str]:
         """Notes on values that it does not know, though they would be known ones if they were tidied."""
@@ -193,8 +193,8 @@ class Classifier(ABC):
     def inputs(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Its own columns, with their twins if it may want the cells as they were given."""
         own, found = self.own_columns(frame), match_columns(self.columns, map(str, frame.columns))
-        twins = twins_in(frame, found.values()) if self.takes_raw else {}
-        given = {twin(name): frame[twins[column]] for name, column in found.items() if column in twins}
+        raw_names = raw_columns_in(frame, found.values()) if self.takes_raw else {}
+        given = {raw_name(name): frame[raw_names[column]] for name, column in found.items() if column in raw_names}
         return pd.concat([own, pd.DataFrame(given)], axis=1) if given else own
 
     def own_columns(self, frame: pd.DataFrame) -> pd.DataFrame:

@@ -42,7 +42,7 @@ class Offer:
         schema = {name: kind for name, kind in dataset.features.items() if name in forms}
         dates = tuple(name for name, form in forms.items() if _splits_dates(learner) and _is_read_as_date(form))
         encoder = GivenEncoder(schema, self.intake, dataset.conventions, dates, library.refused_in_names)
-        X, (front, rest) = encoder.handed(dataset.view()), _split(learner)
+        X, (front, rest) = encoder.learner_input(dataset.view()), _split(learner)
         if front is None:
             return extended(rest, X, encoder.sources, dataset.added) if X.ndim == 2 else rest, encoder, X
         labels, front = self.labels(learner, dataset.classes), seeded(front, seed)

@@ -16,8 +16,8 @@ from churn_core.models.model import Classifier
 from churn_core.tables.cells import as_text
 from churn_core.tables.conventions import Conventions
 from churn_core.tables.frames import from_arrow, read_frame
-from churn_core.tables.given import as_given, twin
 from churn_core.tables.quoting import quotes_all_text, quotes_header, with_doubled_quotes
+from churn_core.tables.raw_columns import as_given, raw_name
 from churn_core.tables.schema import match_columns
 
 
@@ -131,5 +131,5 @@ def _as_from_a_file(cells: pd.DataFrame, model: Classifier) -> pd.DataFrame:
         words, is_text = pa.array(cells[name].to_numpy(), pa.large_string()), schema.get(name) == "text"
         given = as_given(words, columns[name], native=None, is_text=is_text, comma=comma, na=conventions.na)
         if given is not None:
-            columns[twin(name)] = given
+            columns[raw_name(name)] = given
     return pd.DataFrame(columns)

@@ -15,6 +15,7 @@ from pydantic import BaseModel
 
 from churn_core import __version__
 from churn_core.errors import DechurnError, InputError, told
+from churn_core.legacy.pickles import Unpickler
 from churn_core.masking import remember_pair
 from churn_core.models.intake import Values
 from churn_core.models.invented_rows import invented_rows
@@ -22,8 +23,8 @@ from churn_core.models.model import Classifier
 from churn_core.models.pickling import installed_version, pickle_portably, without_users_modules
 from churn_core.progress import progress
 from churn_core.tables.compat import with_text, with_usual_text
-from churn_core.tables.given import twin
 from churn_core.tables.profiles import PROFILE_FORMAT, Profile
+from churn_core.tables.raw_columns import raw_name
 from churn_core.tables.schema import Schema
 from churn_core.tables.splits import Fingerprints, RowKey, RowMemory
 
@@ -109,7 +110,7 @@ def save_model(model: Classifier, card: Card, folder: Path, sample: pd.DataFrame
 def _save_reference(model: Classifier, sample: pd.DataFrame, folder: Path) -> None:
     """A model whose own steps refuse invented rows is stored with none."""
     cells = model.inputs(sample)
-    cells = pd.DataFrame({name: cells.get(twin(name), cells[name]) for name in model.columns})
+    cells = pd.DataFrame({name: cells.get(raw_name(name), cells[name]) for name in model.columns})
     forms = model.intake.forms.items() if model.intake else ()
     for known in ({}, {name: form.known for name, form in forms if isinstance(form, Values) and len(form.known)}):
         with suppress(Exception):
@@ -148,7 +149,7 @@ def load_model(folder: Path) -> Classifier:
     """Unpickling runs code, so load only from a registry that you trust."""
     load_card(folder)
     with (folder / "model.pkl").open("rb") as file:
-        return cloudpickle.load(file)
+        return Unpickler(file).load()
 
 
 def _reference_scores(model: Classifier, rows: pd.DataFrame) -> np.ndarray:

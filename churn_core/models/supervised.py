@@ -38,7 +38,8 @@ class SupervisedSteps:
         if first is None:
             return None
         return cls(
-            _taking_new_categories(adjusted(encoder.front[first:])), through(steps[:first], encoder.handed(frame))
+            _taking_new_categories(adjusted(encoder.front[first:])),
+            through(steps[:first], encoder.learner_input(frame)),
         )
 
     def on(self, rows: np.ndarray) -> "SupervisedSteps":

@@ -17,8 +17,8 @@ from churn_core.models.pickling import pickle_portably
 from churn_core.models.sources import OTHER_VERSION
 from churn_core.tables.cells import as_text
 from churn_core.tables.compat import TEXT, as_usual, is_text
-from churn_core.tables.given import twin
 from churn_core.tables.labels import class_codes
+from churn_core.tables.raw_columns import raw_name
 from churn_core.tables.schema import Schema, match_columns
 
 FEWEST_EXPECTED, EXPECTED_WITHIN = 20, 0.001
@@ -71,7 +71,7 @@ def _with_spellings(model: Foreign, sample: pd.DataFrame) -> Foreign:
     for name, form in model.intake.forms.items():
         if isinstance(form, Words) and form.gap:
             has_numbers = pd.to_numeric(as_text(sample[name]), errors="coerce").notna().any()
-            stranger = model.probabilities(sample.assign(**dict.fromkeys([name, twin(name)], "\x1fstranger")))
+            stranger = model.probabilities(sample.assign(**dict.fromkeys([name, raw_name(name)], "\x1fstranger")))
             ways = [
                 replace(model, intake=model.intake.knowing({name: replace(form, number=number, truths=truths)}))
                 for number in (("{:.15g}", "{:}", None) if has_numbers else (None,))
@@ -98,7 +98,7 @@ def check_exact(model: Foreign, sample: pd.DataFrame) -> list[str]:
         ours = class_codes(np.concatenate([said for said, _ in parts]), model.classes if len(model.classes) else labels)
         differ |= ours != class_codes(own.ravel(), labels)
     if model.has_probabilities:
-        shares = getattr(model.estimator, "predict_proba", model.estimator.predict)(model.intake.handed(table))
+        shares = getattr(model.estimator, "predict_proba", model.estimator.predict)(model.intake.learner_input(table))
         shares = np.asarray(shares, float).reshape(len(table), -1)
         mine = np.vstack([each for _, each in parts if each is not None])[:, -shares.shape[1] :]
         differ |= ~np.isclose(mine, shares, rtol=0, atol=1e-5).all(axis=1)

@@ -8,7 +8,7 @@ import pandas as pd
 from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.segments import Hotspot
 from churn_core.report import compared
-from churn_core.report.findings import coverage
+from churn_core.report.key_figures import coverage
 from churn_core.report.section import Section
 from churn_core.report.summary import Metrics
 
@@ -17,7 +17,7 @@ SHOWN_DIRECTIONS = 12
 
 def figures(metrics: Metrics) -> list[Section | None]:
     models = compared.old_and_new(metrics)
-    remarks = [*coverage(metrics), *compared.about_gaps(models)]
+    remarks = [*coverage(metrics), *compared.about_undefined(metrics)]
     return [
         Section("Old and new, figure by figure", table=models, remarks=remarks) if models else None,
         Section("How much changes", table=compared.changes(metrics), left=3, remarks=coverage(metrics)),

@@ -4,10 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from churn_core.findings import Finding
 from churn_core.report.figures import FIGURES, UNDEFINED, figure
-from churn_core.report.findings import starred
+from churn_core.report.key_figures import starred
 from churn_core.report.steps import Step, worth_more_labels
-from churn_core.report.summary import Metrics, judgement, parted
+from churn_core.report.summary import Metrics, judgement
+from churn_core.report.wording import reason_of, warnings_of
 
 Rows = list[list[str]]
 _NO_LABELS = "Without labels, it is unknown whether the changes are for the better."
@@ -26,14 +28,16 @@ def headline(metrics: Metrics) -> str:
     return f"{metrics['diffs']:,} of {metrics['eval_rows']:,} predictions change ({metrics['churn']:.2%})."
 
 
-def reason(metrics: Metrics, verdict: str) -> str:
-    return verdict if metrics["labelled_rows"] else _NO_LABELS + "".join(verdict.partition(" Warning:")[1:])
+def reason(metrics: Metrics, findings: Sequence[Finding]) -> str:
+    if metrics["labelled_rows"]:
+        return reason_of(findings)
+    return f"{_NO_LABELS} Warning: {warnings}" if (warnings := warnings_of(findings)) else _NO_LABELS
 
 
-def summary(ground: str | None, metrics: Metrics, metric: str, verdict: str) -> str:
+def summary(ground: str | None, metrics: Metrics, metric: str, findings: Sequence[Finding]) -> str:
     lines = judgement(ground, metrics, metric) if metrics["labelled_rows"] else [_NO_LABELS]
     lines = lines if metrics["diffs"] or metrics["labelled_rows"] else ["The two models agree on every row."]
-    return " ".join([*lines, *["Mind the warning below."] * bool(parted(verdict)[1])])
+    return " ".join([*lines, *["Mind the warning below."] * bool(warnings_of(findings))])
 
 
 def next_steps(ground: str | None, metrics: Metrics) -> list[Step]:
@@ -56,9 +60,9 @@ def old_and_new(metrics: Metrics) -> Rows:
     return [["", "old", "new"], *rows] if rows else []
 
 
-def about_gaps(rows: Rows) -> list[str]:
-    """Why a figure of `old_and_new` is missing."""
-    gaps = {row[0].rstrip("*") for row in rows if UNDEFINED in row}
+def about_undefined(metrics: Metrics) -> list[str]:
+    """Say why one of the two models lacks a figure of `old_and_new`."""
+    gaps = {name for name in FIGURES if (metrics.get(name) is None) != (metrics.get("anchor_" + name) is None)}
     return [
         *[f"Precision is {UNDEFINED} for a model that flags no row with a label."] * ("precision" in gaps),
         *[f"A figure of probabilities is {UNDEFINED} for a model that gives none."] * bool(gaps - {"precision"}),

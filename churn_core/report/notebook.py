@@ -4,20 +4,27 @@ from collections.abc import Sequence
 from html import escape
 
 from churn_core.outcome import Outcome
-from churn_core.report.findings import findings, side_by_side
+from churn_core.report.key_figures import key_figures, side_by_side
 from churn_core.report.section import ACCENTS
 from churn_core.report.steps import Step, next_steps
-from churn_core.report.summary import about_p, headline, parted, summary, tone
+from churn_core.report.summary import about_p, headline, summary, tone
+from churn_core.report.wording import cause_of, warnings_of
 
 # Text takes the theme's colour, and backgrounds are translucent, so that it reads on light and dark alike.
 _SHADE = "background:rgba(128,128,128,.14)"
 _CELL = "padding:.2em .9em .2em 0;border-bottom:1px solid rgba(128,128,128,.35);background:none"
 
 
+def for_the_caller(outcome: Outcome) -> Outcome:
+    """Add what a caller is shown of a final outcome: its next steps, and its HTML for a notebook."""
+    steps = [{"text": step.text, "command": step.command} for step in next_steps(outcome)]
+    return outcome.updated(next_steps=steps, notebook_html=outcome_html(outcome))
+
+
 def outcome_html(outcome: Outcome) -> str:
     """A fragment with inline styles only: the verdict, what to do next, the models side by side and the notes."""
-    finding, warnings = parted(outcome.reason)
-    accent = ACCENTS[tone(outcome.decision, outcome.ground, outcome.reason)]
+    finding, warnings = cause_of(outcome.findings), warnings_of(outcome.findings)
+    accent = ACCENTS[tone(outcome.decision, outcome.ground, outcome.findings)]
     verdict = [
         f'<div style="font-size:1.15em;font-weight:600">{escape(headline(outcome))}</div>',
         *map(_line, filter(None, [summary(outcome), warnings and f"Warning: {warnings}"])),
@@ -27,7 +34,7 @@ def outcome_html(outcome: Outcome) -> str:
         _list("What to do next", [_step(step) for step in next_steps(outcome)]),
         _line(" ".join([finding, *about_p(outcome.ground, outcome.metrics)])),
         _table(side_by_side(outcome)),
-        _line(" ".join(findings(outcome))),
+        _line(" ".join(key_figures(outcome))),
         _list("Notes", [escape(note) for note in outcome.notes]),
         _line(f"Report: {outcome.report}" if outcome.report else ""),
     ]

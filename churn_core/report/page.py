@@ -17,6 +17,8 @@ from churn_core.report.terms import Term, found_in
 
 Facts = Sequence[tuple[str, str]]  # what a report is about, such as ("Data", "april.csv")
 LONGEST_QUERY = 120
+REPORT_FILE = "report.html"
+TRAINING_REPORT_FILE = "training.html"  # a run's own report, once a later decision has promoted its candidate
 
 
 def queries(named: Mapping[str, str | None]) -> Facts:

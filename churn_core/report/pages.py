@@ -3,26 +3,27 @@
 from collections.abc import Sequence
 
 from churn_core.config import CompareSettings
-from churn_core.evidence.gate import Verdict
 from churn_core.masking import without_secrets
 from churn_core.outcome import Check, Outcome
 from churn_core.report import changes, compared
+from churn_core.report.comparison_result import ComparisonResult
 from churn_core.report.figures import transposed
-from churn_core.report.findings import about_counts, findings, side_by_side
+from churn_core.report.key_figures import about_counts, key_figures, side_by_side
 from churn_core.report.page import Facts, Page, queries
 from churn_core.report.scores import score_sections
 from churn_core.report.section import Section
 from churn_core.report.steps import next_steps
-from churn_core.report.summary import about_p, headline, parted, summary, tone
+from churn_core.report.summary import about_p, headline, summary, tone
+from churn_core.report.wording import cause_of, warnings_of
 from churn_core.tables.sources import display_name
 
 LISTED_CHECKS = 40
 
 
 def outcome_page(outcome: Outcome, facts: Facts, *more: Section | None) -> Page:
-    (finding, warning), rows = parted(outcome.reason), side_by_side(outcome)
+    finding, warning, rows = cause_of(outcome.findings), warnings_of(outcome.findings), side_by_side(outcome)
     counts = list(about_counts(outcome.metrics, outcome.metric))
-    remarks = [line for line in findings(outcome) if line not in counts]
+    remarks = [line for line in key_figures(outcome) if line not in counts]
     sections = [
         Section("The reason", " ".join([finding, *counts, *about_p(outcome.ground, outcome.metrics)])),
         notes(outcome.notes),
@@ -31,14 +32,13 @@ def outcome_page(outcome: Outcome, facts: Facts, *more: Section | None) -> Page:
         *more,
     ]
     facts = [*facts, *[("Run", str(outcome.run_id)[:8])] * bool(outcome.run_id)]
-    mood = tone(outcome.decision, outcome.ground, outcome.reason)
+    mood = tone(outcome.decision, outcome.ground, outcome.findings)
     return Page(headline(outcome), summary(outcome), mood, facts, next_steps(outcome), sections, warning)
 
 
-def comparison_page(verdict: Verdict, old: str, new: str, settings: CompareSettings) -> Page:
+def comparison_page(verdict: ComparisonResult, old: str, new: str, settings: CompareSettings) -> Page:
     comparison, metrics, ground = verdict.comparison, verdict.metrics, verdict.ground
-    assert comparison
-    finding, warning = parted(verdict.reason)
+    finding, warning = cause_of(verdict.findings), warnings_of(verdict.findings)
     why = " ".join([finding, *about_p(ground, metrics), *about_counts(metrics, verdict.metric)])
     key = changes.key_heading(comparison.numbered)
     sections = [
@@ -56,8 +56,8 @@ def comparison_page(verdict: Verdict, old: str, new: str, settings: CompareSetti
     facts += queries({"Query": settings.query, "New query": settings.new_query, "Labels query": settings.labels_query})
     return Page(
         compared.headline(metrics),
-        compared.summary(ground, metrics, verdict.metric, verdict.reason),
-        tone(verdict.decision, ground, verdict.reason),
+        compared.summary(ground, metrics, verdict.metric, verdict.findings),
+        tone(verdict.decision, ground, verdict.findings),
         facts,
         compared.next_steps(ground, metrics),
         sections,
@@ -71,7 +71,7 @@ def notes(said: Sequence[str]) -> Section | None:
 
 def _guardrails(checks: Sequence[Check]) -> Section | None:
     ranked = sorted(checks, key=lambda check: ("failed", "undecided", "passed").index(check.status))
-    rows = [[check.status, check.rule, check.detail, ", ".join(check.rows)] for check in ranked[:LISTED_CHECKS]]
+    rows = [[check.status, check.rule, str(check.detail), ", ".join(check.rows)] for check in ranked[:LISTED_CHECKS]]
     text = f"The first {LISTED_CHECKS} of {len(checks):,}." if len(checks) > LISTED_CHECKS else ""
     header = ["result", "rule", "finding", "the first rows at fault" * any(check.rows for check in checks)]
     return Section("Guardrails", text, [header, *rows], left=4) if rows else None

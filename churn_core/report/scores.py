@@ -5,7 +5,7 @@ import numpy as np
 from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.shifts import Shifts
 from churn_core.report import plots
-from churn_core.report.findings import score_findings
+from churn_core.report.key_figures import score_figures
 from churn_core.report.section import Section
 from churn_core.report.summary import Metrics, is_partial
 from churn_core.tables.labels import UNKNOWN
@@ -25,7 +25,7 @@ def score_sections(
     calibration = _calibration(
         (tested or comparison).shifts or shifts, is_partial(metrics), bool(metrics.get("refit_rows"))
     )
-    text = " ".join(score_findings(metrics, shifts.tables(), comparison.standard.positive))
+    text = " ".join(score_figures(metrics, shifts.tables(), comparison.standard.positive))
     drawn = [plot for plot in (_by_cutoff(shifts), calibration) if plot]
     shown = (comparison.label != UNKNOWN) | (comparison.old == comparison.new) | (not blind)
     rows = [

@@ -7,7 +7,7 @@ from functools import partial
 from textwrap import indent
 
 from churn_core.outcome import Outcome
-from churn_core.report.summary import AWAITS_LABELS, DECIDED, Metrics, parted
+from churn_core.report.summary import Metrics
 
 PROMISING = 0.16  # a p-value: a lead of one standard error, which about ten times the labels would prove
 
@@ -93,7 +93,7 @@ def next_steps(outcome: Outcome) -> list[Step]:
     """The likeliest choice first."""
     model = outcome.model
     if outcome.decision == "skipped":
-        return _after_skip(outcome.reason, model)
+        return _after_skip(outcome.findings[0].code, model)
     if outcome.version:
         return _after_change(outcome, model)
     if outcome.decision == "needs-labels":
@@ -158,7 +158,7 @@ def _after_change(outcome: Outcome, model: str) -> list[Step]:
             Step("When new data arrives, retrain from it:", *retrain),
         ]
     back = partial(_call, verb="rollback", model=model, to=outcome.anchor_version)
-    if parted(outcome.reason)[1]:
+    if outcome.warnings:
         return [back("If you cannot accept the warning, go back:"), Step("Otherwise, predict as usual:", *use)]
     return [
         Step(
@@ -169,10 +169,10 @@ def _after_change(outcome: Outcome, model: str) -> list[Step]:
     ]
 
 
-def _after_skip(reason: str, model: str) -> list[Step]:
-    if AWAITS_LABELS in reason:
+def _after_skip(code: str, model: str) -> list[Step]:
+    if code == "trial-pending":
         return [*_labelling(model), _flag("Or drop that trial, and train again with:", "force")]
-    if DECIDED in reason:
+    if code == "trial-decided":
         return [Step("See what was decided:", f"dechurn history --model {shlex.quote(model)}")]
     return [
         Step("Nothing is needed. Train again when the data or the settings have changed."),

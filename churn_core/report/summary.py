@@ -1,11 +1,13 @@
 """What happened and whether it is good, for somebody who knows nothing of the method."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
+from churn_core.findings import Finding
 from churn_core.outcome import Outcome
 from churn_core.report.figures import FIGURES, LOWER_IS_BETTER, deciding_figure, title_of
+from churn_core.report.wording import warnings_of
 
 Tone = Literal["good", "bad", "caution", "neutral"]
 Metrics = Mapping[str, Any]
@@ -52,14 +54,13 @@ _BY_DECISION = {
     "adopted": "Your model is registered, and predicts as it did before.",
     "rolled-back": "An earlier version is in use again.",
 }
-# By a phrase of the reason.
-AWAITS_LABELS, DECIDED = "waiting for labels", "already decided"
 _SKIPS = {
-    AWAITS_LABELS: "an earlier candidate is still waiting for labels",
-    DECIDED: "the trial was decided before these labels came",
-    "rolled back": "this data and these settings made a version that was rolled back",
+    "trial-pending": "an earlier candidate is still waiting for labels",
+    "trial-decided": "the trial was decided before these labels came",
+    "rolled-back-before": "this data and these settings made a version that was rolled back",
     "unchanged": "the data and the settings are those of an earlier run",
 }
+_BEHIND_PLAIN = ("anchoring-churns-more", "anchoring-costs-quality")
 # What the test supposes, and what luck would then have had to do.
 _LEAD, _LAG = "were no better, luck would make it look this good", "were no worse, luck would make it look this bad"
 _MARGIN = "lost all that the margin allows, luck would make it look this good"
@@ -76,17 +77,11 @@ def headline(outcome: Outcome) -> str:
     return f"{title}: {outcome.model} has no champion."
 
 
-def parted(reason: str) -> tuple[str, str]:
-    """A reason's finding, and the warnings that it ends with."""
-    finding, _, warnings = reason.partition(" Warning: ")
-    return finding, warnings
-
-
-def tone(decision: str, ground: str | None, reason: str) -> Tone:
+def tone(decision: str, ground: str | None, findings: Sequence[Finding]) -> Tone:
     if decision == "rejected":
         return "bad"
     if decision in ("launched", "promoted", "adopted"):
-        return "caution" if parted(reason)[1] or ground in ("always", BY_HAND) else "good"
+        return "caution" if warnings_of(findings) or ground in ("always", BY_HAND) else "good"
     return "neutral"
 
 
@@ -117,7 +112,7 @@ def is_partial(metrics: Metrics) -> bool:
 def summary(outcome: Outcome) -> str:
     get, name = outcome.metrics.get, deciding_figure(outcome.metric)
     if outcome.decision == "skipped":
-        why = next((f", since {why}" for phrase, why in _SKIPS.items() if phrase in outcome.reason), "")
+        why = next((f", since {why}" for code, why in _SKIPS.items() if code == outcome.findings[0].code), "")
         return f"Nothing was done{why}. The model in use has not changed."
     if outcome.decision in _BY_DECISION:
         lines = [_BY_DECISION[outcome.decision]]
@@ -130,19 +125,13 @@ def summary(outcome: Outcome) -> str:
             )
     else:
         lines = judgement(outcome.ground, outcome.metrics, outcome.metric)
-        if outcome.ground == "guardrail":
-            lines[1:] = [_first_failure(outcome)]
+        if outcome.ground == "guardrail" and (failures := outcome.findings[0].details):
+            lines[1:] = [f"The finding: {failures[0].details[0].text}."]
         if get("churn") is not None:
             lines.append(_changes(outcome))
-    if any(note.startswith("Anchoring did worse") for note in outcome.notes):
+    if any(each.code in _BEHIND_PLAIN for each in outcome.findings):
         lines.append("In one respect a plain retrain did better: see the notes.")
-    return " ".join([*lines, *["Mind the warning below."] * bool(parted(outcome.reason)[1])])
-
-
-def _first_failure(outcome: Outcome) -> str:
-    """Of those that the reason names. A decision that is read from the history has no checks."""
-    failed = (check.detail for check in outcome.checks if check.status == "failed" and check.rule in outcome.reason)
-    return next((f"The finding: {detail}." for detail in failed), "The reason says which.")
+    return " ".join([*lines, *["Mind the warning below."] * bool(outcome.warnings)])
 
 
 def _changes(outcome: Outcome) -> str:

@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from churn_core.findings import Finding
 from churn_core.outcome import Activity, HistoryEntry, Outcome
 from churn_core.report import compared
 from churn_core.report.figures import FIGURES, deciding_figure, figure, table
-from churn_core.report.findings import about_counts, coverage, findings, score_findings, side_by_side
+from churn_core.report.key_figures import about_counts, coverage, key_figures, score_figures, side_by_side
 from churn_core.report.steps import describe_steps, next_steps
 from churn_core.report.summary import about_p, headline
 from churn_core.report.terms import explained
@@ -17,8 +18,8 @@ SHOWN_CLASSES = 8
 def describe(outcome: Outcome) -> str:
     rows = side_by_side(outcome)
     details = [
-        *findings(outcome),
-        *score_findings(outcome.metrics, outcome.scores, outcome.positive),
+        *key_figures(outcome),
+        *score_figures(outcome.metrics, outcome.scores, outcome.positive),
         *about_p(outcome.ground, outcome.metrics),
         *(f"Note: {note}" for note in outcome.notes),
     ]
@@ -64,19 +65,19 @@ def describe_history(entries: Sequence[HistoryEntry]) -> str:
     return "\n".join([head, *(f"{line}\n      {entry.reason}" for line, entry in zip(lines, entries, strict=True))])
 
 
-def describe_comparison(result: Mapping[str, Any]) -> str:
+def describe_comparison(result: Mapping[str, Any], found: Sequence[Finding]) -> str:
     metrics, ground = result["metrics"], result["ground"]
     models, labelled = compared.old_and_new(metrics), bool(metrics["labelled_rows"])
     details = [
         *coverage(metrics),
-        *compared.about_gaps(models),
+        *compared.about_undefined(metrics),
         *about_counts(metrics, result["metric"]),
-        *score_findings(metrics, result["scores"], result["positive"]),
+        *score_figures(metrics, result["scores"], result["positive"]),
         *about_p(ground, metrics),
         *(f"Note: {note}" for note in result["notes"]),
     ]
     parts = [
-        f"{compared.headline(metrics)}\n{compared.reason(metrics, result['reason'])}",
+        f"{compared.headline(metrics)}\n{compared.reason(metrics, found)}",
         table(models) if models else "",
         table(compared.changes(metrics)[1:], left=3),
         table(compared.directions(result["flips"][:SHOWN_CLASSES], metrics), left=2) if result["flips"] else "",

@@ -10,13 +10,13 @@ from churn_core.evidence.trial import Trial
 from churn_core.method.build import Candidate, build
 from churn_core.method.chain import Trace
 from churn_core.models.champion import Champion
-from churn_core.outcome import Outcome
+from churn_core.outcome import DecisionRecord
 from churn_core.run.inputs import unseen_by
-from churn_core.run.judging import judge
-from churn_core.run.launching import judge_alone
+from churn_core.run.launch_verdict import judge_alone
 from churn_core.run.past import Judged
 from churn_core.run.plan import Plan
 from churn_core.run.policy import on_card
+from churn_core.run.retrain_verdict import judge
 from churn_core.run.settings import about_chains
 from churn_core.run.stages import Stages
 from churn_core.tables.profiles import Profile
@@ -25,7 +25,7 @@ from churn_core.tables.splits import RowMemory
 
 @dataclass(frozen=True, eq=False)
 class Attempt:
-    outcome: Outcome
+    outcome: DecisionRecord
     candidate: Candidate
     comparison: Comparison
     successor: Champion  # what is stored, and served if the outcome promotes: the candidate or its refit
@@ -39,7 +39,7 @@ class Attempt:
 def attempt(plan: Plan, stages: Stages) -> Attempt:
     settings, inputs, recipe = plan.settings, plan.inputs, plan.recipe
     found = stages.inspect(inputs, settings)
-    unseen = unseen_by(inputs.rival, inputs.train) if recipe.operator.tunes or settings.flag_rate else None
+    unseen = unseen_by(inputs.baseline, inputs.train) if recipe.operator.tunes or settings.flag_rate else None
     candidate = build(
         inputs.train, recipe, plan.anchor, unseen=unseen, control=True, watch=inputs.watched(), steps=stages
     )
@@ -49,7 +49,7 @@ def attempt(plan: Plan, stages: Stages) -> Attempt:
     outcome, chains = ruled.outcome, ruled.chains
     traces = chains.traces if chains else candidate.chains.traces
     profile = found.profile.continuing(found.profile, [outcome.metrics["auc"]], 0)
-    successor = _successor(plan, candidate, inputs.memory, inputs.rival, profile)
+    successor = _successor(plan, candidate, inputs.memory, inputs.baseline, profile)
     successor = _refitted(plan, ruled.refit.built, successor, profile) if ruled.refit else successor
     outcome = outcome.updated(
         metric=comparison.standard.metric,
@@ -57,6 +57,7 @@ def attempt(plan: Plan, stages: Stages) -> Attempt:
         measured_on=_evaluation_rows(plan),
         chains=len(traces),
         operator=str(candidate.operator) if plan.anchor else None,
+        operator_settings={"name": candidate.operator.name, **candidate.operator.in_force} if plan.anchor else None,
         metrics={**outcome.metrics, **candidate.metrics, "train_rows": len(inputs.train)},
         notes=[
             *plan.learner.notes,
@@ -72,9 +73,9 @@ def attempt(plan: Plan, stages: Stages) -> Attempt:
 
 def _successor(plan: Plan, built: Candidate, memory: RowMemory, anchor: Champion | None, profile: Profile) -> Champion:
     """A champion that lives on inside it passes on its training rows."""
-    ruling, learner = plan.inputs.ruling, plan.learner
+    resolved_policy, learner = plan.inputs.resolved_policy, plan.learner
     memory = memory.including(anchor.memory if anchor else None) if built.keeps_champion else memory
-    card = on_card(learner.on(plan.inputs.card), built.model, ruling.positive, ruling.policy.metric)
+    card = on_card(learner.on(plan.inputs.card), built.model, resolved_policy.positive, resolved_policy.policy.metric)
     return Champion(plan.settings.model, (plan.version or 0) + 1, built.model, card, memory, learner.pickled, profile)
 
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from churn_core.evidence.gate import Objection
 from churn_core.evidence.reuse import sketch
-from churn_core.method.training import PROBE_ROWS
+from churn_core.findings import Finding
+from churn_core.method.training_set import PROBE_ROWS
 from churn_core.models.champion import Champion
 from churn_core.models.model import Classifier
 from churn_core.models.storage import Card
-from churn_core.run.policy import Ruling
+from churn_core.run.policy import ResolvedPolicy
 from churn_core.run.stored_scores import StoredScores
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.labels import class_codes
@@ -36,16 +36,16 @@ class RunInputs:
     train: Dataset
     evaluation: Dataset
     pinned: Dataset | None  # rows that must not flip
-    ruling: Ruling
+    resolved_policy: ResolvedPolicy
     card: Card
     memory: RowMemory
     champion: Champion | None  # with its memory of these rows, if that had to be worked out from their times
-    rival: Champion | None  # the champion or, with too few new rows to judge on, the candidate that it is a refit of
+    baseline: Champion | None  # the champion or, with too few new rows to judge on, the candidate that it is a refit of
     unlabelled: Dataset | None  # the rows of DATA that were left out for having no label
     contents: Contents
     earlier_contents: tuple[Contents, ...]  # without copies, and with all of them: how stored runs may know this data
     eval_fingerprint: str  # of the split, in its order, on which a chain's cached scores depend
-    blockers: tuple[Objection, ...]  # what stops a promotion, whatever is trained
+    blockers: tuple[Finding, ...]  # what stops a promotion, whatever is trained
     notes: tuple[str, ...]
 
     @property
@@ -55,7 +55,7 @@ class RunInputs:
     @property
     def anchor(self) -> Classifier | None:
         """The champion or its stored scores, at this run's cut-off. None if there is nothing to compare with."""
-        return self.ruling.rival
+        return self.resolved_policy.baseline
 
     def schema_changes(self) -> list[tuple[str, str]]:
         """What the candidate reads and predicts that the champion does not, and the reverse."""
@@ -98,10 +98,12 @@ class RunInputs:
         return in_time_order(self.evaluation) if self.evaluation.time in self.evaluation.frame else None
 
     def as_served(self) -> "RunInputs":
-        """With the champion itself to compare with, where its `rival` stood in."""
-        if (champion := self.champion) is None or champion is self.rival:
+        """With the champion itself to compare with, where its `baseline` stood in."""
+        if (champion := self.champion) is None or champion is self.baseline:
             return self
-        return replace(self, ruling=Ruling(self.ruling.policy, champion.model, champion.model))
+        return replace(
+            self, resolved_policy=ResolvedPolicy(self.resolved_policy.policy, champion.model, champion.model)
+        )
 
     def watched(self) -> Dataset:
         """A sample of the evaluation rows, on which chains are traced."""

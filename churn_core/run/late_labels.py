@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from churn_core.config import TrainSettings
-from churn_core.evidence.gate import Objection
 from churn_core.evidence.maturity import Fade, find_fade, find_fall
+from churn_core.findings import Finding, finding
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.labels import class_codes
 from churn_core.tables.times import is_no_delay
@@ -42,15 +42,10 @@ def _by_any_date(table: Dataset, new: np.ndarray) -> Fade | None:
     return None
 
 
-def about_fade(fade: Fade | None, settings: TrainSettings) -> tuple[tuple[Objection, ...], tuple[str, ...]]:
+def about_fade(fade: Fade | None, settings: TrainSettings) -> tuple[tuple[Finding, ...], tuple[Finding, ...]]:
     """A blocker or, once the user has said how long labels take, a warning."""
     if fade is None:
         return (), ()
     if settings.mature_after:
-        return (), (f"Labels may take longer to mature than --mature-after {settings.mature_after}: {fade}.",)
-    reason = (
-        f"The newest labels look immature: {fade}. A model that learns from outcomes that have not had time to show "
-        "predicts too few of them. Say how long that takes with --mature-after"
-    )
-    reason += "." if settings.time else ", and name the rows' date with --time."
-    return (Objection("immature-labels", reason),), ()
+        return (), (finding("labels-take-longer", fade.finding, mature_after=settings.mature_after),)
+    return (finding("immature-labels", fade.finding, has_time=bool(settings.time)),), ()

@@ -14,12 +14,11 @@ from churn_core.errors import InputError, listed, told
 from churn_core.masking import masked_pair
 from churn_core.method.operators import operator_class
 from churn_core.method.recipe import learner_for
-from churn_core.method.training import TrainingSet
+from churn_core.method.training_set import TrainingSet
 from churn_core.models.adoption import Hints, wrap
 from churn_core.models.champion import Champion
 from churn_core.models.families import is_own, make_learner, with_parameters
 from churn_core.models.foreign import Foreign
-from churn_core.models.handed import HANDED, content_digest
 from churn_core.models.intake import Intake
 from churn_core.models.learner_secrets import read_secrets_into, refuse_secret_pairs
 from churn_core.models.learners import adjusted, final_step, is_sampler, parts_of
@@ -28,6 +27,7 @@ from churn_core.models.libraries.base import Unknown
 from churn_core.models.libraries.native import unadapted
 from churn_core.models.model import Unavailable
 from churn_core.models.offers import columns_passed_over, columns_wanted
+from churn_core.models.passed_estimators import PASSED_ESTIMATORS, content_digest
 from churn_core.models.pickling import pickle_portably
 from churn_core.models.positional import per_column_settings
 from churn_core.models.storage import Card
@@ -86,7 +86,7 @@ def _choose(settings: TrainSettings, champion: Champion | None, dataset: Dataset
     if champion is None:
         return _as_set(settings)
     card = champion.card
-    if settings.learner in HANDED:
+    if settings.learner in PASSED_ESTIMATORS:
         return _handed_over(settings, champion)
     if named and settings.learner != card.learner:
         change = f"The champion's learner is {card.learner or 'your own'}; this candidate's is {settings.learner}."
@@ -135,7 +135,7 @@ def _as_set(settings: TrainSettings) -> Learner:
     param = _merged([], settings.param)
     estimator = learner_for(settings.learner, [settings.operator], hyper_parameters(param))
     habits = Intake() if is_own(settings.learner) else None
-    return Learner(settings.learner, param, estimator, HANDED.get(settings.learner), habits=habits)
+    return Learner(settings.learner, param, estimator, PASSED_ESTIMATORS.get(settings.learner), habits=habits)
 
 
 def _handed_over(settings: TrainSettings, champion: Champion) -> Learner:

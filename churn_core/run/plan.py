@@ -26,16 +26,16 @@ class Plan:
     def of(cls, settings: TrainSettings, inputs: RunInputs, learner: Learner, past: Past) -> "Plan":
         """Refuses settings that cannot work together."""
         launching = settings.relaunch or not (inputs.champion or settings.anchor_scores)
-        policy = inputs.ruling.policy.following(
+        policy = inputs.resolved_policy.policy.following(
             learner.estimator, inputs.train, learner.habits, is_labelled(inputs.evaluation)
         )
-        inputs = replace(inputs, ruling=replace(inputs.ruling, policy=policy))
+        inputs = replace(inputs, resolved_policy=replace(inputs.resolved_policy, policy=policy))
         sets_cutoff = settings.threshold or settings.flag_rate
-        settings = inputs.ruling.in_settings(settings).updated(learner=learner.name, param=learner.param)
+        settings = inputs.resolved_policy.in_settings(settings).updated(learner=learner.name, param=learner.param)
         recipe = recipe_for(settings, learner.estimator, policy, learner.habits, launch=launching)
         slack = past.slack(policy.metric_name) if recipe.operator.tunes and not launching else 0
         recipe = replace(recipe, own_cutoff_wins=not (sets_cutoff or recipe.operator.anchors), slack=slack)
-        anchor = None if launching else inputs.ruling.served
+        anchor = None if launching else inputs.resolved_policy.served
         if anchor:
             recipe.operator.require(anchor, inputs.train.features)
         if recipe.chains:

@@ -8,6 +8,7 @@ from churn_core.config import TrainSettings
 from churn_core.errors import InputError, listed
 from churn_core.evidence.comparison import NEGLIGIBLE_UNLABELLED
 from churn_core.evidence.metrics import metric_for
+from churn_core.findings import Finding, finding
 from churn_core.method.policy import Policy
 from churn_core.models.champion import Champion
 from churn_core.models.decision import Cutoff
@@ -19,13 +20,13 @@ from churn_core.tables.labels import class_codes
 
 
 @dataclass(frozen=True, eq=False)
-class Ruling:
+class ResolvedPolicy:
     """The policy in force, and the champion under it. `change` warns of a cut-off other than the champion's."""
 
     policy: Policy
     served: Classifier | None = None  # the champion as it is
-    rival: Classifier | None = None  # the champion at this run's cut-off
-    change: str | None = None
+    baseline: Classifier | None = None  # the champion at this run's cut-off
+    change: Finding | None = None
     notes: tuple[str, ...] = ()
     positive: object = None  # the class to pass on: one that was named, or that a cut-off is on
 
@@ -51,7 +52,7 @@ def is_labelled(evaluation: Dataset) -> bool:
 
 def rule(
     settings: TrainSettings, champion: Champion | None, anchor: Classifier | None, train: Dataset, evaluation: Dataset
-) -> Ruling:
+) -> ResolvedPolicy:
     card, classes = champion.card if champion else Card(), train.present_classes
     known = anchor.as_anchor(train.view(), train.classes[train.codes]) if anchor else None
     found = [Cutoff(card.positive, card.threshold, card.flag_rate)] if card.threshold else []
@@ -75,7 +76,7 @@ def rule(
     # One that is on a margin, or was in a model that no longer loads.
     other = not previous and bool(getattr(known, "threshold", None) or card.was_adopted_with_threshold)
     decides = not isinstance(known, StoredScores) or known.has_predictions
-    change, rival = None, anchor
+    change, baseline = None, anchor
     if other and not policy.cuts and known and decides and len(classes) == 2:
         flagged = class_codes(known.predict(train.view()[known.covers(train.frame)]), [policy.positive]) == 0
         policy = replace(policy, flag_rate=float(np.clip(round(flagged.mean(), 4), 1e-4, 1 - 1e-4)))
@@ -89,26 +90,26 @@ def rule(
             "Set one with --threshold or --flag-rate. --threshold 0.5 predicts the likelier class.",
         )
     elif known and not decides and not previous and policy.can_move(known):
-        anchor = rival = policy.applied_to(known, train.view())  # nothing shows that it had another
+        anchor = baseline = policy.applied_to(known, train.view())  # nothing shows that it had another
     elif champion or known:
         if known and not decides and previous and known.has_probabilities:
-            anchor = rival = known = known.at(previous)
+            anchor = baseline = known = known.at(previous)
         notes += _changes(card, bool(previous or other), policy) if champion else []
         if other or policy.departs_from(previous):
-            before = "one on the champion's margin" if other else _told(policy, previous)
-            change = f"The cut-off changes, from {before} to {_told(policy, policy)}. That"
+            before = {"on_margin": True} if other else _cutoff_figures(policy, previous)
+            change = finding("policy-change", before=before, after=_cutoff_figures(policy, policy))
             # The champion flags the share on the rows where it is judged. Nothing that is shipped depends on it.
-            rival = policy.applied_to(known, (evaluation if len(evaluation) else train).view()) if known else None
+            baseline = policy.applied_to(known, (evaluation if len(evaluation) else train).view()) if known else None
     passed_on = policy.positive if policy.cuts or positive else None
-    return Ruling(policy, anchor, rival, change and f"{change} is a change of policy", tuple(notes), passed_on)
+    return ResolvedPolicy(policy, anchor, baseline, change, tuple(notes), passed_on)
 
 
-def _told(policy: Policy, cut: Policy | Cutoff | None) -> str:
+def _cutoff_figures(policy: Policy, cut: Policy | Cutoff | None) -> dict[str, float]:
     own = cut if isinstance(cut, Policy) else policy.in_own_terms(cut) if policy.positive is not None else cut
     rate = own.flag_rate if isinstance(own, Policy) else own and own.rate
     if rate:
-        return f"a flag rate of {100 * rate:g}%"
-    return f"{own.threshold:g}" if own and own.threshold else "the likeliest class"
+        return {"flag_rate": rate}
+    return {"threshold": own.threshold} if own and own.threshold else {}
 
 
 def _changes(card: Card, had_cutoff: bool, policy: Policy) -> list[str]:

@@ -14,7 +14,7 @@ from churn_core.models.families import is_own
 from churn_core.models.model import Classifier, Unavailable, inherited
 from churn_core.models.storage import Card
 from churn_core.run.blockers import losses, trained_on_all, unknown_rows
-from churn_core.run.cautions import (
+from churn_core.run.input_notes import (
     about_anchor,
     about_changes,
     about_rare_classes,
@@ -84,8 +84,8 @@ def prepare(settings: TrainSettings, champion: Champion | None, dataset: Dataset
         split = held_out(dataset, keys, settings, champion, champion_runs)
         if champion and champion_runs and not (champion.memory and champion.memory.key_for(dataset.frame)):
             blockers.append(unknown_rows(champion))
-    train, evaluation, rival = split.train, split.evaluation, split.rival
-    anchor = rival.model if rival and champion_runs else anchor
+    train, evaluation, baseline = split.train, split.evaluation, split.baseline
+    anchor = baseline.model if baseline and champion_runs else anchor
     sides = [evaluation.frame] if settings.eval else []
     if isinstance(anchor, StoredScores):
         sides.append(pd.DataFrame(anchor.table).add_prefix("s").assign(id=anchor.ids))
@@ -93,11 +93,11 @@ def prepare(settings: TrainSettings, champion: Champion | None, dataset: Dataset
     pinned = read_pinned(settings, [dataset, evaluation], needed) if settings.must_not_flip else None
     _check_evaluation(settings, dataset, evaluation, anchor, pinned)
     _check_guardrails(settings, dataset, evaluation, classes)
-    ruling = rule(settings, rival, anchor, train, evaluation)
-    notes = [*split.notes, *ruling.notes]
+    resolved_policy = rule(settings, baseline, anchor, train, evaluation)
+    notes = [*split.notes, *resolved_policy.notes]
     notes += about_rare_classes(dataset, evaluation, settings)
     notes += about_repeated_ids(evaluation, settings.id)
-    notes += about_anchor(settings, anchor, rival.memory if rival else None, dataset.frame)
+    notes += about_anchor(settings, anchor, baseline.memory if baseline else None, dataset.frame)
     notes += about_unfound_rows(champion, dataset) if champion and not settings.eval else []
     notes += anchor.near_misses(dataset.view()) if anchor else []
     notes += about_changes(champion, dataset, settings) if champion else []
@@ -111,11 +111,11 @@ def prepare(settings: TrainSettings, champion: Champion | None, dataset: Dataset
         train=train,
         evaluation=evaluation,
         pinned=pinned,
-        ruling=ruling,
+        resolved_policy=resolved_policy,
         card=_card(settings, champion, dataset, keys[0]),
         memory=split.memory,
         champion=champion,
-        rival=rival,
+        baseline=baseline,
         unlabelled=unlabelled,
         contents=Contents(*whole, others),
         earlier_contents=(Contents(*once, others), Contents(*(dataset.with_copies or whole), former)),

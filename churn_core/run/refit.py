@@ -9,12 +9,14 @@ from churn_core.evidence.alarms import recall_collapse
 from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.guardrails import recall_floors
 from churn_core.evidence.significance import LEVEL
-from churn_core.method.build import Candidate, Steps, build
+from churn_core.findings import Finding, finding
+from churn_core.method.build import Candidate, build
 from churn_core.method.recipe import Recipe
+from churn_core.method.steps import Steps
 from churn_core.outcome import Check
-from churn_core.run.evaluation import check_guardrails
+from churn_core.run.guardrails import check_guardrails
 from churn_core.run.inputs import RunInputs, unseen_by
-from churn_core.run.measuring import against, measure_churn
+from churn_core.run.model_comparison import against, measure_churn
 from churn_core.tables.labels import class_codes
 
 # It may differ from the candidate on this share of the table's rows, or on this many times a plain retrain's churn.
@@ -30,7 +32,7 @@ class Refit:
     comparison: Comparison
     checks: list[Check]
     distance: float  # the share of the table's rows on which it differs from the candidate
-    objection: str | None  # why it must not ship
+    objection: Finding | None  # why it must not ship
 
 
 def fit_all(inputs: RunInputs, passed: Candidate, recipe: Recipe, steps: Steps) -> Candidate:
@@ -40,7 +42,7 @@ def fit_all(inputs: RunInputs, passed: Candidate, recipe: Recipe, steps: Steps) 
         anchor = passed.model if passed.chains.traces else None
         return build(table, recipe, anchor, control=inputs.anchor is not None, steps=steps)
     unseen = unseen_by(inputs.champion, table) if recipe.policy and recipe.policy.flag_rate else None
-    return build(table, recipe, served.ruling.served, unseen=unseen, control=True, steps=steps)
+    return build(table, recipe, served.resolved_policy.served, unseen=unseen, control=True, steps=steps)
 
 
 def check_refit(
@@ -51,17 +53,17 @@ def check_refit(
     before, now = (class_codes(each.model.predict(sample.view()), sample.classes) for each in (passed, built))
     distance, limit = float(np.mean(before != now)), max(NEAR, PLAIN_FACTOR * tested.control.get("plain_churn", 0))
     comparison = with_candidate = against(inputs, passed.model, built.model, settings)
-    checks, objections = list[Check](), list[str]()
+    checks, objections = list[Check](), list[Finding]()
     if inputs.anchor:
         assert built.plain
         comparison = measure_churn(served := inputs.as_served(), built.model, built.plain, settings)
         checks = check_guardrails(served, comparison, built.model, settings)
-        objections += [str(check) for check in checks if check.status == "failed"]
+        objections += [check.failure for check in checks if check.status == "failed"]
     if passed.model.cutoff and len(built.model.classes) != len(passed.model.classes):
-        objections.append("The evaluation rows have another class, and the cut-off is for two.")
+        objections.append(finding("refit-has-another-class"))
     if distance > limit and passed.champion:
-        objections.append(f"It differs from the candidate on {distance:.1%} of the rows, and the limit is {limit:.1%}.")
+        objections.append(finding("refit-too-far", distance=distance, limit=limit))
     if (test := with_candidate.test()).p_worse <= LEVEL:
-        objections.append(f"Its {test.title} is significantly worse than the candidate's, on rows that it has seen.")
+        objections.append(finding("refit-worse", **test.figures))
     objections += filter(None, [recall_collapse(with_candidate, recall_floors(settings, inputs.classes))])
     return Refit(built, replace(comparison, in_sample=True), checks, distance, objections[0] if objections else None)

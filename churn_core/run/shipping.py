@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from churn_core.evidence.comparison import Comparison
-from churn_core.evidence.gate import BY_LABELS
+from churn_core.findings import Finding, finding
 from churn_core.method.build import Candidate
 from churn_core.outcome import Check
 from churn_core.run.plan import Plan
@@ -23,17 +23,13 @@ _WITHOUT_LABELS = (
 )
 
 
-def refit_of(plan: Plan, passed: Candidate, tested: Comparison, stages: Stages) -> tuple[Refit | None, list[str]]:
+def refit_of(plan: Plan, passed: Candidate, tested: Comparison, stages: Stages) -> tuple[Refit | None, list[Finding]]:
     """The refit if one ships, and a warning if one failed a check, so that the candidate ships as it passed."""
     if not (plan.settings.refits and len(plan.inputs.evaluation)):
         return None, []
     built = fit_all(plan.inputs, passed, plan.recipe, stages)
     refit = stages.check_refit(plan.inputs, passed, built, tested, plan.settings)
-    return (
-        (None, [f"The refit was dropped, so the candidate ships. {refit.objection}"])
-        if refit.objection
-        else (refit, [])
-    )
+    return (None, [finding("refit-dropped", refit.objection)]) if refit.objection else (refit, [])
 
 
 def as_shipped(tested: Mapping[str, Any], shipped: Mapping[str, Any]) -> dict[str, Any]:
@@ -54,5 +50,5 @@ def shipped_scores(tested: dict[str, Any] | None, shipped: Comparison) -> dict[s
 
 
 def shipped_checks(tested: Sequence[Check], refit: Refit) -> list[Check]:
-    by_labels = [check for check in tested if check.rule.startswith(BY_LABELS)]
-    return [*(check for check in refit.checks if not check.rule.startswith(BY_LABELS)), *by_labels]
+    by_labels = [check for check in tested if check.needs_labels]
+    return [*(check for check in refit.checks if not check.needs_labels), *by_labels]

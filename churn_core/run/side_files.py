@@ -11,10 +11,10 @@ from churn_core.errors import InputError, listed
 from churn_core.models.champion import Champion
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.fingerprints import row_hashes
-from churn_core.tables.given import twins_in
 from churn_core.tables.labels import UNKNOWN
 from churn_core.tables.loading import read_rows, weighted
 from churn_core.tables.once import with_copies_marked, without_copies
+from churn_core.tables.raw_columns import raw_columns_in
 from churn_core.tables.schema import match_columns
 from churn_core.tables.selection import serial_columns
 from churn_core.tables.splits import RowMemory
@@ -123,7 +123,7 @@ def read_pinned(settings: TrainSettings, tables: list[Dataset], needed: list[str
                 "Give whole rows in that file, so that they can be checked after they leave the data.",
             )
         rows = pinned.frame[[ids]].merge(known, on=ids)
-        twins = list(twins_in(rows, rows.columns).values())
-        pinned = replace(pinned, frame=rows.drop(columns=twins), given=rows[twins])
+        raw_names = list(raw_columns_in(rows, rows.columns).values())
+        pinned = replace(pinned, frame=rows.drop(columns=raw_names), given=rows[raw_names])
     _require(pinned, needed)
     return pinned

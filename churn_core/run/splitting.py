@@ -23,7 +23,7 @@ class Split:
     train: Dataset
     evaluation: Dataset
     memory: RowMemory  # the candidate's
-    rival: Champion | None  # as in RunInputs
+    baseline: Champion | None  # as in RunInputs
     notes: list[str]
 
 
@@ -34,18 +34,18 @@ def held_out(
     roles: dict[str, Any] = {"group": settings.group, "time": settings.time}
     split = partial(hold_out, dataset.frame, keys[0], share, codes=dataset.codes, originals=dataset.originals, **roles)
     of_new_rows = settings.refits or bool(champion and champion.card.refitted)
-    rival, (held, notes) = champion, split(memory=champion.memory if champion else None, of_new_rows=of_new_rows)
+    baseline, (held, notes) = champion, split(memory=champion.memory if champion else None, of_new_rows=of_new_rows)
     if champion and champion.before_refit and champion_runs and held.sum() < _rows_wanted(dataset, settings, champion):
         passed = champion.before_refit()
         if (earlier := split(memory=passed.memory))[0].sum() > 2 * held.sum():
-            rival, (held, notes) = passed, earlier
+            baseline, (held, notes) = passed, earlier
             notes.append(
                 f"Too few rows are new to {champion} to judge on. So the candidate faces that version as it was "
                 "before its refit, on rows that were then held out."
             )
     train, evaluation = dataset.rows(np.flatnonzero(~held)), dataset.rows(np.flatnonzero(held)).once()
     require_trainable(train, MIN_ROWS // 2)
-    return Split(train, evaluation, RowMemory.record(dataset.frame, held, keys), rival, notes)
+    return Split(train, evaluation, RowMemory.record(dataset.frame, held, keys), baseline, notes)
 
 
 def _rows_wanted(dataset: Dataset, settings: TrainSettings, champion: Champion) -> int:

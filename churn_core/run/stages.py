@@ -3,9 +3,10 @@
 from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.paired import TestResult
 from churn_core.evidence.trial import Trial
-from churn_core.method.build import Steps
-from churn_core.run import evaluation, inspection, measuring
+from churn_core.method.steps import Steps
+from churn_core.run import guardrails, model_comparison, table_inspection
 from churn_core.run.refit import check_refit
+from churn_core.run.trial_start import begin_trial
 
 
 def paired_test(comparison: Comparison, trial: Trial | None, margin: float) -> TestResult:
@@ -16,9 +17,9 @@ def paired_test(comparison: Comparison, trial: Trial | None, margin: float) -> T
 class Stages(Steps):
     reports = True  # if not, a retrain's chains run only when they could change the decision
 
-    inspect = staticmethod(inspection.inspect)
-    measure = staticmethod(measuring.measure_churn)
-    check_guardrails = staticmethod(evaluation.check_guardrails)
-    sample_diffs = staticmethod(evaluation.begin_trial)
+    inspect = staticmethod(table_inspection.inspect)
+    measure = staticmethod(model_comparison.measure_churn)
+    check_guardrails = staticmethod(guardrails.check_guardrails)
+    sample_diffs = staticmethod(begin_trial)
     test = staticmethod(paired_test)
     check_refit = staticmethod(check_refit)

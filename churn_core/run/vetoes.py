@@ -5,14 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from churn_core.errors import listed
 from churn_core.evidence.alarms import recall_collapse
 from churn_core.evidence.comparison import Comparison
-from churn_core.evidence.gate import Objection
 from churn_core.evidence.guardrails import recall_floors
 from churn_core.evidence.significance import LEVEL
+from churn_core.findings import Finding, finding
 from churn_core.method.build import Candidate
-from churn_core.run.measuring import against
+from churn_core.run.model_comparison import against
 from churn_core.run.plan import Plan
 from churn_core.tables.labels import UNKNOWN
 
@@ -20,52 +19,47 @@ HELD_BACK, CLEAR = 0.02, 1.5  # a loss of this share of the plain retrain's log 
 UNMOVED = 0.1  # of the refit's change in probabilities: a candidate that moved less than this showed nothing of it
 
 
-def vetoes(plan: Plan, candidate: Candidate, comparison: Comparison) -> Iterator[Objection]:
+def vetoes(plan: Plan, candidate: Candidate, comparison: Comparison) -> Iterator[Finding]:
     """For a comparison on labelled rows."""
     same_cutoff = comparison.served or not comparison.policy_change
     if same_cutoff and (collapse := recall_collapse(comparison, recall_floors(plan.settings, plan.inputs.classes))):
-        yield Objection("recall-collapse", collapse)
+        yield collapse
     guards_cost = same_cutoff and comparison.standard.threshold and comparison.standard.metric != "cost"
     if guards_cost and (test := comparison.judged_by("cost").test()).p_worse <= LEVEL:
-        reason = f"The candidate makes costlier mistakes at the cut-off: {test.finding} (p = {test.p_worse:.2g})."
-        yield Objection("costlier", reason)
+        yield finding("costlier", p=test.p_worse, **test.figures)
     if plan.inputs.new_features and plan.anchor and plan.recipe.operator.tunes and plan.settings.max_churn is None:
         yield from _held_back_gain(plan, candidate, comparison)
 
 
-def _held_back_gain(plan: Plan, candidate: Candidate, comparison: Comparison) -> Iterator[Objection]:
+def _held_back_gain(plan: Plan, candidate: Candidate, comparison: Comparison) -> Iterator[Finding]:
     assert candidate.plain
     both = against(plan.inputs, candidate.plain, candidate.model, plan.settings).judged_by("log-loss")
-    if weights := plan.inputs.ruling.policy.class_weights:  # the scale that the learner's probabilities are on
+    if weights := plan.inputs.resolved_policy.policy.class_weights:  # the scale that the learner's probabilities are on
         by_class = candidate.plain.matched(np.array([weights]), both.classes, 1.0)[0]
         both = replace(both, weight=by_class[both.label] * (1 if both.weight is None else both.weight))
     plain, anchored, truth = both.judged
     best, own = (both.metric.measure(said, truth) for said in (plain, anchored))
     if own - best > max(HELD_BACK * best, CLEAR * both.metric.changes(anchored, plain, truth).error):
-        yield Objection(
+        yield finding(
             "held-back-gain",
-            f"Anchoring holds back part of the gain from {listed(plan.inputs.new_features)}, so the choice is yours. "
-            f"The candidate has a {'' if both.weight is None else 'weighted '}log loss of {own:.4f} and changes "
-            f"{comparison.churn:.2%} of the predictions. "
-            f"A plain retrain has {best:.4f} and changes {comparison.control['plain_churn']:.2%}.",
+            columns=plan.inputs.new_features,
+            weighted=both.weight is not None,
+            log_loss=own,
+            churn=comparison.churn,
+            plain_log_loss=best,
+            plain_churn=comparison.control["plain_churn"],
         )
 
 
-def untested_refit(tested: Comparison, shipped: Comparison) -> Iterator[Objection]:
+def untested_refit(tested: Comparison, shipped: Comparison) -> Iterator[Finding]:
     """A candidate that the test cannot tell from the champion passes it for nothing."""
     moved = tested.shifts and shipped.shifts and tested.shifts.sizes.mean() > UNMOVED * shipped.shifts.sizes.mean()
     if tested.diffs or (moved and tested.metric.needs_probabilities) or not shipped.diffs:
         return
-    yield Objection(
-        "untested-refit",
-        f"The candidate equals the champion on all {tested.rows:,} evaluation rows, so the test says nothing of its "
-        f"refit, which changes {shipped.diffs:,} of those predictions.",
-    )
+    yield finding("untested-refit", rows=tested.rows, refit_diffs=shipped.diffs)
 
 
-def one_class(comparison: Comparison) -> Iterator[Objection]:
+def one_class(comparison: Comparison) -> Iterator[Finding]:
     """A model that leans toward the only class wins, whatever it does to the others."""
     if len(labels := np.unique(comparison.label[comparison.label != UNKNOWN])) == 1:
-        name = listed([comparison.classes[labels[0]]])
-        reason = f"All {comparison.labelled:,} evaluation labels are {name}, so they cannot show harm to another class."
-        yield Objection("one-class", reason)
+        yield finding("one-class", label=comparison.classes[labels[0]], labelled=comparison.labelled)

@@ -52,7 +52,7 @@ class Version:
 
 def operators_to_replay(learner: Any, settings: BacktestSettings) -> list[Operator]:
     """Plain retraining first."""
-    names = settings.operators or [name for name in OPERATORS if Operator(name).suits(learner)]
+    names = settings.operators or [name for name, kind in OPERATORS.items() if kind().suits(learner)]
     return [
         Operator.for_learner(learner, name, settings.alpha, settings.epsilon, settings.band)
         for name in dict.fromkeys([PLAIN.name, *names])

@@ -7,14 +7,15 @@ import numpy as np
 
 from churn_core.config import BacktestSettings, LoopOptions, TrainSettings
 from churn_core.errors import InputError
-from churn_core.evidence.metrics import LOG_LOSS, Said, Truth, figures_of
+from churn_core.evidence.metrics import LOG_LOSS, Predictions, Truth, figures_of
 from churn_core.method.build import build
-from churn_core.method.operators import PLAIN, Operator
+from churn_core.method.operators import PLAIN, Operator, operator_class
 from churn_core.method.policy import Policy
 from churn_core.method.recipe import Recipe
 from churn_core.models.champion import Champion
 from churn_core.models.model import Classifier
 from churn_core.progress import progress
+from churn_core.report.wording import outcome_of
 from churn_core.run.attempt import Attempt, attempt
 from churn_core.run.learners import Learner, choose_learner
 from churn_core.run.past import Past
@@ -71,7 +72,7 @@ class Loop:
         periods = Periods.cut(
             replace(table, added=features.added), options.periods, label_delay(table, settings.mature_after)
         )
-        wants = next((name for name in options.operators if Operator(name).wants_classifier is not None), None)
+        wants = next((name for name in options.operators if operator_class(name).wants_classifier is not None), None)
         first = features.rows(periods.before(periods.scored[0], None))
         learner = choose_learner(settings.updated(operator=settings.operator or wants), registered, first)
         routine = settings.promote == "unless-worse"
@@ -109,7 +110,7 @@ class Loop:
             before = champion
             try:
                 result = self._run(self.settings.updated(**changes), period, champion, past)
-                told = result.outcome.model_dump(include={"decision", "ground", "reason", "operator"})
+                told = outcome_of(result.outcome).model_dump(include={"decision", "ground", "reason", "operator"})
                 champion = result.successor if result.outcome.promotes else champion
                 past = past.then(result.judged) if result.judged else past
             except InputError as refusal:
@@ -146,9 +147,11 @@ class Loop:
         }
 
 
-def _said(model: Classifier, rows: Dataset) -> Said:
+def _said(model: Classifier, rows: Dataset) -> Predictions:
     labels, shares = model.predict_with_probabilities(rows.view())
-    return Said(class_codes(labels, rows.classes), None if shares is None else model.matched(shares, rows.classes, 0.0))
+    return Predictions(
+        class_codes(labels, rows.classes), None if shares is None else model.matched(shares, rows.classes, 0.0)
+    )
 
 
 @dataclass(frozen=True, eq=False)

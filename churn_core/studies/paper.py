@@ -16,7 +16,7 @@ from churn_core.method.operators import PLAIN, Operator
 from churn_core.method.perturbation import Perturbation
 from churn_core.method.policy import Policy
 from churn_core.method.recipe import Recipe
-from churn_core.method.training import PROBE_ROWS
+from churn_core.method.training_set import PROBE_ROWS
 from churn_core.models.families import make_learner
 from churn_core.models.model import Classifier, Model
 from churn_core.studies.datasets import DATASETS, MOST_TEST_ROWS, VALIDATION_ROWS

@@ -12,7 +12,7 @@ import pandas as pd
 from churn_core import __version__
 from churn_core.config import BenchmarkSettings
 from churn_core.method.chain import Length
-from churn_core.method.operators import PLAIN, Operator
+from churn_core.method.operators import PLAIN, Operator, Rcp
 from churn_core.models.families import make_learner
 from churn_core.models.storage import FORMAT
 from churn_core.progress import progress
@@ -104,7 +104,7 @@ class Job:
                 yield (
                     "figure-3",
                     f"{alpha} {epsilon} {length}",
-                    partial(_sweep, Operator("rcp", alpha, epsilon), length),
+                    partial(_sweep, Rcp(alpha, epsilon), length),
                 )
 
 

@@ -6,7 +6,7 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
 
 from churn_core.evidence.comparison import smooth_churn
-from churn_core.method.training import TrainingSet
+from churn_core.method.training_set import TrainingSet
 from churn_core.studies.paper import labelled
 
 SIZES = (250, 500, 1_000, 2_000, 4_000)

@@ -12,9 +12,9 @@ from churn_core.errors import InputError, listed
 from churn_core.tables.columns import Batch, ColumnParser, as_strings, has_values
 from churn_core.tables.conventions import Conventions
 from churn_core.tables.formats import read_blocks
-from churn_core.tables.given import as_given, twin
 from churn_core.tables.layout import Block, Request, check_names
 from churn_core.tables.options import ReadOptions
+from churn_core.tables.raw_columns import as_given, raw_name
 from churn_core.tables.schema import Kind, Schema, fold, match_columns
 from churn_core.tables.sources import Part, display_name, find_parts
 from churn_core.tables.styles import Extent
@@ -251,7 +251,7 @@ class _Reader:
         stored = {name: kind for block in blocks for name, kind in block.native.items()}
         native = {name: kind for name, kind in stored.items() if name in self.as_text}
         nested = frozenset(name for block in blocks for name, kind in block.native.items() if kind == "nested")
-        dtypes = {twin(name): dtype for name, dtype in blocks[0].dtypes.items() if len(self.parts) == 1}
+        dtypes = {raw_name(name): dtype for name, dtype in blocks[0].dtypes.items() if len(self.parts) == 1}
         blocks.clear()  # the batch holds a copy of their cells
         values = {name: self._convert(name, batch) for name in self.columns}
         given = pd.DataFrame(dict(self._given(batch, values, stored)) if self.gives else {}, index)
@@ -281,7 +281,7 @@ class _Reader:
             comma = "," in (conventions.styles.get((name, mark)) for mark in ",.")
             about: dict[str, Any] = {"native": stored.get(name), "is_text": name in texts, "na": conventions.na}
             if (cells := as_given(batch.columns[name], values[name], comma=comma, **about)) is not None:
-                yield twin(name), cells
+                yield raw_name(name), cells
 
 
 def forced_kinds(options: ReadOptions) -> Schema:

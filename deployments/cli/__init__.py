@@ -13,7 +13,7 @@ import typer
 from typer.core import TyperGroup
 
 from churn_core import __version__
-from churn_core.deployments.cli import evidence, operating, registry, studies, training
+from churn_core.deployments.cli import evidence, models, operating, registry, studies
 from churn_core.deployments.cli.interrupts import stop_promptly
 from churn_core.deployments.cli.terminal import show_error
 from churn_core.deployments.environment import set_defaults
@@ -41,10 +41,10 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    training.demo,
-    training.examples,
-    training.train,
-    training.predict,
+    models.demo,
+    models.examples,
+    models.train,
+    models.predict,
     registry.adopt,
     registry.history,
     registry.rollback,

@@ -8,13 +8,14 @@ import typer
 
 from churn_core.config import CompareSettings, PolicyOptions, ReviewSettings
 from churn_core.deployments.cli.flags import Json, ModelName, RequirePromotion, with_settings
+from churn_core.deployments.cli.models import show_outcome
 from churn_core.deployments.cli.terminal import show, working
-from churn_core.deployments.cli.training import show_outcome
 from churn_core.deployments.messages import report_path
 from churn_core.deployments.running import local_services
 from churn_core.errors import InputError, listed
 from churn_core.report.figures import figure
 from churn_core.report.text import describe_comparison
+from churn_core.report.wording import reason_of
 
 MAX_DIFFS = 10**12
 
@@ -39,7 +40,7 @@ def wlr(
         else "Fewer than 5 diffs can never pass."
     )
     lines = [
-        decide(TestResult(outcome, outcome.p_value, outcome.p_worse)).reason,
+        reason_of(decide(TestResult(outcome, outcome.p_value, outcome.p_worse)).findings),
         f"WLR {figure(outcome.wlr, '.3f')}. Chance that 100 such diffs pass: {figure(outcome.p_win, '.1%')}.",
         planning,
     ]
@@ -53,12 +54,12 @@ def compare(settings: CompareSettings, as_json: Json = False) -> None:
     report = report_path(settings.report)
     with working():
         if settings.data:
-            from churn_core.tasks.versions import compare_versions
+            from churn_core.registry.version_comparison import compare_versions
 
             verdict, stored = compare_versions(settings)
             report = Path(shutil.copy(stored, report)) if settings.report else stored
         else:
-            from churn_core.evidence.predictions import compare as compare_files
+            from churn_core.comparison import compare as compare_files
             from churn_core.report.pages import comparison_page
 
             columns = settings.model_dump(
@@ -66,8 +67,8 @@ def compare(settings: CompareSettings, as_json: Json = False) -> None:
             )
             verdict = compare_files(settings.old, settings.new, settings.labels, options=settings, **columns)
             report.write_text(comparison_page(verdict, settings.old, settings.new, settings).html(), encoding="utf-8")
-    result = verdict.to_dict() | {"reason": verdict.reason, "report": str(report)}
-    show(describe_comparison(result), result, as_json)
+    result = verdict.to_dict() | {"report": str(report)}
+    show(describe_comparison(result, verdict.findings), result, as_json)
 
 
 def diffs(
@@ -79,7 +80,7 @@ def diffs(
 ) -> None:
     """Export a random sample of a trial's diffs for labelling. It hides which model said what."""
     with working():
-        from churn_core.tasks.export import export_diffs
+        from churn_core.registry.diff_export import export_diffs
 
         sheet = export_diffs(model, size, output, fixed)
     lines = [

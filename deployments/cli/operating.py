@@ -94,7 +94,7 @@ def ui(
     with prefect_server(
         usual_port(USUAL_PORTS["prefect"]) if prefect_port is None else prefect_port, full=True
     ) as prefect:
-        from churn_core.tasks.store.connection import open_store
+        from churn_core.registry.connection import open_store
 
         with open_store() as store:
             uri = store.uri

@@ -6,8 +6,8 @@ import typer
 
 from churn_core.config import AdoptSettings
 from churn_core.deployments.cli.flags import Json, ModelName, with_settings
+from churn_core.deployments.cli.models import show_outcome
 from churn_core.deployments.cli.terminal import show, working
-from churn_core.deployments.cli.training import show_outcome
 from churn_core.deployments.running import local_services
 from churn_core.report.figures import table
 
@@ -25,7 +25,7 @@ def adopt(settings: AdoptSettings, as_json: Json = False) -> None:
 def history(model: ModelName, as_json: Json = False) -> None:
     """Show every decision, with its time, reason, evidence and data, and how the last runs went."""
     with working():
-        from churn_core.tasks.overview import overview
+        from churn_core.registry.overview import overview
 
         text, data = overview(model)
     show(text, data, as_json)
@@ -64,9 +64,9 @@ def prune(
 ) -> None:
     """Remove the models of candidates that were not promoted. Versions, the history and a pending trial stay."""
     with working():
-        from churn_core.tasks.store.connection import open_store
-        from churn_core.tasks.store.pruning import prune
-        from churn_core.tasks.store.registry import Registry
+        from churn_core.registry.connection import open_store
+        from churn_core.registry.pruning import prune
+        from churn_core.registry.registered_model import Registry
 
         with open_store() as store:
             pruned = prune(Registry(store, model), keep, dry_run)

@@ -41,7 +41,7 @@ from churn_core.deployments.schedule_lock import only_schedule
 from churn_core.deployments.servers import PrefectServer
 from churn_core.deployments.ticks import STOPPED, Ticks
 from churn_core.errors import DechurnError, InputError
-from churn_core.tasks.overview import overview
+from churn_core.registry.overview import overview
 
 pytestmark = pytest.mark.slow
 PATIENCE = 300

@@ -15,10 +15,10 @@ from support import answers, customers, environment, free_port, history, load, r
 
 from churn_core.errors import DechurnError
 from churn_core.flows.manage import promote, rollback
-from churn_core.tasks.store.claims import claimed
-from churn_core.tasks.store.connection import open_store
-from churn_core.tasks.store.pruning import prune
-from churn_core.tasks.store.registry import Registry
+from churn_core.registry.connection import open_store
+from churn_core.registry.lock import locked
+from churn_core.registry.pruning import prune
+from churn_core.registry.registered_model import Registry
 
 pytestmark = pytest.mark.slow
 PASSWORD = "a long password"
@@ -111,9 +111,9 @@ def test_a_read_replica_neither_gives_out_the_lock_twice_nor_drops_a_decision(ho
     events = []
 
     def hold(_):
-        with claimed(store, "m") as claim:
+        with locked(store, "m") as lock:
             events.append("in")
-            claim.await_own_writes()
+            lock.await_own_writes()
             events.append("out")
 
     replica = ["--read-replica-backend-store-uri", f"sqlite:///{home}/replica.db"]

@@ -11,7 +11,7 @@ import pytest
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from support import load, train
+from support import codes, load, train
 
 from churn_core import StableClassifier
 from churn_core.config import AdoptSettings, PredictSettings
@@ -76,9 +76,9 @@ def test_a_run_is_the_same_run_whether_its_reading_flags_are_typed_or_inherited(
     cells = np.where(np.arange(600) % 10, VALUES, -999)
     launch(cells, na=["-999"])
     launch(cells[::-1], na=["-999"])
-    assert "unchanged" in launch(cells[::-1]).reason
+    assert codes(launch(cells[::-1])) == ["unchanged"]
     rollback("m")
-    assert "rolled back" in launch(cells[::-1]).reason
+    assert codes(launch(cells[::-1])) == ["rolled-back-before"]
     launch(cells, na=["-1000"])  # which no training row has
     assert load().model.conventions.na == ("-999", "-1000")
 

@@ -43,10 +43,10 @@ def assert_sound(home, versions):
     [
         ("churn_core.tasks.load.prepare", "promoted"),
         ("churn_core.models.families.generic.fit_head", "promoted"),
-        ("churn_core.run.judging.decide", "promoted"),
+        ("churn_core.run.retrain_verdict.decide", "promoted"),
         ("mlflow.MlflowClient.finalize_logged_model", "promoted"),
         ("mlflow.MlflowClient.set_registered_model_alias", "skipped"),  # registered, but the alias has not moved
-        ("churn_core.tasks.store.runs.Run.conclude", "skipped"),  # the alias has moved, but that is not recorded
+        ("churn_core.registry.runs.Run.conclude", "skipped"),  # the alias has moved, but that is not recorded
     ],
 )
 def test_kill_at_each_stage(home, client, months, stage, rerun):

@@ -2,13 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import recall_score
-from support import cli, history, train
+from support import cli, codes, figures, history, train
 
 from churn_core import compare
 from churn_core.config import ReviewSettings
 from churn_core.evidence.alarms import all_alarms
 from churn_core.evidence.comparison import Comparison
 from churn_core.flows.review import review
+from churn_core.report.wording import in_words
 
 
 def alarms(*cells):
@@ -19,7 +20,7 @@ def alarms(*cells):
 
 def test_wins_that_come_from_missing_the_rare_class_are_said_to():
     cells = [("y", "y", "y", 38), ("y", "n", "y", 25), ("n", "n", "y", 37), ("y", "n", "n", 90), ("n", "n", "n", 810)]
-    assert alarms(*cells) == [
+    assert [in_words(each).text for each in alarms(*cells)] == [
         'Recall of "y" falls from 63% to 38%, on 100 rows.',
         'The flag rate of "y" falls from 15.30% to 3.80%.',
     ]
@@ -27,6 +28,7 @@ def test_wins_that_come_from_missing_the_rare_class_are_said_to():
     assert [recall_score(labels, each, pos_label="y") for each in (old, new)] == [0.63, 0.38]
     verdict = compare(old, new, labels)
     assert verdict.decision == "promoted"
+    assert codes(verdict)[:2] == ["better", "recall-falls"]
     assert verdict.reason.startswith("The changes are wins") and "Warning: Recall" in verdict.reason
 
 
@@ -36,13 +38,12 @@ def test_wins_that_come_from_missing_the_rare_class_are_said_to():
 )
 def test_a_large_fall_is_ten_points_or_a_quarter_and_at_least_three_rows(rows, found, lost, said):
     rare = [("y", "y", "y", found - lost), ("y", "n", "y", lost), ("n", "n", "y", rows - found)]
-    assert any("Recall" in alarm for alarm in alarms(*rare, ("n", "n", "n", 9000))) == said
+    assert ("recall-falls" in codes(alarms(*rare, ("n", "n", "n", 9000)))) == said
 
 
 def test_a_flag_rate_needs_no_labels_and_a_few_flips_are_no_change():
-    assert alarms(("y", "y", None, 40), ("n", "y", None, 10), ("n", "n", None, 950)) == [
-        'The flag rate of "y" rises from 4.00% to 5.00%.'
-    ]
+    (alarm,) = alarms(("y", "y", None, 40), ("n", "y", None, 10), ("n", "n", None, 950))
+    assert (alarm.code, alarm.figures) == ("flag-rate-changes", {"label": "y", "before": 0.04, "after": 0.05})
     assert alarms(("y", "y", None, 4), ("n", "y", None, 3), ("n", "n", None, 950)) == []
 
 
@@ -71,12 +72,12 @@ def risks(rows, seed):
 def test_a_launch_that_predicts_one_class_says_so_and_a_trial_keeps_its_warning(home):
     risks(2000, 0).to_csv("train.csv", index=False)
     balanced = {"learner": "logistic", "param": ["class_weight=balanced"], "operator": "none"}
-    assert 'predicts only "0"' in train("train.csv", model="blind").reason
-    assert "Warning" not in train("train.csv", **balanced).reason
+    assert str(figures(train("train.csv", model="blind"), "predicts-one-class")["label"]) == "0"
+    assert not train("train.csv", **balanced).warnings
 
     pool = risks(2000, 1)
     pool.drop(columns="label").to_csv("pool.csv", index=False)
     pool.to_csv("late.csv", index=False)
     assert train("train.csv", learner="ridge", operator="none", eval="pool.csv").decision == "needs-labels"
     assert review(ReviewSettings(file="late.csv", model="m")).ground == "recall-collapse"
-    assert 'predicts only "0"' in history()[-1].reason and "flag rate" in history()[-1].reason
+    assert {"predicts-one-class", "flag-rate-changes"} <= set(codes(history()[-1]))

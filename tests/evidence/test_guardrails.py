@@ -7,6 +7,7 @@ from churn_core.errors import InputError
 from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.gate import decide
 from churn_core.evidence.guardrails import check_limits, check_segments
+from churn_core.report.wording import reason_of
 
 # 200 rows: 40 wins in the north, 10 losses of the rare class in the south, and a tiny island.
 KINDS = [
@@ -46,7 +47,7 @@ def verdict(promote="better", **limits):
 def test_a_refusal_names_the_rule_and_the_rows(passing, failing, named):
     assert verdict(**passing).decision == "promoted"
     assert verdict(**failing).decision == verdict("always", **failing).decision == "rejected"
-    assert named in verdict(**failing).reason
+    assert named in reason_of(verdict(**failing).findings)
 
 
 def test_a_segment_may_not_get_worse_and_a_thin_one_is_undecided():

@@ -6,13 +6,13 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 from sklearn import metrics as reference
-from support import ROOT
+from support import ROOT, figures
 
 from churn_core.config import PolicyOptions
 from churn_core.evidence.comparison import SEGMENT, Comparison, Standard
 from churn_core.evidence.gate import decide
 from churn_core.evidence.guardrails import check_segments
-from churn_core.evidence.metrics import METRICS, Said, Truth
+from churn_core.evidence.metrics import METRICS, Predictions, Truth
 
 SIMULATION = runpy.run_path(ROOT / "benchmarks" / "simulate_metrics.py")
 
@@ -116,7 +116,8 @@ def test_a_probability_rounded_to_zero_does_not_blind_the_test_of_log_loss():
 def test_a_fall_in_weighted_recall_is_warned_of():
     old, new, label = np.repeat([[1, 1, 1], [1, 0, 1], [0, 0, 0]], [95, 5, 100], axis=0).T
     pair = Comparison.by_row("01", old, new, label, weight=np.repeat([1.0, 19, 1], [95, 5, 100]))
-    assert 'Recall of "1" falls from 100% to 50%' in decide(pair.test(), comparison=pair).reason
+    fall = figures(decide(pair.test(), comparison=pair), "recall-falls")
+    assert (str(fall["label"]), fall["before"], fall["after"]) == ("1", 1, 0.5)
 
 
 def test_weights_can_turn_the_verdict():
@@ -125,7 +126,7 @@ def test_weights_can_turn_the_verdict():
         Comparison.by_row("01", old, new, label, weight=w) for w in (None, np.repeat([1.0, 9], [60, 30]))
     )
     assert [decide(each.test()).decision for each in (plain, weighted)] == ["promoted", "rejected"]
-    assert "60 wins to 30 losses" in decide(weighted.test()).reason
+    assert {"wins": 60, "losses": 30}.items() <= decide(weighted.test()).findings[0].figures.items()
 
 
 def test_a_segment_is_judged_in_the_metric():
@@ -145,5 +146,7 @@ def test_a_segment_is_judged_in_the_metric():
 
 def test_rounding_is_neither_a_gain_nor_a_loss():
     label, shares = np.zeros(500, int), np.tile([0.9, 0.1], (500, 1))
-    gains = METRICS["log-loss"].changes(Said(label, shares), Said(label, shares + 1e-15), Truth.of(label, 2))
+    gains = METRICS["log-loss"].changes(
+        Predictions(label, shares), Predictions(label, shares + 1e-15), Truth.of(label, 2)
+    )
     assert (gains.p_value(), (-gains).p_value()) == (1, 1)

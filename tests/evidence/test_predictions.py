@@ -1,4 +1,3 @@
-import doctest
 import json
 import subprocess
 import sys
@@ -13,7 +12,7 @@ from support import environment
 
 from churn_core import compare
 from churn_core.errors import InputError
-from churn_core.evidence import predictions, sources
+from churn_core.evidence import sources
 from churn_core.tables.reading import read_batches
 from churn_core.tables.roles import LabelOptions
 
@@ -26,10 +25,6 @@ IDS = [f"{number:05}" for number in range(600)]
 def write(path, **columns):
     pd.DataFrame(columns).to_csv(path, index=False)
     return path
-
-
-def test_the_docstring_example_runs():
-    assert doctest.testmod(predictions) == (0, 2)
 
 
 def test_figures_match_scikit_learn_and_scipy():

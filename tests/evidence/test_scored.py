@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn.metrics import log_loss, roc_auc_score
+from support import figures
 
 from churn_core import compare
 from churn_core.errors import InputError
@@ -73,7 +74,7 @@ def test_a_column_that_names_no_class_is_left_alone_unless_it_is_asked_for():
 
 def test_a_flag_rate_that_ties_do_not_allow_is_warned_of():
     tied = np.where(NEW > 0.1, 0.6, 0.05)
-    assert "not the 5.00% asked for" in compare(tied, tied, flag_rate=0.05).reason
+    assert figures(compare(tied, tied, flag_rate=0.05), "flag-rate-missed")["asked"] == 0.05
 
 
 def test_weights_come_from_the_labels():

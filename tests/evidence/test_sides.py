@@ -6,12 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from samples import evidence, trial_of
+from support import codes, figures
 
+from churn_core.comparison import compare
 from churn_core.evidence.comparison import Comparison, Standard
 from churn_core.evidence.gate import Context, decide
-from churn_core.evidence.predictions import compare
 from churn_core.evidence.sides import one_sided
+from churn_core.findings import finding
 from churn_core.outcome import Check
+from churn_core.report.wording import in_words
 from churn_core.tables.compat import TEXT
 
 
@@ -41,7 +44,8 @@ def test_a_review_of_approved_rows_holds_until_it_is_accepted_or_completed(appro
     trial = trial.with_answers(truth[known])
     verdict = trial.verdict(trial.test())
     assert (verdict.decision, verdict.metrics["one_sided"]) == ("held", 1)
-    assert "against 152 of the 152 others" in verdict.reason
+    short = figures(verdict, "few-labels-on-one-side")
+    assert (short["others_labelled"], short["others"]) == (152, 152)
     assert decided(trial, closing=True) == decided(trial.with_answers(truth.where(known, ""))) == ("held", 111, 41)
     assert decided(trial.on_terms(accept_one_sided=True)) == ("promoted", 111, 41)
     assert decided(trial.with_answers(truth)) == ("rejected", 189, 401)
@@ -79,19 +83,21 @@ def test_it_takes_seven_diffs_each_way(each, found):
 def test_rows_on_which_the_models_agree_matter_only_to_a_metric_of_all_rows():
     rows = Comparison.of(list("abab"), list("baab"), ["a", "a", "a", None], count=[20, 20, 500, 500])
     assert not one_sided(rows)
-    assert one_sided(replace(rows, standard=Standard(metric="auc"))) == (
+    assert in_words(one_sided(replace(rows, standard=Standard(metric="auc")))).text == (
         '20 of the 520 rows that the old model calls "b" have a label, against 520 of the 520 others'
     )
 
 
 def test_one_sided_labels_neither_promote_nor_reject_but_other_rules_still_do():
-    better, worse = (replace(evidence(*votes), one_sided="why") for votes in ((111, 41), (41, 111)))
+    better, worse = (replace(evidence(*votes), one_sided=finding("rows-left-out")) for votes in ((111, 41), (41, 111)))
     for gate in ("better", "not-worse", "unless-worse"):
         assert decide(better, gate).decision == decide(worse, gate).decision == "held"
     for verdict in (decide(better, "always"), decide(better, context=Context(accepts_one_sided=True))):
-        assert (verdict.decision, "one-sided" in verdict.reason) == ("promoted", True)
-    for rule, decision in (("--max-churn 0.1", "rejected"), ("--min-recall 0.5", "held")):
-        assert decide(better, checks=[Check(rule=rule, status="failed", detail="")]).decision == decision
+        assert (verdict.decision, "one-sided-labels" in codes(verdict)) == ("promoted", True)
+    for code, decision in (("flips", "rejected"), ("recall", "held")):
+        assert (
+            decide(better, checks=[Check(rule="--rule", status="failed", finding=finding(code))]).decision == decision
+        )
 
 
 def test_compare_sees_blank_labels_and_probabilities_that_stop_at_the_cut_off():

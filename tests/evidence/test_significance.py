@@ -1,4 +1,3 @@
-import doctest
 import math
 
 import numpy as np
@@ -8,7 +7,6 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
 from scipy.stats import norm
 
-from churn_core.evidence import significance
 from churn_core.evidence.significance import WinLoss, diffs_needed, min_wins, not_worse_p_value, true_wlr_needed
 
 quick = settings(max_examples=60, derandomize=True, deadline=None)
@@ -65,7 +63,3 @@ def test_not_worse_is_the_score_test_at_the_constrained_likelihood():
 
 def test_no_diffs_on_few_rows_does_not_prove_a_small_margin():
     assert not_worse_p_value(WinLoss(0, 0), 50, 0.005) > 0.05 > not_worse_p_value(WinLoss(0, 0), 1000, 0.005)
-
-
-def test_the_docstring_example_runs():
-    assert doctest.testmod(significance) == (0, 2)

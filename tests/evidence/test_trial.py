@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from samples import answered, trial_of
+from support import codes
 
 from churn_core.evidence.trial import sample_order
 
@@ -35,4 +36,4 @@ def test_many_small_groups_do_not_outvote_the_rows_of_a_large_one(tmp_path):
     trial = replace(trial, diffs=sample_order(trial.diffs, pd.Series([*ids[:40], *["large"] * 60]), seed=0))
     trial = answered(trial, tmp_path, ids, ["yes"] * 40 + ["no"] * 60)
     verdict = trial.verdict(trial.test())
-    assert (verdict.decision, verdict.reason[:16]) == ("held", "Most groups gain")
+    assert (verdict.decision, codes(verdict)[:2]) == ("held", ["untestable", "large-groups-lose"])

@@ -85,7 +85,9 @@ def test_another_homes_choice_waits_for_a_promotion_and_then_refuses(home, month
         "stderr=open('rival.log', 'w'))\n"
         "while rival.poll() is None and 'Waiting' not in open('rival.log').read(): time.sleep(0.1)"
     )
-    done = sabotaged("churn_core.tasks.store.deciding.Desk.decide", rival, months[1], "--promote", "always")
+    done = sabotaged(
+        "churn_core.registry.transaction.RegistryTransaction.decide", rival, months[1], "--promote", "always"
+    )
     assert done.returncode == 0, done.stderr
     wait_for(lambda: "The champion is now version 3" in Path("rival.log").read_text())
     assert [(entry.anchor_version, entry.version) for entry in history()] == [(None, 1), (1, 2), (2, 3)]

@@ -14,9 +14,9 @@ from churn_core import StableClassifier
 from churn_core.config import AdoptSettings, CompareSettings, PredictSettings, ReviewSettings
 from churn_core.flows.manage import adopt
 from churn_core.flows.review import review
+from churn_core.registry.version_comparison import compare_versions
 from churn_core.report.summary import summary
 from churn_core.run.prediction import predict_file
-from churn_core.tasks.versions import compare_versions
 
 
 def table(rows, seed):

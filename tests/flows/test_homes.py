@@ -14,7 +14,7 @@ from churn_core.config import ReviewSettings
 from churn_core.deployments.servers import own_server
 from churn_core.errors import DechurnError, InputError
 from churn_core.flows.review import review
-from churn_core.tasks.store.connection import open_store
+from churn_core.registry.connection import open_store
 
 
 def contents(folder):

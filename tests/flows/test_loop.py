@@ -7,7 +7,7 @@ from samples import risks
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from support import history, load, train
+from support import codes, figures, history, load, train
 
 from churn_core.config import BacktestSettings
 from churn_core.flows.backtest import backtest
@@ -67,12 +67,10 @@ def test_a_refit_that_breaks_a_guardrail_or_strays_is_dropped_and_the_candidate_
     spoiled = BOOK.assign(label=np.where(BOOK.index >= 2400, (X["x5"] > -1) * 1, y))
     outcome = run(3, spoiled, promote="always", operator="none", max_churn=0.05)
     assert (outcome.decision, "refit_rows" in outcome.metrics) == ("promoted", False)
-    assert "The refit was dropped, so the candidate ships. --max-churn 0.05 failed" in outcome.reason
+    assert "refit-dropped" in codes(outcome) and figures(outcome, "guardrail-failed")["rule"] == "--max-churn 0.05"
     assert not load().memory.recall(spoiled[2400:2700])[0].any()
     run(2, model="other", threshold=0.15)
-    assert (
-        "It differs from the candidate on" in run(3, spoiled, model="other", promote="always", operator="none").reason
-    )
+    assert "refit-too-far" in codes(run(3, spoiled, model="other", promote="always", operator="none"))
 
 
 @pytest.mark.slow
@@ -104,8 +102,8 @@ def test_tries_on_one_hold_out_raise_the_bar_until_the_champion_changes(home):
 def test_an_anchor_that_keeps_falling_behind_is_named_and_auto_loosens_it(home):
     run(1, param=["C=0.0001"])
     frozen = {"band": 50, "metric": "log-loss", "param": ["C=1"], "promote": "always"}
-    assert "fallen behind" not in run(2, **frozen).reason
-    assert "Over 2 runs, the candidates have fallen behind a plain retrain in log loss" in run(3, **frozen).reason
+    assert "candidates-fall-behind" not in codes(run(2, **frozen))
+    assert figures(run(3, **frozen), "candidates-fall-behind")["runs"] == 2
     outcome = run(4)
     assert outcome.metrics["slack"] == history()[-1].metrics["slack"] == 1
     assert any("1 step looser" in note for note in outcome.notes)
@@ -159,7 +157,7 @@ def test_without_labels_the_lenient_gate_asks_for_those_of_the_diffs(home):
 def test_without_times_the_standing_hold_out_does_not_hide_a_broken_month(home):
     table = BOOK.drop(columns="day")
     run(4, table, time=None)
-    assert '"x1" is 100% empty' in run(4.3, table.assign(x1=X["x1"][: 4 * MONTH]), time=None).reason
+    assert figures(run(4.3, table.assign(x1=X["x1"][: 4 * MONTH]), time=None), "column-empty")["column"] == "x1"
 
 
 @pytest.mark.slow
@@ -168,7 +166,7 @@ def test_guardrails_protect_the_served_refit_when_the_candidate_faces_its_foreru
     served, forerunner = load().model.predict(X), load().before_refit().model.predict(X)
     X[served != forerunner].to_csv("pinned.csv", index=False)
     outcome = run(1.05, band=50, refit=False, must_not_flip="pinned.csv")
-    assert (outcome.decision, outcome.reason.startswith("--must-not-flip failed")) == ("rejected", True)
+    assert (outcome.decision, figures(outcome, "guardrail-failed")["rule"]) == ("rejected", "--must-not-flip")
 
 
 @pytest.mark.slow

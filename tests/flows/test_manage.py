@@ -1,6 +1,6 @@
 import pandas as pd
 import pytest
-from support import cli_json, customers, history, load, train
+from support import cli_json, codes, customers, history, load, train
 
 from churn_core.errors import InputError
 from churn_core.flows.manage import promote, rollback
@@ -19,7 +19,7 @@ def test_rollback_is_recorded_and_unchanged_data_does_not_undo_it(home, months):
     pd.read_csv(april)[::-1].to_csv("reordered.csv", index=False)
     again = train("reordered.csv", seed=3, promote="always")
     assert (again.decision, again.anchor_version) == ("skipped", 1)
-    assert "rolled back" in again.reason
+    assert codes(again) == ["rolled-back-before"]
     customers(3200, seed=1).to_csv("may.csv", index=False)
     assert (train("may.csv").anchor_version, load().version) == (1, 3)
     assert rollback("m").version == 1  # not 2, which was rolled back

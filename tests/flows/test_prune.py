@@ -9,9 +9,9 @@ from churn_core.config import ReviewSettings
 from churn_core.errors import InputError
 from churn_core.flows.manage import promote, rollback
 from churn_core.flows.review import review
-from churn_core.tasks.store.connection import open_store
-from churn_core.tasks.store.pruning import prune
-from churn_core.tasks.store.registry import Registry
+from churn_core.registry.connection import open_store
+from churn_core.registry.pruning import prune
+from churn_core.registry.registered_model import Registry
 
 pytestmark = pytest.mark.slow
 

@@ -3,11 +3,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import cli_json, customers, load, train
+from support import cli_json, codes, customers, load, train
 from trials import POOL, begin, bring_back, labelled_sheet
 
 from churn_core.errors import InputError
-from churn_core.tasks.export import export_diffs
+from churn_core.registry.diff_export import export_diffs
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def test_the_loop_promotes_the_frozen_candidate_on_a_few_labels(pending, months)
     assert list(sheet) == ["id", "age", "spend", "plan", "joined", "usage", "label"]
     assert sheet["label"].isna().all()
     assert [bring_back().metrics["labels"] for _ in range(2)] == [6, 6]  # the same sheet twice counts once
-    assert "waiting for labels" in train(months[1], eval="pool.csv", seed=1).reason
+    assert codes(train(months[1], eval="pool.csv", seed=1)) == ["trial-pending"]
     assert not set(labelled_sheet(120)["id"]) & set(sheet["id"])
     outcome = cli_json("review", "sheet.csv", "--model", "m")
     assert (outcome["decision"], outcome["version"], outcome["metrics"]["labels"]) == ("promoted", 2, 126)

@@ -12,7 +12,7 @@ from trials import begin, bring_back, labelled_sheet
 
 from churn_core.addresses import for_a_link
 from churn_core.flows.manage import promote, rollback
-from churn_core.tasks.store.links import as_text
+from churn_core.report.markdown import as_text
 
 pytestmark = pytest.mark.slow
 

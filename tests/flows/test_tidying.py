@@ -6,13 +6,13 @@ import mlflow
 import pytest
 from samples import COLUMNS, OLD, pipeline, purge_runs, sabotaged, small, small_trial
 from sklearn.linear_model import LogisticRegression
-from support import customers, history, load
+from support import customers, figures, history, load
 
 from churn_core.config import AdoptSettings, ReviewSettings
 from churn_core.errors import DechurnError, InputError
 from churn_core.flows.manage import adopt, promote, rollback
 from churn_core.flows.review import review
-from churn_core.tasks.overview import overview
+from churn_core.registry.overview import overview
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*(stages will be removed|integer column)")]
 
@@ -29,7 +29,7 @@ def test_deleting_versions_neither_crowns_a_withdrawn_one_nor_frees_its_data(cli
 
     assert promote("m", version=1).version == 1
     client.delete_model_version("m", "3")
-    assert "made version 3, which was rolled back" in small(3).reason
+    assert figures(small(3), "rolled-back-before") == {"version": 3}
 
 
 def test_stages_name_the_champion_and_an_archived_version_never_returns(client, monkeypatch):

@@ -16,7 +16,7 @@ from support import real_data
 from churn_core import StableClassifier
 from churn_core.errors import InputError
 from churn_core.method.build import build
-from churn_core.method.operators import Operator
+from churn_core.method.operators import Diplopia, Plain
 from churn_core.method.policy import Policy
 from churn_core.method.recipe import Recipe
 from churn_core.models.decision import Readout
@@ -76,7 +76,7 @@ def test_copies_of_a_row_stay_out_of_its_calibration_when_they_are_a_group():
     rows, schema = np.repeat(np.arange(1000), 4), dict.fromkeys(X, "number")
     frame = X.iloc[rows].assign(shop=rows).reset_index(drop=True)
     dataset = Dataset(frame, np.arange(2), y[rows], schema, schema, group="shop")
-    model = build(dataset, Recipe(DecisionTreeRegressor(), Operator("none"), policy=Policy(1, 0.15))).model
+    model = build(dataset, Recipe(DecisionTreeRegressor(), Plain(), policy=Policy(1, 0.15))).model
     assert model.probabilities(TEST)[:, 1].max() < 0.6
 
 
@@ -133,7 +133,7 @@ def test_the_positive_class_may_sort_first():
 def test_right_wrong_and_epsilon_are_measured_from_the_cutoff():
     """At a cut-off of 0.15, 0.3 is right for a positive. For a negative, it is moved half-way from 0.15 to 0."""
     anchor = widen(2 * np.array([0.3, 0.3, 0.1, 0.1]) - 1)
-    targets = Operator("diplopia", 0.5, 0.25).targets(anchor, np.array([1, 0, 1, 0]), 2, 2 * 0.15 - 1)
+    targets = Diplopia(0.5, 0.25).targets(anchor, np.array([1, 0, 1, 0]), 2, 2 * 0.15 - 1)
     assert (targets[:, 1] + 1) / 2 == pytest.approx([0.65, 0.075, 0.575, 0.05])
 
 

@@ -9,7 +9,7 @@ from support import customers
 
 from churn_core import StableClassifier
 from churn_core.method import workers
-from churn_core.method.operators import Operator
+from churn_core.method.operators import Auto
 from churn_core.method.recipe import Recipe
 from churn_core.progress import Listener, listening
 
@@ -84,5 +84,5 @@ def test_long_fits_are_announced_after_the_plain_one():
     listener.say = said.append
     with listening(listener):
         for seconds in (10, 60):
-            workers.announce_retrain(seconds, Recipe(None, Operator("auto")))
+            workers.announce_retrain(seconds, Recipe(None, Auto()))
     assert said == ["The fits to come will take about 4 minutes."]

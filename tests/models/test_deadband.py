@@ -13,7 +13,7 @@ from sklearn.svm import LinearSVC
 
 from churn_core import StableClassifier
 from churn_core.errors import InputError
-from churn_core.models.deadband import MOST_FITS, Banded, Standing, within
+from churn_core.models.deadband import MOST_FITS, Banded, DeadbandState, within
 
 ROWS, LOGISTIC = risks(3000, 9)[0], LogisticRegression()
 
@@ -41,9 +41,9 @@ def test_a_probability_stays_or_moves_to_the_edge_of_the_band():
 
 
 def test_the_target_is_a_running_mean_of_the_fresh_fits_and_not_of_the_model():
-    standing = Standing(two([0.5]), two([0.5])).after(two([0.7]), 0.5, 10).after(two([0.8]), 0.5, np.log(2))
-    assert standing.target == pytest.approx(two([0.7]))
-    assert standing.shares == pytest.approx(two([7 / 13]))
+    deadband_state = DeadbandState(two([0.5]), two([0.5])).after(two([0.7]), 0.5, 10).after(two([0.8]), 0.5, np.log(2))
+    assert deadband_state.target == pytest.approx(two([0.7]))
+    assert deadband_state.shares == pytest.approx(two([7 / 13]))
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)

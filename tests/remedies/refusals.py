@@ -438,5 +438,5 @@ ELSEWHERE = {
     "churn_core/models/features.py",
     "churn_core/studies/datasets.py",
     "deployments/scheduling.py",
-    "tasks/store/deciding.py",
+    "churn_core/registry/transaction.py",
 }

@@ -9,8 +9,8 @@ import pytest
 from samples import noisy
 from support import browser_page, customers, train
 
+from churn_core.comparison import compare
 from churn_core.config import BacktestSettings, CompareSettings, ReviewSettings
-from churn_core.evidence.predictions import compare
 from churn_core.flows.backtest import backtest
 from churn_core.flows.manage import rollback
 from churn_core.flows.review import review

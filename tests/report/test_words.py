@@ -10,10 +10,12 @@ import pytest
 from churn_core.config import ReviewSettings, TrainSettings
 from churn_core.deployments import api
 from churn_core.evidence.comparison import Comparison, Standard
-from churn_core.evidence.gate import DECISIONS, Ground, decide
-from churn_core.method.operators import OPERATORS, Operator
+from churn_core.evidence.gate import DECISIONS, ReasonCode, decide
+from churn_core.findings import Finding
+from churn_core.method.operators import OPERATORS
 from churn_core.outcome import Outcome
-from churn_core.report.findings import findings, operator_in_words, side_by_side
+from churn_core.report.comparison_result import ComparisonResult
+from churn_core.report.key_figures import key_figures, operator_in_words, side_by_side
 from churn_core.report.steps import next_steps
 from churn_core.report.summary import about_p, summary, tone
 from churn_core.report.text import describe, describe_comparison
@@ -24,6 +26,7 @@ METRICS = {"accuracy": 0.8, "anchor_accuracy": 0.79, "churn": 0.0352, "wins": 40
 def outcome(ground="too-close", metrics=None, **more):
     decision = DECISIONS[ground]
     given = {"model": "m", "decision": decision, "reason": "So.", "anchor_version": 1, "run_id": "0123456789"}
+    given["findings"] = [Finding(code=ground, severity="reason", text="So.")]
     given |= {"version": 2} if decision == "promoted" else {}
     return Outcome(ground=ground, metrics=METRICS | (metrics or {}), **given | more)
 
@@ -32,7 +35,7 @@ def commands(decided):
     return [step.command for step in next_steps(decided)]
 
 
-@pytest.mark.parametrize("ground", get_args(Ground))
+@pytest.mark.parametrize("ground", get_args(ReasonCode))
 def test_every_ground_has_a_judgement_and_something_to_type(ground):
     assert not summary(outcome(ground)).startswith(("Accuracy", "The new model"))
     assert any(commands(outcome(ground)))
@@ -52,9 +55,9 @@ def test_a_command_quotes_the_model_and_names_the_run_that_has_the_candidate():
 
 
 def test_each_step_in_python_is_a_call_that_the_api_takes():
-    skips = [Outcome(model="m", decision="skipped", reason=why) for why in ("unchanged", "waiting for labels")]
+    skips = [outcome(decision="skipped", findings=[Finding(code=code)]) for code in ("unchanged", "trial-pending")]
     others = [outcome("better", anchor_version=None), outcome(model="it's"), outcome(metrics={"p_value": 0.08})]
-    typed = [step for each in [*map(outcome, get_args(Ground)), *skips, *others] for step in next_steps(each)]
+    typed = [step for each in [*map(outcome, get_args(ReasonCode)), *skips, *others] for step in next_steps(each)]
     for step in (step for step in typed if step.command):
         code = f"churn_core.train(frame, {step.python})" if step.command.startswith("--") else step.python
         (call,) = (n for n in ast.walk(ast.parse(code)) if isinstance(n, ast.Call) and n.func.attr != "predict")
@@ -74,8 +77,8 @@ def test_one_sided_labels_lead_to_a_sheet_only_where_a_trial_is_open():
 
 
 def test_a_promotion_with_a_warning_is_not_plainly_good():
-    warned = outcome("better", reason="So. Warning: Recall falls.")
-    assert [tone(each.decision, each.ground, each.reason) for each in (outcome("better"), warned)] == [
+    warned = outcome("better", findings=[*outcome("better").findings, Finding(code="recall-falls", text="It falls.")])
+    assert [tone(each.decision, each.ground, each.findings) for each in (outcome("better"), warned)] == [
         "good",
         "caution",
     ]
@@ -103,13 +106,13 @@ def test_the_table_names_the_models_as_they_stand_after_the_decision():
     ],
 )
 def test_figures_that_differ_come_with_a_reason(metrics, metric, reason):
-    assert reason in " ".join(findings(outcome(metrics=metrics, metric=metric)))
-    assert reason not in " ".join(findings(outcome()))
+    assert reason in " ".join(key_figures(outcome(metrics=metrics, metric=metric)))
+    assert reason not in " ".join(key_figures(outcome()))
 
 
 @pytest.mark.parametrize("name", sorted(set(OPERATORS) - {"none", "auto"}))
 def test_every_operator_is_put_in_words(name):
-    assert "70%" in operator_in_words(str(Operator(name, 0.7, band=0.3)))
+    assert "70%" in operator_in_words(name, {"name": name} | OPERATORS[name](alpha=0.7, band=0.3).in_force)
 
 
 def test_the_terminal_explains_p_and_the_jargon_that_it_prints():
@@ -123,8 +126,8 @@ def test_a_comparison_marks_the_figures_that_cover_only_labelled_rows():
     """The rows that the old model flags have no label."""
     pair = Comparison.of(list("nnnyy"), list("nnyyn"), [*"nyy", None, None], count=[700, 40, 10, 240, 10])
     pair = Comparison(**vars(pair) | {"standard": Standard(positive="y")})
-    verdict = decide(pair.test(), comparison=pair)
-    said = describe_comparison(verdict.to_dict() | {"reason": verdict.reason, "report": "r.html"})
+    result = ComparisonResult.of(decide(pair.test(), comparison=pair))
+    said = describe_comparison(result.to_dict() | {"report": "r.html"}, result.findings)
     rows = [line.split() for line in said.splitlines()]
     assert ["recall*", "0.0%", "20.0%"] in rows and ["precision*", "n/a", "100.0%"] in rows
     assert ["flag", "rate", "25.00%", "25.00%"] in rows

@@ -13,6 +13,7 @@ from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
+from support import figures
 
 from churn_core import StableClassifier
 from churn_core.errors import InputError
@@ -107,7 +108,7 @@ def test_adopt_and_train_put_a_cutoff_on_the_same_class():
     own = LogisticRegression().fit(table[FEATURES], table["bad"])
     model = adopted(own, table, threshold=0.15).model
     assert ((model.predict(table) == "default") == (own.predict_proba(table[FEATURES])[:, 0] >= 0.15)).all()
-    assert planned(table, threshold=0.15).inputs.ruling.policy.positive == model.cutoff.positive
+    assert planned(table, threshold=0.15).inputs.resolved_policy.policy.positive == model.cutoff.positive
     for sample, threshold in ((None, 0.15), (table, 0.85)):
         with pytest.raises(InputError, match="--positive"):
             adopted(own, sample, threshold=threshold)
@@ -120,7 +121,7 @@ def test_adopt_and_train_put_a_cutoff_on_the_same_class():
 def test_a_whole_column_in_another_unit_is_seen_at_an_adopted_models_first_retrain(known):
     TABLE[:SEEN].to_csv("seen.csv", index=False)
     outcome = run(TABLE.assign(a=TABLE["a"] / 1000), adopted(OWN, time="day", **known), promote="unless-worse").outcome
-    assert outcome.ground == "broken-data" and '"a" looks rescaled' in outcome.reason
+    assert outcome.ground == "broken-data" and figures(outcome, "column-rescaled")["column"] == "a"
 
 
 def test_a_run_says_when_it_finds_none_of_the_rows_that_were_trained_on():

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
@@ -15,11 +14,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from support import figures
 from xgboost import XGBClassifier
 
 from churn_core.errors import InputError
 from churn_core.method import tuning
 from churn_core.models.model import Unavailable
+from churn_core.report.steps import next_steps
 from churn_core.run.identity import run_keys
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -182,6 +183,8 @@ def test_a_gain_that_is_held_back_is_put_to_the_owner_with_both_figures(monkeypa
     monkeypatch.setattr(tuning.Tuner, "_best", lambda self, points, rows: (points[5], "it is told to"))
     outcome = run(WIDE, champion, add=["bureau"]).outcome
     assert (outcome.decision, outcome.ground) == ("held", "held-back-gain")
-    assert all(f"{outcome.metrics[name]:.4f}" in outcome.reason for name in ("log_loss", "plain_log_loss"))
-    assert "--operator none" in pd.DataFrame(outcome.next_steps)["command"].tolist()
+    assert all(
+        figures(outcome, "held-back-gain")[name] == outcome.metrics[name] for name in ("log_loss", "plain_log_loss")
+    )
+    assert "--operator none" in [step.command for step in next_steps(outcome)]
     assert run(WIDE, champion, add=["bureau"], operator="none").outcome.decision == "promoted"

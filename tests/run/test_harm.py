@@ -6,10 +6,11 @@ import pytest
 from owners import adopted
 from runs import FEATURES, SMALL, launched, loans, planned, run
 from sklearn.linear_model import LogisticRegression
+from support import codes, figures
 
 from churn_core.evidence.alarms import recall_collapse
 from churn_core.evidence.comparison import Comparison
-from churn_core.run.inspection import inspect
+from churn_core.run.table_inspection import inspect
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -17,12 +18,12 @@ TABLE, TEST = loans(3000), loans(3000, seed=1)
 NEW = TABLE.index >= 2000
 GATES = ("better", "not-worse", "unless-worse")
 BROKEN = {
-    "rescaled": TABLE.assign(a=TABLE["a"] * np.where(NEW, 100, 1)),
-    "empty": TABLE.assign(b=TABLE["b"].mask(NEW)),
-    "stuck": TABLE.assign(b=TABLE["b"].mask(NEW, 0)),
-    "inverted": TABLE.assign(bad=TABLE["bad"] ^ NEW),
-    "always": TABLE.assign(bad=TABLE["bad"] * ~NEW),
-    "copies the label": TABLE.assign(c=TABLE["c"].mask(NEW, TABLE["c"].abs() * TABLE["bad"])),
+    "column-rescaled": TABLE.assign(a=TABLE["a"] * np.where(NEW, 100, 1)),
+    "column-empty": TABLE.assign(b=TABLE["b"].mask(NEW)),
+    "column-stuck": TABLE.assign(b=TABLE["b"].mask(NEW, 0)),
+    "labels-inverted": TABLE.assign(bad=TABLE["bad"] ^ NEW),
+    "labels-constant": TABLE.assign(bad=TABLE["bad"] * ~NEW),
+    "column-copies-label": TABLE.assign(c=TABLE["c"].mask(NEW, TABLE["c"].abs() * TABLE["bad"])),
 }
 
 
@@ -38,12 +39,12 @@ def test_broken_data_is_rejected_under_every_gate_but_always(fault, timed):
     champion = launched(table[:2000])
     for gate in GATES:
         outcome = run(table, champion, promote=gate).outcome
-        assert (outcome.decision, outcome.ground, fault in outcome.reason) == ("rejected", "broken-data", True)
+        assert (outcome.decision, outcome.ground, fault in codes(outcome)) == ("rejected", "broken-data", True)
     assert run(table, champion, promote="always").outcome.promotes
 
 
 @pytest.mark.parametrize("timed", [True, False])
-@pytest.mark.parametrize("table", [TABLE, BROKEN["rescaled"]])
+@pytest.mark.parametrize("table", [TABLE, BROKEN["column-rescaled"]])
 def test_no_order_of_the_rows_changes_a_finding(table, timed):
     """With `timed`, all the new rows share one time."""
     table = table.assign(day=NEW * 1) if timed else table.drop(columns="day")
@@ -54,8 +55,8 @@ def test_no_order_of_the_rows_changes_a_finding(table, timed):
 
 
 def test_without_times_a_broken_month_is_still_seen_among_later_sound_ones():
-    table = pd.concat([BROKEN["rescaled"], TEST[:2000]]).drop(columns="day")
-    assert "rescaled" in faults(table, launched(table[:2000]))[0]
+    table = pd.concat([BROKEN["column-rescaled"], TEST[:2000]]).drop(columns="day")
+    assert "rescaled" in faults(table, launched(table[:2000]))[0].code
 
 
 def test_without_times_a_column_that_names_the_month_is_not_stuck():
@@ -67,7 +68,7 @@ def test_without_times_a_column_that_names_the_month_is_not_stuck():
 def test_an_adopted_models_sample_shows_what_is_usual():
     own = LogisticRegression().fit(TABLE[FEATURES][:2000], TABLE["bad"][:2000])
     champion = adopted(own, TABLE[:2000])
-    assert "rescaled" in faults(BROKEN["rescaled"], champion, eval=TEST)[0]
+    assert "rescaled" in faults(BROKEN["column-rescaled"], champion, eval=TEST)[0].code
     assert faults(TABLE, champion, eval=TEST) == []
 
 
@@ -95,7 +96,8 @@ def test_a_real_rise_in_risk_may_flag_far_more_rows_since_cost_falls():
     riskier = loans(5000, seed=2, bar=0.0)
     outcome = run(riskier[:3000], champion, eval=riskier[3000:].drop(columns="day"), operator="none").outcome
     assert outcome.promotes and outcome.metrics["cost"] < outcome.metrics["anchor_cost"] / 2
-    assert 'Recall of "0" falls' in outcome.reason and 'The flag rate of "1" rises' in outcome.reason
+    recall, rate = figures(outcome, "recall-falls"), figures(outcome, "flag-rate-changes")
+    assert (str(recall["label"]), str(rate["label"]), rate["after"] > rate["before"]) == ("0", "1", True)
 
 
 @pytest.mark.parametrize(("lost", "put_right", "collapses"), [(30, 50, True), (19, 0, False), (30, 280, False)])

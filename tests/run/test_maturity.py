@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from runs import launched, loans, planned, run
+from support import codes, figures
 
 from churn_core.config import BacktestSettings
 from churn_core.errors import InputError
 from churn_core.evidence.maturity import find_fade
+from churn_core.report.steps import next_steps
 from churn_core.studies.loop import Loop
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -27,9 +29,9 @@ def test_a_fading_class_is_held_under_every_gate_but_always(days):
     for gate in ("better", "not-worse", "unless-worse"):
         outcome = run(table, champion, promote=gate).outcome
         assert (outcome.decision, outcome.ground) == ("held", "immature-labels")
-        assert outcome.next_steps[0]["command"] == "--mature-after 90d"
+        assert next_steps(outcome)[0].command == "--mature-after 90d"
     forced = run(table, champion, promote="always").outcome
-    assert forced.promotes and "immature" in forced.reason
+    assert forced.promotes and "immature-labels" in codes(forced)
     assert run(table, id="id", time="day").outcome.ground == "immature-labels"
     assert run(table, id="id", time="day", mature_after=0).outcome.decision == "launched"
 
@@ -45,7 +47,7 @@ def test_mature_after_leaves_out_the_young_rows_and_is_inherited():
 def test_setting_it_later_is_no_truncation_and_too_short_a_time_warns():
     champion = run(as_seen(TRUE[:5000]), id="id", time="day", learner="logistic", promote="always").successor
     assert run(as_seen(TRUE), champion, promote="unless-worse", mature_after="90d").outcome.ground != "broken-data"
-    assert "may take longer to mature" in run(as_seen(TRUE), champion, mature_after="10d").outcome.reason
+    assert "labels-take-longer" in codes(run(as_seen(TRUE), champion, mature_after="10d").outcome)
 
 
 def test_young_labels_in_the_evaluation_table_do_not_count():
@@ -95,7 +97,7 @@ def test_without_a_time_the_new_rows_or_their_date_show_the_fade(dated):
     table = as_seen(TRUE).drop(columns=[] if dated else "day")
     champion = launched(table[: 1000 if dated else 4500].drop(columns="day", errors="ignore"))
     outcome = run(table.sample(frac=1, random_state=0), champion).outcome
-    assert (outcome.ground, "--time" in outcome.reason) == ("immature-labels", True)
+    assert (outcome.ground, figures(outcome, "immature-labels")["has_time"]) == ("immature-labels", False)
     assert run(table, champion, mature_after=0).outcome.ground != "immature-labels"
     assert run(TRUE[list(table)], champion, promote="unless-worse").outcome.promotes
 
@@ -103,4 +105,5 @@ def test_without_a_time_the_new_rows_or_their_date_show_the_fade(dated):
 def test_a_month_without_bad_loans_is_broken_and_not_immature_if_later_ones_have_them():
     table = TRUE.assign(bad=TRUE["bad"].mask(TRUE.index.isin(range(4200, 4800)), 0))
     outcome = run(table, launched(TRUE[:4200])).outcome
-    assert outcome.ground == "broken-data" and "2025-07-30 to 2025-08-28" in outcome.reason
+    assert outcome.ground == "broken-data"
+    assert outcome.findings[0].details[0].figures["times"] == ["2025-07-30", "2025-08-28"]

@@ -23,7 +23,7 @@ from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 from churn_core.errors import InputError
-from churn_core.models.handed import handed
+from churn_core.models.passed_estimators import registered_for_call
 from churn_core.run.identity import run_keys
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -139,9 +139,9 @@ def test_a_champion_that_gives_only_labels_can_be_succeeded_again_and_again(gate
     voters = [("tree", DecisionTreeClassifier(max_depth=5)), ("stump", DecisionTreeClassifier(max_depth=1))]
     voting = VotingClassifier([*voters, ("linear", LogisticRegression())]).fit(X[:40], y[:40])
     result = run(TABLE, adopted(voting), eval=loans(6000, seed=2), promote=gate)
-    assert result.outcome.decision == "promoted", result.outcome.reason
+    assert result.outcome.decision == "promoted", result.outcome.findings
     later = run(loans(3000, seed=3), result.successor, eval=loans(6000, seed=2), promote="unless-worse")
-    assert later.outcome.decision == "promoted", later.outcome.reason
+    assert later.outcome.decision == "promoted", later.outcome.findings
     assert later.successor.model.probabilities(TEST).sum(axis=1) == pytest.approx(1)
 
 
@@ -155,7 +155,7 @@ def test_only_a_real_change_draws_a_note():
     assert changes(adopted(own), param=["num_leaves=31", "n_estimators=10"], id="id", time="day") == []
     assert changes(adopted(own), param=["num_leaves=7"]) == ["Hyper-parameters changed: num_leaves from 31 to 7."]
     assert changes(launched(TABLE[:700]), param=["C=1.0"]) == []
-    with handed(LGBMClassifier(**LIGHT)) as name:
+    with registered_for_call(LGBMClassifier(**LIGHT)) as name:
         assert changes(adopted(own), learner=name) == []
 
 

@@ -67,20 +67,20 @@ def test_a_model_with_margins_alone_says_that_it_has_no_probabilities():
     ],
 )
 def test_the_same_decision_is_inherited_and_is_no_change(prepared, champion, flags, policy):
-    ruling = prepared(adopted(**champion), **flags).ruling
-    assert (ruling.policy, ruling.change) == (policy, None)
+    resolved_policy = prepared(adopted(**champion), **flags).resolved_policy
+    assert (resolved_policy.policy, resolved_policy.change) == (policy, None)
 
 
 def test_a_cutoff_inside_the_estimator_is_found(prepared):
     inside = FixedThresholdClassifier(LogisticRegression(), threshold=0.15, pos_label="fraud").fit(X, NAMED)
-    assert prepared(adopted(inside)).ruling.policy == Policy("fraud", 0.15)
+    assert prepared(adopted(inside)).resolved_policy.policy == Policy("fraud", 0.15)
 
 
 def test_a_cutoff_on_a_margin_is_inherited_as_its_flag_rate(prepared):
     champion = adopted(LinearSVC().fit(X, NAMED), threshold=0.6)
     inputs = prepared(champion)
     flagged = (champion.model.predict(inputs.train.frame) == "fraud").mean()
-    assert inputs.ruling.policy.flag_rate == pytest.approx(flagged, abs=1e-4)
+    assert inputs.resolved_policy.policy.flag_rate == pytest.approx(flagged, abs=1e-4)
     assert any("same share of rows" in note for note in inputs.notes)
 
 
@@ -89,7 +89,7 @@ def test_stored_probabilities_take_the_runs_cutoff(prepared, tmp_path):
     pd.DataFrame({"id": TABLE["id"], "score_fraud": shares}).to_csv(tmp_path / "s.csv", index=False)
     inputs = prepared(anchor_scores=str(tmp_path / "s.csv"), threshold=0.15)
     assert ((inputs.anchor.predict(TABLE) == "fraud") == (shares >= 0.15)).all()
-    assert inputs.ruling.change is None
+    assert inputs.resolved_policy.change is None
 
 
 @pytest.mark.parametrize(("beside", "flags"), [(["prediction"], {}), ([], {"positive": "fraud", "threshold": 0.15})])
@@ -101,7 +101,7 @@ def test_an_unnamed_stored_probability_is_turned_the_right_way(prepared, tmp_pat
     stored[["id", "probability", *beside]].to_csv(tmp_path / "s.csv", index=False)
     inputs = prepared(anchor_scores=str(tmp_path / "s.csv"), **flags)
     assert inputs.anchor.sorted_probabilities(TABLE)["fraud"].to_numpy() == pytest.approx(shares)
-    assert inputs.ruling.policy == Policy("fraud", 0.15)
+    assert inputs.resolved_policy.policy == Policy("fraud", 0.15)
 
 
 def test_a_cutoff_is_not_lost_in_silence_when_the_champion_cannot_run(prepared, tmp_path):
@@ -110,11 +110,11 @@ def test_a_cutoff_is_not_lost_in_silence_when_the_champion_cannot_run(prepared, 
     with pytest.raises(InputError, match="cannot be carried over"):
         prepared(champion, TABLE.drop(columns="x7"), **afresh)
     moved = prepared(adopted(threshold=0.85, positive="ok"), TABLE.drop(columns="x7"), threshold=0.7, **afresh)
-    assert "from 0.85 to 0.7" in moved.ruling.change
+    assert moved.resolved_policy.change.figures == {"before": {"threshold": 0.85}, "after": {"threshold": 0.7}}
     said = champion.model.predict(X)
     stored = pd.DataFrame({"id": TABLE["id"], "margin": svm.decision_function(X), "prediction": said})
     stored.to_csv(tmp_path / "s.csv", index=False)
-    rate = prepared(anchor_scores=str(tmp_path / "s.csv")).ruling.policy.flag_rate
+    rate = prepared(anchor_scores=str(tmp_path / "s.csv")).resolved_policy.policy.flag_rate
     assert rate == pytest.approx((said == "fraud").mean(), abs=0.02)
 
 
@@ -127,9 +127,9 @@ def test_a_third_class_ends_the_cutoff_only_at_a_relaunch(prepared):
     three = TABLE.assign(label=np.where(X["x3"] > 1, "unclear", NAMED))
     with pytest.raises(InputError, match="cut-off is for two classes"):
         prepared(adopted(threshold=0.15), three)
-    ruling = prepared(adopted(threshold=0.15), three, relaunch=True).ruling
-    assert not ruling.policy.cuts
-    assert "from 0.15 to the likeliest class" in ruling.change
+    resolved_policy = prepared(adopted(threshold=0.15), three, relaunch=True).resolved_policy
+    assert not resolved_policy.policy.cuts
+    assert resolved_policy.change.figures == {"before": {"threshold": 0.15}, "after": {}}
 
 
 def test_the_target_the_weight_and_dropped_columns_are_inherited(prepared):

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from runs import SMALL, launched, loans, planned, run
 
-from churn_core.report.findings import side_by_side
+from churn_core.report.key_figures import side_by_side
+from churn_core.report.run_sections import training_sections
 from churn_core.report.text import describe
+from churn_core.report.wording import outcome_of
 from churn_core.run.attempt import attempt
 from churn_core.run.stages import Stages
-from churn_core.tasks.reporting import training_sections
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -30,13 +31,13 @@ def test_the_figures_are_what_the_two_versions_give_on_the_evaluation_rows(timed
     champion = launched(table[:rows], threshold=0.15, **SMALL)
     plan = planned(table, champion, promote="always", max_churn=0.5, **flags)
     result, judged = attempt(plan, Stages()), table.loc[plan.inputs.evaluation.frame.index]
-    outcome, old, new = result.outcome, champion.model, result.successor.model
+    outcome, old, new = outcome_of(result.outcome), champion.model, result.successor.model
     flips = old.predict(judged) != new.predict(judged)
     shift = np.abs(old.probabilities(judged) - new.probabilities(judged))[:, 1].mean()
     expected = {"flag_rate": new.predict(judged).mean(), "score_shift": shift}
     expected["total_churn" if "threshold" in flags else "churn"] = flips.mean()
     assert {name: outcome.metrics[name] for name in expected} == pytest.approx(expected)
-    assert outcome.checks[0].detail.startswith(f"{flips.sum()} of {len(judged):,} rows flip")
+    assert outcome.checks[0].finding.figures == {"flips": flips.sum(), "rows": len(judged)}
     assert ("newest" in outcome.measured_on) == timed
     assert outcome.measured_on in describe(outcome)
     assert f"{outcome.metrics['churn']:.2%}" in side_by_side(outcome.updated(version=2))[-1]

@@ -119,10 +119,10 @@ class Sequences(RuleBasedStateMachine):
 @pytest.mark.parametrize("database", [nullcontext, postgres], ids=["sqlite", "postgresql"])
 def test_any_sequence_keeps_the_champion_the_history_and_the_labels(database, empty_store, tmp_path, monkeypatch):
     # A claim in a home that has moved cannot be told from one on another machine.
-    monkeypatch.setattr("churn_core.tasks.store.claims.SILENCE_SECONDS", 0.2)
+    monkeypatch.setattr("churn_core.registry.lock.SILENCE_SECONDS", 0.2)
     # Copying dechurn's code in and out of each model would take half the time, and only MLflow's loader reads it.
     (tmp_path / "code").mkdir()
-    monkeypatch.setattr("churn_core.tasks.store.packaging._copy_package", lambda _: tmp_path / "code")
+    monkeypatch.setattr("churn_core.registry.packaging._copy_package", lambda _: tmp_path / "code")
     tally = Counter()
     options = settings(
         max_examples=FAULTS,

@@ -23,13 +23,13 @@ from churn_core.errors import DechurnError, InputError
 from churn_core.flows.manage import promote, rollback
 from churn_core.flows.review import review
 from churn_core.outcome import HistoryEntry
+from churn_core.registry.connection import open_store
+from churn_core.registry.lock import Lock
+from churn_core.registry.overview import overview
+from churn_core.registry.pruning import prune
+from churn_core.registry.registered_model import Registry
+from churn_core.registry.trials import latest_trial, load_trial, require_pending
 from churn_core.report.summary import headline
-from churn_core.tasks.overview import overview
-from churn_core.tasks.store.claims import Claim
-from churn_core.tasks.store.connection import open_store
-from churn_core.tasks.store.pruning import prune
-from churn_core.tasks.store.registry import Registry
-from churn_core.tasks.store.trials import latest_trial, load_trial, require_pending
 
 MONTHS = 12
 
@@ -90,22 +90,22 @@ class World:
 
     def perform(self, command, home=0, fault=None, rival=None):
         """`rival` runs from the other home when `command` is about to take the lock."""
-        fault, take, rivals = fault or Fault(), Claim.take, [rival] if rival else []
+        fault, take, rivals = fault or Fault(), Lock.take, [rival] if rival else []
         calm = not rival and all(each.entry or not each.failed for each in self.given[-1:])
         sure = calm and not self.waiting() and self.expected.must_succeed(command, self.now)
 
-        def overtaken(claim):
+        def overtaken(lock):
             if rivals:
                 with fault.paused(), ThreadPoolExecutor() as thread:  # which is outside this command's flow
                     self.observe(command)
                     thread.submit(self.perform, rivals.pop(), 1 - home).result()
                 self.tally["races"] += 1
-            take(claim)
+            take(lock)
 
         outcome = None
         self.story.append(f"{command.verb} {command.month, command.gate, command.version} from home {home}, {fault}")
         try:
-            with self.at(home), breaking(fault), patch.object(Claim, "take", overtaken):
+            with self.at(home), breaking(fault), patch.object(Lock, "take", overtaken):
                 outcome = self.run(command)
             command.said = outcome and headline(outcome)
         except (DechurnError, OSError) as error:
@@ -135,12 +135,12 @@ class World:
 
     def waiting(self):
         with self.at(0), open_store() as store:
-            return Registry(store, "m").standing().waiting
+            return Registry(store, "m").state().waiting
 
     def trial(self):
         with self.at(0), open_store() as store:
             registry = Registry(store, "m")
-            return load_trial(registry, require_pending("m", latest_trial(registry.standing())))
+            return load_trial(registry, require_pending("m", latest_trial(registry.state())))
 
     def runs(self):
         found = self.client.get_experiment_by_name("dechurn/m")

@@ -47,8 +47,8 @@ def test_a_learner_that_selects_strings_still_finds_its_owners():
 def test_a_learner_that_writes_to_its_table_leaves_the_callers_alone():
     frame = pd.DataFrame({"n": [1.0, 2.0]})
     intake = Intake({"n": Form()})
-    intake.handed(intake.table(frame, Conventions())).loc[0, "n"] = 9
-    StandardScaler(copy=False).fit_transform(intake.handed(intake.table(frame, Conventions())))
+    intake.learner_input(intake.table(frame, Conventions())).loc[0, "n"] = 9
+    StandardScaler(copy=False).fit_transform(intake.learner_input(intake.table(frame, Conventions())))
     assert frame["n"].tolist() == [1, 2]
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from churn_core.method.chain import Trace
-from churn_core.tasks.markdown import code, plain, table
+from churn_core.report.markdown import code, plain, table
 from churn_core.tasks.watching import chains_table, odd_ones
 
 

@@ -14,9 +14,9 @@ from churn_core.models.families.forest import Forest
 from churn_core.models.families.generic import Family
 from churn_core.models.families.kernel import Kernel
 from churn_core.models.families.linear import Linear
-from churn_core.models.handed import HANDED
 from churn_core.models.learners import adjusted
 from churn_core.models.libraries import library_of
+from churn_core.models.passed_estimators import PASSED_ESTIMATORS
 from churn_core.models.sources import search_current_folder
 
 FAMILIES = (Linear(), Forest(), Kernel(), Boosters())
@@ -37,8 +37,8 @@ def make_learner(name: str, params: Mapping[str, Any] | None = None, *, classifi
         classifies = isinstance(preset.classifier, str) if classifier is None else classifier
         chosen = preset.classifier if classifies or preset.regressor is None else preset.regressor
         learner = _from_extra(name, chosen) if isinstance(chosen, str) else clone(chosen)
-    elif name in HANDED:
-        learner = pickle.loads(HANDED[name])
+    elif name in PASSED_ESTIMATORS:
+        learner = pickle.loads(PASSED_ESTIMATORS[name])
     elif ":" in name:
         learner = _from_path(name)
     else:

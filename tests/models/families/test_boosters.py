@@ -3,8 +3,8 @@ import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
 from samples import risks
 
-from churn_core.method.operators import Operator
-from churn_core.method.training import TrainingSet
+from churn_core.method.operators import Distill
+from churn_core.method.training_set import TrainingSet
 from churn_core.models.families.boosters import BinnedSolver
 from churn_core.models.families.generic import Solver
 from churn_core.tables.dataset import Dataset
@@ -19,7 +19,7 @@ def test_shared_bins_and_soft_labels_give_the_fit_to_copies(learner):
     data = TrainingSet.encode(rows, learner.set_params(num_leaves=4, n_estimators=40, min_child_samples=1))
     solver, anchor = data.watched_on(rows.rows(np.arange(50))).solver(), np.column_stack([1 - 2 * risk, 2 * risk - 1])
     assert isinstance(solver, BinnedSolver)
-    general, targets = Solver(solver.family, solver.learner, solver.rows), Operator("distill").targets(anchor, y, 2)
+    general, targets = Solver(solver.family, solver.learner, solver.rows), Distill().targets(anchor, y, 2)
     for columns in (np.arange(4), np.array([1, 3])):
         ours, theirs = (each.step(targets, np.arange(0, 2000, 5), columns, 1, True) for each in (solver, general))
         assert ours.train == pytest.approx(theirs.train, abs=1e-4)

@@ -4,7 +4,7 @@ from samples import solving, training_set
 from sklearn.svm import SVR
 
 from churn_core.method.chain import run_chain
-from churn_core.method.operators import Operator
+from churn_core.method.operators import Rcp
 from churn_core.method.perturbation import Perturbation
 from churn_core.models.families.kernel import KernelSolver
 
@@ -14,7 +14,7 @@ def test_the_kernel_solver_gives_the_general_paths_predictions(classes):
     data = training_set(SVR(), classes)
     assert isinstance(data.solver(), KernelSolver)
     draws = Perturbation().plan(data, range(1), 6, seed=0)[0]
-    fast, general = (run_chain(solver, Operator(), draws) for solver in (solving(data), solving(data, general=True)))
+    fast, general = (run_chain(solver, Rcp(), draws) for solver in (solving(data), solving(data, general=True)))
     assert np.abs(fast.final_scores - general.final_scores).max() < 5e-3  # libsvm's own tolerance is 1e-3
     assert fast.trace.accuracy == general.trace.accuracy
 

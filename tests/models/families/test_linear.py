@@ -3,7 +3,7 @@ import pytest
 from samples import solving, training_set
 
 from churn_core.method.chain import run_chain
-from churn_core.method.operators import Operator
+from churn_core.method.operators import Rcp
 from churn_core.method.perturbation import Perturbation
 from churn_core.models.families.linear import RidgeSolver
 
@@ -14,6 +14,6 @@ def test_the_ridge_solver_equals_the_general_path_on_collinear_and_constant_colu
     data = training_set(classes=classes, weights=np.random.default_rng(0).random(300) + 0.1 if weighted else None)
     assert isinstance(data.solver(), RidgeSolver)
     draws = Perturbation().plan(data, range(1), 30, seed=0)[0]
-    fast, general = (run_chain(solver, Operator(), draws) for solver in (solving(data), solving(data, general=True)))
+    fast, general = (run_chain(solver, Rcp(), draws) for solver in (solving(data), solving(data, general=True)))
     assert np.abs(fast.final_scores - general.final_scores).max() < 1e-8
     assert fast.trace.accuracy == general.trace.accuracy

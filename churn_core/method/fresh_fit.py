@@ -1,0 +1,63 @@
+"""The first step of a build: fit the learner to the labels alone, as its owner would."""
+
+import time
+from dataclasses import dataclass, replace
+from functools import partial
+
+from churn_core.errors import listed
+from churn_core.method.calibration import Calibrator
+from churn_core.method.policy import Policy
+from churn_core.method.recipe import Recipe
+from churn_core.method.steps import Steps
+from churn_core.method.training_set import TrainingSet
+from churn_core.method.workers import announce_retrain
+from churn_core.models.model import Model
+from churn_core.tables.dataset import Dataset
+
+
+@dataclass(frozen=True, eq=False)
+class FreshFit:
+    """The encoded table, what calibrates a fit to it, and the plain fit if one has been made."""
+
+    calibrator: Calibrator
+    plain: Model | None
+    notes: tuple[str, ...]  # on how the learner was treated
+
+    @property
+    def data(self) -> TrainingSet:
+        return self.calibrator.data
+
+    @property
+    def policy(self) -> Policy:
+        return self.calibrator.policy
+
+    def at_boundary(self, boundary: float) -> "FreshFit":
+        """Return a copy for operators that see the cut-off at this raw score."""
+        return replace(self, calibrator=self.calibrator.at(boundary))
+
+    def with_calibrated_plain(self) -> "FreshFit":
+        return replace(self, plain=replace(self.plain, readout=self.calibrator.plain)) if self.plain else self
+
+
+def fit(dataset: Dataset, recipe: Recipe, control: Model | bool, steps: Steps) -> FreshFit:
+    """Encode the table, and make the plain fit now if `control` is True. Otherwise it waits until it is needed."""
+    started, data = time.perf_counter(), steps.encode(dataset, recipe)
+    plain = steps.fit_plain(data, recipe.seed) if control is True else control or None
+    announce_retrain(time.perf_counter() - started, recipe)
+    policy, notes = _with_learners_cutoff(recipe, data)
+    return FreshFit(calibrator_for(data, policy, recipe, steps), plain, (*data.notes, *notes))
+
+
+def calibrator_for(data: TrainingSet, policy: Policy, recipe: Recipe, steps: Steps) -> Calibrator:
+    return Calibrator(data, policy, recipe.seed, partial(steps.cross_fit, workers=recipe.workers))
+
+
+def _with_learners_cutoff(recipe: Recipe, data: TrainingSet) -> tuple[Policy, list[str]]:
+    """Let a cut-off inside the learner stand, unless the run has set one that comes first."""
+    policy = recipe.policy or Policy()
+    if not (recipe.policy and (recipe.own_cutoff_wins or not policy.cuts) and (own := data.own_cutoff)):
+        return policy, []
+    own = own if policy.positive is None else own.on(policy.positive)
+    note = f"The learner has a cut-off of its own, {own.threshold:.4g} on {listed([own.positive])}."
+    notes = [] if own.threshold == policy.threshold else [note]
+    return replace(policy, positive=own.positive, threshold=own.threshold, flag_rate=None), notes

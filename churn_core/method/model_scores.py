@@ -1,0 +1,56 @@
+"""What an anchor says of some rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from churn_core.evidence.metrics import Predictions
+from churn_core.models.deadband import Banded, DeadbandState, deadband_state_of
+from churn_core.models.decision import Cutoff
+from churn_core.models.model import Classifier
+from churn_core.models.scores import to_probabilities, top_class
+
+
+@dataclass(frozen=True, eq=False)
+class ModelScores:
+    """Raw scores, with any probabilities, any cut-off that stays in force, and the `target` of a deadband."""
+
+    raw: np.ndarray
+    probabilities: np.ndarray | None = None
+    cutoff: Cutoff | None = None
+    target: np.ndarray | None = None
+
+    @classmethod
+    def of(
+        cls, model: Classifier, frame: pd.DataFrame, classes: np.ndarray, cutoff: Cutoff | None = None
+    ) -> "ModelScores":
+        if isinstance(model, Banded):
+            return cls.from_deadband(deadband_state_of(model, frame, classes), cutoff)
+        return cls(*model.scores_and_probabilities_for(frame, classes), cutoff)
+
+    @classmethod
+    def from_deadband(cls, deadband_state: DeadbandState, cutoff: Cutoff | None = None) -> "ModelScores":
+        return cls(2 * deadband_state.shares - 1, np.nan_to_num(deadband_state.shares), cutoff, deadband_state.target)
+
+    def on(self, rows: np.ndarray) -> "ModelScores":
+        shares, target = (None if each is None else each[rows] for each in (self.probabilities, self.target))
+        return ModelScores(self.raw[rows], shares, self.cutoff, target)
+
+    def decided(self, cutoff: Cutoff | None, classes: np.ndarray) -> Predictions:
+        if cutoff and self.probabilities is not None:
+            return Predictions(top_class(cutoff.scores(self.probabilities, classes)), self.probabilities)
+        return Predictions(top_class(np.nan_to_num(self.raw, nan=-np.inf)), self.probabilities)
+
+    @property
+    def deadband_state(self) -> DeadbandState:
+        own = self.probabilities
+        own = to_probabilities(np.nan_to_num(self.raw, nan=-1) if own is None else 2 * own - 1)
+        shares = np.where(np.isnan(self.raw), np.nan, own)
+        return DeadbandState(shares, shares if self.target is None else self.target)
+
+    @property
+    def is_uncalibrated(self) -> bool:
+        """Whether its raw scores are simply its probabilities."""
+        rescaled = to_probabilities(np.nan_to_num(self.raw, nan=-1))
+        return self.probabilities is not None and np.allclose(rescaled, self.probabilities, atol=1e-4)

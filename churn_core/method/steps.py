@@ -1,0 +1,67 @@
+"""The parts of a build that fit models. The flow replaces each with a Prefect task."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from churn_core.method.chain import ChainResult, Start, run_chain
+from churn_core.method.folds import Fit
+from churn_core.method.operators import Operator
+from churn_core.method.perturbation import Draw
+from churn_core.method.recipe import Recipe
+from churn_core.method.training_set import TrainingSet
+from churn_core.method.workers import SharedSolver
+from churn_core.models.model import Classifier, Model
+from churn_core.tables.dataset import Dataset
+
+
+class Steps:
+    """The steps of a build, run in this process. The flow's subclass runs each as a Prefect task."""
+
+    def encode(self, dataset: Dataset, recipe: Recipe) -> TrainingSet:
+        return TrainingSet.encode(dataset, recipe.learner, recipe.seed, recipe.habits)
+
+    def fit_plain(self, data: TrainingSet, seed: int) -> Model:
+        return data.fit(seed)
+
+    def perturb(self, data: TrainingSet, recipe: Recipe) -> list[tuple[Draw, ...]]:
+        """The perturbed training set of every step of every chain."""
+        return recipe.perturbation.plan(data, recipe.chains, recipe.length.most, recipe.seed)
+
+    def run_chains(
+        self, data: TrainingSet, recipe: Recipe, plans: list[tuple[Draw, ...]], start: Start | None, rehearse: bool
+    ) -> Iterator[ChainResult]:
+        """In the order of their plans."""
+        solver = SharedSolver(data, recipe)
+        with ThreadPoolExecutor(solver.threads) as threads, solver:
+            chain = partial(
+                run_chain, solver, start.operator if start else recipe.chain_operator, start=start, length=recipe.length
+            )
+            yield from threads.map(
+                lambda n: chain(plans[n], rehearse=rehearse and recipe.length.rehearses(n)), range(len(plans))
+            )
+
+    def validate(self, fits: list[Fit], workers: int) -> list[np.ndarray]:
+        return [fit.run() for fit in fits]
+
+    def cross_fit(self, fits: list[Fit], workers: int) -> list[np.ndarray]:
+        """For calibration."""
+        return [fit.run() for fit in fits]
+
+    def stabilize(
+        self,
+        data: TrainingSet,
+        operator: Operator,
+        seed: int,
+        anchor: np.ndarray | None,
+        champion: Classifier | None,
+        plain: Model | None,
+        sample: pd.DataFrame,
+    ) -> Classifier:
+        """S(anchor, data). The `plain` fit serves where the targets are the labels."""
+        if plain is None or (operator.retargets and anchor is not None):
+            plain = data.fit(seed, operator.targets(anchor, data.y, len(data.classes), data.boundary))
+        return operator.combine(champion, plain, sample) if champion else plain

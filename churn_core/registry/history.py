@@ -1,0 +1,66 @@
+"""The ledger as people and later runs read it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from churn_core.outcome import Activity, HistoryEntry
+from churn_core.registry.attempts import train_runs
+from churn_core.registry.connection import Store
+from churn_core.registry.ledger import Entry
+from churn_core.registry.registered_model import Registry
+from churn_core.registry.runs import report_of
+from churn_core.registry.state import RegistryState
+from churn_core.run.past import Judged, Past
+from churn_core.tables.times import is_no_delay
+
+SHOWN_VERSIONS, REMEMBERED_RUNS = 60, 200
+
+
+@dataclass(frozen=True)
+class History:
+    store: Store
+    model: str
+
+    @cached_property
+    def state(self) -> RegistryState:
+        return Registry(self.store, self.model).state()
+
+    @cached_property
+    def _root(self) -> str | None:
+        experiment = self.store.find_experiment(self.model)
+        return experiment.artifact_location if experiment else None
+
+    def shown(self, entry: Entry) -> HistoryEntry:
+        report = report_of(self._root, entry.id) if self._root else None
+        return entry.shown(str(report) if report else None)
+
+    def entries(self) -> list[HistoryEntry]:
+        """Every decision that has taken effect, oldest first."""
+        return [self.shown(entry) for entry in self.state.history]
+
+    def promotions(self) -> list[Entry]:
+        """The decision that registered each of the latest versions, in order."""
+        return [entry for entry in self.state.changes if not entry.restores][-SHOWN_VERSIONS:]
+
+    def activity(self) -> Activity:
+        changes = self.state.changes
+        runs = train_runs(Registry(self.store, self.model), self.state)
+        return Activity.of(runs, changes[-1].time if changes else None)
+
+
+def label_delay_of(state: RegistryState) -> dict[str, str]:
+    """The latest train run's --mature-after, with its --time. It is a fact about the labels, whatever was decided."""
+    last = next((entry for entry in reversed(state.entries) if entry.mature_after), None)
+    if last and last.time_column and last.mature_after != "none" and not is_no_delay(last.mature_after):
+        return {"mature_after": str(last.mature_after), "time": last.time_column}
+    return {}
+
+
+def past_of(state: RegistryState) -> Past:
+    """The latest runs that judged a candidate on labelled rows."""
+    judged = [
+        Judged(entry.eval_sketch, entry.said or entry.id, entry.anchor_version, entry.metric, entry.metrics)
+        for entry in reversed(state.entries)
+        if entry.eval_sketch
+    ]
+    return Past(judged[:REMEMBERED_RUNS])

@@ -1,0 +1,83 @@
+"""The record of a model's decisions. Runs, tags and the alias only reflect it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import field_serializer, model_validator
+
+from churn_core.findings import Finding, finding
+from churn_core.legacy.reasons import findings_of
+from churn_core.outcome import HistoryEntry
+from churn_core.registry.tag_records import TagRecords
+from churn_core.report.wording import in_words, reason_of
+
+_NOT_KEPT = ("report", "scores", "checks", "notes", "operator_settings", "next_steps", "notebook_html")
+LONGEST_REASON = 5000
+
+
+class Entry(HistoryEntry):
+    """One decision, under the id of its run. It is written before any of its effects."""
+
+    number: int = 0  # its place in the order
+    moved: bool = False  # whether it has moved the alias, which it then never does again
+    done: bool = False  # whether all its effects are there
+    resumed: bool = False  # whether another command had to finish it
+    lineage: int | None = None  # when the registered model was created: one that is deleted starts again at version 1
+    registry: str | None = None  # where that model is, if not in the tracking store
+    restores: bool = False  # whether it chose a version that existed
+    candidate: str | None = None  # the run that made the model
+    model_uri: str | None = None
+    candidate_key: str | None = None
+    run_key: str | None = None
+    eval_sketch: str | None = None
+    said: str | None = None
+    trial: str | None = None  # the run that began the trial that it begins or continues
+    fixed_size: int | None = None
+    attempt: str | None = None
+    mature_after: str | None = None  # of a train run; "none" if it had no such setting
+    time_column: str | None = None
+
+    @classmethod
+    def of(cls, facts: Mapping[str, Any]) -> "Entry":
+        """From a run's tags and its outcome."""
+        kept = {name: value for name, value in facts.items() if name in cls.model_fields and name not in _NOT_KEPT}
+        findings = [each for each in kept.get("findings", ()) if each.severity != "note"]
+        entry = cls.model_validate(kept | {"reason": kept["reason"][:LONGEST_REASON], "findings": findings})
+        return entry.changed(candidate=entry.candidate or entry.run_id) if entry.model_uri else entry
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_findings(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        return stored if stored.get("findings") else stored | {"findings": findings_of(stored["reason"])}
+
+    @field_serializer("metrics")
+    def _defined(self, metrics: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in metrics.items() if value is not None}
+
+    @property
+    def id(self) -> str:
+        return str(self.run_id)
+
+    @property
+    def changes_champion(self) -> bool:
+        return self.promotes or self.restores
+
+    @property
+    def model_id(self) -> str:
+        return str(self.model_uri).removeprefix("models:/")
+
+    def changed(self, **changes: Any) -> "Entry":
+        return self.model_copy(update=changes)
+
+    def dropped(self, obstacle: Finding) -> "Entry":
+        """Turn a change of champion that can no longer be made into a hold."""
+        findings = [in_words(finding("not-carried-out", obstacle, decision=self.decision).as_reason()), *self.findings]
+        return self.changed(
+            decision="held", version=None, restores=False, findings=findings, reason=reason_of(findings)
+        )
+
+    def shown(self, report: str | None = None) -> HistoryEntry:
+        return HistoryEntry(**self.changed(report=report).model_dump(include=set(HistoryEntry.model_fields)))
+
+
+LEDGER = TagRecords("decision", Entry)

@@ -1,0 +1,50 @@
+"""Tell whether the process behind a mark in the store is still at work."""
+
+import fcntl
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from uuid import uuid4
+
+from pydantic import BaseModel
+
+from churn_core.config import home
+
+
+class LockOwner(BaseModel):
+    """A file that its process keeps locked. Unlike a process id, that cannot outlast a kill or a reboot."""
+
+    id: str
+    host: str
+    folder: Path
+
+    @property
+    def _file(self) -> Path:
+        return self.folder / f"{self.id}.alive"
+
+    def is_alive(self) -> bool | None:
+        """None if that cannot be seen from here."""
+        if self.host != socket.gethostname():
+            return None
+        try:
+            with self._file.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        except OSError:
+            return None
+        return False
+
+    def forget(self) -> None:
+        """For when its mark is gone from the store."""
+        with suppress(OSError):
+            self._file.unlink()
+
+
+@contextmanager
+def this_process() -> Iterator[LockOwner]:
+    me = LockOwner(id=uuid4().hex, host=socket.gethostname(), folder=home() / "locks")
+    with me._file.open("wb") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield me

@@ -1,0 +1,91 @@
+"""Find the version or the candidate that a rollback or a promotion by hand means, or say why there is none."""
+
+import getpass
+from shlex import quote
+
+from churn_core.errors import InputError
+from churn_core.findings import Finding, finding
+from churn_core.masking import without_secrets
+from churn_core.outcome import Decision, Outcome
+from churn_core.registry.ledger import Entry
+from churn_core.registry.loading import load_version
+from churn_core.registry.registered_model import Registry
+from churn_core.registry.state import ALIAS, RegistryState
+
+
+def resumed_outcome(now: RegistryState, finished: list[Entry], kind: str, version: int | None) -> Outcome | None:
+    """A command that is run again after a fault finishes the first one, and goes no further."""
+    for entry in finished:
+        if entry.kind == kind and entry.version and entry.version == now.clear_champion == (version or entry.version):
+            note = f"This finished the {kind} of {entry.time:%Y-%m-%d %H:%M} UTC, which had been interrupted."
+            return entry.updated(notes=[note])
+    return None
+
+
+def previous_version(registry: Registry, seen: RegistryState) -> int:
+    champion, last = int(registry.version().version), seen.changes[-1] if seen.changes else None
+    if last and last.kind == "rollback" and last.resumed and last.version == champion:
+        raise InputError(
+            f"The interrupted rollback to version {champion} has been finished since, so that is the champion.",
+            "To go further back, name the version with --to.",
+        )
+    if (before := seen.predecessor()) is None:
+        archived = [number for number in seen.in_stage("Archived") if number < champion]
+        raise InputError(
+            f"{seen.name} has no version to go back to from version {champion}.",
+            f"Version {max(archived)} is Archived: take it out of that stage in MLflow, and name it with --to."
+            if archived
+            else "Name one with --to.",
+        )
+    return before
+
+
+def promotable_candidate(seen: RegistryState, run_id: str | None) -> Entry:
+    champion = seen.champion
+    entry = next((entry for entry in seen.candidates() if entry.id.startswith(run_id or "")), None)
+    if entry is None:
+        raise InputError(
+            f"{seen.name} has no such candidate.", f"dechurn history --model {quote(seen.name)} lists the runs."
+        )
+    if (number := seen.version_of(entry.id)) in seen.versions:
+        raise InputError(
+            f"The candidate of run {entry.id} is already version {number}.",
+            f"Name another with --run, or restore this one with --version {number}.",
+        )
+    if number and (number in seen.withdrawn or not run_id):
+        raise InputError(
+            f"The candidate of run {entry.id} was version {number}, which has been "
+            f"{'rolled back and ' * (number in seen.withdrawn)}deleted.",
+            "Name another with --run, or train it again with --force.",
+        )
+    if entry.anchor_version != champion:
+        raise InputError(
+            f"That candidate was compared with version {entry.anchor_version}; the champion is now {champion}.",
+            "Train again with --promote always.",
+        )
+    return entry
+
+
+def require_restorable(registry: Registry, seen: RegistryState, version: int, decision: Decision) -> None:
+    if version == seen.clear_champion and (ALIAS in seen.aliases or decision == "rolled-back"):
+        raise InputError(f"Version {version} is already the champion.", "Name another; dechurn history lists them.")
+    if version in seen.in_stage("Archived"):
+        raise InputError(f"Version {version} is Archived.", "Take it out of that stage in MLflow, or name another.")
+    load_version(registry, version)  # never point production at a version that cannot run
+
+
+def by_hand(code: str, reason: str | None, **figures: object) -> Finding:
+    """Record who made a decision, and the reason that they gave."""
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        user = None
+    return finding(code, user=user, reason=reason and without_secrets(reason)[:2000], **figures).as_reason()
+
+
+def overridden(last: Entry) -> list[Finding]:
+    """Keep the gate's warnings on a candidate that is promoted by hand. A rejection becomes one more."""
+    reasons = [each for each in last.findings if each.severity == "reason"]
+    if last.decision == "rejected":
+        return [finding("gate-had-rejected", *reasons), *last.warnings]
+    return [*last.warnings, finding("gate-had-said", *reasons, decision=last.decision).as_note()]

@@ -1,0 +1,100 @@
+"""Models as MLflow stores them: a pyfunc with a signature, pinned requirements and this package's code."""
+
+import shutil
+import warnings
+from pathlib import Path
+from shlex import quote
+from tempfile import TemporaryDirectory
+
+import mlflow.pyfunc
+import pandas as pd
+from mlflow.entities import LoggedModelOutput
+from mlflow.entities.model_registry import ModelVersion
+
+import churn_core
+from churn_core.models import serving
+from churn_core.models.champion import Champion
+from churn_core.models.model import Classifier
+from churn_core.models.storage import STORE_FORMAT, Card, require_loadable, save_model, save_rows
+from churn_core.registry.connection import Store, if_present
+from churn_core.registry.locations import PRUNED
+from churn_core.registry.records import PASSED_FOLDER, PROFILE_FILE, ROWS_FILE, Records
+from churn_core.registry.runs import PREFIX, Run
+from churn_core.registry.signature import signature_of
+
+DATA_FOLDER = "dechurn"
+LEARNER_FILE = "learner.pkl"
+OURS = f"{PREFIX}format"  # a logged model's tag
+
+
+def log_records(records: Records, version: Champion, sample: pd.DataFrame | None) -> None:
+    """What the next run needs to know of a version's rows. It goes beside the model, not inside."""
+    with records.writing() as folder:
+        if version.memory:
+            save_rows(version.memory, folder / ROWS_FILE)
+        if version.profile:
+            (folder / PROFILE_FILE).write_text(version.profile.model_dump_json(), encoding="utf-8")
+        if version.before_refit and (passed := version.before_refit()).memory:
+            save_model(passed.model, passed.card, folder / PASSED_FOLDER, sample)
+            save_rows(passed.memory, folder / PASSED_FOLDER / ROWS_FILE)
+
+
+def log_model(
+    run: Run, model: Classifier, card: Card, sample: pd.DataFrame | None, learner: bytes | None = None
+) -> None:
+    client = run.store.client
+    with TemporaryDirectory(prefix="dechurn-") as scratch:
+        folder = Path(scratch)
+        card = save_model(model, card, folder / DATA_FOLDER, sample)
+        require_loadable(model, folder / DATA_FOLDER, sample)
+        if learner:
+            (folder / DATA_FOLDER / LEARNER_FILE).write_bytes(learner)
+        pins = {"mlflow": mlflow.__version__, **card.libraries}
+        # An input example would put a user's row into the model.
+        warnings.filterwarnings("ignore", ".*An input example was not provided")
+        mlflow.pyfunc.save_model(
+            str(folder / "model"),
+            loader_module=serving.__name__,
+            data_path=str(folder / DATA_FOLDER),
+            code_paths=[str(_copy_package(folder))],
+            signature=signature_of(model),
+            pip_requirements=[f"{name}=={version}" for name, version in pins.items()],
+        )
+        logged = client.create_logged_model(
+            run.experiment, name="model", source_run_id=run.id, tags={OURS: str(STORE_FORMAT)}
+        )
+        run.store.once_visible(client.get_logged_model, logged.model_id)
+        client.log_model_artifacts(logged.model_id, str(folder / "model"))
+    client.finalize_logged_model(logged.model_id, "READY")
+    client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, step=0)])
+    run.log(model_uri=logged.model_uri)
+
+
+def is_stored(store: Store, model_id: str) -> bool:
+    """Whether a logged model has been neither deleted nor pruned."""
+    logged = if_present(store.client.get_logged_model, model_id)
+    return logged is not None and PRUNED not in logged.tags
+
+
+def in_danger(store: Store, version: ModelVersion | None) -> list[str]:
+    """A warning, if the logged model that holds a version's files has been deleted."""
+    source = str(version.source) if version else ""
+    if not (version and source.startswith("models:/m-")) or is_stored(store, source.removeprefix("models:/")):
+        return []
+    return [
+        f"Somebody deleted the logged model of version {version.version} in MLflow, so mlflow gc destroys its files. "
+        "Copy it to a new version first: "
+        f"dechurn adopt models:/{quote(version.name)}/{version.version} --model {quote(version.name)}"
+    ]
+
+
+def _copy_package(folder: Path) -> Path:
+    """All of churn_core, since loading a model makes its copy the one that the process imports."""
+    target = folder / "churn_core"
+    skip = shutil.ignore_patterns("__pycache__")
+    package, *checkout = map(Path, churn_core.__path__)
+    shutil.copytree(package, target, ignore=skip)
+    for root in checkout:
+        for layer in ("tasks", "flows", "deployments"):
+            shutil.copytree(root / layer, target / layer, ignore=skip)
+    return target

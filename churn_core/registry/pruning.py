@@ -1,0 +1,130 @@
+"""Remove the files of candidates that nothing needs any more."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mlflow.entities import LoggedModel
+
+from churn_core.registry.connection import Store, if_present, pages
+from churn_core.registry.locations import PRUNED, files_at, require_reachable
+from churn_core.registry.packaging import OURS
+from churn_core.registry.records import DIFFS_FILE, OF_A_CANDIDATE
+from churn_core.registry.registered_model import Registry
+from churn_core.registry.runs import PREFIX, close_dead_runs
+from churn_core.registry.state import RegistryState
+from churn_core.registry.transaction import begin_transaction
+from churn_core.registry.trials import latest_trial
+
+UNFINISHED_SECONDS = 7 * 24 * 3600  # for which a run on another machine may still be at work
+AT_A_TIME = 20  # candidates, between which other commands get their turn
+
+
+@dataclass(frozen=True)
+class Pruned:
+    run_id: str
+    files: int
+    bytes: int
+
+
+def prune(registry: Registry, keep: int, dry_run: bool) -> list[Pruned]:
+    """A dry run writes nothing."""
+    if registry.store.find_experiment(registry.name) is None:
+        registry.version()  # says so if there is no such model
+        return []
+    experiment = registry.store.experiment(registry.name)
+    if registry.state().candidates():
+        require_reachable(registry.store.uri, experiment.artifact_location, registry.name)
+    if dry_run:
+        return [_measured(registry, model) for model in _spare(registry, registry.state(), keep)]
+    close_dead_runs(registry.store, registry.name)
+    removed: list[Pruned] = []
+    while True:
+        with begin_transaction(registry) as transaction:
+            spare = _spare(registry, transaction.state, keep)
+            for model in spare[:AT_A_TIME]:
+                removed.append(_measured(registry, model))
+                transaction.lock.confirm()
+                _remove(registry, model)
+        if len(spare) <= AT_A_TIME:
+            return removed
+
+
+def _spare(registry: Registry, state: RegistryState, keep: int) -> list[LoggedModel]:
+    """Oldest first. Only models that dechurn logged, and that no version of any registered model stands on."""
+    store = registry.store
+    experiment = store.experiment(registry.name).experiment_id
+    models = [each for each in pages(store.client.search_logged_models, [experiment]) if each.source_run_id]
+    needed, decided = _needed(state, keep), {entry.model_uri for entry in state.ledger}
+    # A source is a logged model's URI, its folder, or its run.
+    sources = " ".join(f"{version.source} {version.run_id}" for version in pages(store.client.search_model_versions))
+    spare = [
+        model
+        for model in models
+        if model.source_run_id not in needed
+        and model.model_id not in sources
+        and model.source_run_id not in sources
+        and (model.model_uri in decided or _is_leftover(store, model))
+        and not _may_serve_elsewhere(registry, state, model.source_run_id)
+    ]
+    return sorted(spare, key=lambda model: model.creation_timestamp)
+
+
+def _needed(state: RegistryState, keep: int) -> set[str | None]:
+    """The runs of an unfinished decision, of a trial that is or may be pending, and of the newest candidates."""
+    champion, unclear = state.clear_champion, state.is_unclear
+    promotable = [
+        entry.id
+        for entry in state.candidates()
+        if (unclear or entry.anchor_version == champion) and not state.version_of(entry.id)
+    ]
+    # An alias that is moved back by hand revives a trial, so only a decision ends one for good.
+    trial = latest_trial(state)
+    open_trial = [trial.start.id] if trial and trial.state != "decided" and not trial.overtaken else []
+    return {*promotable[:keep], *open_trial, *(entry.candidate for entry in state.ledger if not entry.done)}
+
+
+def _may_serve_elsewhere(registry: Registry, state: RegistryState, run: str) -> bool:
+    """Whether it became a version in a registry that is out of sight, or by the decision of another database."""
+    unseen = any(e.version and e.candidate == run and e.lineage != state.lineage for e in state.ledger)
+    return unseen or not registry.records(run).registrations() <= {entry.id for entry in state.ledger}
+
+
+def _is_leftover(store: Store, model: LoggedModel) -> bool:
+    """Of a run of ours that ended without a decision."""
+    run = if_present(store.client.get_run, str(model.source_run_id))
+    if not (OURS in model.tags or (run and f"{PREFIX}format" in run.data.tags)):
+        return False
+    ended = run is not None and run.info.status != "RUNNING"
+    return ended or time.time() - model.creation_timestamp / 1000 > UNFINISHED_SECONDS
+
+
+def _places(registry: Registry, model: LoggedModel) -> list[tuple[str, str]]:
+    """Each as a location and a name in it. Labels and reports stay."""
+    records = registry.records(str(model.source_run_id)).copies
+    models, folder, _ = model.artifact_location.rsplit("/", 2)
+    return [*((place, name) for name, place in records if name in (*OF_A_CANDIDATE, DIFFS_FILE)), (models, folder)]
+
+
+def _sizes(location: str, folder: str | None, only: str | None = None) -> Iterator[int]:
+    for each in files_at(location).list_artifacts(folder):
+        if only in (None, each.path):
+            yield from _sizes(location, each.path) if each.is_dir else [each.file_size or 0]
+
+
+def _measured(registry: Registry, model: LoggedModel) -> Pruned:
+    sizes = [
+        size
+        for place, name in _places(registry, model)
+        for size in (_sizes(place, name) if name == model.model_id else _sizes(place, None, name))
+    ]
+    return Pruned(str(model.source_run_id), len(sizes), sum(sizes))
+
+
+def _remove(registry: Registry, model: LoggedModel) -> None:
+    """The mark comes first, so that half a model cannot be promoted; the deletion last, so that a rerun finds it."""
+    client = registry.store.client
+    client.set_logged_model_tags(model.model_id, {PRUNED: "true"})
+    for place, name in _places(registry, model):
+        files_at(place).delete_artifacts(name)
+    client.delete_logged_model(model.model_id)

@@ -1,0 +1,82 @@
+"""The files that later commands need: row memories, profiles, a trial's diffs and its labels.
+
+They lie among the experiment's artifacts but outside any run's, so deleting a run leaves them. Runs of format 1 have
+them as artifacts of their own, until they are copied.
+"""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TypeVar
+
+from churn_core.models.storage import STORE_FORMAT
+from churn_core.registry.connection import Store, if_present
+from churn_core.registry.locations import files_at, names_in
+
+T = TypeVar("T")
+ROWS_FILE = "rows.npz"
+PROFILE_FILE = "profile.json"
+PASSED_FOLDER = "before_refit"
+TERMS_FILE = "trial.json"
+DIFFS_FILE = "diffs.parquet"
+LABELS_FILE = "labels.parquet"
+REGISTERED_FOLDER = "registered"
+OF_A_CANDIDATE = (ROWS_FILE, PROFILE_FILE, PASSED_FOLDER)
+_ALL = (*OF_A_CANDIDATE, TERMS_FILE, DIFFS_FILE, LABELS_FILE)
+
+
+@dataclass(frozen=True)
+class Records:
+    """Those of one run. `root` is its experiment's artifact location."""
+
+    store: Store
+    root: str
+    run: str
+
+    @property
+    def _own(self) -> str:
+        return f"{self.root}/records/{self.run}"
+
+    @cached_property
+    def copies(self) -> list[tuple[str, str]]:
+        """Each file's name and location. A run's own comes first, since a copy of it may be unfinished."""
+        run = if_present(self.store.client.get_run, self.run)
+        places = [*([run.info.artifact_uri] if run else []), self._own]
+        return [(name, place) for place in places for name in sorted(names_in(place)) if name in _ALL]
+
+    def __contains__(self, name: str) -> bool:
+        return name in dict(self.copies)
+
+    def read(self, name: str, load: Callable[[Path], T]) -> T | None:
+        for place in (place for found, place in self.copies if found == name):
+            with TemporaryDirectory(prefix="dechurn-") as scratch:
+                return load(Path(files_at(place).download_artifacts(name, scratch)))
+        return None
+
+    @contextmanager
+    def writing(self) -> Iterator[Path]:
+        """A folder whose content is stored when the block ends."""
+        with TemporaryDirectory(prefix="dechurn-") as scratch:
+            yield Path(scratch)
+            if any(Path(scratch).iterdir()):
+                files_at(self._own).log_artifacts(scratch)
+
+    def note_registration(self, decision: str) -> None:
+        """Say among the files that this run's model is a version, for a copy of the database that shares them."""
+        with self.writing() as folder:
+            (folder / REGISTERED_FOLDER).mkdir()
+            (folder / REGISTERED_FOLDER / decision).write_text(json.dumps({"format": STORE_FORMAT}), encoding="utf-8")
+
+    def registrations(self) -> set[str]:
+        """The decisions that set out to register this run's model."""
+        return names_in(self._own, REGISTERED_FOLDER)
+
+    def copy_from_run(self) -> None:
+        with self.writing() as folder:
+            for name, place in self.copies:
+                if place != self._own:
+                    files_at(place).download_artifacts(name, str(folder))

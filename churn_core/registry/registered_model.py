@@ -1,0 +1,79 @@
+"""Read one registered model: its versions, its ledger and who its champion is."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from shlex import quote
+
+from mlflow.entities import Run as StoredRun
+from mlflow.entities.model_registry import ModelVersion
+
+from churn_core.errors import InputError
+from churn_core.registry.connection import Store, pages
+from churn_core.registry.format_1 import missing_entries, older_runs
+from churn_core.registry.ledger import LEDGER, Entry
+from churn_core.registry.locations import EXPERIMENTS
+from churn_core.registry.records import Records
+from churn_core.registry.state import RegistryState
+
+
+@dataclass(frozen=True)
+class Registry:
+    store: Store
+    name: str
+
+    def state(self) -> RegistryState:
+        """Read in the reverse of the order of writing, so that an alias never comes without its version and entry."""
+        client = self.store.client
+        model = self.store.find_model(self.name, lambda: self.store.find_experiment(self.name))
+        lineage, aliases = (model.creation_timestamp, model.aliases) if model else (None, {})
+        found = pages(client.search_model_versions, f"name = '{self.name}'") if model else ()
+        versions = {int(each.version): each for each in sorted(found, key=lambda each: int(each.version))}
+        ledger = sorted(LEDGER.read(self.store.find_experiment(self.name)).values(), key=lambda entry: entry.number)
+        ledger += list(missing_entries(self.name, lineage, ledger, self._older_runs, versions.values()))
+        if model is None and (last := next((entry for entry in reversed(ledger) if entry.lineage), None)):
+            self._require_deleted(last)
+        return RegistryState(self.name, lineage, {name: int(n) for name, n in aliases.items()}, versions, ledger)
+
+    def _require_deleted(self, last: Entry) -> None:
+        """A model that is only out of sight must not be launched again, ungated."""
+        if last.registry and not os.environ.get("MLFLOW_REGISTRY_URI"):
+            raise InputError(
+                f"{self.name} is registered at {last.registry}, but MLFLOW_REGISTRY_URI is not set.",
+                "Set it to that address, or to wherever the registry is now.",
+            )
+        for other in pages(self.store.client.search_registered_models):
+            if other.creation_timestamp == last.lineage and other.name != self.name:
+                raise InputError(
+                    f"The registered model {self.name} has been renamed to {other.name}.",
+                    f"Pass --model {quote(other.name)}, or rename it back. To start a new {self.name}, first rename "
+                    f"the experiment {EXPERIMENTS}{self.name} to {EXPERIMENTS}{other.name}.",
+                )
+
+    @cached_property
+    def _older_runs(self) -> list[StoredRun]:
+        return older_runs(self.store, self.store.find_experiment(self.name))
+
+    def champion_version(self) -> int | None:
+        """None only if the registry says that it has no version."""
+        return self.state().champion
+
+    def version(self, number: int | None = None) -> ModelVersion:
+        """A version, by default the champion, that the user expects to exist."""
+        state = self.state()
+        wanted = state.champion if number is None else number
+        if wanted is None or not state.versions:
+            others = [model.name for model in self.store.client.search_registered_models(max_results=10)]
+            others = [name for name in others if name != self.name]
+            raise InputError(
+                f'No model "{self.name}" is registered.',
+                f"Registered models: {', '.join(others)}." if others else "Launch one with dechurn train.",
+            )
+        if wanted not in state.versions:
+            raise InputError(
+                f"{self.name} has no version {wanted}.", f"Its versions are {', '.join(map(str, state.versions))}."
+            )
+        return state.versions[wanted]
+
+    def records(self, run: str) -> Records:
+        return Records(self.store, self.store.experiment(self.name).artifact_location, run)

@@ -1,0 +1,154 @@
+"""MLflow runs: one for each decision, and a nested one for each chain."""
+
+import math
+import os
+import shutil
+import socket
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mlflow.entities import LoggedModelStatus, Metric, Param, RunTag
+
+from churn_core.config import home
+from churn_core.method.chain import Trace
+from churn_core.models.storage import STORE_FORMAT
+from churn_core.outcome import Outcome
+from churn_core.processes import is_alive
+from churn_core.registry.connection import Store, if_present, pages
+from churn_core.registry.locations import PRUNED, local_path, require_reachable, require_shared
+from churn_core.report.page import REPORT_FILE, TRAINING_REPORT_FILE
+
+PREFIX = "dechurn."
+
+
+def prefixed(**values: Any) -> dict[str, str]:
+    return {PREFIX + name: str(value) for name, value in values.items() if value is not None}
+
+
+def unprefixed(tags: Mapping[str, str]) -> dict[str, str]:
+    return {name.removeprefix(PREFIX): value for name, value in tags.items() if name.startswith(PREFIX)}
+
+
+def _report_copy(run: str) -> Path:
+    return home() / "reports" / run / REPORT_FILE
+
+
+def report_of(root: str, run: str) -> Path | None:
+    """A run's report on this machine: the artifact under its experiment's `root`, or else the copy in the home."""
+    folder = local_path(root)
+    stored = [folder / run / "artifacts" / name for name in (TRAINING_REPORT_FILE, REPORT_FILE)] if folder else []
+    return next((path for path in (*stored, _report_copy(run)) if os.access(path, os.R_OK)), None)
+
+
+def _metrics(values: Mapping[str, Any], step: int = 0) -> list[Metric]:
+    now = int(time.time() * 1000)
+    defined = {name: value for name, value in values.items() if value is not None and math.isfinite(value)}
+    return [Metric(name, float(value), now, step) for name, value in defined.items()]
+
+
+@dataclass(frozen=True)
+class Run:
+    store: Store
+    id: str
+    experiment: str
+    tags: dict[str, Any] = field(default_factory=dict)  # as logged so far; its decision's entry takes them
+
+    def log(
+        self,
+        *,
+        params: Mapping[str, Any] | None = None,
+        metrics: Mapping[str, Any] | None = None,
+        **tags: Any,
+    ) -> None:
+        """Log parameters and metrics; other keywords become `dechurn.` tags."""
+        self.tags.update({name: value for name, value in tags.items() if value is not None})
+        self.store.client.log_batch(
+            self.id,
+            metrics=_metrics(metrics or {}),
+            params=[Param(name, str(value)[:6000]) for name, value in (params or {}).items()],
+            tags=[RunTag(name, value[:5000]) for name, value in prefixed(**tags).items()],
+        )
+
+    def revise(self, metrics: Mapping[str, float]) -> None:
+        """Log later figures, which MLflow then shows as the run's. NaN takes one back."""
+        now = int(time.time() * 1000)
+        self.store.client.log_batch(self.id, [Metric(name, float(value), now, 1) for name, value in metrics.items()])
+
+    def attach_report(self, html: str) -> Path:
+        """Attach the page, and return a local path to it: the artifact itself, or a copy in the home."""
+        copy = _report_copy(self.id)
+        copy.parent.mkdir(parents=True)
+        copy.write_text(html, encoding="utf-8")
+        self.store.client.log_artifact(self.id, str(copy))
+        path = report_of(self.store.client.get_experiment(self.experiment).artifact_location, self.id) or copy
+        if path != copy:
+            shutil.rmtree(copy.parent)
+        self.log(report=path)
+        return path
+
+    def log_chains(self, traces: Sequence[Trace], seed: int) -> None:
+        client = self.store.client
+        nested = {"mlflow.parentRunId": self.id, **prefixed(kind="chain")}
+        names = [f"chain-{number:02}" for number in range(1, len(traces) + 1)]
+        children = [client.create_run(self.experiment, tags=nested, run_name=name).info.run_id for name in names]
+        if children:
+            self.store.await_run(children[-1])
+        for number, (child, trace) in enumerate(zip(children, traces, strict=True), start=1):
+            steps = enumerate(zip(trace.churn, trace.accuracy, strict=True), start=1)
+            curves = [m for step, (c, a) in steps for m in _metrics({"churn": c, "accuracy": a}, step)]
+            seeds = [Param("chain", str(number)), Param("seed", str(seed)), Param("spawn_key", str(number - 1))]
+            client.log_batch(child, metrics=curves, params=seeds)
+            client.set_terminated(child)
+
+    def conclude(self, outcome: Outcome) -> None:
+        """Show the decision on the run, unless somebody has deleted that."""
+        stored = if_present(self.store.client.get_run, self.id)
+        if stored is None or stored.info.lifecycle_stage != "active":
+            return
+        self.log(
+            decision=outcome.decision,
+            reason=outcome.reason,
+            version=outcome.version,
+            anchor_version=outcome.anchor_version,
+        )
+        name = outcome.decision + (f" v{outcome.version}" if outcome.version else "")
+        self.store.client.update_run(self.id, name=name)
+        self.store.client.set_terminated(self.id)
+
+
+@contextmanager
+def start_run(store: Store, model: str, kind: str, **tags: Any) -> Iterator[Run]:
+    """A run that is marked failed or killed if the block does not finish."""
+    found = store.experiment(model)
+    experiment = found.experiment_id
+    logged = pages(store.client.search_logged_models, [experiment])
+    if any(each.status == LoggedModelStatus.READY and PRUNED not in each.tags for each in logged):
+        require_reachable(store.uri, found.artifact_location, model)
+    if kind in ("train", "adopt"):
+        require_shared(store.uri, found.artifact_location)
+    marks = prefixed(format=STORE_FORMAT, kind=kind, host=socket.gethostname(), pid=os.getpid(), **tags)
+    created = store.client.create_run(experiment, tags=marks, run_name=kind)
+    run = Run(store, created.info.run_id, experiment, unprefixed(marks))
+    try:
+        store.await_run(run.id)
+        yield run
+    except BaseException as error:
+        with suppress(Exception):  # the first error is the one to report
+            store.client.set_terminated(run.id, "FAILED" if isinstance(error, Exception) else "KILLED")
+        raise
+
+
+def close_dead_runs(store: Store, model: str) -> list[str]:
+    """Mark as killed the runs whose process on this machine is gone. Returns their Prefect flow runs."""
+    flow_runs: list[str] = []
+    experiment, query = store.find_experiment(model), "attributes.status = 'RUNNING'"
+    for run in list(pages(store.client.search_runs, [experiment.experiment_id], query)) if experiment else ():
+        tags = unprefixed(run.data.tags)
+        if tags.get("host") == socket.gethostname() and not is_alive(int(tags["pid"])):
+            store.client.set_terminated(run.info.run_id, "KILLED")
+            flow_runs += filter(None, [tags.get("flow_run")])
+    return flow_runs

@@ -1,0 +1,200 @@
+"""What the ledger and the registry say at one moment, and the rules that follow from that alone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from shlex import quote
+
+from mlflow.entities.model_registry import ModelVersion
+
+from churn_core.errors import InputError
+from churn_core.registry.ledger import Entry
+from churn_core.registry.runs import PREFIX
+
+ALIAS = "champion"
+
+
+class UnclearChampion(InputError):
+    """Somebody changed the registry so that it no longer says which version is live."""
+
+
+def tag(version: ModelVersion, name: str) -> str | None:
+    return version.tags.get(PREFIX + name)
+
+
+def _numbers(versions: list[int]) -> str:
+    return f"version{'s' * (len(versions) > 1)} {', '.join(map(str, versions))}"
+
+
+@dataclass(frozen=True, eq=False)
+class RegistryState:
+    name: str
+    lineage: int | None  # None if the model is not registered
+    aliases: Mapping[str, int]
+    versions: Mapping[int, ModelVersion]  # oldest first
+    ledger: list[Entry]  # oldest first
+
+    @cached_property
+    def history(self) -> list[Entry]:
+        """The decisions that have taken effect."""
+        return [entry for entry in self.ledger if entry is not self.waiting]
+
+    @cached_property
+    def waiting(self) -> Entry | None:
+        """A change of champion that is decided, but has not moved the alias yet."""
+        unfinished = (entry for entry in self.ledger if entry.changes_champion and not (entry.moved or entry.done))
+        return next((e for e in unfinished if not e.version or e.version != self.aliases.get(ALIAS)), None)
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        """The history, without what concerns the versions of a deleted model of this name."""
+        return [
+            entry
+            for entry in self.history
+            if not (entry.version or entry.anchor_version) or (self.lineage and entry.lineage == self.lineage)
+        ]
+
+    @cached_property
+    def changes(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.version]
+
+    def in_stage(self, *stages: str) -> list[int]:
+        return [number for number, version in self.versions.items() if version.current_stage in stages]
+
+    @cached_property
+    def _finished(self) -> list[int]:
+        return [n for n, version in self.versions.items() if tag(version, "state") not in ("pending", "abandoned")]
+
+    @cached_property
+    def _rolled_back(self) -> set[int]:
+        """Going back to a version withdraws all that came after it, whether by a decision or by moving the alias.
+
+        Any decision bears witness to the champion of its time. A version's tag counts too, in case a decision was lost.
+        """
+        reigns = [number for entry in self.entries for number in (entry.anchor_version, entry.version) if number]
+        found, highest = set[int](), 0
+        for number in (*reigns, *filter(None, [self.aliases.get(ALIAS)])):
+            highest = max(highest, number)
+            found = found.union(range(number + 1, highest + 1)) - {number}
+        found -= self.versions.keys() - set(self._finished)
+        return found | {number for number, version in self.versions.items() if tag(version, "rolled_back")}
+
+    @property
+    def withdrawn(self) -> set[int]:
+        """The versions that were rolled back, deleted ones too."""
+        return self._rolled_back - {self.aliases.get(ALIAS)}
+
+    def withdrawn_keys(self) -> dict[str, int]:
+        """Those versions, by the key of the data and settings that made them."""
+        keys = {number: tag(version, "candidate_key") for number, version in self.versions.items()}
+        keys |= {int(e.version or 0): e.candidate_key for e in self.changes if e.candidate_key and not e.restores}
+        return {key: number for number in sorted(self.withdrawn) if (key := keys.get(number))}
+
+    @property
+    def champion(self) -> int | None:
+        """None only if there is no version. Raises `UnclearChampion` rather than guess."""
+        self.require_clear()
+        return self.clear_champion
+
+    def require_clear(self) -> None:
+        if doubt := self._resolved[1]:
+            raise UnclearChampion(
+                f"It is unclear which version of {self.name} is the champion: {doubt}.",
+                f"Name it with dechurn promote --model {quote(self.name)} --version N, or give it the alias {ALIAS} in "
+                f"MLflow. There {'are' if len(self.versions) > 1 else 'is'} {self._listing()}.",
+            )
+
+    @property
+    def last_served(self) -> Entry | None:
+        """The latest change of champion under this name, even if that model has been deleted."""
+        return next((entry for entry in reversed(self.history) if entry.version), None)
+
+    def require_never_launched(self) -> None:
+        """For a model with no version. Its last one may still be serving, and a first version faces no gate."""
+        if last := self.last_served:
+            raise InputError(
+                f"{self.name} has no version in the registry, though version {last.version} became its champion on "
+                f"{last.time:%Y-%m-%d}. It has been deleted or renamed, and a new first version would face no test.",
+                "Restore it from a backup, train under its new name, or adopt the model that you serve. "
+                "To start afresh, train once with --relaunch.",
+            )
+
+    @property
+    def clear_champion(self) -> int | None:
+        return self._resolved[0]
+
+    @property
+    def is_unclear(self) -> bool:
+        return self._resolved[1] is not None
+
+    @cached_property
+    def _resolved(self) -> tuple[int | None, str | None]:
+        if named := self.aliases.get(ALIAS):
+            if named in self.in_stage("Archived"):
+                return None, f"version {named} has the alias {ALIAS}, but is Archived"
+            return named, None
+        if not self._finished:
+            return None, None
+        decided = self.changes[-1].version if self.changes else None
+        if decided and decided not in self.versions:
+            return None, f"version {decided} was, and it has been deleted"
+        if self.in_stage("Production", "Staging", "Archived"):
+            number, doubt = self._by_stage()
+        elif decided:
+            untouched = all(entry.version in self.versions for entry in self.changes)
+            newer = [n for n in self._finished if n > decided and n not in self.withdrawn]
+            number, doubt = decided, None if untouched and not newer else f"the alias {ALIAS} is gone"
+        else:
+            number = self._finished[-1]
+            others = [f"{alias} names version {named}" for alias, named in self.aliases.items() if named != number]
+            doubt = f"there is no alias {ALIAS}, and {others[0]}, which is not the newest" if others else None
+        if number in self.withdrawn:
+            doubt = doubt or f"there is no alias {ALIAS}, and version {number} was rolled back"
+        return None if doubt else number, doubt
+
+    def _by_stage(self) -> tuple[int | None, str | None]:
+        live = self.in_stage("Production")
+        if len(live) > 1:
+            return None, f"there is no alias {ALIAS}, and {_numbers(live)} are all in Production"
+        left = [number for number in self._finished if number not in self.in_stage("Archived")]
+        if live or (len(left) == 1 and (len(self.versions) == 1 or not self.in_stage("Staging"))):
+            return (live or left)[0], None
+        return None, f"there is no alias {ALIAS}, and no version is in Production"
+
+    def _listing(self) -> str:
+        def about(number: int) -> str:
+            stage = self.versions[number].current_stage
+            marks = ["rolled back"] * (number in self.withdrawn) + [str(stage)] * (stage not in (None, "None"))
+            return f"{number} ({', '.join(marks)})" if marks else str(number)
+
+        return f"version{'s' * (len(self.versions) > 1)} {', '.join(map(about, list(self.versions)[-10:]))}"
+
+    def predecessor(self) -> int | None:
+        """Where a rollback goes: the last version before the champion that served, and is still sound."""
+        before = self.champion or 0
+        sound = [n for n in self._finished if n < before and n not in {*self.withdrawn, *self.in_stage("Archived")}]
+        served = {number or 0 for entry in self.changes for number in (entry.version, entry.anchor_version)}
+        # Of other people's versions, stages tell which were never meant to serve.
+        unknown = self.in_stage("Production") if self.in_stage("Production", "Staging", "Archived") else sound
+        return max(served.intersection(sound) or set(unknown).intersection(sound), default=None)
+
+    def version_of(self, candidate: str) -> int | None:
+        """The version that a run's model became, even if that has been deleted."""
+        made = (entry.version for entry in self.changes if entry.candidate == candidate)
+        return next(made, None) or next((n for n, v in self.versions.items() if v.run_id == candidate), None)
+
+    def candidates(self) -> list[Entry]:
+        """The runs that trained a model, newest first."""
+        return [entry for entry in reversed(self.entries) if entry.kind == "train" and entry.model_uri]
+
+    def overtook(self, earlier: "RegistryState") -> bool:
+        """Whether what was decided on the strength of `earlier` no longer holds."""
+
+        def turns(state: RegistryState) -> list[str]:
+            return [entry.id for entry in state.entries if entry.version or entry.trial == entry.id]
+
+        return (
+            self._resolved != earlier._resolved
+            or turns(self) != turns(earlier)
+            or (earlier.lineage is not None and self.lineage != earlier.lineage)
+        )

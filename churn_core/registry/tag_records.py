@@ -1,0 +1,67 @@
+"""Small records, kept as tags of a model's experiment. Each is written atomically, and outlives any run or version."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from mlflow.entities import Experiment
+from mlflow.exceptions import MlflowException
+from pydantic import BaseModel
+
+from churn_core.models.storage import STORE_FORMAT, check_format
+from churn_core.registry.connection import Store, if_present
+from churn_core.registry.failures import status_of
+
+M = TypeVar("M", bound=BaseModel)
+_HIDDEN = "mlflow.dechurn."  # MLflow's UI neither shows nor edits the tags that start with its name
+_PART = f"{_HIDDEN}part."
+LONGEST_TAG = 5000  # in MLflow 3.2
+IN_PARTS_FORMAT = 3  # of a record with fields in other tags
+
+
+@dataclass(frozen=True)
+class TagRecords(Generic[M]):
+    """The records of one kind, by their ids."""
+
+    name: str
+    kind: type[M]
+
+    def read(self, experiment: Experiment | None) -> dict[str, M]:
+        found, prefix, tags = {}, self._key(""), experiment.tags if experiment else {}
+        for key, value in tags.items():
+            if key.startswith(prefix) and value:
+                stored = json.loads(value)
+                check_format(stored.pop("format"), "The model's history", IN_PARTS_FORMAT)
+                for name, parts in stored.pop("parts", {}).items():
+                    stored[name] = json.loads("".join(tags[_PART + part] for part in parts))
+                found[key.removeprefix(prefix)] = self.kind.model_validate(stored)
+        return found
+
+    def put(self, store: Store, experiment: str, id: str, record: M) -> None:
+        """The longest fields of a record that is too long go first, into tags that are named by their content."""
+        stored = {"format": STORE_FORMAT, **record.model_dump(mode="json", exclude_defaults=True)}
+        while len(_json(stored)) > LONGEST_TAG:
+            name = max(stored.keys() - {"parts"}, key=lambda name: (len(_json(stored[name])), name))
+            text, parts = _json(stored.pop(name)), list[str]()
+            for piece in (text[at : at + LONGEST_TAG] for at in range(0, len(text), LONGEST_TAG)):
+                parts.append(hashlib.sha256(piece.encode()).hexdigest()[:24])
+                store.client.set_experiment_tag(experiment, _PART + parts[-1], piece)
+            stored |= {"format": IN_PARTS_FORMAT, "parts": stored.get("parts", {}) | {name: parts}}
+        store.client.set_experiment_tag(experiment, self._key(id), _json(stored))
+
+    def drop(self, store: Store, experiment: str, id: str) -> None:
+        """Some servers let only an administrator delete a tag, and an empty one counts as none."""
+        try:
+            if_present(store.client.delete_experiment_tag, experiment, self._key(id))
+        except MlflowException as error:
+            if status_of(error) != 403:
+                raise
+            store.client.set_experiment_tag(experiment, self._key(id), "")
+
+    def _key(self, id: str) -> str:
+        return f"{_HIDDEN}{self.name}.{id}"
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

@@ -1,0 +1,274 @@
+"""The one way in which a decision is made to count, whichever command took it.
+
+Under the model's lock, its entry goes into the ledger. Its effects follow: the version, the alias, the tags and the
+run. Each can be repeated, so whoever takes the lock next finishes what a fault left undone.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from shlex import quote
+
+from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
+
+from churn_core.errors import DechurnError, told
+from churn_core.findings import Finding, finding
+from churn_core.models.storage import STORE_FORMAT
+from churn_core.outcome import Outcome
+from churn_core.progress import progress
+from churn_core.registry.connection import separate_registry
+from churn_core.registry.failures import STORE_ERRORS, explained, is_store_failure, status_of
+from churn_core.registry.ledger import LEDGER, Entry
+from churn_core.registry.locations import LINEAGE, caution
+from churn_core.registry.lock import Lock, locked
+from churn_core.registry.packaging import in_danger, is_stored
+from churn_core.registry.registered_model import Registry
+from churn_core.registry.runs import PREFIX, Run, prefixed
+from churn_core.registry.state import ALIAS, RegistryState, tag
+from churn_core.report.markdown import as_text
+
+_FAULTS = (OSError, DechurnError, *STORE_ERRORS)
+_CHECK = "Check that MLflow is reachable and has disk space, then"
+
+
+class StaleAnchor(DechurnError):
+    """The champion changed while a command was at work on it."""
+
+
+@dataclass(eq=False)
+class RegistryTransaction:
+    """The lock, held. `state` has nothing unfinished in it."""
+
+    registry: Registry
+    lock: Lock
+    state: RegistryState
+    finished: list[Entry] = field(default_factory=list)  # what it found unfinished
+
+    def decide(
+        self, run: Run, outcome: Outcome, seen: RegistryState | None = None, source: Entry | None = None
+    ) -> Outcome:
+        """Record an outcome that rests on `seen`, and carry it out.
+
+        A promotion with no version registers the model of `source`, or else the run's own.
+        """
+        now = self.state
+        if seen and now.overtook(seen):
+            champion = f"version {now.clear_champion}" if now.clear_champion else "no version"
+            raise StaleAnchor(
+                f"Somebody else changed {now.name} meanwhile, so this command decided nothing.",
+                f"The champion is now {champion}. "
+                f"See dechurn history --model {quote(now.name)} before you run it again.",
+            )
+        made = source.model_dump(include={"candidate", "model_uri", "candidate_key"}) if source else {}
+        entry = Entry.of(run.tags | made | dict(outcome) | {"run_id": run.id, "time": datetime.now(UTC)})
+        entry = entry.changed(number=len(now.ledger) + 1, restores=bool(outcome.version))
+        entry = entry.changed(lineage=now.lineage, registry=separate_registry())
+        serving = entry.version if entry.changes_champion else now.clear_champion
+        dangers = in_danger(self.registry.store, now.versions.get(serving or 0))
+        try:
+            if entry.promotes and now.lineage is None:
+                entry = entry.changed(lineage=self._create_model())
+            self._link(entry.lineage)
+            self.write(entry)
+            entry = self._carry_out(entry)
+        except Exception as error:
+            if not (isinstance(error, _FAULTS) or is_store_failure(error)):
+                raise
+            entry = self._after_fault(entry, error)
+        if entry.decision != outcome.decision:
+            raise StaleAnchor(entry.reason, f"See dechurn history --model {quote(now.name)} before you run it again.")
+        return outcome.updated(version=entry.version, notes=[*outcome.notes, *self._notes(entry), *dangers])
+
+    def _notes(self, entry: Entry) -> Iterator[str]:
+        if entry.model_uri and (amiss := caution(self.registry.store.uri, self.lock.root)):
+            yield amiss
+        if entry.version and (others := set(self.state.in_stage("Production")) - {entry.version}):
+            yield (
+                f"Version {max(others)} is still in the stage Production, since dechurn moves only the alias {ALIAS}. "
+                f"If you serve by stage, move version {entry.version} there."
+            )
+
+    def _link(self, lineage: int | None) -> None:
+        """So that the experiment and the registered model find each other under other names."""
+        if lineage and self.lock.lineage != str(lineage):
+            self.registry.store.client.set_experiment_tag(self.lock.experiment, LINEAGE, lineage)
+
+    def write(self, entry: Entry) -> None:
+        self.lock.confirm()
+        LEDGER.put(self.registry.store, self.lock.experiment, entry.id, entry)
+
+    def catch_up(self, resuming: str | None) -> None:
+        """Bring older decisions into the ledger, and finish the unfinished."""
+        for entry in _unwritten(self.registry, self.state):
+            self.registry.records(entry.id).copy_from_run()
+            self.write(entry)
+        for entry in (entry for entry in self.state.ledger if not entry.done):
+            self.finished.append(entry := self._carry_out(entry.changed(resumed=entry.kind != resuming)))
+            if entry.version:
+                progress().say(f"Finished an interrupted {entry.kind}: it made version {entry.version} the champion.")
+        if self.finished:
+            self.state = self._read_again()
+        if _mistagged(self.state):
+            self._reflect(self.state, None)
+            self.state = self._read_again()
+
+    def _carry_out(self, entry: Entry) -> Entry:
+        store = self.registry.store
+        if entry.changes_champion and not entry.moved:
+            entry = self._change_champion(entry)
+        if entry.moved:
+            self._reflect(self._read_again(), entry.reason if entry.restores else None)
+        Run(store, entry.id, self.lock.experiment).conclude(entry)
+        self.write(entry := entry.changed(done=True))
+        return entry
+
+    def _change_champion(self, entry: Entry) -> Entry:
+        now, client = self._read_again(), self.registry.store.client
+        own = next((version for version in now.versions.values() if tag(version, "decision_run") == entry.id), None)
+        if own and not entry.version:
+            self.write(entry := entry.changed(version=int(own.version)))
+        if why := self._obstacle(entry, now):
+            if own:
+                self._mark(own, state="abandoned")
+            return entry.dropped(why)
+        if not entry.version:
+            self.lock.confirm()
+            self.write(entry := entry.changed(version=int(self._register(entry).version)))
+        self.lock.confirm()
+        client.set_registered_model_alias(now.name, ALIAS, str(entry.version))
+        self.write(entry := entry.changed(moved=True))
+        return entry
+
+    def _obstacle(self, entry: Entry, now: RegistryState) -> Finding | None:
+        """What people did in MLflow since the decision, that it must not override."""
+        if entry.lineage != now.lineage:
+            return finding("registered-model-deleted")
+        if entry.version and entry.version == now.aliases.get(ALIAS):
+            return None
+        if entry.version and entry.version not in now.versions:
+            return finding("version-deleted", version=entry.version)
+        if entry.version in now.in_stage("Archived"):
+            return finding("version-archived", version=entry.version)
+        if not entry.version and not is_stored(self.registry.store, entry.model_id):
+            return finding("candidate-deleted")
+        champion = now.clear_champion
+        if champion is None and entry.anchor_version and entry.kind in ("train", "review", "promote"):
+            return None if entry.restores else finding("champion-gone", version=entry.anchor_version)
+        if champion and champion not in (entry.anchor_version, entry.version):
+            return finding("champion-changed", version=champion)
+        return None
+
+    def _register(self, entry: Entry) -> ModelVersion:
+        tags = entry.model_dump(include={"decision", "reason", "anchor_version", "data_fingerprint", "candidate_key"})
+        anchored = f"Follows version {entry.anchor_version}. " if entry.anchor_version else ""
+        self.registry.records(str(entry.candidate)).note_registration(entry.id)
+        return self.registry.store.client.create_model_version(
+            self.registry.name,
+            str(entry.model_uri),
+            run_id=entry.candidate,
+            model_id=entry.model_id,
+            tags=prefixed(format=STORE_FORMAT, state="pending", decision_run=entry.id, **tags),
+            description=f"{entry.decision.capitalize()}. {anchored}{as_text(entry.reason)}"[:5000],
+        )
+
+    def _reflect(self, now: RegistryState, withdrawal: str | None) -> None:
+        """Make the versions' tags say what the ledger does."""
+        for number, version in now.versions.items():
+            if number == now.aliases.get(ALIAS):
+                if tag(version, "rolled_back"):
+                    self._unmark(version, "rolled_back")
+                if tag(version, "state") not in (None, "registered"):
+                    self._mark(version, state="registered")
+            elif withdrawal and number in now.withdrawn and not tag(version, "rolled_back"):
+                self._mark(version, rolled_back=withdrawal)
+
+    def _mark(self, version: ModelVersion, **tags: object) -> None:
+        for name, value in prefixed(**tags).items():
+            self.registry.store.client.set_model_version_tag(version.name, version.version, name, value)
+
+    def _unmark(self, version: ModelVersion, name: str) -> None:
+        """A user who may only edit the model may not delete a tag, and an empty one counts as none."""
+        try:
+            self.registry.store.client.delete_model_version_tag(version.name, version.version, PREFIX + name)
+        except MlflowException as error:
+            if status_of(error) != 403:
+                raise
+            self._mark(version, **{name: ""})
+
+    def _read_again(self) -> RegistryState:
+        """With all that we have written."""
+        self.lock.await_own_writes()
+        return self.registry.state()
+
+    def _create_model(self) -> int:
+        client, name = self.registry.store.client, self.registry.name
+        try:
+            client.create_registered_model(name, description=f"Managed by dechurn. Serve models:/{name}@{ALIAS}.")
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+        return self.registry.store.once_visible(client.get_registered_model, name).creation_timestamp
+
+    def _after_fault(self, entry: Entry, error: Exception) -> Entry:
+        """Say what holds now, from a fresh reading: a write that reports a failure may have happened."""
+        now = None
+        with suppress(*_FAULTS):
+            now = self._read_again()
+        stored = next((each for each in now.ledger if each.id == entry.id), None) if now else None
+        if stored and stored.done:
+            return stored
+        uri = self.registry.store.uri
+        failure = error if isinstance(error, DechurnError) else explained(uri, error)
+        cause = failure.cause if failure else f"MLflow at {uri} failed: {told(error)}"
+        mend = f"{failure.remedy} Then" if failure and status_of(error) in (401, 403) else _CHECK
+        raise DechurnError(cause, _what_holds(entry, stored, now, mend)) from None
+
+
+def _what_holds(entry: Entry, stored: Entry | None, now: RegistryState | None, first: str) -> str:
+    again = "run the command again"
+    if entry.restores:  # with its version named, it cannot go a step further
+        how = "rollback --to" if entry.kind == "rollback" else "promote --version"
+        again = f"run dechurn {how} {entry.version} --model {quote(entry.model)}"
+    mend = f"{first} {again}"
+    if now is None:
+        return f"Whether this decision took effect is unknown; dechurn history will tell. {mend}."
+    champion = now.clear_champion
+    if stored is None:
+        return f"Nothing was decided{f', and version {champion} is still the champion' if champion else ''}. {mend}."
+    state = f"The decision ({stored.decision}) is recorded"
+    if stored is now.waiting:
+        state += ", but not in force yet" + (f": version {champion} is still the champion" if champion else "")
+    elif stored.version:
+        state += f", and version {stored.version} is the champion now"
+    return f"{state}. {mend} to finish it, as any command that decides would."
+
+
+def _unwritten(registry: Registry, state: RegistryState) -> list[Entry]:
+    written = LEDGER.read(registry.store.find_experiment(registry.name))
+    return [entry for entry in state.ledger if entry.id not in written]
+
+
+def _mistagged(state: RegistryState) -> bool:
+    """Whether a withdrawn version was given the alias by hand."""
+    champion = state.versions.get(state.aliases.get(ALIAS, 0))
+    return bool(champion and tag(champion, "rolled_back"))
+
+
+@contextmanager
+def begin_transaction(registry: Registry, resuming: str | None = None) -> Iterator[RegistryTransaction]:
+    """Take the lock. `resuming` is the kind of unfinished decision that this command reports as its own."""
+    with locked(registry.store, registry.name) as lock:
+        transaction = RegistryTransaction(registry, lock, registry.state())
+        transaction.catch_up(resuming)
+        yield transaction
+
+
+def settled(registry: Registry, resuming: str | None = None) -> tuple[RegistryState, list[Entry]]:
+    """The standing with nothing unfinished, and what had to be finished. It writes only if there is something."""
+    now = registry.state()
+    if all(entry.done for entry in now.ledger) and not _unwritten(registry, now) and not _mistagged(now):
+        return now, []
+    with begin_transaction(registry, resuming) as transaction:
+        return transaction.state, transaction.finished

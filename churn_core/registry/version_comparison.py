@@ -1,0 +1,121 @@
+"""Compare two registered versions on a table. It changes no alias and runs without Prefect."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from churn_core.config import CompareSettings
+from churn_core.errors import InputError
+from churn_core.evidence.comparison import Standard
+from churn_core.evidence.metrics import metric_for
+from churn_core.evidence.predictions import compare_streams
+from churn_core.evidence.sources import LABELS, Source
+from churn_core.models.champion import Champion
+from churn_core.registry.connection import open_store
+from churn_core.registry.loading import load_version
+from churn_core.registry.registered_model import Registry
+from churn_core.registry.runs import start_run
+from churn_core.report.comparison_result import ComparisonResult
+from churn_core.report.pages import comparison_page
+from churn_core.run.prediction import read_for
+from churn_core.tables.cells import as_id, as_text
+from churn_core.tables.schema import match_columns, require_columns
+
+
+def compare_versions(settings: CompareSettings) -> tuple[ComparisonResult, Path]:
+    """The comparison, and its report, which is attached to a run of its own."""
+    if not settings.model:
+        raise InputError("With --data, OLD and NEW are versions of a model.", "Name the model with --model.")
+    with open_store() as store:
+        registry = Registry(store, settings.model)
+        old, new = (load_version(registry, _version(name)) for name in (settings.old, settings.new))
+        notes: list[str] = []
+        streams = {"the data": _predictions(old, new, settings, notes)}
+        if settings.labels:
+            extra = {"group": settings.group, "weight": settings.weight}
+            labels = Source(settings.labels, "label", settings.id or "id", settings.target, settings, notes, extra)
+            streams[LABELS] = labels.stream(settings.id)
+        usual = _usual(old, new, settings, notes)
+        verdict = ComparisonResult.of(
+            compare_streams(streams, settings.id, settings, notes, settings, usual, settings.accept_one_sided)
+        )
+        with start_run(store, settings.model, "compare") as run:
+            run.log(params=settings.model_dump(exclude_none=True), metrics=verdict.metrics)
+            report = run.attach_report(comparison_page(verdict, str(old), str(new), settings).html())
+            store.client.set_terminated(run.id)
+    return verdict, report
+
+
+def _usual(old: Champion, new: Champion, settings: CompareSettings, notes: list[str]) -> Standard:
+    """The new version's metric and cut-off."""
+    before, now = (each.model.cutoff for each in (old, new))
+    same = before == now or (before and now and before.rate and before.rate == now.rate)
+    if not (same or settings.threshold or settings.flag_rate):
+        notes.append(
+            "The versions have different cut-offs, so some flips are a change of policy. "
+            "With --threshold, both take the same one, and only the models' flips remain."
+        )
+    now = now.on(settings.positive) if now and settings.positive else now
+    positive, threshold = (str(now.positive), now.threshold) if now else (new.card.positive, None)
+    return Standard(metric=metric_for(new.card.metric, now), positive=positive, threshold=threshold)
+
+
+def _trained_on(version: Champion, frame: pd.DataFrame) -> np.ndarray:
+    if (id := version.card.id) in frame and id not in version.model.columns:
+        frame = frame.assign(**{str(id): as_id(frame[id])})
+    return version.memory.recall(frame)[0] if version.memory else np.zeros(len(frame), bool)
+
+
+def _version(name: str) -> int | None:
+    if name == "champion":
+        return None
+    if not name.removeprefix("v").isdecimal():
+        raise InputError(f'With --data, "{name}" must be a version.', 'Give a number, or "champion".')
+    return int(name.removeprefix("v"))
+
+
+def _predictions(old: Champion, new: Champion, settings: CompareSettings, notes: list[str]) -> Iterator[pd.DataFrame]:
+    """Both versions' predictions and, unless they come from another file, the labels."""
+    roles = {"id": settings.id}
+    if not settings.labels:
+        roles |= {"label": settings.target or new.card.target, "group": settings.group}
+        roles["weight"] = new.card.weight if settings.weight is None else settings.weight
+    roles = {role: match_columns([name], new.model.columns).get(name, name) for role, name in roles.items() if name}
+    required = [
+        ("--id", settings.id),
+        *([] if settings.labels else [("--target", settings.target), ("--group", settings.group)]),
+    ]
+    trained = 0
+    # Each version reads the table by its own conventions.
+    batches = (
+        read_for(
+            each.model,
+            str(settings.data),
+            settings,
+            roles.get("id"),
+            filter(None, roles.values()),
+            weight=roles.get("weight"),
+        )
+        for each in (old, new)
+    )
+    for before, table in zip(*batches, strict=True):
+        require_columns(table.frame, required, table.name)
+        if roles.get("label") in table.frame and table.frame[roles["label"]].notna().any():
+            flag = "--weight" if settings.weight else "the version's --weight"
+            require_columns(table.frame, [(flag, roles.get("weight"))], table.name)
+        frames = {"old": (old, before.view), "new": (new, table.view)}
+        trained += int(np.any([_trained_on(*each) for each in frames.values()], axis=0).sum())
+        predictions = {}
+        for role, (version, frame) in frames.items():
+            labels, shares = version.model.predict_with_probabilities(frame)
+            predictions[role] = as_text(pd.Series(labels))
+            if shares is not None:
+                columns = version.model.by_class(shares, frame.index).add_prefix(f"{role}:")
+                predictions |= {name: as_text(values) for name, values in columns.items()}
+        given = {role: table.frame[name] for role, name in roles.items() if name in table.frame}
+        spelled = {role: (as_id if role in ("id", "group") else as_text)(cells) for role, cells in given.items()}
+        yield pd.DataFrame(predictions | spelled)
+    if trained:
+        notes.append(f"{trained:,} of these rows were among the training rows of either version, which flatters it.")

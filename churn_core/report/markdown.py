@@ -1,0 +1,51 @@
+"""Markdown for Prefect's artifacts and MLflow's descriptions, in which users' text stays text."""
+
+import re
+from collections.abc import Mapping, Sequence
+from urllib.parse import quote
+
+from churn_core.outcome import Outcome
+from churn_core.report.key_figures import key_figures, side_by_side
+from churn_core.report.steps import next_steps
+from churn_core.report.summary import headline, summary
+
+
+def plain(text: str) -> str:
+    """No markup, and no link made of an address."""
+    return re.sub(r"[\\`*_\[\]<>|~#&!@$]|:(?=//)|(?<=www)\.", r"\\\g<0>", " ".join(text.split()))
+
+
+def code(text: str) -> str:
+    """A block, in a fence longer than any in it."""
+    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
+    return f"{fence}\n{text.rstrip()}\n{fence}"
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    lines = [" | ".join(map(plain, row)) for row in rows]
+    return "\n".join(f"| {line} |" for line in (lines[0], " | ".join(["---"] * len(rows[0])), *lines[1:]))
+
+
+def verdict(outcome: Outcome, links: Mapping[str, str]) -> str:
+    steps = [part for step in next_steps(outcome) for part in (plain(step.text), step.command and code(step.command))]
+    parts = [
+        f"### {plain(headline(outcome))}",
+        plain(summary(outcome)),
+        plain(outcome.reason),
+        as_markdown(links),
+        *(["#### What to do next", *steps] if steps else []),
+        *([table(rows)] if (rows := side_by_side(outcome)) else []),
+        plain(" ".join(key_figures(outcome))),
+        *(f"Note: {plain(note)}" for note in outcome.notes),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def as_markdown(links: Mapping[str, str]) -> str:
+    return " · ".join(f"[{label}]({quote(address, safe=':/#%[]')})" for label, address in links.items())
+
+
+def as_text(text: str) -> str:
+    """One line with no markup. Programs and MLflow's lists read it raw, so only what could be markup is changed."""
+    markup = r"[\\`*\[\]]|(?<!\w)_|~(?=~)|<(?=\S)|&(?=[\w#])"
+    return re.sub(markup, lambda found: f"&#{ord(found[0])};", " ".join(text.split()))

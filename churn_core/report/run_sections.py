@@ -1,0 +1,78 @@
+"""The sections of the report of a train run, a review or a promotion by hand."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from churn_core.config import TrainSettings
+from churn_core.evidence.comparison import FEATURE, ROLES, SEGMENT, Comparison
+from churn_core.evidence.segments import hotspots
+from churn_core.evidence.trial import GROUP_DIFFS, WEIGHT, Trial
+from churn_core.outcome import HistoryEntry, finite
+from churn_core.report import chain_sections, changes
+from churn_core.report.page import TRAINING_REPORT_FILE, Facts, queries
+from churn_core.report.scores import score_sections
+from churn_core.report.section import Section
+from churn_core.run.attempt import Attempt
+from churn_core.run.inputs import RunInputs
+
+EXAMPLE_ROWS, EXAMPLE_COLUMNS = 8, 5
+
+
+def training_facts(inputs: RunInputs, settings: TrainSettings) -> Facts:
+    table, evaluation = inputs.table, inputs.evaluation
+    held = f"{'the newest ' * bool(settings.time)}{len(evaluation):,} of those rows"
+    tested = f"{evaluation.name}, {len(evaluation):,} rows" if settings.eval else held
+    asked = queries({"Query": settings.query, "Evaluation query": settings.eval_query})
+    return [("Data", f"{table.name}, {len(table):,} rows"), ("Evaluated on", tested), *asked]
+
+
+def training_sections(inputs: RunInputs, result: Attempt) -> list[Section | None]:
+    comparison, traces, rows = result.comparison, result.traces, len(inputs.evaluation)
+    chains = chain_sections.chain_spread(result.stability, traces, rows) or chain_sections.chain_curves(traces, rows)
+    if comparison.table.empty:
+        return [chains]
+    shipped = result.shipped or comparison
+    table, frame, flipped = shipped.table[["id", *ROLES]], inputs.shown_features, shipped.flipped
+    spots, metrics = hotspots(frame, flipped), result.outcome.metrics
+    shown = list(dict.fromkeys([*(spot.column for spot in spots), *frame]))[:EXAMPLE_COLUMNS]
+    chosen = (flipped & table["label"].notna()).to_numpy().nonzero()[0][:EXAMPLE_ROWS]  # others may go to labellers
+    examples = pd.concat([table.iloc[chosen], frame[shown].iloc[chosen].set_axis(chosen)], axis=1)
+    key = changes.key_heading(numbered=inputs.card.id not in inputs.evaluation.frame)
+    tested = [changes.classes(comparison, metrics), *changes.figures({**metrics, **finite(comparison.metrics())})]
+    if result.shipped:
+        tested = [replace(section, title=f"{section.title}, as tested") for section in filter(None, tested)]
+    return [
+        changes.schema_changes(inputs.schema_changes()),
+        # A refit has learned these labels, so its wins would flatter it.
+        changes.directions(shipped, {**metrics, "labelled_rows": 0} if result.shipped else metrics),
+        changes.concentration(spots) if shipped.diffs else None,
+        changes.examples(examples, key),
+        tested[0],
+        *score_sections(shipped, metrics, key, blind=True, tested=comparison),
+        *tested[1:],
+        chain_sections.trade_off(result.candidate.choice),
+        chains,
+    ]
+
+
+def its_training(start: HistoryEntry) -> Section:
+    return Section(
+        "Where the predictions change",
+        f"This model was trained on {start.time:%Y-%m-%d at %H:%M} UTC, by run {str(start.run_id)[:8]}. That run's "
+        "report shows where the predictions change, and how the probabilities move. It is among that run's artifacts "
+        f"in MLflow, and is named {TRAINING_REPORT_FILE} once the model is promoted.",
+    )
+
+
+def review_sections(trial: Trial, start: HistoryEntry) -> list[Section | None]:
+    pool = its_training(start)
+    if (labelled := trial.labelled).empty:
+        return [pool]
+    rows = labelled.drop(
+        columns=[name for name in labelled if name.startswith(SEGMENT) or name in (GROUP_DIFFS, WEIGHT)]
+    )
+    rows = rows.iloc[:EXAMPLE_ROWS, : 4 + EXAMPLE_COLUMNS].rename(columns=lambda name: name.removeprefix(FEATURE))
+    sample = Comparison.of(labelled["old"], labelled["new"], labelled["label"], exact=True)
+    examples = changes.examples(rows, trial.terms.id_column)  # as in the sheet
+    return [changes.directions(sample, sample.metrics(), "The labelled sample"), examples, pool]

@@ -1,0 +1,57 @@
+"""Turn findings into English. Each module here has the sentences for one kind of finding, by their codes.
+
+`--help` imports this package, so it must not import NumPy.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from churn_core.findings import Finding
+from churn_core.outcome import DecisionRecord, Outcome, finite
+from churn_core.report.wording import actions, data, guardrails, harms, verdicts
+from churn_core.report.wording.phrases import Figures
+
+SENTENCES = verdicts.SENTENCES | harms.SENTENCES | data.SENTENCES | guardrails.SENTENCES | actions.SENTENCES
+
+
+def in_words(finding: Finding) -> Finding:
+    """Give a finding and its details their `text`. One that has it already, as from the ledger, stays as it is."""
+    if finding.text is not None:
+        return finding
+    details = list(map(in_words, finding.details))
+    text = SENTENCES[finding.code](Figures(finding.figures, [str(each.text) for each in details]))
+    return finding.model_copy(update={"text": text, "details": details, "figures": finite(finding.figures)})
+
+
+def _texts(findings: Sequence[Finding], severity: str) -> list[str]:
+    return [str(in_words(each).text) for each in findings if each.severity == severity]
+
+
+def cause_of(findings: Sequence[Finding]) -> str:
+    """Say why the decision was made, without its warnings."""
+    return " ".join(_texts(findings, "reason"))
+
+
+def warnings_of(findings: Sequence[Finding]) -> str:
+    return " ".join(_texts(findings, "warning"))
+
+
+def notes_of(findings: Sequence[Finding]) -> list[str]:
+    return _texts(findings, "note")
+
+
+def reason_of(findings: Sequence[Finding]) -> str:
+    """Say why the decision was made, followed by any warnings."""
+    cause, warnings = cause_of(findings), warnings_of(findings)
+    return f"{cause.removesuffix('.')}. Warning: {warnings}" if warnings else cause
+
+
+def outcome_of(record: DecisionRecord) -> Outcome:
+    """Put a decision into English: its reason, its findings, its guardrails' results and its notes."""
+    findings, checks = list(map(in_words, record.findings)), []
+    for check in record.checks:
+        found = in_words(check.finding)
+        checks.append(check.model_copy(update={"finding": found, "detail": found.text}))
+    notes = [*record.notes, *notes_of(findings)]
+    worded: dict[str, Any] = {"findings": findings, "reason": reason_of(findings), "checks": checks, "notes": notes}
+    return Outcome(**(dict(record) | worded))

@@ -1,0 +1,69 @@
+"""Sentences for what looks wrong with a table: broken columns, missing rows, and labels that are not mature."""
+
+from churn_core.errors import listed
+from churn_core.report.wording.phrases import (
+    Figures,
+    Sentences,
+    first_details,
+)
+
+
+def _column(f: Figures) -> str:
+    """Name a column, and the rows in which it looks broken."""
+    where = f"the {f.new_rows:,} new rows" if "new_rows" in f else "rows that the champion has seen"
+    if "times" in f:
+        where = f"{f.new_rows:,} of the new rows ({' to '.join(f.times) or 'no known time'})"
+    return f"In {where}, {listed([f.column])}"
+
+
+def _fade(f: Figures) -> str:
+    rows = f"the newest {f.rows:,} rows, from {f.since} on" if "since" in f else f"the {f.rows:,} new rows"
+    return f"{listed(f.classes, 3)} is {f.after:.1%} of {rows}, against {f.before:.1%} before"
+
+
+SENTENCES: Sentences = {
+    "broken-data": lambda f: f"The data looks broken. {first_details(f, 3, ' {} more columns look broken.')}",
+    # The details of "broken-data", from evidence.data_checks
+    "table-ends-early": lambda f: (
+        f"{f.table} looks truncated: its newest {listed([f.time])} is older than that of the champion's table."
+    ),
+    "table-too-short": lambda f: (
+        f"{f.table} looks truncated: {f.rows:,} rows have a {listed([f.target])}, against the champion's {f.usual:,}."
+    ),
+    "column-empty": lambda f: f"{_column(f)} is {f.empty:.0%} empty, and was at most {f.usual:.0%}.",
+    "column-stuck": lambda f: f"{_column(f)} is stuck at {listed(f.values)}.",
+    "column-recoded": lambda f: f"{_column(f)} has values that the champion never saw, such as {listed(f.values)}.",
+    "column-rescaled": lambda f: (
+        f"{_column(f)} looks rescaled: it is about {float(format(f.factor, '.2g')):g} times what it was."
+    ),
+    "column-partly-rescaled": lambda f: (
+        f"{_column(f)} looks rescaled in some rows: {f.share:.0%} of its values are far outside its usual range."
+    ),
+    "column-copies-label": lambda f: f"{_column(f)} all but copies the label, which it did not before.",
+    "labels-inverted": lambda f: (
+        f"{_column(f)} looks inverted: the champion's AUC is {f.auc:.2f}, and was {f.usual:.2f} or more."
+    ),
+    "class-shares-inverted": lambda f: (
+        f"{_column(f)} looks inverted: {f.after:.0%} are {listed([f.label])}, against {f.before:.0%} before."
+    ),
+    "labels-constant": lambda f: f"{_column(f)} is always {listed([f.label])}.",
+    "labels-shuffled": lambda f: (
+        f"{_column(f)} looks shuffled: no column tells anything of it, and the champion's AUC is {f.auc:.2f}, where it "
+        f"was {f.usual:.2f} or more."
+    ),
+    # A detail of "doubt"
+    "few-new-rows": lambda f: (
+        f"Only {f.rows:,} new rows have a {listed([f.target])}, and earlier runs had {f.usual:,} or more. Unless "
+        f"{f.table} is truncated, wait for more"
+    ),
+    "immature-labels": lambda f: (
+        f"The newest labels look immature: {f.details[0]}. A model that learns from outcomes that have not had time to "
+        "show predicts too few of them. Say how long that takes with --mature-after"
+        + ("." if f.has_time else ", and name the rows' date with --time.")
+    ),
+    "labels-take-longer": lambda f: (
+        f"Labels may take longer to mature than --mature-after {f.mature_after}: {f.details[0]}."
+    ),
+    # The detail of those two
+    "rare-class-fades": _fade,
+}

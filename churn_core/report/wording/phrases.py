@@ -1,0 +1,58 @@
+"""What a sentence is made from, and the phrases that several of them share."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from churn_core.report.figures import FIGURES, deciding_figure
+
+
+class Figures:
+    """A finding's figures as attributes, and its `details` in English."""
+
+    def __init__(self, figures: Mapping[str, Any], details: list[str]) -> None:
+        self._figures, self.details = figures, details
+
+    def __getattr__(self, name: str) -> Any:
+        return self._figures[name]
+
+    def __contains__(self, name: str) -> bool:
+        return self._figures.get(name) is not None
+
+    def flag(self, name: str) -> bool:
+        """Whether a figure is there, and true."""
+        return bool(self._figures.get(name))
+
+
+Sentences = dict[str, Callable[[Figures], str]]
+
+
+def metric_title(f: Figures) -> str:
+    return "weighted " * f.flag("weighted") + FIGURES[deciding_figure(f.metric)][0]
+
+
+def in_metric(f: Figures, value: float) -> str:
+    """Format a value as its metric is printed."""
+    return format(value, FIGURES[deciding_figure(f.metric)][1])
+
+
+def metric_change(f: Figures) -> str | None:
+    """Say how a test's metric changed; None where wins and losses decide."""
+    if "per_diff" in f:
+        return f"{metric_title(f)} changes by {f.per_diff:+.3f} a labelled diff"
+    if "before" in f:
+        return f"{metric_title(f)} goes from {in_metric(f, f.before)} to {in_metric(f, f.after)}"
+    return None
+
+
+def tally(wins: int, losses: int) -> str:
+    """Count wins and losses in words.
+
+    >>> tally(1, 1200), tally(6, 1)
+    ('1 win to 1,200 losses', '6 wins to 1 loss')
+    """
+    return f"{wins:,} win{'s' * (wins != 1)} to {losses:,} loss{'es' * (losses != 1)}"
+
+
+def first_details(f: Figures, shown: int, more: str, between: str = " ") -> str:
+    """List a few details. `more` follows if there are others, with their number in place of its {}."""
+    return between.join(f.details[:shown]) + (more.format(f.count - shown) if f.count > shown else "")

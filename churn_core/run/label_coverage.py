@@ -1,0 +1,124 @@
+"""Whether a run's evaluation rows and their labels cover both sides of the champion's decisions."""
+
+import numpy as np
+
+from churn_core.config import TrainSettings
+from churn_core.evidence.comparison import Comparison, shared_classes
+from churn_core.evidence.sides import FAR_FEWER, NEAREST, NEGLIGIBLE_SIDE, cut_short, one_sided, steps_down
+from churn_core.findings import Finding, finding
+from churn_core.models.model import Classifier
+from churn_core.run.inputs import RunInputs, unseen_by
+from churn_core.tables.dataset import Dataset
+from churn_core.tables.fingerprints import row_hashes
+from churn_core.tables.labels import class_codes
+
+SAMPLE_ROWS, FRESH_ROWS = 10_000, 200
+DUE_ROWS, GONE = 20, 0.1  # a class is absent if it has this share of the rows that were due, and so many were
+THINNING = 0.6  # the span of the next 2k rows against that of the outermost k, which is 2 at an even density
+
+
+def missing_labels(
+    inputs: RunInputs, comparison: Comparison, model: Classifier, settings: TrainSettings
+) -> Finding | None:
+    """Why the labels of the rows that are there are one-sided, if they are."""
+    if inputs.anchor and not settings.eval and (unlabelled := _unlabelled(inputs)):
+        old, new = _said(_covered(unlabelled, inputs.anchor), inputs.anchor, model)
+        more = Comparison.by_row(_classes(inputs, comparison), old, new, np.full(len(old), None))
+        names = ("old", "new", "label", "count")
+        old, new, label, count = (np.append(getattr(comparison, name), getattr(more, name)) for name in names)
+        comparison = Comparison(more.classes, old, new, label, count, standard=comparison.standard)
+    return one_sided(comparison, every_row=bool(settings.min_recall))
+
+
+def missing_rows(
+    inputs: RunInputs, comparison: Comparison, model: Classifier, settings: TrainSettings
+) -> Finding | None:
+    """Why the rows on one side seem to be absent, if they do and the verdict needs them.
+
+    A hold-out's newest rows may lack a prediction through drift, so only --eval is measured against DATA.
+    """
+    champion, comparison = inputs.resolved_policy.served, comparison.served or comparison
+    if champion is None or not comparison.rows:
+        return None
+    cutoff, positive = champion.cutoff, comparison.standard.positive
+    threshold = cutoff.on(positive).threshold if cutoff and positive else 0.5
+    if (cause := cut_short(comparison, threshold)) or not settings.eval:
+        return cause
+    unseen = unseen_by(inputs.baseline, inputs.train)
+    fresh = unseen is not None and bool(unseen.sum() >= FRESH_ROWS)
+    rows = inputs.train.rows(np.flatnonzero(unseen)) if fresh and unseen is not None else inputs.train
+    sample = _covered(rows.rows(np.argsort(_draws(rows), kind="stable")[:SAMPLE_ROWS]), champion)
+    classes = _classes(inputs, comparison)
+    old, new, labels = (class_codes(said, classes) for said in (*_said(sample, champion, model), sample.labels))
+    due = _due(old, labels, comparison.label, len(classes), fresh)
+    found = np.bincount(comparison.old, minlength=len(classes))
+    absent = np.flatnonzero((due >= DUE_ROWS) & (found <= GONE * due))
+    if not len(absent) or _thins_out(comparison, absent):
+        absent = np.flatnonzero((due >= DUE_ROWS) & (found <= FAR_FEWER * due))
+        if not (len(absent) == 1 and steps_down(comparison, threshold, absent[0])):
+            return None
+    by_diffs = comparison.metric.settled_by_diffs and not settings.min_recall
+    if by_diffs and np.isin(old[old != new], absent).sum() <= NEGLIGIBLE_SIDE * (old != new).sum():
+        return None
+    counts = {"found": found[absent].sum(), "expected": due[absent].sum(), "rows": comparison.rows}
+    return finding("rows-left-out", classes=[classes[code] for code in absent], **counts)
+
+
+def _due(said: np.ndarray, labels: np.ndarray, wanted: np.ndarray, classes: int, fresh: bool) -> np.ndarray:
+    """How often each class would be said of rows with the `wanted` labels, whose mix may be another.
+
+    A row with no label gets the least rate of the other labels. Unless the rows are `fresh`, the champion may know
+    them by heart, so only its wrong calls count.
+    """
+    known = (said >= 0) & (labels >= 0)
+    counts = np.bincount(labels[known] * classes + said[known], minlength=classes**2).reshape(classes, classes)
+    rates = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
+    rates = rates if fresh else rates - np.diag(rates.diagonal())
+    least = np.where(np.eye(classes), 1, rates).min(axis=0)
+    return np.asarray(np.bincount(wanted[wanted >= 0], minlength=classes) @ rates + (wanted < 0).sum() * least)
+
+
+def _thins_out(comparison: Comparison, absent: np.ndarray) -> bool:
+    """Whether the rows grow sparse towards an absent class, as under drift. Leaving rows out makes an edge."""
+    if comparison.old_probabilities is None or len(comparison.classes) != 2 or absent[0] > 1:
+        return False
+    nearest = np.sort(comparison.old_probabilities[comparison.old != absent[0], absent[0]])[::-1]
+    k = min(NEAREST, len(nearest) // 10)
+    return k >= NEAREST // 4 and bool(nearest[k] - nearest[3 * k] < THINNING * (nearest[0] - nearest[k]))
+
+
+def _unlabelled(inputs: RunInputs) -> Dataset | None:
+    """Of DATA's rows with no label, those that would have been held out: of the same times, or else the same share."""
+    unlabelled, evaluation = inputs.unlabelled, inputs.evaluation
+    if unlabelled is None or not len(evaluation):
+        return None
+    if time := evaluation.time:
+        held = unlabelled.frame[time].between(evaluation.frame[time].min(), evaluation.frame[time].max())
+    else:
+        held = _draws(unlabelled) < len(evaluation) / len(inputs.table)
+    return unlabelled.rows(np.flatnonzero(held))
+
+
+def _classes(inputs: RunInputs, comparison: Comparison) -> list[str]:
+    """The comparison's, and after them any that other rows may be given."""
+    possible = np.array(shared_classes(inputs.classes), object)
+    return [*comparison.classes, *possible[class_codes(possible, comparison.classes) < 0]]
+
+
+def _draws(rows: Dataset) -> np.ndarray:
+    """A number from 0 to 1 for each row, whatever their order."""
+    hashes = row_hashes(rows.frame, sorted(rows.frame))
+    order = np.argsort(hashes, kind="stable")
+    draws = np.empty(len(rows))
+    draws[order] = np.random.default_rng(0).random(len(rows))
+    return draws
+
+
+def _covered(rows: Dataset, champion: Classifier) -> Dataset:
+    return rows.rows(np.flatnonzero(champion.covers(rows.frame)))
+
+
+def _said(rows: Dataset, champion: Classifier, model: Classifier) -> tuple[np.ndarray, np.ndarray]:
+    if not len(rows):
+        return np.empty(0, object), np.empty(0, object)
+    return champion.predict(rows.view()), model.predict(rows.view())

@@ -1,0 +1,60 @@
+"""Look at a run's table for signs that it is broken, and keep what the next run needs to do so."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from churn_core.config import TrainSettings
+from churn_core.evidence.breakage import FEWEST_ROWS, Month, changed_columns, too_few
+from churn_core.evidence.data_checks import faults
+from churn_core.findings import Finding
+from churn_core.run.inputs import RunInputs, new_to
+from churn_core.run.late_labels import about_fade, fade_in
+from churn_core.tables.profiles import Profile, by_time
+
+MOST_SEEN_SKILL = 0.7  # the AUC that a champion gets credit for on rows that it may have trained on
+
+
+@dataclass(frozen=True, eq=False)
+class Inspection:
+    faults: list[Finding]
+    profile: Profile  # for the next version
+    doubt: Finding | None = None
+    blockers: tuple[Finding, ...] = ()
+    warnings: tuple[Finding, ...] = ()
+
+
+def inspect(inputs: RunInputs, settings: TrainSettings) -> Inspection:
+    """A champion with no profile, such as an adopted one, is measured by the rows that it is known to have seen."""
+    table, anchor, champion = inputs.table.once(), inputs.resolved_policy.served, inputs.champion
+    about = settings.window, settings.mature_after
+    usual, unseen = champion.profile if champion else None, new_to(champion, table)
+    profile, fade = Profile.of(table, *about), fade_in(table, inputs.evaluation, unseen, settings)
+    immature = about_fade(fade, settings)
+    if anchor is None:
+        return Inspection([], profile, None, *immature)
+    recorded = bool(usual and usual.rows)
+    new = np.ones(len(table), bool) if unseen is None else unseen
+    if table.time and (unseen is None or (new.all() and not recorded)):  # the older half stands in for those rows
+        new = np.isin(np.arange(len(table)), by_time(table)[len(table) // 2 :])
+    rows = np.flatnonzero(anchor.covers(table.frame) & (new | (not recorded)))
+    scores = np.full((len(table), len(table.classes)), np.nan)
+    if len(rows):
+        part = table.rows(rows).view()
+        scores[rows] = anchor.as_anchor(part, table.classes[table.codes[rows]]).scores_for(part, table.classes)
+    month = Month(table, new, scores, settings.target, *about, fading=fade is not None)
+    changed = list[Finding]()
+    if not recorded and (~new).sum() >= FEWEST_ROWS:
+        changed = list(changed_columns(month, usual)) if usual else []  # against the sample that it was adopted with
+        seen = Month(table, ~new, scores, settings.target).skill
+        usual = Profile.of(table.rows(np.flatnonzero(~new)), *about)
+        usual = usual.continuing(None, [np.minimum(seen, MOST_SEEN_SKILL)], 0)
+    if usual is None:
+        return Inspection([], profile, None, *immature)
+    found, arrived = changed or faults(month, usual), 0 if unseen is None else int(unseen.sum())
+    if not table.time and arrived >= FEWEST_ROWS:
+        profile = profile.allowing(Profile.of(table.rows(np.flatnonzero(new))), usual)
+    # After a change that was let through, what was usual before it says little.
+    known_skill = [month.skill] * bool(table.time or unseen is not None)
+    profile = profile if found else profile.continuing(usual, known_skill, arrived)
+    return Inspection(found, profile, too_few(month, usual), *immature)

@@ -1,0 +1,71 @@
+"""A file's cells as their owner sees them, for models that never met dechurn's reading of them.
+
+They travel beside the typed columns, under names that no user's column has. A DataFrame has no such twins: its
+columns are as given already.
+"""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from churn_core.tables.compat import TEXT
+from churn_core.tables.numbers import matches
+
+_RAW_PREFIX = "\x1fgiven:"
+# What `pandas.read_csv` takes for a gap.
+GAPS = (
+    *("", "#N/A", "#N/A N/A", "#NA", "-1.#IND", "-1.#QNAN", "-NaN", "-nan", "1.#IND", "1.#QNAN"),
+    *("<NA>", "N/A", "NA", "NULL", "NaN", "None", "n/a", "nan", "null"),
+)
+_TRUTHS = {form(str(truth)): truth for truth in (True, False) for form in (str, str.upper, str.lower)}
+
+
+def raw_name(name: str) -> str:
+    return _RAW_PREFIX + name
+
+
+def raw_columns_in(frame: pd.DataFrame, names: Iterable[str]) -> dict[str, str]:
+    """Those of the columns that have a twin, each with its twin's name."""
+    return {name: raw_name(name) for name in names if raw_name(name) in frame.columns}
+
+
+def as_given(
+    cells: pa.Array, typed: np.ndarray | pd.Series, *, native: str | None, is_text: bool, comma: bool, na: Iterable[str]
+) -> pd.Series | None:
+    """A column as pandas would read it; None where that is the `typed` one.
+
+    `native` is its type in a format that has types, `is_text` says that digits in it are not numbers, and `comma`
+    that its decimal mark is one.
+    """
+    if pa.types.is_decimal(cells.type) and typed.dtype.kind == "f":  # no learner takes Python's decimals
+        return None
+    if cells.type != pa.large_string():
+        as_typed = cells.type == pa.null() or (cells.type == pa.float64() and not pc.any(pc.is_inf(cells)).as_py())
+        return None if as_typed else _stored(cells)
+    if native == "date" and typed.dtype.kind == "M":
+        return None
+    gaps = pc.is_in(cells, pa.array(GAPS if native is None else [""], cells.type))
+    if na := list(na):
+        gaps = pc.or_(gaps, pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(na, cells.type)))
+    cells = pc.if_else(gaps, None, cells)
+    if native != "text":
+        if typed.dtype.kind == "f" and not matches(cells, r"[^-+.,\deE ]" if comma else r"[^-+.\deE ]|\d +\d").any():
+            whole = not np.isnan(typed).any() and not matches(cells, "[.,eE]").any() and np.abs(typed).max() < 2**53
+            return pd.Series(typed.astype(np.int64)) if whole else None
+        if pc.all(pc.is_in(cells.drop_null(), pa.array(list(_TRUTHS), cells.type))).as_py():
+            return pd.Series(cells.to_pandas().map(_TRUTHS))
+        for number in () if is_text else (pa.int64(), pa.float64()):
+            with suppress(pa.ArrowInvalid):
+                pc.cast(cells[:100], number)  # a cast that fails is slow, so try a few first
+                return pc.cast(cells, number).to_pandas()
+    return pd.Series(pd.array(cells, dtype=TEXT))
+
+
+def _stored(cells: pa.Array) -> pd.Series:
+    if pa.types.is_dictionary(cells.type):  # its order would depend on the batch
+        return cells.dictionary_decode().to_pandas(integer_object_nulls=True).astype("category")
+    return cells.to_pandas()

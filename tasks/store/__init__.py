@@ -1,1 +1,0 @@
-"""The one MLflow adapter: runs, logged models and the registry."""

@@ -1,0 +1,29 @@
+from support import customers, load, train
+
+from churn_core import compare
+from churn_core.config import CompareSettings
+from churn_core.registry.version_comparison import compare_versions
+
+
+def test_two_versions_on_a_table(home, months):
+    train(months[0]), train(months[1])
+    rows = customers(400, seed=3)
+    rows.to_csv("fresh.csv", index=False)
+    result, report = compare_versions(CompareSettings(old="1", new="champion", model="m", data="fresh.csv"))
+    said = (
+        model.sorted_probabilities(rows).add_prefix("probability_").assign(prediction=model.predict(rows))
+        for model in (load(1).model, load(2).model)
+    )
+    assert result.metrics == compare(*said, rows["label"]).metrics
+    assert report.is_relative_to(home / "artifacts")
+
+
+def test_ids_that_an_export_made_floats_of_join_their_labels_and_the_rows_that_were_trained_on(home):
+    rows = customers(400).assign(id=range(1000, 1400))
+    rows[:300].to_csv("t.csv", index=False)
+    train("t.csv")
+    rows.drop(columns="label").astype({"id": float}).to_csv("live.csv", index=False)
+    rows[["id", "label"]].to_csv("labels.csv", index=False)
+    settings = CompareSettings(old="1", new="1", model="m", data="live.csv", labels="labels.csv", id="id")
+    result = compare_versions(settings)[0]
+    assert result.metrics["labelled_rows"] == 400 and any(note.startswith("300 ") for note in result.notes)
