@@ -11,10 +11,10 @@ import sys
 import pandas as pd
 from joblib import Parallel, delayed
 
+from churn_core.learners.presets import make_learner
 from churn_core.method.build import build
 from churn_core.method.operators import PLAIN, Rcp
 from churn_core.method.recipe import Recipe
-from churn_core.models.families import make_learner
 from churn_core.studies.datasets import load_dataset
 from churn_core.studies.paper import Case, Split
 

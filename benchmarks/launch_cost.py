@@ -20,8 +20,8 @@ from threadpoolctl import threadpool_limits
 from churn_core import StableClassifier
 from churn_core.config import TrainSettings
 from churn_core.deployments.running import local_services
-from churn_core.models.families import make_learner
-from churn_core.models.learners import single_threaded
+from churn_core.learners.nesting import single_threaded
+from churn_core.learners.presets import make_learner
 
 COST_ROWS, FIRST_ROWS, NEXT_ROWS, FULL_CHAINS = 20_000, 4_000, 5_000, 8
 

@@ -116,7 +116,7 @@ class Soak:
 
     def model_bytes(self, version) -> int:
         folder = self.home / "artifacts" / "models" / version.source.removeprefix("models:/")
-        return (folder / "artifacts" / "data" / "dechurn" / "model.pkl").stat().st_size
+        return sum(path.stat().st_size for path in (folder / "artifacts" / "data" / "dechurn" / "model").iterdir())
 
 
 if __name__ == "__main__":

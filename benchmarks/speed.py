@@ -22,7 +22,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from churn_core import StableClassifier
-from churn_core.models.families import make_learner
+from churn_core.learners.presets import make_learner
 
 CHAINS = {"ridge": 40, "svm": 4, "forest": 8, "boosting": 8}
 BARE_SCRIPT = """

@@ -2,7 +2,12 @@
 
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # for editors; at run time each is imported on first use
+    from churn_core.comparison import compare
+    from churn_core.deployments.api import adopt, backtest, diffs, load, promote, review, rollback, train
+    from churn_core.estimator import StableClassifier
 
 __version__ = "0.2.0"
 __all__ = [
@@ -22,6 +27,8 @@ __all__ = [
 _root = Path(__file__).resolve().parent.parent
 if (_root / "pyproject.toml").is_file() and (_root / "flows" / "__init__.py").is_file():
     __path__.append(str(_root))
+
+import_module("churn_core.legacy.modules").install()  # so that old pickles load
 
 _HOMES = {"StableClassifier": "churn_core.estimator", "compare": "churn_core.comparison"}
 

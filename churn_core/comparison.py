@@ -38,6 +38,8 @@ def compare(
         the id. It may also have a column probability_CLASS for each class.
     labels : path, DataFrame or array-like, optional
         True classes, in `target` for a table. They may be partial.
+    target, column : str, optional
+        The column of `labels` that has the classes, and that of `old` and `new` that has the predictions.
     id : str, optional
         The column to join on. The default is "id" if all tables have one, and else the order of the rows.
         pandas objects that have the same index in another order are matched by it, unless an input has the

@@ -20,7 +20,7 @@ from pydantic import (
 
 from churn_core.errors import InputError
 from churn_core.masking import Pair, masked_pair, remember_pair
-from churn_core.secret_references import with_secrets_read
+from churn_core.runtime.secrets import with_secrets_read
 from churn_core.tables.options import Location, ReadOptions
 from churn_core.tables.roles import DataOptions, LabelOptions
 

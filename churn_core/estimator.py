@@ -16,25 +16,28 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from churn_core.errors import InputError, listed
+from churn_core.learners import adapter_for
+from churn_core.learners.fitting import LearnerFailed, estimators_of, require_weights
+from churn_core.learners.presets import is_own
+from churn_core.legacy.estimators import upgraded_state
 from churn_core.method.build import build
 from churn_core.method.perturbation import Perturbation
 from churn_core.method.policy import Policy
 from churn_core.method.recipe import Recipe, chain_numbers, learner_for, length_for, operator_for
-from churn_core.models.adoption import Hints, names_of, wrap
-from churn_core.models.decision import Cutoff
-from churn_core.models.families import is_own
-from churn_core.models.fitting import LearnerFailed, require_weights
-from churn_core.models.foreign import Foreign, output_of
-from churn_core.models.heads import estimators_of
-from churn_core.models.intake import Intake
-from churn_core.models.libraries import library_of
-from churn_core.models.model import Classifier, Model, inherited
-from churn_core.models.storage import MODEL_FORMAT, check_format
+from churn_core.models.adoption import Hints, loaded_columns, names_of, output_of, wrap
+from churn_core.models.anchors import inherited_conventions
+from churn_core.models.formats import MODEL_FORMAT, check_format
+from churn_core.models.renaming import renamed
+from churn_core.runtime.arrow_frames import from_arrow
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.conventions import Conventions
+from churn_core.runtime.decision import Cutoff
+from churn_core.runtime.external import ExternalModel
+from churn_core.runtime.input_schema import InputSchema
+from churn_core.runtime.model import Model
+from churn_core.runtime.names import class_codes
 from churn_core.tables.arguments import as_dataset, column_names, with_features
-from churn_core.tables.conventions import Conventions
 from churn_core.tables.fingerprints import RowFilter
-from churn_core.tables.frames import from_arrow
-from churn_core.tables.labels import class_codes
 
 
 class StableClassifier(ClassifierMixin, BaseEstimator):
@@ -180,11 +183,11 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         dataset = as_dataset(frame, y, sample_weight)
         anchor, seen = self._anchor(frame, dataset.classes)
         dropped = column_names(() if self.drop is None else self.drop, frame)
-        dataset = with_features(dataset, dropped, anchor.schema if anchor else {}, inherited(anchor))
-        previous = anchor.readout.cutoff if anchor and len(dataset.classes) == 2 else None
+        dataset = with_features(dataset, dropped, anchor.schema if anchor else {}, inherited_conventions(anchor))
+        previous = anchor.rule.cutoff if anchor and len(dataset.classes) == 2 else None
         positive = previous.positive if previous and self.positive is None else self.positive
         policy = Policy(positive, self.threshold, self.flag_rate, self.metric).settled(dataset, previous)[0]
-        policy = policy.following(recipe.learner, dataset, recipe.habits)
+        policy = policy.following(recipe.learner, dataset, recipe.input_schema)
         inherits = self.threshold is None and self.flag_rate is None
         recipe = replace(recipe, policy=policy, own_cutoff_wins=inherits and not recipe.operator.anchors)
         unseen = seen.unseen(dataset.frame) if seen and (recipe.operator.tunes or policy.flag_rate) else None
@@ -221,7 +224,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def estimator_(self) -> Any:
-        if not isinstance(self.model_, Model) or not (fitted := estimators_of(self.model_.head)):
+        if not isinstance(self.model_, Model) or not (fitted := estimators_of(self.model_.predictor)):
             raise AttributeError("After carry-over or the deadband there is no single estimator_.")
         return fitted[0] if len(fitted) == 1 else fitted
 
@@ -252,7 +255,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
             first_only=self.ship == "first",
             max_churn=self.max_churn,
             workers=effective_n_jobs(self.n_jobs),
-            habits=None if isinstance(self.estimator, str) and not is_own(self.estimator) else Intake(),
+            input_schema=None if isinstance(self.estimator, str) and not is_own(self.estimator) else InputSchema(),
         )
 
     def _table(self, X: Any, *, reset: bool) -> pd.DataFrame:
@@ -272,7 +275,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
             validate_data(self, X, reset=reset, skip_check_array=True)
         else:
             X = validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False)
-        return pd.DataFrame(X, copy=False).reset_index(drop=True).set_axis(self._columns(), axis=1)
+        return pd.DataFrame(X, copy=False).reset_index(drop=True).set_axis(self.column_names(), axis=1)
 
     def _anchor(self, frame: pd.DataFrame, classes: np.ndarray) -> tuple[Classifier | None, RowFilter | None]:
         """The anchor and its record of its rows, under the names that the columns have in `frame`."""
@@ -311,17 +314,19 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
                     "Say which with anchor_columns, or fit both versions on DataFrames.",
                 )
         if isinstance(previous, StableClassifier):
-            if by_name or columns == previous._columns():
+            if by_name or columns == previous.column_names():
                 return previous.model_, previous.rows_
-            names = dict(zip(previous._columns(), columns, strict=True))
-            return previous.model_.renamed(names), previous.rows_.renamed(names)
-        if by_name and library_of(previous).is_booster and output_of(previous) != "scores":
+            names = dict(zip(previous.column_names(), columns, strict=True))
+            return renamed(previous.model_, names), previous.rows_.renamed(names)
+        if by_name and adapter_for(previous).is_booster and output_of(previous) != "scores":
             named = () if hasattr(previous, "classes_") else tuple(map(str, classes))
             return wrap(previous, Hints(tuple(frame), named, sample=frame)), None
         known, kinds = np.asarray(getattr(previous, "classes_", classes)), dict.fromkeys(columns)
-        return Foreign(previous, kinds, known, output_of(previous), not by_name, conventions=Conventions()), None
+        schema = loaded_columns(previous, columns, takes_array=not by_name)
+        return ExternalModel(previous, kinds, known, output_of(previous), schema, conventions=Conventions()), None
 
-    def _columns(self) -> list[str]:
+    def column_names(self) -> list[str]:
+        """Return the names that its model has for the columns of X: x0, x1 and so on for an array."""
         return list(getattr(self, "feature_names_in_", [f"x{n}" for n in range(self.n_features_in_)]))
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -345,5 +350,5 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        check_format(state.pop("_dechurn_format", 1), "This StableClassifier", MODEL_FORMAT)
-        super().__setstate__(dict.fromkeys(("threshold", "flag_rate", "positive", "metric", "band")) | state)
+        check_format(stored := state.pop("_dechurn_format", 1), "This StableClassifier", MODEL_FORMAT)
+        super().__setstate__(state if stored == MODEL_FORMAT else upgraded_state(state))

@@ -1,99 +1,60 @@
-"""Keep secrets out of what is shown or logged.
-
-A secret is known by its place: in a URL, or after a name such as api_key. Those in the settings are also remembered,
-since a library may quote one anywhere.
-"""
+"""Find the secrets in settings, so that `runtime.masking` hides them wherever they turn up."""
 
 import re
-from collections.abc import Iterator
 
-MASK = "***"
-SHORTEST = 4  # a shorter value would be found in any text
+from churn_core.runtime.masking import (
+    HARMLESS_NAME,
+    LOGIN,
+    MASK,
+    NO_VALUE,
+    QUERY,
+    QUOTED,
+    SECRET_NAME,
+    is_a_name,
+    is_secret,
+    named_values,
+    password_parts,
+    remember,
+    remember_all,
+    without_secrets,
+)
+
 LONG_ENOUGH_TO_SIGN = 12  # shorter values in a query, such as "parquet", are not remembered
-
-REFERENCE = r"(env|block):[\w-]+"  # says where a secret is, and is none itself
-_SECRET_NAME = re.compile(
-    r".*(pass(word|wd|phrase)|credentials?|(api|access|secret)_?key|secrets?)(_(id|value|\d+))?"
-    r"|(.*_)?(pass|pwd|auth|authorization|bearer|cookie|key|(api|access|auth)?token)(_(value|\d+))?"
-)
-_HARMLESS_NAME = re.compile(
-    r"(.*_)?((sort|group|join|primary|foreign|partition|cache|hash|id|label|target|column|feature|random|by)_key"
-    r"|(pad|unk|oov|bos|eos|sep|cls|mask|start|end|stop|min|max|per)_token|(one|two|single|multi|first|second)_pass)"
-)
-_QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
-_NAME = re.compile(r"""(?<![\w-])([\w-]{3,80})(?: ?= ?|\\?['"]: ?)|\(['"]([\w-]{3,80})['"], ?""")
-_VALUE = re.compile(rf"""b?(?:{_QUOTED})|[(\[{{].*|\S+?(?=['",;)\]}}]*(?:\s|$))""")
-_NO_VALUE = re.compile(rf"""(?i)|none|null|true|false|''|""|\*\*\*|-?[\d.]{{1,3}}|['"]?{REFERENCE}['"]?\.?""")
-# A password runs to the last @, whatever it holds. With no password, the user name is a token.
-_LOGIN = re.compile(
-    r"(?<=://)(?P<user>[^\s/?#:]*):(?!:\w+://)(?P<password>\S*|(?![\d*])[^@\n]*)@"
-    r"|(?<=://)(?P<token>[^\s/?#:]+)@"
-    r"|(?:(?<=http://)|(?<=https://))(?P<split>[\w+=-]+[/#][\w+=/#-]*)@(?=[\w-]+[.:])"
-)
-_QUERY = re.compile(r"""(://[^\s?]*?(?:\?|#(?=\w+=)))(\S*[^\s'",.:;)\]}])""")
-
 _A_NAME = r"[\w-]*"
 # For a JSON schema: what is plainly a secret in NAME=VALUE, in a dict or in a URL.
 IN_THE_CLEAR = (
-    rf"""(?i)(^|__|['"])(?!({_HARMLESS_NAME.pattern.replace(".*", _A_NAME)})['"]? *[=:])"""
-    rf"""({_SECRET_NAME.pattern.replace(".*", _A_NAME)})['"]? *[=:](?! *({_NO_VALUE.pattern[4:]}) *($|[,}}]))"""
+    rf"""(?i)(^|__|['"])(?!({HARMLESS_NAME.pattern.replace(".*", _A_NAME)})['"]? *[=:])"""
+    rf"""({SECRET_NAME.pattern.replace(".*", _A_NAME)})['"]? *[=:](?! *({NO_VALUE.pattern[4:]}) *($|[,}}]))"""
     r"|://[^/\s:]*:[^/\s]+@|[?&][\w-]*(sig|token|key|password|secret|credential)[\w-]*="
 )
 
-_remembered: set[str] = set()
-
-
-def without_secrets(text: str) -> str:
-    """Mask each URL's credentials and query, each value with a secret's name, and every remembered secret."""
-    # A library that splits a password at its / or @ quotes a part of it as the host or the port.
-    parts = {part for login in _LOGIN.finditer(text) for part in _parts(login["password"] or "")}
-    text = without_credentials(text)
-    for start, end in reversed(list(_named_values(text))):
-        text = text[:start] + MASK + text[end:]
-    for secret in sorted(_remembered | parts, key=len, reverse=True):
-        if len(secret) >= SHORTEST and secret in text:
-            text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", MASK, text)
-    return text
-
-
-def without_credentials(text: str) -> str:
-    """Mask the credentials and the query of each URL, and nothing else."""
-    for spaced in [secret for secret in _remembered if " " in secret]:  # in a sentence, a space ends a URL
-        text = text.replace(f"?{spaced}", f"?{MASK}")
-    return _QUERY.sub(rf"\1{MASK}", _LOGIN.sub(_masked_login, text))
-
 
 def masked_pair(pair: str) -> str:
-    """NAME=VALUE as it may be shown."""
+    """Return NAME=VALUE as it may be shown."""
     name, equals, value = pair.partition("=")
-    return name + equals + (MASK if _is_secret(name, value) else without_secrets(value))
-
-
-def remember(secret: str) -> None:
-    """From now on, mask it wherever it turns up."""
-    _remembered.update([secret, secret.removeprefix("Bearer ")])
+    return name + equals + (MASK if is_secret(name, value) else without_secrets(value))
 
 
 def remember_url(url: str) -> str:
     """From now on, mask its secrets wherever they turn up."""
-    for login in _LOGIN.finditer(url):
-        user = "" if _is_a_name(login) else login["user"]
+    for login in LOGIN.finditer(url):
+        user = "" if is_a_name(login) else login["user"]
         for secret in filter(None, [user, *login.group("password", "token", "split")]):
-            _remembered.update([secret, *_parts(secret)])
+            remember_all([secret, *password_parts(secret)])
     whole = re.fullmatch(r"[\w+]+://[^?]*\?(.* .*)", url)
     if whole:
-        _remembered.add(whole[1])
-    for query in [whole[1]] if whole else [query for _, query in _QUERY.findall(url)]:
+        remember_all([whole[1]])
+    for query in [whole[1]] if whole else [query for _, query in QUERY.findall(url)]:
         values = [query, *(field.partition("=")[2] for field in query.split("&"))]
-        _remembered.update(value for value in values if len(value) >= LONG_ENOUGH_TO_SIGN)
+        remember_all(value for value in values if len(value) >= LONG_ENOUGH_TO_SIGN)
     return url
 
 
 def remember_pair(pair: str) -> str:
-    """The same for a hyper-parameter's NAME=VALUE."""
+    """From now on, mask the secrets in a hyper-parameter's NAME=VALUE."""
     name, _, value = remember_url(pair).partition("=")
-    for secret in [value.strip()] if _is_secret(name, value) else [value[a:b] for a, b in _named_values(value)]:
-        inside = [text[1:-1] for text, colon in re.findall(rf"({_QUOTED})(:?)", secret) if not colon]
+    for secret in [value.strip()] if is_secret(name, value) else [value[a:b] for a, b in named_values(value)]:
+        inside = [text[1:-1] for text, colon in re.findall(rf"({QUOTED})(:?)", secret) if not colon]
         for each in inside or [secret]:
             remember(each)
             remember(repr(each)[1:-1])
@@ -105,38 +66,3 @@ class Pair(str):
 
     def __repr__(self) -> str:
         return repr(masked_pair(self))
-
-
-def _is_secret(name: str, value: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[-. ]", "_", name.strip().rpartition("__")[2]).lower()
-    named = _SECRET_NAME.fullmatch(words) and not _HARMLESS_NAME.fullmatch(words)
-    return bool(named and not _NO_VALUE.fullmatch(value.strip()))
-
-
-def _named_values(text: str) -> Iterator[tuple[int, int]]:
-    """Where the secrets are in `api_key=…`, `{"api_key": …}` and `("api_key", …)`."""
-    end = 0
-    for name in _NAME.finditer(text):
-        value = _VALUE.match(text, name.end()) if name.start() >= end and _is_secret(name[1] or name[2], "?") else None
-        if value and not _NO_VALUE.fullmatch(value[0]):
-            end = value.end()
-            yield value.span()
-
-
-def _parts(password: str) -> list[str]:
-    parts = re.split("[/?#@:]", password)
-    return parts if len(parts) > 1 and not parts[0].isdecimal() else []
-
-
-def _is_a_name(login: re.Match[str]) -> bool:
-    """Some services take their token as the user name, beside a password that says nothing."""
-    plain = re.fullmatch("[a-z_.-]{0,16}", login["user"] or "")
-    return bool(plain and not re.fullmatch(".?|x-oauth-basic|api_token", login["password"] or ""))
-
-
-def _masked_login(login: re.Match[str]) -> str:
-    if login["password"] is None:
-        return f"{MASK}@"
-    user = login["user"] if _is_a_name(login) else MASK
-    in_query = re.match(r"(\d+(/.*)?|.*@.*)\?", login["password"])  # that @ may be a query's, with more of it to come
-    return f"{user}:{MASK}" + ("?" if in_query else "@")

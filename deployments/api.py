@@ -6,10 +6,9 @@ or a URL.
 
 import sys
 from numbers import Integral
-from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeAlias
+from typing import Any, Unpack
 
 import pandas as pd
 
@@ -23,39 +22,129 @@ from churn_core.config import (
 from churn_core.deployments.arguments import ROLES, settings_from
 from churn_core.deployments.backtesting import Backtest, run_backtest
 from churn_core.deployments.in_process import flows_in_process, isolated_call
+from churn_core.deployments.keywords import AdoptKeywords, BacktestKeywords, ReviewKeywords, Table, TrainKeywords
 from churn_core.deployments.loaded import LoadedVersion
 from churn_core.deployments.messages import report_path
+from churn_core.deployments.signatures import with_keywords_of
 from churn_core.errors import InputError
 from churn_core.outcome import Outcome
 from churn_core.progress import progress
 
-Table: TypeAlias = pd.DataFrame | str | PathLike[str]
 
-
-def train(data: Table | None = None, **settings: Any) -> Outcome:
+@with_keywords_of(TrainSettings, "data")
+def train(data: Table | None = None, **settings: Unpack[TrainKeywords]) -> Outcome:
     """Launch a model, or retrain it anchored on its champion, as `dechurn train` does.
 
-    `learner` may be an estimator, of which an unfitted copy is trained and stored for later retrains.
+    Parameters
+    ----------
+    data : DataFrame, path or URL, optional
+        The training table. It may be left out if `config` names it.
+    **settings
+        The command's flags, with _ for -. A launch needs `model` and `target`. A retrain inherits the champion's
+        target, features, learner and cut-off. `learner` may be an estimator, of which an unfitted copy is trained
+        and stored for later retrains.
 
-    >>> train(frame, target="label", model="risk", learner=LGBMClassifier(), threshold=0.15)  # doctest: +SKIP
+    Returns
+    -------
+    Outcome
+        The decision, with its reason and figures. A candidate that is not promoted raises no error.
+
+    Raises
+    ------
+    InputError
+        If the table or a setting cannot be used. Nothing is registered.
+    DechurnError
+        If a server cannot be reached, or a stored version cannot be loaded.
+
+    Examples
+    --------
+    >>> import churn_core
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> frame = load_breast_cancer(as_frame=True).frame
+    >>> first = churn_core.train(frame[:300], target="target", model="tumours", chains=0)
+    >>> first.decision, first.version
+    ('launched', 1)
+    >>> second = churn_core.train(frame, model="tumours", promote="always")
+    >>> second.version, second.metrics["churn"] < 0.1
+    (2, True)
     """
     given = {"data": data, **settings}
     with isolated_call(), settings_from(TrainSettings, given, _roles) as chosen, flows_in_process("train") as flows:
         return flows.train(chosen)
 
 
-def adopt(source: Any, **settings: Any) -> Outcome:
-    """Make a fitted model the champion, as `dechurn adopt` does. `source` is the model itself, its file or its URI.
+@with_keywords_of(AdoptSettings, "source")
+def adopt(source: Any, **settings: Unpack[AdoptKeywords]) -> Outcome:
+    """Make a fitted model the champion, as `dechurn adopt` does.
 
-    >>> adopt(fitted, model="risk", threshold=0.15, data=sample)  # doctest: +SKIP
+    Parameters
+    ----------
+    source : fitted model, path or MLflow URI
+        The model. Loading a file runs the code in it.
+    **settings
+        The command's flags, with _ for -. It needs `model`. With sample rows in `data`, the stored copy is checked
+        against the model itself. `trained_on` keeps the model's own training rows from judging it.
+
+    Returns
+    -------
+    Outcome
+        With the decision "adopted", and the new version's number.
+
+    Raises
+    ------
+    InputError
+        If the model cannot be loaded, or its stored copy would predict otherwise.
+    DechurnError
+        If a server cannot be reached, or a stored version cannot be loaded.
+
+    Examples
+    --------
+    >>> import churn_core
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> frame = load_breast_cancer(as_frame=True).frame
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> fitted = GaussianNB().fit(frame.drop(columns="target"), frame["target"])
+    >>> churn_core.adopt(fitted, model="own", threshold=0.15, data=frame, trained_on=frame).decision
+    'adopted'
     """
     given, roles = {"source": source, **settings}, lambda chosen: list(filter(None, [chosen.id]))
     with isolated_call(), settings_from(AdoptSettings, given, roles) as chosen, flows_in_process("manage") as flows:
         return flows.adopt(chosen)
 
 
-def backtest(data: Table | None = None, **settings: Any) -> Backtest:
-    """Replay `train` on a table's past, as `dechurn backtest` does. It registers nothing."""
+@with_keywords_of(BacktestSettings, "data")
+def backtest(data: Table | None = None, **settings: Unpack[BacktestKeywords]) -> Backtest:
+    """Replay `train` on a table's past, as `dechurn backtest` does. It registers nothing.
+
+    Parameters
+    ----------
+    data : DataFrame, path or URL, optional
+        The table, oldest rows first unless `time` names a column. It may be left out if `config` names it.
+    **settings
+        The command's flags, with _ for -. It needs `target`, or a `model` whose settings to inherit.
+
+    Returns
+    -------
+    Backtest
+        A dict with the fields of `dechurn backtest --json`. A notebook shows its report.
+
+    Raises
+    ------
+    InputError
+        If the table or a setting cannot be used, or there are too few rows for the periods.
+    DechurnError
+        If a server cannot be reached, or a stored version cannot be loaded.
+
+    Examples
+    --------
+    >>> import churn_core
+    >>> import pandas as pd
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(2000, random_state=0)
+    >>> frame = pd.DataFrame(X).add_prefix("x").assign(label=y)
+    >>> churn_core.backtest(frame, target="label", periods=5, operators="carry")["data_rows"]
+    2000
+    """
     with isolated_call(), settings_from(BacktestSettings, {"data": data, **settings}, _roles) as chosen:
         report = report_path(chosen.report)
         with flows_in_process("backtest") as flows:
@@ -63,7 +152,44 @@ def backtest(data: Table | None = None, **settings: Any) -> Backtest:
 
 
 def diffs(model: str, size: int | None = 100, *, fixed: bool = False) -> pd.DataFrame:
-    """The sheet of `dechurn diffs`: rows of the pending trial, with an empty label column to fill in for `review`."""
+    """Draw rows on which the pending trial's two models disagree, to be labelled, as `dechurn diffs` does.
+
+    Parameters
+    ----------
+    model : str
+        The model's name in the registry.
+    size : int or None, default=100
+        How many rows to draw. None draws all that have no label.
+    fixed : bool, default=False
+        Whether to test once, on exactly this many labels, in place of after each batch.
+
+    Returns
+    -------
+    DataFrame
+        The rows in random order, with an empty label column to fill in for `review`.
+
+    Raises
+    ------
+    InputError
+        If no trial is pending, or `size` is below 1.
+    DechurnError
+        If a server cannot be reached, or a stored version cannot be loaded.
+
+    Examples
+    --------
+    >>> import churn_core
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> frame = load_breast_cancer(as_frame=True).frame
+    >>> frame = frame.assign(id=frame.index)
+    >>> weak = frame.loc[:300, ["id", "mean texture", "target"]]
+    >>> first = churn_core.train(weak, target="target", id="id", model="sampled", chains=0)
+    >>> pool = frame[301:].drop(columns="target")
+    >>> churn_core.train(frame[:301], model="sampled", add="*", eval=pool, operator="none").decision
+    'needs-labels'
+    >>> sheet = churn_core.diffs("sampled", size=10)
+    >>> len(sheet), bool(sheet["target"].isna().all())
+    (10, True)
+    """
     if size is not None and not (isinstance(size, Integral) and size >= 1):
         raise InputError(f"size is {size!r}.", "Ask for at least one row, or None for all.")
     with isolated_call(), TemporaryDirectory(prefix="dechurn-") as scratch:
@@ -75,8 +201,43 @@ def diffs(model: str, size: int | None = 100, *, fixed: bool = False) -> pd.Data
         return pd.read_parquet(sheet).astype({about["target"]: object}, errors="ignore")
 
 
-def review(labels: Table | None = None, **settings: Any) -> Outcome:
-    """Add labels by id to the pending trial, and decide it if they suffice, as `dechurn review` does."""
+@with_keywords_of(ReviewSettings, "file")
+def review(labels: Table | None = None, **settings: Unpack[ReviewKeywords]) -> Outcome:
+    """Add labels to the pending trial, and decide it if they suffice, as `dechurn review` does.
+
+    Parameters
+    ----------
+    labels : DataFrame, path or URL, optional
+        A filled-in sheet from `diffs`, or any table of labels by id. It may be left out with `close=True`.
+    **settings
+        The command's flags, with _ for -. It needs `model`.
+
+    Returns
+    -------
+    Outcome
+        The decision, which is "needs-labels" while the trial stays open.
+
+    Raises
+    ------
+    InputError
+        If no trial is pending, or the labels conflict with earlier ones. Nothing is recorded.
+    DechurnError
+        If a server cannot be reached, or a stored version cannot be loaded.
+
+    Examples
+    --------
+    >>> import churn_core
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> frame = load_breast_cancer(as_frame=True).frame
+    >>> frame = frame.assign(id=frame.index)
+    >>> weak = frame.loc[:300, ["id", "mean texture", "target"]]
+    >>> first = churn_core.train(weak, target="target", id="id", model="reviewed", chains=0)
+    >>> pool = frame[301:].drop(columns="target")
+    >>> churn_core.train(frame[:301], model="reviewed", add="*", eval=pool, operator="none").decision
+    'needs-labels'
+    >>> churn_core.review(frame[["id", "target"]], model="reviewed").decision
+    'promoted'
+    """
     with isolated_call(), settings_from(ReviewSettings, {"file": labels, **settings}, lambda _: None) as chosen:
         if not (chosen.file or chosen.close or chosen.accept_one_sided):
             raise InputError("There are no labels.", "Pass a table of them, or close=True to decide on those so far.")
@@ -85,19 +246,115 @@ def review(labels: Table | None = None, **settings: Any) -> Outcome:
 
 
 def rollback(model: str, to: int | None = None, reason: str | None = None) -> Outcome:
-    """Restore a version, by default the one before the champion."""
+    """Make an earlier version the champion again.
+
+    Parameters
+    ----------
+    model : str
+        The model's name in the registry.
+    to : int, optional
+        The version to restore. The default is the one that the champion replaced.
+    reason : str, optional
+        Why, for the record.
+
+    Returns
+    -------
+    Outcome
+        With the decision "rolled-back", and the restored version's number.
+
+    Raises
+    ------
+    InputError
+        If there is no such version.
+    DechurnError
+        If a server cannot be reached, or a stored version cannot be loaded.
+
+    Examples
+    --------
+    >>> import churn_core
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> frame = load_breast_cancer(as_frame=True).frame
+    >>> first = churn_core.train(frame[:300], target="target", model="restored", chains=0)
+    >>> second = churn_core.train(frame, model="restored", promote="always")
+    >>> churn_core.rollback("restored", reason="Too many referrals").version
+    1
+    """
     with isolated_call(), flows_in_process("manage") as flows:
         return flows.rollback(check_model_name(model), _number(to), reason)
 
 
 def promote(model: str, run: str | None = None, version: int | None = None, reason: str | None = None) -> Outcome:
-    """Override the gate: promote a version, a run's candidate, or by default the latest candidate."""
+    """Make a candidate or a version the champion, whatever the gate said of it.
+
+    Parameters
+    ----------
+    model : str
+        The model's name in the registry.
+    run : str, optional
+        The id of the run whose candidate to promote, or its first characters. The default is the latest candidate.
+    version : int, optional
+        A registered version to promote instead.
+    reason : str, optional
+        Why, for the record.
+
+    Returns
+    -------
+    Outcome
+        With the decision "promoted", and the champion's version.
+
+    Raises
+    ------
+    InputError
+        If there is no such candidate or version.
+    DechurnError
+        If a server cannot be reached, or a stored version cannot be loaded.
+
+    Examples
+    --------
+    >>> import churn_core
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> frame = load_breast_cancer(as_frame=True).frame
+    >>> first = churn_core.train(frame[:300], target="target", model="overridden", chains=0)
+    >>> held = churn_core.train(frame, model="overridden", promote="never")
+    >>> churn_core.promote("overridden", run=held.run_id, reason="Agreed with the validator").version
+    2
+    """
     with isolated_call(), flows_in_process("manage") as flows:
         return flows.promote(check_model_name(model), run, _number(version), reason)
 
 
 def load(model: str, version: int | None = None) -> LoadedVersion:
-    """The champion, or another version, with `predict`, `predict_proba` and `classes_`."""
+    """Load a registered version, to predict with it.
+
+    Parameters
+    ----------
+    model : str
+        The model's name in the registry.
+    version : int, optional
+        The default is the champion.
+
+    Returns
+    -------
+    LoadedVersion
+        It has `predict`, `predict_proba`, `classes_`, `threshold` and `version`.
+
+    Raises
+    ------
+    InputError
+        If there is no such model or version.
+    DechurnError
+        If a server cannot be reached, or a stored version cannot be loaded.
+
+    Examples
+    --------
+    >>> import churn_core
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> frame = load_breast_cancer(as_frame=True).frame
+    >>> first = churn_core.train(frame[:300], target="target", model="loaded", chains=0)
+    >>> champion = churn_core.load("loaded")
+    >>> champion.classes_.tolist(), champion.predict_proba(frame[:3]).shape
+    ([0, 1], (3, 2))
+    """
     with isolated_call():
         from churn_core.registry.connection import open_store
         from churn_core.registry.loading import load_version

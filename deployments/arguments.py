@@ -17,12 +17,12 @@ import pyarrow.feather
 from pydantic import BaseModel
 
 from churn_core.errors import InputError, told
-from churn_core.models.learners import adjusted
-from churn_core.models.passed_estimators import registered_for_call
+from churn_core.learners.nesting import adjusted
+from churn_core.learners.passed_estimators import registered_for_call
+from churn_core.runtime.arrow_frames import as_arrow
+from churn_core.runtime.names import match_columns
 from churn_core.settings_file import PATH_SETTINGS, frame_file, load_settings
 from churn_core.tables.cells import as_text
-from churn_core.tables.frames import as_arrow
-from churn_core.tables.schema import match_columns
 
 S = TypeVar("S", bound=BaseModel)
 ROLES = ("target", "id", "group", "time", "weight")

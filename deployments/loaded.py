@@ -7,9 +7,10 @@ import pandas as pd
 
 from churn_core.deployments.arguments import with_index
 from churn_core.errors import InputError
-from churn_core.models.model import Classifier
-from churn_core.models.requests import rows_of
-from churn_core.tables.frames import from_arrow
+from churn_core.runtime.arrow_frames import from_arrow
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.columns import Rows
+from churn_core.runtime.requests import rows_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,11 +39,12 @@ class LoadedVersion:
         return self.model.predict(self._rows(frame))
 
     def predict_proba(self, frame: pd.DataFrame) -> np.ndarray:
-        return self.model.sorted_probabilities(self._rows(frame)).to_numpy()
+        return self.model.predict_proba(self._rows(frame))
 
-    def _rows(self, frame: pd.DataFrame) -> pd.DataFrame:
-        frame = rows_of(frame, self.model) if isinstance(frame, dict | list) else from_arrow(frame)
-        if not isinstance(frame, pd.DataFrame):
+    def _rows(self, frame: pd.DataFrame) -> Rows:
+        if isinstance(frame, dict | list):
+            return rows_of(frame, self.model)
+        if not isinstance(frame := from_arrow(frame), pd.DataFrame):
             raise InputError(
                 f"{self.name} finds its columns by name, and a {type(frame).__name__} has none.",
                 "Pass a DataFrame, such as pd.DataFrame(X, columns=model.feature_names_in_). Collect a lazy one first.",

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from churn_core.errors import InputError
-from churn_core.masking import without_secrets
 from churn_core.progress import Listener, listening
+from churn_core.runtime.masking import without_secrets
 
 SECONDS_BETWEEN_LINES = 15
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

@@ -25,8 +25,8 @@ from churn_core.deployments.servers import PrefectServer
 from churn_core.deployments.ticks import STOPPED, Ticks
 from churn_core.errors import InputError, told
 from churn_core.flows.train import retrain
+from churn_core.learners.secrets import refuse_secret_pairs
 from churn_core.method.recipe import learner_for
-from churn_core.models.learner_secrets import refuse_secret_pairs
 from churn_core.registry import locations
 from churn_core.registry.connection import open_store
 from churn_core.registry.registered_model import Registry

@@ -9,11 +9,12 @@ import pandas as pd
 
 from churn_core.config import InitSettings, ScheduleSettings, TrainSettings, check_model_name
 from churn_core.errors import InputError, listed
-from churn_core.masking import without_credentials
+from churn_core.runtime.masking import without_credentials
+from churn_core.runtime.names import match_columns
 from churn_core.settings_file import RELATIVE_SQLITE
 from churn_core.tables.options import ReadOptions
 from churn_core.tables.reading import Table, read_batches
-from churn_core.tables.schema import match_columns, require_columns
+from churn_core.tables.schema import require_columns
 from churn_core.tables.sources import QUERY_ON
 from churn_core.tables.target import FEW_CLASSES
 

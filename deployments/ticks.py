@@ -27,10 +27,10 @@ from churn_core.config import home
 from churn_core.deployments import scheduled_run
 from churn_core.errors import DechurnError, told
 from churn_core.flows.train import SCHEDULED_MODEL
-from churn_core.masking import without_secrets
 from churn_core.registry.attempts import count_failure
 from churn_core.registry.connection import open_store
 from churn_core.registry.registered_model import Registry
+from churn_core.runtime.masking import without_secrets
 
 SILENT_SECONDS = 60  # after which another home's run counts as dead
 BEAT_SECONDS = 10

@@ -10,10 +10,10 @@ from prefect.states import Completed
 from churn_core.config import BacktestSettings
 from churn_core.flows.naming import named, rename
 from churn_core.flows.parallel import run_all
-from churn_core.masking import without_secrets
-from churn_core.models.learners import single_threaded
+from churn_core.learners.nesting import single_threaded
 from churn_core.outcome import finite
 from churn_core.progress import progress
+from churn_core.runtime.masking import without_secrets
 from churn_core.studies.advice import advise, loop_table
 from churn_core.studies.backtest import Lineage, cut_versions, most_promising, operators_to_replay, summarize
 from churn_core.studies.loop import Loop, policies

@@ -14,10 +14,10 @@ from threadpoolctl import threadpool_limits
 
 from churn_core import __version__
 from churn_core.errors import DechurnError, InputError
+from churn_core.learners.pickling import pickle_portably
+from churn_core.learners.solver import Scores
 from churn_core.method.chain import ChainSolver
 from churn_core.method.training_set import TrainingSet
-from churn_core.models.families.generic import Scores
-from churn_core.models.pickling import pickle_portably
 from churn_core.progress import progress
 
 CONNECT_SECONDS = 15

@@ -7,7 +7,6 @@ from churn_core.errors import InputError
 from churn_core.findings import Finding
 from churn_core.flows.ending import finish
 from churn_core.flows.naming import named
-from churn_core.masking import without_secrets
 from churn_core.models.champion import Champion
 from churn_core.outcome import Decision, DecisionRecord, Outcome
 from churn_core.registry.adoption import notes_on
@@ -30,6 +29,7 @@ from churn_core.registry.transaction import begin_transaction, settled
 from churn_core.report.run_sections import its_training
 from churn_core.report.summary import BY_HAND
 from churn_core.report.wording import outcome_of
+from churn_core.runtime.masking import without_secrets
 from churn_core.settings_file import for_the_record
 from churn_core.tasks.adopt import load_source
 from churn_core.tasks.publish import publish

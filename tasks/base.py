@@ -14,7 +14,7 @@ from prefect.runtime import flow_run
 from threadpoolctl import threadpool_limits
 
 from churn_core.progress import progress
-from churn_core.secret_references import block_readers
+from churn_core.runtime.secrets import block_readers
 from churn_core.tasks.secrecy import mask_run_logs, masked_errors, read_block
 
 P = ParamSpec("P")

@@ -8,9 +8,9 @@ from contextlib import suppress
 
 from churn_core import __version__
 from churn_core.config import home
+from churn_core.learners.pickling import Recorder
 from churn_core.method.chain import ChainResult
-from churn_core.models.pickling import Recorder
-from churn_core.models.storage import FORMAT
+from churn_core.models.formats import FORMAT
 
 KEPT_RUNS = 3
 KEPT_SECONDS = 7 * 24 * 3600

@@ -9,7 +9,7 @@ from prefect.blocks.system import Secret
 from prefect.context import FlowRunContext, TaskRunContext
 
 from churn_core.errors import DechurnError, told
-from churn_core.masking import without_secrets
+from churn_core.runtime.masking import without_secrets
 
 
 def read_block(name: str) -> str | None:

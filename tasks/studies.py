@@ -5,11 +5,11 @@ from typing import Any
 import pandas as pd
 
 from churn_core.models.champion import Champion
-from churn_core.models.model import Model
 from churn_core.registry.connection import open_store
 from churn_core.registry.history import label_delay_of
 from churn_core.registry.loading import load_version
 from churn_core.registry.registered_model import Registry
+from churn_core.runtime.model import Model
 from churn_core.studies.backtest import Lineage, Version
 from churn_core.studies.datasets import load_dataset
 from churn_core.studies.loop import Loop, Replay, Step

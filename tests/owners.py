@@ -1,11 +1,11 @@
 """Tables and models as their owners make them, and dechurn's work on them with no server in between."""
 
-import pickle
 from pathlib import Path
 
 import cloudpickle
 import numpy as np
 import pandas as pd
+from samples import reloaded
 
 from churn_core.config import AdoptSettings, TrainSettings
 from churn_core.method.build import build
@@ -63,7 +63,7 @@ def adopted(source, table=None, **flags):
     found = load_source(
         None, AdoptSettings(source=source if isinstance(source, str) else "own.pkl", model="m", **flags)
     )
-    adopted.notes, model = found.notes, pickle.loads(cloudpickle.dumps(found.model))
+    adopted.notes, model = found.notes, reloaded(found.model, found.sample)
     return Champion("m", 1, model, found.card, found.memory, found.learner, found.profile)
 
 
@@ -83,8 +83,10 @@ def retrained(champion, table, target="late", **flags):
     inputs = prepare(settings, champion)
     learner = choose_learner(settings, champion, inputs.train)
     recipe = recipe_for(
-        settings, learner.estimator, inputs.resolved_policy.policy, learner.habits, launch=champion is None
+        settings, learner.estimator, inputs.resolved_policy.policy, learner.input_schema, launch=champion is None
     )
     candidate = build(inputs.train, recipe, inputs.resolved_policy.served, control=True)
     retrained.notes = [*learner.notes, *candidate.notes]
-    return candidate, Champion("m", 2, candidate.model, learner.on(inputs.card), None, learner.pickled)
+    return candidate, Champion(
+        "m", 2, reloaded(candidate.model, inputs.train.view()), learner.on(inputs.card), None, learner.pickled
+    )

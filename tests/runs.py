@@ -1,9 +1,8 @@
 """Whole runs with default settings and no server, on loans whose risk is known. They work in the current folder."""
 
-import pickle
-
 import numpy as np
 import pandas as pd
+from samples import reloaded
 
 from churn_core.config import TrainSettings
 from churn_core.run.attempt import attempt
@@ -55,4 +54,4 @@ def launched(table, **flags):
 
 def stored(result):
     """The model of a run, as a server would have it."""
-    return pickle.loads(pickle.dumps(result.successor.model))
+    return reloaded(result.successor.model)

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -25,8 +26,10 @@ from churn_core.config import GateOptions
 from churn_core.evidence.metrics import ACCURACY
 from churn_core.evidence.sheets import read_answers
 from churn_core.evidence.trial import Terms, Trial
+from churn_core.learners.solver import Solver
 from churn_core.method.training_set import TrainingSet
-from churn_core.models.families.generic import Solver
+from churn_core.models.card import Card
+from churn_core.models.storage import load_model, save_model
 from churn_core.tables.compat import TEXT
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.roles import LabelOptions
@@ -38,6 +41,13 @@ COLUMNS = ["age", "plan"]
 def pipeline(last, table=OLD):
     front = make_column_transformer((OneHotEncoder(), ["plan"]), (StandardScaler(), ["age"]))
     return make_pipeline(front, last).fit(table[COLUMNS], table["label"])
+
+
+def reloaded(model, sample=None):
+    """The model as a server would have it."""
+    with TemporaryDirectory() as scratch:
+        save_model(model, Card(), Path(scratch), sample)
+        return load_model(Path(scratch))
 
 
 def noisy(rows, seed, turn=0.0):
@@ -99,11 +109,9 @@ def training_set(learner=None, classes=2, weights=None, rows=300):
 
 
 def solving(data, general=False):
-    """What a chain needs: with the family's own solver, or with the one for any learner."""
+    """What a chain needs: with the adapter's own solver, or with the one for any learner."""
     solver = data.solver()
-    return SimpleNamespace(
-        data=data, step=(Solver(solver.family, solver.learner, solver.rows) if general else solver).step
-    )
+    return SimpleNamespace(data=data, step=(Solver(solver.learner, solver.rows) if general else solver).step)
 
 
 def trial_of(ids, **features):

@@ -23,7 +23,7 @@ import churn_core.estimator
 import churn_core.method.workers
 from churn_core import StableClassifier
 from churn_core.errors import DechurnError, InputError
-from churn_core.models.families import PRESETS, make_learner
+from churn_core.learners.presets import PRESETS, make_learner
 
 TABLE = customers(1500).sample(frac=1, random_state=0)
 X, y = TABLE.drop(columns=["id", "label"]), TABLE["label"]

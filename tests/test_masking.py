@@ -9,13 +9,12 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 from typer.testing import CliRunner
 
-from churn_core import masking
 from churn_core.config import InitSettings, TrainSettings
 from churn_core.deployments.cli import app
 from churn_core.deployments.starter import write_config
 from churn_core.errors import InputError, told
-from churn_core.masking import without_secrets
-from churn_core.models.families import make_learner
+from churn_core.learners.presets import make_learner
+from churn_core.runtime.masking import without_secrets
 from churn_core.settings_file import load_settings
 from churn_core.tables.sources import display_name
 from churn_core.tasks.secrecy import masked_errors
@@ -48,7 +47,7 @@ SECRET_PAIRS = [
 
 @pytest.fixture(autouse=True)
 def nothing_remembered(monkeypatch):
-    monkeypatch.setattr(masking, "_remembered", set())
+    monkeypatch.setattr("churn_core.runtime.masking.remembered", set())
 
 
 @pytest.mark.parametrize("url", URLS)

@@ -14,9 +14,9 @@ from scipy.special import chdtrc
 
 from churn_core.evidence.metrics import METRICS, Predictions, Truth
 from churn_core.findings import Finding, finding
+from churn_core.runtime.names import class_codes
 from churn_core.tables.compat import TEXT
 from churn_core.tables.dataset import Dataset
-from churn_core.tables.labels import class_codes
 from churn_core.tables.leaks import NEARLY, copying_features
 from churn_core.tables.profiles import (
     MIXED,

@@ -14,8 +14,8 @@ from churn_core.evidence.paired import TestResult
 from churn_core.evidence.shifts import Shifts
 from churn_core.evidence.significance import WinLoss, share_interval
 from churn_core.findings import Finding, finding
+from churn_core.runtime.names import UNKNOWN, class_codes, label_key
 from churn_core.tables.compat import TEXT
-from churn_core.tables.labels import UNKNOWN, class_codes, label_key
 
 ROLES = ["old", "new", "label"]
 # The prefixes of further columns in a table of predictions.

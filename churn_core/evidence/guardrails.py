@@ -14,7 +14,7 @@ from churn_core.evidence.segments import MIN_SEGMENT_ROWS
 from churn_core.evidence.significance import LEVEL, share_interval
 from churn_core.findings import Finding, finding
 from churn_core.outcome import Check
-from churn_core.tables.labels import class_codes
+from churn_core.runtime.names import class_codes
 
 NAMED_ROWS = 20
 

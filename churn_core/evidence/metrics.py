@@ -11,7 +11,7 @@ from churn_core.evidence.bounded import Gains
 from churn_core.evidence.paired import TestResult, count_votes, group_numbers
 from churn_core.evidence.sequential import anytime_p_value
 from churn_core.evidence.significance import not_worse_p_value
-from churn_core.tables.labels import UNKNOWN
+from churn_core.runtime.names import UNKNOWN
 
 MARGIN = 0.005
 UNSEEN_LOG_LOSS = 7.0  # a factor of 1,000 in probability. One rounded to 0 would otherwise outweigh all the evidence.

@@ -15,10 +15,11 @@ from churn_core.evidence.scored import compare_rows, standard_for
 from churn_core.evidence.sides import cut_short, one_sided
 from churn_core.evidence.sources import LABELS
 from churn_core.evidence.spellings import class_names, respelled, tallied
+from churn_core.runtime.names import UNKNOWN
 from churn_core.tables.compat import TEXT
 from churn_core.tables.copies import find_copies
 from churn_core.tables.joining import JoinLog, Streams, join_by_id, join_by_position
-from churn_core.tables.labels import MAX_CLASSES, UNKNOWN
+from churn_core.tables.labels import MAX_CLASSES
 from churn_core.tables.roles import LabelOptions
 
 EXAMPLE_ROWS = 12

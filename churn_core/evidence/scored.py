@@ -11,8 +11,9 @@ from churn_core.evidence.comparison import ROLES, Comparison, Standard, shared_c
 from churn_core.evidence.gate import FEWEST_LABELS
 from churn_core.evidence.metrics import METRICS, metric_for
 from churn_core.evidence.spellings import class_names, respelled, tallied
+from churn_core.runtime.names import UNKNOWN, class_codes, label_key
 from churn_core.tables.compat import TEXT
-from churn_core.tables.labels import UNKNOWN, choose_positive, class_codes, label_key
+from churn_core.tables.labels import choose_positive
 from churn_core.tables.ranks import threshold_for
 from churn_core.tables.roles import LabelOptions
 from churn_core.tables.weights import checked_weights

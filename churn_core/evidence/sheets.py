@@ -11,9 +11,9 @@ from churn_core.evidence.comparison import FEATURE
 from churn_core.evidence.sequential import detectable_wlr
 from churn_core.evidence.significance import true_wlr_needed
 from churn_core.evidence.trial import UNSURE, Trial
+from churn_core.runtime.names import class_codes
 from churn_core.tables.cells import as_id
 from churn_core.tables.compat import TEXT
-from churn_core.tables.labels import class_codes
 from churn_core.tables.reading import read_table
 from churn_core.tables.roles import LabelOptions
 from churn_core.tables.schema import require_columns

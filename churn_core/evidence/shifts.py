@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from churn_core.tables.labels import UNKNOWN
+from churn_core.runtime.names import UNKNOWN
 
 CUTOFFS = (0.01, 0.02, *(step / 20 for step in range(1, 20)))
 TOP_SHARE = 0.1

@@ -11,7 +11,7 @@ from scipy.stats import binom, hypergeom
 
 from churn_core.evidence.comparison import Comparison
 from churn_core.findings import Finding, finding
-from churn_core.tables.labels import UNKNOWN, class_codes
+from churn_core.runtime.names import UNKNOWN, class_codes
 
 LEVEL = 0.001
 FAR_FEWER = 0.5  # labels, against the others' share of them

@@ -3,8 +3,9 @@
 import pandas as pd
 
 from churn_core.evidence.comparison import ROLES
+from churn_core.runtime.names import label_key
 from churn_core.tables.compat import TEXT
-from churn_core.tables.labels import check_classes, label_key, merge_notes, missing_marks, relabel
+from churn_core.tables.labels import check_classes, merge_notes, missing_marks, relabel
 from churn_core.tables.roles import LabelOptions
 
 

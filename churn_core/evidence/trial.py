@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel
 from scipy.special import chdtrc
 
 from churn_core.config import GateOptions
@@ -19,7 +19,6 @@ from churn_core.evidence.metrics import ACCURACY
 from churn_core.evidence.paired import TestResult, group_numbers
 from churn_core.evidence.sides import one_sided
 from churn_core.findings import Finding, finding
-from churn_core.legacy.reasons import recorded
 from churn_core.tables.compat import TEXT, with_text
 
 GROUP_DIFFS = "group_diffs"  # how many diffs a sampled one stands for
@@ -43,11 +42,6 @@ class Terms(BaseModel):
     accept_one_sided: bool = False
     text_ids: bool = False  # the pool stored its ids as text, though they may be digits
     unchanged: dict[str, float] | None = None  # for each diff, the pool's rows on which both models predict each class
-
-    @field_validator("alarms", mode="before")
-    @classmethod
-    def _as_findings(cls, alarms: list[object]) -> list[object]:
-        return [recorded(each) if isinstance(each, str) else each for each in alarms]
 
 
 def sample_order(diffs: pd.DataFrame, groups: pd.Series | None, seed: int) -> pd.DataFrame:

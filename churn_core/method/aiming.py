@@ -12,7 +12,8 @@ from churn_core.method.operators import Operator
 from churn_core.method.recipe import Recipe
 from churn_core.method.steps import Steps
 from churn_core.method.tuning import Choice, Tuner
-from churn_core.models.model import Classifier
+from churn_core.models.anchors import as_anchor, boundary_for
+from churn_core.runtime.classifier import Classifier
 from churn_core.tables.dataset import Dataset
 
 
@@ -35,17 +36,17 @@ def aim_at_champion(
     """Score the training rows with the champion, and let auto choose its operator."""
     operator, choice, frame = recipe.operator, None, dataset.view(champion.takes_raw)
     operator.require(champion, dataset.features)
-    champion = champion.as_anchor(frame, dataset.classes[dataset.codes])
+    champion = as_anchor(champion, frame, dataset.classes[dataset.codes])
     kept_cutoff = None if fresh.policy.departs_from(champion.cutoff) else champion.cutoff
     champion = fresh.policy.applied_to(champion, frame)
     anchor = ModelScores.of(champion, frame, fresh.data.classes, kept_cutoff)
-    fresh = fresh.at_boundary(champion.boundary_for(fresh.data.classes))
+    fresh = fresh.at_boundary(boundary_for(champion, fresh.data.classes))
     if operator.tunes:
         tuner = Tuner(
             fresh.data,
             champion,
             anchor,
-            fresh.calibrator,
+            fresh.fitter,
             unseen=unseen,
             max_churn=recipe.max_churn,
             slack=recipe.slack,
@@ -62,18 +63,20 @@ def aim_at_champion(
 def aim_at_chains(fresh: FreshFit, watch: Dataset | None, recipe: Recipe, steps: Steps) -> Aim:
     """Run a launch's chains, whose last models become the anchor. With no chains there is no anchor."""
     if fresh.policy.cuts:
-        fresh = fresh.at_boundary(fresh.calibrator.plain.boundary(fresh.data.classes))
+        fresh = fresh.at_boundary(fresh.fitter.plain.boundary(fresh.data.classes))
     if recipe.policy or recipe.operator.band:
         fresh = fresh.with_calibrated_plain()
     chains = Consensus(recipe.first_only)
     if not recipe.chains:
         return Aim(fresh, recipe.operator, chains)
     if not fresh.policy.flag_rate and (repeated := fresh.data.with_counts_as_rows()) is not fresh.data:
-        fresh = replace(fresh, calibrator=calibrator_for(repeated, fresh.policy, recipe, steps))
+        fresh = replace(fresh, fitter=calibrator_for(repeated, fresh.policy, recipe, steps))
     data, plain = fresh.data, fresh.plain
     watched = data.watched_on(watch) if watch else data
     chains.collect(steps.run_chains(watched, recipe, steps.perturb(watched, recipe), None, bool(plain)))
-    metrics = forecast(chains.rehearsals, data.decide(plain.head.scores((watched.probe or data).X))) if plain else {}
+    metrics = (
+        forecast(chains.rehearsals, data.decide(plain.predictor.scores((watched.probe or data).X))) if plain else {}
+    )
     if chains.scores is None:
         return Aim(fresh, recipe.operator, chains, metrics=metrics)
     return Aim(fresh, recipe.chain_operator, chains, ModelScores(chains.scores), metrics=metrics)

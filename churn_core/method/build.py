@@ -14,7 +14,9 @@ from churn_core.method.recipe import Recipe
 from churn_core.method.steps import Steps
 from churn_core.method.training_set import TrainingSet
 from churn_core.method.tuning import Choice
-from churn_core.models.model import Classifier, Model
+from churn_core.models.anchors import conversion_of
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.model import Model
 from churn_core.tables.dataset import Dataset
 
 
@@ -53,8 +55,8 @@ class Candidate:
 
     @property
     def conversion(self) -> str | None:
-        """How a foreign champion's output became scores."""
-        return getattr(self.champion, "conversion", None)
+        """How an external champion's output became scores."""
+        return conversion_of(self.champion)
 
     @property
     def notes(self) -> list[str]:

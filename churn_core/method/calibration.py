@@ -14,18 +14,18 @@ import pandas as pd
 from scipy.special import logit
 from sklearn.base import is_classifier
 
+from churn_core.learners.nesting import has_probabilities
+from churn_core.method.calibrator_fit import fit_calibrator
 from churn_core.method.folds import Fit
 from churn_core.method.model_scores import ModelScores
 from churn_core.method.operators import PLAIN, Operator
 from churn_core.method.policy import Policy
 from churn_core.method.training_set import TrainingSet
-from churn_core.models.deadband import Banded
-from churn_core.models.decision import Cutoff, Readout
-from churn_core.models.learners import has_probabilities
-from churn_core.models.link import Link, fit_link
-from churn_core.models.model import Classifier
-from churn_core.models.scores import to_probabilities
-from churn_core.tables.labels import class_codes
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.decision import Calibrator, Cutoff, DecisionRule
+from churn_core.runtime.ensembles import Banded
+from churn_core.runtime.names import class_codes
+from churn_core.runtime.scores import to_probabilities
 from churn_core.tables.ranks import threshold_for
 
 FOLDS, FOLD_ROWS = 4, 10_000
@@ -37,7 +37,7 @@ MOST_NUDGE = 0.15  # in log-odds
 RECENT_SHARE, RECENT_ROWS, UNSEEN_ROWS = 0.25, 1_000, 200
 
 
-class Calibrator:
+class CalibrationFitter:
     """Works from cross-fitted scores of training rows. `run` does the fits."""
 
     def __init__(self, data: TrainingSet, policy: Policy, seed: int, run: Callable[[list[Fit]], list[np.ndarray]]):
@@ -46,7 +46,7 @@ class Calibrator:
         self._offered: list[np.ndarray] = []
         self._scored: dict[Operator, np.ndarray] = {}
 
-    def at(self, boundary: float) -> "Calibrator":
+    def at(self, boundary: float) -> "CalibrationFitter":
         """With its fits so far, for operators that see the cut-off at this raw score."""
         moved = copy(self)
         moved.data = replace(self.data, boundary=boundary)
@@ -95,50 +95,58 @@ class Calibrator:
     def _labels(self) -> np.ndarray:
         return np.eye(len(self.data.classes))[self.data.y[self._held]]
 
-    def link(self, scores: np.ndarray, shares: np.ndarray, rows: np.ndarray) -> Link:
+    def calibrator(self, scores: np.ndarray, probabilities: np.ndarray, rows: np.ndarray) -> Calibrator:
         weights = np.ones(len(rows)) if self.data.weights is None else self.data.weights[rows]
-        of_shares = is_classifier(self.data.learner) and np.abs(scores).max(initial=0) <= 1 + 1e-6
+        of_probabilities = is_classifier(self.data.learner) and np.abs(scores).max(initial=0) <= 1 + 1e-6
         weights = weights * len(rows) / (weights.sum() or 1)
-        return fit_link(scores, shares, weights, of_shares=of_shares, keep_classes=not self.policy.cuts)
+        return fit_calibrator(
+            scores, probabilities, weights, of_probabilities=of_probabilities, keep_classes=not self.policy.cuts
+        )
 
     @cached_property
-    def plain(self) -> Readout:
+    def plain(self) -> DecisionRule:
         """That of a fit to the labels."""
-        link = None if self.own_scale else self.link(self._plain_scores, self._labels, self._held)
-        return Readout(link, self._cutoff(link, lambda: self._plain_scores))
+        calibrator = None if self.own_scale else self.calibrator(self._plain_scores, self._labels, self._held)
+        return DecisionRule(calibrator, self._cutoff(calibrator, lambda: self._plain_scores))
 
     def of_plain(self, scores: np.ndarray) -> ModelScores:
         """A fit to the labels that gave these scores, with its probabilities."""
         return ModelScores(scores, self.plain.probabilities(scores))
 
-    def retargeted(self, operator: Operator, anchor: ModelScores) -> Readout:
+    def retargeted(self, operator: Operator, anchor: ModelScores) -> DecisionRule:
         """That of a fit to an operator's targets, which shrink its scores. It is anchored as the fit was."""
         scores, anchor_there = self._cross_fitted(operator, anchor.raw), anchor.on(self._held)
-        shares = to_probabilities(self._plain_scores) if self.own_scale else self._labels
+        probabilities = to_probabilities(self._plain_scores) if self.own_scale else self._labels
         if (own := anchor_there.probabilities) is not None:
             known = np.isclose(own.sum(axis=1, keepdims=True), 1) & ~np.isnan(anchor_there.raw).any(axis=1)[:, None]
-            shares = np.where(known, operator.alpha * own + (1 - operator.alpha) * shares, shares)
-        link = self.link(scores, shares, self._held)
-        return Readout(link, self._cutoff(link, lambda: scores, anchor.cutoff))
+            probabilities = np.where(known, operator.alpha * own + (1 - operator.alpha) * probabilities, probabilities)
+        calibrator = self.calibrator(scores, probabilities, self._held)
+        return DecisionRule(calibrator, self._cutoff(calibrator, lambda: scores, anchor.cutoff))
 
-    def _blend_link(
+    def _blend_calibrator(
         self, operator: Operator, champion: ModelScores, plain: Classifier, blend: Classifier, frame: pd.DataFrame
-    ) -> Link | None:
+    ) -> Calibrator | None:
         """Makes a blend's scores give the blend of its members' probabilities. It needs no labels, so any rows do."""
         rows = self.data.canonical_order[:: 1 + len(frame) // BLEND_ROWS]
-        if isinstance(blend, Banded) or (self.plain.link is None and champion.on(rows).is_uncalibrated):
+        if isinstance(blend, Banded) or (self.plain.calibrator is None and champion.on(rows).is_uncalibrated):
             return None
-        shares = operator.follow(champion.on(rows), self.of_plain(plain.raw_scores(frame.iloc[rows]))).probabilities
-        assert shares is not None
-        link = self.link(scores := blend.raw_scores(frame.iloc[rows]), shares, rows)
+        probabilities = operator.follow(
+            champion.on(rows), self.of_plain(plain.raw_scores(frame.iloc[rows]))
+        ).probabilities
+        assert probabilities is not None
+        calibrator = self.calibrator(scores := blend.raw_scores(frame.iloc[rows]), probabilities, rows)
         if self.policy.threshold is None:
-            return link
+            return calibrator
         # A few pieces only approximate the members' mean. At the cut-off, that error alone would flip rows.
         column = class_codes([self.policy.positive], self.data.classes)[0]
-        if not 0 < (flagged := float(np.mean(shares[:, column] >= self.policy.threshold))) < 1:
-            return link
-        error = logit(self.policy.threshold) - logit(threshold_for(link.probabilities(scores)[:, column], flagged))
-        return replace(link, values=link.values + np.clip(error if column else -error, -MOST_NUDGE, MOST_NUDGE))
+        if not 0 < (flagged := float(np.mean(probabilities[:, column] >= self.policy.threshold))) < 1:
+            return calibrator
+        error = logit(self.policy.threshold) - logit(
+            threshold_for(calibrator.probabilities(scores)[:, column], flagged)
+        )
+        return replace(
+            calibrator, values=calibrator.values + np.clip(error if column else -error, -MOST_NUDGE, MOST_NUDGE)
+        )
 
     def blended(
         self,
@@ -148,19 +156,27 @@ class Calibrator:
         blend: Classifier,
         frame: pd.DataFrame,
         unseen: np.ndarray | None,
-    ) -> Readout:
+    ) -> DecisionRule:
         """That of a model that keeps the champion. `unseen` masks the rows that the champion did not train on."""
-        link = self.plain.link if blend is plain else self._blend_link(operator, champion, plain, blend, frame)
+        calibrator = (
+            self.plain.calibrator if blend is plain else self._blend_calibrator(operator, champion, plain, blend, frame)
+        )
         # The champion is too sure of rows that it trained on. Without others, the plain fit stands in for the blend.
         if not self.policy.flag_rate or unseen is None or (fresh := unseen[self._held]).sum() < UNSEEN_ROWS:
-            return Readout(link, self._cutoff(self.plain.link, lambda: self._plain_scores, champion.cutoff))
+            return DecisionRule(
+                calibrator, self._cutoff(self.plain.calibrator, lambda: self._plain_scores, champion.cutoff)
+            )
         scores = operator.follow(champion.on(self._held), self.of_plain(self._plain_scores)).raw[fresh]
         scores, near = self._plain_scores[fresh] if blend is plain else scores, champion.cutoff or self.plain.cutoff
-        return Readout(link, self.policy.cutoff(Readout(link).probabilities(scores), self.data.classes, near))
+        return DecisionRule(
+            calibrator, self.policy.cutoff(DecisionRule(calibrator).probabilities(scores), self.data.classes, near)
+        )
 
-    def _cutoff(self, link: Link | None, scores: Callable[[], np.ndarray], near: Cutoff | None = None) -> Cutoff | None:
+    def _cutoff(
+        self, calibrator: Calibrator | None, scores: Callable[[], np.ndarray], near: Cutoff | None = None
+    ) -> Cutoff | None:
         """A flag rate is met on cross-fitted scores: those of the newest rows, where they have times."""
-        probabilities = Readout(link).probabilities(scores()) if self.policy.flag_rate else np.empty((0, 2))
+        probabilities = DecisionRule(calibrator).probabilities(scores()) if self.policy.flag_rate else np.empty((0, 2))
         if self.policy.flag_rate and self.data.times is not None:
             newest = max(RECENT_ROWS, int(RECENT_SHARE * len(probabilities)))
             probabilities = probabilities[np.argsort(self.data.times[self._held])[-newest:]]

@@ -7,13 +7,13 @@ from typing import Any, Protocol
 import numpy as np
 
 from churn_core.evidence.metrics import ACCURACY, Predictions
+from churn_core.learners.solver import Scores
 from churn_core.method.model_scores import ModelScores
 from churn_core.method.operators import Operator
 from churn_core.method.perturbation import Draw
 from churn_core.method.training_set import TrainingSet
-from churn_core.models.decision import Cutoff, Readout
-from churn_core.models.families.generic import Scores
-from churn_core.models.scores import narrow, widen
+from churn_core.runtime.decision import Cutoff, DecisionRule
+from churn_core.runtime.scores import narrow, widen
 
 LIGHT_REHEARSALS = 4
 
@@ -86,7 +86,7 @@ class Start:
     operator: Operator
     train: np.ndarray  # its raw scores on the training rows
     watched: ModelScores
-    readout: Readout  # of a step's fit
+    rule: DecisionRule  # of a step's fit
     cutoff: Cutoff | None
 
 
@@ -122,7 +122,7 @@ def run_chain(
         scores = solver.step(targets, draw.rows_left_out(data), draw.columns_kept(data), draw.seed, light)
         if not start:
             return scores.train, data.decide(scores.watched)
-        fresh = ModelScores(scores.watched, start.readout.probabilities(scores.watched))
+        fresh = ModelScores(scores.watched, start.rule.probabilities(scores.watched))
         opinions[0] = operator.follow(opinions[0], fresh)
         return scores.train, opinions[0].decided(start.cutoff, data.classes).codes
 

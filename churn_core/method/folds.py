@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from churn_core.learners import adapter_for
+from churn_core.learners.fitting import LearnerFailed
+from churn_core.learners.nesting import single_threaded
+from churn_core.learners.rows import take
 from churn_core.method.operators import Operator
 from churn_core.method.training_set import TrainingSet
-from churn_core.models.families import family_of
-from churn_core.models.fitting import LearnerFailed
-from churn_core.models.learners import single_threaded
-from churn_core.models.rows import take
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,4 +36,4 @@ class Fit:
                 raise LearnerFailed.because(data.supervised.steps, error) from error
             train = replace(train, X=X)
         targets = self.operator.targets(self.anchor, data.y, len(data.classes), data.boundary)[rows]
-        return family_of(data.learner).fit(single_threaded(data.learner), train, targets, self.seed).scores(held)
+        return adapter_for(data.learner).fit(single_threaded(data.learner), train, targets, self.seed).scores(held)

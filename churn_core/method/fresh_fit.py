@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from churn_core.errors import listed
-from churn_core.method.calibration import Calibrator
+from churn_core.method.calibration import CalibrationFitter
 from churn_core.method.policy import Policy
 from churn_core.method.recipe import Recipe
 from churn_core.method.steps import Steps
 from churn_core.method.training_set import TrainingSet
 from churn_core.method.workers import announce_retrain
-from churn_core.models.model import Model
+from churn_core.runtime.model import Model
 from churn_core.tables.dataset import Dataset
 
 
@@ -19,24 +19,24 @@ from churn_core.tables.dataset import Dataset
 class FreshFit:
     """The encoded table, what calibrates a fit to it, and the plain fit if one has been made."""
 
-    calibrator: Calibrator
+    fitter: CalibrationFitter
     plain: Model | None
     notes: tuple[str, ...]  # on how the learner was treated
 
     @property
     def data(self) -> TrainingSet:
-        return self.calibrator.data
+        return self.fitter.data
 
     @property
     def policy(self) -> Policy:
-        return self.calibrator.policy
+        return self.fitter.policy
 
     def at_boundary(self, boundary: float) -> "FreshFit":
         """Return a copy for operators that see the cut-off at this raw score."""
-        return replace(self, calibrator=self.calibrator.at(boundary))
+        return replace(self, fitter=self.fitter.at(boundary))
 
     def with_calibrated_plain(self) -> "FreshFit":
-        return replace(self, plain=replace(self.plain, readout=self.calibrator.plain)) if self.plain else self
+        return replace(self, plain=replace(self.plain, rule=self.fitter.plain)) if self.plain else self
 
 
 def fit(dataset: Dataset, recipe: Recipe, control: Model | bool, steps: Steps) -> FreshFit:
@@ -48,8 +48,8 @@ def fit(dataset: Dataset, recipe: Recipe, control: Model | bool, steps: Steps) -
     return FreshFit(calibrator_for(data, policy, recipe, steps), plain, (*data.notes, *notes))
 
 
-def calibrator_for(data: TrainingSet, policy: Policy, recipe: Recipe, steps: Steps) -> Calibrator:
-    return Calibrator(data, policy, recipe.seed, partial(steps.cross_fit, workers=recipe.workers))
+def calibrator_for(data: TrainingSet, policy: Policy, recipe: Recipe, steps: Steps) -> CalibrationFitter:
+    return CalibrationFitter(data, policy, recipe.seed, partial(steps.cross_fit, workers=recipe.workers))
 
 
 def _with_learners_cutoff(recipe: Recipe, data: TrainingSet) -> tuple[Policy, list[str]]:

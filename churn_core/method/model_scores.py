@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from churn_core.evidence.metrics import Predictions
-from churn_core.models.deadband import Banded, DeadbandState, deadband_state_of
-from churn_core.models.decision import Cutoff
-from churn_core.models.model import Classifier
-from churn_core.models.scores import to_probabilities, top_class
+from churn_core.models.combining import deadband_state_of
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.decision import Cutoff
+from churn_core.runtime.ensembles import Banded, DeadbandState
+from churn_core.runtime.scores import to_probabilities, top_class
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,15 +28,23 @@ class ModelScores:
     ) -> "ModelScores":
         if isinstance(model, Banded):
             return cls.from_deadband(deadband_state_of(model, frame, classes), cutoff)
-        return cls(*model.scores_and_probabilities_for(frame, classes), cutoff)
+        if not model.has_probabilities:
+            return cls(model.scores_for(frame, classes), None, cutoff)
+        raw, probabilities = model.raw_scores_and_probabilities(frame)
+        return cls(model.matched(raw, classes, np.nan), model.matched(probabilities, classes, 0.0), cutoff)
 
     @classmethod
     def from_deadband(cls, deadband_state: DeadbandState, cutoff: Cutoff | None = None) -> "ModelScores":
-        return cls(2 * deadband_state.shares - 1, np.nan_to_num(deadband_state.shares), cutoff, deadband_state.target)
+        return cls(
+            2 * deadband_state.probabilities - 1,
+            np.nan_to_num(deadband_state.probabilities),
+            cutoff,
+            deadband_state.target,
+        )
 
     def on(self, rows: np.ndarray) -> "ModelScores":
-        shares, target = (None if each is None else each[rows] for each in (self.probabilities, self.target))
-        return ModelScores(self.raw[rows], shares, self.cutoff, target)
+        probabilities, target = (None if each is None else each[rows] for each in (self.probabilities, self.target))
+        return ModelScores(self.raw[rows], probabilities, self.cutoff, target)
 
     def decided(self, cutoff: Cutoff | None, classes: np.ndarray) -> Predictions:
         if cutoff and self.probabilities is not None:
@@ -46,8 +55,8 @@ class ModelScores:
     def deadband_state(self) -> DeadbandState:
         own = self.probabilities
         own = to_probabilities(np.nan_to_num(self.raw, nan=-1) if own is None else 2 * own - 1)
-        shares = np.where(np.isnan(self.raw), np.nan, own)
-        return DeadbandState(shares, shares if self.target is None else self.target)
+        probabilities = np.where(np.isnan(self.raw), np.nan, own)
+        return DeadbandState(probabilities, probabilities if self.target is None else self.target)
 
     @property
     def is_uncalibrated(self) -> bool:

@@ -9,13 +9,14 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 from churn_core.errors import InputError, listed
+from churn_core.learners.fitting import require_copies
 from churn_core.method.model_scores import ModelScores
-from churn_core.models.carry import blend_scores, carry_over
-from churn_core.models.deadband import Banded, banded
-from churn_core.models.fitting import require_copies
-from churn_core.models.model import Classifier, Model
-from churn_core.models.scores import label_scores, to_probabilities
-from churn_core.tables.schema import match_columns
+from churn_core.models.combining import banded, carry_over
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.ensembles import Banded, blend_scores
+from churn_core.runtime.model import Model
+from churn_core.runtime.names import match_columns
+from churn_core.runtime.scores import label_scores, to_probabilities
 
 
 @dataclass(frozen=True)
@@ -47,11 +48,6 @@ class Operator:
     wants_classifier: ClassVar[bool | None] = None  # which of a preset's two learners it takes, if it matters
     uses: ClassVar[tuple[str, ...]] = ("alpha",)
     most_epsilon: ClassVar[float] = 1.0
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if name := state.pop("name", None):  # earlier releases pickled the name, and the first had no subclasses
-            object.__setattr__(self, "__class__", operator_class(name))
-        vars(self).update(state)
 
     @property
     def usual_alpha(self) -> float:
@@ -249,11 +245,11 @@ class Carry(Operator):
         return carry_over(champion, fresh, self.alpha)
 
     def follow(self, champion: ModelScores, fresh: ModelScores) -> ModelScores:
-        raw, shares = blend_scores([champion.raw, fresh.raw], [self.alpha, 1 - self.alpha]), fresh.probabilities
-        if champion.probabilities is None or shares is None:
-            return ModelScores(raw, shares)
-        mean = champion.deadband_state.after(shares, self.alpha, 0.0)
-        return ModelScores(raw, mean.shares) if champion.target is None else ModelScores.from_deadband(mean)
+        raw, probabilities = blend_scores([champion.raw, fresh.raw], [self.alpha, 1 - self.alpha]), fresh.probabilities
+        if champion.probabilities is None or probabilities is None:
+            return ModelScores(raw, probabilities)
+        mean = champion.deadband_state.after(probabilities, self.alpha, 0.0)
+        return ModelScores(raw, mean.probabilities) if champion.target is None else ModelScores.from_deadband(mean)
 
 
 @dataclass(frozen=True)
@@ -279,7 +275,7 @@ class Deadband(Operator):
 
     def follow(self, champion: ModelScores, fresh: ModelScores) -> ModelScores:
         return ModelScores.from_deadband(
-            champion.deadband_state.after(fresh.deadband_state.shares, self.alpha, self.band)
+            champion.deadband_state.after(fresh.deadband_state.probabilities, self.alpha, self.band)
         )
 
 
@@ -327,6 +323,6 @@ def _undecided(anchor: np.ndarray, y: np.ndarray) -> np.ndarray:
     rows = np.arange(len(y))
     rivals = to_probabilities(anchor)
     rivals[rows, y] = 0
-    shares = rivals / rivals.sum(axis=1, keepdims=True) / 2
-    shares[rows, y] = 0.5
-    return 2 * shares - 1
+    probabilities = rivals / rivals.sum(axis=1, keepdims=True) / 2
+    probabilities[rows, y] = 0.5
+    return 2 * probabilities - 1

@@ -8,13 +8,14 @@ import pandas as pd
 
 from churn_core.errors import InputError, listed
 from churn_core.evidence.metrics import METRICS, Metric, break_even, metric_for
-from churn_core.models.balance import class_weights
-from churn_core.models.decision import Cutoff
-from churn_core.models.intake import Intake
-from churn_core.models.model import Classifier
-from churn_core.models.offers import Offer
+from churn_core.learners.balance import class_weights
+from churn_core.learners.encoding import learner_labels
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.decision import Cutoff
+from churn_core.runtime.input_schema import InputSchema
+from churn_core.runtime.names import class_codes
 from churn_core.tables.dataset import Dataset
-from churn_core.tables.labels import choose_positive, class_codes
+from churn_core.tables.labels import choose_positive
 from churn_core.tables.ranks import threshold_for
 
 
@@ -70,13 +71,15 @@ class Policy:
             policy = replace(policy, threshold=None if own.rate else own.threshold, flag_rate=own.rate)
         return policy, notes if policy.cuts else []
 
-    def following(self, learner: Any, dataset: Dataset, habits: Intake | None, labelled: bool = True) -> "Policy":
+    def following(
+        self, learner: Any, dataset: Dataset, input_schema: InputSchema | None, labelled: bool = True
+    ) -> "Policy":
         """Class weights say what errors cost to their owner, so they set the metric unless one is named.
 
         Balanced accuracy needs `labelled` evaluation rows. Cost can be settled by labelling the diffs.
         """
         classes = np.sort(dataset.present_classes)
-        y, labels = class_codes(dataset.labels, classes), Offer(habits).labels(learner, classes)
+        y, labels = class_codes(dataset.labels, classes), learner_labels(learner, input_schema, classes)
         try:
             weights = class_weights(learner, np.arange(len(classes)) if labels is None else labels, y)
         except (ValueError, IndexError):  # they do not fit these classes, which the learner's own fit will say

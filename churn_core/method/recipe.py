@@ -5,13 +5,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from churn_core.errors import InputError
+from churn_core.learners import adapter_for
+from churn_core.learners.nesting import final_step
+from churn_core.learners.presets import make_learner
 from churn_core.method.chain import Length
 from churn_core.method.operators import Operator, operator_class
 from churn_core.method.perturbation import Perturbation
 from churn_core.method.policy import Policy
-from churn_core.models.families import family_of, make_learner
-from churn_core.models.intake import Intake
-from churn_core.models.learners import final_step
+from churn_core.runtime.input_schema import InputSchema
 
 LAUNCH_CHAINS = 40
 FEWEST_LIGHT_CHAINS = 10
@@ -30,7 +31,9 @@ class Recipe:
     slack: int = 0  # how many steps weaker than usual auto's strongest setting is
     workers: int = 1
     policy: Policy | None = None  # None leaves the scores uncalibrated, which is enough to predict the likelier class
-    habits: Intake | None = None  # for a learner of the user's own: how it takes its table, as far as is known
+    input_schema: InputSchema | None = (
+        None  # for a learner of the user's own: how it takes its table, as far as is known
+    )
     own_cutoff_wins: bool = False  # whether a cut-off inside the learner replaces the policy's, which is inherited
 
     @property
@@ -63,10 +66,10 @@ def chain_numbers(chains: int | None, operator: Operator, launch: bool, learner:
 
 def length_for(learner: Any, steps: int | str | None, averaged: int) -> Length:
     """The paper's 30 steps where they are quick. `averaged` is the number of chains whose mean will be the anchor."""
-    length = Length.of(steps or (Length.most if family_of(learner).has_fast_solver else "auto"))
+    length = Length.of(steps or (Length.most if adapter_for(learner).has_fast_solver else "auto"))
     final = final_step(learner)[1]
     return replace(
-        length, light=length.auto and averaged >= FEWEST_LIGHT_CHAINS and bool(family_of(final).light(final))
+        length, light=length.auto and averaged >= FEWEST_LIGHT_CHAINS and bool(adapter_for(final).light(final))
     )
 
 

@@ -7,15 +7,15 @@ import pandas as pd
 
 from churn_core.evidence.metrics import ACCURACY, Metric, Predictions, Truth
 from churn_core.evidence.stability import Stability
+from churn_core.learners.nesting import has_probabilities
 from churn_core.method.build import Candidate
 from churn_core.method.chain import Start, Trace
 from churn_core.method.model_scores import ModelScores
 from churn_core.method.policy import Policy
 from churn_core.method.recipe import Recipe
 from churn_core.method.steps import Steps
-from churn_core.models.learners import has_probabilities
+from churn_core.runtime.names import UNKNOWN, class_codes
 from churn_core.tables.dataset import Dataset
-from churn_core.tables.labels import UNKNOWN, class_codes
 
 MOST_FITS = 80  # of a retrain's 120; a classifier that is fitted to targets costs one for each class
 
@@ -38,8 +38,8 @@ def spread(candidate: Candidate, recipe: Recipe, watch: Dataset, steps: Steps) -
     assert champion and candidate.anchor and candidate.plain
     data, recipe = candidate.data.watched_on(watch), replace(recipe, chains=affordable(recipe, candidate))
     before, now = (ModelScores.of(each, watch.view(each.takes_raw), data.classes) for each in (champion, model))
-    readout = model.readout if operator.retargets else candidate.plain.readout
-    start = Start(operator, candidate.anchor.raw, before, readout, model.cutoff)
+    rule = model.rule if operator.retargets else candidate.plain.rule
+    start = Start(operator, candidate.anchor.raw, before, rule, model.cutoff)
     results = steps.run_chains(data, recipe, steps.perturb(data, recipe), start, False)
     traces, finals = zip(*((result.trace, result.said) for result in results), strict=True)
 

@@ -14,7 +14,8 @@ from churn_core.method.perturbation import Draw
 from churn_core.method.recipe import Recipe
 from churn_core.method.training_set import TrainingSet
 from churn_core.method.workers import SharedSolver
-from churn_core.models.model import Classifier, Model
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.model import Model
 from churn_core.tables.dataset import Dataset
 
 
@@ -22,7 +23,7 @@ class Steps:
     """The steps of a build, run in this process. The flow's subclass runs each as a Prefect task."""
 
     def encode(self, dataset: Dataset, recipe: Recipe) -> TrainingSet:
-        return TrainingSet.encode(dataset, recipe.learner, recipe.seed, recipe.habits)
+        return TrainingSet.encode(dataset, recipe.learner, recipe.seed, recipe.input_schema)
 
     def fit_plain(self, data: TrainingSet, seed: int) -> Model:
         return data.fit(seed)

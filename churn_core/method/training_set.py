@@ -1,5 +1,6 @@
 """A training set, encoded once."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -7,26 +8,30 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from churn_core.errors import InputError, told
-from churn_core.models.decision import Cutoff, observed_threshold
-from churn_core.models.families import family_of
-from churn_core.models.families.generic import Solver
-from churn_core.models.features import Encoder, GivenEncoder
-from churn_core.models.fitting import LearnerFailed
-from churn_core.models.heads import ClassifierHead
-from churn_core.models.intake import Intake, Number
-from churn_core.models.learners import final_step, names_columns, parts_of, single_threaded
-from churn_core.models.libraries import library_of
-from churn_core.models.model import Model, fails_on_rows
-from churn_core.models.offers import Offer, offers, with_gaps_filled
-from churn_core.models.rows import Rows, take
-from churn_core.models.scores import label_scores, top_class
-from churn_core.models.supervised import SupervisedSteps
-from churn_core.tables.conventions import Conventions
+from churn_core.errors import InputError
+from churn_core.learners import adapter_for
+from churn_core.learners.encoding import encode, learner_labels
+from churn_core.learners.fitting import LearnerFailed
+from churn_core.learners.inputs import InputChoice, LearnerInput
+from churn_core.learners.margins import observed_threshold
+from churn_core.learners.matrix import feature_numbers
+from churn_core.learners.nesting import final_step, names_columns, parts_of, single_threaded
+from churn_core.learners.rows import Rows, take
+from churn_core.learners.solver import Solver
+from churn_core.learners.specs import with_missing_filled
+from churn_core.learners.supervised import SupervisedSteps
+from churn_core.runtime.columns import Columns, raw_name
+from churn_core.runtime.conventions import Conventions
+from churn_core.runtime.decision import Cutoff
+from churn_core.runtime.encoders import MatrixEncoder, TableEncoder
+from churn_core.runtime.input_schema import InputSchema
+from churn_core.runtime.model import Model, fails_on_rows
+from churn_core.runtime.names import class_codes
+from churn_core.runtime.predictors import ClassifierPredictor
+from churn_core.runtime.scores import label_scores, top_class
+from churn_core.runtime.specs import Number
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.fingerprints import row_hashes
-from churn_core.tables.labels import class_codes
-from churn_core.tables.raw_columns import raw_name
 
 PROBE_ROWS = 5_000
 CUTOFF_ROWS = 20_000
@@ -45,7 +50,7 @@ class TrainingSet:
     """Encoded rows, their codes among the sorted classes, and the learner to fit to them."""
 
     learner: Any
-    encoder: Encoder | GivenEncoder
+    encoder: MatrixEncoder | TableEncoder
     conventions: Conventions
     classes: np.ndarray
     X: Any
@@ -63,33 +68,30 @@ class TrainingSet:
     supervised: SupervisedSteps | None = None  # those of the steps that made X
 
     @classmethod
-    def encode(cls, dataset: Dataset, learner: Any, seed: int = 0, habits: Intake | None = None) -> "TrainingSet":
-        """In the first form that the learner takes. Only a fit shows that, and it is kept as the plain one."""
+    def encode(
+        cls, dataset: Dataset, learner: Any, seed: int = 0, input_schema: InputSchema | None = None
+    ) -> "TrainingSet":
+        """Encode the table in the form that the learner takes. For a user's own learner, also make the plain fit."""
         classes = np.sort(dataset.present_classes)
         dataset = replace(dataset, classes=classes, codes=np.searchsorted(classes, dataset.classes)[dataset.codes])
-        failure: Exception | None = None
-        for offer in offers(learner, dataset, habits):
-            if offer.intake is None and failure is None:
-                return cls._offered(offer, dataset, learner, seed)
-            try:
-                data = cls._offered(offer, dataset, learner, seed)._tried(dataset, seed)
-            except MemoryError:
-                raise
-            except Exception as error:
-                failure = failure or (error.original if isinstance(error, LearnerFailed) else error)
-                continue
-            if not (failure and offer.departure):
-                return data
-            kind = type(learner).__name__
-            return replace(
-                data, notes=(f"Your {kind} cannot take the table as it is ({told(failure)}), so it {offer.departure}.",)
-            )
-        assert failure
-        raise InputError(*LearnerFailed.because(learner, failure).args) from failure
+        choice = InputChoice(learner, dataset, input_schema)
+        chosen = choice.declared()
+        if not choice.gets_table:
+            return cls._encoded(chosen, dataset, learner, seed)
+        try:
+            return cls._encoded(chosen, dataset, learner, seed)._with_plain_fit(dataset, seed)
+        except MemoryError:
+            raise
+        except Exception as error:
+            cause = error.original if isinstance(error, LearnerFailed) else error
+            if asked_for := choice.after(cause, chosen):
+                with suppress(Exception):  # the first error is the one in the learner's own fit
+                    return cls._encoded(asked_for, dataset, learner, seed)._with_plain_fit(dataset, seed)
+            raise InputError(*LearnerFailed.because(learner, cause).args) from cause
 
     @classmethod
-    def _offered(cls, offer: Offer, dataset: Dataset, whole: Any, seed: int) -> "TrainingSet":
-        learner, encoder, X = offer.encode(whole, dataset, seed)
+    def _encoded(cls, chosen: LearnerInput, dataset: Dataset, whole: Any, seed: int) -> "TrainingSet":
+        learner, encoder, X = encode(whole, dataset, chosen.schema, seed)
         groups = pd.factorize(dataset.frame[dataset.group], sort=True)[0] if dataset.group else None
         if groups is not None:  # a row with no group is one of its own
             groups = np.where(groups < 0, groups.max() + np.cumsum(groups < 0), groups)
@@ -97,41 +99,46 @@ class TrainingSet:
         data = cls(
             learner, encoder, dataset.conventions, dataset.classes, X, dataset.codes, dataset.weights, groups, times
         )
-        hashes = row_hashes(dataset.frame, sorted(encoder.schema, key=str.casefold)) if offer.intake else None
+        hashes = row_hashes(dataset.frame, sorted(encoder.schema, key=str.casefold)) if chosen.schema else None
         data = replace(data, originals=dataset.originals, supervised=SupervisedSteps.of(encoder, dataset.view()))
-        return replace(data, labels=offer.labels(whole, dataset.classes), hashes=hashes)
+        return replace(
+            data, labels=learner_labels(whole, chosen.schema, dataset.classes), hashes=hashes, notes=chosen.notes(whole)
+        )
 
-    def _tried(self, dataset: Dataset, seed: int) -> "TrainingSet":
-        """With its plain fit, which is seen to predict. A gap that it would fail on later gets the mean."""
+    def _with_plain_fit(self, dataset: Dataset, seed: int) -> "TrainingSet":
+        """Make the plain fit, and see that it predicts. If it fails on a missing number, a later one gets the mean."""
         plain, frame, encoder = self.fit(seed), dataset.view(), self.encoder
         plain.raw_scores(frame[:2])
-        if isinstance(encoder, GivenEncoder):
-            numbers = [name for name, form in encoder.intake.forms.items() if isinstance(form, Number)]
-            gaps = pd.DataFrame(np.nan, frame.index[:1], [*numbers, *map(raw_name, numbers)])
+        if isinstance(encoder, TableEncoder):
+            numbers = [name for name, spec in encoder.input_schema.specs.items() if isinstance(spec, Number)]
+            empty = pd.DataFrame(np.nan, frame.index[:1], [*numbers, *map(raw_name, numbers)])
             try:
-                plain.raw_scores(pd.concat([frame[:1].drop(columns=gaps.columns, errors="ignore"), gaps], axis=1))
+                plain.raw_scores(pd.concat([frame[:1].drop(columns=empty.columns, errors="ignore"), empty], axis=1))
             except Exception:
-                encoder = with_gaps_filled(encoder, frame)
+                columns = Columns.of(frame, list(encoder.schema))
+                encoder = replace(
+                    encoder, input_schema=with_missing_filled(encoder.input_schema, columns, encoder.conventions)
+                )
         return replace(self, encoder=encoder, plain=(seed, replace(plain, encoder=encoder)))
 
     @property
     def own_cutoff(self) -> Cutoff | None:
         """The one that the learner's `predict` applies to its probability, unless it takes the likelier class."""
-        head = self.plain[1].head if self.plain and len(self.classes) == 2 else None
-        if not isinstance(head, ClassifierHead) or not hasattr(head.estimator, "predict_proba"):
+        predictor = self.plain[1].predictor if self.plain and len(self.classes) == 2 else None
+        if not isinstance(predictor, ClassifierPredictor) or not hasattr(predictor.estimator, "predict_proba"):
             return None
-        if library_of(final_step(head.estimator)[1]).is_booster:
+        if adapter_for(final_step(predictor.estimator)[1]).is_booster:
             return None
-        X, own = take(self.X, np.arange(0, len(self.y), 1 + len(self.y) // CUTOFF_ROWS)), head.estimator
+        X, own = take(self.X, np.arange(0, len(self.y), 1 + len(self.y) // CUTOFF_ROWS)), predictor.estimator
         threshold = observed_threshold(own.predict_proba(X)[:, 1], own.predict(X) == own.classes_[1], 0.5, own)
-        flagged = self.classes[1 if head.codes is None else head.codes[1]]
+        flagged = self.classes[1 if predictor.codes is None else predictor.codes[1]]
         return Cutoff(flagged, threshold) if threshold and 0 < threshold < 1 else None
 
     @property
     def rows(self) -> Rows:
         """Only scikit-learn's plain estimators are sure not to know a column by its name or place."""
         learner, probe = self.learner, self.probe.X if self.probe else None
-        blanks = not isinstance(self.encoder, Encoder) and (
+        blanks = not isinstance(self.encoder, MatrixEncoder) and (
             not type(learner).__module__.startswith("sklearn.")
             or len(list(parts_of(learner))) > 1
             or names_columns(learner)
@@ -162,7 +169,7 @@ class TrainingSet:
 
     @cached_property
     def owners(self) -> np.ndarray:
-        return self.encoder.owners()
+        return feature_numbers(self.encoder)
 
     @cached_property
     def canonical_order(self) -> np.ndarray:
@@ -188,8 +195,8 @@ class TrainingSet:
 
     def solver(self) -> Solver:
         """For fits that run side by side."""
-        return family_of(self.learner).solver(
-            single_threaded(self.learner), self.rows, isinstance(self.encoder, Encoder)
+        return adapter_for(self.learner).solver(
+            single_threaded(self.learner), self.rows, isinstance(self.encoder, MatrixEncoder)
         )
 
     def fit(self, seed: int, targets: np.ndarray | None = None) -> Model:
@@ -197,5 +204,5 @@ class TrainingSet:
         if targets is None and self.plain and self.plain[0] == seed:
             return self.plain[1]
         targets = label_scores(self.y, len(self.classes)) if targets is None else targets
-        head = family_of(self.learner).fit(self.learner, self.rows, targets, seed)
-        return Model(self.encoder, head, self.classes, self.conventions)
+        predictor = adapter_for(self.learner).fit(self.learner, self.rows, targets, seed)
+        return Model(self.encoder, predictor, self.classes, self.conventions)

@@ -7,15 +7,15 @@ import numpy as np
 from scipy.special import logit
 
 from churn_core.evidence.metrics import ACCURACY, LOG_LOSS, METRICS, Metric, OfDecisions, Predictions, Truth
-from churn_core.method.calibration import Calibrator
+from churn_core.method.calibration import CalibrationFitter
 from churn_core.method.folds import Fit
 from churn_core.method.metric_loss import LabelModel, counted_loss
 from churn_core.method.model_scores import ModelScores
 from churn_core.method.operators import OPERATORS, PLAIN, Operator
 from churn_core.method.training_set import TrainingSet
-from churn_core.models.carry import blend_scores
-from churn_core.models.model import Classifier
-from churn_core.tables.labels import class_codes
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.ensembles import blend_scores
+from churn_core.runtime.names import class_codes
 
 # A few rows cannot show that copying the champion stops all learning, so the fresh fit always keeps a
 # share. Only a churn budget goes beyond it.
@@ -62,15 +62,15 @@ class Tuner:
         data: TrainingSet,
         champion: Classifier,
         opinion: ModelScores,
-        calibrator: Calibrator,
+        fitter: CalibrationFitter,
         *,
         unseen: np.ndarray | None = None,
         max_churn: float | None = None,
         slack: int = 0,
     ) -> None:
-        anchor, times, seed = opinion.raw, data.times, calibrator.seed
+        anchor, times, seed = opinion.raw, data.times, fitter.seed
         self.data, self.opinion, self.max_churn, self.timed = data, opinion, max_churn, times is not None
-        self.calibrator, self.policy, self.metric = calibrator, calibrator.policy, calibrator.policy.judge
+        self.fitter, self.policy, self.metric = fitter, fitter.policy, fitter.policy.judge
         suitable = [operator for kind in OPERATORS.values() if (operator := kind()).suits(data.learner)]
         settings = [setting for each in suitable for setting in each.settings(data.learner)]
         settings = [each for each in settings if champion.has_probabilities or not each.band]
@@ -90,7 +90,7 @@ class Tuner:
         own = np.isin(sorted(data.encoder.schema, key=str.casefold), champion.columns)
         self.adds_features = champion.scores_new_rows and not own.all()
         # The champion flatters itself on rows that it trained on. A fit on its columns alone does not.
-        can_stand_in = own.any() and not own.all() and getattr(data.encoder, "front", None) is None
+        can_stand_in = own.any() and not own.all() and getattr(data.encoder, "preprocessor", None) is None
         enough = MIN_ROWS_FOR_GAIN if can_stand_in else MIN_ROWS
         self.fair = unseen is not None and (usable & unseen).sum() >= enough
         rows = np.flatnonzero(usable & unseen if self.fair and unseen is not None else usable)
@@ -129,11 +129,11 @@ class Tuner:
         count, held = len(self.folds), np.concatenate(self.folds)
         scores = [np.vstack(results[start : start + count]) for start in range(0, len(results), count)]
         fitted, stand_in = dict(zip(self.operators, scores, strict=False)), scores[len(self.operators) :]
-        self.calibrator.offer(self.folds, fitted)
+        self.fitter.offer(self.folds, fitted)
         before = self.data.decide(np.nan_to_num(self.opinion.raw[held], nan=-np.inf))
         points = self._points(self.opinion.on(held), before, fitted, held)
         if stand_in and self.keeping:
-            judged = self._points(self.calibrator.of_plain(stand_in[0]), before, fitted, held)
+            judged = self._points(self.fitter.of_plain(stand_in[0]), before, fitted, held)
             points = [
                 replace(b, churn=a.churn, as_accurate=a.as_accurate and b.as_accurate)
                 for a, b in zip(points, judged, strict=True)
@@ -160,7 +160,7 @@ class Tuner:
         return bool(self.policy.cuts or self.metric.needs_probabilities or self.ladder or self.adds_features)
 
     def _truth(self, held: np.ndarray) -> Truth:
-        data, cutoff = self.data, self.calibrator.plain.cutoff if self.policy.cuts else None
+        data, cutoff = self.data, self.fitter.plain.cutoff if self.policy.cuts else None
         positive = None if self.policy.positive is None else class_codes([self.policy.positive], data.classes)[0]
         weights = None if data.weights is None else data.weights[held]
         return Truth.of(
@@ -171,14 +171,14 @@ class Tuner:
         self, operator: Operator, champion: ModelScores, fitted: dict[Operator, np.ndarray], held: np.ndarray
     ) -> Predictions:
         """What a setting's model would say, calibrated as it would be."""
-        plain, calibrator = fitted[PLAIN], self.calibrator
+        plain, fitter = fitted[PLAIN], self.fitter
         if operator.keeps_champion:
-            said = operator.follow(champion, calibrator.of_plain(plain) if self.reads_out else ModelScores(plain))
+            said = operator.follow(champion, fitter.of_plain(plain) if self.reads_out else ModelScores(plain))
         elif operator.retargets and self.reads_out:
-            link = calibrator.link(fitted[operator], calibrator.plain.probabilities(plain), held)
-            said = ModelScores(fitted[operator], link.probabilities(fitted[operator]))
+            calibrator = fitter.calibrator(fitted[operator], fitter.plain.probabilities(plain), held)
+            said = ModelScores(fitted[operator], calibrator.probabilities(fitted[operator]))
         else:
-            said = calibrator.of_plain(plain) if self.reads_out else ModelScores(fitted[operator])
+            said = fitter.of_plain(plain) if self.reads_out else ModelScores(fitted[operator])
         cutoff = None if said.probabilities is None else self.policy.cutoff(said.probabilities, self.data.classes)
         return said.decided(cutoff, self.data.classes)
 
@@ -186,14 +186,16 @@ class Tuner:
         """A cut-off may lie far from one half, where only log-odds tell rows apart."""
         features = [np.clip(each, -1.5, 1.5) for each in (blend_scores([champion.raw, plain], [1, 0]), plain)]
         if self.policy.cuts:
-            shares = (champion.probabilities, self.calibrator.plain.probabilities(plain))
-            features = [raw if own is None else np.log(own + 1e-3) for raw, own in zip(features, shares, strict=True)]
+            probabilities = (champion.probabilities, self.fitter.plain.probabilities(plain))
+            features = [
+                raw if own is None else np.log(own + 1e-3) for raw, own in zip(features, probabilities, strict=True)
+            ]
         return LabelModel(features, self.data.y[held])
 
     def _gains_much(self, stand_in: np.ndarray, plain: np.ndarray, held: np.ndarray) -> bool:
         """Whether the new columns are worth twice the metric's margin."""
         truth, fits = self._truth(held), (plain, stand_in)
-        own = self.calibrator.of_plain(stand_in) if self.reads_out else ModelScores(stand_in)
+        own = self.fitter.of_plain(stand_in) if self.reads_out else ModelScores(stand_in)
         now, before = (self._said(PLAIN, own, {PLAIN: scores}, held) for scores in fits)
         if isinstance(self.metric, OfDecisions):
             gap = self._label_model(own, plain, held).gap(self.metric, now.codes, before.codes, truth)
@@ -244,7 +246,7 @@ class Tuner:
         """Whether the plain retrain has added features, and is much better than the champion beyond doubt."""
         if not self.adds_features or champion.probabilities is None:
             return False
-        old, new = (each.decided(None, self.data.classes) for each in (champion, self.calibrator.of_plain(plain)))
+        old, new = (each.decided(None, self.data.classes) for each in (champion, self.fitter.of_plain(plain)))
         gain = counted_loss(LOG_LOSS, new, old, truth, self.timed)
         return gain.expected > max(CLEAR * gain.error, LARGE_GAIN * LOG_LOSS.measure(new, truth))
 
@@ -286,5 +288,5 @@ def _flags_fewer(plain: np.ndarray, other: np.ndarray, lightest: np.intp) -> boo
 def _spread(champion: ModelScores) -> float:
     """The standard deviation of its log-odds, for the class in which that is largest."""
     assert champion.probabilities is not None
-    shares = champion.probabilities[:: 1 + len(champion.raw) // MOST_ROWS]
-    return float(logit(np.clip(shares, 1e-6, 1 - 1e-6)).std(axis=0).max())
+    probabilities = champion.probabilities[:: 1 + len(champion.raw) // MOST_ROWS]
+    return float(logit(np.clip(probabilities, 1e-6, 1 - 1e-6)).std(axis=0).max())

@@ -14,9 +14,9 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from churn_core.errors import DechurnError
+from churn_core.learners.solver import Scores, Solver
 from churn_core.method.recipe import Recipe
 from churn_core.method.training_set import TrainingSet
-from churn_core.models.families.generic import Scores, Solver
 from churn_core.processes import exit_with
 from churn_core.progress import progress
 

@@ -1,1 +1,1 @@
-"""Fitted models, the learners that make them, and other people's models as anchors."""
+"""What training does with fitted models: adopt, combine, rename and store them. `runtime` predicts with them."""

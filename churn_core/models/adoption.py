@@ -1,30 +1,32 @@
 """Work out how to call somebody else's fitted estimator."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_regressor
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 
 from churn_core.config import PolicyOptions
 from churn_core.errors import InputError, listed
-from churn_core.models.decision import Cutoff
-from churn_core.models.foreign import Foreign, output_of
-from churn_core.models.intake import Categories, Form, Intake, Moment, Number, Values, Words
-from churn_core.models.learners import final_step, has_probabilities, is_sampler, is_vectorizer, parts_of
-from churn_core.models.libraries import library_of
-from churn_core.models.libraries.native import Adapted, Marginal, unadapted
-from churn_core.models.model import Classifier
-from churn_core.tables.conventions import Conventions
-from churn_core.tables.labels import choose_positive, class_codes, conventional_positive, typed_labels
+from churn_core.learners import adapter_for
+from churn_core.learners.nesting import final_step, has_probabilities, is_sampler, is_vectorizer, parts_of
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.conventions import Conventions
+from churn_core.runtime.decision import Cutoff
+from churn_core.runtime.external import ExternalModel, Output
+from churn_core.runtime.input_schema import InputSchema
+from churn_core.runtime.names import Kind, Schema, class_codes, match_columns
+from churn_core.runtime.specs import Categories, ColumnSpec, Datetime, KnownValues, Loaded, Number, Text
+from churn_core.runtime.wrappers import BareModel, MarginModel, libraries_of, unwrapped
+from churn_core.tables.labels import choose_positive, conventional_positive, typed_labels
 from churn_core.tables.ranks import threshold_for
-from churn_core.tables.schema import Kind, Schema, match_columns
 
-FORMS: dict[Kind, Form] = {"number": Number(), "text": Values(), "date": Moment()}
+SPECS: dict[Kind, ColumnSpec] = {"number": Number(), "text": KnownValues(), "date": Datetime()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +44,10 @@ class Hints:
 
 def names_of(model: Any) -> tuple[list[str], int]:
     """A fitted model's names for its columns, if it has any, and their number, or 0."""
-    inner = unadapted(model)
-    names, width = library_of(inner).names(inner)
-    if library_of(final := final_step(inner)[1]).is_booster:
-        library_of(final).names(final)  # it may refuse the model
+    inner = unwrapped(model)
+    names, width = adapter_for(inner).names(inner)
+    if adapter_for(final := final_step(inner)[1]).is_booster:
+        adapter_for(final).names(final)  # it may refuse the model
     within = [_first_step(inner)] if isinstance(inner, Pipeline) else _fitted_inside(inner)
     deeper = names_of(within[0]) if within and not names else (names, width)
     return deeper if deeper[0] or not width else (names, width)
@@ -55,20 +57,20 @@ def _first_step(pipeline: Pipeline, passing: Any = str) -> Any:
     return next((step for _, step in pipeline.steps if not (isinstance(step, passing) or is_sampler(step))), None)
 
 
-def wrap(estimator: Any, hints: Hints, takes_array: bool | None = None) -> Foreign:
+def wrap(estimator: Any, hints: Hints, takes_array: bool | None = None) -> ExternalModel:
     if not hasattr(estimator, "predict"):
         raise InputError(
             f"The source holds a {type(estimator).__name__}, which cannot predict.",
             "Save the fitted estimator or Pipeline by itself.",
         )
     (names, width), inner = names_of(estimator), estimator
-    estimator = library_of(inner).as_estimator(inner)
+    estimator = adapter_for(inner).as_estimator(inner)
     if hasattr(estimator, "predict_proba") and not has_probabilities(estimator):
-        estimator = Marginal(estimator, estimator.classes_)
+        estimator = MarginModel(estimator, estimator.classes_)
     columns = _columns(inner, names, width, hints)
     takes_array = bool(width and not names) if takes_array is None else takes_array
     own, named = list(getattr(estimator, "classes_", ())), typed_labels(list(hints.classes), None)
-    renames = bool(own and named) and (isinstance(estimator, Adapted) or (class_codes(named, own) < 0).any())
+    renames = bool(own and named) and (isinstance(estimator, BareModel) or (class_codes(named, own) < 0).any())
     if renames and len(named) != len(own):
         raise InputError(
             f"--classes gives {len(named)} names, and the model's classes are {listed(own)}.",
@@ -92,28 +94,49 @@ def wrap(estimator: Any, hints: Hints, takes_array: bool | None = None) -> Forei
             "A threshold needs two classes and, for probabilities, a value between 0 and 1.",
         )
     sample = None if hints.sample is None else _sample_of(columns, hints.sample)
-    forms = {name: FORMS[hints.kinds[name]] if name in hints.kinds else Form() for name in columns}
-    intake = Intake(
-        forms | dict(_forms(inner, columns, sample)),
+    specs = {name: SPECS[hints.kinds[name]] if name in hints.kinds else ColumnSpec() for name in columns}
+    input_schema = InputSchema(
+        specs | dict(_specs(inner, columns, sample)),
         "series" if is_vectorizer(inner) else "array" if takes_array else "frame",
         dict(zip(named, own, strict=True)) if renames else {},
     )
-    return Foreign(
+    return ExternalModel(
         estimator,
-        {name: (hints.kinds | intake.texts).get(name) for name in columns},
+        {name: (hints.kinds | _text_columns(input_schema)).get(name) for name in columns},
         np.array(classes, dtype=object if classes and isinstance(classes[0], str) else None),
         output,
-        takes_array=takes_array,
         threshold=threshold,
         imposed=threshold is not None,
         conventions=Conventions(),
-        intake=intake,
+        input_schema=input_schema,
         other_version=hints.other_version,
     )
 
 
+def output_of(estimator: Any) -> Output:
+    """Name the richest output that an estimator offers."""
+    if hasattr(estimator, "predict_proba"):
+        return "probabilities"
+    if hasattr(estimator, "decision_function"):
+        return "margins"
+    return "scores" if hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator) else "labels"
+
+
+def loaded_columns(estimator: Any, columns: Iterable[str], takes_array: bool = False) -> InputSchema:
+    """Pass columns on unconverted, except that LightGBM and XGBoost get text as categories."""
+    spec = Loaded(as_category=not takes_array and bool(libraries_of(estimator) & {"lightgbm", "xgboost"}))
+    return InputSchema(dict.fromkeys(columns, spec), "array" if takes_array else "frame")
+
+
+def _text_columns(schema: InputSchema) -> Schema:
+    """List the columns in which digits are not numbers."""
+    specs = schema.specs.items()
+    known = [name for name, spec in specs if isinstance(spec, KnownValues) and len(spec.known) and spec.is_text]
+    return dict.fromkeys([*known, *(name for name, spec in specs if isinstance(spec, Text))], "text")
+
+
 def _columns(model: Any, names: list[str], width: int, hints: Hints) -> list[str]:
-    if names and library_of(model).module == "lightgbm":  # it has made an underscore of each space
+    if names and adapter_for(model).module == "lightgbm":  # it has made an underscore of each space
         spelled = match_columns(names, hints.columns or (() if hints.sample is None else hints.sample.columns))
         return [spelled.get(name, name) for name in names]
     width = 1 if is_vectorizer(model) else width
@@ -153,42 +176,44 @@ def _sample_of(columns: list[str], sample: pd.DataFrame) -> pd.DataFrame | None:
     return sample[list(found.values())].set_axis(columns, axis=1) if len(found) == len(columns) else None
 
 
-def _forms(estimator: Any, columns: list[str], sample: pd.DataFrame | None) -> Iterator[tuple[str, Form]]:
+def _specs(estimator: Any, columns: list[str], sample: pd.DataFrame | None) -> Iterator[tuple[str, ColumnSpec]]:
     """What the estimator knows of the columns that reach one of its encoders or boosters unchanged."""
-    if (library := library_of(estimator)).is_booster:
-        yield from library.forms(estimator, columns, sample).items()
+    if (adapter := adapter_for(estimator)).is_booster:
+        yield from adapter.specs(estimator, columns, sample).items()
     elif is_vectorizer(estimator):
-        yield columns[0], Words()
+        yield columns[0], Text()
     elif isinstance(estimator, Pipeline):
         first = _first_step(estimator, SimpleImputer | str)
         if isinstance(first, ColumnTransformer) and len(estimator) == 2:
             yield from _passed_categories(estimator[-1], columns)
-        if not library_of(first).is_booster or first is _first_step(estimator):
-            yield from _forms(first, columns, sample)
+        if not adapter_for(first).is_booster or first is _first_step(estimator):
+            yield from _specs(first, columns, sample)
     elif isinstance(estimator, ColumnTransformer):
         selectors = {name: getattr(chosen, "dtype_include", None) for name, _, chosen in estimator.transformers}
         for name, transformer, chosen in estimator.transformers_:
             if not isinstance(chosen, slice) and (places := np.atleast_1d(chosen)).dtype != bool and len(places):
                 names = [c if isinstance(c, str) else columns[c] for c in places.tolist()]
-                for column, form in _forms(transformer, names, None):
-                    by_type = "category" in str(selectors.get(name)).lower() and isinstance(form, Values)
-                    yield column, Categories(pd.Index(form.known.dropna().tolist())) if by_type else form  # type: ignore[attr-defined]
+                for column, spec in _specs(transformer, names, None):
+                    by_type = "category" in str(selectors.get(name)).lower() and isinstance(spec, KnownValues)
+                    yield column, Categories(pd.Index(spec.known.dropna().tolist())) if by_type else spec  # type: ignore[attr-defined]
     elif len(getattr(estimator, "categories_", ())) == len(columns):
-        yield from zip(columns, (Values(pd.Index(each, each.dtype)) for each in estimator.categories_), strict=True)
+        yield from zip(
+            columns, (KnownValues(pd.Index(each, each.dtype)) for each in estimator.categories_), strict=True
+        )
     elif getattr(estimator, "is_categorical_", None) is not None:  # scikit-learn's boosting has no public list of them
         known = estimator._preprocessor.named_transformers_["encoder"].categories_
         for name, each in zip(np.array(columns)[estimator.is_categorical_].tolist(), known, strict=True):
             yield name, Categories(pd.Index(pd.Index(each).dropna().tolist()))
     else:
         for inner in _fitted_inside(estimator):
-            yield from _forms(inner, columns, sample)
+            yield from _specs(inner, columns, sample)
 
 
-def _passed_categories(last: Any, columns: list[str]) -> Iterator[tuple[str, Form]]:
+def _passed_categories(last: Any, columns: list[str]) -> Iterator[tuple[str, ColumnSpec]]:
     """Those that reach the last step under their own names."""
     if names := names_of(last)[0]:
         known = {
-            name.rpartition("__")[2]: form for name, form in _forms(last, names, None) if isinstance(form, Categories)
+            name.rpartition("__")[2]: spec for name, spec in _specs(last, names, None) if isinstance(spec, Categories)
         }
         yield from ((column, known[name]) for name, column in match_columns(known, columns).items())
 
@@ -222,10 +247,10 @@ def with_cutoff(model: Classifier, options: PolicyOptions, sample: pd.DataFrame 
     named, threshold = options.positive or _known_positive(model), options.threshold
     if not cuts:
         return model, choose_positive(model.classes, (), named)[0]
-    shares = np.empty((0, 2)) if sample is None else model.probabilities(sample)
-    positive = choose_positive(model.classes, shares.sum(axis=0), named, options.flag_rate or threshold)[0]
+    probabilities = np.empty((0, 2)) if sample is None else model.probabilities(sample)
+    positive = choose_positive(model.classes, probabilities.sum(axis=0), named, options.flag_rate or threshold)[0]
     if options.flag_rate is not None:
-        threshold = threshold_for(shares[:, class_codes([positive], model.classes)[0]], options.flag_rate)
+        threshold = threshold_for(probabilities[:, class_codes([positive], model.classes)[0]], options.flag_rate)
     if threshold is None or not 0 < threshold < 1:
         raise InputError(f"--threshold {threshold:g} is not a probability.", "Give a value between 0 and 1.")
     return model.at(Cutoff(positive, threshold, options.flag_rate)), positive
@@ -233,9 +258,9 @@ def with_cutoff(model: Classifier, options: PolicyOptions, sample: pd.DataFrame 
 
 def _known_positive(model: Classifier) -> Any:
     """The class of a cut-off that it has, the one that its 1 stands for, or the one that its bare number is for."""
-    if model.readout.cutoff:
-        return model.readout.cutoff.positive
-    if not isinstance(model, Foreign):
+    if model.rule.cutoff:
+        return model.rule.cutoff.positive
+    if not isinstance(model, ExternalModel):
         return None
     own = list(getattr(model.estimator, "classes_", ()))
     return model.classes[-1] if not own or conventional_positive(own) == own[-1] else None

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from churn_core.models.model import Classifier, Unavailable
-from churn_core.models.storage import Card
+from churn_core.models.anchors import Unavailable
+from churn_core.models.card import Card
+from churn_core.models.renaming import renamed
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.names import match_columns
 from churn_core.tables.profiles import Profile
-from churn_core.tables.schema import match_columns
 from churn_core.tables.splits import RowMemory
 
 
@@ -19,7 +21,7 @@ class Champion:
     model: Classifier
     card: Card
     memory: RowMemory | None
-    learner: bytes | None = None  # pickled and unfitted, if no name can make it
+    learner: bytes | None = None  # pickled, if no name can make it; of an adopted booster, its owner's fitted object
     profile: Profile | None = None  # of its table
     before_refit: Callable[[], "Champion"] | None = None  # loads the candidate that passed, if this is its refit
     renames: Mapping[str, str] = field(default_factory=dict)  # each column's name as it is served, and in this run
@@ -43,7 +45,7 @@ class Champion:
         before = self.before_refit
         return replace(
             self,
-            model=self.model.renamed({name: names.get(name, name) for name in self.model.columns}),
+            model=renamed(self.model, {name: names.get(name, name) for name in self.model.columns}),
             card=self.card.renamed(names),
             memory=self.memory and self.memory.renamed(names),
             profile=self.profile and self.profile.renamed(names),

@@ -5,11 +5,10 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from pandas.tseries.api import guess_datetime_format
 
+from churn_core.runtime.dates import looks_like_date
 from churn_core.tables.cells import as_text
-from churn_core.tables.dates import looks_like_date
 
 ROWS, SAMPLE_ROWS = 32, 5_000
 SHARED_BY, COMMON_SHARE = 10, 0.02  # of the rows; a value that fewer have could point to a person
@@ -61,7 +60,7 @@ def _column(cells: pd.Series, known: pd.Index | None, rng: np.random.Generator) 
 def _texts(words: pd.Series, rng: np.random.Generator) -> list[str]:
     """Dates in the same format, the same pattern with other digits, or else the words that many rows have."""
     first = words.iloc[0]
-    if looks_like_date(pa.array([first]))[0] and (form := guess_datetime_format(first)):
+    if looks_like_date([first])[0] and (form := guess_datetime_format(first)):
         start = pd.Timestamp(year=pd.to_datetime(first, format=form).year, month=1, day=1, tz="UTC")
         days = start + pd.to_timedelta(rng.integers(365, size=ROWS), "D")
         return list(days.strftime(form))

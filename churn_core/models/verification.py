@@ -7,101 +7,114 @@ import numpy as np
 import pandas as pd
 
 from churn_core.errors import InputError
-from churn_core.models.adoption import FORMS
-from churn_core.models.foreign import Foreign
-from churn_core.models.intake import Categories, Column, Form, Number, Values, Words, form_of
-from churn_core.models.libraries import library_of
-from churn_core.models.libraries.native import Probable
-from churn_core.models.model import Classifier
-from churn_core.models.pickling import pickle_portably
-from churn_core.models.sources import OTHER_VERSION
+from churn_core.learners import adapter_for
+from churn_core.learners.pickling import pickle_portably
+from churn_core.learners.specs import spec_of
+from churn_core.models.adoption import SPECS
+from churn_core.models.anchors import near_misses
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.columns import Columns, raw_name
+from churn_core.runtime.external import OTHER_VERSION, ExternalModel
+from churn_core.runtime.names import Schema, class_codes, match_columns
+from churn_core.runtime.specs import Categories, ColumnSpec, KnownValues, Number, Text
+from churn_core.runtime.values import USUAL_TEXT, Array, array_of, series_of
+from churn_core.runtime.wrappers import ProbabilityModel
 from churn_core.tables.cells import as_text
-from churn_core.tables.compat import TEXT, as_usual, is_text
-from churn_core.tables.labels import class_codes
-from churn_core.tables.raw_columns import raw_name
-from churn_core.tables.schema import Schema, match_columns
+from churn_core.tables.compat import TEXT, is_text
 
 FEWEST_EXPECTED, EXPECTED_WITHIN = 20, 0.001
 
 
-def with_kinds(model: Foreign, forced: Schema) -> Foreign:
+def with_kinds(model: ExternalModel, forced: Schema) -> ExternalModel:
     """With the columns that its owner says are read as numbers, dates or text."""
-    assert model.intake
     kinds = {column: forced[name] for name, column in match_columns(forced, model.columns).items()}
-    free = {name: kind for name, kind in kinds.items() if not isinstance(model.intake.forms[name], Values | Words)}
-    forms = {name: Number(percents=True) if kind == "number" else FORMS[kind] for name, kind in free.items()}
-    return replace(model, kinds=model.kinds | kinds, intake=model.intake.knowing(forms))
+    free = {
+        name: kind for name, kind in kinds.items() if not isinstance(model.input_schema.specs[name], KnownValues | Text)
+    }
+    specs = {name: Number(percents=True) if kind == "number" else SPECS[kind] for name, kind in free.items()}
+    return replace(model, kinds=model.kinds | kinds, input_schema=model.input_schema.with_specs(specs))
 
 
-def with_sample(model: Foreign, sample: pd.DataFrame) -> Foreign:
+def with_sample(model: ExternalModel, sample: pd.DataFrame) -> ExternalModel:
     """Columns of no known form keep the one that they have here, whatever a later batch looks like."""
-    assert model.intake
-    table, intake = model.table(model.read(sample)), model.intake
-    intake = intake.knowing({name: form_of(table[name]) for name, form in intake.forms.items() if type(form) is Form})
-    model = replace(model, intake=intake)
-    if (output := model.own_output(table)) is None and intake.shape == "frame":
-        others = [replace(intake, shape="array"), *([replace(intake, shape="series")] if table.shape[1] == 1 else [])]
-        ways = (replace(model, intake=each, takes_array=each.shape == "array") for each in others)
-        return next((with_sample(way, sample) for way in ways if way.own_output(table) is not None), model)
+    table, input_schema = model.converted(model.read(sample)), model.input_schema
+    input_schema = input_schema.with_specs(
+        {name: spec_of(table[name]) for name, spec in input_schema.specs.items() if type(spec) is ColumnSpec}
+    )
+    model = replace(model, input_schema=input_schema)
+    if (output := model.own_predictions(table)) is None and input_schema.container == "frame":
+        others = [
+            replace(input_schema, container="array"),
+            *([replace(input_schema, container="series")] if len(table) == 1 else []),
+        ]
+        ways = (replace(model, input_schema=each) for each in others)
+        return next((with_sample(way, sample) for way in ways if way.own_predictions(table) is not None), model)
     if output is not None and model.has_probabilities:
         return _with_spellings(model, sample)
     if output is None or model.output != "labels" or not len(model.classes) or hasattr(model.estimator, "classes_"):
         return model
     codes = np.arange(len(model.classes))
-    numbered = replace(model, intake=replace(intake, labels=dict(zip(model.classes, codes, strict=True))))
+    numbered = replace(model, input_schema=replace(input_schema, labels=dict(zip(model.classes, codes, strict=True))))
     if output.shape[1:] == codes.shape and output.dtype.kind == "f" and np.allclose(output.sum(axis=1), 1, atol=1e-3):
-        return replace(numbered, estimator=Probable(model.estimator, codes), output="probabilities")
+        return replace(numbered, estimator=ProbabilityModel(model.estimator, codes), output="probabilities")
     unnamed = (class_codes(output.ravel(), model.classes) < 0).any()
     return numbered if unnamed and np.isin(output, codes).all() else model
 
 
-def without_sample(model: Foreign) -> Foreign:
+def without_sample(model: ExternalModel) -> ExternalModel:
     """Ask CatBoost, on invented rows, whether it knows a category's truth values as True or as 1."""
-    assert model.intake
-    forms = model.intake.forms
-    if not (model.has_probabilities and library_of(model.estimator).is_booster) or Form in map(type, forms.values()):
+    specs = model.input_schema.specs
+    if not (model.has_probabilities and adapter_for(model.estimator).is_booster) or ColumnSpec in map(
+        type, specs.values()
+    ):
         return model
-    rows = {name: ["True", "False"] if isinstance(form, Words) else [0, 0] for name, form in forms.items()}
+    rows = {name: ["True", "False"] if isinstance(spec, Text) else [0, 0] for name, spec in specs.items()}
     return _with_spellings(model, pd.DataFrame(rows))
 
 
-def _with_spellings(model: Foreign, sample: pd.DataFrame) -> Foreign:
-    """CatBoost keeps only hashes of its categories: it knows the spelling that it tells from a stranger."""
-    assert model.intake
-    for name, form in model.intake.forms.items():
-        if isinstance(form, Words) and form.gap:
+def _with_spellings(model: ExternalModel, sample: pd.DataFrame) -> ExternalModel:
+    """CatBoost keeps only hashes of its categories: it knows the spelling that it tells from a unseen."""
+    for name, spec in model.input_schema.specs.items():
+        if isinstance(spec, Text) and spec.fill:
             has_numbers = pd.to_numeric(as_text(sample[name]), errors="coerce").notna().any()
-            stranger = model.probabilities(sample.assign(**dict.fromkeys([name, raw_name(name)], "\x1fstranger")))
+            unseen = model.probabilities(sample.assign(**dict.fromkeys([name, raw_name(name)], "\x1funseen")))
             ways = [
-                replace(model, intake=model.intake.knowing({name: replace(form, number=number, truths=truths)}))
+                replace(
+                    model,
+                    input_schema=model.input_schema.with_specs(
+                        {name: replace(spec, number_format=number, truths=truths)}
+                    ),
+                )
                 for number in (("{:.15g}", "{:}", None) if has_numbers else (None,))
                 for truths in (False, True)
             ]
-            model = max(ways, key=lambda way: (way.probabilities(sample) != stranger).any(axis=1).sum())
-            assert model.intake
+            model = max(ways, key=lambda way: (way.probabilities(sample) != unseen).any(axis=1).sum())
     return model
 
 
-def check_exact(model: Foreign, sample: pd.DataFrame) -> list[str]:
+def check_exact(model: ExternalModel, sample: pd.DataFrame) -> list[str]:
     """Refuse a model whose stored copy, on parts of the sample, differs from the estimator on all of it. Else notes."""
-    assert model.intake
-    stored: Foreign = pickle.loads(pickle_portably(model)[0])
+    stored: ExternalModel = pickle.loads(pickle_portably(model)[0])
     cut = (len(sample) + 9) // 10
     parts = [stored.predict_with_probabilities(part) for part in (sample[:cut], sample[cut:]) if len(part)]
     table = _as_its_owner_would(model, model.read(sample))
-    notes = model.near_misses(sample)
-    if (own := model.own_output(table)) is None:
+    notes = near_misses(model, sample)
+    if (own := model.own_predictions(table)) is None:
         return [*notes, "The model itself does not take --data as it is, so its predictions could not be compared."]
     differ = np.zeros(len(sample), bool)
     if not model.imposed and model.output != "scores":
-        labels = list(model.intake.labels.values()) or list(model.classes) or list(pd.unique(own.ravel()))
-        ours = class_codes(np.concatenate([said for said, _ in parts]), model.classes if len(model.classes) else labels)
+        labels = list(model.input_schema.labels.values()) or list(model.classes) or list(pd.unique(own.ravel()))
+        ours = class_codes(
+            np.concatenate([predicted for predicted, _ in parts]), model.classes if len(model.classes) else labels
+        )
         differ |= ours != class_codes(own.ravel(), labels)
     if model.has_probabilities:
-        shares = getattr(model.estimator, "predict_proba", model.estimator.predict)(model.intake.learner_input(table))
-        shares = np.asarray(shares, float).reshape(len(table), -1)
-        mine = np.vstack([each for _, each in parts if each is not None])[:, -shares.shape[1] :]
-        differ |= ~np.isclose(mine, shares, rtol=0, atol=1e-5).all(axis=1)
+        probabilities = getattr(model.estimator, "predict_proba", model.estimator.predict)(
+            model.input_schema.assemble(list(table.values()))
+        )
+        probabilities = np.asarray(probabilities, float).reshape(len(sample), -1)
+        mine = np.vstack([each for _, each in parts if each is not None])[:, -probabilities.shape[1] :]
+        differ |= ~np.isclose(mine, probabilities, rtol=0, atol=1e-5).all(axis=1)
     if differ.any():
         raise InputError(
             f"dechurn's predictions differ from the model's own on {differ.sum():,} of {len(differ):,} sample rows, "
@@ -113,21 +126,16 @@ def check_exact(model: Foreign, sample: pd.DataFrame) -> list[str]:
     return notes
 
 
-def _as_its_owner_would(model: Foreign, frame: pd.DataFrame) -> pd.DataFrame:
-    """The file as pandas reads it, with `astype("category")` where the model has one, and no respelling."""
-    assert model.intake
-    table = model.table(frame)
-    for name, form in model.intake.forms.items():
-        cells = Column.of(frame, name, model.conventions).cells
-        if isinstance(form, Values) and form.is_text and is_text(cells):
-            shaped = table[name]
-            cells = shaped.astype(object).mask(cells.notna(), cells)  # a value such as "None" may be no gap to it
-            table[name] = (
-                as_usual(cells.astype(TEXT)).astype("category")
-                if isinstance(form, Categories)
-                else cells.astype(shaped.dtype)
-            )
-    return table
+def _as_its_owner_would(model: ExternalModel, columns: Columns) -> dict[str, Array]:
+    """Give the file as pandas reads it, with `astype("category")` where the model has one, and no respelling."""
+    arrays = model.converted(columns)
+    for name, spec in model.input_schema.specs.items():
+        if isinstance(spec, KnownValues) and spec.is_text and is_text(raw := series_of(columns[name].raw)):
+            converted = series_of(arrays[name])
+            values = converted.astype(object).mask(raw.notna(), raw)  # "None" may be a value to it, and not missing
+            as_category = values.astype(TEXT).astype(USUAL_TEXT).astype("category")
+            arrays[name] = array_of(as_category if isinstance(spec, Categories) else values.astype(converted.dtype))
+    return arrays
 
 
 def check_expected(model: Classifier, sample: pd.DataFrame, expected: pd.Series) -> str:
@@ -138,13 +146,13 @@ def check_expected(model: Classifier, sample: pd.DataFrame, expected: pd.Series)
             f'"{expected.name}" has {rows.sum()} values among the first {len(rows):,} rows of --data.',
             f"Give the model's predictions for at least {FEWEST_EXPECTED} rows.",
         )
-    words, (labels, shares) = as_text(expected[rows]), model.predict_with_probabilities(sample[rows])
+    words, (labels, probabilities) = as_text(expected[rows]), model.predict_with_probabilities(sample[rows])
     classes = model.classes if len(model.classes) else pd.unique(labels)
-    if shares is None or (class_codes(words, classes) >= 0).all():
+    if probabilities is None or (class_codes(words, classes) >= 0).all():
         kind, differ = "class", class_codes(words, classes) != class_codes(labels, classes)
     else:
         numbers = pd.to_numeric(words.str.replace(",", "."), errors="coerce").to_numpy(float, na_value=np.nan)
-        errors = ~(np.abs(shares - numbers[:, None]) <= EXPECTED_WITHIN)
+        errors = ~(np.abs(probabilities - numbers[:, None]) <= EXPECTED_WITHIN)
         kind, differ = "probability", errors[:, errors.sum(axis=0).argmin()]
     if differ.any():
         raise InputError(

@@ -9,31 +9,33 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
-from sklearn.base import is_classifier
 
 from churn_core.config import AdoptSettings
 from churn_core.errors import DechurnError, InputError, listed
 from churn_core.estimator import StableClassifier
-from churn_core.masking import without_secrets
+from churn_core.learners import adapter_for
+from churn_core.learners.model_files import load_estimator, require_same_versions
+from churn_core.learners.nesting import adjusted
+from churn_core.learners.passed_estimators import PASSED_ESTIMATORS
+from churn_core.learners.pickling import pickle_portably
+from churn_core.learners.secrets import read_secrets_into
+from churn_core.legacy.estimators import decides_on_its_score
 from churn_core.models.adoption import Hints, with_cutoff, wrap
-from churn_core.models.foreign import Foreign
-from churn_core.models.learner_secrets import read_secrets_into
-from churn_core.models.learners import adjusted
-from churn_core.models.libraries.native import unadapted
-from churn_core.models.model import Classifier
-from churn_core.models.passed_estimators import PASSED_ESTIMATORS
-from churn_core.models.pickling import pickle_portably
-from churn_core.models.sources import load_estimator, require_same_versions
-from churn_core.models.storage import Card
+from churn_core.models.anchors import conversion_of, inherited_input_schema
+from churn_core.models.card import Card
+from churn_core.models.renaming import renamed
 from churn_core.models.verification import check_exact, check_expected, with_kinds, with_sample, without_sample
 from churn_core.progress import progress
 from churn_core.registry.connection import Store
 from churn_core.registry.loading import load_version, read_folder, read_learner
 from churn_core.registry.registered_model import Registry
-from churn_core.run.learners import unknown_settings
+from churn_core.run.learners import owners_estimator, unknown_settings
 from churn_core.run.policy import on_card
 from churn_core.run.prediction import read_for
 from churn_core.run.trained_rows import check_trained_until, memory_of, read_trained_rows
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.external import ExternalModel
+from churn_core.runtime.masking import without_secrets
 from churn_core.tables.profiles import Profile
 from churn_core.tables.raw_columns import raw_columns_in
 from churn_core.tables.reading import BATCH_ROWS, forced_kinds, read_batches
@@ -49,7 +51,7 @@ _PASSED_ON |= {"mature_after", "added", "segments", "kinds", "trained_until"}
 class Adopted:
     model: Classifier
     card: Card = field(default_factory=Card)
-    learner: bytes | None = None  # pickled, for a model of ours
+    learner: bytes | None = None  # as in a Champion
     memory: RowMemory | None = None  # of its training rows
     profile: Profile | None = None
     sample: pd.DataFrame | None = None  # rows on which it was seen to run
@@ -68,19 +70,21 @@ def load_source(store: Store, settings: AdoptSettings) -> Adopted:
     found = _load(store, settings.source, replace(hints, sample=given))
     model, source, memory, profile = found.model, found.card, found.memory, found.profile
     sample, notes = None, list[str]()
-    if isinstance(model, Foreign) and model.intake:  # a model of ours has the conventions of its own training rows
-        model = replace(with_kinds(model, forced_kinds(settings)), conventions=model.conventions.updated(settings))
+    if isinstance(model, ExternalModel) and inherited_input_schema(
+        model
+    ):  # a model of ours has the conventions of its own training rows
+        model = replace(with_kinds(model, forced_kinds(settings)), conventions=settings.on_top_of(model.conventions))
     if settings.data:
         rows, extra = BATCH_ROWS if settings.flag_rate else SAMPLE_ROWS, filter(None, [settings.expected])
         table = next(read_for(model, settings.data, settings, extra=extra, rows=rows))
         require_columns(table.frame, [("--expected", settings.expected)], table.name)
         sample = table.view
-        if isinstance(model, Foreign) and model.intake:
+        if isinstance(model, ExternalModel) and inherited_input_schema(model):
             model = with_sample(replace(model, conventions=table.conventions), sample)
             notes += check_exact(model, sample[:SAMPLE_ROWS])
         model.predict(sample)
         profile = profile or Profile.of_sample(table.frame, table.schema, model.columns)
-    elif isinstance(model, Foreign) and model.intake:
+    elif isinstance(model, ExternalModel) and inherited_input_schema(model):
         model = without_sample(model)
     model, positive = with_cutoff(model, settings, sample)
     if sample is not None and settings.expected:
@@ -98,12 +102,15 @@ def load_source(store: Store, settings: AdoptSettings) -> Adopted:
         inherited["kinds"] |= trained.kinds
         known_by = listed([settings.id]) if settings.id else "their values"
         notes.append(f"The {trained.rows:,} rows that it trained on will not judge it. They are known by {known_by}.")
-    card = Card(**inherited, conversion=getattr(model, "conversion", None))
+    has_threshold = isinstance(model, ExternalModel) and bool(model.cutoff or model.threshold)
+    card = Card(**inherited, conversion=conversion_of(model), adopted_with_threshold=has_threshold)
     card = on_card(card, model, source.positive if positive is None else positive, settings.metric or source.metric)
-    if isinstance(model, Foreign) and not card.learner:
-        unknown = unknown_settings(unadapted(model.estimator))
+    learner = found.learner
+    if isinstance(model, ExternalModel) and not card.learner:
+        unknown = unknown_settings(fitted := owners_estimator(model, learner))
+        learner = pickle_portably(fitted)[0] if adapter_for(fitted).is_booster else None
         notes += [f"Its first retrain will ask for settings, since {each.what}. {each.remedy}" for each in unknown]
-    return Adopted(model, card, found.learner, memory, profile, sample, notes)
+    return Adopted(model, card, learner, memory, profile, sample, notes)
 
 
 def _as_given(settings: AdoptSettings) -> pd.DataFrame | None:
@@ -129,13 +136,11 @@ def _load(store: Store, source: str, hints: Hints) -> Adopted:
             return Adopted(wrap(estimator, hints), other_version=other_version)
         learner, model = estimator.unfitted_learner(), estimator.model_
         card = Card(learner=f"your {type(learner).__name__}", param=[], metric=estimator.metric)
-        if hints.threshold is not None and not model.readout.link and not is_classifier(learner):
-            # A regressor of format 1 had no probabilities, so its owner's threshold is on its score.
+        if hints.threshold is not None and decides_on_its_score(estimator):
             wrapped = wrap(estimator, replace(hints, threshold=None))
             model = replace(wrapped, output="margins", threshold=hints.threshold, imposed=True)
         elif not hasattr(estimator, "feature_names_in_"):
-            wrapped = wrap(estimator, hints)
-            model = wrapped.at(model.cutoff) if model.cutoff and hints.threshold is None else wrapped
+            model = renamed(model, dict(zip(estimator.column_names(), wrap(estimator, hints).columns, strict=True)))
         memory = memory_of(estimator.rows_) if hasattr(estimator, "feature_names_in_") else None
         card = card.model_copy(update={"kinds": estimator.rows_.schema}) if memory else card
         return Adopted(model, card, pickle_portably(adjusted(learner))[0], memory, other_version=other_version)

@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 from pydantic import BaseModel
 
 from churn_core.errors import told
-from churn_core.masking import without_secrets
 from churn_core.outcome import TrainRun
 from churn_core.registry.lock_owner import LockOwner, this_process
 from churn_core.registry.registered_model import Registry
 from churn_core.registry.state import RegistryState
 from churn_core.registry.tag_records import TagRecords
+from churn_core.runtime.masking import without_secrets
 
 
 class _Attempt(BaseModel):

@@ -20,10 +20,10 @@ from mlflow.exceptions import MlflowException
 
 from churn_core.config import home, home_for_databases
 from churn_core.errors import DechurnError, InputError
-from churn_core.masking import without_secrets
 from churn_core.privacy import make_home
 from churn_core.registry import locations
 from churn_core.registry.failures import explained, status_of
+from churn_core.runtime.masking import without_secrets
 
 T = TypeVar("T")
 BENCHMARK = ":benchmark"  # stands for a model in the benchmark's runs; MLflow lets no model have this name

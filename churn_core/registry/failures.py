@@ -6,7 +6,7 @@ from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
 from churn_core.errors import DechurnError, told
-from churn_core.masking import without_secrets
+from churn_core.runtime.masking import without_secrets
 
 STORE_ERRORS = (MlflowException, SQLAlchemyError)
 _BUCKET_LIBRARIES = ("boto", "s3transfer", "google", "azure")

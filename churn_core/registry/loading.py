@@ -1,20 +1,19 @@
 """Load a registered version, whether dechurn or somebody else registered it."""
 
-import ast
 from dataclasses import replace
 from pathlib import Path
 from shlex import quote
 from tempfile import TemporaryDirectory
 
-from mlflow.entities.model_registry import ModelVersion
-
 from churn_core.errors import DechurnError, InputError, told
+from churn_core.learners.model_files import require_same_versions
+from churn_core.legacy import versions as legacy
 from churn_core.models.adoption import Hints
+from churn_core.models.anchors import Unavailable
+from churn_core.models.card import CARD_FILE, Card, load_card
 from churn_core.models.champion import Champion
-from churn_core.models.foreign import Foreign
-from churn_core.models.model import Classifier, Unavailable
-from churn_core.models.sources import require_same_versions
-from churn_core.models.storage import Card, check_reproduces, load_card, load_model, load_profile, load_rows
+from churn_core.models.row_records import load_profile, load_rows
+from churn_core.models.storage import load_model
 from churn_core.registry.connection import if_present
 from churn_core.registry.external_models import wrap_mlflow_model
 from churn_core.registry.failures import is_outage
@@ -23,6 +22,8 @@ from churn_core.registry.locations import require_reachable
 from churn_core.registry.packaging import DATA_FOLDER, LEARNER_FILE, is_stored
 from churn_core.registry.records import PASSED_FOLDER, PROFILE_FILE, ROWS_FILE, Records
 from churn_core.registry.registered_model import Registry
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.external import ExternalModel
 
 WAYS_FORWARD = (
     "Restore its files and the library versions in its requirements.txt, or dechurn rollback. To train without "
@@ -35,9 +36,16 @@ def read_folder(folder: Path, hints: Hints) -> tuple[Classifier, Card]:
     data = folder / "data" / DATA_FOLDER
     if not data.is_dir():
         return wrap_mlflow_model(folder, hints), Card()
-    model = load_model(data)
-    check_reproduces(model, data)
-    return model, load_card(data)
+    return _read_ours(data)
+
+
+def _read_ours(folder: Path) -> tuple[Classifier, Card]:
+    card = _read_card(folder)  # first, since it refuses a newer format
+    return legacy.load_pickled_model(folder) if legacy.is_pickled(folder) else load_model(folder), card
+
+
+def _read_card(folder: Path) -> Card:
+    return legacy.completed_card(load_card(folder), folder) if legacy.is_pickled(folder) else load_card(folder)
 
 
 def read_learner(folder: Path) -> bytes | None:
@@ -56,7 +64,9 @@ def load_version(registry: Registry, number: int | None = None, *, required: boo
         try:
             folder = registry.store.download(f"models:/{registry.name}/{version.version}", folder)
             model, card = read_folder(folder, Hints())
-            if required and isinstance(model, Foreign) and not card.libraries:  # nobody has checked its predictions
+            if (
+                required and isinstance(model, ExternalModel) and not card.libraries
+            ):  # nobody has checked its predictions
                 adopt = f"dechurn adopt models:/{quote(registry.name)}/{version.version} --model {quote(registry.name)}"
                 require_same_versions(model.other_version, adopt)
         except Exception as error:
@@ -69,10 +79,11 @@ def load_version(registry: Registry, number: int | None = None, *, required: boo
             if required:
                 raise DechurnError(f"Cannot load {what}: {type(error).__name__}: {error}", WAYS_FORWARD) from error
             data = folder / "data" / DATA_FOLDER
-            model, card = Unavailable(), load_card(data) if (data / "card.json").exists() else Card()
+            model, card = Unavailable(), _read_card(data) if (data / CARD_FILE).exists() else Card()
         learner = read_learner(folder)
     if card.learner and card.param is None:
-        card = _with_logged_learner(registry, version, card)
+        run = if_present(registry.store.client.get_run, version.run_id) if version.run_id else None
+        card = legacy.with_logged_learner(card, run.data.params if run else {})
     champion = Champion(registry.name, int(version.version), model, card, None, learner)
     ours = root and version.run_id and card.libraries
     return _with_records(Records(registry.store, root, str(version.run_id)), champion) if ours else champion
@@ -93,20 +104,10 @@ def require_runnable(registry: Registry, candidate: Entry) -> None:
             raise DechurnError(f"Cannot load {what}: {told(error)}.", remedy) from error
 
 
-def _with_logged_learner(registry: Registry, version: ModelVersion, card: Card) -> Card:
-    """A card of format 1, with what its run says of the learner."""
-    run = if_present(registry.store.client.get_run, version.run_id) if version.run_id else None
-    logged = run.data.params if run else {}
-    if not logged.get("param", "").endswith("]"):  # MLflow cuts a long value short
-        return card
-    classifier = logged["operator"] == "diplopia"
-    return card.model_copy(update={"param": ast.literal_eval(logged["param"]), "classifier": classifier})
-
-
 def _with_records(records: Records, champion: Champion) -> Champion:
     def passed(folder: Path) -> Champion:
-        check_reproduces(model := load_model(folder), folder)
-        return replace(champion, model=model, card=load_card(folder), memory=load_rows(folder / ROWS_FILE))
+        model, card = _read_ours(folder)
+        return replace(champion, model=model, card=card, memory=load_rows(folder / ROWS_FILE))
 
     return replace(
         champion,

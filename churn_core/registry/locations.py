@@ -13,8 +13,8 @@ from sqlalchemy import Connection, NullPool, create_engine, make_url, text
 
 from churn_core.config import home
 from churn_core.errors import DechurnError, InputError
-from churn_core.masking import without_secrets
 from churn_core.progress import progress
+from churn_core.runtime.masking import without_secrets
 
 EXPERIMENTS = "dechurn/"  # and a model's name
 LINEAGE = "mlflow.dechurn.lineage"  # an experiment's tag: when its registered model was created

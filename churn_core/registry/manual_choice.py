@@ -5,12 +5,12 @@ from shlex import quote
 
 from churn_core.errors import InputError
 from churn_core.findings import Finding, finding
-from churn_core.masking import without_secrets
 from churn_core.outcome import Decision, Outcome
 from churn_core.registry.ledger import Entry
 from churn_core.registry.loading import load_version
 from churn_core.registry.registered_model import Registry
 from churn_core.registry.state import ALIAS, RegistryState
+from churn_core.runtime.masking import without_secrets
 
 
 def resumed_outcome(now: RegistryState, finished: list[Entry], kind: str, version: int | None) -> Outcome | None:

@@ -1,5 +1,6 @@
-"""Models as MLflow stores them: a pyfunc with a signature, pinned requirements and this package's code."""
+"""Models as MLflow stores them: a pyfunc with a signature, pinned requirements and the runtime's code."""
 
+import hashlib
 import shutil
 import warnings
 from pathlib import Path
@@ -12,15 +13,18 @@ from mlflow.entities import LoggedModelOutput
 from mlflow.entities.model_registry import ModelVersion
 
 import churn_core
-from churn_core.models import serving
+from churn_core import runtime
+from churn_core.models.card import Card
 from churn_core.models.champion import Champion
-from churn_core.models.model import Classifier
-from churn_core.models.storage import STORE_FORMAT, Card, require_loadable, save_model, save_rows
+from churn_core.models.formats import STORE_FORMAT
+from churn_core.models.row_records import save_rows
+from churn_core.models.storage import save_model
 from churn_core.registry.connection import Store, if_present
 from churn_core.registry.locations import PRUNED
 from churn_core.registry.records import PASSED_FOLDER, PROFILE_FILE, ROWS_FILE, Records
 from churn_core.registry.runs import PREFIX, Run
 from churn_core.registry.signature import signature_of
+from churn_core.runtime.classifier import Classifier
 
 DATA_FOLDER = "dechurn"
 LEARNER_FILE = "learner.pkl"
@@ -46,17 +50,17 @@ def log_model(
     with TemporaryDirectory(prefix="dechurn-") as scratch:
         folder = Path(scratch)
         card = save_model(model, card, folder / DATA_FOLDER, sample)
-        require_loadable(model, folder / DATA_FOLDER, sample)
         if learner:
             (folder / DATA_FOLDER / LEARNER_FILE).write_bytes(learner)
-        pins = {"mlflow": mlflow.__version__, **card.libraries}
+        pins = {"mlflow-skinny": mlflow.__version__, **card.libraries}
+        code = [_copy_runtime(folder), *([_copy_package(folder)] if card.embeds_dechurn else [])]
         # An input example would put a user's row into the model.
         warnings.filterwarnings("ignore", ".*An input example was not provided")
         mlflow.pyfunc.save_model(
             str(folder / "model"),
-            loader_module=serving.__name__,
+            loader_module=f"{code[0].name}.serving",
             data_path=str(folder / DATA_FOLDER),
-            code_paths=[str(_copy_package(folder))],
+            code_paths=list(map(str, code)),
             signature=signature_of(model),
             pip_requirements=[f"{name}=={version}" for name, version in pins.items()],
         )
@@ -88,8 +92,18 @@ def in_danger(store: Store, version: ModelVersion | None) -> list[str]:
     ]
 
 
+def _copy_runtime(folder: Path) -> Path:
+    """Name the copy after its content, so that a process can import those of several releases."""
+    sources = {path.name: path.read_bytes() for path in sorted(Path(runtime.__file__).parent.glob("*.py"))}
+    target = folder / f"dechurn_runtime_{hashlib.sha256(repr(sources).encode()).hexdigest()[:12]}"
+    target.mkdir()
+    for name, source in sources.items():
+        (target / name).write_bytes(source)
+    return target
+
+
 def _copy_package(folder: Path) -> Path:
-    """All of churn_core, since loading a model makes its copy the one that the process imports."""
+    """Copy dechurn, for a user's estimator with a StableClassifier inside. A process may import it, so it is whole."""
     target = folder / "churn_core"
     skip = shutil.ignore_patterns("__pycache__")
     package, *checkout = map(Path, churn_core.__path__)

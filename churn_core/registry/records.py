@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
-from churn_core.models.storage import STORE_FORMAT
+from churn_core.models.formats import STORE_FORMAT
 from churn_core.registry.connection import Store, if_present
 from churn_core.registry.locations import files_at, names_in
 

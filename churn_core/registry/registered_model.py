@@ -6,11 +6,12 @@ from functools import cached_property
 from shlex import quote
 
 from mlflow.entities import Run as StoredRun
+from mlflow.entities import ViewType
 from mlflow.entities.model_registry import ModelVersion
 
 from churn_core.errors import InputError
+from churn_core.legacy.decisions import RUNS_QUERY, missing_entries
 from churn_core.registry.connection import Store, pages
-from churn_core.registry.format_1 import missing_entries, older_runs
 from churn_core.registry.ledger import LEDGER, Entry
 from churn_core.registry.locations import EXPERIMENTS
 from churn_core.registry.records import Records
@@ -30,7 +31,15 @@ class Registry:
         found = pages(client.search_model_versions, f"name = '{self.name}'") if model else ()
         versions = {int(each.version): each for each in sorted(found, key=lambda each: int(each.version))}
         ledger = sorted(LEDGER.read(self.store.find_experiment(self.name)).values(), key=lambda entry: entry.number)
-        ledger += list(missing_entries(self.name, lineage, ledger, self._older_runs, versions.values()))
+        ledger += list(
+            missing_entries(
+                lambda facts: Entry.of(facts | {"model": self.name}),
+                lineage,
+                ledger,
+                self._older_runs,
+                versions.values(),
+            )
+        )
         if model is None and (last := next((entry for entry in reversed(ledger) if entry.lineage), None)):
             self._require_deleted(last)
         return RegistryState(self.name, lineage, {name: int(n) for name, n in aliases.items()}, versions, ledger)
@@ -52,7 +61,9 @@ class Registry:
 
     @cached_property
     def _older_runs(self) -> list[StoredRun]:
-        return older_runs(self.store, self.store.find_experiment(self.name))
+        if (experiment := self.store.find_experiment(self.name)) is None:
+            return []
+        return list(pages(self.store.client.search_runs, [experiment.experiment_id], RUNS_QUERY, ViewType.ALL))
 
     def champion_version(self) -> int | None:
         """None only if the registry says that it has no version."""

@@ -15,7 +15,7 @@ from mlflow.entities import LoggedModelStatus, Metric, Param, RunTag
 
 from churn_core.config import home
 from churn_core.method.chain import Trace
-from churn_core.models.storage import STORE_FORMAT
+from churn_core.models.formats import STORE_FORMAT
 from churn_core.outcome import Outcome
 from churn_core.processes import is_alive
 from churn_core.registry.connection import Store, if_present, pages

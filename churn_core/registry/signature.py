@@ -4,15 +4,15 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
-from churn_core.models import serving
-from churn_core.models.model import Classifier
+from churn_core.runtime import serving
+from churn_core.runtime.classifier import Classifier
 
 _LABEL_TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
 
 
 def signature_of(model: Classifier) -> ModelSignature:
-    # MLflow's typed columns reject ordinary frames, such as integers with gaps. The model reads its own
-    # requests: see models/mlflow_hooks.py.
+    # MLflow's typed columns reject ordinary frames, such as integers with missing values. The model reads its own
+    # requests: see runtime/mlflow_hooks.py.
     inputs = Schema([ColSpec(AnyType(), name) for name in model.columns])
     labels = Schema([ColSpec(_LABEL_TYPES.get(model.classes.dtype.kind, "string"))]) if len(model.classes) else None
     return ModelSignature(inputs, labels, ParamSchema([ParamSpec(serving.METHOD, "string", "predict")]))

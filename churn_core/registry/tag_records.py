@@ -9,7 +9,7 @@ from mlflow.entities import Experiment
 from mlflow.exceptions import MlflowException
 from pydantic import BaseModel
 
-from churn_core.models.storage import STORE_FORMAT, check_format
+from churn_core.models.formats import STORE_FORMAT, check_format
 from churn_core.registry.connection import Store, if_present
 from churn_core.registry.failures import status_of
 

@@ -15,7 +15,7 @@ from mlflow.exceptions import MlflowException
 
 from churn_core.errors import DechurnError, told
 from churn_core.findings import Finding, finding
-from churn_core.models.storage import STORE_FORMAT
+from churn_core.models.formats import STORE_FORMAT
 from churn_core.outcome import Outcome
 from churn_core.progress import progress
 from churn_core.registry.connection import separate_registry

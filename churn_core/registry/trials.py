@@ -14,7 +14,8 @@ import pandas as pd
 
 from churn_core.errors import DechurnError, InputError
 from churn_core.evidence.trial import Terms, Trial
-from churn_core.models.storage import TRIAL_FORMAT, check_format
+from churn_core.legacy.reasons import with_findings
+from churn_core.models.formats import TRIAL_FORMAT, check_format
 from churn_core.registry.ledger import Entry
 from churn_core.registry.locations import require_reachable
 from churn_core.registry.records import DIFFS_FILE, LABELS_FILE, TERMS_FILE, Records
@@ -98,7 +99,7 @@ def load_trial(registry: Registry, record: TrialRecord) -> Trial:
     start = registry.records(record.start.id)
     terms = json.loads(fetch(start, TERMS_FILE, Path.read_bytes))
     check_format(terms.pop("format"), "The pending trial", TRIAL_FORMAT)
-    trial = Trial.begin(Terms(**terms), fetch(start, DIFFS_FILE, pd.read_parquet))
+    trial = Trial.begin(Terms(**with_findings(terms)), fetch(start, DIFFS_FILE, pd.read_parquet))
     answers = trial.answers
     if record.last_review:
         answers = fetch(registry.records(record.last_review.id), LABELS_FILE, pd.read_parquet).set_index("id")["label"]

@@ -19,9 +19,10 @@ from churn_core.registry.registered_model import Registry
 from churn_core.registry.runs import start_run
 from churn_core.report.comparison_result import ComparisonResult
 from churn_core.report.pages import comparison_page
-from churn_core.run.prediction import read_for
+from churn_core.run.prediction import by_class, read_for
+from churn_core.runtime.names import match_columns
 from churn_core.tables.cells import as_id, as_text
-from churn_core.tables.schema import match_columns, require_columns
+from churn_core.tables.schema import require_columns
 
 
 def compare_versions(settings: CompareSettings) -> tuple[ComparisonResult, Path]:
@@ -112,7 +113,7 @@ def _predictions(old: Champion, new: Champion, settings: CompareSettings, notes:
             labels, shares = version.model.predict_with_probabilities(frame)
             predictions[role] = as_text(pd.Series(labels))
             if shares is not None:
-                columns = version.model.by_class(shares, frame.index).add_prefix(f"{role}:")
+                columns = by_class(version.model, shares, frame.index).add_prefix(f"{role}:")
                 predictions |= {name: as_text(values) for name, values in columns.items()}
         given = {role: table.frame[name] for role, name in roles.items() if name in table.frame}
         spelled = {role: (as_id if role in ("id", "group") else as_text)(cells) for role, cells in given.items()}

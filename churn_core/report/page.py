@@ -9,11 +9,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from churn_core import __version__
-from churn_core.masking import without_secrets
 from churn_core.report.section import ACCENTS, Section
 from churn_core.report.steps import Step
 from churn_core.report.summary import Tone
 from churn_core.report.terms import Term, found_in
+from churn_core.runtime.masking import without_secrets
 
 Facts = Sequence[tuple[str, str]]  # what a report is about, such as ("Data", "april.csv")
 LONGEST_QUERY = 120

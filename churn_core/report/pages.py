@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from churn_core.config import CompareSettings
-from churn_core.masking import without_secrets
 from churn_core.outcome import Check, Outcome
 from churn_core.report import changes, compared
 from churn_core.report.comparison_result import ComparisonResult
@@ -15,6 +14,7 @@ from churn_core.report.section import Section
 from churn_core.report.steps import next_steps
 from churn_core.report.summary import about_p, headline, summary, tone
 from churn_core.report.wording import cause_of, warnings_of
+from churn_core.runtime.masking import without_secrets
 from churn_core.tables.sources import display_name
 
 LISTED_CHECKS = 40

@@ -8,7 +8,7 @@ from churn_core.report import plots
 from churn_core.report.key_figures import score_figures
 from churn_core.report.section import Section
 from churn_core.report.summary import Metrics, is_partial
-from churn_core.tables.labels import UNKNOWN
+from churn_core.runtime.names import UNKNOWN
 
 LARGEST_ROWS = 6
 

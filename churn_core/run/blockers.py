@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from churn_core.config import TrainSettings
 from churn_core.findings import Finding, finding
 from churn_core.models.champion import Champion
+from churn_core.runtime.names import class_codes, match_columns
 from churn_core.tables.dataset import Dataset
-from churn_core.tables.labels import class_codes
-from churn_core.tables.schema import match_columns
 
 
 def losses(champion: Champion, dataset: Dataset, settings: TrainSettings) -> Iterator[Finding]:

@@ -3,10 +3,10 @@
 from churn_core.config import TrainSettings
 from churn_core.evidence.comparison import Comparison, shared_classes
 from churn_core.evidence.guardrails import check_limits, check_pinned, check_segments
-from churn_core.models.model import Classifier
 from churn_core.outcome import Check
 from churn_core.run.inputs import RunInputs
-from churn_core.tables.labels import class_codes
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.names import class_codes
 
 
 def all_classes(inputs: RunInputs, comparison: Comparison, settings: TrainSettings) -> tuple[str, ...]:

@@ -6,10 +6,9 @@ import pandas as pd
 from churn_core.config import TrainSettings
 from churn_core.errors import listed
 from churn_core.models.champion import Champion
-from churn_core.models.model import Classifier
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.names import class_codes, match_columns
 from churn_core.tables.dataset import Dataset
-from churn_core.tables.labels import class_codes
-from churn_core.tables.schema import match_columns
 from churn_core.tables.splits import ENOUGH_OF_A_CLASS, RowMemory, is_rare
 
 

@@ -9,13 +9,13 @@ import pandas as pd
 from churn_core.evidence.reuse import sketch
 from churn_core.findings import Finding
 from churn_core.method.training_set import PROBE_ROWS
+from churn_core.models.card import Card
 from churn_core.models.champion import Champion
-from churn_core.models.model import Classifier
-from churn_core.models.storage import Card
 from churn_core.run.policy import ResolvedPolicy
 from churn_core.run.stored_scores import StoredScores
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.names import class_codes
 from churn_core.tables.dataset import Dataset
-from churn_core.tables.labels import class_codes
 from churn_core.tables.profiles import in_time_order
 from churn_core.tables.splits import RowKey, RowMemory
 

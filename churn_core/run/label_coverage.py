@@ -6,11 +6,11 @@ from churn_core.config import TrainSettings
 from churn_core.evidence.comparison import Comparison, shared_classes
 from churn_core.evidence.sides import FAR_FEWER, NEAREST, NEGLIGIBLE_SIDE, cut_short, one_sided, steps_down
 from churn_core.findings import Finding, finding
-from churn_core.models.model import Classifier
 from churn_core.run.inputs import RunInputs, unseen_by
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.names import class_codes
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.fingerprints import row_hashes
-from churn_core.tables.labels import class_codes
 
 SAMPLE_ROWS, FRESH_ROWS = 10_000, 200
 DUE_ROWS, GONE = 20, 0.1  # a class is absent if it has this share of the rows that were due, and so many were

@@ -6,8 +6,8 @@ import pandas as pd
 from churn_core.config import TrainSettings
 from churn_core.evidence.maturity import Fade, find_fade, find_fall
 from churn_core.findings import Finding, finding
+from churn_core.runtime.names import class_codes
 from churn_core.tables.dataset import Dataset
-from churn_core.tables.labels import class_codes
 from churn_core.tables.times import is_no_delay
 
 OVERLAP = 0.1  # of the new rows, and of the others, that may lie on the wrong side of a date that parts them

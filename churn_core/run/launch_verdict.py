@@ -6,7 +6,6 @@ from churn_core.evidence.alarms import IN_SAMPLE, missed_rate, one_class_alarm
 from churn_core.evidence.comparison import Comparison
 from churn_core.findings import Finding, finding
 from churn_core.method.build import Candidate
-from churn_core.models.model import Classifier
 from churn_core.outcome import Decision, DecisionRecord
 from churn_core.run.inputs import RunInputs
 from churn_core.run.plan import Plan
@@ -14,6 +13,7 @@ from churn_core.run.retrain_verdict import Judgement
 from churn_core.run.shipping import as_shipped, refit_figures, refit_of
 from churn_core.run.stages import Stages
 from churn_core.run.table_inspection import Inspection
+from churn_core.runtime.classifier import Classifier
 
 
 def judge_alone(

@@ -11,28 +11,29 @@ from sklearn.pipeline import Pipeline
 
 from churn_core.config import MethodOptions, TrainSettings, hyper_parameters
 from churn_core.errors import InputError, listed, told
+from churn_core.learners import adapter_for
+from churn_core.learners.base import Unknown
+from churn_core.learners.named_columns import columns_passed_over, columns_wanted
+from churn_core.learners.nesting import adjusted, final_step, is_sampler, parts_of
+from churn_core.learners.passed_estimators import PASSED_ESTIMATORS, content_digest
+from churn_core.learners.pickling import pickle_portably
+from churn_core.learners.positional import per_column_settings
+from churn_core.learners.presets import is_own, make_learner, with_parameters
+from churn_core.learners.secrets import read_secrets_into, refuse_secret_pairs
 from churn_core.masking import masked_pair
 from churn_core.method.operators import operator_class
 from churn_core.method.recipe import learner_for
 from churn_core.method.training_set import TrainingSet
 from churn_core.models.adoption import Hints, wrap
+from churn_core.models.anchors import Unavailable, inherited_input_schema
+from churn_core.models.card import Card
 from churn_core.models.champion import Champion
-from churn_core.models.families import is_own, make_learner, with_parameters
-from churn_core.models.foreign import Foreign
-from churn_core.models.intake import Intake
-from churn_core.models.learner_secrets import read_secrets_into, refuse_secret_pairs
-from churn_core.models.learners import adjusted, final_step, is_sampler, parts_of
-from churn_core.models.libraries import library_of
-from churn_core.models.libraries.base import Unknown
-from churn_core.models.libraries.native import unadapted
-from churn_core.models.model import Unavailable
-from churn_core.models.offers import columns_passed_over, columns_wanted
-from churn_core.models.passed_estimators import PASSED_ESTIMATORS, content_digest
-from churn_core.models.pickling import pickle_portably
-from churn_core.models.positional import per_column_settings
-from churn_core.models.storage import Card
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.external import ExternalModel
+from churn_core.runtime.input_schema import InputSchema
+from churn_core.runtime.names import Schema, match_columns
+from churn_core.runtime.wrappers import unwrapped
 from churn_core.tables.dataset import Dataset
-from churn_core.tables.schema import Schema, match_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,7 @@ class Learner:
     estimator: Any
     pickled: bytes | None = None
     notes: tuple[str, ...] = ()
-    habits: Intake | None = None  # as in a Recipe
+    input_schema: InputSchema | None = None  # as in a Recipe
 
     @property
     def code(self) -> str:
@@ -73,7 +74,7 @@ def choose_learner(settings: TrainSettings, champion: Champion | None, dataset: 
     """With notes on every difference from the champion's."""
     refuse_secret_pairs(settings.param)
     learner = _choose(settings, champion, dataset)
-    refuse_secret_pairs(learner.param)  # an earlier release's champion may pass one on
+    refuse_secret_pairs(learner.param)  # the champion may pass one on
     if read_secrets_into(learner.estimator) and learner.pickled:
         learner = replace(learner, pickled=pickle_portably(learner.estimator)[0])
     if champion and (new := champion.new_among(dataset.features)):
@@ -134,15 +135,17 @@ def _about_scale(settings: TrainSettings, champion: Champion) -> list[str]:
 def _as_set(settings: TrainSettings) -> Learner:
     param = _merged([], settings.param)
     estimator = learner_for(settings.learner, [settings.operator], hyper_parameters(param))
-    habits = Intake() if is_own(settings.learner) else None
-    return Learner(settings.learner, param, estimator, PASSED_ESTIMATORS.get(settings.learner), habits=habits)
+    input_schema = InputSchema() if is_own(settings.learner) else None
+    return Learner(
+        settings.learner, param, estimator, PASSED_ESTIMATORS.get(settings.learner), input_schema=input_schema
+    )
 
 
 def _handed_over(settings: TrainSettings, champion: Champion) -> Learner:
     """An object says all of its hyper-parameters, so it inherits none."""
     learner, card = _as_set(settings), champion.card
     try:
-        adopted = unadapted(champion.model.estimator) if isinstance(champion.model, Foreign) else None
+        adopted = unwrapped(champion.model.estimator) if isinstance(champion.model, ExternalModel) else None
         before = cloudpickle.loads(champion.learner) if champion.learner else adopted
         was = _settings_of(before) | hyper_parameters(card.param or [])
     except Exception:  # it has no such estimator, or one that cannot be loaded
@@ -186,16 +189,23 @@ def _inherited(settings: TrainSettings, champion: Champion) -> Learner:
     notes = _changes(defaults, hyper_parameters(card.param or []), hyper_parameters(param))
     if type(estimator) is not type(usual):
         notes.append(f"For --operator {settings.operator}, the {name} preset is now {type(estimator).__name__}.")
-    habits = Intake() if isinstance(champion.model, Unavailable) and is_own(name) else champion.model.intake
+    input_schema = (
+        InputSchema()
+        if isinstance(champion.model, Unavailable) and is_own(name)
+        else inherited_input_schema(champion.model)
+    )
     estimator = with_parameters(estimator, hyper_parameters(param))
-    return Learner(name, param, estimator, champion.learner, tuple(notes), habits)
+    return Learner(name, param, estimator, champion.learner, tuple(notes), input_schema)
 
 
 def _cloned(settings: TrainSettings, champion: Champion, dataset: Dataset) -> Learner:
     """An adopted estimator, unfitted. Only a fit shows whether it can do without its owner's training code."""
     model, param = champion.model, _merged([], settings.param)
-    fitted: Any = unadapted(model.estimator) if isinstance(model, Foreign) else None
-    library, kind = library_of(fitted), type(fitted).__name__
+    try:
+        fitted = owners_estimator(model, champion.learner)
+    except Exception as error:
+        raise _cannot_inherit(f"it cannot be loaded ({told(error)})") from error
+    library, kind = adapter_for(fitted), type(fitted).__name__
     if not (library.is_booster or all(hasattr(fitted, each) for each in ("fit", "get_params"))):
         raise _cannot_inherit("it cannot be loaded" if isinstance(model, Unavailable) else "it holds no estimator")
     if not library.is_booster and any(map(_is_frozen_model, parts_of(fitted))):
@@ -205,19 +215,29 @@ def _cloned(settings: TrainSettings, champion: Champion, dataset: Dataset) -> Le
     _require_settings(fitted, settings, dataset)
     try:
         blank, caveat = _unfitted(fitted, model.columns)
-        habits = model.intake or wrap(fitted, Hints(tuple(model.columns), tuple(map(str, model.classes)))).intake
+        input_schema = (
+            inherited_input_schema(model)
+            or wrap(fitted, Hints(tuple(model.columns), tuple(map(str, model.classes)))).input_schema
+        )
         pickled = pickle_portably(blank)[0]
     except Exception as error:
         raise _cannot_inherit(f"its {kind} cannot be made anew ({told(error)})") from error
     estimator = with_parameters(adjusted(blank), hyper_parameters(param))
     try:
-        TrainingSet.encode(dataset, estimator, settings.seed, habits)
+        TrainingSet.encode(dataset, estimator, settings.seed, input_schema)
     except InputError as error:
         raise InputError(error.cause, f"{error.remedy} Or name another learner with --learner.") from error
     made = "a clone of the adopted" if type(blank) is type(fitted) else f"{type(blank).__name__}, set as in the adopted"
     changes = _changes(blank.get_params(), {}, hyper_parameters(param))
     notes = (f"The learner is {made} {kind}{caveat and ', '}{caveat}.", *changes)
-    return Learner(f"your {type(blank).__name__}", param, estimator, pickled, notes, habits)
+    return Learner(f"your {type(blank).__name__}", param, estimator, pickled, notes, input_schema)
+
+
+def owners_estimator(model: Classifier, pickled: bytes | None) -> Any:
+    """Return the object that was adopted. A booster's own file lacks its settings, so that one is kept `pickled`."""
+    if not isinstance(model, ExternalModel):
+        return None
+    return cloudpickle.loads(pickled) if pickled else unwrapped(model.estimator)
 
 
 def _is_frozen_model(part: Any) -> bool:
@@ -229,7 +249,7 @@ def unknown_settings(fitted: Any, rarest_share: float | None = None) -> list[Unk
     """What a clone of a fitted model needs, and cannot get from it."""
     final = final_step(fitted)[1]
     resampled = isinstance(fitted, Pipeline) and any(map(is_sampler, parts_of(fitted)))
-    return library_of(final).unknowns(final, None if resampled else rarest_share)
+    return adapter_for(final).unknowns(final, None if resampled else rarest_share)
 
 
 def _require_settings(fitted: Any, settings: TrainSettings, dataset: Dataset) -> None:
@@ -244,7 +264,7 @@ def _require_settings(fitted: Any, settings: TrainSettings, dataset: Dataset) ->
 def _unfitted(fitted: Any, columns: list[str]) -> tuple[Any, str]:
     """A booster at the end of a Pipeline has the columns that the steps before it make."""
     prefix, final = final_step(fitted)
-    library = library_of(final)
+    library = adapter_for(final)
     if not library.is_booster:
         return adjusted(fitted), ""
     if not prefix:

@@ -13,12 +13,11 @@ from churn_core.evidence.paired import voters
 from churn_core.evidence.segments import segment_names
 from churn_core.evidence.significance import LEVEL
 from churn_core.findings import Finding, finding
-from churn_core.models.model import Classifier
 from churn_core.run.inputs import RunInputs
 from churn_core.run.policy import ResolvedPolicy
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.names import class_codes, match_columns
 from churn_core.tables.compat import TEXT
-from churn_core.tables.labels import class_codes
-from churn_core.tables.schema import match_columns
 
 _OF_THE_CONTROL = ("churn", "wins", "losses", "p_value", "score_shift")
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from churn_core.config import TrainSettings
 from churn_core.method.recipe import Recipe
 from churn_core.models.champion import Champion
-from churn_core.models.model import Classifier
 from churn_core.run.inputs import RunInputs
 from churn_core.run.learners import Learner
 from churn_core.run.past import Past
 from churn_core.run.policy import is_labelled
 from churn_core.run.settings import recipe_for
+from churn_core.runtime.classifier import Classifier
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,12 +27,12 @@ class Plan:
         """Refuses settings that cannot work together."""
         launching = settings.relaunch or not (inputs.champion or settings.anchor_scores)
         policy = inputs.resolved_policy.policy.following(
-            learner.estimator, inputs.train, learner.habits, is_labelled(inputs.evaluation)
+            learner.estimator, inputs.train, learner.input_schema, is_labelled(inputs.evaluation)
         )
         inputs = replace(inputs, resolved_policy=replace(inputs.resolved_policy, policy=policy))
         sets_cutoff = settings.threshold or settings.flag_rate
         settings = inputs.resolved_policy.in_settings(settings).updated(learner=learner.name, param=learner.param)
-        recipe = recipe_for(settings, learner.estimator, policy, learner.habits, launch=launching)
+        recipe = recipe_for(settings, learner.estimator, policy, learner.input_schema, launch=launching)
         slack = past.slack(policy.metric_name) if recipe.operator.tunes and not launching else 0
         recipe = replace(recipe, own_cutoff_wins=not (sets_cutoff or recipe.operator.anchors), slack=slack)
         anchor = None if launching else inputs.resolved_policy.served

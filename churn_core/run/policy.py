@@ -10,13 +10,14 @@ from churn_core.evidence.comparison import NEGLIGIBLE_UNLABELLED
 from churn_core.evidence.metrics import metric_for
 from churn_core.findings import Finding, finding
 from churn_core.method.policy import Policy
+from churn_core.models.anchors import as_anchor
+from churn_core.models.card import Card
 from churn_core.models.champion import Champion
-from churn_core.models.decision import Cutoff
-from churn_core.models.model import Classifier
-from churn_core.models.storage import Card
 from churn_core.run.stored_scores import StoredScores
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.decision import Cutoff
+from churn_core.runtime.names import class_codes
 from churn_core.tables.dataset import Dataset
-from churn_core.tables.labels import class_codes
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,7 @@ def rule(
     settings: TrainSettings, champion: Champion | None, anchor: Classifier | None, train: Dataset, evaluation: Dataset
 ) -> ResolvedPolicy:
     card, classes = champion.card if champion else Card(), train.present_classes
-    known = anchor.as_anchor(train.view(), train.classes[train.codes]) if anchor else None
+    known = as_anchor(anchor, train.view(), train.classes[train.codes]) if anchor else None
     found = [Cutoff(card.positive, card.threshold, card.flag_rate)] if card.threshold else []
     found += [model.cutoff for model in (known, champion.model if champion else None) if model and model.cutoff]
     previous = found[0] if found else None
@@ -74,7 +75,7 @@ def rule(
     policy, notes = policy.settled(train, previous if ours else None)
 
     # One that is on a margin, or was in a model that no longer loads.
-    other = not previous and bool(getattr(known, "threshold", None) or card.was_adopted_with_threshold)
+    other = not previous and bool(getattr(known, "threshold", None) or card.adopted_with_threshold)
     decides = not isinstance(known, StoredScores) or known.has_predictions
     change, baseline = None, anchor
     if other and not policy.cuts and known and decides and len(classes) == 2:

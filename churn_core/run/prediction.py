@@ -3,17 +3,20 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from churn_core.config import PredictSettings
 from churn_core.errors import InputError, in_shell, listed
 from churn_core.evidence.comparison import PROBABILITY
+from churn_core.models.anchors import near_misses
 from churn_core.models.champion import Champion
-from churn_core.models.model import Classifier
 from churn_core.progress import progress
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.names import match_columns
 from churn_core.tables.options import ReadOptions
 from churn_core.tables.reading import BATCH_ROWS, Table, read_batches
-from churn_core.tables.schema import match_columns, require_columns
+from churn_core.tables.schema import require_columns
 from churn_core.tables.schemes import is_database
 from churn_core.tables.sources import holds_file
 from churn_core.tables.spreadsheets import formulas_in
@@ -60,16 +63,14 @@ def predict_file(champion: Champion, settings: PredictSettings) -> tuple[int, li
     model = champion.model
     ids = [match_columns([name], model.columns).get(name, name) for name in filter(None, [settings.id])]
     output, notes = Path(settings.output), dict[str, None]()
-    if settings.probabilities and champion.card.format == 1 and champion.card.learner:
-        notes["Note: This version was stored uncalibrated, so its probabilities are rough. A retrain's are not."] = None
 
     def predictions() -> Iterator[pd.DataFrame]:
         done = 0
         for table in read_for(model, settings.data, settings, ids[0] if ids else None):
             require_columns(table.frame, [("--id", settings.id)], table.name)
             labels, shares = model.predict_with_probabilities(table.view)
-            notes.update(dict.fromkeys(f"Note: {note}" for note in (*table.notes, *model.near_misses(table.view))))
-            columns = model.by_class(shares, table.frame.index) if settings.probabilities else pd.DataFrame()
+            notes.update(dict.fromkeys(f"Note: {note}" for note in (*table.notes, *near_misses(model, table.view))))
+            columns = by_class(model, shares, table.frame.index) if settings.probabilities else pd.DataFrame()
             rows = table.frame[ids].assign(prediction=labels, **columns.add_prefix(PROBABILITY))
             if is_delimited(output) and not settings.allow_formulas:
                 _refuse_formulas(rows, output)
@@ -78,6 +79,12 @@ def predict_file(champion: Champion, settings: PredictSettings) -> tuple[int, li
             progress().stage(f"Predicted {done:,} rows")
 
     return write_batches(output, predictions()), list(notes)
+
+
+def by_class(model: Classifier, probabilities: np.ndarray | None, index: pd.Index) -> pd.DataFrame:
+    """Give a model's probabilities as users get them: a column for each class, in sorted order."""
+    model.require_probabilities()
+    return pd.DataFrame(probabilities, index, model.classes).sort_index(axis=1)
 
 
 def _refuse_formulas(rows: pd.DataFrame, output: Path) -> None:

@@ -9,10 +9,10 @@ import pandas as pd
 from churn_core.config import TrainSettings
 from churn_core.errors import InputError, in_shell, listed
 from churn_core.evidence.guardrails import flip_limits, recall_floors
+from churn_core.learners.presets import is_own
+from churn_core.models.anchors import Unavailable, inherited_conventions, near_misses
+from churn_core.models.card import Card
 from churn_core.models.champion import Champion
-from churn_core.models.families import is_own
-from churn_core.models.model import Classifier, Unavailable, inherited
-from churn_core.models.storage import Card
 from churn_core.run.blockers import losses, trained_on_all, unknown_rows
 from churn_core.run.input_notes import (
     about_anchor,
@@ -27,11 +27,13 @@ from churn_core.run.policy import rule
 from churn_core.run.side_files import read_evaluation, read_pinned, unseen_rows
 from churn_core.run.splitting import DEFAULT_HOLDOUT, Split, held_out, row_keys, with_rows_until
 from churn_core.run.stored_scores import StoredScores, read_stored_scores
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.names import match_columns
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.fingerprints import table_fingerprints
 from churn_core.tables.loading import read_dataset
 from churn_core.tables.roles import EVERY_COLUMN
-from churn_core.tables.schema import match_columns, require_columns
+from churn_core.tables.schema import require_columns
 from churn_core.tables.selection import Inherited, choose_features
 from churn_core.tables.splits import RowKey, RowMemory
 
@@ -42,7 +44,7 @@ def read_data(settings: TrainSettings, champion: Champion | None) -> Dataset:
     known = list(champion.model.classes) if champion else []
     features = champion.features if champion else None
     typed = [*(features or ()), *settings.segment, *(asked_for(settings, {}) if features else ())]
-    conventions = inherited(champion.model if champion else None)
+    conventions = inherited_conventions(champion.model if champion else None)
     dropped = champion.card.dropped if champion else []
     given, others_unused = _read_as_given(settings, champion), bool(features) and EVERY_COLUMN not in settings.add
     return read_dataset(settings, kinds, conventions, known, typed, dropped, given, others_unused)
@@ -56,7 +58,7 @@ def with_features(dataset: Dataset, settings: TrainSettings, champion: Champion 
     free = {} if before else {name: kind for name, kind in dataset.schema.items() if name not in roles}
     dataset = choose_features(dataset, settings, Inherited(before, segments, asked_for(settings, free)))
     # A feature that was dropped may have kept its place in the learner's table.
-    placed = [*(before or ()), *(champion.model.intake.forms if champion and champion.model.intake else ())]
+    placed = [*(before or ()), *(champion.model.input_schema.specs if champion and champion.model.input_schema else ())]
     new = [name for name in dataset.features if before and not match_columns([name], placed)]
     return replace(dataset, added=tuple(dict.fromkeys([*card.added, *dataset.added, *new])))
 
@@ -99,7 +101,7 @@ def prepare(settings: TrainSettings, champion: Champion | None, dataset: Dataset
     notes += about_repeated_ids(evaluation, settings.id)
     notes += about_anchor(settings, anchor, baseline.memory if baseline else None, dataset.frame)
     notes += about_unfound_rows(champion, dataset) if champion and not settings.eval else []
-    notes += anchor.near_misses(dataset.view()) if anchor else []
+    notes += near_misses(anchor, dataset.view()) if anchor else []
     notes += about_changes(champion, dataset, settings) if champion else []
 
     others = tuple(table_fingerprints(side)[1] for side in (*sides, *([pinned.frame] if pinned else [])))

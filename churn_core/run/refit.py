@@ -17,7 +17,7 @@ from churn_core.outcome import Check
 from churn_core.run.guardrails import check_guardrails
 from churn_core.run.inputs import RunInputs, unseen_by
 from churn_core.run.model_comparison import against, measure_churn
-from churn_core.tables.labels import class_codes
+from churn_core.runtime.names import class_codes
 
 # It may differ from the candidate on this share of the table's rows, or on this many times a plain retrain's churn.
 NEAR, PLAIN_FACTOR = 0.05, 2.0

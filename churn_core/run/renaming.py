@@ -3,7 +3,7 @@
 from churn_core.config import LoopOptions
 from churn_core.errors import InputError, listed
 from churn_core.models.champion import Champion
-from churn_core.tables.schema import fold, match_columns
+from churn_core.runtime.names import fold, match_columns
 
 
 def with_renames(champion: Champion | None, settings: LoopOptions) -> Champion | None:

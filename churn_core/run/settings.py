@@ -8,18 +8,23 @@ from joblib import cpu_count
 
 from churn_core.config import TrainSettings
 from churn_core.errors import InputError
+from churn_core.learners.fitting import require_weights
 from churn_core.method.perturbation import Perturbation
 from churn_core.method.policy import Policy
 from churn_core.method.recipe import Recipe, chain_numbers, length_for, operator_for, why_no_chains
+from churn_core.models.card import Card
 from churn_core.models.champion import Champion
-from churn_core.models.fitting import require_weights
-from churn_core.models.intake import Intake
-from churn_core.models.storage import Card
-from churn_core.tables.schema import match_columns
+from churn_core.runtime.input_schema import InputSchema
+from churn_core.runtime.names import match_columns
 
 
 def recipe_for(
-    settings: TrainSettings, learner: Any, policy: Policy | None = None, habits: Intake | None = None, *, launch: bool
+    settings: TrainSettings,
+    learner: Any,
+    policy: Policy | None = None,
+    input_schema: InputSchema | None = None,
+    *,
+    launch: bool,
 ) -> Recipe:
     """Refuses settings that cannot work together."""
     name = settings.operator if launch else settings.retrain_operator
@@ -43,7 +48,7 @@ def recipe_for(
         max_churn=settings.max_churn,
         workers=settings.workers or cpu_count(),
         policy=policy,
-        habits=habits,
+        input_schema=input_schema,
     )
 
 

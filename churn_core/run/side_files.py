@@ -9,13 +9,12 @@ import pandas as pd
 from churn_core.config import TrainSettings
 from churn_core.errors import InputError, listed
 from churn_core.models.champion import Champion
+from churn_core.runtime.names import UNKNOWN, match_columns
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.fingerprints import row_hashes
-from churn_core.tables.labels import UNKNOWN
 from churn_core.tables.loading import read_rows, weighted
 from churn_core.tables.once import with_copies_marked, without_copies
 from churn_core.tables.raw_columns import raw_columns_in
-from churn_core.tables.schema import match_columns
 from churn_core.tables.selection import serial_columns
 from churn_core.tables.splits import RowMemory
 from churn_core.tables.times import label_delay, up_to

@@ -2,23 +2,28 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import pandas as pd
 
 from churn_core.errors import InputError, listed
-from churn_core.models.decision import AS_THEY_ARE, Cutoff, Readout
-from churn_core.models.foreign import Foreign, Output
-from churn_core.models.model import Classifier
-from churn_core.models.scores import top_class
+from churn_core.models.adoption import loaded_columns
+from churn_core.models.anchors import as_anchor, conversion_of
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.columns import Columns, Rows
+from churn_core.runtime.decision import HIGHEST_SCORE, Cutoff, DecisionRule
+from churn_core.runtime.external import ExternalModel, Output
+from churn_core.runtime.names import Schema, class_codes
+from churn_core.runtime.scores import top_class
+from churn_core.runtime.values import series_of
 from churn_core.tables.cells import as_id
 from churn_core.tables.dataset import Dataset
-from churn_core.tables.labels import class_codes, relabel
+from churn_core.tables.labels import relabel
 from churn_core.tables.options import ReadOptions
 from churn_core.tables.reading import Table, read_table
 from churn_core.tables.roles import LabelOptions
-from churn_core.tables.schema import Schema, require_columns
+from churn_core.tables.schema import require_columns
 
 _PREFIX = re.compile(r"^(score|p|prob|proba|probability|margin)[_ :]", re.IGNORECASE)
 _FORMAT = (
@@ -42,7 +47,7 @@ class StoredScores(Classifier):
     has_predictions: bool
     observed: Cutoff | None  # the cut-off that those show
     threshold: float | None  # the same, on a probability or a margin
-    readout: Readout = AS_THEY_ARE
+    rule: DecisionRule = HIGHEST_SCORE
 
     @property
     def schema(self) -> Schema:
@@ -51,31 +56,31 @@ class StoredScores(Classifier):
     def covers(self, frame: pd.DataFrame) -> np.ndarray:
         return self.ids.get_indexer(as_id(frame[self.id])) >= 0
 
-    def _scores(self, frame: pd.DataFrame) -> np.ndarray:
-        return self._look_up(self.table, frame)
+    def _scores(self, columns: Columns) -> np.ndarray:
+        return self._look_up(self.table, columns)
 
-    def _look_up(self, table: np.ndarray, frame: pd.DataFrame) -> np.ndarray:
-        rows = self.ids.get_indexer(as_id(frame[self.id]))
+    def _look_up(self, table: np.ndarray, frame: Rows) -> np.ndarray:
+        rows = self.ids.get_indexer(as_id(series_of(Columns.of(frame, [self.id])[self.id].loaded)))
         return np.where(rows[:, None] >= 0, table[rows], np.nan)
 
     @property
     def has_probabilities(self) -> bool:
         return self.shares is not None
 
-    def probabilities(self, frame: pd.DataFrame) -> np.ndarray:
+    def probabilities(self, frame: Rows) -> np.ndarray:
         assert self.shares is not None
         return self._look_up(self.shares, frame)
 
-    def _raw_and_probabilities(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    def raw_scores_and_probabilities(self, frame: Rows) -> tuple[np.ndarray, np.ndarray]:
         return self.raw_scores(frame), self.probabilities(frame)
 
     @property
     def cutoff(self) -> Cutoff | None:
-        return self.readout.cutoff or self.observed
+        return self.rule.cutoff or self.observed
 
     def at(self, cutoff: Cutoff | None) -> "StoredScores":
         assert self.shares is not None
-        return replace(self, table=2 * self.shares - 1, observed=None, readout=Readout(cutoff=cutoff))
+        return replace(self, table=2 * self.shares - 1, observed=None, rule=DecisionRule(cutoff=cutoff))
 
 
 @dataclass(frozen=True)
@@ -135,15 +140,17 @@ def read_stored_scores(
         first = means[0] > means[1] if len(means) == 2 else class_codes([positive], classes)[0] == 0
         classes = classes[::-1] if first else classes
     output = _output(frame[columns].to_numpy(), table.name) if columns else "labels"
-    model = Foreign(_Replay(columns), dict.fromkeys(frame), classes, output, imposed=not predicted)
+    model = ExternalModel(
+        _Replay(columns), dict.fromkeys(frame), classes, output, loaded_columns(None, frame), imposed=not predicted
+    )
     known, labels = frame.iloc[rows[rows >= 0]], np.asarray(dataset.labels[rows >= 0])
-    model = model.as_anchor(known, labels)
+    model = cast(ExternalModel, as_anchor(model, known, labels))
     if len(columns) == 1 and not predicted and (classes[top_class(model.scores(known))] == labels).mean() < 0.4:
         raise InputError(
             f'"{columns[0]}" in {table.name}, read as the score of class "{classes[1]}", is mostly wrong.',
             f'If it scores the other class, name the column "score_{classes[0]}".',
         )
-    conversion = model.conversion + (f' (for class "{classes[1]}")' if len(columns) == 1 else "")
+    conversion = str(conversion_of(model)) + (f' (for class "{classes[1]}")' if len(columns) == 1 else "")
     ids, shares = pd.Index(frame[id_column]), model.probabilities(frame) if model.has_probabilities else None
     return StoredScores(
         id_column, ids, model.scores(frame), classes, conversion, shares, bool(predicted), model.cutoff, model.threshold

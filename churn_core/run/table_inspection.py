@@ -8,6 +8,7 @@ from churn_core.config import TrainSettings
 from churn_core.evidence.breakage import FEWEST_ROWS, Month, changed_columns, too_few
 from churn_core.evidence.data_checks import faults
 from churn_core.findings import Finding
+from churn_core.models.anchors import as_anchor
 from churn_core.run.inputs import RunInputs, new_to
 from churn_core.run.late_labels import about_fade, fade_in
 from churn_core.tables.profiles import Profile, by_time
@@ -41,7 +42,7 @@ def inspect(inputs: RunInputs, settings: TrainSettings) -> Inspection:
     scores = np.full((len(table), len(table.classes)), np.nan)
     if len(rows):
         part = table.rows(rows).view()
-        scores[rows] = anchor.as_anchor(part, table.classes[table.codes[rows]]).scores_for(part, table.classes)
+        scores[rows] = as_anchor(anchor, part, table.classes[table.codes[rows]]).scores_for(part, table.classes)
     month = Month(table, new, scores, settings.target, *about, fading=fade is not None)
     changed = list[Finding]()
     if not recorded and (~new).sum() >= FEWEST_ROWS:

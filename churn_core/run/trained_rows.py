@@ -7,13 +7,14 @@ import pandas as pd
 
 from churn_core.config import AdoptSettings
 from churn_core.errors import InputError, listed
-from churn_core.models.model import Classifier
 from churn_core.run.prediction import read_for
 from churn_core.run.side_files import DISTINCT_SHARE
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.names import Schema, match_columns
 from churn_core.tables.cells import as_id
 from churn_core.tables.fingerprints import RowFilter
 from churn_core.tables.profiles import Profile
-from churn_core.tables.schema import Schema, match_columns, require_columns
+from churn_core.tables.schema import require_columns
 from churn_core.tables.splits import Fingerprints, RowKey, RowMemory
 from churn_core.tables.times import end_of
 
@@ -56,7 +57,7 @@ def _keys(frame: pd.DataFrame, id: str | None, columns: list[str]) -> list[RowKe
 
 
 def memory_of(rows: RowFilter) -> RowMemory | None:
-    """From a StableClassifier's own record. That of format 1 cannot be listed."""
+    """Read a StableClassifier's own record of its rows; None if that is a Bloom filter, which cannot be listed."""
     records = [rows, *rows.carried]
     found = [
         Fingerprints(RowKey(tuple(each.schema)), each.hashes, _NONE) for each in records if each.hashes is not None

@@ -13,7 +13,7 @@ from churn_core.findings import Finding, finding
 from churn_core.method.build import Candidate
 from churn_core.run.model_comparison import against
 from churn_core.run.plan import Plan
-from churn_core.tables.labels import UNKNOWN
+from churn_core.runtime.names import UNKNOWN
 
 HELD_BACK, CLEAR = 0.02, 1.5  # a loss of this share of the plain retrain's log loss, and of so many standard errors
 UNMOVED = 0.1  # of the refit's change in probabilities: a candidate that moved less than this showed nothing of it

@@ -12,11 +12,12 @@ from churn_core.evidence.metrics import ACCURACY, ratio
 from churn_core.method.build import Candidate, build
 from churn_core.method.operators import OPERATORS, PLAIN, Operator
 from churn_core.method.recipe import Recipe
-from churn_core.models.model import Classifier, Model
 from churn_core.progress import progress
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.model import Model
+from churn_core.runtime.names import class_codes
 from churn_core.studies.periods import Periods
 from churn_core.tables.dataset import Dataset
-from churn_core.tables.labels import class_codes
 from churn_core.tables.loading import MIN_ROWS, require_trainable
 
 WORTHWHILE_RATIO = 0.9

@@ -13,7 +13,6 @@ from churn_core.method.operators import PLAIN, Operator, operator_class
 from churn_core.method.policy import Policy
 from churn_core.method.recipe import Recipe
 from churn_core.models.champion import Champion
-from churn_core.models.model import Classifier
 from churn_core.progress import progress
 from churn_core.report.wording import outcome_of
 from churn_core.run.attempt import Attempt, attempt
@@ -24,9 +23,10 @@ from churn_core.run.preparation import prepare, read_data, with_features
 from churn_core.run.renaming import with_renames
 from churn_core.run.settings import with_inherited_roles
 from churn_core.run.stages import Stages
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.names import class_codes
 from churn_core.studies.periods import Periods
 from churn_core.tables.dataset import Dataset
-from churn_core.tables.labels import class_codes
 from churn_core.tables.times import in_window, label_delay
 
 CLIP = 0.005  # of the clipped log loss, which a few sure mistakes cannot decide
@@ -78,13 +78,13 @@ class Loop:
         routine = settings.promote == "unless-worse"
         policy = Policy(settings.positive, settings.threshold, settings.flag_rate, settings.metric, routine)
         history = options.history if "history" in options.model_fields_set else None
-        policy = policy.settled(first, None)[0].following(learner.estimator, first, learner.habits)
+        policy = policy.settled(first, None)[0].following(learner.estimator, first, learner.input_schema)
         return cls(settings, periods, history, learner, policy, features)
 
     @property
     def plain_recipe(self) -> Recipe:
         recipe = Recipe(self.learner.estimator, PLAIN, self.settings.seed, policy=self.policy)
-        return replace(recipe, habits=self.learner.habits, own_cutoff_wins=not self.policy.cuts)
+        return replace(recipe, input_schema=self.learner.input_schema, own_cutoff_wins=not self.policy.cuts)
 
     def _table(self, whole: Dataset, period: int) -> Dataset:
         """DATA as it stood when the period began."""

@@ -10,6 +10,7 @@ from sklearn.model_selection import ParameterGrid
 
 from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.metrics import ACCURACY
+from churn_core.learners.presets import make_learner
 from churn_core.method.build import Candidate, build
 from churn_core.method.chain import Length
 from churn_core.method.operators import PLAIN, Operator
@@ -17,11 +18,11 @@ from churn_core.method.perturbation import Perturbation
 from churn_core.method.policy import Policy
 from churn_core.method.recipe import Recipe
 from churn_core.method.training_set import PROBE_ROWS
-from churn_core.models.families import make_learner
-from churn_core.models.model import Classifier, Model
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.model import Model
+from churn_core.runtime.names import Schema
 from churn_core.studies.datasets import DATASETS, MOST_TEST_ROWS, VALIDATION_ROWS
 from churn_core.tables.dataset import Dataset
-from churn_core.tables.schema import Schema
 
 GRIDS: dict[str, dict[str, list[Any]]] = {
     "ridge": {"alpha": [0.1, 1, 10, 100, 1_000]},

@@ -11,10 +11,10 @@ import pandas as pd
 
 from churn_core import __version__
 from churn_core.config import BenchmarkSettings
+from churn_core.learners.presets import make_learner
 from churn_core.method.chain import Length
 from churn_core.method.operators import PLAIN, Operator, Rcp
-from churn_core.models.families import make_learner
-from churn_core.models.storage import FORMAT
+from churn_core.models.formats import FORMAT
 from churn_core.progress import progress
 from churn_core.run.identity import digest
 from churn_core.studies.paper import GRIDS, Case, Record, Split, choose_hyper_parameters

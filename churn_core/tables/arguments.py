@@ -11,10 +11,10 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from churn_core.errors import InputError, listed
-from churn_core.tables.conventions import Conventions
+from churn_core.runtime.conventions import Conventions
+from churn_core.runtime.names import Schema, match_columns
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.frames import learn_frame
-from churn_core.tables.schema import Schema, match_columns
 
 
 def column_names(columns: Sequence[int | str], frame: pd.DataFrame) -> list[str]:

@@ -1,6 +1,5 @@
 """Spell any in-memory column as text. Stored row hashes depend on these spellings."""
 
-import datetime as dt
 import unicodedata
 from decimal import Decimal
 
@@ -10,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api import types
 
+from churn_core.runtime.values import spell
 from churn_core.tables.compat import TEXT
 
 
@@ -50,25 +50,8 @@ def distinct_words(values: pd.Series) -> tuple[np.ndarray, pa.Array]:
     return codes, pa.concat_arrays([_tidy(words), pa.nulls(1, pa.large_string())])
 
 
-def spell(value: object) -> str:
-    """Write one value so that equal values of different types read the same."""
-    if isinstance(value, float | np.floating | Decimal):
-        if not np.isfinite(float(value)):
-            return "" if value != value else str(float(value))
-        if value == int(value):
-            return str(int(value))
-        if isinstance(value, Decimal):
-            return str(float(value)) if Decimal(str(float(value))) == value else f"{value:f}".rstrip("0")
-        return str(value)
-    if isinstance(value, dt.datetime | np.datetime64):
-        moment = pd.Timestamp(value)
-        return str(moment.tz_convert(None) if moment.tz else moment).removesuffix(" 00:00:00")
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
-    return "" if value is None else str(value)
-
-
 def _tidy(words: pa.Array) -> pa.Array:
+    """Do what `runtime.values.tidy` does, to a whole column at once."""
     if pc.all(pc.string_is_ascii(words)).as_py() is False:  # text that looks the same is the same
         distinct = pc.unique(words).drop_null()
         same = [unicodedata.normalize("NFC", word).replace("\N{NO-BREAK SPACE}", " ") for word in distinct.to_pylist()]

@@ -10,25 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from churn_core.errors import InputError, in_shell, listed
+from churn_core.runtime.columns import MAX_CELL_BYTES
+from churn_core.runtime.conventions import Conventions
+from churn_core.runtime.dates import MONTH_ALONE, SHORT_YEAR, looks_like_date, order_of, to_moments
+from churn_core.runtime.names import Kind, Schema
+from churn_core.runtime.numbers import CLOCK, CURRENCY, MISSING_MARKS, PLAIN, written_numbers
+from churn_core.runtime.styles import MEANING, STYLES, Extent, Readings, marks_in
 from churn_core.tables.cells import as_text
-from churn_core.tables.compat import TEXT, to_moments
-from churn_core.tables.conventions import Conventions
-from churn_core.tables.dates import MONTH_ALONE, SHORT_YEAR, looks_like_date, order_of, parse_dates
-from churn_core.tables.limits import MAX_CELL_BYTES
-from churn_core.tables.numbers import (
-    CLOCK,
-    MISSING_MARKS,
-    as_floats,
-    has_codes,
-    in_both_precisions,
-    is_missing,
-    matches,
-    plain_numbers,
-    written_numbers,
-)
+from churn_core.tables.compat import TEXT
+from churn_core.tables.numbers import as_floats, as_words, has_codes, is_missing, matches
 from churn_core.tables.options import ReadOptions
-from churn_core.tables.schema import Kind, Schema
-from churn_core.tables.styles import MEANING, STYLES, Extent, Readings, marks_in
 
 _SAMPLE = 1000
 _COMMON_MARKS = pa.array([*MISSING_MARKS, "NA", "N/A", "NULL", "NaN", "None", "#N/A", "\\N"], pa.large_string())
@@ -40,7 +31,7 @@ _PROOF = {
 _NUMBER_NOTES = {
     CLOCK: "Durations and times of day are read as seconds in {}.",
     r"\d ?%$": "Percentages are fractions (5% is 0.05) in {}.",
-    r"\p{Sc}|USD|EUR|GBP|CHF": "Currency signs were dropped in {}.",
+    CURRENCY: "Currency signs were dropped in {}.",
 }
 _DATE_NOTES = {MONTH_ALONE: "Months or quarters are read as dates in {}. If they are codes, pass --text."}
 _STYLE_NOTES = {
@@ -76,7 +67,7 @@ class Batch:
         if kind == "number":
             return self.decimal or ("." if self.sep == "," or (mark == "." and self.sep != ";") else None)
         proofs = {"day": r"^ *(1[3-9]|[23]\d)[-/]\d\d?[-/]\d\d", "month": r"^ *\d\d?[-/](1[3-9]|[23]\d)[-/]\d\d"}
-        columns = [c for c in self.columns.values() if _is_text(c) and looks_like_date(c[:_SAMPLE]).any()]
+        columns = [c for c in self.columns.values() if _is_text(c) and looks_like_date(as_words(c[:_SAMPLE])).any()]
         proven = [order for order, proof in proofs.items() if any(matches(c, proof).any() for c in columns)]
         return "day" if mark == "." else proven[0] if len(proven) == 1 else None
 
@@ -88,7 +79,7 @@ class ColumnParser:
         self, kinds: Schema, options: ReadOptions, given: Conventions, extent: Extent, untouched: Collection[str] = ()
     ) -> None:
         self.kinds, self._extent, self._untouched = kinds, extent, untouched
-        self.conventions = given.updated(options)
+        self.conventions = options.on_top_of(given)
         self._stated = {"number": options.decimal, "date": order_of(options.date_format)}
         self._settled: dict[str, str] = {}
         self._marks = pa.array(self.conventions.na, pa.large_string())
@@ -116,7 +107,7 @@ class ColumnParser:
         if missing.any():
             self._found("Infinities count as missing in {}, except to a model or learner of your own.", name)
         if len(self._marks):
-            missing |= np.isin(values, self._marked_values(name, kind))
+            missing |= np.isin(values, self.conventions.marked_values(name, kind))
         if kind == "date" and (values[~missing] >= np.datetime64("9000")).any():
             self._found(
                 "A date such as 9999-12-31 is taken at its word in {}. If it means none, pass it to --na.", name
@@ -126,14 +117,6 @@ class ColumnParser:
             if missing.any()
             else values
         )
-
-    def _marked_values(self, name: str, kind: Kind) -> np.ndarray:
-        if kind == "number":
-            return in_both_precisions(self._read(self._marks, kind, "."))
-        usual, other = (self._read(self._marks, kind, style) for style in STYLES[kind])
-        if self.conventions.styles.get((name, "/")) == "month":
-            usual, other = other, usual
-        return np.where(np.isnat(usual), other, usual)
 
     def _found(self, note: str, name: str) -> None:
         self.findings.setdefault(note, {})[name] = None
@@ -168,10 +151,10 @@ class ColumnParser:
                 return None
             return np.full(len(cells), None, "datetime64[us]" if kind == "date" else np.float64)
         if kind is None and (date_format := self.conventions.date_format):
-            sample = present.drop_null()[:_SAMPLE]
-            kind = "date" if pd.notna(to_moments(sample.to_pandas(), date_format)).mean() > 0.9 else None
+            sample = as_words(present.drop_null()[:_SAMPLE])
+            kind = "date" if pd.notna(to_moments(sample, date_format)).mean() > 0.9 else None
         if kind is None and has_codes(present):
-            if not np.isnan(plain_numbers(present.drop_null()[:_SAMPLE])).any():
+            if all(map(PLAIN.fullmatch, as_words(present.drop_null()[:_SAMPLE]))):
                 self._found("Read as text, to keep leading zeros or long ids exact: {} (--number).", name)
             return None
         if kind != "date" and (values := self._plain(name, present, batch)) is not None:
@@ -180,7 +163,7 @@ class ColumnParser:
         encoded = pc.dictionary_encode(present, null_encoding="encode")
         words, codes = encoded.dictionary, encoded.indices.to_numpy()
         blank = is_missing(words)
-        guess = kind or _likely_kind(words.filter(~blank)[:_SAMPLE])
+        guess = kind or _likely_kind(as_words(words.filter(~blank)[:_SAMPLE]))
         if guess == "text":
             return None
         values = self._in_style(name, words, guess, batch)
@@ -188,7 +171,7 @@ class ColumnParser:
         if not odd.any():
             return values[codes]
         row = int(odd[codes].argmax())
-        self._refuse_other_style(name, words.filter(odd), guess, batch.place(row))
+        self._refuse_other_style(name, as_words(words.filter(odd)), guess, batch.place(row))
         if kind is None and not _is_nearly_all(values, odd, codes):
             self._found("Read as text, though some values are numbers or dates: {} (--number, --date).", name)
             return None
@@ -205,10 +188,10 @@ class ColumnParser:
             " ".join(fixes),
         )
 
-    def _refuse_other_style(self, name: str, odd: pa.Array, kind: Kind, place: str) -> None:
+    def _refuse_other_style(self, name: str, odd: np.ndarray, kind: Kind, place: str) -> None:
         """Numbers or dates that are written against a flag, or against the rest of their column, are no categories."""
         for style in STYLES[kind]:
-            if (readable := ~np.isnan(self._read(odd, kind, style))).mean() > 0.5:
+            if (readable := ~np.isnan(self.conventions.parse(odd, kind, style))).mean() > 0.5:
                 flag = "--decimal" if kind == "number" else "--date-format"
                 raise InputError(
                     f'{place}: column "{name}" has "{odd[readable.argmax()]}", with {MEANING[style]}, '
@@ -221,7 +204,7 @@ class ColumnParser:
         """Read a column of bare numbers without looking at each distinct word."""
         decimal = self._stated["number"] or self._settled.get(name)
         if not decimal:
-            decimal = "." if self._extent == "request" else batch.decimal or (None if batch.sep == ";" else ".")
+            decimal = batch.decimal or (None if batch.sep == ";" else ".")
             if self.conventions.styles.get((name, decimal or "."), decimal) != decimal:
                 return None
         if decimal != "." and pc.any(pc.match_substring(words, ".")).as_py():
@@ -237,20 +220,17 @@ class ColumnParser:
             self._record(name, "number", decimal, [decimal])
         return values
 
-    def _read(self, words: pa.Array, kind: Kind, style: str) -> np.ndarray:
-        if kind == "number":
-            return written_numbers(words, style)
-        return parse_dates(words, style, self.conventions.first_year, self.conventions.date_format)
-
     def _in_style(self, name: str, words: pa.Array, kind: Kind, batch: Batch) -> np.ndarray:
         """Read a column's distinct words in the style that a flag, the model or the words themselves give."""
-        styles, marks = self.conventions.styles, marks_in(words, kind)
+        spelled = as_words(words)
+        styles, marks = self.conventions.styles, marks_in(spelled, kind)
         style = self._stated[kind] or self._settled.get(name)
         values = {
-            each: self._read(words, kind, each) for each in ([style] if style else STYLES[kind][: 1 + bool(marks)])
+            each: self.conventions.parse(spelled, kind, each)
+            for each in ([style] if style else STYLES[kind][: 1 + bool(marks)])
         }
         if len(values) > 1:
-            readings = Readings(f'{batch.name}: column "{name}"', kind, words, values)
+            readings = Readings(f'{batch.name}: column "{name}"', kind, spelled, values)
             style = readings.settle(
                 lambda mark: styles.get((name, mark)), partial(batch.usual_style, kind), self._extent
             )
@@ -293,7 +273,7 @@ def _is_text(cells: pa.Array) -> bool:
     return cells.type in (pa.string(), pa.large_string())
 
 
-def _likely_kind(words: pa.Array) -> Kind:
+def _likely_kind(words: np.ndarray) -> Kind:
     if looks_like_date(words).sum() * 2 > len(words):
         return "date"
     numbers = ~np.isnan(written_numbers(words, ".")) | ~np.isnan(written_numbers(words, ","))

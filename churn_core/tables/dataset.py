@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from churn_core.runtime.conventions import Conventions
+from churn_core.runtime.names import UNKNOWN, Schema
 from churn_core.tables.cells import as_text
 from churn_core.tables.compat import TEXT
-from churn_core.tables.conventions import Conventions
 from churn_core.tables.fingerprints import row_hashes
-from churn_core.tables.labels import UNKNOWN
-from churn_core.tables.schema import Schema
 
 _POSITION = "\0position"  # no column of a user's has this name
 

@@ -19,11 +19,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from churn_core.errors import InputError
+from churn_core.runtime.names import fold
+from churn_core.runtime.quoting import quotes_all_text, quotes_header, with_doubled_quotes
 from churn_core.tables.footers import is_footnote
 from churn_core.tables.layout import SAMPLE_ROWS, Block, Layout, Request, Row, data_rows, find_layout
 from churn_core.tables.limits import MAX_ROW_BYTES
-from churn_core.tables.quoting import quotes_all_text, quotes_header, with_doubled_quotes
-from churn_core.tables.schema import fold
 from churn_core.tables.text import Text
 
 _ONE_COLUMN = "\x1f"

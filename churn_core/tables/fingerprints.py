@@ -2,14 +2,14 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
-from churn_core.tables.conventions import UNRECORDED, Conventions
+from churn_core.runtime.conventions import Conventions
+from churn_core.runtime.names import Schema
 from churn_core.tables.frames import read_frame
-from churn_core.tables.schema import Schema
 
 
 def _mix(values: np.ndarray) -> np.ndarray:
@@ -56,12 +56,12 @@ def table_fingerprints(frame: pd.DataFrame) -> tuple[str, str]:
 
 @dataclass(frozen=True, eq=False)
 class RowFilter:
-    """The rows that an estimator trained on: their `hashes` or, in format 1, the `bits` of a one-hash Bloom filter."""
+    """The rows that an estimator trained on: their `hashes`, or else the `bits` of a one-hash Bloom filter."""
 
     schema: Schema
     bits: np.ndarray | None = None
     hashes: np.ndarray | None = None
-    conventions: Conventions = UNRECORDED
+    conventions: Conventions = field(default_factory=Conventions)
     carried: tuple["RowFilter", ...] = ()  # of versions that live on in it, and knew rows by other columns
 
     @classmethod
@@ -89,6 +89,11 @@ class RowFilter:
         return replace(
             self,
             schema={names[name]: kind for name, kind in self.schema.items()},
-            conventions=self.conventions.renamed(names),
+            conventions=renamed_conventions(self.conventions, names),
             carried=tuple(older.renamed(names) for older in self.carried),
         )
+
+
+def renamed_conventions(conventions: Conventions, names: Mapping[str, str]) -> Conventions:
+    styles = {(names.get(column, column), mark): style for (column, mark), style in conventions.styles.items()}
+    return replace(conventions, styles=styles)

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from churn_core.tables.numbers import written_numbers
+from churn_core.runtime.numbers import written_numbers
 
 MOST_ROWS = 6
 _SAMPLE = 5000
@@ -55,8 +55,8 @@ def footer_rows(cells: pa.Table) -> int:
 def _stands_out(row: Sequence[str], above: pa.Table) -> bool:
     """Whether a row lacks a cell that all others have, or has a number twice their largest. Somme is a place too."""
     for cell, column in zip(row, above.columns, strict=True):
-        words = pc.utf8_trim_whitespace(pa.array([cell, *column.to_pylist()], pa.large_string()))
-        if not cell.strip() and all(words[1:].to_pylist()):
+        words = [(word or "").strip() for word in (cell, *column.to_pylist())]
+        if not cell.strip() and all(words[1:]):
             return True
         for mark in ".,":
             own, *others = np.abs(written_numbers(words, mark))
@@ -73,8 +73,7 @@ def summary_labels(labels: pd.Series) -> list[str]:
     if not lonely or len(others := counts.drop(lonely)) < 2:
         return []
     numbers, values = (
-        written_numbers(pa.array([label.replace(",", ".") for label in each], pa.large_string()), ".")
-        for each in (others.index, lonely)
+        written_numbers([label.replace(",", ".") for label in each], ".") for each in (others.index, lonely)
     )
     rows, total = others.sum(), (numbers * others.to_numpy()).sum()
     is_mean = (values % 1 != 0) & (np.abs(values - total / rows) < 0.051) & (numbers % 1 == 0).all()

@@ -21,11 +21,11 @@ import pyarrow.feather
 import pyarrow.parquet as pq
 
 from churn_core.errors import InputError, listed
-from churn_core.tables.cells import spell
-from churn_core.tables.compat import with_plain_types
+from churn_core.runtime.arrow_frames import with_plain_types
+from churn_core.runtime.names import fold, match_columns
+from churn_core.runtime.values import spell
 from churn_core.tables.delimited import read_delimited
 from churn_core.tables.layout import SAMPLE_ROWS, Block, Request, check_names, data_rows, find_layout
-from churn_core.tables.schema import fold, match_columns
 from churn_core.tables.sources import Part
 from churn_core.tables.text import Text
 

@@ -1,43 +1,21 @@
-"""Read a DataFrame's columns as a file's are read. Served models do this on every request."""
+"""Read a DataFrame's columns as a file's are read."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from churn_core.errors import InputError, listed
-from churn_core.tables.cells import as_text, distinct_words
+from churn_core.runtime.columns import Columns
+from churn_core.runtime.conventions import Conventions
+from churn_core.runtime.dates import looks_like_date
+from churn_core.runtime.names import Schema
+from churn_core.tables.cells import distinct_words
 from churn_core.tables.columns import Batch, ColumnParser
-from churn_core.tables.compat import with_plain_types
-from churn_core.tables.conventions import Conventions
-from churn_core.tables.dates import looks_like_date
-from churn_core.tables.numbers import in_both_precisions, plain_numbers
+from churn_core.tables.compat import TEXT
+from churn_core.tables.numbers import as_words
 from churn_core.tables.options import ReadOptions
-from churn_core.tables.schema import Schema
-
-
-def as_arrow(table: Any) -> pa.Table | None:
-    """None for a frame of pandas, a single column, and all that is no frame."""
-    if isinstance(table, pd.DataFrame | pd.Series) or not hasattr(table, "__arrow_c_stream__"):
-        return None
-    is_column = hasattr(table, "dtype") or hasattr(table, "type")
-    return None if is_column and not hasattr(table, "columns") else with_plain_types(pa.table(table))
-
-
-def from_arrow(table: Any) -> Any:
-    """A DataFrame for any other frame that Arrow can take, such as Polars' or DuckDB's. All else is left as it is."""
-    if (cells := as_arrow(table)) is None:
-        return table
-    columns = [column.to_pandas(date_as_object=False, integer_object_nulls=_is_long(column)) for column in cells]
-    return pd.DataFrame(dict(enumerate(columns))).set_axis(cells.column_names, axis=1)
-
-
-def _is_long(column: pa.ChunkedArray) -> bool:
-    """Whether floats would lose digits of it."""
-    return pa.types.is_integer(column.type) and (pc.max(pc.abs(column)).as_py() or 0) >= 2**53
 
 
 def learn_frame(frame: pd.DataFrame, known: Schema, inherited: Conventions) -> tuple[pd.DataFrame, Schema, Conventions]:
@@ -54,16 +32,12 @@ def learn_frame(frame: pd.DataFrame, known: Schema, inherited: Conventions) -> t
 
 
 def read_frame(frame: pd.DataFrame, schema: Schema, conventions: Conventions) -> pd.DataFrame:
-    """The columns of `schema` in their kinds. No row's values depend on another's."""
-    parser = ColumnParser(dict(schema), ReadOptions(), conventions, "request" if conventions.recorded else "stream")
-    return _convert(frame[list(schema)], parser)
-
-
-def without_marks(frame: pd.DataFrame, marks: tuple[str, ...]) -> pd.DataFrame:
-    """The cells as they are, but for those that mean missing."""
-    numbers = in_both_precisions(plain_numbers(pa.array(marks, pa.large_string())))
-    found = {name: cells.isin(numbers) | as_text(cells).isin(marks) for name, cells in frame.items() if marks}
-    return frame.assign(**{name: frame[name].mask(rows) for name, rows in found.items() if rows.any()})
+    """Read the columns of `schema` in their kinds, as a model does. No row's values depend on another's."""
+    columns = Columns.of(frame, list(schema))
+    parsed = {name: columns[name].read(kind, conventions) for name, kind in schema.items()}
+    return pd.DataFrame(
+        {name: pd.array(v, TEXT) if v.dtype == object else v for name, v in parsed.items()}, range(len(frame))
+    )
 
 
 def _convert(frame: pd.DataFrame, parser: ColumnParser) -> pd.DataFrame:
@@ -93,7 +67,7 @@ def _column(name: str, batch: Batch, parser: ColumnParser) -> np.ndarray | pd.Se
         return parser.convert(name, batch)
     except InputError as error:
         # There are no flags here to say which it is, so a mix of numbers and words is text.
-        if guessed and not looks_like_date(batch.columns[name].drop_null()).all():
+        if guessed and not looks_like_date(as_words(batch.columns[name].drop_null())).all():
             warnings.warn(f"{error.cause} It is learned as text; convert it first if it is not.", stacklevel=7)
             parser.kinds[name] = "text"
             return parser.convert(name, batch)

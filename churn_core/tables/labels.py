@@ -9,34 +9,15 @@ import numpy as np
 import pandas as pd
 
 from churn_core.errors import InputError, in_shell, listed
+from churn_core.runtime.names import UNKNOWN, WHOLE_NUMBER, class_codes, label_key
+from churn_core.runtime.numbers import MISSING_MARKS, SPECIAL_MISSING
 from churn_core.tables.footers import summary_labels
-from churn_core.tables.numbers import MISSING_MARKS, SPECIAL_MISSING
 
 MAX_CLASSES = 1_000
-UNKNOWN = -1
-_WHOLE = re.compile(r"\+?(-?(?:0|[1-9]\d*))(?:[.,]0+)?")
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?")
-_TRUTH = {"true": "1", "false": "0"}
 _NO_LABEL = {"n/a", "#n/a", "nan", "null", "\\n", "<na>", ".", "?"}  # beside any classes
 _NEGATIVES = {"1": ("0", "-1"), "yes": ("no",), "y": ("n",)}  # of the classes that are flagged by convention
 CLEARLY_RARER = 0.45
-
-
-def label_key(label: object) -> str:
-    """The name that identifies a class: 1, 1.0, "1" and True agree, as do "Yes" and " yes"."""
-    text = str(label).strip().casefold()
-    whole = _WHOLE.fullmatch(text)
-    return whole[1] if whole else _TRUTH.get(text, text)
-
-
-def class_codes(labels: Iterable[Any], classes: Iterable[Any]) -> np.ndarray:
-    """Each label's position among `classes`, or UNKNOWN. An exact spelling beats a matching key."""
-    names = list(classes)
-    exact = {str(name): code for code, name in enumerate(names)}
-    loose = {label_key(name): code for code, name in enumerate(names)}
-    rows, distinct = pd.factorize(pd.Series(labels))
-    codes = [exact.get(str(label), loose.get(label_key(label), UNKNOWN)) for label in distinct]
-    return np.array([*codes, UNKNOWN], dtype=np.intp)[rows]  # a missing label has position -1
 
 
 def conventional_positive(classes: Iterable[Any]) -> Any:
@@ -82,13 +63,13 @@ class Labels:
 def is_code(label: object) -> bool:
     """Whether a class is a whole number, a truth value, or yes or no."""
     key = label_key(label)
-    return bool(_WHOLE.fullmatch(key)) or key in ("yes", "no", "y", "n")
+    return bool(WHOLE_NUMBER.fullmatch(key)) or key in ("yes", "no", "y", "n")
 
 
 def missing_marks(spellings: Iterable[str], known: Iterable[Any], exact: bool) -> tuple[list[str], list[str]]:
     """The spellings that mean "no label", and notes. Among words, NA may be a class, such as North America."""
     keys, classes = {spelling: label_key(spelling) for spelling in spellings}, set(map(label_key, known))
-    suspects = {key for key in keys.values() if key in MISSING_MARKS or re.fullmatch(SPECIAL_MISSING, key)} - classes
+    suspects = {key for key in keys.values() if key in (*MISSING_MARKS, *SPECIAL_MISSING)} - classes
     if not {"0", "no", "n"}.intersection(keys.values()):  # beside 1 and 2, "none" is the lowest class
         suspects -= {"none", "nil"}
     among_codes = all(is_code(key) for key in keys.values() if key not in suspects) and len(suspects) < len(keys)
@@ -153,7 +134,7 @@ def merge_notes(spellings: Iterable[list[str]]) -> list[str]:
 
 
 def _natural_order(name: str) -> tuple[bool, int, str]:
-    whole = _WHOLE.fullmatch(name)
+    whole = WHOLE_NUMBER.fullmatch(name)
     return (whole is None, int(whole[1]) if whole else 0, name)
 
 
@@ -165,7 +146,7 @@ def typed_labels(spellings: list[str], native: str | None) -> list[Any]:
         return [float(spelling) for spelling in spellings]
     if all(spelling in ("True", "False") for spelling in spellings):
         return [spelling == "True" for spelling in spellings]
-    if all(_WHOLE.fullmatch(spelling) and len(spelling) < 19 for spelling in spellings):
+    if all(WHOLE_NUMBER.fullmatch(spelling) and len(spelling) < 19 for spelling in spellings):
         whole = [int(label_key(spelling)) for spelling in spellings]
         if len(set(whole)) == len(whole):
             return list(whole)

@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from churn_core.errors import InputError, listed
-from churn_core.tables.dates import looks_like_date
+from churn_core.runtime.dates import looks_like_date
+from churn_core.runtime.names import fold
 from churn_core.tables.footers import footer_rows
 from churn_core.tables.limits import MAX_COLUMNS
 from churn_core.tables.numbers import is_missing, matches
 from churn_core.tables.options import ReadOptions
-from churn_core.tables.schema import fold
 
 SAMPLE_ROWS = 200
 Row = list[str]
@@ -206,7 +206,7 @@ def _number_columns(first: Row, body: list[Row]) -> list[int]:
 
 def _is_value(row: Row) -> np.ndarray:
     words = pa.array(row, pa.string())
-    return matches(words, r"^[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?$") | looks_like_date(words)
+    return matches(words, r"^[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?$") | looks_like_date(row)
 
 
 def _filled(row: Row) -> int:

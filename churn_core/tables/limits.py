@@ -1,7 +1,6 @@
-"""Sizes past which a table is refused. Each is well above real use."""
+"""Sizes past which a table is refused. Each is well above real use. That on a cell is in `runtime.columns`."""
 
 MAX_COLUMNS = 20_000
-MAX_CELL_BYTES = 1 << 20
 MAX_ROW_BYTES = 4 << 20
 MAX_DECOMPRESSED_BYTES = 64 << 30
 # Tables compress about tenfold. A file is refused once it has passed both of these.

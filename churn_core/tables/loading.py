@@ -9,15 +9,16 @@ import numpy as np
 import pandas as pd
 
 from churn_core.errors import InputError, listed
+from churn_core.runtime.conventions import Conventions
+from churn_core.runtime.names import UNKNOWN, Schema, label_key, match_columns
 from churn_core.tables.cells import as_id
 from churn_core.tables.compat import TEXT
-from churn_core.tables.conventions import Conventions
 from churn_core.tables.dataset import Dataset
-from churn_core.tables.labels import UNKNOWN, Labels, label_key, read_labels
+from churn_core.tables.labels import Labels, read_labels
 from churn_core.tables.once import with_copies_marked, without_copies
 from churn_core.tables.reading import Table, read_table
 from churn_core.tables.roles import DataOptions, LabelOptions
-from churn_core.tables.schema import Schema, match_columns, require_columns
+from churn_core.tables.schema import require_columns
 from churn_core.tables.selection import serial_columns
 from churn_core.tables.target import check_target
 from churn_core.tables.times import in_window, matured

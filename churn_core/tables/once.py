@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from churn_core.runtime.names import UNKNOWN
 from churn_core.tables.copies import find_copies
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.fingerprints import table_fingerprints
-from churn_core.tables.labels import UNKNOWN
 from churn_core.tables.roles import DataOptions
 
 DUE_COPIES = 10  # a class that chance would give so many copies, and that has next to none, was passed over on purpose

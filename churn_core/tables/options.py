@@ -2,11 +2,16 @@
 
 import datetime as dt
 import re
-from typing import Annotated, Self
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer, field_validator
 
-from churn_core.masking import remember_url, without_credentials
+from churn_core.masking import remember_url
+from churn_core.runtime.masking import without_credentials
+
+if TYPE_CHECKING:  # --help must not import NumPy
+    from churn_core.runtime.conventions import Conventions
 
 # A path or URL. Settings are logged by dumping them, which leaves out a URL's credentials.
 Location = Annotated[str, AfterValidator(remember_url), PlainSerializer(without_credentials)]
@@ -65,3 +70,9 @@ class ReadOptions(BaseModel):
         if len(sep) != 1 or not sep.isascii() or sep in '"\r\n':
             raise ValueError('give one ASCII character, "tab" or "space"')
         return sep
+
+    def on_top_of(self, conventions: "Conventions") -> "Conventions":
+        """Copy a model's conventions, with these flags on top. An empty `--na` first clears its markers."""
+        markers = [*(() if "" in self.na else conventions.na), *(marker.strip() for marker in self.na)]
+        na, date_format = tuple(dict.fromkeys(filter(None, markers))), self.date_format or conventions.date_format
+        return replace(conventions, na=na, date_format=date_format, styles=dict(conventions.styles), recorded=True)

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from churn_core.runtime.names import Schema
 from churn_core.tables.compat import TEXT
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.leaks import FEW_VALUES, NEARLY, copying_features
-from churn_core.tables.schema import Schema
 
 PROFILE_FORMAT = 1
 BLOCK_ROWS, MOST_BLOCKS, LATEST_BLOCKS = 200, 40, 3

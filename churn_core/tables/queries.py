@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from churn_core.errors import DechurnError, InputError, told
-from churn_core.tables.cells import spell
+from churn_core.runtime.dates import looks_like_date
+from churn_core.runtime.values import spell
 from churn_core.tables.columns import as_strings
-from churn_core.tables.dates import looks_like_date
 from churn_core.tables.downloads import Download
 from churn_core.tables.layout import check_names
 from churn_core.tables.numbers import matches
@@ -75,7 +75,9 @@ def _spool(batches: Iterator[pa.Table]) -> Result:
                 for column, cells in columns.items():
                     if cells.type == pa.large_string() and column not in samples and cells.null_count < len(cells):
                         samples[column] = cells.drop_null()[:1000]
-    result.texts = tuple(column for column, cells in samples.items() if not looks_like_date(cells).mean() > 0.5)
+    result.texts = tuple(
+        column for column, cells in samples.items() if not looks_like_date(cells.to_pylist()).mean() > 0.5
+    )
     result.digits = tuple(column for column in result.texts if matches(samples[column], r"^[-+]?[\d.,]+$").all())
     return result
 

@@ -12,20 +12,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from churn_core.runtime.columns import raw_name
+from churn_core.runtime.csv_requests import NOT_A_PLAIN_NUMBER, TRUTHS
+from churn_core.runtime.specs import PANDAS_NA
 from churn_core.tables.compat import TEXT
 from churn_core.tables.numbers import matches
-
-_RAW_PREFIX = "\x1fgiven:"
-# What `pandas.read_csv` takes for a gap.
-GAPS = (
-    *("", "#N/A", "#N/A N/A", "#NA", "-1.#IND", "-1.#QNAN", "-NaN", "-nan", "1.#IND", "1.#QNAN"),
-    *("<NA>", "N/A", "NA", "NULL", "NaN", "None", "n/a", "nan", "null"),
-)
-_TRUTHS = {form(str(truth)): truth for truth in (True, False) for form in (str, str.upper, str.lower)}
-
-
-def raw_name(name: str) -> str:
-    return _RAW_PREFIX + name
 
 
 def raw_columns_in(frame: pd.DataFrame, names: Iterable[str]) -> dict[str, str]:
@@ -48,16 +39,16 @@ def as_given(
         return None if as_typed else _stored(cells)
     if native == "date" and typed.dtype.kind == "M":
         return None
-    gaps = pc.is_in(cells, pa.array(GAPS if native is None else [""], cells.type))
+    gaps = pc.is_in(cells, pa.array(PANDAS_NA if native is None else [""], cells.type))
     if na := list(na):
         gaps = pc.or_(gaps, pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(na, cells.type)))
     cells = pc.if_else(gaps, None, cells)
     if native != "text":
-        if typed.dtype.kind == "f" and not matches(cells, r"[^-+.,\deE ]" if comma else r"[^-+.\deE ]|\d +\d").any():
+        if typed.dtype.kind == "f" and not matches(cells, NOT_A_PLAIN_NUMBER["," if comma else "."]).any():
             whole = not np.isnan(typed).any() and not matches(cells, "[.,eE]").any() and np.abs(typed).max() < 2**53
             return pd.Series(typed.astype(np.int64)) if whole else None
-        if pc.all(pc.is_in(cells.drop_null(), pa.array(list(_TRUTHS), cells.type))).as_py():
-            return pd.Series(cells.to_pandas().map(_TRUTHS))
+        if pc.all(pc.is_in(cells.drop_null(), pa.array(list(TRUTHS), cells.type))).as_py():
+            return pd.Series(cells.to_pandas().map(TRUTHS))
         for number in () if is_text else (pa.int64(), pa.float64()):
             with suppress(pa.ArrowInvalid):
                 pc.cast(cells[:100], number)  # a cast that fails is slow, so try a few first

@@ -9,15 +9,16 @@ import pandas as pd
 import pyarrow as pa
 
 from churn_core.errors import InputError, listed
+from churn_core.runtime.columns import raw_name
+from churn_core.runtime.conventions import Conventions
+from churn_core.runtime.names import Kind, Schema, fold, match_columns
+from churn_core.runtime.styles import Extent
 from churn_core.tables.columns import Batch, ColumnParser, as_strings, has_values
-from churn_core.tables.conventions import Conventions
 from churn_core.tables.formats import read_blocks
 from churn_core.tables.layout import Block, Request, check_names
 from churn_core.tables.options import ReadOptions
-from churn_core.tables.raw_columns import as_given, raw_name
-from churn_core.tables.schema import Kind, Schema, fold, match_columns
+from churn_core.tables.raw_columns import as_given
 from churn_core.tables.sources import Part, display_name, find_parts
-from churn_core.tables.styles import Extent
 
 BATCH_ROWS = 200_000
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from churn_core.errors import InputError, in_shell, listed
+from churn_core.runtime.names import match_columns
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.leaks import NEARLY, copying_features
 from churn_core.tables.roles import EVERY_COLUMN, DataOptions
-from churn_core.tables.schema import match_columns, require_columns
+from churn_core.tables.schema import require_columns
 
 _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|uuid|guid|key|index|idx|row|no|nr|number)|unnamed.*|level_\d+|_*index_level_\d_*)"

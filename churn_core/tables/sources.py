@@ -19,7 +19,8 @@ import fsspec
 import pyarrow as pa
 
 from churn_core.errors import DechurnError, InputError, listed
-from churn_core.masking import MASK, remember_url, without_credentials
+from churn_core.masking import remember_url
+from churn_core.runtime.masking import MASK, without_credentials
 from churn_core.tables import limits
 from churn_core.tables.downloads import Download, download, once
 from churn_core.tables.listing import is_hidden, list_files

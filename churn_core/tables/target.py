@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from churn_core.errors import InputError, in_shell, listed
+from churn_core.runtime.dates import looks_like_date
+from churn_core.runtime.names import class_codes, label_key, match_columns
 from churn_core.tables.dataset import Dataset
-from churn_core.tables.dates import looks_like_date
-from churn_core.tables.labels import class_codes, is_code, label_key
+from churn_core.tables.labels import is_code
 from churn_core.tables.roles import DataOptions
-from churn_core.tables.schema import match_columns
 
 FEW_CLASSES = 20  # more whole numbers than this may be a count or an amount
 EVEN_ENOUGH = 0.1  # numbered classes each have at least this share of the rows of the commonest
@@ -39,7 +38,7 @@ def check_target(dataset: Dataset, options: DataOptions, known: Sequence[Any]) -
 
 def _refuse_measurements(classes: np.ndarray, counts: np.ndarray, target: str) -> None:
     words = [str(name) for name in classes]
-    if len(words) > 2 and looks_like_date(pa.array(words, pa.large_string())).mean() > 0.5:
+    if len(words) > 2 and looks_like_date(words).mean() > 0.5:
         kind = "dates"
     elif len(words) > FEW_CLASSES and all(map(is_code, words)) and not _numbers_classes(words, counts):
         kind = "a count or an amount"

@@ -18,7 +18,7 @@ from churn_core.deployments.cli.interrupts import stop_promptly
 from churn_core.deployments.cli.terminal import show_error
 from churn_core.deployments.environment import set_defaults
 from churn_core.errors import DechurnError, InputError
-from churn_core.masking import without_secrets
+from churn_core.runtime.masking import without_secrets
 
 _UsageError: Any = typer.BadParameter.__base__  # Click's in older versions of Typer, and its own in newer ones
 

@@ -31,6 +31,7 @@ def train(settings: TrainSettings, as_json: Json = False, require_promotion: Req
 def predict(settings: PredictSettings, as_json: Json = False) -> None:
     """Write a registered version's predictions, in the order of the input's rows."""
     with working():
+        from churn_core.legacy.versions import notes_on_probabilities
         from churn_core.registry.connection import open_store
         from churn_core.registry.loading import load_version
         from churn_core.registry.registered_model import Registry
@@ -39,6 +40,7 @@ def predict(settings: PredictSettings, as_json: Json = False) -> None:
         with open_store() as store:
             champion = load_version(Registry(store, settings.model), settings.version)
         rows, notes = predict_file(champion, settings)
+        notes = [*(notes_on_probabilities(champion.card) if settings.probabilities else ()), *notes]
     text = "\n".join([f"Wrote {rows:,} predictions of {champion} to {settings.output}.", *notes])
     facts = {"model": champion.name, "version": champion.version, "rows": rows, "output": settings.output}
     show(text, facts | {"notes": notes}, as_json)

@@ -15,7 +15,7 @@ from churn_core.deployments.cli.terminal import show, working
 from churn_core.deployments.messages import printable
 from churn_core.deployments.schedule_lock import only_schedule
 from churn_core.deployments.servers import mlflow_server, prefect_server, usual_port
-from churn_core.masking import without_secrets
+from churn_core.runtime.masking import without_secrets
 from churn_core.settings_file import load_settings
 
 PrefectPort = Annotated[int | None, typer.Option(help="The local Prefect server's port. [4200, or any free one]")]

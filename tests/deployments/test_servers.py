@@ -74,7 +74,7 @@ def test_a_teams_servers_with_a_worker_and_an_outage(home, months, databases, tm
             assert cli_json("train", months[0], *TRAIN, "--chains", 2)["version"] == 1
             outage = f"os.killpg({first.pid}, signal.SIGKILL)"
             quick = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}
-            done = sabotaged("churn_core.models.families.generic.fit_head", outage, months[1], **quick)
+            done = sabotaged("churn_core.learners.base.fit_predictor", outage, months[1], **quick)
             assert done.returncode == 1
             assert done.stderr.startswith(f"Error: MLflow at {tracking} failed")
         assert "MLflow at" in cli("train", months[1], *TRAIN, code=1, **quick).stderr  # an error, not a launch

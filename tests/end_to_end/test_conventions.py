@@ -17,7 +17,6 @@ from churn_core import StableClassifier
 from churn_core.config import AdoptSettings, PredictSettings
 from churn_core.errors import DechurnError, InputError
 from churn_core.flows.manage import adopt, rollback
-from churn_core.models import storage
 from churn_core.run.prediction import predict_file
 
 rng = np.random.default_rng(0)
@@ -103,7 +102,7 @@ def test_a_model_that_met_no_such_dates_takes_a_files_word_but_not_a_neighbourin
     launch(DAYS, (DAYS.month > 6).astype(int))
     assert by_command(["02/11/2024", "25/01/2024"]) == [1, 0]
     for route, cells in ((by_command, ["02/11/2024"]), (by_mlflow, ["02/11/2024", "25/01/2024"])):
-        with pytest.raises(InputError, match="could have the day first or the month first"):
+        with pytest.raises(ValueError, match="could have the day first or the month first"):
             route(cells)
 
 
@@ -151,6 +150,6 @@ def test_an_adopted_model_keeps_the_reading_flags_that_it_was_adopted_with(home)
 def test_an_older_release_refuses_the_model(home, monkeypatch):
     launch(VALUES)
     assert json.loads(next(home.rglob("card.json")).read_text())["format"] == 3
-    monkeypatch.setattr(storage, "MODEL_FORMAT", 2)
+    monkeypatch.setattr("churn_core.models.card.MODEL_FORMAT", 2)
     with pytest.raises(DechurnError, match="Upgrade dechurn"):
         load()

@@ -42,7 +42,7 @@ def assert_sound(home, versions):
     ("stage", "rerun"),
     [
         ("churn_core.tasks.load.prepare", "promoted"),
-        ("churn_core.models.families.generic.fit_head", "promoted"),
+        ("churn_core.learners.base.fit_predictor", "promoted"),
         ("churn_core.run.retrain_verdict.decide", "promoted"),
         ("mlflow.MlflowClient.finalize_logged_model", "promoted"),
         ("mlflow.MlflowClient.set_registered_model_alias", "skipped"),  # registered, but the alias has not moved
@@ -107,7 +107,7 @@ def test_the_data_file_changes_mid_run(home, months):
     train(months[0])
     shutil.copy(months[1], "live.csv")
     sabotaged(
-        "churn_core.models.families.generic.fit_head",
+        "churn_core.learners.base.fit_predictor",
         "open('live.csv', 'w').write('torn')",
         "live.csv",
         "--chains",

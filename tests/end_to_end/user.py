@@ -23,7 +23,6 @@ from support import customers
 from churn_core import StableClassifier
 from churn_core.config import AdoptSettings, ReviewSettings, TrainSettings
 from churn_core.deployments.running import local_services
-from churn_core.models.storage import Card
 
 TABLE, POOL = customers(1200), customers(1500, seed=1)
 X, Y = TABLE.drop(columns=["id", "label"]), TABLE["label"]
@@ -41,6 +40,7 @@ MODELS = {
 UPGRADED = "add" in TrainSettings.model_fields
 EVERY_COLUMN = {"add": ["*"]} if UPGRADED else {}
 AS_BEFORE = EVERY_COLUMN | {"refit": False} if UPGRADED else {}
+FIRST_RELEASE = "band" not in TrainSettings.model_fields
 CARRIED = ("ridge", "forest", "boosting", "logistic", "svm")
 
 
@@ -97,6 +97,7 @@ def store(flows):
     POOL[POOL["id"].isin(pd.read_csv("sheet.csv")["id"])].to_csv("sheet.csv", index=False)
     review(ReviewSettings(file="sheet.csv", model="trial"))
     Path("estimators.pkl").write_bytes(pickle.dumps(fit_estimators()))
+    Path("models.pkl").write_bytes(pickle.dumps(fit_models()))
 
 
 def fit_estimators():
@@ -113,6 +114,32 @@ def fit_estimators():
         array = StableClassifier(operator="carry", anchor=array, anchor_columns=range(1, len(columns)))
         array.fit(X[columns].to_numpy(), Y)
     return fitted | {"array": array}
+
+
+def fit_models():
+    """Models by themselves, as `model_` gives them. The second release gave users' own learners the table as it is."""
+    from catboost import CatBoostClassifier
+    from lightgbm import LGBMClassifier
+    from sklearn.feature_extraction.text import CountVectorizer
+    from xgboost import XGBClassifier
+
+    if FIRST_RELEASE:
+        return {"ridge": StableClassifier(chains=0).fit(X, Y).model_}
+    text = make_column_transformer((CountVectorizer(), "plan"), (StandardScaler(), ["age"]))
+    learners = LGBMClassifier(n_estimators=5), XGBClassifier(n_estimators=5), CatBoostClassifier(iterations=5)
+    models = {}
+    for learner in (*learners, make_pipeline(text, LogisticRegression())):
+        first = StableClassifier(learner, chains=0, threshold=0.3, positive="leave").fit(X[:400], Y[:400])
+        models[type(learner).__name__] = StableClassifier(learner, operator="deadband", anchor=first).fit(X, Y).model_
+    return models
+
+
+def read_model(model):
+    if UPGRADED:  # as the member of a later version, it is stored again in today's format
+        from samples import reloaded
+
+        model = reloaded(model, X)
+    return [model.predict(POOL).tolist(), model.scores(POOL[:50]).round(5).tolist()]
 
 
 def read_estimator(model):
@@ -164,10 +191,11 @@ def use(flows):
     estimators = pickle.loads(Path("estimators.pkl").read_bytes())
     inheriting = {"data": "april.csv", "target": "label", "model": "forest", "promote": "never", "operator": "none"}
     inheriting |= AS_BEFORE
-    if "param" not in Card.model_fields:  # a release that inherits no learner is told it
+    if FIRST_RELEASE:  # it inherits no learner
         inheriting |= MODELS["forest"]
     seen = {
         "estimators": {name: read_estimator(model) for name, model in estimators.items()},
+        "models": {name: read_model(model) for name, model in pickle.loads(Path("models.pkl").read_bytes()).items()},
         "history": command("history", "--model", "trial"),
         "versions": read_versions(),
         "predict": command("predict", "written-april.csv", "--model", "written", "--output", "said.csv"),

@@ -107,4 +107,4 @@ def test_adopting_a_model_of_ours_keeps_its_learner_cutoff_and_metric():
     outcome = train("new.csv", model="copy", operator="none", promote="always")
     copy = load(model="copy")
     assert (outcome.metric, copy.model.cutoff.threshold, copy.card.weight) == ("auc", 0.6, "amount")
-    assert copy.model.head.estimator.class_weight == "balanced"
+    assert copy.model.predictor.estimator.class_weight == "balanced"

@@ -77,7 +77,7 @@ def test_overlap_with_an_eval_file_is_left_out_by_id_or_by_value(home, months):
 
 def test_an_unloadable_champion_is_an_error_and_never_a_launch(home, client, months):
     train(months[0])
-    next(home.rglob("dechurn/model.pkl")).write_bytes(b"damaged")
+    next(home.rglob("dechurn/model/part-1.pkl")).write_bytes(b"damaged")
     with pytest.raises(DechurnError, match="Cannot load m version 1"):
         train(months[1])
     assert len(client.search_model_versions("name = 'm'")) == 1
@@ -86,7 +86,7 @@ def test_an_unloadable_champion_is_an_error_and_never_a_launch(home, client, mon
 def test_a_learner_by_import_path_lists_its_requirement(home, months):
     outcome = train(months[1], learner="lightgbm:LGBMClassifier", param=["n_estimators=7", "verbose=-1"], chains=1)
     assert outcome.metrics["accuracy"] > 0.75
-    assert load().model.head.estimator.n_estimators == 7
+    assert load().model.predictor.estimator.inner.num_trees() == 7
     requirements = next(home.rglob("requirements.txt")).read_text()
     assert "lightgbm==" in requirements
     assert "dechurn" not in requirements
@@ -185,9 +185,9 @@ def test_a_decision_has_its_own_state_an_artifact_and_an_event(home, months):
 @pytest.mark.slow
 def test_a_champion_that_no_longer_reproduces_its_references_is_an_error(home, months):
     train(months[0])
-    model = load().model
-    model.head.estimators[0].intercept_ += 0.01
-    next(home.rglob("dechurn/model.pkl")).write_bytes(cloudpickle.dumps(model))
+    estimators = load().model.predictor.estimators
+    estimators[0].intercept_ += 0.01
+    next(home.rglob("dechurn/model/part-1.pkl")).write_bytes(cloudpickle.dumps(estimators))
     with pytest.raises(DechurnError, match=r"(?s)no longer reproduces.*--anchor-scores"):
         train(months[1])
     assert train(months[1], relaunch=True, promote="always").version == 2

@@ -6,7 +6,7 @@ import pytest
 from support import customers, load, train
 
 from churn_core import StableClassifier
-from churn_core.models.families import make_learner
+from churn_core.learners.presets import make_learner
 
 # The columns and classes are not in alphabetical order, and cells are written as people write them.
 TABLE = customers(1300).assign(

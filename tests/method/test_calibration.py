@@ -19,8 +19,9 @@ from churn_core.method.build import build
 from churn_core.method.operators import Diplopia, Plain
 from churn_core.method.policy import Policy
 from churn_core.method.recipe import Recipe
-from churn_core.models.decision import Readout
-from churn_core.models.scores import widen
+from churn_core.models.anchors import boundary_for
+from churn_core.runtime.decision import DecisionRule
+from churn_core.runtime.scores import widen
 from churn_core.tables.dataset import Dataset
 
 (X, y, _), (TEST, LABELS, RISK) = risks(4000, 0), risks(6000, 1)
@@ -49,8 +50,8 @@ def test_every_version_is_close_to_the_true_risk_and_decides_by_it(learner, oper
 
 def test_without_a_cutoff_calibration_changes_no_prediction():
     model = two_versions(Ridge(), "rcp")[1].model_
-    assert model.readout.link
-    assert (model.predict(TEST) == model.read_out(Readout()).predict(TEST)).all()
+    assert model.rule.calibrator
+    assert (model.predict(TEST) == model.with_rule(DecisionRule()).predict(TEST)).all()
 
 
 def test_a_blends_calibration_adds_no_churn_where_rows_crowd_at_the_cutoff():
@@ -117,7 +118,7 @@ def test_a_new_flag_rate_is_not_set_on_rows_that_the_champion_knows_by_heart():
 def test_a_champions_cutoff_does_not_reach_a_version_with_three_classes():
     first = StableClassifier(LogisticRegression(), chains=0, threshold=0.15).fit(X[:2000], y[:2000])
     three = np.where(X["x3"] > 1.5, 2, y)
-    assert first.model_.boundary_for(np.arange(3)) == 0
+    assert boundary_for(first.model_, np.arange(3)) == 0
     assert StableClassifier(LogisticRegression(), anchor=first).fit(X, three).cutoff_ is None
 
 
@@ -151,8 +152,8 @@ def test_auto_backs_off_when_a_new_feature_improves_the_metric(metric):
 def test_many_classes_have_probabilities_but_no_cutoff():
     three = y + (X["x3"] > 0) * (1 - y) * 2
     model = StableClassifier(Ridge(), **TINY).fit(X, three)
-    shares = model.predict_proba(TEST)
-    assert (shares.argmax(axis=1) == model.predict(TEST)).all()
-    assert shares.sum(axis=1) == pytest.approx(1)
+    probabilities = model.predict_proba(TEST)
+    assert (probabilities.argmax(axis=1) == model.predict(TEST)).all()
+    assert probabilities.sum(axis=1) == pytest.approx(1)
     with pytest.raises(InputError, match="need two classes"):
         StableClassifier(Ridge(), threshold=0.2).fit(X, three)

@@ -5,7 +5,7 @@ import pytest
 
 from churn_core.config import TrainSettings
 from churn_core.method.operators import OPERATORS, Diplopia, Distill, Rcp
-from churn_core.models.scores import widen
+from churn_core.runtime.scores import widen
 
 
 def test_distill_pulls_toward_the_anchor_even_where_it_is_wrong():

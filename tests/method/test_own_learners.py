@@ -31,11 +31,12 @@ from sklearn.svm import LinearSVC
 
 from churn_core import StableClassifier
 from churn_core.errors import InputError
+from churn_core.learners.fitting import fit_predictor
+from churn_core.learners.rows import Rows
 from churn_core.method.chain import Length
 from churn_core.method.recipe import length_for
-from churn_core.models.fitting import fit_head
-from churn_core.models.rows import Rows
-from churn_core.models.scores import widen
+from churn_core.models.combining import weighted_members
+from churn_core.runtime.scores import widen
 
 TABLE, TEST = accounts(900), accounts(300, seed=1)
 OLD = TABLE[:500]
@@ -49,7 +50,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path[:])
 
 
-def front():
+def preprocessor():
     numbers = make_pipeline(SimpleImputer(), StandardScaler())
     return make_column_transformer((OneHotEncoder(), ["plan", "store"]), (numbers, ["monthly fee", "days"]))
 
@@ -98,17 +99,17 @@ def by_catboost(table, y):
 
 
 def by_a_calibrated_pipeline(table, y):
-    model = make_pipeline(front(), CalibratedClassifierCV(LogisticRegression(), cv=3))
+    model = make_pipeline(preprocessor(), CalibratedClassifierCV(LogisticRegression(), cv=3))
     return model.fit(features(table), y).predict_proba, features
 
 
 def by_a_calibration_of_a_pipeline(table, y):
-    model = CalibratedClassifierCV(make_pipeline(front(), LogisticRegression()), cv=3)
+    model = CalibratedClassifierCV(make_pipeline(preprocessor(), LogisticRegression()), cv=3)
     return model.fit(features(table), y).predict_proba, features
 
 
 def by_smote(table, y):
-    model = make_sampling_pipeline(front(), SMOTE(random_state=0), LogisticRegression())
+    model = make_sampling_pipeline(preprocessor(), SMOTE(random_state=0), LogisticRegression())
     return model.fit(features(table), y).predict_proba, features
 
 
@@ -166,7 +167,7 @@ OWNERS += [by_lightgbm_after_an_ordinal_encoder, by_a_calibrated_catboost]
 
 
 def flagged(model, rows):
-    return model.sorted_probabilities(as_read(model, rows)).iloc[:, -1].to_numpy()
+    return model.predict_proba(as_read(model, rows))[:, -1]
 
 
 def own_flagged(predict, rows):
@@ -175,22 +176,22 @@ def own_flagged(predict, rows):
 
 @pytest.mark.parametrize("fit", OWNERS)
 def test_an_adopted_models_control_is_its_owners_retrain_version_after_version(fit):
-    predict, form = fit(OLD, OLD["late"].to_numpy())
-    table = TABLE[[*form(TABLE)[:0].columns[::-1], "late"]]  # the file has its columns in another order
+    predict, spec = fit(OLD, OLD["late"].to_numpy())
+    table = TABLE[[*spec(TABLE)[:0].columns[::-1], "late"]]  # the file has its columns in another order
     champion = adopted(predict.__self__, OLD)
     for rows in (700, 900):
         candidate, champion = retrained(champion, table[:rows])
-        own = own_flagged(fit(TABLE[:rows], TABLE["late"][:rows].to_numpy())[0], form(TEST))
+        own = own_flagged(fit(TABLE[:rows], TABLE["late"][:rows].to_numpy())[0], spec(TEST))
         assert flagged(candidate.plain, TEST) == pytest.approx(own, abs=1e-7)  # XGBoost's are float32
         assert not [note for note in retrained.notes if "cannot" in note]
 
 
 def test_named_classes_keep_their_weights_though_they_sort_the_other_way():
-    predict, form = by_xgboost(OLD, OLD["late"].to_numpy())
+    predict, spec = by_xgboost(OLD, OLD["late"].to_numpy())
     named = TABLE.assign(late=TABLE["late"].map({0: "paid", 1: "late"}))
     plain = retrained(adopted(predict.__self__, for_xgboost(OLD), classes=["paid", "late"]), named)[0].plain
-    own = own_flagged(by_xgboost(TABLE, TABLE["late"].to_numpy())[0], form(TEST))
-    assert plain.sorted_probabilities(TEST)["late"].to_numpy() == pytest.approx(own, abs=1e-7)
+    own = own_flagged(by_xgboost(TABLE, TABLE["late"].to_numpy())[0], spec(TEST))
+    assert plain.predict_proba(TEST)[:, 0] == pytest.approx(own, abs=1e-7)
 
 
 class Clip(TransformerMixin, BaseEstimator):
@@ -204,7 +205,7 @@ class Clip(TransformerMixin, BaseEstimator):
 
 
 @pytest.mark.parametrize(
-    ("learner", "form"),
+    ("learner", "spec"),
     [
         (lightgbm.LGBMClassifier(class_weight={"late": 4, "paid": 1}, **LIGHT), categories),
         (catboost.CatBoostClassifier(cat_features=["store", "plan"], **CAT), features),
@@ -213,10 +214,10 @@ class Clip(TransformerMixin, BaseEstimator):
         (GaussianNB(), lambda table: table[["monthly fee", "store"]].to_numpy()),
     ],
 )
-def test_the_estimator_with_no_operator_is_the_learners_own_fit(learner, form):
+def test_the_estimator_with_no_operator_is_the_learners_own_fit(learner, spec):
     y = TABLE["late"].map({0: "paid", 1: "late"})
-    ours = StableClassifier(learner, operator="none").fit(form(TABLE), y).predict_proba(form(TEST))
-    assert ours == pytest.approx(learner.fit(form(TABLE), y).predict_proba(form(TEST)), abs=1e-12)
+    ours = StableClassifier(learner, operator="none").fit(spec(TABLE), y).predict_proba(spec(TEST))
+    assert ours == pytest.approx(learner.fit(spec(TABLE), y).predict_proba(spec(TEST)), abs=1e-12)
 
 
 @pytest.mark.parametrize("name", ["lightgbm", "xgboost", "catboost"])
@@ -395,7 +396,7 @@ def test_own_forests_and_linear_models_still_merge():
     for learner in (LogisticRegression(), RandomForestClassifier(10)):
         first = StableClassifier(learner, chains=0).fit(X.iloc[:500, 1:], y[:500])
         later = StableClassifier(learner, operator="carry", anchor=first).fit(X[:900], y[:900])
-        assert len(later.model_.parts()) == 1
+        assert len(weighted_members(later.model_)) == 1
         assert np.abs(later.predict_proba(X) - first.predict_proba(X)).mean() < 0.07
 
 
@@ -420,5 +421,5 @@ def test_a_factory_in_the_current_folder_may_hold_catboost_with_lists():
 def test_boosting_does_not_take_copies_for_rows_enough_to_stop_early():
     X = np.random.default_rng(0).normal(size=(6_000, 2))
     targets = widen(np.tanh(X[:, :1]))
-    head = fit_head(HistGradientBoostingClassifier(max_iter=2), Rows(X, (X[:, 0] > 0) * 1), targets, 0)
-    assert not head.estimator.do_early_stopping_
+    predictor = fit_predictor(HistGradientBoostingClassifier(max_iter=2), Rows(X, (X[:, 0] > 0) * 1), targets, 0)
+    assert not predictor.estimator.do_early_stopping_

@@ -8,6 +8,7 @@ from sklearn.svm import LinearSVC
 from support import customers
 
 from churn_core.models.adoption import Hints, wrap
+from churn_core.models.anchors import as_anchor
 from churn_core.tables.reading import read_table
 
 NEW = customers(500, seed=6)
@@ -18,7 +19,7 @@ NEW = customers(500, seed=6)
 )
 def test_scores_agree_with_the_predictions_and_lie_on_the_operators_scale(last):
     original = pipeline(last)
-    anchor = wrap(original, Hints()).as_anchor(NEW, NEW["label"].to_numpy())
+    anchor = as_anchor(wrap(original, Hints()), NEW, NEW["label"].to_numpy())
     scores = anchor.scores(NEW)[:, 1]
     assert list(anchor.predict(NEW)) == list(original.predict(NEW[COLUMNS]))
     assert list(scores > 0) == list(original.predict(NEW[COLUMNS]) == "stay")

@@ -10,8 +10,9 @@ from support import customers
 
 from churn_core import StableClassifier
 from churn_core.errors import InputError
-from churn_core.models.carry import MAX_MEMBERS, Blend
-from churn_core.models.families import forest as forests
+from churn_core.learners.scikit_learn import forest as forests
+from churn_core.models.combining import MAX_MEMBERS, weighted_members
+from churn_core.runtime.ensembles import Blend
 
 
 def month(seed, rows=500, classes=2):
@@ -55,7 +56,7 @@ def test_carried_trees_vote_as_they_did_under_their_own_preprocessing(forest, cl
         age=ROWS["age"] + 0.3, spend=ROWS["spend"] + 0.001, joined=ROWS["joined"][0]
     )  # off the thresholds
     old, fresh, carried = (model.decision_function(rows) for model in models)
-    assert len(models[2].model_.head.trees) == 16
+    assert len(models[2].model_.predictor.trees) == 16
     assert np.isclose(carried, (old + fresh) / 2).mean() > 0.99
 
 
@@ -104,7 +105,7 @@ def test_the_bound_holds_and_rows_are_known_when_an_arrays_columns_shift(learner
         before = model and model.decision_function(X[:, 1 - width :])
         model = StableClassifier(learner, operator="carry", anchor=model, anchor_columns=range(1, width), chains=0)
         model.fit(X[:, -width:], y)
-    assert len(getattr(model.model_, "members", [model])) == len(model.model_.parts()) == members
+    assert len(getattr(model.model_, "members", [model])) == len(weighted_members(model.model_)) == members
     assert np.corrcoef(before, model.decision_function(X))[0, 1] > 0.95
     wider = np.column_stack([X[::-1, 0], X])
     auto = StableClassifier(learner, operator="auto", anchor=model, anchor_columns=range(1, 12)).fit(wider, y)

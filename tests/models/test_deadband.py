@@ -13,13 +13,14 @@ from sklearn.svm import LinearSVC
 
 from churn_core import StableClassifier
 from churn_core.errors import InputError
-from churn_core.models.deadband import MOST_FITS, Banded, DeadbandState, within
+from churn_core.models.combining import MOST_FITS
+from churn_core.runtime.ensembles import Banded, DeadbandState, within
 
 ROWS, LOGISTIC = risks(3000, 9)[0], LogisticRegression()
 
 
-def two(shares):
-    return np.column_stack([1 - np.array(shares), shares])
+def two(probabilities):
+    return np.column_stack([1 - np.array(probabilities), probabilities])
 
 
 def plain(seed, learner=LOGISTIC, rows=400, **options):
@@ -43,7 +44,7 @@ def test_a_probability_stays_or_moves_to_the_edge_of_the_band():
 def test_the_target_is_a_running_mean_of_the_fresh_fits_and_not_of_the_model():
     deadband_state = DeadbandState(two([0.5]), two([0.5])).after(two([0.7]), 0.5, 10).after(two([0.8]), 0.5, np.log(2))
     assert deadband_state.target == pytest.approx(two([0.7]))
-    assert deadband_state.shares == pytest.approx(two([7 / 13]))
+    assert deadband_state.probabilities == pytest.approx(two([7 / 13]))
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)

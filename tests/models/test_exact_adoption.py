@@ -23,7 +23,9 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 from churn_core.config import PredictSettings
 from churn_core.errors import InputError
-from churn_core.models.pickling import pickle_portably
+from churn_core.learners.pickling import pickle_portably
+from churn_core.models.card import Card
+from churn_core.models.storage import save_model
 from churn_core.run.prediction import predict_file
 
 OLD, NEW = accounts(600), accounts(200, seed=1)
@@ -36,8 +38,10 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path[:])
 
 
-def both(shares):
-    return np.column_stack([1 - shares.astype(float), shares]) if shares.ndim == 1 else shares
+def both(probabilities):
+    return (
+        np.column_stack([1 - probabilities.astype(float), probabilities]) if probabilities.ndim == 1 else probabilities
+    )
 
 
 def lightgbm_wrapper(y):
@@ -98,7 +102,7 @@ def test_classes_names_those_of_a_model_of_0_and_1(make):
     model, own, *_ = make(OLD["late"])
     ours = adopted(model, OLD, classes=["paid", "late"]).model
     assert list(ours.predict(NEW)) == list(np.array(["paid", "late"])[own.argmax(axis=1)])
-    assert np.array_equal(ours.sorted_probabilities(NEW)["late"], own[:, 1])
+    assert np.array_equal(ours.predict_proba(NEW)[:, 0], own[:, 1])
     with pytest.raises(InputError, match="gives 3 names"):
         adopted(model, classes=["a", "b", "c"])
 
@@ -193,8 +197,8 @@ def test_a_pipeline_of_dates_gets_dates_from_a_file():
 
 def test_an_encoder_gets_its_own_types_and_nothing_is_trimmed():
     X = pd.DataFrame({"zip": OLD["store"].map("{:03}".format), "land": OLD["tier"].map({0: "NA", 1: "DE", 2: "None"})})
-    front = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["zip", "land"]))
-    model = make_pipeline(front, LogisticRegression()).fit(X, OLD["late"])
+    preprocessor = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["zip", "land"]))
+    model = make_pipeline(preprocessor, LogisticRegression()).fit(X, OLD["late"])
     untidy = X.replace("DE", "DE ")
     ours = adopted(model, untidy).model
     assert adopted.notes == ['To the model, "DE " in "land" is unknown: it knows another spelling.']
@@ -261,4 +265,4 @@ def test_a_pyfunc_of_a_probability_for_each_class_and_its_requirements():
     ours = adopted("saved", OLD, classes=["low", "mid", "high"]).model
     assert np.array_equal(ours.probabilities(NEW), softmax(NEW))
     assert list(ours.predict(NEW)) == list(np.array(["low", "mid", "high"])[softmax(NEW).argmax(axis=1)])
-    assert "psutil" in pickle_portably(ours)[1]
+    assert "psutil" in save_model(ours, Card(), Path("stored"), None).libraries

@@ -15,14 +15,21 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 from churn_core import StableClassifier
 from churn_core.errors import DechurnError, InputError
-from churn_core.models import pickling
+from churn_core.learners import pickling
 from churn_core.models.adoption import Hints, wrap
+from churn_core.models.card import Card
 from churn_core.models.invented_rows import invented_rows
-from churn_core.models.serving import _load_pyfunc
-from churn_core.models.storage import Card, load_model, require_loadable, save_model
+from churn_core.models.storage import load_model, save_model
+from churn_core.runtime import manifest
+from churn_core.runtime.serving import _load_pyfunc
 
 X = pd.DataFrame({"x": np.linspace(-30, 30, 50)})
 STORED = Path("stored")
+REFERENCE = STORED / "model" / "reference.json"
+
+
+def reference_rows():
+    return pd.DataFrame(manifest._Reader(REFERENCE.parent).decode(json.loads(REFERENCE.read_text())["rows"]))
 
 
 @pytest.fixture
@@ -62,9 +69,8 @@ def test_a_published_library_is_pinned_and_serving_refuses_one_that_predicts_oth
 
 def test_a_step_that_imports_the_users_module_as_it_predicts_is_refused(project):
     model = project("BY = 10\ndef scale(X):\n  from acme_steps import BY\n  return X / BY", {"dir_info": {}})
-    save_model(model, Card(), STORED, X)
     with pytest.raises(InputError, match="not inside a function"):
-        require_loadable(model, STORED, X)
+        save_model(model, Card(), STORED, X)
 
 
 def people(rows):
@@ -87,11 +93,11 @@ def test_no_value_of_a_reference_row_points_to_a_person(folder, rows):
     real = people(rows)
     model = StableClassifier("logistic", chains=0).fit(real, real["income"] > 20_000).model_
     save_model(model, Card(), STORED, real)
-    stored = pd.read_feather(STORED / "reference.feather")
-    assert len(stored) == 32 and len(set(json.loads((STORED / "reference.json").read_text())["scores"])) > 20
+    stored = reference_rows()
+    assert len(stored) == 32 and len(set(json.loads((REFERENCE).read_text())["scores"])) > 20
     for name in real.columns.drop(["plan", "seen"]):
         assert not set(stored[name]) & set(real[name])
-    assert not any(mail.encode() in (STORED / "reference.feather").read_bytes() for mail in real["mail"])
+    assert not any(mail.encode() in (REFERENCE).read_bytes() for mail in real["mail"])
 
 
 def test_a_narrow_row_that_one_person_has_is_no_reference_row():
@@ -105,7 +111,7 @@ def test_an_encoder_that_refuses_new_values_still_gets_reference_rows(folder):
         make_column_transformer((OneHotEncoder(), ["shop"]), ("passthrough", ["x"])), LogisticRegression()
     )
     save_model(wrap(own.fit(real, [0, 1] * 6), Hints()), Card(), STORED, real)
-    assert len(pd.read_feather(STORED / "reference.feather")) == 32
+    assert len(reference_rows()) == 32
 
 
 @pytest.mark.parametrize(("customers", "group"), [(100, None), (20, "mail")])
@@ -113,4 +119,4 @@ def test_a_person_with_many_rows_does_not_make_their_values_common(folder, custo
     real = pd.concat([people(customers)] * 24, ignore_index=True)[["mail", "income", "phone"]]
     model = StableClassifier("logistic", chains=0).fit(real, real["income"] > 20_000).model_
     save_model(model, Card(group=group), STORED, real)
-    assert not pd.read_feather(STORED / "reference.feather").isin(real.to_dict("list")).any(axis=None)
+    assert not reference_rows().isin(real.to_dict("list")).any(axis=None)

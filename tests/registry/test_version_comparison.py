@@ -1,3 +1,4 @@
+import pandas as pd
 from support import customers, load, train
 
 from churn_core import compare
@@ -11,7 +12,9 @@ def test_two_versions_on_a_table(home, months):
     rows.to_csv("fresh.csv", index=False)
     result, report = compare_versions(CompareSettings(old="1", new="champion", model="m", data="fresh.csv"))
     said = (
-        model.sorted_probabilities(rows).add_prefix("probability_").assign(prediction=model.predict(rows))
+        pd.DataFrame(model.predict_proba(rows), rows.index, sorted(model.classes))
+        .add_prefix("probability_")
+        .assign(prediction=model.predict(rows))
         for model in (load(1).model, load(2).model)
     )
     assert result.metrics == compare(*said, rows["label"]).metrics

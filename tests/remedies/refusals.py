@@ -435,7 +435,7 @@ REFUSALS = [*READING, *ROLES, *LEARNERS, *ADOPTING, *COMPARING, *OPERATING]
 # The tests of these parts bring each about, since it takes a race, a crash, a server or a huge table.
 ELSEWHERE = {
     "churn_core/method/workers.py",
-    "churn_core/models/features.py",
+    "churn_core/learners/matrix.py",
     "churn_core/studies/datasets.py",
     "deployments/scheduling.py",
     "churn_core/registry/transaction.py",

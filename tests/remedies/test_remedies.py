@@ -55,7 +55,9 @@ EVENTS = {
     "forget_parameters": forget_parameters,
     "interrupt_rollback": interrupt_rollback,
     "restore_as_told": restore_as_told,
-    "lose_model": lambda client, home, _: newest(home / "artifacts", "data/dechurn/model.pkl").write_bytes(b""),
+    "lose_model": lambda client, home, _: newest(home / "artifacts", "data/dechurn/model/manifest.json").write_bytes(
+        b""
+    ),
     "lose_diffs": lambda client, home, _: newest(home, "diffs.parquet").unlink(),
     "rename_model": lambda client, *_: client.rename_registered_model("m", "n"),
     "delete_model": lambda client, *_: client.delete_registered_model("m"),

@@ -7,7 +7,6 @@ from typing import get_args
 
 import pytest
 
-from churn_core.config import ReviewSettings, TrainSettings
 from churn_core.deployments import api
 from churn_core.evidence.comparison import Comparison, Standard
 from churn_core.evidence.gate import DECISIONS, ReasonCode, decide
@@ -62,9 +61,7 @@ def test_each_step_in_python_is_a_call_that_the_api_takes():
         code = f"churn_core.train(frame, {step.python})" if step.command.startswith("--") else step.python
         (call,) = (n for n in ast.walk(ast.parse(code)) if isinstance(n, ast.Call) and n.func.attr != "predict")
         keywords = {each.arg: getattr(each.value, "value", None) for each in call.keywords}
-        bound = inspect.signature(getattr(api, call.func.attr)).bind(*call.args, **keywords)
-        known = {"train": TrainSettings, "review": ReviewSettings}.get(call.func.attr)
-        assert all(name in known.model_fields for name in bound.arguments.get("settings", ()))
+        inspect.signature(getattr(api, call.func.attr)).bind(*call.args, **keywords)
         words = shlex.split(step.command)
         for name, value in keywords.items():
             flag = words.index("--" + name.replace("_", "-"))

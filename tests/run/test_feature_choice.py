@@ -19,7 +19,7 @@ from xgboost import XGBClassifier
 
 from churn_core.errors import InputError
 from churn_core.method import tuning
-from churn_core.models.model import Unavailable
+from churn_core.models.anchors import Unavailable
 from churn_core.report.steps import next_steps
 from churn_core.run.identity import run_keys
 

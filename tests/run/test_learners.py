@@ -22,7 +22,7 @@ def retrain(rows=900, **settings):
 
 
 def fitted():
-    return load().model.head.estimator
+    return load().model.predictor.estimator
 
 
 def adopted(estimator, **settings):
@@ -75,7 +75,7 @@ def test_the_clone_of_a_booster_that_stopped_early_stops_there(home):
     )
     adopted(own)
     assert "stopped early" in retrain(operator="none", label_map=["stay=1", "leave=0"]).notes[0]
-    assert fitted().n_estimators == own.best_iteration_ < 400
+    assert fitted().inner.params["num_iterations"] == own.best_iteration_ < 400
 
 
 @pytest.mark.slow

@@ -23,7 +23,7 @@ from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 from churn_core.errors import InputError
-from churn_core.models.passed_estimators import registered_for_call
+from churn_core.learners.passed_estimators import registered_for_call
 from churn_core.run.identity import run_keys
 
 pytestmark = pytest.mark.usefixtures("folder")

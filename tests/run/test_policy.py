@@ -12,8 +12,9 @@ from churn_core.config import PolicyOptions, TrainSettings
 from churn_core.errors import InputError
 from churn_core.method.policy import Policy
 from churn_core.models.adoption import Hints, with_cutoff, wrap
+from churn_core.models.anchors import conversion_of
+from churn_core.models.card import Card
 from churn_core.models.champion import Champion
-from churn_core.models.storage import Card
 from churn_core.run.identity import run_keys
 from churn_core.run.policy import on_card
 from churn_core.run.preparation import prepare
@@ -30,7 +31,16 @@ def adopted(estimator=OWN, **options):
     hints = Hints(threshold=options.get("threshold"))
     model, positive = with_cutoff(wrap(estimator, hints), PolicyOptions(**options), X)
     return Champion(
-        "m", 1, model, on_card(Card(conversion=model.conversion), model, positive, options.get("metric")), None
+        "m",
+        1,
+        model,
+        on_card(
+            Card(conversion=conversion_of(model), adopted_with_threshold="threshold" in options),
+            model,
+            positive,
+            options.get("metric"),
+        ),
+        None,
     )
 
 
@@ -53,7 +63,7 @@ def test_an_adopted_models_probabilities_are_its_own_to_the_last_bit():
 
 def test_a_model_with_margins_alone_says_that_it_has_no_probabilities():
     with pytest.raises(InputError, match="gives no probabilities"):
-        adopted(LinearSVC().fit(X, y)).model.sorted_probabilities(X)
+        adopted(LinearSVC().fit(X, y)).model.predict_proba(X)
 
 
 @pytest.mark.parametrize(
@@ -100,7 +110,7 @@ def test_an_unnamed_stored_probability_is_turned_the_right_way(prepared, tmp_pat
     )
     stored[["id", "probability", *beside]].to_csv(tmp_path / "s.csv", index=False)
     inputs = prepared(anchor_scores=str(tmp_path / "s.csv"), **flags)
-    assert inputs.anchor.sorted_probabilities(TABLE)["fraud"].to_numpy() == pytest.approx(shares)
+    assert inputs.anchor.predict_proba(TABLE)[:, 0] == pytest.approx(shares)
     assert inputs.resolved_policy.policy == Policy("fraud", 0.15)
 
 

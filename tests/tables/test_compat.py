@@ -5,18 +5,25 @@ import re
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 from sklearn.preprocessing import StandardScaler
 from support import ROOT
 
-from churn_core.models.intake import Form, Intake, Values, Words, form_of
+from churn_core.learners.specs import spec_of
+from churn_core.runtime.columns import Columns
+from churn_core.runtime.conventions import Conventions
+from churn_core.runtime.dates import parse_dates
+from churn_core.runtime.input_schema import InputSchema
+from churn_core.runtime.specs import ColumnSpec, KnownValues, Text
 from churn_core.tables.compat import TEXT, is_text, with_text
-from churn_core.tables.conventions import Conventions
-from churn_core.tables.dates import parse_dates
 from churn_core.tables.writing import write_batches
 
 USUAL = pd.Series(["a"]).dtype
+
+
+def learner_input(spec, frame):
+    schema = InputSchema(dict.fromkeys(frame, spec))
+    return schema.assemble(list(schema.convert(Columns.of(frame, list(frame)), Conventions()).values()))
 
 
 @pytest.mark.parametrize("dtype", [object, "string", "string[pyarrow]", TEXT])
@@ -33,28 +40,27 @@ def test_the_source_never_asks_for_a_type_that_loses_gaps_on_pandas_2():
     assert [line for line in lines if asking.search(line)] == []
 
 
-@pytest.mark.parametrize("form", [Form(), Values(), Words()])
+@pytest.mark.parametrize("form", [ColumnSpec(), KnownValues(), Text()])
 def test_a_learner_gets_text_as_its_pandas_would_give_it(form):
     frame = pd.DataFrame({"t": pd.array(["a", None], TEXT)})
-    assert Intake({"t": form}).table(frame, Conventions())["t"].dtype == USUAL
+    assert learner_input(form, frame)["t"].dtype == USUAL
 
 
 def test_a_learner_that_selects_strings_still_finds_its_owners():
     frame = pd.DataFrame({"t": pd.array(["a", None], "string")})
-    assert list(Intake({"t": Values()}).table(frame, Conventions()).select_dtypes("string")) == ["t"]
+    assert list(learner_input(KnownValues(), frame).select_dtypes("string")) == ["t"]
 
 
 def test_a_learner_that_writes_to_its_table_leaves_the_callers_alone():
     frame = pd.DataFrame({"n": [1.0, 2.0]})
-    intake = Intake({"n": Form()})
-    intake.learner_input(intake.table(frame, Conventions())).loc[0, "n"] = 9
-    StandardScaler(copy=False).fit_transform(intake.learner_input(intake.table(frame, Conventions())))
+    learner_input(ColumnSpec(), frame).loc[0, "n"] = 9
+    StandardScaler(copy=False).fit_transform(learner_input(ColumnSpec(), frame))
     assert frame["n"].tolist() == [1, 2]
 
 
 def test_nothing_stored_names_the_text_type_that_only_pandas_2_2_has(tmp_path):
     cells = pd.Series(["a", "NA"], dtype=TEXT)
-    assert b"pyarrow_numpy" not in pickle.dumps([form_of(cells), Values()])
+    assert b"pyarrow_numpy" not in pickle.dumps([spec_of(cells.array), KnownValues()])
     write_batches(tmp_path / "t.parquet", [cells.to_frame("t")])
     assert pd.read_parquet(tmp_path / "t.parquet")["t"].dtype == USUAL
 
@@ -74,5 +80,5 @@ def test_nothing_stored_names_the_text_type_that_only_pandas_2_2_has(tmp_path):
     ],
 )
 def test_dates_beyond_the_reach_of_nanoseconds(word, date_format, expected):
-    dates = parse_dates(pa.array([word, "2024-01-02"]), "day", 1970, date_format)
+    dates = parse_dates([word, "2024-01-02"], "day", 1970, date_format)
     np.testing.assert_array_equal(dates, np.array([expected, "2024-01-02"], "datetime64[us]"))

@@ -1,18 +1,17 @@
 import datetime as dt
 
-import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from churn_core.tables.dates import looks_like_date, parse_dates
+from churn_core.runtime.dates import looks_like_date, parse_dates
 from churn_core.tables.options import ReadOptions
 from churn_core.tables.reading import read_table
 
 
 def parsed(*words, order="month", first_year=1950, form=None):
-    assert form or looks_like_date(pa.array(words)).all()
-    return parse_dates(pa.array(words), order, first_year, form).tolist()
+    assert form or looks_like_date(words).all()
+    return parse_dates(words, order, first_year, form).tolist()
 
 
 @pytest.mark.parametrize("day", ["2024-03-15", "3/15/24", "15 Mar 2024"])

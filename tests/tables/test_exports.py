@@ -26,10 +26,9 @@ from churn_core.run.plan import Plan
 from churn_core.run.prediction import predict_file
 from churn_core.run.preparation import prepare
 from churn_core.run.stages import Stages
+from churn_core.runtime.arrow_frames import from_arrow
 from churn_core.tables import text
 from churn_core.tables.cells import as_id
-from churn_core.tables.conventions import Conventions
-from churn_core.tables.frames import from_arrow
 from churn_core.tables.loading import read_dataset
 from churn_core.tables.reading import read_batches, read_table
 from churn_core.tables.roles import DataOptions
@@ -247,11 +246,8 @@ def test_a_backslash_before_a_closing_quote_is_no_escape_in_an_ordinary_file():
 
 def test_a_model_of_an_earlier_format_keeps_its_category_for_a_bare_na():
     Path("t.csv").write_text('"x","land"\n1,NA\n2,"NA"\n')
-    earlier = Conventions()
-    del vars(earlier)["bare_na"]
-    lands = [
-        read_table("t.csv", conventions=each).frame["land"] for each in (None, pickle.loads(pickle.dumps(earlier)))
-    ]
+    earlier = pickle.loads(b"cchurn_core.tables.conventions\nConventions\n)\x81}Vna\n)sb.")  # it has only `na`
+    lands = [read_table("t.csv", conventions=each).frame["land"] for each in (None, earlier)]
     assert [each.fillna("").tolist() for each in lands] == [["", "NA"], ["NA", "NA"]]
 
 

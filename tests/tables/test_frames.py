@@ -9,9 +9,10 @@ import pandas as pd
 import pytest
 
 from churn_core.errors import InputError
+from churn_core.runtime.columns import Columns
+from churn_core.runtime.conventions import Conventions
 from churn_core.tables.cells import as_text
-from churn_core.tables.conventions import Conventions
-from churn_core.tables.frames import learn_frame, read_frame, without_marks
+from churn_core.tables.frames import learn_frame, read_frame
 from churn_core.tables.reading import read_table
 
 
@@ -119,8 +120,8 @@ def test_lists_of_codes_are_text_with_no_warning():
 
 def test_a_mark_is_found_in_single_precision():
     frame = pd.DataFrame({"x": np.float32([-999.9, 1])})
-    for found in (read_frame(frame, {"x": "number"}, Conventions(na=("-999.9",))), without_marks(frame, ("-999.9",))):
-        assert found["x"].isna().tolist() == [True, False]
+    assert read_frame(frame, {"x": "number"}, Conventions(na=("-999.9",)))["x"].isna().tolist() == [True, False]
+    assert np.isnan(Columns.of(frame, ["x"]).without(("-999.9",))["x"].raw).tolist() == [True, False]
 
 
 def test_a_date_that_means_missing_is_read_in_its_columns_order():

@@ -1,4 +1,4 @@
-from churn_core.tables.schema import match_columns
+from churn_core.runtime.names import match_columns
 
 
 def test_an_exact_name_wins_and_a_column_is_matched_once():

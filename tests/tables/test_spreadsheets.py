@@ -9,8 +9,8 @@ from churn_core import compare
 from churn_core.config import PredictSettings
 from churn_core.errors import InputError
 from churn_core.models.adoption import Hints, wrap
+from churn_core.models.card import Card
 from churn_core.models.champion import Champion
-from churn_core.models.storage import Card
 from churn_core.run.prediction import predict_file
 from churn_core.tables import limits
 from churn_core.tables.spreadsheets import formulas_in

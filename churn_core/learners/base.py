@@ -1,0 +1,177 @@
+"""What dechurn needs to know of a learner's library. A subclass overrides only what its library does otherwise."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from churn_core.learners.accepted import Accepts, declared_by_tags
+from churn_core.learners.fitting import fit_predictor
+from churn_core.learners.matrix import Translation
+from churn_core.learners.rows import Rows, Validation
+from churn_core.learners.solver import Solver
+from churn_core.runtime.predictors import Predictor
+from churn_core.runtime.specs import ColumnSpec
+from churn_core.runtime.wrappers import libraries_of
+
+LIGHTER = 4  # a light learner has this many times fewer rounds
+FASTEST_RATE, FEWEST_ROUNDS = 0.5, 10
+
+
+class Preset(NamedTuple):
+    """What a name in --learner stands for: estimators or, from a library that may not be installed, import paths."""
+
+    regressor: Any  # None if it only classifies
+    classifier: Any
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """Something about how a model was trained that its saved form does not tell.
+
+    Any of the hyper-parameters in `answered_by` supplies it. With none listed, any hyper-parameter does.
+    """
+
+    what: str
+    remedy: str
+    answered_by: tuple[str, ...] = ()
+    by_row_weights: bool = False  # whether --weight supplies it too
+
+
+class Adapter:
+    """The adapter for any estimator that follows scikit-learn's conventions, and the base of all others."""
+
+    module: ClassVar[str] = ""  # the name under which the library is imported
+    presets: ClassVar[Mapping[str, Preset]] = {}
+    is_booster: ClassVar[bool] = False  # whether it always gets named columns, with text as native categories
+    refused_in_names: ClassVar[str] = ""  # the characters that a column's name may not have
+    has_fast_solver: ClassVar[bool] = False
+
+    def owns(self, model: Any) -> bool:
+        """Say whether a learner or a fitted model is this adapter's."""
+        return self.module in libraries_of(model)
+
+    # The input that it takes
+
+    def accepts(self, learner: Any, nested: bool) -> Accepts | None:
+        """Declare what it takes in a column; None if that cannot be known, as for the user's own code.
+
+        A `nested` learner is within a search or another wrapper, where `fit_arguments` cannot adjust it.
+        """
+        return declared_by_tags(learner)
+
+    def training_specs(self, learner: Any, specs: Mapping[str, ColumnSpec]) -> dict[str, ColumnSpec]:
+        """Replace the usual specs for numbers and categories with those that it trains on."""
+        return dict(specs)
+
+    # Cloning
+
+    def clone(self, learner: Any, **params: Any) -> Any:
+        """Return an unfitted copy with these parameters."""
+        return clone(learner).set_params(**params)
+
+    def quiet(self, learner: Any) -> dict[str, Any]:
+        """Return the parameters that turn off its log and its scratch files."""
+        return {"verbose": False} if learner.get_params(deep=False).get("verbose") else {}
+
+    def seed(self, learner: Any, seed: int) -> dict[str, Any]:
+        """Return the parameters that set its seed, unless its owner has."""
+        params = learner.get_params(deep=False)
+        return {"random_state": seed} if params.get("random_state", 0) is None else {}
+
+    def one_thread(self, learner: Any) -> dict[str, Any]:
+        """Return the parameters that keep it to one core. Outside scikit-learn, n_jobs=None may mean all cores."""
+        usual = None if type(learner).__module__.startswith("sklearn.") else 1
+        return {} if learner.get_params(deep=False).get("n_jobs", usual) == usual else {"n_jobs": 1}
+
+    def light(self, learner: Any) -> dict[str, Any]:
+        """Return the parameters of a rougher and quicker fit, for models that are only averaged."""
+        return {}
+
+    # Fitting and merging
+
+    def fit(self, learner: Any, rows: Rows, targets: np.ndarray, seed: int) -> Predictor:
+        """Fit a copy of the learner to target scores."""
+        return fit_predictor(learner, rows, targets, seed)
+
+    def fit_arguments(self, learner: Any, X: Any, y: np.ndarray, validation: Validation | None) -> dict[str, Any]:
+        """Return the keywords for its `fit`. It may also adjust the learner to the table."""
+        return {}
+
+    def stops_early(self, learner: Any) -> bool:
+        """Say whether it needs validation rows."""
+        return False
+
+    def gives_margins(self, learner: Any) -> bool:
+        """Say whether its `predict_proba` gives margins in place of probabilities."""
+        return False
+
+    def objective(self, learner: Any) -> Any:
+        """Return the user's own loss, if it has one."""
+        return None
+
+    def weighs_in_objective(self, learner: Any) -> bool:
+        """Say whether that loss takes sample weights."""
+        return True
+
+    def solver(self, learner: Any, rows: Rows, standardized: bool) -> Solver:
+        """Return the fastest solver for a chain's steps that gives the results of `fit`."""
+        return Solver(learner, rows)
+
+    def merge(self, old: Predictor, fresh: Predictor, by: Translation, share: float) -> Predictor | None:
+        """Make one predictor of bounded size that is `share` of `old` and the rest `fresh`; None if it cannot."""
+        return None
+
+    # Adopting a fitted model
+
+    def load(self, path: Path, start: bytes) -> Any:
+        """Load a file that begins with `start`, if it is in the library's own format; else return None."""
+        return None
+
+    def as_estimator(self, model: Any) -> Any:
+        """Give a fitted model scikit-learn's methods, if it lacks them."""
+        return model
+
+    def names(self, model: Any) -> tuple[list[str], int]:
+        """Return a fitted model's names for its columns, if it has any, and their number, or 0."""
+        names = list(getattr(model, "feature_names_in_", ()))
+        return names, getattr(model, "n_features_in_", len(names))
+
+    def specs(self, model: Any, columns: Sequence[str], sample: pd.DataFrame | None) -> dict[str, ColumnSpec]:
+        """Return what a fitted model knows of its columns. A `sample` has them as the user gave them."""
+        return {}
+
+    def learner_of(self, model: Any, columns: Sequence[str]) -> tuple[Any, str]:
+        """Return the unfitted learner that made a model, and what a user should know of it."""
+        return self.clone(model), ""
+
+    def unknowns(self, model: Any, rarest_share: float | None) -> list[Unknown]:
+        """List what `learner_of` cannot recover. `rarest_share` is that of the table's rarest class, if known."""
+        return []
+
+    # Storing a fitted model. By default it is pickled.
+
+    def native(self, model: Any) -> Any:
+        """Return what predicts as a fitted estimator does, from the part of it that `save` can write."""
+        return model
+
+    def save(self, model: Any, stem: Path) -> tuple[Path, str] | None:
+        """Write the library's own file. Return its path, and its key in `runtime.manifest.FILE_LOADERS`."""
+        return None
+
+
+def continued(rounds: int, recorded: int, names: tuple[str, ...]) -> list[Unknown]:
+    """Report a booster that has more rounds than its parameters say."""
+    what = f"it has {rounds} rounds but records {recorded}, so it was continued from an earlier model"
+    remedy = f"Say how many rounds a fresh fit gets: --param {names[0]}={rounds}."
+    return [Unknown(what, remedy, names)] if rounds > recorded else []
+
+
+def fewer_rounds(rounds: int, rate: float) -> tuple[int, float]:
+    """Return fewer rounds, and a higher learning rate that goes nearly as far in them."""
+    factor = float(np.clip(min(rounds / FEWEST_ROUNDS, FASTEST_RATE / rate), 1, max(LIGHTER, 0.3 / rate)))
+    return round(rounds / factor), rate * factor**0.75

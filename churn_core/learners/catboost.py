@@ -1,0 +1,142 @@
+"""CatBoost."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+
+from churn_core.errors import InputError
+from churn_core.learners.accepted import Accepts
+from churn_core.learners.base import Adapter, Preset, Unknown, continued, fewer_rounds
+from churn_core.learners.rows import Validation
+from churn_core.runtime.specs import ColumnSpec, KnownValues, Number, Text
+from churn_core.tables.compat import holds_strings
+
+_ROUNDS = ("iterations", "n_estimators", "num_boost_round", "num_trees")
+_ALIASES = (_ROUNDS, ("learning_rate", "eta"), ("depth", "max_depth"), ("l2_leaf_reg", "reg_lambda"))
+_USUAL_LOSSES = ("Logloss", "CrossEntropy", "MultiClass", "MultiClassOneVsAll")
+_NO_TEXT = (
+    "CatBoost's text_features are not supported: once such a model is loaded, CatBoost saves a copy that crashes it.",
+    "Put a TfidfVectorizer before CatBoost in a Pipeline, or anchor on stored scores with --anchor-scores.",
+)
+_STOPS = ("early_stopping_rounds", "od_wait", "od_type", "od_pval", "use_best_model")
+_NOISE = ("verbose", "silent", "metric_period", "train_dir", "save_snapshot")
+_CATEGORY = Text("nan")  # it takes no missing value in a category, and this is what `astype(str)` used to make of one
+
+
+def _named(params: Mapping[str, Any], key: str, columns: Sequence[str]) -> list[str]:
+    chosen = params.get(key)
+    return [each if isinstance(each, str) else columns[each] for each in (() if chosen is None else chosen)]
+
+
+class CatBoost(Adapter):
+    module, is_booster = "catboost", True
+    presets: ClassVar = {"catboost": Preset("catboost:CatBoostRegressor", "catboost:CatBoostClassifier")}
+
+    def accepts(self, learner: Any, nested: bool) -> Accepts:
+        declared = not nested or learner.get_params().get("cat_features") is not None
+        return Accepts(text=declared, missing=True, infinity=True)
+
+    def save(self, model: Any, stem: Path) -> tuple[Path, str] | None:
+        formats = {"CatBoostClassifier": "catboost-classifier", "CatBoostRegressor": "catboost-regressor"}
+        kind, has_own_code = type(model), any(hasattr(value, "__dict__") for value in model.get_params().values())
+        if kind.__module__ != "catboost.core" or kind.__name__ not in formats or has_own_code:
+            return None
+        model.save_model(str(path := stem.with_suffix(".cbm")))
+        return path, formats[kind.__name__]
+
+    def load(self, path: Path, start: bytes) -> Any:
+        is_json = start.lstrip().startswith(b"{") and any(key in start for key in (b'"ctr_data"', b'"features_info"'))
+        if not (start.startswith(b"CBM1") or is_json):
+            return None
+        from catboost import CatBoost
+
+        return CatBoost().load_model(str(path), "json" if is_json else "cbm")
+
+    def as_estimator(self, model: Any) -> Any:
+        from catboost import CatBoost, to_classifier, to_regressor
+
+        if type(model) is not CatBoost:
+            return model
+        return (to_classifier if len(model.classes_) else to_regressor)(model.copy())
+
+    def names(self, model: Any) -> tuple[list[str], int]:
+        if model.get_text_feature_indices():
+            raise InputError(*_NO_TEXT)
+        names = list(model.feature_names_)
+        return [] if names == list(map(str, range(len(names)))) else names, len(names)
+
+    def specs(self, model: Any, columns: Sequence[str], sample: pd.DataFrame | None) -> dict[str, ColumnSpec]:
+        specs: dict[str, ColumnSpec] = dict.fromkeys(columns, Number())
+        specs |= {columns[place]: ColumnSpec() for place in model.get_embedding_feature_indices()}
+        return specs | {columns[place]: _CATEGORY for place in model.get_cat_feature_indices()}
+
+    def learner_of(self, model: Any, columns: Sequence[str]) -> tuple[Any, str]:
+        """Its owner may have named the categories at `fit`, which its parameters do not show."""
+        learner = self.clone(model, cat_features=model.get_cat_feature_indices() or None)
+        used = model.get_all_params()
+        if self.stops_early(learner) or (rounds := model.tree_count_) >= used["iterations"]:
+            return learner, ""
+        shorter = {"iterations": rounds, "learning_rate": used["learning_rate"]}
+        return self.clone(learner, **shorter), f"with the {rounds} rounds at which it stopped early"
+
+    def unknowns(self, model: Any, rarest_share: float | None) -> list[Unknown]:
+        return continued(model.tree_count_, model.get_all_params().get("iterations", model.tree_count_), _ROUNDS)
+
+    def clone(self, learner: Any, **params: Any) -> Any:
+        """scikit-learn cannot clone it if a parameter is a list, and None unsets one."""
+        known = inspect.signature(type(learner).__init__).parameters
+        replaced = [name for names in _ALIASES if params.keys() & names for name in names]
+        own = {name: value for name, value in learner.get_params().items() if name in known and name not in replaced}
+        if (own | params).get("text_features"):
+            raise InputError(*_NO_TEXT)
+        return type(learner)(**{name: value for name, value in (own | params).items() if value is not None})
+
+    def quiet(self, learner: Any) -> dict[str, Any]:
+        return dict.fromkeys(_NOISE) | {"logging_level": "Silent", "allow_writing_files": False}
+
+    def seed(self, learner: Any, seed: int) -> dict[str, Any]:
+        return {} if learner.get_params().keys() & {"random_seed", "random_state"} else {"random_seed": seed}
+
+    def one_thread(self, learner: Any) -> dict[str, Any]:
+        return {"thread_count": 1}
+
+    def light(self, learner: Any) -> dict[str, Any]:
+        """Left unset, the rate follows from the number of rounds."""
+        params = learner.get_params()
+        rate = params.get("learning_rate") or params.get("eta")
+        rounds = next((params[name] for name in _ROUNDS if name in params), 1_000)
+        rounds, faster = fewer_rounds(rounds, rate or min(0.3, 30 / rounds))
+        return {"iterations": rounds, "learning_rate": rate and faster}
+
+    def training_specs(self, learner: Any, specs: Mapping[str, ColumnSpec]) -> dict[str, ColumnSpec]:
+        params, columns = learner.get_params(), list(specs)
+        categories = [name for name, spec in specs.items() if isinstance(spec, KnownValues)]
+        chosen = dict.fromkeys([*categories, *_named(params, "cat_features", columns)], _CATEGORY)
+        return {name: chosen.get(name, spec) for name, spec in specs.items()}
+
+    def stops_early(self, learner: Any) -> bool:
+        return any(learner.get_params().get(name) for name in _STOPS)
+
+    def objective(self, learner: Any) -> Any:
+        params = learner.get_params()
+        losses = (params[key] for key in ("loss_function", "objective") if key in params)
+        return next((loss for loss in losses if is_classifier(learner) and loss not in _USUAL_LOSSES), None)
+
+    def fit_arguments(self, learner: Any, X: Any, y: np.ndarray, validation: Validation | None) -> dict[str, Any]:
+        params = learner.get_params()
+        if isinstance(X, pd.DataFrame):
+            declared = _named(params, "cat_features", list(X))
+            words = [name for name, cells in X.items() if holds_strings(cells) or cells.dtype == "category"]
+            if more := [name for name in words if name not in declared]:
+                learner.set_params(cat_features=[*declared, *more])
+        if validation is None:
+            return {}
+        from catboost import Pool
+
+        categories = learner.get_params().get("cat_features")
+        return {"eval_set": Pool(validation.X, validation.y, weight=validation.weights, cat_features=categories)}

@@ -1,0 +1,189 @@
+"""Choose the form in which a learner gets the table: the first one that it declares that it takes."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+from sklearn.base import is_classifier
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import FeatureUnion, Pipeline
+
+from churn_core.errors import InputError, listed, told
+from churn_core.learners import adapter_for
+from churn_core.learners.accepted import ENCODERS, TableCheck
+from churn_core.learners.encoding import is_tree_model, table_encoder
+from churn_core.learners.named_columns import columns_wanted, keeps_old_name, reads_only_text
+from churn_core.learners.nesting import is_vectorizer, names_columns, parts_of
+from churn_core.learners.specs import relearned, spec_of
+from churn_core.runtime.columns import Column, Columns
+from churn_core.runtime.input_schema import InputSchema
+from churn_core.runtime.names import Kind, match_columns
+from churn_core.runtime.specs import Categories, ColumnSpec, Dropped, Number, Parsed, Text
+from churn_core.runtime.values import series_of
+from churn_core.tables.dataset import Dataset
+
+_PARSED = "gets the columns as dechurn reads them, with numbers and dates parsed and text trimmed"
+_FINITE = "gets infinities as missing values"
+_ENCODED = "gets dechurn's encoding: standardized numbers, with indicators for text"
+# How NumPy, pandas and scikit-learn complain of the type of an input, and not of anything else.
+_WANTS_DATES = re.compile(r"use \.dt accessor")
+_WANTS_NUMBERS = re.compile(
+    r"[Cc](ould not|annot) convert|'str'|\btype str\b|large_string|non-numeric|contains (NaN|inf)"
+)
+_WANTS_NO_FRAME = re.compile(r"slice\(None|'DataFrame' object has no|None of \[\w*Index\(\[? *\d")
+_GOT_COLUMN_NAMES = re.compile(r"inconsistent numbers of samples|empty vocabulary|After pruning")
+
+
+@dataclass(frozen=True, eq=False)
+class LearnerInput:
+    """With no `schema`, the learner gets dechurn's encoded matrix."""
+
+    schema: InputSchema | None = None
+    change: str = ""  # how that differs from the table as it is
+    reason: str = ""  # why it does
+
+    def notes(self, learner: Any) -> tuple[str, ...]:
+        note = f"Your {type(learner).__name__} cannot take the table as it is ({self.reason}), so it {self.change}."
+        return (note,) if self.change else ()
+
+
+class InputChoice:
+    """`inherited` is the champion's input schema; None stands for a preset, or a champion that got the matrix."""
+
+    def __init__(self, learner: Any, dataset: Dataset, inherited: InputSchema | None) -> None:
+        self.learner, self.dataset, self.adapter = learner, dataset, adapter_for(learner)
+        self.inherited = inherited or InputSchema()
+        encodes = any(
+            isinstance(part, (ColumnTransformer, *ENCODERS)) or is_vectorizer(part) for part in parts_of(learner)
+        )
+        is_users = inherited and (inherited.specs or is_classifier(learner) or isinstance(learner, Pipeline))
+        self.gets_table = bool(encodes or self.adapter.is_booster or is_users)
+
+    def declared(self) -> LearnerInput:
+        """Choose without fitting. If it declares that it takes no form, it gets the first and says why itself."""
+        if not self.gets_table:
+            return LearnerInput()
+        if is_vectorizer(self.learner) or self.inherited.container == "series":
+            return self._one_text_column()
+        return self._first_accepted(trusted=True) or self._usual
+
+    def after(self, error: Exception, tried: LearnerInput) -> LearnerInput | None:
+        """The user's own code declares nothing. If it has complained of its input's type, choose what it asks for."""
+        message, is_new = str(error), not self.inherited.specs
+        if tried.schema is None or not any(map(_is_undeclared, parts_of(self.learner))):
+            return None
+        wants_no_frame = is_new and _WANTS_NO_FRAME.search(message)
+        if reads_only_text(self.learner) and is_new and (wants_no_frame or _GOT_COLUMN_NAMES.search(message)):
+            return self._one_text_column()
+        if _WANTS_DATES.search(message):
+            return LearnerInput(self._schema(_as_parsed), _PARSED, told(error))
+        chosen = self._first_accepted(trusted=False) if wants_no_frame or _WANTS_NUMBERS.search(message) else None
+        if chosen and chosen.schema and wants_no_frame:
+            return replace(chosen, schema=replace(chosen.schema, container="array"))
+        return chosen if chosen and chosen is not tried and (chosen.change or chosen.schema) else None
+
+    def _first_accepted(self, trusted: bool) -> LearnerInput | None:
+        reason = ""
+        for candidate in self._candidates():
+            if not (objection := candidate.schema and next(self._check(candidate.schema, trusted).objections(), None)):
+                return replace(candidate, reason=reason) if reason else candidate
+            reason = reason or objection
+        return None
+
+    def _check(self, schema: InputSchema, trusted: bool) -> TableCheck:
+        encoder = table_encoder(self.learner, self.dataset, replace(schema, container="frame"))
+        return TableCheck(self.learner, encoder.learner_input(self._columns), trusted)
+
+    def _candidates(self) -> Iterator[LearnerInput]:
+        """From the table as its owner would pass it, to dechurn's matrix."""
+        yield from self._with_and_without_infinities(self._usual)
+        if not self.adapter.is_booster:
+            yield from self._with_and_without_infinities(LearnerInput(self._schema(_as_parsed), _PARSED))
+            if is_tree_model(self.learner):
+                yield from self._with_and_without_infinities(LearnerInput(self._schema(_for_trees)))
+        if not names_columns(self.learner) and not (self.inherited.specs and self.adapter.is_booster):
+            yield LearnerInput(None, _ENCODED)
+
+    def _with_and_without_infinities(self, candidate: LearnerInput) -> Iterator[LearnerInput]:
+        yield candidate
+        floats = (column.raw for column in self._columns.by_name.values() if column.raw.dtype.kind == "f")
+        if (schema := candidate.schema) and any(series_of(each).abs().max() == float("inf") for each in floats):
+            finite = {
+                name: replace(each, finite=True) for name, each in schema.specs.items() if isinstance(each, Number)
+            }
+            yield LearnerInput(schema.with_specs(finite), candidate.change or _FINITE)
+
+    @cached_property
+    def _usual(self) -> LearnerInput:
+        return LearnerInput(self._schema(_for_trees if self.adapter.is_booster else _as_given))
+
+    @cached_property
+    def _columns(self) -> Columns:
+        return Columns.of(self.dataset.view(), list(self.dataset.features))
+
+    def _one_text_column(self) -> LearnerInput:
+        features = self.dataset.features
+        texts = list(match_columns(self.inherited.specs, features).values()) or columns_wanted(self.learner, features)
+        if len(texts) != 1:
+            raise InputError(
+                f"Your Pipeline reads one column of text, and the table has {listed(texts) or 'none'}.",
+                "Leave the others out with --drop, or choose the column in a ColumnTransformer.",
+            )
+        return LearnerInput(replace(self.inherited, specs={texts[0]: Text()}, container="series"))
+
+    def _schema(self, new_spec: Callable[[Column, Kind, Dataset], ColumnSpec]) -> InputSchema:
+        """The champion's columns keep their places and specs, and new ones follow."""
+        dataset, inherited = self.dataset, self.inherited
+        found, specs = match_columns(inherited.specs, dataset.features), dict[str, ColumnSpec]()
+        for name, spec in inherited.specs.items():
+            spec = spec.spec if isinstance(spec, Dropped) else spec
+            if name in found:
+                specs[found[name]] = replace(spec, fill=None) if isinstance(spec, Number) else spec
+            elif names_columns(self.learner):
+                specs[name] = Dropped(spec)
+        for name, kind in dataset.features.items():
+            if type(specs.get(name, ColumnSpec())) is ColumnSpec:
+                specs[name] = new_spec(self._columns[name], kind, dataset)
+            elif not isinstance(specs[name], Text):  # those learn below, once the adapter has chosen them
+                specs[name] = relearned(specs[name], self._columns[name], kind, dataset.conventions)
+        specs = self.adapter.training_specs(self.learner, specs)
+        for name in (name for name in dataset.features if isinstance(specs[name], Text)):
+            specs[name] = relearned(specs[name], self._columns[name], "text", dataset.conventions)
+        return replace(inherited, specs=specs, former_names=self._former_names(specs))
+
+    def _former_names(self, specs: dict[str, ColumnSpec]) -> dict[str, str] | None:
+        renamed = (self.inherited.former_names or {}).items()
+        former = {new: old for new, old in renamed if keeps_old_name(self.learner, old, new)}
+        if clashing := [new for new, old in former.items() if old in specs and old not in former]:
+            raise InputError(
+                f'Your learner still knows "{clashing[0]}" as "{former[clashing[0]]}", which is now another column.',
+                "Give that column another name, or pass a learner that uses the new names with --learner.",
+            )
+        return former or None
+
+
+def _is_undeclared(part: Any) -> bool:
+    return not isinstance(part, Pipeline | FeatureUnion) and adapter_for(part).accepts(part, False) is None
+
+
+def _as_given(column: Column, kind: Kind, dataset: Dataset) -> ColumnSpec:
+    spec = spec_of(column.raw)
+    return replace(spec, percents=True) if isinstance(spec, Number) else spec
+
+
+def _as_parsed(column: Column, kind: Kind, dataset: Dataset) -> ColumnSpec:
+    return Number(percents=True) if kind == "number" else Parsed(kind)
+
+
+def _for_trees(column: Column, kind: Kind, dataset: Dataset) -> ColumnSpec:
+    """Numbers with their missing values, native categories, and the parts of dates."""
+    spec = _as_given(column, kind, dataset)
+    if isinstance(spec, Categories) or (isinstance(spec, Number) and (kind == "number" or spec.dtype.kind == "b")):
+        return spec
+    if kind == "text" and pd.api.types.infer_dtype(column.raw) != "boolean":
+        known = getattr(spec, "known", Categories().known)
+        return relearned(Categories(known.sort_values(), loose=True), column, kind, dataset.conventions)
+    return Parsed("date") if kind == "date" else Number(percents=True)

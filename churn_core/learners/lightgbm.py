@@ -1,0 +1,266 @@
+"""LightGBM."""
+
+import inspect
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from churn_core.errors import InputError
+from churn_core.learners.accepted import UNLIMITED, Accepts
+from churn_core.learners.base import Adapter, Preset, Unknown, continued, fewer_rounds
+from churn_core.learners.lightgbm_solver import BinnedSolver
+from churn_core.learners.rows import Rows, Validation
+from churn_core.learners.solver import Solver
+from churn_core.runtime.names import match_columns
+from churn_core.runtime.specs import Categories, ColumnSpec, Number
+from churn_core.runtime.wrappers import BareModel, MarginModel, ProbabilityModel
+from churn_core.tables.cells import as_text
+
+_PROBABLE = ("binary", "multiclass", "multiclassova", "cross_entropy")
+_ROUNDS = ("num_iterations", "num_iteration", "n_iter", "num_tree", "num_trees", "num_round", "num_rounds", "nrounds")
+_ROUNDS += ("num_boost_round", "max_iter")  # type: ignore[assignment]
+_STOPS = ("early_stopping_round", "early_stopping_rounds", "early_stopping", "n_iter_no_change")
+_THREADS = ("num_threads", "num_thread", "nthread", "nthreads")
+# A model's file has each parameter under its main name, which would silently win over the estimator's.
+_IN_ESTIMATOR = {
+    "boosting": "boosting_type",
+    "num_iterations": "n_estimators",
+    "bin_construct_sample_cnt": "subsample_for_bin",
+    "min_gain_to_split": "min_split_gain",
+    "min_sum_hessian_in_leaf": "min_child_weight",
+    "min_data_in_leaf": "min_child_samples",
+    "bagging_fraction": "subsample",
+    "bagging_freq": "subsample_freq",
+    "feature_fraction": "colsample_bytree",
+    "lambda_l1": "reg_alpha",
+    "lambda_l2": "reg_lambda",
+    "seed": "random_state",
+}
+_PER_COLUMN = re.compile(r"monotone_constraints?|monotonic_cst|mc|feature_(contrib?|penalty)|f[cp]|max_bin_by_feature")
+_OF_THE_RUN = ("categorical_feature", "num_class", "num_threads", "verbosity")
+_CODES = "categorical_column"  # dechurn's record of the number columns that were categories at `fit`
+
+
+def _booster(model: Any) -> Any:
+    return getattr(model, "booster_", model)
+
+
+def _recorded(booster: Any) -> dict[str, Any]:
+    """Its parameters. Before 4.7, LightGBM reads them from a file, but not from a string."""
+    with TemporaryDirectory(prefix="dechurn-") as folder:
+        booster.save_model(path := Path(folder, "model.txt"), num_iteration=1)
+        return dict(type(booster)(model_file=path).params)
+
+
+def _was_weighted(booster: Any, params: dict[str, Any], rarest_share: float | None) -> bool:
+    """A first tree's root holds the classes' weighted shares, and the sum of the rows' weighted hessians."""
+    if params.get("objective") not in ("binary", "multiclass") or params["boosting"] == "rf":
+        return False
+    if params["is_unbalance"] or params["scale_pos_weight"] != 1:  # those are kept
+        return False
+    trees = booster.dump_model(num_iteration=1)["tree_info"]
+    if "internal_count" not in (root := trees[0]["tree_structure"]):
+        return False
+    classes, slope = max(2, len(trees)), params["sigmoid"] if len(trees) == 1 else 1
+    share = expit(slope * root["internal_value"]) if len(trees) == 1 else np.exp(root["internal_value"])
+    if not params["boost_from_average"]:
+        share = 1 / classes
+    elif rarest_share is not None and rarest_share < 0.8 / classes and abs(share * classes - 1) < 0.02:
+        return True  # "balanced" leaves the total weight as it was
+    hessian = share * (1 - share) * (slope**2 if len(trees) == 1 else classes / (classes - 1))
+    exact = params["boosting"] != "dart" and params["bagging_fraction"] == 1
+    return bool(abs(root["internal_weight"] / (root["internal_count"] * hessian) - 1) > (0.02 if exact else 0.15))
+
+
+class LightGbm(Adapter):
+    module, is_booster, refused_in_names = "lightgbm", True, '",:[]{}'
+    presets: ClassVar = {"lightgbm": Preset("lightgbm:LGBMRegressor", "lightgbm:LGBMClassifier")}
+
+    def accepts(self, learner: Any, nested: bool) -> Accepts:
+        return Accepts(numeric_text=False, most_categories=UNLIMITED, missing=True, infinity=True)
+
+    def solver(self, learner: Any, rows: Rows, standardized: bool) -> Solver:
+        binned = not self.stops_early(learner) and rows.y.max() <= 1 and self.has_usual_loss(learner)
+        return (BinnedSolver if binned else Solver)(learner, rows)
+
+    def native(self, model: Any) -> Any:
+        """A subclass may predict in its own way, and a booster's file does not keep the settings of a prediction."""
+        if type(model).__module__ != "lightgbm.sklearn" or model.get_params().get("pred_early_stop"):
+            return model
+        if not hasattr(model, "predict_proba"):
+            return BareModel(model.booster_)
+        if self.gives_margins(model):  # it is within a MarginModel already
+            return model.booster_
+        return ProbabilityModel(model.booster_, model.classes_)
+
+    def save(self, model: Any, stem: Path) -> tuple[Path, str] | None:
+        if type(model).__module__ != "lightgbm.basic":
+            return None
+        (path := stem.with_suffix(".txt")).write_text(model.model_to_string(), encoding="utf-8")
+        return path, "lightgbm"
+
+    def load(self, path: Path, start: bytes) -> Any:
+        if not start.startswith((b"tree\nversion=", b"tree\r\nversion=")):
+            return None
+        from lightgbm import Booster
+
+        return Booster(model_str=path.read_text(encoding="utf-8"))
+
+    def as_estimator(self, model: Any) -> Any:
+        if hasattr(model, "get_params"):
+            return model
+        classes, objective = np.arange(max(2, model.num_model_per_iteration())), _recorded(model).get("objective")
+        if objective in _PROBABLE:
+            return ProbabilityModel(model, classes)
+        return MarginModel(model, classes) if objective in (None, "custom") else BareModel(model)
+
+    def names(self, model: Any) -> tuple[list[str], int]:
+        names = _booster(model).feature_name()
+        return [] if names[0] == "Column_0" else names, len(names)
+
+    def specs(self, model: Any, columns: Sequence[str], sample: pd.DataFrame | None) -> dict[str, ColumnSpec]:
+        booster = _booster(model)
+        lists, declared = booster.pandas_categorical or [], self._declared(booster, columns)
+        owners = declared if len(declared) == len(lists) or not lists else self._owners(lists, columns, sample)
+        categories = {
+            name: Categories(pd.Index(known), ordered=name not in declared)
+            for name, known in zip(owners, lists, strict=False)
+        }
+        return {name: categories.get(name, Number()) for name in columns}
+
+    def _declared(self, booster: Any, columns: Sequence[str]) -> list[str]:
+        places = _recorded(booster).get("categorical_feature", [])
+        return [columns[place] for place in sorted(places) if isinstance(place, int)]
+
+    def _owners(self, lists: list[list[Any]], columns: Sequence[str], sample: pd.DataFrame | None) -> list[str]:
+        """A model keeps its categories in order, but does not say which columns had ordered ones."""
+        owners, later = [], iter(columns if sample is not None else ())
+        for known in (as_text(pd.Series(each, dtype=object)) for each in lists):
+            fits = (name for name in later if sample is not None and _mostly_in(as_text(sample[name]), known))
+            if (owner := next(fits, None)) is None:
+                raise InputError(
+                    "The model does not say which of its columns are categories.",
+                    "Adopt it with --data SAMPLE: rows in which each category has values that it was trained on.",
+                )
+            owners.append(owner)
+        return owners
+
+    def learner_of(self, model: Any, columns: Sequence[str]) -> tuple[Any, str]:
+        booster = _booster(model)
+        if model is booster:
+            import lightgbm
+
+            params = {_IN_ESTIMATOR.get(k, k): v for k, v in _recorded(booster).items() if k not in _OF_THE_RUN}
+            if params.get("objective", "custom") == "custom":
+                raise TypeError("a Booster does not keep its custom objective")
+            learner = (lightgbm.LGBMClassifier if params["objective"] in _PROBABLE else lightgbm.LGBMRegressor)(
+                **params
+            )
+        else:
+            learner = self.clone(model)
+        declared = self._declared(booster, columns)
+        if len(declared) > len(booster.pandas_categorical or ()):
+            learner.set_params(**{_CODES: tuple(declared if self.names(model)[0] else map(columns.index, declared))})
+        # The rows on which its owner stopped it early are not to be had.
+        rounds = booster.best_iteration if booster.best_iteration > 0 else booster.current_iteration()
+        stopped = booster.best_iteration > 0 or model is booster
+        if stopped and rounds < self._rounds(learner) and not self.stops_early(learner):
+            learner.set_params(**self._with_rounds(learner, rounds))
+            return learner, f"with the {rounds} rounds at which it stopped early"
+        return learner, ""
+
+    def unknowns(self, model: Any, rarest_share: float | None) -> list[Unknown]:
+        booster, params = _booster(model), _recorded(_booster(model))
+        rounds = booster.current_iteration()
+        found = continued(rounds, params.get("num_iterations", rounds), ("n_estimators", *_ROUNDS))
+        if getattr(model, "class_weight", None) is None and _was_weighted(booster, params, rarest_share):
+            what = "its first tree shows that its classes or rows were weighted, and it does not keep the weights"
+            remedy = (
+                "Give them with --param class_weight=balanced, or --param 'class_weight={0: 1, 1: 5}', or as a column "
+                "with --weight. To train without weights, pass --param class_weight=None."
+            )
+            found.append(Unknown(what, remedy, ("class_weight", "scale_pos_weight", "is_unbalance"), True))
+        return found
+
+    def _rounds(self, learner: Any) -> int:
+        params = learner.get_params()
+        return next(params[name] for name in (*_ROUNDS, "n_estimators") if params.get(name))
+
+    def _with_rounds(self, learner: Any, rounds: int) -> dict[str, Any]:
+        return dict.fromkeys(learner.get_params().keys() & {*_ROUNDS, "n_estimators"}, rounds)
+
+    def quiet(self, learner: Any) -> dict[str, Any]:
+        return {"verbosity" if "verbosity" in learner.get_params() else "verbose": -1}
+
+    def seed(self, learner: Any, seed: int) -> dict[str, Any]:
+        """With no seed it has fixed ones, and those are not what 0 gives."""
+        return super().seed(learner, seed) if seed else {}
+
+    def one_thread(self, learner: Any) -> dict[str, Any]:
+        return dict.fromkeys(learner.get_params().keys() & {*_THREADS, "n_jobs"}, 1)
+
+    def light(self, learner: Any) -> dict[str, Any]:
+        rounds, rate = fewer_rounds(self._rounds(learner), learner.learning_rate)
+        return self._with_rounds(learner, rounds) | {"learning_rate": rate}
+
+    def stops_early(self, learner: Any) -> bool:
+        return any((learner.get_params().get(name) or 0) > 0 for name in _STOPS)
+
+    def gives_margins(self, learner: Any) -> bool:
+        return callable(self.objective(learner)) and hasattr(learner, "predict_proba")
+
+    def objective(self, learner: Any) -> Any:
+        objective = getattr(learner, "objective", None)
+        return objective if callable(objective) else None
+
+    def weighs_in_objective(self, learner: Any) -> bool:
+        return len(inspect.signature(learner.objective).parameters) > 2
+
+    def has_usual_loss(self, learner: Any) -> bool:
+        params = learner.get_params()
+        unusual = any(params.get(name) for name in ("linear_tree", "feature_contri", "reg_sqrt"))
+        return learner.objective in (None, "binary", "regression") and params.get("sigmoid", 1) == 1 and not unusual
+
+    def training_parameters(self, learner: Any) -> tuple[dict[str, Any], int]:
+        """An estimator's as `lightgbm.train` takes them, and its rounds."""
+        params = (learner.get_params() | self.quiet(learner)).items()
+        own = ("class_weight", "importance_type", "n_estimators", "metric", _CODES, *_ROUNDS)
+        return {name: value for name, value in params if value is not None and name not in own}, self._rounds(learner)
+
+    def categorical(self, learner: Any, X: Any) -> list[int]:
+        """The places of the columns that it takes as categories."""
+        declared = codes if isinstance(codes := learner.get_params().get(_CODES), tuple) else ()
+        if not isinstance(X, pd.DataFrame):
+            return [place for place in declared if isinstance(place, int)]
+        chosen = [*declared, *(name for name in X.select_dtypes("category") if not X[name].cat.ordered)]
+        named = match_columns([each for each in chosen if isinstance(each, str)], map(str, X)).values()
+        return [place for place, name in enumerate(X) if place in chosen or str(name) in named]
+
+    def fit_arguments(self, learner: Any, X: Any, y: np.ndarray, validation: Validation | None) -> dict[str, Any]:
+        for name, value in learner.get_params().items():  # LightGBM aborts the process on a list of another length
+            listed = value.split(",") if isinstance(value, str) else value
+            if _PER_COLUMN.fullmatch(name) and listed is not None and len(listed) not in (0, X.shape[1]):
+                raise ValueError(f"{name} has {len(listed)} entries, for {X.shape[1]} columns")
+        arguments: dict[str, Any] = {}
+        if isinstance(learner.get_params().get(_CODES), tuple):
+            arguments["categorical_feature"] = self.categorical(learner, X) or "auto"
+            learner.set_params(**{_CODES: None})
+        if validation is None:
+            return arguments
+        arguments["eval_sample_weight"] = None if validation.weights is None else [validation.weights]
+        if "eval_X" not in inspect.signature(learner.fit).parameters:
+            return arguments | {"eval_set": [(validation.X, validation.y)]}
+        classifies = hasattr(learner, "predict_proba")  # it encodes the training labels, but not these
+        held = np.searchsorted(np.unique(y), validation.y) if classifies else validation.y
+        return arguments | {"eval_X": validation.X, "eval_y": held}
+
+
+def _mostly_in(cells: pd.Series, known: pd.Series) -> bool:
+    present = cells.dropna()
+    return bool(present.isin(known).mean() > 0.9 and 2 * present.nunique() >= min(len(known), 20))

@@ -1,0 +1,86 @@
+"""Training rows in the form that a learner fits: an array, a sparse matrix, a DataFrame or a Series of text."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit, StratifiedShuffleSplit
+
+VALIDATION_SHARE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """`y` has their class codes. `probe` has, for a chain, the held-out rows on which it is watched."""
+
+    X: Any
+    y: np.ndarray
+    weights: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    times: np.ndarray | None = None
+    labels: np.ndarray | None = None  # the learner's own for each code, if it does not take the codes
+    probe: Any = None
+    blanks: bool = False  # whether a column that is left out must keep its place
+
+    def part(self, chosen: np.ndarray) -> "Rows":
+        names = ("y", "weights", "groups", "times")
+        parts = {name: values[chosen] for name in names if (values := getattr(self, name)) is not None}
+        return replace(self, X=take(self.X, chosen), probe=None, **parts)
+
+    def narrowed(self, columns: np.ndarray) -> "Rows":
+        """With only these columns to learn from."""
+        probe = None if self.probe is None else self._narrowed(self.probe, columns)
+        return replace(self, X=self._narrowed(self.X, columns), probe=probe)
+
+    def _narrowed(self, X: Any, columns: np.ndarray) -> Any:
+        if X.ndim == 1 or len(columns) == X.shape[1]:
+            return X
+        if not self.blanks:
+            return X.tocsr()[:, columns] if sparse.issparse(X) else X.take(columns, axis=1)
+        kept = np.isin(np.arange(X.shape[1]), columns)
+        if sparse.issparse(X):
+            return X @ sparse.diags(kept.astype(X.dtype), dtype=X.dtype)
+        if isinstance(X, np.ndarray):
+            return np.where(kept, X, _usual_row(self.X))
+        blank = X.copy(deep=False)
+        for place in np.flatnonzero(~kept):
+            cells = self.X.iloc[:, place]
+            blank.isetitem(place, cells.array.take(np.full(len(X), cells.notna().argmax())))
+        return blank
+
+    def validation(self, seed: int, share: float = VALIDATION_SHARE) -> np.ndarray:
+        """A mask of the rows to stop early on: the newest, or whole groups, or else each class's share."""
+        rows, groups, y = len(self.y), self.groups, self.y if self.labels is None else self.labels[self.y]
+        if self.times is not None:
+            held = self.times > np.quantile(self.times, 1 - share, method="lower")
+            held = held if groups is None else np.isin(groups, groups[held])
+        if self.times is None or not 0 < held.mean() <= 0.5:
+            counts = np.bincount(self.y)
+            stratified = 1 not in counts and len(counts) <= min(share, 1 - share) * rows
+            kind = StratifiedShuffleSplit if stratified else ShuffleSplit
+            grouped = groups is not None and len(np.unique(groups)) > 1
+            splitter = (GroupShuffleSplit if grouped else kind)(1, test_size=share, random_state=seed)
+            held = np.isin(np.arange(rows), next(splitter.split(y, y, *([groups] if grouped else [])))[1])
+        return held & np.isin(self.y, self.y[~held])  # a class with no other rows keeps these to train on
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """Training rows that a learner stops early on."""
+
+    X: Any
+    y: np.ndarray
+    weights: np.ndarray | None
+
+
+def take(X: Any, rows: np.ndarray) -> Any:
+    if isinstance(X, pd.DataFrame | pd.Series):
+        return X.take(rows).reset_index(drop=True)
+    return X.tocsr()[rows] if sparse.issparse(X) else X[rows]
+
+
+def _usual_row(X: np.ndarray) -> np.ndarray:
+    """For each column, its first value that is not a gap."""
+    return X[pd.notna(X).argmax(axis=0), np.arange(X.shape[1])]

@@ -1,0 +1,84 @@
+"""Learn column specs from rows."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from churn_core.runtime.columns import Column, Columns
+from churn_core.runtime.conventions import Conventions
+from churn_core.runtime.input_schema import InputSchema
+from churn_core.runtime.names import Kind
+from churn_core.runtime.specs import (
+    PANDAS_NA,
+    Categories,
+    ColumnSpec,
+    Datetime,
+    KnownValues,
+    Loaded,
+    Number,
+    Parsed,
+    Text,
+)
+from churn_core.runtime.values import USUAL_TEXT, Array, series_of
+
+
+def spec_of(array: Array) -> ColumnSpec:
+    """Return the spec that gives later values the form that these have."""
+    values = series_of(array)
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return Categories(values.dtype.categories, ordered=bool(values.dtype.ordered))
+    if values.isna().all():
+        return ColumnSpec()
+    if values.dtype.kind in "fiub":
+        return Number(values.dtype)
+    if values.dtype.kind == "M":
+        return Datetime(timezone_of(values.dtype))
+    if types.infer_dtype(values) == "string":
+        return KnownValues(pd.Index(values[values.isin(PANDAS_NA)].unique(), dtype=USUAL_TEXT))
+    return ColumnSpec()
+
+
+def timezone_of(dtype: Any) -> str | None:
+    """Name a dtype's time zone as pandas takes it. One of dateutil's has only its file for a name."""
+    zone = getattr(dtype, "tz", None)
+    return (
+        f"dateutil/{zone._filename}"
+        if zone and hasattr(zone, "_filename")
+        else zone and str(zone).replace("tzutc()", "UTC")
+    )
+
+
+def categories_in(values: Any) -> Categories:
+    """Return the categories that `astype("category")` would give."""
+    found = pd.Categorical(values).categories
+    return Categories(found.astype(np.int64) if found.dtype.kind == "f" and not (found % 1).any() else found)
+
+
+def relearned(spec: ColumnSpec, column: Column, kind: Kind, conventions: Conventions) -> ColumnSpec:
+    """Return the same spec for a new model, which trains on this column."""
+    match spec:
+        case Number() if spec.needs_floats(column, conventions).any():
+            return replace(spec, dtype=np.dtype(float))
+        case Text():
+            return replace(
+                spec, truths=bool(spec.fill) and types.infer_dtype(series_of(column.raw).dropna()) == "boolean"
+            )
+        case Categories():
+            values = KnownValues(spec.known).convert(column, conventions)
+            found = categories_in(pd.Categorical(values).categories.tolist() or [""]).known
+            is_ordered = spec.ordered or not spec.known.is_monotonic_increasing  # by its owner, whose order stays
+            return replace(spec, known=spec.known.append(found.difference(spec.known)) if is_ordered else found)
+        case Loaded():
+            return Parsed(kind)
+    return spec
+
+
+def with_missing_filled(schema: InputSchema, columns: Columns, conventions: Conventions) -> InputSchema:
+    """For a learner that takes no missing number, let a later one become the mean of these rows."""
+    numbers = {name: spec for name, spec in schema.specs.items() if isinstance(spec, Number)}
+    values = {name: series_of(spec.convert(columns[name], conventions)) for name, spec in numbers.items()}
+    complete = {name: float(each.mean()) for name, each in values.items() if each.notna().all()}
+    return schema.with_specs({name: replace(numbers[name], fill=mean) for name, mean in complete.items()})

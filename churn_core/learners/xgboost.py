@@ -1,0 +1,204 @@
+"""XGBoost."""
+
+import inspect
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from churn_core.errors import InputError, listed
+from churn_core.learners.accepted import UNLIMITED, Accepts
+from churn_core.learners.base import Adapter, Preset, Unknown, continued, fewer_rounds
+from churn_core.learners.rows import Validation
+from churn_core.learners.specs import categories_in
+from churn_core.runtime.specs import Categories, ColumnSpec, Number
+from churn_core.runtime.wrappers import BareModel, MarginModel, ProbabilityModel
+
+_PROBABLE = ("binary:logistic", "reg:logistic", "multi:softprob")
+_MARGINAL = ("binary:logitraw", "binary:hinge", "multi:softmax")
+_ALIASES = ("alpha", "lambda", "eta", "min_split_loss")  # a configuration has each under another name too
+_ROUNDS, _RATE, _DEPTH = 100, 0.3, 6  # its defaults
+
+
+def _booster(model: Any) -> Any:
+    return model.get_booster() if hasattr(model, "get_booster") else model
+
+
+def _config(booster: Any) -> dict[str, Any]:
+    return json.loads(booster.save_config())["learner"]
+
+
+def _is_from_a_file(model: Any) -> bool:
+    """A fit sets a metric, which a pickle keeps and XGBoost's own file does not. A file loads with the defaults."""
+    config = _config(_booster(model))
+    trees = _tree_parameters(config)
+    usual = np.isclose(float(trees.get("eta", _RATE)), _RATE) and int(trees.get("max_depth", _DEPTH)) == _DEPTH
+    return not config["metrics"] and bool(usual) and getattr(model, "n_estimators", None) is None
+
+
+def _tree_parameters(config: dict[str, Any]) -> dict[str, str]:
+    return config["gradient_booster"].get("gbtree", config["gradient_booster"]).get("tree_train_param", {})
+
+
+class XgBoost(Adapter):
+    module, is_booster, refused_in_names = "xgboost", True, "[]<"
+    presets: ClassVar = {"xgboost": Preset("xgboost:XGBRegressor", "xgboost:XGBClassifier")}
+
+    def accepts(self, learner: Any, nested: bool) -> Accepts:
+        splits_categories = learner.booster != "gblinear" and learner.tree_method != "exact"
+        enabled = splits_categories and (learner.enable_categorical or not nested)
+        return Accepts(numeric_text=False, most_categories=UNLIMITED * enabled, missing=True)
+
+    def native(self, model: Any) -> Any:
+        """A booster's file keeps neither `missing` nor a subclass's ways, and a linear one would no longer merge."""
+        if type(model).__module__ != "xgboost.sklearn" or callable(model.objective) or model.booster == "gblinear":
+            return model
+        booster = model.get_booster()
+        codes_in_an_array = "c" in (booster.feature_types or ()) and not booster.feature_names
+        if codes_in_an_array or not (model.missing is None or np.isnan(model.missing)):
+            return model
+        rounds = int(booster.attr("best_iteration") or -1) + 1
+        if not hasattr(model, "predict_proba"):
+            return BareModel(booster, rounds=rounds)
+        return (
+            ProbabilityModel(booster, model.classes_, "float32", rounds=rounds)
+            if model.objective in _PROBABLE
+            else model
+        )
+
+    def save(self, model: Any, stem: Path) -> tuple[Path, str] | None:
+        if type(model).__module__ != "xgboost.core":
+            return None
+        (path := stem.with_suffix(".ubj")).write_bytes(model.save_raw("ubj"))
+        return path, "xgboost"
+
+    def load(self, path: Path, start: bytes) -> Any:
+        if not re.match(rb'\{(\s*"|L\0{7}\x07|[iU]\x07)learner', start):
+            return None
+        import xgboost
+
+        content = bytearray(path.read_bytes())
+        booster = xgboost.Booster(model_file=content)
+        if "classifier" not in (booster.attr("scikit_learn") or ""):
+            return booster
+        model = xgboost.XGBClassifier()  # unlike a Booster, it predicts with its best round
+        model.load_model(content)
+        return model
+
+    def as_estimator(self, model: Any) -> Any:
+        if hasattr(model, "get_params"):
+            return model
+        config = _config(model)
+        classes, objective = np.arange(max(2, int(config["learner_model_param"]["num_class"]))), config["objective"]
+        if objective["name"] in _PROBABLE:
+            return ProbabilityModel(model, classes)
+        return MarginModel(model, classes) if objective["name"] in _MARGINAL else BareModel(model)
+
+    def names(self, model: Any) -> tuple[list[str], int]:
+        return list(_booster(model).feature_names or ()), _booster(model).num_features()
+
+    def specs(self, model: Any, columns: Sequence[str], sample: pd.DataFrame | None) -> dict[str, ColumnSpec]:
+        booster = _booster(model)
+        specs: dict[str, ColumnSpec] = dict.fromkeys(columns, Number())
+        categories = [name for name, kind in zip(columns, booster.feature_types or (), strict=False) if kind == "c"]
+        if not categories or not booster.feature_names:  # an array holds their codes
+            return specs
+        stored = booster.get_categories(export_to_arrow=True) if hasattr(booster, "get_categories") else None
+        if stored is not None and not stored.empty():
+            known = dict(zip(columns, (values for _, values in stored.to_arrow()), strict=True))
+            return specs | {name: Categories(pd.Index(known[name].to_pandas())) for name in categories}
+        if sample is None:
+            raise InputError(
+                f"The model knows {listed(categories)} by codes alone, as XGBoost did before 3.1.",
+                "Adopt it with --data and its training rows, whose sorted values give the codes.",
+            )
+        return specs | {name: categories_in(sample[name]) for name in categories}
+
+    def learner_of(self, model: Any, columns: Sequence[str]) -> tuple[Any, str]:
+        booster = _booster(model)
+        config = _config(booster)
+        learner = self._from_config(config, _tree_parameters(config)) if model is booster else self.clone(model)
+        if _is_from_a_file(model):  # which keeps the intercept that was fitted, and the weight of the positive class
+            weight = config["objective"].get("reg_loss_param", {}).get("scale_pos_weight", "1")
+            learner.set_params(base_score=None, scale_pos_weight=None if weight == "1" else _number(weight))
+        rounds, best = booster.num_boosted_rounds(), booster.attr("best_iteration")
+        if self.stops_early(learner) or type(learner).__name__.startswith("XGBRF"):  # a forest has one round
+            return learner, ""
+        if best is not None and int(best) + 1 < rounds:
+            rounds = int(best) + 1
+            return learner.set_params(n_estimators=rounds), f"with the {rounds} rounds at which it stopped early"
+        return learner.set_params(n_estimators=rounds), ""
+
+    def unknowns(self, model: Any, rarest_share: float | None) -> list[Unknown]:
+        if _is_from_a_file(model):
+            what = "XGBoost's own files keep no hyper-parameters but the objective, the rounds and scale_pos_weight"
+            remedy = (
+                "Give yours, as in --param max_depth=4 --param learning_rate=0.1, or adopt the pickled estimator. "
+                'If it has XGBoost\'s defaults, pass --param "".'
+            )
+            return [Unknown(what, remedy)]
+        recorded = getattr(model, "n_estimators", None)
+        return continued(_booster(model).num_boosted_rounds(), recorded, ("n_estimators",)) if recorded else []
+
+    def _from_config(self, config: dict[str, Any], trees: dict[str, str]) -> Any:
+        import xgboost
+
+        objective = config["objective"]["name"]
+        texts = trees | config["objective"].get("reg_loss_param", {}) | {"seed": config["generic_param"]["seed"]}
+        params = {
+            name: _number(text) for name, text in texts.items() if name not in _ALIASES and text not in ("", "()")
+        }
+        kind = xgboost.XGBClassifier if objective in (*_PROBABLE, *_MARGINAL) else xgboost.XGBRegressor
+        return kind(
+            objective=objective,
+            booster=config["gradient_booster"]["name"],
+            reg_alpha=params.pop("reg_alpha", None),
+            random_state=params.pop("seed"),
+            **params,
+        )
+
+    def quiet(self, learner: Any) -> dict[str, Any]:
+        return {"verbosity": 0}
+
+    def one_thread(self, learner: Any) -> dict[str, Any]:
+        return dict.fromkeys(learner.get_params().keys() & {"nthread", "n_jobs"}, 1)
+
+    def light(self, learner: Any) -> dict[str, Any]:
+        params = learner.get_params()
+        if "num_parallel_tree" in params and (params["num_parallel_tree"] or 1) > 1:
+            return {}
+        rate_name = "eta" if params.get("eta") else "learning_rate"
+        rounds, rate = fewer_rounds(params["n_estimators"] or _ROUNDS, params[rate_name] or _RATE)
+        return {"n_estimators": rounds, rate_name: rate}
+
+    def stops_early(self, learner: Any) -> bool:
+        callbacks = (type(each).__name__ for each in learner.callbacks or ())
+        return bool(learner.early_stopping_rounds) or "EarlyStopping" in callbacks
+
+    def objective(self, learner: Any) -> Any:
+        objective = getattr(learner, "objective", None)
+        return objective if callable(objective) else None
+
+    def weighs_in_objective(self, learner: Any) -> bool:
+        return "sample_weight" in inspect.signature(learner.objective).parameters
+
+    def fit_arguments(self, learner: Any, X: Any, y: np.ndarray, validation: Validation | None) -> dict[str, Any]:
+        if isinstance(X, pd.DataFrame) and not X.select_dtypes("category").empty:
+            learner.set_params(enable_categorical=True, feature_types=None)
+        for callback in learner.callbacks or ():
+            if getattr(callback, "stopping_history", None):  # it remembers its owner's fit
+                vars(callback).update(current_rounds=0, best_scores={}, stopping_history={})
+        if validation is None:
+            return {}
+        weights = None if validation.weights is None else [validation.weights]
+        return {"eval_set": [(validation.X, validation.y)], "sample_weight_eval_set": weights, "verbose": False}
+
+
+def _number(text: str) -> int | float | str:
+    if re.fullmatch(r"-?\d+", text):
+        return int(text)
+    return float(text) if re.fullmatch(r"-?[\d.]+([eE][-+]?\d+)?", text) else text
