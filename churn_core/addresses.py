@@ -1,4 +1,7 @@
-"""Where a browser finds the UIs. Those over the home run only at times, so their last addresses are kept there."""
+"""Find the addresses of the Prefect and MLflow UIs.
+
+The local UIs do not always run, so their last ports are stored in dechurn's home folder.
+"""
 
 import json
 from pathlib import Path
@@ -31,6 +34,6 @@ def local_ui(ui: Ui) -> str:
 
 
 def for_a_link(address: str) -> str:
-    """Without credentials, a query or a last slash."""
+    """Return the address without credentials, a query string or a trailing slash."""
     parts = urlsplit(address)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"

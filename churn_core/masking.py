@@ -21,7 +21,7 @@ from churn_core.runtime.masking import (
 
 LONG_ENOUGH_TO_SIGN = 12  # shorter values in a query, such as "parquet", are not remembered
 _A_NAME = r"[\w-]*"
-# For a JSON schema: what is plainly a secret in NAME=VALUE, in a dict or in a URL.
+# A pattern for a JSON schema, which matches an obvious secret in NAME=VALUE, in a dict or in a URL.
 IN_THE_CLEAR = (
     rf"""(?i)(^|__|['"])(?!({HARMLESS_NAME.pattern.replace(".*", _A_NAME)})['"]? *[=:])"""
     rf"""({SECRET_NAME.pattern.replace(".*", _A_NAME)})['"]? *[=:](?! *({NO_VALUE.pattern[4:]}) *($|[,}}]))"""
@@ -30,13 +30,13 @@ IN_THE_CLEAR = (
 
 
 def masked_pair(pair: str) -> str:
-    """Return NAME=VALUE as it may be shown."""
+    """Return NAME=VALUE with its secrets masked."""
     name, equals, value = pair.partition("=")
     return name + equals + (MASK if is_secret(name, value) else without_secrets(value))
 
 
 def remember_url(url: str) -> str:
-    """From now on, mask its secrets wherever they turn up."""
+    """Register a URL's secrets, so that they are masked wherever they turn up, and return the URL."""
     for login in LOGIN.finditer(url):
         user = "" if is_a_name(login) else login["user"]
         for secret in filter(None, [user, *login.group("password", "token", "split")]):
@@ -51,7 +51,7 @@ def remember_url(url: str) -> str:
 
 
 def remember_pair(pair: str) -> str:
-    """From now on, mask the secrets in a hyper-parameter's NAME=VALUE."""
+    """Register the secrets in a hyper-parameter's NAME=VALUE for masking, and return the pair."""
     name, _, value = remember_url(pair).partition("=")
     for secret in [value.strip()] if is_secret(name, value) else [value[a:b] for a, b in named_values(value)]:
         inside = [text[1:-1] for text, colon in re.findall(rf"({QUOTED})(:?)", secret) if not colon]
@@ -62,7 +62,7 @@ def remember_pair(pair: str) -> str:
 
 
 class Pair(str):
-    """NAME=VALUE, which is whole for a program that reads it, and masked where a list of them is printed."""
+    """A NAME=VALUE string that keeps its real value, but masks secrets in its repr, as when a list is printed."""
 
     def __repr__(self) -> str:
         return repr(masked_pair(self))

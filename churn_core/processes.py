@@ -16,7 +16,7 @@ def is_alive(pid: int) -> bool:
 
 
 def exit_with(pid: int) -> None:
-    """End this process as soon as process `pid` is gone, however that went."""
+    """End this process as soon as process `pid` is gone, however it ended."""
     parent = os.getppid()
 
     def watch() -> None:

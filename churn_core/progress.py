@@ -1,4 +1,4 @@
-"""Work reports its progress here; whoever started it may listen."""
+"""Report the progress of long work to an optional listener."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,16 +6,16 @@ from contextvars import ContextVar
 
 
 class Listener:
-    """Ignores everything. The CLI's subclass draws progress bars."""
+    """A listener that ignores all progress. The CLI's subclass draws progress bars."""
 
     def stage(self, label: str, total: int | None = None) -> None:
-        """A new stage begins, with `total` units of work if that is known."""
+        """Begin a new stage, with `total` units of work if that is known."""
 
     def advance(self, units: int) -> None:
-        """Part of the current stage is done."""
+        """Record that `units` more of the current stage are done."""
 
     def say(self, message: str) -> None:
-        """Something that should not wait for the verdict."""
+        """Show a message now, without waiting for the run's verdict."""
 
 
 _listener: ContextVar[Listener] = ContextVar("listener")

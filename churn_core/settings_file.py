@@ -24,12 +24,12 @@ _QUERIES = {
 
 
 def load_settings(kind: type[S], config: str | Path | None = None, **flags: Any) -> S:
-    """Settings from a TOML file and from flags, which win. Paths in the file are relative to it."""
+    """Build settings from a TOML file and from flags, which take precedence. Paths in the file are relative to it."""
     values = _read_config(Path(config), kind) if config else {}
     if flags.get("threshold") is not None or flags.get("flag_rate") is not None:  # either flag replaces both
         values = {name: value for name, value in values.items() if name not in ("threshold", "flag_rate")}
     flags = {name: value for name, value in flags.items() if value is not None}
-    if flags.get("data") and values.get("eval_query"):  # it is for the file's database
+    if flags.get("data") and values.get("eval_query"):  # that query is for the config file's database
         values = {"eval": values.get("data")} | values
     settings = _validated(kind, values | flags)
     for query, tables in _QUERIES.items():
@@ -83,7 +83,7 @@ def _read_config(path: Path, kind: type[BaseModel]) -> dict[str, Any]:
 
 
 def beside(config: str | Path, name: str, value: Any) -> Any:
-    """A setting's value, with a relative path in it taken from the config's folder."""
+    """Return a setting's value, with a relative path in it resolved against the config file's folder."""
     if name not in PATH_SETTINGS or not isinstance(value, str):
         return value
     folder = Path(config).resolve().parent
@@ -93,11 +93,14 @@ def beside(config: str | Path, name: str, value: Any) -> Any:
 
 
 def frame_file(setting: str) -> str:
-    """The name of the temporary file that holds a DataFrame which was given for this setting."""
+    """Return the name of the temporary file that holds a DataFrame which was given for this setting."""
     return "the DataFrame" if setting in ("data", "file") else f"the {setting} DataFrame"
 
 
 def for_the_record(settings: BaseModel, *without: str) -> dict[str, Any]:
-    """Those that are set. A DataFrame's file is gone by the time that anyone reads them, so it has no path."""
+    """Return the settings that are not None, for logging.
+
+    A DataFrame's temporary file is gone by the time anyone reads them, so it is recorded without a path.
+    """
     given = settings.model_dump(exclude_none=True, exclude=set(without))
     return given | {name: frame_file(name) for name in given if str(given[name]).endswith(f"/{frame_file(name)}")}

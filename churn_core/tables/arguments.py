@@ -1,4 +1,4 @@
-"""The arguments of an estimator's `fit` as a Dataset, with the errors that scikit-learn's conventions expect."""
+"""Turn the arguments of an estimator's `fit` into a Dataset, raising the errors that scikit-learn expects."""
 
 import warnings
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ def column_names(columns: Sequence[int | str], frame: pd.DataFrame) -> list[str]
 
 
 def as_dataset(frame: pd.DataFrame, y: Any, sample_weight: Any) -> Dataset:
-    """The rows that have weight, as yet unread."""
+    """Check the labels and weights, and return a Dataset without the zero-weight rows. Columns are not parsed yet."""
     labels, weights = _check_labels(y, frame), None
     if sample_weight is not None:
         weights = _check_weights(sample_weight, len(frame))
@@ -34,14 +34,19 @@ def as_dataset(frame: pd.DataFrame, y: Any, sample_weight: Any) -> Dataset:
 
 
 def with_features(dataset: Dataset, dropped: list[str], known: Schema, given: Conventions) -> Dataset:
-    """Read the columns as a file's are read. The `known` ones, which the anchor reads, keep their kinds."""
+    """Parse the columns by the rules for files, and make those that are not `dropped` the features.
+
+    The `known` columns, which the anchor reads, keep their kinds.
+    """
     frame = dataset.frame
     kinds = {column: known[name] for name, column in match_columns(known, frame).items()}
     features = list(frame.columns.drop(dropped))
     typed, schema, conventions = learn_frame(frame[list(dict.fromkeys([*features, *kinds]))], kinds, given)
-    cells = {name: frame[name].dropna() for name in features if frame[name].dtype == object}
+    objects = {name: frame[name].dropna() for name in features if frame[name].dtype == object}
     if nested := [
-        name for name, some in cells.items() if len(some) and all(isinstance(c, dict | list | np.ndarray) for c in some)
+        name
+        for name, values in objects.items()
+        if len(values) and all(isinstance(c, dict | list | np.ndarray) for c in values)
     ]:
         warnings.warn(f"{listed(nested)} holds records or lists, and each is learned as one category.", stacklevel=3)
     return replace(

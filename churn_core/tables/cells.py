@@ -1,4 +1,4 @@
-"""Spell any in-memory column as text. Stored row hashes depend on these spellings."""
+"""Convert any in-memory column to text. Stored row hashes depend on the exact text."""
 
 import unicodedata
 from decimal import Decimal
@@ -14,7 +14,7 @@ from churn_core.tables.compat import TEXT
 
 
 def as_text(values: pd.Series) -> pd.Series:
-    """Give a column as stripped text. Blank and "?" are missing; 7, 7.0 and "7" all give "7"."""
+    """Return a column as stripped text. Blank and "?" are missing; 7, 7.0 and "7" all give "7"."""
     if isinstance(values.dtype, pd.StringDtype):
         words = _tidy(pa.array(values, pa.large_string()))
     else:
@@ -24,18 +24,21 @@ def as_text(values: pd.Series) -> pd.Series:
 
 
 def as_id(values: pd.Series) -> pd.Series:
-    """As text, in which 1001.0 is 1001, and R's 1e+05 is 100000. 1.000 may be a thousand, so it stays."""
+    """Return ids as text, so that 1001.0 becomes 1001 and R's 1e+05 becomes 100000.
+
+    1.000 is left as it is, since it may mean a thousand.
+    """
     words = as_text(values).str.replace(r"^(-?\d+)[.,](?:0|00|0000+)$|^(\d{4,})[.,]000$", r"\1\2", regex=True)
     powers = words[words.str.fullmatch(r"\d(\.\d+)?e\+(0\d|1[0-4])|\d\.\d+E([7-9]|1[0-4])", na=False)]
-    gaps = words.str.fullmatch(r"\.[a-z_]?", na=False)  # as SAS and Stata write them
+    missing = words.str.fullmatch(r"\.[a-z_]?", na=False)  # the missing-value markers of SAS and Stata
     spelled = {word: spell(Decimal(word)) for word in powers.unique()}
-    return (words.map(spelled).astype(TEXT).fillna(words) if spelled else words).mask(gaps)
+    return (words.map(spelled).astype(TEXT).fillna(words) if spelled else words).mask(missing)
 
 
 def distinct_words(values: pd.Series) -> tuple[np.ndarray, pa.Array]:
-    """Give codes and words such that ``words[codes]`` is the column as text. The last word is null."""
+    """Return codes and distinct strings such that ``words[codes]`` is the column as text. The last string is null."""
     if values.dtype == object and types.infer_dtype(values) not in ("string", "boolean", "date", "integer"):
-        # True equals 1 and lists have no hash, so mixed objects are spelled before they are compared.
+        # True equals 1 and lists have no hash, so mixed objects are converted to text before they are compared.
         values = values.map(spell, na_action="ignore")
     codes, uniques = pd.factorize(values)
     if isinstance(uniques.dtype, pd.CategoricalDtype):
@@ -52,7 +55,7 @@ def distinct_words(values: pd.Series) -> tuple[np.ndarray, pa.Array]:
 
 def _tidy(words: pa.Array) -> pa.Array:
     """Do what `runtime.values.tidy` does, to a whole column at once."""
-    if pc.all(pc.string_is_ascii(words)).as_py() is False:  # text that looks the same is the same
+    if pc.all(pc.string_is_ascii(words)).as_py() is False:  # make strings that look alike compare equal
         distinct = pc.unique(words).drop_null()
         same = [unicodedata.normalize("NFC", word).replace("\N{NO-BREAK SPACE}", " ") for word in distinct.to_pylist()]
         words = pa.array(same, pa.large_string()).take(pc.index_in(words, distinct))

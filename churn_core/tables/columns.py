@@ -22,7 +22,9 @@ from churn_core.tables.numbers import as_floats, as_words, has_codes, is_missing
 from churn_core.tables.options import ReadOptions
 
 _SAMPLE = 1000
-_COMMON_MARKS = pa.array([*MISSING_MARKS, "NA", "N/A", "NULL", "NaN", "None", "#N/A", "\\N"], pa.large_string())
+_COMMON_MISSING_MARKERS = pa.array(
+    [*MISSING_MARKS, "NA", "N/A", "NULL", "NaN", "None", "#N/A", "\\N"], pa.large_string()
+)
 # Numbers whose decimal mark cannot be a thousands mark.
 _PROOF = {
     ".": r"^[-+]?(0\.\d+|\d{4,}\.\d+|[\d,]*\d\.(\d\d?|\d{4,})|\d{1,3}(,\d{3}){2,})$",
@@ -44,7 +46,7 @@ _STYLE_NOTES = {
 
 @dataclass
 class Batch:
-    """Untyped columns. ``place`` names a row's file and line, and ``sep`` is the file's separator."""
+    """Columns that are not parsed yet. ``place`` names a row's file and line; ``sep`` is the file's separator."""
 
     columns: dict[str, pa.Array]
     name: str
@@ -53,17 +55,20 @@ class Batch:
 
     @cached_property
     def decimal(self) -> str | None:
-        """The decimal mark that the batch's clear cases agree on."""
+        """The decimal mark that the batch's unambiguous numbers agree on, or None."""
         proven = set()
-        for cells in filter(_is_text, self.columns.values()):
-            words = pc.utf8_trim_whitespace(cells[:_SAMPLE])
+        for column in filter(_is_text, self.columns.values()):
+            words = pc.utf8_trim_whitespace(column[:_SAMPLE])
             marked = words.filter(matches(words, "[.,]"))
             if len(marked) and matches(marked, r"^[-+]?[\d.,]+$").all():
                 proven |= {mark for mark, proof in _PROOF.items() if matches(marked, proof).any()}
         return proven.pop() if len(proven) == 1 else None
 
     def usual_style(self, kind: Kind, mark: str) -> str | None:
-        """What the other columns, or the separator, suggest for a number or date with this mark."""
+        """Return the style that the other columns or the separator suggest for a number or date that contains `mark`.
+
+        A style is the decimal mark of a number, or whether the day or the month comes first in a date.
+        """
         if kind == "number":
             return self.decimal or ("." if self.sep == "," or (mark == "." and self.sep != ";") else None)
         proofs = {"day": r"^ *(1[3-9]|[23]\d)[-/]\d\d?[-/]\d\d", "month": r"^ *\d\d?[-/](1[3-9]|[23]\d)[-/]\d\d"}
@@ -82,20 +87,20 @@ class ColumnParser:
         self.conventions = options.on_top_of(given)
         self._stated = {"number": options.decimal, "date": order_of(options.date_format)}
         self._settled: dict[str, str] = {}
-        self._marks = pa.array(self.conventions.na, pa.large_string())
+        self._missing_markers = pa.array(self.conventions.na, pa.large_string())
         self._guessed: set[str] = set()
         self.findings: dict[str, dict[str, None]] = {}
 
     def convert(self, name: str, batch: Batch) -> np.ndarray | pd.Series:
-        """Give one column in its kind, deciding the kind if it is not yet known."""
-        cells, kind = batch.columns[name], self.kinds.get(name)
+        """Return one column as numbers, dates or text, inferring its kind if that is not yet known."""
+        column, kind = batch.columns[name], self.kinds.get(name)
         if kind is None:
             self._guessed.add(name)
-        if pa.types.is_dictionary(cells.type):
-            cells, kind = cells.dictionary_decode(), kind or "text"
-        values = self._from_typed(name, cells, kind)
+        if pa.types.is_dictionary(column.type):
+            column, kind = column.dictionary_decode(), kind or "text"
+        values = self._from_typed(name, column, kind)
         if values is None:
-            words = self._words(name, cells, batch)
+            words = self._words(name, column, batch)
             values = None if kind == "text" else self._from_words(name, words, kind, batch)
             if values is None:
                 self.kinds[name] = "text"
@@ -106,7 +111,7 @@ class ColumnParser:
         missing = np.isinf(values) if kind == "number" else np.zeros(len(values), bool)
         if missing.any():
             self._found("Infinities count as missing in {}, except to a model or learner of your own.", name)
-        if len(self._marks):
+        if len(self._missing_markers):
             missing |= np.isin(values, self.conventions.marked_values(name, kind))
         if kind == "date" and (values[~missing] >= np.datetime64("9000")).any():
             self._found(
@@ -121,35 +126,35 @@ class ColumnParser:
     def _found(self, note: str, name: str) -> None:
         self.findings.setdefault(note, {})[name] = None
 
-    def _from_typed(self, name: str, cells: pa.Array, kind: Kind | None) -> np.ndarray | None:
-        if kind in (None, "date") and (pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)):
-            return cells.cast(pa.timestamp("us"), safe=False).to_numpy(zero_copy_only=False)
-        exact = pa.types.is_integer(cells.type) or pa.types.is_decimal(cells.type)
-        if kind in (None, "number") and (exact or pa.types.is_floating(cells.type) or cells.type == pa.bool_()):
-            values = as_floats(cells).to_numpy(zero_copy_only=False)
+    def _from_typed(self, name: str, column: pa.Array, kind: Kind | None) -> np.ndarray | None:
+        if kind in (None, "date") and (pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)):
+            return column.cast(pa.timestamp("us"), safe=False).to_numpy(zero_copy_only=False)
+        exact = pa.types.is_integer(column.type) or pa.types.is_decimal(column.type)
+        if kind in (None, "number") and (exact or pa.types.is_floating(column.type) or column.type == pa.bool_()):
+            values = as_floats(column).to_numpy(zero_copy_only=False)
             if not (exact and kind is None and (np.abs(values) >= 2**53).any()):
                 return values
         return None
 
-    def _words(self, name: str, cells: pa.Array, batch: Batch) -> pa.Array:
-        words = pc.utf8_trim_whitespace(as_strings(cells))
+    def _words(self, name: str, column: pa.Array, batch: Batch) -> pa.Array:
+        words = pc.utf8_trim_whitespace(as_strings(column))
         if (pc.max(pc.binary_length(words)).as_py() or 0) > MAX_CELL_BYTES:
             row = pc.index(pc.greater(pc.binary_length(words), MAX_CELL_BYTES), True).as_py()
             raise InputError(
                 f'{batch.place(row)}: column "{name}" has a cell of more than {MAX_CELL_BYTES >> 20} MiB.',
                 "Shorten it, or remove the column.",
             )
-        if len(self._marks) and name not in self._untouched:
-            words = pc.if_else(pc.is_in(words, self._marks), None, words)
+        if len(self._missing_markers) and name not in self._untouched:
+            words = pc.if_else(pc.is_in(words, self._missing_markers), None, words)
         return words
 
-    def _from_words(self, name: str, cells: pa.Array, kind: Kind | None, batch: Batch) -> np.ndarray | None:
-        """Read numbers or dates. Give None for a column that turns out to be text."""
-        present = pc.if_else(pc.is_in(cells, _COMMON_MARKS), None, cells)
+    def _from_words(self, name: str, strings: pa.Array, kind: Kind | None, batch: Batch) -> np.ndarray | None:
+        """Parse strings as numbers or dates. Return None for a column that turns out to be text."""
+        present = pc.if_else(pc.is_in(strings, _COMMON_MISSING_MARKERS), None, strings)
         if present.null_count == len(present):
-            if kind is None and matches(cells, r"^[^?]").any():
+            if kind is None and matches(strings, r"^[^?]").any():
                 return None
-            return np.full(len(cells), None, "datetime64[us]" if kind == "date" else np.float64)
+            return np.full(len(strings), None, "datetime64[us]" if kind == "date" else np.float64)
         if kind is None and (date_format := self.conventions.date_format):
             sample = as_words(present.drop_null()[:_SAMPLE])
             kind = "date" if pd.notna(to_moments(sample, date_format)).mean() > 0.9 else None
@@ -167,41 +172,44 @@ class ColumnParser:
         if guess == "text":
             return None
         values = self._in_style(name, words, guess, batch)
-        odd = np.isnan(values) & ~blank
-        if not odd.any():
+        unparsed = np.isnan(values) & ~blank
+        if not unparsed.any():
             return values[codes]
-        row = int(odd[codes].argmax())
-        self._refuse_other_style(name, as_words(words.filter(odd)), guess, batch.place(row))
-        if kind is None and not _is_nearly_all(values, odd, codes):
+        row = int(unparsed[codes].argmax())
+        self._refuse_other_style(name, as_words(words.filter(unparsed)), guess, batch.place(row))
+        if kind is None and not _is_nearly_all(values, unparsed, codes):
             self._found("Read as text, though some values are numbers or dates: {} (--number, --date).", name)
             return None
-        word = cells[row].as_py()[:60]
+        word = strings[row].as_py()[:60]
         fixes = [f"If it means missing, pass --na {in_shell(word)}."]
         if name in self._guessed:
             fixes.append(f"If the column holds categories, pass --text {in_shell(name)}.")
         if guess == "date":
             fixes.append("If dates are written another way, pass --date-format.")
-        others = [other[:60] for other in words.filter(odd).to_pylist()[1:]]
+        others = [other[:60] for other in words.filter(unparsed).to_pylist()[1:]]
         raise InputError(
             f'{batch.place(row)}: column "{name}" holds {guess}s, but "{word}" is not one.'
             + (f" Nor is {listed(others, 4)}." if others else ""),
             " ".join(fixes),
         )
 
-    def _refuse_other_style(self, name: str, odd: np.ndarray, kind: Kind, place: str) -> None:
-        """Numbers or dates that are written against a flag, or against the rest of their column, are no categories."""
+    def _refuse_other_style(self, name: str, unparsed: np.ndarray, kind: Kind, place: str) -> None:
+        """Refuse unparsed values that are numbers or dates in another style than a flag or their column sets.
+
+        They must not be mistaken for categories.
+        """
         for style in STYLES[kind]:
-            if (readable := ~np.isnan(self.conventions.parse(odd, kind, style))).mean() > 0.5:
+            if (readable := ~np.isnan(self.conventions.parse(unparsed, kind, style))).mean() > 0.5:
                 flag = "--decimal" if kind == "number" else "--date-format"
                 raise InputError(
-                    f'{place}: column "{name}" has "{odd[readable.argmax()]}", with {MEANING[style]}, '
+                    f'{place}: column "{name}" has "{unparsed[readable.argmax()]}", with {MEANING[style]}, '
                     + (f"but {flag} says otherwise." if self._stated[kind] else "unlike its other values."),
                     f"Write all {kind}s one way{f', or leave out {flag}' if self._stated[kind] else ''}. "
                     f"If the column holds categories, pass --text {in_shell(name)}.",
                 )
 
     def _plain(self, name: str, words: pa.Array, batch: Batch) -> np.ndarray | None:
-        """Read a column of bare numbers without looking at each distinct word."""
+        """Parse a column of plain numbers with one fast cast. Return None if it needs the slower parser."""
         decimal = self._stated["number"] or self._settled.get(name)
         if not decimal:
             decimal = batch.decimal or (None if batch.sep == ";" else ".")
@@ -221,7 +229,7 @@ class ColumnParser:
         return values
 
     def _in_style(self, name: str, words: pa.Array, kind: Kind, batch: Batch) -> np.ndarray:
-        """Read a column's distinct words in the style that a flag, the model or the words themselves give."""
+        """Parse a column's distinct strings in the style set by a flag, by the model or by the strings themselves."""
         spelled = as_words(words)
         styles, marks = self.conventions.styles, marks_in(spelled, kind)
         style = self._stated[kind] or self._settled.get(name)
@@ -252,7 +260,7 @@ class ColumnParser:
 
 
 def as_strings(cells: pa.Array) -> pa.Array:
-    """Spell a column of any Arrow type as ``as_text`` would."""
+    """Convert a column of any Arrow type to text, as ``as_text`` would."""
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
     if _is_text(cells) or pa.types.is_integer(cells.type) or pa.types.is_null(cells.type):
@@ -263,14 +271,14 @@ def as_strings(cells: pa.Array) -> pa.Array:
 
 
 def has_values(cells: pa.Array) -> bool:
-    """Say whether a column shows its kind, by its type or by a value that is not missing."""
+    """Return whether a column's kind can be inferred, from its type or from a value that is not missing."""
     if _is_text(cells):
         return any(not is_missing(pc.utf8_trim_whitespace(some)).all() for some in (cells[:_SAMPLE], cells))
     return not pa.types.is_null(cells.type)
 
 
-def _is_text(cells: pa.Array) -> bool:
-    return cells.type in (pa.string(), pa.large_string())
+def _is_text(column: pa.Array) -> bool:
+    return column.type in (pa.string(), pa.large_string())
 
 
 def _likely_kind(words: np.ndarray) -> Kind:
@@ -280,11 +288,14 @@ def _likely_kind(words: np.ndarray) -> Kind:
     return "number" if numbers.sum() * 2 > len(words) else "text"
 
 
-def _is_nearly_all(values: np.ndarray, odd: np.ndarray, codes: np.ndarray) -> bool:
-    """Tell measurements with a few stray words from codes such as 0, 1, 2, "4+"."""
-    read = ~np.isnan(values)
-    distinct = int(read.sum())
-    if odd.sum() > max(min(10, distinct / 4), distinct / 100):
+def _is_nearly_all(values: np.ndarray, unparsed: np.ndarray, codes: np.ndarray) -> bool:
+    """Return whether nearly all values were parsed.
+
+    This tells a measurement with a few stray words from category codes such as 0, 1, 2, "4+".
+    """
+    parsed = ~np.isnan(values)
+    distinct = int(parsed.sum())
+    if unparsed.sum() > max(min(10, distinct / 4), distinct / 100):
         return False
-    measured = values.dtype.kind == "M" or (np.round(values[read]) != values[read]).any()
-    return bool(distinct > 20 or (distinct >= 8 and (measured or distinct * 2 > read[codes].sum())))
+    measured = values.dtype.kind == "M" or (np.round(values[parsed]) != values[parsed]).any()
+    return bool(distinct > 20 or (distinct >= 8 and (measured or distinct * 2 > parsed[codes].sum())))

@@ -1,6 +1,6 @@
-"""What differs between pandas 2 and 3. No option of pandas is set, since the process is the user's.
+"""Hide the differences between pandas 2 and 3. No pandas option is set, since the process is the user's.
 
-On every version, dechurn's own text is `TEXT`. Never ask for the dtype "str": pandas 2 turns its gaps into "nan".
+On every version, dechurn holds text as `TEXT`. Never ask for the dtype "str": pandas 2 turns missing values into "nan".
 """
 
 import numpy as np
@@ -9,7 +9,7 @@ from pandas.api import types
 
 from churn_core.runtime.values import PANDAS, USUAL_TEXT
 
-# Arrow strings whose gap is NaN, which pandas 3 calls "str".
+# Arrow strings whose missing value is NaN, which pandas 3 calls "str".
 TEXT = pd.StringDtype("pyarrow_numpy") if PANDAS < (2, 3) else pd.StringDtype("pyarrow", np.nan)
 
 
@@ -18,14 +18,14 @@ def is_text(values: pd.Series) -> bool:
 
 
 def holds_strings(values: pd.Series) -> bool:
-    """Whether it is text in any of the types that pandas has for it."""
+    """Return whether the column is text, in any of the dtypes that pandas has for it."""
     return isinstance(values.dtype, pd.StringDtype) or (
         values.dtype == object and types.infer_dtype(values) == "string"
     )
 
 
 def with_text(frame: pd.DataFrame) -> pd.DataFrame:
-    """With strings as `TEXT`, whichever pandas made, wrote or read them."""
+    """Return the frame with its string columns as `TEXT`, whichever version of pandas made, wrote or read them."""
     return frame.astype({name: TEXT for name, values in frame.items() if holds_strings(values)})
 
 

@@ -1,6 +1,6 @@
 """Read delimited text a few megabytes at a time.
 
-Arrow parses each chunk that has one regular row a line. The csv module takes the others, so every
+Arrow parses each chunk in which every line is one complete row. The csv module parses the others, so every
 row keeps its line number.
 """
 
@@ -28,7 +28,7 @@ from churn_core.tables.text import Text
 
 _ONE_COLUMN = "\x1f"
 _END = "\x1e"
-_QUOTED_NA = "\x1dNA"  # tells it from a bare one, once the quotes are gone
+_QUOTED_NA = "\x1dNA"  # tells a quoted NA from an unquoted one, once the quotes are gone
 
 
 def read_delimited(text: Text, file: str, request: Request) -> Iterator[Block]:
@@ -61,7 +61,10 @@ def read_delimited(text: Text, file: str, request: Request) -> Iterator[Block]:
 def _columns_with_bare_na(
     layout: Layout, sample: list[Row], lines: list[str], above: int, request: Request
 ) -> set[str]:
-    """Find where NA with no quotes means missing: everywhere in R's files, and in a label or id that is quoted."""
+    """Return the columns in which an unquoted NA means missing.
+
+    These are all columns in a file that R wrote, and otherwise the label or id columns whose other values are quoted.
+    """
     names, rows = {n: name for n, name in enumerate(layout.names) if name}, "".join(lines[above:])
     if request.bare_na and quotes_header("".join(lines[:above])):
         request.bare_text = request.bare_text or not quotes_all_text(rows)
@@ -71,7 +74,7 @@ def _columns_with_bare_na(
     values = {
         name: {row[n] for row in body} - {"NA", ""} for n, name in names.items() if fold(name) in request.verbatim
     }
-    return {name for name, some in values.items() if some and all(f'"{value}"' in rows for value in some)}
+    return {name for name, distinct in values.items() if distinct and all(f'"{value}"' in rows for value in distinct)}
 
 
 def _without_bare_na(block: Block, nullable: set[str], notes: list[str]) -> Block:
@@ -142,7 +145,7 @@ class _Parser:
         return Block(cells, lines, self.file, "line", self.sep)
 
     def _is_padded(self, chunk: str) -> bool:
-        """Whether spaces after a separator must be skipped to find the cells. Otherwise they belong to the cells."""
+        """Return whether spaces after a separator are padding to skip, rather than part of the cells."""
         return self.sep == " " or ('"' in chunk and f'{self.sep} "' in chunk)
 
     def _regular(self, chunk: str, count: int) -> pa.Table | None:
@@ -191,7 +194,7 @@ class _Parser:
         return self.layout.table(rows), np.array(numbers, int)
 
     def _fits(self, row: Row, line: int, above: list[Row]) -> bool:
-        """Say whether to keep a row of unusual length, refusing one whose cells may have shifted."""
+        """Return whether to keep a row of unusual length. Refuse one whose cells may have shifted."""
         if not "".join(row).strip():
             if self.width == 1:
                 self.notes.append("Blank lines in this one-column table are rows with a missing value.")

@@ -21,7 +21,7 @@ _TRY_AGAIN = "Check the server and the network, then run again. Nothing of it wa
 # gzip, bzip2, xz, zstd, lz4, zip and xlsx, Parquet, Feather, and a JSON array
 _MARKS_ITS_END = re.compile(rb"\x1f\x8b|BZh\d|\xfd7zXZ|\(\xb5/\xfd|\x04\x22M\x18|PK\x03\x04|PAR1|ARROW1|\s*\[\s*\{")
 _kept: list[dict[object, Any]] = []
-_system_authorities = cache(ssl.create_default_context)  # which, unlike httpx's, include a company's own
+_system_authorities = cache(ssl.create_default_context)  # unlike httpx's, these include a company's own CAs
 
 
 class Download:
@@ -36,7 +36,7 @@ class Download:
 
 @contextmanager
 def downloading_once() -> Iterator[None]:
-    """Within this block, every reading of a URL, or of a query, gets the same download."""
+    """Cache downloads within this block, so that each URL or query is fetched only once."""
     _kept.append({})
     try:
         yield
@@ -45,7 +45,7 @@ def downloading_once() -> Iterator[None]:
 
 
 def download(url: str, name: str) -> Download:
-    """`name` stands for the URL in messages."""
+    """Download a URL to a temporary file. Messages show `name` in place of the URL."""
     return once(_fetch, url, name)
 
 
@@ -78,11 +78,11 @@ def _fetch(url: str, name: str) -> Download:
                     f"The server sent {name} packed with {packed}, though it was asked not to.",
                     "Have it send the file plain or gzipped, or download it first.",
                 )
-            # If it is gzipped all the same, the file reader unpacks it: httpx would miss a cut, and has no limit.
+            # If it is gzipped anyway, the file reader unpacks it: httpx misses truncation and has no size limit.
             file.writelines(response.iter_raw())
         if not ("Content-Length" in response.headers or "chunked" in response.headers.get("Transfer-Encoding", "")):
             _require_marked_end(body.path, name)
-    # The library's errors stay out of the chain, since they quote the URL or parts of it.
+    # httpx's exceptions are not chained, since they quote the URL or parts of it.
     except (httpx.InvalidURL, httpx.UnsupportedProtocol, UnicodeError):
         raise InputError(
             f"The URL of {name} is not valid.", "Check it. In a password, write / as %2F, ? as %3F and # as %23."
@@ -102,7 +102,10 @@ def _fetch(url: str, name: str) -> Download:
 
 
 def _require_marked_end(path: Path, name: str) -> None:
-    """A reply that ends with its connection looks whole wherever it is cut, unless its format shows the cut."""
+    """Refuse a download unless its file format would reveal truncation.
+
+    A response that ends when the connection closes looks complete wherever it is cut off.
+    """
     with path.open("rb") as file:
         if not _MARKS_ITS_END.match(file.read(64)):
             raise InputError(
@@ -112,7 +115,7 @@ def _require_marked_end(path: Path, name: str) -> None:
 
 
 def _require_success(status: int, meaning: str, name: str) -> None:
-    """Any other success, such as 206 Partial Content, is not the whole file."""
+    """Refuse any status but 200 and 203. Other successes, such as 206 Partial Content, are not the whole file."""
     if status not in (200, 203):
         kind = InputError if 400 <= status < 500 and status not in (408, 429) else DechurnError
         remedy = _REMEDIES.get(status, "Check the URL." if kind is InputError else _TRY_AGAIN)

@@ -13,7 +13,7 @@ from churn_core.tables.frames import read_frame
 
 
 def _mix(values: np.ndarray) -> np.ndarray:
-    """The SplitMix64 finalizer."""
+    """Apply the SplitMix64 finalizer."""
     values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return values ^ (values >> np.uint64(31))
@@ -34,9 +34,9 @@ def _column_hashes(values: pd.Series, exact: bool) -> np.ndarray:
 
 
 def row_hashes(frame: pd.DataFrame, columns: Iterable[str], *, exact: bool = False) -> np.ndarray:
-    """One 64-bit hash per row, over `columns` in the order given.
+    """Return one 64-bit hash per row, over `columns` in the order given.
 
-    Unless `exact`, numbers count to seven digits, so a row keeps its hash when a file is saved
+    Unless `exact`, numbers are rounded to seven digits, so a row keeps its hash when a file is saved
     with less precision.
     """
     hashes = np.zeros(len(frame), dtype=np.uint64)
@@ -46,7 +46,7 @@ def row_hashes(frame: pd.DataFrame, columns: Iterable[str], *, exact: bool = Fal
 
 
 def table_fingerprints(frame: pd.DataFrame) -> tuple[str, str]:
-    """Digests of a table's content: one that depends on the order of the rows, and one that does not."""
+    """Return two digests of a table's content: one that depends on the order of the rows, and one that does not."""
     columns = sorted(frame.columns)
     hashes = row_hashes(frame, columns, exact=True)
     header = "\0".join(columns).encode()
@@ -62,14 +62,14 @@ class RowFilter:
     bits: np.ndarray | None = None
     hashes: np.ndarray | None = None
     conventions: Conventions = field(default_factory=Conventions)
-    carried: tuple["RowFilter", ...] = ()  # of versions that live on in it, and knew rows by other columns
+    carried: tuple["RowFilter", ...] = ()  # of older versions inside the model that hashed other columns
 
     @classmethod
     def of(cls, frame: pd.DataFrame, schema: Schema, conventions: Conventions) -> "RowFilter":
         return cls(schema, hashes=np.unique(row_hashes(frame, schema)), conventions=conventions)
 
     def unseen(self, frame: pd.DataFrame) -> np.ndarray | None:
-        """A mask of the rows that are certainly new; None if `frame` lacks the columns to tell."""
+        """Return a mask of the rows that are certainly new, or None if `frame` lacks the columns to tell."""
         if not set(self.schema) <= set(frame):
             return None
         hashes = row_hashes(read_frame(frame, self.schema, self.conventions), self.schema)
@@ -80,7 +80,7 @@ class RowFilter:
         return np.all([new, *(mask for older in self.carried if (mask := older.unseen(frame)) is not None)], axis=0)
 
     def including(self, older: "RowFilter") -> "RowFilter":
-        """Also count as seen the rows of a version that lives on inside this one."""
+        """Return a filter that also counts as seen the rows of an older version that this model contains."""
         if list(older.schema.items()) == list(self.schema.items()) and older.bits is None:
             return replace(self, hashes=np.union1d(self.hashes, older.hashes), carried=older.carried)  # type: ignore[arg-type]
         return replace(self, carried=(*older.carried, replace(older, carried=())))

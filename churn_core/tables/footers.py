@@ -28,12 +28,15 @@ def _filled(row: Sequence[str]) -> list[str]:
 
 
 def is_footnote(row: Sequence[str], above: Sequence[Sequence[str]]) -> bool:
-    """Whether a row that is too short is a remark, and not data that was cut off."""
+    """Return whether a row that is too short is a footnote, rather than data that was cut off."""
     return bool(_FOOTNOTE.fullmatch(row[0]) or any(_TOTAL.fullmatch(_filled(other)[0]) for other in above))
 
 
 def footer_rows(cells: pa.Table) -> int:
-    """How many of the last rows are totals or notes. A word that other rows have in its column is a value."""
+    """Return how many of the last rows are totals or notes.
+
+    A word such as "Total" counts as data if other rows have it in the same column.
+    """
     rows = [list(row.values()) for row in cells[-min(MOST_ROWS, len(cells)) :].to_pylist()]
     found = 0
     for count, row in enumerate(reversed(rows), start=1):
@@ -53,7 +56,10 @@ def footer_rows(cells: pa.Table) -> int:
 
 
 def _stands_out(row: Sequence[str], above: pa.Table) -> bool:
-    """Whether a row lacks a cell that all others have, or has a number twice their largest. Somme is a place too."""
+    """Return whether a row lacks a cell that all others have, or has a number at least twice their largest.
+
+    A word for "total" is not proof by itself: Somme is also a place.
+    """
     for cell, column in zip(row, above.columns, strict=True):
         words = [(word or "").strip() for word in (cell, *column.to_pylist())]
         if not cell.strip() and all(words[1:]):
@@ -66,16 +72,16 @@ def _stands_out(row: Sequence[str], above: pa.Table) -> bool:
 
 
 def summary_labels(labels: pd.Series) -> list[str]:
-    """Labels that only one of the last rows has, and that are the sum, count or mean of those above it."""
+    """Return the labels that occur just once, in the last rows, and equal the sum, count or mean of those above."""
     labels = labels.dropna()
     counts = labels.value_counts()
-    lonely = [label for label in labels.iloc[-MOST_ROWS:] if counts[label] == 1]
-    if not lonely or len(others := counts.drop(lonely)) < 2:
+    singletons = [label for label in labels.iloc[-MOST_ROWS:] if counts[label] == 1]
+    if not singletons or len(others := counts.drop(singletons)) < 2:
         return []
     numbers, values = (
-        written_numbers([label.replace(",", ".") for label in each], ".") for each in (others.index, lonely)
+        written_numbers([label.replace(",", ".") for label in each], ".") for each in (others.index, singletons)
     )
     rows, total = others.sum(), (numbers * others.to_numpy()).sum()
     is_mean = (values % 1 != 0) & (np.abs(values - total / rows) < 0.051) & (numbers % 1 == 0).all()
     is_sum = np.isin(values, [rows, total]) & (rows >= 20) & ~(values <= numbers.max() + 1)
-    return [label for label, found in zip(lonely, is_mean | is_sum, strict=True) if found]
+    return [label for label, found in zip(singletons, is_mean | is_sum, strict=True) if found]

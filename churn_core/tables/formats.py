@@ -1,4 +1,4 @@
-"""Recognise a file's format by its content, and read it as blocks of cells."""
+"""Recognise a file's format by its content, and read it as blocks of rows."""
 
 import datetime as dt
 import io
@@ -68,11 +68,11 @@ def _explained_blocks(part: Part, request: Request) -> Iterator[Block]:
         with part.open() as stream:
             for block in _blocks(stream, part.name, request):
                 part.check_unchanged()
-                cells = block.cells
+                table = block.cells
                 for key, value in part.partition.items():
-                    if key not in cells.column_names:
-                        cells = cells.append_column(key, pa.repeat(value, len(cells)))
-                yield replace(block, cells=cells)
+                    if key not in table.column_names:
+                        table = table.append_column(key, pa.repeat(value, len(table)))
+                yield replace(block, cells=table)
     except UnicodeError as error:
         raise InputError(
             f"{part.name} cannot be decoded: {error}.",
@@ -127,13 +127,13 @@ def _typed_batches(stream: Any, kind: str, chosen: Callable[[pa.Schema], list[st
     return table.schema, iter([table])
 
 
-def _with_intervals(cells: pa.Table, names: list[str]) -> pa.Table:
-    """Arrow leaves Parquet's months, days and milliseconds as twelve bytes."""
-    for name in set(names).intersection(cells.column_names):
-        parts = [each and struct.unpack("<3I", each) for each in cells[name].to_pylist()]
+def _with_intervals(table: pa.Table, names: list[str]) -> pa.Table:
+    """Decode Parquet's INTERVAL columns, whose months, days and milliseconds Arrow leaves as twelve bytes."""
+    for name in set(names).intersection(table.column_names):
+        parts = [each and struct.unpack("<3I", each) for each in table[name].to_pylist()]
         spans = pa.array([each and (*each[:2], each[2] * 10**6) for each in parts], pa.month_day_nano_interval())
-        cells = cells.set_column(cells.column_names.index(name), name, spans)
-    return cells
+        table = table.set_column(table.column_names.index(name), name, spans)
+    return table
 
 
 def _read_typed(stream: Any, file: str, request: Request, kind: str) -> Iterator[Block]:
@@ -150,19 +150,19 @@ def _read_typed(stream: Any, file: str, request: Request, kind: str) -> Iterator
     tables = (with_plain_types(pa.table(batch).select(names)) for batch in batches)
     native = {name.strip(): _native_type(schema.field(name).type) for name in names}
     ranges = _named_ranges(schema)
-    # Parquet keeps a category of numbers as plain numbers.
+    # Parquet stores a categorical column of numbers as plain numbers.
     described = (schema.pandas_metadata or {}).get("columns", [])
     categories = {column["field_name"] for column in described if column["pandas_type"] == "categorical"}
     dtypes = {column["field_name"]: column["numpy_type"] for column in described if column["field_name"] in names}
     dtypes = {name.strip(): dtype for name, dtype in dtypes.items() if re.fullmatch(r"U?Int\d+|boolean", dtype)}
     row = 0
-    for cells in itertools.chain([next(tables, with_plain_types(schema.empty_table()))], tables):
-        cells = pa.table({n.strip(): cells[n].dictionary_encode() if n in categories else cells[n] for n in names})
-        positions = np.arange(row, row + len(cells))
+    for table in itertools.chain([next(tables, with_plain_types(schema.empty_table()))], tables):
+        table = pa.table({n.strip(): table[n].dictionary_encode() if n in categories else table[n] for n in names})
+        positions = np.arange(row, row + len(table))
         for name, index in ranges.items():
-            cells = cells.add_column(0, name, pa.array(index["start"] + index["step"] * positions))
-        yield Block(cells, positions + 1, file, native=native | dict.fromkeys(ranges, "int"), dtypes=dtypes)
-        row += len(cells)
+            table = table.add_column(0, name, pa.array(index["start"] + index["step"] * positions))
+        yield Block(table, positions + 1, file, native=native | dict.fromkeys(ranges, "int"), dtypes=dtypes)
+        row += len(table)
 
 
 def _named_ranges(schema: pa.Schema) -> dict[str, Any]:
@@ -220,9 +220,9 @@ def _record_block(records: dict[int, Any], file: str, unit: str) -> Block:
     keys = list(dict.fromkeys(itertools.chain.from_iterable(records.values())))
     check_names([key.strip() for key in keys], file)
     columns = {key.strip(): [record.get(key) for record in records.values()] for key in keys}
-    cells = pa.table({key: pa.array(_spelled(values), pa.large_string()) for key, values in columns.items()})
+    table = pa.table({key: pa.array(_spelled(values), pa.large_string()) for key, values in columns.items()})
     native = {key: _native_of(values) for key, values in columns.items()}
-    return Block(cells, np.array(list(records), int), file, unit, native=native)
+    return Block(table, np.array(list(records), int), file, unit, native=native)
 
 
 def _read_workbook(stream: Any, file: str, request: Request) -> Iterator[Block]:

@@ -1,4 +1,4 @@
-"""Read a DataFrame's columns as a file's are read."""
+"""Parse a DataFrame's columns by the same rules as a file's."""
 
 import warnings
 
@@ -19,7 +19,7 @@ from churn_core.tables.options import ReadOptions
 
 
 def learn_frame(frame: pd.DataFrame, known: Schema, inherited: Conventions) -> tuple[pd.DataFrame, Schema, Conventions]:
-    """Training rows in their kinds, with those kinds and how they were written."""
+    """Parse training rows, and return them with the inferred schema and the conventions they were written in."""
     parser = ColumnParser(dict(known), ReadOptions(), inherited, "whole")
     typed = _convert(frame, parser)
     guessed = [name for name in frame if name not in known and parser.kinds[name] == "number"]
@@ -32,7 +32,7 @@ def learn_frame(frame: pd.DataFrame, known: Schema, inherited: Conventions) -> t
 
 
 def read_frame(frame: pd.DataFrame, schema: Schema, conventions: Conventions) -> pd.DataFrame:
-    """Read the columns of `schema` in their kinds, as a model does. No row's values depend on another's."""
+    """Parse the columns of `schema` as a model does when it predicts. No row's result depends on another row."""
     columns = Columns.of(frame, list(schema))
     parsed = {name: columns[name].read(kind, conventions) for name, kind in schema.items()}
     return pd.DataFrame(
@@ -45,12 +45,12 @@ def _convert(frame: pd.DataFrame, parser: ColumnParser) -> pd.DataFrame:
     for name, dtype in frame.dtypes.items():
         if isinstance(dtype, pd.CategoricalDtype):
             parser.kinds.setdefault(name, "text")
-    cells = {name: _cells(values, parser.kinds.get(name)) for name, values in frame.items()}
-    batch = Batch(cells, "The table", lambda row: f"Row {row + 1}", None)
+    columns = {name: _to_arrow(values, parser.kinds.get(name)) for name, values in frame.items()}
+    batch = Batch(columns, "The table", lambda row: f"Row {row + 1}", None)
     return pd.DataFrame({name: _column(name, batch, parser) for name in frame}, frame.index, copy=False)
 
 
-def _cells(values: pd.Series, kind: str | None) -> pa.Array:
+def _to_arrow(values: pd.Series, kind: str | None) -> pa.Array:
     if values.dtype.kind == "M" and kind in (None, "date"):
         return pa.array(pd.to_datetime(values, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]"))
     if values.dtype.kind in "fiub" and kind in (None, "number"):

@@ -49,7 +49,7 @@ class JoinLog:
 
 
 def join_by_position(streams: Streams) -> Iterator[pd.DataFrame]:
-    """Side by side, with the row number as `id`, whatever the sizes of their batches."""
+    """Join streams row by row, whatever the sizes of their batches, with the row number as `id`."""
     done, held = 0, dict.fromkeys(streams, pd.DataFrame())
     while True:
         held = {name: rows if len(rows) else next(streams[name], rows) for name, rows in held.items()}
@@ -100,7 +100,7 @@ def _partition(batches: Iterator[pd.DataFrame], folder: Path) -> None:
 
 
 def _join(tables: dict[str, pd.DataFrame], optional: str | None, log: JoinLog) -> pd.DataFrame:
-    # Whole numbers stand for the ids, which makes the rest quick.
+    # Encode the ids as integers, which makes the join fast.
     codes, ids = pd.factorize(pd.concat([table["id"] for table in tables.values()]))
     rows, start = {}, 0
     for name, table in tables.items():
@@ -125,9 +125,9 @@ def _row_of_each_id(name: str, table: pd.DataFrame, codes: np.ndarray, ids: pd.I
     rows = np.full(len(ids), _ABSENT)
     rows[codes[present]] = present
     repeated = present[np.bincount(codes[present], minlength=len(ids))[codes[present]] > 1]
-    copies = table.iloc[repeated].duplicated().to_numpy()
-    log.record("repeated", name, table["id"].iloc[repeated[copies]])
-    conflicts = np.flatnonzero(np.bincount(codes[repeated[~copies]], minlength=len(ids)) > 1)
+    duplicates = table.iloc[repeated].duplicated().to_numpy()
+    log.record("repeated", name, table["id"].iloc[repeated[duplicates]])
+    conflicts = np.flatnonzero(np.bincount(codes[repeated[~duplicates]], minlength=len(ids)) > 1)
     log.record("conflicting", name, ids[conflicts])
     rows[conflicts] = _CONFLICT
     return rows

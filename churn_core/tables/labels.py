@@ -1,4 +1,4 @@
-"""Classes are matched by name, whatever type or spelling they arrive in."""
+"""Read labels, and match classes by name, whatever type or spelling they arrive in."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -15,13 +15,13 @@ from churn_core.tables.footers import summary_labels
 
 MAX_CLASSES = 1_000
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?")
-_NO_LABEL = {"n/a", "#n/a", "nan", "null", "\\n", "<na>", ".", "?"}  # beside any classes
-_NEGATIVES = {"1": ("0", "-1"), "yes": ("no",), "y": ("n",)}  # of the classes that are flagged by convention
+_NO_LABEL = {"n/a", "#n/a", "nan", "null", "\\n", "<na>", ".", "?"}  # missing, whatever the other labels are
+_NEGATIVES = {"1": ("0", "-1"), "yes": ("no",), "y": ("n",)}  # for each conventional positive class
 CLEARLY_RARER = 0.45
 
 
 def conventional_positive(classes: Iterable[Any]) -> Any:
-    """Of 0 and 1, false and true, or no and yes, the second. None for any other classes."""
+    """Return the positive class of 0 and 1, false and true, or no and yes, and None for any other classes."""
     keys = {label_key(name): name for name in classes}
     return next((keys[key] for key, others in _NEGATIVES.items() if key in keys and keys.keys() & others), None)
 
@@ -29,9 +29,9 @@ def conventional_positive(classes: Iterable[Any]) -> Any:
 def choose_positive(
     classes: Iterable[Any], counts: Iterable[float], named: Any = None, cutoff: float | None = None
 ) -> tuple[Any, list[str]]:
-    """The flagged one of two classes, and a note if it was chosen for being the rarer.
+    """Return the positive one of two classes, and a note if it was chosen for being the rarer.
 
-    `cutoff` is a threshold or flag rate that the user has set. It is put on the rarer class only if that is clearly
+    `cutoff` is a threshold or flag rate that the user has set. It applies to the rarer class only if that is clearly
     rarer and the cut-off is below one half, since the wrong class would reverse most decisions.
     """
     names, counts = list(classes), np.array(list(counts), float)
@@ -61,26 +61,32 @@ class Labels:
 
 
 def is_code(label: object) -> bool:
-    """Whether a class is a whole number, a truth value, or yes or no."""
+    """Return whether a class is a whole number, a boolean, or yes or no."""
     key = label_key(label)
     return bool(WHOLE_NUMBER.fullmatch(key)) or key in ("yes", "no", "y", "n")
 
 
 def missing_marks(spellings: Iterable[str], known: Iterable[Any], exact: bool) -> tuple[list[str], list[str]]:
-    """The spellings that mean "no label", and notes. Among words, NA may be a class, such as North America."""
+    """Return the missing-value markers among the labels, and notes on them.
+
+    Among text labels, NA may be a real class, such as North America.
+    """
     keys, classes = {spelling: label_key(spelling) for spelling in spellings}, set(map(label_key, known))
     suspects = {key for key in keys.values() if key in (*MISSING_MARKS, *SPECIAL_MISSING)} - classes
     if not {"0", "no", "n"}.intersection(keys.values()):  # beside 1 and 2, "none" is the lowest class
         suspects -= {"none", "nil"}
     among_codes = all(is_code(key) for key in keys.values() if key not in suspects) and len(suspects) < len(keys)
-    marks = [spelling for spelling, key in keys.items() if key in suspects and (among_codes or key in _NO_LABEL)]
-    if exact or not marks:
+    markers = [spelling for spelling, key in keys.items() if key in suspects and (among_codes or key in _NO_LABEL)]
+    if exact or not markers:
         return [], []
-    return marks, [f"{listed(marks)} is read as no label (--exact-labels makes it a class)."]
+    return markers, [f"{listed(markers)} is read as no label (--exact-labels makes it a class)."]
 
 
 def check_classes(counts: pd.Series, known: Iterable[Any], exact: bool = False) -> None:
-    """Refuse labels, counted by spelling, that are scores or ids, or the `known` classes spelled otherwise."""
+    """Refuse labels that look like scores or ids, or like other spellings of the `known` classes.
+
+    `counts` holds the number of rows for each spelling.
+    """
     key = str if exact else label_key
     familiar = {key(name): name for name in known}
     _refuse_continuous(counts, str(counts.index.name), first_sight=not familiar)
@@ -102,10 +108,10 @@ def read_labels(
     """
     key, known = str if exact else label_key, list(known)
     values = relabel(values, renames or {}, exact)
-    marks, notes = missing_marks(values.dropna().unique(), known, exact)
-    if totals := summary_labels(values.mask(values.isin(marks))):
+    markers, notes = missing_marks(values.dropna().unique(), known, exact)
+    if totals := summary_labels(values.mask(values.isin(markers))):
         notes.append(f"A last row is not learned from: its label, {listed(totals)}, is a total of those above it.")
-    counts = values.value_counts().drop([*marks, *totals])
+    counts = values.value_counts().drop([*markers, *totals])
     check_classes(counts, known, exact)
 
     spellings: dict[str, list[str]] = {}
@@ -139,7 +145,7 @@ def _natural_order(name: str) -> tuple[bool, int, str]:
 
 
 def typed_labels(spellings: list[str], native: str | None) -> list[Any]:
-    """Give labels back in the type they came in; in a text file, the type they look like."""
+    """Convert labels to the type they were stored in or, for a text file, to the type they look like."""
     if native in ("text", "date"):
         return list(spellings)
     if native == "float":
@@ -170,15 +176,15 @@ def _refuse_continuous(counts: pd.Series, column: str, first_sight: bool) -> Non
 
 
 def _refuse_near_misses(found: Mapping[str, str], familiar: Mapping[str, Any]) -> None:
-    """Stop when "new" classes are more likely old ones spelled differently."""
+    """Refuse "new" classes that are more likely known ones spelled differently."""
     new = {name: spelling for name, spelling in found.items() if name not in familiar}
     if not familiar or not new:
         return
     trimmed = {name.strip(".,;'\" "): old for name, old in familiar.items()}
     pairs = [(spelling, trimmed.get(name.strip(".,;'\" "))) for name, spelling in new.items()]
-    twins = [(spelling, old) for spelling, old in pairs if old is not None]
-    if twins or len(new) == len(found):
-        example = " ".join(f"--label-map {in_shell(f'{spelling}={old}')}" for spelling, old in twins)
+    respelled = [(spelling, old) for spelling, old in pairs if old is not None]
+    if respelled or len(new) == len(found):
+        example = " ".join(f"--label-map {in_shell(f'{spelling}={old}')}" for spelling, old in respelled)
         raise InputError(
             f"The labels {listed(new.values())} do not match the known classes {listed(familiar.values())}.",
             f"If they are the same classes, say so: {example or '--label-map NEW=OLD'}. "

@@ -23,14 +23,14 @@ Row = list[str]
 
 @dataclass
 class Request:
-    """What a format's reader is told. ``known``, ``verbatim`` and ``only`` hold folded column names."""
+    """The settings and shared state of a file reader. ``known``, ``verbatim`` and ``only`` hold folded column names."""
 
     options: ReadOptions
     known: frozenset[str]
     verbatim: frozenset[str]
     only: frozenset[str] | None
     notes: list[str]
-    code_page: str | None  # the model's, and then the file's
+    code_page: str | None  # the model's at first, and the file's once that is known
     bare_na: bool  # as in Conventions
     bare_text: bool
 
@@ -49,10 +49,10 @@ class Block:
     unit: str = "row"
     sep: str | None = None
     native: dict[str, str] = field(default_factory=dict)
-    dtypes: dict[str, str] = field(default_factory=dict)  # pandas' nullable ones, where it wrote the file
+    dtypes: dict[str, str] = field(default_factory=dict)  # nullable dtypes, if pandas wrote the file
 
     def select(self, rows: slice | np.ndarray) -> "Block":
-        """Keep a slice of the rows, or those a mask marks."""
+        """Return the rows that a slice or a mask selects."""
         cells = self.cells[rows] if isinstance(rows, slice) else self.cells.filter(rows)
         return replace(self, cells=cells, lines=self.lines[rows])
 
@@ -73,7 +73,7 @@ class Layout:
 
 
 def check_names(names: Sequence[str], file: str) -> None:
-    """Refuse too many columns, or two of one name."""
+    """Refuse too many columns, or two columns with the same name."""
     if len(names) > MAX_COLUMNS:
         raise InputError(
             f"{file} has {len(names):,} columns; the limit is {MAX_COLUMNS:,}.",
@@ -145,8 +145,8 @@ def _named_layout(first: Row, body: list[Row], top: int, file: str, request: Req
     repeats_names = set(map(fold, filter(None, first))) == set(map(fold, names))
     if repeats_names:
         return Layout(top + 1, [name or None for name in first])
-    counted = _number_columns(first, body)
-    if counted and not any(_is_value(first)[counted] | is_missing(pa.array(first))[counted]):
+    numeric = _number_columns(first, body)
+    if numeric and not any(_is_value(first)[numeric] | is_missing(pa.array(first))[numeric]):
         request.notes.append(f"Replaced the header ({listed(first, 3)}) with --names.")
         top += 1
     return Layout(top, [name or None for name in names] + [None] * (len(first) - len(names)))
@@ -179,29 +179,29 @@ def _first_table_row(rows: list[Row], request: Request) -> int:
 
 
 def _is_data(first: Row, body: list[Row]) -> bool:
-    """Say whether a row is like those below it, and so no header."""
+    """Return whether the first row looks like the data below it, and so is not a header."""
     if not first[0] and _filled(first) == _extent(first) - 1 and body and body[0][0] in ("0", "1"):
         return False  # a saved index
-    counted = _number_columns(first, body)
-    if not counted:
+    numeric = _number_columns(first, body)
+    if not numeric:
         recurring = sum(any(row[n : n + 1] == [cell] for row in body) for n, cell in enumerate(first) if cell)
         return recurring * 2 > _filled(first)
     digits = [int(cell) for cell in first if cell.isdecimal() and len(cell) < 9]
     if len(digits) > 2 and digits == list(range(digits[0], digits[0] + len(digits))):
         return False  # columns named 0, 1, 2 or by year
-    values = _is_value(first)[counted]
-    return bool(values.any() and (values | is_missing(pa.array(first))[counted]).all())
+    values = _is_value(first)[numeric]
+    return bool(values.any() and (values | is_missing(pa.array(first))[numeric]).all())
 
 
 def _is_units(row: Row, body: list[Row]) -> bool:
-    """Say whether a row holds only marks such as "(kg)" or "-", some of them above numbers."""
-    marks = matches(pa.array(row), r"^(\(\D+\)|\[\D+\]|[-%\p{Sc}]|)$")
-    return bool(len(row) > 2 and marks.all() and any(row[number] for number in _number_columns(row, body)))
+    """Return whether a row holds only units such as "(kg)" or "-", some of them above numbers."""
+    is_unit = matches(pa.array(row), r"^(\(\D+\)|\[\D+\]|[-%\p{Sc}]|)$")
+    return bool(len(row) > 2 and is_unit.all() and any(row[number] for number in _number_columns(row, body)))
 
 
 def _number_columns(first: Row, body: list[Row]) -> list[int]:
-    marks = [_is_value((row + [""] * len(first))[: len(first)]) for row in body[:20]]
-    return np.flatnonzero(np.mean(marks, axis=0) > 0.5).tolist() if marks else []
+    is_value = [_is_value((row + [""] * len(first))[: len(first)]) for row in body[:20]]
+    return np.flatnonzero(np.mean(is_value, axis=0) > 0.5).tolist() if is_value else []
 
 
 def _is_value(row: Row) -> np.ndarray:

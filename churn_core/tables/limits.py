@@ -1,4 +1,4 @@
-"""Sizes past which a table is refused. Each is well above real use. That on a cell is in `runtime.columns`."""
+"""Size limits on a table, each well above real use. The limit on a single value is in `runtime.columns`."""
 
 MAX_COLUMNS = 20_000
 MAX_ROW_BYTES = 4 << 20
@@ -8,8 +8,8 @@ MAX_EXPANSION = 500
 EXPANSION_CHECKED_FROM_BYTES = 32 << 20
 # A workbook is read whole, so it has a limit of its own.
 MAX_WORKBOOK_BYTES = 2 << 30
-# Excel's own, on a sheet and on a cell.
+# Excel's own limits on a sheet and on a cell.
 MAX_WORKBOOK_ROWS = 1 << 20
 MAX_WORKBOOK_CHARACTERS = 32_767
-# For an HTTP server to connect, to answer, or to send more.
+# How long to wait for an HTTP server to connect, to answer, or to send more.
 MAX_SILENCE_SECONDS: float = 60

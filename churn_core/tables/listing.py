@@ -1,4 +1,4 @@
-"""List the files of a folder or a glob: all of them, and each once."""
+"""List every file of a folder or a glob exactly once."""
 
 import os
 from collections import deque
@@ -10,7 +10,7 @@ from typing import Any
 
 from churn_core.errors import InputError
 
-# These keep deleted and replaced rows in their files, and only a log says which files are current.
+# These table formats keep deleted and replaced rows in their files, and only a log says which files are current.
 _TABLE_LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata": "an Iceberg"}
 
 
@@ -19,12 +19,15 @@ def is_hidden(path: str) -> bool:
 
 
 def list_files(filesystem: Any, root: str, pattern: str, notes: list[str]) -> list[str]:
-    """Those below `root` that match the glob `pattern`, or that lie in a folder that does. Links are followed last."""
+    """Return the files below `root` that match the glob `pattern`, or that lie in a folder that does.
+
+    Symbolic links are followed last.
+    """
     local, found, seen = "file" in filesystem.protocol, list[str](), dict[object, str]()
     waiting = deque([(root, tuple(filter(None, pattern.split("/"))))])
 
     def is_link(path: str) -> bool:
-        return local and os.path.islink(path)  # noqa: PTH114 - Path.is_symlink raises in a folder that is closed
+        return local and os.path.islink(path)  # noqa: PTH114 - Path.is_symlink raises in an unreadable folder
 
     while waiting:
         path, steps = waiting.popleft()
@@ -47,7 +50,7 @@ def list_files(filesystem: Any, root: str, pattern: str, notes: list[str]) -> li
 
 
 def _children(filesystem: Any, folder: str, steps: tuple[str, ...]) -> list[tuple[str, tuple[str, ...]]]:
-    """What in the folder can match, each with the steps of the pattern that are left for it."""
+    """Return the folder's entries that can match, each with the steps of the pattern that remain for it."""
     try:
         paths = {each.rstrip("/") for each in filesystem.ls(folder, detail=False)} - {folder.rstrip("/")}
     except OSError as error:
@@ -65,7 +68,7 @@ def _children(filesystem: Any, folder: str, steps: tuple[str, ...]) -> list[tupl
 def _refuse_logged_table(filesystem: Any, folder: str, logs: Collection[str]) -> None:
     for log in logs:
         found = []
-        with suppress(OSError, ValueError):  # a folder above the table may be closed to us, or be no bucket
+        with suppress(OSError, ValueError):  # a folder above the table may be unreadable, or not be a bucket
             found = [log] * filesystem.isdir(path := f"{folder}/{log}")
             if found and log == "metadata":
                 found = [name for name in filesystem.ls(path, detail=False) if ".metadata.json" in name]

@@ -1,4 +1,4 @@
-"""A user's file as a Dataset, with its columns in their roles."""
+"""Load a user's table as a Dataset, giving columns their roles, such as target, id, time and weight."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -103,12 +103,12 @@ def read_dataset(
     given: Iterable[str] | None = None,
     others_unused: bool = False,
 ) -> Dataset:
-    """Read the rows that can be trained on: those with a mature label and some weight, and no proven copies."""
+    """Read the rows that can be trained on: those with a mature label and some weight, less proven duplicates."""
     typed, known = list(typed), list(known)
     dataset = read_rows(options.data, options, schema or {}, conventions, known, typed, given, others_unused)
     roles = [(f"--{role}", getattr(options, role)) for role in ("target", "id", "group", "time")]
     require_columns(dataset.frame, roles, dataset.name)
-    # A column that was dropped may be gone from the file by now, but a misspelling must not train on it.
+    # A column that was dropped may be gone from the file by now, but a misspelled --drop must not leave it in.
     kept = set(dataset.frame) - set(match_columns(options.drop, dataset.frame).values())
     for name in options.drop:
         if not match_columns([name], dataset.frame) and name not in dropped_before:
@@ -122,7 +122,7 @@ def read_dataset(
         )
     dataset = matured(dataset, options.mature_after)
     serials = serial_columns(dataset.frame, options, typed, dataset.frame if others_unused else options.drop)
-    dataset, spared = with_copies_marked(dataset, options, serials)
+    dataset, kept_duplicates = with_copies_marked(dataset, options, serials)
     if len(unlabelled := dataset.rows(np.flatnonzero(dataset.labels.isna())).once()):
         dataset = replace(dataset, unlabelled=unlabelled).noting(
             f"{len(unlabelled):,} rows with no label were left out."
@@ -135,12 +135,12 @@ def read_dataset(
     if dataset.weights is not None and not dataset.weights.all():
         note = f"{(dataset.weights == 0).sum():,} rows with a weight of 0 were left out."
         dataset = dataset.rows(np.flatnonzero(dataset.weights)).noting(note)
-    dataset = without_copies(dataset, spared)
+    dataset = without_copies(dataset, kept_duplicates)
     require_trainable(dataset, MIN_ROWS)
     check_target(dataset, options, known)
-    if len(lonely := np.flatnonzero(np.bincount(dataset.codes) == 1)):
-        row = dataset.frame.index[dataset.codes == lonely[0]][0] + 1
-        note = f"Only one row has the class {listed(dataset.classes[lonely])}: see row {row:,}."
+    if len(singletons := np.flatnonzero(np.bincount(dataset.codes) == 1)):
+        row = dataset.frame.index[dataset.codes == singletons[0]][0] + 1
+        note = f"Only one row has the class {listed(dataset.classes[singletons])}: see row {row:,}."
         dataset = dataset.noting(note + " If it is a typo or a total, correct or remove it.")
     return dataset
 

@@ -1,4 +1,4 @@
-"""Count a Dataset's copied rows once, and say so."""
+"""Mark and remove a Dataset's duplicate rows, with notes for the user."""
 
 from dataclasses import replace
 
@@ -11,22 +11,28 @@ from churn_core.tables.dataset import Dataset
 from churn_core.tables.fingerprints import table_fingerprints
 from churn_core.tables.roles import DataOptions
 
-DUE_COPIES = 10  # a class that chance would give so many copies, and that has next to none, was passed over on purpose
+# If chance would give a class this many duplicates and it has almost none, the other classes were oversampled.
+DUE_COPIES = 10
 
 
 def with_copies_marked(dataset: Dataset, options: DataOptions, serials: list[str]) -> tuple[Dataset, pd.Index]:
-    """Also the index of the copies to train on: those that no id proves, and those of an oversampled class."""
+    """Return the dataset with its duplicate rows marked, and the index of the duplicates to train on anyway.
+
+    Those are the duplicates that no id proves, and those of an oversampled class.
+    """
     found = find_copies(dataset.frame, options.target, options.id, serials)
     known, classes = dataset.codes != UNKNOWN, len(dataset.classes)
-    copied, first = (np.bincount(dataset.codes[rows & known], minlength=classes) for rows in (found.part, ~found.all))
-    due = copied.sum() * first / max(1, first.sum())
-    deliberate = ((due >= DUE_COPIES) & (copied <= due / 20)).any()
+    duplicates, originals = (
+        np.bincount(dataset.codes[rows & known], minlength=classes) for rows in (found.part, ~found.all)
+    )
+    expected = duplicates.sum() * originals / max(1, originals.sum())
+    oversampled = ((expected >= DUE_COPIES) & (duplicates <= expected / 20)).any()
     marked = replace(dataset, copies=found.all, originals=found.originals) if found.all.any() else dataset
-    return marked, dataset.frame.index[known & found.all & (~found.proven | (found.part & deliberate))]
+    return marked, dataset.frame.index[known & found.all & (~found.proven | (found.part & oversampled))]
 
 
 def without_copies(dataset: Dataset, spared: pd.Index | None = None) -> Dataset:
-    """The `spared` ones stay, with their marks."""
+    """Remove the duplicate rows, except the `spared` ones, which stay marked as duplicates."""
     if dataset.copies is None:
         return dataset
     stays = dataset.copies & dataset.frame.index.isin([] if spared is None else spared)

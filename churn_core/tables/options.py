@@ -39,7 +39,7 @@ class ReadOptions(BaseModel):
     date: list[str] = Field(default=[], description="Columns to read as dates.")
 
     def with_query(self, query: str | None) -> Self:
-        """For reading another table than the main one."""
+        """Return a copy with another query, for reading a table other than the main one."""
         return self.model_copy(update={"query": query})
 
     @field_validator("names")
@@ -72,7 +72,10 @@ class ReadOptions(BaseModel):
         return sep
 
     def on_top_of(self, conventions: "Conventions") -> "Conventions":
-        """Copy a model's conventions, with these flags on top. An empty `--na` first clears its markers."""
+        """Return a model's conventions as these options override them.
+
+        An empty `--na` first clears the model's missing-value markers.
+        """
         markers = [*(() if "" in self.na else conventions.na), *(marker.strip() for marker in self.na)]
         na, date_format = tuple(dict.fromkeys(filter(None, markers))), self.date_format or conventions.date_format
         return replace(conventions, na=na, date_format=date_format, styles=dict(conventions.styles), recorded=True)

@@ -1,4 +1,4 @@
-"""What a table's columns usually look like, and how much that varies along it: enough to know a broken one by."""
+"""Summarise what a table's columns usually look like and how much they vary, so as to recognise a broken table."""
 
 from collections.abc import Iterable, Mapping
 
@@ -16,25 +16,32 @@ BLOCK_ROWS, MOST_BLOCKS, LATEST_BLOCKS = 200, 40, 3
 FEWEST_VALUES = 30
 MOST_CATEGORIES = 100
 KEPT_RUNS = 6
-MIXED = 0.25  # the share of every block that must differ from its commonest value
-UNSEEN_WANDER = 0.4  # in log size: how far a column is taken to drift where no times show it
+MIXED = 0.25  # `wander` is measured only if this share of every block differs from its commonest value
+UNSEEN_WANDER = 0.4  # the drift in log magnitude that is assumed when there is no time column
 
 
 class ColumnProfile(BaseModel):
-    """The least share of a block's rows that have a value, and that have another than its commonest."""
+    """Statistics of one column, measured over blocks of rows.
+
+    `present` is the lowest share of a block's rows that have a value. `varied` is the lowest share that have a value
+    other than the block's commonest.
+    """
 
     kind: str
     present: float
     varied: float
-    size: list[float] | None = None  # the latest `sizes`
-    wander: float | None = None  # how far those have ranged; None if neighbours share a value, as of a monthly index
-    categories: list[str] | None = None  # where a few lasting values cover nearly all rows
-    levels: list[str] | None = None  # without times: all of its values, if they are few
-    extremes: list[float] | None = None  # without times: the smallest and largest log sizes, outliers aside
+    size: list[float] | None = None  # the quartiles of log magnitude (`sizes`) in the latest rows
+    wander: float | None = None  # their range; None if neighbouring rows share a value, as in a monthly index
+    categories: list[str] | None = None  # set if a few values persist and cover nearly all rows
+    levels: list[str] | None = None  # without a time column: all distinct values, if they are few
+    extremes: list[float] | None = None  # without a time column: the range of log magnitudes, outliers aside
 
 
 class Profile(BaseModel):
-    """A version's table. `skills` are AUCs on rows that a model had not seen, and `arrivals` counts of new rows."""
+    """A summary of a version's training table.
+
+    `skills` are AUCs on rows that a model had not seen, and `arrivals` are counts of new rows, both from recent runs.
+    """
 
     format: int = PROFILE_FORMAT
     rows: int  # 0 if only a sample of an adopted model's columns is known
@@ -44,7 +51,7 @@ class Profile(BaseModel):
     newest: float | None = None
     columns: dict[str, ColumnProfile]
     class_shares: dict[str, float] = {}  # of the latest rows
-    copying: list[str] | None = None  # the features that nearly copy the label, so that it is no news if they do
+    copying: list[str] | None = None  # features that already nearly leak the label, so are not reported later
     skills: list[float] = []
     arrivals: list[int] = []
 
@@ -55,7 +62,7 @@ class Profile(BaseModel):
         blocks = [part[-BLOCK_ROWS:] for part in np.array_split(order, count)]
         frame, numbers = table.frame.iloc[np.concatenate(blocks)], np.repeat(range(count), list(map(len, blocks)))
         latest = table.codes[order[-max(BLOCK_ROWS, len(order) // 4) :]] if table.time else table.codes
-        shares = np.bincount(latest, minlength=len(table.classes)) / len(latest)
+        class_frequencies = np.bincount(latest, minlength=len(table.classes)) / len(latest)
         columns = {name: _column(frame[name], kind, numbers) for name, kind in table.features.items()}
         if not table.time:
             columns = {name: _without_times(column, frame[name]) for name, column in columns.items()}
@@ -67,19 +74,22 @@ class Profile(BaseModel):
             newest=newest_time(table),
             columns=columns,
             copying=copying_features(table, NEARLY, smooth=True),
-            class_shares=dict(zip(map(str, table.classes), shares.tolist(), strict=True)),
+            class_shares=dict(zip(map(str, table.classes), class_frequencies.tolist(), strict=True)),
         )
 
     @classmethod
     def of_sample(cls, frame: pd.DataFrame, schema: Schema, columns: Iterable[str]) -> "Profile":
-        """From rows that may not be typical, so it keeps only the gaps and the scale of each column."""
+        """Profile a sample that may not be typical, keeping only each column's missing rate and scale."""
         features = {name: schema[name] for name in columns if name in schema}
         whole = cls.of(Dataset(frame, np.zeros(1), np.zeros(len(frame), np.intp), features, features))
         vague = {"varied": 0.0, "categories": None}
         return cls(rows=0, columns={name: column.model_copy(update=vague) for name, column in whole.columns.items()})
 
     def allowing(self, latest: "Profile", before: "Profile") -> "Profile":
-        """Without times, only the batches in which the rows came show how far a column moves."""
+        """Return this profile, loosened to allow for the variation in the `latest` rows and in the profile `before`.
+
+        Without a time column, only the batches in which the rows arrived show how far a column moves.
+        """
         columns = {}
         for name, column in self.columns.items():
             seen = [column, latest.columns[name], *filter(None, [before.columns.get(name)])]
@@ -96,21 +106,24 @@ class Profile(BaseModel):
         return self.model_copy(update={"columns": columns, "copying": copying, "time": time})
 
     def continuing(self, before: "Profile | None", skills: Iterable[float | None], arrived: int) -> "Profile":
-        """With the record of the latest runs."""
+        """Return this profile with the recent AUCs and counts of new rows: those of `before`, then the given ones."""
         known = [*(before.skills if before else ()), *(each for each in skills if each and np.isfinite(each))]
         arrivals = [*(before.arrivals if before else ()), *([arrived] if arrived else ())]
         return self.model_copy(update={"skills": known[-2 * KEPT_RUNS :], "arrivals": arrivals[-KEPT_RUNS:]})
 
 
 def in_time_order(table: Dataset) -> np.ndarray:
-    """Row numbers, oldest first. Without times, the file's order stands in."""
+    """Return row numbers, oldest first. Without a time column, use the file's order."""
     if not table.time:
         return np.arange(len(table))
     return np.argsort(table.frame[table.time].rank(na_option="top").to_numpy(), kind="stable")
 
 
 def by_time(table: Dataset) -> np.ndarray:
-    """Oldest first, with the rows of one time or of none shuffled, since a file may have them sorted by anything."""
+    """Return row numbers, oldest first, shuffling rows that have the same time or none.
+
+    The file's order is not used for them, since it may be sorted by anything.
+    """
     if table.time and table.frame[table.time].is_unique:
         return in_time_order(table)
     order = table.shuffled
@@ -120,7 +133,7 @@ def by_time(table: Dataset) -> np.ndarray:
 
 
 def newest_time(table: Dataset) -> float | None:
-    """A date counts in seconds."""
+    """Return the newest value of the time column, in seconds if it is a date, or None if there is none."""
     newest = table.frame[table.time].max() if table.time else np.nan
     return None if pd.isna(newest) else newest.timestamp() if isinstance(newest, pd.Timestamp) else float(newest)
 
@@ -130,19 +143,22 @@ def varied_share(values: pd.Series) -> float:
 
 
 def log_sizes(values: pd.Series) -> np.ndarray:
-    """The log magnitudes of the numbers that are not 0."""
+    """Return the log magnitudes of the finite numbers that are not 0."""
     magnitudes = np.abs(values.to_numpy(float, na_value=np.nan))
     return np.log(magnitudes[np.isfinite(magnitudes) & (magnitudes > 0)])
 
 
 def sizes(values: pd.Series) -> np.ndarray | None:
-    """The quartiles of `log_sizes`. A change of unit shifts all three alike."""
+    """Return the quartiles of `log_sizes`, or None for too few values. A change of unit shifts all three alike."""
     logs = log_sizes(values)
     return np.quantile(logs, [0.25, 0.5, 0.75]) if len(logs) >= FEWEST_VALUES else None
 
 
 def _without_times(column: ColumnProfile, values: pd.Series) -> ColumnProfile:
-    """Shuffled rows hide drift. A column with few values may have one for each month, as an interest rate does."""
+    """Adjust the profile of a column whose table has no time column, since shuffled rows hide drift.
+
+    A column with few distinct values may have one for each month, as an interest rate does.
+    """
     distinct = values.dropna().drop_duplicates()
     few = len(distinct) <= min(MOST_CATEGORIES, values.count() / 5)
     column.levels = sorted(distinct.astype(TEXT)) if few else None
@@ -174,6 +190,6 @@ def _column(values: pd.Series, kind: str, blocks: np.ndarray) -> ColumnProfile:
 
 
 def _runs(values: pd.Series, length: int) -> list[pd.Series]:
-    """At least three where there are values enough, since one cannot show a range."""
+    """Split values into runs of about `length`: at least three if there are enough, since one cannot show a range."""
     count = max(1, len(values) // length, min(3, len(values) // FEWEST_VALUES))
     return [values.iloc[rows] for rows in np.array_split(np.arange(len(values)), count)]

@@ -24,18 +24,21 @@ from churn_core.tables.roles import parse_duration
 if TYPE_CHECKING:
     from sqlalchemy import Connection, Engine
 
-FETCHED_CELLS = 500_000  # at a time, as Python objects
+FETCHED_CELLS = 500_000  # values fetched at a time, as Python objects
 
 
 class Result(Download):
-    """`texts` are the columns that the database gave as text, and that do not look like dates."""
+    """A query's rows in a temporary file. `texts` are the database's text columns that do not look like dates."""
 
     texts: tuple[str, ...] = ()
-    digits: tuple[str, ...] = ()  # those of them that look like numbers
+    digits: tuple[str, ...] = ()  # the `texts` that look like numbers
 
 
 def run_query(url: str, query: str, name: str, timeout: str) -> Result:
-    """`name` stands for the result in messages. It waits in a thread, since a driver can hang in any call."""
+    """Run a query with a timeout. Messages call the result `name`.
+
+    The query runs in a thread, since a driver can hang in any call.
+    """
     seconds, answer = parse_duration(timeout, "--query-timeout").total_seconds(), Future[Result]()
     deadline = time.monotonic() + seconds
 
@@ -55,7 +58,7 @@ def run_query(url: str, query: str, name: str, timeout: str) -> Result:
 
 
 def _spool(batches: Iterator[pa.Table]) -> Result:
-    """Memory stays flat."""
+    """Write the batches to one Arrow file with a common schema, holding only one batch in memory at a time."""
     spooled, result = Download(), Result()
     with spooled.path.open("w+b") as spool:
         schemas = []
@@ -63,7 +66,7 @@ def _spool(batches: Iterator[pa.Table]) -> Result:
             schemas.append(batch.schema)
             with pa.ipc.new_stream(spool, batch.schema) as writer:
                 writer.write_table(batch)
-        # A column's type is known only at the end: it may start with gaps, or with whole numbers.
+        # A column's type is known only at the end: it may start with missing values, or with whole numbers.
         schema = pa.schema((column, _common([each.field(column) for each in schemas])) for column in schemas[0].names)
         spool.seek(0)
         samples: dict[str, pa.Array] = {}
@@ -72,18 +75,21 @@ def _spool(batches: Iterator[pa.Table]) -> Result:
                 batch = pa.ipc.open_stream(spool).read_all()
                 columns = {field.name: _as(batch[field.name].combine_chunks(), field.type) for field in schema}
                 writer.write_table(pa.table(columns))
-                for column, cells in columns.items():
-                    if cells.type == pa.large_string() and column not in samples and cells.null_count < len(cells):
-                        samples[column] = cells.drop_null()[:1000]
+                for column, values in columns.items():
+                    if values.type == pa.large_string() and column not in samples and values.null_count < len(values):
+                        samples[column] = values.drop_null()[:1000]
     result.texts = tuple(
-        column for column, cells in samples.items() if not looks_like_date(cells.to_pylist()).mean() > 0.5
+        column for column, values in samples.items() if not looks_like_date(values.to_pylist()).mean() > 0.5
     )
     result.digits = tuple(column for column in result.texts if matches(samples[column], r"^[-+]?[\d.,]+$").all())
     return result
 
 
 def _fetch(url: str, query: str, name: str, deadline: float) -> Iterator[pa.Table]:
-    """At least one batch. Nothing is committed. The library's errors may quote the URL, so they leave the chain."""
+    """Yield the query's rows in at least one batch, and commit nothing.
+
+    SQLAlchemy's exceptions are not chained, since they may quote the URL.
+    """
     from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
     engine, connected = _engine(url, name), False
@@ -97,10 +103,10 @@ def _fetch(url: str, query: str, name: str, deadline: float) -> Iterator[pa.Tabl
                 raise InputError(f"There is no table in the answer to {name}.", "Write a SELECT.")
             check_names(columns := [column.strip() for column in rows.keys()], name)  # noqa: SIM118
             yield pa.table({column: pa.nulls(0) for column in columns})
-            for some in rows.partitions(max(1, FETCHED_CELLS // len(columns))):
+            for batch in rows.partitions(max(1, FETCHED_CELLS // len(columns))):
                 if time.monotonic() > deadline:
                     raise TimeoutError
-                yield pa.table(dict(zip(columns, map(_typed, zip(*some, strict=True)), strict=True)))
+                yield pa.table(dict(zip(columns, map(_typed, zip(*batch, strict=True)), strict=True)))
     except SQLAlchemyError as error:
         cause = told(error.orig if isinstance(error, DBAPIError) and isinstance(error.orig, Exception) else error)
         if not connected or getattr(error, "connection_invalidated", False):
@@ -125,7 +131,10 @@ def _restrain(connection: "Connection", deadline: float) -> None:
 
 
 def _require_one_statement(connection: "Connection", query: str, name: str) -> None:
-    """A second one could end the read-only transaction. Only the database's own parser can tell what a ";" is."""
+    """Refuse a query of several statements, since a second one could end the read-only transaction.
+
+    Only the database's own parser can tell whether a ";" ends a statement.
+    """
     from sqlalchemy import text
 
     if ";" not in query.rstrip("; \t\r\n") or connection.dialect.name == "sqlite":  # whose driver takes only one
@@ -168,19 +177,19 @@ def _engine(url: str, name: str) -> "Engine":
 
 
 def _typed(values: Sequence[Any]) -> pa.Array:
-    """As `pandas.read_sql` has them, except that decimals, and whole numbers beside gaps, stay exact."""
+    """Type a column as `pandas.read_sql` does, but keep decimals, and integers with missing values, exact."""
     kinds = set(map(type, values)) - {type(None)}
     if Decimal in kinds:
         values = [_number(value) if isinstance(value, Decimal) else value for value in values]
     try:
-        cells = pa.array(values)
+        array = pa.array(values)
     except (pa.ArrowException, OverflowError, TypeError):
-        cells = None
-    if cells is None or (str in kinds and len(kinds) > 1) or isinstance(cells.type, pa.BaseExtensionType):
+        array = None
+    if array is None or (str in kinds and len(kinds) > 1) or isinstance(array.type, pa.BaseExtensionType):
         return pa.array([None if value is None else _spelled(value) for value in values], pa.large_string())
-    if pa.types.is_timestamp(cells.type) and cells.type.tz:
-        return cells.cast(pa.timestamp("us", "UTC"))
-    return cells.cast(pa.large_string()) if cells.type == pa.string() else cells
+    if pa.types.is_timestamp(array.type) and array.type.tz:
+        return array.cast(pa.timestamp("us", "UTC"))
+    return array.cast(pa.large_string()) if array.type == pa.string() else array
 
 
 def _number(value: Decimal) -> int | Decimal | None:
@@ -198,7 +207,7 @@ def _common(fields: list[pa.Field]) -> pa.DataType:
         return pa.large_string()
 
 
-def _as(cells: pa.Array, wanted: pa.DataType) -> pa.Array:
+def _as(values: pa.Array, wanted: pa.DataType) -> pa.Array:
     if wanted == pa.large_string():
-        return as_strings(cells)
-    return pa.array(cells.to_pylist(), wanted) if pa.types.is_nested(wanted) else cells.cast(wanted, safe=False)
+        return as_strings(values)
+    return pa.array(values.to_pylist(), wanted) if pa.types.is_nested(wanted) else values.cast(wanted, safe=False)

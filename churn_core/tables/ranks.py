@@ -1,4 +1,4 @@
-"""The cut-off that flags a given share of rows."""
+"""Find the threshold that flags a given share of rows."""
 
 import numpy as np
 
@@ -6,9 +6,10 @@ _EDGE = 1e-12
 
 
 def threshold_for(probabilities: np.ndarray, rate: float, near: float | None = None) -> float:
-    """Midway between two rows' probabilities. Equal ones stay together, so the share may only be close.
+    """Return the threshold that flags a share `rate` of the rows, midway between two rows' probabilities.
 
-    Given a threshold to stay `near`, it moves only as far as it must to flag the share within one standard error.
+    Tied rows stay on one side, so the share may only be close. Given a threshold to stay `near`, move it only as far
+    as is needed to flag the share within one standard error.
     """
     if near is not None:
         error = np.sqrt(rate * (1 - rate) / len(probabilities))

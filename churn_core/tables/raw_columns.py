@@ -1,7 +1,7 @@
-"""A file's cells as their owner sees them, for models that never met dechurn's reading of them.
+"""Raw columns: a file's values as pandas would read them, for models that were not trained on dechurn's parsing.
 
-They travel beside the typed columns, under names that no user's column has. A DataFrame has no such twins: its
-columns are as given already.
+They are kept beside the typed columns, under names that no user's column has. A DataFrame needs no extra columns, since
+its own are already raw.
 """
 
 from collections.abc import Iterable
@@ -20,17 +20,17 @@ from churn_core.tables.numbers import matches
 
 
 def raw_columns_in(frame: pd.DataFrame, names: Iterable[str]) -> dict[str, str]:
-    """Those of the columns that have a twin, each with its twin's name."""
+    """Map each of `names` that has a raw column in `frame` to that column's name."""
     return {name: raw_name(name) for name in names if raw_name(name) in frame.columns}
 
 
 def as_given(
     cells: pa.Array, typed: np.ndarray | pd.Series, *, native: str | None, is_text: bool, comma: bool, na: Iterable[str]
 ) -> pd.Series | None:
-    """A column as pandas would read it; None where that is the `typed` one.
+    """Return a column as pandas would read it, or None if that is the same as `typed`.
 
-    `native` is its type in a format that has types, `is_text` says that digits in it are not numbers, and `comma`
-    that its decimal mark is one.
+    `native` is its type in a format that has types, `is_text` says that digits in it are not numbers, and `comma` says
+    that its decimal mark is a comma.
     """
     if pa.types.is_decimal(cells.type) and typed.dtype.kind == "f":  # no learner takes Python's decimals
         return None
@@ -39,10 +39,10 @@ def as_given(
         return None if as_typed else _stored(cells)
     if native == "date" and typed.dtype.kind == "M":
         return None
-    gaps = pc.is_in(cells, pa.array(PANDAS_NA if native is None else [""], cells.type))
+    missing = pc.is_in(cells, pa.array(PANDAS_NA if native is None else [""], cells.type))
     if na := list(na):
-        gaps = pc.or_(gaps, pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(na, cells.type)))
-    cells = pc.if_else(gaps, None, cells)
+        missing = pc.or_(missing, pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(na, cells.type)))
+    cells = pc.if_else(missing, None, cells)
     if native != "text":
         if typed.dtype.kind == "f" and not matches(cells, NOT_A_PLAIN_NUMBER["," if comma else "."]).any():
             whole = not np.isnan(typed).any() and not matches(cells, "[.,eE]").any() and np.abs(typed).max() < 2**53
@@ -56,7 +56,7 @@ def as_given(
     return pd.Series(pd.array(cells, dtype=TEXT))
 
 
-def _stored(cells: pa.Array) -> pd.Series:
-    if pa.types.is_dictionary(cells.type):  # its order would depend on the batch
-        return cells.dictionary_decode().to_pandas(integer_object_nulls=True).astype("category")
-    return cells.to_pandas()
+def _stored(values: pa.Array) -> pd.Series:
+    if pa.types.is_dictionary(values.type):  # the order of its categories would depend on the batch
+        return values.dictionary_decode().to_pandas(integer_object_nulls=True).astype("category")
+    return values.to_pandas()

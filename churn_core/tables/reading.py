@@ -1,4 +1,4 @@
-"""The one table reader: any supported source in, typed columns and notes on its guesses out."""
+"""Read any supported source as typed columns, with notes on what was guessed. All tables are read here."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -40,11 +40,11 @@ class Table:
     native : dict
         How a typed format stored each verbatim or ignored column: "int", "float", "bool", "date" or "text".
     conventions : Conventions
-        How its cells are written.
+        How its values are written.
     nested : frozenset of str
-        The columns whose cells are records or lists, spelled as text.
+        The columns whose values are records or lists, converted to text.
     given : DataFrame
-        If asked for: the twins of the columns that pandas would read differently.
+        If requested, the raw columns, for those columns that pandas would read differently.
     """
 
     frame: pd.DataFrame
@@ -58,7 +58,7 @@ class Table:
 
     @property
     def view(self) -> pd.DataFrame:
-        """The rows for any model."""
+        """The typed and the raw columns together, which any model can predict from."""
         return pd.concat([self.frame, self.given], axis=1)
 
 
@@ -66,7 +66,7 @@ def read_table(source: str | Path, options: ReadOptions | None = None, **columns
     """Read a whole table.
 
     Columns named in any argument are matched ignoring case, and take the spelling given there.
-    Those that are absent are no error.
+    Naming an absent column is not an error.
 
     Parameters
     ----------
@@ -77,18 +77,18 @@ def read_table(source: str | Path, options: ReadOptions | None = None, **columns
     schema : Schema, optional
         The kinds that columns must take.
     conventions : Conventions, optional
-        A model's, for what ``options`` and the table itself leave open.
+        A model's conventions, which settle what ``options`` and the table itself leave open.
     verbatim : iterable of str
         Ids, labels and the like, which are read as text.
     expect : iterable of str
-        Other columns hoped for, which help to find the header.
+        Other expected columns, which help to find the header.
     only : iterable of str, optional
         The columns to return. The default is all.
     ignore : iterable of str
-        Columns returned as text with no guessing, and in which no mark means missing.
+        Columns returned as text with no guessing, and in which missing-value markers are ignored.
     given : iterable of str or "all", optional
-        Also give the cells as pandas would. The columns named here are for a model that reads them itself, so
-        one that is neither clearly numbers nor clearly dates is text, and no error.
+        Also return raw columns, as pandas would read them. The columns named here are for a model that parses
+        them itself, so one that is neither clearly numbers nor clearly dates is read as text instead of refused.
     used : iterable of str, optional
         If given, nothing reads the columns that neither this nor another argument names. Those too are then text
         where they are unclear. Unlike the other arguments, it leaves a column's name as the table spells it.
@@ -154,14 +154,14 @@ class _Reader:
         self.as_text: Schema = dict.fromkeys([*self.verbatim, *ignore], "text")
         self.parser = ColumnParser(schema | self.as_text, options, conventions, extent, set(ignore))
         self.texts = [name for name, kind in (schema | self.forced).items() if kind == "text"]
-        self.gives, self.lenient = given is not None, None if given == "all" else set(given or ())
+        self.wants_raw, self.lenient = given is not None, None if given == "all" else set(given or ())
         self.strict, self.used = set(schema), None if used is None else {*map(fold, [*self.known, *used])}
         self.parts = find_parts(source, self.notes, options)
         self.columns: dict[str, None] = {}
         self.fixed = False
 
     def blocks(self) -> Iterator[Block]:
-        """Give every block that has rows, with its columns under their final names."""
+        """Yield every block that has rows, with its columns under their final names."""
         empty = True
         for part in self.parts:
             for block in self._part_blocks(part):
@@ -199,14 +199,14 @@ class _Reader:
         if self.columns:
             self.notes.append(f"Only some rows have {listed(new)}; the others count as missing.")
         self.columns.update(dict.fromkeys(new))
-        open_to_us = [name for name in new if name not in self.parser.kinds and not match_columns(self.forced, [name])]
-        if digits := match_columns(part.digits, open_to_us).values():
+        undecided = [name for name in new if name not in self.parser.kinds and not match_columns(self.forced, [name])]
+        if digits := match_columns(part.digits, undecided).values():
             self.notes.append(f"Read as text, as the database has it: {listed(digits)} (--number).")
         for name in match_columns(part.texts, new).values():
             self.parser.kinds.setdefault(name, "text")
-        for given, name in match_columns(self.forced, new).items():
+        for forced_name, name in match_columns(self.forced, new).items():
             if name not in self.as_text:
-                self.parser.kinds[name] = self.forced[given]
+                self.parser.kinds[name] = self.forced[forced_name]
                 self.strict.add(name)
 
     def survey_parts(self) -> None:
@@ -215,7 +215,7 @@ class _Reader:
             next(self._part_blocks(part), None)
 
     def look_ahead(self, blocks: list[Block], rows: int) -> None:
-        """Decide the kinds of columns that are empty in the first batch from later ones."""
+        """Use later batches to infer the kinds of the columns that are empty in the first one."""
         if self.fixed:
             return
         guessed = [name for name in self.columns if name not in self.parser.kinds]
@@ -241,22 +241,24 @@ class _Reader:
             return self.name
 
         pieces = [dict(zip(block.cells.column_names, block.cells.columns, strict=True)) for block in blocks]
-        gaps = [pa.chunked_array([pa.nulls(len(block.lines))]) for block in blocks]
-        columns = {name: [piece.get(name, gap) for piece, gap in zip(pieces, gaps, strict=True)] for name in names}
+        nulls = [pa.chunked_array([pa.nulls(len(block.lines))]) for block in blocks]
+        columns = {
+            name: [piece.get(name, missing) for piece, missing in zip(pieces, nulls, strict=True)] for name in names
+        }
         return Batch({name: _joined(column) for name, column in columns.items()}, self.name, place, blocks[0].sep)
 
     def table(self, blocks: list[Block]) -> Table:
-        """Type some blocks as one table."""
+        """Parse blocks into one typed table."""
         batch = self._batch(blocks, self.columns)
         index = pd.RangeIndex(sum(len(block.lines) for block in blocks))
         stored = {name: kind for block in blocks for name, kind in block.native.items()}
         native = {name: kind for name, kind in stored.items() if name in self.as_text}
         nested = frozenset(name for block in blocks for name, kind in block.native.items() if kind == "nested")
         dtypes = {raw_name(name): dtype for name, dtype in blocks[0].dtypes.items() if len(self.parts) == 1}
-        blocks.clear()  # the batch holds a copy of their cells
+        blocks.clear()  # the batch holds a copy of their values
         values = {name: self._convert(name, batch) for name in self.columns}
-        given = pd.DataFrame(dict(self._given(batch, values, stored)) if self.gives else {}, index)
-        given = given.astype({name: dtype for name, dtype in dtypes.items() if name in given})
+        raw = pd.DataFrame(dict(self._raw_columns(batch, values, stored)) if self.wants_raw else {}, index)
+        raw = raw.astype({name: dtype for name, dtype in dtypes.items() if name in raw})
         notes = [*self.notes, *(note.format(listed(names)) for note, names in self.parser.findings.items())]
         absent = set(self.forced).difference(match_columns(self.forced, self.columns))
         if absent and self.request.only is None:
@@ -264,7 +266,7 @@ class _Reader:
         schema = {name: self.parser.kinds[name] for name in self.columns}
         frame, request = pd.DataFrame(values, index), self.request
         conventions = replace(self.parser.conventions, code_page=request.code_page, bare_text=request.bare_text)
-        return Table(frame, schema, tuple(dict.fromkeys(notes)), self.name, native, conventions, nested, given)
+        return Table(frame, schema, tuple(dict.fromkeys(notes)), self.name, native, conventions, nested, raw)
 
     def _convert(self, name: str, batch: Batch) -> Any:
         try:
@@ -276,19 +278,21 @@ class _Reader:
             self.parser.kinds[name] = "text"
             return self.parser.convert(name, batch)
 
-    def _given(self, batch: Batch, values: dict[str, Any], stored: dict[str, str]) -> Iterator[tuple[str, pd.Series]]:
+    def _raw_columns(
+        self, batch: Batch, values: dict[str, Any], stored: dict[str, str]
+    ) -> Iterator[tuple[str, pd.Series]]:
         conventions, texts = self.parser.conventions, match_columns(self.texts, values).values()
         for name in (name for name in values if name not in self.as_text):
             comma = "," in (conventions.styles.get((name, mark)) for mark in ",.")
             about: dict[str, Any] = {"native": stored.get(name), "is_text": name in texts, "na": conventions.na}
-            if (cells := as_given(batch.columns[name], values[name], comma=comma, **about)) is not None:
-                yield raw_name(name), cells
+            if (raw := as_given(batch.columns[name], values[name], comma=comma, **about)) is not None:
+                yield raw_name(name), raw
 
 
 def forced_kinds(options: ReadOptions) -> Schema:
     forced: Schema = {}
-    given: dict[Kind, list[str]] = {"text": options.text, "number": options.number, "date": options.date}
-    for kind, names in given.items():
+    names_by_kind: dict[Kind, list[str]] = {"text": options.text, "number": options.number, "date": options.date}
+    for kind, names in names_by_kind.items():
         for name in names:
             if forced.setdefault(name, kind) != kind:
                 raise InputError(f'"{name}" is given to both --{forced[name]} and --{kind}.', "Keep one.")
@@ -310,7 +314,7 @@ def _in_batches(blocks: Iterable[Block], rows: int) -> Iterator[list[Block]]:
 
 
 def _joined(pieces: list[pa.ChunkedArray]) -> pa.Array:
-    """Join a column's pieces. Where parts disagree on its type, they meet as text."""
+    """Concatenate a column's pieces, converting them to text if their types differ."""
     types = {piece.type for piece in pieces} - {pa.null()} or {pa.null()}
     chunks = [chunk for piece in pieces for chunk in piece.chunks]
     if len(types) > 1:

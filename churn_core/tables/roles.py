@@ -23,7 +23,7 @@ class LabelOptions(ReadOptions):
         return pairs
 
     def renames(self, values: list[str]) -> dict[str, str]:
-        """The label map. Labels may contain "=" themselves, so each pair splits after a label in `values`."""
+        """Return the label map as a dict. Labels may contain "=", so each pair is split after a label in `values`."""
         renames = {}
         for pair in self.label_map:
             starts = [value for value in values if pair.startswith(f"{value}=")]

@@ -4,7 +4,7 @@ import re
 
 
 def is_database(source: object) -> bool:
-    """Whether it is a URL that no file system answers to."""
+    """Return whether `source` is a URL whose scheme belongs to no fsspec file system."""
     if not (scheme := re.match(r"([\w+]+)://", source) if isinstance(source, str) else None):
         return False
     from fsspec import available_protocols, registry  # slow to import

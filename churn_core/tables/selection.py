@@ -21,15 +21,15 @@ _ID_NAME = re.compile(
 
 @dataclass(frozen=True)
 class Inherited:
-    """What the champion says about a table's columns."""
+    """The uses of a table's columns that a run inherits from the champion."""
 
-    features: Sequence[str] | None = None  # None at a launch, where every column without a role is a feature
+    features: Sequence[str] | None = None  # None for a first version, where every column without a role is a feature
     segments: Sequence[str] = ()  # of this run and of earlier ones
-    asked_for: Sequence[str] = ()  # the columns that a learner which the run names selects by name
+    asked_for: Sequence[str] = ()  # the columns that the run's learner selects by name
 
 
 def choose_features(dataset: Dataset, options: DataOptions, inherited: Inherited | None = None) -> Dataset:
-    """The rows with their `features`, and notes on the choice.
+    """Return the dataset with its `features` chosen, and notes on the choice.
 
     A retrain learns from the champion's features, less those that are dropped, and from those that are added.
     A column with a role is a feature only if the champion reads it or the user names it.
@@ -45,7 +45,7 @@ def choose_features(dataset: Dataset, options: DataOptions, inherited: Inherited
     kept = found(inherited.features or ())
     chosen = {*kept, *named, *found(inherited.asked_for)} - excluded
     others = [name for name in frame if name not in {*chosen, *excluded, *roles}]
-    usable, notes = _fit_to_learn_from(others, dataset.nested, frame)
+    usable, notes = _usable_features(others, dataset.nested, frame)
     takes_all = inherited.features is None or EVERY_COLUMN in options.add
     chosen, ignored = (chosen | set(usable), []) if takes_all else (chosen, usable)
     if others and not takes_all:
@@ -69,8 +69,8 @@ def _check_named(dataset: Dataset, options: DataOptions, excluded: list[str]) ->
         raise InputError(f'--add or --keep names "{excluded[0]}", which {why}.', "Name it only once.")
 
 
-def _fit_to_learn_from(names: list[str], nested: Collection[str], frame: pd.DataFrame) -> tuple[list[str], list[str]]:
-    """Those of the columns, and notes on the others."""
+def _usable_features(names: list[str], nested: Collection[str], frame: pd.DataFrame) -> tuple[list[str], list[str]]:
+    """Return the columns that are usable as features, and notes on why the others are not."""
     reasons: dict[str, Callable[[pd.Series], bool]] = {
         "Left out, as empty: {}.": _is_empty,
         "Left out, as nested records or lists: {}. To learn from their fields, make each a column.": (
@@ -92,7 +92,7 @@ def _is_empty(values: pd.Series) -> bool:
 
 
 def _check_leaks(dataset: Dataset, new: list[str]) -> list[str]:
-    """Refuses a copy of the label. Gives a note on a measurement that all but decides it."""
+    """Refuse a new feature that leaks the label, and return a note on any that almost decides it."""
 
     def only(names: list[str]) -> Dataset:
         return replace(dataset.once(), features={name: dataset.schema[name] for name in names})
@@ -112,7 +112,10 @@ def _check_leaks(dataset: Dataset, new: list[str]) -> list[str]:
 def serial_columns(
     frame: pd.DataFrame, options: DataOptions, established: Iterable[str], unused: Iterable[str]
 ) -> list[str]:
-    """The columns that each export may fill anew: those that only number or name the rows, and the `unused` ones."""
+    """Return the columns that may differ between duplicate rows, since each export may fill them anew.
+
+    These are the columns that only number or name the rows, and the `unused` ones.
+    """
     roles = [options.target, options.group, options.time, options.weight, *options.named_features, *established]
     meaningful = set(match_columns(filter(None, roles), frame).values())
     ignored = set(match_columns(unused, frame).values()) - {options.id}
@@ -121,7 +124,7 @@ def serial_columns(
     def is_serial(name: str) -> bool:
         if _identifies_rows(frame[name]):
             return True
-        # The rows that an id proves to be copies do not count against it.
+        # An id column still identifies rows if it repeats only in duplicate rows.
         return name == options.id and _identifies_rows(frame[name][~frame.duplicated()])
 
     return [n for n in frame if n not in meaningful and (n in ignored or (n in likely and is_serial(n)))]

@@ -50,7 +50,7 @@ class Part:
     partition: dict[str, str] = field(default_factory=dict)
     download: Download | None = None  # keeps the temporary file
     texts: tuple[str, ...] = ()  # the columns that its source declares to be text
-    digits: tuple[str, ...] = ()  # those of them that look like numbers
+    digits: tuple[str, ...] = ()  # the `texts` that look like numbers
 
     def __post_init__(self) -> None:
         self._stamp = self._current_stamp()
@@ -86,7 +86,7 @@ class Part:
             yield io.BufferedReader(_Metered(content, self.name, file), 1 << 16)
 
     def _unzip(self, archive: zipfile.ZipFile) -> Any:
-        """Open an archive's only file. A workbook is an archive too, and gives None."""
+        """Open an archive's only file. Return None for a workbook, which is an archive too."""
         if "xl/workbook.xml" in archive.namelist():
             if sum(member.file_size for member in archive.infolist()) > limits.MAX_WORKBOOK_BYTES:
                 raise InputError(
@@ -108,7 +108,7 @@ class _Metered(io.RawIOBase):
 
     def __init__(self, content: Any, name: str, file: Any) -> None:
         self._content, self._name, self._file = content, name, file
-        self._packed, self._given = content is not file, 0
+        self._packed, self._bytes_read = content is not file, 0
 
     def readable(self) -> bool:
         return True
@@ -120,18 +120,21 @@ class _Metered(io.RawIOBase):
         return self._content.seek(offset, whence)
 
     def tell(self) -> int:
-        return self._given if self._packed else self._content.tell()
+        return self._bytes_read if self._packed else self._content.tell()
 
     def _allowed(self) -> int:
-        """Judged by the packed bytes read so far, so that a large bomb is refused as soon as a small one."""
+        """Return how many bytes may be unpacked, given the compressed bytes read so far.
+
+        A large decompression bomb is thus refused as early as a small one.
+        """
         by_ratio = max(self._file.tell() * limits.MAX_EXPANSION, limits.EXPANSION_CHECKED_FROM_BYTES)
         return min(by_ratio, limits.MAX_DECOMPRESSED_BYTES)
 
     def readinto(self, buffer: Any) -> int:
         data = self._content.read(len(buffer))
         buffer[: len(data)] = data
-        self._given += len(data)
-        if self._packed and data and self._given > (allowed := self._allowed()):
+        self._bytes_read += len(data)
+        if self._packed and data and self._bytes_read > (allowed := self._allowed()):
             raise InputError(
                 f"{self._name} unpacks to more than {allowed >> 20:,} MiB, the limit for its size.",
                 "If that is expected, unpack it first.",
@@ -174,7 +177,7 @@ def find_parts(source: str | Path, notes: list[str], options: ReadOptions) -> li
         raise InputError(f"Cannot open {name}: {error}", "Install its fsspec package, or copy it here.") from error
     if filesystem.exists(root) and not filesystem.isdir(root):
         return [Part(filesystem, root, name)]
-    steps = re.finditer(r"[^/]*[*?\[][^/]*", root)  # a folder that exists is no pattern, whatever its name
+    steps = re.finditer(r"[^/]*[*?\[][^/]*", root)  # a folder that exists is not a pattern, whatever its name
     wild = next((step for step in steps if not filesystem.isdir(root[: step.end()])), None)
     pattern = root[wild.start() :] if wild else ""
     if not filesystem.isdir(root := root[: wild.start()] if wild else root):
@@ -190,7 +193,7 @@ def find_parts(source: str | Path, notes: list[str], options: ReadOptions) -> li
 
 
 def holds_file(source: str, file: Path) -> bool:
-    """Whether the source is that file here, has it among its parts, or is a database that lives in it."""
+    """Return whether the source is the local `file`, has it among its parts, or is a database stored in it."""
     if is_database(source):
         paths = [re.sub(r"^file:|\?.*", "", source.partition(":///")[2])]
     elif "://" in source and not source.startswith("file://"):

@@ -11,7 +11,7 @@ from churn_core.tables.fingerprints import row_hashes
 
 FEW_PATTERNS = 200
 ENOUGH_OF_A_CLASS = 20  # evaluation rows
-NEWS_SHARE = 1 / 3  # of the rows that are new to the champion; the candidate must learn from the rest
+NEWS_SHARE = 1 / 3  # the share of the champion's unseen rows to hold out; the candidate must learn from the rest
 FAR_OFF = 2.5  # a hold-out this many times larger or smaller than asked is not what was asked for
 
 
@@ -20,7 +20,7 @@ class RowKey:
     """What identifies a row: its values in `columns`.
 
     A table with few distinct rows would put whole patterns on one side of a split, so there
-    the key is `numbered`: it also counts off the repeats of each pattern.
+    the key is `numbered`: it also includes each row's number among the repeats of its pattern.
     """
 
     columns: tuple[str, ...]
@@ -52,7 +52,7 @@ class Fingerprints:
     held: np.ndarray
 
     def hashes_of(self, frame: pd.DataFrame) -> np.ndarray:
-        """Before format 3, an id that a file spelled as 1001.0 was recorded so."""
+        """Return the rows' hashes, matching older records too: before format 3, an id such as 1001.0 kept its ".0"."""
         hashes, (id, *others) = self.key.hashes(frame), self.key.columns
         if not others and is_text(frame[id]):
             known = np.concatenate([self.trained, self.held])
@@ -67,8 +67,8 @@ class RowMemory:
     """A version's record of its rows, under each key that a later file may still have, best first."""
 
     own: tuple[Fingerprints, ...]
-    inherited: tuple[Fingerprints, ...] = ()  # of carried versions that knew rows by another key
-    complete: bool = True  # False once it carries a model whose rows are unknown
+    inherited: tuple[Fingerprints, ...] = ()  # of older versions inside the model that used another key
+    complete: bool = True  # False once the model contains another whose training rows are unknown
 
     @classmethod
     def record(cls, frame: pd.DataFrame, held: np.ndarray, keys: Iterable[RowKey]) -> "RowMemory":
@@ -76,11 +76,11 @@ class RowMemory:
         return cls(tuple(Fingerprints(key, np.unique(h[~held]), np.unique(h[held])) for key, h in hashed.items()))
 
     def key_for(self, frame: pd.DataFrame) -> RowKey | None:
-        """The best key that `frame` has the columns for."""
+        """Return the best key that `frame` has the columns for."""
         return next((each.key for each in self.own if each.key.fits(frame)), None)
 
     def recall(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        """Masks of the rows that were only trained on, and of those that were only held out."""
+        """Return masks of the rows that were only trained on, and of those that were only held out."""
         trained, held = np.zeros(len(frame), bool), np.zeros(len(frame), bool)
         best = [each for each in self.own if each.key.fits(frame)][:1]
         for each in (*best, *(each for each in self.inherited if each.key.fits(frame))):
@@ -90,7 +90,7 @@ class RowMemory:
         return trained & ~held, held & ~trained
 
     def renamed(self, names: Mapping[str, str]) -> "RowMemory":
-        """A hash depends on a row's values, and not on what their columns are called."""
+        """Rename the keys' columns. The hashes stay valid, since they depend on values and not on column names."""
 
         def under_new_names(each: Fingerprints) -> Fingerprints:
             return replace(each, key=replace(each.key, columns=tuple(names.get(c, c) for c in each.key.columns)))
@@ -99,7 +99,7 @@ class RowMemory:
         return replace(self, own=own, inherited=inherited)
 
     def including(self, older: "RowMemory | None") -> "RowMemory":
-        """Also count as trained the rows of a version that lives on inside this one."""
+        """Return a record that also counts as trained the rows of an older version that this model contains."""
         if older is None:
             return replace(self, complete=False)
         before = {each.key: each.trained for each in older.own}
@@ -121,13 +121,13 @@ def hold_out(
     of_new_rows: bool = False,
     originals: np.ndarray | None = None,
 ) -> tuple[np.ndarray, list[str]]:
-    """A mask of the evaluation rows, and notes on a split that is not as asked.
+    """Return a mask of the evaluation rows, and notes if the split is not as requested.
 
     A row's side follows from its hash, so it stays there as the file is reordered or grows.
     With `time`, the newest rows are held out instead, whatever their `group`. The champion's `memory` overrides both:
     what it trained on is never evaluated on. Given the rows' class `codes`, and without `time`, a rare class
     that chance left short gets its share. With `of_new_rows`, up to a third of the rows that the champion did not
-    train on are held out. Rows with the same number in `originals` are copies, and stay on one side.
+    train on are held out. Rows with the same number in `originals` are duplicates, and stay on one side.
     """
     hashes, group = key.hashes(frame), None if time else group
     if originals is not None:
@@ -170,7 +170,10 @@ def _drawn(hashes: np.ndarray, times: pd.Series | None, share: float, grouped: b
 def _with_rare_classes(
     held: np.ndarray, hashes: np.ndarray, codes: np.ndarray, share: float, free: np.ndarray
 ) -> np.ndarray:
-    """Add a class's `free` rows with the next lowest hashes, and with them their copies or groups."""
+    """Top up the hold-out for each rare class that is short of rows.
+
+    Its `free` rows with the next lowest hashes are added, together with their duplicates or groups.
+    """
     counts = np.bincount(codes)
     due = np.minimum(np.round(share * counts), ENOUGH_OF_A_CLASS).astype(int)
     lacking = due - np.bincount(codes[held], minlength=len(counts))
@@ -184,7 +187,7 @@ def _with_rare_classes(
 
 
 def is_rare(counts: np.ndarray) -> np.ndarray:
-    """Which classes have rows, but under half of an even share."""
+    """Return a mask of the classes that have rows, but under half as many as the average class."""
     return (counts > 0) & (counts < counts.sum() / np.count_nonzero(counts) / 2)
 
 
@@ -193,7 +196,10 @@ def _far_off(held: np.ndarray, share: float) -> bool:
 
 
 def _newest(times: pd.Series, share: float, groups: np.ndarray | None) -> np.ndarray:
-    """About `share` of the rows, newest first, never parting a group or, without groups, equal times."""
+    """Return a mask of about the newest `share` of the rows.
+
+    A group is never split, and without groups nor are rows with equal times.
+    """
     rank = times.rank(method="dense").fillna(0).to_numpy()
     if groups is not None:
         latest = pd.Series(rank).groupby(groups).transform("max")

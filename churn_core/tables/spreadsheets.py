@@ -1,4 +1,4 @@
-"""Tables for people to open: cells that a spreadsheet would run, and workbooks, in which it runs none."""
+"""Find cells that a spreadsheet would run as formulas, and write workbooks in which none is run."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,7 +15,7 @@ _NO_FORMULA = r"\s*([-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?%?|[-+=@])\s*"  # a
 
 
 def formulas_in(frame: pd.DataFrame) -> list[str]:
-    """The headers and cells that a spreadsheet would take for formulas, if it got them as delimited text."""
+    """Return the headers and cells that a spreadsheet would take for formulas, if it opened them as delimited text."""
     texts = [frame.columns, *(cells for _, cells in frame.items() if cells.dtype.kind == "O")]
     words = pd.concat([pd.Series(each).astype(TEXT) for each in texts], ignore_index=True)
     words = words[words.str.match(FORMULA_START, na=False)]
@@ -23,7 +23,7 @@ def formulas_in(frame: pd.DataFrame) -> list[str]:
 
 
 def write_workbook(path: Path, frames: Iterator[pd.DataFrame]) -> None:
-    """Text is stored as text, so it is both exact and inert."""
+    """Write an xlsx workbook. Text is stored as text, so it stays exact and is never run as a formula."""
     import openpyxl  # slow to import, and seldom needed
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 

@@ -13,11 +13,11 @@ from churn_core.tables.labels import is_code
 from churn_core.tables.roles import DataOptions
 
 FEW_CLASSES = 20  # more whole numbers than this may be a count or an amount
-EVEN_ENOUGH = 0.1  # numbered classes each have at least this share of the rows of the commonest
+EVEN_ENOUGH = 0.1  # numbered classes each have at least this share of the commonest class's rows
 
 
 def check_target(dataset: Dataset, options: DataOptions, known: Sequence[Any]) -> None:
-    """Classes that the champion has, the `known` ones, are not questioned."""
+    """Refuse a target that holds measurements or stray values. The champion's `known` classes are always accepted."""
     counts = np.bincount(dataset.codes, minlength=len(dataset.classes))
     classes, counts = dataset.classes[counts > 0], counts[counts > 0]
     if not known and not match_columns([options.target], options.text):
@@ -53,14 +53,17 @@ def _refuse_measurements(classes: np.ndarray, counts: np.ndarray, target: str) -
 
 
 def _numbers_classes(words: list[str], counts: np.ndarray) -> bool:
-    """Whether they count off classes from 0 or 1. A count thins out toward its largest values."""
+    """Return whether the labels number classes consecutively from 0 or 1, with no class very rare.
+
+    A count, by contrast, thins out toward its largest values.
+    """
     keys = set(map(label_key, words))
     unbroken = any(keys == set(map(str, range(first, first + len(keys)))) for first in (0, 1))
     return unbroken and counts.min() >= EVEN_ENOUGH * counts.max()
 
 
 def _strays(classes: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """A mask of NA, of words beside 0 and 1, and of a third class that has a single row."""
+    """Return a mask of the suspect classes: NA, words beside 0 and 1, and a third class that has a single row."""
     keys, codes = np.array(list(map(label_key, classes))), np.array(list(map(is_code, classes)))
     binary = set(keys[codes]) in ({"0", "1"}, {"-1", "1"}) and (~codes).sum() <= 2
     return np.asarray((keys == "na") | (binary & ~codes) | ((counts == 1) & ((counts > 1).sum() == 2)))

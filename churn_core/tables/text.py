@@ -1,4 +1,4 @@
-"""A file's bytes as lines of text."""
+"""Decode a file's bytes into lines of text."""
 
 import codecs
 import io
@@ -23,7 +23,10 @@ _FOREIGN_WORD = re.compile(rb"(?<![A-Za-z])[A-Za-z]+[\x80-\xff][\x40-\xff]*|[\x8
 
 
 def detect_encoding(data: bytes) -> str | None:
-    """None if it is not text. A table's digits and separators mislead chardet, so it only gets the telling words."""
+    """Return the likeliest encoding, or None if the data is not text.
+
+    A table's digits and separators mislead chardet, so it is given only the words with non-ASCII bytes.
+    """
     if b"\0" in data[:4096] and filetype.guess(data):
         return None
     wide = b"\0" in data[:12] or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
@@ -44,7 +47,7 @@ class Text:
         self.pending = next(self._pieces, "").lstrip("\ufeff")
 
     def chunks(self) -> Iterator[str]:
-        """Give the rest of the text, a few megabytes at a time."""
+        """Return the rest of the text, a few megabytes at a time."""
         return itertools.chain([self._take()], iter(self._take, ""))
 
     def rewrite(self, change: Callable[[Iterator[str]], Iterator[str]]) -> None:
@@ -63,7 +66,7 @@ class Text:
         return self._lines.readline()
 
     def _decoded(self, stream: Any, encoding: str | None) -> Iterator[str]:
-        """Plain ASCII reads alike in every code page, so the encoding is settled by the first other text."""
+        """Yield decoded text. The first non-ASCII chunk settles the encoding, as code pages agree on ASCII."""
         decoder = None
         while data := stream.read(CHUNK_BYTES):
             if decoder is None and not encoding and data.isascii() and b"\0" not in data[:12]:

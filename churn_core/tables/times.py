@@ -13,7 +13,7 @@ from churn_core.tables.roles import parse_duration
 
 
 def _span(dataset: Dataset, text: str, flag: str) -> Any:
-    """A length of time in the units of the time column."""
+    """Parse a length of time in the units of the time column."""
     if not dataset.time:
         raise InputError(
             f"{flag} needs to know the rows' times.", f"Name their column with --time, or clear it with {flag} ''."
@@ -39,7 +39,7 @@ def is_no_delay(mature_after: str | None) -> bool:
 
 
 def label_delay(dataset: Dataset, mature_after: str | None) -> Any:
-    """How long a label takes to be known, in the units of the time column. None if labels are final at once."""
+    """Return how long a label takes to be known, in the units of the time column, or None if there is no delay."""
     if not mature_after or is_no_delay(mature_after):
         return None
     if re.fullmatch(r"[\d.]+ ?m", mature_after.strip().lower()):
@@ -51,7 +51,7 @@ def label_delay(dataset: Dataset, mature_after: str | None) -> Any:
 
 
 def matured(dataset: Dataset, mature_after: str | None) -> Dataset:
-    """Without the rows whose labels are not known yet."""
+    """Return the dataset without the rows whose labels are not known yet."""
     if (delay := label_delay(dataset, mature_after)) is None:
         return dataset
     times = dataset.frame[dataset.time]
@@ -70,7 +70,7 @@ def matured(dataset: Dataset, mature_after: str | None) -> Dataset:
 
 
 def up_to(dataset: Dataset, limit: str, flag: str) -> np.ndarray:
-    """A mask of the rows that are no newer than a date or a number. A date counts to the end of its day or month."""
+    """Return a mask of the rows no newer than `limit`. A date includes the whole of its day or month."""
     times, is_date = dataset.frame[dataset.time], dataset.schema[str(dataset.time)] == "date"
     if pd.isna(last := end_of(limit) if is_date else pd.to_numeric(limit, errors="coerce")):
         raise InputError(
@@ -81,7 +81,7 @@ def up_to(dataset: Dataset, limit: str, flag: str) -> np.ndarray:
 
 
 def end_of(text: str) -> pd.Timestamp | None:
-    """The last moment of an ISO date, month or year, or an ISO time in UTC. None for any other text."""
+    """Return the last moment of an ISO date, month or year, or an ISO time in UTC. Return None for other text."""
     if pd.isna(moment := pd.to_datetime(text := text.strip(), format="ISO8601", errors="coerce", utc=True)):
         return None
     if re.fullmatch(r"\d{4}(-\d\d?){0,2}|\d{8}", text):

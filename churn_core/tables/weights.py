@@ -1,4 +1,4 @@
-"""A column of row weights."""
+"""Validate a column of row weights."""
 
 import numpy as np
 import pandas as pd
@@ -7,7 +7,10 @@ from churn_core.errors import InputError
 
 
 def checked_weights(values: pd.Series, table: str) -> np.ndarray:
-    """`values` are numbers, indexed by their row in the file."""
+    """Return the weights as an array, refusing any that are missing, negative or infinite, or all being 0.
+
+    `values` are numbers, indexed by their row in the file.
+    """
     weights = values.to_numpy(float)
     if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
         found = "empty" if np.isnan(weights[bad[0]]) else f"{weights[bad[0]]:g}"

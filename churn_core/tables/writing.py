@@ -66,7 +66,7 @@ def write_batches(path: Path, frames: Iterable[pd.DataFrame]) -> int:
 
 
 def is_delimited(path: Path) -> bool:
-    """Whether a table under this name is CSV or TSV, whose cells have no types."""
+    """Return whether a table written to this path is CSV or TSV, whose cells have no types."""
     return _format_of(path) not in (*_ARROW, *_JSON, ".xlsx")
 
 
@@ -82,7 +82,7 @@ def _write_text(stream: IO[str], frames: Iterator[pd.DataFrame], suffix: str) ->
                 stream.write(json.dumps(row, ensure_ascii=False, default=str) + "\n")
         else:
             sep = "\t" if suffix == ".tsv" else ","
-            # A carriage return is quoted only if lines end with one, so ours are taken off afterwards.
+            # A carriage return is quoted only if lines end with one, so write CRLF, then change it to LF.
             pieces = frame.to_csv(sep=sep, index=False, header=number == 0, lineterminator="\r\n").split('"')
             pieces[::2] = [unquoted.replace("\r\n", "\n") for unquoted in pieces[::2]]
             stream.write('"'.join(pieces))
