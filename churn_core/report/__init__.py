@@ -1,1 +1,1 @@
-"""Formats results for people. Nothing here computes one."""
+"""Format results for people to read. Nothing in this package computes a result."""

@@ -22,7 +22,7 @@ from churn_core.report.steps import Step
 from churn_core.report.summary import Tone
 
 Results = dict[str, Any]
-OWN = 2  # the config's row of the loop, after the two alternatives
+OWN = 2  # the index of the user's config in results["loop"], after "retrain every time" and "never retrain"
 FEW_RETRAINS = 6
 
 
@@ -104,7 +104,7 @@ def describe_backtest(results: Results) -> str:
 def _by_run(
     lineages: dict[str, list[Results]], styles: plots.Styles, title: str, name: str, *, relative: bool = False
 ) -> Any:
-    """With `relative`, as a difference from the first lineage."""
+    """Plot one figure run by run, with a line for each lineage. With `relative`, subtract the first lineage."""
     first = next(iter(lineages.values()))
     series = {
         label: [

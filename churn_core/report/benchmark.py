@@ -74,7 +74,7 @@ def describe_benchmark(results: Results) -> str:
 
 
 def _verdict(results: Results) -> tuple[str, str]:
-    """On the method with the least churn, among those that were run on the most cases."""
+    """Return the page's title and summary, about the method with the least churn of those run on the most cases."""
     by_method: dict[str, list[Results]] = {}
     for row in results["rows"]:
         if row["method"] != "baseline" and row["churn_ratio"] is not None:

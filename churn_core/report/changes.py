@@ -54,7 +54,7 @@ def key_heading(numbered: bool) -> str:
 
 
 def examples(rows: pd.DataFrame, key: str) -> Section | None:
-    """`key` heads the first column."""
+    """Return a section that lists example rows, with `key` as the heading of the first column."""
 
     def cell(value: Any) -> str:
         if pd.isna(value):

@@ -1,4 +1,4 @@
-"""Two models' predictions compared, as sentences and as rows of tables."""
+"""Sentences and table rows that compare two models' predictions."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -51,7 +51,7 @@ def next_steps(ground: str | None, metrics: Metrics) -> list[Step]:
 
 
 def old_and_new(metrics: Metrics) -> Rows:
-    """Each figure that either model has."""
+    """Return a table of the old and new model's figures, with a row for each figure that either has."""
     rows = [
         [starred(heading, name, metrics), *(figure(metrics.get(of + name), spec, UNDEFINED) for of in ("anchor_", ""))]
         for name, (heading, spec) in FIGURES.items()
@@ -62,15 +62,15 @@ def old_and_new(metrics: Metrics) -> Rows:
 
 def about_undefined(metrics: Metrics) -> list[str]:
     """Say why one of the two models lacks a figure of `old_and_new`."""
-    gaps = {name for name in FIGURES if (metrics.get(name) is None) != (metrics.get("anchor_" + name) is None)}
+    missing = {name for name in FIGURES if (metrics.get(name) is None) != (metrics.get("anchor_" + name) is None)}
     return [
-        *[f"Precision is {UNDEFINED} for a model that flags no row with a label."] * ("precision" in gaps),
-        *[f"A figure of probabilities is {UNDEFINED} for a model that gives none."] * bool(gaps - {"precision"}),
+        *[f"Precision is {UNDEFINED} for a model that flags no row with a label."] * ("precision" in missing),
+        *[f"A figure of probabilities is {UNDEFINED} for a model that gives none."] * bool(missing - {"precision"}),
     ]
 
 
 def changes(metrics: Metrics) -> Rows:
-    """The figures that belong to the pair."""
+    """Return a table of the figures that describe the two models together, such as churn and wins for each loss."""
 
     def within(heading: str, name: str, spec: str) -> list[str]:
         value, low, high = (metrics[name + suffix] for suffix in ("", "_low", "_high"))
@@ -81,15 +81,13 @@ def changes(metrics: Metrics) -> Rows:
 
     rows = [within("churn", "churn", ".2%")]
     if metrics["labelled_rows"]:
-        shares = {
+        rates = {
             "negative_flip_rate": "rows that turn from right to wrong",
             "btc": "right predictions that stay right",
             "bec": "wrong predictions that stay wrong",
         }
         rows += [within("wins for each loss", "wlr", ".2f"), ["rows with a label", f"{metrics['labelled_rows']:,}", ""]]
-        rows += [
-            [starred(heading, name, metrics), figure(metrics[name], ".2%"), ""] for name, heading in shares.items()
-        ]
+        rows += [[starred(heading, name, metrics), figure(metrics[name], ".2%"), ""] for name, heading in rates.items()]
     return [["", "", ""], *(row for row in rows if row[1] != "-")]
 
 

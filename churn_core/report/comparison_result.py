@@ -11,26 +11,39 @@ from churn_core.report.wording import in_words, notes_of, reason_of
 
 
 class ComparisonResult(Verdict):
-    """What the default gate would say of a new model's predictions against an old one's.
+    """The result of `compare`: how two models' predictions differ, and what the default gate would decide.
 
     Attributes
     ----------
     decision : str
         "promoted", "held" or "rejected".
     reason : str
-        Why, in English, followed by any warnings.
+        Why that was decided, in English, followed by any warnings.
     ground : str
         The code of the rule that decided, such as "better" or "too-close".
     findings : list of Finding
-        The reason and the warnings as records.
+        The reason, the warnings and any notes, as records with a code and a severity.
+    metric : str
+        The name of the metric that was tested, such as "accuracy".
     metrics : dict
-        The figures, such as "churn", "wins", "losses" and "p_value". One that is undefined is None.
+        The figures, such as "churn", "wins", "losses" and "p_value". An undefined figure is None.
     notes : list of str
-        How the inputs were read and matched.
+        Remarks on how the inputs were read and matched.
     examples : DataFrame
         A few rows whose prediction changed.
     unmatched_ids, duplicate_ids : int
-        How many ids were in only one input, or in one of them more than once.
+        The number of ids that were in only one input, and of those that were repeated within an input.
+
+    Examples
+    --------
+    >>> from churn_core import compare
+    >>> labels = ["yes"] * 50 + ["no"] * 50
+    >>> old = ["no"] * 10 + labels[10:]  # wrong on ten rows
+    >>> result = compare(old, labels, labels)  # the new model is always right
+    >>> result.decision, result.ground
+    ('promoted', 'better')
+    >>> result.metrics["churn"], result.metrics["wins"], result.metrics["losses"]
+    (0.1, 10, 0)
     """
 
     comparison: Comparison
@@ -65,7 +78,24 @@ class ComparisonResult(Verdict):
         return self.comparison.duplicate_ids
 
     def to_dict(self) -> dict[str, Any]:
-        """Return what `dechurn compare --json` prints, but for the path of the report."""
+        """Return the result as a dict that can be saved as JSON.
+
+        Returns
+        -------
+        dict
+            What `dechurn compare --json` prints, without the path of the report. Its keys are "reason", "ground",
+            "findings", "metric", "positive", "metrics", "flips", "classes", "scores", "unmatched_ids",
+            "duplicate_ids" and "notes". An undefined figure is None.
+
+        Examples
+        --------
+        >>> from churn_core import compare
+        >>> result = compare(["a", "a", "b", "b"], ["a", "b", "b", "b"]).to_dict()
+        >>> result["metrics"]["churn"]
+        0.25
+        >>> [(flip["from"], flip["to"], flip["rows"]) for flip in result["flips"]]
+        [('a', 'b', 1)]
+        """
         findings = [each.model_dump() for each in self.findings]
         why = {"reason": self.reason, "ground": self.ground, "findings": findings}
         judged = {"metric": self.metric, "positive": self.comparison.standard.positive, "metrics": self.metrics}

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-# A model's figures, by their names in a result: the heading and the format. METRICS has them too, but needs NumPy.
+# The heading and format of each of a model's figures, by its name in a result. METRICS has them too, but needs NumPy.
 FIGURES = {
     "accuracy": ("accuracy", ".2%"),
     "balanced_accuracy": ("balanced accuracy", ".2%"),
@@ -26,7 +26,7 @@ def figure(value: float | None, spec: str, undefined: str = "-") -> str:
 
 
 def points(difference: float | None) -> str:
-    """A difference between shares, in percentage points."""
+    """Format a difference between two fractions in percentage points."""
     return figure(None if difference is None else 100 * difference, "+z.2f")
 
 
@@ -35,7 +35,7 @@ def deciding_figure(metric: str | None) -> str:
 
 
 def title_of(name: str) -> str:
-    """A figure's heading, to start a sentence."""
+    """Return a figure's heading, capitalized to start a sentence."""
     heading = FIGURES[name][0]
     return heading[0].upper() + heading[1:]
 
@@ -45,7 +45,7 @@ def is_share(name: str) -> bool:
 
 
 def table(rows: Sequence[Sequence[str]], left: int = 1) -> str:
-    """Aligned columns: the first `left` to the left, the others to the right."""
+    """Format rows as a text table. The first `left` columns are aligned left, and the others right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     aligned = (
         [cell.ljust(widths[n]) if n < left else cell.rjust(widths[n]) for n, cell in enumerate(row)] for row in rows

@@ -13,7 +13,7 @@ SHOWN_CUTOFFS = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9)
 
 
 def starred(heading: str, name: str, metrics: Metrics) -> str:
-    """With the mark that `coverage` explains."""
+    """Add a star to the heading if its figure covers only the labelled rows. `coverage` gives the footnote."""
     return heading + "*" * (is_partial(metrics) and name not in _WITHOUT_LABELS)
 
 
@@ -28,7 +28,7 @@ def coverage(metrics: Metrics) -> list[str]:
 
 
 def _models(outcome: Outcome) -> dict[str, str]:
-    """Each model's name as it stands after the decision, and the prefix of its figures."""
+    """Map each model's display name, as it stands after the decision, to the prefix of its metrics."""
     get, new = outcome.metrics.get, "candidate"
     if outcome.version:
         new = f"v{outcome.version} before its refit" if get("refit_rows") else f"new champion (v{outcome.version})"
@@ -41,8 +41,8 @@ def _models(outcome: Outcome) -> dict[str, str]:
 
 
 def side_by_side(outcome: Outcome) -> list[list[str]]:
-    """The candidate beside the plain retrain and the champion, under a header row. The deciding metric is first."""
-    if outcome.decision == "skipped":  # its figures, if any, are those of another champion's time
+    """Return a table of the champion, the plain retrain and the candidate, with the deciding metric first."""
+    if outcome.decision == "skipped":  # any figures that it has date from an earlier champion
         return []
     get = outcome.metrics.get
     names = [deciding_figure(outcome.metric), *(("log_loss", "recall", "flag_rate") if get("threshold") else ())]
@@ -58,7 +58,7 @@ def side_by_side(outcome: Outcome) -> list[list[str]]:
         )
 
     rows = [[title, *(cell(prefix, name) for name in columns)] for title, prefix in _models(outcome).items()]
-    if get("refit_rows"):  # those fits have seen the labels
+    if get("refit_rows"):  # refits have trained on the evaluation rows, so only label-free figures are shown
         shipped = f"new champion (v{outcome.version})" if outcome.version else "candidate's refit"
         for title, prefix in [*[("plain retrain on all rows", "plain_")] * (get("churn") is not None), (shipped, "")]:
             cells = (figure(get(prefix + n), spec) if n in _WITHOUT_LABELS else "" for n, (_, spec) in columns.items())
@@ -68,7 +68,7 @@ def side_by_side(outcome: Outcome) -> list[list[str]]:
 
 
 def score_figures(metrics: Metrics, scores: Mapping[str, Any] | None, positive: str | None) -> list[str]:
-    """How the probabilities moved, in sentences."""
+    """Return sentences on how the probabilities moved."""
     get = metrics.get
     if get("score_shift") is None:
         return []
@@ -90,7 +90,7 @@ def score_figures(metrics: Metrics, scores: Mapping[str, Any] | None, positive: 
 
 
 def about_counts(metrics: Metrics, metric: str | None) -> Iterator[str]:
-    """Why the wins and losses are not those of the verdict, or do not add up to the changes."""
+    """Yield sentences on why the wins and losses differ from the verdict, or do not add up to the changes."""
     get = metrics.get
     wins, losses, diffs = get("wins"), get("losses"), get("tested_diffs", get("diffs"))
     if wins is None or losses is None:
@@ -158,7 +158,7 @@ def _about_chains(outcome: Outcome) -> Iterator[str]:
 
 
 def key_figures(outcome: Outcome) -> list[str]:
-    """The main figures, in sentences."""
+    """Return a run's main figures as sentences."""
     get, lines = outcome.metrics.get, [*coverage(outcome.metrics), *about_counts(outcome.metrics, outcome.metric)]
     if get("threshold") is not None:
         lines.append(f'Rows are flagged as "{outcome.positive}" from a probability of {get("threshold"):.4g}.')

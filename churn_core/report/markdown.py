@@ -1,4 +1,4 @@
-"""Markdown for Prefect's artifacts and MLflow's descriptions, in which users' text stays text."""
+"""Markdown for Prefect's artifacts and MLflow's descriptions, with the user's text escaped."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -11,12 +11,12 @@ from churn_core.report.summary import headline, summary
 
 
 def plain(text: str) -> str:
-    """No markup, and no link made of an address."""
+    """Escape text so that Markdown neither formats it nor turns an address into a link."""
     return re.sub(r"[\\`*_\[\]<>|~#&!@$]|:(?=//)|(?<=www)\.", r"\\\g<0>", " ".join(text.split()))
 
 
 def code(text: str) -> str:
-    """A block, in a fence longer than any in it."""
+    """Return a code block whose fence is longer than any run of backticks in the text."""
     fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
     return f"{fence}\n{text.rstrip()}\n{fence}"
 
@@ -46,6 +46,9 @@ def as_markdown(links: Mapping[str, str]) -> str:
 
 
 def as_text(text: str) -> str:
-    """One line with no markup. Programs and MLflow's lists read it raw, so only what could be markup is changed."""
+    """Return the text as one line with its markup escaped.
+
+    Programs and MLflow's lists read it raw, so only characters that could be markup are changed.
+    """
     markup = r"[\\`*\[\]]|(?<!\w)_|~(?=~)|<(?=\S)|&(?=[\w#])"
     return re.sub(markup, lambda found: f"&#{ord(found[0])};", " ".join(text.split()))

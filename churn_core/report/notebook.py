@@ -1,4 +1,4 @@
-"""An outcome as a notebook shows it."""
+"""Render an outcome as HTML for a notebook."""
 
 from collections.abc import Sequence
 from html import escape
@@ -16,13 +16,13 @@ _CELL = "padding:.2em .9em .2em 0;border-bottom:1px solid rgba(128,128,128,.35);
 
 
 def for_the_caller(outcome: Outcome) -> Outcome:
-    """Add what a caller is shown of a final outcome: its next steps, and its HTML for a notebook."""
+    """Return a final outcome with its next steps and its notebook HTML filled in."""
     steps = [{"text": step.text, "command": step.command} for step in next_steps(outcome)]
     return outcome.updated(next_steps=steps, notebook_html=outcome_html(outcome))
 
 
 def outcome_html(outcome: Outcome) -> str:
-    """A fragment with inline styles only: the verdict, what to do next, the models side by side and the notes."""
+    """Return the verdict, next steps, table of models and notes as an HTML fragment with inline styles only."""
     finding, warnings = cause_of(outcome.findings), warnings_of(outcome.findings)
     accent = ACCENTS[tone(outcome.decision, outcome.ground, outcome.findings)]
     verdict = [
@@ -53,7 +53,7 @@ def _step(step: Step) -> str:
 
 
 def _list(title: str, items: Sequence[str]) -> str:
-    """`items` are HTML."""
+    """Return a titled list. `items` must already be HTML, since they are not escaped."""
     heading = f'<div style="margin-top:.6em;font-weight:600">{title}</div>'
     return f'{heading}<ul style="margin:.2em 0">{"".join(f"<li>{item}</li>" for item in items)}</ul>' if items else ""
 

@@ -18,7 +18,7 @@ from churn_core.runtime.masking import without_secrets
 Facts = Sequence[tuple[str, str]]  # what a report is about, such as ("Data", "april.csv")
 LONGEST_QUERY = 120
 REPORT_FILE = "report.html"
-TRAINING_REPORT_FILE = "training.html"  # a run's own report, once a later decision has promoted its candidate
+TRAINING_REPORT_FILE = "training.html"  # the name of a run's own report after a later decision promotes its candidate
 
 
 def queries(named: Mapping[str, str | None]) -> Facts:
@@ -49,7 +49,7 @@ class _Glossary:
         self._used: set[Term] = set()
 
     def link(self, text: str) -> Markup:
-        """The text, with each term's first use on the page linked to its meaning."""
+        """Return the text as HTML, with each term's first use on the page linked to its meaning."""
         html, done = Markup(), 0
         for term, start, end in found_in(text):
             if term not in self._used:

@@ -1,4 +1,4 @@
-"""The pages of a decision and of a comparison."""
+"""Assemble the report page of a decision or of a comparison."""
 
 from collections.abc import Sequence
 
@@ -32,8 +32,8 @@ def outcome_page(outcome: Outcome, facts: Facts, *more: Section | None) -> Page:
         *more,
     ]
     facts = [*facts, *[("Run", str(outcome.run_id)[:8])] * bool(outcome.run_id)]
-    mood = tone(outcome.decision, outcome.ground, outcome.findings)
-    return Page(headline(outcome), summary(outcome), mood, facts, next_steps(outcome), sections, warning)
+    page_tone = tone(outcome.decision, outcome.ground, outcome.findings)
+    return Page(headline(outcome), summary(outcome), page_tone, facts, next_steps(outcome), sections, warning)
 
 
 def comparison_page(verdict: ComparisonResult, old: str, new: str, settings: CompareSettings) -> Page:

@@ -1,4 +1,4 @@
-"""Plots, as SVG data URIs that a page can embed. On a page, a colour has one meaning."""
+"""Plots, as SVG data URIs that a page can embed. Each colour has a single meaning throughout a page."""
 
 import base64
 import io
@@ -67,7 +67,7 @@ def against_churn(title: str, percent: bool) -> Any:
 
 
 def embed(plot: Any) -> tuple[str, str]:
-    """The plot's title, and its data URI."""
+    """Render a plot, and return its title and its data URI."""
     _lay_out(plot)
     svg = io.BytesIO()
     with rc_context({"svg.hashsalt": "dechurn"}):
@@ -76,7 +76,7 @@ def embed(plot: Any) -> tuple[str, str]:
 
 
 def _lay_out(plot: Any) -> None:
-    """Make room for the figures on the axis, and for the legend below it, in as many columns as fit."""
+    """Make room for the y axis's tick labels, and for a legend below the plot in as many columns as fit."""
     figure, entries = plot.figure, len(plot.get_legend_handles_labels()[1])
     renderer, below = FigureCanvasAgg(figure).get_renderer(), 0.0
     for columns in range(min(entries, 4), 0, -1):

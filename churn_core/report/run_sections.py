@@ -1,4 +1,4 @@
-"""The sections of the report of a train run, a review or a promotion by hand."""
+"""The report sections for a train run, a review or a manual promotion."""
 
 from dataclasses import replace
 
@@ -36,7 +36,8 @@ def training_sections(inputs: RunInputs, result: Attempt) -> list[Section | None
     table, frame, flipped = shipped.table[["id", *ROLES]], inputs.shown_features, shipped.flipped
     spots, metrics = hotspots(frame, flipped), result.outcome.metrics
     shown = list(dict.fromkeys([*(spot.column for spot in spots), *frame]))[:EXAMPLE_COLUMNS]
-    chosen = (flipped & table["label"].notna()).to_numpy().nonzero()[0][:EXAMPLE_ROWS]  # others may go to labellers
+    # Show only labelled rows: the others may go to labellers, who must not see the predictions.
+    chosen = (flipped & table["label"].notna()).to_numpy().nonzero()[0][:EXAMPLE_ROWS]
     examples = pd.concat([table.iloc[chosen], frame[shown].iloc[chosen].set_axis(chosen)], axis=1)
     key = changes.key_heading(numbered=inputs.card.id not in inputs.evaluation.frame)
     tested = [changes.classes(comparison, metrics), *changes.figures({**metrics, **finite(comparison.metrics())})]
@@ -74,5 +75,5 @@ def review_sections(trial: Trial, start: HistoryEntry) -> list[Section | None]:
     )
     rows = rows.iloc[:EXAMPLE_ROWS, : 4 + EXAMPLE_COLUMNS].rename(columns=lambda name: name.removeprefix(FEATURE))
     sample = Comparison.of(labelled["old"], labelled["new"], labelled["label"], exact=True)
-    examples = changes.examples(rows, trial.terms.id_column)  # as in the sheet
+    examples = changes.examples(rows, trial.terms.id_column)  # the same id heading as in the labelling sheet
     return [changes.directions(sample, sample.metrics(), "The labelled sample"), examples, pool]

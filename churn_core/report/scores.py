@@ -16,9 +16,10 @@ LARGEST_ROWS = 6
 def score_sections(
     comparison: Comparison, metrics: Metrics, key: str, *, blind: bool = False, tested: Comparison | None = None
 ) -> list[Section | None]:
-    """`key` heads the rows' ids. With `blind`, no row is shown that may yet go to labellers.
+    """Return the sections on how the probabilities move, and on the rows where they move most.
 
-    Calibration is that of `tested`, where the new model in `comparison` has learned these rows' labels.
+    `key` is the heading of the id column. With `blind`, rows that may yet go to labellers are not shown. Pass `tested`
+    if the new model in `comparison` has trained on these rows: calibration is then taken from it.
     """
     if not (shifts := comparison.shifts):
         return []

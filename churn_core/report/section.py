@@ -14,6 +14,6 @@ class Section:
     text: str = ""
     table: Sequence[Sequence[str]] = ()
     plots: Sequence[tuple[str, str]] = ()
-    left: int = 1  # columns of text, before those of figures
+    left: int = 1  # the number of left-aligned text columns, which come before the numeric ones
     remarks: Sequence[str] = ()
-    verbatim: bool = False  # whether the table is the user's own words, which are no terms of ours
+    verbatim: bool = False  # whether the table holds the user's data, in which glossary terms are not linked

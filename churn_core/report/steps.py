@@ -14,7 +14,7 @@ PROMISING = 0.16  # a p-value: a lead of one standard error, which about ten tim
 
 @dataclass(frozen=True)
 class Step:
-    """One choice, and what to type for it in a shell and, where there is a way, in Python."""
+    """A suggested action, with its shell command and, if there is one, its Python equivalent."""
 
     text: str
     command: str = ""
@@ -90,7 +90,7 @@ _REMEDIES = {
 
 
 def next_steps(outcome: Outcome) -> list[Step]:
-    """The likeliest choice first."""
+    """Return what the user can do after an outcome, the likeliest choice first."""
     model = outcome.model
     if outcome.decision == "skipped":
         return _after_skip(outcome.findings[0].code, model)
@@ -118,7 +118,7 @@ def next_steps(outcome: Outcome) -> list[Step]:
 
 
 def worth_more_labels(metrics: Metrics) -> bool:
-    """Whether they would likely favour the new model, in a number that could be had."""
+    """Return whether a realistic number of further labels would probably prove the new model better."""
     return metrics["p_value"] is not None and bool(metrics["p_value"] <= PROMISING)
 
 

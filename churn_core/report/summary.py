@@ -1,4 +1,4 @@
-"""What happened and whether it is good, for somebody who knows nothing of the method."""
+"""Say what happened and whether it is good, for a reader who knows nothing of the method."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ from churn_core.report.wording import warnings_of
 Tone = Literal["good", "bad", "caution", "neutral"]
 Metrics = Mapping[str, Any]
 
-BY_HAND = "by-hand"  # the one ground that is not the gate's
+BY_HAND = "by-hand"  # the only reason code that does not come from the gate
 _ONE_SIDED = (
     "No verdict is possible yet: some kinds of prediction seldom have a label, so the labels may favour either model."
 )
@@ -47,7 +47,7 @@ _BY_GROUND = {
     "no-change": "Nothing to gain: on the rows with a label, the new model puts nothing right and nothing wrong.",
     "awaiting-labels": "No verdict yet: it takes the true outcomes of some rows on which the two models disagree.",
 }
-# Grounds on which the figures that need labels would mislead.
+# Reason codes for which the figures that need labels would mislead.
 MISLEADING = ("awaiting-labels", "broken-data", "immature-labels", "no-fair-test", "one-class")
 _BY_DECISION = {
     "launched": "This is the first version, so there is no earlier one to beat.",
@@ -61,7 +61,7 @@ _SKIPS = {
     "unchanged": "the data and the settings are those of an earlier run",
 }
 _BEHIND_PLAIN = ("anchoring-churns-more", "anchoring-costs-quality")
-# What the test supposes, and what luck would then have had to do.
+# Phrases that explain a p-value: the null hypothesis, and what chance would have had to produce under it.
 _LEAD, _LAG = "were no better, luck would make it look this good", "were no worse, luck would make it look this bad"
 _MARGIN = "lost all that the margin allows, luck would make it look this good"
 _SUPPOSING = dict.fromkeys(("better", "too-close", "repeated-try"), _LEAD)
@@ -86,7 +86,7 @@ def tone(decision: str, ground: str | None, findings: Sequence[Finding]) -> Tone
 
 
 def judgement(ground: str | None, metrics: Metrics, metric: str | None) -> list[str]:
-    """Whether the new model is good, and the figure that says so."""
+    """Return sentences that say whether the new model is good, and give the figure that shows it."""
     name, get = deciding_figure(metric), metrics.get
     lines = [_BY_GROUND[ground]] if ground in _BY_GROUND else []
     if get("one_sided") or ground in MISLEADING:
@@ -104,7 +104,7 @@ def judgement(ground: str | None, metrics: Metrics, metric: str | None) -> list[
 
 
 def is_partial(metrics: Metrics) -> bool:
-    """Whether the figures that need labels leave out some of the rows."""
+    """Return whether the figures that need labels leave out some of the rows."""
     labelled = metrics.get("labelled_rows")
     return bool(labelled and (labelled < metrics["eval_rows"] or metrics.get("one_sided_labels")))
 
@@ -143,7 +143,7 @@ def _changes(outcome: Outcome) -> str:
 
 
 def about_p(ground: str | None, metrics: Metrics) -> list[str]:
-    """What the p-value in the reason means."""
+    """Return sentences that explain the p-value in the reason, if it has one."""
     if (p := metrics.get("deciding_p_value")) is None or ground not in _SUPPOSING:
         return []
     if p < 0.001:

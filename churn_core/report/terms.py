@@ -1,4 +1,4 @@
-"""The words that a reader may not know. A report explains those that it uses."""
+"""The glossary of terms that a reader may not know. A report explains those that it uses."""
 
 import re
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Term:
-    """`jargon` is explained in a terminal too."""
+    """A glossary entry. If `jargon` is set, it is explained in terminal output as well as in HTML reports."""
 
     name: str
     pattern: str
@@ -72,10 +72,10 @@ _ANY = re.compile("|".join(rf"(?<![\w-])({term.pattern})(?![\w-])" for term in T
 
 
 def found_in(text: str) -> list[tuple[Term, int, int]]:
-    """Each use of a term, with its start and end."""
+    """Return each use of a glossary term in the text, with its start and end positions."""
     return [(TERMS[(match.lastindex or 1) - 1], *match.span()) for match in _ANY.finditer(text)]
 
 
 def explained(text: str) -> list[str]:
-    """A line for each piece of jargon in the text."""
+    """Return a line of explanation for each jargon term in the text."""
     return [f"{term.name}: {term.meaning}" for term in dict.fromkeys(t for t, *_ in found_in(text)) if term.jargon]

@@ -24,10 +24,10 @@ def describe(outcome: Outcome) -> str:
         *(f"Note: {note}" for note in outcome.notes),
     ]
     parts = [f"{headline(outcome)}\n{outcome.reason}", table(rows) if rows else "", "\n".join(details)]
-    return _closed(parts, describe_steps(next_steps(outcome)), outcome.report)
+    return _with_footer(parts, describe_steps(next_steps(outcome)), outcome.report)
 
 
-def _closed(parts: Sequence[str], steps: str, report: str | None) -> str:
+def _with_footer(parts: Sequence[str], steps: str, report: str | None) -> str:
     body = "\n\n".join(filter(None, parts))
     return "\n\n".join(filter(None, ["\n".join([body, *explained(body)]), steps, report and f"Report: {report}"]))
 
@@ -36,7 +36,7 @@ def describe_activity(activity: Activity) -> list[str]:
     if (last := activity.last_run) is None:
         return []
     streak = f" ({activity.in_a_row} in a row)" if activity.in_a_row > 1 and last.result != "running" else ""
-    # An error speaks of its own time, which may be long past.
+    # The error may be old and no longer true, so it is introduced as the cause at that time.
     undecided = {"failed": f" The cause then: {last.reason}", "unfinished": f" {last.reason}"}.get(last.result, "")
     lines = [f"The last train run, at {last.time:%Y-%m-%d %H:%M} UTC: {last.result}{streak}.{undecided}"]
     if (total := sum((counts := activity.since_last_change).values())) > 1:
@@ -49,7 +49,7 @@ def describe_history(entries: Sequence[HistoryEntry]) -> str:
     columns = {name: FIGURES[name][1] for name in (deciding_figure(entry.metric) for entry in entries)}
     columns |= {"churn": ".2%", "wins": ",", "losses": ",", "p_value": ".2g"}
     header = ["time (UTC)", "decision", "run", "data", "version", "anchor", *columns]
-    header[-1] = "p of a gain"  # a reason may quote that of a loss
+    header[-1] = "p of a gain"  # spelled out, since a reason may quote the p-value of a loss
     rows = [
         [
             f"{entry.time:%Y-%m-%d %H:%M}",
@@ -61,8 +61,10 @@ def describe_history(entries: Sequence[HistoryEntry]) -> str:
         ]
         for entry in entries
     ]
-    head, *lines = table([header, *rows], left=4).splitlines()
-    return "\n".join([head, *(f"{line}\n      {entry.reason}" for line, entry in zip(lines, entries, strict=True))])
+    header_line, *lines = table([header, *rows], left=4).splitlines()
+    return "\n".join(
+        [header_line, *(f"{line}\n      {entry.reason}" for line, entry in zip(lines, entries, strict=True))]
+    )
 
 
 def describe_comparison(result: Mapping[str, Any], found: Sequence[Finding]) -> str:
@@ -84,4 +86,4 @@ def describe_comparison(result: Mapping[str, Any], found: Sequence[Finding]) -> 
         table([row[:4] for row in compared.classes(result["classes"][:SHOWN_CLASSES], metrics)]) if labelled else "",
         "\n".join(details),
     ]
-    return _closed(parts, describe_steps(compared.next_steps(ground, metrics)), result["report"])
+    return _with_footer(parts, describe_steps(compared.next_steps(ground, metrics)), result["report"])

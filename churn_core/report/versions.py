@@ -10,7 +10,10 @@ from churn_core.report.section import Section
 
 
 def across_versions(versions: Sequence[Outcome], withdrawn: Collection[int]) -> Section | None:
-    """`versions` are the decisions that registered each, and `withdrawn` the numbers of those rolled back since."""
+    """Return a section that plots churn and the deciding metric by version, or None for fewer than two versions.
+
+    `versions` has the decision that registered each version, and `withdrawn` the numbers of those since rolled back.
+    """
     if len(versions) < 2:
         return None
     deciding, numbered = deciding_figure(versions[-1].metric), {each.version or 0: each for each in versions}

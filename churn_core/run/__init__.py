@@ -1,1 +1,1 @@
-"""A run of a flow: its settings, the rows that it reads, what it measures on them, and its identity."""
+"""The steps of a training run: resolve its settings, read and split its data, and judge its candidate."""

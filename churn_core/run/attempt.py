@@ -1,4 +1,4 @@
-"""One run from its plan to its decision: the only copy. The train flow and the backtest both call `attempt`."""
+"""Carry out one run, from its plan to its decision. The train flow and the backtest share `attempt`."""
 
 from dataclasses import dataclass, replace
 
@@ -33,24 +33,24 @@ class Attempt:
     trial: Trial | None = None
     judged: Judged | None = None
     stability: Stability | None = None
-    shipped: Comparison | None = None  # the successor against the champion as it is served, where that is another pair
+    shipped: Comparison | None = None  # the successor against the served champion, unless that pair was tested
 
 
 def attempt(plan: Plan, stages: Stages) -> Attempt:
     settings, inputs, recipe = plan.settings, plan.inputs, plan.recipe
-    found = stages.inspect(inputs, settings)
+    inspection = stages.inspect(inputs, settings)
     unseen = unseen_by(inputs.baseline, inputs.train) if recipe.operator.tunes or settings.flag_rate else None
     candidate = build(
         inputs.train, recipe, plan.anchor, unseen=unseen, control=True, watch=inputs.watched(), steps=stages
     )
     assert candidate.plain
     comparison = stages.measure(inputs, candidate.model, candidate.plain, settings)
-    ruled = (judge if inputs.anchor else judge_alone)(plan, candidate, comparison, found, stages)
-    outcome, chains = ruled.outcome, ruled.chains
+    judgement = (judge if inputs.anchor else judge_alone)(plan, candidate, comparison, inspection, stages)
+    outcome, chains = judgement.outcome, judgement.chains
     traces = chains.traces if chains else candidate.chains.traces
-    profile = found.profile.continuing(found.profile, [outcome.metrics["auc"]], 0)
+    profile = inspection.profile.continuing(inspection.profile, [outcome.metrics["auc"]], 0)
     successor = _successor(plan, candidate, inputs.memory, inputs.baseline, profile)
-    successor = _refitted(plan, ruled.refit.built, successor, profile) if ruled.refit else successor
+    successor = _refitted(plan, judgement.refit.built, successor, profile) if judgement.refit else successor
     outcome = outcome.updated(
         metric=comparison.standard.metric,
         positive=comparison.standard.positive,
@@ -68,11 +68,13 @@ def attempt(plan: Plan, stages: Stages) -> Attempt:
         ],
     )
     stability = chains.stability if chains else None
-    return Attempt(outcome, candidate, comparison, successor, traces, ruled.trial, ruled.run, stability, ruled.shipped)
+    return Attempt(
+        outcome, candidate, comparison, successor, traces, judgement.trial, judgement.run, stability, judgement.shipped
+    )
 
 
 def _successor(plan: Plan, built: Candidate, memory: RowMemory, anchor: Champion | None, profile: Profile) -> Champion:
-    """A champion that lives on inside it passes on its training rows."""
+    """Package a candidate as the next version. If it contains the champion, it inherits its training rows too."""
     resolved_policy, learner = plan.inputs.resolved_policy, plan.learner
     memory = memory.including(anchor.memory if anchor else None) if built.keeps_champion else memory
     card = on_card(learner.on(plan.inputs.card), built.model, resolved_policy.positive, resolved_policy.policy.metric)

@@ -1,4 +1,4 @@
-"""Reasons not to promote that a run's rows show before anything is trained."""
+"""Reasons not to promote that can be found in a run's data before anything is trained."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ from churn_core.tables.dataset import Dataset
 
 
 def losses(champion: Champion, dataset: Dataset, settings: TrainSettings) -> Iterator[Finding]:
-    """Find features and classes of the champion's that the candidate would lack, though nobody asked for that."""
+    """Yield a finding if the candidate would lack features or classes of the champion's without being told to."""
     meant = [*dataset.features, *settings.drop, settings.target]
     if lost := [name for name in champion.features or () if not match_columns([name], meant)]:
         yield finding("lost-feature", columns=lost, table=dataset.name)

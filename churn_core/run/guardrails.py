@@ -10,14 +10,17 @@ from churn_core.runtime.names import class_codes
 
 
 def all_classes(inputs: RunInputs, comparison: Comparison, settings: TrainSettings) -> tuple[str, ...]:
-    """A rare class may be absent from the evaluation rows."""
+    """Return the classes of both models and of the comparison. The evaluation rows alone may lack a rare one."""
     return shared_classes(comparison.classes, inputs.classes, exact=settings.exact_labels)
 
 
 def check_guardrails(
     inputs: RunInputs, comparison: Comparison, candidate: Classifier, settings: TrainSettings
 ) -> list[Check]:
-    """Limits count every flip that users would see, those of a new cut-off too."""
+    """Check the flip limits, the segments and the rows that must not flip.
+
+    Limits count every flip that users would see, including those caused by a new cut-off.
+    """
     rows = (comparison.served or comparison).table
     checks = [*check_limits(rows, all_classes(inputs, comparison, settings), settings), *check_segments(comparison)]
     if inputs.pinned and inputs.resolved_policy.served:

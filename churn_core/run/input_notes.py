@@ -1,4 +1,4 @@
-"""What a user should know about this run's rows, and about how it differs from the champion's."""
+"""Notes for the user on this run's data, and on how it differs from the champion's."""
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ def about_anchor(
         return [f"With no champion to compare with, these were not checked: {unchecked}."] if unchecked else []
     known = bool(memory and memory.key_for(frame))
     if (memory and memory.complete and known) or (anchor.scores_new_rows and not known and not settings.eval):
-        return []  # in the second case, the verdict says so
+        return []  # in the second case, the verdict already reports the unknown rows
     return [
         "Some of the champion's training rows are unknown. If any are among the evaluation rows, it looks "
         "better than it is" + ("." if settings.eval else ": evaluate on fresh rows with --eval.")
@@ -28,7 +28,10 @@ def about_anchor(
 
 
 def about_unfound_rows(champion: Champion, dataset: Dataset) -> list[str]:
-    """An export may round or restate the values by which an adopted model's rows are known."""
+    """Return a note if none of an adopted model's training rows is found in the data.
+
+    Its rows are recognized by their values, which an export may have rounded or reformatted.
+    """
     card, memory = champion.card, champion.memory
     if card.key_columns or card.trained_until or not (memory and memory.key_for(dataset.frame)):
         return []
@@ -39,7 +42,10 @@ def about_unfound_rows(champion: Champion, dataset: Dataset) -> list[str]:
 
 
 def about_rare_classes(dataset: Dataset, evaluation: Dataset, settings: TrainSettings) -> list[str]:
-    """A pool that awaits labels says nothing yet."""
+    """Return a note if the evaluation rows have too few of a rare class to show a fall in recall.
+
+    There is no note while most of the rows still await their labels.
+    """
     if not len(evaluation) or evaluation.labels.isna().mean() > 0.5:
         return []
     counts = np.bincount(dataset.codes, minlength=len(dataset.classes))
@@ -64,7 +70,7 @@ def about_repeated_ids(evaluation: Dataset, id: str | None) -> list[str]:
 
 
 def about_changes(champion: Champion, dataset: Dataset, settings: TrainSettings) -> list[str]:
-    """Changes since the champion that a user may not have meant."""
+    """Return notes on changes since the champion that the user may not have intended."""
     card, notes, features = champion.card, [], champion.features or []
     for name in ("target", "id", "group", "time", "holdout", "weight", "mature_after"):
         old, new = getattr(card, name), getattr(settings, name)

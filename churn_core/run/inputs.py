@@ -21,7 +21,7 @@ from churn_core.tables.splits import RowKey, RowMemory
 
 
 class Contents(NamedTuple):
-    """Fingerprints of DATA, in its order and in any, and of the other files."""
+    """Fingerprints of a run's files: of DATA with and without regard to row order, and of the other files."""
 
     ordered: str
     unordered: str
@@ -39,13 +39,13 @@ class RunInputs:
     resolved_policy: ResolvedPolicy
     card: Card
     memory: RowMemory
-    champion: Champion | None  # with its memory of these rows, if that had to be worked out from their times
-    baseline: Champion | None  # the champion or, with too few new rows to judge on, the candidate that it is a refit of
+    champion: Champion | None  # with its training rows worked out from --trained-until, if it has that
+    baseline: Champion | None  # the champion or, if too few rows are new to it, its model from before the refit
     unlabelled: Dataset | None  # the rows of DATA that were left out for having no label
     contents: Contents
-    earlier_contents: tuple[Contents, ...]  # without copies, and with all of them: how stored runs may know this data
-    eval_fingerprint: str  # of the split, in its order, on which a chain's cached scores depend
-    blockers: tuple[Finding, ...]  # what stops a promotion, whatever is trained
+    earlier_contents: tuple[Contents, ...]  # without and with duplicate rows: a stored run may have used either
+    eval_fingerprint: str  # of the split, including its row order, since a chain's cached scores depend on both
+    blockers: tuple[Finding, ...]  # findings that stop a promotion, however good the candidate is
     notes: tuple[str, ...]
 
     @property
@@ -58,7 +58,7 @@ class RunInputs:
         return self.resolved_policy.baseline
 
     def schema_changes(self) -> list[tuple[str, str]]:
-        """What the candidate reads and predicts that the champion does not, and the reverse."""
+        """List the columns and classes that differ between champion and candidate, as (change, name) pairs."""
         if self.anchor is None or isinstance(self.anchor, StoredScores):
             return []
         before, now = self.anchor.columns, self.train.features
@@ -79,12 +79,12 @@ class RunInputs:
 
     @property
     def new_features(self) -> list[str]:
-        """Those that the candidate learns from, and the champion does not read."""
+        """The features that the candidate learns from and the champion does not read."""
         return self.champion.new_among(self.train.features) if self.champion else []
 
     @property
     def classes(self) -> list[object]:
-        """Those that either model may predict."""
+        """The classes that either model may predict."""
         return [*self.train.classes, *(self.anchor.classes if self.anchor else ())]
 
     @property
@@ -94,11 +94,11 @@ class RunInputs:
 
     @property
     def evaluation_order(self) -> np.ndarray | None:
-        """The evaluation rows' numbers, oldest first, if they have times."""
+        """The positions of the evaluation rows, oldest first, or None if they have no times."""
         return in_time_order(self.evaluation) if self.evaluation.time in self.evaluation.frame else None
 
     def as_served(self) -> "RunInputs":
-        """With the champion itself to compare with, where its `baseline` stood in."""
+        """Return inputs that compare with the served champion, even where `baseline` is its pre-refit model."""
         if (champion := self.champion) is None or champion is self.baseline:
             return self
         return replace(
@@ -106,7 +106,7 @@ class RunInputs:
         )
 
     def watched(self) -> Dataset:
-        """A sample of the evaluation rows, on which chains are traced."""
+        """Return the sample of the evaluation rows on which each step of a chain is measured."""
         return self.evaluation.rows(np.random.default_rng(0).permutation(len(self.evaluation))[:PROBE_ROWS])
 
     def evaluation_sketch(self) -> str:
@@ -117,12 +117,12 @@ class RunInputs:
 
 
 def unseen_by(champion: Champion | None, rows: Dataset) -> np.ndarray | None:
-    """A mask of the rows that it did not train on; None if that is unknown."""
+    """Return a mask of the rows that the champion did not train on, or None if that is unknown."""
     memory = champion.memory if champion else None
     return ~memory.recall(rows.frame)[0] if memory and memory.key_for(rows.frame) else None
 
 
 def new_to(champion: Champion | None, rows: Dataset) -> np.ndarray | None:
-    """The same for the rows that it did not hold out either."""
+    """Return a mask of the rows that the champion neither trained on nor held out, or None if that is unknown."""
     memory = champion.memory if champion else None
     return ~np.any(memory.recall(rows.frame), axis=0) if memory and memory.key_for(rows.frame) else None

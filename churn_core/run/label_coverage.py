@@ -1,4 +1,4 @@
-"""Whether a run's evaluation rows and their labels cover both sides of the champion's decisions."""
+"""Check that a run's evaluation rows, and their labels, cover every class that the champion predicts."""
 
 import numpy as np
 
@@ -13,16 +13,18 @@ from churn_core.tables.dataset import Dataset
 from churn_core.tables.fingerprints import row_hashes
 
 SAMPLE_ROWS, FRESH_ROWS = 10_000, 200
-DUE_ROWS, GONE = 20, 0.1  # a class is absent if it has this share of the rows that were due, and so many were
-THINNING = 0.6  # the span of the next 2k rows against that of the outermost k, which is 2 at an even density
+DUE_ROWS, GONE = 20, 0.1  # a class is absent if it is expected on DUE_ROWS or more, and gets at most GONE of them
+# Rows thin out if the probability range of the next 2k rows is under this multiple of that of the outermost k.
+# At an even density, the multiple is 2.
+THINNING = 0.6
 
 
 def missing_labels(
     inputs: RunInputs, comparison: Comparison, model: Classifier, settings: TrainSettings
 ) -> Finding | None:
-    """Why the labels of the rows that are there are one-sided, if they are."""
+    """Return a finding if the labels are one-sided: rows with some predictions seldom have one."""
     if inputs.anchor and not settings.eval and (unlabelled := _unlabelled(inputs)):
-        old, new = _said(_covered(unlabelled, inputs.anchor), inputs.anchor, model)
+        old, new = _predictions(_covered(unlabelled, inputs.anchor), inputs.anchor, model)
         more = Comparison.by_row(_classes(inputs, comparison), old, new, np.full(len(old), None))
         names = ("old", "new", "label", "count")
         old, new, label, count = (np.append(getattr(comparison, name), getattr(more, name)) for name in names)
@@ -33,9 +35,10 @@ def missing_labels(
 def missing_rows(
     inputs: RunInputs, comparison: Comparison, model: Classifier, settings: TrainSettings
 ) -> Finding | None:
-    """Why the rows on one side seem to be absent, if they do and the verdict needs them.
+    """Return a finding if rows with some prediction seem to have been left out, and the verdict needs them.
 
-    A hold-out's newest rows may lack a prediction through drift, so only --eval is measured against DATA.
+    Only --eval is checked against the predictions on DATA, since drift alone can remove a predicted class from the
+    newest rows of a hold-out.
     """
     champion, comparison = inputs.resolved_policy.served, comparison.served or comparison
     if champion is None or not comparison.rows:
@@ -49,37 +52,47 @@ def missing_rows(
     rows = inputs.train.rows(np.flatnonzero(unseen)) if fresh and unseen is not None else inputs.train
     sample = _covered(rows.rows(np.argsort(_draws(rows), kind="stable")[:SAMPLE_ROWS]), champion)
     classes = _classes(inputs, comparison)
-    old, new, labels = (class_codes(said, classes) for said in (*_said(sample, champion, model), sample.labels))
-    due = _due(old, labels, comparison.label, len(classes), fresh)
+    old, new, labels = (
+        class_codes(values, classes) for values in (*_predictions(sample, champion, model), sample.labels)
+    )
+    expected = _expected_counts(old, labels, comparison.label, len(classes), fresh)
     found = np.bincount(comparison.old, minlength=len(classes))
-    absent = np.flatnonzero((due >= DUE_ROWS) & (found <= GONE * due))
+    absent = np.flatnonzero((expected >= DUE_ROWS) & (found <= GONE * expected))
     if not len(absent) or _thins_out(comparison, absent):
-        absent = np.flatnonzero((due >= DUE_ROWS) & (found <= FAR_FEWER * due))
+        absent = np.flatnonzero((expected >= DUE_ROWS) & (found <= FAR_FEWER * expected))
         if not (len(absent) == 1 and steps_down(comparison, threshold, absent[0])):
             return None
     by_diffs = comparison.metric.settled_by_diffs and not settings.min_recall
     if by_diffs and np.isin(old[old != new], absent).sum() <= NEGLIGIBLE_SIDE * (old != new).sum():
         return None
-    counts = {"found": found[absent].sum(), "expected": due[absent].sum(), "rows": comparison.rows}
+    counts = {"found": found[absent].sum(), "expected": expected[absent].sum(), "rows": comparison.rows}
     return finding("rows-left-out", classes=[classes[code] for code in absent], **counts)
 
 
-def _due(said: np.ndarray, labels: np.ndarray, wanted: np.ndarray, classes: int, fresh: bool) -> np.ndarray:
-    """How often each class would be said of rows with the `wanted` labels, whose mix may be another.
+def _expected_counts(
+    predicted: np.ndarray, labels: np.ndarray, eval_labels: np.ndarray, classes: int, fresh: bool
+) -> np.ndarray:
+    """Return how often the champion is expected to predict each class on rows with `eval_labels`.
 
-    A row with no label gets the least rate of the other labels. Unless the rows are `fresh`, the champion may know
-    them by heart, so only its wrong calls count.
+    The rates come from `predicted` and `labels`, whose mix of classes may differ. For a row with no label, each class
+    gets its lowest rate among the other labels. Unless the sample is `fresh`, the champion may have memorized it, so
+    only its wrong predictions count.
     """
-    known = (said >= 0) & (labels >= 0)
-    counts = np.bincount(labels[known] * classes + said[known], minlength=classes**2).reshape(classes, classes)
+    known = (predicted >= 0) & (labels >= 0)
+    counts = np.bincount(labels[known] * classes + predicted[known], minlength=classes**2).reshape(classes, classes)
     rates = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
     rates = rates if fresh else rates - np.diag(rates.diagonal())
     least = np.where(np.eye(classes), 1, rates).min(axis=0)
-    return np.asarray(np.bincount(wanted[wanted >= 0], minlength=classes) @ rates + (wanted < 0).sum() * least)
+    return np.asarray(
+        np.bincount(eval_labels[eval_labels >= 0], minlength=classes) @ rates + (eval_labels < 0).sum() * least
+    )
 
 
 def _thins_out(comparison: Comparison, absent: np.ndarray) -> bool:
-    """Whether the rows grow sparse towards an absent class, as under drift. Leaving rows out makes an edge."""
+    """Return whether the rows grow gradually sparser towards an absent class.
+
+    That suggests drift, whereas leaving rows out makes a sharp edge.
+    """
     if comparison.old_probabilities is None or len(comparison.classes) != 2 or absent[0] > 1:
         return False
     nearest = np.sort(comparison.old_probabilities[comparison.old != absent[0], absent[0]])[::-1]
@@ -88,7 +101,10 @@ def _thins_out(comparison: Comparison, absent: np.ndarray) -> bool:
 
 
 def _unlabelled(inputs: RunInputs) -> Dataset | None:
-    """Of DATA's rows with no label, those that would have been held out: of the same times, or else the same share."""
+    """Return the unlabelled rows of DATA that would have been held out if they had labels.
+
+    Those are the rows in the evaluation rows' time range or, without times, the same fraction chosen at random.
+    """
     unlabelled, evaluation = inputs.unlabelled, inputs.evaluation
     if unlabelled is None or not len(evaluation):
         return None
@@ -100,13 +116,13 @@ def _unlabelled(inputs: RunInputs) -> Dataset | None:
 
 
 def _classes(inputs: RunInputs, comparison: Comparison) -> list[str]:
-    """The comparison's, and after them any that other rows may be given."""
+    """Return the comparison's classes, followed by any others that either model may predict."""
     possible = np.array(shared_classes(inputs.classes), object)
     return [*comparison.classes, *possible[class_codes(possible, comparison.classes) < 0]]
 
 
 def _draws(rows: Dataset) -> np.ndarray:
-    """A number from 0 to 1 for each row, whatever their order."""
+    """Return a reproducible random number from 0 to 1 for each row, which does not depend on the row order."""
     hashes = row_hashes(rows.frame, sorted(rows.frame))
     order = np.argsort(hashes, kind="stable")
     draws = np.empty(len(rows))
@@ -118,7 +134,7 @@ def _covered(rows: Dataset, champion: Classifier) -> Dataset:
     return rows.rows(np.flatnonzero(champion.covers(rows.frame)))
 
 
-def _said(rows: Dataset, champion: Classifier, model: Classifier) -> tuple[np.ndarray, np.ndarray]:
+def _predictions(rows: Dataset, champion: Classifier, model: Classifier) -> tuple[np.ndarray, np.ndarray]:
     if not len(rows):
         return np.empty(0, object), np.empty(0, object)
     return champion.predict(rows.view()), model.predict(rows.view())

@@ -1,4 +1,4 @@
-"""Look for labels that are not mature in a run's rows, by whatever shows which of them are the newest."""
+"""Detect immature labels in a run's newest rows, which are found by their time or by being new to the champion."""
 
 import numpy as np
 import pandas as pd
@@ -10,11 +10,14 @@ from churn_core.runtime.names import class_codes
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.times import is_no_delay
 
-OVERLAP = 0.1  # of the new rows, and of the others, that may lie on the wrong side of a date that parts them
+OVERLAP = 0.1  # the fraction of the new rows, and of the old, that may lie on the wrong side of the date between them
 
 
 def fade_in(table: Dataset, evaluation: Dataset, new: np.ndarray | None, settings: TrainSettings) -> Fade | None:
-    """In DATA, or in the rows of --eval that follow it. `new` marks the rows that are new to the champion."""
+    """Look for a class that becomes rarer in the newest rows of DATA, or in the --eval rows that follow them.
+
+    `new` is a mask of the rows that are new to the champion.
+    """
     if settings.mature_after and is_no_delay(settings.mature_after):
         return None
     if not table.time:
@@ -33,7 +36,7 @@ def fade_in(table: Dataset, evaluation: Dataset, new: np.ndarray | None, setting
 
 
 def _by_any_date(table: Dataset, new: np.ndarray) -> Fade | None:
-    """A date by which the new rows follow the others serves as their time."""
+    """Look for a fading class along any date column in which the new rows come after the others."""
     labels = pd.Series(table.labels)
     for name in (name for name, kind in table.schema.items() if kind == "date" and name in table.frame):
         dates = table.frame[name]
@@ -43,7 +46,7 @@ def _by_any_date(table: Dataset, new: np.ndarray) -> Fade | None:
 
 
 def about_fade(fade: Fade | None, settings: TrainSettings) -> tuple[tuple[Finding, ...], tuple[Finding, ...]]:
-    """A blocker or, once the user has said how long labels take, a warning."""
+    """Return (blockers, warnings) for a fading class. It blocks promotion unless --mature-after is set."""
     if fade is None:
         return (), ()
     if settings.mature_after:

@@ -52,7 +52,7 @@ def _decide(plan: Plan, blockers: tuple[Finding, ...]) -> tuple[Decision, Findin
 
 
 def _launch_alarms(inputs: RunInputs, model: Classifier, against_plain: Comparison) -> list[Finding]:
-    """With no champion there is no change to measure, but a model may be of no use by itself."""
+    """Return the warnings that need no champion, such as a model that predicts one class or misses its flag rate."""
     frame = (inputs.evaluation if len(inputs.evaluation) else inputs.train).view()
     changed = [inputs.resolved_policy.change] if inputs.resolved_policy.change else []
     missed = missed_rate(against_plain)

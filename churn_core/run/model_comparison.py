@@ -31,8 +31,8 @@ class _Scored:
         models = dict.fromkeys(filter(None, [resolved_policy.baseline, candidate, plain, resolved_policy.served]))
         self.outputs = {model: model.predict_with_probabilities(self.rows.view()) for model in models}
         possible = [name for model in models for name in model.classes if model.has_probabilities]
-        said = (labels for labels, _ in self.outputs.values())
-        self.classes = shared_classes(*said, self.rows.labels, possible, exact=settings.exact_labels)
+        predictions = (labels for labels, _ in self.outputs.values())
+        self.classes = shared_classes(*predictions, self.rows.labels, possible, exact=settings.exact_labels)
         positive = resolved_policy.policy.positive
         self.standard = Standard(
             metric=resolved_policy.policy.metric_name,
@@ -43,7 +43,7 @@ class _Scored:
         )
 
     def compared(self, old: Classifier, new: Classifier) -> Comparison:
-        (before, old_shares), (now, new_shares) = self.outputs[old], self.outputs[new]
+        (before, old_proba), (now, new_proba) = self.outputs[old], self.outputs[new]
         return Comparison.by_row(
             self.classes,
             before,
@@ -52,8 +52,8 @@ class _Scored:
             standard=self.standard,
             weight=self.rows.weights,
             groups=self.voters,
-            old_probabilities=None if old_shares is None else old.matched(old_shares, self.classes, 0.0),
-            new_probabilities=None if new_shares is None else new.matched(new_shares, self.classes, 0.0),
+            old_probabilities=None if old_proba is None else old.matched(old_proba, self.classes, 0.0),
+            new_probabilities=None if new_proba is None else new.matched(new_proba, self.classes, 0.0),
         )
 
     def with_table(self, old: Classifier, new: Classifier) -> Comparison:
@@ -67,7 +67,10 @@ class _Scored:
 
 
 def measure_churn(inputs: RunInputs, candidate: Classifier, plain: Classifier, settings: TrainSettings) -> Comparison:
-    """The candidate against the champion, beside the plain retrain. With no champion, against the plain fit."""
+    """Compare the candidate with the champion, and add the plain retrain's figures as a control.
+
+    With no champion, compare the candidate with the plain fit.
+    """
     resolved_policy, scored = inputs.resolved_policy, _Scored(inputs, candidate, plain, settings)
     against_plain = scored.compared(plain, candidate)
     advice = _cost_of_anchoring(against_plain)
@@ -102,7 +105,7 @@ def measure_churn(inputs: RunInputs, candidate: Classifier, plain: Classifier, s
 
 
 def against(inputs: RunInputs, old: Classifier, new: Classifier, settings: TrainSettings) -> Comparison:
-    """Any two models on the evaluation rows, by the run's policy."""
+    """Compare any two models on the evaluation rows, under the run's policy."""
     return _Scored(
         replace(inputs, resolved_policy=ResolvedPolicy(inputs.resolved_policy.policy)), new, old, settings
     ).compared(old, new)

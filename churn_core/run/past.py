@@ -1,4 +1,4 @@
-"""What a model's earlier runs mean for the next one."""
+"""The history of a model's runs, from which the next one counts repeated tries and loosens its anchor."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,8 +13,8 @@ from churn_core.evidence.reuse import overlaps, uses
 class Judged:
     """A run that compared a candidate with a champion on labelled rows."""
 
-    rows: str  # their sketch
-    said: str  # a digest of the candidate's outputs on them
+    rows: str  # a sketch of the evaluation rows, by which overlap between runs is detected
+    said: str  # a digest of the candidate's predictions on those rows
     anchor_version: int | None
     metric: str | None
     metrics: Mapping[str, Any]
@@ -39,12 +39,18 @@ class Past:
         return uses(rows, (run.rows for run in self.runs))
 
     def attempt(self, now: Judged) -> int:
-        """Its place among the candidates that have faced its champion on these rows. A repeat keeps its place."""
-        rivals = (run for run in self.runs if run.anchor_version == now.anchor_version and overlaps(now.rows, run.rows))
-        return 1 + len(list(takewhile(lambda said: said != now.said, dict.fromkeys(r.said for r in [*rivals][::-1]))))
+        """Return this candidate's number, from 1, among those tested against its champion on these rows.
+
+        A candidate that repeats an earlier one's predictions gets that one's number.
+        """
+        tries = (run for run in self.runs if run.anchor_version == now.anchor_version and overlaps(now.rows, run.rows))
+        return 1 + len(list(takewhile(lambda each: each != now.said, dict.fromkeys(r.said for r in [*tries][::-1]))))
 
     def lags(self, metric: str | None, prefix: str = "") -> list[Lag]:
-        """Newest first, for as long as the metric was this one. Of runs on the same rows, only the latest counts."""
+        """Return the recent runs' losses against a plain retrain, newest first, back to the last change of metric.
+
+        Among runs on the same rows, only the latest counts.
+        """
         counted: list[Judged] = []
         for run in takewhile(lambda run: run.metric == metric, self.runs):
             if not any(overlaps(run.rows, later.rows) for later in counted):
@@ -52,6 +58,6 @@ class Past:
         return [lag for run in counted if (lag := run.lag(prefix))]
 
     def slack(self, metric: str) -> int:
-        """How many steps the next run's auto loosens the anchor."""
+        """Return the number of steps by which the auto operator loosens the anchor in the next run."""
         last = self.runs[0].slack if self.runs else 0
         return next_slack(last, Past(list(takewhile(lambda run: run.slack == last, self.runs))).lags(metric))

@@ -1,4 +1,4 @@
-"""All that is settled before a run trains anything."""
+"""Everything that is decided before a run trains anything."""
 
 from dataclasses import dataclass, replace
 
@@ -15,7 +15,7 @@ from churn_core.runtime.classifier import Classifier
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    settings: TrainSettings  # with all that they inherit
+    settings: TrainSettings  # including those inherited from the champion
     inputs: RunInputs
     learner: Learner
     recipe: Recipe
@@ -24,7 +24,7 @@ class Plan:
 
     @classmethod
     def of(cls, settings: TrainSettings, inputs: RunInputs, learner: Learner, past: Past) -> "Plan":
-        """Refuses settings that cannot work together."""
+        """Build the plan of a run, and refuse settings that cannot work together."""
         launching = settings.relaunch or not (inputs.champion or settings.anchor_scores)
         policy = inputs.resolved_policy.policy.following(
             learner.estimator, inputs.train, learner.input_schema, is_labelled(inputs.evaluation)

@@ -22,17 +22,23 @@ from churn_core.tables.dataset import Dataset
 
 @dataclass(frozen=True, eq=False)
 class ResolvedPolicy:
-    """The policy in force, and the champion under it. `change` warns of a cut-off other than the champion's."""
+    """The policy that a run uses, and the champion under it.
+
+    `change` is a warning that the cut-off differs from the champion's.
+    """
 
     policy: Policy
-    served: Classifier | None = None  # the champion as it is
+    served: Classifier | None = None  # the champion as it is served
     baseline: Classifier | None = None  # the champion at this run's cut-off
     change: Finding | None = None
     notes: tuple[str, ...] = ()
-    positive: object = None  # the class to pass on: one that was named, or that a cut-off is on
+    positive: object = None  # the class that later runs inherit: one that was named, or that a cut-off applies to
 
     def in_settings(self, settings: TrainSettings) -> TrainSettings:
-        """A run that inherits a setting then has the identity of one that gives it."""
+        """Return the settings with the resolved cut-off, positive class and metric written into them.
+
+        A run that inherits a setting then has the same identity as one that sets it explicitly.
+        """
         policy = self.policy
         positive = str(policy.positive) if policy.cuts else None
         return settings.updated(
@@ -74,32 +80,32 @@ def rule(
     policy = Policy(positive, settings.threshold, settings.flag_rate, metric, routine)
     policy, notes = policy.settled(train, previous if ours else None)
 
-    # One that is on a margin, or was in a model that no longer loads.
-    other = not previous and bool(getattr(known, "threshold", None) or card.adopted_with_threshold)
+    # The champion may have a cut-off that cannot be reused: one on a margin, or in a model that no longer loads.
+    has_other_cutoff = not previous and bool(getattr(known, "threshold", None) or card.adopted_with_threshold)
     decides = not isinstance(known, StoredScores) or known.has_predictions
     change, baseline = None, anchor
-    if other and not policy.cuts and known and decides and len(classes) == 2:
+    if has_other_cutoff and not policy.cuts and known and decides and len(classes) == 2:
         flagged = class_codes(known.predict(train.view()[known.covers(train.frame)]), [policy.positive]) == 0
         policy = replace(policy, flag_rate=float(np.clip(round(flagged.mean(), 4), 1e-4, 1 - 1e-4)))
         notes.append(
             f"The champion's cut-off is not on a probability, so the candidate flags the same share of rows, "
             f"{policy.flag_rate:.2%}. --threshold or --flag-rate sets another."
         )
-    elif other and not policy.cuts and len(classes) == 2:
+    elif has_other_cutoff and not policy.cuts and len(classes) == 2:
         raise InputError(
             "The champion has a cut-off that cannot be carried over to a model of probabilities.",
             "Set one with --threshold or --flag-rate. --threshold 0.5 predicts the likelier class.",
         )
     elif known and not decides and not previous and policy.can_move(known):
-        anchor = baseline = policy.applied_to(known, train.view())  # nothing shows that it had another
+        anchor = baseline = policy.applied_to(known, train.view())  # the stored scores show no other cut-off
     elif champion or known:
         if known and not decides and previous and known.has_probabilities:
             anchor = baseline = known = known.at(previous)
-        notes += _changes(card, bool(previous or other), policy) if champion else []
-        if other or policy.departs_from(previous):
-            before = {"on_margin": True} if other else _cutoff_figures(policy, previous)
+        notes += _changes(card, bool(previous or has_other_cutoff), policy) if champion else []
+        if has_other_cutoff or policy.departs_from(previous):
+            before = {"on_margin": True} if has_other_cutoff else _cutoff_figures(policy, previous)
             change = finding("policy-change", before=before, after=_cutoff_figures(policy, policy))
-            # The champion flags the share on the rows where it is judged. Nothing that is shipped depends on it.
+            # The champion meets a flag rate on the rows that judge it. Nothing that is shipped depends on this.
             baseline = policy.applied_to(known, (evaluation if len(evaluation) else train).view()) if known else None
     passed_on = policy.positive if policy.cuts or positive else None
     return ResolvedPolicy(policy, anchor, baseline, change, tuple(notes), passed_on)

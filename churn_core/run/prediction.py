@@ -34,7 +34,7 @@ def read_for(
     rows: int = BATCH_ROWS,
     weight: str | None = None,
 ) -> Iterator[Table]:
-    """Batches of a model's columns, read as its training rows were, and of the id and `extra` columns as text."""
+    """Read a model's columns in batches, parsed as its training rows were. The id and `extra` columns stay text."""
     extra = [name for name in dict.fromkeys([id, *extra]) if name and name not in model.columns]
     return read_batches(
         source,
@@ -50,7 +50,7 @@ def read_for(
 
 
 def predict_file(champion: Champion, settings: PredictSettings) -> tuple[int, list[str]]:
-    """Write a "prediction" column, after the id and before any probabilities. Returns the row count and notes."""
+    """Write the id, a "prediction" column and any probabilities to a file, and return the row count and notes."""
     if "://" in settings.output:
         raise InputError("--output is a URL, and dechurn writes only files.", "Name a file, and load or copy that.")
     if holds_file(settings.data, Path(settings.output)):
@@ -68,9 +68,9 @@ def predict_file(champion: Champion, settings: PredictSettings) -> tuple[int, li
         done = 0
         for table in read_for(model, settings.data, settings, ids[0] if ids else None):
             require_columns(table.frame, [("--id", settings.id)], table.name)
-            labels, shares = model.predict_with_probabilities(table.view)
+            labels, proba = model.predict_with_probabilities(table.view)
             notes.update(dict.fromkeys(f"Note: {note}" for note in (*table.notes, *near_misses(model, table.view))))
-            columns = by_class(model, shares, table.frame.index) if settings.probabilities else pd.DataFrame()
+            columns = by_class(model, proba, table.frame.index) if settings.probabilities else pd.DataFrame()
             rows = table.frame[ids].assign(prediction=labels, **columns.add_prefix(PROBABILITY))
             if is_delimited(output) and not settings.allow_formulas:
                 _refuse_formulas(rows, output)
@@ -82,17 +82,17 @@ def predict_file(champion: Champion, settings: PredictSettings) -> tuple[int, li
 
 
 def by_class(model: Classifier, probabilities: np.ndarray | None, index: pd.Index) -> pd.DataFrame:
-    """Give a model's probabilities as users get them: a column for each class, in sorted order."""
+    """Return a model's probabilities as a DataFrame with one column for each class, in sorted order."""
     model.require_probabilities()
     return pd.DataFrame(probabilities, index, model.classes).sort_index(axis=1)
 
 
 def _refuse_formulas(rows: pd.DataFrame, output: Path) -> None:
-    """Escaping them would change ids that programs join on."""
-    if cells := list(dict.fromkeys(cell[:40] for cell in formulas_in(rows))):
+    """Refuse values that a spreadsheet would run as formulas. Escaping would change ids that programs join on."""
+    if formulas := list(dict.fromkeys(value[:40] for value in formulas_in(rows))):
         stem = output.parent / output.name.partition(".")[0]
         raise InputError(
-            f"A spreadsheet would run {listed(cells[:SHOWN_FORMULAS])} in {output.name} as formulas.",
+            f"A spreadsheet would run {listed(formulas[:SHOWN_FORMULAS])} in {output.name} as formulas.",
             f"In a format with types they stay text: pass --output {in_shell(f'{stem}.xlsx')}, or "
             f"--output {in_shell(f'{stem}.parquet')}. If only programs read the file, pass --allow-formulas.",
         )

@@ -1,4 +1,4 @@
-"""From settings and a champion to the rows that a run trains and evaluates on."""
+"""Turn a run's settings and its champion into the rows that it trains and evaluates on."""
 
 from dataclasses import replace
 from difflib import get_close_matches
@@ -39,7 +39,7 @@ from churn_core.tables.splits import RowKey, RowMemory
 
 
 def read_data(settings: TrainSettings, champion: Champion | None) -> Dataset:
-    """DATA, read as the champion's was."""
+    """Read DATA with the column types and parsing conventions of the champion's training table."""
     kinds = {**champion.card.kinds, **champion.model.schema} if champion else {}
     known = list(champion.model.classes) if champion else []
     features = champion.features if champion else None
@@ -51,7 +51,7 @@ def read_data(settings: TrainSettings, champion: Champion | None) -> Dataset:
 
 
 def with_features(dataset: Dataset, settings: TrainSettings, champion: Champion | None) -> Dataset:
-    """The champion's features, as the settings change them."""
+    """Choose the dataset's features: the champion's, with those that the settings add or drop."""
     card, before = (champion.card, champion.features) if champion else (Card(), None)
     segments = [*card.segments, *settings.segment]
     roles = [settings.id, settings.group, *segments]
@@ -88,9 +88,9 @@ def prepare(settings: TrainSettings, champion: Champion | None, dataset: Dataset
             blockers.append(unknown_rows(champion))
     train, evaluation, baseline = split.train, split.evaluation, split.baseline
     anchor = baseline.model if baseline and champion_runs else anchor
-    sides = [evaluation.frame] if settings.eval else []
+    side_frames = [evaluation.frame] if settings.eval else []
     if isinstance(anchor, StoredScores):
-        sides.append(pd.DataFrame(anchor.table).add_prefix("s").assign(id=anchor.ids))
+        side_frames.append(pd.DataFrame(anchor.table).add_prefix("s").assign(id=anchor.ids))
         evaluation = _with_stored_scores(anchor, train, evaluation)
     pinned = read_pinned(settings, [dataset, evaluation], needed) if settings.must_not_flip else None
     _check_evaluation(settings, dataset, evaluation, anchor, pinned)
@@ -104,9 +104,9 @@ def prepare(settings: TrainSettings, champion: Champion | None, dataset: Dataset
     notes += near_misses(anchor, dataset.view()) if anchor else []
     notes += about_changes(champion, dataset, settings) if champion else []
 
-    others = tuple(table_fingerprints(side)[1] for side in (*sides, *([pinned.frame] if pinned else [])))
+    others = tuple(table_fingerprints(frame)[1] for frame in (*side_frames, *([pinned.frame] if pinned else [])))
     whole = table_fingerprints(dataset.frame)
-    once = whole if dataset.copies is None else table_fingerprints(dataset.once().frame)
+    deduplicated = whole if dataset.copies is None else table_fingerprints(dataset.once().frame)
     former = (evaluation.with_copies[1], *others[1:]) if settings.eval and evaluation.with_copies else others
     return RunInputs(
         table=dataset,
@@ -120,7 +120,7 @@ def prepare(settings: TrainSettings, champion: Champion | None, dataset: Dataset
         baseline=baseline,
         unlabelled=unlabelled,
         contents=Contents(*whole, others),
-        earlier_contents=(Contents(*once, others), Contents(*(dataset.with_copies or whole), former)),
+        earlier_contents=(Contents(*deduplicated, others), Contents(*(dataset.with_copies or whole), former)),
         eval_fingerprint=whole[0] + table_fingerprints(evaluation.frame)[0],
         blockers=tuple(blockers),
         notes=tuple(dict.fromkeys((*dataset.notes, *evaluation.notes, *notes))),
@@ -143,7 +143,7 @@ def _card(settings: TrainSettings, champion: Champion | None, dataset: Dataset, 
 
 
 def _read_as_given(settings: TrainSettings, champion: Champion | None) -> list[str] | None:
-    """The columns that code of the user's reads by itself; None if no such code is in this run."""
+    """Return the raw columns that the user's own code parses by itself, or None if the run has no such code."""
     if champion and champion.model.takes_raw:
         return champion.model.columns
     return [] if is_own(settings.learner) or (champion and is_own(champion.card.learner)) else None
@@ -169,7 +169,7 @@ def _check_evaluation(
     needs_rows = settings.promote in ("better", "not-worse") or (
         settings.guardrails and settings.promote != "unless-worse"
     )
-    if anchor and not len(evaluation) and needs_rows:  # unless-worse holds by itself, and may know why there are none
+    if anchor and not len(evaluation) and needs_rows:  # unless-worse holds the candidate instead, and may say why
         raise InputError(
             f"No row of {dataset.name} is left to evaluate on: the champion trained on those that would be held out, "
             "or --group or --time has too few values.",

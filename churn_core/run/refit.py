@@ -1,4 +1,4 @@
-"""Train the candidate that passed again on every row, and check that it is still much the same model."""
+"""Retrain a candidate that passed the gate on all rows, and check that it is still much the same model."""
 
 from dataclasses import dataclass, replace
 
@@ -19,14 +19,17 @@ from churn_core.run.inputs import RunInputs, unseen_by
 from churn_core.run.model_comparison import against, measure_churn
 from churn_core.runtime.names import class_codes
 
-# It may differ from the candidate on this share of the table's rows, or on this many times a plain retrain's churn.
+# A refit may differ from the candidate on NEAR of the rows or, if more, PLAIN_FACTOR times a plain retrain's churn.
 NEAR, PLAIN_FACTOR = 0.05, 2.0
 SAMPLE_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
 class Refit:
-    """`comparison` is with the champion as it is served or, at a launch, with the candidate."""
+    """A candidate retrained on all rows, and the results of its checks.
+
+    `comparison` is against the served champion or, at a launch, against the candidate.
+    """
 
     built: Candidate
     comparison: Comparison
@@ -36,7 +39,10 @@ class Refit:
 
 
 def fit_all(inputs: RunInputs, passed: Candidate, recipe: Recipe, steps: Steps) -> Candidate:
-    """Anchored on the champion as the candidate was. After a launch's chains, it is anchored on their result."""
+    """Train on every row, anchored on the champion as the candidate was.
+
+    At a launch that ran chains, the anchor is the model that they produced.
+    """
     recipe, table, served = replace(recipe, operator=passed.operator, chains=range(0)), inputs.table, inputs.as_served()
     if passed.champion is None:
         anchor = passed.model if passed.chains.traces else None
@@ -48,7 +54,10 @@ def fit_all(inputs: RunInputs, passed: Candidate, recipe: Recipe, steps: Steps) 
 def check_refit(
     inputs: RunInputs, passed: Candidate, built: Candidate, tested: Comparison, settings: TrainSettings
 ) -> Refit:
-    """It has seen the evaluation rows, so their labels can only show that something went wrong."""
+    """Check a refit against the candidate that passed, and against the guardrails.
+
+    The refit has trained on the evaluation rows, so their labels can show that it is worse, but not that it is better.
+    """
     sample = inputs.table.rows(np.random.default_rng(0).permutation(len(inputs.table))[:SAMPLE_ROWS])
     before, now = (class_codes(each.model.predict(sample.view()), sample.classes) for each in (passed, built))
     distance, limit = float(np.mean(before != now)), max(NEAR, PLAIN_FACTOR * tested.control.get("plain_churn", 0))

@@ -1,4 +1,4 @@
-"""`--rename`: the champion, finding its columns under the names that they have now."""
+"""Apply `--rename`, so that the champion finds its columns under their new names."""
 
 from churn_core.config import LoopOptions
 from churn_core.errors import InputError, listed
@@ -7,7 +7,10 @@ from churn_core.runtime.names import fold, match_columns
 
 
 def with_renames(champion: Champion | None, settings: LoopOptions) -> Champion | None:
-    """A pair whose new name the champion has already does nothing, so it can stay in a config file."""
+    """Return the champion with its columns renamed.
+
+    A pair whose new name the champion already has does nothing, so it can stay in a config file.
+    """
     if not settings.rename:
         return champion
     if champion is None:
@@ -37,6 +40,6 @@ def with_renames(champion: Champion | None, settings: LoopOptions) -> Champion |
 
 
 def _split(pair: str, known: list[str]) -> tuple[str, str]:
-    """A name may hold "=" itself, so the pair splits after a known one if it can."""
-    ways = [(pair[:at].strip(), pair[at + 1 :].strip()) for at, mark in enumerate(pair) if mark == "="]
-    return next((way for way in ways if fold(way[0]) in map(fold, known)), ways[0])
+    """Split OLD=NEW into its two names. A name may itself contain "=", so prefer a split where OLD is known."""
+    splits = [(pair[:at].strip(), pair[at + 1 :].strip()) for at, char in enumerate(pair) if char == "="]
+    return next((split for split in splits if fold(split[0]) in map(fold, known)), splits[0])

@@ -1,4 +1,4 @@
-"""Judge a candidate against its champion: by the test, the guardrails, its chains and the runs before it."""
+"""Judge a candidate against its champion, using the paired test, the guardrails, its chains and earlier runs."""
 
 import hashlib
 from dataclasses import dataclass, replace
@@ -29,9 +29,9 @@ from churn_core.run.vetoes import one_class, untested_refit, vetoes
 class Judgement:
     outcome: DecisionRecord
     chains: Spread | None = None
-    trial: Trial | None = None  # if it waits for labels
-    run: Judged | None = None  # if it had labels
-    refit: Refit | None = None  # if that is what would ship
+    trial: Trial | None = None  # set if the decision waits for labels
+    run: Judged | None = None  # set if the run had labels and counts as a try
+    refit: Refit | None = None  # set if a refit would ship in place of the candidate
     shipped: Comparison | None = None  # what would ship against what is served, if that is not the pair that was tested
 
 
@@ -64,7 +64,7 @@ def judge(plan: Plan, candidate: Candidate, comparison: Comparison, found: Inspe
         verdict = gate(context=replace(context, shipped=flips, vetoes=list(untested_refit(comparison, flips))))
 
     promoted, metrics, notes, scores = verdict.decision == "promoted", verdict.metrics, verdict.notes, verdict.scores
-    # As a try, and towards falling behind.
+    # Whether this run counts as a try against the champion, and in the check for falling behind a plain retrain.
     counts = comparison.labelled and not verdict.one_sided and not context.blockers
     warnings = [*found.warnings, *(_about_lag(plan, past.then(run), comparison, promoted) if counts else []), *dropped]
     if flips is not comparison:
@@ -97,21 +97,21 @@ def judge(plan: Plan, candidate: Candidate, comparison: Comparison, found: Inspe
 
 
 def _test(plan: Plan, candidate: Candidate, comparison: Comparison, stages: Stages) -> tuple[TestResult, Trial | None]:
-    """The paired test, which knows whether the labels are one-sided, and the trial if it waits for labels."""
+    """Return the paired test, marked if the labels are one-sided, and a trial if more labels are needed."""
     settings, inputs = plan.settings, plan.inputs
     trial = stages.sample_diffs(inputs, comparison, settings) if lacks_labels(comparison) else None
     test = stages.test(comparison, trial, margin_for(comparison, settings))
     unlabelled = missing_labels(inputs, comparison, candidate.model, settings)
     absent = None if unlabelled else missing_rows(inputs, comparison, candidate.model, settings)
-    if absent and not settings.accept_one_sided:  # no label can make up for them
+    if absent and not settings.accept_one_sided:  # labels cannot make up for missing rows
         trial = None
     return replace(test, one_sided=unlabelled or absent or test.one_sided), trial
 
 
 def _digest(comparison: Comparison) -> str:
-    """Of what the test sees of the candidate."""
-    shares = comparison.new_probabilities if comparison.metric.needs_probabilities else None
-    return hashlib.sha256((comparison.new if shares is None else shares.round(9)).tobytes()).hexdigest()[:16]
+    """Hash what the test sees of the candidate: its probabilities if the metric uses them, else its classes."""
+    proba = comparison.new_probabilities if comparison.metric.needs_probabilities else None
+    return hashlib.sha256((comparison.new if proba is None else proba.round(9)).tobytes()).hexdigest()[:16]
 
 
 def _loses(comparison: Comparison) -> bool:
@@ -120,7 +120,10 @@ def _loses(comparison: Comparison) -> bool:
 
 
 def _about_lag(plan: Plan, past: Past, comparison: Comparison, promoted: bool) -> list[Finding]:
-    """One run's loss has a note of its own."""
+    """Warn if the candidates, or the champion, have fallen behind a plain retrain over several runs.
+
+    A loss in a single run is reported by a separate note.
+    """
     metric = comparison.standard.metric
     if runs := runs_behind(past.lags(metric)):
         return [finding("candidates-fall-behind", runs=runs, metric=metric, auto=plan.recipe.operator.tunes)]

@@ -26,7 +26,7 @@ def recipe_for(
     *,
     launch: bool,
 ) -> Recipe:
-    """Refuses settings that cannot work together."""
+    """Build the training recipe from the settings, and refuse those that cannot work together."""
     name = settings.operator if launch else settings.retrain_operator
     operator = operator_for(learner, name, settings.alpha, settings.epsilon, settings.band)
     if settings.weight:
@@ -62,9 +62,10 @@ def about_chains(settings: TrainSettings, recipe: Recipe, *, launch: bool) -> li
 def with_inherited_roles(
     settings: TrainSettings, champion: Champion | None, delay: Mapping[str, str] | None = None
 ) -> TrainSettings:
-    """Keep the champion's roles, dropped columns, label delay, holdout and refit. An empty value clears one.
+    """Fill in unset settings from the champion: column roles, dropped columns, label delay, holdout and refit.
 
-    `delay` has the --mature-after and --time of the latest run, which may not have made the champion.
+    An empty value clears an inherited setting. `delay` has the --mature-after and --time of the latest run, which may
+    not be the run that made the champion.
     """
     card = champion.card if champion else Card()
     if delay:

@@ -1,7 +1,7 @@
-"""Make a verdict speak of the version that ships.
+"""Make a verdict describe the version that ships, when that is the candidate's refit.
 
-That is the candidate's refit, which has trained on the evaluation rows. So the figures that need labels stay those of
-the candidate that was tested, and all others become the refit's, against the champion as it is served.
+The refit has trained on the evaluation rows. So the figures that need labels stay those of the candidate that was
+tested, and all others become the refit's, measured against the served champion.
 """
 
 from collections.abc import Mapping, Sequence
@@ -24,7 +24,10 @@ _WITHOUT_LABELS = (
 
 
 def refit_of(plan: Plan, passed: Candidate, tested: Comparison, stages: Stages) -> tuple[Refit | None, list[Finding]]:
-    """The refit if one ships, and a warning if one failed a check, so that the candidate ships as it passed."""
+    """Return the refit to ship, if any, and warnings.
+
+    A refit that fails a check is dropped with a warning, and the candidate ships as it was tested.
+    """
     if not (plan.settings.refits and len(plan.inputs.evaluation)):
         return None, []
     built = fit_all(plan.inputs, passed, plan.recipe, stages)
@@ -33,7 +36,7 @@ def refit_of(plan: Plan, passed: Candidate, tested: Comparison, stages: Stages) 
 
 
 def as_shipped(tested: Mapping[str, Any], shipped: Mapping[str, Any]) -> dict[str, Any]:
-    """A run's metrics, from those of the pair that was tested and of the pair that users will see."""
+    """Merge the metrics of the tested pair of models with the label-free metrics of the pair that users will see."""
     kept = {f"tested_{name}": tested[name] for name in _ALSO_AS_TESTED if name in tested and name in shipped}
     return {**tested, **kept, **{name: shipped[name] for name in _WITHOUT_LABELS if name in shipped}}
 
@@ -45,7 +48,7 @@ def refit_figures(refit: Refit, plan: Plan) -> dict[str, Any]:
 
 
 def shipped_scores(tested: dict[str, Any] | None, shipped: Comparison) -> dict[str, Any] | None:
-    """Churn by cut-off needs no labels, and calibration does."""
+    """Return the score tables with the shipped model's churn by cut-off. Calibration needs labels, so it is kept."""
     return tested | {"cutoffs": shipped.shifts.tables()["cutoffs"]} if tested and shipped.shifts else tested
 
 

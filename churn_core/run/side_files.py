@@ -19,7 +19,8 @@ from churn_core.tables.selection import serial_columns
 from churn_core.tables.splits import RowMemory
 from churn_core.tables.times import label_delay, up_to
 
-DISTINCT_SHARE = 0.99  # of the training rows; with fewer distinct ones, other rows equal them by chance too
+# Values identify a row only if this fraction of the training rows is distinct. Below it, rows also match by chance.
+DISTINCT_SHARE = 0.99
 
 
 def _read_like(source: str, settings: TrainSettings, train: Dataset, classes: list[object]) -> Dataset:
@@ -41,7 +42,7 @@ def _require(rows: Dataset, needed: list[str], roles: Sequence[str] = ()) -> Non
 
 
 def read_evaluation(settings: TrainSettings, train: Dataset, needed: list[str], classes: list[object]) -> Dataset:
-    """Read --eval, with its copies marked, and without labels that are not mature."""
+    """Read --eval, mark its duplicate rows, and leave out labels that are not mature."""
     evaluation = _read_like(str(settings.eval), settings.with_query(settings.eval_query), train, classes)
     _require(evaluation, needed, [*settings.segment, *filter(None, [settings.group])])
     serials = serial_columns(evaluation.frame, settings, [*needed, *settings.segment], unused=evaluation.frame)
@@ -50,7 +51,7 @@ def read_evaluation(settings: TrainSettings, train: Dataset, needed: list[str], 
 
 
 def _with_mature_labels(evaluation: Dataset, train: Dataset, settings: TrainSettings) -> Dataset:
-    """If it has only young rows, it is a pool that waits for its labels."""
+    """Drop the rows whose labels are not mature. If no label is mature, keep all the rows, as unlabelled."""
     name, labelled = evaluation.name, evaluation.labels.notna()
     if not labelled.any():
         return evaluation
@@ -71,9 +72,10 @@ def _with_mature_labels(evaluation: Dataset, train: Dataset, settings: TrainSett
 def unseen_rows(
     evaluation: Dataset, train: Dataset, own: RowMemory, champion: Champion | None, settings: TrainSettings
 ) -> tuple[Dataset, bool]:
-    """The rows of --eval that neither model trained on, each once, and True. If there are none, all of them, and False.
+    """Return the rows of --eval that neither model trained on, without duplicates, and whether the test is fair.
 
-    An id or a time proves that a row was trained on. Equal values do so only where values all but identify a row.
+    If there are no such rows, return all but those whose id was trained on, and False. An id or a time proves that a
+    row was trained on. Equal values do so only where nearly all training rows are distinct.
     """
     frame, name = evaluation.frame, evaluation.name
     proven, alike = np.zeros((2, len(frame)), bool)

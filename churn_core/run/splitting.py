@@ -1,4 +1,4 @@
-"""Part a run's table into the rows that it trains on and those that judge it."""
+"""Split a run's table into training rows and evaluation rows."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,14 +15,14 @@ from churn_core.tables.splits import RowKey, RowMemory, hold_out
 from churn_core.tables.times import up_to
 
 DEFAULT_HOLDOUT = 0.2
-ENOUGH_NEW_ROWS, ENOUGH_FOR_PROOF = 100, 500  # to evaluate on
+ENOUGH_NEW_ROWS, ENOUGH_FOR_PROOF = 100, 500  # evaluation rows wanted: in general, and to prove a gain
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
     train: Dataset
     evaluation: Dataset
-    memory: RowMemory  # the candidate's
+    memory: RowMemory  # the rows that the candidate trains on and holds out
     baseline: Champion | None  # as in RunInputs
     notes: list[str]
 
@@ -49,13 +49,20 @@ def held_out(
 
 
 def _rows_wanted(dataset: Dataset, settings: TrainSettings, champion: Champion) -> int:
-    """Proof takes more rows. But with times, a larger hold-out leaves nothing new to learn from except a feature."""
+    """Return how many evaluation rows the gate needs.
+
+    Proving a gain takes more. But with --time, a larger hold-out would leave the candidate no new rows to learn from,
+    so it is wanted only if there is a new feature.
+    """
     has_more_to_learn = not settings.time or dataset.features.keys() - set(champion.model.columns)
     return ENOUGH_FOR_PROOF if settings.promote in ("better", "not-worse") and has_more_to_learn else ENOUGH_NEW_ROWS
 
 
 def row_keys(dataset: Dataset, settings: TrainSettings, champion: Champion | None) -> list[RowKey]:
-    """The id, or else the columns recorded at launch; and today's features."""
+    """Return the keys by which rows are recognized in later runs, best first.
+
+    The first is the id, or else the columns recorded at launch, if they fit. The last is the current features.
+    """
     by_values = RowKey.from_values(dataset.frame, [*dataset.features, *filter(None, [settings.time])], settings.target)
     if settings.id:
         if blank := int(dataset.frame[settings.id].isna().sum()):
@@ -80,7 +87,7 @@ def row_keys(dataset: Dataset, settings: TrainSettings, champion: Champion | Non
 def with_rows_until(
     champion: Champion | None, dataset: Dataset, keys: list[RowKey], settings: TrainSettings
 ) -> Champion | None:
-    """An adopted champion with a memory of those of the table's rows that are no newer than its --trained-until."""
+    """Return an adopted champion with the table's rows up to its --trained-until recorded as its training rows."""
     if champion is None or not (until := champion.card.trained_until) or (settings.eval and not settings.time):
         return champion
     if not settings.time:

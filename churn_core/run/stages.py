@@ -10,12 +10,12 @@ from churn_core.run.trial_start import begin_trial
 
 
 def paired_test(comparison: Comparison, trial: Trial | None, margin: float) -> TestResult:
-    """Labelled rows get the metric's paired test. Where labels are lacking, a trial gets the anytime-valid one."""
+    """Run the metric's paired test or, for a trial that is still collecting labels, the anytime-valid test."""
     return trial.test() if trial else comparison.test(margin)
 
 
 class Stages(Steps):
-    reports = True  # if not, a retrain's chains run only when they could change the decision
+    reports = True  # if False, a retrain's chains run only when they could change the decision
 
     inspect = staticmethod(table_inspection.inspect)
     measure = staticmethod(model_comparison.measure_churn)

@@ -34,7 +34,7 @@ _FORMAT = (
 
 @dataclass(frozen=True, eq=False)
 class StoredScores(Classifier):
-    """Scores are NaN for an id that is not in the file."""
+    """A classifier that looks up its scores by id. They are NaN for an id that is not in the file."""
 
     scores_new_rows: ClassVar[bool] = False
     takes_raw = True
@@ -43,10 +43,10 @@ class StoredScores(Classifier):
     table: np.ndarray
     classes: np.ndarray
     conversion: str
-    shares: np.ndarray | None  # if the scores are probabilities
+    shares: np.ndarray | None  # the probabilities, or None if the file has none
     has_predictions: bool
-    observed: Cutoff | None  # the cut-off that those show
-    threshold: float | None  # the same, on a probability or a margin
+    observed: Cutoff | None  # the cut-off that the stored predictions imply
+    threshold: float | None  # the same cut-off as a number, on a probability or a margin
     rule: DecisionRule = HIGHEST_SCORE
 
     @property
@@ -107,15 +107,16 @@ def _read(source: str, id_column: str, options: ReadOptions) -> Table:
 def read_stored_scores(
     source: str, id_column: str, dataset: Dataset, options: LabelOptions, positive: str | None = None
 ) -> StoredScores:
-    """Scores between 0 and 1 are probabilities; any others are margins.
+    """Read a file of scores by id. Scores between 0 and 1 are taken as probabilities, and any others as margins.
 
-    A single one that names no class is of the class that the predictions show, or else of `positive`, or the last.
+    A single score column that names no class belongs to the class that the predictions imply. Failing that, it belongs
+    to `positive`, or else to the last class.
     """
-    marks = list(dataset.conventions.na)
+    na_markers = list(dataset.conventions.na)
     try:
-        table = _read(source, id_column, options.model_copy(update={"na": marks, "names": []}))
+        table = _read(source, id_column, options.model_copy(update={"na": na_markers, "names": []}))
     except InputError:  # the flags describe the data, and another program may have saved the scores
-        table = _read(source, id_column, ReadOptions(na=marks))
+        table = _read(source, id_column, ReadOptions(na=na_markers))
     numeric = [name for name, kind in table.schema.items() if kind == "number"]
     classes, columns = _score_columns(numeric, dataset.present_classes)
     predicted = ["prediction"] if "prediction" in table.frame else []
@@ -151,9 +152,9 @@ def read_stored_scores(
             f'If it scores the other class, name the column "score_{classes[0]}".',
         )
     conversion = str(conversion_of(model)) + (f' (for class "{classes[1]}")' if len(columns) == 1 else "")
-    ids, shares = pd.Index(frame[id_column]), model.probabilities(frame) if model.has_probabilities else None
+    ids, proba = pd.Index(frame[id_column]), model.probabilities(frame) if model.has_probabilities else None
     return StoredScores(
-        id_column, ids, model.scores(frame), classes, conversion, shares, bool(predicted), model.cutoff, model.threshold
+        id_column, ids, model.scores(frame), classes, conversion, proba, bool(predicted), model.cutoff, model.threshold
     )
 
 
@@ -170,7 +171,7 @@ def _output(scores: np.ndarray, file: str) -> Output:
 
 
 def _score_columns(numeric: list[str], classes: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    """The classes that the file scores, and their columns. One column scores the last of two classes."""
+    """Return the classes that the file scores, and their columns. A single column scores the last of two classes."""
     codes = class_codes([_PREFIX.sub("", name) for name in numeric], classes)
     named = {int(code): name for code, name in zip(codes, numeric, strict=True) if code >= 0}
     if len(named) > 1:

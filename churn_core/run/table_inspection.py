@@ -1,4 +1,4 @@
-"""Look at a run's table for signs that it is broken, and keep what the next run needs to do so."""
+"""Check a run's table for signs of broken data, and build the profile that the next run checks against."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ from churn_core.run.inputs import RunInputs, new_to
 from churn_core.run.late_labels import about_fade, fade_in
 from churn_core.tables.profiles import Profile, by_time
 
-MOST_SEEN_SKILL = 0.7  # the AUC that a champion gets credit for on rows that it may have trained on
+MOST_SEEN_SKILL = 0.7  # the highest AUC credited to a champion on rows that it may have trained on
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,10 @@ class Inspection:
 
 
 def inspect(inputs: RunInputs, settings: TrainSettings) -> Inspection:
-    """A champion with no profile, such as an adopted one, is measured by the rows that it is known to have seen."""
+    """Check the table against the champion's data profile, and build the next version's profile.
+
+    If the champion has no profile, as when it was adopted, one is built from the rows that it is known to have seen.
+    """
     table, anchor, champion = inputs.table.once(), inputs.resolved_policy.served, inputs.champion
     about = settings.window, settings.mature_after
     usual, unseen = champion.profile if champion else None, new_to(champion, table)
@@ -36,7 +39,7 @@ def inspect(inputs: RunInputs, settings: TrainSettings) -> Inspection:
         return Inspection([], profile, None, *immature)
     recorded = bool(usual and usual.rows)
     new = np.ones(len(table), bool) if unseen is None else unseen
-    if table.time and (unseen is None or (new.all() and not recorded)):  # the older half stands in for those rows
+    if table.time and (unseen is None or (new.all() and not recorded)):  # treat the older half as already seen
         new = np.isin(np.arange(len(table)), by_time(table)[len(table) // 2 :])
     rows = np.flatnonzero(anchor.covers(table.frame) & (new | (not recorded)))
     scores = np.full((len(table), len(table.classes)), np.nan)
@@ -55,7 +58,7 @@ def inspect(inputs: RunInputs, settings: TrainSettings) -> Inspection:
     found, arrived = changed or faults(month, usual), 0 if unseen is None else int(unseen.sum())
     if not table.time and arrived >= FEWEST_ROWS:
         profile = profile.allowing(Profile.of(table.rows(np.flatnonzero(new))), usual)
-    # After a change that was let through, what was usual before it says little.
+    # If a table that looks broken is accepted, the earlier history says little, so the profile starts afresh.
     known_skill = [month.skill] * bool(table.time or unseen is not None)
     profile = profile if found else profile.continuing(usual, known_skill, arrived)
     return Inspection(found, profile, too_few(month, usual), *immature)

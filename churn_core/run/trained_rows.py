@@ -1,4 +1,4 @@
-"""Record which rows an adopted model has trained on, so that they never judge it."""
+"""Record which rows an adopted model has trained on, so that it is never evaluated on them."""
 
 from typing import NamedTuple
 
@@ -22,14 +22,14 @@ _NONE = np.empty(0, np.uint64)
 
 
 class TrainedRows(NamedTuple):
-    memory: RowMemory  # by their id and by their values
-    kinds: Schema  # that they were read in
+    memory: RowMemory  # recognizes the rows by id and by values
+    kinds: Schema  # the column types that they were read with
     rows: int
-    profile: Profile | None  # of the first of them
+    profile: Profile | None  # of the first batch of rows
 
 
 def read_trained_rows(model: Classifier, settings: AdoptSettings) -> TrainedRows:
-    """The rows of --trained-on."""
+    """Read --trained-on in batches, and fingerprint its rows."""
     id = settings.id and match_columns([settings.id], model.columns).get(settings.id, settings.id)
     hashes, kinds, rows, profile = dict[RowKey, list[np.ndarray]](), Schema(), 0, None
     for table in read_for(model, str(settings.trained_on), settings, id):
@@ -51,7 +51,7 @@ def read_trained_rows(model: Classifier, settings: AdoptSettings) -> TrainedRows
 
 
 def _keys(frame: pd.DataFrame, id: str | None, columns: list[str]) -> list[RowKey]:
-    """The id, all the columns, and those that rounding cannot change."""
+    """Return the keys to recognize rows by: the id, all the columns, and the columns that rounding cannot change."""
     whole = [name for name in columns if frame[name].dtype.kind != "f" or not (frame[name] % 1 > 0).any()]
     return [RowKey(names) for names in dict.fromkeys([(id,) if id else (), tuple(columns), tuple(whole)]) if names]
 

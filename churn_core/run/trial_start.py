@@ -18,13 +18,13 @@ def margin_for(comparison: Comparison, settings: TrainSettings) -> float:
 
 
 def lacks_labels(comparison: Comparison) -> bool:
-    """Whether labels for the diffs are wanted, and would settle the metric."""
+    """Return whether too many changed predictions lack a label, and labelling them would settle the metric."""
     labels = comparison.table["label"][comparison.flipped]
     return comparison.metric.settled_by_diffs and bool(labels.isna().sum() > NEGLIGIBLE_UNLABELLED * len(labels))
 
 
 def begin_trial(inputs: RunInputs, comparison: Comparison, settings: TrainSettings) -> Trial:
-    """The diffs in random order, with the features that a labeller needs to see."""
+    """Start a trial with the changed predictions in random order, and the features that a labeller needs to see."""
     frame, diffs = inputs.evaluation.frame, comparison.table[comparison.flipped]
     if len(repeated := diffs["id"][diffs["id"].duplicated()]):
         raise InputError(

@@ -15,12 +15,14 @@ from churn_core.run.model_comparison import against
 from churn_core.run.plan import Plan
 from churn_core.runtime.names import UNKNOWN
 
-HELD_BACK, CLEAR = 0.02, 1.5  # a loss of this share of the plain retrain's log loss, and of so many standard errors
-UNMOVED = 0.1  # of the refit's change in probabilities: a candidate that moved less than this showed nothing of it
+# A gain is held back if anchoring costs more than HELD_BACK of the plain retrain's log loss, and CLEAR standard errors.
+HELD_BACK, CLEAR = 0.02, 1.5
+# If a candidate's probabilities move by less than this fraction of its refit's, its test says nothing of the refit.
+UNMOVED = 0.1
 
 
 def vetoes(plan: Plan, candidate: Candidate, comparison: Comparison) -> Iterator[Finding]:
-    """For a comparison on labelled rows."""
+    """Yield the reasons to stop a candidate despite its metric. The comparison must be on labelled rows."""
     same_cutoff = comparison.served or not comparison.policy_change
     if same_cutoff and (collapse := recall_collapse(comparison, recall_floors(plan.settings, plan.inputs.classes))):
         yield collapse
@@ -38,7 +40,7 @@ def _held_back_gain(plan: Plan, candidate: Candidate, comparison: Comparison) ->
         by_class = candidate.plain.matched(np.array([weights]), both.classes, 1.0)[0]
         both = replace(both, weight=by_class[both.label] * (1 if both.weight is None else both.weight))
     plain, anchored, truth = both.judged
-    best, own = (both.metric.measure(said, truth) for said in (plain, anchored))
+    best, own = (both.metric.measure(scores, truth) for scores in (plain, anchored))
     if own - best > max(HELD_BACK * best, CLEAR * both.metric.changes(anchored, plain, truth).error):
         yield finding(
             "held-back-gain",
@@ -52,7 +54,10 @@ def _held_back_gain(plan: Plan, candidate: Candidate, comparison: Comparison) ->
 
 
 def untested_refit(tested: Comparison, shipped: Comparison) -> Iterator[Finding]:
-    """A candidate that the test cannot tell from the champion passes it for nothing."""
+    """Yield a finding if the refit changes predictions, but the candidate that was tested equals the champion.
+
+    Such a candidate passes trivially, so the test says nothing about its refit.
+    """
     moved = tested.shifts and shipped.shifts and tested.shifts.sizes.mean() > UNMOVED * shipped.shifts.sizes.mean()
     if tested.diffs or (moved and tested.metric.needs_probabilities) or not shipped.diffs:
         return
@@ -60,6 +65,9 @@ def untested_refit(tested: Comparison, shipped: Comparison) -> Iterator[Finding]
 
 
 def one_class(comparison: Comparison) -> Iterator[Finding]:
-    """A model that leans toward the only class wins, whatever it does to the others."""
+    """Yield a finding if all the labels are of one class.
+
+    A model that leans towards that class would win, whatever it does to the others.
+    """
     if len(labels := np.unique(comparison.label[comparison.label != UNKNOWN])) == 1:
         yield finding("one-class", label=comparison.classes[labels[0]], labelled=comparison.labelled)

@@ -1,4 +1,4 @@
-"""From the loop's replays to its table and its advice."""
+"""Summarize a backtest's replayed policies in a table, and recommend one."""
 
 import json
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from churn_core.studies.loop import Loop, Replay, Step
 
 ALWAYS, NEVER = "retrain every time", "never retrain"
 LOG_LOSS_TOLERANCE = 0.01
-WORTH_A_CHANGE = 0.05  # of the churn ratio
+WORTH_A_CHANGE = 0.05  # another policy must beat the config's churn ratio by this much to be recommended
 _RETRAIN_PLAINLY = {"operator": PLAIN.name, "promote": "always", "refit": True}
 _LOSSES = ("log_loss", "clipped_log_loss", "cost")
 _FIGURES = ["churn", "score_shift", "clipped_log_loss", *map(field_of, METRICS)]
@@ -23,11 +23,14 @@ _FIGURES = ["churn", "score_shift", "clipped_log_loss", *map(field_of, METRICS)]
 def loop_table(
     loop: Loop, replays: Sequence[tuple[Replay, list[Step]]], always: list[Step], never: list[Step]
 ) -> list[dict[str, Any]]:
-    """Means over the retrains: the two alternatives, the config, and then the other policies."""
+    """Return each policy's means over the retrains.
+
+    The rows are "retrain every time", "never retrain", the user's config, and then the other policies.
+    """
     metric, tables = loop.policy.judge, [pd.DataFrame(steps)[_FIGURES] for steps in (always, never)]
     plain, field = tables[0].mean(), field_of(loop.policy.metric_name)
     gains = metric.sign * (tables[0][field] - tables[1][field])
-    clear = gains.mean() > gains.sem()  # a share of a gain that is not there would be noise
+    clear = gains.mean() > gains.sem()  # without a clear gain, the fraction of it that is kept would be noise
 
     def row(name: str, steps: list[Step], **more: Any) -> dict[str, Any]:
         means = pd.DataFrame(steps)[_FIGURES].mean()
@@ -53,7 +56,10 @@ def loop_table(
 
 
 def advise(loop: Loop, rows: Sequence[dict[str, Any]], tolerance: float) -> dict[str, Any]:
-    """The least churn among the policies that are as good as retraining every time. The config wins a near tie."""
+    """Recommend the policy with the least churn of those that are as good as retraining every time.
+
+    The user's config wins a near tie.
+    """
     policy, (always, _, own, *_) = loop.policy, rows
 
     def allowed(metric: Metric) -> float:
@@ -64,7 +70,7 @@ def advise(loop: Loop, rows: Sequence[dict[str, Any]], tolerance: float) -> dict
         )
 
     def is_as_good(row: dict[str, Any]) -> bool:
-        """In its decisions, in the metric and in its probabilities."""
+        """Return whether a policy is within tolerance in accuracy or cost, in the metric, and in log loss."""
         costly = row["cost"] - always["cost"] > allowed(METRICS["cost"])
         errs = costly if policy.cuts or policy.class_weight else row["accuracy_gain"] < -tolerance
         return not errs and row["metric_loss"] <= allowed(policy.judge) and row["log_loss_change"] <= LOG_LOSS_TOLERANCE
@@ -92,7 +98,7 @@ def advise(loop: Loop, rows: Sequence[dict[str, Any]], tolerance: float) -> dict
 
 
 def _closest(row: dict[str, Any] | None, cuts: bool) -> dict[str, str | None]:
-    """The policy that is advised or, failing that, comes nearest."""
+    """Return the name and trade-off of the recommended policy or, if there is none, of the nearest one."""
     return {"best_policy": row["policy"] if row else None, "trade": _trade(row, cuts) if row else None}
 
 

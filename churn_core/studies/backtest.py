@@ -1,4 +1,4 @@
-"""Each operator by itself: successive versions with nothing held out and no gate, each scored on the next period."""
+"""Backtest each operator alone: train successive versions with no hold-out or gate, each scored on the next period."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ AUTO_PREFERENCE = 0.1  # auto adapts to the future, so a fixed operator must bea
 
 @dataclass(frozen=True, eq=False)
 class Version:
-    """One version's rows. `new` masks the training rows that the version before did not have."""
+    """One version's training and test rows. `new` masks the training rows that the version before did not have."""
 
     number: int
     train: Dataset
@@ -38,7 +38,7 @@ class Version:
         return class_codes(model.predict(self.test.view()), self.test.classes)
 
     def fit_plain(self) -> tuple[Model, float]:
-        """The plain fit, and its churn against one that differs only in its seed."""
+        """Return the plain fit, and its churn against a fit that differs only in its seed."""
         model, reseeded = (build(self.train, replace(self.recipe, seed=self.recipe.seed + n)).model for n in (0, 1))
         assert isinstance(model, Model)
         progress().advance(1)
@@ -52,7 +52,7 @@ class Version:
 
 
 def operators_to_replay(learner: Any, settings: BacktestSettings) -> list[Operator]:
-    """Plain retraining first."""
+    """Return the operators that the settings name, or else all that suit the learner, after plain retraining."""
     names = settings.operators or [name for name, kind in OPERATORS.items() if kind().suits(learner)]
     return [
         Operator.for_learner(learner, name, settings.alpha, settings.epsilon, settings.band)
@@ -61,7 +61,7 @@ def operators_to_replay(learner: Any, settings: BacktestSettings) -> list[Operat
 
 
 def cut_versions(dataset: Dataset, recipe: Recipe, settings: BacktestSettings) -> list[Version]:
-    """The first version has two periods; later ones up to `history`."""
+    """Cut the table into each version's rows. The first has two periods, and later ones up to `history`."""
     periods, versions = Periods.cut(dataset if dataset.time else dataset.in_time_order(), settings.periods), []
     for scored in periods.scored:
         rows = periods.before(scored, settings.history)
@@ -100,7 +100,7 @@ class Lineage:
 
 
 def summarize(lineages: dict[str, list[dict[str, Any]]]) -> list[dict[str, Any]]:
-    """Means over the retrains, against the plain lineage."""
+    """Return each operator's means over the retrains, and how they compare with plain retraining."""
     means = {
         name: pd.DataFrame(steps)[["churn", "accuracy", "flip_backs"]].astype(float).mean()
         for name, steps in lineages.items()

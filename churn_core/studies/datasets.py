@@ -21,9 +21,9 @@ class Protocol:
 
     first_rows: int
     later_rows: int
-    later_features: int  # how many T_B has that T_A lacks
+    later_features: int  # the number of features that T_B has and T_A lacks
     openml: str
-    positive_from: float  # the target value at which OpenML's copy is the positive class
+    positive_from: float  # in OpenML's data, a target of this value or more is the positive class
 
 
 DATASETS = {
@@ -52,7 +52,7 @@ PAPER = {
 
 
 def load_dataset(name: str, folder: str | None) -> pd.DataFrame:
-    """The numeric features, and a `label` of 0 or 1."""
+    """Load a data set's numeric features and a `label` of 0 or 1, from `folder` or else from OpenML."""
     table = _from_folder(name, Path(folder)) if folder else _from_openml(DATASETS[name])
     least = DATASETS[name].later_rows + 2 * VALIDATION_ROWS
     if len(table) < least or table["label"].nunique() != 2:

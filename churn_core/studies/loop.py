@@ -1,4 +1,4 @@
-"""The loop: a config replayed through the code of `train`, with whichever model is the champion scored as served."""
+"""Replay a config period by period through the code of `train`, and score whichever model is then the champion."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -29,7 +29,7 @@ from churn_core.studies.periods import Periods
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.times import in_window, label_delay
 
-CLIP = 0.005  # of the clipped log loss, which a few sure mistakes cannot decide
+CLIP = 0.005  # bounds probabilities in the clipped log loss, so that a few confident mistakes cannot dominate it
 Step = dict[str, Any]
 
 
@@ -50,13 +50,16 @@ class Loop:
 
     @classmethod
     def of(cls, options: BacktestSettings, registered: Champion | None, delay: dict[str, str] | None = None) -> "Loop":
-        """With what a run would inherit from the `registered` champion. Its model plays no part."""
+        """Build the loop, with the settings that a run would inherit from the `registered` champion.
+
+        That champion's model is never used to predict.
+        """
         given = options.model_dump(include=set(LoopOptions.model_fields), exclude_unset=True)
         settings = TrainSettings(model="backtest", **given)
         registered = with_renames(registered, settings) if registered else None
         settings = with_inherited_roles(settings.updated(rename=[]), registered, delay)
         table = read_data(settings.updated(window=None), registered)
-        table = table if table.time else table.once()  # or the copies of early rows would pass for later ones
+        table = table if table.time else table.once()  # or duplicates of early rows would pass for later rows
         if registered:
             card, own_cutoff = registered.card, settings.threshold or settings.flag_rate
             cutoff = {"flag_rate": card.flag_rate} if card.flag_rate else {"threshold": card.threshold}
@@ -87,7 +90,7 @@ class Loop:
         return replace(recipe, input_schema=self.learner.input_schema, own_cutoff_wins=not self.policy.cuts)
 
     def _table(self, whole: Dataset, period: int) -> Dataset:
-        """DATA as it stood when the period began."""
+        """Return DATA as it stood when the period began."""
         table = whole.rows(np.sort(self.periods.before(period, self.history)))
         if (unlabelled := table.unlabelled) and not table.time:
             places = unlabelled.frame.index.to_series().between(*table.frame.index[[0, -1]])
@@ -104,23 +107,26 @@ class Loop:
         return self._run(self.settings.updated(promote="always"), self.periods.scored[0], None, Past()).successor
 
     def replay(self, changes: dict[str, Any], champion: Champion) -> list[Step]:
-        """Each later run, under the settings with these `changes`. A run that refuses its data leaves the champion."""
+        """Replay every run after the launch, with `changes` applied to the settings.
+
+        If a run refuses its data, the champion stays.
+        """
         steps, past = [], Past()
         for period in self.periods.scored[1:]:
             before = champion
             try:
                 result = self._run(self.settings.updated(**changes), period, champion, past)
-                told = outcome_of(result.outcome).model_dump(include={"decision", "ground", "reason", "operator"})
+                verdict = outcome_of(result.outcome).model_dump(include={"decision", "ground", "reason", "operator"})
                 champion = result.successor if result.outcome.promotes else champion
                 past = past.then(result.judged) if result.judged else past
             except InputError as refusal:
-                told = {"decision": "refused", "ground": None, "reason": refusal.cause, "operator": None}
-            steps.append(self._served(period, before.model, champion.model) | told)
+                verdict = {"decision": "refused", "ground": None, "reason": refusal.cause, "operator": None}
+            steps.append(self._served(period, before.model, champion.model) | verdict)
             progress().advance(1)
         return steps
 
     def references(self) -> tuple[list[Step], list[Step]]:
-        """The user's own fit to every row at each run, and their first one kept for good."""
+        """Return the steps of the two baselines: a plain retrain on all rows at every run, and never retraining."""
         fits = (build(self._table(self.features, period), self.plain_recipe).model for period in self.periods.scored)
         first = before = next(fits)
         always, never = [], []
@@ -133,7 +139,7 @@ class Loop:
 
     def _served(self, period: int, before: Classifier, now: Classifier) -> Step:
         rows = self.periods.during(period)
-        old, new = (_said(model, rows) for model in (before, now))
+        old, new = (_predictions(model, rows) for model in (before, now))
         assert old.probabilities is not None and new.probabilities is not None
         positive = None if self.policy.positive is None else class_codes([self.policy.positive], rows.classes)[0]
         threshold = self.policy.break_even(now.cutoff)
@@ -147,16 +153,16 @@ class Loop:
         }
 
 
-def _said(model: Classifier, rows: Dataset) -> Predictions:
-    labels, shares = model.predict_with_probabilities(rows.view())
+def _predictions(model: Classifier, rows: Dataset) -> Predictions:
+    labels, proba = model.predict_with_probabilities(rows.view())
     return Predictions(
-        class_codes(labels, rows.classes), None if shares is None else model.matched(shares, rows.classes, 0.0)
+        class_codes(labels, rows.classes), None if proba is None else model.matched(proba, rows.classes, 0.0)
     )
 
 
 @dataclass(frozen=True, eq=False)
 class Replay:
-    """One policy's year. `changes` are its settings that differ from the config's."""
+    """One policy, to be replayed over all periods. `changes` are the settings in which it differs from the config."""
 
     loop: Loop
     launched: Champion
@@ -179,7 +185,10 @@ class Replay:
 
 
 def policies(loop: Loop, launched: Champion, options: BacktestSettings, promising: str | None) -> list[Replay]:
-    """The config first. With no gates named, the others are under the one that `init` chooses, which refits."""
+    """Return the policies to replay, the user's config first.
+
+    If no gates are named, the others use the one that `init` chooses: unless-worse, with a refit.
+    """
     settings, own = loop.settings, Replay(loop, launched, {})
     operators = options.operators or [own.operator, *filter(None, ["auto", promising])]
     found = [own]

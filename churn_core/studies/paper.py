@@ -38,7 +38,10 @@ Record = dict[str, Any]
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """T_A is part of T_B, with fewer features. Validation and test rows are in neither."""
+    """A random split of a data set, in which `first` is the paper's T_A and `later` is its T_B.
+
+    T_A is a subset of T_B, with fewer features. Validation and test rows are in neither.
+    """
 
     first: pd.DataFrame
     later: pd.DataFrame
@@ -64,9 +67,9 @@ def labelled(rows: pd.DataFrame) -> Dataset:
 
 
 def choose_hyper_parameters(split: Split, learner: str) -> Record:
-    """Those whose plain fit on T_A is most accurate on the validation rows.
+    """Return the hyper-parameters whose plain fit on T_A is most accurate on the validation rows.
 
-    A fit slows down as C grows, so C stops rising once two in a row bring nothing.
+    A fit slows down as C grows, so C stops rising once two values in a row bring no gain.
     """
 
     def accuracy(params: Record) -> float:
@@ -94,7 +97,7 @@ class Case:
 
     @cached_property
     def calibrated_a(self) -> Classifier:
-        """The same predictions, with the probabilities that a deadband works on."""
+        """Model `a` with the same predictions, and with the calibrated probabilities that a deadband needs."""
         return build(self.first, Recipe(self.learner, PLAIN, self.split.seed, policy=Policy())).model
 
     @cached_property
@@ -112,7 +115,7 @@ class Case:
         return self.measure(self.a, self.b)
 
     def iterated(self, v1: Classifier, operator: Operator) -> Record:
-        """V2 = S(V1, T_B). For auto, the rows that V1 has not seen are those that T_B adds."""
+        """Train V2 = S(V1, T_B), and measure the pair. For auto, the rows unseen by V1 are those that T_B adds."""
         recipe, unseen = (
             Recipe(self.learner, operator, self.split.seed + 1),
             np.arange(len(self.later)) >= len(self.first),
@@ -121,17 +124,17 @@ class Case:
         return self.measure(v1, v2.model) | {"operator": str(v2.operator)}
 
     def launch(self, chains: range, operator: Operator, length: Length, watched: bool = False) -> Candidate:
-        """A*. With `watched`, its chains are traced on test rows."""
+        """Train the paper's A*, a first version stabilized by chains. With `watched`, trace them on test rows."""
         recipe = Recipe(self.learner, operator, self.split.seed, chains, length, Perturbation(0.8, (3, 7)))
         return build(self.first, recipe, watch=labelled(self.split.test[:PROBE_ROWS]) if watched else None)
 
     def chain(self, number: int, operator: Operator, length: Length, watched: bool = False) -> Record:
-        """A* from one chain, and B* = S(A*, T_B)."""
+        """Train A* from one chain and then B* = S(A*, T_B), and measure the pair."""
         v1 = self.launch(range(number, number + 1), operator, length, watched)
         (trace,) = v1.chains.traces
         curves = {"trace_churn": trace.churn, "trace_accuracy": trace.accuracy} if watched else {}
         return self.iterated(v1.model, operator) | {"steps": len(trace.churn)} | curves
 
     def consensus(self, chains: int, operator: Operator, length: Length) -> Record:
-        """What `dechurn train` ships by default."""
+        """Measure a launch on the consensus of several chains, which `dechurn train` ships by default."""
         return self.iterated(self.launch(range(chains), operator, length).model, operator)

@@ -1,4 +1,4 @@
-"""A table cut into equal periods, as it would have grown."""
+"""Cut a table into equal periods, to replay how it would have grown."""
 
 from bisect import bisect_left
 from dataclasses import dataclass
@@ -16,7 +16,10 @@ FIRST = 2  # periods that the first version trains on
 
 @dataclass(frozen=True, eq=False)
 class Periods:
-    """Period n has the rows `order[ends[n] : ends[n + 1]]`. Without times, the file's order stands in."""
+    """A table's rows in time order, cut into periods.
+
+    Period n has the rows `order[ends[n] : ends[n + 1]]`. Without times, the file's order is used.
+    """
 
     table: Dataset
     order: np.ndarray
@@ -25,7 +28,10 @@ class Periods:
 
     @classmethod
     def cut(cls, table: Dataset, count: int, delay: Any = None) -> "Periods":
-        """It never parts equal times. A label is known `delay` after its row's time."""
+        """Cut a table into up to `count` periods, keeping rows with equal times together.
+
+        A label becomes known `delay` after its row's time.
+        """
         order = in_time_order(table)
         times = table.frame[table.time].iloc[order] if table.time else None
         if times is not None and times.isna().any():
@@ -52,11 +58,14 @@ class Periods:
 
     @property
     def scored(self) -> range:
-        """For each version, the period that follows its training rows."""
+        """The period on which each version is scored: the one that follows its training rows."""
         return range(bisect_left(self.mature, self.ends[FIRST]), len(self.ends) - 1)
 
     def before(self, period: int, history: int | None) -> np.ndarray:
-        """The latest `history` periods' worth of the rows that are mature before this one, or all, oldest first."""
+        """Return the positions of the rows whose labels are mature when `period` begins, oldest first.
+
+        With `history`, return only the newest of them, as many as that number of periods holds.
+        """
         end, rows = self.mature[period], self.ends[period] - self.ends[max(0, period - (history or period))]
         return self.order[max(0, end - rows) : end]
 

@@ -66,7 +66,7 @@ class Job:
         return records
 
     def units(self) -> Iterator[tuple[str, str, Callable[[Case], Record]]]:
-        """Each measurement's method, a name that tells it from that method's others, and how to take it."""
+        """Yield each measurement's method, a name that is unique within that method, and a function that takes it."""
         settings, learner = self.settings, self.learner
         chains = settings.chains or (RIDGE_CHAINS if learner == "ridge" else OTHER_CHAINS)
         operator, length = Operator.for_learner(make_learner(learner)), Length.of(settings.steps)

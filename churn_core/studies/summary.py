@@ -1,4 +1,4 @@
-"""From the benchmark's single measurements to its tables and curves."""
+"""Summarize the benchmark's single measurements as tables and curves."""
 
 from typing import Any
 
@@ -38,7 +38,10 @@ def summarize(records: list[Record]) -> dict[str, Any]:
 
 
 def _against_baselines(runs: pd.DataFrame) -> pd.DataFrame:
-    """Each run relative to the plain pair of its split. Diplopia's plain pair is two classifiers."""
+    """Add each run's churn ratio and accuracy gains, relative to the plain pair of models of its split.
+
+    Diplopia has a plain pair of its own, made of two classifiers.
+    """
     runs = runs.assign(family=runs["method"].str.startswith("diplopia"))
     key = [*CASE, "split", "family"]
     plain = runs[runs["method"].str.endswith("baseline")].set_index(key)[["churn", "anchor_accuracy", "accuracy"]]
@@ -78,7 +81,7 @@ def _row(runs: pd.DataFrame) -> Record:
 
 
 def _means(rows: pd.DataFrame) -> list[Record]:
-    """By method, over those of Table 3's nine cases that were run."""
+    """Return each method's means over those of Table 3's nine cases that were run."""
     cases = rows[[(dataset, learner, "rcp") in PAPER for dataset, learner in rows[CASE].to_numpy()]]
     return [
         {"method": method, "cases": len(group)}

@@ -1,4 +1,4 @@
-"""Ridge regression against the paper's Theorems 1 and 3."""
+"""Check the paper's Theorems 1 and 3 by experiments with ridge regression."""
 
 import numpy as np
 import pandas as pd
@@ -40,6 +40,6 @@ def measure_bounds(table: pd.DataFrame, seed: int) -> list[dict[str, float]]:
 
 
 def slope(rows: list[dict[str, float]]) -> float:
-    """The exponent of m in the smooth churn. Theorem 1 gives −1/2."""
+    """Estimate the exponent of m in the smooth churn, for which Theorem 1 gives −1/2."""
     sizes, churn = (np.log([row[name] for row in rows]) for name in ("m", "smooth_churn"))
     return float(np.polyfit(sizes, churn, 1)[0])

@@ -15,7 +15,7 @@ SENTENCES = verdicts.SENTENCES | harms.SENTENCES | data.SENTENCES | guardrails.S
 
 
 def in_words(finding: Finding) -> Finding:
-    """Give a finding and its details their `text`. One that has it already, as from the ledger, stays as it is."""
+    """Fill in the `text` of a finding and its details. One that has text, as from the ledger, is left as it is."""
     if finding.text is not None:
         return finding
     details = list(map(in_words, finding.details))

@@ -1,4 +1,4 @@
-"""Sentences for decisions that no test makes: those of a person, and runs that have nothing to do."""
+"""Sentences for decisions that no test makes: manual ones, and runs that are skipped."""
 
 from churn_core.report.wording.phrases import Figures, Sentences
 
@@ -25,7 +25,7 @@ SENTENCES: Sentences = {
         f"The data and settings are unchanged since the run of {f.time} UTC ({f.decision}). --force trains anyway."
     ),
     "not-carried-out": lambda f: f"This decision ({f.decision}) could not be carried out, since {f.details[0]}.",
-    # Its details: what people did in MLflow meanwhile
+    # The details of "not-carried-out": what people did in MLflow meanwhile
     "registered-model-deleted": lambda f: "the registered model was deleted",
     "version-deleted": lambda f: f"version {f.version} was deleted",
     "version-archived": lambda f: f"version {f.version} was archived",

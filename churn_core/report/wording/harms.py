@@ -76,7 +76,7 @@ SENTENCES: Sentences = {
     ),
     "costlier": lambda f: f"The candidate makes costlier mistakes at the cut-off: {metric_change(f)} (p = {f.p:.2g}).",
     "policy-change": _policy_change,
-    # Against a plain retrain
+    # The candidate against a plain retrain
     "held-back-gain": _held_back_gain,
     "anchoring-churns-more": lambda f: (
         f"Anchoring did worse than a plain retrain: it changed {f.diffs:,} predictions, against {f.plain_diffs:,}."
@@ -93,7 +93,7 @@ SENTENCES: Sentences = {
         f"Over {f.runs} runs, the champion has fallen behind a plain retrain in {metric_title(f)}."
         + " For routine retrains, use --promote unless-worse." * (f.gate != "unless-worse")
     ),
-    # Against its chains
+    # The candidate against its chains
     "worse-than-every-chain": lambda f: (
         f"The candidate loses {in_metric(f, f.loss)} in {metric_title(f)}, far more than any of its {f.chains} chains. "
         "Its fit may have gone wrong: try another --seed"
@@ -104,7 +104,7 @@ SENTENCES: Sentences = {
     "chains-over-max-churn": lambda f: (
         f"{f.over} of {f.chains} chains go over --max-churn, so the next retrain may too."
     ),
-    # Of its refit
+    # The candidate's refit
     "untested-refit": lambda f: (
         f"The candidate equals the champion on all {f.rows:,} evaluation rows, so the test says nothing of its refit, "
         f"which changes {f.refit_diffs:,} of those predictions."

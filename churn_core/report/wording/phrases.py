@@ -1,4 +1,4 @@
-"""What a sentence is made from, and the phrases that several of them share."""
+"""The input of a sentence template, and the phrases that several templates share."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -19,7 +19,7 @@ class Figures:
         return self._figures.get(name) is not None
 
     def flag(self, name: str) -> bool:
-        """Whether a figure is there, and true."""
+        """Return whether the named figure is present and true."""
         return bool(self._figures.get(name))
 
 
@@ -36,7 +36,7 @@ def in_metric(f: Figures, value: float) -> str:
 
 
 def metric_change(f: Figures) -> str | None:
-    """Say how a test's metric changed; None where wins and losses decide."""
+    """Say how a test's metric changed, or return None if wins and losses decide the test."""
     if "per_diff" in f:
         return f"{metric_title(f)} changes by {f.per_diff:+.3f} a labelled diff"
     if "before" in f:
@@ -54,5 +54,5 @@ def tally(wins: int, losses: int) -> str:
 
 
 def first_details(f: Figures, shown: int, more: str, between: str = " ") -> str:
-    """List a few details. `more` follows if there are others, with their number in place of its {}."""
+    """Join the first `shown` details. If there are others, append `more` with their number in place of its {}."""
     return between.join(f.details[:shown]) + (more.format(f.count - shown) if f.count > shown else "")

@@ -1,4 +1,4 @@
-"""Sentences for what the paired test shows, and for why it shows nothing."""
+"""Sentences for what the paired test shows, or for why it cannot decide."""
 
 from churn_core.errors import listed
 from churn_core.report.wording.phrases import (
@@ -49,7 +49,10 @@ def _too_close(f: Figures) -> str:
 
 
 def _awaiting_labels(f: Figures) -> str:
-    """A trial takes one diff of each group, and only so many, so it may await fewer labels than there are diffs."""
+    """Say how many changed predictions still need a label.
+
+    A trial samples a limited number of them, and one for each group, so it may await fewer labels than there are diffs.
+    """
     so_far = f"Not settled yet: {_score(f)}. " if f.wins + f.losses else ""
     if "diffs" in f and f.diffs > f.awaiting:
         each = ", counting one for each group" * f.one_a_group
