@@ -1,4 +1,7 @@
-"""What a figure over all rows hides about one class. Alarms are the verdict's warnings; a collapse of recall blocks."""
+"""Per-class problems that an overall metric hides.
+
+Alarms become the verdict's warnings. A collapse of recall blocks promotion.
+"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from math import isnan
@@ -10,27 +13,28 @@ from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.significance import LEVEL, WinLoss, share_interval
 from churn_core.findings import Finding, finding
 
-# A fall in recall is large from this many points or this share of the old recall, once it comes to a few rows.
+# A fall in recall is large if it reaches this many points or this share of the old recall, and this many rows.
 RECALL_POINTS, RECALL_SHARE, RECALL_ROWS = 0.10, 0.25, 3
-# The share of rows given a class changes much from this factor, if the flips lean one way beyond chance.
+# A change in how often a class is predicted is large if it reaches this factor and is significant at this level.
 RATE_FACTOR, RATE_LEVEL = 1.25, 0.01
 MOST_SHOWN = 3
 IN_SAMPLE = finding("flag-rate-in-sample")
-COLLAPSE = 0.25  # of the old recall
+COLLAPSE = 0.25  # the share of its old recall that a class must lose to count as collapsed
 
 
 def all_alarms(comparison: Comparison, shipped: Comparison | None = None) -> list[Finding]:
-    """Against the old model as it is served, which a change of policy is part of.
+    """Return every per-class warning, measured against the old model as it is served.
 
-    What needs no labels is said of `shipped`, where that is another pair of models than the one that was tested.
+    A change of policy therefore counts as part of the change. Alarms that need no labels are computed on `shipped`, if
+    the pair of models that ships is not the pair that was tested.
     """
     shipped = shipped or comparison
     flips = shipped.served or shipped
-    rates = [*_first(_rate_changes(flips)), *missed_rate(shipped)]
+    rates = [*_largest_findings(_rate_changes(flips)), *missed_rate(shipped)]
     return [
         *filter(None, [shipped.policy_change or comparison.policy_change]),
         *one_class_alarm([flips.classes[code] for code in set(flips.new)], flips.rows),
-        *_first(_recall_falls(comparison.served or comparison)),
+        *_largest_findings(_recall_falls(comparison.served or comparison)),
         *rates,
         *[IN_SAMPLE] * bool(rates and shipped.in_sample),
     ]
@@ -39,12 +43,13 @@ def all_alarms(comparison: Comparison, shipped: Comparison | None = None) -> lis
 def recall_collapse(
     comparison: Comparison, exempt: Collection[str] = (), unchanged: Mapping[str, float] | None = None
 ) -> Finding | None:
-    """Find a class that loses a quarter of its recall, beyond chance, unless the other of two gains as much.
+    """Return a finding if a class loses at least a quarter of its recall, beyond chance.
 
-    When risk really rises, a cut-off must flag more rows of the other class too. So that class is exempt if cost falls.
+    With two classes, the loss is excused if the other class gains as much. When risk really rises, a cut-off must also
+    flag more rows of the negative class, so that class is excused if cost falls significantly.
 
-    For a sample of the diffs, `unchanged` has the rows to match on which both models predict each class. They count
-    as right, which gives the smallest fall that is possible.
+    If `comparison` is only a sample of the diffs, `unchanged` gives for each class the number of rows on which both
+    models predict it, scaled to the sample. Those rows count as correct, which gives the smallest possible fall.
     """
     classes, label = comparison.classes, comparison.label
     old, new = comparison.old == label, comparison.new == label
@@ -70,7 +75,7 @@ def recall_collapse(
 
 
 def missed_rate(comparison: Comparison) -> list[Finding]:
-    """Where the share of rows that the new model flags is far from that asked for, and beyond chance."""
+    """Return a warning if the new model's flag rate is far from the requested rate, beyond chance."""
     if not (asked := comparison.standard.flag_rate) or not comparison.rows:
         return []
     flagged = int(comparison.count[comparison.new == comparison.positive].sum())
@@ -82,13 +87,13 @@ def missed_rate(comparison: Comparison) -> list[Finding]:
 
 
 def one_class_alarm(predicted: Sequence[Any], rows: int) -> list[Finding]:
-    """For the distinct classes that a model predicted."""
+    """Return a warning if `predicted`, the distinct classes that a model predicted, holds only one class."""
     alone = len(predicted) == 1 and rows > 1
     return [finding("predicts-one-class", label=predicted[0], rows=rows)] if alone else []
 
 
-def _first(found: Iterator[tuple[float, Finding]]) -> list[Finding]:
-    """Keep the largest few, and count the rest."""
+def _largest_findings(found: Iterator[tuple[float, Finding]]) -> list[Finding]:
+    """Return the MOST_SHOWN largest findings, followed by one that counts the rest."""
     largest = [each for _, each in sorted(found, key=lambda pair: pair[0], reverse=True)]
     more = len(largest) - MOST_SHOWN
     return largest[:MOST_SHOWN] + ([finding("more-classes", count=more)] if more > 0 else [])

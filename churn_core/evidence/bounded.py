@@ -19,9 +19,9 @@ STAKES = np.geomspace(0.01, 0.8, 12)
 
 @dataclass(frozen=True, eq=False)
 class Gains:
-    """What rows gain from the old model to the new. Each value stands for `count` rows.
+    """Per-row gains in a metric from the old model to the new one. Each value stands for `count` rows.
 
-    `worst` and `best` are the most that one of the rows could have lost and gained, with another label.
+    `worst` and `best` are the most that any row could have lost and gained, had its label been different.
     """
 
     values: np.ndarray
@@ -43,7 +43,7 @@ class Gains:
 
     @property
     def serial_error(self) -> float:
-        """The same for single rows in time order, where neighbours gain and lose together."""
+        """The standard error for single rows in time order, allowing for correlation between neighbouring rows."""
         if len(self.values) < STRETCHES**2:
             return self.error
         means = [stretch.mean() for stretch in np.array_split(self.values, STRETCHES)]
@@ -58,10 +58,11 @@ class Gains:
         return replace(self, values=self.values + margins, worst=max(self.worst, worst))
 
     def p_value(self) -> float:
-        """Gaffke's test that the mean is above 0.
+        """Return the p-value of Gaffke's test that the mean gain is above 0.
 
-        It is the chance that the sum is not, when each row, and one more with the worst loss, gets an exponential
-        weight. For gains of ±1 that is the exact binomial test. A saddlepoint gives it to within a twentieth of itself.
+        Each row, plus one extra row with the worst loss, gets a random exponential weight. The p-value is the
+        probability that the weighted sum is not positive. For gains of ±1, that is the exact binomial test. It is
+        computed with a saddlepoint approximation, whose relative error is within 5%.
         """
         values, count = np.append(self.values, -self.worst), np.append(self.count, 1)
         if self.values.max(initial=0) <= 0:
@@ -78,10 +79,10 @@ class Gains:
         return float(ndtr(root + np.log(spread / root) / root))
 
     def anytime_p_value(self) -> float:
-        """For single rows in the order that they came, however often it is checked.
+        """Return a p-value that stays valid however often it is checked. Values must be single rows in arrival order.
 
-        It bets a share of its wealth on each, as a mixture over STAKES. An early lead counts
-        only while the rows as a whole still gain.
+        This is a betting test: it stakes a fraction of its wealth on each row, averaged over the fractions in STAKES.
+        An early lead counts only while the total gain is still positive.
         """
         if self.values.sum() <= 0:
             return 1.0

@@ -32,16 +32,16 @@ from churn_core.tables.times import spelled
 
 FEWEST_ROWS, PART_ROWS, MOST_ROWS = 100, 500, 20_000
 EXPECTED = 30  # rows that must be missing for their absence to count
-DUE_OTHERS = 15  # the same for rows of the other classes, where all have one label
-LEAST_FACTOR, SURE_FACTOR = 1.8, 45.0  # of a change in scale: for a steady column, and for any
-LEAST_SKILL = 0.08  # of AUC above one half; with less, shuffled labels look like the usual ones
+DUE_OTHERS = 15  # rows of other classes that must be expected before a constant label counts as a fault
+LEAST_FACTOR, SURE_FACTOR = 1.8, 45.0  # the change in scale that counts as a fault: in a steady column, in any column
+LEAST_SKILL = 0.08  # AUC above 0.5; with less, shuffled labels cannot be told from real ones
 SHORT_SHARE, FEW_SHARE = 2 / 3, 1 / 4
-FAR_FACTOR, FAR_SHARE = 3.0, 0.15  # without times: so many values that far beyond the usual extremes are rescaled
+FAR_FACTOR, FAR_SHARE = 3.0, 0.15  # without times: this share of values this far out of range means rescaling
 
 
 @dataclass(frozen=True, eq=False)
 class Month:
-    """The table, a mask of its rows that are new to the champion, and the champion's scores for its classes."""
+    """A retrain's table, with a mask of the rows that are new to the champion and the champion's class scores."""
 
     table: Dataset
     new: np.ndarray
@@ -56,9 +56,11 @@ class Month:
         return by_time(self.table)
 
     def parts(self, usual_rows: int = 0) -> list[np.ndarray]:
-        """The new rows, their thirds and ninths, and their first rows by halves down to about a `usual` month.
+        """Return the subsets of the new rows to check, as arrays of row numbers.
 
-        A month that was rejected stays at their start while good ones follow. Rows with no time are only taken whole.
+        They are all the new rows, their thirds and ninths, and their first half, quarter and so on, down to about
+        `usual_rows`. The first rows matter because a rejected month stays at the start while good months follow it.
+        Without a time column, the new rows are only checked as a whole.
         """
         rows = self.order[self.new[self.order]]
         if not self.table.time:
@@ -84,10 +86,10 @@ def broken_new_rows(month: Month, usual: Profile) -> Iterator[Finding]:
     broken: set[str] = set()
     for number, rows in enumerate(month.parts(min(usual.arrivals, default=0))):
         where = {"new_rows": len(rows)} | (_time_span(month.table, rows) if number else {})
-        found = list(_of_columns(month, rows, usual, broken))
-        by_shares = not (month.fading and number)
-        # A broken feature would blind the champion too, and the labels would get the blame.
-        if not (broken or found) and (fault := _of_labels(month, rows, usual, by_shares)):
+        found = list(_column_faults(month, rows, usual, broken))
+        use_frequencies = not (month.fading and number)
+        # A broken feature also lowers the champion's AUC, which would be wrongly blamed on the labels.
+        if not (broken or found) and (fault := _label_fault(month, rows, usual, use_frequencies)):
             found.append(fault.with_figures(column=month.target))
         leaks = [
             finding("column-copies-label", column=name) for name in (() if number else _new_leaks(month, rows, usual))
@@ -99,13 +101,13 @@ def broken_new_rows(month: Month, usual: Profile) -> Iterator[Finding]:
 def changed_columns(month: Month, usual: Profile) -> Iterator[Finding]:
     """Check the features in the rows that are not new, as when a whole column is restated in another unit."""
     if len(known := month.latest_known()) >= FEWEST_ROWS:
-        yield from _of_columns(month, known, usual)
+        yield from _column_faults(month, known, usual)
 
 
-def _of_columns(month: Month, rows: np.ndarray, usual: Profile, skipped: Collection[str] = ()) -> Iterator[Finding]:
+def _column_faults(month: Month, rows: np.ndarray, usual: Profile, skipped: Collection[str] = ()) -> Iterator[Finding]:
     frame, kinds = month.table.frame.iloc[rows], month.table.features
     for name, column in usual.columns.items():
-        if name not in skipped and kinds.get(name) == column.kind and (fault := _of_column(frame[name], column)):
+        if name not in skipped and kinds.get(name) == column.kind and (fault := _column_fault(frame[name], column)):
             yield fault.with_figures(column=name)
 
 
@@ -115,7 +117,7 @@ def _time_span(table: Dataset, rows: np.ndarray) -> dict[str, Any]:
 
 
 def _new_leaks(month: Month, rows: np.ndarray, usual: Profile) -> list[str]:
-    """The champion's features that now give the label away, as one does that is overwritten after the outcome."""
+    """Return the champion's features that have begun to leak the label, e.g. by being overwritten after the outcome."""
     leaks = [name for name in copying_features(month.table.rows(rows)) if name in usual.columns]
     if not leaks or usual.copying is not None:
         return [name for name in leaks if name not in (usual.copying or ())]
@@ -125,7 +127,7 @@ def _new_leaks(month: Month, rows: np.ndarray, usual: Profile) -> list[str]:
 
 
 def too_few(month: Month, usual: Profile) -> Finding | None:
-    """A file may be cut short, or merely early."""
+    """Return a finding if far fewer new rows arrived than usual. The file may be truncated, or merely early."""
     if not usual.arrivals or not 0 < (arrived := int(month.new.sum())) < FEW_SHARE * min(usual.arrivals):
         return None
     return finding("few-new-rows", table=month.table.name, target=month.target, rows=arrived, usual=min(usual.arrivals))
@@ -144,7 +146,7 @@ def truncation(month: Month, usual: Profile) -> Iterator[Finding]:
         yield finding("table-too-short", table=table.name, target=month.target, rows=len(table), usual=usual.rows)
 
 
-def _of_column(values: pd.Series, usual: ColumnProfile) -> Finding | None:
+def _column_fault(values: pd.Series, usual: ColumnProfile) -> Finding | None:
     present = values.notna().mean()
     gone = usual.present * len(values) >= EXPECTED and present <= usual.present / 20
     if gone or present <= usual.present - 0.5:
@@ -170,27 +172,31 @@ def _of_column(values: pd.Series, usual: ColumnProfile) -> Finding | None:
     return None
 
 
-def _of_labels(month: Month, rows: np.ndarray, usual: Profile, by_shares: bool) -> Finding | None:
-    """`by_shares` says whether the shares of the classes count as a sign."""
+def _label_fault(month: Month, rows: np.ndarray, usual: Profile, use_frequencies: bool) -> Finding | None:
+    """Return the first sign that the labels are broken, if any. Class frequencies count only with `use_frequencies`."""
     table = month.table
-    shares = np.append(np.bincount(table.codes[rows], minlength=len(table.classes)) / len(rows), 0)
+    frequencies = np.append(np.bincount(table.codes[rows], minlength=len(table.classes)) / len(rows), 0)
     (area, error), skill = _auc(month, rows), min(usual.skills, default=0.5) - 0.5
     if skill >= LEAST_SKILL / 2 and area + 4 * error < 0.5 and area < 0.5 - skill / 2:
         return finding("labels-inverted", auc=area, usual=skill + 0.5)
     codes = class_codes(list(usual.class_shares), table.classes)
-    for (name, before), now in zip(usual.class_shares.items(), shares[codes], strict=True):
-        if by_shares and before <= 0.25 and now >= 0.75:
+    for (name, before), now in zip(usual.class_shares.items(), frequencies[codes], strict=True):
+        if use_frequencies and before <= 0.25 and now >= 0.75:
             return finding("class-shares-inverted", label=name, before=before, after=now)
-    if by_shares and shares.max() == 1 and (1 - max(usual.class_shares.values(), default=1)) * len(rows) >= DUE_OTHERS:
-        return finding("labels-constant", label=table.classes[shares.argmax()])
+    if (
+        use_frequencies
+        and frequencies.max() == 1
+        and (1 - max(usual.class_shares.values(), default=1)) * len(rows) >= DUE_OTHERS
+    ):
+        return finding("labels-constant", label=table.classes[frequencies.argmax()])
     lost = skill >= LEAST_SKILL and area - 0.5 < min(skill / 3, skill - 3 * error)
-    if lost and not _tells_of_labels(table.rows(rows)):
+    if lost and not _any_column_predicts_label(table.rows(rows)):
         return finding("labels-shuffled", auc=area, usual=skill + 0.5)
     return None
 
 
 def _auc(month: Month, rows: np.ndarray) -> tuple[float, float]:
-    """With its standard error if the labels were shuffled."""
+    """Return the champion's AUC on these rows, and the standard error that it would have with shuffled labels."""
     rows = rows[~np.isnan(month.scores[rows]).all(axis=1)]
     codes, classes = month.table.codes[rows], len(month.table.classes)
     counts = np.bincount(codes, minlength=classes)
@@ -204,14 +210,20 @@ def _auc(month: Month, rows: np.ndarray) -> tuple[float, float]:
     return area, float(np.sqrt(variance))
 
 
-def _tells_of_labels(rows: Dataset) -> bool:
-    """Whether any column is related to the label. After drift some still is, if not as the champion learned it."""
+def _any_column_predicts_label(rows: Dataset) -> bool:
+    """Return whether any column is related to the label.
+
+    After drift some column still is, though perhaps not in the way that the champion learned.
+    """
     columns = [*rows.features, *filter(None, [rows.time])]
-    return any(_independence(rows.frame[name], rows.codes) < 0.001 / len(columns) for name in columns)
+    return any(_independence_p_value(rows.frame[name], rows.codes) < 0.001 / len(columns) for name in columns)
 
 
-def _independence(values: pd.Series, labels: np.ndarray) -> float:
-    """The p-value of Pearson's test. Values are pooled by rank, into bins in which most classes have some rows."""
+def _independence_p_value(values: pd.Series, labels: np.ndarray) -> float:
+    """Return the p-value of Pearson's test that the values are independent of the labels.
+
+    Values are binned by rank, coarsely enough that most classes have some rows in each bin.
+    """
     counts = np.bincount(labels)
     labels = np.where(counts[labels] >= EXPECTED, labels, counts.argmax())
     bins = int(np.clip(np.bincount(labels)[labels].min() // 10, 2, 8))

@@ -20,13 +20,16 @@ from churn_core.tables.compat import TEXT
 ROLES = ["old", "new", "label"]
 # The prefixes of further columns in a table of predictions.
 SEGMENT, FEATURE = "segment:", "feature:"
-PROBABILITY = "probability_"  # and a class, in a file of predictions
-# With no more than this share unlabelled, of the diffs or of the rows that a metric needs, they count as labelled.
+PROBABILITY = "probability_"  # followed by a class, it names a column in a file of predictions
+# The diffs, or the rows that a metric needs, count as fully labelled if at most this share has no label.
 NEGLIGIBLE_UNLABELLED = 0.1
 
 
 def shared_classes(*columns: Iterable[Any], exact: bool = False) -> tuple[str, ...]:
-    """The classes in any of the columns, each in the first spelling met. With `exact`, each spelling is one."""
+    """Return the sorted classes found in any of the columns, each in the first spelling seen.
+
+    With `exact`, different spellings are different classes.
+    """
     classes: dict[str, str] = {}
     for column in columns:
         for label in map(str, pd.Series(column).dropna().unique()):
@@ -35,13 +38,16 @@ def shared_classes(*columns: Iterable[Any], exact: bool = False) -> tuple[str, .
 
 
 class Standard(BaseModel, frozen=True):
-    """What decides between two models. For two classes: the flagged one, and the cut-off that prices an error."""
+    """The metric that decides between two models and, for two classes, the positive class and the cut-off.
+
+    The cut-off also sets the relative cost of the two kinds of error.
+    """
 
     metric: str = "accuracy"
     positive: str | None = None
     threshold: float | None = None
-    flag_rate: float | None = None  # if the threshold was set for one
-    class_weight: float | None = None  # the learner's for the flagged class, if that prices an error too
+    flag_rate: float | None = None  # the requested flag rate, if the threshold was derived from one
+    class_weight: float | None = None  # the learner's weight for the positive class, if it also sets error costs
 
     @property
     def break_even(self) -> float:
@@ -52,10 +58,11 @@ class Standard(BaseModel, frozen=True):
 class Comparison:
     """Row counts by (old prediction, new prediction, label), as codes into `classes`.
 
-    Where there are weights, groups or probabilities, each entry is one row.
+    If there are weights, groups or probabilities, each entry is a single row.
 
-    `label` is UNKNOWN for rows without one. Churn uses all rows; the rest, the labelled ones. `table` has `id` and
-    the ROLES as text, and perhaps `group`: for each row of a run's evaluation, or for a few diffs of a stream.
+    `label` is UNKNOWN for unlabelled rows. Churn uses all rows; the other metrics use the labelled ones. `table` has
+    `id`, the ROLES as text, and optionally `group`. It holds every row of a run's evaluation set, or only a few example
+    diffs if the predictions were streamed.
     """
 
     classes: tuple[str, ...]
@@ -75,11 +82,11 @@ class Comparison:
     groups: pd.Series | None = None
     old_probabilities: np.ndarray | None = None
     new_probabilities: np.ndarray | None = None
-    served: "Comparison | None" = None  # where the cut-off changes: with the old model at the one that it had
+    served: "Comparison | None" = None  # if the cut-off changes: the comparison with the old model at its old cut-off
     policy_change: Finding | None = None
     in_sample: bool = False  # whether the new model has trained on these rows, as a refit has
     findings: tuple[Finding, ...] = ()  # notes on how the new model compares with a plain retrain
-    advice: tuple[Finding, ...] = ()  # those that one-sided labels cannot support
+    advice: tuple[Finding, ...] = ()  # notes that are left out if the labels are one-sided
 
     @classmethod
     def of(cls, old: Any, new: Any, labels: Any = None, *, count: Any = None, exact: bool = False) -> "Comparison":
@@ -88,18 +95,18 @@ class Comparison:
         olds, news = class_codes(old, classes), class_codes(new, classes)
         truth = np.full(len(olds), UNKNOWN) if labels is None else class_codes(labels, classes)
         shape = (len(classes) + 1,) * 3
-        cell, cells = pd.factorize(np.ravel_multi_index((olds, news, truth + 1), shape))
-        olds, news, truth = np.unravel_index(cells, shape)
-        return cls(classes, olds, news, truth - 1, np.bincount(cell, count).astype(np.int64))
+        entry_of_row, entries = pd.factorize(np.ravel_multi_index((olds, news, truth + 1), shape))
+        olds, news, truth = np.unravel_index(entries, shape)
+        return cls(classes, olds, news, truth - 1, np.bincount(entry_of_row, count).astype(np.int64))
 
     @classmethod
     def by_row(cls, classes: Iterable[str], old: Any, new: Any, labels: Any, **more: Any) -> "Comparison":
-        """With an entry for each row, in order."""
+        """Build a comparison with one entry per row, in the given order."""
         olds, news, truth = (class_codes(column, classes) for column in (old, new, labels))
         return cls(tuple(classes), olds, news, truth, np.ones(len(olds), np.int64), **more)
 
     def part(self, entries: np.ndarray) -> "Comparison":
-        """Some of the entries, with no table."""
+        """Return a comparison of the selected entries only, without `table`."""
         names = ("old", "new", "label", "count", "weight", "old_probabilities", "new_probabilities")
         chosen = {name: values[entries] for name in names if (values := getattr(self, name)) is not None}
         groups = None if self.groups is None else self.groups.iloc[entries]
@@ -111,7 +118,7 @@ class Comparison:
 
     @property
     def counts_wins(self) -> bool:
-        """Whether the paper's test of wins against losses is the metric's own."""
+        """Whether the metric is unweighted accuracy, for which the paper's win-loss test applies."""
         return self.metric is ACCURACY and self.weight is None
 
     @property
@@ -123,7 +130,7 @@ class Comparison:
 
     @cached_property
     def judged(self) -> tuple[Predictions, Predictions, Truth]:
-        """The labelled entries, as metrics take them."""
+        """The old predictions, new predictions and labels of the labelled entries, in the form that metrics take."""
         rows = self.part(np.flatnonzero(self.label != UNKNOWN))
         terms = {"count": rows.count, "positive": self.positive, "threshold": self.standard.break_even}
         truth = Truth.of(rows.label, len(self.classes), rows.weight, **terms)
@@ -138,7 +145,7 @@ class Comparison:
         return Shifts(self.old_probabilities, self.new_probabilities, self.label, self.weight, self.positive, cut)
 
     def test(self, margin: float = 0.0) -> TestResult:
-        """The metric's paired test, on the labelled rows."""
+        """Run the metric's paired test on the labelled rows."""
         if self.counts_wins:
             diffs = self.part(np.flatnonzero(self.old != self.new))
             votes = np.repeat(ACCURACY.gains(diffs.old, diffs.new, diffs.label), diffs.count)
@@ -178,7 +185,7 @@ class Comparison:
         ]
 
     def spelled(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """`rows` with its `old`, `new` and `label` columns in the spelling of `classes`."""
+        """Return `rows` with its `old`, `new` and `label` columns spelled as in `classes`."""
         names = pd.array(self.classes, dtype=TEXT)
         return rows.assign(
             **{role: names.take(class_codes(rows[role], self.classes), allow_fill=True) for role in ROLES}
@@ -197,7 +204,7 @@ class Comparison:
 
     @property
     def labelled_ids(self) -> int:
-        """The labelled rows, where those that share an id count once."""
+        """The number of labelled rows, counting rows that share an id once."""
         return self.labelled if self.ids is None else int(self.ids[self.label != UNKNOWN].nunique())
 
     @property
@@ -207,7 +214,7 @@ class Comparison:
 
     @property
     def diffs(self) -> int:
-        """Changed predictions. With many classes, some are neither a win nor a loss."""
+        """The number of changed predictions. With more than two classes, some are neither a win nor a loss."""
         return self._rows(self.old != self.new)
 
     @property
@@ -225,18 +232,18 @@ class Comparison:
         return (self.table["old"] != self.table["new"]).to_numpy()
 
     def matrix(self) -> np.ndarray:
-        """Rows by old prediction (down) and new prediction (across)."""
+        """Return the matrix of row counts, indexed by [old prediction, new prediction]."""
         counts = np.zeros((len(self.classes),) * 2, np.int64)
         np.add.at(counts, (self.old, self.new), self.count)
         return counts
 
     def flips(self) -> list[dict[str, Any]]:
-        """Each direction of change, commonest first."""
+        """Return the rows, wins and losses of each direction of change, commonest first."""
         gains = ACCURACY.gains(self.old, self.new, self.label)
         counts = {"rows": self.count, "wins": self.count * (gains > 0), "losses": self.count * (gains < 0)}
         names = np.array(self.classes, dtype=object)
-        cells = pd.DataFrame({"from": names[self.old], "to": names[self.new], **counts})[self.old != self.new]
-        totals = cells.groupby(["from", "to"], as_index=False).sum()
+        changed = pd.DataFrame({"from": names[self.old], "to": names[self.new], **counts})[self.old != self.new]
+        totals = changed.groupby(["from", "to"], as_index=False).sum()
         return totals.sort_values("rows", ascending=False, kind="stable").to_dict("records")
 
     def by_class(self) -> list[dict[str, Any]]:
@@ -264,7 +271,7 @@ class Comparison:
         ]
 
     def figures(self, prefix: str, *, new: bool) -> dict[str, float]:
-        """One model's."""
+        """Return the metrics of the new or the old model, with `prefix` before each name."""
         flagged = self._rows((self.new if new else self.old) == self.positive)
         rate = np.nan if self.positive is None else ratio(flagged, self.rows)
         before, now, truth = self.judged
@@ -307,6 +314,9 @@ class Comparison:
 
 
 def smooth_churn(old: np.ndarray, new: np.ndarray, signs: np.ndarray, gamma: float = 1.0, *, power: int = 1) -> float:
-    """The paper's equation 4, for two-class scores and labels of ±1. `power=2` is Theorem 3's form."""
+    """Return the smooth churn of the paper's equation 4, for two-class scores and labels of ±1.
+
+    `power=2` gives the form in Theorem 3.
+    """
     old_loss, new_loss = (np.clip(1 - np.asarray(signs) * scores / gamma, 0, 1) for scores in (old, new))
     return float((np.abs(old_loss - new_loss) ** power).mean())

@@ -12,8 +12,8 @@ from churn_core.evidence.significance import LEVEL
 from churn_core.findings import Finding, finding
 from churn_core.outcome import ALWAYS_PRESENT, Check, Decision, finite
 
-FEWEST_LABELS = 30  # on which "not significantly worse" means anything
-MOST_DETAILS = 20  # that a finding lists; it counts them all
+FEWEST_LABELS = 30  # with fewer, "not significantly worse" means nothing
+MOST_DETAILS = 20  # details that a finding lists; its count still includes the rest
 
 # The rule that decided, which is the code of the verdict's first finding.
 ReasonCode = Literal[
@@ -35,15 +35,15 @@ _ONE_SIDED = ("one-sided", "one-sided-trial")
 
 @dataclass(frozen=True)
 class Context:
-    """What a run knows besides its test."""
+    """What the gate needs to know about a run, besides the result of its test."""
 
     attempt: int = 1  # counting the other candidates that have faced this champion on these rows
     faults: Sequence[Finding] = ()  # signs of broken data
     doubt: Finding | None = None  # why a routine retrain should wait
     accepts_one_sided: bool = False
     unanswered: int | None = None  # in a trial, the diffs that labellers have yet to see
-    blockers: Sequence[Finding] = ()  # which decide whatever the test says; each has a ReasonCode
-    vetoes: Sequence[Finding] = ()  # the same, but they decide only against a candidate that would pass
+    blockers: Sequence[Finding] = ()  # findings that decide regardless of the test; each code is a ReasonCode
+    vetoes: Sequence[Finding] = ()  # like blockers, but applied only to a candidate that would be promoted
     shipped: Comparison | None = None  # what would ship against what is served, if that is not the pair that was tested
 
 
@@ -71,12 +71,12 @@ class Verdict:
 
     @property
     def one_sided(self) -> bool:
-        """Whether it is held because the labels are one-sided."""
+        """Whether the candidate is held because the labels are one-sided."""
         return self.ground in _ONE_SIDED
 
     @property
     def more_rows_needed(self) -> int | None:
-        """How many more labelled rows would prove the gain that it shows."""
+        """How many more labelled rows it would take to make the observed gain significant."""
         return self.findings[0].figures.get("more_rows_needed")
 
     @property
@@ -115,10 +115,11 @@ def decide(
 ) -> Verdict:
     """Promote when significantly better, reject when significantly worse, and otherwise wait or hold.
 
-    Broken data and the context's blockers stop a promotion under every gate but `always`, where they are warnings.
-    A failed guardrail and a lost feature stop it there too. `unless-worse` asks for no proof, so it also waits on a
-    doubt. One-sided labels neither promote nor reject, unless they are accepted. Whatever the decision, the
-    comparison's alarms are warnings, or for a trial the `alarms` from its start.
+    Broken data and the context's blockers stop a promotion under every gate except `always`, where they are only
+    warnings. A failed guardrail or a lost feature stops it even under `always`. `unless-worse` needs no proof of a
+    gain, so it also holds the candidate if `context.doubt` is set. One-sided labels neither promote nor reject, unless
+    they are accepted. Whatever the decision, the comparison's alarms are added as warnings. A trial has no comparison,
+    so it passes the `alarms` found at its start.
     """
     context = context or Context()
     blockers = [*([_summary("broken-data", context.faults)] if context.faults else []), *context.blockers]
@@ -145,7 +146,7 @@ def _summary(code: str, details: Sequence[Finding]) -> Finding:
 def _before_the_test(
     test: TestResult, promote: str, checks: Sequence[Check], blockers: Sequence[Finding], context: Context
 ) -> Finding | None:
-    """Find the first rule that decides whatever the p-values are."""
+    """Return the reason of the first rule that decides regardless of the p-values, or None if none does."""
     biased = None if context.accepts_one_sided else test.one_sided
     if promote == "never":
         return finding("never", **test.figures)

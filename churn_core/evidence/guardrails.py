@@ -36,7 +36,7 @@ def flip_limits(options: GateOptions, classes: Iterable[Any]) -> dict[tuple[str,
 
 
 def recall_floors(options: GateOptions, classes: Iterable[Any]) -> dict[str, float]:
-    """A floor with no class applies to every class that has none of its own."""
+    """Return the minimum recall of each class. A rule that names no class covers all classes without their own rule."""
     floors: dict[str, float] = {}
     for name, _, share in sorted(rule.rpartition("=") for rule in options.min_recall):
         floors |= dict.fromkeys([_class(name, classes, "--min-recall")] if name else map(str, classes), float(share))
@@ -59,7 +59,10 @@ def _limit(rule: str, flips: pd.DataFrame, total: int, most: float, **which: str
 
 
 def check_limits(rows: pd.DataFrame, classes: Iterable[Any], options: GateOptions) -> Iterator[Check]:
-    """Judge a table of `id`, `old`, `new`, `label` and segment columns, with one line for each evaluation row."""
+    """Yield a check for each configured limit on churn, flips and recall.
+
+    `rows` has one line per evaluation row, with `id`, `old`, `new`, `label` and any segment columns.
+    """
     flips = rows[rows["old"] != rows["new"]]
     if options.max_churn is not None:
         yield _limit(f"--max-churn {options.max_churn:g}", flips, len(rows), options.max_churn)
@@ -84,15 +87,16 @@ def check_limits(rows: pd.DataFrame, classes: Iterable[Any], options: GateOption
 
 
 def check_segments(comparison: Comparison) -> Iterator[Check]:
-    """No segment may be significantly worse in the metric. The 5% is shared among those with enough to judge.
+    """Yield a check for each segment, which fails if the metric is significantly worse there.
 
-    The comparison has an entry for each row of its table.
+    The 5% level is split among the segments that have enough rows to test. The comparison must have one entry for each
+    row of its table.
     """
     rows = comparison.table.reset_index(drop=True)
     segments = [(segment, members[members["label"].notna()]) for segment, members in _segments(rows)]
     parts = [comparison.part(members.index.to_numpy()) for _, members in segments]
-    telling = [part.labelled if part.metric.needs_probabilities else part.win_loss.diffs for part in parts]
-    level = LEVEL / max(1, sum(count >= 5 for count in telling))
+    informative_rows = [part.labelled if part.metric.needs_probabilities else part.win_loss.diffs for part in parts]
+    level = LEVEL / max(1, sum(count >= 5 for count in informative_rows))
     for (segment, members), part in zip(segments, parts, strict=True):
         test, votes = part.test(), part.win_loss
         failed = test.p_worse <= level

@@ -1,4 +1,4 @@
-"""Whether small losses against the plain retrain, none of them significant, add up across runs."""
+"""Detect small losses against the plain retrain that are not significant alone, but add up across runs."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,21 +9,22 @@ from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.metrics import LOG_LOSS
 
 MOST_RUNS, CALM_RUNS = 12, 3
-CLEAR = 2.5  # standard errors; more than two, since it looks at every stretch up to the latest run
+CLEAR = 2.5  # standard errors; more than two, because every stretch that ends at the latest run is tested
 MOST_SLACK = 3
 
 
 class Lag(NamedTuple):
-    """What a model loses against the plain retrain, and its standard error, in units of what may be lost."""
+    """The loss in the metric against the plain retrain, and its standard error, in units of the tolerated loss."""
 
     loss: float
     error: float
 
     @classmethod
     def of(cls, against_plain: Comparison, timed: bool = False) -> "Lag | None":
-        """The unit is half a percent of log loss, or else a fifth of the metric's margin: 0.1 points of accuracy.
+        """Measure the lag from a comparison with the plain retrain, or return None if it cannot be measured.
 
-        With `timed`, the rows are in time order.
+        The tolerated loss is 0.5% of the plain retrain's log loss. For other metrics it is a fifth of the margin, which
+        is 0.1 points of accuracy. Pass `timed` if the rows are in time order.
         """
         metric, (plain, model, truth) = against_plain.metric, against_plain.judged
         if against_plain.labelled < 2 or np.isnan(metric.measure(plain, truth) + metric.measure(model, truth)):
@@ -38,9 +39,10 @@ class Lag(NamedTuple):
 
 
 def runs_behind(lags: Sequence[Lag]) -> int:
-    """The length of the longest latest stretch over which more than a unit was clearly lost, or 0. Newest first.
+    """Return the largest number of latest runs over which the loss clearly exceeded the tolerated loss, or 0.
 
-    One run counts for two standard errors at most: a single shock is not a habit, and auto reacts to it by itself.
+    `lags` are ordered newest first. One run counts for at most two standard errors: a single shock is not a trend, and
+    `auto` already reacts to it.
     """
     scores = np.clip([(lag.loss - 1) / max(lag.error, 1e-9) for lag in lags[:MOST_RUNS]], -2, 2)
     counts = np.arange(1, len(scores) + 1)
@@ -48,7 +50,10 @@ def runs_behind(lags: Sequence[Lag]) -> int:
 
 
 def next_slack(slack: int, lags: Sequence[Lag]) -> int:
-    """For the `lags` of the runs since the slack last changed. It goes back once the anchor costs nothing again."""
+    """Return the slack for the next run, given the `lags` of the runs since it last changed.
+
+    It rises by one when the model keeps falling behind, and falls by one once anchoring costs nothing again.
+    """
     if runs_behind(lags):
         return min(slack + 1, MOST_SLACK)
     calm = len(lags) >= CALM_RUNS and sum(lag.loss for lag in lags[:CALM_RUNS]) <= 0

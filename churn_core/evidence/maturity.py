@@ -14,10 +14,10 @@ from churn_core.findings import Finding, finding
 from churn_core.tables.times import spelled
 
 TAILS = (0.4, 0.2, 0.1, 0.05, 0.025)  # the shares of the newest rows that are tried
-FEWEST_DUE = 5  # rows of the rare class that a tail must be due, for their absence to count
+FEWEST_DUE = 5  # rows of the rare class that must be expected in a tail for their absence to count
 MOST_BLOCKS, FEWEST_BLOCKS = 12, 4
-FADED = 0.7  # of the earlier rate
-RECOVERED = 0.85  # a tail whose newer half is back at this share of it had a bad stretch, and is not fading
+FADED = 0.7  # a tail has faded if its rate is at most this share of the earlier rate
+RECOVERED = 0.85  # a tail whose newer half is back above this share of the earlier rate is not fading
 CLEAR = 3.0  # standard errors, which allow for how the rate has varied before
 
 
@@ -45,7 +45,10 @@ class Fade:
 
 
 def find_fade(times: pd.Series, labels: pd.Series) -> Fade | None:
-    """The clearest fall in all but the commonest class, if it is large and beyond any earlier swing."""
+    """Return the clearest recent fall in the rate of the rare classes, which are all but the commonest.
+
+    Return None unless the fall is large and beyond the earlier variation in that rate.
+    """
     known = times.notna().to_numpy() & labels.notna().to_numpy()
     times, labels = times[known], labels[known]
     if times.nunique() < 2:
@@ -55,7 +58,7 @@ def find_fade(times: pd.Series, labels: pd.Series) -> Fade | None:
     rows, events = (np.append(0, by_time[name].cumsum()) for name in ("size", "sum"))
 
     def ends(counts: np.ndarray) -> np.ndarray:
-        """Where about so many of the newest rows end. Rows of one time are never parted."""
+        """Return the positions at which about `counts` of the newest rows end, without splitting rows of one time."""
         return np.unique(np.searchsorted(rows, np.minimum(counts, rows[-1])))
 
     found = {}
@@ -74,25 +77,25 @@ def find_fade(times: pd.Series, labels: pd.Series) -> Fade | None:
         newer = ends(rows[tail : tail + 1] / 2)[0]
         if events[newer] / rows[newer] > RECOVERED * usual:
             continue
-        swing = max(0, np.var(_even(counts, sizes), ddof=1) - np.mean(1 / sizes)) if len(sizes) > 1 else 0
+        swing = max(0, np.var(_arcsine_rate(counts, sizes), ddof=1) - np.mean(1 / sizes)) if len(sizes) > 1 else 0
         error = np.sqrt(1 / rows[tail] + 1 / sizes.sum() + swing * (1 + 1 / len(sizes)))
-        fall = _even(counts.sum(), sizes.sum()) - _even(events[tail], rows[tail])
+        fall = _arcsine_rate(counts.sum(), sizes.sum()) - _arcsine_rate(events[tail], rows[tail])
         rare = [name for name in labels.unique() if name != commonest]
         found[fall / error] = Fade(rare, int(rows[tail]), by_time.index[tail - 1], rate, usual)
     return found[max(found)] if found and max(found) >= CLEAR else None
 
 
 def find_fall(new: np.ndarray, labels: pd.Series) -> Fade | None:
-    """The same for rows without times, of which it is only known which are new."""
+    """Return a clear fall in the rate of the rare classes from old rows to `new` ones, for a table without times."""
     is_rare = (labels != labels[~new].mode().iloc[0]).to_numpy()
     rows, events = (np.bincount(new, weights, 2) for weights in (None, is_rare))
     usual, rate = events / np.maximum(rows, 1)
     if usual * rows[1] < FEWEST_DUE or rate > FADED * usual:
         return None
-    clear = -np.diff(_even(events, rows))[0] >= CLEAR * np.sqrt((1 / rows).sum())
+    clear = -np.diff(_arcsine_rate(events, rows))[0] >= CLEAR * np.sqrt((1 / rows).sum())
     return Fade(list(labels[is_rare].unique()), int(rows[1]), None, rate, usual) if clear else None
 
 
-def _even(events: Any, rows: Any) -> Any:
-    """A rate on Anscombe's arcsine scale, where chance gives it a variance of 1 / rows however small it is."""
+def _arcsine_rate(events: Any, rows: Any) -> Any:
+    """Return the rate on Anscombe's arcsine scale, where its variance is about 1 / rows however small the rate is."""
     return 2 * np.arcsin(np.sqrt((events + 3 / 8) / (rows + 3 / 4)))

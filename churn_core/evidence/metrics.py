@@ -1,4 +1,4 @@
-"""What predictions are judged by. Any of METRICS can decide, and every comparison reports them all."""
+"""Evaluation metrics and their paired tests. Any of METRICS can decide, and every comparison reports them all."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _EPSILON = float(np.finfo(float).eps)  # scikit-learn's floor under a probabilit
 
 
 def ratio(part: Any, whole: Any) -> float:
-    """A share or ratio that is NaN when undefined."""
+    """Return `part / whole`, or NaN if `whole` is 0."""
     return float(part / whole) if whole else np.nan
 
 
@@ -37,13 +37,13 @@ class Predictions:
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """Labelled entries, each of `count` like rows. A row's `weight` is 1 on average."""
+    """The labels to evaluate against. Each entry stands for `count` identical rows, and `weight` averages 1 per row."""
 
     label: np.ndarray
     count: np.ndarray
     weight: np.ndarray
     classes: int
-    positive: int | None = None  # of two classes
+    positive: int | None = None  # the code of the positive class, if there are two classes
     threshold: float = 0.5
 
     @classmethod
@@ -74,26 +74,26 @@ class Metric(ABC):
 
     @abstractmethod
     def measure(self, said: Predictions, truth: Truth) -> float:
-        """NaN where it is undefined."""
+        """Return the value of the metric, or NaN if it is undefined."""
 
     @abstractmethod
     def changes(self, old: Predictions, new: Predictions, truth: Truth) -> Gains:
-        """Each row's part in the improvement from old to new, which is their mean."""
+        """Return each row's contribution to the improvement from old to new. Their mean is the improvement."""
 
     def margin(self, threshold: float) -> float:
-        """The loss that `not-worse` must rule out, unless another is given."""
+        """Return the default for the loss in the metric that the `not-worse` gate must rule out."""
         return MARGIN
 
     def can_test(self, truth: Truth) -> bool:
         return True
 
     def unseen_loss(self, truth: Truth) -> float:
-        """What an ordinary row could lose, though the two models agree on all of these."""
+        """Return the most that an ordinary row could lose, even if the two models agree on every row in `truth`."""
         return 0.0
 
 
 class OfDecisions(Metric):
-    """A metric to which a right prediction is worth a stake, which depends on the class."""
+    """A metric of predicted classes, in which a correct prediction is worth an amount that depends on the class."""
 
     @abstractmethod
     def stakes(self, truth: Truth) -> np.ndarray: ...
@@ -105,14 +105,14 @@ class OfDecisions(Metric):
     def changes(self, old: Predictions, new: Predictions, truth: Truth) -> Gains:
         stakes, changed = self.stakes(truth), truth.weight * (old.codes != new.codes)
         values = truth.weight * stakes[truth.label] * ACCURACY.gains(old.codes, new.codes, truth.label)
-        return Gains(values, truth.count, *((changed * stakes[said.codes]).max(initial=0) for said in (old, new)))
+        return Gains(values, truth.count, *((changed * stakes[model.codes]).max(initial=0) for model in (old, new)))
 
     def unseen_loss(self, truth: Truth) -> float:
         return float(self.stakes(truth).max())
 
 
 class Accuracy(OfDecisions):
-    """Without weights, its paired test is the paper's test of wins against losses."""
+    """The share of correct predictions. Without weights, its paired test is the paper's win-loss test."""
 
     name = title = "accuracy"
     settled_by_diffs = True
@@ -124,15 +124,18 @@ class Accuracy(OfDecisions):
         return np.asarray(predicted == label)
 
     def score(self, predicted: np.ndarray, label: np.ndarray) -> float:
-        """Quickly, as a chain needs it at every step. Rows whose label is UNKNOWN are left out."""
+        """Return unweighted accuracy, ignoring UNKNOWN labels. It is cheap because chains call it at every step."""
         return ratio(np.count_nonzero(predicted == label), np.count_nonzero(label != UNKNOWN))
 
     def gains(self, old: Any, new: Any, label: Any) -> np.ndarray:
-        """Each row's gain from old to new: +1 for a win, −1 for a loss, else 0. It takes codes or names."""
+        """Return each row's gain from old to new: +1 for a win, −1 for a loss, else 0. It takes codes or names."""
         return self.right(new, label).astype(int) - self.right(old, label)
 
     def test(self, gains: np.ndarray, rows: int, margin: float, groups: pd.Series | None = None) -> TestResult:
-        """For the diffs among `rows` labelled rows. A group casts one vote, by its majority."""
+        """Run the win-loss test on the `gains` of the diffs among `rows` labelled rows.
+
+        With `groups`, each group casts one vote, decided by the majority of its rows.
+        """
         by_row = count_votes(gains)
         if groups is None:
             return TestResult(by_row, by_row.p_value, by_row.p_worse, not_worse_p_value(by_row, rows, margin))
@@ -143,7 +146,7 @@ class Accuracy(OfDecisions):
         return TestResult(votes, votes.p_value, votes.p_worse, p_not_worse, metrics=figures).by_group(gains.sum())
 
     def test_sample(self, gains: np.ndarray, churn: float, margin: float, awaiting: int, fixed: bool) -> TestResult:
-        """For a random sample of a pool's diffs: anytime-valid, or with `fixed` the paper's test.
+        """Test a random sample of a pool's diffs: with an anytime-valid test or, if `fixed`, with the paper's test.
 
         Accuracy changes by churn × (2 × win rate − 1) at worst, which turns the margin into a win rate.
         """
@@ -160,22 +163,30 @@ class BalancedAccuracy(OfDecisions):
     name, title = "balanced-accuracy", "balanced accuracy"
 
     def stakes(self, truth: Truth) -> np.ndarray:
-        shares = truth.class_shares
-        return np.divide(1, shares * np.count_nonzero(shares), out=np.zeros(len(shares)), where=shares > 0)
+        frequencies = truth.class_shares
+        return np.divide(
+            1, frequencies * np.count_nonzero(frequencies), out=np.zeros(len(frequencies)), where=frequencies > 0
+        )
 
     def can_test(self, truth: Truth) -> bool:
         return bool(np.count_nonzero(truth.class_shares) > 1)
 
     def changes(self, old: Predictions, new: Predictions, truth: Truth) -> Gains:
-        """A single row of a class that has none would be all of its recall."""
-        gains, shares = super().changes(old, new, truth), truth.class_shares
-        whole, changed = truth.count.sum() / (np.count_nonzero(shares) + 1), old.codes != new.codes
-        worst, best = (whole * (shares[said.codes[changed]] == 0).any() for said in (old, new))
+        """Return the per-row gains, with wider bounds if a changed prediction involves a class that has no rows.
+
+        A single row of such a class would decide all of its recall.
+        """
+        gains, frequencies = super().changes(old, new, truth), truth.class_shares
+        whole, changed = truth.count.sum() / (np.count_nonzero(frequencies) + 1), old.codes != new.codes
+        worst, best = (whole * (frequencies[model.codes[changed]] == 0).any() for model in (old, new))
         return Gains(gains.values, gains.count, max(gains.worst, worst), max(gains.best, best))
 
 
 class Cost(OfDecisions):
-    """At threshold T, a missed positive costs 1 − T and a false alarm T: the costs for which T is the best cut-off."""
+    """The mean cost of errors. At threshold T, a missed positive costs 1 − T and a false alarm costs T.
+
+    These are the costs for which T is the best cut-off.
+    """
 
     name, title, spec, sign = "cost", "cost", ".4f", -1
     settled_by_diffs = True
@@ -187,7 +198,7 @@ class Cost(OfDecisions):
         return np.nan if truth.positive is None else super().measure(said, truth)
 
     def margin(self, threshold: float) -> float:
-        """Accuracy's, in proportion to the cost of a row on the cut-off."""
+        """Return accuracy's margin, scaled by the expected cost of a row that lies exactly on the cut-off."""
         return 2 * MARGIN * threshold * (1 - threshold)
 
 
@@ -195,18 +206,18 @@ class LogLoss(Metric):
     name, title, spec, sign = "log-loss", "log loss", ".4f", -1
     needs_probabilities = True
 
-    def _logs(self, said: Predictions) -> np.ndarray:
-        assert said.probabilities is not None
-        return np.log(np.clip(said.probabilities, _EPSILON, 1 - _EPSILON))
+    def _log_probabilities(self, predictions: Predictions) -> np.ndarray:
+        assert predictions.probabilities is not None
+        return np.log(np.clip(predictions.probabilities, _EPSILON, 1 - _EPSILON))
 
     def measure(self, said: Predictions, truth: Truth) -> float:
         if said.probabilities is None:
             return np.nan
-        return -truth.mean(self._logs(said)[np.arange(len(truth.label)), truth.label])
+        return -truth.mean(self._log_probabilities(said)[np.arange(len(truth.label)), truth.label])
 
     def changes(self, old: Predictions, new: Predictions, truth: Truth) -> Gains:
-        by_label = self._logs(new) - self._logs(old)
-        by_label[np.abs(np.exp(self._logs(new)) - np.exp(self._logs(old))) < _ROUNDING] = 0
+        by_label = self._log_probabilities(new) - self._log_probabilities(old)
+        by_label[np.abs(np.exp(self._log_probabilities(new)) - np.exp(self._log_probabilities(old))) < _ROUNDING] = 0
         values = truth.weight * by_label[np.arange(len(truth.label)), truth.label]
         unseen = truth.weight[:, None] * np.clip(by_label, -UNSEEN_LOG_LOSS, UNSEEN_LOG_LOSS)
         possible = np.append(unseen, values)
@@ -214,40 +225,40 @@ class LogLoss(Metric):
 
 
 class Auc(Metric):
-    """The area under the ROC curve. For many classes, the mean of each one's against the rest."""
+    """The area under the ROC curve. For more than two classes, it is the mean of the one-vs-rest areas."""
 
     name, title, spec = "auc", "AUC", ".4f"
     needs_probabilities = True
 
-    def _judged(self, truth: Truth) -> np.ndarray:
-        """The classes that have a curve. Two classes share theirs."""
+    def _classes_with_curve(self, truth: Truth) -> np.ndarray:
+        """Return the codes of the classes that have a ROC curve. Two classes share one curve."""
         present = np.flatnonzero(truth.class_shares)
         if len(present) == truth.classes == 2:
             return np.array([1 if truth.positive is None else truth.positive])
         return present if len(present) > 1 else present[:0]
 
-    def _placements(self, said: Predictions, truth: Truth, code: int) -> tuple[np.ndarray, np.ndarray]:
-        """For each row, the share of the other classes' rows below it, and of this class's rows above it."""
-        assert said.probabilities is not None
-        rank, member = np.unique(said.probabilities[:, code], return_inverse=True)[1], truth.label == code
+    def _placements(self, predictions: Predictions, truth: Truth, code: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return, per row, the share of other classes' rows scored below it and of class `code`'s rows above it."""
+        assert predictions.probabilities is not None
+        rank, member = np.unique(predictions.probabilities[:, code], return_inverse=True)[1], truth.label == code
         others, members = (np.bincount(rank, truth.mass * side) / (truth.mass @ side) for side in (~member, member))
         return (np.cumsum(others) - others / 2)[rank], (1 - np.cumsum(members) + members / 2)[rank]
 
     def measure(self, said: Predictions, truth: Truth) -> float:
         areas = [
             np.average(self._placements(said, truth, code)[0], weights=truth.mass * (truth.label == code))
-            for code in (() if said.probabilities is None else self._judged(truth))
+            for code in (() if said.probabilities is None else self._classes_with_curve(truth))
         ]
         return ratio(sum(areas), len(areas))
 
     def changes(self, old: Predictions, new: Predictions, truth: Truth) -> Gains:
-        """The change in area, spread over the rows so that their variance is that of DeLong's test."""
-        judged, values = self._judged(truth), np.zeros(len(truth.label))
+        """Return the change in AUC, spread over the rows so that their variance is that of DeLong's test."""
+        judged, values = self._classes_with_curve(truth), np.zeros(len(truth.label))
         scale = truth.weight / max(1, len(judged))
         low = high = 0.0
         for code in judged:
             member, share = truth.label == code, truth.class_shares[code]
-            (below, above), (below_now, above_now) = (self._placements(said, truth, code) for said in (old, new))
+            (below, above), (below_now, above_now) = (self._placements(model, truth, code) for model in (old, new))
             change = np.average(below_now - below, weights=truth.mass * member)
             inside = (below_now - below - change * (1 - share)) / share
             outside = (above_now - above - change * share) / (1 - share)
@@ -265,26 +276,26 @@ METRICS: dict[str, Metric] = {each.name: each for each in (ACCURACY, BalancedAcc
 
 
 def metric_for(named: str | None, cuts: object) -> str:
-    """The metric that decides: the one that was named, or else cost if there is a cut-off."""
+    """Return the name of the deciding metric: `named` if given, else cost if there is a cut-off, else accuracy."""
     return named or ("cost" if cuts else "accuracy")
 
 
 def break_even(threshold: float | None, class_weight: float | None) -> float:
-    """The true probability at which a miss and a false alarm cost the same.
+    """Return the true probability at which a miss and a false alarm have the same expected cost.
 
-    A learner that weighs the flagged class `class_weight` times as much has its odds raised by that factor.
+    A learner that gives the positive class `class_weight` times the weight has its odds raised by that factor.
     """
     threshold = threshold or 0.5
     return threshold / (threshold + class_weight * (1 - threshold)) if class_weight else threshold
 
 
 def field_of(metric: str) -> str:
-    """Its name among a result's figures."""
+    """Return the key under which a metric appears in a result's figures."""
     return metric.replace("-", "_")
 
 
 def figures_of(said: Predictions, truth: Truth) -> dict[str, float]:
-    """Every metric and, for two classes, the flagged one's recall and precision."""
+    """Return every metric and, for two classes, the recall and precision of the positive class."""
     flagged, member = said.codes == truth.positive, truth.label == truth.positive
     caught = truth.mass @ (flagged & member)
     return {field_of(name): metric.measure(said, truth) for name, metric in METRICS.items()} | {

@@ -1,4 +1,4 @@
-"""The result of a paired test, and what such tests share."""
+"""The result of a paired test, and helpers that the paired tests share."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -16,7 +16,7 @@ from churn_core.findings import Finding, finding
 class TestResult:
     """One-sided p-values, and the independent votes behind them."""
 
-    __test__ = False  # for pytest, which would collect it
+    __test__ = False  # stops pytest from collecting this class because of its name
 
     votes: WinLoss
     p_better: float
@@ -35,12 +35,15 @@ class TestResult:
 
     @property
     def figures(self) -> dict[str, Any]:
-        """What a finding quotes of this test."""
+        """The figures of this test that a finding quotes."""
         votes = {"wins": self.votes.wins, "losses": self.votes.losses, "by_group": self.unit == "groups"}
         return {"metric": self.metric, "weighted": self.weighted, **votes, **self.change}
 
     def by_group(self, net_rows: float) -> "TestResult":
-        """Most groups may gain a little while a few large ones lose more, which is no improvement."""
+        """Mark the result as counted by group, and cancel a significant win if the rows as a whole do not gain.
+
+        Most groups may gain a little while a few large ones lose more, which is no improvement.
+        """
         if self.p_better <= LEVEL and net_rows <= 0:
             return replace(self, unit="groups", p_better=1.0, objection=finding("large-groups-lose"))
         return replace(self, unit="groups")
@@ -51,18 +54,21 @@ def count_votes(gains: np.ndarray) -> WinLoss:
 
 
 def group_numbers(groups: pd.Series) -> np.ndarray:
-    """A number for each group. A row with no group is one of its own."""
+    """Return each row's group number. A row with no group gets a number of its own."""
     numbers = pd.factorize(groups)[0]
     return np.where(numbers < 0, -1 - np.arange(len(numbers)), numbers)
 
 
 def voters(groups: pd.Series | None, ids: pd.Series | None) -> pd.Series | None:
-    """Who casts each row's vote: rows that share a group or an id go together. None if each row has its own."""
+    """Return the unit in which each row votes, or None if every row votes alone.
+
+    Rows that share a group or an id belong to the same unit.
+    """
     if ids is None or ids.dropna().is_unique:
         return groups
     if groups is None:
         return ids
     rows = len(ids)
     left, right = (pd.factorize(group_numbers(each))[0] for each in (groups, ids))
-    links = coo_array((np.ones(rows), (left, rows + right)), shape=(2 * rows, 2 * rows))
-    return pd.Series(connected_components(links, directed=False)[1][left], ids.index)
+    edges = coo_array((np.ones(rows), (left, rows + right)), shape=(2 * rows, 2 * rows))
+    return pd.Series(connected_components(edges, directed=False)[1][left], ids.index)

@@ -34,9 +34,9 @@ def compare_streams(
     usual: Standard | None = None,
     accept_one_sided: bool = False,
 ) -> Verdict:
-    """Compare streams that together have the columns of the old and new Source, and perhaps of the labels'.
+    """Compare streams of old predictions, new predictions and optional labels, and return the verdict.
 
-    `usual` stands in for what `policy` leaves open.
+    The streams have the columns that `Source` gives them. `usual` supplies defaults for what `policy` leaves unset.
     """
     log, blank, usual = JoinLog(), 0, usual or Standard()
 
@@ -52,7 +52,7 @@ def compare_streams(
     if set(first) <= {"id", *ROLES} and not policy.flag_rate:
         comparison = _compare_tallies(chain([first], batches), options, policy, usual, notes)
     else:
-        rows = _once(pd.concat([first, *batches], ignore_index=True), bool(id), notes)
+        rows = _without_duplicates(pd.concat([first, *batches], ignore_index=True), bool(id), notes)
         comparison = compare_rows(rows, options, policy, usual, notes)
     if comparison.metric.needs_probabilities and not comparison.shifts:
         raise InputError(
@@ -78,23 +78,29 @@ def compare_streams(
     return decide(test, comparison=comparison, context=Context(accepts_one_sided=accept_one_sided))
 
 
-def _once(rows: pd.DataFrame, has_ids: bool, notes: list[str]) -> pd.DataFrame:
-    """Without the copies that no id gave away. A probability's last digits may depend on its place in a batch."""
+def _without_duplicates(rows: pd.DataFrame, has_ids: bool, notes: list[str]) -> pd.DataFrame:
+    """Drop duplicate rows that their ids did not reveal.
+
+    Probabilities are compared after rounding, because their last digits may depend on a row's place in a batch.
+    """
     numbers = {name: rows[name].astype(float).round(10) for name in rows if ":" in name}
     content = rows.assign(**numbers).drop(columns=[] if has_ids else "id")
-    if (copies := find_copies(content, "label", serials=["id"] * has_ids).all).any():
-        notes.append(f"{copies.sum():,} of {len(rows):,} rows are copies of other rows. Each row counts once.")
-    return rows[~copies].reset_index(drop=True)
+    if (duplicates := find_copies(content, "label", serials=["id"] * has_ids).all).any():
+        notes.append(f"{duplicates.sum():,} of {len(rows):,} rows are copies of other rows. Each row counts once.")
+    return rows[~duplicates].reset_index(drop=True)
 
 
 def _compare_tallies(
     batches: Iterator[pd.DataFrame], options: LabelOptions, policy: PolicyOptions, usual: Standard, notes: list[str]
 ) -> Comparison:
-    """In bounded memory. Classes are worked out at the end, so that no batch has a say in them."""
+    """Compare predicted classes in bounded memory, by counting them batch by batch.
+
+    The classes are worked out at the end, so that they do not depend on how the rows were batched.
+    """
     tally = examples = None
     for rows in batches:
         tally = tallied(rows, tally)
-        if tally[ROLES].nunique().max() > MAX_CLASSES:  # ids, which would fill the memory
+        if tally[ROLES].nunique().max() > MAX_CLASSES:  # probably ids: refuse them before they fill the memory
             class_names(tally, options, [])
         examples = pd.concat([examples, rows[rows["old"] != rows["new"]]]).groupby(["old", "new"]).head(EXAMPLE_ROWS)
     assert tally is not None and examples is not None

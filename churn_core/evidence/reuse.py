@@ -1,4 +1,4 @@
-"""Count how often an evaluation set has been used, even as it grows or is reordered, and what that costs."""
+"""Count how often an evaluation set has been used, even as it grows or is reordered, and tighten the test to match."""
 
 from collections.abc import Iterable
 
@@ -11,12 +11,12 @@ WARN_AT = 5
 
 
 def sketch(row_hashes: np.ndarray) -> str:
-    """The smallest hashes, which are a random sample of the rows that any overlapping set shares."""
+    """Return the smallest row hashes as text. They are a random sample of the rows that overlapping sets share."""
     return " ".join(f"{value:016x}"[:12] for value in np.unique(row_hashes)[:SKETCH_ROWS].tolist())
 
 
 def overlaps(current: str, other: str) -> bool:
-    """Whether the other set had at least half of these rows."""
+    """Return whether at least half of the hashes in the `current` sketch are also in the `other`."""
     rows = set(current.split())
     return 2 * len(rows & set(other.split())) >= max(1, len(rows))
 
@@ -26,7 +26,10 @@ def uses(current: str, earlier: Iterable[str]) -> int:
 
 
 def level_for(attempt: int) -> float:
-    """The first candidate gets the usual 5%. All later ones share another 5%, so the total never passes 10%."""
+    """Return the significance level for the given attempt on one evaluation set.
+
+    The first candidate gets the usual 5%. All later ones share another 5%, so the total never passes 10%.
+    """
     return LEVEL * (1.0 if attempt == 1 else (attempt - 1) ** -0.5 - attempt**-0.5)
 
 

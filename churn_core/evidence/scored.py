@@ -25,7 +25,10 @@ _OPPOSITES = {"0": "1", "1": "0", "yes": "no", "no": "yes"}
 def standard_for(
     classes: tuple[str, ...], counts: np.ndarray, policy: PolicyOptions, usual: Standard, notes: list[str]
 ) -> Standard:
-    """What the flags say, or else the `usual`. `counts` tell the rarer class."""
+    """Return the metric, positive class and cut-off that `policy` sets, with defaults from `usual`.
+
+    `counts` are the rows per class. They identify the rarer class, in case the positive class must be guessed.
+    """
     cuts = policy.threshold is not None or policy.flag_rate is not None
     metric = metric_for(policy.metric, cuts) if cuts or policy.metric else usual.metric
     if len(classes) == 2:
@@ -47,25 +50,29 @@ def standard_for(
 def compare_rows(
     rows: pd.DataFrame, options: LabelOptions, policy: PolicyOptions, usual: Standard, notes: list[str]
 ) -> Comparison:
-    """`rows` has the columns that a Source gives."""
-    shares = {model: {name[4:]: name for name in rows if name.startswith(f"{model}:")} for model in MODELS}
+    """Build a comparison with one entry per row, from a table with the columns that `Source` gives."""
+    probability_columns = {model: {name[4:]: name for name in rows if name.startswith(f"{model}:")} for model in MODELS}
     given = [model for model in MODELS if model in rows]
     rows = rows.assign(**{role: pd.Series(None, dtype=TEXT) for role in ROLES if role not in rows})
     rows = respelled(rows, class_names(tallied(rows), options, notes))
     found = shared_classes(*(rows[role] for role in ROLES), exact=options.exact_labels)
-    for model, columns in shares.items():  # probability_of_default names no class, where they are 0 and 1
+    for model, columns in probability_columns.items():  # a name like probability_of_default may name no class
         if len(columns) == 1 and len(found) > 1 and class_codes(list(columns), found)[0] == UNKNOWN:
-            shares[model] = {"": next(iter(columns.values()))}
-    named = [name for model in MODELS for name in shares[model] if name]
+            probability_columns[model] = {"": next(iter(columns.values()))}
+    named = [name for model in MODELS for name in probability_columns[model] if name]
     classes = shared_classes(*(rows[role] for role in ROLES), named, exact=options.exact_labels)
-    if singles := [name for model in MODELS for name in shares[model] if len(shares[model]) == 1]:
+    if singles := [
+        name for model in MODELS for name in probability_columns[model] if len(probability_columns[model]) == 1
+    ]:
         classes = _two_classes(classes, policy.positive)
         usual = usual.model_copy(update={"positive": singles[0] or None})
     known = (class_codes(rows[role], classes) for role in ("label", "old", "new"))
     counts = next((np.bincount(c[c >= 0], minlength=len(classes)) for c in known if (c >= 0).any()), np.zeros(2))
     standard = standard_for(classes, counts, policy, usual, notes)
 
-    probabilities = {model: _matrix(rows, model, shares[model], classes, standard) for model in MODELS}
+    probabilities = {
+        model: _probability_matrix(rows, model, probability_columns[model], classes, standard) for model in MODELS
+    }
     for model, own in probabilities.items():
         if own is None or (model in given and policy.threshold is None and policy.flag_rate is None):
             continue
@@ -96,7 +103,7 @@ def compare_rows(
     )
     old, new, truth = comparison.judged
     guessed = singles == ["", ""] and not policy.positive and comparison.labelled >= FEWEST_LABELS
-    if guessed and all(METRICS["auc"].measure(said, truth) < 0.4 for said in (old, new)):
+    if guessed and all(METRICS["auc"].measure(predictions, truth) < 0.4 for predictions in (old, new)):
         raise InputError(
             f"Read as those of {listed([standard.positive])}, both models' probabilities are worse than chance.",
             "Name the class that they are for with --positive.",
@@ -105,7 +112,10 @@ def compare_rows(
 
 
 def _two_classes(found: tuple[str, ...], positive: str | None) -> tuple[str, ...]:
-    """With few labels or none, a class may go unnamed."""
+    """Return exactly two class names, making up a name for any class that the inputs never mention.
+
+    That happens when there are few labels or none.
+    """
     if len(found) > 2:
         raise InputError(
             f"One column of probabilities fits two classes, and the inputs have {listed(found)}.",
@@ -117,7 +127,7 @@ def _two_classes(found: tuple[str, ...], positive: str | None) -> tuple[str, ...
     return tuple(sorted(found if len(found) == 2 else (first, _OPPOSITES.get(label_key(first), f"not {first}"))))
 
 
-def _matrix(
+def _probability_matrix(
     rows: pd.DataFrame, model: str, columns: dict[str, str], classes: tuple[str, ...], standard: Standard
 ) -> np.ndarray | None:
     if not columns:

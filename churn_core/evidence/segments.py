@@ -7,14 +7,14 @@ import pandas as pd
 from scipy.special import bdtrc
 
 MIN_SEGMENT_ROWS = 30
-BY_CHANCE = 2e-4  # many segments are searched
+BY_CHANCE = 2e-4  # the significance level, which is low because many segments are searched
 DISTINCT_NUMBERS = 20
 SEARCHED_ROWS = 20_000
 MISSING = "(missing)"
 
 
 def segment_names(values: pd.Series) -> pd.Series:
-    """Each row's segment: its value, or its quartile where numbers or dates take many values."""
+    """Return each row's segment: its value, or its quartile for numbers and dates with many distinct values."""
     if values.dtype.kind not in "fM":
         return values.fillna(MISSING)
 
@@ -42,9 +42,9 @@ class Hotspot:
 
 
 def hotspots(frame: pd.DataFrame, flipped: np.ndarray, most: int = 6) -> list[Hotspot]:
-    """For the columns where churn varies most, the segment that churns clearly more than the rest.
+    """Return up to `most` segments that churn clearly more than the table does, at most one per column.
 
-    A long table's columns are chosen on a sample. The figures are always those of every row.
+    For a long table, the columns are chosen on a sample. The reported figures always use every row.
     """
     if (every := len(frame) // SEARCHED_ROWS) > 1:
         frame = frame[[spot.column for spot in _search(frame.iloc[::every], flipped[::every])[:most]]]

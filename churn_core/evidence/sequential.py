@@ -13,7 +13,7 @@ PRIOR = 10.0
 
 
 def log_evidence(wins: np.ndarray, losses: np.ndarray, null: float = 0.5) -> np.ndarray:
-    """The log of the mixture's likelihood ratio against a win rate of `null`."""
+    """Return the log of the mixture's likelihood ratio against a win rate of `null`."""
 
     def log_mass_above(a: np.ndarray | float, b: np.ndarray | float) -> np.ndarray:
         with np.errstate(divide="ignore"):
@@ -24,13 +24,13 @@ def log_evidence(wins: np.ndarray, losses: np.ndarray, null: float = 0.5) -> np.
 
 
 def anytime_p_values(votes: np.ndarray, null: float = 0.5) -> np.ndarray:
-    """The p-value after each vote (+1 a win, −1 a loss) for "the win rate is above `null`"."""
+    """Return the p-value after each vote (+1 a win, −1 a loss) for "the win rate is above `null`"."""
     evidence = log_evidence(np.cumsum(votes > 0), np.cumsum(votes < 0), null)
     return np.exp(-np.maximum.accumulate(np.maximum(evidence, 0)))
 
 
 def anytime_p_value(votes: np.ndarray, null: float = 0.5) -> float:
-    """The p-value now. An early lead counts only while the votes as a whole still lean that way."""
+    """Return the p-value after the last vote. An early lead counts only while the win rate is still above `null`."""
     wins, losses = int((votes > 0).sum()), int((votes < 0).sum())
     if wins <= null * (wins + losses):
         return 1.0
@@ -38,7 +38,7 @@ def anytime_p_value(votes: np.ndarray, null: float = 0.5) -> float:
 
 
 def detectable_wlr(labels: int) -> float | None:
-    """The WLR at which `labels` diffs pass at least half the time; None if they never can."""
+    """Return the win-loss ratio at which `labels` diffs pass at least half the time, or None if they never can."""
     wins = np.arange(labels + 1)
     passing = wins[log_evidence(wins, labels - wins) >= -np.log(LEVEL)]
     if not len(passing):

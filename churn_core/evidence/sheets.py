@@ -1,4 +1,4 @@
-"""The labelling sheet: out to a spreadsheet, and back."""
+"""Write a trial's diffs to a sheet for labelling, and read the labels back."""
 
 import json
 import re
@@ -35,17 +35,17 @@ _FRAGILE = re.compile(
 
 
 def sheet_id(value: str) -> str:
-    """A plain id stays as it is. One that a spreadsheet would rewrite gets a prefix that makes it text."""
+    """Return the id as it is written to a sheet: with a prefix if a spreadsheet would otherwise rewrite it."""
     return ID_PREFIX + value if _FRAGILE.fullmatch(value) and not _PLAIN_NUMBER.fullmatch(value) else value
 
 
 def _as_read(text: str) -> str:
-    """Every kind of line break in a text file is read as a line feed."""
+    """Return `text` as it is read back from a text file, where every kind of line break becomes a line feed."""
     return re.sub(r"\r\n?", "\n", text)
 
 
 def _sheet_ids(ids: pd.Series) -> pd.Series:
-    """Ids that differ only in their kind of line break have it spelled out."""
+    """Return the ids as written to a sheet. Ids that differ only in their kind of line break are JSON-escaped."""
     alike = ids.map(_as_read).duplicated(keep=False)
     return ids.map(sheet_id).mask(alike, ID_PREFIX + ids[alike].map(json.dumps).astype(TEXT))
 
@@ -61,9 +61,10 @@ def _joinable_ids(trial: Trial) -> pd.Series:
 
 
 def write_sheet(trial: Trial, size: int, path: Path, for_people: bool = True) -> int:
-    """Write the next unanswered diffs with an empty label column, and nothing of either model's opinion.
+    """Write the next unanswered diffs with an empty label column, and without either model's predictions.
 
-    For people, what a spreadsheet would rewrite or run is protected. For a program, it stays as it is.
+    With `for_people`, values that a spreadsheet would rewrite or run as a formula are escaped. Otherwise they are
+    written unchanged, for a program to read.
     """
     _refuse_to_overwrite_labels(trial, path)
     ids, shown = (_sheet_ids(trial.diffs["id"]), inert) if for_people else (_joinable_ids(trial), str)
@@ -95,7 +96,7 @@ def _refuse_to_overwrite_labels(trial: Trial, path: Path) -> None:
 
 
 def _read_column(trial: Trial, source: str, options: LabelOptions) -> pd.Series:
-    """The filled-in cells of the label column, by id."""
+    """Return the non-empty values of the label column, indexed by id."""
     names = [trial.terms.id_column, trial.terms.target]
     wanted = {header: name for name in names for header in (name, inert(name), _as_read(inert(name)))}
     ignore = [header for header, name in wanted.items() if name == names[0]]
@@ -111,7 +112,7 @@ def _read_column(trial: Trial, source: str, options: LabelOptions) -> pd.Series:
         ids,
         ids.map(sheet_id),
         written.map(_as_read),
-    )  # of two alike, the later counts
+    )  # if two forms give the same text, the later one wins
     known = {text: id for form in forms for text, id in zip(form, ids, strict=True)}
     given = frame[names[0]]
     # 12.000 may be twelve thousand, unless the whole column has three decimals.
@@ -121,28 +122,30 @@ def _read_column(trial: Trial, source: str, options: LabelOptions) -> pd.Series:
 
 
 def read_answers(trial: Trial, source: str, options: LabelOptions) -> tuple[pd.Series, list[str]]:
-    """Labels by id for the trial's diffs, from a sheet or any table with the id and target columns."""
-    cells, source = _read_column(trial, source, options), display_name(source)
-    ours = cells.index.isin(trial.diffs["id"])
-    if len(cells) and not ours.any():
+    """Return labels by id for the trial's diffs, and notes. Any table with the id and target columns will do."""
+    labels, source = _read_column(trial, source, options), display_name(source)
+    ours = labels.index.isin(trial.diffs["id"])
+    if len(labels) and not ours.any():
         raise InputError(
-            f"No id in {source} is one of this trial's diffs; its first are {listed(cells.index[:3])}.",
+            f"No id in {source} is one of this trial's diffs; its first are {listed(labels.index[:3])}.",
             "Bring back a sheet from dechurn diffs, or labels for the rows of the trial's --eval file.",
         )
     notes = (
         [] if ours.all() else [f"{(~ours).sum():,} labels are for ids that are not among the diffs, and do not count."]
     )
-    cells = cells[ours]
-    cells = cells.replace(options.renames(list(cells.unique())))
-    cells = cells.replace({inert(name): name for name in trial.terms.classes if inert(name) not in trial.terms.classes})
+    labels = labels[ours]
+    labels = labels.replace(options.renames(list(labels.unique())))
+    labels = labels.replace(
+        {inert(name): name for name in trial.terms.classes if inert(name) not in trial.terms.classes}
+    )
     classes = pd.Index([*trial.terms.classes, UNSURE], dtype=TEXT)
-    codes = class_codes(cells, trial.terms.classes)
-    if len(odd := cells[(codes < 0) & ~cells.str.casefold().isin(UNSURE_WORDS)]):
+    codes = class_codes(labels, trial.terms.classes)
+    if len(odd := labels[(codes < 0) & ~labels.str.casefold().isin(UNSURE_WORDS)]):
         raise InputError(
             f"{listed(odd.unique())} in {source} (id {odd.index[0]}) is none of {listed(trial.terms.classes)}.",
             'Correct it, write "unsure", or translate it with --label-map FOUND=MEANT. Nothing was recorded.',
         )
-    return pd.Series(classes[codes], index=cells.index), notes
+    return pd.Series(classes[codes], index=labels.index), notes
 
 
 def what_labels_can_detect(trial: Trial, exported: int) -> tuple[float | None, str]:

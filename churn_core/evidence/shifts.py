@@ -15,7 +15,7 @@ BINS, ROWS_A_BIN = 10, 30
 
 @dataclass(frozen=True, eq=False)
 class Shifts:
-    """Two models' probabilities on the same rows. `positive` is None for many classes."""
+    """Two models' probabilities on the same rows. `positive` is None for more than two classes."""
 
     old: np.ndarray
     new: np.ndarray
@@ -26,7 +26,7 @@ class Shifts:
 
     @cached_property
     def sizes(self) -> np.ndarray:
-        """For each row, the probability that changes class. For two classes, that is either one's change."""
+        """Each row's total variation distance. For two classes, it is the absolute change in either probability."""
         return np.abs(self.new - self.old).sum(axis=1) / 2
 
     def figures(self) -> dict[str, float]:
@@ -47,7 +47,10 @@ class Shifts:
         }
 
     def top_overlap(self) -> float:
-        """Of the old model's top tenth, the share that is also in the new one's. Rows tied for last share the place."""
+        """Return the share of the old model's top-scoring 10% of rows that is also in the new model's top 10%.
+
+        Rows that tie for the last place each count as a fraction.
+        """
         if self.positive is None:
             return np.nan
         size, places = max(1, round(TOP_SHARE * len(self.old))), []
@@ -59,24 +62,27 @@ class Shifts:
         return float(np.minimum(*places).sum() / size)
 
     def by_cutoff(self) -> dict[float, float]:
-        """The churn that a reader of the probability would see at each cut-off."""
+        """Return the churn that would result from thresholding the probabilities at each cut-off."""
         if self.positive is None:
             return {}
         old, new = self.old[:, self.positive], self.new[:, self.positive]
         return {cut: float(((old >= cut) != (new >= cut)).mean()) for cut in sorted({*CUTOFFS, self.threshold or 0.5})}
 
     def calibration(self, probabilities: np.ndarray) -> list[dict[str, float]]:
-        """In bins of equal size, the mean probability and the share that came true: of the flagged or the top class."""
+        """Return the mean probability and the observed frequency in bins of equal size.
+
+        Both refer to the positive class or, if there is none, to each row's most probable class.
+        """
         weight = (self.label != UNKNOWN) * (1.0 if self.weight is None else self.weight)
         if not len(rows := np.flatnonzero(weight)):
             return []
-        locked = probabilities[rows].argmax(axis=1) if self.positive is None else self.positive
-        said, true, weight = probabilities[rows, locked], self.label[rows] == locked, weight[rows]
-        edges = np.quantile(said, np.linspace(0, 1, np.clip(len(rows) // ROWS_A_BIN, 1, BINS) + 1)[1:-1])
-        bins = np.searchsorted(edges, said)
+        class_code = probabilities[rows].argmax(axis=1) if self.positive is None else self.positive
+        predicted, true, weight = probabilities[rows, class_code], self.label[rows] == class_code, weight[rows]
+        edges = np.quantile(predicted, np.linspace(0, 1, np.clip(len(rows) // ROWS_A_BIN, 1, BINS) + 1)[1:-1])
+        bins = np.searchsorted(edges, predicted)
         return [
             {
-                "probability": float(np.average(said[within], weights=weight[within])),
+                "probability": float(np.average(predicted[within], weights=weight[within])),
                 "observed": float(np.average(true[within], weights=weight[within])),
                 "share": float(weight[within].sum() / weight.sum()),
             }
@@ -88,7 +94,7 @@ class Shifts:
         return sum(each["share"] * abs(each["probability"] - each["observed"]) for each in bins) if bins else np.nan
 
     def largest(self, most: int, among: np.ndarray) -> list[tuple[int, int, float, float]]:
-        """The row, a class, and its old and new probabilities, for the largest shifts `among` a mask."""
+        """Return (row, class, old probability, new probability) for the largest shifts within the mask `among`."""
         sizes = self.sizes * among
         rows = [row for row in np.argsort(-sizes, kind="stable")[:most] if sizes[row] > 0]
         moved = [np.abs(self.new[r] - self.old[r]).argmax() if self.positive is None else self.positive for r in rows]

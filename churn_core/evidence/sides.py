@@ -1,6 +1,7 @@
-"""Tell labels that cover only one side of the old model's decisions, as a lender's do, from a random sample.
+"""Detect labels that cover only one side of the old model's decisions, and so are not a random sample.
 
-The flips away from "approve" then have labels, and those towards it have none. Each half can mislead about the whole.
+A lender, for example, learns the outcome only of approved loans. The flips away from "approve" then have labels, and
+those towards it have none. Either half alone can mislead about the whole.
 """
 
 from collections.abc import Sequence
@@ -14,45 +15,54 @@ from churn_core.findings import Finding, finding
 from churn_core.runtime.names import UNKNOWN, class_codes
 
 LEVEL = 0.001
-FAR_FEWER = 0.5  # labels, against the others' share of them
-NEGLIGIBLE_SIDE = 0.05  # of the diffs
-NEAREST, STEEPEST, MOST_BEYOND, AROUND = 40, 2.0, 2, 400  # of the probabilities next to a cut-off
+FAR_FEWER = 0.5  # a side lacks labels if its labelled share is at most this times that of the other rows
+NEGLIGIBLE_SIDE = 0.05  # a side with less than this share of the diffs is ignored
+NEAREST, STEEPEST, MOST_BEYOND, AROUND = 40, 2.0, 2, 400  # limits for judging the probabilities near a cut-off
 
 
 def one_sided(comparison: Comparison, every_row: bool = False, suspects: Sequence[str] = ()) -> Finding | None:
-    """Why the labels are one-sided, if they are.
+    """Return a finding that explains why the labels are one-sided, or None if they are not.
 
-    Where the diffs settle the metric, only they count, unless `every_row` is needed for something else.
-    `suspects` are classes that are known to lack labels, so that it takes fewer diffs to tell.
+    If the diffs alone settle the metric, only they are checked, unless `every_row` is set. `suspects` are classes
+    already known to lack labels, for which fewer diffs are enough evidence.
     """
     neglected = class_codes([*suspects, *neglected_classes(comparison)], comparison.classes)
     diffs, old = comparison.old != comparison.new, comparison.old
     found = [("from", old, neglected)]
-    found += [(way, said, _short(comparison, said, diffs)) for way, said in (("from", old), ("to", comparison.new))]
-    for way, said, codes in found:
-        side = diffs & np.isin(said, codes)
+    found += [
+        (way, predicted, _underlabelled_classes(comparison, predicted, diffs))
+        for way, predicted in (("from", old), ("to", comparison.new))
+    ]
+    for way, predicted, codes in found:
+        side = diffs & np.isin(predicted, codes)
         if comparison.count[side].sum() >= NEGLIGIBLE_SIDE * comparison.diffs and lacks(comparison, side, diffs):
-            return _few_labels(comparison, said, side, diffs).with_figures(diffs=way)
+            return _few_labels(comparison, predicted, side, diffs).with_figures(diffs=way)
     if every_row or not comparison.metric.settled_by_diffs:
         every = np.ones(len(old), bool)
-        if (side := np.isin(old, _short(comparison, old, every))).any():
+        if (side := np.isin(old, _underlabelled_classes(comparison, old, every))).any():
             return _few_labels(comparison, old, side, every)
     return None
 
 
 def neglected_classes(comparison: Comparison) -> list[str]:
-    """The predictions that seldom get a label, going by the rows on which the models agree."""
-    return [comparison.classes[code] for code in _short(comparison, comparison.old, comparison.old == comparison.new)]
+    """Return the predicted classes that seldom get a label, judging by the rows on which the models agree."""
+    return [
+        comparison.classes[code]
+        for code in _underlabelled_classes(comparison, comparison.old, comparison.old == comparison.new)
+    ]
 
 
 def lacks(comparison: Comparison, side: np.ndarray, among: np.ndarray) -> bool:
-    """Whether the entries on a side have far fewer labels than the others, or none at all."""
+    """Return whether the entries in `side` are labelled far less often than the rest of `among`, or not at all."""
     (labels, rows), (other_labels, others) = (_counts(comparison, part) for part in (side, among & ~side))
     return rows > 0 and labels / rows <= FAR_FEWER * other_labels / max(1, others)
 
 
 def cut_short(comparison: Comparison, threshold: float) -> Finding | None:
-    """Why rows seem to be absent: the old model's probabilities run up to its cut-off, and stop there."""
+    """Return a finding if the old model's probabilities run up to its cut-off and stop there.
+
+    That suggests that the rows on the other side of the cut-off were left out.
+    """
     if (positive := comparison.positive) is None:
         return None
     margins = _margins(comparison, threshold)
@@ -68,9 +78,10 @@ def cut_short(comparison: Comparison, threshold: float) -> Finding | None:
 
 
 def steps_down(comparison: Comparison, threshold: float, scarce: int) -> bool:
-    """Whether the old model's probabilities grow sparse at its very cut-off, on the side of a class.
+    """Return whether the old model's probabilities thin out abruptly at its cut-off, on the side of class `scarce`.
 
-    Keeping a sample of one side makes such a step, and drift makes none. Weights may be there to make up for it.
+    Subsampling one side makes such a step, and drift does not. Weighted rows return False, because the weights may be
+    there to correct for the subsampling.
     """
     if comparison.weight is not None:
         return False
@@ -86,19 +97,19 @@ def steps_down(comparison: Comparison, threshold: float, scarce: int) -> bool:
 
 
 def _margins(comparison: Comparison, threshold: float) -> np.ndarray:
-    """The old model's distinct probabilities of the flagged class, less its cut-off. Empty if it has none."""
+    """Return the old model's distinct positive-class probabilities minus its cut-off, or an empty array if unknown."""
     if comparison.old_probabilities is None or comparison.positive is None:
         return np.empty(0)
     return np.asarray(np.unique(comparison.old_probabilities[:, comparison.positive].round(12)) - threshold)
 
 
-def _short(comparison: Comparison, said: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """The classes in `said` whose entries have far fewer labels than the rest, beyond chance.
+def _underlabelled_classes(comparison: Comparison, predicted: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Return the classes in `predicted` whose entries are labelled far less often than the rest, beyond chance.
 
-    It is Fisher's exact test, with the level shared among all the ways to part the classes in two.
+    This is Fisher's exact test, with the level split among all the ways to divide the classes in two.
     """
     labelled = among & (comparison.label != UNKNOWN)
-    labels, rows = (np.bincount(said[e], comparison.count[e], len(comparison.classes)) for e in (labelled, among))
+    labels, rows = (np.bincount(predicted[e], comparison.count[e], len(comparison.classes)) for e in (labelled, among))
     if not 0 < labels.sum() < rows.sum() or len(present := np.flatnonzero(rows)) < 2:
         return np.empty(0, int)
     order = present[np.argsort(labels[present] / rows[present], kind="stable")]
@@ -115,11 +126,11 @@ def _counts(comparison: Comparison, entries: np.ndarray) -> tuple[int, int]:
     return int(comparison.count[entries & (comparison.label != UNKNOWN)].sum()), int(comparison.count[entries].sum())
 
 
-def _few_labels(comparison: Comparison, said: np.ndarray, side: np.ndarray, among: np.ndarray) -> Finding:
+def _few_labels(comparison: Comparison, predicted: np.ndarray, side: np.ndarray, among: np.ndarray) -> Finding:
     (labelled, rows), (others_labelled, others) = (_counts(comparison, part) for part in (side, among & ~side))
     return finding(
         "few-labels-on-one-side",
-        classes=[comparison.classes[code] for code in np.unique(said[side])],
+        classes=[comparison.classes[code] for code in np.unique(predicted[side])],
         labelled=labelled,
         rows=rows,
         others_labelled=others_labelled,

@@ -25,7 +25,7 @@ _SCORE_NAME = re.compile(r"prob|score|^p([_ ]|$)", re.IGNORECASE)
 
 
 def aligned(given: dict[str, Any], id: str, notes: list[str]) -> dict[str, Any]:
-    """Put pandas objects that have no id in the order of the first one."""
+    """Reorder pandas inputs that have no id column to match the first one, if their indexes hold the same rows."""
     indexed = {
         role: data
         for role, data in given.items()
@@ -46,10 +46,11 @@ def aligned(given: dict[str, Any], id: str, notes: list[str]) -> dict[str, Any]:
 
 
 class Source:
-    """One input, as batches of text.
+    """One input of a comparison, read as batches of text.
 
-    They have the column `id`, and for its role either classes, or "ROLE:CLASS" with probabilities, or both. A
-    probability of an unnamed class is in "ROLE:". Labels may have the `extra` columns `group` and `weight` beside them.
+    A batch has the column `id`, and a column named after the role with classes, or "ROLE:CLASS" columns with
+    probabilities, or both. The probability of an unnamed class is in "ROLE:". Labels may also have the `extra` columns
+    `group` and `weight`.
     """
 
     def __init__(
@@ -70,16 +71,22 @@ class Source:
         self.extra = {name: given for name, given in (extra or {}).items() if given}
         self.head = self._head([id, *filter(None, [column]), *self.extra.values()])
         others = [name for name in self.head if name not in (id, *self.extra.values())]
-        shares = {} if role == "label" else {f"{role}:{_class_of(name)}": name for name in others if _class_of(name)}
+        probability_columns = (
+            {} if role == "label" else {f"{role}:{_class_of(name)}": name for name in others if _class_of(name)}
+        )
         usual = match_columns(["label", "target"] if column is None else [column], others)
-        self.columns = shares
+        self.columns = probability_columns
         if usual or len(others) == 1:
             chosen = next(iter(usual.values()), others[0])
             if role != "label" and self._holds_probabilities(chosen, expects_scores):
                 self.columns = {f"{role}:{_class_of(chosen)}": chosen}
             else:
-                self.columns = (shares if self._accompany(chosen, list(shares.values())) else {}) | {role: chosen}
-        elif not shares or column != "prediction":
+                self.columns = (
+                    probability_columns
+                    if self._are_probabilities_of(chosen, list(probability_columns.values()))
+                    else {}
+                ) | {role: chosen}
+        elif not probability_columns or column != "prediction":
             flag = "--target" if role == "label" else "--column"
             raise InputError(
                 f"Cannot tell which column holds {self.title}.", f"Name one of {listed(others)} with {flag}."
@@ -87,7 +94,7 @@ class Source:
         self.columns |= self.extra
 
     def _head(self, wanted: list[str]) -> pd.DataFrame:
-        """The first rows of a file, as they are written; or all of what is in memory."""
+        """Return the first rows of a file as unparsed text, or all rows of an input that is in memory."""
         if isinstance(self.data, str | PathLike):
             self.names = list(next(read_batches(str(self.data), self.options, verbatim=wanted, rows=100)).frame)
             how: dict[str, Any] = {"verbatim": [*wanted, *self.names], "ignore": [self.id]}
@@ -100,8 +107,8 @@ class Source:
         frame = self.data if isinstance(self.data, pd.DataFrame) else pd.DataFrame({"value": pd.Series(self.data)})
         return frame.reset_index(drop=True).rename(columns={v: k for k, v in match_columns(wanted, frame).items()})
 
-    def _accompany(self, predictions: str, columns: list[str]) -> bool:
-        """Whether columns that nobody named are surely the probabilities of the predicted classes."""
+    def _are_probabilities_of(self, predictions: str, columns: list[str]) -> bool:
+        """Return whether `columns`, which the user did not name, clearly hold the predicted classes' probabilities."""
         head = self.head[:HEAD_ROWS][as_text(self.head[predictions][:HEAD_ROWS]).notna()]
         numbers = pd.DataFrame({name: _numbers(as_text(head[name])) for name in columns})
         if not columns or not ((numbers >= 0) & (numbers <= 1)).all(axis=None):
@@ -114,9 +121,12 @@ class Source:
         )
 
     def _holds_probabilities(self, column: str, expected: bool) -> bool:
-        """A few fractions may be classes, such as ratings, unless the column's name or a flag says otherwise."""
-        cells = as_text(self.head[column][:HEAD_ROWS]).dropna()
-        numbers = _numbers(values := pd.Series(cells.unique())).dropna()
+        """Return whether a column holds probabilities rather than classes.
+
+        A few distinct fractions may be classes, such as ratings, unless the column's name or `expected` says otherwise.
+        """
+        texts = as_text(self.head[column][:HEAD_ROWS]).dropna()
+        numbers = _numbers(values := pd.Series(texts.unique())).dropna()
         if _class_of(column):
             return True
         if not (numbers % 1).any() or len(numbers) < len(values) - 3:  # a few words may mark a missing value
@@ -124,7 +134,7 @@ class Source:
         if len(numbers) > MOST_FRACTIONS:
             return True
         named = expected or bool(_SCORE_NAME.search(str(column)))
-        return bool(numbers.between(0, 1).all() and (named or len(numbers) > len(cells) / 2))
+        return bool(numbers.between(0, 1).all() and (named or len(numbers) > len(texts) / 2))
 
     def stream(self, id: str | None) -> Iterator[pd.DataFrame]:
         flags = [("--id", id), *((f"--{role}", name) for role, name in self.extra.items())]
@@ -154,11 +164,11 @@ class Source:
 
 
 def _numbers(texts: pd.Series) -> pd.Series:
-    """Roughly, to tell what a column is. The table reader then reads it properly."""
+    """Parse numbers roughly, only to tell what a column holds. The table reader parses it properly later."""
     numbers = pd.to_numeric(texts.str.replace(",", ".").str.rstrip("% "), errors="coerce")
     return numbers.where(~texts.str.endswith("%", na=False), numbers / 100)
 
 
 def _class_of(column: Any) -> str:
-    """The class in a name such as probability_yes."""
+    """Return the class in a column name such as probability_yes, or "" for any other name."""
     return str(column).strip()[len(PROBABILITY) :] if fold(column).startswith(PROBABILITY) else ""

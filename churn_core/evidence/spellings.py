@@ -10,13 +10,13 @@ from churn_core.tables.roles import LabelOptions
 
 
 def class_names(tally: pd.DataFrame, options: LabelOptions, notes: list[str]) -> dict[str, str]:
-    """Each spelling's class, named by its commonest spelling in the first input that has it."""
+    """Map each spelling to its class, which is named by its commonest spelling in the first input that has it."""
     exact, written = options.exact_labels, pd.concat([tally[role] for role in ROLES]).dropna().drop_duplicates()
     meant = dict(zip(written, relabel(written, options.renames(list(written)), exact), strict=True))
     old, new, labels = (tally["rows"].groupby(tally[role].map(meant)).sum() for role in ROLES)
     predicted = [*old.index, *new.index]
-    marks, said = missing_marks(labels.index, predicted, exact)
-    labels = labels.drop(marks)
+    missing_markers, marker_notes = missing_marks(labels.index, predicted, exact)
+    labels = labels.drop(missing_markers)
     # Scores in place of classes, or another spelling of them all, would pass for total churn.
     check_classes(old, old.index)
     if len(old) > 1 or len(new) > 1:
@@ -26,8 +26,8 @@ def class_names(tally: pd.DataFrame, options: LabelOptions, notes: list[str]) ->
     key, spellings = str if exact else label_key, dict[str, list[str]]()
     for spelling in dict.fromkeys(s for counts in (old, new, labels) for s in counts.nlargest(len(counts)).index):
         spellings.setdefault(key(spelling), []).append(spelling)
-    notes += [*said, *merge_notes(spellings.values())]
-    return {found: spellings[key(name)][0] for found, name in meant.items() if name not in marks}
+    notes += [*marker_notes, *merge_notes(spellings.values())]
+    return {found: spellings[key(name)][0] for found, name in meant.items() if name not in missing_markers}
 
 
 def respelled(rows: pd.DataFrame, names: dict[str, str]) -> pd.DataFrame:
@@ -35,6 +35,6 @@ def respelled(rows: pd.DataFrame, names: dict[str, str]) -> pd.DataFrame:
 
 
 def tallied(rows: pd.DataFrame, earlier: pd.DataFrame | None = None) -> pd.DataFrame:
-    """How many `rows` have each combination of spellings."""
+    """Count the `rows` with each combination of old, new and label, and add the `earlier` counts."""
     counted = pd.concat([earlier, rows[ROLES].assign(rows=1)])
     return counted.groupby(ROLES, dropna=False, as_index=False)["rows"].sum()

@@ -7,13 +7,16 @@ import pandas as pd
 from churn_core.evidence.metrics import Metric
 from churn_core.findings import Finding, finding
 
-FEWEST_CHAINS = 10  # to judge by
+FEWEST_CHAINS = 10  # with fewer, the spread over the chains raises no finding
 FLUKE = 4.0  # standard deviations
 
 
 @dataclass(frozen=True, eq=False)
 class Stability:
-    """`churn`, `wlr` and `gain` against the champion, on the same rows: the candidate's own, and a row a chain."""
+    """The `churn`, `wlr` and `gain` of the candidate and of each chain, against the champion on the same rows.
+
+    `own` holds the candidate's figures, and `chains` has one row per chain.
+    """
 
     own: pd.Series
     chains: pd.DataFrame
@@ -30,7 +33,10 @@ class Stability:
 
     @property
     def fluke(self) -> Finding | None:
-        """A loss that no chain comes near, though each had fewer rows, is a fit that went wrong."""
+        """A finding if the candidate loses far more than any chain, or else None.
+
+        The chains had fewer rows to train on, so such a loss means that the candidate's fit went wrong.
+        """
         gain, others = self.own["gain"], self.chains["gain"]
         if not (self._enough and gain < min(0, others.min(), others.mean() - FLUKE * others.std())):
             return None

@@ -22,30 +22,30 @@ from churn_core.findings import Finding, finding
 from churn_core.tables.compat import TEXT, with_text
 
 GROUP_DIFFS = "group_diffs"  # how many diffs a sampled one stands for
-WEIGHT = "weight"  # against the mean of the pool's rows
+WEIGHT = "weight"  # a row's weight, relative to the mean over the pool
 MAX_DIFFS = 200_000
 UNSURE = ""  # the answer of a labeller who looked and could not tell
-NOTABLE_GAPS = 0.1
+NOTABLE_GAPS = 0.1  # warn if more than this share of the diffs reached so far has no label
 
 
 class Terms(BaseModel):
-    """What was fixed when the trial began."""
+    """The settings and figures that were fixed when the trial began."""
 
     id_column: str
     target: str
     classes: list[str]
-    churn: float  # the upper end of its interval
+    churn: float  # the upper end of the confidence interval for churn
     gate: GateOptions
     alarms: list[Finding] = []  # from the whole pool, which a review no longer has
     standard: Standard = Standard()
     neglected: list[str] = []  # the champion's predictions that had next to no labels in the pool
     accept_one_sided: bool = False
     text_ids: bool = False  # the pool stored its ids as text, though they may be digits
-    unchanged: dict[str, float] | None = None  # for each diff, the pool's rows on which both models predict each class
+    unchanged: dict[str, float] | None = None  # by class: pool rows where both models predict it, divided by the diffs
 
 
 def sample_order(diffs: pd.DataFrame, groups: pd.Series | None, seed: int) -> pd.DataFrame:
-    """The diffs in random order. Rows of one group are not independent, so only one of each stays."""
+    """Return the diffs in random order, keeping one per group because a group's rows are not independent."""
     order = np.random.default_rng(seed).permutation(len(diffs))
     if groups is not None:
         numbers = pd.Series(group_numbers(groups))
@@ -56,7 +56,11 @@ def sample_order(diffs: pd.DataFrame, groups: pd.Series | None, seed: int) -> pd
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """`diffs` has `id`, `old`, `new`, and `label` where the pool had one. `answers` are labels by id, as they came."""
+    """The state of a trial: its terms, its diffs and the answers so far.
+
+    `diffs` has `id`, `old`, `new`, and `label` where the pool had one. `answers` are labels by id, in the order that
+    they arrived.
+    """
 
     terms: Terms
     diffs: pd.DataFrame
@@ -64,7 +68,7 @@ class Trial:
     fixed_size: int | None = None
 
     def __post_init__(self) -> None:
-        """What type text has in a stored trial depends on the versions of pandas that wrote and read it."""
+        """Normalise the text dtype, which depends on the pandas versions that wrote and read a stored trial."""
         object.__setattr__(self, "diffs", with_text(self.diffs))
         object.__setattr__(self, "answers", self.answers.astype(TEXT).set_axis(self.answers.index.astype(TEXT)))
 
@@ -74,7 +78,7 @@ class Trial:
 
     @property
     def is_priced(self) -> bool:
-        """Whether its wins and losses differ in worth."""
+        """Whether wins and losses differ in value, because of row weights or a metric other than accuracy."""
         return self.terms.standard.metric != "accuracy" or WEIGHT in self.diffs
 
     @property
@@ -95,10 +99,11 @@ class Trial:
 
     @cached_property
     def _evidence(self) -> tuple[pd.DataFrame, Finding | None]:
-        """The labelled diffs that count, and why they are one-sided, if they are.
+        """The labelled diffs that the test uses, and a finding if they are one-sided.
 
-        The test remembers an early lead. So after a one-sided batch, it takes the labels in the random order instead:
-        nearly all diffs, or else the start for as long as all are answered, which is a fair sample.
+        The sequential test remembers an early lead, so after a one-sided batch it cannot take the labels in arrival
+        order. It takes them in the trial's random order instead: all of them if nearly every diff is labelled, or else
+        those before the first unanswered diff, which are a fair sample.
         """
         labelled = self.labelled
         places = pd.Index(self.diffs["id"]).get_indexer(labelled["id"])
@@ -115,7 +120,7 @@ class Trial:
         return (start, None) if len(start) >= FEWEST_LABELS and not self._one_sided(start) else (in_order, cause)
 
     def _one_sided(self, labelled: pd.DataFrame) -> Finding | None:
-        """Among the diffs up to the last of these."""
+        """Return a finding if the labels are one-sided among the diffs up to the last one in `labelled`."""
         rows = self.diffs[["id", "old", "new"]].assign(label=self.diffs["id"].map(labelled.set_index("id")["label"]))
         reached = rows.iloc[: max(np.flatnonzero(rows["label"].notna()), default=len(rows)) + 1]
         return one_sided(self._compared(reached), suspects=self.terms.neglected)
@@ -142,7 +147,7 @@ class Trial:
         return replace(self, answers=pd.concat([self.answers.drop(new.index, errors="ignore"), in_order]))
 
     def test(self, closing: bool = False) -> TestResult:
-        """With `closing`, no more labels will come."""
+        """Run the paired test on the labels so far. Pass `closing` if no more labels will come."""
         awaiting, margin = 0 if closing else len(self.unanswered), self.terms.gate.margin
         labelled, cause = self._evidence
         if (known := self._compared(labelled)).counts_wins:
@@ -166,7 +171,10 @@ class Trial:
         return Comparison.by_row(self.terms.classes, *columns, table=rows, standard=self.terms.standard, weight=weight)
 
     def _priced_test(self, known: Comparison, margin: float, awaiting: int) -> tuple[np.ndarray, TestResult]:
-        """For a metric whose wins differ in worth. The bounds are those of all diffs, so the order has no say."""
+        """Return the per-diff gains and their test, for wins and losses that differ in value.
+
+        The bounds on a gain come from all diffs, so they do not depend on the order of labelling.
+        """
 
         def gains_of(rows: Comparison) -> Gains:
             old, new, truth = rows.judged
@@ -184,7 +192,10 @@ class Trial:
         return gains.values, replace(test, change={"per_diff": change}, metrics={"change_per_diff": change})
 
     def verdict(self, test: TestResult) -> Verdict:
-        """Limits that need no labels were checked when the trial began; segments are checked before a promotion."""
+        """Apply the gate to `test`, and check the segments if it would promote.
+
+        Limits that need no labels were already checked when the trial began.
+        """
         figures = {name: getattr(test.votes, name) for name in ("wins", "losses", "wlr", "p_win")}
         figures |= test.metrics | {"labels": len(self.labelled)}
         test, promote = replace(test, metrics=figures), self.terms.gate.promote

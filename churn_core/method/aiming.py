@@ -1,4 +1,4 @@
-"""The second step of a build: settle the anchor and the operator, which together give the scores that we want."""
+"""The second step of a build: choose the anchor and the operator, which together define the target scores."""
 
 from dataclasses import dataclass, field, replace
 
@@ -19,14 +19,14 @@ from churn_core.tables.dataset import Dataset
 
 @dataclass(frozen=True, eq=False)
 class Aim:
-    """What the new model is to stay close to, and by which operator."""
+    """The anchor that the new model should stay close to, and the operator that keeps it close."""
 
     fresh: FreshFit
     operator: Operator
-    chains: Consensus  # of a launch
+    chains: Consensus  # a launch's chains; empty for a retrain
     anchor: ModelScores | None = None  # on the training rows; None for a plain fit
     champion: Classifier | None = None  # on the operators' scale, and at this run's cut-off
-    choice: Choice | None = None  # under auto
+    choice: Choice | None = None  # set if auto chose the operator
     metrics: dict[str, float] = field(default_factory=dict)  # what a launch's chains forecast
 
 

@@ -1,4 +1,4 @@
-"""Launch and iterate: the only copy. The estimator, the flows, the benchmark and the backtest all call `build`."""
+"""The one implementation of launch and iteration. The estimator, flows, benchmark and backtest all call `build`."""
 
 from dataclasses import dataclass
 
@@ -23,10 +23,10 @@ from churn_core.tables.dataset import Dataset
 @dataclass(frozen=True, eq=False)
 class Candidate:
     model: Classifier
-    operator: Operator  # the one that made it: at a launch the chains', and under auto the chosen one
+    operator: Operator  # the operator actually used: the chains' at a launch, or the one that auto chose
     plain: Model | None  # the plain fit, if one was given, asked for or needed
-    chains: Consensus  # of a launch
-    metrics: dict[str, float]  # what they say, if there is a control
+    chains: Consensus  # a launch's chains; empty for a retrain
+    metrics: dict[str, float]  # the chains' forecast, if there is a plain fit to compare with
     data: TrainingSet
     anchor: ModelScores | None = None  # on the training rows
     champion: Classifier | None = None  # on the operators' scale
@@ -55,7 +55,7 @@ class Candidate:
 
     @property
     def conversion(self) -> str | None:
-        """How an external champion's output became scores."""
+        """A description of how an external champion's output was converted to scores."""
         return conversion_of(self.champion)
 
     @property

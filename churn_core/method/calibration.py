@@ -1,7 +1,7 @@
-"""Give a fitted model its readout: probabilities on a scale that lasts from version to version, and its cut-off.
+"""Fit a model's decision rule: its cut-off, and a calibrator that keeps probabilities comparable across versions.
 
-A learner that has probabilities sets the scale, so what its owner chose, such as class weights, stays. Any other is
-calibrated on the labels. Without a cut-off, calibration changes no prediction.
+A learner that has probabilities sets the scale, so its owner's choices, such as class weights, are kept. Any other
+learner is calibrated on the labels. Without a cut-off, calibration changes no prediction.
 """
 
 from collections.abc import Callable
@@ -30,7 +30,7 @@ from churn_core.tables.ranks import threshold_for
 
 FOLDS, FOLD_ROWS = 4, 10_000
 FEWEST_ROWS = 50
-# Of scored rows outside the commonest class: those that it asks for, and that it makes do with if they are at hand.
+# Out-of-fold rows outside the commonest class: how many to aim for, and how many are enough to reuse existing fits.
 WANTED_ROWS, ENOUGH_ROWS = 500, 100
 BLEND_ROWS = 5_000
 MOST_NUDGE = 0.15  # in log-odds
@@ -38,7 +38,7 @@ RECENT_SHARE, RECENT_ROWS, UNSEEN_ROWS = 0.25, 1_000, 200
 
 
 class CalibrationFitter:
-    """Works from cross-fitted scores of training rows. `run` does the fits."""
+    """Fits decision rules to out-of-fold scores of the training rows. `run` executes the fits of the folds."""
 
     def __init__(self, data: TrainingSet, policy: Policy, seed: int, run: Callable[[list[Fit]], list[np.ndarray]]):
         self.data, self.policy, self.seed, self.run = data, policy, seed, run
@@ -47,20 +47,27 @@ class CalibrationFitter:
         self._scored: dict[Operator, np.ndarray] = {}
 
     def at(self, boundary: float) -> "CalibrationFitter":
-        """With its fits so far, for operators that see the cut-off at this raw score."""
+        """Return a copy that keeps the fits so far, for operators that see the cut-off at the raw score `boundary`."""
         moved = copy(self)
         moved.data = replace(self.data, boundary=boundary)
         return moved
 
     def offer(self, folds: list[np.ndarray], scored: dict[Operator, np.ndarray]) -> None:
-        """Fits that were made anyway save its own, unless a cut-off depends on them or they part a group."""
+        """Reuse out-of-fold scores that were computed elsewhere, to save fits.
+
+        They are ignored if a cut-off would depend on them, if the rows have groups (which the folds may split), or if
+        too few of them are outside the commonest class.
+        """
         counts = np.bincount(self.data.y[np.concatenate(folds)])
         if not self.policy.cuts and self.data.groups is None and counts.sum() - counts.max() >= ENOUGH_ROWS:
             self._offered, self._scored = folds, scored
 
     @cached_property
     def _folds(self) -> list[np.ndarray]:
-        """Each has its share of every class, or else whole groups, and leaves a row of every class to fit."""
+        """The held-out rows of each fold, stratified by class or made of whole groups.
+
+        One row of every class is never held out, so that each fit sees all classes.
+        """
         data, rows = self.data, len(self.data.y)
         if self._offered or (rows < FEWEST_ROWS and not self.policy.cuts):
             return self._offered
@@ -70,8 +77,8 @@ class CalibrationFitter:
             unit = data.groups
         count = max(FOLDS, rows // FOLD_ROWS)
         fold = np.where(np.isin(unit, unit[data.class_members]), -1, unit % count)
-        telling = (rows - np.bincount(data.y).max()) / count
-        wanted = FOLDS if self.policy.cuts else min(FOLDS, int(np.ceil(WANTED_ROWS / telling)))
+        minority_per_fold = (rows - np.bincount(data.y).max()) / count
+        wanted = FOLDS if self.policy.cuts else min(FOLDS, int(np.ceil(WANTED_ROWS / minority_per_fold)))
         return [held for number in range(wanted) if len(held := np.flatnonzero(fold == number))]
 
     @cached_property
@@ -105,20 +112,23 @@ class CalibrationFitter:
 
     @cached_property
     def plain(self) -> DecisionRule:
-        """That of a fit to the labels."""
+        """The decision rule of the plain fit, which is trained on the labels alone."""
         calibrator = None if self.own_scale else self.calibrator(self._plain_scores, self._labels, self._held)
         return DecisionRule(calibrator, self._cutoff(calibrator, lambda: self._plain_scores))
 
     def of_plain(self, scores: np.ndarray) -> ModelScores:
-        """A fit to the labels that gave these scores, with its probabilities."""
+        """Return a plain fit's raw `scores` together with their calibrated probabilities."""
         return ModelScores(scores, self.plain.probabilities(scores))
 
     def retargeted(self, operator: Operator, anchor: ModelScores) -> DecisionRule:
-        """That of a fit to an operator's targets, which shrink its scores. It is anchored as the fit was."""
-        scores, anchor_there = self._cross_fitted(operator, anchor.raw), anchor.on(self._held)
+        """Return the decision rule of a model fitted to an operator's targets, which shrink its scores.
+
+        The calibrator's target probabilities are pulled toward the anchor's by the same α as in the fit.
+        """
+        scores, held_anchor = self._cross_fitted(operator, anchor.raw), anchor.on(self._held)
         probabilities = to_probabilities(self._plain_scores) if self.own_scale else self._labels
-        if (own := anchor_there.probabilities) is not None:
-            known = np.isclose(own.sum(axis=1, keepdims=True), 1) & ~np.isnan(anchor_there.raw).any(axis=1)[:, None]
+        if (own := held_anchor.probabilities) is not None:
+            known = np.isclose(own.sum(axis=1, keepdims=True), 1) & ~np.isnan(held_anchor.raw).any(axis=1)[:, None]
             probabilities = np.where(known, operator.alpha * own + (1 - operator.alpha) * probabilities, probabilities)
         calibrator = self.calibrator(scores, probabilities, self._held)
         return DecisionRule(calibrator, self._cutoff(calibrator, lambda: scores, anchor.cutoff))
@@ -126,7 +136,10 @@ class CalibrationFitter:
     def _blend_calibrator(
         self, operator: Operator, champion: ModelScores, plain: Classifier, blend: Classifier, frame: pd.DataFrame
     ) -> Calibrator | None:
-        """Makes a blend's scores give the blend of its members' probabilities. It needs no labels, so any rows do."""
+        """Fit a calibrator that maps a blend's scores to the blend of its members' probabilities.
+
+        It needs no labels, so the rows need not be held out. Return None if the blend needs no calibrator.
+        """
         rows = self.data.canonical_order[:: 1 + len(frame) // BLEND_ROWS]
         if isinstance(blend, Banded) or (self.plain.calibrator is None and champion.on(rows).is_uncalibrated):
             return None
@@ -137,7 +150,7 @@ class CalibrationFitter:
         calibrator = self.calibrator(scores := blend.raw_scores(frame.iloc[rows]), probabilities, rows)
         if self.policy.threshold is None:
             return calibrator
-        # A few pieces only approximate the members' mean. At the cut-off, that error alone would flip rows.
+        # The piecewise-linear calibrator only approximates the members' mean. At the cut-off, its error can flip rows.
         column = class_codes([self.policy.positive], self.data.classes)[0]
         if not 0 < (flagged := float(np.mean(probabilities[:, column] >= self.policy.threshold))) < 1:
             return calibrator
@@ -157,7 +170,10 @@ class CalibrationFitter:
         frame: pd.DataFrame,
         unseen: np.ndarray | None,
     ) -> DecisionRule:
-        """That of a model that keeps the champion. `unseen` masks the rows that the champion did not train on."""
+        """Return the decision rule of a model that contains the champion.
+
+        `unseen` masks the rows that the champion did not train on.
+        """
         calibrator = (
             self.plain.calibrator if blend is plain else self._blend_calibrator(operator, champion, plain, blend, frame)
         )
@@ -175,7 +191,7 @@ class CalibrationFitter:
     def _cutoff(
         self, calibrator: Calibrator | None, scores: Callable[[], np.ndarray], near: Cutoff | None = None
     ) -> Cutoff | None:
-        """A flag rate is met on cross-fitted scores: those of the newest rows, where they have times."""
+        """Return the policy's cut-off. A flag rate is met on out-of-fold scores, of the newest rows if times exist."""
         probabilities = DecisionRule(calibrator).probabilities(scores()) if self.policy.flag_rate else np.empty((0, 2))
         if self.policy.flag_rate and self.data.times is not None:
             newest = max(RECENT_ROWS, int(RECENT_SHARE * len(probabilities)))

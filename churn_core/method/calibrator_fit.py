@@ -15,10 +15,10 @@ TAIL = 5.0  # log-odds that a score can gain beyond those that were fitted, howe
 def fit_calibrator(
     scores: np.ndarray, probabilities: np.ndarray, weights: np.ndarray, *, of_probabilities: bool, keep_classes: bool
 ) -> Calibrator:
-    """The link under which `scores` best predict `shares`, which are labels or probabilities.
+    """Fit the calibrator under which `scores` best predict `probabilities`, which may be one-hot labels.
 
-    The weights add up to the number of independent rows. With `keep_classes`, a two-class score of 0 gets one half,
-    so the likelier class is the one that the scores predict.
+    The weights must add up to the number of independent rows. With `keep_classes`, a two-class score of 0 maps to a
+    probability of 0.5, so calibration does not change the predicted class.
     """
     every = 1 + scores.size // MOST_CELLS
     x, probabilities, weights = (
@@ -31,7 +31,7 @@ def fit_calibrator(
         return Calibrator(np.array([-10.0, 10.0]), usual * np.array([-10.0, 10.0]), of_probabilities)
     probabilities = (probabilities * rows + 1) / (
         rows + probabilities.shape[1]
-    )  # as Platt does, against separable rows
+    )  # Platt's smoothing, which keeps the fit finite if the classes are separable
     knots = _knots(x, probabilities, weights)
     widths, zero = np.diff(knots), int(np.searchsorted(knots, 0))
     piece = np.clip(np.searchsorted(knots, x, side="right") - 1, 0, len(widths) - 1)
@@ -43,7 +43,7 @@ def fit_calibrator(
         return values - values[zero] + shifts * free[0]
 
     def loss(free: np.ndarray) -> tuple[float, np.ndarray]:
-        """`free` holds the offset, and then the log of each piece's slope."""
+        """Return the penalised log loss and its gradient. `free` holds the offset, then each piece's log-slope."""
         values, slopes, bends = values_of(free), free[1:], np.diff(free[1:])
         rises = np.diff(values)
         logs = log_softmax(logits_by_class(values[piece] + along * rises[piece]), axis=1)
@@ -66,7 +66,10 @@ def fit_calibrator(
 
 
 def _knots(x: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """0, the extremes, and quantiles in which the scores for and against a class weigh the same, however rare it is."""
+    """Return the calibrator's knots: 0, the extreme scores, and weighted quantiles between them.
+
+    Scores for and against a class get the same total weight, however rare the class is.
+    """
     pieces = int(
         np.clip(weights.sum() * (1 - np.average(probabilities, 0, weights).max()) / ROWS_A_PIECE, 2, MOST_PIECES)
     )
@@ -78,7 +81,7 @@ def _knots(x: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> np.
 
 
 def weighted_quantiles(values: np.ndarray, weights: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-    """The inverted distribution function. NumPy's `quantile` takes weights only from version 2."""
+    """Return weighted quantiles by the inverted CDF. NumPy's `quantile` takes weights only from version 2."""
     order = np.argsort(values)
     order = order[weights[order] > 0]
     below = weights[order].cumsum(dtype=np.float64)

@@ -19,7 +19,7 @@ LIGHT_REHEARSALS = 4
 
 
 class ChainSolver(Protocol):
-    """A training set, and a solver's `step` for it, wherever that runs."""
+    """A training set with a solver's `step` method, which may run in this process or in another."""
 
     @property
     def data(self) -> TrainingSet: ...
@@ -31,7 +31,7 @@ class ChainSolver(Protocol):
 class Length:
     """How long a chain runs: `most` steps or, with `auto`, until it is stationary.
 
-    A `light` one fits rougher models, since only their mean over many chains is used.
+    A `light` chain fits cheaper, rougher models, since only their mean over many chains is used.
     """
 
     most: int = 30
@@ -47,7 +47,10 @@ class Length:
         return 5 if self.auto else self.most
 
     def rehearses(self, number: int) -> bool:
-        """A rehearsal needs the learner's full fits, so few light chains have one. They are numbered from 0."""
+        """Return whether chain `number`, counted from 0, also simulates a retrain.
+
+        That needs full-size fits, so only the first few light chains do it.
+        """
         return not self.light or number < LIGHT_REHEARSALS
 
     def __str__(self) -> str:
@@ -55,10 +58,11 @@ class Length:
 
 
 def is_stationary(moves: Sequence[float], alpha: float) -> bool:
-    """`moves` are the mean changes of the training rows' scores, from the second step on.
+    """Return whether a chain has become stationary.
 
-    A step keeps a share α of the model before it. The chain is stationary once less than a tenth
-    of its first model is left, and its latest move is no longer clearly the smallest so far.
+    `moves` are the mean absolute changes of the training rows' scores, from the second step on. Each step keeps a share
+    α of the model before it. The chain is stationary once less than a tenth of its first model is left, and its latest
+    move is no longer clearly the smallest so far.
     """
     return len(moves) > 1 and alpha ** (len(moves) + 1) < 0.1 and moves[-1] >= 0.9 * min(moves[:-1])
 
@@ -73,7 +77,7 @@ class Trace:
 
 @dataclass(frozen=True, eq=False)
 class Rehearsal:
-    """A retrain in miniature, from the chain's last draw to the whole set, which has more rows and features."""
+    """A simulated retrain from the chain's last draw to the whole training set, which has more rows and features."""
 
     anchored_churn: float  # between F(K) and S(F(K), T)
     plain: np.ndarray  # what a plain fit on the last draw predicts for the watched rows
@@ -81,12 +85,12 @@ class Rehearsal:
 
 @dataclass(frozen=True, eq=False)
 class Start:
-    """A champion that chains set out from, and how the candidate was made of it."""
+    """The champion that a retrain's chains start from, with the operator and decision rule that made the candidate."""
 
     operator: Operator
     train: np.ndarray  # its raw scores on the training rows
     watched: ModelScores
-    rule: DecisionRule  # of a step's fit
+    rule: DecisionRule  # turns the raw scores of a step's fit into probabilities
     cutoff: Cutoff | None
 
 
@@ -95,7 +99,7 @@ class ChainResult:
     trace: Trace
     final_scores: np.ndarray  # F(K) on the training rows, one column for two classes
     rehearsal: Rehearsal | None
-    said: Predictions | None = None  # from a champion: F(K) on the probe rows
+    said: Predictions | None = None  # F(K)'s predictions on the probe rows, if the chain began at a champion
 
 
 def run_chain(
@@ -108,14 +112,15 @@ def run_chain(
     rehearse: bool = False,
     on_step: Callable[[int], None] | None = None,
 ) -> ChainResult:
-    """F(1) is a plain fit on the first draw, and F(t+1) = S(F(t), draw t+1).
+    """Run one chain, in which F(1) is a plain fit on the first draw and F(t+1) = S(F(t), draw t+1).
 
-    With a `start`, F(1) is anchored on that champion instead, and each step is read out as the candidate is.
+    With a `start`, F(1) is anchored on that champion instead, and each step's scores become predictions in the same way
+    as the candidate's.
     """
     data = solver.data
     truth = data.probe.y if data.probe else data.y
     rough = bool(length and length.light)
-    opinions = [start.watched] if start else []
+    latest_scores = [start.watched] if start else []
 
     def step(anchor: np.ndarray | None, draw: Draw, light: bool = rough) -> tuple[np.ndarray, np.ndarray]:
         targets = operator.targets(anchor, data.y, len(data.classes), data.boundary)
@@ -123,8 +128,8 @@ def run_chain(
         if not start:
             return scores.train, data.decide(scores.watched)
         fresh = ModelScores(scores.watched, start.rule.probabilities(scores.watched))
-        opinions[0] = operator.follow(opinions[0], fresh)
-        return scores.train, opinions[0].decided(start.cutoff, data.classes).codes
+        latest_scores[0] = operator.follow(latest_scores[0], fresh)
+        return scores.train, latest_scores[0].decided(start.cutoff, data.classes).codes
 
     scores, predicted = step(start.train if start else None, draws[0])
     churn, accuracy = [np.nan], [ACCURACY.score(predicted, truth)]
@@ -144,10 +149,10 @@ def run_chain(
 
     rehearsal = None
     if rehearse:
-        launched, said = step(scores, draw, light=False) if rough else (scores, predicted)
+        launched, launch_predicted = step(scores, draw, light=False) if rough else (scores, predicted)
         retrained = step(launched, Draw(draw.seed + 1), light=False)[1]
-        rehearsal = Rehearsal(float((retrained != said).mean()), step(None, draw, light=False)[1])
-    last = Predictions(predicted, opinions[0].probabilities) if start else None
+        rehearsal = Rehearsal(float((retrained != launch_predicted).mean()), step(None, draw, light=False)[1])
+    last = Predictions(predicted, latest_scores[0].probabilities) if start else None
     return ChainResult(Trace(tuple(churn), tuple(accuracy)), narrow(scores).copy(), rehearsal, last)
 
 

@@ -1,4 +1,4 @@
-"""Fits that score training rows which they leave out."""
+"""Cross-validation fits, each of which scores the training rows that it leaves out."""
 
 from dataclasses import dataclass, replace
 

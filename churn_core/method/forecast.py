@@ -1,4 +1,4 @@
-"""What a launch's chains say about the versions to come."""
+"""Forecast the churn of later versions from a launch's chains."""
 
 from collections.abc import Sequence
 
@@ -10,10 +10,10 @@ from churn_core.method.chain import Rehearsal, Trace
 
 
 def forecast(rehearsals: Sequence[Rehearsal], plain: np.ndarray) -> dict[str, float]:
-    """The churn ratio to expect, and its deviation over the chains.
+    """Return the expected ratio of anchored to unanchored churn, and its standard deviation over the chains.
 
-    Each chain rehearses a retrain from a perturbed set to the whole, with and without anchoring. `plain` holds
-    the predictions of a plain fit on the whole set.
+    Each chain simulates a retrain from a perturbed training set to the whole set, with and without anchoring. `plain`
+    holds the predictions of a plain fit on the whole set.
     """
     anchored = np.array([each.anchored_churn for each in rehearsals])
     unanchored = np.array([(each.plain != plain).mean() for each in rehearsals])
@@ -25,7 +25,7 @@ def forecast(rehearsals: Sequence[Rehearsal], plain: np.ndarray) -> dict[str, fl
 
 
 def mean_curves(traces: Sequence[Trace]) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """The mean and standard error of churn and of accuracy at each step, over the chains that reached it."""
+    """Return the mean and standard error of churn and of accuracy at each step, over the chains that reached it."""
     frames = {
         name: pd.DataFrame([getattr(trace, name) for trace in traces]) for name in ("churn", "accuracy") if traces
     }

@@ -17,7 +17,7 @@ from churn_core.tables.dataset import Dataset
 
 @dataclass(frozen=True, eq=False)
 class FreshFit:
-    """The encoded table, what calibrates a fit to it, and the plain fit if one has been made."""
+    """The encoded training set with its calibration fitter, and the plain fit if one has been made."""
 
     fitter: CalibrationFitter
     plain: Model | None
@@ -53,7 +53,7 @@ def calibrator_for(data: TrainingSet, policy: Policy, recipe: Recipe, steps: Ste
 
 
 def _with_learners_cutoff(recipe: Recipe, data: TrainingSet) -> tuple[Policy, list[str]]:
-    """Let a cut-off inside the learner stand, unless the run has set one that comes first."""
+    """Return the policy with the learner's built-in cut-off, unless the run's cut-off takes precedence, and notes."""
     policy = recipe.policy or Policy()
     if not (recipe.policy and (recipe.own_cutoff_wins or not policy.cuts) and (own := data.own_cutoff)):
         return policy, []

@@ -18,7 +18,7 @@ DRAWS = 40
 
 @dataclass(frozen=True)
 class MetricLoss:
-    """What is lost, with its standard error."""
+    """An estimated loss in the metric, with its standard error."""
 
     expected: float
     error: float
@@ -39,14 +39,17 @@ class LabelModel:
             return -logs[np.arange(len(y)), y].sum() + penalty * weights @ weights / 2, gradient
 
         weights = minimize(loss, np.zeros(len(chosen)), jac=True, method="L-BFGS-B").x
-        chances = softmax(self.features @ weights, axis=1)
-        centred = self.features - np.einsum("rc,rcf->rf", chances, self.features)[:, None]
-        curvature = np.einsum("rc,rcf,rcg->fg", chances, centred, centred) + penalty * np.eye(len(weights))
+        probabilities = softmax(self.features @ weights, axis=1)
+        centred = self.features - np.einsum("rc,rcf->rf", probabilities, self.features)[:, None]
+        curvature = np.einsum("rc,rcf,rcg->fg", probabilities, centred, centred) + penalty * np.eye(len(weights))
         draws = np.random.default_rng(0).multivariate_normal(weights, np.linalg.inv(curvature), DRAWS)
         self.weights = np.vstack([weights, draws]).T
 
     def gap(self, metric: OfDecisions, plain: np.ndarray, other: np.ndarray, truth: Truth) -> MetricLoss:
-        """For two sets of predicted classes on the rows that the model was fitted to."""
+        """Estimate the loss in the metric from predicting the classes `other` instead of `plain`.
+
+        Both must be predictions for the rows that this model was fitted to.
+        """
         (changed,) = np.nonzero(plain != other)
         worth = softmax(self.features[changed] @ self.weights, axis=1) * metric.stakes(truth)[:, None]
         rows = np.arange(len(changed))
@@ -57,6 +60,9 @@ class LabelModel:
 def counted_loss(
     metric: Metric, plain: Predictions, other: Predictions, truth: Truth, timed: bool = False
 ) -> MetricLoss:
-    """From the labels alone: noisy, but it assumes nothing. With `timed`, the rows are in time order."""
+    """Measure the loss in the metric of `other` against `plain` directly from the labels.
+
+    This is noisier than `LabelModel.gap`, but assumes nothing. Pass `timed` if the rows are in time order.
+    """
     losses = metric.changes(other, plain, truth)
     return MetricLoss(losses.mean, losses.serial_error if timed else losses.error)

@@ -1,4 +1,4 @@
-"""What an anchor says of some rows."""
+"""A model's raw scores and probabilities on a set of rows."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ from churn_core.runtime.scores import to_probabilities, top_class
 
 @dataclass(frozen=True, eq=False)
 class ModelScores:
-    """Raw scores, with any probabilities, any cut-off that stays in force, and the `target` of a deadband."""
+    """Raw scores and, where they exist, probabilities, a cut-off that stays in force and a deadband's `target`."""
 
     raw: np.ndarray
     probabilities: np.ndarray | None = None
@@ -60,6 +60,6 @@ class ModelScores:
 
     @property
     def is_uncalibrated(self) -> bool:
-        """Whether its raw scores are simply its probabilities."""
+        """Whether the probabilities are just the raw scores, rescaled."""
         rescaled = to_probabilities(np.nan_to_num(self.raw, nan=-1))
         return self.probabilities is not None and np.allclose(rescaled, self.probabilities, atol=1e-4)

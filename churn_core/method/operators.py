@@ -82,7 +82,7 @@ class Operator:
         return operator
 
     def check(self, learner: Any) -> None:
-        """Refuse a learner that it cannot work with."""
+        """Refuse a learner that this operator cannot work with."""
         if self.retargets and is_classifier(learner):
             require_copies(learner, f"The {self.name} operator")
 
@@ -94,7 +94,7 @@ class Operator:
         return True
 
     def objection(self, champion: Classifier, features: Iterable[str]) -> str | None:
-        """Why it cannot follow this champion, if it cannot."""
+        """Return the reason why this operator cannot be used with the champion, or None if it can."""
         if not self.keeps_champion:
             return None
         if not champion.scores_new_rows:
@@ -113,26 +113,29 @@ class Operator:
 
     @property
     def in_force(self) -> dict[str, float]:
-        """Those of its numbers that it uses."""
+        """The parameters that this operator uses, by name."""
         return {name: getattr(self, name) for name in self.uses}
 
     def strengths(self, learner: Any) -> tuple[float, ...]:
-        """The values of alpha that `auto` tries."""
+        """Return the values of alpha that `auto` tries."""
         return ()
 
     def settings(self, learner: Any) -> list["Operator"]:
-        """Those that `auto` tries, weakest first."""
+        """Return the variants of this operator that `auto` tries, weakest first."""
         return [replace(self, alpha=alpha) for alpha in self.strengths(learner)]
 
     def for_chains(self, learner: Any) -> "Operator":
-        """A launch's chains retrain from scratch, so an operator with no targets of its own takes the paper's."""
+        """Return the operator that a launch's chains use.
+
+        Chains retrain from scratch, so an anchoring operator with no targets of its own is replaced by the paper's.
+        """
         return self if self.retargets or not self.anchors else Operator.for_learner(learner)
 
     def targets(self, anchor: np.ndarray | None, y: np.ndarray, n_classes: int, boundary: float = 0.0) -> np.ndarray:
-        """Target scores for rows of class `y`. Right, wrong and ε are measured from the `boundary`.
+        """Return the target scores for rows of class `y`. Right, wrong and ε are measured from the `boundary`.
 
-        `anchor` is NaN for a class or a row that it knows nothing of. Such rows, and the rows of
-        such a class, keep their full label: there is no opinion on them to stay close to.
+        `anchor` is NaN for a class or a row that it cannot score. Such rows, and the rows of such a class, keep their
+        full label, because there is no anchor score to stay close to.
         """
         truth = label_scores(y, n_classes)
         if anchor is None or not self.retargets:
@@ -148,16 +151,16 @@ class Operator:
         return self.alpha * anchor + (1 - self.alpha) * truth
 
     def combine(self, champion: Classifier, fresh: Model, sample: pd.DataFrame) -> Classifier:
-        """The model to ship, given the fit to `targets` and some of its rows."""
+        """Return the model to ship, given the champion, the model fitted to `targets` and a sample of training rows."""
         return fresh
 
     def follow(self, champion: ModelScores, fresh: ModelScores) -> ModelScores:
-        """What the model from `combine` says, so that settings can be tried without making it."""
+        """Return the scores that the model from `combine` would give, so settings can be tried without building it."""
         return fresh
 
 
 class Plain(Operator):
-    """A fit to the labels."""
+    """An ordinary fit to the labels, which ignores the anchor."""
 
     name = "none"
     anchors = False
@@ -165,7 +168,7 @@ class Plain(Operator):
 
 
 class Auto(Operator):
-    """One of the others, chosen on training rows."""
+    """A placeholder for whichever other operator `Tuner` chooses on the training rows."""
 
     name = "auto"
     tunes = True
@@ -173,7 +176,7 @@ class Auto(Operator):
 
 
 class Rcp(Operator):
-    """The paper's equation 2: toward the anchor where it is right, and to ε × the label where it is wrong."""
+    """The paper's equation 2: pull toward the anchor where it is right, and target ε × the label where it is wrong."""
 
     name = "rcp"
     retargets, wants_classifier = True, False
@@ -195,7 +198,10 @@ class Rcp(Operator):
 
 @dataclass(frozen=True)
 class Diplopia(Operator):
-    """The same for a classifier, which gets a copy of each row for each class. The targets are 2Λ − 1."""
+    """The counterpart of RCP for a classifier, which is trained on one weighted duplicate of each row per class.
+
+    The targets are 2Λ − 1, where Λ holds those weights.
+    """
 
     epsilon: float = 0.25
 
@@ -218,18 +224,18 @@ class Diplopia(Operator):
 
 
 class Distill(Operator):
-    """The same pull on every row, right or wrong."""
+    """Distillation: pull every row's target toward the anchor, whether the anchor is right or wrong."""
 
     name = "distill"
     retargets = True
 
     def strengths(self, learner: Any) -> tuple[float, ...]:
-        return (0.5,) if is_classifier(learner) else (0.25, 0.5, 0.7)  # weighted copies make each fit cost two
+        return (0.5,) if is_classifier(learner) else (0.25, 0.5, 0.7)  # duplicate rows double a classifier's cost
 
 
 @dataclass(frozen=True)
 class Carry(Operator):
-    """α × the champion's score + (1 − α) × a plain fit's."""
+    """Carry-over: a blend that scores α × the champion's score + (1 − α) × a plain fit's score."""
 
     alpha: float = 0.6
 
@@ -240,7 +246,7 @@ class Carry(Operator):
         return (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 
     def combine(self, champion: Classifier, fresh: Model, sample: pd.DataFrame) -> Classifier:
-        if isinstance(champion, Banded):  # its members must count toward one bound
+        if isinstance(champion, Banded):  # its members must count toward the same size limit
             return banded(champion, fresh, self.alpha, 0.0, sample)
         return carry_over(champion, fresh, self.alpha)
 
@@ -307,7 +313,7 @@ def _corrected(
 
 
 def _wrong_rows(anchor: np.ndarray, y: np.ndarray, boundary: float) -> np.ndarray:
-    """Where the anchor ranks another class above the true one. A tie counts as right, as in the paper."""
+    """Return the rows where the anchor ranks another class above the true one. Ties are right, as in the paper."""
     if anchor.shape[1] == 2:
         lead = anchor[:, 1] - anchor[:, 0] - 2 * boundary
         return np.flatnonzero(((lead > 0) != (y > 0)) & (lead != 0))
@@ -315,14 +321,14 @@ def _wrong_rows(anchor: np.ndarray, y: np.ndarray, boundary: float) -> np.ndarra
 
 
 def _undecided(anchor: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Scores that give half to the true class and half to its rivals, in the anchor's proportions.
+    """Return scores that give half the probability to the true class and half to the other classes.
 
-    For two classes that is 0. Spreading evenly over many classes would flatten a classifier's
-    probabilities, and so add churn.
+    The other classes share their half in the anchor's proportions. For two classes, the scores are 0. Spreading it
+    evenly over many classes would flatten a classifier's probabilities, and so add churn.
     """
     rows = np.arange(len(y))
-    rivals = to_probabilities(anchor)
-    rivals[rows, y] = 0
-    probabilities = rivals / rivals.sum(axis=1, keepdims=True) / 2
+    other_classes = to_probabilities(anchor)
+    other_classes[rows, y] = 0
+    probabilities = other_classes / other_classes.sum(axis=1, keepdims=True) / 2
     probabilities[rows, y] = 0.5
     return 2 * probabilities - 1

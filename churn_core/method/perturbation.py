@@ -10,14 +10,14 @@ from churn_core.method.training_set import TrainingSet
 
 @dataclass(frozen=True)
 class Draw:
-    """One perturbed training set, small enough to send anywhere. The default is the whole set."""
+    """A compact description of one perturbed training set, cheap to send to a worker. The default is the whole set."""
 
     seed: int
     keep_rows: float = 1.0
     dropped: tuple[int, ...] = ()
 
     def rows_left_out(self, data: TrainingSet) -> np.ndarray:
-        """Sorted row numbers. Every class keeps at least one row."""
+        """Return the sorted numbers of the rows to leave out. Every class keeps at least one row."""
         rows = len(data.y)
         size = rows - round(self.keep_rows * rows)
         picks = np.random.default_rng(self.seed).choice(rows, size, replace=False, shuffle=False)
@@ -60,7 +60,7 @@ class Perturbation:
         return fewest, most
 
     def plan(self, data: TrainingSet, chains: range, steps: int, seed: int | None) -> list[tuple[Draw, ...]]:
-        """The draws of each chain. They depend on the seed and the chain's number alone."""
+        """Return the draws of each chain. A chain's randomness depends only on the seed and the chain's number."""
         features = int(data.owners.max()) + 1
         fewest, most = self.drop_range(features)
 

@@ -1,4 +1,4 @@
-"""How a model's probabilities become decisions, and what it is judged by."""
+"""How a model's probabilities become decisions, and which metric evaluates them."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,16 +21,20 @@ from churn_core.tables.ranks import threshold_for
 
 @dataclass(frozen=True)
 class Policy:
-    """With neither a threshold nor a flag rate, the likelier class is predicted. Many classes have no `positive`."""
+    """The positive class, cut-off and metric of a run.
+
+    With neither a threshold nor a flag rate, the most probable class is predicted. With more than two classes, there is
+    no `positive`.
+    """
 
     positive: Any = None
     threshold: float | None = None
     flag_rate: float | None = None
     metric: str | None = None
     routine: bool = False  # a gate that only looks for a loss needs the metric that shows one soonest
-    class_weights: tuple[float, ...] | None = None  # the learner's for the sorted classes, if they are uneven
-    class_weight: float | None = None  # of two classes: the flagged one's, against the other's
-    weighted_metric: str | None = None  # the one that those weights stand for
+    class_weights: tuple[float, ...] | None = None  # the learner's class weights in sorted class order, if unequal
+    class_weight: float | None = None  # for two classes: the positive class's weight divided by the other's
+    weighted_metric: str | None = None  # the metric that the class weights imply
 
     def __post_init__(self) -> None:
         if self.threshold is not None and self.flag_rate is not None:
@@ -54,7 +58,10 @@ class Policy:
         return METRICS[self.metric_name]
 
     def settled(self, dataset: Dataset, previous: Cutoff | None) -> tuple["Policy", list[str]]:
-        """With its positive class, and with the champion's cut-off unless it has its own. Then come notes."""
+        """Return the policy with its positive class chosen, and notes for the user.
+
+        A policy with no cut-off of its own inherits `previous`, the champion's.
+        """
         classes = dataset.present_classes
         if len(classes) != 2:
             if self.cuts or self.positive is not None or self.metric == "cost":
@@ -74,15 +81,16 @@ class Policy:
     def following(
         self, learner: Any, dataset: Dataset, input_schema: InputSchema | None, labelled: bool = True
     ) -> "Policy":
-        """Class weights say what errors cost to their owner, so they set the metric unless one is named.
+        """Return the policy with the learner's class weights, which also set the metric unless one is named.
 
-        Balanced accuracy needs `labelled` evaluation rows. Cost can be settled by labelling the diffs.
+        Class weights express what errors cost the learner's owner. Balanced accuracy is chosen only with `labelled`
+        evaluation rows, whereas cost can be settled by labelling the diffs.
         """
         classes = np.sort(dataset.present_classes)
         y, labels = class_codes(dataset.labels, classes), learner_labels(learner, input_schema, classes)
         try:
             weights = class_weights(learner, np.arange(len(classes)) if labels is None else labels, y)
-        except (ValueError, IndexError):  # they do not fit these classes, which the learner's own fit will say
+        except (ValueError, IndexError):  # the weights do not match these classes; the learner's fit will report it
             weights = None
         if weights is None:
             return self
@@ -100,7 +108,7 @@ class Policy:
         return break_even(cutoff.threshold if cutoff else None, self.class_weight)
 
     def in_own_terms(self, cutoff: Cutoff | None) -> Cutoff | None:
-        """The same decision, as a cut-off on this policy's positive class."""
+        """Return the equivalent cut-off on this policy's positive class."""
         return cutoff and cutoff.on(self.positive)
 
     def departs_from(self, previous: Cutoff | None) -> bool:
@@ -110,7 +118,7 @@ class Policy:
         return own.rate != self.flag_rate if self.flag_rate else own.threshold != self.threshold
 
     def cutoff(self, probabilities: np.ndarray, classes: np.ndarray, near: Cutoff | None = None) -> Cutoff | None:
-        """A flag rate is turned into a threshold on these `probabilities`."""
+        """Return the policy's cut-off, if it has one. A flag rate is turned into a threshold on `probabilities`."""
         if self.flag_rate is None:
             return None if self.threshold is None else Cutoff(self.positive, self.threshold)
         flagged, own = probabilities[:, class_codes([self.positive], classes)[0]], self.in_own_terms(near)
@@ -118,12 +126,12 @@ class Policy:
         return Cutoff(self.positive, threshold, self.flag_rate)
 
     def can_move(self, champion: Classifier) -> bool:
-        """Whether the champion can take this policy's cut-off."""
+        """Return whether this policy's cut-off can be applied to the champion."""
         ours = len(champion.classes) == 2 and class_codes([self.positive], champion.classes)[0] >= 0
         return self.cuts and champion.has_probabilities and ours
 
     def applied_to(self, champion: Classifier, frame: pd.DataFrame) -> Classifier:
-        """The champion at this policy's cut-off, if it can take one. A new flag rate is found on `frame`."""
+        """Return the champion at this policy's cut-off, if it can take one. A new flag rate is met on `frame`."""
         if not self.can_move(champion):
             return champion
         if champion.cutoff and not self.departs_from(champion.cutoff):

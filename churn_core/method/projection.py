@@ -1,4 +1,4 @@
-"""The third step of a build: make the model that gives the scores that we want, and calibrate it."""
+"""The third step of a build: make a model that gives the target scores, and calibrate it."""
 
 import numpy as np
 

@@ -23,17 +23,15 @@ class Recipe:
     learner: Any
     operator: Operator
     seed: int = 0
-    chains: range = range(0)  # their numbers, from which their draws follow
+    chains: range = range(0)  # the chains' numbers, which seed their draws
     length: Length = field(default_factory=Length)
     perturbation: Perturbation = field(default_factory=Perturbation)
     first_only: bool = False  # launch on the first chain, as the paper does, and not on the mean of all
-    max_churn: float | None = None  # auto's budget
+    max_churn: float | None = None  # the churn budget for auto
     slack: int = 0  # how many steps weaker than usual auto's strongest setting is
     workers: int = 1
     policy: Policy | None = None  # None leaves the scores uncalibrated, which is enough to predict the likelier class
-    input_schema: InputSchema | None = (
-        None  # for a learner of the user's own: how it takes its table, as far as is known
-    )
+    input_schema: InputSchema | None = None  # the input format of a user's own learner, as far as it is known
     own_cutoff_wins: bool = False  # whether a cut-off inside the learner replaces the policy's, which is inherited
 
     @property
@@ -44,9 +42,14 @@ class Recipe:
 def operator_for(
     learner: Any, name: str | None, alpha: float | None, epsilon: float | None, band: float | None = None
 ) -> Operator:
-    """With nothing said, the paper's or, for a learner that it cannot train, auto."""
-    unsaid = name is None and alpha is None and epsilon is None and band is None
-    return Operator.for_learner(learner, "auto" if unsaid and why_no_chains(learner) else name, alpha, epsilon, band)
+    """Return the operator for these options.
+
+    If none is given, return the paper's operator, or `auto` for a learner that the paper's operator cannot train.
+    """
+    all_default = name is None and alpha is None and epsilon is None and band is None
+    return Operator.for_learner(
+        learner, "auto" if all_default and why_no_chains(learner) else name, alpha, epsilon, band
+    )
 
 
 def why_no_chains(learner: Any) -> str | None:
@@ -58,14 +61,20 @@ def why_no_chains(learner: Any) -> str | None:
 
 
 def chain_numbers(chains: int | None, operator: Operator, launch: bool, learner: Any = None) -> range:
-    """Unless a number is given, only a launch has chains. It has none if their operator cannot train the `learner`."""
+    """Return the numbers of the chains to run.
+
+    Unless `chains` is given, only a launch has chains. A launch has none if their operator cannot train `learner`.
+    """
     if launch and learner is not None and operator.anchors and why_no_chains(learner):
         return range(0)
     return range(LAUNCH_CHAINS * (launch and operator.anchors) if chains is None else chains)
 
 
 def length_for(learner: Any, steps: int | str | None, averaged: int) -> Length:
-    """The paper's 30 steps where they are quick. `averaged` is the number of chains whose mean will be the anchor."""
+    """Return the chain length: `steps` if given, else the paper's 30 if the learner has a fast solver, else auto.
+
+    `averaged` is the number of chains whose mean will be the anchor.
+    """
     length = Length.of(steps or (Length.most if adapter_for(learner).has_fast_solver else "auto"))
     final = final_step(learner)[1]
     return replace(
@@ -74,6 +83,6 @@ def length_for(learner: Any, steps: int | str | None, averaged: int) -> Length:
 
 
 def learner_for(name: str, operators: Iterable[str | None], params: dict[str, Any] | None = None) -> Any:
-    """A preset's learner that suits these operators, or the one at an import path."""
+    """Return the preset's learner that suits these operators, or the learner at the import path `name`."""
     wanted = {operator_class(each).wants_classifier for each in operators if each} - {None}
     return make_learner(name, params, classifier=any(wanted) if wanted else None)

@@ -1,4 +1,4 @@
-"""A retrain's chains: the candidate made again from perturbed rows, to show how much of it is chance."""
+"""A retrain's chains, which rebuild the candidate from perturbed rows to show how much its results vary by chance."""
 
 from dataclasses import dataclass, replace
 
@@ -17,7 +17,7 @@ from churn_core.method.steps import Steps
 from churn_core.runtime.names import UNKNOWN, class_codes
 from churn_core.tables.dataset import Dataset
 
-MOST_FITS = 80  # of a retrain's 120; a classifier that is fitted to targets costs one for each class
+MOST_FITS = 80  # out of a retrain's budget of 120 fits; a classifier fitted to targets counts as one fit per class
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,13 +27,16 @@ class Spread:
 
 
 def affordable(recipe: Recipe, candidate: Candidate) -> range:
-    """Chains of one step stay within the budget. Longer ones were asked for."""
-    copies = candidate.operator.retargets and has_probabilities(recipe.learner) and recipe.length.most == 1
-    return recipe.chains[: max(2, MOST_FITS // len(candidate.data.classes))] if copies else recipe.chains
+    """Return the chains to run, limiting one-step chains to about MOST_FITS if each step costs a fit per class.
+
+    Longer chains were requested explicitly, so they are never limited.
+    """
+    duplicates_rows = candidate.operator.retargets and has_probabilities(recipe.learner) and recipe.length.most == 1
+    return recipe.chains[: max(2, MOST_FITS // len(candidate.data.classes))] if duplicates_rows else recipe.chains
 
 
 def spread(candidate: Candidate, recipe: Recipe, watch: Dataset, steps: Steps) -> Spread:
-    """Each chain starts from the champion, with the candidate's operator, and is measured on the `watch` rows."""
+    """Run a retrain's chains from the champion with the candidate's operator, and evaluate them on the `watch` rows."""
     champion, model, operator = candidate.champion, candidate.model, candidate.operator
     assert champion and candidate.anchor and candidate.plain
     data, recipe = candidate.data.watched_on(watch), replace(recipe, chains=affordable(recipe, candidate))
@@ -53,12 +56,14 @@ def spread(candidate: Candidate, recipe: Recipe, watch: Dataset, steps: Steps) -
         positive=None if policy.positive is None else class_codes([policy.positive], data.classes)[0],
         threshold=policy.break_even(model.cutoff),
     )
-    saids = [now.decided(model.cutoff, data.classes), *finals]
-    figures = pd.DataFrame([_against(old, each, policy.judge, known, truth) for each in saids])
+    predictions = [now.decided(model.cutoff, data.classes), *finals]
+    figures = pd.DataFrame([_churn_and_gain(old, each, policy.judge, known, truth) for each in predictions])
     return Spread(list(traces), Stability(figures.iloc[0], figures.iloc[1:], policy.judge))
 
 
-def _against(old: Predictions, new: Predictions, metric: Metric, known: np.ndarray, truth: Truth) -> dict[str, float]:
+def _churn_and_gain(
+    old: Predictions, new: Predictions, metric: Metric, known: np.ndarray, truth: Truth
+) -> dict[str, float]:
     votes = ACCURACY.gains(old.codes[known], new.codes[known], truth.label)
     wins, losses = (votes > 0).sum(), (votes < 0).sum()
     before, now = (metric.measure(each.on(known), truth) for each in (old, new))

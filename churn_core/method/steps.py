@@ -29,13 +29,13 @@ class Steps:
         return data.fit(seed)
 
     def perturb(self, data: TrainingSet, recipe: Recipe) -> list[tuple[Draw, ...]]:
-        """The perturbed training set of every step of every chain."""
+        """Return the perturbed training set of every step of every chain."""
         return recipe.perturbation.plan(data, recipe.chains, recipe.length.most, recipe.seed)
 
     def run_chains(
         self, data: TrainingSet, recipe: Recipe, plans: list[tuple[Draw, ...]], start: Start | None, rehearse: bool
     ) -> Iterator[ChainResult]:
-        """In the order of their plans."""
+        """Run the chains concurrently, and yield their results in the order of `plans`."""
         solver = SharedSolver(data, recipe)
         with ThreadPoolExecutor(solver.threads) as threads, solver:
             chain = partial(
@@ -49,7 +49,7 @@ class Steps:
         return [fit.run() for fit in fits]
 
     def cross_fit(self, fits: list[Fit], workers: int) -> list[np.ndarray]:
-        """For calibration."""
+        """Run the calibration fits, and return each one's scores on its held-out rows."""
         return [fit.run() for fit in fits]
 
     def stabilize(
@@ -62,7 +62,7 @@ class Steps:
         plain: Model | None,
         sample: pd.DataFrame,
     ) -> Classifier:
-        """S(anchor, data). The `plain` fit serves where the targets are the labels."""
+        """Return the stabilized model S(anchor, data). The `plain` fit is reused if the targets are just the labels."""
         if plain is None or (operator.retargets and anchor is not None):
             plain = data.fit(seed, operator.targets(anchor, data.y, len(data.classes), data.boundary))
         return operator.combine(champion, plain, sample) if champion else plain

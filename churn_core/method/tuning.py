@@ -22,18 +22,21 @@ from churn_core.runtime.names import class_codes
 STRONGEST, MODERATE, LABELS_ONLY = 0.7, 0.6, 0.4
 MIN_ROWS, MOST_ROWS, FOLD_SHARE = 100, 20_000, 0.15
 MIN_ROWS_FOR_GAIN = 400  # fewer unseen rows cannot show what an added feature is worth
-TOLERANCE = 0.1  # of the metric's margin; beyond it, a loss within the estimate's own error counts as none
-LOG_LOSS_TOLERANCE = 0.005  # of the plain retrain's
+TOLERANCE = 0.1  # the share of the metric's margin that may be lost, on top of the estimate's own error
+LOG_LOSS_TOLERANCE = 0.005  # the share of the plain retrain's log loss that may be lost
 CLEAR = 2.0  # standard errors: the evidence that it takes to leave the usual deadband
-FULL_SPREAD = 1.2  # of log-odds; a model whose rows differ less gets a narrower band, which would else hold them all
-LARGE_GAIN = 0.03  # of log loss: from added features, a clear gain of this size gets no benefit of the doubt
+FULL_SPREAD = 1.2  # standard deviation of log-odds; below it the band is narrowed, or it would freeze every row
+LARGE_GAIN = 0.03  # if added features clearly cut log loss by this share, no allowance is made for noise in it
 RATE_FACTOR = 1.15  # under class weights, a setting predicts a rare class about as often as the plain retrain does
 SLACK_STEP = 0.15  # where a setting has only α, a step of slack takes this much off it
 
 
 @dataclass(frozen=True)
 class Point:
-    """A setting on the validation rows. `accuracy` is the plain retrain's metric, less the estimated gap."""
+    """One setting's results on the validation rows.
+
+    `accuracy` is the plain retrain's value of the metric, made worse by the setting's estimated loss.
+    """
 
     operator: Operator
     churn: float
@@ -50,11 +53,11 @@ class Choice:
 
 
 class Tuner:
-    """Plans the `fits`, which may run anywhere, and then chooses from their scores.
+    """Plans the validation `fits`, which may run anywhere, and then chooses an operator from their scores.
 
-    Operators that keep the champion share one plain fit a fold. The others cost a fit each, and are only tried
-    when none of those is eligible. `unseen` masks the rows that the champion did not train on (None if unknown).
-    Where rows have times, validation is on the newest rows.
+    Operators that keep the champion share one plain fit per fold. The others cost a fit each, so they are tried only
+    when no operator that keeps the champion is eligible. `unseen` masks the rows that the champion did not train on
+    (None if unknown). If rows have times, validation uses the newest rows.
     """
 
     def __init__(
@@ -74,14 +77,14 @@ class Tuner:
         suitable = [operator for kind in OPERATORS.values() if (operator := kind()).suits(data.learner)]
         settings = [setting for each in suitable for setting in each.settings(data.learner)]
         settings = [each for each in settings if champion.has_probabilities or not each.band]
-        # A champion that gives only labels is as sure as can be, so half of the weight would decide every row.
+        # A champion that gives only labels scores ±1, so with half of the weight it would decide every row.
         self.strongest = LABELS_ONLY if np.isin(anchor[~np.isnan(anchor)], (-1, 1)).all() else 1.0
         settings = [each for each in settings if each.band or not each.keeps_champion or each.alpha <= self.strongest]
         objections = {each: each.objection(champion, data.encoder.schema) for each in settings}
         self.caveat = "".join(f" {reason}" for reason in dict.fromkeys(objections.values()) if reason)
         self.keeping = [each for each in settings if each.keeps_champion and not objections[each]]
         if champion.has_probabilities:
-            scale = min(1, _spread(opinion) / FULL_SPREAD)
+            scale = min(1, _log_odds_std(opinion) / FULL_SPREAD)
             self.keeping = [replace(e, band=e.band and max(0.01, round(scale * e.band, 2))) for e in self.keeping]
         ladder = [each for each in self.keeping if each.band and each.alpha <= each.usual_alpha]
         self.ladder, self.slack = ladder[: max(1, len(ladder) - slack)], slack
@@ -89,7 +92,7 @@ class Tuner:
         usable[data.class_members] = False
         own = np.isin(sorted(data.encoder.schema, key=str.casefold), champion.columns)
         self.adds_features = champion.scores_new_rows and not own.all()
-        # The champion flatters itself on rows that it trained on. A fit on its columns alone does not.
+        # The champion looks too good on rows that it trained on. An out-of-fold fit on its columns can stand in.
         can_stand_in = own.any() and not own.all() and getattr(data.encoder, "preprocessor", None) is None
         enough = MIN_ROWS_FOR_GAIN if can_stand_in else MIN_ROWS
         self.fair = unseen is not None and (usable & unseen).sum() >= enough
@@ -104,7 +107,7 @@ class Tuner:
         stand_in = can_stand_in and not self.fair
         count = 1 if self.timed or not self.keeping else 2 if stand_in else 3
         size = min(max(MIN_ROWS, int(FOLD_SHARE * len(data.y))), MOST_ROWS // count, len(data.y) // 3)
-        if self.timed and self.fair:  # the plain fit must have some of what is new, or it has nothing to show
+        if self.timed and self.fair:  # leave the plain fit some new rows, or it cannot improve on the champion
             size = min(size, max(MIN_ROWS, len(rows) // 2))
         self.folds = np.array_split(rows[: count * size], count) if min(len(rows), count * size) >= MIN_ROWS else []
         numbered = list(enumerate(self.folds, start=1))
@@ -156,7 +159,7 @@ class Tuner:
 
     @property
     def reads_out(self) -> bool:
-        """Whether raw scores are not enough to judge by."""
+        """Whether comparing the settings needs calibrated probabilities, and not just raw scores."""
         return bool(self.policy.cuts or self.metric.needs_probabilities or self.ladder or self.adds_features)
 
     def _truth(self, held: np.ndarray) -> Truth:
@@ -167,23 +170,29 @@ class Tuner:
             data.y[held], len(data.classes), weights, positive=positive, threshold=self.policy.break_even(cutoff)
         )
 
-    def _said(
+    def _predictions(
         self, operator: Operator, champion: ModelScores, fitted: dict[Operator, np.ndarray], held: np.ndarray
     ) -> Predictions:
-        """What a setting's model would say, calibrated as it would be."""
+        """Return the predictions that a setting's model would make on the `held` rows, after calibration."""
         plain, fitter = fitted[PLAIN], self.fitter
         if operator.keeps_champion:
-            said = operator.follow(champion, fitter.of_plain(plain) if self.reads_out else ModelScores(plain))
+            predicted = operator.follow(champion, fitter.of_plain(plain) if self.reads_out else ModelScores(plain))
         elif operator.retargets and self.reads_out:
             calibrator = fitter.calibrator(fitted[operator], fitter.plain.probabilities(plain), held)
-            said = ModelScores(fitted[operator], calibrator.probabilities(fitted[operator]))
+            predicted = ModelScores(fitted[operator], calibrator.probabilities(fitted[operator]))
         else:
-            said = fitter.of_plain(plain) if self.reads_out else ModelScores(fitted[operator])
-        cutoff = None if said.probabilities is None else self.policy.cutoff(said.probabilities, self.data.classes)
-        return said.decided(cutoff, self.data.classes)
+            predicted = fitter.of_plain(plain) if self.reads_out else ModelScores(fitted[operator])
+        cutoff = (
+            None if predicted.probabilities is None else self.policy.cutoff(predicted.probabilities, self.data.classes)
+        )
+        return predicted.decided(cutoff, self.data.classes)
 
     def _label_model(self, champion: ModelScores, plain: np.ndarray, held: np.ndarray) -> LabelModel:
-        """A cut-off may lie far from one half, where only log-odds tell rows apart."""
+        """Fit a model of the label to the champion's and the plain fit's scores.
+
+        With a cut-off it uses log-probabilities, because a cut-off may lie far from 0.5, where only log-odds tell rows
+        apart.
+        """
         features = [np.clip(each, -1.5, 1.5) for each in (blend_scores([champion.raw, plain], [1, 0]), plain)]
         if self.policy.cuts:
             probabilities = (champion.probabilities, self.fitter.plain.probabilities(plain))
@@ -193,57 +202,57 @@ class Tuner:
         return LabelModel(features, self.data.y[held])
 
     def _gains_much(self, stand_in: np.ndarray, plain: np.ndarray, held: np.ndarray) -> bool:
-        """Whether the new columns are worth twice the metric's margin."""
+        """Return whether the added features improve the metric by more than twice its margin."""
         truth, fits = self._truth(held), (plain, stand_in)
         own = self.fitter.of_plain(stand_in) if self.reads_out else ModelScores(stand_in)
-        now, before = (self._said(PLAIN, own, {PLAIN: scores}, held) for scores in fits)
+        now, before = (self._predictions(PLAIN, own, {PLAIN: scores}, held) for scores in fits)
         if isinstance(self.metric, OfDecisions):
-            gap = self._label_model(own, plain, held).gap(self.metric, now.codes, before.codes, truth)
+            estimate = self._label_model(own, plain, held).gap(self.metric, now.codes, before.codes, truth)
         else:
-            gap = counted_loss(self.metric, now, before, truth)
-        return gap.expected > 2 * self.metric.margin(truth.threshold)
+            estimate = counted_loss(self.metric, now, before, truth)
+        return estimate.expected > 2 * self.metric.margin(truth.threshold)
 
     def _points(
         self, champion: ModelScores, before: np.ndarray, fitted: dict[Operator, np.ndarray], held: np.ndarray
     ) -> list[Point]:
         metric, truth, points = self.metric, self._truth(held), []
-        settings = {each: self._said(each, champion, fitted, held) for each in (*fitted, *self.keeping)}
+        settings = {each: self._predictions(each, champion, fitted, held) for each in (*fitted, *self.keeping)}
         plain, labels = settings[PLAIN], self._label_model(champion, fitted[PLAIN], held)
         # A learner's probabilities are on the scale of its class weights, so log loss must weigh the classes too.
         scale = 1 if self.policy.class_weights is None else np.take(self.policy.class_weights, truth.label)
         weighted = Truth.of(truth.label, truth.classes, truth.weight * scale)
         gains = self._gains_clearly(champion, fitted[PLAIN], weighted)
 
-        def loss(metric: Metric, said: Predictions, errors: float) -> tuple[float, bool]:
-            """What a setting loses against the plain retrain, and whether that is next to nothing."""
+        def loss(metric: Metric, predicted: Predictions, errors: float) -> tuple[float, bool]:
+            """Return a setting's loss in the metric against the plain retrain, and whether that is negligible."""
             rows = weighted if metric is LOG_LOSS else truth
-            gap = counted = counted_loss(metric, plain, said, rows, self.timed)
+            estimate = counted = counted_loss(metric, plain, predicted, rows, self.timed)
             tolerance = TOLERANCE * metric.margin(truth.threshold)
             if metric is LOG_LOSS:
                 tolerance = LOG_LOSS_TOLERANCE * metric.measure(plain, rows)
             elif isinstance(metric, OfDecisions):
-                gap = labels.gap(metric, plain.codes, said.codes, rows)
-                widening = counted.error / (counted_loss(metric, plain, said, rows).error or 1)
-                gap = replace(gap, error=gap.error * max(1, widening))
-            small = gap.expected <= tolerance + errors * gap.error
-            return gap.expected, small and counted.expected <= tolerance + CLEAR * counted.error
+                estimate = labels.gap(metric, plain.codes, predicted.codes, rows)
+                widening = counted.error / (counted_loss(metric, plain, predicted, rows).error or 1)
+                estimate = replace(estimate, error=estimate.error * max(1, widening))
+            small = estimate.expected <= tolerance + errors * estimate.error
+            return estimate.expected, small and counted.expected <= tolerance + CLEAR * counted.error
 
-        for operator, said in settings.items():
+        for operator, predicted in settings.items():
             errors = CLEAR if operator.band else 1.0
-            lost, as_good = loss(metric, said, errors)
+            lost, as_good = loss(metric, predicted, errors)
             if self.policy.cuts:
-                as_good &= loss(METRICS["cost"], said, errors)[1]
-            if (self.policy.cuts or operator.band or gains) and said.probabilities is not None:
+                as_good &= loss(METRICS["cost"], predicted, errors)[1]
+            if (self.policy.cuts or operator.band or gains) and predicted.probabilities is not None:
                 # A metric at one cut-off says little of the probabilities, which other systems read.
-                as_good &= loss(LOG_LOSS, said, 0.0 if gains else errors)[1]
+                as_good &= loss(LOG_LOSS, predicted, 0.0 if gains else errors)[1]
             if self.policy.class_weights and not self.policy.flag_rate:
-                as_good &= not _flags_fewer(plain.codes, said.codes, np.argmin(self.policy.class_weights))
+                as_good &= not _flags_fewer(plain.codes, predicted.codes, np.argmin(self.policy.class_weights))
             figure = metric.measure(plain, truth) - metric.sign * lost
-            points.append(Point(operator, float((said.codes != before).mean()), figure, as_good))
+            points.append(Point(operator, float((predicted.codes != before).mean()), figure, as_good))
         return points
 
     def _gains_clearly(self, champion: ModelScores, plain: np.ndarray, truth: Truth) -> bool:
-        """Whether the plain retrain has added features, and is much better than the champion beyond doubt."""
+        """Return whether the plain retrain adds features and beats the champion by a large, significant amount."""
         if not self.adds_features or champion.probabilities is None:
             return False
         old, new = (each.decided(None, self.data.classes) for each in (champion, self.fitter.of_plain(plain)))
@@ -277,16 +286,16 @@ class Tuner:
 
 
 def _flags_fewer(plain: np.ndarray, other: np.ndarray, lightest: np.intp) -> bool:
-    """Whether `other` predicts the heavier classes much less often.
+    """Return whether `other` predicts the classes with higher weights much less often than `plain` does.
 
     A mean of weighted fits has fewer extreme scores than any one of them, so it can undo the weights.
     """
-    before, now = (np.count_nonzero(said != lightest) for said in (plain, other))
+    before, now = (np.count_nonzero(predicted != lightest) for predicted in (plain, other))
     return bool(before > max(RATE_FACTOR * now, now + 1))
 
 
-def _spread(champion: ModelScores) -> float:
-    """The standard deviation of its log-odds, for the class in which that is largest."""
+def _log_odds_std(champion: ModelScores) -> float:
+    """Return the standard deviation of the champion's log-odds, for the class in which it is largest."""
     assert champion.probabilities is not None
     probabilities = champion.probabilities[:: 1 + len(champion.raw) // MOST_ROWS]
     return float(logit(np.clip(probabilities, 1e-6, 1 - 1e-6)).std(axis=0).max())

@@ -1,4 +1,4 @@
-"""Serve the steps of chains that run side by side. Each chain is a thread; costly fits go to joblib's processes."""
+"""Run the steps of concurrent chains. Each chain is a thread, and costly fits go to joblib's processes."""
 
 import os
 import signal
@@ -27,7 +27,10 @@ RESTARTS = 3
 
 
 def _step_in_worker(solver: Solver, *step: Any) -> Scores | Exception:
-    """An error is returned. Raised, it would make joblib end the pool under the other chains, and theirs could win."""
+    """Run one step in a worker process, and return any error instead of raising it.
+
+    Raising would make joblib shut down the pool under the other chains, whose errors could then hide this one.
+    """
     try:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the parent's fits report it once
             return solver.step(*step)
@@ -47,10 +50,10 @@ def announce_retrain(seconds_a_fit: float, recipe: Recipe) -> None:
 
 
 class SharedSolver:
-    """Serves many chains at once, with one native thread a fit. Leaving its block stops each at its next step.
+    """A solver that many chains share, with one native thread per fit.
 
-    It times the first step, to see whether the fits to come justify worker processes. A step whose worker dies
-    is repeated.
+    It times the first step, to see whether the remaining fits justify worker processes. A step whose worker dies is
+    repeated. Leaving the `with` block stops each chain at its next step.
     """
 
     def __init__(self, data: TrainingSet, recipe: Recipe) -> None:
@@ -109,7 +112,8 @@ class SharedSolver:
             parallel_config("loky", inner_max_num_threads=1, initializer=exit_with, initargs=(os.getpid(),)),
             Parallel(self._workers, max_nbytes=None) as pool,
         ):
-            # Workers inherit this thread's mask, so Ctrl-C is for the parent alone. A tracker's start would clear it.
+            # Workers inherit this thread's signal mask, so only the parent gets Ctrl-C.
+            # Start the resource tracker first, because starting it later would clear the mask.
             resource_tracker.ensure_running()
             signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             return pool([delayed(_step_in_worker)(self._solver, *step)])[0]
