@@ -1,4 +1,4 @@
-"""Settings. One definition gives the flags, the TOML keys and the flows' parameters."""
+"""The settings classes. Each field defines a CLI flag, a TOML key and a flow parameter at once."""
 
 import ast
 import os
@@ -35,12 +35,12 @@ MAX_STEPS = 1_000
 
 
 def home() -> Path:
-    """Where dechurn keeps its state."""
+    """Return the home: the folder in which dechurn keeps its state."""
     return Path(os.environ.get("DECHURN_HOME") or "~/.dechurn").expanduser().resolve()
 
 
 def home_for_databases() -> Path:
-    """The same, where its path goes into a database's URL."""
+    """Return the home, and refuse one whose path would be misread inside a database URL."""
     if odd := re.search(r"\?|%[0-9a-fA-F]{2}", str(home())):
         raise InputError(
             f'The path of the home, {home()}, holds "{odd[0]}", which a database\'s URL would read as something else.',
@@ -69,7 +69,7 @@ Names = Annotated[list[str], AfterValidator(lambda items: [n.strip() for item in
 
 
 def _plain(value: Any) -> Any:
-    """With Python's own values in place of NumPy's, whose `repr` is no literal."""
+    """Replace NumPy values with Python ones, since the `repr` of a NumPy value is not a literal."""
     if isinstance(value, dict):
         return {_plain(key): _plain(item) for key, item in value.items()}
     if type(value) in (list, tuple):
@@ -110,7 +110,11 @@ class MethodOptions(BaseModel):
 
     @field_serializer("param")
     def _dumped(self, pairs: list[str], info: SerializationInfo) -> Any:
-        """Prefect logs the JSON, and MLflow the list as it prints. A run's key needs the values themselves."""
+        """Mask secrets wherever the pairs are logged.
+
+        Prefect logs the JSON, and MLflow the printed list. A Python dump keeps the real values, since a run's key needs
+        them.
+        """
         return list(map(masked_pair if info.mode_is_json() else Pair, pairs))
 
     @property
@@ -180,12 +184,12 @@ class GateOptions(BaseModel):
 
     @property
     def given_margin(self) -> float | None:
-        """None leaves it to the metric."""
+        """The margin that the user set, or None if the metric's default applies."""
         return self.margin if "margin" in self.model_fields_set else None
 
     @property
     def guardrails(self) -> list[str]:
-        """The flags of those that are set."""
+        """The flags of the guardrails that are set."""
         limits = (name for name in GateOptions.model_fields if name not in ("promote", "margin"))
         return ["--" + name.replace("_", "-") for name in limits if getattr(self, name) not in (None, [])]
 
@@ -203,7 +207,7 @@ class GateOptions(BaseModel):
 
 
 class LoopOptions(PolicyOptions, MethodOptions, GateOptions, DataOptions):
-    """What a run does that a backtest can replay."""
+    """The settings that a train run shares with a backtest, which replays such runs."""
 
     target: str = Field(default="", description="The label column. [the champion's]")
     learner: str = Field(default="ridge", description=f"{_LEARNERS} [the champion's; ridge at launch]")
@@ -261,7 +265,46 @@ class LoopOptions(PolicyOptions, MethodOptions, GateOptions, DataOptions):
 
 
 class TrainSettings(LoopOptions):
-    """Everything that `dechurn train` takes."""
+    """The settings of one train run: everything that `dechurn train` takes.
+
+    Each field is one of the command's flags, with _ for -. The main ones are below, and
+    `TrainSettings.model_fields` describes them all. Instances are immutable: `updated` returns a changed copy.
+
+    Parameters
+    ----------
+    data : str
+        The path or URL of the training table.
+    model : str
+        The model's name in the registry.
+    target : str, optional
+        The label column. A launch needs it, and a retrain inherits the champion's.
+    learner : str, optional
+        A preset such as "lightgbm", or "package.module:factory". The default is the champion's, or "ridge" at launch.
+    param : list of str or dict, optional
+        The learner's hyper-parameters, each as "NAME=VALUE".
+    operator : str, optional
+        How to anchor on the champion: "rcp", "diplopia", "distill", "carry", "deadband", "auto" or "none".
+    chains : int, optional
+        How many chains to run. The default is 40 at launch, and then 0.
+    eval : str, optional
+        The path or URL of a separate table to evaluate on. Without it, some rows of `data` are held out.
+    promote : {"better", "not-worse", "unless-worse", "always", "never"}, default="better"
+        When a candidate becomes the champion.
+
+    Raises
+    ------
+    pydantic.ValidationError
+        If a field is unknown, missing or invalid.
+
+    Examples
+    --------
+    >>> from churn_core.config import TrainSettings
+    >>> settings = TrainSettings(data="april.csv", target="outcome", model="loans", param={"alpha": 10})
+    >>> settings.hyper_parameters
+    {'alpha': 10}
+    >>> settings.promote, settings.updated(promote="never").promote
+    ('better', 'never')
+    """
 
     model: ModelName = Field(description="The model's name in the registry.")
     anchor_scores: Location | None = Field(
@@ -277,14 +320,17 @@ class TrainSettings(LoopOptions):
 
     @property
     def retrain_operator(self) -> str | None:
-        """None stands for the paper's, which a strength with no operator asks for."""
+        """The operator for a retrain.
+
+        None means the paper's operator, which applies if `alpha` or `epsilon` is set without an operator.
+        """
         if self.operator or self.band is not None:
             return self.operator or "deadband"
         return "auto" if self.alpha is None and self.epsilon is None else None
 
     @property
     def refits(self) -> bool:
-        """With a separate table to evaluate on, every row trains anyway."""
+        """Whether to refit on every row. With a separate evaluation table, every row is trained on anyway."""
         return not self.eval and self.refit is not False
 
     @property
@@ -423,7 +469,7 @@ def hyper_parameters(pairs: list[str]) -> dict[str, Any]:
 
 
 def _literal(text: str) -> Any:
-    """A Python or TOML literal; anything else is a string."""
+    """Parse a Python or TOML literal, and return any other text unchanged."""
     words = {"true": True, "false": False, "none": None, "null": None}
     try:
         return words[text.lower()] if text.lower() in words else ast.literal_eval(text)

@@ -15,7 +15,7 @@ Decision = Literal["launched", "promoted", "held", "rejected", "needs-labels", "
 
 _BY_LABELS = ("recall", "no-row-of-class", "segment-test", "segment-few-labels", "segment-no-metric")
 
-# As null where undefined.
+# Figures that are reported for both models, as null where they are undefined.
 _OF_EACH_MODEL = ("accuracy", "auc", "log_loss", "cost", "flag_rate", "recall", "precision")
 ALWAYS_PRESENT = dict.fromkeys(
     (
@@ -26,7 +26,7 @@ ALWAYS_PRESENT = dict.fromkeys(
 
 
 def finite(value: Any) -> Any:
-    """`value` with None for every undefined or infinite figure in it, as JSON needs."""
+    """Return `value` with None in place of every NaN or infinity in it, as JSON requires."""
     if isinstance(value, dict):
         return {key: finite(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -37,7 +37,10 @@ def finite(value: Any) -> Any:
 
 
 class Check(BaseModel):
-    """One guardrail's result. `rows` are the ids of the first rows at fault, and `detail` is `finding` in English."""
+    """One guardrail's result.
+
+    `rows` holds the ids of the first offending rows, and `detail` is `finding` in English.
+    """
 
     rule: str
     status: Literal["passed", "failed", "undecided"]
@@ -71,9 +74,9 @@ class DecisionRecord(BaseModel):
     run_id: str | None = None
     candidate_run: str | None = None  # of a review: the run that trained the candidate
     report: str | None = None
-    metric: str | None = None  # the one that decides
-    positive: str | None = None  # the flagged one of two classes
-    measured_on: str | None = None  # the evaluation rows, in words
+    metric: str | None = None  # the metric that decides
+    positive: str | None = None  # the flagged class, if there are two
+    measured_on: str | None = None  # a description of the evaluation rows
     scores: Mapping[str, Any] | None = None  # churn by cut-off, and calibration
     metrics: Mapping[str, int | float | None] = Field(default_factory=dict)
     checks: list[Check] = Field(default_factory=list)
@@ -125,6 +128,17 @@ class Outcome(DecisionRecord):
         The path of the HTML report.
     run_id : str or None
         The MLflow run that records the decision.
+
+    Examples
+    --------
+    >>> import churn_core
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> frame = load_breast_cancer(as_frame=True).frame
+    >>> outcome = churn_core.train(frame, target="target", model="decided", chains=0)
+    >>> outcome.decision, outcome.version, outcome.anchor_version
+    ('launched', 1, None)
+    >>> outcome.metrics["accuracy"] > 0.9
+    True
     """
 
     reason: str
@@ -148,15 +162,15 @@ class TrainRun(BaseModel):
 
 
 class Activity(BaseModel):
-    """How a model's train runs have been going."""
+    """A summary of a model's recent train runs."""
 
     last_run: TrainRun | None
-    in_a_row: int  # runs, the last that ended among them, with its result
+    in_a_row: int  # how many of the latest finished runs had the same result
     since_last_change: dict[str, int]  # runs by result, since the champion last changed
 
     @classmethod
     def of(cls, runs: Sequence[TrainRun], changed: datetime | None) -> "Activity":
-        """`runs` are oldest first."""
+        """Summarise `runs`, which are oldest first. `changed` is when the champion last changed."""
         ended = [run for run in runs if run.result != "running"]
         alike = takewhile(lambda run: run.result == ended[-1].result, reversed(ended))
         since = Counter(run.result for run in ended if changed is None or run.time > changed)

@@ -32,7 +32,11 @@ ROLES = ("target", "id", "group", "time", "weight")
 def settings_from(
     kind: type[S], given: Mapping[str, Any], roles: Callable[[S], Collection[str] | None] = lambda _: ()
 ) -> Iterator[S]:
-    """`roles` names the levels of an index that count as columns, or is None for all. It is asked only if need be."""
+    """Yield validated settings, with frames written to temporary files and estimators replaced by names.
+
+    `roles` returns the names of the index levels that count as columns, or None for all. It is called only if a frame
+    has a named index.
+    """
     with ExitStack() as stack:
         folder, frames, values = Path(stack.enter_context(TemporaryDirectory(prefix="dechurn-"))), {}, {}
         for name, value in given.items():
@@ -81,7 +85,10 @@ def _unfitted(learner: Any) -> Any:
 
 
 def _as_typed(kind: type[BaseModel], name: str, value: Any) -> Any:
-    """Names and marks may be numbers in Python, and a list of one may be given bare."""
+    """Convert a Python argument to the form that its flag would give.
+
+    Column names and missing-value markers may be numbers, and a single value may stand for a list of one.
+    """
     if value is None or name not in kind.model_fields or name in ("param", "max_flip", "min_recall"):
         return [value] if name == "param" and isinstance(value, str) else value
     if get_origin(kind.model_fields[name].annotation) is not list:
@@ -101,7 +108,7 @@ def _column_name(role: str, value: Any) -> Any:
 
 
 def with_index(frame: pd.DataFrame, wanted: Callable[[], Collection[str] | None]) -> pd.DataFrame:
-    """With the `wanted` levels of its index as columns. An index is no feature by itself."""
+    """Return the frame with the `wanted` levels of its index as columns. An index is not a feature by default."""
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     if levels and (names := wanted()) is not None:
         levels = [name for name in levels if match_columns(names, [str(name)])]
@@ -109,23 +116,26 @@ def with_index(frame: pd.DataFrame, wanted: Callable[[], Collection[str] | None]
 
 
 def _as_table(frame: pd.DataFrame) -> pa.Table:
-    """With the part of pandas' own metadata that tells a nullable dtype, such as Int64."""
+    """Convert a frame to Arrow, with the part of pandas' metadata that identifies nullable dtypes such as Int64."""
     names = list(map(str, frame.columns))
     described = [
         {"field_name": name, "pandas_type": None, "numpy_type": str(dtype)}
         for name, dtype in zip(names, frame.dtypes, strict=True)
     ]
     metadata = {"pandas": json.dumps({"columns": described})}
-    return pa.table([_cells(values) for _, values in frame.items()], names=names, metadata=metadata)
+    return pa.table([_as_array(values) for _, values in frame.items()], names=names, metadata=metadata)
 
 
-def _cells(values: pd.Series) -> pa.Array:
-    """As in a Parquet file of the frame. What no file has a type for, such as a mix or an interval, is text."""
+def _as_array(values: pd.Series) -> pa.Array:
+    """Convert a column to Arrow as a Parquet file would store it.
+
+    Values with no file type, such as mixed types or intervals, become text.
+    """
     try:
-        cells = pa.array(values)
-        if not isinstance(getattr(cells.type, "value_type", cells.type), pa.BaseExtensionType):
-            return cells
+        array = pa.array(values)
+        if not isinstance(getattr(array.type, "value_type", array.type), pa.BaseExtensionType):
+            return array
     except (pa.ArrowException, OverflowError, TypeError):
         pass
-    words = pa.array(as_text(values), pa.large_string())
-    return words.dictionary_encode() if isinstance(values.dtype, pd.CategoricalDtype) else words
+    strings = pa.array(as_text(values), pa.large_string())
+    return strings.dictionary_encode() if isinstance(values.dtype, pd.CategoricalDtype) else strings

@@ -10,7 +10,36 @@ from churn_core.report.backtest import backtest_page, describe_backtest
 
 
 class Backtest(dict[str, Any]):
-    """The fields of `dechurn backtest --json`. It prints as the command does, and a notebook shows its report."""
+    """The result of a backtest, as a dict with the fields of `dechurn backtest --json`.
+
+    It prints as the command does, and a notebook shows its report. The main keys are below.
+
+    Attributes
+    ----------
+    loop : list of dict
+        The churn and quality of each retraining policy: always and never retraining, your config, and others.
+    rows : list of dict
+        The churn and accuracy of each operator alone.
+    recommendation : str
+        The advice, in English.
+    config : str
+        The advised settings, as lines for a config file.
+    metric : str
+        The metric that judged the candidates.
+    data_rows : int
+        The number of rows in the table.
+    report : str
+        The path of the HTML report.
+
+    Examples
+    --------
+    >>> import churn_core
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> frame = load_breast_cancer(as_frame=True).frame
+    >>> result = churn_core.backtest(frame, target="target", periods=5, operators="carry", chains=0)
+    >>> result["data_rows"], "carry" in [row["operator"] for row in result["rows"]]
+    (569, True)
+    """
 
     def __repr__(self) -> str:
         return describe_backtest(self)

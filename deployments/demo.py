@@ -9,7 +9,10 @@ from churn_core.registry.registered_model import Registry
 
 
 def run_demo() -> list[tuple[str, Outcome]]:
-    """Each demo registers a model of its own: demo, demo-2 and so on."""
+    """Launch and retrain a demo model, and return each step's title and outcome.
+
+    Each demo registers a model of its own: demo, demo-2 and so on.
+    """
     folder = home() / "demo"
     write_examples(folder)
     with open_store() as store:

@@ -30,7 +30,7 @@ DEFAULTS = {
 
 
 def defaults() -> dict[str, str]:
-    """The user's own values win."""
+    """Return the environment variables to set, leaving the user's own values in force."""
     wanted = {name: value for name, value in DEFAULTS.items() if name not in os.environ}
     for name in ("no_proxy", "NO_PROXY"):  # the local servers must not be reached through a proxy
         hosts = (os.environ.get(name) or os.environ.get(name.swapcase(), "")).split(",")
@@ -39,7 +39,7 @@ def defaults() -> dict[str, str]:
 
 
 def set_defaults() -> None:
-    """Call before importing either library."""
+    """Set the default environment variables. Call this before importing Prefect or MLflow."""
     os.environ.update(defaults())
 
 

@@ -8,13 +8,13 @@ import pandas as pd
 from churn_core.tables.writing import write_batches
 
 LATER_FEATURES = ["missed_payments", "months_employed", "card_use"]
-AGED_ROWS = 1_500  # April's window has lost March's oldest rows
+AGED_ROWS = 1_500  # March's oldest rows, which April's window no longer holds
 FIRST_ROWS, LATER_ROWS, EVAL_ROWS, POOL_ROWS = 2_000, 2_600, 20_000, 10_000
-RARE_FACTOR = 3  # more rows to train on, for as many defaults
+RARE_FACTOR = 3  # how many times more rows to train on when defaults are rare, to keep as many defaults
 
 
 def generate_loans(rows: int, seed: int = 0, rare: bool = False) -> pd.DataFrame:
-    """Invented loans with numbers, categories, a date and gaps. Most bureau scores say little."""
+    """Generate loans with numbers, categories, a date and missing values. Most bureau scores carry no signal."""
     rng = np.random.default_rng(seed)
     income, debt, employed, card = rng.normal(size=(4, rows))
     bureau = rng.normal(size=(rows, 40))

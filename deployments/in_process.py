@@ -1,6 +1,6 @@
-"""Run flows inside somebody else's process, any number of times, and leave its settings as they were.
+"""Run flows inside the caller's process, any number of times, and leave its settings as they were.
 
-It may have imported Prefect or MLflow already, and may be running an event loop.
+That process may have imported Prefect or MLflow already, and may be running an event loop.
 """
 
 import atexit
@@ -24,7 +24,7 @@ from churn_core.deployments.servers import PrefectServer, own_server
 from churn_core.privacy import make_home
 from churn_core.tables.downloads import downloading_once
 
-_one_call = threading.RLock()  # the environment belongs to all threads
+_one_call = threading.RLock()  # calls take turns, since all threads share the environment variables
 _servers: dict[Path, PrefectServer] = {}  # by home. They stay up for the next call.
 _to_stop = ExitStack()
 atexit.register(_to_stop.close)
@@ -32,7 +32,10 @@ atexit.register(_to_stop.close)
 
 @contextmanager
 def isolated_call() -> Iterator[None]:
-    """Around all of a call."""
+    """Set up the process for one Python API call, and restore it afterwards.
+
+    This sets the environment variables, reports progress and pauses autologging. Calls from several threads take turns.
+    """
     with _one_call, variables(**_defaults()), attending(Lines()), downloading_once():
         make_home()
         from churn_core.registry.autologging import autologging_paused
@@ -43,7 +46,10 @@ def isolated_call() -> Iterator[None]:
 
 @contextmanager
 def flows_in_process(flows: str) -> Iterator[ModuleType]:
-    """Within `isolated_call`: a module of churn_core.flows, ready to run. In the host's own flow, they are subflows."""
+    """Yield a module of churn_core.flows, ready to run.
+
+    Use it inside `isolated_call`. Inside one of the caller's own Prefect flows, dechurn's flows run as subflows.
+    """
     from prefect.context import FlowRunContext, TaskRunContext
 
     server = None if FlowRunContext.get() or TaskRunContext.get() else _server()
@@ -53,7 +59,10 @@ def flows_in_process(flows: str) -> Iterator[ModuleType]:
 
 
 def _defaults() -> dict[str, str]:
-    """Logging levels are read at import, and would silence the host's own use of the libraries for good."""
+    """Return the default environment variables, without the logging levels.
+
+    Those are read at import, and would permanently silence the caller's own use of the libraries.
+    """
     return {name: value for name, value in defaults().items() if "_LOGGING_" not in name}
 
 
@@ -84,7 +93,10 @@ def _talking_to(server: PrefectServer) -> Iterator[None]:
 
 
 def _fresh_settings(server: PrefectServer) -> AbstractContextManager[Any]:
-    """What Prefect would read if it were imported now. Our own server gets none of the project's files."""
+    """Return a context with the settings that Prefect would read if it were imported now.
+
+    For dechurn's own server, the settings files in the user's project are ignored.
+    """
     from prefect.context import root_settings_context
 
     with chdir(server.log.parent) if server.log else nullcontext():

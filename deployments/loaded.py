@@ -15,7 +15,35 @@ from churn_core.runtime.requests import rows_of
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LoadedVersion:
-    """It gives what `dechurn predict` and MLflow's serving do. Columns are found by name, and extra ones ignored."""
+    """A registered version that is ready to predict, as `churn_core.load` returns it.
+
+    It gives the same predictions as `dechurn predict` and MLflow's serving.
+
+    Attributes
+    ----------
+    name : str
+        The model's name in the registry.
+    version : int
+        The version's number.
+    model : Classifier
+        The stored model.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, sorted.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The names of the columns that it reads.
+    threshold : float or None
+        The probability from which `predict` gives the flagged class, or None if there is no cut-off.
+
+    Examples
+    --------
+    >>> import churn_core
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> frame = load_breast_cancer(as_frame=True).frame
+    >>> first = churn_core.train(frame, target="target", model="inspected", chains=0)
+    >>> champion = churn_core.load("inspected")
+    >>> champion.version, champion.classes_.tolist(), len(champion.feature_names_in_)
+    (1, [0, 1], 30)
+    """
 
     name: str
     version: int
@@ -23,7 +51,7 @@ class LoadedVersion:
 
     @property
     def classes_(self) -> np.ndarray:
-        """In sorted order, which is that of `predict_proba`'s columns."""
+        """The class labels in sorted order, which is the order of `predict_proba`'s columns."""
         return np.sort(self.model.classes)
 
     @property
@@ -32,13 +60,68 @@ class LoadedVersion:
 
     @property
     def threshold(self) -> float | None:
-        """The probability from which `predict` gives the flagged class, if it has a cut-off."""
+        """The probability from which `predict` gives the flagged class, or None if there is no cut-off."""
         return self.model.cutoff.threshold if self.model.cutoff else None
 
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
+        """Return the predicted class of each row, using the version's cut-off if it has one.
+
+        Parameters
+        ----------
+        frame : DataFrame
+            The rows, as a frame of pandas or any that Arrow can take, a dict of columns or a list of dicts.
+            Columns are found by name, and extra ones are ignored.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The class labels.
+
+        Raises
+        ------
+        InputError
+            If the rows have no column names, or lack a column that the model reads.
+
+        Examples
+        --------
+        >>> import churn_core
+        >>> from sklearn.datasets import load_breast_cancer
+        >>> frame = load_breast_cancer(as_frame=True).frame
+        >>> first = churn_core.train(frame, target="target", model="classified", chains=0)
+        >>> churn_core.load("classified").predict(frame[:3]).tolist()
+        [0, 0, 0]
+        """
         return self.model.predict(self._rows(frame))
 
     def predict_proba(self, frame: pd.DataFrame) -> np.ndarray:
+        """Return the class probabilities of each row.
+
+        Parameters
+        ----------
+        frame : DataFrame
+            The rows, as a frame of pandas or any that Arrow can take, a dict of columns or a list of dicts.
+            Columns are found by name, and extra ones are ignored.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The probabilities, with columns in the order of `classes_`.
+
+        Raises
+        ------
+        InputError
+            If the rows have no column names or lack a column that the model reads, or if the version was adopted
+            without probabilities.
+
+        Examples
+        --------
+        >>> import churn_core
+        >>> from sklearn.datasets import load_breast_cancer
+        >>> frame = load_breast_cancer(as_frame=True).frame
+        >>> first = churn_core.train(frame, target="target", model="scored", chains=0)
+        >>> churn_core.load("scored").predict_proba(frame[:3]).shape
+        (3, 2)
+        """
         return self.model.predict_proba(self._rows(frame))
 
     def _rows(self, frame: pd.DataFrame) -> Rows:

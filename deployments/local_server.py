@@ -1,4 +1,4 @@
-"""What the processes of our Prefect and MLflow servers share."""
+"""Code that the processes of the local Prefect and MLflow servers share."""
 
 import gc
 import os
@@ -11,9 +11,10 @@ _LOCAL = ("127.0.0.1", "localhost")
 
 
 def only_own_pages(app: Any) -> Any:
-    """An ASGI app that refuses other pages in the user's browser, which can reach 127.0.0.1 as well as its own UI.
+    """Wrap an ASGI app so that it refuses requests from other pages in the user's browser.
 
-    Such a page names its origin. If it has pointed its own name at 127.0.0.1, that name is the request's host.
+    Any page can reach 127.0.0.1, just as the app's own UI does. Such a page gives itself away by its Origin header or,
+    if it has pointed its own domain at 127.0.0.1, by its Host header.
     """
 
     async def guarded(scope: Any, receive: Any, send: Any) -> None:
@@ -39,7 +40,7 @@ def _is_own(headers: dict[str, str]) -> bool:
 
 
 def serve(make_app: Callable[[], Any], descriptor: int) -> None:
-    """On an inherited socket, until the parent closes our standard input, or dies."""
+    """Serve an app on an inherited socket, until the parent process closes our standard input or dies."""
     gc.set_threshold(200_000)  # as in the CLI
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 

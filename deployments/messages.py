@@ -1,4 +1,4 @@
-"""What commands and Python calls share in telling the user: lines on standard error, and a place for a report."""
+"""Output that commands and Python calls share: progress lines on standard error, and the path of a report."""
 
 import os
 import re
@@ -22,12 +22,12 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def printable(text: str) -> str:
-    """Users' text must not carry terminal commands."""
+    """Replace control characters, so that text from the user's data cannot send commands to the terminal."""
     return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 class Lines(Listener):
-    """For a log file: a line when a long stage starts, and then now and again."""
+    """Progress as plain lines, for a log file: one when a long stage starts, and then one at intervals."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
@@ -54,12 +54,15 @@ class Lines(Listener):
 
 @contextmanager
 def attending(listener: Listener) -> Iterator[None]:
-    """Of libraries' warnings, pass on only those that concern the user's model; the rest is for developers."""
-    said: set[type] = set()
+    """Send progress to `listener`, with those library warnings that concern the user's model.
+
+    Other warnings are for developers, and show only with DECHURN_DEBUG.
+    """
+    shown: set[type] = set()
 
     def warn(message: Any, category: type, *_: Any) -> None:
-        if category.__name__ in ("ConvergenceWarning", "InconsistentVersionWarning") and category not in said:
-            said.add(category)
+        if category.__name__ in ("ConvergenceWarning", "InconsistentVersionWarning") and category not in shown:
+            shown.add(category)
             listener.say(f"Warning: {without_secrets(str(message)).splitlines()[0]}")
 
     with listening(listener), warnings.catch_warnings():
@@ -69,7 +72,7 @@ def attending(listener: Listener) -> Iterator[None]:
 
 
 def report_path(chosen: str | None) -> Path:
-    """Where a command that stores nothing puts its report. Call it before the work, to fail early."""
+    """Return the report's path for a command that stores nothing. Call it before the work, to fail early."""
     if chosen is None:
         return Path(tempfile.mkdtemp(prefix="dechurn-report-"), "report.html")  # it shows rows, so it is private
     if Path(chosen).suffix not in (".html", ".htm") or not Path(chosen).parent.is_dir():

@@ -1,4 +1,7 @@
-"""MLflow's server on an inherited socket. `mlflow server` would answer any page that is served from this machine."""
+"""Run MLflow's server on an inherited socket.
+
+`mlflow server` is not used, since it would answer any web page that is served from localhost.
+"""
 
 import os
 import sys

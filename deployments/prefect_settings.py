@@ -27,15 +27,18 @@ class Setting:
 
 
 def team_url() -> Setting | None:
-    """The URL that Prefect would use here. An empty one hides those below it, as it does in Prefect."""
+    """Return the API URL that Prefect would use here, or None.
+
+    As in Prefect, an empty URL overrides the sources of lower precedence.
+    """
     found = next(_settings("api.url"), None) or _from_profile()
     return found if found and found.value else None
 
 
 def ignore_project_files(folder: Path) -> None:
-    """Have Prefect read its settings now, from a folder that has none of the user's.
+    """Make Prefect read its settings now, from a folder that holds none of the user's settings files.
 
-    What suits their server can break ours, and some of it, such as a storage block, no variable can unset.
+    Settings for their server can break ours, and some, such as a storage block, cannot be unset by any variable.
     """
     if any(path.exists() for path in (_DOTENV, *_TABLES)):
         with chdir(folder):
@@ -43,7 +46,7 @@ def ignore_project_files(folder: Path) -> None:
 
 
 def _settings(key: str) -> Iterator[Setting]:
-    """A setting's values in Prefect's order of precedence, short of the profile."""
+    """Yield a setting's values in Prefect's order of precedence, from every source except the profile."""
     variable = f"PREFECT_{key.replace('.', '_').upper()}"
     yield from _variable(os.environ, variable, f"the environment variable {variable}")
     yield from _variable(_read(_DOTENV), variable, str(_DOTENV.absolute()))

@@ -18,7 +18,35 @@ RECORDING_SECONDS = 10
 def local_services(flows: str = "train") -> Iterator[ModuleType]:
     """Yield a module of churn_core.flows, ready to run against the team's servers or local ones.
 
-    Prefect reads its settings once, so do not import it before this block, and use one block a process.
+    Prefect reads its settings once, so do not import it before this block, and use only one block in a process.
+    A local Prefect server stops when the block ends.
+
+    Parameters
+    ----------
+    flows : {"train", "review", "manage", "backtest", "benchmark"}, default="train"
+        The module to import.
+
+    Yields
+    ------
+    module
+        The module, whose flows can be called inside the block.
+
+    Raises
+    ------
+    DechurnError
+        If the team's Prefect server cannot be reached, or the local one does not start.
+
+    Examples
+    --------
+    >>> from churn_core.config import TrainSettings
+    >>> from churn_core.deployments.running import local_services
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> frame = load_breast_cancer(as_frame=True).frame
+    >>> frame.to_csv("tumours.csv", index=False)
+    >>> with local_services() as flows:
+    ...     outcome = flows.train(TrainSettings(data="tumours.csv", target="target", model="scripted", chains=0))
+    >>> outcome.decision
+    'launched'
     """
     with prefect_server() as server:
         progress().stage("Starting Prefect and MLflow")
@@ -33,7 +61,10 @@ def local_services(flows: str = "train") -> Iterator[ModuleType]:
 
 
 def flush(wait: bool) -> None:
-    """Send what Prefect's client has queued and, if our server is about to stop, see it stored."""
+    """Send the events and logs that Prefect's client has queued.
+
+    With `wait`, also wait until the server has stored them, which matters if it is about to stop.
+    """
     from prefect.client.orchestration import get_client
     from prefect.events import emit_event
     from prefect.events.worker import EventsWorker
@@ -57,7 +88,7 @@ def flush(wait: bool) -> None:
 
 
 def _recorded(client: Any, marker: str, task_runs: dict[str | None, int]) -> bool:
-    """Whether the server has stored the last event, and an ending for every task run started here."""
+    """Return whether the server has stored the last event, and a final state for every task run started here."""
 
     def post(path: str, **body: Any) -> Any:
         return client.request("POST", path, json=body).json()

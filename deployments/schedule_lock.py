@@ -1,4 +1,4 @@
-"""One schedule for each model and home."""
+"""Allow only one schedule for each model in a home."""
 
 import hashlib
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The process of one scheduled run: Prefect's engine, tied to the scheduler from its first moment."""
+"""The process of one scheduled run. It runs Prefect's engine, and exits whenever the scheduler does."""
 
 import runpy
 import sys
@@ -12,7 +12,7 @@ from churn_core.processes import exit_with
 
 def main(flow_run: str, scheduler: str, lock: str, private_folder: str) -> None:
     exit_with(int(scheduler))
-    with FileLock(lock):  # the run of a scheduler that was just killed may take a moment to follow it
+    with FileLock(lock):  # the run of a scheduler that was just killed may take a moment to exit
         if private_folder:
             ignore_project_files(Path(private_folder))
         sys.argv[1:] = [flow_run]

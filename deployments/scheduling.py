@@ -62,7 +62,10 @@ def make_schedule(timing: ScheduleSettings) -> Schedule:
 
 
 def check_settings(settings: TrainSettings) -> None:
-    """Fail now, not at the first tick. The data may not exist yet, so it is left to the runs."""
+    """Validate the settings now, rather than at the first scheduled run.
+
+    The data may not exist yet, so only the runs check it.
+    """
     refuse_secret_pairs(settings.param)
     # Without a learner in the file, its hyper-parameters are for the champion's, which only a run knows.
     params = settings.hyper_parameters if "learner" in settings.model_fields_set else {}
@@ -79,12 +82,15 @@ def check_settings(settings: TrainSettings) -> None:
 def serve(
     model: str, config: Path, schedule: Schedule, server: PrefectServer, folder: Path, say: Callable[[str, str], None]
 ) -> None:
-    """Run the ticks until interrupted. `say` gets a state and a message for each run's end, and each hindrance."""
+    """Deploy the retrain flow, and start its scheduled runs until interrupted.
+
+    `say` receives a state and a message whenever a run ends or something holds up the schedule.
+    """
     get_current_settings().client.max_retries = 2  # the next poll tries again. The runs keep their own setting.
     path = str(config.resolve())
     with get_client(sync_client=True) as client:
         ticks = Ticks(client, model, path, folder, server.log.parent if server.log else None, say)
-        deployment, said, stocked = None, _SERVING[0], time.monotonic()
+        deployment, reported, last_scheduled = None, _SERVING[0], time.monotonic()
         try:
             while True:
                 server.check_alive()
@@ -93,16 +99,18 @@ def serve(
                         paused = _paused(client, deployment := _deploy(client, model, path, schedule))
                     ticks.poll(deployment)
                     if paused or ticks.any_to_come(deployment):
-                        stocked = time.monotonic()
-                    status = _PAUSED if paused else _IDLE if time.monotonic() - stocked > IDLE_SECONDS else _SERVING
+                        last_scheduled = time.monotonic()
+                    status = (
+                        _PAUSED if paused else _IDLE if time.monotonic() - last_scheduled > IDLE_SECONDS else _SERVING
+                    )
                 except _FAULTS as error:
                     server.check_alive()
                     server.check_admitted(error)
-                    ticks.others.clear()  # their silence proves nothing while Prefect is away
+                    ticks.others.clear()  # while Prefect is down, a lack of heartbeats proves nothing
                     status = "Waiting", f"Prefect at {server.api_url} failed ({told(error)}). Trying until it is back."
-                if status[0] != said:
+                if status[0] != reported:
                     say(*status)
-                    said = status[0]
+                    reported = status[0]
                 time.sleep(POLL_SECONDS)
         except KeyboardInterrupt:  # it may be a reboot, so the ticks stay: Prefect shows those missed as Late
             ticks.kill()
@@ -113,7 +121,7 @@ def serve(
 
 
 def _paused(client: SyncPrefectClient, deployment: UUID) -> bool | None:
-    """None if the deployment is gone."""
+    """Return whether the deployment or all of its schedules are paused, or None if the deployment is gone."""
     try:
         found = client.read_deployment(deployment)
     except ObjectNotFound:
@@ -122,7 +130,10 @@ def _paused(client: SyncPrefectClient, deployment: UUID) -> bool | None:
 
 
 def _deploy(client: SyncPrefectClient, model: str, config: str, schedule: Schedule) -> UUID:
-    """What people have saved on the deployment in Prefect stays: its parameters, its tags and a pause."""
+    """Create or update the deployment, and return its id.
+
+    What users have saved on it in Prefect is kept: its parameters, its tags and whether it is paused.
+    """
     kept: dict[str, Any] = {"paused": False, "parameters": {"config": config}}
     name, description = re.sub(r"[^\w-]", "-", model), f"{_DESCRIPTION}{model}"
     with suppress(ObjectNotFound):
@@ -130,7 +141,7 @@ def _deploy(client: SyncPrefectClient, model: str, config: str, schedule: Schedu
         if (found.description or "").startswith(_DESCRIPTION) and found.description != description:
             name += f"-{digest(model)[:8]}"  # "a.b" after "a-b"
             found = client.read_deployment_by_name(f"{retrain.name}/{name}")
-        # Counted from each start, a long interval might never end.
+        # Keep the anchor date. If it were reset at each start, a long interval might never elapse.
         for earlier in (each.schedule for each in found.schedules):
             if isinstance(earlier, IntervalSchedule) and schedule.interval:
                 schedule = Interval(schedule.interval, anchor_date=earlier.anchor_date, timezone=schedule.timezone)

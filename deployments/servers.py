@@ -43,7 +43,7 @@ class PrefectServer:
 
     @property
     def variables(self) -> dict[str, str]:
-        """What points Prefect at it."""
+        """The environment variables that point Prefect at this server."""
         if self.log is None:
             return {"PREFECT_API_URL": self.api_url}
         return {
@@ -63,7 +63,7 @@ class PrefectServer:
         return self.api_url.removesuffix("/api")
 
     def wait(self) -> None:
-        """Block until it answers. A local server's socket queues the request while it starts."""
+        """Block until the server answers. A local server's socket queues the request while it starts."""
         if self.log is None:
             self._check_team_server()
             return
@@ -111,7 +111,7 @@ def listen(port: int, flag: str) -> socket.socket:
 
 
 def usual_port(port: int) -> int:
-    """`port` if it is free, else 0, which asks the system for any."""
+    """Return `port` if it is free, or else 0, which asks the system for any free port."""
     try:
         socket.create_server((HOST, port)).close()
     except OSError:
@@ -121,9 +121,10 @@ def usual_port(port: int) -> int:
 
 @contextmanager
 def prefect_server(port: int = 0, *, full: bool = False) -> Iterator[PrefectServer]:
-    """The team's server if one is set, or else one of our own over the home. `full` adds UI and scheduler.
+    """Yield the team's server if one is set, or else start a local one in the home.
 
-    Enter this before importing Prefect: it reads its settings once, and the server starts meanwhile.
+    `full` adds the UI and the scheduler. Enter this before importing Prefect: it reads its settings once, and the
+    server starts during the import.
     """
     set_defaults()
     make_home()
@@ -137,7 +138,7 @@ def prefect_server(port: int = 0, *, full: bool = False) -> Iterator[PrefectServ
 
 @contextmanager
 def own_server(port: int = 0, *, full: bool = False) -> Iterator[PrefectServer]:
-    """Start one over the home, without waiting for it. This process's settings stay as they are."""
+    """Start a local Prefect server in the home, without waiting for it or changing this process's settings."""
     folder = home_for_databases() / "prefect"
     folder.mkdir(exist_ok=True)
     log = folder / "server.log"
@@ -158,7 +159,10 @@ def own_server(port: int = 0, *, full: bool = False) -> Iterator[PrefectServer]:
 
 @contextmanager
 def mlflow_server(uri: str, port: int) -> Iterator[str]:
-    """MLflow's UI over the store at `uri`, unless that is a server already. Yields its address once it is up."""
+    """Start MLflow's UI for the store at `uri`, and yield its address once it is up.
+
+    If `uri` is a server already, it is yielded as it is.
+    """
     if uri.startswith(("http", "databricks")):
         yield uri
         return

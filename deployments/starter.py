@@ -24,7 +24,7 @@ _TIME_NAME = re.compile(
     r"(date|time|datetime|timestamp|ts|dt|day|week|month|period|of([ _-]?date)?)|created([ _-]?(at|on|date|time))?"
 )
 _OTHER_DATE = re.compile(r"(?i)birth|born|dob|expir|due|matur")
-# Written in force: the policy for routine retraining.
+# Written as active settings: the policy for routine retraining.
 ACTIVE = {
     "operator": "auto",
     "chains": 40,
@@ -57,7 +57,10 @@ EXAMPLES = {
 
 
 def write_config(settings: InitSettings, output: Path) -> tuple[str, str, str | None]:
-    """Returns the target and the model's name, which are guessed if not given, and the time column if it is plain."""
+    """Write the config file, and return the target, the model's name and the time column.
+
+    The first two are guessed if they are not given. The time column is None unless it is obvious.
+    """
     if output.exists():
         raise InputError(f"{output} exists already.", "Move it away, or choose another file with --output.")
     data, target, model = settings.data, settings.target, settings.model
@@ -84,8 +87,8 @@ def write_config(settings: InitSettings, output: Path) -> tuple[str, str, str | 
         "\nformat = 1",
     ]
     for name, value in (source | {"target": target, "model": model} | ACTIVE | examples).items():
-        mark = "# " if name in examples and not (name == "time" and time) else ""
-        lines.append(f"\n# {fields[name].description}\n{mark}{name} = {json.dumps(value, ensure_ascii=False)}")
+        prefix = "# " if name in examples and not (name == "time" and time) else ""
+        lines.append(f"\n# {fields[name].description}\n{prefix}{name} = {json.dumps(value, ensure_ascii=False)}")
     try:
         output.touch(0o666 if without_credentials(data) == data else 0o600)  # a URL's secrets are for its owner alone
         output.write_text("\n".join(lines) + "\n", encoding="utf-8")
@@ -95,7 +98,7 @@ def write_config(settings: InitSettings, output: Path) -> tuple[str, str, str | 
 
 
 def _guessed_target(table: Table) -> str:
-    """A column with a usual name, or else the last one if it has only a few values."""
+    """Return a column with a usual name for a target, or else the last column if it has only a few values."""
     if usual := list(match_columns(USUAL_TARGETS, table.frame).values()):
         return usual[0]
     few = [name for name, kind in table.schema.items() if kind != "date" and table.frame[name].nunique() <= FEW_CLASSES]
@@ -108,12 +111,15 @@ def _guessed_target(table: Table) -> str:
 
 
 def _rows_time(dates: pd.DataFrame) -> str | None:
-    """The one date with no gaps that the rows are sorted by, or that is named as their time."""
-    whole = [name for name in dates if dates[name].notna().all() and not _OTHER_DATE.search(name)]
-    named = [name for name in whole if _TIME_NAME.fullmatch(name)]
+    """Return the date column that gives the rows' time, or None if that is ambiguous.
+
+    It must have no missing values, and either the rows are sorted by it or its name suggests an event time.
+    """
+    complete = [name for name in dates if dates[name].notna().all() and not _OTHER_DATE.search(name)]
+    named = [name for name in complete if _TIME_NAME.fullmatch(name)]
     in_order = [
         name
-        for name in whole
+        for name in complete
         if dates[name].nunique() > 1 and (dates[name].is_monotonic_increasing or dates[name].is_monotonic_decreasing)
     ]
     both = [name for name in named if name in in_order]

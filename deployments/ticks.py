@@ -1,4 +1,4 @@
-"""Turn a deployment's ticks into runs, one at a time, and close the runs that died.
+"""Start a deployment's ticks (its scheduled flow runs) one at a time, and close the runs that died.
 
 Prefect's concurrency limit cannot do this: its slot is in the database and its lease in the server's memory, so a
 server that stops during a run keeps the slot for good. Here, only a run that is shown to be alive blocks a tick.
@@ -48,22 +48,25 @@ class Ticks:
     say: Callable[[str, str], None]
     current: tuple[UUID, subprocess.Popen[bytes]] | None = None
     beaten: float = 0
-    # Other homes' runs: when Prefect last had news of each, when we saw that, and whether it changed as we watched.
+    # For each run of another home: its last update in Prefect, when we saw that, and whether we have seen it change.
     others: dict[UUID, tuple[datetime | None, float, bool]] = field(default_factory=dict)
 
     def poll(self, deployment: UUID) -> None:
-        """Safe to repeat after a failure at any point."""
+        """Check on the current run, close dead runs, and start or cancel the runs that are due.
+
+        It is safe to repeat after a failure at any point.
+        """
         self._follow()
         self._close_dead(deployment)
         # Oldest first. Asking in this way also has Prefect show the deployment as ready.
         due = self.client.get_scheduled_flow_runs_for_deployments([deployment], datetime.now(UTC))
         ticks = [run for run in due if _is_tick(run)]
         busy = self.current or any(alive for _, _, alive in self.others.values())
-        spare = ticks if busy else ticks[:-1]  # a run that somebody asked for waits its turn
-        self._cancel(spare, "a run was in progress" if busy else "a later one was due")
-        backlog = len(due) >= PAGE and spare
-        if due and not (busy or backlog or self.others):  # else it waits until the backlog is gone, or the doubt is
-            self._start(next(run for run in due if run not in spare))
+        surplus = ticks if busy else ticks[:-1]  # a manually started run is never cancelled, and waits its turn
+        self._cancel(surplus, "a run was in progress" if busy else "a later one was due")
+        backlog = len(due) >= PAGE and surplus
+        if due and not (busy or backlog or self.others):  # else wait for the backlog or the other runs to clear
+            self._start(next(run for run in due if run not in surplus))
 
     def any_to_come(self, deployment: UUID) -> bool:
         return bool(self._runs(deployment, "SCHEDULED", limit=1))
@@ -74,7 +77,10 @@ class Ticks:
             self.current[1].wait()
 
     def close(self, why: str) -> None:
-        """Record and report the end of our run, whose process is gone. `why` applies if it did not say itself."""
+        """Record and report the end of the current run, whose process is gone.
+
+        `why` is the message if the run recorded no final state itself.
+        """
         if self.current:
             try:
                 self._end(self.client.read_flow_run(self.current[0]), why)
@@ -107,7 +113,7 @@ class Ticks:
             updated, since, alive = before.get(run.id, (run.updated, now, False))
             if updated != run.updated:
                 since, alive = now, True
-            ours = self.private_folder or (note.exists() and note.read_bytes() == _claim(run.id))
+            ours = self.private_folder or (note.exists() and note.read_bytes() == _ownership_note(run.id))
             if ours or now - since > SILENT_SECONDS:
                 self._end(run, "Its schedule was killed.")
             else:
@@ -117,7 +123,7 @@ class Ticks:
         if _is_tick(run) and run.parameters != (saved := self._saved_parameters(run)):
             self.client.update_flow_run(run.id, parameters=saved)
         note = self.folder / "last-run"
-        note.write_bytes(_claim(run.id))
+        note.write_bytes(_ownership_note(run.id))
         if self.client.set_flow_run_state(run.id, Pending()).status != SetStateStatus.ACCEPT:
             note.unlink()  # another home took it
             return
@@ -131,7 +137,10 @@ class Ticks:
         self.current = run.id, process
 
     def _saved_parameters(self, tick: FlowRunResponse) -> dict[str, Any]:
-        """As Prefect shows them now. The tick may date from before an edit, or before the config was moved."""
+        """Return a tick's parameters as the deployment has them now.
+
+        The tick may have been created before an edit, or before the config was moved.
+        """
         deployment = self.client.read_deployment(cast(UUID, tick.deployment_id))
         own = (each.parameters for each in deployment.schedules if tick.created_by and each.id == tick.created_by.id)
         return deployment.parameters | next(own, {}) | {"config": self.config}
@@ -147,7 +156,7 @@ class Ticks:
             self._count(state.message or why)
 
     def _count(self, why: str) -> None:
-        """A run that never reached the flow has told the model's history nothing."""
+        """Record a failure in the model's history, for a run that crashed before its flow could do so."""
         try:
             with open_store() as store:
                 count_failure(Registry(store, self.model), without_secrets(why).partition("\n")[0][:300])
@@ -169,10 +178,13 @@ class Ticks:
 
 
 def _is_tick(run: FlowRunResponse) -> bool:
-    """Rather than a Custom run, or a tick that somebody retries."""
+    """Return whether the schedule created this run, rather than a user's Custom run or retry."""
     return run.auto_scheduled and not run.run_count
 
 
-def _claim(run: UUID) -> bytes:
-    """With the home's path, so that a copy of a home does not take the original's live run for its own dead one."""
+def _ownership_note(run: UUID) -> bytes:
+    """Return the content of the file that says that this home started `run`.
+
+    It includes the home's path, so that a copy of a home does not take the original's live run for its own dead one.
+    """
     return os.fsencode(f"{run} {home()}")

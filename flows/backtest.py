@@ -1,4 +1,4 @@
-"""Replay a user's history: their config beside the alternatives, and each operator by itself. It stores nothing."""
+"""Replay a user's history with their config, the alternatives to it, and each operator alone. Nothing is stored."""
 
 from dataclasses import replace
 from typing import Any, cast
@@ -23,8 +23,45 @@ from churn_core.tasks import studies
 from churn_core.tasks.publish import announce_advice
 
 
-@flow(name="backtest", flow_run_name=named("backtest"), persist_result=False)
+@flow(
+    name="backtest",
+    description="Replay retraining on a table's past, and advise which settings to use.",
+    flow_run_name=named("backtest"),
+    persist_result=False,
+)
 def backtest(settings: BacktestSettings) -> dict[str, Any]:
+    """Replay retraining on a table's past, and advise which settings to use.
+
+    Parameters
+    ----------
+    settings : BacktestSettings
+        The flags of `dechurn backtest`. It needs `data`, and `target` or a `model` whose settings to inherit.
+
+    Returns
+    -------
+    dict
+        The fields of `dechurn backtest --json`, except `report`: the flow writes no report and registers nothing.
+
+    Raises
+    ------
+    InputError
+        If the table or a setting cannot be used, or there are too few rows for the periods.
+    DechurnError
+        If a server cannot be reached, or a stored version cannot be loaded.
+
+    Examples
+    --------
+    >>> from churn_core.config import BacktestSettings
+    >>> from churn_core.deployments.running import local_services
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> frame = load_breast_cancer(as_frame=True).frame
+    >>> frame.to_csv("tumours.csv", index=False)
+    >>> settings = BacktestSettings(data="tumours.csv", target="target", periods=5, operators=["carry"], chains=0)
+    >>> with local_services("backtest") as flows:
+    ...     results = flows.backtest(settings)
+    >>> results["data_rows"]
+    569
+    """
     loop = studies.read_loop(settings, *studies.resolve_inheritance(settings.model))
     alone = _operators_alone(loop, settings)
     launched = studies.launch_loop(loop)

@@ -20,8 +20,36 @@ from churn_core.tasks.studies import check_theorems, load_benchmark_data, measur
 USUAL_LEARNERS = ("svm", "forest", "ridge", "stumps", "linear-svm")
 
 
-@flow(name="benchmark", persist_result=False)
+@flow(name="benchmark", description="Reproduce the paper's experiments.", persist_result=False)
 def benchmark(settings: BenchmarkSettings) -> dict[str, Any]:
+    """Reproduce the paper's experiments.
+
+    All of them take an hour or more. A second run reuses every measurement that the first one finished.
+
+    Parameters
+    ----------
+    settings : BenchmarkSettings
+        The flags of `dechurn benchmark`, which choose the data sets, learners and methods.
+
+    Returns
+    -------
+    dict
+        The fields of `dechurn benchmark --json`, with the MLflow run in `run_id` and the report's path in `report`.
+
+    Raises
+    ------
+    DechurnError
+        If a data set cannot be loaded, or a server cannot be reached.
+
+    Examples
+    --------
+    Build the settings like this, and call `flows.benchmark(settings)` inside `local_services("benchmark")`.
+
+    >>> from churn_core.config import BenchmarkSettings
+    >>> settings = BenchmarkSettings(dataset=["nomao"], learner=["ridge"], method=["rcp"], splits=1)
+    >>> settings.steps
+    30
+    """
     folder = home() / "benchmark"
     folder.mkdir(parents=True, exist_ok=True)
     learners = settings.learner or USUAL_LEARNERS

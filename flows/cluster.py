@@ -25,7 +25,7 @@ _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 class _Table(WorkerPlugin):
-    """The scheduler hands a plugin to every worker, including those that join or restart later."""
+    """The training set, as a plugin. The scheduler sends it to every worker, even those that join or restart later."""
 
     def __init__(self, data: TrainingSet) -> None:
         self.pickled, self.version = pickle_portably(data)[0], __version__
@@ -39,7 +39,7 @@ class _Table(WorkerPlugin):
 
 
 class _TableOwner(SchedulerPlugin):
-    """Takes a run's table off the cluster once its client is gone. A killed run cannot do that itself."""
+    """A plugin that removes a run's table from the cluster once its client is gone, which a killed run cannot do."""
 
     def __init__(self, client: str, table: str) -> None:
         self.client, self.table, self.name = client, table, f"{table}-owner"
@@ -55,7 +55,7 @@ class _TableOwner(SchedulerPlugin):
 
 
 class _WorkerSolver:
-    """Travels with each task, and finds the table on the worker that runs it."""
+    """A solver that is sent with each task, and finds the table on the worker that runs it."""
 
     def __init__(self, plugin: str) -> None:
         self.plugin = plugin
@@ -71,7 +71,7 @@ class _WorkerSolver:
 
 @contextmanager
 def cluster(address: str, data: TrainingSet) -> Iterator[tuple[Any, ChainSolver]]:
-    """The task runner, and a solver for its tasks."""
+    """Send the training set to the cluster, and yield the task runner and a solver for its tasks."""
     with DaskTaskRunner(address=address, client_kwargs={"timeout": CONNECT_SECONDS}) as runner:
         try:
             client = runner.client

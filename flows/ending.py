@@ -1,4 +1,4 @@
-"""How every flow that decides something ends."""
+"""The last step of every flow that makes a decision."""
 
 from typing import cast
 

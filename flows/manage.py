@@ -36,9 +36,46 @@ from churn_core.tasks.publish import publish
 from churn_core.tasks.reporting import write_report
 
 
-@flow(name="adopt", flow_run_name=named("adopt"), persist_result=False)
+@flow(
+    name="adopt",
+    description="Make an existing model the champion, with the predictions that it gives today.",
+    flow_run_name=named("adopt"),
+    persist_result=False,
+)
 def adopt(settings: AdoptSettings) -> Outcome:
-    """Make an existing model the champion, with the predictions that it gives today."""
+    """Make an existing model the champion, with the predictions that it gives today.
+
+    Parameters
+    ----------
+    settings : AdoptSettings
+        The flags of `dechurn adopt`. It needs `source` and `model`. Loading the source runs the code in it.
+
+    Returns
+    -------
+    Outcome
+        With the decision "adopted", and the new version's number.
+
+    Raises
+    ------
+    InputError
+        If the model cannot be loaded, or its stored copy would predict differently.
+    DechurnError
+        If a server cannot be reached.
+
+    Examples
+    --------
+    >>> import joblib
+    >>> from churn_core.config import AdoptSettings
+    >>> from churn_core.deployments.running import local_services
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> files = joblib.dump(GaussianNB().fit(X, y), "bayes.joblib")
+    >>> with local_services("manage") as flows:
+    ...     outcome = flows.adopt(AdoptSettings(source="bayes.joblib", model="bayes"))
+    >>> outcome.decision, outcome.version
+    ('adopted', 1)
+    """
     with open_store() as store:
         registry = Registry(store, settings.model)
         source = load_source(store, settings)
@@ -61,9 +98,49 @@ def adopt(settings: AdoptSettings) -> Outcome:
     return finish(outcome)
 
 
-@flow(name="rollback", flow_run_name=named("rollback"), persist_result=False)
+@flow(
+    name="rollback",
+    description="Restore a version: by default, the last one before the champion that was not itself rolled back.",
+    flow_run_name=named("rollback"),
+    persist_result=False,
+)
 def rollback(model: str, to: int | None = None, reason: str | None = None) -> Outcome:
-    """Restore a version: by default, the last one before the champion that was not itself rolled back."""
+    """Restore a version: by default, the last one before the champion that was not itself rolled back.
+
+    Parameters
+    ----------
+    model : str
+        The model's name in the registry.
+    to : int, optional
+        The version to restore.
+    reason : str, optional
+        Why, for the record.
+
+    Returns
+    -------
+    Outcome
+        With the decision "rolled-back", and the restored version's number.
+
+    Raises
+    ------
+    InputError
+        If there is no such version, or it is archived or already the champion.
+    DechurnError
+        If a server cannot be reached, or a stored version cannot be loaded.
+
+    Examples
+    --------
+    >>> import churn_core
+    >>> from churn_core.deployments.running import local_services
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> frame = load_breast_cancer(as_frame=True).frame
+    >>> with local_services("manage") as flows:
+    ...     first = churn_core.train(frame[:300], target="target", model="reverted", chains=0)
+    ...     second = churn_core.train(frame, model="reverted", promote="always")
+    ...     outcome = flows.rollback("reverted", reason="Too many referrals")
+    >>> outcome.decision, outcome.version
+    ('rolled-back', 1)
+    """
     with open_store() as store:
         registry = Registry(store, model)
         seen, finished = settled(registry, "rollback")
@@ -74,9 +151,51 @@ def rollback(model: str, to: int | None = None, reason: str | None = None) -> Ou
         return finish(_restore(registry, seen, to, "rolled-back", why))
 
 
-@flow(name="promote", flow_run_name=named("promote"), persist_result=False)
+@flow(
+    name="promote",
+    description="Override the gate: promote a version, a run's candidate, or by default the latest candidate.",
+    flow_run_name=named("promote"),
+    persist_result=False,
+)
 def promote(model: str, run_id: str | None = None, version: int | None = None, reason: str | None = None) -> Outcome:
-    """Override the gate: promote a version, a run's candidate, or by default the latest candidate."""
+    """Override the gate: promote a version, a run's candidate, or by default the latest candidate.
+
+    Parameters
+    ----------
+    model : str
+        The model's name in the registry.
+    run_id : str, optional
+        The id of the run whose candidate to promote, or its first characters.
+    version : int, optional
+        A registered version to promote instead.
+    reason : str, optional
+        Why, for the record.
+
+    Returns
+    -------
+    Outcome
+        With the decision "promoted", and the champion's version.
+
+    Raises
+    ------
+    InputError
+        If there is no such candidate or version, both are given, or the candidate was compared with another champion.
+    DechurnError
+        If a server cannot be reached, or a stored version cannot be loaded.
+
+    Examples
+    --------
+    >>> import churn_core
+    >>> from churn_core.deployments.running import local_services
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> frame = load_breast_cancer(as_frame=True).frame
+    >>> with local_services("manage") as flows:
+    ...     first = churn_core.train(frame[:300], target="target", model="approved", chains=0)
+    ...     held = churn_core.train(frame, model="approved", promote="never")
+    ...     outcome = flows.promote("approved", run_id=held.run_id, reason="Agreed with the validator")
+    >>> outcome.decision, outcome.version
+    ('promoted', 2)
+    """
     if run_id and version is not None:
         raise InputError("Both --run and --version are given.", "Name only one thing to promote.")
     why = by_hand(BY_HAND, reason)

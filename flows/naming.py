@@ -15,7 +15,7 @@ def _name(subject: str, result: str = "") -> str:
 
 
 def named(usual: str) -> Callable[[], str]:
-    """For `flow_run_name`. `usual` stands for a model or config that the parameters do not name."""
+    """Return a function for `flow_run_name`. `usual` is the name if the parameters give no model or config."""
 
     def name() -> str:
         given = flow_run.parameters

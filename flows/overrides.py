@@ -15,7 +15,10 @@ _FIRST = ("force", "promote", "data", "query", "eval", "threshold", "flag_rate",
 
 
 def with_overrides(function: F) -> F:
-    """In place of its `**` parameter. Each is None unless it is set. The model is the deployment's own."""
+    """Replace a function's `**` parameter with one keyword for each train setting.
+
+    Each defaults to None. `model` is left out, since a deployment serves only its own model.
+    """
     signature = inspect.signature(function)
     own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
     names = [name for name in dict.fromkeys([*_FIRST, *TrainSettings.model_fields]) if name != "model"]
@@ -39,5 +42,5 @@ def _optional(name: str) -> Any:
     how = "as NAME=env:VARIABLE or NAME=block:NAME" if name == "param" else "in the config file"
     why = f"Prefect would store a secret here, so give it {how}."
     rule = {"type": "array", "contains": secret} if name == "param" else secret
-    refused: dict[str, Any] = {"not": {"$comment": why, **rule}}  # its refusal quotes the rule, with the comment first
+    refused: dict[str, Any] = {"not": {"$comment": why, **rule}}  # Prefect's error quotes this rule, comment first
     return Annotated[kind | None, Field(description=f"{field.description} {why}", json_schema_extra=refused)]

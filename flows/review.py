@@ -35,9 +35,49 @@ _POOL_METRICS = (
 )
 
 
-@flow(name="review", flow_run_name=named("review"), persist_result=False)
+@flow(
+    name="review",
+    description="Add labels to the pending trial, and decide it if they suffice.",
+    flow_run_name=named("review"),
+    persist_result=False,
+)
 def review(settings: ReviewSettings) -> Outcome:
-    """Add labels to the pending trial, and decide it if they suffice."""
+    """Add labels to the pending trial, and decide it if they suffice.
+
+    Parameters
+    ----------
+    settings : ReviewSettings
+        The flags of `dechurn review`. It needs `model`, and labels in `file` unless `close` is set.
+
+    Returns
+    -------
+    Outcome
+        The decision. It is "needs-labels" while more labels are needed, and "skipped" if the trial was decided before.
+
+    Raises
+    ------
+    InputError
+        If the model has no trial, its trial is void, or the labels conflict with earlier ones.
+    DechurnError
+        If a server cannot be reached, or a stored version cannot be loaded.
+
+    Examples
+    --------
+    >>> import churn_core
+    >>> from churn_core.config import ReviewSettings
+    >>> from churn_core.deployments.running import local_services
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> frame = load_breast_cancer(as_frame=True).frame
+    >>> frame = frame.assign(id=frame.index)
+    >>> weak, pool = frame.loc[:300, ["id", "mean texture", "target"]], frame[301:].drop(columns="target")
+    >>> frame[["id", "target"]].to_csv("labels.csv", index=False)
+    >>> with local_services("review") as flows:
+    ...     first = churn_core.train(weak, target="target", id="id", model="labelled", chains=0)
+    ...     second = churn_core.train(frame[:301], model="labelled", add="*", eval=pool, operator="none")
+    ...     outcome = flows.review(ReviewSettings(file="labels.csv", model="labelled"))
+    >>> second.decision, outcome.decision
+    ('needs-labels', 'promoted')
+    """
     with open_store() as store:
         registry, history = Registry(store, settings.model), History(store, settings.model)
         with trial_transaction(registry) as (transaction, record):

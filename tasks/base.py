@@ -27,14 +27,14 @@ _counting = threading.Lock()
 _names: set[str] = set()
 
 
-def _is_news(record: logging.LogRecord) -> bool:
-    """That one of our tasks ended well is none: the graph shows it."""
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """Filter out the log line that says that one of our tasks completed, since Prefect's graph shows that."""
     return not (getattr(record, "task_name", None) in _names and record.msg == "Finished in state Completed()")
 
 
 mask_run_logs()
 block_readers.append(read_block)
-logging.getLogger("prefect.task_runs").addFilter(_is_news)
+logging.getLogger("prefect.task_runs").addFilter(_is_worth_logging)
 
 
 def _count() -> None:
@@ -45,9 +45,10 @@ def _count() -> None:
 def step(
     name: str, run_name: str | None = None, *, stage: str | None = None, side_by_side: bool = False
 ) -> Callable[[Callable[P, R]], Task[P, R]]:
-    """A task that takes tables. Prefect must not hash or store them.
+    """Return a decorator that makes a Prefect task whose arguments and result are neither hashed nor stored.
 
-    `stage` is shown while it runs, and `side_by_side` limits it to one core.
+    These are often whole tables. `stage` is shown as progress while the task runs, and `side_by_side` limits it to one
+    core.
     """
 
     _names.add(name)
@@ -59,7 +60,7 @@ def step(
             if stage:
                 progress().stage(stage)
                 get_run_logger().info(f"{stage}.")
-            # The limit is per thread. The mask is no decorator, which could not be pickled for a Dask worker.
+            # The limit is per thread. As a decorator, `masked_errors` could not be pickled for a Dask worker.
             with masked_errors(), threadpool_limits(1, user_api="openmp") if side_by_side else nullcontext():
                 return function(*args, **kwargs)
 

@@ -17,9 +17,10 @@ KEPT_SECONDS = 7 * 24 * 3600
 
 
 class ChainCache:
-    """The chains of one run. A finished run clears its own; only the newest few unfinished ones are kept.
+    """The finished chains of one run.
 
-    The cache only saves time, so it ignores a disk that fails it.
+    A finished run clears its cache, and only the newest few caches of unfinished runs are kept. The cache only saves
+    time, so disk errors are ignored.
     """
 
     def __init__(self, key: str) -> None:

@@ -23,7 +23,10 @@ from churn_core.tasks.base import step
 
 @step("resolve-champion", stage="Finding the champion")
 def resolve_champion(registry: Registry, required: bool) -> tuple[RegistryState, Champion | None]:
-    """With the version to anchor on, which is None only when the registry has no version of this model."""
+    """Finish interrupted decisions, close dead runs, and return the registry state and the champion.
+
+    The champion is None only when the registry has no version of this model.
+    """
     state, _ = settled(registry)
     for flow_run in close_dead_runs(registry.store, registry.name):
         with get_client(sync_client=True) as client, suppress(ObjectNotFound):

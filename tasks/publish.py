@@ -31,7 +31,7 @@ from churn_core.tasks.base import step
 
 @step("log-model", stage="Logging to MLflow")
 def log_candidate(registry: Registry, run: Run, result: Attempt, inputs: RunInputs, seed: int) -> None:
-    """Every candidate stays in its run, promoted or not."""
+    """Log the candidate, its chains and its records to its run, whether or not it will be promoted."""
     candidate, stored = result.candidate, result.successor
     run.log_chains(result.traces, seed)
     run.log(
@@ -68,7 +68,10 @@ def _flow_run_page() -> str | None:
 
 
 def show_in_mlflow(outcome: Outcome) -> tuple[Outcome, dict[str, str]]:
-    """Bring its pages up to date, and give links to them. The decision stands by now, so a failure only adds a note."""
+    """Update the model's pages in MLflow, and return the outcome and links to them.
+
+    The decision is recorded by now, so a failure only adds a note.
+    """
     try:
         with open_store() as store:
             show_versions(Registry(store, outcome.model))
@@ -93,7 +96,7 @@ def announce(outcome: Outcome, links: Mapping[str, str]) -> None:
 
 
 def announce_advice(subject: str, advice: str, config: str) -> None:
-    """A backtest's."""
+    """Log a backtest's advice, and show it as a Prefect artifact."""
     get_run_logger().info(advice)
     text = f"### Advice\n\n{markdown.plain(advice)}\n\nFor your config file:\n\n{markdown.code(config)}"
     create_markdown_artifact(text, key=_key("advice", subject), description="The advice")

@@ -18,7 +18,10 @@ from churn_core.tasks.base import step
 def write_report(
     registry: Registry, run: Run, outcome: Outcome, sections: Callable[[], list[Section | None]], facts: Facts
 ) -> Outcome:
-    """The decision is recorded by now, so a failure to store its report only adds a note."""
+    """Attach the HTML report to the run, and return the outcome with its path.
+
+    The decision is recorded by now, so a failure to store the report only adds a note.
+    """
     try:
         history = History(registry.store, registry.name)
         skipped = outcome.decision == "skipped"

@@ -1,4 +1,4 @@
-"""Read Prefect's Secret blocks, and mask what it records of a failure: its state's error, and the log's chain."""
+"""Read Prefect's Secret blocks, and mask secrets in the errors and tracebacks that Prefect records."""
 
 import logging
 from collections.abc import Iterator
@@ -13,7 +13,10 @@ from churn_core.runtime.masking import without_secrets
 
 
 def read_block(name: str) -> str | None:
-    """None if there is no such block, or outside a run, where there may be no server to ask."""
+    """Return a Secret block's value, or None if there is no such block.
+
+    It is also None outside a flow or task run, where there may be no server to ask.
+    """
     if FlowRunContext.get() or TaskRunContext.get():
         with suppress(ValueError):
             block: Any = Secret.load(name, _sync=True)  # type: ignore[call-arg]
@@ -35,7 +38,10 @@ def _mask(record: logging.LogRecord) -> bool:
 
 @contextmanager
 def masked_errors() -> Iterator[None]:
-    """An error keeps its type, unless its text does not come from its arguments."""
+    """Mask secrets in any error that the block raises.
+
+    The error keeps its type if masking its arguments is enough, and otherwise becomes a `DechurnError`.
+    """
     try:
         yield
     except Exception as error:

@@ -43,7 +43,7 @@ def replay_operator(job: Lineage) -> list[dict[str, Any]]:
 
 
 def find_inheritance(model: str | None) -> tuple[Champion | None, dict[str, str]]:
-    """What the model's next run would inherit: its champion, and the delay of its labels."""
+    """Return what the model's next run would inherit: its champion, and its label delay."""
     if model is None:
         return None, {}
     with open_store() as store:

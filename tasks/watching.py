@@ -19,7 +19,7 @@ ODD_DEVIATIONS, ODD_AT_LEAST = 3.5, 0.01
 
 
 class Watch(Listener):
-    """Listens to the chains' steps, and passes them on."""
+    """A listener that shows the chains' progress in Prefect, and forwards it to the enclosing listener."""
 
     def __init__(self, chains: int, length: Length) -> None:
         self.chains, self.length, self.outer = chains, length, progress()
@@ -41,7 +41,7 @@ class Watch(Listener):
         self._show()
 
     def ended(self, trace: Trace) -> None:
-        """Chains are reported in order."""
+        """Report a finished chain. Chains must be reported in order."""
         self.traces.append(trace)
         self._log.info(f"Chain {len(self.traces)} of {self.chains} ended at an accuracy of {trace.accuracy[-1]:.1%}.")
         self._show(now=len(self.traces) == self.chains)
@@ -62,14 +62,17 @@ class Watch(Listener):
 
 
 def odd_ones(accuracies: Sequence[float]) -> np.ndarray:
-    """A mask of those far from the median, by the usual spread, which the odd ones themselves do not widen."""
+    """Return a mask of the accuracies that are far from the median.
+
+    The spread is the median absolute deviation, which the outliers themselves do not widen.
+    """
     distances = np.abs(np.asarray(accuracies) - np.median(accuracies))
-    deviation = 1.4826 * np.median(distances)  # the standard deviation, were they normal
+    deviation = 1.4826 * np.median(distances)  # estimates the standard deviation of a normal distribution
     return (distances > max(ODD_DEVIATIONS * deviation, ODD_AT_LEAST)) & (len(accuracies) >= FEWEST_TO_COMPARE)
 
 
 def chains_table(traces: Sequence[Trace]) -> tuple[str, list[list[str]]]:
-    """A sentence on them, and a row for each, with the odd ones first."""
+    """Return a summary sentence and a table with one row for each chain, outliers first."""
     final = [trace.accuracy[-1] for trace in traces]
     median, odd = float(np.median(final)), odd_ones(final)
     rows = [["Chain", "Accuracy", "Churn at its last step", "Steps", "Odd?"]]

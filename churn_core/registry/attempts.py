@@ -36,7 +36,11 @@ _ATTEMPTS = TagRecords("attempt", _Attempt)
 
 @contextmanager
 def attempting(registry: Registry, scheduled: bool) -> Iterator[str | None]:
-    """Leave a mark unless the block ends well, and yield its id. A mistyped first command leaves nothing."""
+    """Record a train attempt in the store, and yield its id.
+
+    The record is removed if the block succeeds. An unscheduled run of an unknown model records nothing and yields None,
+    so that a mistyped first command leaves nothing behind.
+    """
     store = registry.store
     if not scheduled and not store.find_experiment(registry.name):
         yield None
@@ -53,12 +57,12 @@ def attempting(registry: Registry, scheduled: bool) -> Iterator[str | None]:
                 _ATTEMPTS.put(store, experiment, process.id, attempt)
                 process.forget()
             raise
-        with suppress(Exception):  # its decision stands for it now
+        with suppress(Exception):  # the ledger entry now records this run
             _clear_spent(registry, experiment)
 
 
 def count_failure(registry: Registry, why: str) -> None:
-    """For a run that died before it could leave a mark of its own."""
+    """Record a failed attempt for a run that died before it could record its own."""
     experiment = registry.store.experiment(registry.name).experiment_id
     with this_process() as process:
         process.forget()
@@ -67,7 +71,10 @@ def count_failure(registry: Registry, why: str) -> None:
 
 
 def _clear_spent(registry: Registry, experiment: str) -> None:
-    """Failures count only since the last new champion."""
+    """Delete the records of attempts that reached a decision, or that predate the champion and are not running.
+
+    Failures are counted only since the champion last changed.
+    """
     state = registry.state()
     decided = {entry.attempt for entry in state.ledger}
     for id, attempt in _ATTEMPTS.read(registry.store.client.get_experiment(experiment)).items():
@@ -78,7 +85,7 @@ def _clear_spent(registry: Registry, experiment: str) -> None:
 
 
 def train_runs(registry: Registry, state: RegistryState) -> list[TrainRun]:
-    """Decided or not, oldest first."""
+    """Return all train runs, whether or not they reached a decision, oldest first."""
     decided = {entry.attempt for entry in state.history}
     attempts = _ATTEMPTS.read(registry.store.find_experiment(registry.name))
     runs = [TrainRun(time=e.time, result=e.decision, reason=e.reason) for e in state.history if e.kind == "train"]

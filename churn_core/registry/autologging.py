@@ -1,4 +1,4 @@
-"""Keep out of the way of a process that uses MLflow for work of its own."""
+"""Avoid interfering with a process that also uses MLflow for its own work."""
 
 import logging
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from mlflow.utils.autologging_utils import disable_autologging
 
 @contextmanager
 def autologging_paused() -> Iterator[None]:
-    """With `mlflow.autolog()` on, each of a run's many fits would become a run of the host's."""
+    """Pause MLflow's autologging, which would log each of dechurn's many fits as one of the caller's runs."""
     logger = logging.getLogger("mlflow")
     before = logger.level
     logger.setLevel(logging.CRITICAL)

@@ -11,14 +11,17 @@ from churn_core.tables.sources import display_name
 
 
 def candidate_facts(registry: Registry, start: Entry, labels: str | None = None, query: str | None = None) -> Facts:
-    """A candidate's tables are named only in the run that trained it, which may have been deleted."""
+    """Return the tables and queries behind a candidate, as facts for a report.
+
+    They are named only in the run that trained the candidate, so they are left out if that run has been deleted.
+    """
     tables, judged = {"Labels": labels}, "Pool" if start.trial else "Evaluated on"
-    asked = {"Labels query": query if is_database(labels) else None}
+    sql = {"Labels query": query if is_database(labels) else None}
     with suppress(*STORE_ERRORS):
-        given = registry.store.client.get_run(start.id).data.params
-        tables |= {"Data": given.get("data"), judged: given.get("eval")}
-        asked |= {"Query": given.get("query"), "Evaluation query": given.get("eval_query")}
+        params = registry.store.client.get_run(start.id).data.params
+        tables |= {"Data": params.get("data"), judged: params.get("eval")}
+        sql |= {"Query": params.get("query"), "Evaluation query": params.get("eval_query")}
     rows = {"Data": start.metrics.get("train_rows"), judged: start.metrics.get("eval_rows")}
     sizes = {name: f", {count:,.0f} rows" + " trained on" * (name == "Data") for name, count in rows.items() if count}
     named = [(name, display_name(table) + sizes.get(name, "")) for name, table in tables.items() if table]
-    return [*named, *queries(asked)]
+    return [*named, *queries(sql)]

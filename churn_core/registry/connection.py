@@ -26,7 +26,7 @@ from churn_core.registry.failures import explained, status_of
 from churn_core.runtime.masking import without_secrets
 
 T = TypeVar("T")
-BENCHMARK = ":benchmark"  # stands for a model in the benchmark's runs; MLflow lets no model have this name
+BENCHMARK = ":benchmark"  # used as the model name of the benchmark's runs; MLflow lets no real model have it
 REPLICA_SECONDS = 30
 _UNSUPPORTED = re.compile(r"(databricks(-uc)?|uc)(:|$)|https?://[^/]*\.(databricks\.com|azuredatabricks\.net)([:/]|$)")
 
@@ -37,7 +37,7 @@ class Store:
     uri: str
 
     def find_experiment(self, model: str) -> Experiment | None:
-        """A model's experiment as it is now, even if either was renamed. One that was deleted can still be read."""
+        """Return a model's experiment, or None, even if either was renamed. A deleted experiment is returned too."""
         if found := self.client.get_experiment_by_name(locations.EXPERIMENTS + model):
             return found
         if model == BENCHMARK or (registered := self.find_model(model, lambda: None)) is None:
@@ -46,9 +46,10 @@ class Store:
         return next(iter(self.client.search_experiments(ViewType.ALL, filter_string=query)), None)
 
     def find_model(self, name: str, experiment: Callable[[], Experiment | None]) -> RegisteredModel | None:
-        """A server with logins forbids a model that does not exist. That counts as none if we never registered it.
+        """Return the registered model, or None if there is none.
 
-        If it is somebody else's after all, creating it fails.
+        A server with authentication answers 403 for a model that does not exist. That counts as None if dechurn never
+        registered the model. If it turns out to be somebody else's, creating it fails later.
         """
         try:
             return if_present(self.client.get_registered_model, name)
@@ -58,7 +59,7 @@ class Store:
             return None
 
     def experiment(self, model: str) -> Experiment:
-        """A model's experiment, to write to."""
+        """Return a model's experiment for writing, and create it if needed. Refuse one that is deleted."""
         found = self.find_experiment(model) or self._create_experiment(model)
         if found.lifecycle_stage == "deleted":
             address = "" if locations.is_shared(self.uri) else f"MLFLOW_TRACKING_URI={quote(self.uri)} "
@@ -84,11 +85,14 @@ class Store:
 
     @property
     def may_lag(self) -> bool:
-        """A server may answer reads from a replica, which sees each write a little later."""
+        """Whether reads may lag behind writes, as they do when a server answers from a read replica."""
         return self.uri.startswith("http")
 
     def once_visible(self, read: Callable[..., T | None], *arguments: str) -> T:
-        """Wait until what we have just written can be read. A server with logins forbids what it does not see yet."""
+        """Poll `read` until it shows what was just written, and return its result.
+
+        A 403 is retried too, since a server with authentication forbids what its replica does not show yet.
+        """
         deadline = time.monotonic() + REPLICA_SECONDS
         while time.monotonic() < deadline:
             try:
@@ -106,7 +110,10 @@ class Store:
         return found
 
     def await_run(self, run_id: str) -> None:
-        """Call before writing to a new run: a server with logins checks permissions against its replica."""
+        """Wait until a new run is visible.
+
+        Call this before writing to the run: a server with authentication checks permissions against its replica.
+        """
         if self.may_lag:
             self.once_visible(self.client.get_run, run_id)
 
@@ -125,13 +132,16 @@ def tracking_uri() -> str:
 
 
 def separate_registry() -> str | None:
-    """The registry's address, if it is not the tracking store's."""
+    """Return the registry's address without secrets, or None if it is the same as the tracking store's."""
     uri = os.environ.get("MLFLOW_REGISTRY_URI")
     return without_secrets(uri) if uri and uri != tracking_uri() else None
 
 
 def _create_local_store() -> None:
-    """Build the database aside and rename it, so that neither a race nor a kill leaves half of one."""
+    """Create the local database, unless it exists.
+
+    It is built under a temporary name and then renamed, so that neither a race nor a kill leaves half of one.
+    """
     database = home() / "mlflow.db"
     if database.exists():
         return
@@ -155,7 +165,7 @@ def _refuse_unsupported() -> None:
 
 @contextmanager
 def open_store() -> Iterator[Store]:
-    """The store, with its failures turned into errors that say what to do."""
+    """Open the store, and turn its failures inside the block into errors that say what to do."""
     _refuse_unsupported()
     uri, local = tracking_uri(), not os.environ.get("MLFLOW_TRACKING_URI")
     registry = os.environ.get("MLFLOW_REGISTRY_URI") or uri
@@ -177,7 +187,7 @@ def open_store() -> Iterator[Store]:
 
 
 def if_present(read: Callable[..., T], *arguments: str) -> T | None:
-    """None if MLflow says that there is no such thing. No other failure is taken for that."""
+    """Return `read(*arguments)`, or None if MLflow says that the resource does not exist. Other errors are raised."""
     try:
         return read(*arguments)
     except MlflowException as error:
@@ -187,7 +197,7 @@ def if_present(read: Callable[..., T], *arguments: str) -> T | None:
 
 
 def pages(search: Callable[..., Any], *arguments: Any, **options: Any) -> Iterator[Any]:
-    """Every result of one of the client's searches."""
+    """Yield every result of one of the client's paginated searches."""
     page = search(*arguments, **options)
     yield from page
     while page.token:

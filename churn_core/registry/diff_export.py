@@ -12,7 +12,10 @@ from churn_core.registry.trials import load_trial, require_pending, trial_transa
 
 
 def export_diffs(model: str, size: int, output: Path, fixed: bool = False, for_people: bool = True) -> dict[str, Any]:
-    """Write the next `size` unlabelled diffs. `fixed` commits to one test, after exactly that many."""
+    """Write the next `size` unlabelled diffs to `output`, and return a summary.
+
+    `fixed` commits the trial to a single test, after exactly that many labels.
+    """
     with open_store() as store, trial_transaction(registry := Registry(store, model)) as (transaction, latest):
         trial = load_trial(registry, record := require_pending(model, latest))
         size = min(size, len(trial.unanswered))

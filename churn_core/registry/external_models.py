@@ -1,4 +1,4 @@
-"""MLflow models that dechurn did not make."""
+"""Wrap MLflow models that dechurn did not make, so that they can be adopted."""
 
 import io
 import re
@@ -20,7 +20,10 @@ from churn_core.runtime.wrappers import MLFLOW_DTYPES, PackedPyfunc
 
 
 def wrap_mlflow_model(folder: Path, hints: Hints) -> ExternalModel:
-    """Use the scikit-learn-style classifier inside if there is one, since it has scores; else the pyfunc."""
+    """Load an MLflow model's folder as an external model.
+
+    The scikit-learn-style classifier inside is preferred, since it gives scores. Without one, the pyfunc is used.
+    """
     types = _input_types(Model.load(str(folder)))
     kinds: Schema = {name: "number" for name, kind in types.items() if kind in MLFLOW_DTYPES}
     kinds |= {name: "text" for name, kind in types.items() if kind == "string"}
@@ -35,7 +38,7 @@ def wrap_mlflow_model(folder: Path, hints: Hints) -> ExternalModel:
         if other := mismatches(pins | saved):
             raise InputError(f"Cannot load the model: {told(error)}. {other}", OTHER_VERSION) from error
         raise
-    # A booster's own file means the same to every version of its library.
+    # Only pickles depend on the library's version. A booster's native file does not.
     pickled = any(path.suffix in (".pkl", ".skops", ".joblib") for path in folder.rglob("*"))
     hints = replace(hints, other_version=mismatches(pins | saved) if pickled else "")
     if "python_model" not in loaded.metadata.flavors["python_function"]:
@@ -47,7 +50,7 @@ def wrap_mlflow_model(folder: Path, hints: Hints) -> ExternalModel:
 
 
 def _requirements(folder: Path) -> dict[str, str]:
-    """The distributions that it names, each with its version if that is pinned."""
+    """Return the distributions in the model's requirements.txt, each with its pinned version or ""."""
     listed = folder / "requirements.txt"
     lines = listed.read_text(encoding="utf-8") if listed.exists() else ""
     return dict(re.findall(r"(?m)^([A-Za-z0-9][\w.-]*)(?:\[.*?\])?(?:==([\w.]+))?", lines))

@@ -17,7 +17,10 @@ _BUCKET_TEXT = re.compile(
 
 
 def status_of(error: Exception) -> int | None:
-    """The HTTP status behind an error. A server's authentication answers in plain text, which MLflow only quotes."""
+    """Return the HTTP status behind an error, or None.
+
+    A server's authentication layer answers in plain text, so MLflow gives that status only inside its message.
+    """
     if type(error).__module__.startswith("requests"):  # from the server's artifacts
         return getattr(getattr(error, "response", None), "status_code", None)
     if not isinstance(error, MlflowException):
@@ -42,18 +45,18 @@ def bucket_failure(error: Exception) -> DechurnError | None:
 
 
 def is_outage(error: Exception) -> bool:
-    """Whether files could not be reached, rather than being lost or unfit."""
+    """Return whether the error means that files could not be reached, rather than that they are lost or unusable."""
     lost = re.search(r"An error occurred \((404|NoSuchKey)\)", str(error))
     return bool(bucket_failure(error) and not lost) or status_of(error) in (401, 403)
 
 
 def is_store_failure(error: Exception) -> bool:
-    """Whether an error comes from MLflow, its database or its bucket."""
+    """Return whether an error comes from MLflow, its database or its bucket."""
     return isinstance(error, STORE_ERRORS) or bool(status_of(error) or bucket_failure(error))
 
 
 def explained(uri: str, error: Exception) -> DechurnError | None:
-    """None for an error that is not the store's."""
+    """Turn a failure of the store into an error with a remedy. Return None for any other error."""
     if (failure := bucket_failure(error)) or not is_store_failure(error):
         return failure
     remedies = {

@@ -1,4 +1,4 @@
-"""The ledger as people and later runs read it."""
+"""Read the ledger for `dechurn history`, for reports and for later runs."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -35,11 +35,11 @@ class History:
         return entry.shown(str(report) if report else None)
 
     def entries(self) -> list[HistoryEntry]:
-        """Every decision that has taken effect, oldest first."""
+        """Return every decision that has taken effect, oldest first."""
         return [self.shown(entry) for entry in self.state.history]
 
     def promotions(self) -> list[Entry]:
-        """The decision that registered each of the latest versions, in order."""
+        """Return the decision that registered each of the latest versions, oldest first."""
         return [entry for entry in self.state.changes if not entry.restores][-SHOWN_VERSIONS:]
 
     def activity(self) -> Activity:
@@ -49,7 +49,10 @@ class History:
 
 
 def label_delay_of(state: RegistryState) -> dict[str, str]:
-    """The latest train run's --mature-after, with its --time. It is a fact about the labels, whatever was decided."""
+    """Return the latest train run's --mature-after and --time, or {} if it had no label delay.
+
+    The delay is a fact about the labels, so it applies whatever that run decided.
+    """
     last = next((entry for entry in reversed(state.entries) if entry.mature_after), None)
     if last and last.time_column and last.mature_after != "none" and not is_no_delay(last.mature_after):
         return {"mature_after": str(last.mature_after), "time": last.time_column}
@@ -57,7 +60,7 @@ def label_delay_of(state: RegistryState) -> dict[str, str]:
 
 
 def past_of(state: RegistryState) -> Past:
-    """The latest runs that judged a candidate on labelled rows."""
+    """Return the latest runs that judged a candidate on labelled rows, newest first."""
     judged = [
         Judged(entry.eval_sketch, entry.said or entry.id, entry.anchor_version, entry.metric, entry.metrics)
         for entry in reversed(state.entries)

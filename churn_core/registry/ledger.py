@@ -1,4 +1,4 @@
-"""The record of a model's decisions. Runs, tags and the alias only reflect it."""
+"""The ledger: the authoritative record of a model's decisions. Runs, tags and the alias only mirror it."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,22 +16,22 @@ LONGEST_REASON = 5000
 
 
 class Entry(HistoryEntry):
-    """One decision, under the id of its run. It is written before any of its effects."""
+    """One decision, stored under the id of its run. It is written before any of its effects."""
 
-    number: int = 0  # its place in the order
-    moved: bool = False  # whether it has moved the alias, which it then never does again
-    done: bool = False  # whether all its effects are there
+    number: int = 0  # its position in the ledger, from 1
+    moved: bool = False  # whether it has moved the champion alias, which it does only once
+    done: bool = False  # whether all its effects have been applied
     resumed: bool = False  # whether another command had to finish it
-    lineage: int | None = None  # when the registered model was created: one that is deleted starts again at version 1
+    lineage: int | None = None  # the registered model's creation time; a deleted model starts again at version 1
     registry: str | None = None  # where that model is, if not in the tracking store
-    restores: bool = False  # whether it chose a version that existed
+    restores: bool = False  # whether it chose an existing version
     candidate: str | None = None  # the run that made the model
     model_uri: str | None = None
     candidate_key: str | None = None
     run_key: str | None = None
     eval_sketch: str | None = None
-    said: str | None = None
-    trial: str | None = None  # the run that began the trial that it begins or continues
+    said: str | None = None  # a digest of the candidate's predictions on the evaluation rows
+    trial: str | None = None  # the id of the first run of the trial that this decision begins or continues
     fixed_size: int | None = None
     attempt: str | None = None
     mature_after: str | None = None  # of a train run; "none" if it had no such setting
@@ -39,7 +39,7 @@ class Entry(HistoryEntry):
 
     @classmethod
     def of(cls, facts: Mapping[str, Any]) -> "Entry":
-        """From a run's tags and its outcome."""
+        """Build an entry from a run's tags and its outcome."""
         kept = {name: value for name, value in facts.items() if name in cls.model_fields and name not in _NOT_KEPT}
         findings = [each for each in kept.get("findings", ()) if each.severity != "note"]
         entry = cls.model_validate(kept | {"reason": kept["reason"][:LONGEST_REASON], "findings": findings})
@@ -70,7 +70,7 @@ class Entry(HistoryEntry):
         return self.model_copy(update=changes)
 
     def dropped(self, obstacle: Finding) -> "Entry":
-        """Turn a change of champion that can no longer be made into a hold."""
+        """Return a copy whose decision is "held", for a change of champion that can no longer be made."""
         findings = [in_words(finding("not-carried-out", obstacle, decision=self.decision).as_reason()), *self.findings]
         return self.changed(
             decision="held", version=None, restores=False, findings=findings, reason=reason_of(findings)

@@ -1,4 +1,4 @@
-"""Pages of MLflow's UI. A page's address is relative, so it holds behind any proxy."""
+"""Links to pages of MLflow's UI. A page's address is relative, so it works behind any proxy."""
 
 import os
 from urllib.parse import quote
@@ -18,7 +18,7 @@ def report_page(experiment: str, run: str) -> str:
 
 
 def pages_of(store: Store, outcome: Outcome) -> dict[str, str]:
-    """Whole addresses, by their labels."""
+    """Return the full URLs of an outcome's pages in MLflow, keyed by link text."""
     found = {}
     if outcome.run_id and (experiment := store.find_experiment(outcome.model)):
         if outcome.report:

@@ -35,7 +35,7 @@ def local_path(location: str) -> Path | None:
     return Path(unquote(parts.path)) if parts.scheme in ("", "file") else None
 
 
-def _chosen() -> str | None:
+def _configured() -> str | None:
     if not (given := os.environ.get(SETTING)):
         return None
     return path.expanduser().resolve().as_uri() if (path := local_path(given)) else given.rstrip("/")
@@ -54,13 +54,16 @@ def is_shared(uri: str) -> bool:
 
 
 def for_new_experiment(uri: str) -> str | None:
-    """None leaves it to a server. Whoever reaches an SQLite file reaches the folder beside it."""
-    return _chosen() or (((_sqlite_folder(uri) or home()) / "artifacts").as_uri() if _is_database(uri) else None)
+    """Return the artifact location for a new experiment, or None to let the server choose.
+
+    An SQLite store defaults to the folder beside its file, which anyone who can reach the file can reach too.
+    """
+    return _configured() or (((_sqlite_folder(uri) or home()) / "artifacts").as_uri() if _is_database(uri) else None)
 
 
 def caution(uri: str, location: str) -> str | None:
-    """What is amiss with keeping an experiment's files at `location`."""
-    if (chosen := _chosen()) and chosen != location:
+    """Return a warning if DECHURN_ARTIFACT_LOCATION is not where this experiment's files are, or else None."""
+    if (chosen := _configured()) and chosen != location:
         return f"{SETTING} is not used for this model, whose files are in {location}. " + (
             "To move them, copy all of that folder there." if _is_database(uri) else "Its server chose that."
         )
@@ -68,8 +71,8 @@ def caution(uri: str, location: str) -> str | None:
 
 
 def require_shared(uri: str, location: str | None) -> None:
-    """Refuse to give a team a champion that only this machine could load."""
-    if location and location != _chosen() and is_shared(uri) and local_path(location) == home() / "artifacts":
+    """Refuse to keep a shared store's models in the home, where only this machine could load them."""
+    if location and location != _configured() and is_shared(uri) and local_path(location) == home() / "artifacts":
         raise InputError(
             f"MLFLOW_TRACKING_URI is a shared database, but the models would go to {home()}, where others could not "
             "load them.",
@@ -79,7 +82,10 @@ def require_shared(uri: str, location: str | None) -> None:
 
 
 def require_reachable(uri: str, location: str, what: str) -> None:
-    """Refuse to take a shared store's files for lost when they are on somebody else's disk."""
+    """Refuse a shared store's folder that this machine cannot read.
+
+    Its files may be on somebody else's disk, so they must not be treated as lost.
+    """
     if is_shared(uri) and (path := local_path(location)) and not os.access(path, os.R_OK):
         raise DechurnError(
             f"The store keeps the artifacts of {what} in {path}, which this machine lacks or may not read. "
@@ -90,10 +96,13 @@ def require_reachable(uri: str, location: str, what: str) -> None:
 
 
 def follow_moved_files(uri: str, registry_uri: str) -> None:
-    """Point each experiment whose models have turned up beside the database, or at the chosen place, to them."""
+    """Update the stored paths of each experiment whose model files have moved.
+
+    The files are looked for at DECHURN_ARTIFACT_LOCATION and beside the SQLite database.
+    """
     folder = _sqlite_folder(uri)
     beside = folder and (folder / "artifacts").as_uri()
-    if not (wanted := [place for place in (_chosen() if _is_database(uri) else None, beside) if place]):
+    if not (wanted := [place for place in (_configured() if _is_database(uri) else None, beside) if place]):
         return
     listing = text(
         "select experiment_id, name, artifact_location from experiments where name like :ours or experiment_id in "
@@ -106,24 +115,26 @@ def follow_moved_files(uri: str, registry_uri: str) -> None:
                 _follow_latecomers(database, registry, experiment, old)
             if old == wanted[0]:
                 continue
-            models = _places(database, "logged_models", "model_id", "artifact_location", experiment)
+            models = _locations_by_id(database, "logged_models", "model_id", "artifact_location", experiment)
             for new in wanted[: wanted.index(old)] if old in wanted else wanted:
                 arrived = names_in(new, "models") & models.keys()
                 if arrived and new != beside and _is_stale(database, experiment, old, new):
                     continue
-                if arrived or (not is_shared(uri) and _runs(database, experiment) and not _whole(database, experiment)):
+                if arrived or (
+                    not is_shared(uri) and _runs(database, experiment) and not _complete(database, experiment)
+                ):
                     moved = [_move(models[name], old, new) | {"id": name} for name in arrived]
                     _rewrite_versions(registry, moved)
                     _rewrite_experiment(database, experiment, old, new, moved)
-                    said = f"The files of {title} are now in {new}, in place of {old}."
-                    if late := len(_whole(database, experiment).keys() - arrived):
-                        said += f" Warning: {late:,} of its models have not arrived there. Copy the rest."
-                    progress().say(without_secrets(said))
+                    message = f"The files of {title} are now in {new}, in place of {old}."
+                    if late := len(_complete(database, experiment).keys() - arrived):
+                        message += f" Warning: {late:,} of its models have not arrived there. Copy the rest."
+                    progress().say(without_secrets(message))
                     break
 
 
 def _follow_latecomers(database: Connection, registry: Connection | str, experiment: int, root: str) -> None:
-    """What was still missing when its experiment moved to `root` follows once it has turned up there."""
+    """Update the paths of the models and runs whose files reached `root` only after their experiment moved there."""
 
     def arrived(places: dict[str, str], folder: str | None) -> list[dict[str, str]]:
         inside = f"{root}/{folder}" if folder else root
@@ -131,26 +142,29 @@ def _follow_latecomers(database: Connection, registry: Connection | str, experim
         found = away.keys() & names_in(root, folder) if away else ()
         return [_move(away[name], away[name].rpartition(f"/{name}")[0], inside) | {"id": name} for name in found]
 
-    places = _places(database, "logged_models", "model_id", "artifact_location", experiment)
-    models = arrived({name: places[name] for name in _whole(database, experiment).keys() & places.keys()}, "models")
+    places = _locations_by_id(database, "logged_models", "model_id", "artifact_location", experiment)
+    models = arrived({name: places[name] for name in _complete(database, experiment).keys() & places.keys()}, "models")
     if models:
         _rewrite_versions(registry, models)
     _rewrite_places(database, models, arrived(_runs(database, experiment), None))
 
 
 def _is_stale(database: Connection, experiment: int, old: str, new: str) -> bool:
-    """Whether `new` is an earlier or partial copy, which one user's setting must not turn everybody to."""
-    models = _places(database, "logged_models", "model_id", "artifact_location", experiment)
+    """Return whether `new` is an outdated or partial copy.
+
+    One user's setting must not redirect everybody to such a copy.
+    """
+    models = _locations_by_id(database, "logged_models", "model_id", "artifact_location", experiment)
     if _is_readable(old):
         ours = {"models": models, "records": _runs(database, experiment)}
         missing = ((kind, name) for kind in ours for name in names_in(old, kind) - names_in(new, kind))
         return any(name in ours[kind] and names_in(old, f"{kind}/{name}") for kind, name in missing)
-    active = (name for name, stage in _whole(database, experiment).items() if stage == "active")
+    active = (name for name, stage in _complete(database, experiment).items() if stage == "active")
     return not {name for name in active if models[name].startswith(f"{old}/")} <= names_in(new, "models")
 
 
-def _whole(database: Connection, experiment: int) -> dict[str, str]:
-    """The logged models that were stored to the end and not pruned, with each one's lifecycle stage."""
+def _complete(database: Connection, experiment: int) -> dict[str, str]:
+    """Return the lifecycle stage of each logged model that was stored completely and has not been pruned."""
     whole = text(
         "select model_id, lifecycle_stage from logged_models where experiment_id = :id and status = :ready "
         "and model_id not in (select model_id from logged_model_tags where tag_key = :pruned)"
@@ -167,13 +181,13 @@ def _transaction(uri: str) -> AbstractContextManager[Connection]:
     return create_engine(uri, poolclass=NullPool).begin()
 
 
-def _places(database: Connection, table: str, key: str, column: str, experiment: int) -> dict[str, str]:
+def _locations_by_id(database: Connection, table: str, key: str, column: str, experiment: int) -> dict[str, str]:
     rows = database.execute(text(f"select {key}, {column} from {table} where experiment_id = :id"), {"id": experiment})
     return {row[0]: row[1] for row in rows}
 
 
 def _runs(database: Connection, experiment: int) -> dict[str, str]:
-    return _places(database, "runs", "run_uuid", "artifact_uri", experiment)
+    return _locations_by_id(database, "runs", "run_uuid", "artifact_uri", experiment)
 
 
 def _move(place: str, old: str, new: str) -> dict[str, str]:
@@ -192,7 +206,10 @@ def _rewrite_versions(registry: Connection | str, moved: list[dict[str, str]]) -
 
 
 def _rewrite_experiment(database: Connection, experiment: int, old: str, new: str, moved: list[dict[str, str]]) -> None:
-    """A run whose files are only at the old place stays there."""
+    """Point an experiment, its moved models and its runs to `new`.
+
+    A run whose files are only at `old` keeps its path.
+    """
     left = names_in(old) - names_in(new) if _is_readable(old) else set()
     runs = [
         _move(place, old, new) | {"id": run} for run, place in _runs(database, experiment).items() if run not in left

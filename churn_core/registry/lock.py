@@ -1,8 +1,8 @@
-"""A lock on one model among all the homes that share a store.
+"""A lock on one model, across all the homes that share a store.
 
-MLflow has no compare-and-swap. So a process writes its claim and then reads the others': of two that claim at once,
-at least one sees the other, and does not go on. The one with the higher id then steps back. A read replica applies
-writes in their order, so a reading that shows our own claim also shows all that was written before it.
+MLflow has no compare-and-swap. So a process writes its own lock record and then reads the others': of two processes
+that write at once, at least one sees the other and does not go on. The one with the higher id then removes its record.
+A read replica applies writes in order, so a read that shows our own record also shows all that was written before it.
 """
 
 import random
@@ -39,36 +39,36 @@ class Lock:
         experiment = store.experiment(model)
         self.experiment, self.root = experiment.experiment_id, experiment.artifact_location
         self.lineage = experiment.tags.get(LINEAGE)
-        self._heard: dict[tuple[str, int], float] = {}  # when each beat was first seen, by this machine's clock
+        self._seen_at: dict[tuple[str, int], float] = {}  # when each heartbeat was first seen, by our clock
         self._beat, self._putting = 0, threading.Lock()
 
     def confirm(self) -> None:
-        """Call before a write that needs the lock: a process that was suspended may have lost it."""
+        """Raise if the lock has been lost, as it may be after a suspension. Call before each write that needs it."""
         if self.holder.id not in self._all():
             raise DechurnError(f"This command stalled, and another took over {self.model}.", "Run again.")
 
     def take(self) -> None:
-        started, said, claiming = time.monotonic(), False, False
+        started, announced, acquiring = time.monotonic(), False, False
         while True:
-            if not (rivals := self._rivals(self._put_and_read() if claiming else self._all())):
-                if claiming:
+            if not (others := self._other_owners(self._put_and_read() if acquiring else self._all())):
+                if acquiring:
                     return
-                claiming = True
+                acquiring = True
                 continue
-            if claiming and any(rival.id < self.holder.id for rival in rivals):
+            if acquiring and any(other.id < self.holder.id for other in others):
                 _LOCKS.drop(self.store, self.experiment, self.holder.id)
-                claiming = False
-            waited, busy = time.monotonic() - started, f"a command on {rivals[0].host} is changing {self.model}"
+                acquiring = False
+            waited, busy = time.monotonic() - started, f"a command on {others[0].host} is changing {self.model}"
             if waited > PATIENCE_SECONDS:
                 raise DechurnError(f"This command decided nothing, since {busy}.", "Run again once that has ended.")
-            if waited > BEAT_SECONDS and not said:
-                said = True
+            if waited > BEAT_SECONDS and not announced:
+                announced = True
                 progress().say(f"Waiting, since {busy}.")
             time.sleep(random.uniform(0.02, 0.3))
 
     def keep(self, until: threading.Event) -> None:
         while not until.wait(BEAT_SECONDS):
-            with suppress(Exception):  # the holder's own next write meets the same fault
+            with suppress(Exception):  # the holder's own next write will hit the same error
                 self.confirm()
                 self._put()
 
@@ -77,7 +77,7 @@ class Lock:
         holder.forget()
 
     def await_own_writes(self) -> None:
-        """Call before a reading that must show them."""
+        """Wait until reads show everything that this process has written."""
         if self.store.may_lag:
             self.confirm()
             self._put_and_read()
@@ -92,25 +92,25 @@ class Lock:
         beat = self._put()
 
         def with_ours() -> dict[str, _Heartbeat] | None:
-            ours = (marks := self._all()).get(self.holder.id)
-            return marks if ours and ours.beat >= beat else None
+            ours = (heartbeats := self._all()).get(self.holder.id)
+            return heartbeats if ours and ours.beat >= beat else None
 
         return self.store.once_visible(with_ours)
 
     def _all(self) -> dict[str, _Heartbeat]:
         return _LOCKS.read(self.store.client.get_experiment(self.experiment))
 
-    def _rivals(self, marks: dict[str, _Heartbeat]) -> list[LockOwner]:
-        """The other holders that are alive. The claims of dead ones are removed."""
+    def _other_owners(self, heartbeats: dict[str, _Heartbeat]) -> list[LockOwner]:
+        """Return the other lock owners that are alive, and remove the lock records of dead ones."""
         live = []
-        for id, mark in marks.items():
+        for id, heartbeat in heartbeats.items():
             if id == self.holder.id:
                 continue
-            alive, now = mark.holder.is_alive(), time.monotonic()
-            if alive or (alive is None and now - self._heard.setdefault((id, mark.beat), now) < SILENCE_SECONDS):
-                live.append(mark.holder)
+            alive, now = heartbeat.holder.is_alive(), time.monotonic()
+            if alive or (alive is None and now - self._seen_at.setdefault((id, heartbeat.beat), now) < SILENCE_SECONDS):
+                live.append(heartbeat.holder)
             else:
-                self.release(mark.holder)
+                self.release(heartbeat.holder)
         return live
 
 
@@ -127,5 +127,5 @@ def locked(store: Store, model: str) -> Iterator[Lock]:
             ended.set()
             if beating.is_alive():
                 beating.join()
-            with suppress(Exception):  # the next command clears a claim that is left
+            with suppress(Exception):  # the next command removes a leftover lock record
                 lock.release(holder)

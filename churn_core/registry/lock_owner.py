@@ -1,4 +1,4 @@
-"""Tell whether the process behind a mark in the store is still at work."""
+"""Tell whether the process that wrote a lock or attempt record is still running."""
 
 import fcntl
 import socket
@@ -13,7 +13,10 @@ from churn_core.config import home
 
 
 class LockOwner(BaseModel):
-    """A file that its process keeps locked. Unlike a process id, that cannot outlast a kill or a reboot."""
+    """A process, identified by a file that it keeps locked.
+
+    Unlike a process id, a file lock cannot outlast a kill or a reboot.
+    """
 
     id: str
     host: str
@@ -24,7 +27,7 @@ class LockOwner(BaseModel):
         return self.folder / f"{self.id}.alive"
 
     def is_alive(self) -> bool | None:
-        """None if that cannot be seen from here."""
+        """Return whether the process is running, or None if this machine cannot tell."""
         if self.host != socket.gethostname():
             return None
         try:
@@ -37,7 +40,7 @@ class LockOwner(BaseModel):
         return False
 
     def forget(self) -> None:
-        """For when its mark is gone from the store."""
+        """Delete the owner's file. Call this once the store no longer needs it to tell whether the process runs."""
         with suppress(OSError):
             self._file.unlink()
 

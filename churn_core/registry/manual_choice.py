@@ -1,4 +1,4 @@
-"""Find the version or the candidate that a rollback or a promotion by hand means, or say why there is none."""
+"""Find the version or candidate that a manual rollback or promotion refers to, or say why there is none."""
 
 import getpass
 from shlex import quote
@@ -14,7 +14,10 @@ from churn_core.runtime.masking import without_secrets
 
 
 def resumed_outcome(now: RegistryState, finished: list[Entry], kind: str, version: int | None) -> Outcome | None:
-    """A command that is run again after a fault finishes the first one, and goes no further."""
+    """Return the outcome of the interrupted command that this one has just finished, or None.
+
+    A command that is run again after a failure only finishes the first one, and goes no further.
+    """
     for entry in finished:
         if entry.kind == kind and entry.version and entry.version == now.clear_champion == (version or entry.version):
             note = f"This finished the {kind} of {entry.time:%Y-%m-%d %H:%M} UTC, which had been interrupted."
@@ -75,7 +78,7 @@ def require_restorable(registry: Registry, seen: RegistryState, version: int, de
 
 
 def by_hand(code: str, reason: str | None, **figures: object) -> Finding:
-    """Record who made a decision, and the reason that they gave."""
+    """Return a finding that records who made a manual decision, and the reason that they gave."""
     try:
         user = getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
@@ -84,7 +87,10 @@ def by_hand(code: str, reason: str | None, **figures: object) -> Finding:
 
 
 def overridden(last: Entry) -> list[Finding]:
-    """Keep the gate's warnings on a candidate that is promoted by hand. A rejection becomes one more."""
+    """Return the gate's findings to keep when a candidate is promoted by hand.
+
+    Its warnings are kept. Its verdict is added as a warning if it was a rejection, and otherwise as a note.
+    """
     reasons = [each for each in last.findings if each.severity == "reason"]
     if last.decision == "rejected":
         return [finding("gate-had-rejected", *reasons), *last.warnings]

@@ -12,12 +12,12 @@ from churn_core.report.text import describe_activity, describe_history
 
 
 def overview(model: str) -> tuple[str, dict[str, Any]]:
-    """As text, and as JSON."""
+    """Return a model's champion and history, both as text and as data for JSON."""
     with open_store() as store:
         history = History(store, model)
         state, entries, activity = history.state, history.entries(), history.activity()
         if not (state.ledger or state.versions or activity.last_run):
-            Registry(store, model).version()  # says that there is no such model
+            Registry(store, model).version()  # raises the error for an unknown model
         notes = _notes(state) + in_danger(store, state.versions.get(state.clear_champion or 0))
     champion = state.clear_champion
     status = f"The champion of {model} is version {champion}." if champion else f"{model} has no champion."

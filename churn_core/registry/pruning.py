@@ -16,8 +16,8 @@ from churn_core.registry.state import RegistryState
 from churn_core.registry.transaction import begin_transaction
 from churn_core.registry.trials import latest_trial
 
-UNFINISHED_SECONDS = 7 * 24 * 3600  # for which a run on another machine may still be at work
-AT_A_TIME = 20  # candidates, between which other commands get their turn
+UNFINISHED_SECONDS = 7 * 24 * 3600  # how long a run on another machine may still be running
+AT_A_TIME = 20  # candidates removed per transaction, so that other commands can take the lock in between
 
 
 @dataclass(frozen=True)
@@ -28,37 +28,40 @@ class Pruned:
 
 
 def prune(registry: Registry, keep: int, dry_run: bool) -> list[Pruned]:
-    """A dry run writes nothing."""
+    """Remove the candidates that are no longer needed, and return their sizes. A dry run writes nothing."""
     if registry.store.find_experiment(registry.name) is None:
-        registry.version()  # says so if there is no such model
+        registry.version()  # raises if there is no such model
         return []
     experiment = registry.store.experiment(registry.name)
     if registry.state().candidates():
         require_reachable(registry.store.uri, experiment.artifact_location, registry.name)
     if dry_run:
-        return [_measured(registry, model) for model in _spare(registry, registry.state(), keep)]
+        return [_measured(registry, model) for model in _removable(registry, registry.state(), keep)]
     close_dead_runs(registry.store, registry.name)
     removed: list[Pruned] = []
     while True:
         with begin_transaction(registry) as transaction:
-            spare = _spare(registry, transaction.state, keep)
-            for model in spare[:AT_A_TIME]:
+            removable = _removable(registry, transaction.state, keep)
+            for model in removable[:AT_A_TIME]:
                 removed.append(_measured(registry, model))
                 transaction.lock.confirm()
                 _remove(registry, model)
-        if len(spare) <= AT_A_TIME:
+        if len(removable) <= AT_A_TIME:
             return removed
 
 
-def _spare(registry: Registry, state: RegistryState, keep: int) -> list[LoggedModel]:
-    """Oldest first. Only models that dechurn logged, and that no version of any registered model stands on."""
+def _removable(registry: Registry, state: RegistryState, keep: int) -> list[LoggedModel]:
+    """Return the logged models that can be removed, oldest first.
+
+    Only models that dechurn logged qualify, and only if no version of any registered model uses them.
+    """
     store = registry.store
     experiment = store.experiment(registry.name).experiment_id
     models = [each for each in pages(store.client.search_logged_models, [experiment]) if each.source_run_id]
     needed, decided = _needed(state, keep), {entry.model_uri for entry in state.ledger}
     # A source is a logged model's URI, its folder, or its run.
     sources = " ".join(f"{version.source} {version.run_id}" for version in pages(store.client.search_model_versions))
-    spare = [
+    removable = [
         model
         for model in models
         if model.source_run_id not in needed
@@ -67,11 +70,14 @@ def _spare(registry: Registry, state: RegistryState, keep: int) -> list[LoggedMo
         and (model.model_uri in decided or _is_leftover(store, model))
         and not _may_serve_elsewhere(registry, state, model.source_run_id)
     ]
-    return sorted(spare, key=lambda model: model.creation_timestamp)
+    return sorted(removable, key=lambda model: model.creation_timestamp)
 
 
 def _needed(state: RegistryState, keep: int) -> set[str | None]:
-    """The runs of an unfinished decision, of a trial that is or may be pending, and of the newest candidates."""
+    """Return the runs to keep: those of unfinished decisions, an open trial and the newest `keep` candidates.
+
+    A trial counts as open if it is pending or may become pending again.
+    """
     champion, unclear = state.clear_champion, state.is_unclear
     promotable = [
         entry.id
@@ -85,13 +91,13 @@ def _needed(state: RegistryState, keep: int) -> set[str | None]:
 
 
 def _may_serve_elsewhere(registry: Registry, state: RegistryState, run: str) -> bool:
-    """Whether it became a version in a registry that is out of sight, or by the decision of another database."""
+    """Return whether a run's model became a version in another registry, or by a decision in another database."""
     unseen = any(e.version and e.candidate == run and e.lineage != state.lineage for e in state.ledger)
     return unseen or not registry.records(run).registrations() <= {entry.id for entry in state.ledger}
 
 
 def _is_leftover(store: Store, model: LoggedModel) -> bool:
-    """Of a run of ours that ended without a decision."""
+    """Return whether a model with no ledger entry comes from a dechurn run that has ended or is long overdue."""
     run = if_present(store.client.get_run, str(model.source_run_id))
     if not (OURS in model.tags or (run and f"{PREFIX}format" in run.data.tags)):
         return False
@@ -100,7 +106,7 @@ def _is_leftover(store: Store, model: LoggedModel) -> bool:
 
 
 def _places(registry: Registry, model: LoggedModel) -> list[tuple[str, str]]:
-    """Each as a location and a name in it. Labels and reports stay."""
+    """Return the location and name of each file or folder to remove with a model. Labels and reports stay."""
     records = registry.records(str(model.source_run_id)).copies
     models, folder, _ = model.artifact_location.rsplit("/", 2)
     return [*((place, name) for name, place in records if name in (*OF_A_CANDIDATE, DIFFS_FILE)), (models, folder)]
@@ -122,7 +128,11 @@ def _measured(registry: Registry, model: LoggedModel) -> Pruned:
 
 
 def _remove(registry: Registry, model: LoggedModel) -> None:
-    """The mark comes first, so that half a model cannot be promoted; the deletion last, so that a rerun finds it."""
+    """Delete a model's files and its record.
+
+    It is tagged as pruned first, so that a half-deleted model cannot be promoted. Its record is deleted last, so that a
+    rerun still finds it.
+    """
     client = registry.store.client
     client.set_logged_model_tags(model.model_id, {PRUNED: "true"})
     for place, name in _places(registry, model):

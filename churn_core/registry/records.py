@@ -1,7 +1,7 @@
 """The files that later commands need: row memories, profiles, a trial's diffs and its labels.
 
-They lie among the experiment's artifacts but outside any run's, so deleting a run leaves them. Runs of format 1 have
-them as artifacts of their own, until they are copied.
+They are stored among the experiment's artifacts but outside any run's, so deleting a run leaves them. Runs of store
+format 1 hold them as run artifacts, until they are copied out.
 """
 
 import json
@@ -31,7 +31,7 @@ _ALL = (*OF_A_CANDIDATE, TERMS_FILE, DIFFS_FILE, LABELS_FILE)
 
 @dataclass(frozen=True)
 class Records:
-    """Those of one run. `root` is its experiment's artifact location."""
+    """The record files of one run. `root` is its experiment's artifact location."""
 
     store: Store
     root: str
@@ -43,7 +43,7 @@ class Records:
 
     @cached_property
     def copies(self) -> list[tuple[str, str]]:
-        """Each file's name and location. A run's own comes first, since a copy of it may be unfinished."""
+        """The name and location of each file. The run's own artifacts come first, since a copy may be unfinished."""
         run = if_present(self.store.client.get_run, self.run)
         places = [*([run.info.artifact_uri] if run else []), self._own]
         return [(name, place) for place in places for name in sorted(names_in(place)) if name in _ALL]
@@ -59,20 +59,23 @@ class Records:
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
-        """A folder whose content is stored when the block ends."""
+        """Yield a temporary folder whose content is stored when the block ends."""
         with TemporaryDirectory(prefix="dechurn-") as scratch:
             yield Path(scratch)
             if any(Path(scratch).iterdir()):
                 files_at(self._own).log_artifacts(scratch)
 
     def note_registration(self, decision: str) -> None:
-        """Say among the files that this run's model is a version, for a copy of the database that shares them."""
+        """Write a marker file that says that this run's model is being registered as a version.
+
+        A copy of the database that shares these files can then tell that the model is in use.
+        """
         with self.writing() as folder:
             (folder / REGISTERED_FOLDER).mkdir()
             (folder / REGISTERED_FOLDER / decision).write_text(json.dumps({"format": STORE_FORMAT}), encoding="utf-8")
 
     def registrations(self) -> set[str]:
-        """The decisions that set out to register this run's model."""
+        """Return the ids of the decisions that began to register this run's model."""
         return names_in(self._own, REGISTERED_FOLDER)
 
     def copy_from_run(self) -> None:

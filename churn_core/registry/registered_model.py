@@ -24,7 +24,10 @@ class Registry:
     name: str
 
     def state(self) -> RegistryState:
-        """Read in the reverse of the order of writing, so that an alias never comes without its version and entry."""
+        """Read the registry state: the model's aliases, versions and ledger.
+
+        They are read in the reverse order of writing, so that an alias never appears without its version and entry.
+        """
         client = self.store.client
         model = self.store.find_model(self.name, lambda: self.store.find_experiment(self.name))
         lineage, aliases = (model.creation_timestamp, model.aliases) if model else (None, {})
@@ -45,7 +48,10 @@ class Registry:
         return RegistryState(self.name, lineage, {name: int(n) for name, n in aliases.items()}, versions, ledger)
 
     def _require_deleted(self, last: Entry) -> None:
-        """A model that is only out of sight must not be launched again, ungated."""
+        """Refuse a missing model that was only renamed, or that is in another registry.
+
+        It would otherwise be launched again, without facing the gate.
+        """
         if last.registry and not os.environ.get("MLFLOW_REGISTRY_URI"):
             raise InputError(
                 f"{self.name} is registered at {last.registry}, but MLFLOW_REGISTRY_URI is not set.",
@@ -66,11 +72,11 @@ class Registry:
         return list(pages(self.store.client.search_runs, [experiment.experiment_id], RUNS_QUERY, ViewType.ALL))
 
     def champion_version(self) -> int | None:
-        """None only if the registry says that it has no version."""
+        """Return the champion's version number. None always means that the registry has no version."""
         return self.state().champion
 
     def version(self, number: int | None = None) -> ModelVersion:
-        """A version, by default the champion, that the user expects to exist."""
+        """Return a version, by default the champion, and raise `InputError` if it does not exist."""
         state = self.state()
         wanted = state.champion if number is None else number
         if wanted is None or not state.versions:

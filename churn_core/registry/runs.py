@@ -38,7 +38,10 @@ def _report_copy(run: str) -> Path:
 
 
 def report_of(root: str, run: str) -> Path | None:
-    """A run's report on this machine: the artifact under its experiment's `root`, or else the copy in the home."""
+    """Return the local path of a run's report, or None if there is none.
+
+    The artifact under the experiment's `root` is preferred to the copy in the home.
+    """
     folder = local_path(root)
     stored = [folder / run / "artifacts" / name for name in (TRAINING_REPORT_FILE, REPORT_FILE)] if folder else []
     return next((path for path in (*stored, _report_copy(run)) if os.access(path, os.R_OK)), None)
@@ -55,7 +58,7 @@ class Run:
     store: Store
     id: str
     experiment: str
-    tags: dict[str, Any] = field(default_factory=dict)  # as logged so far; its decision's entry takes them
+    tags: dict[str, Any] = field(default_factory=dict)  # those logged so far, which its ledger entry copies
 
     def log(
         self,
@@ -74,7 +77,7 @@ class Run:
         )
 
     def revise(self, metrics: Mapping[str, float]) -> None:
-        """Log later figures, which MLflow then shows as the run's. NaN takes one back."""
+        """Log newer values of metrics, which MLflow then shows as the run's. NaN withdraws a value."""
         now = int(time.time() * 1000)
         self.store.client.log_batch(self.id, [Metric(name, float(value), now, 1) for name, value in metrics.items()])
 
@@ -105,7 +108,7 @@ class Run:
             client.set_terminated(child)
 
     def conclude(self, outcome: Outcome) -> None:
-        """Show the decision on the run, unless somebody has deleted that."""
+        """Show the decision on the run and end it, unless the run has been deleted."""
         stored = if_present(self.store.client.get_run, self.id)
         if stored is None or stored.info.lifecycle_stage != "active":
             return
@@ -122,7 +125,7 @@ class Run:
 
 @contextmanager
 def start_run(store: Store, model: str, kind: str, **tags: Any) -> Iterator[Run]:
-    """A run that is marked failed or killed if the block does not finish."""
+    """Start a run, and mark it as failed or killed if the block does not finish."""
     found = store.experiment(model)
     experiment = found.experiment_id
     logged = pages(store.client.search_logged_models, [experiment])
@@ -130,9 +133,9 @@ def start_run(store: Store, model: str, kind: str, **tags: Any) -> Iterator[Run]
         require_reachable(store.uri, found.artifact_location, model)
     if kind in ("train", "adopt"):
         require_shared(store.uri, found.artifact_location)
-    marks = prefixed(format=STORE_FORMAT, kind=kind, host=socket.gethostname(), pid=os.getpid(), **tags)
-    created = store.client.create_run(experiment, tags=marks, run_name=kind)
-    run = Run(store, created.info.run_id, experiment, unprefixed(marks))
+    run_tags = prefixed(format=STORE_FORMAT, kind=kind, host=socket.gethostname(), pid=os.getpid(), **tags)
+    created = store.client.create_run(experiment, tags=run_tags, run_name=kind)
+    run = Run(store, created.info.run_id, experiment, unprefixed(run_tags))
     try:
         store.await_run(run.id)
         yield run
@@ -143,7 +146,7 @@ def start_run(store: Store, model: str, kind: str, **tags: Any) -> Iterator[Run]
 
 
 def close_dead_runs(store: Store, model: str) -> list[str]:
-    """Mark as killed the runs whose process on this machine is gone. Returns their Prefect flow runs."""
+    """Mark as killed the runs whose process on this machine is gone, and return their Prefect flow run ids."""
     flow_runs: list[str] = []
     experiment, query = store.find_experiment(model), "attributes.status = 'RUNNING'"
     for run in list(pages(store.client.search_runs, [experiment.experiment_id], query)) if experiment else ():

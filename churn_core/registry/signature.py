@@ -1,4 +1,4 @@
-"""What MLflow is told of a model's inputs and outputs."""
+"""Build the MLflow signature of a model's inputs and outputs."""
 
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema

@@ -1,4 +1,4 @@
-"""What the ledger and the registry say at one moment, and the rules that follow from that alone."""
+"""A snapshot of a model's ledger and registry, and what follows from it alone, such as who the champion is."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -41,13 +41,13 @@ class RegistryState:
 
     @cached_property
     def waiting(self) -> Entry | None:
-        """A change of champion that is decided, but has not moved the alias yet."""
+        """The change of champion that is decided but has not moved the alias yet, if there is one."""
         unfinished = (entry for entry in self.ledger if entry.changes_champion and not (entry.moved or entry.done))
         return next((e for e in unfinished if not e.version or e.version != self.aliases.get(ALIAS)), None)
 
     @cached_property
     def entries(self) -> list[Entry]:
-        """The history, without what concerns the versions of a deleted model of this name."""
+        """The history, without the entries about versions of a deleted model of the same name."""
         return [
             entry
             for entry in self.history
@@ -67,13 +67,14 @@ class RegistryState:
 
     @cached_property
     def _rolled_back(self) -> set[int]:
-        """Going back to a version withdraws all that came after it, whether by a decision or by moving the alias.
+        """The versions that were rolled back, whether by a decision or by moving the alias.
 
-        Any decision bears witness to the champion of its time. A version's tag counts too, in case a decision was lost.
+        Going back to a version withdraws all later ones. Each decision shows who the champion was at its time. A
+        version's tag counts too, in case a decision was lost.
         """
-        reigns = [number for entry in self.entries for number in (entry.anchor_version, entry.version) if number]
+        champions = [number for entry in self.entries for number in (entry.anchor_version, entry.version) if number]
         found, highest = set[int](), 0
-        for number in (*reigns, *filter(None, [self.aliases.get(ALIAS)])):
+        for number in (*champions, *filter(None, [self.aliases.get(ALIAS)])):
             highest = max(highest, number)
             found = found.union(range(number + 1, highest + 1)) - {number}
         found -= self.versions.keys() - set(self._finished)
@@ -81,18 +82,18 @@ class RegistryState:
 
     @property
     def withdrawn(self) -> set[int]:
-        """The versions that were rolled back, deleted ones too."""
+        """The versions that were rolled back, including deleted ones."""
         return self._rolled_back - {self.aliases.get(ALIAS)}
 
     def withdrawn_keys(self) -> dict[str, int]:
-        """Those versions, by the key of the data and settings that made them."""
+        """Return the rolled-back versions, keyed by the digest of the data and settings that made them."""
         keys = {number: tag(version, "candidate_key") for number, version in self.versions.items()}
         keys |= {int(e.version or 0): e.candidate_key for e in self.changes if e.candidate_key and not e.restores}
         return {key: number for number in sorted(self.withdrawn) if (key := keys.get(number))}
 
     @property
     def champion(self) -> int | None:
-        """None only if there is no version. Raises `UnclearChampion` rather than guess."""
+        """The champion's version, or None if there is no version. Raises `UnclearChampion` rather than guess."""
         self.require_clear()
         return self.clear_champion
 
@@ -110,7 +111,10 @@ class RegistryState:
         return next((entry for entry in reversed(self.history) if entry.version), None)
 
     def require_never_launched(self) -> None:
-        """For a model with no version. Its last one may still be serving, and a first version faces no gate."""
+        """Refuse to launch a model that has no version now, but once had a champion.
+
+        That champion may still be serving, and a first version faces no gate.
+        """
         if last := self.last_served:
             raise InputError(
                 f"{self.name} has no version in the registry, though version {last.version} became its champion on "
@@ -164,37 +168,40 @@ class RegistryState:
     def _listing(self) -> str:
         def about(number: int) -> str:
             stage = self.versions[number].current_stage
-            marks = ["rolled back"] * (number in self.withdrawn) + [str(stage)] * (stage not in (None, "None"))
-            return f"{number} ({', '.join(marks)})" if marks else str(number)
+            labels = ["rolled back"] * (number in self.withdrawn) + [str(stage)] * (stage not in (None, "None"))
+            return f"{number} ({', '.join(labels)})" if labels else str(number)
 
         return f"version{'s' * (len(self.versions) > 1)} {', '.join(map(about, list(self.versions)[-10:]))}"
 
     def predecessor(self) -> int | None:
-        """Where a rollback goes: the last version before the champion that served, and is still sound."""
+        """Return the default target of a rollback, or None.
+
+        That is the last version before the champion that has served, and is neither rolled back nor archived.
+        """
         before = self.champion or 0
         sound = [n for n in self._finished if n < before and n not in {*self.withdrawn, *self.in_stage("Archived")}]
         served = {number or 0 for entry in self.changes for number in (entry.version, entry.anchor_version)}
-        # Of other people's versions, stages tell which were never meant to serve.
+        # For versions that dechurn did not make, the stages tell which were never meant to serve.
         unknown = self.in_stage("Production") if self.in_stage("Production", "Staging", "Archived") else sound
         return max(served.intersection(sound) or set(unknown).intersection(sound), default=None)
 
     def version_of(self, candidate: str) -> int | None:
-        """The version that a run's model became, even if that has been deleted."""
+        """Return the version that a run's model became, even if that version has been deleted."""
         made = (entry.version for entry in self.changes if entry.candidate == candidate)
         return next(made, None) or next((n for n, v in self.versions.items() if v.run_id == candidate), None)
 
     def candidates(self) -> list[Entry]:
-        """The runs that trained a model, newest first."""
+        """Return the entries of the runs that trained a model, newest first."""
         return [entry for entry in reversed(self.entries) if entry.kind == "train" and entry.model_uri]
 
     def overtook(self, earlier: "RegistryState") -> bool:
-        """Whether what was decided on the strength of `earlier` no longer holds."""
+        """Return whether the state has changed since `earlier` in a way that invalidates a decision based on it."""
 
-        def turns(state: RegistryState) -> list[str]:
+        def changes_and_trials(state: RegistryState) -> list[str]:
             return [entry.id for entry in state.entries if entry.version or entry.trial == entry.id]
 
         return (
             self._resolved != earlier._resolved
-            or turns(self) != turns(earlier)
+            or changes_and_trials(self) != changes_and_trials(earlier)
             or (earlier.lineage is not None and self.lineage != earlier.lineage)
         )

@@ -17,12 +17,12 @@ M = TypeVar("M", bound=BaseModel)
 _HIDDEN = "mlflow.dechurn."  # MLflow's UI neither shows nor edits the tags that start with its name
 _PART = f"{_HIDDEN}part."
 LONGEST_TAG = 5000  # in MLflow 3.2
-IN_PARTS_FORMAT = 3  # of a record with fields in other tags
+IN_PARTS_FORMAT = 3  # the format of a record that has fields in other tags
 
 
 @dataclass(frozen=True)
 class TagRecords(Generic[M]):
-    """The records of one kind, by their ids."""
+    """The records of one kind, keyed by id."""
 
     name: str
     kind: type[M]
@@ -39,7 +39,11 @@ class TagRecords(Generic[M]):
         return found
 
     def put(self, store: Store, experiment: str, id: str, record: M) -> None:
-        """The longest fields of a record that is too long go first, into tags that are named by their content."""
+        """Write a record as a tag.
+
+        If it is too long, its longest fields are written first, to separate tags that are named by a hash of their
+        content.
+        """
         stored = {"format": STORE_FORMAT, **record.model_dump(mode="json", exclude_defaults=True)}
         while len(_json(stored)) > LONGEST_TAG:
             name = max(stored.keys() - {"parts"}, key=lambda name: (len(_json(stored[name])), name))
@@ -51,7 +55,10 @@ class TagRecords(Generic[M]):
         store.client.set_experiment_tag(experiment, self._key(id), _json(stored))
 
     def drop(self, store: Store, experiment: str, id: str) -> None:
-        """Some servers let only an administrator delete a tag, and an empty one counts as none."""
+        """Delete a record.
+
+        Some servers let only an administrator delete a tag. There it is emptied, which readers treat as deleted.
+        """
         try:
             if_present(store.client.delete_experiment_tag, experiment, self._key(id))
         except MlflowException as error:

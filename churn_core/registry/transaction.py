@@ -1,7 +1,7 @@
-"""The one way in which a decision is made to count, whichever command took it.
+"""Record a decision and apply it. Every command that decides goes through this module.
 
-Under the model's lock, its entry goes into the ledger. Its effects follow: the version, the alias, the tags and the
-run. Each can be repeated, so whoever takes the lock next finishes what a fault left undone.
+Under the model's lock, the decision's entry is written to the ledger. Its effects follow: the version, the alias, the
+tags and the run. Each is idempotent, so whoever takes the lock next finishes what a failure left undone.
 """
 
 from collections.abc import Iterator
@@ -34,22 +34,22 @@ _CHECK = "Check that MLflow is reachable and has disk space, then"
 
 
 class StaleAnchor(DechurnError):
-    """The champion changed while a command was at work on it."""
+    """The champion changed while a command was working from it."""
 
 
 @dataclass(eq=False)
 class RegistryTransaction:
-    """The lock, held. `state` has nothing unfinished in it."""
+    """Write access to a model while its lock is held. `state` holds no unfinished decision."""
 
     registry: Registry
     lock: Lock
     state: RegistryState
-    finished: list[Entry] = field(default_factory=list)  # what it found unfinished
+    finished: list[Entry] = field(default_factory=list)  # interrupted decisions that it found and finished
 
     def decide(
         self, run: Run, outcome: Outcome, seen: RegistryState | None = None, source: Entry | None = None
     ) -> Outcome:
-        """Record an outcome that rests on `seen`, and carry it out.
+        """Record an outcome and carry it out. Raise `StaleAnchor` if `seen`, the state that it rests on, is stale.
 
         A promotion with no version registers the model of `source`, or else the run's own.
         """
@@ -82,8 +82,8 @@ class RegistryTransaction:
         return outcome.updated(version=entry.version, notes=[*outcome.notes, *self._notes(entry), *dangers])
 
     def _notes(self, entry: Entry) -> Iterator[str]:
-        if entry.model_uri and (amiss := caution(self.registry.store.uri, self.lock.root)):
-            yield amiss
+        if entry.model_uri and (warning := caution(self.registry.store.uri, self.lock.root)):
+            yield warning
         if entry.version and (others := set(self.state.in_stage("Production")) - {entry.version}):
             yield (
                 f"Version {max(others)} is still in the stage Production, since dechurn moves only the alias {ALIAS}. "
@@ -91,7 +91,7 @@ class RegistryTransaction:
             )
 
     def _link(self, lineage: int | None) -> None:
-        """So that the experiment and the registered model find each other under other names."""
+        """Tag the experiment with the registered model's creation time, so that either can be found after a rename."""
         if lineage and self.lock.lineage != str(lineage):
             self.registry.store.client.set_experiment_tag(self.lock.experiment, LINEAGE, lineage)
 
@@ -100,7 +100,7 @@ class RegistryTransaction:
         LEDGER.put(self.registry.store, self.lock.experiment, entry.id, entry)
 
     def catch_up(self, resuming: str | None) -> None:
-        """Bring older decisions into the ledger, and finish the unfinished."""
+        """Copy decisions of the older format into the ledger, and finish any that were interrupted."""
         for entry in _unwritten(self.registry, self.state):
             self.registry.records(entry.id).copy_from_run()
             self.write(entry)
@@ -111,7 +111,7 @@ class RegistryTransaction:
         if self.finished:
             self.state = self._read_again()
         if _mistagged(self.state):
-            self._reflect(self.state, None)
+            self._sync_tags(self.state, None)
             self.state = self._read_again()
 
     def _carry_out(self, entry: Entry) -> Entry:
@@ -119,7 +119,7 @@ class RegistryTransaction:
         if entry.changes_champion and not entry.moved:
             entry = self._change_champion(entry)
         if entry.moved:
-            self._reflect(self._read_again(), entry.reason if entry.restores else None)
+            self._sync_tags(self._read_again(), entry.reason if entry.restores else None)
         Run(store, entry.id, self.lock.experiment).conclude(entry)
         self.write(entry := entry.changed(done=True))
         return entry
@@ -142,7 +142,7 @@ class RegistryTransaction:
         return entry
 
     def _obstacle(self, entry: Entry, now: RegistryState) -> Finding | None:
-        """What people did in MLflow since the decision, that it must not override."""
+        """Return the change that somebody made in MLflow since the decision and that blocks it, or None."""
         if entry.lineage != now.lineage:
             return finding("registered-model-deleted")
         if entry.version and entry.version == now.aliases.get(ALIAS):
@@ -173,8 +173,8 @@ class RegistryTransaction:
             description=f"{entry.decision.capitalize()}. {anchored}{as_text(entry.reason)}"[:5000],
         )
 
-    def _reflect(self, now: RegistryState, withdrawal: str | None) -> None:
-        """Make the versions' tags say what the ledger does."""
+    def _sync_tags(self, now: RegistryState, withdrawal: str | None) -> None:
+        """Update the versions' tags to match the ledger."""
         for number, version in now.versions.items():
             if number == now.aliases.get(ALIAS):
                 if tag(version, "rolled_back"):
@@ -189,7 +189,10 @@ class RegistryTransaction:
             self.registry.store.client.set_model_version_tag(version.name, version.version, name, value)
 
     def _unmark(self, version: ModelVersion, name: str) -> None:
-        """A user who may only edit the model may not delete a tag, and an empty one counts as none."""
+        """Delete a version's tag.
+
+        A user with only edit permission may not delete tags. The tag is then emptied, which readers treat as deleted.
+        """
         try:
             self.registry.store.client.delete_model_version_tag(version.name, version.version, PREFIX + name)
         except MlflowException as error:
@@ -198,7 +201,7 @@ class RegistryTransaction:
             self._mark(version, **{name: ""})
 
     def _read_again(self) -> RegistryState:
-        """With all that we have written."""
+        """Read the registry state again, once it shows all of this process's writes."""
         self.lock.await_own_writes()
         return self.registry.state()
 
@@ -212,7 +215,10 @@ class RegistryTransaction:
         return self.registry.store.once_visible(client.get_registered_model, name).creation_timestamp
 
     def _after_fault(self, entry: Entry, error: Exception) -> Entry:
-        """Say what holds now, from a fresh reading: a write that reports a failure may have happened."""
+        """Return the stored entry if it was completed after all, or else raise an error that says what took effect.
+
+        The state is read again, since a write that reports a failure may have succeeded.
+        """
         now = None
         with suppress(*_FAULTS):
             now = self._read_again()
@@ -222,27 +228,27 @@ class RegistryTransaction:
         uri = self.registry.store.uri
         failure = error if isinstance(error, DechurnError) else explained(uri, error)
         cause = failure.cause if failure else f"MLflow at {uri} failed: {told(error)}"
-        mend = f"{failure.remedy} Then" if failure and status_of(error) in (401, 403) else _CHECK
-        raise DechurnError(cause, _what_holds(entry, stored, now, mend)) from None
+        remedy = f"{failure.remedy} Then" if failure and status_of(error) in (401, 403) else _CHECK
+        raise DechurnError(cause, _what_holds(entry, stored, now, remedy)) from None
 
 
 def _what_holds(entry: Entry, stored: Entry | None, now: RegistryState | None, first: str) -> str:
     again = "run the command again"
-    if entry.restores:  # with its version named, it cannot go a step further
+    if entry.restores:  # naming the version keeps a rerun from going back a step further
         how = "rollback --to" if entry.kind == "rollback" else "promote --version"
         again = f"run dechurn {how} {entry.version} --model {quote(entry.model)}"
-    mend = f"{first} {again}"
+    remedy = f"{first} {again}"
     if now is None:
-        return f"Whether this decision took effect is unknown; dechurn history will tell. {mend}."
+        return f"Whether this decision took effect is unknown; dechurn history will tell. {remedy}."
     champion = now.clear_champion
     if stored is None:
-        return f"Nothing was decided{f', and version {champion} is still the champion' if champion else ''}. {mend}."
+        return f"Nothing was decided{f', and version {champion} is still the champion' if champion else ''}. {remedy}."
     state = f"The decision ({stored.decision}) is recorded"
     if stored is now.waiting:
         state += ", but not in force yet" + (f": version {champion} is still the champion" if champion else "")
     elif stored.version:
         state += f", and version {stored.version} is the champion now"
-    return f"{state}. {mend} to finish it, as any command that decides would."
+    return f"{state}. {remedy} to finish it, as any command that decides would."
 
 
 def _unwritten(registry: Registry, state: RegistryState) -> list[Entry]:
@@ -251,14 +257,17 @@ def _unwritten(registry: Registry, state: RegistryState) -> list[Entry]:
 
 
 def _mistagged(state: RegistryState) -> bool:
-    """Whether a withdrawn version was given the alias by hand."""
+    """Return whether the champion is still tagged as rolled back, because it was given the alias by hand."""
     champion = state.versions.get(state.aliases.get(ALIAS, 0))
     return bool(champion and tag(champion, "rolled_back"))
 
 
 @contextmanager
 def begin_transaction(registry: Registry, resuming: str | None = None) -> Iterator[RegistryTransaction]:
-    """Take the lock. `resuming` is the kind of unfinished decision that this command reports as its own."""
+    """Take the model's lock, finish any interrupted decision, and yield the transaction.
+
+    `resuming` is the kind of unfinished decision that this command reports as its own.
+    """
     with locked(registry.store, registry.name) as lock:
         transaction = RegistryTransaction(registry, lock, registry.state())
         transaction.catch_up(resuming)
@@ -266,7 +275,10 @@ def begin_transaction(registry: Registry, resuming: str | None = None) -> Iterat
 
 
 def settled(registry: Registry, resuming: str | None = None) -> tuple[RegistryState, list[Entry]]:
-    """The standing with nothing unfinished, and what had to be finished. It writes only if there is something."""
+    """Finish any interrupted decisions, and return the registry state and the entries that were finished.
+
+    It takes the lock and writes only if there is something to finish.
+    """
     now = registry.state()
     if all(entry.done for entry in now.ledger) and not _unwritten(registry, now) and not _mistagged(now):
         return now, []

@@ -1,6 +1,7 @@
-"""Trials. The records of the run that froze the pair hold the diffs; each review's hold the labels so far.
+"""Store and load trials, in which a candidate waits for labels on the rows where it differs from the champion.
 
-A trial's state is read from the decisions that came after it, so there is no flag to fall out of step.
+The diffs are among the records of the run that began the trial, and each review's records hold all labels so far. A
+trial's state is derived from the decisions that came after it, so there is no flag to fall out of step.
 """
 
 import json
@@ -31,7 +32,7 @@ class TrialRecord:
     state: Literal["pending", "decided", "void"]
     start: Entry
     last_review: Entry | None
-    overtaken: bool = False  # by a later decision
+    overtaken: bool = False  # whether a later decision changed the champion
 
 
 def latest_trial(state: RegistryState) -> TrialRecord | None:
@@ -49,7 +50,10 @@ def latest_trial(state: RegistryState) -> TrialRecord | None:
 
 @contextmanager
 def trial_transaction(registry: Registry) -> Iterator[tuple[RegistryTransaction, TrialRecord]]:
-    """The latest trial, under the lock, so that labels are added to all that came before them."""
+    """Begin a registry transaction, and yield it with the latest trial.
+
+    The lock ensures that new labels are added to all earlier ones.
+    """
     if latest_trial(registry.state()) is None:
         require_pending(registry.name, None)
     with begin_transaction(registry) as transaction:
@@ -58,7 +62,10 @@ def trial_transaction(registry: Registry) -> Iterator[tuple[RegistryTransaction,
 
 
 def _leaves_open(review: Entry) -> bool:
-    """One-sided labels hold a trial until others come, or the user accepts them."""
+    """Return whether a review leaves its trial open.
+
+    One-sided labels keep it open until others arrive, or the user accepts them.
+    """
     return review.decision == "needs-labels" or (review.decision == "held" and bool(review.metrics.get("one_sided")))
 
 

@@ -11,7 +11,7 @@ from churn_core.config import home
 
 
 def mlflow_app(uri: str) -> Any:
-    """It reads the store's address from the variables that `mlflow server` would set."""
+    """Return MLflow's web app for the store at `uri`, by setting the variables that `mlflow server` would set."""
     settings: Any = server
     os.environ[settings.BACKEND_STORE_URI_ENV_VAR] = uri
     os.environ[settings.ARTIFACT_ROOT_ENV_VAR] = (home() / "artifacts").as_uri()

@@ -26,7 +26,7 @@ from churn_core.tables.schema import require_columns
 
 
 def compare_versions(settings: CompareSettings) -> tuple[ComparisonResult, Path]:
-    """The comparison, and its report, which is attached to a run of its own."""
+    """Return the comparison and the path of its report, which is attached to an MLflow run of its own."""
     if not settings.model:
         raise InputError("With --data, OLD and NEW are versions of a model.", "Name the model with --model.")
     with open_store() as store:
@@ -38,9 +38,9 @@ def compare_versions(settings: CompareSettings) -> tuple[ComparisonResult, Path]
             extra = {"group": settings.group, "weight": settings.weight}
             labels = Source(settings.labels, "label", settings.id or "id", settings.target, settings, notes, extra)
             streams[LABELS] = labels.stream(settings.id)
-        usual = _usual(old, new, settings, notes)
+        standard = _default_standard(old, new, settings, notes)
         verdict = ComparisonResult.of(
-            compare_streams(streams, settings.id, settings, notes, settings, usual, settings.accept_one_sided)
+            compare_streams(streams, settings.id, settings, notes, settings, standard, settings.accept_one_sided)
         )
         with start_run(store, settings.model, "compare") as run:
             run.log(params=settings.model_dump(exclude_none=True), metrics=verdict.metrics)
@@ -49,8 +49,8 @@ def compare_versions(settings: CompareSettings) -> tuple[ComparisonResult, Path]
     return verdict, report
 
 
-def _usual(old: Champion, new: Champion, settings: CompareSettings, notes: list[str]) -> Standard:
-    """The new version's metric and cut-off."""
+def _default_standard(old: Champion, new: Champion, settings: CompareSettings, notes: list[str]) -> Standard:
+    """Return the new version's metric and cut-off, and add a note if the versions' cut-offs differ."""
     before, now = (each.model.cutoff for each in (old, new))
     same = before == now or (before and now and before.rate and before.rate == now.rate)
     if not (same or settings.threshold or settings.flag_rate):
@@ -78,7 +78,7 @@ def _version(name: str) -> int | None:
 
 
 def _predictions(old: Champion, new: Champion, settings: CompareSettings, notes: list[str]) -> Iterator[pd.DataFrame]:
-    """Both versions' predictions and, unless they come from another file, the labels."""
+    """Yield batches of both versions' predictions, with the labels unless those come from another file."""
     roles = {"id": settings.id}
     if not settings.labels:
         roles |= {"label": settings.target or new.card.target, "group": settings.group}
@@ -110,13 +110,13 @@ def _predictions(old: Champion, new: Champion, settings: CompareSettings, notes:
         trained += int(np.any([_trained_on(*each) for each in frames.values()], axis=0).sum())
         predictions = {}
         for role, (version, frame) in frames.items():
-            labels, shares = version.model.predict_with_probabilities(frame)
+            labels, probabilities = version.model.predict_with_probabilities(frame)
             predictions[role] = as_text(pd.Series(labels))
-            if shares is not None:
-                columns = by_class(version.model, shares, frame.index).add_prefix(f"{role}:")
+            if probabilities is not None:
+                columns = by_class(version.model, probabilities, frame.index).add_prefix(f"{role}:")
                 predictions |= {name: as_text(values) for name, values in columns.items()}
-        given = {role: table.frame[name] for role, name in roles.items() if name in table.frame}
-        spelled = {role: (as_id if role in ("id", "group") else as_text)(cells) for role, cells in given.items()}
-        yield pd.DataFrame(predictions | spelled)
+        by_role = {role: table.frame[name] for role, name in roles.items() if name in table.frame}
+        as_strings = {role: (as_id if role in ("id", "group") else as_text)(values) for role, values in by_role.items()}
+        yield pd.DataFrame(predictions | as_strings)
     if trained:
         notes.append(f"{trained:,} of these rows were among the training rows of either version, which flatters it.")

@@ -1,6 +1,7 @@
-"""Make MLflow's own pages say of each version what the ledger does.
+"""Keep each version's page in MLflow's UI in line with the ledger.
 
-No command decides by any of this. It takes no lock, each step can be repeated, and the next decision mends a gap.
+No decision depends on any of this. It takes no lock, each step is idempotent, and the next decision completes anything
+that was missed.
 """
 
 import json
@@ -23,7 +24,7 @@ from churn_core.report import markdown
 from churn_core.report.page import REPORT_FILE, TRAINING_REPORT_FILE
 
 _SHOWN = "mlflow.dechurn.shown"  # a version's tag
-_REGISTERED_AS = "mlflow.modelVersions"  # a logged model's, as `mlflow.register_model` sets it
+_REGISTERED_AS = "mlflow.modelVersions"  # a logged model's tag, as `mlflow.register_model` sets it
 _LONGEST = 5000
 _WITHDRAWAL = re.compile(r"\ARolled back\b[^\n]*\n\nBefore that: ")
 
@@ -73,7 +74,10 @@ def _in_prefect(run: StoredRun | None) -> str:
 
 
 def _show_source(store: Store, version: ModelVersion, entry: Entry) -> None:
-    """MLflow takes a version's figures, settings and files from the run that trained it."""
+    """Update the logged model and the training run behind a version with the decision that registered it.
+
+    MLflow shows a version's metrics, parameters and files from the run that trained it.
+    """
     if logged := if_present(store.client.get_logged_model, entry.model_id):
         known, own = json.loads(logged.tags.get(_REGISTERED_AS, "[]")), {"name": version.name, "version": entry.version}
         if own not in known:

@@ -20,7 +20,7 @@ from churn_core.deployments.environment import set_defaults
 from churn_core.errors import DechurnError, InputError
 from churn_core.runtime.masking import without_secrets
 
-_UsageError: Any = typer.BadParameter.__base__  # Click's in older versions of Typer, and its own in newer ones
+_UsageError: Any = typer.BadParameter.__base__  # Click's UsageError in older Typer, and Typer's own in newer
 
 
 class _Commands(TyperGroup):
@@ -82,7 +82,7 @@ def main() -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     stop_promptly()
-    # Older MLflow resets this logger's level, and it then speaks each time that a store is opened.
+    # Older MLflow resets this logger's level, and it then logs each time that a store is opened.
     logging.getLogger("alembic.runtime.migration").addFilter(lambda record: record.levelno >= logging.WARNING)
     try:
         app(prog_name="dechurn")

@@ -1,4 +1,4 @@
-"""Commands that weigh evidence."""
+"""The commands that compare models and test their differences."""
 
 import shutil
 from pathlib import Path

@@ -23,7 +23,10 @@ _Config = Annotated[Path | None, typer.Option(help="A TOML file of settings, nam
 def with_settings(
     kind: type[BaseModel], *arguments: str, config: bool = True
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """The command's first parameter gets the validated settings. `arguments` are given without a flag."""
+    """Return a decorator that gives a command one flag for each field of `kind`.
+
+    The command's first parameter receives the validated settings. The fields named in `arguments` are positional.
+    """
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         # A class's own settings come before the ones that it inherits.
@@ -53,7 +56,10 @@ def with_settings(
 
 
 def _flag(name: str, field: FieldInfo, positional: bool) -> Any:
-    """Unset flags are None, so that the config file or the default applies. Pydantic does the parsing."""
+    """Return the Typer annotation for one field.
+
+    An unset flag is None, so that the config file or the default applies. Pydantic does the parsing.
+    """
     hint = field.annotation
     options = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
     first = next(option for option in options if option is not NoneType)

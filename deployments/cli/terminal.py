@@ -70,7 +70,10 @@ def _display() -> Iterator[Listener]:
 
 @contextmanager
 def _stdout_to_stderr() -> Iterator[None]:
-    """At the level of file descriptors, which also covers C libraries and worker processes."""
+    """Redirect standard output to standard error.
+
+    This is done on the file descriptors, so that it also covers C libraries and worker processes.
+    """
     sys.stdout.flush()
     saved = os.dup(1)
     os.dup2(2, 1)
