@@ -20,7 +20,7 @@ from lightgbm import LGBMClassifier
 from loop import TABLES, dated
 
 from churn_core.config import BacktestSettings
-from churn_core.evidence.breakage import Month
+from churn_core.evidence.breakage import RetrainTable
 from churn_core.evidence.data_checks import faults
 from churn_core.report.wording import warnings_of
 from churn_core.studies.loop import Loop
@@ -53,11 +53,11 @@ def months(loop: Loop, timed: bool) -> Iterator[dict]:
     def inputs(rows: Dataset) -> pd.DataFrame:
         return rows.frame[list(rows.features)].astype(levels)
 
-    def month(rows: Dataset, known: int) -> Month:
+    def month(rows: Dataset, known: int) -> RetrainTable:
         new, scores = np.arange(len(rows)) >= known, np.full((len(rows), 2), np.nan)
         if new.any():
             scores[new] = champion.predict_proba(inputs(rows)[new])
-        return Month(rows, new, scores, "label")
+        return RetrainTable(rows, new, scores, "label")
 
     for period in periods.scored:
         table = loop.features.rows(periods.before(period, None))

@@ -16,11 +16,11 @@ from loop import TABLES, dated
 from sklearn.metrics import log_loss
 
 from churn_core.config import TrainSettings
-from churn_core.evidence.maturity import find_fade, find_fall
+from churn_core.evidence.maturity import find_fade, find_fade_without_times
 from churn_core.report.wording import reason_of
 from churn_core.run.attempt import attempt
 from churn_core.run.learners import choose_learner
-from churn_core.run.past import Past
+from churn_core.run.past import RunHistory
 from churn_core.run.plan import Plan
 from churn_core.run.preparation import prepare
 from churn_core.run.settings import with_inherited_roles
@@ -53,7 +53,10 @@ def holds(data: Path) -> pd.DataFrame:
             age = np.arange(len(table))[::-1] * PERIODS / len(whole)
             for shape, left in SHAPES.items():
                 labels = table["label"].where(rng.random(len(table)) < left(age), table["label"].mode()[0])
-                fades = {"by time": find_fade(table["when"], labels), "no time": find_fall(age < 1, labels)}
+                fades = {
+                    "by time": find_fade(table["when"], labels),
+                    "no time": find_fade_without_times(age < 1, labels),
+                }
                 found += [{"table": name, "check": k, "month": shape, "held": bool(v)} for k, v in fades.items()]
     return pd.DataFrame(found).pivot_table("held", ["check", "month"], "table", "sum", margins=True, sort=False)[:-1]
 
@@ -63,7 +66,7 @@ def year(loans: pd.DataFrame, chosen: dict[str, str], path: str) -> dict[str, ob
     aside = (np.random.default_rng(0).random(len(loans)) < SET_ASIDE) & (loans["issue_d"] <= MATURE_UNTIL)
     flags = {"target": "label", "id": "id", "time": "issue_d", "learner": "lightgbm", "threshold": 0.3, "chains": 0}
     given = TrainSettings(data=path, model="loans", promote="unless-worse", **flags, **chosen)
-    champion, past, said, decisions = None, Past(), [], {}
+    champion, past, said, decisions = None, RunHistory(), [], {}
     for month in pd.date_range("2018-04-01", "2018-12-01", freq="MS"):
         loans[~aside & (loans["issue_d"] <= month)].to_parquet(path, index=False)
         settings = with_inherited_roles(given, champion)

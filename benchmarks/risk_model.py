@@ -58,13 +58,13 @@ def one_seed(name: str, table: pd.DataFrame, seed: int) -> dict[tuple[str, str],
     test, rows = rows[: int(UNTOUCHED * len(rows))], rows[int(UNTOUCHED * len(rows)) :]
     X, truth = test.drop(columns="label"), pd.factorize(test["label"], sort=True)[0]
     X[:500].to_csv("untouched.csv", index=False)
-    owner, ours, cuts = [], [], []
+    owner, ours, has_cutoff = [], [], []
     for share in GROWTH:
         seen = rows[: int(share * len(rows))]
         seen.to_csv("table.csv", index=False)
         own = LGBMClassifier(verbose=-1).fit(seen.drop(columns="label"), seen["label"])
         shares = own.predict_proba(X)
-        cuts.append(cut := owners_cut(policy, shares))
+        has_cutoff.append(cut := owners_cut(policy, shares))
         owner.append(((shares[:, 1] >= cut) * 1 if cut else shares.argmax(axis=1), shares))
         if share == GROWTH[0]:
             joblib.dump(own, "own.joblib")
@@ -76,7 +76,7 @@ def one_seed(name: str, table: pd.DataFrame, seed: int) -> dict[tuple[str, str],
             champion = load_version(Registry(store, model)).model
         plain = X.astype(dict.fromkeys(X.select_dtypes("category"), "str"))
         ours.append((np.searchsorted(own.classes_, champion.predict(plain)), champion.probabilities(plain)))
-    cut = float(np.mean(cuts)) if cuts[0] else None
+    cut = float(np.mean(has_cutoff)) if has_cutoff[0] else None
     theirs, mine = figures(owner, truth, cut), figures(ours, truth, cut)
     sides = {"owner": theirs, "dechurn": mine, "ratio": {key: mine[key] / theirs[key] for key in mine}}
     return {(key, side): values[key] for key in mine for side, values in sides.items()}

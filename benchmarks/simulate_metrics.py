@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
-from churn_core.evidence.comparison import Comparison, Standard
+from churn_core.evidence.comparison import Comparison, DecisionCriteria
 from churn_core.evidence.metrics import METRICS
 
 POPULATION = 100_000
@@ -35,7 +35,7 @@ class World:
         self.logits = 1.5 * signal + brentq(lambda shift: expit(1.5 * signal + shift).mean() - share, -10, 10)
         self.label = (rng.random(POPULATION) < expit(self.logits)) * 1
         self.weight = rng.lognormal(0, spread, POPULATION) if spread else None
-        self.standard = Standard(metric=metric, positive="1", threshold=share)
+        self.standard = DecisionCriteria(metric=metric, positive="1", threshold=share)
 
     def comparison(self, old: tuple[float, float], new: tuple[float, float]) -> Comparison:
         """Each model is its noise and its bias."""

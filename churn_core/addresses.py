@@ -33,7 +33,7 @@ def local_ui(ui: Ui) -> str:
     return f"http://{HOST}:{port}"
 
 
-def for_a_link(address: str) -> str:
+def public_url(address: str) -> str:
     """Return the address without credentials, a query string or a trailing slash."""
     parts = urlsplit(address)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"

@@ -115,6 +115,12 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
     classes_, n_features_in_, feature_names_in_
         As elsewhere in scikit-learn.
 
+    Notes
+    -----
+    It passes scikit-learn's estimator checks. With an anchor, two do not apply. An anchor has its own columns and
+    classes, so `fit` refuses data that lacks them. And under carry-over, calibration counts a row with a weight of 2
+    as one observation, so the probabilities differ from those of a fit to two such rows.
+
     Examples
     --------
     >>> from sklearn.datasets import load_breast_cancer
@@ -175,7 +181,24 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "StableClassifier":
         """Train a first version, or the next one if there is an anchor.
 
-        `sample_weight` multiplies the operator's own weights.
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_features)
+            It may have text, dates and missing values, and must hold the anchor's columns.
+        y : array-like of shape (n_rows,)
+            The classes.
+        sample_weight : array-like of shape (n_rows,), optional
+            Row weights, which multiply the operator's own.
+
+        Returns
+        -------
+        StableClassifier
+            This estimator, fitted.
+
+        Raises
+        ------
+        InputError
+            If a setting does not suit the learner, or the anchor's columns or classes are not those of the data.
         """
         recipe, frame = self._recipe(), self._table(X, reset=True)
         if sample_weight is not None:
@@ -203,18 +226,65 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """The predicted labels. A DataFrame's columns are found by name; extra ones are ignored."""
+        """Predict each row's class, at the cut-off if there is one.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_features)
+            A DataFrame's columns are found by name, and extra ones are ignored.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+
+        Raises
+        ------
+        InputError
+            If X lacks one of the model's columns, or has a value that cannot be read.
+        """
         frame = self._table(X, reset=False)
         return self.model_.predict(frame)
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Scores from about −1 to 1: one a row for two classes, with the cut-off at 0, else one a class."""
+        """Score each row, from about −1 to 1.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_features)
+            A DataFrame's columns are found by name, and extra ones are ignored.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            For two classes, the second one's score, with the cut-off at 0.
+
+        Raises
+        ------
+        InputError
+            If X lacks one of the model's columns, or has a value that cannot be read.
+        """
         frame = self._table(X, reset=False)
         scores = self.model_.scores(frame)
         return (scores[:, 1] - scores[:, 0]) / 2 if len(self.classes_) == 2 else scores
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Probabilities for `classes_`: on the learner's own scale if it has any, and otherwise calibrated."""
+        """Estimate probabilities: on the learner's own scale if it has any, and otherwise calibrated.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_features)
+            A DataFrame's columns are found by name, and extra ones are ignored.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of `classes_`.
+
+        Raises
+        ------
+        InputError
+            If X lacks one of the model's columns, or has a value that cannot be read.
+        """
         frame = self._table(X, reset=False)
         return self.model_.probabilities(frame)
 
@@ -229,7 +299,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         return fitted[0] if len(fitted) == 1 else fitted
 
     def unfitted_learner(self) -> Any:
-        """What `estimator` stands for."""
+        """Return the learner that `estimator` stands for, unfitted."""
         if isinstance(self.estimator, str):
             return learner_for(self.estimator, [self.operator])
         return Ridge() if self.estimator is None else self.estimator
@@ -278,7 +348,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         return pd.DataFrame(X, copy=False).reset_index(drop=True).set_axis(self.column_names(), axis=1)
 
     def _anchor(self, frame: pd.DataFrame, classes: np.ndarray) -> tuple[Classifier | None, RowFilter | None]:
-        """The anchor and its record of its rows, under the names that the columns have in `frame`."""
+        """Return the anchor and its record of its rows, under the names that the columns have in `frame`."""
         previous = self.anchor.estimator if isinstance(self.anchor, FrozenEstimator) else self.anchor
         if previous is None:
             return None, None

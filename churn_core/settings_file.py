@@ -97,7 +97,7 @@ def frame_file(setting: str) -> str:
     return "the DataFrame" if setting in ("data", "file") else f"the {setting} DataFrame"
 
 
-def for_the_record(settings: BaseModel, *without: str) -> dict[str, Any]:
+def loggable_settings(settings: BaseModel, *without: str) -> dict[str, Any]:
     """Return the settings that are not None, for logging.
 
     A DataFrame's temporary file is gone by the time anyone reads them, so it is recorded without a path.

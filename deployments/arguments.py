@@ -22,7 +22,7 @@ from churn_core.learners.passed_estimators import registered_for_call
 from churn_core.runtime.arrow_frames import as_arrow
 from churn_core.runtime.names import match_columns
 from churn_core.settings_file import PATH_SETTINGS, frame_file, load_settings
-from churn_core.tables.cells import as_text
+from churn_core.tables.text_values import as_text
 
 S = TypeVar("S", bound=BaseModel)
 ROLES = ("target", "id", "group", "time", "weight")

@@ -17,7 +17,7 @@ from typing import Any
 
 from churn_core.config import home
 from churn_core.deployments.environment import defaults, variables
-from churn_core.deployments.messages import Lines, attending
+from churn_core.deployments.messages import Lines, reporting_to
 from churn_core.deployments.prefect_settings import team_url
 from churn_core.deployments.running import flush
 from churn_core.deployments.servers import PrefectServer, own_server
@@ -36,7 +36,7 @@ def isolated_call() -> Iterator[None]:
 
     This sets the environment variables, reports progress and pauses autologging. Calls from several threads take turns.
     """
-    with _one_call, variables(**_defaults()), attending(Lines()), downloading_once():
+    with _one_call, variables(**_defaults()), reporting_to(Lines()), downloading_once():
         make_home()
         from churn_core.registry.autologging import autologging_paused
 

@@ -53,7 +53,7 @@ class Lines(Listener):
 
 
 @contextmanager
-def attending(listener: Listener) -> Iterator[None]:
+def reporting_to(listener: Listener) -> Iterator[None]:
     """Send progress to `listener`, with those library warnings that concern the user's model.
 
     Other warnings are for developers, and show only with DECHURN_DEBUG.

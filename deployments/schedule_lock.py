@@ -13,7 +13,7 @@ from churn_core.privacy import make_home
 
 
 @contextmanager
-def only_schedule(model: str) -> Iterator[Path]:
+def schedule_lock(model: str) -> Iterator[Path]:
     """Yield the schedule's folder, under a lock that the system frees when this process dies."""
     make_home()
     folder = home() / "schedules" / hashlib.sha256(model.encode()).hexdigest()[:16]

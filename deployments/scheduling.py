@@ -105,7 +105,7 @@ def serve(
                     )
                 except _FAULTS as error:
                     server.check_alive()
-                    server.check_admitted(error)
+                    server.raise_if_unauthorized(error)
                     ticks.others.clear()  # while Prefect is down, a lack of heartbeats proves nothing
                     status = "Waiting", f"Prefect at {server.api_url} failed ({told(error)}). Trying until it is back."
                 if status[0] != reported:

@@ -81,7 +81,7 @@ class PrefectServer:
             how = f"was killed by signal {-code}" if code < 0 else f"exited with {code}"
             raise DechurnError(f"The local Prefect server {how}.", f"See {self.log}, and start this command again.")
 
-    def check_admitted(self, error: Exception) -> None:
+    def raise_if_unauthorized(self, error: Exception) -> None:
         """Raise if `error` is the server's refusal of the credentials."""
         if getattr(getattr(error, "response", None), "status_code", None) in (401, 403):
             raise DechurnError(
@@ -96,7 +96,7 @@ class PrefectServer:
             with get_client(sync_client=True) as client:
                 client.read_flows(limit=1)  # its health check passes without credentials, and on a wrong path
         except Exception as error:
-            self.check_admitted(error)
+            self.raise_if_unauthorized(error)
             raise DechurnError(
                 f"Cannot reach Prefect at {self.api_url} (from {self.source}): {told(error)}.",
                 f"Start that server, or {USE_LOCAL}.",

@@ -43,7 +43,7 @@ class Ticks:
     client: SyncPrefectClient
     model: str
     config: str
-    folder: Path  # from only_schedule, so no other process of this home starts these runs
+    folder: Path  # from schedule_lock, so no other process of this home starts these runs
     private_folder: Path | None  # of the Prefect server, if it is our own
     say: Callable[[str, str], None]
     current: tuple[UUID, subprocess.Popen[bytes]] | None = None

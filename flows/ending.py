@@ -6,7 +6,7 @@ from prefect.states import Completed
 
 from churn_core.flows.naming import rename
 from churn_core.outcome import Outcome
-from churn_core.report.notebook import for_the_caller
+from churn_core.report.notebook import with_display_fields
 from churn_core.tasks.publish import announce, show_in_mlflow
 
 
@@ -16,7 +16,7 @@ def finish(outcome: Outcome) -> Outcome:
     Prefect unwraps the state, so a flow's caller gets the outcome.
     """
     outcome, links = show_in_mlflow(outcome)
-    announce(outcome := for_the_caller(outcome), links)
+    announce(outcome := with_display_fields(outcome), links)
     rename(outcome.model, outcome.decision.replace("-", " ") + (f" v{outcome.version}" if outcome.version else ""))
     name = outcome.decision.title().replace("-", "")
     return cast(Outcome, Completed(name=name, message=outcome.reason, data=outcome))

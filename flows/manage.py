@@ -26,11 +26,11 @@ from churn_core.registry.registered_model import Registry
 from churn_core.registry.runs import start_run
 from churn_core.registry.state import RegistryState
 from churn_core.registry.transaction import begin_transaction, settled
-from churn_core.report.run_sections import its_training
+from churn_core.report.run_sections import training_run_section
 from churn_core.report.summary import BY_HAND
 from churn_core.report.wording import outcome_of
 from churn_core.runtime.masking import without_secrets
-from churn_core.settings_file import for_the_record
+from churn_core.settings_file import loggable_settings
 from churn_core.tasks.adopt import load_source
 from churn_core.tasks.publish import publish
 from churn_core.tasks.reporting import write_report
@@ -81,7 +81,7 @@ def adopt(settings: AdoptSettings) -> Outcome:
         source = load_source(store, settings)
         model, card, sample = source.model, source.card, source.sample
         with start_run(store, settings.model, "adopt", anchor_conversion=card.conversion) as run:
-            run.log(params=for_the_record(settings))
+            run.log(params=loggable_settings(settings))
             stored = Champion(settings.model, 0, model, card, source.memory, profile=source.profile)
             log_records(registry.records(run.id), stored, sample)
             log_model(run, model, card, sample, source.learner)
@@ -222,7 +222,9 @@ def promote(model: str, run_id: str | None = None, version: int | None = None, r
             )
             with begin_transaction(registry) as transaction:
                 outcome = publish(transaction, run, outcome_of(record), seen, entry)
-        outcome = write_report(registry, run, outcome, lambda: [its_training(entry)], candidate_facts(registry, entry))
+        outcome = write_report(
+            registry, run, outcome, lambda: [training_run_section(entry)], candidate_facts(registry, entry)
+        )
     return finish(outcome)
 
 

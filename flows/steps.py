@@ -10,7 +10,7 @@ import numpy as np
 from prefect.task_runners import ThreadPoolTaskRunner
 
 from churn_core.flows.parallel import run_all
-from churn_core.method.chain import ChainResult, Start
+from churn_core.method.chain import ChainResult, ChainStart
 from churn_core.method.folds import Fit
 from churn_core.method.perturbation import Draw
 from churn_core.method.recipe import Recipe
@@ -20,7 +20,7 @@ from churn_core.progress import listening, progress
 from churn_core.run.stages import Stages
 from churn_core.tasks import evaluation, training, wlr
 from churn_core.tasks.cache import ChainCache
-from churn_core.tasks.watching import Watch
+from churn_core.tasks.watching import ChainProgress
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,12 @@ class TaskSteps(Stages):
         return run_all(training.cross_fit, fits, workers)
 
     def run_chains(
-        self, data: TrainingSet, recipe: Recipe, plans: list[tuple[Draw, ...]], start: Start | None, rehearse: bool
+        self, data: TrainingSet, recipe: Recipe, plans: list[tuple[Draw, ...]], start: ChainStart | None, rehearse: bool
     ) -> Iterator[ChainResult]:
         length = recipe.length
         progress().stage(f"{len(plans)} chains of {length}", len(plans) * length.most)
         job = {"operator": start.operator if start else recipe.chain_operator, "length": length, "start": start}
-        watch = Watch(len(plans), length)
+        watch = ChainProgress(len(plans), length)
         with self._runner(data, recipe) as (runner, solver):
             with listening(watch):
                 waiting = deque(

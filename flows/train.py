@@ -21,7 +21,7 @@ from churn_core.flows.steps import TaskSteps
 from churn_core.method.recipe import LAUNCH_CHAINS
 from churn_core.outcome import DecisionRecord, Outcome
 from churn_core.progress import progress
-from churn_core.registry.attempts import attempting
+from churn_core.registry.attempts import record_attempt
 from churn_core.registry.connection import open_store
 from churn_core.registry.history import label_delay_of, past_of
 from churn_core.registry.registered_model import Registry
@@ -30,11 +30,11 @@ from churn_core.registry.transaction import StaleAnchor, begin_transaction
 from churn_core.report.run_sections import training_facts, training_sections
 from churn_core.report.wording import outcome_of
 from churn_core.run.attempt import attempt
-from churn_core.run.identity import candidate_keys, digest, run_keys
+from churn_core.run.identity import candidate_key, digest, run_key
 from churn_core.run.plan import Plan
 from churn_core.run.renaming import with_renames
 from churn_core.run.settings import with_inherited_roles
-from churn_core.settings_file import beside, for_the_record, load_settings
+from churn_core.settings_file import beside, load_settings, loggable_settings
 from churn_core.tasks.cache import ChainCache
 from churn_core.tasks.load import load_data, reason_to_skip, resolve_champion, resolve_learner
 from churn_core.tasks.publish import log_candidate, publish
@@ -49,18 +49,96 @@ _Chains = Annotated[
 ]
 
 
-@flow(name="train", flow_run_name=named("train"), persist_result=False)
+@flow(
+    name="train",
+    description="Train the next version of a model, and promote it if it earns that.",
+    flow_run_name=named("train"),
+    persist_result=False,
+)
 def train(settings: TrainSettings) -> Outcome:
-    """Train the next version of a model, and promote it if it earns that."""
-    with _attempt(settings.model, scheduled=False) as (registry, mark):
-        outcome = _train(registry, settings, mark)
+    """Train the next version of a model, and promote it if it passes the gate.
+
+    Parameters
+    ----------
+    settings : TrainSettings
+        The flags of `dechurn train`. A model with no champion is launched. Otherwise it is retrained, anchored on
+        its champion.
+
+    Returns
+    -------
+    Outcome
+        The decision, with its reason and figures. A candidate that is not promoted raises no error.
+
+    Raises
+    ------
+    InputError
+        If the table or a setting cannot be used.
+    DechurnError
+        If a server cannot be reached, or a stored version cannot be loaded.
+
+    Examples
+    --------
+    >>> from churn_core.config import TrainSettings
+    >>> from churn_core.deployments.running import local_services
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> frame = load_breast_cancer(as_frame=True).frame
+    >>> frame.to_csv("tumours.csv", index=False)
+    >>> with local_services() as flows:
+    ...     outcome = flows.train(TrainSettings(data="tumours.csv", target="target", model="biopsies", chains=0))
+    >>> outcome.decision, outcome.version
+    ('launched', 1)
+    """
+    with _attempt(settings.model, scheduled=False) as (registry, attempt_id):
+        outcome = _train(registry, settings, attempt_id)
     return finish(outcome)
 
 
-@flow(name="retrain", flow_run_name=named("retrain"), persist_result=False)
+@flow(
+    name="retrain",
+    description="Train from a config file, which is read afresh at each run. "
+    "Any setting given here overrides the file's.",
+    flow_run_name=named("retrain"),
+    persist_result=False,
+)
 @with_overrides
 def retrain(config: _Config, chains: _Chains = None, **overrides: Any) -> Outcome:
-    """Train from a config file, which is read afresh at each run. Any setting given here overrides the file's."""
+    """Train from a config file, which is read afresh at each run. This is the flow that `dechurn schedule` serves.
+
+    Parameters
+    ----------
+    config : str
+        The path of the TOML file of settings. Other paths are relative to it.
+    chains : int, optional
+        How many chains to run. The default is the file's, or else 40, even if the model has a champion.
+    **overrides
+        Any field of `TrainSettings` except `model`. It overrides the file's value.
+
+    Returns
+    -------
+    Outcome
+        The decision, with its reason and figures. It is "skipped" if the data and settings are unchanged.
+
+    Raises
+    ------
+    InputError
+        If the config file, the table or a setting cannot be used.
+    DechurnError
+        If a server cannot be reached, or a stored version cannot be loaded.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from churn_core.deployments.running import local_services
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> frame = load_breast_cancer(as_frame=True).frame
+    >>> frame.to_csv("tumours.csv", index=False)
+    >>> lines = ['data = "tumours.csv"', 'target = "target"', 'model = "nightly"']
+    >>> size = Path("dechurn.toml").write_text("\\n".join(lines))
+    >>> with local_services() as flows:
+    ...     decisions = [flows.retrain("dechurn.toml", chains=0).decision for night in range(2)]
+    >>> decisions
+    ['launched', 'skipped']
+    """
     try:
         given = {name: beside(config, name, value) for name, value in overrides.items()}
         settings = load_settings(TrainSettings, config, chains=chains, **given)
@@ -70,28 +148,28 @@ def retrain(config: _Config, chains: _Chains = None, **overrides: Any) -> Outcom
                 raise
         raise
     rename(settings.model)
-    with _attempt(settings.model, scheduled=True) as (registry, mark):
+    with _attempt(settings.model, scheduled=True) as (registry, attempt_id):
         chains = LAUNCH_CHAINS if settings.chains is None else settings.chains
-        outcome = _train(registry, settings.updated(chains=chains), mark)
+        outcome = _train(registry, settings.updated(chains=chains), attempt_id)
     return finish(outcome)
 
 
 @contextmanager
 def _attempt(model: str, scheduled: bool) -> Iterator[tuple[Registry, str | None]]:
-    with open_store() as store, attempting(registry := Registry(store, model), scheduled) as mark:
-        yield registry, mark
+    with open_store() as store, record_attempt(registry := Registry(store, model), scheduled) as attempt_id:
+        yield registry, attempt_id
 
 
-def _train(registry: Registry, settings: TrainSettings, mark: str | None) -> Outcome:
+def _train(registry: Registry, settings: TrainSettings, attempt_id: str | None) -> Outcome:
     for _ in range(ATTEMPTS - 1):
         try:
-            return _run(registry, settings, mark)
+            return _run(registry, settings, attempt_id)
         except StaleAnchor:
             progress().say("Another command changed the model meanwhile; starting again from its champion.")
-    return _run(registry, settings, mark)
+    return _run(registry, settings, attempt_id)
 
 
-def _run(registry: Registry, settings: TrainSettings, mark: str | None) -> Outcome:
+def _run(registry: Registry, settings: TrainSettings, attempt_id: str | None) -> Outcome:
     seen, champion = resolve_champion(registry, settings.needs_champion_to_run)
     if champion is None and not (settings.relaunch or settings.anchor_scores):
         seen.require_never_launched()
@@ -104,7 +182,7 @@ def _run(registry: Registry, settings: TrainSettings, mark: str | None) -> Outco
     tags = {"anchor_version": version, "data_fingerprint": inputs.fingerprint}
     facts = training_facts(inputs, settings)
 
-    with start_run(registry.store, settings.model, "train", flow_run=flow_run.id, attempt=mark, **tags) as run:
+    with start_run(registry.store, settings.model, "train", flow_run=flow_run.id, attempt=attempt_id, **tags) as run:
         if skip:
             skipped = DecisionRecord(
                 model=settings.model,
@@ -116,7 +194,7 @@ def _run(registry: Registry, settings: TrainSettings, mark: str | None) -> Outco
             with begin_transaction(registry) as transaction:
                 outcome = publish(transaction, run, outcome_of(skipped), seen)
             return write_report(registry, run, outcome, list, facts)
-        key, learned = run_keys(settings, inputs, code)[0], candidate_keys(settings, inputs, code)[0]
+        key, learned = run_key(settings, inputs, code), candidate_key(settings, inputs, code)
         delay: dict[str, Any] = {"mature_after": settings.mature_after or "none", "time_column": settings.time}
         run.log(params=_parameters(plan) | tags, run_key=key, candidate_key=learned, **delay)
         cache = ChainCache(digest(key, version, inputs.eval_fingerprint, registry.store.uri, recipe.slack))
@@ -129,7 +207,7 @@ def _run(registry: Registry, settings: TrainSettings, mark: str | None) -> Outco
 
 
 def _parameters(plan: Plan) -> dict[str, Any]:
-    """The settings in force, with defaults filled in. The operator's numbers follow once it is chosen."""
+    """Return the settings to log, with defaults filled in. The operator's own are logged once it is chosen."""
     settings, recipe = plan.settings, plan.recipe
     filled = {
         "operator": recipe.operator.name,
@@ -139,5 +217,5 @@ def _parameters(plan: Plan) -> dict[str, Any]:
     }
     for name, value in plan.learner.hidden_settings.items():
         filled["learner." + re.sub(r"\W", "_", name)[:200]] = value  # MLflow limits a key's characters and length
-    given = for_the_record(settings, "alpha", "epsilon", "band")
+    given = loggable_settings(settings, "alpha", "epsilon", "band")
     return given | filled | {"dechurn": __version__}

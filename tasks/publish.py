@@ -9,7 +9,7 @@ from prefect.events import emit_event
 from prefect.runtime import flow_run
 from prefect.settings import get_current_settings
 
-from churn_core.addresses import for_a_link
+from churn_core.addresses import public_url
 from churn_core.errors import DechurnError
 from churn_core.outcome import Outcome
 from churn_core.registry.connection import open_store
@@ -40,7 +40,7 @@ def log_candidate(registry: Registry, run: Run, result: Attempt, inputs: RunInpu
         operator=candidate.operator if candidate.champion else None,
     )
     if result.judged:
-        run.log(eval_sketch=result.judged.rows, said=result.judged.said)
+        run.log(eval_sketch=result.judged.rows, said=result.judged.predictions_digest)
     records = registry.records(run.id)
     if result.trial:
         save_trial(records, result.trial)
@@ -64,7 +64,7 @@ def publish(
 
 def _flow_run_page() -> str | None:
     ui = get_current_settings().ui_url
-    return f"{for_a_link(ui).removesuffix('/api')}/runs/flow-run/{flow_run.id}" if ui and flow_run.id else None
+    return f"{public_url(ui).removesuffix('/api')}/runs/flow-run/{flow_run.id}" if ui and flow_run.id else None
 
 
 def show_in_mlflow(outcome: Outcome) -> tuple[Outcome, dict[str, str]]:

@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 from prefect.states import Completed
 
-from churn_core.method.chain import ChainResult, ChainSolver, Length, Start, run_chain
+from churn_core.method.chain import ChainLength, ChainResult, ChainSolver, ChainStart, run_chain
 from churn_core.method.folds import Fit
 from churn_core.method.operators import Operator
 from churn_core.method.perturbation import Draw
@@ -27,8 +27,8 @@ def train_chain(
     solver: ChainSolver,
     operator: Operator,
     draws: Sequence[Draw],
-    length: Length,
-    start: Start | None,
+    length: ChainLength,
+    start: ChainStart | None,
     rehearse: bool,
     finished: ChainResult | None,
 ) -> ChainResult:

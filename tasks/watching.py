@@ -9,7 +9,7 @@ import numpy as np
 from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
 
-from churn_core.method.chain import Length, Trace
+from churn_core.method.chain import ChainLength, Trace
 from churn_core.progress import Listener, progress
 from churn_core.report.markdown import table
 
@@ -18,10 +18,10 @@ FEWEST_TO_COMPARE = 5
 ODD_DEVIATIONS, ODD_AT_LEAST = 3.5, 0.01
 
 
-class Watch(Listener):
+class ChainProgress(Listener):
     """A listener that shows the chains' progress in Prefect, and forwards it to the enclosing listener."""
 
-    def __init__(self, chains: int, length: Length) -> None:
+    def __init__(self, chains: int, length: ChainLength) -> None:
         self.chains, self.length, self.outer = chains, length, progress()
         self.traces: list[Trace] = []
         self._steps, self._shown, self._lock = 0, time.monotonic(), threading.Lock()
@@ -61,7 +61,7 @@ class Watch(Listener):
                 self._shown = time.monotonic()
 
 
-def odd_ones(accuracies: Sequence[float]) -> np.ndarray:
+def outliers(accuracies: Sequence[float]) -> np.ndarray:
     """Return a mask of the accuracies that are far from the median.
 
     The spread is the median absolute deviation, which the outliers themselves do not widen.
@@ -74,7 +74,7 @@ def odd_ones(accuracies: Sequence[float]) -> np.ndarray:
 def chains_table(traces: Sequence[Trace]) -> tuple[str, list[list[str]]]:
     """Return a summary sentence and a table with one row for each chain, outliers first."""
     final = [trace.accuracy[-1] for trace in traces]
-    median, odd = float(np.median(final)), odd_ones(final)
+    median, odd = float(np.median(final)), outliers(final)
     rows = [["Chain", "Accuracy", "Churn at its last step", "Steps", "Odd?"]]
     for place in np.argsort(~odd, kind="stable"):
         trace, gap = traces[place], 100 * (final[place] - median)

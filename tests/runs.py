@@ -7,7 +7,7 @@ from samples import reloaded
 from churn_core.config import TrainSettings
 from churn_core.run.attempt import attempt
 from churn_core.run.learners import choose_learner
-from churn_core.run.past import Past
+from churn_core.run.past import RunHistory
 from churn_core.run.plan import Plan
 from churn_core.run.preparation import prepare
 from churn_core.run.renaming import with_renames
@@ -37,7 +37,7 @@ def planned(table, champion=None, **flags):
     champion = with_renames(champion, settings)
     settings = with_inherited_roles(settings, champion)
     inputs = prepare(settings, champion)
-    return Plan.of(settings, inputs, choose_learner(settings, champion, inputs.train), Past())
+    return Plan.of(settings, inputs, choose_learner(settings, champion, inputs.train), RunHistory())
 
 
 def run(table, champion=None, **flags):

@@ -25,7 +25,7 @@ from support import (
 from churn_core.config import GateOptions
 from churn_core.evidence.metrics import ACCURACY
 from churn_core.evidence.sheets import read_answers
-from churn_core.evidence.trial import Terms, Trial
+from churn_core.evidence.trial import Trial, TrialSettings
 from churn_core.learners.solver import Solver
 from churn_core.method.training_set import TrainingSet
 from churn_core.models.card import Card
@@ -116,7 +116,7 @@ def solving(data, general=False):
 
 def trial_of(ids, **features):
     diffs = pd.DataFrame({"id": ids, "old": "no", "new": "yes", "label": None}, dtype=TEXT)
-    terms = Terms(id_column="id", target="y", classes=["no", "yes"], churn=0.1, gate=GateOptions())
+    terms = TrialSettings(id_column="id", target="y", classes=["no", "yes"], churn=0.1, gate=GateOptions())
     return Trial.begin(terms, diffs.assign(**{f"feature:{name}": values for name, values in features.items()}))
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
@@ -34,6 +34,37 @@ TINY = {"chains": 2, "steps": 2}
     [StableClassifier(Ridge(), **TINY), StableClassifier(LogisticRegression(tol=1e-10, max_iter=1000), **TINY)]
 )
 def test_scikit_learn_conformance(estimator, check):
+    check(estimator)
+
+
+class FirstColumnRule(ClassifierMixin, BaseEstimator):
+    """The checks each make their own data, so this anchor takes any number of columns."""
+
+    classes_ = np.array([0, 1])
+
+    def fit(self, X, y):
+        return self
+
+    def __sklearn_is_fitted__(self):
+        return True
+
+    def predict_proba(self, X):
+        second = 0.5 + np.tanh(np.nan_to_num(np.asarray(X)[:, 0].astype(float))) / 4
+        return np.column_stack([1 - second, second])
+
+    def predict(self, X):
+        return self.predict_proba(X).argmax(axis=1)
+
+
+OTHER_CLASSES = {"check_classifiers_classes": "Its labels are words, and none is a class of the anchor's."}
+BY_ROWS = {"check_sample_weight_equivalence_on_dense_data": "A blend's calibration counts a weighted row once."}
+
+
+@parametrize_with_checks(
+    [StableClassifier(Ridge(), anchor=FrozenEstimator(FirstColumnRule()), operator=name) for name in ("rcp", "carry")],
+    expected_failed_checks=lambda estimator: OTHER_CLASSES | (BY_ROWS if estimator.operator == "carry" else {}),
+)
+def test_scikit_learn_conformance_with_an_anchor(estimator, check):
     check(estimator)
 
 

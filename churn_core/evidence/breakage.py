@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from churn_core.evidence.metrics import METRICS, Predictions, Truth
+from churn_core.evidence.metrics import METRICS, Predictions, TrueLabels
 from churn_core.findings import Finding, finding
 from churn_core.runtime.names import class_codes
 from churn_core.tables.compat import TEXT
 from churn_core.tables.dataset import Dataset
-from churn_core.tables.leaks import NEARLY, copying_features
+from churn_core.tables.leaks import NEARLY, leaking_features
 from churn_core.tables.profiles import (
     MIXED,
     ColumnProfile,
@@ -40,7 +40,7 @@ FAR_FACTOR, FAR_SHARE = 3.0, 0.15  # without times: this share of values this fa
 
 
 @dataclass(frozen=True, eq=False)
-class Month:
+class RetrainTable:
     """A retrain's table, with a mask of the rows that are new to the champion and the champion's class scores."""
 
     table: Dataset
@@ -81,7 +81,7 @@ class Month:
         return _auc(self, parts[0])[0] if (parts := self.parts()) else np.nan
 
 
-def broken_new_rows(month: Month, usual: Profile) -> Iterator[Finding]:
+def broken_new_rows(month: RetrainTable, usual: Profile) -> Iterator[Finding]:
     """Check the features and the label in the rows that are new to the champion, and in parts of them."""
     broken: set[str] = set()
     for number, rows in enumerate(month.parts(min(usual.arrivals, default=0))):
@@ -98,13 +98,15 @@ def broken_new_rows(month: Month, usual: Profile) -> Iterator[Finding]:
         yield from (each.with_figures(**where) for each in (*leaks, *found))
 
 
-def changed_columns(month: Month, usual: Profile) -> Iterator[Finding]:
+def changed_columns(month: RetrainTable, usual: Profile) -> Iterator[Finding]:
     """Check the features in the rows that are not new, as when a whole column is restated in another unit."""
     if len(known := month.latest_known()) >= FEWEST_ROWS:
         yield from _column_faults(month, known, usual)
 
 
-def _column_faults(month: Month, rows: np.ndarray, usual: Profile, skipped: Collection[str] = ()) -> Iterator[Finding]:
+def _column_faults(
+    month: RetrainTable, rows: np.ndarray, usual: Profile, skipped: Collection[str] = ()
+) -> Iterator[Finding]:
     frame, kinds = month.table.frame.iloc[rows], month.table.features
     for name, column in usual.columns.items():
         if name not in skipped and kinds.get(name) == column.kind and (fault := _column_fault(frame[name], column)):
@@ -116,24 +118,24 @@ def _time_span(table: Dataset, rows: np.ndarray) -> dict[str, Any]:
     return {"times": list(dict.fromkeys(map(spelled, times.agg(["min", "max"])))) if len(times) else []}
 
 
-def _new_leaks(month: Month, rows: np.ndarray, usual: Profile) -> list[str]:
+def _new_leaks(month: RetrainTable, rows: np.ndarray, usual: Profile) -> list[str]:
     """Return the champion's features that have begun to leak the label, e.g. by being overwritten after the outcome."""
-    leaks = [name for name in copying_features(month.table.rows(rows)) if name in usual.columns]
+    leaks = [name for name in leaking_features(month.table.rows(rows)) if name in usual.columns]
     if not leaks or usual.copying is not None:
         return [name for name in leaks if name not in (usual.copying or ())]
     known = month.latest_known()
-    before = copying_features(month.table.rows(known), NEARLY, smooth=True) if len(known) >= PART_ROWS else leaks
+    before = leaking_features(month.table.rows(known), NEARLY, smooth=True) if len(known) >= PART_ROWS else leaks
     return [name for name in leaks if name not in before]
 
 
-def too_few(month: Month, usual: Profile) -> Finding | None:
+def too_few(month: RetrainTable, usual: Profile) -> Finding | None:
     """Return a finding if far fewer new rows arrived than usual. The file may be truncated, or merely early."""
     if not usual.arrivals or not 0 < (arrived := int(month.new.sum())) < FEW_SHARE * min(usual.arrivals):
         return None
     return finding("few-new-rows", table=month.table.name, target=month.target, rows=arrived, usual=min(usual.arrivals))
 
 
-def truncation(month: Month, usual: Profile) -> Iterator[Finding]:
+def truncation(month: RetrainTable, usual: Profile) -> Iterator[Finding]:
     """Check that the table ends no earlier than the champion's, and is not much shorter."""
     table, arrived, newest = month.table, int(month.new.sum()), newest_time(month.table)
     if month.mature_after != usual.mature_after:  # the two tables end at different ages
@@ -172,7 +174,7 @@ def _column_fault(values: pd.Series, usual: ColumnProfile) -> Finding | None:
     return None
 
 
-def _label_fault(month: Month, rows: np.ndarray, usual: Profile, use_frequencies: bool) -> Finding | None:
+def _label_fault(month: RetrainTable, rows: np.ndarray, usual: Profile, use_frequencies: bool) -> Finding | None:
     """Return the first sign that the labels are broken, if any. Class frequencies count only with `use_frequencies`."""
     table = month.table
     frequencies = np.append(np.bincount(table.codes[rows], minlength=len(table.classes)) / len(rows), 0)
@@ -195,7 +197,7 @@ def _label_fault(month: Month, rows: np.ndarray, usual: Profile, use_frequencies
     return None
 
 
-def _auc(month: Month, rows: np.ndarray) -> tuple[float, float]:
+def _auc(month: RetrainTable, rows: np.ndarray) -> tuple[float, float]:
     """Return the champion's AUC on these rows, and the standard error that it would have with shuffled labels."""
     rows = rows[~np.isnan(month.scores[rows]).all(axis=1)]
     codes, classes = month.table.codes[rows], len(month.table.classes)
@@ -203,7 +205,7 @@ def _auc(month: Month, rows: np.ndarray) -> tuple[float, float]:
     if np.count_nonzero(counts) < 2:
         return np.nan, np.nan
     area = METRICS["auc"].measure(
-        Predictions(codes, np.nan_to_num(month.scores[rows], nan=-1)), Truth.of(codes, classes)
+        Predictions(codes, np.nan_to_num(month.scores[rows], nan=-1)), TrueLabels.of(codes, classes)
     )
     counts = counts[counts > 0]
     variance = np.mean((len(rows) + 1) / (12 * counts * (len(rows) - counts))) / (len(counts) - 1)

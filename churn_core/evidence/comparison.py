@@ -9,7 +9,16 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from churn_core.evidence.metrics import ACCURACY, METRICS, Metric, Predictions, Truth, break_even, figures_of, ratio
+from churn_core.evidence.metrics import (
+    ACCURACY,
+    METRICS,
+    Metric,
+    Predictions,
+    TrueLabels,
+    break_even,
+    figures_of,
+    ratio,
+)
 from churn_core.evidence.paired import TestResult
 from churn_core.evidence.shifts import Shifts
 from churn_core.evidence.significance import WinLoss, share_interval
@@ -37,7 +46,7 @@ def shared_classes(*columns: Iterable[Any], exact: bool = False) -> tuple[str, .
     return tuple(sorted(classes.values()))
 
 
-class Standard(BaseModel, frozen=True):
+class DecisionCriteria(BaseModel, frozen=True):
     """The metric that decides between two models and, for two classes, the positive class and the cut-off.
 
     The cut-off also sets the relative cost of the two kinds of error.
@@ -76,7 +85,7 @@ class Comparison:
     numbered: bool = False  # whether its ids are only the rows' numbers
     unmatched_ids: int = 0
     duplicate_ids: int = 0
-    standard: Standard = field(default_factory=Standard)
+    standard: DecisionCriteria = field(default_factory=DecisionCriteria)
     ids: pd.Series | None = None
     weight: np.ndarray | None = None
     groups: pd.Series | None = None
@@ -129,11 +138,11 @@ class Comparison:
         return replace(self, standard=self.standard.model_copy(update={"metric": metric}))
 
     @cached_property
-    def judged(self) -> tuple[Predictions, Predictions, Truth]:
+    def judged(self) -> tuple[Predictions, Predictions, TrueLabels]:
         """The old predictions, new predictions and labels of the labelled entries, in the form that metrics take."""
         rows = self.part(np.flatnonzero(self.label != UNKNOWN))
         terms = {"count": rows.count, "positive": self.positive, "threshold": self.standard.break_even}
-        truth = Truth.of(rows.label, len(self.classes), rows.weight, **terms)
+        truth = TrueLabels.of(rows.label, len(self.classes), rows.weight, **terms)
         return Predictions(rows.old, rows.old_probabilities), Predictions(rows.new, rows.new_probabilities), truth
 
     @cached_property

@@ -85,7 +85,7 @@ def find_fade(times: pd.Series, labels: pd.Series) -> Fade | None:
     return found[max(found)] if found and max(found) >= CLEAR else None
 
 
-def find_fall(new: np.ndarray, labels: pd.Series) -> Fade | None:
+def find_fade_without_times(new: np.ndarray, labels: pd.Series) -> Fade | None:
     """Return a clear fall in the rate of the rare classes from old rows to `new` ones, for a table without times."""
     is_rare = (labels != labels[~new].mode().iloc[0]).to_numpy()
     rows, events = (np.bincount(new, weights, 2) for weights in (None, is_rare))

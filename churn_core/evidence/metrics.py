@@ -36,7 +36,7 @@ class Predictions:
 
 
 @dataclass(frozen=True, eq=False)
-class Truth:
+class TrueLabels:
     """The labels to evaluate against. Each entry stands for `count` identical rows, and `weight` averages 1 per row."""
 
     label: np.ndarray
@@ -47,7 +47,7 @@ class Truth:
     threshold: float = 0.5
 
     @classmethod
-    def of(cls, label: np.ndarray, classes: int, weight: np.ndarray | None = None, **more: Any) -> "Truth":
+    def of(cls, label: np.ndarray, classes: int, weight: np.ndarray | None = None, **more: Any) -> "TrueLabels":
         count = more.pop("count", np.ones(len(label)))
         weight = np.ones(len(label)) if weight is None else weight * np.nan_to_num(ratio(count.sum(), count @ weight))
         return cls(label, count, weight, classes, **more)
@@ -73,51 +73,51 @@ class Metric(ABC):
     settled_by_diffs: ClassVar[bool] = False  # whether labels for a sample of the diffs can decide
 
     @abstractmethod
-    def measure(self, said: Predictions, truth: Truth) -> float:
+    def measure(self, predictions: Predictions, truth: TrueLabels) -> float:
         """Return the value of the metric, or NaN if it is undefined."""
 
     @abstractmethod
-    def changes(self, old: Predictions, new: Predictions, truth: Truth) -> Gains:
+    def changes(self, old: Predictions, new: Predictions, truth: TrueLabels) -> Gains:
         """Return each row's contribution to the improvement from old to new. Their mean is the improvement."""
 
     def margin(self, threshold: float) -> float:
         """Return the default for the loss in the metric that the `not-worse` gate must rule out."""
         return MARGIN
 
-    def can_test(self, truth: Truth) -> bool:
+    def can_test(self, truth: TrueLabels) -> bool:
         return True
 
-    def unseen_loss(self, truth: Truth) -> float:
+    def unseen_loss(self, truth: TrueLabels) -> float:
         """Return the most that an ordinary row could lose, even if the two models agree on every row in `truth`."""
         return 0.0
 
 
-class OfDecisions(Metric):
+class ClassMetric(Metric):
     """A metric of predicted classes, in which a correct prediction is worth an amount that depends on the class."""
 
     @abstractmethod
-    def stakes(self, truth: Truth) -> np.ndarray: ...
+    def stakes(self, truth: TrueLabels) -> np.ndarray: ...
 
-    def measure(self, said: Predictions, truth: Truth) -> float:
-        counted = (said.codes == truth.label) == (self.sign > 0)
+    def measure(self, predictions: Predictions, truth: TrueLabels) -> float:
+        counted = (predictions.codes == truth.label) == (self.sign > 0)
         return truth.mean(self.stakes(truth)[truth.label] * counted)
 
-    def changes(self, old: Predictions, new: Predictions, truth: Truth) -> Gains:
+    def changes(self, old: Predictions, new: Predictions, truth: TrueLabels) -> Gains:
         stakes, changed = self.stakes(truth), truth.weight * (old.codes != new.codes)
         values = truth.weight * stakes[truth.label] * ACCURACY.gains(old.codes, new.codes, truth.label)
         return Gains(values, truth.count, *((changed * stakes[model.codes]).max(initial=0) for model in (old, new)))
 
-    def unseen_loss(self, truth: Truth) -> float:
+    def unseen_loss(self, truth: TrueLabels) -> float:
         return float(self.stakes(truth).max())
 
 
-class Accuracy(OfDecisions):
+class Accuracy(ClassMetric):
     """The share of correct predictions. Without weights, its paired test is the paper's win-loss test."""
 
     name = title = "accuracy"
     settled_by_diffs = True
 
-    def stakes(self, truth: Truth) -> np.ndarray:
+    def stakes(self, truth: TrueLabels) -> np.ndarray:
         return np.ones(truth.classes)
 
     def right(self, predicted: Any, label: Any) -> np.ndarray:
@@ -157,21 +157,21 @@ class Accuracy(OfDecisions):
         return TestResult(votes, anytime_p_value(gains), anytime_p_value(-gains), p_not_worse, awaiting)
 
 
-class BalancedAccuracy(OfDecisions):
+class BalancedAccuracy(ClassMetric):
     """The mean recall of the classes that have rows."""
 
     name, title = "balanced-accuracy", "balanced accuracy"
 
-    def stakes(self, truth: Truth) -> np.ndarray:
+    def stakes(self, truth: TrueLabels) -> np.ndarray:
         frequencies = truth.class_shares
         return np.divide(
             1, frequencies * np.count_nonzero(frequencies), out=np.zeros(len(frequencies)), where=frequencies > 0
         )
 
-    def can_test(self, truth: Truth) -> bool:
+    def can_test(self, truth: TrueLabels) -> bool:
         return bool(np.count_nonzero(truth.class_shares) > 1)
 
-    def changes(self, old: Predictions, new: Predictions, truth: Truth) -> Gains:
+    def changes(self, old: Predictions, new: Predictions, truth: TrueLabels) -> Gains:
         """Return the per-row gains, with wider bounds if a changed prediction involves a class that has no rows.
 
         A single row of such a class would decide all of its recall.
@@ -182,7 +182,7 @@ class BalancedAccuracy(OfDecisions):
         return Gains(gains.values, gains.count, max(gains.worst, worst), max(gains.best, best))
 
 
-class Cost(OfDecisions):
+class Cost(ClassMetric):
     """The mean cost of errors. At threshold T, a missed positive costs 1 − T and a false alarm costs T.
 
     These are the costs for which T is the best cut-off.
@@ -191,11 +191,11 @@ class Cost(OfDecisions):
     name, title, spec, sign = "cost", "cost", ".4f", -1
     settled_by_diffs = True
 
-    def stakes(self, truth: Truth) -> np.ndarray:
+    def stakes(self, truth: TrueLabels) -> np.ndarray:
         return np.where(np.arange(truth.classes) == truth.positive, 1 - truth.threshold, truth.threshold)
 
-    def measure(self, said: Predictions, truth: Truth) -> float:
-        return np.nan if truth.positive is None else super().measure(said, truth)
+    def measure(self, predictions: Predictions, truth: TrueLabels) -> float:
+        return np.nan if truth.positive is None else super().measure(predictions, truth)
 
     def margin(self, threshold: float) -> float:
         """Return accuracy's margin, scaled by the expected cost of a row that lies exactly on the cut-off."""
@@ -210,12 +210,12 @@ class LogLoss(Metric):
         assert predictions.probabilities is not None
         return np.log(np.clip(predictions.probabilities, _EPSILON, 1 - _EPSILON))
 
-    def measure(self, said: Predictions, truth: Truth) -> float:
-        if said.probabilities is None:
+    def measure(self, predictions: Predictions, truth: TrueLabels) -> float:
+        if predictions.probabilities is None:
             return np.nan
-        return -truth.mean(self._log_probabilities(said)[np.arange(len(truth.label)), truth.label])
+        return -truth.mean(self._log_probabilities(predictions)[np.arange(len(truth.label)), truth.label])
 
-    def changes(self, old: Predictions, new: Predictions, truth: Truth) -> Gains:
+    def changes(self, old: Predictions, new: Predictions, truth: TrueLabels) -> Gains:
         by_label = self._log_probabilities(new) - self._log_probabilities(old)
         by_label[np.abs(np.exp(self._log_probabilities(new)) - np.exp(self._log_probabilities(old))) < _ROUNDING] = 0
         values = truth.weight * by_label[np.arange(len(truth.label)), truth.label]
@@ -230,28 +230,28 @@ class Auc(Metric):
     name, title, spec = "auc", "AUC", ".4f"
     needs_probabilities = True
 
-    def _classes_with_curve(self, truth: Truth) -> np.ndarray:
+    def _classes_with_curve(self, truth: TrueLabels) -> np.ndarray:
         """Return the codes of the classes that have a ROC curve. Two classes share one curve."""
         present = np.flatnonzero(truth.class_shares)
         if len(present) == truth.classes == 2:
             return np.array([1 if truth.positive is None else truth.positive])
         return present if len(present) > 1 else present[:0]
 
-    def _placements(self, predictions: Predictions, truth: Truth, code: int) -> tuple[np.ndarray, np.ndarray]:
+    def _placements(self, predictions: Predictions, truth: TrueLabels, code: int) -> tuple[np.ndarray, np.ndarray]:
         """Return, per row, the share of other classes' rows scored below it and of class `code`'s rows above it."""
         assert predictions.probabilities is not None
         rank, member = np.unique(predictions.probabilities[:, code], return_inverse=True)[1], truth.label == code
         others, members = (np.bincount(rank, truth.mass * side) / (truth.mass @ side) for side in (~member, member))
         return (np.cumsum(others) - others / 2)[rank], (1 - np.cumsum(members) + members / 2)[rank]
 
-    def measure(self, said: Predictions, truth: Truth) -> float:
+    def measure(self, predictions: Predictions, truth: TrueLabels) -> float:
         areas = [
-            np.average(self._placements(said, truth, code)[0], weights=truth.mass * (truth.label == code))
-            for code in (() if said.probabilities is None else self._classes_with_curve(truth))
+            np.average(self._placements(predictions, truth, code)[0], weights=truth.mass * (truth.label == code))
+            for code in (() if predictions.probabilities is None else self._classes_with_curve(truth))
         ]
         return ratio(sum(areas), len(areas))
 
-    def changes(self, old: Predictions, new: Predictions, truth: Truth) -> Gains:
+    def changes(self, old: Predictions, new: Predictions, truth: TrueLabels) -> Gains:
         """Return the change in AUC, spread over the rows so that their variance is that of DeLong's test."""
         judged, values = self._classes_with_curve(truth), np.zeros(len(truth.label))
         scale = truth.weight / max(1, len(judged))
@@ -275,9 +275,9 @@ ACCURACY, LOG_LOSS = Accuracy(), LogLoss()
 METRICS: dict[str, Metric] = {each.name: each for each in (ACCURACY, BalancedAccuracy(), Cost(), LOG_LOSS, Auc())}
 
 
-def metric_for(named: str | None, cuts: object) -> str:
+def metric_for(named: str | None, has_cutoff: object) -> str:
     """Return the name of the deciding metric: `named` if given, else cost if there is a cut-off, else accuracy."""
-    return named or ("cost" if cuts else "accuracy")
+    return named or ("cost" if has_cutoff else "accuracy")
 
 
 def break_even(threshold: float | None, class_weight: float | None) -> float:
@@ -294,11 +294,11 @@ def field_of(metric: str) -> str:
     return metric.replace("-", "_")
 
 
-def figures_of(said: Predictions, truth: Truth) -> dict[str, float]:
+def figures_of(predictions: Predictions, truth: TrueLabels) -> dict[str, float]:
     """Return every metric and, for two classes, the recall and precision of the positive class."""
-    flagged, member = said.codes == truth.positive, truth.label == truth.positive
+    flagged, member = predictions.codes == truth.positive, truth.label == truth.positive
     caught = truth.mass @ (flagged & member)
-    return {field_of(name): metric.measure(said, truth) for name, metric in METRICS.items()} | {
+    return {field_of(name): metric.measure(predictions, truth) for name, metric in METRICS.items()} | {
         "recall": ratio(caught, truth.mass @ member),
         "precision": ratio(caught, truth.mass @ flagged),
     }

@@ -9,15 +9,15 @@ import pandas as pd
 
 from churn_core.config import PolicyOptions
 from churn_core.errors import InputError
-from churn_core.evidence.comparison import ROLES, Comparison, Standard
+from churn_core.evidence.comparison import ROLES, Comparison, DecisionCriteria
 from churn_core.evidence.gate import Context, Verdict, decide
 from churn_core.evidence.scored import compare_rows, standard_for
-from churn_core.evidence.sides import cut_short, one_sided
+from churn_core.evidence.sides import one_sided, stops_at_cutoff
 from churn_core.evidence.sources import LABELS
 from churn_core.evidence.spellings import class_names, respelled, tallied
 from churn_core.runtime.names import UNKNOWN
 from churn_core.tables.compat import TEXT
-from churn_core.tables.copies import find_copies
+from churn_core.tables.duplicates import find_duplicates
 from churn_core.tables.joining import JoinLog, Streams, join_by_id, join_by_position
 from churn_core.tables.labels import MAX_CLASSES
 from churn_core.tables.roles import LabelOptions
@@ -31,14 +31,14 @@ def compare_streams(
     options: LabelOptions,
     notes: list[str],
     policy: PolicyOptions,
-    usual: Standard | None = None,
+    usual: DecisionCriteria | None = None,
     accept_one_sided: bool = False,
 ) -> Verdict:
     """Compare streams of old predictions, new predictions and optional labels, and return the verdict.
 
     The streams have the columns that `Source` gives them. `usual` supplies defaults for what `policy` leaves unset.
     """
-    log, blank, usual = JoinLog(), 0, usual or Standard()
+    log, blank, usual = JoinLog(), 0, usual or DecisionCriteria()
 
     def complete() -> Iterator[pd.DataFrame]:
         nonlocal blank
@@ -73,7 +73,7 @@ def compare_streams(
     )
     cause = one_sided(comparison)
     if not cause and comparison.labelled and not policy.flag_rate:
-        cause = cut_short(comparison, comparison.standard.threshold or 0.5)
+        cause = stops_at_cutoff(comparison, comparison.standard.threshold or 0.5)
     test = replace(comparison.test(), one_sided=cause)
     return decide(test, comparison=comparison, context=Context(accepts_one_sided=accept_one_sided))
 
@@ -85,13 +85,17 @@ def _without_duplicates(rows: pd.DataFrame, has_ids: bool, notes: list[str]) -> 
     """
     numbers = {name: rows[name].astype(float).round(10) for name in rows if ":" in name}
     content = rows.assign(**numbers).drop(columns=[] if has_ids else "id")
-    if (duplicates := find_copies(content, "label", serials=["id"] * has_ids).all).any():
+    if (duplicates := find_duplicates(content, "label", serials=["id"] * has_ids).all).any():
         notes.append(f"{duplicates.sum():,} of {len(rows):,} rows are copies of other rows. Each row counts once.")
     return rows[~duplicates].reset_index(drop=True)
 
 
 def _compare_tallies(
-    batches: Iterator[pd.DataFrame], options: LabelOptions, policy: PolicyOptions, usual: Standard, notes: list[str]
+    batches: Iterator[pd.DataFrame],
+    options: LabelOptions,
+    policy: PolicyOptions,
+    usual: DecisionCriteria,
+    notes: list[str],
 ) -> Comparison:
     """Compare predicted classes in bounded memory, by counting them batch by batch.
 

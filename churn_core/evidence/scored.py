@@ -7,15 +7,15 @@ import pandas as pd
 
 from churn_core.config import PolicyOptions
 from churn_core.errors import InputError, listed
-from churn_core.evidence.comparison import ROLES, Comparison, Standard, shared_classes
+from churn_core.evidence.comparison import ROLES, Comparison, DecisionCriteria, shared_classes
 from churn_core.evidence.gate import FEWEST_LABELS
 from churn_core.evidence.metrics import METRICS, metric_for
 from churn_core.evidence.spellings import class_names, respelled, tallied
 from churn_core.runtime.names import UNKNOWN, class_codes, label_key
 from churn_core.tables.compat import TEXT
 from churn_core.tables.labels import choose_positive
-from churn_core.tables.ranks import threshold_for
 from churn_core.tables.roles import LabelOptions
+from churn_core.tables.thresholds import threshold_for
 from churn_core.tables.weights import checked_weights
 
 MODELS = ("old", "new")
@@ -23,32 +23,32 @@ _OPPOSITES = {"0": "1", "1": "0", "yes": "no", "no": "yes"}
 
 
 def standard_for(
-    classes: tuple[str, ...], counts: np.ndarray, policy: PolicyOptions, usual: Standard, notes: list[str]
-) -> Standard:
+    classes: tuple[str, ...], counts: np.ndarray, policy: PolicyOptions, usual: DecisionCriteria, notes: list[str]
+) -> DecisionCriteria:
     """Return the metric, positive class and cut-off that `policy` sets, with defaults from `usual`.
 
     `counts` are the rows per class. They identify the rarer class, in case the positive class must be guessed.
     """
-    cuts = policy.threshold is not None or policy.flag_rate is not None
-    metric = metric_for(policy.metric, cuts) if cuts or policy.metric else usual.metric
+    has_cutoff = policy.threshold is not None or policy.flag_rate is not None
+    metric = metric_for(policy.metric, has_cutoff) if has_cutoff or policy.metric else usual.metric
     if len(classes) == 2:
         positive, guessed = choose_positive(
             classes, counts, policy.positive or usual.positive, policy.threshold or policy.flag_rate
         )
         notes += guessed
-        return Standard(
+        return DecisionCriteria(
             metric=metric, positive=positive, threshold=policy.threshold or usual.threshold, flag_rate=policy.flag_rate
         )
-    if cuts or policy.positive or metric == "cost":
+    if has_cutoff or policy.positive or metric == "cost":
         raise InputError(
             f"A cut-off, a positive class and cost need two classes, and the inputs have {listed(classes)}.",
             "Merge them into two with --label-map, or leave those settings out.",
         )
-    return Standard(metric=metric)
+    return DecisionCriteria(metric=metric)
 
 
 def compare_rows(
-    rows: pd.DataFrame, options: LabelOptions, policy: PolicyOptions, usual: Standard, notes: list[str]
+    rows: pd.DataFrame, options: LabelOptions, policy: PolicyOptions, usual: DecisionCriteria, notes: list[str]
 ) -> Comparison:
     """Build a comparison with one entry per row, from a table with the columns that `Source` gives."""
     probability_columns = {model: {name[4:]: name for name in rows if name.startswith(f"{model}:")} for model in MODELS}
@@ -128,7 +128,7 @@ def _two_classes(found: tuple[str, ...], positive: str | None) -> tuple[str, ...
 
 
 def _probability_matrix(
-    rows: pd.DataFrame, model: str, columns: dict[str, str], classes: tuple[str, ...], standard: Standard
+    rows: pd.DataFrame, model: str, columns: dict[str, str], classes: tuple[str, ...], standard: DecisionCriteria
 ) -> np.ndarray | None:
     if not columns:
         return None

@@ -12,13 +12,13 @@ from churn_core.evidence.sequential import detectable_wlr
 from churn_core.evidence.significance import true_wlr_needed
 from churn_core.evidence.trial import UNSURE, Trial
 from churn_core.runtime.names import class_codes
-from churn_core.tables.cells import as_id
 from churn_core.tables.compat import TEXT
 from churn_core.tables.reading import read_table
 from churn_core.tables.roles import LabelOptions
 from churn_core.tables.schema import require_columns
 from churn_core.tables.sources import display_name
 from churn_core.tables.spreadsheets import FORMULA_START
+from churn_core.tables.text_values import as_id
 from churn_core.tables.writing import write_batches
 
 ID_PREFIX = "id:"
@@ -50,7 +50,7 @@ def _sheet_ids(ids: pd.Series) -> pd.Series:
     return ids.map(sheet_id).mask(alike, ID_PREFIX + ids[alike].map(json.dumps).astype(TEXT))
 
 
-def inert(text: str) -> str:
+def escape_formula(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
@@ -67,7 +67,7 @@ def write_sheet(trial: Trial, size: int, path: Path, for_people: bool = True) ->
     written unchanged, for a program to read.
     """
     _refuse_to_overwrite_labels(trial, path)
-    ids, shown = (_sheet_ids(trial.diffs["id"]), inert) if for_people else (_joinable_ids(trial), str)
+    ids, shown = (_sheet_ids(trial.diffs["id"]), escape_formula) if for_people else (_joinable_ids(trial), str)
     diffs = trial.unanswered.iloc[:size]
     sheet = {shown(trial.terms.id_column): ids[diffs.index]}
     for column in diffs:
@@ -76,7 +76,9 @@ def write_sheet(trial: Trial, size: int, path: Path, for_people: bool = True) ->
             if values.dtype.kind == "f" and (values.dropna().abs() % 1 == 0).all() and values.abs().max() < 2**53:
                 values = values.astype("Int64")
             text = for_people and values.dtype.kind == "O"
-            sheet[shown(column.removeprefix(FEATURE))] = values.map(inert, na_action="ignore") if text else values
+            sheet[shown(column.removeprefix(FEATURE))] = (
+                values.map(escape_formula, na_action="ignore") if text else values
+            )
     sheet[shown(trial.terms.target)] = pd.Series(None, index=diffs.index, dtype=TEXT)
     return write_batches(path, [pd.DataFrame(sheet)])
 
@@ -98,7 +100,7 @@ def _refuse_to_overwrite_labels(trial: Trial, path: Path) -> None:
 def _read_column(trial: Trial, source: str, options: LabelOptions) -> pd.Series:
     """Return the non-empty values of the label column, indexed by id."""
     names = [trial.terms.id_column, trial.terms.target]
-    wanted = {header: name for name in names for header in (name, inert(name), _as_read(inert(name)))}
+    wanted = {header: name for name in names for header in (name, escape_formula(name), _as_read(escape_formula(name)))}
     ignore = [header for header, name in wanted.items() if name == names[0]]
     table = read_table(source, options, verbatim=wanted, only=wanted, ignore=ignore)
     frame = table.frame.rename(columns=wanted)
@@ -136,7 +138,7 @@ def read_answers(trial: Trial, source: str, options: LabelOptions) -> tuple[pd.S
     labels = labels[ours]
     labels = labels.replace(options.renames(list(labels.unique())))
     labels = labels.replace(
-        {inert(name): name for name in trial.terms.classes if inert(name) not in trial.terms.classes}
+        {escape_formula(name): name for name in trial.terms.classes if escape_formula(name) not in trial.terms.classes}
     )
     classes = pd.Index([*trial.terms.classes, UNSURE], dtype=TEXT)
     codes = class_codes(labels, trial.terms.classes)
@@ -150,7 +152,7 @@ def read_answers(trial: Trial, source: str, options: LabelOptions) -> tuple[pd.S
 
 def what_labels_can_detect(trial: Trial, exported: int) -> tuple[float | None, str]:
     total = len(trial.labelled) + exported
-    if trial.is_priced:
+    if trial.has_unequal_gains:
         return (
             None,
             f"That makes {total:,} labels. Diffs differ in worth here, so no win-loss ratio says how many it takes.",

@@ -58,7 +58,7 @@ def lacks(comparison: Comparison, side: np.ndarray, among: np.ndarray) -> bool:
     return rows > 0 and labels / rows <= FAR_FEWER * other_labels / max(1, others)
 
 
-def cut_short(comparison: Comparison, threshold: float) -> Finding | None:
+def stops_at_cutoff(comparison: Comparison, threshold: float) -> Finding | None:
     """Return a finding if the old model's probabilities run up to its cut-off and stop there.
 
     That suggests that the rows on the other side of the cut-off were left out.
@@ -77,7 +77,7 @@ def cut_short(comparison: Comparison, threshold: float) -> Finding | None:
     return None
 
 
-def steps_down(comparison: Comparison, threshold: float, scarce: int) -> bool:
+def thins_at_cutoff(comparison: Comparison, threshold: float, scarce: int) -> bool:
     """Return whether the old model's probabilities thin out abruptly at its cut-off, on the side of class `scarce`.
 
     Subsampling one side makes such a step, and drift does not. Weighted rows return False, because the weights may be

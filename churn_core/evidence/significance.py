@@ -104,15 +104,15 @@ def diffs_needed(win_rate: float) -> int:
     Raises
     ------
     ValueError
-        If `win_rate` is outside the range from 0 to 1.
-    OverflowError
-        If `win_rate` is exactly 0.5.
+        If `win_rate` is outside that range, since no number of diffs would then be enough.
 
     Examples
     --------
     >>> diffs_needed(0.6)
     268
     """
+    if not 0.5 < win_rate <= 1:
+        raise ValueError(f"A win rate of {win_rate:g} shows no gain. Give one above 0.5, and at most 1.")
     spread = norm.isf(LEVEL) / 2 + norm.ppf(POWER) * math.sqrt(win_rate * (1 - win_rate))
     estimate = (spread / (win_rate - 0.5)) ** 2
     if estimate > 20_000:  # the normal approximation is then within a percent

@@ -13,11 +13,11 @@ from churn_core.evidence.comparison import PROBABILITY
 from churn_core.runtime.arrow_frames import from_arrow
 from churn_core.runtime.conventions import Conventions
 from churn_core.runtime.names import Schema, class_codes, fold, match_columns
-from churn_core.tables.cells import as_id, as_text
 from churn_core.tables.frames import learn_frame
 from churn_core.tables.reading import read_batches
 from churn_core.tables.roles import LabelOptions
 from churn_core.tables.schema import require_columns
+from churn_core.tables.text_values import as_id, as_text
 
 LABELS = "the labels"
 HEAD_ROWS, MOST_FRACTIONS = 20_000, 20

@@ -5,7 +5,7 @@ import pandas as pd
 from churn_core.evidence.comparison import ROLES
 from churn_core.runtime.names import label_key
 from churn_core.tables.compat import TEXT
-from churn_core.tables.labels import check_classes, merge_notes, missing_marks, relabel
+from churn_core.tables.labels import check_classes, merge_notes, missing_label_markers, relabel
 from churn_core.tables.roles import LabelOptions
 
 
@@ -15,7 +15,7 @@ def class_names(tally: pd.DataFrame, options: LabelOptions, notes: list[str]) ->
     meant = dict(zip(written, relabel(written, options.renames(list(written)), exact), strict=True))
     old, new, labels = (tally["rows"].groupby(tally[role].map(meant)).sum() for role in ROLES)
     predicted = [*old.index, *new.index]
-    missing_markers, marker_notes = missing_marks(labels.index, predicted, exact)
+    missing_markers, marker_notes = missing_label_markers(labels.index, predicted, exact)
     labels = labels.drop(missing_markers)
     # Scores in place of classes, or another spelling of them all, would pass for total churn.
     check_classes(old, old.index)

@@ -12,7 +12,7 @@ from churn_core.config import GateOptions
 from churn_core.errors import InputError, listed
 from churn_core.evidence.alarms import recall_collapse
 from churn_core.evidence.bounded import Gains
-from churn_core.evidence.comparison import NEGLIGIBLE_UNLABELLED, Comparison, Standard
+from churn_core.evidence.comparison import NEGLIGIBLE_UNLABELLED, Comparison, DecisionCriteria
 from churn_core.evidence.gate import FEWEST_LABELS, Context, Verdict, decide
 from churn_core.evidence.guardrails import check_segments, recall_floors
 from churn_core.evidence.metrics import ACCURACY
@@ -25,10 +25,10 @@ GROUP_DIFFS = "group_diffs"  # how many diffs a sampled one stands for
 WEIGHT = "weight"  # a row's weight, relative to the mean over the pool
 MAX_DIFFS = 200_000
 UNSURE = ""  # the answer of a labeller who looked and could not tell
-NOTABLE_GAPS = 0.1  # warn if more than this share of the diffs reached so far has no label
+NOTABLE_UNLABELLED = 0.1  # warn if more than this share of the diffs reached so far has no label
 
 
-class Terms(BaseModel):
+class TrialSettings(BaseModel):
     """The settings and figures that were fixed when the trial began."""
 
     id_column: str
@@ -37,7 +37,7 @@ class Terms(BaseModel):
     churn: float  # the upper end of the confidence interval for churn
     gate: GateOptions
     alarms: list[Finding] = []  # from the whole pool, which a review no longer has
-    standard: Standard = Standard()
+    standard: DecisionCriteria = DecisionCriteria()
     neglected: list[str] = []  # the champion's predictions that had next to no labels in the pool
     accept_one_sided: bool = False
     text_ids: bool = False  # the pool stored its ids as text, though they may be digits
@@ -62,7 +62,7 @@ class Trial:
     they arrived.
     """
 
-    terms: Terms
+    terms: TrialSettings
     diffs: pd.DataFrame
     answers: pd.Series
     fixed_size: int | None = None
@@ -73,11 +73,11 @@ class Trial:
         object.__setattr__(self, "answers", self.answers.astype(TEXT).set_axis(self.answers.index.astype(TEXT)))
 
     @classmethod
-    def begin(cls, terms: Terms, diffs: pd.DataFrame) -> "Trial":
+    def begin(cls, terms: TrialSettings, diffs: pd.DataFrame) -> "Trial":
         return cls(terms, diffs, pd.Series([], index=pd.Index([], dtype=TEXT), dtype=TEXT))
 
     @property
-    def is_priced(self) -> bool:
+    def has_unequal_gains(self) -> bool:
         """Whether wins and losses differ in value, because of row weights or a metric other than accuracy."""
         return self.terms.standard.metric != "accuracy" or WEIGHT in self.diffs
 
@@ -229,7 +229,7 @@ class Trial:
         chi2 = (by_direction["size"] * (by_direction["mean"] - share) ** 2).sum() / (share * (1 - share))
         if len(by_direction) > 1 and chdtrc(len(by_direction) - 1, chi2) < 0.01:
             why = "some directions of flip are labelled far more often than others"
-        elif 1 - share > NOTABLE_GAPS:
+        elif 1 - share > NOTABLE_UNLABELLED:
             why = f"{reached - has_label.sum():,} of the first {reached:,} sampled diffs have none"
         else:
             return []

@@ -27,7 +27,7 @@ def _in_use(estimator: Any, idle: dict[str, Any]) -> dict[str, Any]:
 
 
 def undone_by_copies(learner: Any) -> str | None:
-    """The part of a learner that copies would undo, if it has one."""
+    """Name the part of a learner that weighted copies would undo, if it has one."""
     final = final_step(learner)[1]
     for part in parts_of(learner):
         kind = type(part).__name__
@@ -56,7 +56,7 @@ def _searched(search: Any) -> str | None:
 
 
 def _is_even(objective: Any) -> bool:
-    """Whether a loss is seen to pull as hard toward either of two classes."""
+    """Say whether a loss is seen to pull as hard toward either of two classes."""
     try:
         gradient = objective(np.array([0.0, 1.0]), np.zeros(2), np.ones(2))[0]
         return bool(np.isclose(gradient[0], -gradient[1]))
@@ -65,7 +65,7 @@ def _is_even(objective: Any) -> bool:
 
 
 def class_weights(learner: Any, labels: np.ndarray, y: np.ndarray) -> np.ndarray | None:
-    """The weight that a learner gives each class, by a parameter or by resampling; None if it gives all the same.
+    """Return the weight that a learner gives each class, by a parameter or by resampling; None if all are equal.
 
     `labels` are its names for the classes, and `y` the rows' codes among them.
     """
@@ -88,7 +88,7 @@ def _uneven(weights: np.ndarray) -> np.ndarray | None:
 
 
 def as_row_weights(learner: Any, y: np.ndarray) -> tuple[Any, np.ndarray]:
-    """The learner without its class weights, and the weight that they give each row of these labels."""
+    """Return the learner without its class weights, and the weight that they give each row of these labels."""
     final, weights = final_step(learner)[1], np.ones(len(y))
     used = _in_use(final, _WEIGHTS)
     classes, codes, counts = np.unique(y, return_inverse=True, return_counts=True)

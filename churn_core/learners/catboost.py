@@ -76,7 +76,7 @@ class CatBoost(Adapter):
         return specs | {columns[place]: _CATEGORY for place in model.get_cat_feature_indices()}
 
     def learner_of(self, model: Any, columns: Sequence[str]) -> tuple[Any, str]:
-        """Its owner may have named the categories at `fit`, which its parameters do not show."""
+        """Also pass on the categories, which its owner may have named at `fit` and not in its parameters."""
         learner = self.clone(model, cat_features=model.get_cat_feature_indices() or None)
         used = model.get_all_params()
         if self.stops_early(learner) or (rounds := model.tree_count_) >= used["iterations"]:
@@ -88,7 +88,7 @@ class CatBoost(Adapter):
         return continued(model.tree_count_, model.get_all_params().get("iterations", model.tree_count_), _ROUNDS)
 
     def clone(self, learner: Any, **params: Any) -> Any:
-        """scikit-learn cannot clone it if a parameter is a list, and None unsets one."""
+        """Build a new one, since scikit-learn cannot clone it if a parameter is a list. None unsets a parameter."""
         known = inspect.signature(type(learner).__init__).parameters
         replaced = [name for names in _ALIASES if params.keys() & names for name in names]
         own = {name: value for name, value in learner.get_params().items() if name in known and name not in replaced}
@@ -106,7 +106,7 @@ class CatBoost(Adapter):
         return {"thread_count": 1}
 
     def light(self, learner: Any) -> dict[str, Any]:
-        """Left unset, the rate follows from the number of rounds."""
+        """Shorten the fit. If the rate is unset it stays so, since CatBoost sets it from the number of rounds."""
         params = learner.get_params()
         rate = params.get("learning_rate") or params.get("eta")
         rounds = next((params[name] for name in _ROUNDS if name in params), 1_000)
@@ -131,7 +131,7 @@ class CatBoost(Adapter):
         params = learner.get_params()
         if isinstance(X, pd.DataFrame):
             declared = _named(params, "cat_features", list(X))
-            words = [name for name, cells in X.items() if holds_strings(cells) or cells.dtype == "category"]
+            words = [name for name, values in X.items() if holds_strings(values) or values.dtype == "category"]
             if more := [name for name in words if name not in declared]:
                 learner.set_params(cat_features=[*declared, *more])
         if validation is None:

@@ -123,7 +123,7 @@ def _fit_regressor(learner: Any, rows: Rows, targets: np.ndarray, seed: int) -> 
 
 
 def copies_of(targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each copy's row, class code and weight."""
+    """Split each row into a weighted copy for each class. Return the copies' rows, class codes and weights."""
     probabilities = to_probabilities(targets)
     source, codes = np.nonzero(
         probabilities > (0 if probabilities.shape[1] == 2 else min(LIGHTEST_COPY, 0.5 / probabilities.shape[1]))
@@ -185,7 +185,7 @@ def _fit(
 
 
 def _validation_share(learner: Any, rows: Rows, copied: bool) -> float:
-    """The share of the rows that dechurn must set aside for it to stop early on.
+    """Return the share of the rows that dechurn must set aside for the learner to stop early on.
 
     scikit-learn's boosting draws its own, unless that would part copies or groups, or ignore time.
     """

@@ -71,7 +71,7 @@ class InputChoice:
         return self._first_accepted(trusted=True) or self._usual
 
     def after(self, error: Exception, tried: LearnerInput) -> LearnerInput | None:
-        """The user's own code declares nothing. If it has complained of its input's type, choose what it asks for."""
+        """Choose again if the user's own code, which declares nothing, has complained of its input's type."""
         message, is_new = str(error), not self.inherited.specs
         if tried.schema is None or not any(map(_is_undeclared, parts_of(self.learner))):
             return None
@@ -98,7 +98,7 @@ class InputChoice:
         return TableCheck(self.learner, encoder.learner_input(self._columns), trusted)
 
     def _candidates(self) -> Iterator[LearnerInput]:
-        """From the table as its owner would pass it, to dechurn's matrix."""
+        """Yield the forms to choose from: first the table as its owner would pass it, and last dechurn's matrix."""
         yield from self._with_and_without_infinities(self._usual)
         if not self.adapter.is_booster:
             yield from self._with_and_without_infinities(LearnerInput(self._schema(_as_parsed), _PARSED))
@@ -135,7 +135,7 @@ class InputChoice:
         return LearnerInput(replace(self.inherited, specs={texts[0]: Text()}, container="series"))
 
     def _schema(self, new_spec: Callable[[Column, Kind, Dataset], ColumnSpec]) -> InputSchema:
-        """The champion's columns keep their places and specs, and new ones follow."""
+        """Make an input schema in which the champion's columns keep their places and specs, and new ones follow."""
         dataset, inherited = self.dataset, self.inherited
         found, specs = match_columns(inherited.specs, dataset.features), dict[str, ColumnSpec]()
         for name, spec in inherited.specs.items():
@@ -179,7 +179,7 @@ def _as_parsed(column: Column, kind: Kind, dataset: Dataset) -> ColumnSpec:
 
 
 def _for_trees(column: Column, kind: Kind, dataset: Dataset) -> ColumnSpec:
-    """Numbers with their missing values, native categories, and the parts of dates."""
+    """Give numbers with their missing values, text as native categories, and dates as their parts."""
     spec = _as_given(column, kind, dataset)
     if isinstance(spec, Categories) or (isinstance(spec, Number) and (kind == "number" or spec.dtype.kind == "b")):
         return spec

@@ -20,7 +20,7 @@ from churn_core.learners.solver import Solver
 from churn_core.runtime.names import match_columns
 from churn_core.runtime.specs import Categories, ColumnSpec, Number
 from churn_core.runtime.wrappers import BareModel, MarginModel, ProbabilityModel
-from churn_core.tables.cells import as_text
+from churn_core.tables.text_values import as_text
 
 _PROBABLE = ("binary", "multiclass", "multiclassova", "cross_entropy")
 _ROUNDS = ("num_iterations", "num_iteration", "n_iter", "num_tree", "num_trees", "num_round", "num_rounds", "nrounds")
@@ -52,14 +52,14 @@ def _booster(model: Any) -> Any:
 
 
 def _recorded(booster: Any) -> dict[str, Any]:
-    """Its parameters. Before 4.7, LightGBM reads them from a file, but not from a string."""
+    """Return a booster's parameters. Before 4.7, LightGBM reads them from a file, but not from a string."""
     with TemporaryDirectory(prefix="dechurn-") as folder:
         booster.save_model(path := Path(folder, "model.txt"), num_iteration=1)
         return dict(type(booster)(model_file=path).params)
 
 
 def _was_weighted(booster: Any, params: dict[str, Any], rarest_share: float | None) -> bool:
-    """A first tree's root holds the classes' weighted shares, and the sum of the rows' weighted hessians."""
+    """Detect weights from the first tree's root, which holds the weighted class rates and the sum of hessians."""
     if params.get("objective") not in ("binary", "multiclass") or params["boosting"] == "rf":
         return False
     if params["is_unbalance"] or params["scale_pos_weight"] != 1:  # those are kept
@@ -90,7 +90,7 @@ class LightGbm(Adapter):
         return (BinnedSolver if binned else Solver)(learner, rows)
 
     def native(self, model: Any) -> Any:
-        """A subclass may predict in its own way, and a booster's file does not keep the settings of a prediction."""
+        """Take out the booster, unless a subclass or a prediction setting would make it predict otherwise."""
         if type(model).__module__ != "lightgbm.sklearn" or model.get_params().get("pred_early_stop"):
             return model
         if not hasattr(model, "predict_proba"):
@@ -139,7 +139,7 @@ class LightGbm(Adapter):
         return [columns[place] for place in sorted(places) if isinstance(place, int)]
 
     def _owners(self, lists: list[list[Any]], columns: Sequence[str], sample: pd.DataFrame | None) -> list[str]:
-        """A model keeps its categories in order, but does not say which columns had ordered ones."""
+        """Find the column of each list of categories. A model does not say which columns had ordered ones."""
         owners, later = [], iter(columns if sample is not None else ())
         for known in (as_text(pd.Series(each, dtype=object)) for each in lists):
             fits = (name for name in later if sample is not None and _mostly_in(as_text(sample[name]), known))
@@ -199,7 +199,7 @@ class LightGbm(Adapter):
         return {"verbosity" if "verbosity" in learner.get_params() else "verbose": -1}
 
     def seed(self, learner: Any, seed: int) -> dict[str, Any]:
-        """With no seed it has fixed ones, and those are not what 0 gives."""
+        """Leave it unseeded for seed 0, since its own fixed seeds are not what 0 gives."""
         return super().seed(learner, seed) if seed else {}
 
     def one_thread(self, learner: Any) -> dict[str, Any]:
@@ -228,13 +228,13 @@ class LightGbm(Adapter):
         return learner.objective in (None, "binary", "regression") and params.get("sigmoid", 1) == 1 and not unusual
 
     def training_parameters(self, learner: Any) -> tuple[dict[str, Any], int]:
-        """An estimator's as `lightgbm.train` takes them, and its rounds."""
+        """Return an estimator's parameters as `lightgbm.train` takes them, and its number of rounds."""
         params = (learner.get_params() | self.quiet(learner)).items()
         own = ("class_weight", "importance_type", "n_estimators", "metric", _CODES, *_ROUNDS)
         return {name: value for name, value in params if value is not None and name not in own}, self._rounds(learner)
 
     def categorical(self, learner: Any, X: Any) -> list[int]:
-        """The places of the columns that it takes as categories."""
+        """Return the positions of the columns that it takes as categories."""
         declared = codes if isinstance(codes := learner.get_params().get(_CODES), tuple) else ()
         if not isinstance(X, pd.DataFrame):
             return [place for place in declared if isinstance(place, int)]
@@ -261,6 +261,6 @@ class LightGbm(Adapter):
         return arguments | {"eval_X": validation.X, "eval_y": held}
 
 
-def _mostly_in(cells: pd.Series, known: pd.Series) -> bool:
-    present = cells.dropna()
+def _mostly_in(values: pd.Series, known: pd.Series) -> bool:
+    present = values.dropna()
     return bool(present.isin(known).mean() > 0.9 and 2 * present.nunique() >= min(len(known), 20))

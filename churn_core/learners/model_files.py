@@ -24,13 +24,13 @@ _STAMPS = {
 
 
 def search_current_folder() -> None:
-    """For the user's own modules. It is searched last, so that their files shadow nothing."""
+    """Let the user's own modules be imported. Their folder is searched last, so that it shadows nothing."""
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
 
 
 def mismatches(saved: Mapping[str, str]) -> str:
-    """A sentence on the libraries that are here in another version than they were `saved` with, if any."""
+    """Write a sentence on the libraries that are installed in another version than a model was `saved` with."""
     here = {name: getattr(sys.modules.get(_module(name)), "__version__", old) for name, old in saved.items()}
     differing = [name for name, old in saved.items() if old and here[name] != old and _module(name) in _PICKLING]
     named = [f"{name} {saved[name]}, and {here[name]} is installed" for name in differing]
@@ -38,7 +38,7 @@ def mismatches(saved: Mapping[str, str]) -> str:
 
 
 def require_same_versions(other_version: str, adopt: str) -> None:
-    """For a pickle whose predictions nothing has been compared with. `adopt` is the command that would compare them."""
+    """Refuse an unchecked pickle from other library versions. `adopt` is the command that would check it."""
     if other_version:
         raise InputError(
             f"{other_version} A pickle from another version may run and still predict differently.",
@@ -55,7 +55,7 @@ def _module(distribution: str) -> str:
 
 @contextmanager
 def noting_versions() -> Iterator[dict[str, str]]:
-    """Collects the versions that pickles say they were saved with."""
+    """Collect the library versions that pickles say they were saved with."""
     saved: dict[str, str] = {}
     with warnings.catch_warnings(record=True, action="always") as caught:
         try:
@@ -66,7 +66,7 @@ def noting_versions() -> Iterator[dict[str, str]]:
 
 
 def load_estimator(path: Path) -> tuple[Any, str]:
-    """The model in a pickle, a skops file or a booster's own file, and any `mismatches`. This runs the file's code."""
+    """Load a pickle, a skops file or a booster's own file, which runs its code. Also return any `mismatches`."""
     search_current_folder()
     with path.open("rb") as file:
         content = file.read(1 << 26)
@@ -90,7 +90,7 @@ def _load(path: Path, start: bytes) -> Any:
 
 
 def _stamped(content: bytes) -> dict[str, str]:
-    """A pickle that fails to load has not yet warned of its version."""
+    """Find the library versions in a pickle's bytes, since one that fails to load has not warned of them."""
     found = {name: match.groups() for name, stamp in _STAMPS.items() if (match := re.search(stamp, content, re.DOTALL))}
     return {
         name: parts[0].decode() if len(parts) == 1 else ".".join(str(ord(p)) for p in parts)

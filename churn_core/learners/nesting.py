@@ -21,7 +21,7 @@ _ABOUT_COLUMNS = re.compile(
 
 
 def final_step(learner: Any) -> tuple[str, Any]:
-    """The estimator at the end of any nested Pipelines, and the prefix that routes arguments to it."""
+    """Return the prefix that routes arguments to the estimator at the end of any Pipelines, and that estimator."""
     prefix = ""
     while isinstance(learner, Pipeline):
         name, learner = learner.steps[-1]
@@ -30,13 +30,13 @@ def final_step(learner: Any) -> tuple[str, Any]:
 
 
 def parts_of(learner: Any) -> Iterator[Any]:
-    """The learner, and every estimator in it."""
+    """Yield the learner, and every estimator in it."""
     yield learner
     yield from (part for part in learner.get_params().values() if _is_estimator(part))
 
 
 def names_columns(learner: Any) -> bool:
-    """Whether a parameter names columns, or counts them off."""
+    """Say whether a parameter refers to columns, by name or by position."""
     about = [value for key, value in learner.get_params().items() if _ABOUT_COLUMNS.search(key)]
     return any(hasattr(value, "__len__") and len(value) and str(value) not in ("from_dtype", "auto") for value in about)
 
@@ -46,7 +46,7 @@ def is_sampler(step: Any) -> bool:
 
 
 def is_vectorizer(step: Any) -> bool:
-    """Whether it reads one column of text, and not a table."""
+    """Say whether a step reads one column of text, and not a table."""
     if parts := getattr(step, "steps", getattr(step, "transformer_list", None)):
         return is_vectorizer(parts[0][1])
     return hasattr(step, "build_analyzer") or (hasattr(step, "estimator") and is_vectorizer(step.estimator))
@@ -58,7 +58,7 @@ def has_probabilities(learner: Any) -> bool:
 
 
 def adjusted(learner: Any, change: Callable[["Adapter", Any], dict[str, Any]] = lambda *_: {}) -> Any:
-    """An unfitted copy, in which every estimator has the parameters that `change` gives for it."""
+    """Return an unfitted copy, in which every estimator has the parameters that `change` gives for it."""
     if not _is_estimator(learner) or isinstance(learner, FrozenEstimator):
         return learner
     adapter = adapter_for(learner)
@@ -76,12 +76,12 @@ def adjusted(learner: Any, change: Callable[["Adapter", Any], dict[str, Any]] = 
 
 
 def seeded(learner: Any, seed: int) -> Any:
-    """A quiet copy, in which every seed that was left unset is `seed`."""
+    """Return a copy that logs nothing, and in which every seed that was left unset is `seed`."""
     return adjusted(learner, lambda adapter, part: adapter.quiet(part) | adapter.seed(part, seed))
 
 
 def single_threaded(learner: Any) -> Any:
-    """A copy for fits that run side by side."""
+    """Return a copy that uses one core, for fits that run side by side."""
     return adjusted(learner, lambda adapter, part: adapter.one_thread(part))
 
 

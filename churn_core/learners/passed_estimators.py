@@ -44,7 +44,7 @@ def content_digest(estimator: Any) -> str:
 
 @contextmanager
 def registered_for_call(estimator: Any) -> Iterator[str]:
-    """Its name for the length of this block. The name holds its `content_digest`."""
+    """Give an estimator a name for the length of a call. The name holds its `content_digest`."""
     try:
         pickled, content = pickle_portably(estimator)[0], content_digest(estimator)
     except Exception as error:

@@ -62,7 +62,7 @@ def _distributions() -> dict[str, list[str]]:
 
 @cache
 def _is_project(name: str) -> bool:
-    """Whether a distribution is pure Python from a folder or a repository, whose code can change under one version."""
+    """Say whether a distribution is pure Python from a folder or a repository, whose code can change at any time."""
     installed = metadata.distribution(name)
     origin = json.loads(installed.read_text("direct_url.json") or "{}")
     if name.startswith(("lightgbm", "xgboost", "catboost")) or "conda" in (installed.read_text("INSTALLER") or ""):
@@ -73,7 +73,7 @@ def _is_project(name: str) -> bool:
 
 
 def _is_users(name: str) -> bool:
-    """A compiled module may go by a name that no distribution lists, as `_loss` of scikit-learn 1.6 does."""
+    """Say whether a module is the user's own. No compiled one is, even if no distribution lists it."""
     if name not in sys.modules or name in _NEVER_THE_USERS:
         return False
     if name in _distributions() and not any(map(_is_project, _distributions()[name])):
@@ -118,7 +118,7 @@ def _pickled(value: Any, pickler: type[Recorder]) -> tuple[bytes, Recorder]:
 
 @contextmanager
 def without_users_modules(packages: set[str]) -> Iterator[None]:
-    """As on a server: those of the packages that are the user's own cannot be imported."""
+    """Make the user's own among these packages unimportable, as they are on a server."""
     own = set(filter(_is_users, packages))
     hidden = {name: module for name, module in sys.modules.items() if name.partition(".")[0] in own}
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]

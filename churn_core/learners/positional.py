@@ -23,13 +23,13 @@ _NEUTRAL = {
 
 
 def per_column_settings(learner: Any) -> list[str]:
-    """The names of those that are set."""
+    """Name the learner's hyper-parameters that have one entry for each column."""
     found = (pair for part in parts_of(learner) for pair in part.get_params(deep=False).items())
     return list(dict.fromkeys(name for name, value in found if _neutral(name) is not None and _entries(value)))
 
 
 def extended(learner: Any, X: Any, sources: Sequence[str], added: Sequence[str]) -> Any:
-    """The learner with a neutral entry for each added feature that such a setting does not cover yet.
+    """Return the learner with a neutral entry for each added feature that such a setting does not cover yet.
 
     `sources` names the feature behind each column of X, and `added` lists features in the order that they joined.
     """
@@ -71,7 +71,7 @@ def _neutral(name: str) -> Any:
 
 
 def _entries(value: Any) -> list[Any]:
-    """Of a list, or of text such as "(1,0,-1)". A setting that names its columns has none."""
+    """Return the entries of a list, or of text such as "(1,0,-1)". A setting that names its columns has none."""
     if isinstance(value, str):
         return [] if ":" in value else re.findall(r"[^\s,()\[\]]+", value)
     if isinstance(value, np.ndarray):

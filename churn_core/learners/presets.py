@@ -18,7 +18,7 @@ PRESETS = {name: preset for adapter in adapters() for name, preset in adapter.pr
 
 
 def make_learner(name: str, params: Mapping[str, Any] | None = None, *, classifier: bool | None = None) -> Any:
-    """An unfitted estimator for a preset, a `package.module:factory` path, or one that was handed over.
+    """Make an unfitted estimator from a preset, a `package.module:factory` path, or a passed estimator's name.
 
     A preset gives its regressor, unless `classifier` is set or it only classifies. One named after a library
     gives its classifier, unless `classifier` is False.
@@ -40,12 +40,12 @@ def make_learner(name: str, params: Mapping[str, Any] | None = None, *, classifi
 
 
 def is_own(name: str | None) -> bool:
-    """Whether a learner of this name takes the table as its user would pass it, where it can."""
+    """Say whether a learner of this name gets the table as its user would pass it, and not dechurn's matrix."""
     return name not in PRESETS or isinstance(PRESETS[name].classifier, str)
 
 
 def with_parameters(learner: Any, params: Mapping[str, Any]) -> Any:
-    """The learner with these set, refusing bad ones."""
+    """Set hyper-parameters on a learner, and refuse bad ones."""
     try:
         adapter = adapter_for(learner)
         learner = adapter.clone(learner, **params) if adapter.is_booster else learner.set_params(**params)

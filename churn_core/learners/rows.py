@@ -30,7 +30,7 @@ class Rows:
         return replace(self, X=take(self.X, chosen), probe=None, **parts)
 
     def narrowed(self, columns: np.ndarray) -> "Rows":
-        """With only these columns to learn from."""
+        """Return the rows with only these columns to learn from."""
         probe = None if self.probe is None else self._narrowed(self.probe, columns)
         return replace(self, X=self._narrowed(self.X, columns), probe=probe)
 
@@ -46,12 +46,12 @@ class Rows:
             return np.where(kept, X, _usual_row(self.X))
         blank = X.copy(deep=False)
         for place in np.flatnonzero(~kept):
-            cells = self.X.iloc[:, place]
-            blank.isetitem(place, cells.array.take(np.full(len(X), cells.notna().argmax())))
+            values = self.X.iloc[:, place]
+            blank.isetitem(place, values.array.take(np.full(len(X), values.notna().argmax())))
         return blank
 
     def validation(self, seed: int, share: float = VALIDATION_SHARE) -> np.ndarray:
-        """A mask of the rows to stop early on: the newest, or whole groups, or else each class's share."""
+        """Mark the rows to stop early on: the newest, or whole groups, or else a share of each class."""
         rows, groups, y = len(self.y), self.groups, self.y if self.labels is None else self.labels[self.y]
         if self.times is not None:
             held = self.times > np.quantile(self.times, 1 - share, method="lower")
@@ -82,5 +82,5 @@ def take(X: Any, rows: np.ndarray) -> Any:
 
 
 def _usual_row(X: np.ndarray) -> np.ndarray:
-    """For each column, its first value that is not a gap."""
+    """Return each column's first value that is not missing."""
     return X[pd.notna(X).argmax(axis=0), np.arange(X.shape[1])]

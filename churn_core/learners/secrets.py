@@ -11,13 +11,13 @@ SHORTEST_KEY = 8  # within an estimator, a shorter "key" or "token" is more like
 
 
 def refuse_secret_pairs(pairs: Iterable[str]) -> None:
-    """For --param."""
+    """Refuse a --param that holds a secret in the clear."""
     if names := [pair.partition("=")[0].strip() for pair in pairs if masked_pair(pair) != pair]:
         raise _in_the_clear(names, f"pass --param {in_shell(f'{names[0]}=env:VARIABLE')}")
 
 
 def read_secrets_into(estimator: Any) -> bool:
-    """Says whether it has any."""
+    """Replace an estimator's references with their secrets, and say whether it has any."""
     settings = estimator.get_params() if hasattr(estimator, "get_params") else {}
     leaves = {name: list(_leaves(name, with_secrets_read(value))) for name, value in settings.items()}
     if clear := [name for name, some in leaves.items() if any(_is_clear(*leaf) for leaf in some)]:

@@ -1,4 +1,4 @@
-"""The steps at the front of a Pipeline that learn from the labels, such as feature selection or target encoding.
+"""The steps at the start of a Pipeline that learn from the labels, such as feature selection or target encoding.
 
 A fit that is scored on rows that it left out must fit those steps again, or they would bring it those rows' labels.
 """
@@ -24,7 +24,7 @@ _UNSUPERVISED = tuple(
 
 @dataclass(frozen=True, eq=False)
 class SupervisedSteps:
-    """The front from its first such step on, unfitted, and all training rows as that step gets them."""
+    """The preprocessor from its first such step on, unfitted, and all training rows as that step gets them."""
 
     steps: Pipeline
     X: Any
@@ -59,7 +59,7 @@ def _may_read_labels(step: Any) -> bool:
 
 
 def _taking_new_categories(steps: Pipeline) -> Pipeline:
-    """A rare category may be only among the rows that a fit leaves out."""
+    """Let the encoders take unseen categories, since a rare one may be only among the rows that a fit leaves out."""
     for part in parts_of(steps):
         if isinstance(part, OneHotEncoder) and part.handle_unknown == "error":
             part.set_params(handle_unknown="ignore")

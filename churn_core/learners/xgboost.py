@@ -33,7 +33,7 @@ def _config(booster: Any) -> dict[str, Any]:
 
 
 def _is_from_a_file(model: Any) -> bool:
-    """A fit sets a metric, which a pickle keeps and XGBoost's own file does not. A file loads with the defaults."""
+    """Say whether it came from XGBoost's own file, which loads with default settings and without the fit's metric."""
     config = _config(_booster(model))
     trees = _tree_parameters(config)
     usual = np.isclose(float(trees.get("eta", _RATE)), _RATE) and int(trees.get("max_depth", _DEPTH)) == _DEPTH
@@ -54,7 +54,7 @@ class XgBoost(Adapter):
         return Accepts(numeric_text=False, most_categories=UNLIMITED * enabled, missing=True)
 
     def native(self, model: Any) -> Any:
-        """A booster's file keeps neither `missing` nor a subclass's ways, and a linear one would no longer merge."""
+        """Take out the booster, unless it would lose `missing` or a subclass's code. A linear one stays, to merge."""
         if type(model).__module__ != "xgboost.sklearn" or callable(model.objective) or model.booster == "gblinear":
             return model
         booster = model.get_booster()

@@ -35,7 +35,9 @@ def _old_class(name: str, upgrade: Upgrade) -> type:
         self.__class__ = type(new)  # in place, since the pickle already refers to this object
         vars(self).update(vars(new))
 
-    return type(name, (), {"__setstate__": set_state})
+    # Python changes an object's class only to one with the same root.
+    is_model = name in ("Model", "Renamed", "Foreign", "Blend", "Banded")
+    return type(name, (Unavailable,) if is_model else (), {"__setstate__": set_state})
 
 
 def _with_fields(make: Upgrade, **new_names: str) -> Upgrade:

@@ -71,7 +71,7 @@ def _of_version(version: ModelVersion, tags: dict[str, str]) -> dict[str, Any]:
 
 
 def _completed(entry: Entry, earlier: list[Entry]) -> Entry:
-    """With what format 1 left to be inferred."""
+    """Fill in the fields that format 1 did not record."""
     if entry.kind == "train":
         return entry.changed(trial=entry.id) if entry.decision == "needs-labels" else entry
     if entry.kind == "adopt" or entry.candidate or not entry.version:

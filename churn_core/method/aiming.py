@@ -6,7 +6,7 @@ import numpy as np
 
 from churn_core.method.chain import Consensus
 from churn_core.method.forecast import forecast
-from churn_core.method.fresh_fit import FreshFit, calibrator_for
+from churn_core.method.fresh_fit import FreshFit, calibration_fitter_for
 from churn_core.method.model_scores import ModelScores
 from churn_core.method.operators import Operator
 from churn_core.method.recipe import Recipe
@@ -62,7 +62,7 @@ def aim_at_champion(
 
 def aim_at_chains(fresh: FreshFit, watch: Dataset | None, recipe: Recipe, steps: Steps) -> Aim:
     """Run a launch's chains, whose last models become the anchor. With no chains there is no anchor."""
-    if fresh.policy.cuts:
+    if fresh.policy.has_cutoff:
         fresh = fresh.at_boundary(fresh.fitter.plain.boundary(fresh.data.classes))
     if recipe.policy or recipe.operator.band:
         fresh = fresh.with_calibrated_plain()
@@ -70,7 +70,7 @@ def aim_at_chains(fresh: FreshFit, watch: Dataset | None, recipe: Recipe, steps:
     if not recipe.chains:
         return Aim(fresh, recipe.operator, chains)
     if not fresh.policy.flag_rate and (repeated := fresh.data.with_counts_as_rows()) is not fresh.data:
-        fresh = replace(fresh, fitter=calibrator_for(repeated, fresh.policy, recipe, steps))
+        fresh = replace(fresh, fitter=calibration_fitter_for(repeated, fresh.policy, recipe, steps))
     data, plain = fresh.data, fresh.plain
     watched = data.watched_on(watch) if watch else data
     chains.collect(steps.run_chains(watched, recipe, steps.perturb(watched, recipe), None, bool(plain)))

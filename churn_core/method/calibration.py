@@ -26,7 +26,7 @@ from churn_core.runtime.decision import Calibrator, Cutoff, DecisionRule
 from churn_core.runtime.ensembles import Banded
 from churn_core.runtime.names import class_codes
 from churn_core.runtime.scores import to_probabilities
-from churn_core.tables.ranks import threshold_for
+from churn_core.tables.thresholds import threshold_for
 
 FOLDS, FOLD_ROWS = 4, 10_000
 FEWEST_ROWS = 50
@@ -59,7 +59,7 @@ class CalibrationFitter:
         too few of them are outside the commonest class.
         """
         counts = np.bincount(self.data.y[np.concatenate(folds)])
-        if not self.policy.cuts and self.data.groups is None and counts.sum() - counts.max() >= ENOUGH_ROWS:
+        if not self.policy.has_cutoff and self.data.groups is None and counts.sum() - counts.max() >= ENOUGH_ROWS:
             self._offered, self._scored = folds, scored
 
     @cached_property
@@ -69,7 +69,7 @@ class CalibrationFitter:
         One row of every class is never held out, so that each fit sees all classes.
         """
         data, rows = self.data, len(self.data.y)
-        if self._offered or (rows < FEWEST_ROWS and not self.policy.cuts):
+        if self._offered or (rows < FEWEST_ROWS and not self.policy.has_cutoff):
             return self._offered
         unit = np.empty(rows, np.intp)
         unit[data.canonical_order[np.argsort(data.y[data.canonical_order], kind="stable")]] = np.arange(rows)
@@ -78,7 +78,7 @@ class CalibrationFitter:
         count = max(FOLDS, rows // FOLD_ROWS)
         fold = np.where(np.isin(unit, unit[data.class_members]), -1, unit % count)
         minority_per_fold = (rows - np.bincount(data.y).max()) / count
-        wanted = FOLDS if self.policy.cuts else min(FOLDS, int(np.ceil(WANTED_ROWS / minority_per_fold)))
+        wanted = FOLDS if self.policy.has_cutoff else min(FOLDS, int(np.ceil(WANTED_ROWS / minority_per_fold)))
         return [held for number in range(wanted) if len(held := np.flatnonzero(fold == number))]
 
     @cached_property
@@ -107,7 +107,7 @@ class CalibrationFitter:
         of_probabilities = is_classifier(self.data.learner) and np.abs(scores).max(initial=0) <= 1 + 1e-6
         weights = weights * len(rows) / (weights.sum() or 1)
         return fit_calibrator(
-            scores, probabilities, weights, of_probabilities=of_probabilities, keep_classes=not self.policy.cuts
+            scores, probabilities, weights, of_probabilities=of_probabilities, keep_classes=not self.policy.has_cutoff
         )
 
     @cached_property

@@ -28,7 +28,7 @@ class ChainSolver(Protocol):
 
 
 @dataclass(frozen=True)
-class Length:
+class ChainLength:
     """How long a chain runs: `most` steps or, with `auto`, until it is stationary.
 
     A `light` chain fits cheaper, rougher models, since only their mean over many chains is used.
@@ -39,7 +39,7 @@ class Length:
     light: bool = False
 
     @classmethod
-    def of(cls, steps: int | str) -> "Length":
+    def of(cls, steps: int | str) -> "ChainLength":
         return cls(auto=True) if steps == "auto" else cls(int(steps))
 
     @property
@@ -84,7 +84,7 @@ class Rehearsal:
 
 
 @dataclass(frozen=True, eq=False)
-class Start:
+class ChainStart:
     """The champion that a retrain's chains start from, with the operator and decision rule that made the candidate."""
 
     operator: Operator
@@ -99,7 +99,7 @@ class ChainResult:
     trace: Trace
     final_scores: np.ndarray  # F(K) on the training rows, one column for two classes
     rehearsal: Rehearsal | None
-    said: Predictions | None = None  # F(K)'s predictions on the probe rows, if the chain began at a champion
+    predictions: Predictions | None = None  # F(K)'s predictions on the probe rows, if the chain began at a champion
 
 
 def run_chain(
@@ -107,8 +107,8 @@ def run_chain(
     operator: Operator,
     draws: Sequence[Draw],
     *,
-    start: Start | None = None,
-    length: Length | None = None,
+    start: ChainStart | None = None,
+    length: ChainLength | None = None,
     rehearse: bool = False,
     on_step: Callable[[int], None] | None = None,
 ) -> ChainResult:

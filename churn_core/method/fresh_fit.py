@@ -45,17 +45,17 @@ def fit(dataset: Dataset, recipe: Recipe, control: Model | bool, steps: Steps) -
     plain = steps.fit_plain(data, recipe.seed) if control is True else control or None
     announce_retrain(time.perf_counter() - started, recipe)
     policy, notes = _with_learners_cutoff(recipe, data)
-    return FreshFit(calibrator_for(data, policy, recipe, steps), plain, (*data.notes, *notes))
+    return FreshFit(calibration_fitter_for(data, policy, recipe, steps), plain, (*data.notes, *notes))
 
 
-def calibrator_for(data: TrainingSet, policy: Policy, recipe: Recipe, steps: Steps) -> CalibrationFitter:
+def calibration_fitter_for(data: TrainingSet, policy: Policy, recipe: Recipe, steps: Steps) -> CalibrationFitter:
     return CalibrationFitter(data, policy, recipe.seed, partial(steps.cross_fit, workers=recipe.workers))
 
 
 def _with_learners_cutoff(recipe: Recipe, data: TrainingSet) -> tuple[Policy, list[str]]:
     """Return the policy with the learner's built-in cut-off, unless the run's cut-off takes precedence, and notes."""
     policy = recipe.policy or Policy()
-    if not (recipe.policy and (recipe.own_cutoff_wins or not policy.cuts) and (own := data.own_cutoff)):
+    if not (recipe.policy and (recipe.own_cutoff_wins or not policy.has_cutoff) and (own := data.own_cutoff)):
         return policy, []
     own = own if policy.positive is None else own.on(policy.positive)
     note = f"The learner has a cut-off of its own, {own.threshold:.4g} on {listed([own.positive])}."

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from churn_core.evidence.metrics import Metric, OfDecisions, Predictions, Truth
+from churn_core.evidence.metrics import ClassMetric, Metric, Predictions, TrueLabels
 
 DRAWS = 40
 
@@ -45,7 +45,7 @@ class LabelModel:
         draws = np.random.default_rng(0).multivariate_normal(weights, np.linalg.inv(curvature), DRAWS)
         self.weights = np.vstack([weights, draws]).T
 
-    def gap(self, metric: OfDecisions, plain: np.ndarray, other: np.ndarray, truth: Truth) -> MetricLoss:
+    def expected_loss(self, metric: ClassMetric, plain: np.ndarray, other: np.ndarray, truth: TrueLabels) -> MetricLoss:
         """Estimate the loss in the metric from predicting the classes `other` instead of `plain`.
 
         Both must be predictions for the rows that this model was fitted to.
@@ -58,11 +58,11 @@ class LabelModel:
 
 
 def counted_loss(
-    metric: Metric, plain: Predictions, other: Predictions, truth: Truth, timed: bool = False
+    metric: Metric, plain: Predictions, other: Predictions, truth: TrueLabels, timed: bool = False
 ) -> MetricLoss:
     """Measure the loss in the metric of `other` against `plain` directly from the labels.
 
-    This is noisier than `LabelModel.gap`, but assumes nothing. Pass `timed` if the rows are in time order.
+    This is noisier than `LabelModel.expected_loss`, but assumes nothing. Pass `timed` if the rows are in time order.
     """
     losses = metric.changes(other, plain, truth)
     return MetricLoss(losses.mean, losses.serial_error if timed else losses.error)

@@ -16,7 +16,7 @@ from churn_core.runtime.input_schema import InputSchema
 from churn_core.runtime.names import class_codes
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.labels import choose_positive
-from churn_core.tables.ranks import threshold_for
+from churn_core.tables.thresholds import threshold_for
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,14 @@ class Policy:
             raise InputError(f'There is no metric "{self.metric}".', f"Use one of {', '.join(METRICS)}.")
 
     @property
-    def cuts(self) -> bool:
+    def has_cutoff(self) -> bool:
         return self.threshold is not None or self.flag_rate is not None
 
     @property
     def metric_name(self) -> str:
-        return metric_for(self.metric or self.weighted_metric or ("log-loss" if self.routine else None), self.cuts)
+        return metric_for(
+            self.metric or self.weighted_metric or ("log-loss" if self.routine else None), self.has_cutoff
+        )
 
     @property
     def judge(self) -> Metric:
@@ -64,7 +66,7 @@ class Policy:
         """
         classes = dataset.present_classes
         if len(classes) != 2:
-            if self.cuts or self.positive is not None or self.metric == "cost":
+            if self.has_cutoff or self.positive is not None or self.metric == "cost":
                 raise InputError(
                     f"A cut-off, a positive class and cost need two classes, and there are {len(classes)}: "
                     f"{listed(classes)}.",
@@ -74,9 +76,9 @@ class Policy:
         counts = np.bincount(dataset.codes)
         positive, notes = choose_positive(classes, counts[counts > 0], self.positive, self.threshold or self.flag_rate)
         policy = replace(self, positive=positive)
-        if not self.cuts and (own := policy.in_own_terms(previous)):
+        if not self.has_cutoff and (own := policy.in_own_terms(previous)):
             policy = replace(policy, threshold=None if own.rate else own.threshold, flag_rate=own.rate)
-        return policy, notes if policy.cuts else []
+        return policy, notes if policy.has_cutoff else []
 
     def following(
         self, learner: Any, dataset: Dataset, input_schema: InputSchema | None, labelled: bool = True
@@ -100,7 +102,7 @@ class Policy:
         if len(classes) > 2:
             return replace(policy, weighted_metric="balanced-accuracy" if labelled else None)
         flagged = class_codes([self.positive], classes)[0]
-        balanced = labelled and not self.cuts and np.isclose(mass[0], mass[1])
+        balanced = labelled and not self.has_cutoff and np.isclose(mass[0], mass[1])
         metric = "balanced-accuracy" if balanced else "cost"
         return replace(policy, class_weight=float(weights[flagged] / weights[1 - flagged]), weighted_metric=metric)
 
@@ -112,7 +114,7 @@ class Policy:
         return cutoff and cutoff.on(self.positive)
 
     def departs_from(self, previous: Cutoff | None) -> bool:
-        if not self.cuts:
+        if not self.has_cutoff:
             return previous is not None
         own = self.in_own_terms(previous) or Cutoff(self.positive, 0.5)
         return own.rate != self.flag_rate if self.flag_rate else own.threshold != self.threshold
@@ -128,7 +130,7 @@ class Policy:
     def can_move(self, champion: Classifier) -> bool:
         """Return whether this policy's cut-off can be applied to the champion."""
         ours = len(champion.classes) == 2 and class_codes([self.positive], champion.classes)[0] >= 0
-        return self.cuts and champion.has_probabilities and ours
+        return self.has_cutoff and champion.has_probabilities and ours
 
     def applied_to(self, champion: Classifier, frame: pd.DataFrame) -> Classifier:
         """Return the champion at this policy's cut-off, if it can take one. A new flag rate is met on `frame`."""

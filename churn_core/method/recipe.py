@@ -8,7 +8,7 @@ from churn_core.errors import InputError
 from churn_core.learners import adapter_for
 from churn_core.learners.nesting import final_step
 from churn_core.learners.presets import make_learner
-from churn_core.method.chain import Length
+from churn_core.method.chain import ChainLength
 from churn_core.method.operators import Operator, operator_class
 from churn_core.method.perturbation import Perturbation
 from churn_core.method.policy import Policy
@@ -24,7 +24,7 @@ class Recipe:
     operator: Operator
     seed: int = 0
     chains: range = range(0)  # the chains' numbers, which seed their draws
-    length: Length = field(default_factory=Length)
+    length: ChainLength = field(default_factory=ChainLength)
     perturbation: Perturbation = field(default_factory=Perturbation)
     first_only: bool = False  # launch on the first chain, as the paper does, and not on the mean of all
     max_churn: float | None = None  # the churn budget for auto
@@ -70,12 +70,12 @@ def chain_numbers(chains: int | None, operator: Operator, launch: bool, learner:
     return range(LAUNCH_CHAINS * (launch and operator.anchors) if chains is None else chains)
 
 
-def length_for(learner: Any, steps: int | str | None, averaged: int) -> Length:
+def length_for(learner: Any, steps: int | str | None, averaged: int) -> ChainLength:
     """Return the chain length: `steps` if given, else the paper's 30 if the learner has a fast solver, else auto.
 
     `averaged` is the number of chains whose mean will be the anchor.
     """
-    length = Length.of(steps or (Length.most if adapter_for(learner).has_fast_solver else "auto"))
+    length = ChainLength.of(steps or (ChainLength.most if adapter_for(learner).has_fast_solver else "auto"))
     final = final_step(learner)[1]
     return replace(
         length, light=length.auto and averaged >= FEWEST_LIGHT_CHAINS and bool(adapter_for(final).light(final))

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from churn_core.evidence.metrics import ACCURACY, Metric, Predictions, Truth
+from churn_core.evidence.metrics import ACCURACY, Metric, Predictions, TrueLabels
 from churn_core.evidence.stability import Stability
 from churn_core.learners.nesting import has_probabilities
 from churn_core.method.build import Candidate
-from churn_core.method.chain import Start, Trace
+from churn_core.method.chain import ChainStart, Trace
 from churn_core.method.model_scores import ModelScores
 from churn_core.method.policy import Policy
 from churn_core.method.recipe import Recipe
@@ -42,14 +42,14 @@ def spread(candidate: Candidate, recipe: Recipe, watch: Dataset, steps: Steps) -
     data, recipe = candidate.data.watched_on(watch), replace(recipe, chains=affordable(recipe, candidate))
     before, now = (ModelScores.of(each, watch.view(each.takes_raw), data.classes) for each in (champion, model))
     rule = model.rule if operator.retargets else candidate.plain.rule
-    start = Start(operator, candidate.anchor.raw, before, rule, model.cutoff)
+    start = ChainStart(operator, candidate.anchor.raw, before, rule, model.cutoff)
     results = steps.run_chains(data, recipe, steps.perturb(data, recipe), start, False)
-    traces, finals = zip(*((result.trace, result.said) for result in results), strict=True)
+    traces, finals = zip(*((result.trace, result.predictions) for result in results), strict=True)
 
     policy, labels = recipe.policy or Policy(), class_codes(watch.labels, data.classes)
     old = Predictions(class_codes(champion.predict(watch.view(champion.takes_raw)), data.classes), before.probabilities)
     known = np.flatnonzero(labels != UNKNOWN)
-    truth = Truth.of(
+    truth = TrueLabels.of(
         labels[known],
         len(data.classes),
         None if watch.weights is None else watch.weights[known],
@@ -62,7 +62,7 @@ def spread(candidate: Candidate, recipe: Recipe, watch: Dataset, steps: Steps) -
 
 
 def _churn_and_gain(
-    old: Predictions, new: Predictions, metric: Metric, known: np.ndarray, truth: Truth
+    old: Predictions, new: Predictions, metric: Metric, known: np.ndarray, truth: TrueLabels
 ) -> dict[str, float]:
     votes = ACCURACY.gains(old.codes[known], new.codes[known], truth.label)
     wins, losses = (votes > 0).sum(), (votes < 0).sum()

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from churn_core.method.chain import ChainResult, Start, run_chain
+from churn_core.method.chain import ChainResult, ChainStart, run_chain
 from churn_core.method.folds import Fit
 from churn_core.method.operators import Operator
 from churn_core.method.perturbation import Draw
@@ -33,7 +33,7 @@ class Steps:
         return recipe.perturbation.plan(data, recipe.chains, recipe.length.most, recipe.seed)
 
     def run_chains(
-        self, data: TrainingSet, recipe: Recipe, plans: list[tuple[Draw, ...]], start: Start | None, rehearse: bool
+        self, data: TrainingSet, recipe: Recipe, plans: list[tuple[Draw, ...]], start: ChainStart | None, rehearse: bool
     ) -> Iterator[ChainResult]:
         """Run the chains concurrently, and yield their results in the order of `plans`."""
         solver = SharedSolver(data, recipe)

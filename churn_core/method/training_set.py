@@ -123,7 +123,7 @@ class TrainingSet:
 
     @property
     def own_cutoff(self) -> Cutoff | None:
-        """The one that the learner's `predict` applies to its probability, unless it takes the likelier class."""
+        """The cut-off that the learner's `predict` applies to its probability; None if it takes the likelier class."""
         predictor = self.plain[1].predictor if self.plain and len(self.classes) == 2 else None
         if not isinstance(predictor, ClassifierPredictor) or not hasattr(predictor.estimator, "predict_proba"):
             return None
@@ -136,7 +136,7 @@ class TrainingSet:
 
     @property
     def rows(self) -> Rows:
-        """Only scikit-learn's plain estimators are sure not to know a column by its name or place."""
+        """The rows to fit. A column that is left out keeps its place, if the learner may know it by that."""
         learner, probe = self.learner, self.probe.X if self.probe else None
         blanks = not isinstance(self.encoder, MatrixEncoder) and (
             not type(learner).__module__.startswith("sklearn.")
@@ -146,7 +146,7 @@ class TrainingSet:
         return Rows(self.X, self.y, self.weights, self.groups, self.times, self.labels, probe, blanks)
 
     def decide(self, scores: np.ndarray) -> np.ndarray:
-        """The class codes that raw scores give at the cut-off."""
+        """Return the class codes that raw scores give at the cut-off."""
         return (scores[:, 1] > self.boundary).astype(np.intp) if self.boundary else top_class(scores)
 
     def watched_on(self, rows: Dataset) -> "TrainingSet":
@@ -187,14 +187,14 @@ class TrainingSet:
         return self.canonical_order[np.unique(self.y[self.canonical_order], return_index=True)[1]]
 
     def apart_from(self, held: np.ndarray) -> np.ndarray:
-        """The rows that a fit may train on if it is to be scored on these: not their copies either."""
+        """Return the rows to train on for a fit that is scored on `held`: neither those nor their duplicates."""
         if self.originals is None:
             return np.delete(np.arange(len(self.y)), held)
         others = np.flatnonzero(~np.isin(self.originals, self.originals[held]))
         return np.union1d(others, np.setdiff1d(self.class_members, held))
 
     def solver(self) -> Solver:
-        """For fits that run side by side."""
+        """Return the solver for a chain's steps, which run side by side."""
         return adapter_for(self.learner).solver(
             single_threaded(self.learner), self.rows, isinstance(self.encoder, MatrixEncoder)
         )

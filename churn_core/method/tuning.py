@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import logit
 
-from churn_core.evidence.metrics import ACCURACY, LOG_LOSS, METRICS, Metric, OfDecisions, Predictions, Truth
+from churn_core.evidence.metrics import ACCURACY, LOG_LOSS, METRICS, ClassMetric, Metric, Predictions, TrueLabels
 from churn_core.method.calibration import CalibrationFitter
 from churn_core.method.folds import Fit
 from churn_core.method.metric_loss import LabelModel, counted_loss
@@ -64,15 +64,20 @@ class Tuner:
         self,
         data: TrainingSet,
         champion: Classifier,
-        opinion: ModelScores,
+        champion_scores: ModelScores,
         fitter: CalibrationFitter,
         *,
         unseen: np.ndarray | None = None,
         max_churn: float | None = None,
         slack: int = 0,
     ) -> None:
-        anchor, times, seed = opinion.raw, data.times, fitter.seed
-        self.data, self.opinion, self.max_churn, self.timed = data, opinion, max_churn, times is not None
+        anchor, times, seed = champion_scores.raw, data.times, fitter.seed
+        self.data, self.champion_scores, self.max_churn, self.timed = (
+            data,
+            champion_scores,
+            max_churn,
+            times is not None,
+        )
         self.fitter, self.policy, self.metric = fitter, fitter.policy, fitter.policy.judge
         suitable = [operator for kind in OPERATORS.values() if (operator := kind()).suits(data.learner)]
         settings = [setting for each in suitable for setting in each.settings(data.learner)]
@@ -84,7 +89,7 @@ class Tuner:
         self.caveat = "".join(f" {reason}" for reason in dict.fromkeys(objections.values()) if reason)
         self.keeping = [each for each in settings if each.keeps_champion and not objections[each]]
         if champion.has_probabilities:
-            scale = min(1, _log_odds_std(opinion) / FULL_SPREAD)
+            scale = min(1, _log_odds_std(champion_scores) / FULL_SPREAD)
             self.keeping = [replace(e, band=e.band and max(0.01, round(scale * e.band, 2))) for e in self.keeping]
         ladder = [each for each in self.keeping if each.band and each.alpha <= each.usual_alpha]
         self.ladder, self.slack = ladder[: max(1, len(ladder) - slack)], slack
@@ -133,8 +138,8 @@ class Tuner:
         scores = [np.vstack(results[start : start + count]) for start in range(0, len(results), count)]
         fitted, stand_in = dict(zip(self.operators, scores, strict=False)), scores[len(self.operators) :]
         self.fitter.offer(self.folds, fitted)
-        before = self.data.decide(np.nan_to_num(self.opinion.raw[held], nan=-np.inf))
-        points = self._points(self.opinion.on(held), before, fitted, held)
+        before = self.data.decide(np.nan_to_num(self.champion_scores.raw[held], nan=-np.inf))
+        points = self._points(self.champion_scores.on(held), before, fitted, held)
         if stand_in and self.keeping:
             judged = self._points(self.fitter.of_plain(stand_in[0]), before, fitted, held)
             points = [
@@ -158,15 +163,15 @@ class Tuner:
         return max(0.0, round(alpha - SLACK_STEP * self.slack, 2))
 
     @property
-    def reads_out(self) -> bool:
+    def needs_probabilities(self) -> bool:
         """Whether comparing the settings needs calibrated probabilities, and not just raw scores."""
-        return bool(self.policy.cuts or self.metric.needs_probabilities or self.ladder or self.adds_features)
+        return bool(self.policy.has_cutoff or self.metric.needs_probabilities or self.ladder or self.adds_features)
 
-    def _truth(self, held: np.ndarray) -> Truth:
-        data, cutoff = self.data, self.fitter.plain.cutoff if self.policy.cuts else None
+    def _truth(self, held: np.ndarray) -> TrueLabels:
+        data, cutoff = self.data, self.fitter.plain.cutoff if self.policy.has_cutoff else None
         positive = None if self.policy.positive is None else class_codes([self.policy.positive], data.classes)[0]
         weights = None if data.weights is None else data.weights[held]
-        return Truth.of(
+        return TrueLabels.of(
             data.y[held], len(data.classes), weights, positive=positive, threshold=self.policy.break_even(cutoff)
         )
 
@@ -176,12 +181,14 @@ class Tuner:
         """Return the predictions that a setting's model would make on the `held` rows, after calibration."""
         plain, fitter = fitted[PLAIN], self.fitter
         if operator.keeps_champion:
-            predicted = operator.follow(champion, fitter.of_plain(plain) if self.reads_out else ModelScores(plain))
-        elif operator.retargets and self.reads_out:
+            predicted = operator.follow(
+                champion, fitter.of_plain(plain) if self.needs_probabilities else ModelScores(plain)
+            )
+        elif operator.retargets and self.needs_probabilities:
             calibrator = fitter.calibrator(fitted[operator], fitter.plain.probabilities(plain), held)
             predicted = ModelScores(fitted[operator], calibrator.probabilities(fitted[operator]))
         else:
-            predicted = fitter.of_plain(plain) if self.reads_out else ModelScores(fitted[operator])
+            predicted = fitter.of_plain(plain) if self.needs_probabilities else ModelScores(fitted[operator])
         cutoff = (
             None if predicted.probabilities is None else self.policy.cutoff(predicted.probabilities, self.data.classes)
         )
@@ -194,7 +201,7 @@ class Tuner:
         apart.
         """
         features = [np.clip(each, -1.5, 1.5) for each in (blend_scores([champion.raw, plain], [1, 0]), plain)]
-        if self.policy.cuts:
+        if self.policy.has_cutoff:
             probabilities = (champion.probabilities, self.fitter.plain.probabilities(plain))
             features = [
                 raw if own is None else np.log(own + 1e-3) for raw, own in zip(features, probabilities, strict=True)
@@ -204,10 +211,10 @@ class Tuner:
     def _gains_much(self, stand_in: np.ndarray, plain: np.ndarray, held: np.ndarray) -> bool:
         """Return whether the added features improve the metric by more than twice its margin."""
         truth, fits = self._truth(held), (plain, stand_in)
-        own = self.fitter.of_plain(stand_in) if self.reads_out else ModelScores(stand_in)
+        own = self.fitter.of_plain(stand_in) if self.needs_probabilities else ModelScores(stand_in)
         now, before = (self._predictions(PLAIN, own, {PLAIN: scores}, held) for scores in fits)
-        if isinstance(self.metric, OfDecisions):
-            estimate = self._label_model(own, plain, held).gap(self.metric, now.codes, before.codes, truth)
+        if isinstance(self.metric, ClassMetric):
+            estimate = self._label_model(own, plain, held).expected_loss(self.metric, now.codes, before.codes, truth)
         else:
             estimate = counted_loss(self.metric, now, before, truth)
         return estimate.expected > 2 * self.metric.margin(truth.threshold)
@@ -220,7 +227,7 @@ class Tuner:
         plain, labels = settings[PLAIN], self._label_model(champion, fitted[PLAIN], held)
         # A learner's probabilities are on the scale of its class weights, so log loss must weigh the classes too.
         scale = 1 if self.policy.class_weights is None else np.take(self.policy.class_weights, truth.label)
-        weighted = Truth.of(truth.label, truth.classes, truth.weight * scale)
+        weighted = TrueLabels.of(truth.label, truth.classes, truth.weight * scale)
         gains = self._gains_clearly(champion, fitted[PLAIN], weighted)
 
         def loss(metric: Metric, predicted: Predictions, errors: float) -> tuple[float, bool]:
@@ -230,8 +237,8 @@ class Tuner:
             tolerance = TOLERANCE * metric.margin(truth.threshold)
             if metric is LOG_LOSS:
                 tolerance = LOG_LOSS_TOLERANCE * metric.measure(plain, rows)
-            elif isinstance(metric, OfDecisions):
-                estimate = labels.gap(metric, plain.codes, predicted.codes, rows)
+            elif isinstance(metric, ClassMetric):
+                estimate = labels.expected_loss(metric, plain.codes, predicted.codes, rows)
                 widening = counted.error / (counted_loss(metric, plain, predicted, rows).error or 1)
                 estimate = replace(estimate, error=estimate.error * max(1, widening))
             small = estimate.expected <= tolerance + errors * estimate.error
@@ -240,9 +247,9 @@ class Tuner:
         for operator, predicted in settings.items():
             errors = CLEAR if operator.band else 1.0
             lost, as_good = loss(metric, predicted, errors)
-            if self.policy.cuts:
+            if self.policy.has_cutoff:
                 as_good &= loss(METRICS["cost"], predicted, errors)[1]
-            if (self.policy.cuts or operator.band or gains) and predicted.probabilities is not None:
+            if (self.policy.has_cutoff or operator.band or gains) and predicted.probabilities is not None:
                 # A metric at one cut-off says little of the probabilities, which other systems read.
                 as_good &= loss(LOG_LOSS, predicted, 0.0 if gains else errors)[1]
             if self.policy.class_weights and not self.policy.flag_rate:
@@ -251,7 +258,7 @@ class Tuner:
             points.append(Point(operator, float((predicted.codes != before).mean()), figure, as_good))
         return points
 
-    def _gains_clearly(self, champion: ModelScores, plain: np.ndarray, truth: Truth) -> bool:
+    def _gains_clearly(self, champion: ModelScores, plain: np.ndarray, truth: TrueLabels) -> bool:
         """Return whether the plain retrain adds features and beats the champion by a large, significant amount."""
         if not self.adds_features or champion.probabilities is None:
             return False

@@ -42,7 +42,9 @@ def _step_in_worker(solver: Solver, *step: Any) -> Scores | Exception:
 def announce_retrain(seconds_a_fit: float, recipe: Recipe) -> None:
     """Say how long the fits after the plain one will take, if that is long. They run with one thread each."""
     fits = (
-        3 * recipe.operator.tunes + 2 * recipe.operator.retargets + (4 if recipe.policy and recipe.policy.cuts else 1)
+        3 * recipe.operator.tunes
+        + 2 * recipe.operator.retargets
+        + (4 if recipe.policy and recipe.policy.has_cutoff else 1)
     )
     if (minutes := seconds_a_fit * fits / 60) > LONG_FITS_MINUTES:
         beside = "Beside the chains, the" if recipe.chains else "The"

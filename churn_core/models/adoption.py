@@ -24,7 +24,7 @@ from churn_core.runtime.names import Kind, Schema, class_codes, match_columns
 from churn_core.runtime.specs import Categories, ColumnSpec, Datetime, KnownValues, Loaded, Number, Text
 from churn_core.runtime.wrappers import BareModel, MarginModel, libraries_of, unwrapped
 from churn_core.tables.labels import choose_positive, conventional_positive, typed_labels
-from churn_core.tables.ranks import threshold_for
+from churn_core.tables.thresholds import threshold_for
 
 SPECS: dict[Kind, ColumnSpec] = {"number": Number(), "text": KnownValues(), "date": Datetime()}
 
@@ -43,7 +43,7 @@ class Hints:
 
 
 def names_of(model: Any) -> tuple[list[str], int]:
-    """A fitted model's names for its columns, if it has any, and their number, or 0."""
+    """Return a fitted model's names for its columns, if it has any, and their number, or 0."""
     inner = unwrapped(model)
     names, width = adapter_for(inner).names(inner)
     if adapter_for(final := final_step(inner)[1]).is_booster:
@@ -150,7 +150,7 @@ def _columns(model: Any, names: list[str], width: int, hints: Hints) -> list[str
 
 
 def _needed(model: Any, sample: pd.DataFrame) -> list[str]:
-    """The columns that a Pipeline whose first step is the user's own code is seen to read."""
+    """Find, by leaving each out, the columns that a Pipeline reads whose first step is the user's own code."""
     if not isinstance(model, Pipeline):
         return []
 
@@ -177,7 +177,7 @@ def _sample_of(columns: list[str], sample: pd.DataFrame) -> pd.DataFrame | None:
 
 
 def _specs(estimator: Any, columns: list[str], sample: pd.DataFrame | None) -> Iterator[tuple[str, ColumnSpec]]:
-    """What the estimator knows of the columns that reach one of its encoders or boosters unchanged."""
+    """Yield the spec of each column that reaches one of the estimator's encoders or boosters unchanged."""
     if (adapter := adapter_for(estimator)).is_booster:
         yield from adapter.specs(estimator, columns, sample).items()
     elif is_vectorizer(estimator):
@@ -210,7 +210,7 @@ def _specs(estimator: Any, columns: list[str], sample: pd.DataFrame | None) -> I
 
 
 def _passed_categories(last: Any, columns: list[str]) -> Iterator[tuple[str, ColumnSpec]]:
-    """Those that reach the last step under their own names."""
+    """Yield the specs of the categories that reach a Pipeline's last step under their own names."""
     if names := names_of(last)[0]:
         known = {
             name.rpartition("__")[2]: spec for name, spec in _specs(last, names, None) if isinstance(spec, Categories)
@@ -219,7 +219,7 @@ def _passed_categories(last: Any, columns: list[str]) -> Iterator[tuple[str, Col
 
 
 def _fitted_inside(estimator: Any) -> list[Any]:
-    """The models to which a search, a calibration, a cut-off or a vote passes its rows whole."""
+    """List the fitted models to which a search, a calibration, a cut-off or a vote passes its rows whole."""
     calibrated = [each.estimator for each in getattr(estimator, "calibrated_classifiers_", [])[:1]]
     named = list(getattr(estimator, "named_estimators_", {}).values())
     inner = [getattr(estimator, "best_estimator_", None)]
@@ -230,11 +230,11 @@ def _fitted_inside(estimator: Any) -> list[Any]:
 
 
 def with_cutoff(model: Classifier, options: PolicyOptions, sample: pd.DataFrame | None) -> tuple[Classifier, Any]:
-    """The model with its owner's cut-off on its probability, and the flagged class if that is known."""
-    cuts = options.flag_rate is not None or (options.threshold is not None and model.has_probabilities)
-    if not cuts and (options.positive is None or not len(model.classes)):
+    """Return the model with its owner's cut-off on its probability, and the flagged class if that is known."""
+    has_cutoff = options.flag_rate is not None or (options.threshold is not None and model.has_probabilities)
+    if not has_cutoff and (options.positive is None or not len(model.classes)):
         return model, options.positive or (model.cutoff.positive if model.cutoff else None)
-    if len(model.classes) != 2 or (cuts and not model.has_probabilities):
+    if len(model.classes) != 2 or (has_cutoff and not model.has_probabilities):
         raise InputError(
             f"A cut-off on a probability needs two classes with probabilities, and the model's are "
             f"{listed(model.classes) or 'unknown'}{'' if model.has_probabilities else ', with none'}.",
@@ -245,7 +245,7 @@ def with_cutoff(model: Classifier, options: PolicyOptions, sample: pd.DataFrame 
             "--flag-rate needs rows to find its threshold on.", "Pass rows that it did not train on with --data."
         )
     named, threshold = options.positive or _known_positive(model), options.threshold
-    if not cuts:
+    if not has_cutoff:
         return model, choose_positive(model.classes, (), named)[0]
     probabilities = np.empty((0, 2)) if sample is None else model.probabilities(sample)
     positive = choose_positive(model.classes, probabilities.sum(axis=0), named, options.flag_rate or threshold)[0]
@@ -257,7 +257,7 @@ def with_cutoff(model: Classifier, options: PolicyOptions, sample: pd.DataFrame 
 
 
 def _known_positive(model: Classifier) -> Any:
-    """The class of a cut-off that it has, the one that its 1 stands for, or the one that its bare number is for."""
+    """Return the class that its cut-off flags, that its 1 stands for, or that its single output scores."""
     if model.rule.cutoff:
         return model.rule.cutoff.positive
     if not isinstance(model, ExternalModel):

@@ -36,12 +36,12 @@ class Champion:
         return card.features or [name for name in card.kinds if name not in others] or None
 
     def new_among(self, names: Iterable[str]) -> list[str]:
-        """Those that it does not read. None are known to be new if its own features are unknown."""
+        """List the columns that it does not read. If its own features are unknown, none is known to be new."""
         features = self.features
         return [name for name in names if features and not match_columns([name], features)]
 
     def renamed(self, names: Mapping[str, str]) -> "Champion":
-        """The same version, finding some of its columns under new names."""
+        """Return the same version, which finds some of its columns under new names."""
         before = self.before_refit
         return replace(
             self,

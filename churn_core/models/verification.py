@@ -19,14 +19,14 @@ from churn_core.runtime.names import Schema, class_codes, match_columns
 from churn_core.runtime.specs import Categories, ColumnSpec, KnownValues, Number, Text
 from churn_core.runtime.values import USUAL_TEXT, Array, array_of, series_of
 from churn_core.runtime.wrappers import ProbabilityModel
-from churn_core.tables.cells import as_text
 from churn_core.tables.compat import TEXT, is_text
+from churn_core.tables.text_values import as_text
 
 FEWEST_EXPECTED, EXPECTED_WITHIN = 20, 0.001
 
 
 def with_kinds(model: ExternalModel, forced: Schema) -> ExternalModel:
-    """With the columns that its owner says are read as numbers, dates or text."""
+    """Apply what the owner says of which columns are numbers, dates or text."""
     kinds = {column: forced[name] for name, column in match_columns(forced, model.columns).items()}
     free = {
         name: kind for name, kind in kinds.items() if not isinstance(model.input_schema.specs[name], KnownValues | Text)
@@ -36,7 +36,7 @@ def with_kinds(model: ExternalModel, forced: Schema) -> ExternalModel:
 
 
 def with_sample(model: ExternalModel, sample: pd.DataFrame) -> ExternalModel:
-    """Columns of no known form keep the one that they have here, whatever a later batch looks like."""
+    """Give each column of no known spec the one that it has in the sample, whatever a later batch looks like."""
     table, input_schema = model.converted(model.read(sample)), model.input_schema
     input_schema = input_schema.with_specs(
         {name: spec_of(table[name]) for name, spec in input_schema.specs.items() if type(spec) is ColumnSpec}

@@ -30,7 +30,7 @@ from churn_core.registry.connection import Store
 from churn_core.registry.loading import load_version, read_folder, read_learner
 from churn_core.registry.registered_model import Registry
 from churn_core.run.learners import owners_estimator, unknown_settings
-from churn_core.run.policy import on_card
+from churn_core.run.policy import card_with_policy
 from churn_core.run.prediction import read_for
 from churn_core.run.trained_rows import check_trained_until, memory_of, read_trained_rows
 from churn_core.runtime.classifier import Classifier
@@ -104,7 +104,9 @@ def load_source(store: Store, settings: AdoptSettings) -> Adopted:
         notes.append(f"The {trained.rows:,} rows that it trained on will not judge it. They are known by {known_by}.")
     has_threshold = isinstance(model, ExternalModel) and bool(model.cutoff or model.threshold)
     card = Card(**inherited, conversion=conversion_of(model), adopted_with_threshold=has_threshold)
-    card = on_card(card, model, source.positive if positive is None else positive, settings.metric or source.metric)
+    card = card_with_policy(
+        card, model, source.positive if positive is None else positive, settings.metric or source.metric
+    )
     learner = found.learner
     if isinstance(model, ExternalModel) and not card.learner:
         unknown = unknown_settings(fitted := owners_estimator(model, learner))
@@ -114,7 +116,7 @@ def load_source(store: Store, settings: AdoptSettings) -> Adopted:
 
 
 def _as_given(settings: AdoptSettings) -> pd.DataFrame | None:
-    """All of the sample's columns. Its faults are told later, by a reading that knows the model's."""
+    """Read all of the sample's columns. Any error is left to the later reading, which knows the model's columns."""
     if settings.data:
         with suppress(InputError):
             rows = next(read_batches(settings.data, settings, expect=settings.columns, given="all"))

@@ -35,7 +35,7 @@ _ATTEMPTS = TagRecords("attempt", _Attempt)
 
 
 @contextmanager
-def attempting(registry: Registry, scheduled: bool) -> Iterator[str | None]:
+def record_attempt(registry: Registry, scheduled: bool) -> Iterator[str | None]:
     """Record a train attempt in the store, and yield its id.
 
     The record is removed if the block succeeds. An unscheduled run of an unknown model records nothing and yields None,

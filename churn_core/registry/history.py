@@ -10,7 +10,7 @@ from churn_core.registry.ledger import Entry
 from churn_core.registry.registered_model import Registry
 from churn_core.registry.runs import report_of
 from churn_core.registry.state import RegistryState
-from churn_core.run.past import Judged, Past
+from churn_core.run.past import PastRun, RunHistory
 from churn_core.tables.times import is_no_delay
 
 SHOWN_VERSIONS, REMEMBERED_RUNS = 60, 200
@@ -59,11 +59,11 @@ def label_delay_of(state: RegistryState) -> dict[str, str]:
     return {}
 
 
-def past_of(state: RegistryState) -> Past:
+def past_of(state: RegistryState) -> RunHistory:
     """Return the latest runs that judged a candidate on labelled rows, newest first."""
     judged = [
-        Judged(entry.eval_sketch, entry.said or entry.id, entry.anchor_version, entry.metric, entry.metrics)
+        PastRun(entry.eval_sketch, entry.said or entry.id, entry.anchor_version, entry.metric, entry.metrics)
         for entry in reversed(state.entries)
         if entry.eval_sketch
     ]
-    return Past(judged[:REMEMBERED_RUNS])
+    return RunHistory(judged[:REMEMBERED_RUNS])

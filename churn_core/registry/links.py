@@ -3,7 +3,7 @@
 import os
 from urllib.parse import quote
 
-from churn_core.addresses import for_a_link, local_ui
+from churn_core.addresses import local_ui, public_url
 from churn_core.outcome import Outcome
 from churn_core.registry.connection import Store
 from churn_core.report.page import REPORT_FILE
@@ -27,5 +27,5 @@ def pages_of(store: Store, outcome: Outcome) -> dict[str, str]:
     if number := outcome.version or outcome.anchor_version:
         found[f"Version {number} in MLflow"] = f"#/models/{quote(outcome.model, safe='')}/versions/{number}"
     usual = store.uri if store.uri.startswith("http") else local_ui("mlflow")
-    root = for_a_link(os.environ.get("DECHURN_MLFLOW_UI_URL") or usual)
+    root = public_url(os.environ.get("DECHURN_MLFLOW_UI_URL") or usual)
     return {label: f"{root}/{page}" for label, page in found.items()}

@@ -32,7 +32,7 @@ WAYS_FORWARD = (
 
 
 def read_folder(folder: Path, hints: Hints) -> tuple[Classifier, Card]:
-    """The model in an MLflow model's folder."""
+    """Load the model in an MLflow model's folder, with its card."""
     data = folder / "data" / DATA_FOLDER
     if not data.is_dir():
         return wrap_mlflow_model(folder, hints), Card()
@@ -54,7 +54,7 @@ def read_learner(folder: Path) -> bytes | None:
 
 
 def load_version(registry: Registry, number: int | None = None, *, required: bool = True) -> Champion:
-    """A version, by default the champion. Unless `required`, one that cannot run comes back as Unavailable."""
+    """Load a version, by default the champion. Unless it is `required`, one that cannot run is Unavailable."""
     version = registry.version(number)
     what = f"{registry.name} version {version.version}"
     location = registry.store.client.get_model_version_download_uri(registry.name, version.version)

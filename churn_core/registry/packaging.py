@@ -32,7 +32,7 @@ OURS = f"{PREFIX}format"  # a logged model's tag
 
 
 def log_records(records: Records, version: Champion, sample: pd.DataFrame | None) -> None:
-    """What the next run needs to know of a version's rows. It goes beside the model, not inside."""
+    """Store what the next run needs to know of a version's rows. It goes beside the model, not inside."""
     with records.writing() as folder:
         if version.memory:
             save_rows(version.memory, folder / ROWS_FILE)
@@ -75,13 +75,13 @@ def log_model(
 
 
 def is_stored(store: Store, model_id: str) -> bool:
-    """Whether a logged model has been neither deleted nor pruned."""
+    """Say whether a logged model has been neither deleted nor pruned."""
     logged = if_present(store.client.get_logged_model, model_id)
     return logged is not None and PRUNED not in logged.tags
 
 
 def in_danger(store: Store, version: ModelVersion | None) -> list[str]:
-    """A warning, if the logged model that holds a version's files has been deleted."""
+    """Warn if the logged model that holds a version's files has been deleted."""
     source = str(version.source) if version else ""
     if not (version and source.startswith("models:/m-")) or is_stored(store, source.removeprefix("models:/")):
         return []

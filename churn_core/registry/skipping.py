@@ -2,9 +2,10 @@
 
 from churn_core.config import TrainSettings
 from churn_core.findings import Finding, finding
+from churn_core.legacy.run_keys import earlier_candidate_keys, earlier_run_keys
 from churn_core.registry.state import RegistryState
 from churn_core.registry.trials import latest_trial
-from churn_core.run.identity import candidate_keys, run_keys
+from churn_core.run.identity import candidate_key, run_key
 from churn_core.run.inputs import RunInputs
 
 
@@ -18,9 +19,10 @@ def reason_to_skip(state: RegistryState, settings: TrainSettings, inputs: RunInp
     if trial and trial.state == "pending" and could_start_trial and not accepts:
         return finding("trial-pending")
     withdrawn = state.withdrawn_keys()
-    if version := next((withdrawn[key] for key in candidate_keys(settings, inputs, code) if key in withdrawn), None):
+    candidates = [candidate_key(settings, inputs, code), *earlier_candidate_keys(settings, inputs)]
+    if version := next((withdrawn[key] for key in candidates if key in withdrawn), None):
         return finding("rolled-back-before", version=version)
-    keys = run_keys(settings, inputs, code)
+    keys = [run_key(settings, inputs, code), *earlier_run_keys(settings, inputs)]
     for earlier in (entry for entry in reversed(state.entries) if entry.run_key in keys):
         if trial and trial.state == "void" and trial.start.id == earlier.id:
             continue

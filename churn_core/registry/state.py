@@ -194,7 +194,7 @@ class RegistryState:
         """Return the entries of the runs that trained a model, newest first."""
         return [entry for entry in reversed(self.entries) if entry.kind == "train" and entry.model_uri]
 
-    def overtook(self, earlier: "RegistryState") -> bool:
+    def invalidates(self, earlier: "RegistryState") -> bool:
         """Return whether the state has changed since `earlier` in a way that invalidates a decision based on it."""
 
         def changes_and_trials(state: RegistryState) -> list[str]:

@@ -54,7 +54,7 @@ class RegistryTransaction:
         A promotion with no version registers the model of `source`, or else the run's own.
         """
         now = self.state
-        if seen and now.overtook(seen):
+        if seen and now.invalidates(seen):
             champion = f"version {now.clear_champion}" if now.clear_champion else "no version"
             raise StaleAnchor(
                 f"Somebody else changed {now.name} meanwhile, so this command decided nothing.",

@@ -14,7 +14,7 @@ from typing import Literal, TypeVar
 import pandas as pd
 
 from churn_core.errors import DechurnError, InputError
-from churn_core.evidence.trial import Terms, Trial
+from churn_core.evidence.trial import Trial, TrialSettings
 from churn_core.legacy.reasons import with_findings
 from churn_core.models.formats import TRIAL_FORMAT, check_format
 from churn_core.registry.ledger import Entry
@@ -106,7 +106,7 @@ def load_trial(registry: Registry, record: TrialRecord) -> Trial:
     start = registry.records(record.start.id)
     terms = json.loads(fetch(start, TERMS_FILE, Path.read_bytes))
     check_format(terms.pop("format"), "The pending trial", TRIAL_FORMAT)
-    trial = Trial.begin(Terms(**with_findings(terms)), fetch(start, DIFFS_FILE, pd.read_parquet))
+    trial = Trial.begin(TrialSettings(**with_findings(terms)), fetch(start, DIFFS_FILE, pd.read_parquet))
     answers = trial.answers
     if record.last_review:
         answers = fetch(registry.records(record.last_review.id), LABELS_FILE, pd.read_parquet).set_index("id")["label"]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from churn_core.config import CompareSettings
 from churn_core.errors import InputError
-from churn_core.evidence.comparison import Standard
+from churn_core.evidence.comparison import DecisionCriteria
 from churn_core.evidence.metrics import metric_for
 from churn_core.evidence.predictions import compare_streams
 from churn_core.evidence.sources import LABELS, Source
@@ -21,8 +21,8 @@ from churn_core.report.comparison_result import ComparisonResult
 from churn_core.report.pages import comparison_page
 from churn_core.run.prediction import by_class, read_for
 from churn_core.runtime.names import match_columns
-from churn_core.tables.cells import as_id, as_text
 from churn_core.tables.schema import require_columns
+from churn_core.tables.text_values import as_id, as_text
 
 
 def compare_versions(settings: CompareSettings) -> tuple[ComparisonResult, Path]:
@@ -49,7 +49,7 @@ def compare_versions(settings: CompareSettings) -> tuple[ComparisonResult, Path]
     return verdict, report
 
 
-def _default_standard(old: Champion, new: Champion, settings: CompareSettings, notes: list[str]) -> Standard:
+def _default_standard(old: Champion, new: Champion, settings: CompareSettings, notes: list[str]) -> DecisionCriteria:
     """Return the new version's metric and cut-off, and add a note if the versions' cut-offs differ."""
     before, now = (each.model.cutoff for each in (old, new))
     same = before == now or (before and now and before.rate and before.rate == now.rate)
@@ -60,7 +60,7 @@ def _default_standard(old: Champion, new: Champion, settings: CompareSettings, n
         )
     now = now.on(settings.positive) if now and settings.positive else now
     positive, threshold = (str(now.positive), now.threshold) if now else (new.card.positive, None)
-    return Standard(metric=metric_for(new.card.metric, now), positive=positive, threshold=threshold)
+    return DecisionCriteria(metric=metric_for(new.card.metric, now), positive=positive, threshold=threshold)
 
 
 def _trained_on(version: Champion, frame: pd.DataFrame) -> np.ndarray:

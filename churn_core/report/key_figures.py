@@ -5,6 +5,7 @@ from typing import Any
 
 from churn_core.outcome import Outcome
 from churn_core.report.figures import FIGURES, UNDEFINED, deciding_figure, figure
+from churn_core.report.section import Footnote
 from churn_core.report.summary import Metrics, is_partial
 
 _CHANGES = {"churn": ("churn", ".2%"), "wins": ("wins", ","), "losses": ("losses", ",")}
@@ -24,7 +25,7 @@ def coverage(metrics: Metrics) -> list[str]:
     only = f"* Only on the {labelled:,}{f' of {rows:,}' * (labelled < rows)} rows that have a label."
     biased = " Those are one-sided, so these figures may be far from the truth for all rows."
     biased += " So may churn and the flag rate, since rows seem to have been left out." * (labelled == rows)
-    return [only + biased * bool(metrics.get("one_sided_labels"))]
+    return [Footnote(only + biased * bool(metrics.get("one_sided_labels")))]
 
 
 def _models(outcome: Outcome) -> dict[str, str]:

@@ -15,7 +15,7 @@ _SHADE = "background:rgba(128,128,128,.14)"
 _CELL = "padding:.2em .9em .2em 0;border-bottom:1px solid rgba(128,128,128,.35);background:none"
 
 
-def for_the_caller(outcome: Outcome) -> Outcome:
+def with_display_fields(outcome: Outcome) -> Outcome:
     """Return a final outcome with its next steps and its notebook HTML filled in."""
     steps = [{"text": step.text, "command": step.command} for step in next_steps(outcome)]
     return outcome.updated(next_steps=steps, notebook_html=outcome_html(outcome))

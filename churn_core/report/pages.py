@@ -65,8 +65,8 @@ def comparison_page(verdict: ComparisonResult, old: str, new: str, settings: Com
     )
 
 
-def notes(said: Sequence[str]) -> Section | None:
-    return Section("Notes", remarks=said) if said else None
+def notes(lines: Sequence[str]) -> Section | None:
+    return Section("Notes", remarks=lines) if lines else None
 
 
 def _guardrails(checks: Sequence[Check]) -> Section | None:

@@ -57,7 +57,7 @@ def training_sections(inputs: RunInputs, result: Attempt) -> list[Section | None
     ]
 
 
-def its_training(start: HistoryEntry) -> Section:
+def training_run_section(start: HistoryEntry) -> Section:
     return Section(
         "Where the predictions change",
         f"This model was trained on {start.time:%Y-%m-%d at %H:%M} UTC, by run {str(start.run_id)[:8]}. That run's "
@@ -67,7 +67,7 @@ def its_training(start: HistoryEntry) -> Section:
 
 
 def review_sections(trial: Trial, start: HistoryEntry) -> list[Section | None]:
-    pool = its_training(start)
+    pool = training_run_section(start)
     if (labelled := trial.labelled).empty:
         return [pool]
     rows = labelled.drop(

@@ -6,6 +6,12 @@ from dataclasses import dataclass
 ACCENTS = {"good": "#2e8b57", "bad": "#b03a48", "caution": "#c99a00", "neutral": "#6b7280"}  # by a verdict's tone
 
 
+class Footnote(str):
+    """A remark that explains a star in the table above it."""
+
+    is_footnote = True
+
+
 @dataclass(frozen=True)
 class Section:
     """A heading, a sentence, a table (header row first) or plots, and remarks below them."""

@@ -12,10 +12,10 @@ from churn_core.method.chain import Trace
 from churn_core.models.champion import Champion
 from churn_core.outcome import DecisionRecord
 from churn_core.run.inputs import unseen_by
-from churn_core.run.launch_verdict import judge_alone
-from churn_core.run.past import Judged
+from churn_core.run.launch_verdict import judge_launch
+from churn_core.run.past import PastRun
 from churn_core.run.plan import Plan
-from churn_core.run.policy import on_card
+from churn_core.run.policy import card_with_policy
 from churn_core.run.retrain_verdict import judge
 from churn_core.run.settings import about_chains
 from churn_core.run.stages import Stages
@@ -31,7 +31,7 @@ class Attempt:
     successor: Champion  # what is stored, and served if the outcome promotes: the candidate or its refit
     traces: list[Trace]
     trial: Trial | None = None
-    judged: Judged | None = None
+    judged: PastRun | None = None
     stability: Stability | None = None
     shipped: Comparison | None = None  # the successor against the served champion, unless that pair was tested
 
@@ -45,7 +45,7 @@ def attempt(plan: Plan, stages: Stages) -> Attempt:
     )
     assert candidate.plain
     comparison = stages.measure(inputs, candidate.model, candidate.plain, settings)
-    judgement = (judge if inputs.anchor else judge_alone)(plan, candidate, comparison, inspection, stages)
+    judgement = (judge if inputs.anchor else judge_launch)(plan, candidate, comparison, inspection, stages)
     outcome, chains = judgement.outcome, judgement.chains
     traces = chains.traces if chains else candidate.chains.traces
     profile = inspection.profile.continuing(inspection.profile, [outcome.metrics["auc"]], 0)
@@ -77,7 +77,9 @@ def _successor(plan: Plan, built: Candidate, memory: RowMemory, anchor: Champion
     """Package a candidate as the next version. If it contains the champion, it inherits its training rows too."""
     resolved_policy, learner = plan.inputs.resolved_policy, plan.learner
     memory = memory.including(anchor.memory if anchor else None) if built.keeps_champion else memory
-    card = on_card(learner.on(plan.inputs.card), built.model, resolved_policy.positive, resolved_policy.policy.metric)
+    card = card_with_policy(
+        learner.on(plan.inputs.card), built.model, resolved_policy.positive, resolved_policy.policy.metric
+    )
     return Champion(plan.settings.model, (plan.version or 0) + 1, built.model, card, memory, learner.pickled, profile)
 
 

@@ -20,43 +20,34 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
-def _chosen(settings: TrainSettings, ignored: set[str]) -> list[dict[str, Any]]:
-    """The settings that count, and then those that counted in format 1.
-
-    Reading flags may be inherited in place of typed, and what they did shows in the fingerprints.
-    """
-    # Defaults are left out, so that a release with a new setting keeps the old keys.
-    by_cost = metric_for(settings.metric, settings.threshold or settings.flag_rate) == "cost"
-    given = by_cost and settings.given_margin and "margin" not in ignored  # cost has another default
+def settings_that_count(settings: TrainSettings, *, of_candidate: bool, with_reading: bool = False) -> dict[str, Any]:
+    """Reading flags count only if asked for: they may be inherited, and what they did shows in the fingerprints."""
+    ignored = {*_INCIDENTAL, "holdout", *(_SAME_CANDIDATE if of_candidate else ())}
+    ignored |= set() if with_reading else set(ReadOptions.model_fields)
     if not settings.param:  # pydantic keeps the default of a field that has a serializer
-        ignored = {*ignored, "param"}
-    return [
-        settings.model_dump(exclude={*_INCIDENTAL, *ignored, "holdout", *reading}, exclude_defaults=True)
-        | ({"margin": settings.margin} if given else {})
-        for reading in (ReadOptions.model_fields, ())
-    ]
+        ignored.add("param")
+    by_cost = metric_for(settings.metric, settings.threshold or settings.flag_rate) == "cost"
+    given = by_cost and settings.given_margin and not of_candidate  # cost has another default
+    # Defaults are left out, so that a release with a new setting keeps the old keys.
+    return settings.model_dump(exclude=ignored, exclude_defaults=True) | ({"margin": settings.margin} if given else {})
 
 
-def run_keys(settings: TrainSettings, inputs: RunInputs, code: str = "") -> list[str]:
-    """Equal for runs with the same rows, in any order, and the same settings. The first is the one to store.
+def run_settings(settings: TrainSettings, inputs: RunInputs) -> dict[str, Any]:
+    in_force = {name: value for name in ("na", "date_format") if (value := getattr(inputs.train.conventions, name))}
+    return settings_that_count(settings, of_candidate=False) | in_force
 
-    `code` is a digest of a learner that is imported afresh. The other keys are those that earlier releases stored, for
-    runs that learned from every column.
+
+def run_key(settings: TrainSettings, inputs: RunInputs, code: str = "") -> str:
+    """Return a key that runs share if they have the same settings and the same rows, in any order.
+
+    `code` is a digest of a learner that is imported afresh.
     """
-    holdout, own, (once, with_copies) = inputs.card.holdout, inputs.contents, inputs.earlier_contents
-    now, before = _chosen(settings, set())
-    now |= {name: value for name in ("na", "date_format") if (value := getattr(inputs.train.conventions, name))}
-    key = digest(now, holdout, own.unordered, own.sides, sorted(inputs.train.features), code, settings.given_margin)
-    if inputs.table.ignored:
-        return [key]
-    earlier = [digest(now, holdout, each.unordered, each.sides) for each in (own, once)]
-    earlier += [digest(chosen, holdout, with_copies.ordered, with_copies.sides) for chosen in (now, before)]
-    return list(dict.fromkeys([key, *earlier]))
+    own, features = inputs.contents, sorted(inputs.train.features)
+    chosen, holdout = run_settings(settings, inputs), inputs.card.holdout
+    return digest(chosen, holdout, own.unordered, own.sides, features, code, settings.given_margin)
 
 
-def candidate_keys(settings: TrainSettings, inputs: RunInputs, code: str = "") -> list[str]:
-    """Equal for runs that would learn the same thing from the same rows. The first is the one to store."""
-    chosen, once = _chosen(settings, _SAME_CANDIDATE), inputs.earlier_contents[0]
-    tables = dict.fromkeys(each.unordered for each in (inputs.contents, *inputs.earlier_contents))
-    earlier = [digest(each, table) for table in tables for each in chosen]
-    return [digest(chosen[0], once.unordered, sorted(inputs.train.features), code), *earlier]
+def candidate_key(settings: TrainSettings, inputs: RunInputs, code: str = "") -> str:
+    """Return a key that runs share if they would learn the same thing from the same rows."""
+    chosen = settings_that_count(settings, of_candidate=True)
+    return digest(chosen, inputs.earlier_contents[0].unordered, sorted(inputs.train.features), code)

@@ -20,7 +20,7 @@ from churn_core.tables.profiles import in_time_order
 from churn_core.tables.splits import RowKey, RowMemory
 
 
-class Contents(NamedTuple):
+class DataFingerprints(NamedTuple):
     """Fingerprints of a run's files: of DATA with and without regard to row order, and of the other files."""
 
     ordered: str
@@ -42,8 +42,8 @@ class RunInputs:
     champion: Champion | None  # with its training rows worked out from --trained-until, if it has that
     baseline: Champion | None  # the champion or, if too few rows are new to it, its model from before the refit
     unlabelled: Dataset | None  # the rows of DATA that were left out for having no label
-    contents: Contents
-    earlier_contents: tuple[Contents, ...]  # without and with duplicate rows: a stored run may have used either
+    contents: DataFingerprints
+    earlier_contents: tuple[DataFingerprints, ...]  # without and with duplicate rows: a stored run may have used either
     eval_fingerprint: str  # of the split, including its row order, since a chain's cached scores depend on both
     blockers: tuple[Finding, ...]  # findings that stop a promotion, however good the candidate is
     notes: tuple[str, ...]

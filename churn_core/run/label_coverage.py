@@ -4,7 +4,7 @@ import numpy as np
 
 from churn_core.config import TrainSettings
 from churn_core.evidence.comparison import Comparison, shared_classes
-from churn_core.evidence.sides import FAR_FEWER, NEAREST, NEGLIGIBLE_SIDE, cut_short, one_sided, steps_down
+from churn_core.evidence.sides import FAR_FEWER, NEAREST, NEGLIGIBLE_SIDE, one_sided, stops_at_cutoff, thins_at_cutoff
 from churn_core.findings import Finding, finding
 from churn_core.run.inputs import RunInputs, unseen_by
 from churn_core.runtime.classifier import Classifier
@@ -45,7 +45,7 @@ def missing_rows(
         return None
     cutoff, positive = champion.cutoff, comparison.standard.positive
     threshold = cutoff.on(positive).threshold if cutoff and positive else 0.5
-    if (cause := cut_short(comparison, threshold)) or not settings.eval:
+    if (cause := stops_at_cutoff(comparison, threshold)) or not settings.eval:
         return cause
     unseen = unseen_by(inputs.baseline, inputs.train)
     fresh = unseen is not None and bool(unseen.sum() >= FRESH_ROWS)
@@ -60,7 +60,7 @@ def missing_rows(
     absent = np.flatnonzero((expected >= DUE_ROWS) & (found <= GONE * expected))
     if not len(absent) or _thins_out(comparison, absent):
         absent = np.flatnonzero((expected >= DUE_ROWS) & (found <= FAR_FEWER * expected))
-        if not (len(absent) == 1 and steps_down(comparison, threshold, absent[0])):
+        if not (len(absent) == 1 and thins_at_cutoff(comparison, threshold, absent[0])):
             return None
     by_diffs = comparison.metric.settled_by_diffs and not settings.min_recall
     if by_diffs and np.isin(old[old != new], absent).sum() <= NEGLIGIBLE_SIDE * (old != new).sum():

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from churn_core.config import TrainSettings
-from churn_core.evidence.maturity import Fade, find_fade, find_fall
+from churn_core.evidence.maturity import Fade, find_fade, find_fade_without_times
 from churn_core.findings import Finding, finding
 from churn_core.runtime.names import class_codes
 from churn_core.tables.dataset import Dataset
@@ -13,7 +13,9 @@ from churn_core.tables.times import is_no_delay
 OVERLAP = 0.1  # the fraction of the new rows, and of the old, that may lie on the wrong side of the date between them
 
 
-def fade_in(table: Dataset, evaluation: Dataset, new: np.ndarray | None, settings: TrainSettings) -> Fade | None:
+def find_immature_labels(
+    table: Dataset, evaluation: Dataset, new: np.ndarray | None, settings: TrainSettings
+) -> Fade | None:
     """Look for a class that becomes rarer in the newest rows of DATA, or in the --eval rows that follow them.
 
     `new` is a mask of the rows that are new to the champion.
@@ -25,7 +27,7 @@ def fade_in(table: Dataset, evaluation: Dataset, new: np.ndarray | None, setting
             return None
         fade = _by_any_date(table, new)
         # Where only approved rows get a label, the new ones have fewer bad outcomes for that reason.
-        return fade if fade or settings.accept_one_sided else find_fall(new, pd.Series(table.labels))
+        return fade if fade or settings.accept_one_sided else find_fade_without_times(new, pd.Series(table.labels))
     times = table.frame[table.time]
     fade = find_fade(times, pd.Series(table.labels))
     if fade or not settings.eval or table.time not in evaluation.frame:

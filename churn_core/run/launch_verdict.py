@@ -16,7 +16,7 @@ from churn_core.run.table_inspection import Inspection
 from churn_core.runtime.classifier import Classifier
 
 
-def judge_alone(
+def judge_launch(
     plan: Plan, candidate: Candidate, against_plain: Comparison, found: Inspection, stages: Stages
 ) -> Judgement:
     decision, reason = _decide(plan, found.blockers)

@@ -71,7 +71,7 @@ def _cannot_inherit(why: str) -> InputError:
 
 
 def choose_learner(settings: TrainSettings, champion: Champion | None, dataset: Dataset) -> Learner:
-    """With notes on every difference from the champion's."""
+    """Choose the run's learner, with a note on every difference from the champion's."""
     refuse_secret_pairs(settings.param)
     learner = _choose(settings, champion, dataset)
     refuse_secret_pairs(learner.param)  # the champion may pass one on
@@ -88,7 +88,7 @@ def _choose(settings: TrainSettings, champion: Champion | None, dataset: Dataset
         return _as_set(settings)
     card = champion.card
     if settings.learner in PASSED_ESTIMATORS:
-        return _handed_over(settings, champion)
+        return _passed_as_object(settings, champion)
     if named and settings.learner != card.learner:
         change = f"The champion's learner is {card.learner or 'your own'}; this candidate's is {settings.learner}."
         return replace(_as_set(settings), notes=(change, *_about_scale(settings, champion)))
@@ -102,7 +102,7 @@ def _choose(settings: TrainSettings, champion: Champion | None, dataset: Dataset
 
 
 def _about_added(learner: Learner, settings: TrainSettings, new: list[str]) -> list[str]:
-    """Refuses a feature that the user names, and that the learner would never see."""
+    """Note how the learner treats new features. Refuse one that the user names and that it would never see."""
     unseen = columns_passed_over(learner.estimator, new)
     if named := list(match_columns(settings.named_features, unseen).values()):
         raise InputError(
@@ -116,7 +116,7 @@ def _about_added(learner: Learner, settings: TrainSettings, new: list[str]) -> l
 
 
 def asked_for(settings: MethodOptions, schema: Schema) -> list[str]:
-    """The columns that a named learner asks for, which are features even if each row has a value of its own."""
+    """List the columns that a named learner asks for, which are features even if each row has its own value."""
     if not is_own(settings.learner):
         return []
     return columns_wanted(learner_for(settings.learner, [], settings.hyper_parameters), schema)
@@ -141,8 +141,8 @@ def _as_set(settings: TrainSettings) -> Learner:
     )
 
 
-def _handed_over(settings: TrainSettings, champion: Champion) -> Learner:
-    """An object says all of its hyper-parameters, so it inherits none."""
+def _passed_as_object(settings: TrainSettings, champion: Champion) -> Learner:
+    """Use an estimator that was passed as an object. It has all of its hyper-parameters, so it inherits none."""
     learner, card = _as_set(settings), champion.card
     try:
         adopted = unwrapped(champion.model.estimator) if isinstance(champion.model, ExternalModel) else None
@@ -157,7 +157,7 @@ def _handed_over(settings: TrainSettings, champion: Champion) -> Learner:
 
 
 def _settings_of(estimator: Any) -> dict[str, Any]:
-    """Its plain hyper-parameters, and the names of its parts, whose own are listed too."""
+    """Return an estimator's hyper-parameters as plain values, with each nested estimator as its class's name."""
     plain = (str, int, float, dict, type(None))
 
     def shown(value: Any) -> Any:
@@ -199,7 +199,7 @@ def _inherited(settings: TrainSettings, champion: Champion) -> Learner:
 
 
 def _cloned(settings: TrainSettings, champion: Champion, dataset: Dataset) -> Learner:
-    """An adopted estimator, unfitted. Only a fit shows whether it can do without its owner's training code."""
+    """Clone an adopted estimator. Only a fit shows whether it can do without its owner's training code."""
     model, param = champion.model, _merged([], settings.param)
     try:
         fitted = owners_estimator(model, champion.learner)
@@ -246,7 +246,7 @@ def _is_frozen_model(part: Any) -> bool:
 
 
 def unknown_settings(fitted: Any, rarest_share: float | None = None) -> list[Unknown]:
-    """What a clone of a fitted model needs, and cannot get from it."""
+    """List what a clone of a fitted model needs, and cannot get from it."""
     final = final_step(fitted)[1]
     resampled = isinstance(fitted, Pipeline) and any(map(is_sampler, parts_of(fitted)))
     return adapter_for(final).unknowns(final, None if resampled else rarest_share)
@@ -262,7 +262,7 @@ def _require_settings(fitted: Any, settings: TrainSettings, dataset: Dataset) ->
 
 
 def _unfitted(fitted: Any, columns: list[str]) -> tuple[Any, str]:
-    """A booster at the end of a Pipeline has the columns that the steps before it make."""
+    """Return the learner that made a fitted model, and what a user should know of it."""
     prefix, final = final_step(fitted)
     library = adapter_for(final)
     if not library.is_booster:
@@ -275,20 +275,20 @@ def _unfitted(fitted: Any, columns: list[str]) -> tuple[Any, str]:
 
 
 def _suits(settings: TrainSettings, estimator: Any) -> bool:
-    """Whether it is the kind of learner, classifier or regressor, that the run's operator takes."""
+    """Say whether it is the kind of learner, classifier or regressor, that the run's operator takes."""
     name = settings.operator if settings.relaunch else settings.retrain_operator
     wanted = operator_class(name).wants_classifier if name else None
     return wanted is None or wanted == is_classifier(estimator)
 
 
 def _merged(inherited: list[str], given: list[str]) -> list[str]:
-    """Pairs of NAME=VALUE, the given ones on top. An empty one first clears the inherited."""
+    """Merge pairs of NAME=VALUE, the given ones on top. An empty one first clears the inherited."""
     pairs = filter(None, [*([] if "" in given else inherited), *given])
     return list({pair.partition("=")[0].strip(): pair for pair in pairs}.values())
 
 
 def _changes(defaults: dict[str, Any], before: dict[str, Any], now: dict[str, Any]) -> list[str]:
-    """By the values in force, so that naming a default is no change."""
+    """Note the hyper-parameters whose values in force have changed. Naming a default is no change."""
     values = {name: [each.get(name, defaults.get(name)) for each in (before, now)] for name in before | now}
     shown = {name: ["unset" if value is None else repr(value) for value in pair] for name, pair in values.items()}
     changed = [

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from churn_core.config import TrainSettings
-from churn_core.evidence.comparison import SEGMENT, Comparison, Standard, shared_classes
+from churn_core.evidence.comparison import SEGMENT, Comparison, DecisionCriteria, shared_classes
 from churn_core.evidence.lag import Lag
 from churn_core.evidence.metrics import ratio
 from churn_core.evidence.paired import voters
@@ -34,7 +34,7 @@ class _Scored:
         predictions = (labels for labels, _ in self.outputs.values())
         self.classes = shared_classes(*predictions, self.rows.labels, possible, exact=settings.exact_labels)
         positive = resolved_policy.policy.positive
-        self.standard = Standard(
+        self.standard = DecisionCriteria(
             metric=resolved_policy.policy.metric_name,
             positive=None if positive is None else self.classes[class_codes([positive], self.classes)[0]],
             threshold=candidate.cutoff.threshold if candidate.cutoff else None,

@@ -10,11 +10,11 @@ from churn_core.evidence.reuse import overlaps, uses
 
 
 @dataclass(frozen=True)
-class Judged:
+class PastRun:
     """A run that compared a candidate with a champion on labelled rows."""
 
     rows: str  # a sketch of the evaluation rows, by which overlap between runs is detected
-    said: str  # a digest of the candidate's predictions on those rows
+    predictions_digest: str  # a digest of the candidate's predictions on those rows
     anchor_version: int | None
     metric: str | None
     metrics: Mapping[str, Any]
@@ -29,29 +29,36 @@ class Judged:
 
 
 @dataclass(frozen=True)
-class Past:
-    runs: Sequence[Judged] = ()  # newest first
+class RunHistory:
+    runs: Sequence[PastRun] = ()  # newest first
 
-    def then(self, run: Judged) -> "Past":
-        return Past([run, *self.runs])
+    def then(self, run: PastRun) -> "RunHistory":
+        return RunHistory([run, *self.runs])
 
     def uses(self, rows: str) -> int:
         return uses(rows, (run.rows for run in self.runs))
 
-    def attempt(self, now: Judged) -> int:
+    def attempt(self, now: PastRun) -> int:
         """Return this candidate's number, from 1, among those tested against its champion on these rows.
 
         A candidate that repeats an earlier one's predictions gets that one's number.
         """
         tries = (run for run in self.runs if run.anchor_version == now.anchor_version and overlaps(now.rows, run.rows))
-        return 1 + len(list(takewhile(lambda each: each != now.said, dict.fromkeys(r.said for r in [*tries][::-1]))))
+        return 1 + len(
+            list(
+                takewhile(
+                    lambda each: each != now.predictions_digest,
+                    dict.fromkeys(r.predictions_digest for r in [*tries][::-1]),
+                )
+            )
+        )
 
     def lags(self, metric: str | None, prefix: str = "") -> list[Lag]:
         """Return the recent runs' losses against a plain retrain, newest first, back to the last change of metric.
 
         Among runs on the same rows, only the latest counts.
         """
-        counted: list[Judged] = []
+        counted: list[PastRun] = []
         for run in takewhile(lambda run: run.metric == metric, self.runs):
             if not any(overlaps(run.rows, later.rows) for later in counted):
                 counted.append(run)
@@ -60,4 +67,4 @@ class Past:
     def slack(self, metric: str) -> int:
         """Return the number of steps by which the auto operator loosens the anchor in the next run."""
         last = self.runs[0].slack if self.runs else 0
-        return next_slack(last, Past(list(takewhile(lambda run: run.slack == last, self.runs))).lags(metric))
+        return next_slack(last, RunHistory(list(takewhile(lambda run: run.slack == last, self.runs))).lags(metric))

@@ -7,7 +7,7 @@ from churn_core.method.recipe import Recipe
 from churn_core.models.champion import Champion
 from churn_core.run.inputs import RunInputs
 from churn_core.run.learners import Learner
-from churn_core.run.past import Past
+from churn_core.run.past import RunHistory
 from churn_core.run.policy import is_labelled
 from churn_core.run.settings import recipe_for
 from churn_core.runtime.classifier import Classifier
@@ -19,11 +19,11 @@ class Plan:
     inputs: RunInputs
     learner: Learner
     recipe: Recipe
-    past: Past
+    past: RunHistory
     anchor: Classifier | None  # None at a launch
 
     @classmethod
-    def of(cls, settings: TrainSettings, inputs: RunInputs, learner: Learner, past: Past) -> "Plan":
+    def of(cls, settings: TrainSettings, inputs: RunInputs, learner: Learner, past: RunHistory) -> "Plan":
         """Build the plan of a run, and refuse settings that cannot work together."""
         launching = settings.relaunch or not (inputs.champion or settings.anchor_scores)
         policy = inputs.resolved_policy.policy.following(

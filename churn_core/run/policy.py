@@ -40,13 +40,13 @@ class ResolvedPolicy:
         A run that inherits a setting then has the same identity as one that sets it explicitly.
         """
         policy = self.policy
-        positive = str(policy.positive) if policy.cuts else None
+        positive = str(policy.positive) if policy.has_cutoff else None
         return settings.updated(
             threshold=policy.threshold, flag_rate=policy.flag_rate, positive=positive, metric=policy.metric
         )
 
 
-def on_card(card: Card, model: Classifier, positive: object, metric: str | None) -> Card:
+def card_with_policy(card: Card, model: Classifier, positive: object, metric: str | None) -> Card:
     cutoff = model.cutoff
     positive = cutoff.positive if cutoff and positive is None else positive
     cut = {"threshold": cutoff.threshold, "flag_rate": cutoff.rate} if cutoff else {}
@@ -84,14 +84,14 @@ def rule(
     has_other_cutoff = not previous and bool(getattr(known, "threshold", None) or card.adopted_with_threshold)
     decides = not isinstance(known, StoredScores) or known.has_predictions
     change, baseline = None, anchor
-    if has_other_cutoff and not policy.cuts and known and decides and len(classes) == 2:
+    if has_other_cutoff and not policy.has_cutoff and known and decides and len(classes) == 2:
         flagged = class_codes(known.predict(train.view()[known.covers(train.frame)]), [policy.positive]) == 0
         policy = replace(policy, flag_rate=float(np.clip(round(flagged.mean(), 4), 1e-4, 1 - 1e-4)))
         notes.append(
             f"The champion's cut-off is not on a probability, so the candidate flags the same share of rows, "
             f"{policy.flag_rate:.2%}. --threshold or --flag-rate sets another."
         )
-    elif has_other_cutoff and not policy.cuts and len(classes) == 2:
+    elif has_other_cutoff and not policy.has_cutoff and len(classes) == 2:
         raise InputError(
             "The champion has a cut-off that cannot be carried over to a model of probabilities.",
             "Set one with --threshold or --flag-rate. --threshold 0.5 predicts the likelier class.",
@@ -107,7 +107,7 @@ def rule(
             change = finding("policy-change", before=before, after=_cutoff_figures(policy, policy))
             # The champion meets a flag rate on the rows that judge it. Nothing that is shipped depends on this.
             baseline = policy.applied_to(known, (evaluation if len(evaluation) else train).view()) if known else None
-    passed_on = policy.positive if policy.cuts or positive else None
+    passed_on = policy.positive if policy.has_cutoff or positive else None
     return ResolvedPolicy(policy, anchor, baseline, change, tuple(notes), passed_on)
 
 
@@ -121,7 +121,7 @@ def _cutoff_figures(policy: Policy, cut: Policy | Cutoff | None) -> dict[str, fl
 
 def _changes(card: Card, had_cutoff: bool, policy: Policy) -> list[str]:
     before, notes = metric_for(card.metric, had_cutoff), []
-    if before != metric_for(policy.metric, policy.cuts):
+    if before != metric_for(policy.metric, policy.has_cutoff):
         notes.append(f"--metric changed from {before} to {policy.metric_name}.")
     if card.positive and policy.positive is not None and class_codes([card.positive], [policy.positive])[0] < 0:
         notes.append(f"--positive changed from {listed([card.positive])} to {listed([policy.positive])}.")

@@ -21,11 +21,11 @@ from churn_core.run.input_notes import (
     about_repeated_ids,
     about_unfound_rows,
 )
-from churn_core.run.inputs import Contents, RunInputs
+from churn_core.run.inputs import DataFingerprints, RunInputs
 from churn_core.run.learners import asked_for
 from churn_core.run.policy import rule
 from churn_core.run.side_files import read_evaluation, read_pinned, unseen_rows
-from churn_core.run.splitting import DEFAULT_HOLDOUT, Split, held_out, row_keys, with_rows_until
+from churn_core.run.splitting import DEFAULT_HOLDOUT, Split, held_out, row_keys, with_trained_until
 from churn_core.run.stored_scores import StoredScores, read_stored_scores
 from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.names import match_columns
@@ -70,7 +70,7 @@ def prepare(settings: TrainSettings, champion: Champion | None, dataset: Dataset
     anchor = _anchor(settings, champion, dataset)
     dataset = with_features(dataset, settings, champion)
     keys = row_keys(dataset, settings, champion)
-    champion = with_rows_until(champion, dataset, keys, settings)
+    champion = with_trained_until(champion, dataset, keys, settings)
     needed = list(dict.fromkeys([*dataset.features, *(anchor.columns if anchor else [])]))
     classes = [*dataset.classes, *(champion.model.classes if champion else ())]
     blockers = list(losses(champion, dataset, settings)) if champion and anchor else []
@@ -119,8 +119,11 @@ def prepare(settings: TrainSettings, champion: Champion | None, dataset: Dataset
         champion=champion,
         baseline=baseline,
         unlabelled=unlabelled,
-        contents=Contents(*whole, others),
-        earlier_contents=(Contents(*deduplicated, others), Contents(*(dataset.with_copies or whole), former)),
+        contents=DataFingerprints(*whole, others),
+        earlier_contents=(
+            DataFingerprints(*deduplicated, others),
+            DataFingerprints(*(dataset.with_copies or whole), former),
+        ),
         eval_fingerprint=whole[0] + table_fingerprints(evaluation.frame)[0],
         blockers=tuple(blockers),
         notes=tuple(dict.fromkeys((*dataset.notes, *evaluation.notes, *notes))),
@@ -151,7 +154,7 @@ def _read_as_given(settings: TrainSettings, champion: Champion | None) -> list[s
 
 def _with_stored_scores(anchor: StoredScores, train: Dataset, evaluation: Dataset) -> Dataset:
     scored = anchor.covers(evaluation.frame)
-    return evaluation.rows(np.flatnonzero(scored)).noting(
+    return evaluation.rows(np.flatnonzero(scored)).with_notes(
         f"The stored scores cover {anchor.covers(train.frame).sum():,} of {len(train):,} training rows and "
         f"{scored.sum():,} of {len(evaluation):,} evaluation rows; only those are anchored and compared."
     )

@@ -15,7 +15,7 @@ from churn_core.method.build import Candidate
 from churn_core.method.spread import Spread, spread
 from churn_core.outcome import DecisionRecord
 from churn_core.run.label_coverage import missing_labels, missing_rows
-from churn_core.run.past import Judged, Past
+from churn_core.run.past import PastRun, RunHistory
 from churn_core.run.plan import Plan
 from churn_core.run.refit import Refit
 from churn_core.run.shipping import as_shipped, refit_figures, refit_of, shipped_checks, shipped_scores
@@ -30,7 +30,7 @@ class Judgement:
     outcome: DecisionRecord
     chains: Spread | None = None
     trial: Trial | None = None  # set if the decision waits for labels
-    run: Judged | None = None  # set if the run had labels and counts as a try
+    run: PastRun | None = None  # set if the run had labels and counts as a try
     refit: Refit | None = None  # set if a refit would ship in place of the candidate
     shipped: Comparison | None = None  # what would ship against what is served, if that is not the pair that was tested
 
@@ -43,7 +43,7 @@ def judge(plan: Plan, candidate: Candidate, comparison: Comparison, found: Inspe
     checks = stages.check_guardrails(served, flips, candidate.model, settings)
     test, trial = _test(plan, candidate, comparison, stages)
     own = comparison.control | {"slack": plan.recipe.slack}
-    run = Judged(inputs.evaluation_sketch(), _digest(comparison), plan.version, comparison.standard.metric, own)
+    run = PastRun(inputs.evaluation_sketch(), _digest(comparison), plan.version, comparison.standard.metric, own)
     number = past.attempt(run) if comparison.labelled else 1
     gate = partial(decide, test, settings.promote, checks, comparison)
     context = Context(number, found.faults, found.doubt, settings.accept_one_sided)
@@ -119,7 +119,7 @@ def _loses(comparison: Comparison) -> bool:
     return metric.sign * (metric.measure(new, truth) - metric.measure(old, truth)) < 0
 
 
-def _about_lag(plan: Plan, past: Past, comparison: Comparison, promoted: bool) -> list[Finding]:
+def _about_lag(plan: Plan, past: RunHistory, comparison: Comparison, promoted: bool) -> list[Finding]:
     """Warn if the candidates, or the champion, have fallen behind a plain retrain over several runs.
 
     A loss in a single run is reported by a separate note.
@@ -128,6 +128,6 @@ def _about_lag(plan: Plan, past: Past, comparison: Comparison, promoted: bool) -
     if runs := runs_behind(past.lags(metric)):
         return [finding("candidates-fall-behind", runs=runs, metric=metric, auto=plan.recipe.operator.tunes)]
     held = [run for run in past.runs if run.anchor_version == plan.version]
-    if not promoted and (runs := runs_behind(Past(held).lags(metric, "anchor_"))):
+    if not promoted and (runs := runs_behind(RunHistory(held).lags(metric, "anchor_"))):
         return [finding("champion-falls-behind", runs=runs, metric=metric, gate=plan.settings.promote)]
     return []

@@ -11,9 +11,9 @@ from churn_core.errors import InputError, listed
 from churn_core.models.champion import Champion
 from churn_core.runtime.names import UNKNOWN, match_columns
 from churn_core.tables.dataset import Dataset
+from churn_core.tables.deduplication import with_copies_marked, without_copies
 from churn_core.tables.fingerprints import row_hashes
 from churn_core.tables.loading import read_rows, weighted
-from churn_core.tables.once import with_copies_marked, without_copies
 from churn_core.tables.raw_columns import raw_columns_in
 from churn_core.tables.selection import serial_columns
 from churn_core.tables.splits import RowMemory
@@ -56,7 +56,7 @@ def _with_mature_labels(evaluation: Dataset, train: Dataset, settings: TrainSett
     if not labelled.any():
         return evaluation
     if settings.time not in evaluation.frame:
-        return evaluation.noting(f'{name} has no "{settings.time}", so its labels are taken to be mature.')
+        return evaluation.with_notes(f'{name} has no "{settings.time}", so its labels are taken to be mature.')
     times = evaluation.frame[settings.time]
     until = max(train.mature_until, times.max() - label_delay(train, settings.mature_after))
     young = (times > until).to_numpy()
@@ -64,9 +64,9 @@ def _with_mature_labels(evaluation: Dataset, train: Dataset, settings: TrainSett
         return evaluation
     if (labelled & ~young).any():
         note = f"{young.sum():,} rows of {name} were left out, since their labels are not mature."
-        return evaluation.rows(np.flatnonzero(~young)).noting(note)
+        return evaluation.rows(np.flatnonzero(~young)).with_notes(note)
     blank = np.full(len(evaluation), UNKNOWN)
-    return replace(evaluation, codes=blank).noting(f"No label in {name} is mature yet, so none of them counts.")
+    return replace(evaluation, codes=blank).with_notes(f"No label in {name} is mature yet, so none of them counts.")
 
 
 def unseen_rows(
@@ -104,7 +104,7 @@ def unseen_rows(
         )
     if settings.group and (shared := int(frame[settings.group].isin(train.frame[settings.group].dropna()).sum())):
         notes.append(f"{shared:,} rows of {name} belong to a group that is in the training data.")
-    return without_copies(evaluation.rows(np.flatnonzero(~left_out))).noting(*notes), fair
+    return without_copies(evaluation.rows(np.flatnonzero(~left_out))).with_notes(*notes), fair
 
 
 def _values_identify_rows(train: Dataset) -> bool:

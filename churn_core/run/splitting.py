@@ -84,7 +84,7 @@ def row_keys(dataset: Dataset, settings: TrainSettings, champion: Champion | Non
     return [by_values]
 
 
-def with_rows_until(
+def with_trained_until(
     champion: Champion | None, dataset: Dataset, keys: list[RowKey], settings: TrainSettings
 ) -> Champion | None:
     """Return an adopted champion with the table's rows up to its --trained-until recorded as its training rows."""

@@ -17,13 +17,13 @@ from churn_core.runtime.external import ExternalModel, Output
 from churn_core.runtime.names import Schema, class_codes
 from churn_core.runtime.scores import top_class
 from churn_core.runtime.values import series_of
-from churn_core.tables.cells import as_id
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.labels import relabel
 from churn_core.tables.options import ReadOptions
 from churn_core.tables.reading import Table, read_table
 from churn_core.tables.roles import LabelOptions
 from churn_core.tables.schema import require_columns
+from churn_core.tables.text_values import as_id
 
 _PREFIX = re.compile(r"^(score|p|prob|proba|probability|margin)[_ :]", re.IGNORECASE)
 _FORMAT = (
@@ -43,7 +43,7 @@ class StoredScores(Classifier):
     table: np.ndarray
     classes: np.ndarray
     conversion: str
-    shares: np.ndarray | None  # the probabilities, or None if the file has none
+    class_probabilities: np.ndarray | None  # the probabilities, or None if the file has none
     has_predictions: bool
     observed: Cutoff | None  # the cut-off that the stored predictions imply
     threshold: float | None  # the same cut-off as a number, on a probability or a margin
@@ -65,11 +65,11 @@ class StoredScores(Classifier):
 
     @property
     def has_probabilities(self) -> bool:
-        return self.shares is not None
+        return self.class_probabilities is not None
 
     def probabilities(self, frame: Rows) -> np.ndarray:
-        assert self.shares is not None
-        return self._look_up(self.shares, frame)
+        assert self.class_probabilities is not None
+        return self._look_up(self.class_probabilities, frame)
 
     def raw_scores_and_probabilities(self, frame: Rows) -> tuple[np.ndarray, np.ndarray]:
         return self.raw_scores(frame), self.probabilities(frame)
@@ -79,8 +79,8 @@ class StoredScores(Classifier):
         return self.rule.cutoff or self.observed
 
     def at(self, cutoff: Cutoff | None) -> "StoredScores":
-        assert self.shares is not None
-        return replace(self, table=2 * self.shares - 1, observed=None, rule=DecisionRule(cutoff=cutoff))
+        assert self.class_probabilities is not None
+        return replace(self, table=2 * self.class_probabilities - 1, observed=None, rule=DecisionRule(cutoff=cutoff))
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from churn_core.config import TrainSettings
-from churn_core.evidence.breakage import FEWEST_ROWS, Month, changed_columns, too_few
+from churn_core.evidence.breakage import FEWEST_ROWS, RetrainTable, changed_columns, too_few
 from churn_core.evidence.data_checks import faults
 from churn_core.findings import Finding
 from churn_core.models.anchors import as_anchor
 from churn_core.run.inputs import RunInputs, new_to
-from churn_core.run.late_labels import about_fade, fade_in
+from churn_core.run.late_labels import about_fade, find_immature_labels
 from churn_core.tables.profiles import Profile, by_time
 
 MOST_SEEN_SKILL = 0.7  # the highest AUC credited to a champion on rows that it may have trained on
@@ -33,7 +33,7 @@ def inspect(inputs: RunInputs, settings: TrainSettings) -> Inspection:
     table, anchor, champion = inputs.table.once(), inputs.resolved_policy.served, inputs.champion
     about = settings.window, settings.mature_after
     usual, unseen = champion.profile if champion else None, new_to(champion, table)
-    profile, fade = Profile.of(table, *about), fade_in(table, inputs.evaluation, unseen, settings)
+    profile, fade = Profile.of(table, *about), find_immature_labels(table, inputs.evaluation, unseen, settings)
     immature = about_fade(fade, settings)
     if anchor is None:
         return Inspection([], profile, None, *immature)
@@ -46,11 +46,11 @@ def inspect(inputs: RunInputs, settings: TrainSettings) -> Inspection:
     if len(rows):
         part = table.rows(rows).view()
         scores[rows] = as_anchor(anchor, part, table.classes[table.codes[rows]]).scores_for(part, table.classes)
-    month = Month(table, new, scores, settings.target, *about, fading=fade is not None)
+    month = RetrainTable(table, new, scores, settings.target, *about, fading=fade is not None)
     changed = list[Finding]()
     if not recorded and (~new).sum() >= FEWEST_ROWS:
         changed = list(changed_columns(month, usual)) if usual else []  # against the sample that it was adopted with
-        seen = Month(table, ~new, scores, settings.target).skill
+        seen = RetrainTable(table, ~new, scores, settings.target).skill
         usual = Profile.of(table.rows(np.flatnonzero(~new)), *about)
         usual = usual.continuing(None, [np.minimum(seen, MOST_SEEN_SKILL)], 0)
     if usual is None:

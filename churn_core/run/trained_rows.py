@@ -11,11 +11,11 @@ from churn_core.run.prediction import read_for
 from churn_core.run.side_files import DISTINCT_SHARE
 from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.names import Schema, match_columns
-from churn_core.tables.cells import as_id
 from churn_core.tables.fingerprints import RowFilter
 from churn_core.tables.profiles import Profile
 from churn_core.tables.schema import require_columns
 from churn_core.tables.splits import Fingerprints, RowKey, RowMemory
+from churn_core.tables.text_values import as_id
 from churn_core.tables.times import end_of
 
 _NONE = np.empty(0, np.uint64)

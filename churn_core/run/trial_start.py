@@ -8,7 +8,7 @@ from churn_core.evidence.alarms import all_alarms
 from churn_core.evidence.comparison import FEATURE, NEGLIGIBLE_UNLABELLED, Comparison
 from churn_core.evidence.sides import neglected_classes
 from churn_core.evidence.significance import share_interval
-from churn_core.evidence.trial import WEIGHT, Terms, Trial, sample_order
+from churn_core.evidence.trial import WEIGHT, Trial, TrialSettings, sample_order
 from churn_core.run.guardrails import all_classes
 from churn_core.run.inputs import RunInputs
 
@@ -35,7 +35,7 @@ def begin_trial(inputs: RunInputs, comparison: Comparison, settings: TrainSettin
     if (weights := comparison.weight) is not None:
         shown[WEIGHT] = weights[comparison.flipped] / (weights.mean() or 1)
     margin: dict[str, Any] = {"margin": margin_for(comparison, settings)}
-    terms = Terms(
+    terms = TrialSettings(
         # Without an id, rows are known by their number in the file.
         id_column=str(settings.id) if settings.id in frame else "dechurn_row" if "row" in frame else "row",
         target=settings.target,

@@ -55,7 +55,7 @@ def without_credentials(text: str) -> str:
 
 
 def remember(secret: str) -> None:
-    """From now on, mask it wherever it turns up."""
+    """Mask a secret from now on, wherever it turns up."""
     remembered.update([secret, secret.removeprefix("Bearer ")])
 
 
@@ -70,7 +70,7 @@ def is_secret(name: str, value: str) -> bool:
 
 
 def named_values(text: str) -> Iterator[tuple[int, int]]:
-    """Where the secrets are in `api_key=…`, `{"api_key": …}` and `("api_key", …)`."""
+    """Find the secrets in `api_key=…`, `{"api_key": …}` and `("api_key", …)`."""
     end = 0
     for name in _NAME.finditer(text):
         value = _VALUE.match(text, name.end()) if name.start() >= end and is_secret(name[1] or name[2], "?") else None

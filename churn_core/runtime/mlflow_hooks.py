@@ -37,7 +37,7 @@ def _validate(usual: Any, data: Any, params: Any, inputs: Any, settings: Any, fl
 
 
 def _is_ours(schema: Any) -> bool:
-    """A scoring server serves one model, so the signature is enough to tell."""
+    """Tell our models by their signature, which is enough since a scoring server serves one model."""
     return schema is not None and all(column["type"] == "any" for column in schema.to_dict())
 
 

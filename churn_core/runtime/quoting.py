@@ -12,17 +12,17 @@ _BARE_WORD = re.compile(r"(?<![\w.+-])(?!(?:NA|NaN|Inf|inf|TRUE|FALSE|true|false
 
 
 def quotes_header(header: str) -> bool:
-    """Whether a name is quoted that needs no quotes, as R quotes all text."""
+    """Say whether a name is quoted that needs no quotes, as R quotes all text."""
     return bool(_NEEDLESS.search(header.rstrip().rpartition("\n")[2].lstrip("\ufeff")))
 
 
 def quotes_all_text(rows: str) -> bool:
-    """Where the header is quoted too, NA with no quotes is a missing value, and "NA" is Namibia."""
+    """Say whether all text is quoted. If so, NA with no quotes is a missing value, and "NA" is Namibia."""
     return not _BARE_WORD.search(re.sub(r'"[^"]*("|\Z)', "", rows))
 
 
 def with_doubled_quotes(chunks: Iterator[str]) -> Iterator[str]:
-    """Whole lines, in which a quote that Spark or MySQL has escaped with a backslash is doubled instead."""
+    """Yield whole lines, in which a quote that Spark or MySQL has escaped with a backslash is doubled instead."""
     escapes = None
     for chunk in chunks:
         if escapes is None and '\\"' in chunk:

@@ -70,7 +70,7 @@ def read_secret(reference: str) -> Secret | MissingSecret:
 
 
 def with_secrets_read(value: Any) -> Any:
-    """With each reference in it, also inside a dict or a list, replaced by its secret."""
+    """Replace each reference, also inside a dict or a list, with its secret."""
     if type(value) is dict:
         return {key: with_secrets_read(item) for key, item in value.items()}
     if type(value) in (list, tuple):

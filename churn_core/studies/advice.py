@@ -9,14 +9,13 @@ import pandas as pd
 
 from churn_core.evidence.metrics import LOG_LOSS, MARGIN, METRICS, Metric, break_even, field_of, ratio
 from churn_core.method.operators import PLAIN
-from churn_core.studies.backtest import WORTHWHILE_RATIO, handicapped_churn
+from churn_core.studies.backtest import WORTHWHILE_RATIO, churn_favouring_auto
 from churn_core.studies.loop import Loop, Replay, Step
 
 ALWAYS, NEVER = "retrain every time", "never retrain"
 LOG_LOSS_TOLERANCE = 0.01
 WORTH_A_CHANGE = 0.05  # another policy must beat the config's churn ratio by this much to be recommended
 _RETRAIN_PLAINLY = {"operator": PLAIN.name, "promote": "always", "refit": True}
-_LOSSES = ("log_loss", "clipped_log_loss", "cost")
 _FIGURES = ["churn", "score_shift", "clipped_log_loss", *map(field_of, METRICS)]
 
 
@@ -72,13 +71,15 @@ def advise(loop: Loop, rows: Sequence[dict[str, Any]], tolerance: float) -> dict
     def is_as_good(row: dict[str, Any]) -> bool:
         """Return whether a policy is within tolerance in accuracy or cost, in the metric, and in log loss."""
         costly = row["cost"] - always["cost"] > allowed(METRICS["cost"])
-        errs = costly if policy.cuts or policy.class_weight else row["accuracy_gain"] < -tolerance
+        errs = costly if policy.has_cutoff or policy.class_weight else row["accuracy_gain"] < -tolerance
         return not errs and row["metric_loss"] <= allowed(policy.judge) and row["log_loss_change"] <= LOG_LOSS_TOLERANCE
 
     anchored = [row for row in rows[2:] if row["promoted"] > 0 and row["operator"] != PLAIN.name]
     calmer = [row for row in anchored if row["churn_ratio"] <= WORTHWHILE_RATIO]
     best = min(
-        filter(is_as_good, calmer), key=lambda row: handicapped_churn(row) - WORTH_A_CHANGE * (row is own), default=None
+        filter(is_as_good, calmer),
+        key=lambda row: churn_favouring_auto(row) - WORTH_A_CHANGE * (row is own),
+        default=None,
     )
     if best is None:
         advice = (
@@ -86,24 +87,30 @@ def advise(loop: Loop, rows: Sequence[dict[str, Any]], tolerance: float) -> dict
             "good as retraining every time. Use --operator none."
         )
         if nearest := min(calmer, key=lambda row: row["metric_loss"], default=None):
-            advice += f" If you can accept a loss, the nearest is {nearest['policy']}: {_trade(nearest, policy.cuts)}."
+            advice += (
+                f" If you can accept a loss, the nearest is {nearest['policy']}: {_trade(nearest, policy.has_cutoff)}."
+            )
         plainly = {"recommended": PLAIN.name, "recommendation": advice, "config": _as_toml(_RETRAIN_PLAINLY)}
-        return plainly | _closest(nearest, policy.cuts)
+        return plainly | _closest(nearest, policy.has_cutoff)
     settings = loop.settings.updated(**best["changes"])
     chosen = settings.model_dump(include={"promote", "metric", "refit", "alpha", "epsilon", "band"}, exclude_none=True)
     action = "Keep your settings" if best is own else f"Use --operator {best['operator']} --promote {settings.promote}"
     config = _as_toml({"operator": best["operator"]} | chosen)
-    advice = f"{action}: {_trade(best, policy.cuts)}."
-    return {"recommended": best["operator"], "recommendation": advice, "config": config} | _closest(best, policy.cuts)
+    advice = f"{action}: {_trade(best, policy.has_cutoff)}."
+    return {"recommended": best["operator"], "recommendation": advice, "config": config} | _closest(
+        best, policy.has_cutoff
+    )
 
 
-def _closest(row: dict[str, Any] | None, cuts: bool) -> dict[str, str | None]:
+def _closest(row: dict[str, Any] | None, has_cutoff: bool) -> dict[str, str | None]:
     """Return the name and trade-off of the recommended policy or, if there is none, of the nearest one."""
-    return {"best_policy": row["policy"] if row else None, "trade": _trade(row, cuts) if row else None}
+    return {"best_policy": row["policy"] if row else None, "trade": _trade(row, has_cutoff) if row else None}
 
 
-def _trade(row: dict[str, Any], cuts: bool) -> str:
-    errors = f"{row['cost_change']:+.1%} in cost" if cuts else f"{100 * row['accuracy_gain']:+z.2f} points of accuracy"
+def _trade(row: dict[str, Any], has_cutoff: bool) -> str:
+    errors = (
+        f"{row['cost_change']:+.1%} in cost" if has_cutoff else f"{100 * row['accuracy_gain']:+z.2f} points of accuracy"
+    )
     return (
         f"{1 - row['churn_ratio']:.0%} less churn than retraining every time, at {errors} and "
         f"{row['log_loss_change']:+.1%} in log loss"

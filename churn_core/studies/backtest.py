@@ -46,7 +46,7 @@ class Version:
 
     def follow(self, champion: Classifier, operator: Operator, plain: Model) -> Candidate:
         recipe, policy = replace(self.recipe, operator=operator), self.recipe.policy
-        if operator.retargets and not (policy and policy.cuts):  # calibration would change no prediction
+        if operator.retargets and not (policy and policy.has_cutoff):  # calibration would change no prediction
             recipe = replace(recipe, policy=None)
         return build(self.train, recipe, champion, unseen=self.new, control=plain)
 
@@ -120,8 +120,8 @@ def summarize(lineages: dict[str, list[dict[str, Any]]]) -> list[dict[str, Any]]
 
 def most_promising(rows: Sequence[dict[str, Any]], tolerance: float) -> str | None:
     useful = [row for row in rows if row["churn_ratio"] <= WORTHWHILE_RATIO and row["accuracy_gain"] >= -tolerance]
-    return min(useful, key=handicapped_churn)["operator"] if useful else None
+    return min(useful, key=churn_favouring_auto)["operator"] if useful else None
 
 
-def handicapped_churn(row: dict[str, Any]) -> float:
+def churn_favouring_auto(row: dict[str, Any]) -> float:
     return row["churn_ratio"] - AUTO_PREFERENCE * OPERATORS[row["operator"]].tunes

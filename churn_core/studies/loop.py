@@ -7,7 +7,7 @@ import numpy as np
 
 from churn_core.config import BacktestSettings, LoopOptions, TrainSettings
 from churn_core.errors import InputError
-from churn_core.evidence.metrics import LOG_LOSS, Predictions, Truth, figures_of
+from churn_core.evidence.metrics import LOG_LOSS, Predictions, TrueLabels, figures_of
 from churn_core.method.build import build
 from churn_core.method.operators import PLAIN, Operator, operator_class
 from churn_core.method.policy import Policy
@@ -17,7 +17,7 @@ from churn_core.progress import progress
 from churn_core.report.wording import outcome_of
 from churn_core.run.attempt import Attempt, attempt
 from churn_core.run.learners import Learner, choose_learner
-from churn_core.run.past import Past
+from churn_core.run.past import RunHistory
 from churn_core.run.plan import Plan
 from churn_core.run.preparation import prepare, read_data, with_features
 from churn_core.run.renaming import with_renames
@@ -87,7 +87,7 @@ class Loop:
     @property
     def plain_recipe(self) -> Recipe:
         recipe = Recipe(self.learner.estimator, PLAIN, self.settings.seed, policy=self.policy)
-        return replace(recipe, input_schema=self.learner.input_schema, own_cutoff_wins=not self.policy.cuts)
+        return replace(recipe, input_schema=self.learner.input_schema, own_cutoff_wins=not self.policy.has_cutoff)
 
     def _table(self, whole: Dataset, period: int) -> Dataset:
         """Return DATA as it stood when the period began."""
@@ -97,21 +97,21 @@ class Loop:
             table = replace(table, unlabelled=unlabelled.rows(np.flatnonzero(places)))
         return in_window(table, self.settings.window) if self.settings.window else table
 
-    def _run(self, settings: TrainSettings, period: int, champion: Champion | None, past: Past) -> Attempt:
+    def _run(self, settings: TrainSettings, period: int, champion: Champion | None, past: RunHistory) -> Attempt:
         settings = with_inherited_roles(settings, champion)
         inputs = prepare(settings, champion, self._table(self.periods.table, period))
         learner = choose_learner(settings, champion, inputs.train) if champion else self.learner
         return attempt(Plan.of(settings, inputs, learner, past), _Quick())
 
     def launch(self) -> Champion:
-        return self._run(self.settings.updated(promote="always"), self.periods.scored[0], None, Past()).successor
+        return self._run(self.settings.updated(promote="always"), self.periods.scored[0], None, RunHistory()).successor
 
     def replay(self, changes: dict[str, Any], champion: Champion) -> list[Step]:
         """Replay every run after the launch, with `changes` applied to the settings.
 
         If a run refuses its data, the champion stays.
         """
-        steps, past = [], Past()
+        steps, past = [], RunHistory()
         for period in self.periods.scored[1:]:
             before = champion
             try:
@@ -143,7 +143,7 @@ class Loop:
         assert old.probabilities is not None and new.probabilities is not None
         positive = None if self.policy.positive is None else class_codes([self.policy.positive], rows.classes)[0]
         threshold = self.policy.break_even(now.cutoff)
-        truth = Truth.of(rows.codes, len(rows.classes), rows.weights, positive=positive, threshold=threshold)
+        truth = TrueLabels.of(rows.codes, len(rows.classes), rows.weights, positive=positive, threshold=threshold)
         clipped = replace(new, probabilities=np.clip(new.probabilities, CLIP, 1 - CLIP))
         return figures_of(new, truth) | {
             "version": period - 1,

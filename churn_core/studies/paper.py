@@ -12,7 +12,7 @@ from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.metrics import ACCURACY
 from churn_core.learners.presets import make_learner
 from churn_core.method.build import Candidate, build
-from churn_core.method.chain import Length
+from churn_core.method.chain import ChainLength
 from churn_core.method.operators import PLAIN, Operator
 from churn_core.method.perturbation import Perturbation
 from churn_core.method.policy import Policy
@@ -123,18 +123,18 @@ class Case:
         v2 = build(self.later, recipe, v1, unseen=unseen, control=not operator.retargets and self.b)
         return self.measure(v1, v2.model) | {"operator": str(v2.operator)}
 
-    def launch(self, chains: range, operator: Operator, length: Length, watched: bool = False) -> Candidate:
+    def launch(self, chains: range, operator: Operator, length: ChainLength, watched: bool = False) -> Candidate:
         """Train the paper's A*, a first version stabilized by chains. With `watched`, trace them on test rows."""
         recipe = Recipe(self.learner, operator, self.split.seed, chains, length, Perturbation(0.8, (3, 7)))
         return build(self.first, recipe, watch=labelled(self.split.test[:PROBE_ROWS]) if watched else None)
 
-    def chain(self, number: int, operator: Operator, length: Length, watched: bool = False) -> Record:
+    def chain(self, number: int, operator: Operator, length: ChainLength, watched: bool = False) -> Record:
         """Train A* from one chain and then B* = S(A*, T_B), and measure the pair."""
         v1 = self.launch(range(number, number + 1), operator, length, watched)
         (trace,) = v1.chains.traces
         curves = {"trace_churn": trace.churn, "trace_accuracy": trace.accuracy} if watched else {}
         return self.iterated(v1.model, operator) | {"steps": len(trace.churn)} | curves
 
-    def consensus(self, chains: int, operator: Operator, length: Length) -> Record:
+    def consensus(self, chains: int, operator: Operator, length: ChainLength) -> Record:
         """Measure a launch on the consensus of several chains, which `dechurn train` ships by default."""
         return self.iterated(self.launch(range(chains), operator, length).model, operator)

@@ -12,7 +12,7 @@ import pandas as pd
 from churn_core import __version__
 from churn_core.config import BenchmarkSettings
 from churn_core.learners.presets import make_learner
-from churn_core.method.chain import Length
+from churn_core.method.chain import ChainLength
 from churn_core.method.operators import PLAIN, Operator, Rcp
 from churn_core.models.formats import FORMAT
 from churn_core.progress import progress
@@ -69,7 +69,7 @@ class Job:
         """Yield each measurement's method, a name that is unique within that method, and a function that takes it."""
         settings, learner = self.settings, self.learner
         chains = settings.chains or (RIDGE_CHAINS if learner == "ridge" else OTHER_CHAINS)
-        operator, length = Operator.for_learner(make_learner(learner)), Length.of(settings.steps)
+        operator, length = Operator.for_learner(make_learner(learner)), ChainLength.of(settings.steps)
         figure_2 = self.dataset == "nomao" and learner in ("ridge", "svm")
 
         def wanted(method: str, usually: bool = True) -> bool:
@@ -90,7 +90,7 @@ class Job:
         if wanted("mcmc"):
             yield from chained("mcmc", operator=operator, length=length, watched=figure_2)
         if wanted("mcmc-short", learner in ("forest", "boosting")):
-            yield from chained("mcmc-short", operator=operator, length=Length.of("auto"))
+            yield from chained("mcmc-short", operator=operator, length=ChainLength.of("auto"))
         if wanted("consensus", learner == "ridge"):
             yield (
                 "consensus",
@@ -108,7 +108,7 @@ class Job:
                 )
 
 
-def _sweep(operator: Operator, length: Length, case: Case) -> Record:
+def _sweep(operator: Operator, length: ChainLength, case: Case) -> Record:
     return case.chain(0, operator, length) | {"alpha": operator.alpha, "epsilon": operator.epsilon}
 
 

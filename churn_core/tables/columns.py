@@ -16,10 +16,10 @@ from churn_core.runtime.dates import MONTH_ALONE, SHORT_YEAR, looks_like_date, o
 from churn_core.runtime.names import Kind, Schema
 from churn_core.runtime.numbers import CLOCK, CURRENCY, MISSING_MARKS, PLAIN, written_numbers
 from churn_core.runtime.styles import MEANING, STYLES, Extent, Readings, marks_in
-from churn_core.tables.cells import as_text
 from churn_core.tables.compat import TEXT
-from churn_core.tables.numbers import as_floats, as_words, has_codes, is_missing, matches
+from churn_core.tables.numbers import as_floats, as_words, is_missing, loses_digits_as_float, matches
 from churn_core.tables.options import ReadOptions
+from churn_core.tables.text_values import as_text
 
 _SAMPLE = 1000
 _COMMON_MISSING_MARKERS = pa.array(
@@ -158,7 +158,7 @@ class ColumnParser:
         if kind is None and (date_format := self.conventions.date_format):
             sample = as_words(present.drop_null()[:_SAMPLE])
             kind = "date" if pd.notna(to_moments(sample, date_format)).mean() > 0.9 else None
-        if kind is None and has_codes(present):
+        if kind is None and loses_digits_as_float(present):
             if all(map(PLAIN.fullmatch, as_words(present.drop_null()[:_SAMPLE]))):
                 self._found("Read as text, to keep leading zeros or long ids exact: {} (--number).", name)
             return None

@@ -9,9 +9,9 @@ import pandas as pd
 
 from churn_core.runtime.conventions import Conventions
 from churn_core.runtime.names import UNKNOWN, Schema
-from churn_core.tables.cells import as_text
 from churn_core.tables.compat import TEXT
 from churn_core.tables.fingerprints import row_hashes
+from churn_core.tables.text_values import as_text
 
 _POSITION = "\0position"  # no column of a user's has this name
 
@@ -98,5 +98,5 @@ class Dataset:
             object
         )
 
-    def noting(self, *notes: str) -> "Dataset":
+    def with_notes(self, *notes: str) -> "Dataset":
         return replace(self, notes=(*self.notes, *notes))

@@ -66,7 +66,7 @@ def is_code(label: object) -> bool:
     return bool(WHOLE_NUMBER.fullmatch(key)) or key in ("yes", "no", "y", "n")
 
 
-def missing_marks(spellings: Iterable[str], known: Iterable[Any], exact: bool) -> tuple[list[str], list[str]]:
+def missing_label_markers(spellings: Iterable[str], known: Iterable[Any], exact: bool) -> tuple[list[str], list[str]]:
     """Return the missing-value markers among the labels, and notes on them.
 
     Among text labels, NA may be a real class, such as North America.
@@ -108,7 +108,7 @@ def read_labels(
     """
     key, known = str if exact else label_key, list(known)
     values = relabel(values, renames or {}, exact)
-    markers, notes = missing_marks(values.dropna().unique(), known, exact)
+    markers, notes = missing_label_markers(values.dropna().unique(), known, exact)
     if totals := summary_labels(values.mask(values.isin(markers))):
         notes.append(f"A last row is not learned from: its label, {listed(totals)}, is a total of those above it.")
     counts = values.value_counts().drop([*markers, *totals])

@@ -21,7 +21,7 @@ COMMON_VALUE = 0.25  # a value is common if this share of the rows have it
 NEAR, SPARSE = 0.3, 0.03
 
 
-def copying_features(dataset: Dataset, leeway: float = 1.0, *, smooth: bool = False) -> list[str]:
+def leaking_features(dataset: Dataset, leeway: float = 1.0, *, smooth: bool = False) -> list[str]:
     """Return the features that each reveal the label alone. A `leeway` above 1 adds those that nearly do.
 
     `smooth` adds measurements that decide the label by a threshold, but whose own distribution shows no trace of it.

@@ -29,7 +29,7 @@ def as_floats(cells: pa.Array) -> pa.Array:
     return (cells.cast(pa.string()) if pa.types.is_decimal(cells.type) else cells).cast(pa.float64(), safe=False)
 
 
-def has_codes(words: pa.Array) -> bool:
+def loses_digits_as_float(words: pa.Array) -> bool:
     """Return whether converting to float would lose something: a leading zero, or digits beyond 2**53."""
     words = words.filter(pc.or_(pc.starts_with(words, "0"), pc.greater(pc.binary_length(words), 15)))
     words = pc.unique(words.filter(pc.ascii_is_decimal(pc.ascii_ltrim(words, "+-"))))

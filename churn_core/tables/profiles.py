@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from churn_core.runtime.names import Schema
 from churn_core.tables.compat import TEXT
 from churn_core.tables.dataset import Dataset
-from churn_core.tables.leaks import FEW_VALUES, NEARLY, copying_features
+from churn_core.tables.leaks import FEW_VALUES, NEARLY, leaking_features
 
 PROFILE_FORMAT = 1
 BLOCK_ROWS, MOST_BLOCKS, LATEST_BLOCKS = 200, 40, 3
@@ -73,7 +73,7 @@ class Profile(BaseModel):
             time=table.time,
             newest=newest_time(table),
             columns=columns,
-            copying=copying_features(table, NEARLY, smooth=True),
+            copying=leaking_features(table, NEARLY, smooth=True),
             class_shares=dict(zip(map(str, table.classes), class_frequencies.tolist(), strict=True)),
         )
 

@@ -24,7 +24,7 @@ def raw_columns_in(frame: pd.DataFrame, names: Iterable[str]) -> dict[str, str]:
     return {name: raw_name(name) for name in names if raw_name(name) in frame.columns}
 
 
-def as_given(
+def as_raw_column(
     cells: pa.Array, typed: np.ndarray | pd.Series, *, native: str | None, is_text: bool, comma: bool, na: Iterable[str]
 ) -> pd.Series | None:
     """Return a column as pandas would read it, or None if that is the same as `typed`.

@@ -17,7 +17,7 @@ from churn_core.tables.columns import Batch, ColumnParser, as_strings, has_value
 from churn_core.tables.formats import read_blocks
 from churn_core.tables.layout import Block, Request, check_names
 from churn_core.tables.options import ReadOptions
-from churn_core.tables.raw_columns import as_given
+from churn_core.tables.raw_columns import as_raw_column
 from churn_core.tables.sources import Part, display_name, find_parts
 
 BATCH_ROWS = 200_000
@@ -285,7 +285,7 @@ class _Reader:
         for name in (name for name in values if name not in self.as_text):
             comma = "," in (conventions.styles.get((name, mark)) for mark in ",.")
             about: dict[str, Any] = {"native": stored.get(name), "is_text": name in texts, "na": conventions.na}
-            if (raw := as_given(batch.columns[name], values[name], comma=comma, **about)) is not None:
+            if (raw := as_raw_column(batch.columns[name], values[name], comma=comma, **about)) is not None:
                 yield raw_name(name), raw
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from churn_core.errors import InputError, in_shell, listed
 from churn_core.runtime.names import match_columns
 from churn_core.tables.dataset import Dataset
-from churn_core.tables.leaks import NEARLY, copying_features
+from churn_core.tables.leaks import NEARLY, leaking_features
 from churn_core.tables.roles import EVERY_COLUMN, DataOptions
 from churn_core.tables.schema import require_columns
 
@@ -58,7 +58,7 @@ def choose_features(dataset: Dataset, options: DataOptions, inherited: Inherited
         )
     dataset = replace(dataset, features={name: dataset.schema[name] for name in features}, ignored=tuple(ignored))
     trusted = {*kept, *found(options.keep)}
-    return dataset.noting(*notes, *_check_leaks(dataset, [name for name in features if name not in trusted]))
+    return dataset.with_notes(*notes, *_check_leaks(dataset, [name for name in features if name not in trusted]))
 
 
 def _check_named(dataset: Dataset, options: DataOptions, excluded: list[str]) -> None:
@@ -97,8 +97,8 @@ def _check_leaks(dataset: Dataset, new: list[str]) -> list[str]:
     def only(names: list[str]) -> Dataset:
         return replace(dataset.once(), features={name: dataset.schema[name] for name in names})
 
-    suspects = copying_features(only(new), NEARLY, smooth=True) if new else []
-    if suspects and (leaks := copying_features(only(suspects))):
+    suspects = leaking_features(only(new), NEARLY, smooth=True) if new else []
+    if suspects and (leaks := leaking_features(only(suspects))):
         raise InputError(
             f"{listed(leaks)} all but copies the label, so it is probably filled in after the outcome. A model that "
             "learned from it would pass every test, and then fail on live rows.",

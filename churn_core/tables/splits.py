@@ -11,7 +11,9 @@ from churn_core.tables.fingerprints import row_hashes
 
 FEW_PATTERNS = 200
 ENOUGH_OF_A_CLASS = 20  # evaluation rows
-NEWS_SHARE = 1 / 3  # the share of the champion's unseen rows to hold out; the candidate must learn from the rest
+MAX_NEW_ROWS_HELD_OUT = (
+    1 / 3
+)  # the share of the champion's unseen rows to hold out; the candidate must learn from the rest
 FAR_OFF = 2.5  # a hold-out this many times larger or smaller than asked is not what was asked for
 
 
@@ -139,7 +141,7 @@ def hold_out(
         trained, held_before = (np.isin(hashes, hashes[rows]) for rows in (trained, held_before))
     among = np.flatnonzero(~trained) if of_new_rows and trained.any() else np.arange(len(frame))
     if len(among) < len(frame):
-        larger = min(NEWS_SHARE, share * len(frame) / max(1, len(among)))
+        larger = min(MAX_NEW_ROWS_HELD_OUT, share * len(frame) / max(1, len(among)))
         share = larger if time else max(share, larger)
     held, notes = np.zeros(len(frame), bool), list[str]()
     if len(among):

@@ -31,7 +31,7 @@ def in_window(dataset: Dataset, window: str) -> Dataset:
     span = _span(dataset, window, "--window")
     times = dataset.frame[dataset.time]
     recent = np.flatnonzero(times > times.max() - span)
-    return dataset.rows(recent).noting(f"The window keeps {len(recent):,} of {len(dataset):,} rows.")
+    return dataset.rows(recent).with_notes(f"The window keeps {len(recent):,} of {len(dataset):,} rows.")
 
 
 def is_no_delay(mature_after: str | None) -> bool:
@@ -66,7 +66,7 @@ def matured(dataset: Dataset, mature_after: str | None) -> Dataset:
         f'{young.sum():,} of {len(dataset):,} rows were left out, since their "{dataset.time}" is after '
         f"{spelled(until)} and their labels are not mature (--mature-after {mature_after})."
     )
-    return replace(dataset.rows(np.flatnonzero(~young)), mature_until=until).noting(note)
+    return replace(dataset.rows(np.flatnonzero(~young)), mature_until=until).with_notes(note)
 
 
 def up_to(dataset: Dataset, limit: str, flag: str) -> np.ndarray:

@@ -29,6 +29,8 @@ def write_batches(path: Path, frames: Iterable[pd.DataFrame]) -> int:
     if path.is_dir() or suffix == ".xls":
         what = "is a folder" if path.is_dir() else "names an old kind of workbook, which dechurn does not write"
         raise InputError(f"{path} {what}.", "Name a .csv, .tsv, .xlsx, .parquet, .feather or .jsonl file.")
+    if zipped and suffix in (*_ARROW, ".xlsx"):
+        raise InputError(f"{path} would be gzipped, and only text formats can be.", "Leave the .gz out of its name.")
     rows = 0
 
     def counted() -> Iterator[pd.DataFrame]:
@@ -41,19 +43,12 @@ def write_batches(path: Path, frames: Iterable[pd.DataFrame]) -> int:
     draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
         if path.exists() and not path.is_file():  # a pipe or device cannot be replaced
-            with path.open("w", encoding="utf-8", newline="") as stream:
-                _write_text(stream, counted(), suffix)
+            _write(path, counted(), suffix, zipped)
             return rows
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             draft.touch(target.stat().st_mode & 0o777 | 0o200 if target.exists() else 0o666)  # a private file stays so
-            if suffix in _ARROW:
-                _write_arrow(draft, counted(), parquet=suffix in (".parquet", ".pq"))
-            elif suffix == ".xlsx":
-                write_workbook(draft, counted())
-            else:
-                with (gzip.open if zipped else open)(draft, "wt", encoding="utf-8", newline="") as text:
-                    _write_text(text, counted(), suffix)
+            _write(draft, counted(), suffix, zipped)
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
@@ -72,6 +67,16 @@ def is_delimited(path: Path) -> bool:
 
 def _format_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _write(path: Path, frames: Iterator[pd.DataFrame], suffix: str, zipped: bool) -> None:
+    if suffix in _ARROW:
+        _write_arrow(path, frames, parquet=suffix in (".parquet", ".pq"))
+    elif suffix == ".xlsx":
+        write_workbook(path, frames)
+    else:
+        with (gzip.open if zipped else open)(path, "wt", encoding="utf-8", newline="") as text:
+            _write_text(text, frames, suffix)
 
 
 def _write_text(stream: IO[str], frames: Iterator[pd.DataFrame], suffix: str) -> None:

@@ -13,7 +13,7 @@ from churn_core.config import InitSettings, ScheduleSettings, TrainSettings
 from churn_core.deployments.cli.flags import Json, with_settings
 from churn_core.deployments.cli.terminal import show, working
 from churn_core.deployments.messages import printable
-from churn_core.deployments.schedule_lock import only_schedule
+from churn_core.deployments.schedule_lock import schedule_lock
 from churn_core.deployments.servers import mlflow_server, prefect_server, usual_port
 from churn_core.runtime.masking import without_secrets
 from churn_core.settings_file import load_settings
@@ -71,7 +71,7 @@ def schedule(
     if cron or interval:
         timing = timing.model_copy(update={"cron": cron, "interval": interval})
     with (
-        only_schedule(settings.model) as folder,
+        schedule_lock(settings.model) as folder,
         prefect_server(
             usual_port(USUAL_PORTS["prefect"]) if prefect_port is None else prefect_port, full=True
         ) as server,

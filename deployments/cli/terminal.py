@@ -17,7 +17,7 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
-from churn_core.deployments.messages import Lines, attending, printable
+from churn_core.deployments.messages import Lines, printable, reporting_to
 from churn_core.errors import DechurnError
 from churn_core.outcome import finite
 from churn_core.progress import Listener
@@ -52,7 +52,7 @@ class _Bars(Listener):
 @contextmanager
 def working() -> Iterator[None]:
     """Show progress, keep what libraries print off standard output, and fetch each URL once."""
-    with _stdout_to_stderr(), _display() as listener, attending(listener), downloading_once():
+    with _stdout_to_stderr(), _display() as listener, reporting_to(listener), downloading_once():
         yield
 
 

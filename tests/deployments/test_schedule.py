@@ -37,7 +37,7 @@ from support import (
 
 from churn_core.config import ScheduleSettings
 from churn_core.deployments import scheduling
-from churn_core.deployments.schedule_lock import only_schedule
+from churn_core.deployments.schedule_lock import schedule_lock
 from churn_core.deployments.servers import PrefectServer
 from churn_core.deployments.ticks import STOPPED, Ticks
 from churn_core.errors import DechurnError, InputError
@@ -311,8 +311,8 @@ def test_a_restart_does_not_put_off_the_next_tick(served):
 
 def test_a_model_has_one_schedule_and_a_deployment_of_its_own(served):
     assert served.deploy("a-b") != served.deploy("a.b")
-    with only_schedule("a-b"), only_schedule("a.b"), pytest.raises(InputError, match="already retraining"):
-        only_schedule("a-b").__enter__()
+    with schedule_lock("a-b"), schedule_lock("a.b"), pytest.raises(InputError, match="already retraining"):
+        schedule_lock("a-b").__enter__()
 
 
 def test_a_schedule_says_when_no_tick_will_come(served, home, monkeypatch):

@@ -59,7 +59,7 @@ def test_a_mark_for_missing_goes_with_the_model_and_its_successors(home):
     successor = StableClassifier(anchor=load().model).fit(pd.DataFrame({"x": cells, "zero": 0}), POSITIVE)
     assert successor.predict(pd.DataFrame({"x": [-999, -3], "zero": 0})).tolist() == [1, 0]
     launch(cells, na=[""], operator="none")
-    assert load().model.read(pd.DataFrame({"x": [-999], "zero": 0}))["x"].tolist() == [-999]
+    assert load().model.read(pd.DataFrame({"x": [-999], "zero": 0}))["x"].loaded.tolist() == [-999]
 
 
 def test_a_mark_for_missing_leaves_ids_alone(home):

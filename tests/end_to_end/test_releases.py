@@ -25,6 +25,14 @@ for name, command in get_command(app).commands.items():
     print(*(f"{name} {flag}" for parameter in command.params for flag in parameter.opts), sep="\\n")
 """
 
+# A server that has not imported dechurn loads the release's version and today's, each with its own code.
+SIDE_BY_SIDE = """
+import json, sys, mlflow.pyfunc, pandas as pd
+models = {version: mlflow.pyfunc.load_model(f"models:/lightgbm/{version}") for version in sys.argv[1:]}
+assert "artifacts" in sys.modules["churn_core"].__file__
+print(json.dumps({version: model.predict(pd.read_csv("pool.csv")).tolist() for version, model in models.items()}))
+"""
+
 pytestmark = pytest.mark.slow
 
 
@@ -89,6 +97,13 @@ def test_what_a_release_stored_opens_whole_and_trains_on(installed, tmp_path, em
     now = json.loads((tmp_path / "now.json").read_text())
     assert [then["review"]["version"], then["rolled-back data"], then["unchanged data"]] == [4, "skipped", "skipped"]
     assert list(differences(then, now))[:20] == []
+
+    env = environment(MLFLOW_TRACKING_URI=f"sqlite:///{backup}/home/mlflow.db")
+    served = [
+        json.loads(subprocess.check_output([sys.executable, "-Pc", SIDE_BY_SIDE, *order], cwd=backup, env=env))
+        for order in ("12", "21")
+    ]
+    assert served[0] == served[1] and served[0]["1"] == then["versions"]["lightgbm 1"][0] != served[0]["2"]
 
 
 def test_its_commands_and_flags_still_exist(installed):

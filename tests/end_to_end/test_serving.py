@@ -1,12 +1,16 @@
 import json
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import httpx
 import pandas as pd
 import pytest
+from mlflow.pyfunc import load_model
 from support import answers, customers, environment, free_port, load, running, train, wait_for
 
+from churn_core import runtime
 from churn_core.config import PredictSettings
 from churn_core.run.prediction import predict_file
 
@@ -23,7 +27,7 @@ frames = [
 ]
 gaps = rows.assign(age=pd.array([None] * len(rows), dtype="Int64"), plan="unheard of", spend=None)
 print(json.dumps([model.predict(frame).tolist() for frame in [*frames, gaps]]))
-assert "prefect" not in sys.modules and "artifacts" in sys.modules["churn_core"].__file__
+assert not {"prefect", "churn_core"} & set(sys.modules)
 """
 
 
@@ -89,3 +93,43 @@ def test_mlflow_serves_the_model(home):
         ]:
             reply = as_csv(text)
             assert reply.status_code == 400 and why in reply.text
+
+
+def model_folder(home):
+    return next(home.rglob("MLmodel")).parent
+
+
+@pytest.mark.slow
+def test_a_lightgbm_version_serves_from_its_own_requirements_alone(home, months):
+    train(months[1], learner="lightgbm", param=["n_estimators=20"])
+    folder, port, rows = model_folder(home), free_port(), customers(20, seed=2).astype({"joined": str})
+    pins = (folder / "requirements.txt").read_text().split()
+    assert [pin.partition("==")[0] for pin in pins] == ["mlflow-skinny", "lightgbm", "numpy", "pandas"]
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", "fresh"], check=True)
+    pip, programs = [sys.executable, "-m", "pip", "--python", "fresh/bin/python"], Path("fresh/bin").resolve()
+    subprocess.run([*pip, "install", "-q", "--no-compile", *pins], check=True)
+    installed = {each["name"] for each in json.loads(subprocess.check_output([*pip, "list", "--format", "json"]))}
+    assert not installed & {"prefect", "dechurn", "pyarrow", "scikit-learn"}
+
+    command = [programs / "mlflow", "models", "serve", "-m", folder, "--env-manager", "local", "-p", port]
+    with running(*command, "-h", "127.0.0.1", env={"PATH": f"{programs}:/usr/bin:/bin"}, log="serve.log"):
+        wait_for(lambda: answers(f"http://127.0.0.1:{port}/ping"))
+        as_csv = {"content": rows.to_csv(index=False), "headers": {"Content-Type": "text/csv"}}
+        for request in ({"json": {"dataframe_records": json.loads(rows.to_json(orient="records"))}}, as_csv):
+            reply = httpx.post(f"http://127.0.0.1:{port}/invocations", **request, trust_env=False)
+            assert reply.json() == {"predictions": load().model.predict(rows).tolist()}
+
+
+def test_versions_with_different_runtimes_each_run_their_own_in_one_process(home, months, monkeypatch):
+    """The later runtime takes the lowest score."""
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    train(months[1])
+    later = shutil.copytree(Path(runtime.__file__).parent, Path("later").resolve())
+    (later / "scores.py").write_text((later / "scores.py").read_text().replace("1] > scores", "1] < scores"))
+    monkeypatch.setattr(runtime, "__file__", str(later / "__init__.py"))
+    train(months[1], model="later")
+    folders = sorted((path.parent for path in home.rglob("MLmodel")), key=lambda path: path.stat().st_mtime)
+    next(folders[1].rglob("reference.json")).unlink()
+    rows = customers(50, seed=2).rename(columns=str.upper)
+    first, second = (model.predict(rows) for model in [load_model(str(folder)) for folder in folders])
+    assert list(first) == list(load().model.predict(rows)) and (first != second).all()

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 from support import codes, figures
 
-from churn_core.evidence.breakage import Month, too_few
+from churn_core.evidence.breakage import RetrainTable, too_few
 from churn_core.evidence.data_checks import faults
 from churn_core.report.wording import in_words
 from churn_core.tables.compat import TEXT
@@ -29,7 +29,7 @@ def book(rows, seed=0):
 def found(table, skill=0.78, arrived=0):
     usual = Profile.of(book(len(table) if len(table) > OLD else OLD + NEW).rows(np.arange(OLD)))
     scores = np.outer(table.frame["age"], [-1, 1])
-    month = Month(table, (table.frame["day"] >= OLD).to_numpy(), scores, "late")
+    month = RetrainTable(table, (table.frame["day"] >= OLD).to_numpy(), scores, "late")
     usual = usual.continuing(None, [skill], arrived)
     return [*faults(month, usual), *filter(None, [too_few(month, usual)])]
 
@@ -84,7 +84,7 @@ def test_a_rare_class_that_becomes_the_common_one_is_inverted_though_the_champio
     rare = (np.arange(OLD + NEW) % 20 == 0) * 1
     usual = Profile.of(replace(table, codes=rare).rows(np.arange(OLD)))
     new = np.arange(OLD + NEW) >= OLD
-    month = Month(replace(table, codes=np.where(new, 1 - rare, rare)), new, np.zeros((OLD + NEW, 2)), "late")
+    month = RetrainTable(replace(table, codes=np.where(new, 1 - rare, rare)), new, np.zeros((OLD + NEW, 2)), "late")
     (fault,) = faults(month, usual)
     assert in_words(fault).text == 'In the 1,500 new rows, "late" looks inverted: 95% are "yes", against 5% before.'
 
@@ -103,7 +103,7 @@ def test_a_truncated_file_is_known_by_its_time_its_size_or_its_few_new_rows():
 
 def after(table, known, **more):
     """What is found in a table whose first rows the champion knows."""
-    month = Month(table, np.arange(len(table)) >= known, np.outer(table.frame["age"], [-1, 1]), "late")
+    month = RetrainTable(table, np.arange(len(table)) >= known, np.outer(table.frame["age"], [-1, 1]), "late")
     return faults(month, (more.get("usual") or Profile.of(table.rows(np.arange(known)))).continuing(None, [], 0))
 
 

@@ -9,10 +9,10 @@ from sklearn import metrics as reference
 from support import ROOT, figures
 
 from churn_core.config import PolicyOptions
-from churn_core.evidence.comparison import SEGMENT, Comparison, Standard
+from churn_core.evidence.comparison import SEGMENT, Comparison, DecisionCriteria
 from churn_core.evidence.gate import decide
 from churn_core.evidence.guardrails import check_segments
-from churn_core.evidence.metrics import METRICS, Predictions, Truth
+from churn_core.evidence.metrics import METRICS, Predictions, TrueLabels
 
 SIMULATION = runpy.run_path(ROOT / "benchmarks" / "simulate_metrics.py")
 
@@ -27,7 +27,7 @@ def two_models(classes=2, rows=600, weighted=False, metric="accuracy", noise=(1.
         list(map(str, range(classes))),
         *((p[:, 1] >= 0.2) * 1 if binary else p.argmax(1) for p in (old, new)),
         label,
-        standard=Standard(metric=metric, **binary),
+        standard=DecisionCriteria(metric=metric, **binary),
         weight=rng.lognormal(size=rows) if weighted else None,
         old_probabilities=old,
         new_probabilities=new,
@@ -103,7 +103,7 @@ def test_a_model_that_flags_fewer_and_is_no_better_seldom_passes(name, case, mon
 @pytest.mark.parametrize(("classes", "labels"), [("01", [0] * 90), ("012", [0] * 60 + [2] * 30)])
 def test_balanced_accuracy_is_not_won_by_dropping_a_class_that_has_no_labels(classes, labels):
     old = [1] * 20 + labels[20:]
-    pair = Comparison.by_row(classes, old, labels, labels, standard=Standard(metric="balanced-accuracy"))
+    pair = Comparison.by_row(classes, old, labels, labels, standard=DecisionCriteria(metric="balanced-accuracy"))
     assert decide(pair.test()).decision == "held"
 
 
@@ -137,7 +137,7 @@ def test_a_segment_is_judged_in_the_metric():
     rows = rows.assign(id=rows.index.astype(str), **{f"{SEGMENT}region": "north"})
 
     def status(metric):
-        standard = Standard(metric=metric, positive="1", threshold=0.1)
+        standard = DecisionCriteria(metric=metric, positive="1", threshold=0.1)
         (check,) = check_segments(Comparison.by_row("01", *rows.T.values[:3], table=rows, standard=standard))
         return check.status
 
@@ -147,6 +147,6 @@ def test_a_segment_is_judged_in_the_metric():
 def test_rounding_is_neither_a_gain_nor_a_loss():
     label, shares = np.zeros(500, int), np.tile([0.9, 0.1], (500, 1))
     gains = METRICS["log-loss"].changes(
-        Predictions(label, shares), Predictions(label, shares + 1e-15), Truth.of(label, 2)
+        Predictions(label, shares), Predictions(label, shares + 1e-15), TrueLabels.of(label, 2)
     )
     assert (gains.p_value(), (-gains).p_value()) == (1, 1)

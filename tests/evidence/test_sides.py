@@ -9,7 +9,7 @@ from samples import evidence, trial_of
 from support import codes, figures
 
 from churn_core.comparison import compare
-from churn_core.evidence.comparison import Comparison, Standard
+from churn_core.evidence.comparison import Comparison, DecisionCriteria
 from churn_core.evidence.gate import Context, decide
 from churn_core.evidence.sides import one_sided
 from churn_core.findings import finding
@@ -83,7 +83,7 @@ def test_it_takes_seven_diffs_each_way(each, found):
 def test_rows_on_which_the_models_agree_matter_only_to_a_metric_of_all_rows():
     rows = Comparison.of(list("abab"), list("baab"), ["a", "a", "a", None], count=[20, 20, 500, 500])
     assert not one_sided(rows)
-    assert in_words(one_sided(replace(rows, standard=Standard(metric="auc")))).text == (
+    assert in_words(one_sided(replace(rows, standard=DecisionCriteria(metric="auc")))).text == (
         '20 of the 520 rows that the old model calls "b" have a label, against 520 of the 520 others'
     )
 

@@ -63,3 +63,9 @@ def test_not_worse_is_the_score_test_at_the_constrained_likelihood():
 
 def test_no_diffs_on_few_rows_does_not_prove_a_small_margin():
     assert not_worse_p_value(WinLoss(0, 0), 50, 0.005) > 0.05 > not_worse_p_value(WinLoss(0, 0), 1000, 0.005)
+
+
+@pytest.mark.parametrize("win_rate", [0.4, 0.5, 1.2])
+def test_no_number_of_diffs_proves_a_gain_that_is_not_there(win_rate):
+    with pytest.raises(ValueError, match=r"above 0\.5"):
+        diffs_needed(win_rate)

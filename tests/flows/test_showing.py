@@ -10,7 +10,7 @@ from sequences.breaking import Fault, breaking
 from support import customers, history, latest_artifact, train
 from trials import begin, bring_back, labelled_sheet
 
-from churn_core.addresses import for_a_link
+from churn_core.addresses import public_url
 from churn_core.flows.manage import promote, rollback
 from churn_core.report.markdown import as_text
 
@@ -105,4 +105,4 @@ def test_a_page_that_cannot_be_written_is_a_note_and_the_next_decision_mends_it(
 
 def test_text_stays_text_and_an_address_loses_its_secrets():
     assert as_text("p < 0.05, max_flip\n*a* <b>") == "p < 0.05, max_flip &#42;a&#42; &#60;b>"
-    assert for_a_link("http://token@host:1/a/?key=2") == "http://host:1/a"
+    assert public_url("http://token@host:1/a/?key=2") == "http://host:1/a"

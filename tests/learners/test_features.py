@@ -4,7 +4,7 @@ import pytest
 
 from churn_core import StableClassifier
 from churn_core.learners.matrix import fit_matrix_encoder
-from churn_core.tables.cells import as_text
+from churn_core.tables.text_values import as_text
 
 
 def test_a_text_column_of_100000_values_gets_a_hundred_indicators():

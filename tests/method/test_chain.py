@@ -3,7 +3,7 @@ import pytest
 from samples import solving, training_set
 from sklearn.linear_model import Ridge
 
-from churn_core.method.chain import Consensus, Length, run_chain
+from churn_core.method.chain import ChainLength, Consensus, run_chain
 from churn_core.method.operators import Rcp
 from churn_core.method.perturbation import Perturbation
 
@@ -33,6 +33,6 @@ def test_the_consensus_is_the_mean_of_the_chains_or_the_first():
 def test_an_automatic_length_is_a_prefix_of_the_chain_and_grows_with_alpha():
     data = training_set()
     solver, draws = solving(data), Perturbation().plan(data, range(1), 30, seed=0)[0]
-    short, longer = (run_chain(solver, Rcp(alpha=a), draws, length=Length.of("auto")).trace for a in (0.5, 0.8))
+    short, longer = (run_chain(solver, Rcp(alpha=a), draws, length=ChainLength.of("auto")).trace for a in (0.5, 0.8))
     assert 4 <= len(short.accuracy) < 11 <= len(longer.accuracy) < 30
     assert short.accuracy == run_chain(solver, Rcp(), draws).trace.accuracy[: len(short.accuracy)]

@@ -33,7 +33,7 @@ from churn_core import StableClassifier
 from churn_core.errors import InputError
 from churn_core.learners.fitting import fit_predictor
 from churn_core.learners.rows import Rows
-from churn_core.method.chain import Length
+from churn_core.method.chain import ChainLength
 from churn_core.method.recipe import length_for
 from churn_core.models.combining import weighted_members
 from churn_core.runtime.scores import widen
@@ -402,9 +402,9 @@ def test_own_forests_and_linear_models_still_merge():
 
 def test_only_learners_with_a_fast_solver_default_to_the_papers_steps():
     forest = RandomForestClassifier()
-    assert length_for(Ridge(), None, 40) == length_for(forest, 30, 40) == Length(30)
-    assert length_for(forest, None, 40) == Length(auto=True, light=True)
-    assert length_for(forest, None, 2) == length_for(LogisticRegression(), None, 40) == Length(auto=True)
+    assert length_for(Ridge(), None, 40) == length_for(forest, 30, 40) == ChainLength(30)
+    assert length_for(forest, None, 40) == ChainLength(auto=True, light=True)
+    assert length_for(forest, None, 2) == length_for(LogisticRegression(), None, 40) == ChainLength(auto=True)
 
 
 def test_a_factory_in_the_current_folder_may_hold_catboost_with_lists():

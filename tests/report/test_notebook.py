@@ -4,7 +4,7 @@ import sys
 
 from churn_core.findings import Finding
 from churn_core.outcome import Outcome
-from churn_core.report.notebook import for_the_caller
+from churn_core.report.notebook import with_display_fields
 
 TRAP = "<img src=x onerror=alert(1)>"
 HELD = Outcome(
@@ -23,7 +23,7 @@ HELD = Outcome(
 
 
 def test_an_outcome_shows_its_verdict_choices_table_and_notes_as_text():
-    html = for_the_caller(HELD)._repr_html_()
+    html = with_display_fields(HELD)._repr_html_()
     for said in (
         "stays the champion",
         "What to do next",
@@ -37,7 +37,7 @@ def test_an_outcome_shows_its_verdict_choices_table_and_notes_as_text():
 
 
 def test_it_sets_no_colour_that_a_dark_theme_could_clash_with():
-    styles = ";".join(re.findall('style="(.*?)"', for_the_caller(HELD)._repr_html_()))
+    styles = ";".join(re.findall('style="(.*?)"', with_display_fields(HELD)._repr_html_()))
     assert set(re.findall("(?:^|;)color:([^;]+)", styles)) == {"inherit"}
     assert set(re.findall("background:([^;(]+)", styles)) == {"none", "rgba"}
 
@@ -47,8 +47,8 @@ def test_showing_an_outcome_needs_no_heavy_library():
 import sys
 from churn_core.outcome import Outcome
 assert "churn_core.report" not in sys.modules
-from churn_core.report.notebook import for_the_caller
-assert for_the_caller(Outcome(model="m", decision="adopted", reason="Adopted.", version=1))._repr_html_()
+from churn_core.report.notebook import with_display_fields
+assert with_display_fields(Outcome(model="m", decision="adopted", reason="Adopted.", version=1))._repr_html_()
 assert not {"numpy", "matplotlib", "jinja2"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -8,7 +8,7 @@ from typing import get_args
 import pytest
 
 from churn_core.deployments import api
-from churn_core.evidence.comparison import Comparison, Standard
+from churn_core.evidence.comparison import Comparison, DecisionCriteria
 from churn_core.evidence.gate import DECISIONS, ReasonCode, decide
 from churn_core.findings import Finding
 from churn_core.method.operators import OPERATORS
@@ -122,7 +122,7 @@ def test_the_terminal_explains_p_and_the_jargon_that_it_prints():
 def test_a_comparison_marks_the_figures_that_cover_only_labelled_rows():
     """The rows that the old model flags have no label."""
     pair = Comparison.of(list("nnnyy"), list("nnyyn"), [*"nyy", None, None], count=[700, 40, 10, 240, 10])
-    pair = Comparison(**vars(pair) | {"standard": Standard(positive="y")})
+    pair = Comparison(**vars(pair) | {"standard": DecisionCriteria(positive="y")})
     result = ComparisonResult.of(decide(pair.test(), comparison=pair))
     said = describe_comparison(result.to_dict() | {"report": "r.html"}, result.findings)
     rows = [line.split() for line in said.splitlines()]

@@ -21,7 +21,7 @@ from churn_core.errors import InputError
 from churn_core.method import tuning
 from churn_core.models.anchors import Unavailable
 from churn_core.report.steps import next_steps
-from churn_core.run.identity import run_keys
+from churn_core.run.identity import run_key
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -79,11 +79,11 @@ def test_a_column_with_a_role_is_a_feature_only_if_the_champion_reads_it_or_the_
 def test_an_addition_makes_another_run_and_repeating_it_does_not():
     def key(champion, **flags):
         plan = planned(WIDE, champion, **flags)
-        return run_keys(plan.settings, plan.inputs)
+        return run_key(plan.settings, plan.inputs)
 
     champion = launched(NARROW[:2000])
-    assert not set(key(champion)) & set(key(champion, add=["bureau"]))
-    assert key(champion, add=["bureau"])[0] == key(run(WIDE, champion, add=["bureau"]).successor)[0]
+    assert key(champion) != key(champion, add=["bureau"])
+    assert key(champion, add=["bureau"]) == key(run(WIDE, champion, add=["bureau"]).successor)
 
 
 QUIET = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}

@@ -63,7 +63,7 @@ def test_an_adopted_estimators_clone_trains_all_its_successors(home):
     notes = retrain(600).notes
     assert notes[0] == "The learner is a clone of the adopted LGBMClassifier."
     retrain(operator="none", param=["num_leaves=4"])
-    assert (type(fitted()), fitted().n_estimators, fitted().num_leaves) == (LGBMClassifier, 7, 4)
+    assert (fitted().inner.num_trees(), fitted().inner.params["num_leaves"]) == (7, 4)
 
 
 @pytest.mark.filterwarnings("ignore:.*eval_set")  # LightGBM 4.6 has nothing else

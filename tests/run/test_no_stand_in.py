@@ -24,7 +24,8 @@ from xgboost import XGBClassifier
 
 from churn_core.errors import InputError
 from churn_core.learners.passed_estimators import registered_for_call
-from churn_core.run.identity import run_keys
+from churn_core.legacy.run_keys import earlier_run_keys
+from churn_core.run.identity import run_key
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -161,7 +162,7 @@ def test_only_a_real_change_draws_a_note():
 
 def key(**flags):
     plan = planned(TABLE, id="id", **flags)
-    return run_keys(plan.settings, plan.inputs, plan.learner.code)
+    return [run_key(plan.settings, plan.inputs, plan.learner.code), *earlier_run_keys(plan.settings, plan.inputs)]
 
 
 CHANGES = {

@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 
 from churn_core.evidence.lag import Lag, runs_behind
-from churn_core.run.past import Judged, Past
+from churn_core.run.past import PastRun, RunHistory
 
 
 def run(rows, said="", anchor=1, lag=0.0, slack=0, metric="log-loss"):
-    return Judged(rows, said, anchor, metric, {"lag": lag, "lag_error": 1.0, "slack": slack})
+    return PastRun(rows, said, anchor, metric, {"lag": lag, "lag_error": 1.0, "slack": slack})
 
 
 def past(*oldest_first):
-    return Past(oldest_first[::-1])
+    return RunHistory(oldest_first[::-1])
 
 
 def test_only_other_candidates_against_this_champion_on_these_rows_raise_the_bar():

@@ -15,8 +15,8 @@ from churn_core.models.adoption import Hints, with_cutoff, wrap
 from churn_core.models.anchors import conversion_of
 from churn_core.models.card import Card
 from churn_core.models.champion import Champion
-from churn_core.run.identity import run_keys
-from churn_core.run.policy import on_card
+from churn_core.run.identity import run_key
+from churn_core.run.policy import card_with_policy
 from churn_core.run.preparation import prepare
 from churn_core.run.settings import with_inherited_roles
 from churn_core.settings_file import load_settings
@@ -34,7 +34,7 @@ def adopted(estimator=OWN, **options):
         "m",
         1,
         model,
-        on_card(
+        card_with_policy(
             Card(conversion=conversion_of(model), adopted_with_threshold="threshold" in options),
             model,
             positive,
@@ -130,7 +130,7 @@ def test_a_cutoff_is_not_lost_in_silence_when_the_champion_cannot_run(prepared, 
 
 def test_a_margin_that_is_given_makes_another_run_under_cost(prepared):
     settings, inputs = TrainSettings(data="t.csv", model="m", threshold=0.15), prepared()
-    assert not set(run_keys(settings, inputs)) & set(run_keys(settings.updated(margin=0.005), inputs))
+    assert run_key(settings, inputs) != run_key(settings.updated(margin=0.005), inputs)
 
 
 def test_a_third_class_ends_the_cutoff_only_at_a_relaunch(prepared):
@@ -138,7 +138,7 @@ def test_a_third_class_ends_the_cutoff_only_at_a_relaunch(prepared):
     with pytest.raises(InputError, match="cut-off is for two classes"):
         prepared(adopted(threshold=0.15), three)
     resolved_policy = prepared(adopted(threshold=0.15), three, relaunch=True).resolved_policy
-    assert not resolved_policy.policy.cuts
+    assert not resolved_policy.policy.has_cutoff
     assert resolved_policy.change.figures == {"before": {"threshold": 0.15}, "after": {}}
 
 

@@ -13,11 +13,12 @@ from support import codes, figures
 from churn_core.comparison import compare
 from churn_core.config import BacktestSettings, TrainSettings
 from churn_core.evidence.paired import voters
+from churn_core.legacy.run_keys import earlier_candidate_keys, earlier_run_keys
 from churn_core.method.training_set import TrainingSet
+from churn_core.run import identity
 from churn_core.run.attempt import attempt
-from churn_core.run.identity import candidate_keys, run_keys
 from churn_core.run.learners import choose_learner
-from churn_core.run.past import Past
+from churn_core.run.past import RunHistory
 from churn_core.run.plan import Plan
 from churn_core.run.preparation import prepare
 from churn_core.run.settings import with_inherited_roles
@@ -58,7 +59,7 @@ def prepared(parts, champion=None, pool=(), **flags):
 def run(parts, champion=None, pool=(), **flags):
     settings, inputs = prepared(parts, champion, pool, **flags)
     learner = choose_learner(settings, champion, inputs.train)
-    return attempt(Plan.of(settings, inputs, learner, Past()), Stages())
+    return attempt(Plan.of(settings, inputs, learner, RunHistory()), Stages())
 
 
 @pytest.fixture(scope="module")
@@ -134,7 +135,7 @@ def test_a_backtest_replays_each_row_once_and_takes_accept_one_sided():
 def test_a_run_is_known_by_its_rows_in_any_order_and_number():
     first, second = TABLE[:400], TABLE[400:]
     orders = ([first, second], [second, first], [first, second, first], [first, second[1:]])
-    keys = [run_keys(*prepared(parts, id="id"))[0] for parts in orders]
+    keys = [identity.run_key(*prepared(parts, id="id")) for parts in orders]
     assert keys[0] == keys[1] == keys[2] != keys[3]
 
 
@@ -152,8 +153,8 @@ def test_the_keys_that_the_first_release_stored_still_match(data, pool, run_key,
         pd.concat(parts).to_csv(f"{name}.csv", index=False)
     settings = TrainSettings(data=data, eval=pool, model="m", target="label", id="id")
     inputs = prepare(settings, None)
-    assert run_key in run_keys(settings, inputs)
-    assert candidate_key in candidate_keys(settings, inputs)
+    assert run_key in earlier_run_keys(settings, inputs)
+    assert candidate_key in earlier_candidate_keys(settings, inputs)
 
 
 @pytest.mark.parametrize("approved", [0, 1])

@@ -21,18 +21,18 @@ from churn_core.config import PredictSettings, TrainSettings
 from churn_core.errors import InputError
 from churn_core.run.attempt import attempt
 from churn_core.run.learners import choose_learner
-from churn_core.run.past import Past
+from churn_core.run.past import RunHistory
 from churn_core.run.plan import Plan
 from churn_core.run.prediction import predict_file
 from churn_core.run.preparation import prepare
 from churn_core.run.stages import Stages
 from churn_core.runtime.arrow_frames import from_arrow
 from churn_core.tables import text
-from churn_core.tables.cells import as_id
 from churn_core.tables.loading import read_dataset
 from churn_core.tables.reading import read_batches, read_table
 from churn_core.tables.roles import DataOptions
 from churn_core.tables.splits import RowKey, RowMemory
+from churn_core.tables.text_values import as_id
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -74,7 +74,7 @@ def trained(source, champion):
     settings = TrainSettings(data=source, model="m", chains=0, workers=1, promote="always", **ROLES)
     settings = settings.updated(segment=["grade", "month", "member"], max_segment_churn=0.5, add=["grade"])
     inputs = prepare(settings, champion)
-    return attempt(Plan.of(settings, inputs, choose_learner(settings, champion, inputs.train), Past()), Stages())
+    return attempt(Plan.of(settings, inputs, choose_learner(settings, champion, inputs.train), RunHistory()), Stages())
 
 
 def retrained(source, champion):

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 from support import customers
 
-from churn_core.tables.cells import as_text
 from churn_core.tables.fingerprints import _mix, row_hashes, table_fingerprints
 from churn_core.tables.splits import RowKey
+from churn_core.tables.text_values import as_text
 
 TABLE = customers(2000)
 

@@ -11,9 +11,9 @@ import pytest
 from churn_core.errors import InputError
 from churn_core.runtime.columns import Columns
 from churn_core.runtime.conventions import Conventions
-from churn_core.tables.cells import as_text
 from churn_core.tables.frames import learn_frame, read_frame
 from churn_core.tables.reading import read_table
+from churn_core.tables.text_values import as_text
 
 
 def read(values, kind):

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from churn_core.errors import InputError
 from churn_core.tables.compat import with_text
 from churn_core.tables.reading import read_table
 from churn_core.tables.writing import write_batches
@@ -54,3 +55,9 @@ def test_a_failure_leaves_the_old_file(tmp_path):
     with pytest.raises(RuntimeError):
         write_batches(path, frames())
     assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("name", ["t.parquet.gz", "t.xlsx.gz"])
+def test_a_name_that_promises_gzip_is_refused_for_a_format_that_is_not_text(tmp_path, name):
+    with pytest.raises(InputError, match="only text formats"):
+        write_batches(tmp_path / name, [pd.DataFrame({"a": [1]})])

@@ -3,7 +3,7 @@ import pytest
 
 from churn_core.method.chain import Trace
 from churn_core.report.markdown import code, plain, table
-from churn_core.tasks.watching import chains_table, odd_ones
+from churn_core.tasks.watching import chains_table, outliers
 
 
 def test_the_odd_chain_comes_first_and_says_how_far_off_it_is():
@@ -16,7 +16,7 @@ def test_the_odd_chain_comes_first_and_says_how_far_off_it_is():
 
 @pytest.mark.parametrize("accuracies", [[0.77] * 9 + [0.765], [0.77, 0.78, 0.5], [0.6, 0.65, 0.7, 0.75, 0.8]])
 def test_a_small_gap_a_few_chains_or_a_wide_spread_make_none_odd(accuracies):
-    assert not odd_ones(accuracies).any()
+    assert not outliers(accuracies).any()
 
 
 def test_users_text_is_no_markup():

@@ -57,7 +57,7 @@ def _as_forest(predictor: Predictor, centred: bool) -> MergedForest | None:
 
 
 def _rebuilt(tree: Any, nodes: np.ndarray, width: int) -> Any:
-    """A copy with other nodes, made as unpickling would make it."""
+    """Copy a tree with other nodes, in the way that unpickling would."""
     kind, (_, *shape), state = tree.__reduce__()
     copy = kind(width, *shape)
     copy.__setstate__(state | {"nodes": nodes})
@@ -78,7 +78,7 @@ def _translated(tree: Any, by: Translation) -> Any:
 
 
 def _merge_forests(old: MergedForest, fresh: MergedForest, by: Translation, share: float) -> MergedForest:
-    """Each side gets trees in proportion to its weight. The champion's oldest go first."""
+    """Pool the trees, each forest in proportion to its weight. The champion's oldest are the first to go."""
     budget = max(2, int(TREE_BUDGET * len(fresh.trees)))
     keep = min(len(old.trees), int(np.clip(round(share * budget), 1, budget - 1)))
     add = min(len(fresh.trees), budget - keep)

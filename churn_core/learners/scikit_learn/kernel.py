@@ -18,7 +18,7 @@ MAX_KERNEL_BYTES = 2**29  # for each worker; larger tables take the general path
 
 
 def _with_width(svr: SVR, X: np.ndarray) -> SVR:
-    """A clone whose gamma is the number that it would work out for X."""
+    """Return a clone whose gamma is the number that it would work out for X."""
     named = {"scale": 1 / (X.shape[1] * variance) if (variance := float(X.var())) else 1.0, "auto": 1 / X.shape[1]}
     return clone(svr).set_params(gamma=named.get(svr.gamma, svr.gamma))
 

@@ -57,7 +57,7 @@ class RidgeSolver(Solver):
         self.gram, self.sums = self._moments(np.arange(len(rows.X)))
 
     def _moments(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The weighted Gram matrix and column sums of some rows."""
+        """Return the weighted Gram matrix and column sums of some rows."""
         gram: Any = 0
         sums: Any = 0
         for start in range(0, max(1, len(rows)), BLOCK_ROWS):

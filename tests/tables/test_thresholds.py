@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from churn_core.tables.ranks import threshold_for
+from churn_core.tables.thresholds import threshold_for
 
 EVEN = np.arange(1, 401) / 401
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from churn_core.runtime.names import UNKNOWN
-from churn_core.tables.copies import find_copies
 from churn_core.tables.dataset import Dataset
+from churn_core.tables.duplicates import find_duplicates
 from churn_core.tables.fingerprints import table_fingerprints
 from churn_core.tables.roles import DataOptions
 
@@ -20,7 +20,7 @@ def with_copies_marked(dataset: Dataset, options: DataOptions, serials: list[str
 
     Those are the duplicates that no id proves, and those of an oversampled class.
     """
-    found = find_copies(dataset.frame, options.target, options.id, serials)
+    found = find_duplicates(dataset.frame, options.target, options.id, serials)
     known, classes = dataset.codes != UNKNOWN, len(dataset.classes)
     duplicates, originals = (
         np.bincount(dataset.codes[rows & known], minlength=classes) for rows in (found.part, ~found.all)
@@ -38,12 +38,12 @@ def without_copies(dataset: Dataset, spared: pd.Index | None = None) -> Dataset:
     stays = dataset.copies & dataset.frame.index.isin([] if spared is None else spared)
     gone, name = dataset.copies & ~stays, dataset.name
     if gone.any():
-        dataset = replace(dataset, with_copies=table_fingerprints(dataset.frame)).noting(
+        dataset = replace(dataset, with_copies=table_fingerprints(dataset.frame)).with_notes(
             f"{gone.sum():,} of {len(dataset):,} rows of {name} are copies of other rows, such as row "
             f"{dataset.frame.index[gone][0] + 1:,}. Each row counts once."
         )
     if stays.any():
-        dataset = dataset.noting(
+        dataset = dataset.with_notes(
             f"{stays.sum():,} rows of {name} repeat other rows, as from oversampling, a join or a file that "
             "was included twice. They are trained on, but count once as evidence."
         )

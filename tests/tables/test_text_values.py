@@ -1,7 +1,7 @@
 import pandas as pd
 
-from churn_core.tables.cells import as_text
 from churn_core.tables.compat import TEXT
+from churn_core.tables.text_values import as_text
 
 
 def test_text_spells_equal_values_alike():

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from support import real_data
 
-from churn_core.tables.copies import find_copies
+from churn_core.tables.duplicates import find_duplicates
 
 
 def wide(rows, seed=0):
@@ -21,7 +21,7 @@ def narrow(rows, seed=0, columns=3, values=3):
 
 
 def kept(table, *arguments):
-    return table[~find_copies(table, "label", *arguments).all]
+    return table[~find_duplicates(table, "label", *arguments).all]
 
 
 @pytest.mark.parametrize("table", [wide(300), narrow(2000)], ids=["wide", "narrow"])
@@ -38,7 +38,7 @@ def test_a_table_that_comes_four_times_counts_once_in_any_order(table):
 
 def test_a_part_that_comes_again_counts_once():
     table = wide(1000)
-    found = find_copies(pd.concat([table, table[100:200]]), "label")
+    found = find_duplicates(pd.concat([table, table[100:200]]), "label")
     assert np.flatnonzero(found.part).tolist() == list(range(1000, 1100))
 
 

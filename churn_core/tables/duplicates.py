@@ -27,7 +27,7 @@ MANY_ROWS = 200  # distinct rows; fewer may just be the values of one category, 
 
 
 @dataclass(frozen=True, eq=False)
-class Copies:
+class Duplicates:
     """Masks of the duplicate rows, by kind of evidence. They leave out the one row of each set that is kept."""
 
     whole: np.ndarray  # the whole table is repeated
@@ -41,9 +41,11 @@ class Copies:
         return np.asarray(self.whole | self.part | self.likely)
 
 
-def find_copies(frame: pd.DataFrame, target: str, id: str | None = None, serials: Collection[str] = ()) -> Copies:
+def find_duplicates(
+    frame: pd.DataFrame, target: str, id: str | None = None, serials: Collection[str] = ()
+) -> Duplicates:
     """Find the duplicate rows. `serials` are columns whose values may differ in a duplicate, such as row numbers."""
-    found = Copies(*np.zeros((4, len(frame)), bool))
+    found = Duplicates(*np.zeros((4, len(frame)), bool))
     content = [name for name in frame if name != target and name not in serials]
     hashes = pd.DataFrame({"content": row_hashes(frame, content, exact=True)})
     if hashes["content"].is_unique:
