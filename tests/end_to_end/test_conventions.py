@@ -15,7 +15,7 @@ from support import codes, load, train
 
 from churn_core import StableClassifier
 from churn_core.config import AdoptSettings, PredictSettings
-from churn_core.errors import DechurnError, InputError
+from churn_core.errors import DechurnError
 from churn_core.flows.manage import adopt, rollback
 from churn_core.run.prediction import predict_file
 
@@ -88,7 +88,7 @@ def test_an_unclear_date_is_read_as_in_training_whatever_is_beside_it(home):
     launch(DAYS.strftime("%d/%m/%Y"), late)
     for route in ROUTES:
         assert route(["02/11/2024"]) == route(["02/11/2024", "25/01/2024"])[:1] == route(["2024-11-02"]) == [1]
-        with pytest.raises(InputError, match=r'"01/25/2024", with the month first, but the model reads "02/11/2024"'):
+        with pytest.raises(ValueError, match=r'"01/25/2024", with the month first, but the model reads "02/11/2024"'):
             route(["02/11/2024", "01/25/2024"])
     assert by_command(["02/11/2024", "01/25/2024"], date_format="%m/%d/%Y") == [0, 0]
 
