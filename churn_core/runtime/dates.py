@@ -35,7 +35,8 @@ _RESPELLED = {
 }
 
 MONTH_ALONE = "(?i)" + "|".join(list(_RESPELLED)[1:])
-_NUMPY_READS = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?$"
+_ISO = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d:\d\d)?)?$"
+_USUAL_YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})( \d\d:\d\d(?::\d\d)?|)", re.ASCII)
 
 
 def _replaced(words: np.ndarray, pattern: str, replacement: str) -> np.ndarray:
@@ -62,11 +63,15 @@ def parse_dates(words: Iterable[str], order: str, first_year: int, date_format: 
     """
     every = objects(list(words))
     dates = np.full(len(every), "NaT", "datetime64[us]")
-    if not date_format:
-        usual = matches(every, _NUMPY_READS)
-        with suppress(ValueError):  # such as the 30th of February
-            dates[usual] = every[usual].astype("datetime64[us]")
-    if (others := np.isnat(dates) & (every != "")).any():
+    others = every != ""
+    if not date_format:  # the commonest spellings need none of the many passes that the others do
+        iso = matches(every, _ISO)
+        found = [None if is_iso else _USUAL_YEAR_LAST.fullmatch(word) for word, is_iso in zip(every, iso, strict=True)]
+        month, day = (2, 1) if order == "day" else (1, 2)
+        usual = objects([f"{each[3]}-{each[month]}-{each[day]}{each[4]}" if each else "" for each in found])
+        usual[iso] = every[iso]
+        dates[usual != ""], others = to_moments(usual[usual != ""], "ISO8601"), others & (usual == "")
+    if others.any():
         dates[others] = _other_dates(every[others], order, first_year, date_format)
     return dates
 

@@ -24,6 +24,7 @@ PLAIN = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCI
 
 _MISSING, _CLOCK = {*MISSING_MARKS, *SPECIAL_MISSING}, re.compile(CLOCK, re.ASCII)
 _TRUTHS = {"true": 1.0, "false": 0.0}
+_USUAL = re.compile(r"(-?)[$€£]?([\d.,]+%?)", re.ASCII)
 _RESPELLINGS = [
     (re.compile(pattern, re.ASCII), replacement)
     for pattern, replacement in (
@@ -65,11 +66,13 @@ def written_numbers(words: Iterable[str], decimal: str) -> np.ndarray:
 
 def _written_number(word: str, decimal: str) -> float:
     other = "," if decimal == "." else "."
-    if word.strip("0123456789.,"):
+    if usual := _USUAL.fullmatch(word):  # which needs no more than this
+        word = usual[1] + usual[2]
+    else:
         for pattern, replacement in _RESPELLINGS:
             word = pattern.sub(replacement, word) if pattern.search(word) else word
     if _GROUPED[decimal].fullmatch(word):
-        word = re.sub(f"[{other} '’]", "", word)
+        word = word.replace(other, "").replace(" ", "").replace("'", "").replace("’", "")
     # An exponent, unlike a division, makes 12.3% exactly the float that 0.123 is.
     word = word[:-1] + "e-2" if word.endswith("%") else word
     return np.nan if other in word else plain_number(word.replace(decimal, "."))
