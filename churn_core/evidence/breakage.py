@@ -71,6 +71,14 @@ class RetrainTable:
         parts += [start for start in starts if len(start) >= max(FEWEST_ROWS, usual_rows / 2)]
         return [part[:: 1 + len(part) // MOST_ROWS] for part in parts]
 
+    def values(self, name: str, *, new: bool) -> pd.Series:
+        """Return a parsed column in the rows that are new to the champion, or in those that are not."""
+        return self.table.frame[name][self.new == new]
+
+    def fault(self, code: str, column: str, **figures: Any) -> Finding:
+        """Report a fault in a column's new rows."""
+        return finding(code, column=column, new_rows=int(self.new.sum()), **figures)
+
     def latest_known(self) -> np.ndarray:
         rows = self.order[~self.new[self.order]]
         return rows[-int(np.clip(len(rows) // 8, PART_ROWS, MOST_ROWS)) :]
@@ -81,33 +89,33 @@ class RetrainTable:
         return _auc(self, parts[0])[0] if (parts := self.parts()) else np.nan
 
 
-def broken_new_rows(month: RetrainTable, usual: Profile) -> Iterator[Finding]:
+def broken_new_rows(retrain: RetrainTable, usual: Profile) -> Iterator[Finding]:
     """Check the features and the label in the rows that are new to the champion, and in parts of them."""
     broken: set[str] = set()
-    for number, rows in enumerate(month.parts(min(usual.arrivals, default=0))):
-        where = {"new_rows": len(rows)} | (_time_span(month.table, rows) if number else {})
-        found = list(_column_faults(month, rows, usual, broken))
-        use_frequencies = not (month.fading and number)
+    for number, rows in enumerate(retrain.parts(min(usual.arrivals, default=0))):
+        where = {"new_rows": len(rows)} | (_time_span(retrain.table, rows) if number else {})
+        found = list(_column_faults(retrain, rows, usual, broken))
+        use_frequencies = not (retrain.fading and number)
         # A broken feature also lowers the champion's AUC, which would be wrongly blamed on the labels.
-        if not (broken or found) and (fault := _label_fault(month, rows, usual, use_frequencies)):
-            found.append(fault.with_figures(column=month.target))
+        if not (broken or found) and (fault := _label_fault(retrain, rows, usual, use_frequencies)):
+            found.append(fault.with_figures(column=retrain.target))
         leaks = [
-            finding("column-copies-label", column=name) for name in (() if number else _new_leaks(month, rows, usual))
+            finding("column-copies-label", column=name) for name in (() if number else _new_leaks(retrain, rows, usual))
         ]
         broken.update(each.figures["column"] for each in (*leaks, *found))
         yield from (each.with_figures(**where) for each in (*leaks, *found))
 
 
-def changed_columns(month: RetrainTable, usual: Profile) -> Iterator[Finding]:
+def changed_columns(retrain: RetrainTable, usual: Profile) -> Iterator[Finding]:
     """Check the features in the rows that are not new, as when a whole column is restated in another unit."""
-    if len(known := month.latest_known()) >= FEWEST_ROWS:
-        yield from _column_faults(month, known, usual)
+    if len(known := retrain.latest_known()) >= FEWEST_ROWS:
+        yield from _column_faults(retrain, known, usual)
 
 
 def _column_faults(
-    month: RetrainTable, rows: np.ndarray, usual: Profile, skipped: Collection[str] = ()
+    retrain: RetrainTable, rows: np.ndarray, usual: Profile, skipped: Collection[str] = ()
 ) -> Iterator[Finding]:
-    frame, kinds = month.table.frame.iloc[rows], month.table.features
+    frame, kinds = retrain.table.frame.iloc[rows], retrain.table.features
     for name, column in usual.columns.items():
         if name not in skipped and kinds.get(name) == column.kind and (fault := _column_fault(frame[name], column)):
             yield fault.with_figures(column=name)
@@ -118,34 +126,36 @@ def _time_span(table: Dataset, rows: np.ndarray) -> dict[str, Any]:
     return {"times": list(dict.fromkeys(map(spelled, times.agg(["min", "max"])))) if len(times) else []}
 
 
-def _new_leaks(month: RetrainTable, rows: np.ndarray, usual: Profile) -> list[str]:
+def _new_leaks(retrain: RetrainTable, rows: np.ndarray, usual: Profile) -> list[str]:
     """Return the champion's features that have begun to leak the label, e.g. by being overwritten after the outcome."""
-    leaks = [name for name in leaking_features(month.table.rows(rows)) if name in usual.columns]
+    leaks = [name for name in leaking_features(retrain.table.rows(rows)) if name in usual.columns]
     if not leaks or usual.copying is not None:
         return [name for name in leaks if name not in (usual.copying or ())]
-    known = month.latest_known()
-    before = leaking_features(month.table.rows(known), NEARLY, smooth=True) if len(known) >= PART_ROWS else leaks
+    known = retrain.latest_known()
+    before = leaking_features(retrain.table.rows(known), NEARLY, smooth=True) if len(known) >= PART_ROWS else leaks
     return [name for name in leaks if name not in before]
 
 
-def too_few(month: RetrainTable, usual: Profile) -> Finding | None:
+def too_few(retrain: RetrainTable, usual: Profile) -> Finding | None:
     """Return a finding if far fewer new rows arrived than usual. The file may be truncated, or merely early."""
-    if not usual.arrivals or not 0 < (arrived := int(month.new.sum())) < FEW_SHARE * min(usual.arrivals):
+    if not usual.arrivals or not 0 < (arrived := int(retrain.new.sum())) < FEW_SHARE * min(usual.arrivals):
         return None
-    return finding("few-new-rows", table=month.table.name, target=month.target, rows=arrived, usual=min(usual.arrivals))
+    return finding(
+        "few-new-rows", table=retrain.table.name, target=retrain.target, rows=arrived, usual=min(usual.arrivals)
+    )
 
 
-def truncation(month: RetrainTable, usual: Profile) -> Iterator[Finding]:
+def truncation(retrain: RetrainTable, usual: Profile) -> Iterator[Finding]:
     """Check that the table ends no earlier than the champion's, and is not much shorter."""
-    table, arrived, newest = month.table, int(month.new.sum()), newest_time(month.table)
-    if month.mature_after != usual.mature_after:  # the two tables end at different ages
+    table, arrived, newest = retrain.table, int(retrain.new.sum()), newest_time(retrain.table)
+    if retrain.mature_after != usual.mature_after:  # the two tables end at different ages
         return
     # A file of one month cannot be measured against one of all the months before.
     alike = arrived < 0.9 * len(table) or (usual.arrivals or [0])[-1] >= 0.9 * usual.rows
     if table.time == usual.time and newest is not None and usual.newest is not None and newest < usual.newest:
         yield finding("table-ends-early", table=table.name, time=table.time)
-    elif alike and month.window == usual.window and len(table) < (SHORT_SHARE if arrived else 0.98) * usual.rows:
-        yield finding("table-too-short", table=table.name, target=month.target, rows=len(table), usual=usual.rows)
+    elif alike and retrain.window == usual.window and len(table) < (SHORT_SHARE if arrived else 0.98) * usual.rows:
+        yield finding("table-too-short", table=table.name, target=retrain.target, rows=len(table), usual=usual.rows)
 
 
 def _column_fault(values: pd.Series, usual: ColumnProfile) -> Finding | None:
@@ -174,11 +184,11 @@ def _column_fault(values: pd.Series, usual: ColumnProfile) -> Finding | None:
     return None
 
 
-def _label_fault(month: RetrainTable, rows: np.ndarray, usual: Profile, use_frequencies: bool) -> Finding | None:
+def _label_fault(retrain: RetrainTable, rows: np.ndarray, usual: Profile, use_frequencies: bool) -> Finding | None:
     """Return the first sign that the labels are broken, if any. Class frequencies count only with `use_frequencies`."""
-    table = month.table
+    table = retrain.table
     frequencies = np.append(np.bincount(table.codes[rows], minlength=len(table.classes)) / len(rows), 0)
-    (area, error), skill = _auc(month, rows), min(usual.skills, default=0.5) - 0.5
+    (area, error), skill = _auc(retrain, rows), min(usual.skills, default=0.5) - 0.5
     if skill >= LEAST_SKILL / 2 and area + 4 * error < 0.5 and area < 0.5 - skill / 2:
         return finding("labels-inverted", auc=area, usual=skill + 0.5)
     codes = class_codes(list(usual.class_shares), table.classes)
@@ -197,15 +207,15 @@ def _label_fault(month: RetrainTable, rows: np.ndarray, usual: Profile, use_freq
     return None
 
 
-def _auc(month: RetrainTable, rows: np.ndarray) -> tuple[float, float]:
+def _auc(retrain: RetrainTable, rows: np.ndarray) -> tuple[float, float]:
     """Return the champion's AUC on these rows, and the standard error that it would have with shuffled labels."""
-    rows = rows[~np.isnan(month.scores[rows]).all(axis=1)]
-    codes, classes = month.table.codes[rows], len(month.table.classes)
+    rows = rows[~np.isnan(retrain.scores[rows]).all(axis=1)]
+    codes, classes = retrain.table.codes[rows], len(retrain.table.classes)
     counts = np.bincount(codes, minlength=classes)
     if np.count_nonzero(counts) < 2:
         return np.nan, np.nan
     area = METRICS["auc"].measure(
-        Predictions(codes, np.nan_to_num(month.scores[rows], nan=-1)), TrueLabels.of(codes, classes)
+        Predictions(codes, np.nan_to_num(retrain.scores[rows], nan=-1)), TrueLabels.of(codes, classes)
     )
     counts = counts[counts > 0]
     variance = np.mean((len(rows) + 1) / (12 * counts * (len(rows) - counts))) / (len(counts) - 1)

@@ -47,6 +47,8 @@ class Adapter:
 
     module: ClassVar[str] = ""  # the name under which the library is imported
     presets: ClassVar[Mapping[str, Preset]] = {}
+    seed_parameter: ClassVar[str] = "random_state"
+    threads_parameter: ClassVar[str] = "n_jobs"
     is_booster: ClassVar[bool] = False  # whether it always gets named columns, with text as native categories
     refused_in_names: ClassVar[str] = ""  # the characters that a column's name may not have
     has_fast_solver: ClassVar[bool] = False
@@ -81,12 +83,13 @@ class Adapter:
     def seed(self, learner: Any, seed: int) -> dict[str, Any]:
         """Return the parameters that set its seed, unless its owner has."""
         params = learner.get_params(deep=False)
-        return {"random_state": seed} if params.get("random_state", 0) is None else {}
+        return {self.seed_parameter: seed} if params.get(self.seed_parameter, 0) is None else {}
 
     def one_thread(self, learner: Any) -> dict[str, Any]:
-        """Return the parameters that keep it to one core. Outside scikit-learn, n_jobs=None may mean all cores."""
-        usual = None if type(learner).__module__.startswith("sklearn.") else 1
-        return {} if learner.get_params(deep=False).get("n_jobs", usual) == usual else {"n_jobs": 1}
+        """Return the parameters that keep it to one core, for chains and folds, which run side by side."""
+        # Outside scikit-learn, None may mean all cores.
+        name, usual = self.threads_parameter, None if type(learner).__module__.startswith("sklearn.") else 1
+        return {} if learner.get_params(deep=False).get(name, usual) == usual else {name: 1}
 
     def light(self, learner: Any) -> dict[str, Any]:
         """Return the parameters of a rougher and quicker fit, for models that are only averaged."""

@@ -15,7 +15,6 @@ from churn_core.errors import InputError, told
 from churn_core.learners import adapters
 from churn_core.runtime.external import OTHER_VERSION
 
-_PICKLING = ("sklearn", "imblearn", "lightgbm", "xgboost", "catboost")
 # How each library stamps a pickle.
 _STAMPS = {
     "scikit-learn": rb"_sklearn_version.{1,12}?(\d+\.\d+(?:\.\d+)?)",
@@ -32,7 +31,8 @@ def search_current_folder() -> None:
 def mismatches(saved: Mapping[str, str]) -> str:
     """Write a sentence on the libraries that are installed in another version than a model was `saved` with."""
     here = {name: getattr(sys.modules.get(_module(name)), "__version__", old) for name, old in saved.items()}
-    differing = [name for name, old in saved.items() if old and here[name] != old and _module(name) in _PICKLING]
+    learners = {"sklearn", "imblearn", *(adapter.module for adapter in adapters())}
+    differing = [name for name, old in saved.items() if old and here[name] != old and _module(name) in learners]
     named = [f"{name} {saved[name]}, and {here[name]} is installed" for name in differing]
     return f"It was saved with {'; and with '.join(named)}." if named else ""
 

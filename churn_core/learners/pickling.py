@@ -15,6 +15,7 @@ from typing import IO, Any
 import cloudpickle
 
 from churn_core.errors import InputError
+from churn_core.learners import adapters
 from churn_core.runtime.manifest import installed_version
 from churn_core.runtime.secrets import MissingSecret, Secret, in_use, read_secret
 
@@ -65,7 +66,8 @@ def _is_project(name: str) -> bool:
     """Say whether a distribution is pure Python from a folder or a repository, whose code can change at any time."""
     installed = metadata.distribution(name)
     origin = json.loads(installed.read_text("direct_url.json") or "{}")
-    if name.startswith(("lightgbm", "xgboost", "catboost")) or "conda" in (installed.read_text("INSTALLER") or ""):
+    has_adapter = name.startswith(tuple(adapter.module for adapter in adapters() if adapter.module))
+    if has_adapter or "conda" in (installed.read_text("INSTALLER") or ""):
         return False
     in_place = not installed.read_text("RECORD") and "-packages" not in str(installed.locate_file(""))  # an egg-info
     compiled = any(".so" in file.suffixes for file in installed.files or ())

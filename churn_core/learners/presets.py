@@ -1,6 +1,7 @@
 """Make a learner from its name: a preset of one of the adapters, or an import path."""
 
 import pickle
+import re
 from collections.abc import Mapping
 from importlib.util import find_spec
 from pkgutil import resolve_name
@@ -26,7 +27,7 @@ def make_learner(name: str, params: Mapping[str, Any] | None = None, *, classifi
     if preset := PRESETS.get(name):
         classifies = isinstance(preset.classifier, str) if classifier is None else classifier
         chosen = preset.classifier if classifies or preset.regressor is None else preset.regressor
-        learner = _from_extra(name, chosen) if isinstance(chosen, str) else clone(chosen)
+        learner = _from_library(chosen) if isinstance(chosen, str) else clone(chosen)
     elif name in PASSED_ESTIMATORS:
         learner = pickle.loads(PASSED_ESTIMATORS[name])
     elif ":" in name:
@@ -71,8 +72,8 @@ def _check_values(learner: Any) -> None:
                 raise
 
 
-def _from_extra(name: str, path: str) -> Any:
-    if not find_spec(name):
+def _from_library(path: str) -> Any:
+    if not find_spec(name := re.split("[.:]", path)[0]):
         raise InputError(f"The learner {name} is not installed.", f"Install it: pip install {name}")
     return resolve_name(path)()
 

@@ -19,7 +19,10 @@ def in_words(finding: Finding) -> Finding:
     if finding.text is not None:
         return finding
     details = list(map(in_words, finding.details))
-    text = SENTENCES[finding.code](Figures(finding.figures, [str(each.text) for each in details]))
+    if sentence := SENTENCES.get(finding.code):
+        text = sentence(Figures(finding.figures, [str(each.text) for each in details]))
+    else:
+        text = data.any_fault(finding.code, finding.figures)
     return finding.model_copy(update={"text": text, "details": details, "figures": finite(finding.figures)})
 
 

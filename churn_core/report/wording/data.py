@@ -1,5 +1,8 @@
 """Sentences for what looks wrong with a table: broken columns, missing rows, and labels that are not mature."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from churn_core.errors import listed
 from churn_core.report.wording.phrases import (
     Figures,
@@ -14,6 +17,12 @@ def _column(f: Figures) -> str:
     if "times" in f:
         where = f"{f.new_rows:,} of the new rows ({' to '.join(f.times) or 'no known time'})"
     return f"In {where}, {listed([f.column])}"
+
+
+def any_fault(code: str, figures: Mapping[str, Any]) -> str:
+    """Word a data check's finding that has no sentence of its own, from its code and figures."""
+    own = ", ".join(f"{name} {value}" for name, value in figures.items() if name not in ("column", "new_rows"))
+    return f"{_column(Figures(figures, []))} has {code.replace('-', ' ')}{f' ({own})' if own else ''}."
 
 
 def _fade(f: Figures) -> str:
