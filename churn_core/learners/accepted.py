@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, TargetEncoder
 from sklearn.utils import get_tags
@@ -34,6 +35,7 @@ class Accepts:
     dates: bool = False
     missing: bool = False
     infinity: bool = False
+    mixed_types: bool = False  # such as numbers among text
 
     def __and__(self, other: "Accepts") -> "Accepts":
         return Accepts(*map(min, astuple(self), astuple(other)))
@@ -49,12 +51,15 @@ class Accepts:
             )
             if not converts:
                 return "text"
+        if self.text and not self.mixed_types and pd.api.types.infer_dtype(values) in ("mixed", "mixed-integer"):
+            return "values of several types"
         if not self.missing and values.hasnans:
             return "missing values"
         return "infinities" if not self.infinity and values.dtype.kind == "f" and np.isinf(values).any() else None
 
 
-ANYTHING = Accepts(True, True, UNLIMITED, True, True, True)
+ANYTHING = Accepts(True, True, UNLIMITED, True, True, True, True)
+_BY_ENCODERS = replace(ANYTHING, infinity=False, mixed_types=False)
 
 
 def declared_by_tags(step: Any) -> Accepts | None:
@@ -72,15 +77,15 @@ def declared_by_tags(step: Any) -> Accepts | None:
 
 @dataclass(frozen=True, eq=False)
 class TableCheck:
-    """Follows a table's columns through a learner. Where it cannot tell, it assumes that a column is accepted.
+    """Follows a table's columns through a learner.
 
-    The user's own code declares nothing. If it is `trusted`, it takes anything. Otherwise a step of theirs passes a
-    column on as it is, and an estimator of theirs takes only finite numbers.
+    The user's own code declares nothing. A step of theirs is taken to pass a column on, with its missing values filled
+    if `own_steps_fill`. An estimator of theirs is taken to accept only finite numbers.
     """
 
     learner: Any
     table: pd.DataFrame
-    trusted: bool = True
+    own_steps_fill: bool = False
 
     def objections(self) -> Iterator[str]:
         """Say what each column has that the learner does not take, such as '"plan" has text'."""
@@ -94,19 +99,23 @@ class TableCheck:
         anything = [ANYTHING] * self.table.shape[1]
         if step is None or isinstance(step, str):
             return anything if step == "drop" else after or anything
-        if isinstance(step, ENCODERS) or (is_vectorizer(step) and not isinstance(step, Pipeline | FeatureUnion)):
-            return anything
         if isinstance(step, Pipeline):
+            nested = nested or len(step) > 1
             return (
                 reduce(lambda rest, named: self._accepts(named[1], rest, nested), step.steps[::-1], after) or anything
             )
+        if isinstance(step, OrdinalEncoder) and after and pd.isna(step.encoded_missing_value):
+            return [replace(_BY_ENCODERS, missing=rest.missing) for rest in after]
+        if isinstance(step, ENCODERS) or (is_vectorizer(step) and not isinstance(step, FeatureUnion)):
+            return [_BY_ENCODERS] * len(anything)
         if isinstance(step, ColumnTransformer):
             return self._by_selection(step, after)
         if inner := _given_the_table_whole(step):
             each = (self._accepts(part, after, True) for part in inner)
             return [reduce(Accepts.__and__, column) for column in zip(*each, strict=True)]
         if (own := adapter_for(step).accepts(step, nested)) is None:
-            return anything if self.trusted else after or [Accepts()] * len(anything)
+            passed_on = [replace(rest, missing=rest.missing or self.own_steps_fill) for rest in after or ()]
+            return passed_on or [Accepts()] * len(anything)
         if after is None:
             return [own] * len(anything)
         fills = type(step).__module__.startswith("sklearn.impute")
@@ -116,8 +125,10 @@ class TableCheck:
         names, accepted = self.table.columns, [ANYTHING] * self.table.shape[1]
         left = np.ones(len(names), bool)
         for _, transformer, selector in [*step.transformers, ("", step.remainder, left)]:
-            chosen = selector(self.table) if callable(selector) else selector
-            places = _positions(chosen, names)
+            try:
+                places = _positions(selector(self.table) if callable(selector) else selector, names)
+            except KeyError:  # it selects a column that an earlier step makes
+                continue
             left[places], own = False, self._accepts(transformer, after, True)
             for place in places:
                 accepted[place] &= own[place]
@@ -140,6 +151,7 @@ def _positions(chosen: Any, names: pd.Index) -> np.ndarray:
 def _given_the_table_whole(step: Any) -> list[Any]:
     """List the estimators to which a union, a vote, a search, a calibration or a cut-off passes its input."""
     if named := getattr(step, "transformer_list", None) or getattr(step, "estimators", None):
-        return [part for _, part in named] if type(step).__module__.startswith(_TAGGED) else []
+        final = [step.final_estimator or LogisticRegression()] if getattr(step, "passthrough", False) else []
+        return [*(part for _, part in named), *final] if type(step).__module__.startswith(_TAGGED) else []
     inner = getattr(step, "estimator", None)
     return [inner] if inner is not None and type(step).__module__.startswith(_WRAPPERS) else []

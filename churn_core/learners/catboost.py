@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -39,7 +40,9 @@ class CatBoost(Adapter):
 
     def accepts(self, learner: Any, nested: bool) -> Accepts:
         declared = not nested or learner.get_params().get("cat_features") is not None
-        return Accepts(text=declared, missing=True, infinity=True)
+        return Accepts(
+            text=declared, missing=learner.get_params().get("nan_mode") != "Forbidden", infinity=True, mixed_types=True
+        )
 
     def save(self, model: Any, stem: Path) -> tuple[Path, str] | None:
         formats = {"CatBoostClassifier": "catboost-classifier", "CatBoostRegressor": "catboost-regressor"}
@@ -117,7 +120,14 @@ class CatBoost(Adapter):
         params, columns = learner.get_params(), list(specs)
         categories = [name for name, spec in specs.items() if isinstance(spec, KnownValues)]
         chosen = dict.fromkeys([*categories, *_named(params, "cat_features", columns)], _CATEGORY)
-        return {name: chosen.get(name, spec) for name, spec in specs.items()}
+        nullable = {
+            name: spec for name, spec in specs.items() if isinstance(spec, Number) and hasattr(spec.dtype, "na_value")
+        }
+        return {
+            **specs,
+            **{name: replace(spec, dtype=np.dtype(float)) for name, spec in nullable.items()},
+            **{name: spec for name, spec in chosen.items() if name in specs},
+        }
 
     def stops_early(self, learner: Any) -> bool:
         return any(learner.get_params().get(name) for name in _STOPS)

@@ -1,4 +1,9 @@
-"""Choose the form in which a learner gets the table: the first one that it declares that it takes."""
+"""Choose the form in which a learner gets the table, from what it declares that it accepts.
+
+A single estimator's declaration is certain, so it decides before any fit. A Pipeline or a search may do more than its
+parts declare, so it first gets the table as its owner would pass it. It gets one other form only if that fit fails and
+the table has something that it does not accept.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -6,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.compose import ColumnTransformer
@@ -29,10 +35,7 @@ _PARSED = "gets the columns as dechurn reads them, with numbers and dates parsed
 _FINITE = "gets infinities as missing values"
 _ENCODED = "gets dechurn's encoding: standardized numbers, with indicators for text"
 # How NumPy, pandas and scikit-learn complain of the type of an input, and not of anything else.
-_WANTS_DATES = re.compile(r"use \.dt accessor")
-_WANTS_NUMBERS = re.compile(
-    r"[Cc](ould not|annot) convert|'str'|\btype str\b|large_string|non-numeric|contains (NaN|inf)"
-)
+_WANTS_NUMBERS = re.compile(r"[Cc](ould not|annot) convert|non-numeric|contains (NaN|inf)")
 _WANTS_NO_FRAME = re.compile(r"slice\(None|'DataFrame' object has no|None of \[\w*Index\(\[? *\d")
 _GOT_COLUMN_NAMES = re.compile(r"inconsistent numbers of samples|empty vocabulary|After pruning")
 
@@ -62,40 +65,70 @@ class InputChoice:
         is_users = inherited and (inherited.specs or is_classifier(learner) or isinstance(learner, Pipeline))
         self.gets_table = bool(encodes or self.adapter.is_booster or is_users)
 
-    def declared(self) -> LearnerInput:
-        """Choose without fitting. If it declares that it takes no form, it gets the first and says why itself."""
+    def first(self) -> LearnerInput:
+        """Choose without fitting."""
         if not self.gets_table:
             return LearnerInput()
         if is_vectorizer(self.learner) or self.inherited.container == "series":
             return self._one_text_column()
-        return self._first_accepted(trusted=True) or self._usual
+        return self._least_objectionable() if self._is_certain else self._usual
 
-    def after(self, error: Exception, tried: LearnerInput) -> LearnerInput | None:
-        """Choose again if the user's own code, which declares nothing, has complained of its input's type."""
-        message, is_new = str(error), not self.inherited.specs
-        if tried.schema is None or not any(map(_is_undeclared, parts_of(self.learner))):
+    def second(self, error: Exception) -> LearnerInput | None:
+        """Choose again after the first fit has failed; None if the table's form is not the cause."""
+        if self._is_certain or self.inherited.container == "series" or is_vectorizer(self.learner):
             return None
+        if self.own_code:
+            return self._asked_for_by_own_code(error)
+        return None if (chosen := self._least_objectionable()) is self._usual else chosen
+
+    @cached_property
+    def own_code(self) -> list[Any]:
+        """The parts of the learner that declare nothing."""
+        parts = (part for part in parts_of(self.learner) if not isinstance(part, Pipeline | FeatureUnion))
+        return [part for part in parts if adapter_for(part).accepts(part, False) is None]
+
+    @property
+    def _is_certain(self) -> bool:
+        return not self.own_code and len(list(parts_of(self.learner))) == 1
+
+    def _asked_for_by_own_code(self, error: Exception) -> LearnerInput | None:
+        """Go by the error, and only if it is about the type of the input."""
+        message, is_new = str(error), not self.inherited.specs
         wants_no_frame = is_new and _WANTS_NO_FRAME.search(message)
         if reads_only_text(self.learner) and is_new and (wants_no_frame or _GOT_COLUMN_NAMES.search(message)):
             return self._one_text_column()
-        if _WANTS_DATES.search(message):
+        wrong_type = isinstance(error, TypeError) or ".dt accessor" in message
+        if (
+            wrong_type
+            and self._has_text_to_parse
+            and (".dt" in message or any(hasattr(p, "transform") for p in self.own_code))
+        ):
             return LearnerInput(self._schema(_as_parsed), _PARSED, told(error))
-        chosen = self._first_accepted(trusted=False) if wants_no_frame or _WANTS_NUMBERS.search(message) else None
-        if chosen and chosen.schema and wants_no_frame:
+        if not (wrong_type or wants_no_frame or _WANTS_NUMBERS.search(message)):
+            return None
+        chosen = self._least_objectionable(own_steps_fill="NaN" not in message and not wants_no_frame)
+        if chosen.schema and wants_no_frame:
             return replace(chosen, schema=replace(chosen.schema, container="array"))
-        return chosen if chosen and chosen is not tried and (chosen.change or chosen.schema) else None
+        return None if chosen is self._usual else chosen
 
-    def _first_accepted(self, trusted: bool) -> LearnerInput | None:
-        reason = ""
+    @property
+    def _has_text_to_parse(self) -> bool:
+        kinds = self.dataset.features.items()
+        return any(kind != "text" and self._columns[name].raw.dtype.kind == "O" for name, kind in kinds)
+
+    def _least_objectionable(self, own_steps_fill: bool = False) -> LearnerInput:
+        """Return the first form that is accepted whole, or else the first with the fewest columns that are not."""
+        checked: list[tuple[LearnerInput, list[str]]] = []
         for candidate in self._candidates():
-            if not (objection := candidate.schema and next(self._check(candidate.schema, trusted).objections(), None)):
-                return replace(candidate, reason=reason) if reason else candidate
-            reason = reason or objection
-        return None
+            checked.append((candidate, self._objections(candidate.schema, own_steps_fill) if candidate.schema else []))
+            if not checked[-1][1]:
+                break
+        chosen = min(checked, key=lambda pair: len(pair[1]))[0]
+        return chosen if chosen is self._usual else replace(chosen, reason=checked[0][1][0])
 
-    def _check(self, schema: InputSchema, trusted: bool) -> TableCheck:
+    def _objections(self, schema: InputSchema, own_steps_fill: bool) -> list[str]:
         encoder = table_encoder(self.learner, self.dataset, replace(schema, container="frame"))
-        return TableCheck(self.learner, encoder.learner_input(self._columns), trusted)
+        return list(TableCheck(self.learner, encoder.learner_input(self._columns), own_steps_fill).objections())
 
     def _candidates(self) -> Iterator[LearnerInput]:
         """Yield the forms to choose from: first the table as its owner would pass it, and last dechurn's matrix."""
@@ -165,10 +198,6 @@ class InputChoice:
         return former or None
 
 
-def _is_undeclared(part: Any) -> bool:
-    return not isinstance(part, Pipeline | FeatureUnion) and adapter_for(part).accepts(part, False) is None
-
-
 def _as_given(column: Column, kind: Kind, dataset: Dataset) -> ColumnSpec:
     spec = spec_of(column.raw)
     return replace(spec, percents=True) if isinstance(spec, Number) else spec
@@ -181,6 +210,8 @@ def _as_parsed(column: Column, kind: Kind, dataset: Dataset) -> ColumnSpec:
 def _for_trees(column: Column, kind: Kind, dataset: Dataset) -> ColumnSpec:
     """Give numbers with their missing values, text as native categories, and dates as their parts."""
     spec = _as_given(column, kind, dataset)
+    if isinstance(spec, Number) and isinstance(spec.dtype, pd.ArrowDtype):
+        return replace(spec, dtype=np.dtype(float))
     if isinstance(spec, Categories) or (isinstance(spec, Number) and (kind == "number" or spec.dtype.kind == "b")):
         return spec
     if kind == "text" and pd.api.types.infer_dtype(column.raw) != "boolean":

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, ClassVar
@@ -17,6 +17,7 @@ from churn_core.learners.base import Adapter, Preset, Unknown, continued, fewer_
 from churn_core.learners.lightgbm_solver import BinnedSolver
 from churn_core.learners.rows import Rows, Validation
 from churn_core.learners.solver import Solver
+from churn_core.learners.specs import with_category_types
 from churn_core.runtime.names import match_columns
 from churn_core.runtime.specs import Categories, ColumnSpec, Number
 from churn_core.runtime.wrappers import BareModel, MarginModel, ProbabilityModel
@@ -79,7 +80,7 @@ def _was_weighted(booster: Any, params: dict[str, Any], rarest_share: float | No
 
 
 class LightGbm(Adapter):
-    module, is_booster, refused_in_names = "lightgbm", True, '",:[]{}'
+    module, is_booster, refused_in_names = "lightgbm", True, '",:[]{}\n\r'
     presets: ClassVar = {"lightgbm": Preset("lightgbm:LGBMRegressor", "lightgbm:LGBMClassifier")}
 
     def accepts(self, learner: Any, nested: bool) -> Accepts:
@@ -88,6 +89,9 @@ class LightGbm(Adapter):
     def solver(self, learner: Any, rows: Rows, standardized: bool) -> Solver:
         binned = not self.stops_early(learner) and rows.y.max() <= 1 and self.has_usual_loss(learner)
         return (BinnedSolver if binned else Solver)(learner, rows)
+
+    def training_specs(self, learner: Any, specs: Mapping[str, ColumnSpec]) -> dict[str, ColumnSpec]:
+        return with_category_types(specs, ("string", "integer", "floating", "boolean", "mixed-integer"))
 
     def native(self, model: Any) -> Any:
         """Take out the booster, unless a subclass or a prediction setting would make it predict otherwise."""

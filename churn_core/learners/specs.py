@@ -1,5 +1,6 @@
 """Learn column specs from rows."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -22,7 +23,7 @@ from churn_core.runtime.specs import (
     Parsed,
     Text,
 )
-from churn_core.runtime.values import USUAL_TEXT, Array, series_of
+from churn_core.runtime.values import USUAL_TEXT, Array, array_of, mapped, series_of, spell
 
 
 def spec_of(array: Array) -> ColumnSpec:
@@ -82,3 +83,18 @@ def with_missing_filled(schema: InputSchema, columns: Columns, conventions: Conv
     values = {name: series_of(spec.convert(columns[name], conventions)) for name, spec in numbers.items()}
     complete = {name: float(each.mean()) for name, each in values.items() if each.notna().all()}
     return schema.with_specs({name: replace(numbers[name], fill=mean) for name, mean in complete.items()})
+
+
+def with_category_types(specs: Mapping[str, ColumnSpec], accepted: Collection[str]) -> dict[str, ColumnSpec]:
+    """Spell as text the categories whose type a library cannot store, such as intervals and dates."""
+
+    def storable(spec: Categories) -> Categories:
+        if spec.known.inferred_type not in accepted:
+            words = mapped(array_of(spec.known.to_series()), spell)
+            return replace(spec, known=pd.Index(words, dtype=USUAL_TEXT))
+        return replace(spec, known=spec.known.astype(np.int64)) if spec.known.dtype.name.startswith("Int") else spec
+
+    return {
+        name: storable(spec) if isinstance(spec, Categories) and len(spec.known) else spec
+        for name, spec in specs.items()
+    }

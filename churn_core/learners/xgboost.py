@@ -3,7 +3,7 @@
 import inspect
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,7 +14,7 @@ from churn_core.errors import InputError, listed
 from churn_core.learners.accepted import UNLIMITED, Accepts
 from churn_core.learners.base import Adapter, Preset, Unknown, continued, fewer_rounds
 from churn_core.learners.rows import Validation
-from churn_core.learners.specs import categories_in
+from churn_core.learners.specs import categories_in, with_category_types
 from churn_core.runtime.specs import Categories, ColumnSpec, Number
 from churn_core.runtime.wrappers import BareModel, MarginModel, ProbabilityModel
 
@@ -49,9 +49,16 @@ class XgBoost(Adapter):
     presets: ClassVar = {"xgboost": Preset("xgboost:XGBRegressor", "xgboost:XGBClassifier")}
 
     def accepts(self, learner: Any, nested: bool) -> Accepts:
-        splits_categories = learner.booster != "gblinear" and learner.tree_method != "exact"
+        splits_categories = not {"gblinear", "exact", "multi_output_tree"} & {
+            learner.booster,
+            learner.tree_method,
+            learner.multi_strategy,
+        }
         enabled = splits_categories and (learner.enable_categorical or not nested)
         return Accepts(numeric_text=False, most_categories=UNLIMITED * enabled, missing=True)
+
+    def training_specs(self, learner: Any, specs: Mapping[str, ColumnSpec]) -> dict[str, ColumnSpec]:
+        return with_category_types(specs, ("string", "integer"))
 
     def native(self, model: Any) -> Any:
         """Take out the booster, unless it would lose `missing` or a subclass's code. A linear one stays, to merge."""

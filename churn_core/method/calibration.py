@@ -14,7 +14,6 @@ import pandas as pd
 from scipy.special import logit
 from sklearn.base import is_classifier
 
-from churn_core.learners.nesting import has_probabilities
 from churn_core.method.calibrator_fit import fit_calibrator
 from churn_core.method.folds import Fit
 from churn_core.method.model_scores import ModelScores
@@ -42,7 +41,7 @@ class CalibrationFitter:
 
     def __init__(self, data: TrainingSet, policy: Policy, seed: int, run: Callable[[list[Fit]], list[np.ndarray]]):
         self.data, self.policy, self.seed, self.run = data, policy, seed, run
-        self.own_scale = has_probabilities(data.learner)
+        self.own_scale = data.gives_probabilities
         self._offered: list[np.ndarray] = []
         self._scored: dict[Operator, np.ndarray] = {}
 

@@ -1,6 +1,5 @@
 """A training set, encoded once."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,7 +14,7 @@ from churn_core.learners.fitting import LearnerFailed
 from churn_core.learners.inputs import InputChoice, LearnerInput
 from churn_core.learners.margins import observed_threshold
 from churn_core.learners.matrix import feature_numbers
-from churn_core.learners.nesting import final_step, names_columns, parts_of, single_threaded
+from churn_core.learners.nesting import final_step, has_probabilities, names_columns, parts_of, single_threaded
 from churn_core.learners.rows import Rows, take
 from churn_core.learners.solver import Solver
 from churn_core.learners.specs import with_missing_filled
@@ -75,19 +74,28 @@ class TrainingSet:
         classes = np.sort(dataset.present_classes)
         dataset = replace(dataset, classes=classes, codes=np.searchsorted(classes, dataset.classes)[dataset.codes])
         choice = InputChoice(learner, dataset, input_schema)
-        chosen = choice.declared()
+        chosen = choice.first()
         if not choice.gets_table:
             return cls._encoded(chosen, dataset, learner, seed)
         try:
+            return cls._fitted(chosen, dataset, learner, seed)
+        except LearnerFailed as failure:
+            error = failure.original
+        if second := choice.second(error):
+            try:
+                return cls._fitted(second, dataset, learner, seed)
+            except LearnerFailed as failure:  # the user's own code was written for the first form, so that error counts
+                error = error if choice.own_code else failure.original
+        raise InputError(*LearnerFailed.because(learner, error).args) from error
+
+    @classmethod
+    def _fitted(cls, chosen: LearnerInput, dataset: Dataset, learner: Any, seed: int) -> "TrainingSet":
+        try:
             return cls._encoded(chosen, dataset, learner, seed)._with_plain_fit(dataset, seed)
-        except MemoryError:
+        except (MemoryError, LearnerFailed):
             raise
-        except Exception as error:
-            cause = error.original if isinstance(error, LearnerFailed) else error
-            if asked_for := choice.after(cause, chosen):
-                with suppress(Exception):  # the first error is the one in the learner's own fit
-                    return cls._encoded(asked_for, dataset, learner, seed)._with_plain_fit(dataset, seed)
-            raise InputError(*LearnerFailed.because(learner, cause).args) from cause
+        except Exception as error:  # in a Pipeline's first steps
+            raise LearnerFailed.because(learner, error) from error
 
     @classmethod
     def _encoded(cls, chosen: LearnerInput, dataset: Dataset, whole: Any, seed: int) -> "TrainingSet":
@@ -120,6 +128,12 @@ class TrainingSet:
                     encoder, input_schema=with_missing_filled(encoder.input_schema, columns, encoder.conventions)
                 )
         return replace(self, encoder=encoder, plain=(seed, replace(plain, encoder=encoder)))
+
+    @property
+    def gives_probabilities(self) -> bool:
+        """Whether the learner has probabilities of its own. Some, such as a stack, show that only once fitted."""
+        fitted = self.plain[1].predictor.estimators if self.plain else ()
+        return has_probabilities(fitted[0] if fitted else self.learner)
 
     @property
     def own_cutoff(self) -> Cutoff | None:

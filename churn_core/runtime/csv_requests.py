@@ -63,5 +63,6 @@ def _as_pandas_reads(words: np.ndarray, loaded: np.ndarray, is_text: bool, decim
     if len(present) and all(word in TRUTHS for word in present):
         return array_of(pd.Series(words).map(TRUTHS))
     if not is_text and all(map(PLAIN.fullmatch, present)):
-        return words.astype(np.int64 if matches(map(str, words), r"^-?\d{1,18}$").all() else float)
+        whole = matches(map(str, words), r"^-?\d{1,19}$").all() and all(abs(int(word)) < 2**63 for word in words)
+        return words.astype(np.int64 if whole else float)
     return text_array(words, words)

@@ -184,12 +184,18 @@ class KnownValues(ColumnSpec):
 
     def convert(self, column: Column, conventions: Conventions) -> Array:
         codes, items = self.respelled(column)
-        if self.known.dtype == object and any(value is None for value in self.known):  # encoders tell it from NaN
-            return objects(items)[codes]
-        if self.is_text:
+        if self.is_text and self._missing is not None:
             return text_array(objects(items)[codes], column.loaded)
-        values = objects([np.nan if item is None else item for item in items])[codes]
+        values = objects([self._missing if item is None else item for item in items])[codes]
+        if self.known.dtype.kind in "mM" and pd.isna(values).all():
+            return array_of(pd.Series(pd.NaT, range(len(values)), self.known.dtype))
         return values if self.known.dtype == object else array_of(series_of(values).infer_objects())
+
+    @cached_property
+    def _missing(self) -> Any:
+        """The missing value that the encoder knows, since it tells None, NaN and NaT apart."""
+        known = (each for each in self.known[self.known.isna()] if each is None or each is pd.NaT)
+        return next(known, pd.NaT if self.known.dtype.kind in "mM" else np.nan)
 
 
 @dataclass(frozen=True, eq=False)

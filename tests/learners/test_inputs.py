@@ -5,15 +5,25 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 import pytest
+from catboost import CatBoostClassifier
+from imblearn import pipeline as imblearn
+from imblearn.over_sampling import RandomOverSampler
 from lightgbm import LGBMClassifier
-from sklearn.base import BaseEstimator, ClassifierMixin
+from samples import reloaded
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier, VotingClassifier
+from sklearn.ensemble import (
+    BaggingClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    StackingClassifier,
+    VotingClassifier,
+)
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
 from xgboost import XGBClassifier
 
 from churn_core import StableClassifier
@@ -57,6 +67,7 @@ def form(chosen):
         (make_pipeline(BY_DTYPE, LINEAR), "rate plan gap", "table"),
         (HistGradientBoostingClassifier(max_iter=2), "gap far plan day", "table"),
         (HistGradientBoostingClassifier(max_iter=2, max_bins=2), "n plan", "encoded"),
+        (make_pipeline(OrdinalEncoder(), LINEAR), "n gap", "encoded"),
         (TREES, "gap far plan rate day", "table"),
         (GridSearchCV(TREES, {"num_leaves": [2]}, cv=2), "gap plan", "table"),
         (VotingClassifier([("a", TREES), ("b", LINEAR)], voting="soft"), "n gap", "encoded"),
@@ -67,7 +78,8 @@ def form(chosen):
 def test_the_declared_form_is_one_that_the_learner_can_be_fitted_to(learner, columns, expected):
     table = X[columns.split()]
     dataset = with_features(as_dataset(table, Y, None), [], {}, Conventions())
-    assert form(InputChoice(learner, dataset, InputSchema()).declared()) == expected
+    choice = InputChoice(learner, dataset, InputSchema())
+    assert form(choice.second(ValueError()) or choice.first()) == expected
     assert StableClassifier(learner, operator="none").fit(table, Y).predict(table).shape == Y.shape
 
 
@@ -126,3 +138,29 @@ def test_an_own_step_that_parses_its_text_gets_it_as_it_is():
     own, table = make_pipeline(parse, LogisticRegression()), X[["n", "rate"]]
     ours = StableClassifier(own, operator="none").fit(table, Y)
     assert ours.predict_proba(table) == pytest.approx(own.fit(table, Y).predict_proba(table))
+
+
+@pytest.mark.parametrize(
+    ("learner", "table"),
+    [
+        (
+            imblearn.make_pipeline(RandomOverSampler(random_state=0), TREES),
+            X[["n", "plan"]].astype({"plan": "category"}),
+        ),
+        (BaggingClassifier(make_pipeline(SimpleImputer(), LINEAR), 2, random_state=0), X[["n", "gap"]]),
+        (GridSearchCV(make_pipeline("passthrough", LINEAR), {"passthrough": [SimpleImputer()]}, cv=2), X[["n", "gap"]]),
+        (StackingClassifier([("a", LINEAR)], cv=2), X[["n"]]),
+    ],
+)
+def test_a_learner_that_takes_more_than_its_parts_declare_is_still_its_owners_fit(learner, table):
+    ours = StableClassifier(learner, operator="none").fit(table, Y)
+    assert ours.predict_proba(table) == pytest.approx(clone(learner).fit(table, Y).predict_proba(table))
+
+
+@pytest.mark.parametrize("learner", [TREES, XGBClassifier(n_estimators=2), CatBoostClassifier(iterations=2)])
+def test_a_booster_learns_from_dtypes_that_its_library_refuses(learner):
+    odd = pd.DataFrame({"band": pd.cut(X["n"], 4), "day": pd.to_datetime(X["day"]).dt.floor("30D").astype("category")})
+    odd = odd.assign(arrow=X["gap"].astype("float64[pyarrow]"), known=(X["gap"] > 1).astype("boolean").mask(N < 3))
+    odd["two\nlines"] = pd.Categorical(N % 2 == 0)
+    model = StableClassifier(learner, operator="none").fit(odd, Y).model_
+    assert np.mean(reloaded(model, odd).predict(odd) == Y) > 0.9

@@ -29,3 +29,11 @@ def test_a_pipeline_gets_codes_gaps_and_numbers(tmp_path, rows):
     from_file = model.probabilities(next(read_for(model, str(tmp_path / "rows.csv"), ReadOptions())).view)
     np.testing.assert_array_equal(served, from_file)
     np.testing.assert_allclose(served, own.predict_proba(X[rows]))
+
+
+def test_an_encoder_gets_long_whole_numbers_exactly_and_its_own_missing_date():
+    X = pd.DataFrame({"code": 2**60 + np.arange(4), "day": pd.to_datetime(["2024-01-01", None] * 2, utc=True)})
+    for name, request in (("code", StringIO(X[["code"]].to_csv(index=False))), ("day", X)):
+        own = make_pipeline(OneHotEncoder(), LogisticRegression()).fit(X[[name]], [0, 1, 0, 1])
+        served = ServedModel(wrap(own, Hints())).predict(request, {"predict_method": "predict_proba"})
+        np.testing.assert_allclose(served, own.predict_proba(X[[name]]))
