@@ -154,4 +154,8 @@ def _given_the_table_whole(step: Any) -> list[Any]:
         final = [step.final_estimator or LogisticRegression()] if getattr(step, "passthrough", False) else []
         return [*(part for _, part in named), *final] if type(step).__module__.startswith(_TAGGED) else []
     inner = getattr(step, "estimator", None)
-    return [inner] if inner is not None and type(step).__module__.startswith(_WRAPPERS) else []
+    if inner is None or not type(step).__module__.startswith(_WRAPPERS):
+        return []
+    grids = getattr(step, "param_grid", getattr(step, "param_distributions", []))
+    choices = (each for grid in ([grids] if isinstance(grids, dict) else grids) for each in grid.values())
+    return [inner, *(each for some in choices if isinstance(some, list) for each in some if hasattr(each, "predict"))]

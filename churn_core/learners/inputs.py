@@ -97,7 +97,9 @@ class InputChoice:
         wants_no_frame = is_new and _WANTS_NO_FRAME.search(message)
         if reads_only_text(self.learner) and is_new and (wants_no_frame or _GOT_COLUMN_NAMES.search(message)):
             return self._one_text_column()
-        wrong_type = isinstance(error, TypeError) or ".dt accessor" in message
+        wrong_type = (
+            isinstance(error, TypeError) or "no kernel matching input types" in message or ".dt accessor" in message
+        )
         if (
             wrong_type
             and self._has_text_to_parse

@@ -93,7 +93,9 @@ def near_misses(model: Classifier, frame: pd.DataFrame) -> list[str]:
         if isinstance(spec, KnownValues) and spec.is_text and not spec.loose and len(spec.known):
             known = {fold(value).rstrip(".") for value in spec.known.dropna()}
             unknown = (
-                each for each in spec.respelled(Columns.of(frame, [name])[name])[1] if each and each not in spec.known
+                each
+                for each in spec.respelled(Columns.of(frame, [name])[name], model.conventions)[1]
+                if each and each not in spec.known
             )
             if near := [value for value in dict.fromkeys(unknown) if fold(value).rstrip(".") in known]:
                 notes.append(f'To the model, {listed(near, 3)} in "{name}" is unknown: it knows another spelling.')

@@ -159,6 +159,10 @@ class KnownValues(ColumnSpec):
         return self.known.dropna().inferred_type in ("string", "empty")
 
     @cached_property
+    def _knows_dates(self) -> bool:
+        return self.known.dropna().inferred_type in ("datetime", "datetime64")
+
+    @cached_property
     def _codes(self) -> dict[Any, int]:
         return {value: code for code, value in enumerate(self.known.tolist()) if not pd.isna(value)}
 
@@ -170,9 +174,11 @@ class KnownValues(ColumnSpec):
         text = spell(value).strip() if strip else str(value)
         return (text.lstrip("0") if text.isdecimal() else text).casefold() if self.loose else text
 
-    def respelled(self, column: Column) -> tuple[np.ndarray, list[Any]]:
+    def respelled(self, column: Column, conventions: Conventions) -> tuple[np.ndarray, list[Any]]:
         """Return `distinct` of the column, with each value spelled as the model knows it."""
         values = column.raw_text if self.is_text else column.raw
+        if values.dtype.kind == "O" and self._knows_dates:
+            values = column.read("date", conventions)
         if self.is_text and column.raw is not column.loaded and (words := self._codes.keys() & PANDAS_NA):
             lost = pd.isna(values) & mapped(column.tidy_text, words.__contains__).astype(bool)
             values = np.where(lost, column.tidy_text, values)  # pandas took these known values for missing ones
@@ -183,7 +189,7 @@ class KnownValues(ColumnSpec):
         ]
 
     def convert(self, column: Column, conventions: Conventions) -> Array:
-        codes, items = self.respelled(column)
+        codes, items = self.respelled(column, conventions)
         if self.is_text and self._missing is not None:
             return text_array(objects(items)[codes], column.loaded)
         values = objects([self._missing if item is None else item for item in items])[codes]
@@ -209,7 +215,7 @@ class Categories(KnownValues):
         return pd.CategoricalDtype(self.known, self.ordered)
 
     def convert(self, column: Column, conventions: Conventions) -> Array:
-        rows, items = self.respelled(column)
+        rows, items = self.respelled(column, conventions)
         codes = np.array([self._codes.get(item, -1) for item in items], int)[rows]
         return pd.Categorical.from_codes(codes, dtype=self._dtype, validate=False)
 

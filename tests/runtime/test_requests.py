@@ -33,7 +33,7 @@ def test_a_pipeline_gets_codes_gaps_and_numbers(tmp_path, rows):
 
 def test_an_encoder_gets_long_whole_numbers_exactly_and_its_own_missing_date():
     X = pd.DataFrame({"code": 2**60 + np.arange(4), "day": pd.to_datetime(["2024-01-01", None] * 2, utc=True)})
-    for name, request in (("code", StringIO(X[["code"]].to_csv(index=False))), ("day", X)):
+    for name, request in (("code", StringIO(X.to_csv())), ("day", X), ("day", StringIO(X.to_csv()))):
         own = make_pipeline(OneHotEncoder(), LogisticRegression()).fit(X[[name]], [0, 1, 0, 1])
         served = ServedModel(wrap(own, Hints())).predict(request, {"predict_method": "predict_proba"})
         np.testing.assert_allclose(served, own.predict_proba(X[[name]]))
