@@ -35,9 +35,6 @@ class Finding(BaseModel):
     def as_reason(self) -> "Finding":
         return self.model_copy(update={"severity": "reason"})
 
-    def as_warning(self) -> "Finding":
-        return self.model_copy(update={"severity": "warning"})
-
     def as_note(self) -> "Finding":
         return self.model_copy(update={"severity": "note"})
 
