@@ -172,7 +172,10 @@ class KnownValues(ColumnSpec):
 
     def _key(self, value: Any, strip: bool) -> str:
         text = spell(value).strip() if strip else str(value)
-        return (text.lstrip("0") if text.isdecimal() else text).casefold() if self.loose else text
+        if not self.loose:
+            return text
+        text = tidy(text) or text
+        return (text.lstrip("0") if text.isdecimal() else text).casefold()
 
     def respelled(self, column: Column, conventions: Conventions) -> tuple[np.ndarray, list[Any]]:
         """Return `distinct` of the column, with each value spelled as the model knows it."""

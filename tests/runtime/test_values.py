@@ -7,6 +7,7 @@ import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from churn_core import StableClassifier
 from churn_core.runtime.encoders import numeric_parts
 from churn_core.runtime.values import mapped, tidy
 from churn_core.tables.text_values import as_text
@@ -28,3 +29,9 @@ def test_the_parts_of_a_date_are_those_of_pandas(moments):
     dates = pd.DatetimeIndex(np.array(moments, "datetime64[us]"))
     expected = np.array([dates.month, dates.dayofweek, dates.hour], float)
     np.testing.assert_array_equal(numeric_parts(dates.to_numpy(), "date")[1:], expected)
+
+
+def test_a_boosters_category_is_known_with_another_kind_of_space_or_accent():
+    X = pd.DataFrame({"term": ["36 months", "Zürich", "other"] * 40})
+    model = StableClassifier("lightgbm", chains=0).fit(X, [1, 2, 0] * 40)
+    assert model.predict(pd.DataFrame({"term": ["36\xa0months", "Zu\u0308rich"]})).tolist() == [1, 2]
