@@ -36,6 +36,8 @@ _FINITE = "gets infinities as missing values"
 _ENCODED = "gets dechurn's encoding: standardized numbers, with indicators for text"
 # How NumPy, pandas and scikit-learn complain of the type of an input, and not of anything else.
 _WANTS_NUMBERS = re.compile(r"[Cc](ould not|annot) convert|non-numeric|contains (NaN|inf)")
+_WANTS_DATES = re.compile(r"\.dt accessor")
+_WANTS_NO_TEXT = re.compile(r"no kernel matching input types")
 _WANTS_NO_FRAME = re.compile(r"slice\(None|'DataFrame' object has no|None of \[\w*Index\(\[? *\d")
 _GOT_COLUMN_NAMES = re.compile(r"inconsistent numbers of samples|empty vocabulary|After pruning")
 
@@ -97,14 +99,10 @@ class InputChoice:
         wants_no_frame = is_new and _WANTS_NO_FRAME.search(message)
         if reads_only_text(self.learner) and is_new and (wants_no_frame or _GOT_COLUMN_NAMES.search(message)):
             return self._one_text_column()
-        wrong_type = (
-            isinstance(error, TypeError) or "no kernel matching input types" in message or ".dt accessor" in message
-        )
-        if (
-            wrong_type
-            and self._has_text_to_parse
-            and (".dt" in message or any(hasattr(p, "transform") for p in self.own_code))
-        ):
+        wants_dates = _WANTS_DATES.search(message)
+        wrong_type = isinstance(error, TypeError) or wants_dates or _WANTS_NO_TEXT.search(message)
+        has_own_step = any(hasattr(part, "transform") for part in self.own_code)
+        if wrong_type and (wants_dates or has_own_step) and self._has_text_to_parse:
             return LearnerInput(self._schema(_as_parsed), _PARSED, told(error))
         if not (wrong_type or wants_no_frame or _WANTS_NUMBERS.search(message)):
             return None
