@@ -88,7 +88,7 @@ def test_each_way_out_that_a_remedy_names_works_as_typed(home, client, monkeypat
             else:
                 assert error_of(command) is None, command
 
-    monkeypatch.setenv("VARIABLE", "a secret")
+    monkeypatch.setenv("VARIABLE", "k7Qp2vXw9")  # no word: a secret stays masked in later tests' messages
     monkeypatch.syspath_prepend(Path.cwd())
     succeed(refusal.before)
     error = error_of(refusal.command)
