@@ -62,7 +62,7 @@ def months(loop: Loop, timed: bool) -> Iterator[dict]:
     for period in periods.scored:
         table = loop.features.rows(periods.before(period, None))
         table = table if timed else replace(table, time=None)
-        if usual is None:  # a launch's skill is that on its hold-out
+        if usual is None:  # a launch's AUC is that on its hold-out
             first = table.rows(np.arange(len(table) * 4 // 5))
             champion = LGBMClassifier(verbose=-1).fit(inputs(first), first.codes)
             clean = month(table, len(first))
@@ -80,7 +80,7 @@ def months(loop: Loop, timed: bool) -> Iterator[dict]:
         profile = Profile.of(table)
         if usual and not timed:
             profile = profile.allowing(Profile.of(table.rows(np.flatnonzero(clean.new))), usual)
-        usual = profile.continuing(usual, [clean.skill], clean.new.sum() if usual else 0)
+        usual = profile.continuing(usual, [clean.auc], clean.new.sum() if usual else 0)
         champion = LGBMClassifier(verbose=-1).fit(inputs(table), table.codes)
 
 

@@ -7,6 +7,7 @@ from churn_core.config import PolicyOptions
 from churn_core.errors import InputError
 from churn_core.evidence.predictions import compare_streams
 from churn_core.evidence.sources import Source, aligned
+from churn_core.findings import Finding, note
 from churn_core.report.comparison_result import ComparisonResult
 from churn_core.settings_file import load_settings
 from churn_core.tables.roles import LabelOptions
@@ -76,7 +77,7 @@ def compare(
     (0.5, 1, 0)
     """
     options = options or LabelOptions()
-    notes: list[str] = []
+    notes: list[Finding] = []
     policy = load_settings(PolicyOptions, threshold=threshold, flag_rate=flag_rate, positive=positive, metric=metric)
     if labels is None and (target or group or weight):
         raise InputError(
@@ -92,9 +93,9 @@ def compare(
     ]
     if id is None and all("id" in source.head for source in opened):
         id = "id"
-        notes.append('Rows are joined on the column "id".')
+        notes.append(note("joined-on-id"))
     elif id is None and isinstance(old, str | PathLike):
-        notes.append("There is no --id, so rows are matched by their order.")
+        notes.append(note("joined-by-order"))
     streams = {source.title: source.stream(id) for source in opened}
     verdict = compare_streams(streams, id, options, notes, policy, accept_one_sided=accept_one_sided)
     return ComparisonResult.of(verdict)

@@ -28,6 +28,7 @@ from churn_core.models.adoption import Hints, loaded_columns, names_of, output_o
 from churn_core.models.anchors import inherited_conventions
 from churn_core.models.formats import MODEL_FORMAT, check_format
 from churn_core.models.renaming import renamed
+from churn_core.report.wording import in_words
 from churn_core.runtime.arrow_frames import from_arrow
 from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.conventions import Conventions
@@ -221,7 +222,8 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
 
         rows = RowFilter.of(dataset.frame, dataset.features, dataset.conventions)
         self.rows_ = rows.including(seen) if seen and candidate.keeps_champion else rows
-        self.model_, self.operator_, self.choice_ = candidate.model, candidate.operator, candidate.choice
+        self.model_, self.operator_, choice = candidate.model, candidate.operator, candidate.choice
+        self.choice_ = choice and replace(choice, finding=in_words(choice.finding))
         self.classes_, self.traces_ = dataset.classes, candidate.chains.traces
         return self
 

@@ -32,6 +32,9 @@ class Finding(BaseModel):
     details: list["Finding"] = []
     text: str | None = None
 
+    def __hash__(self) -> int:
+        return hash(self.code)
+
     def as_reason(self) -> "Finding":
         return self.model_copy(update={"severity": "reason"})
 
@@ -45,6 +48,11 @@ class Finding(BaseModel):
 def finding(code: str, /, *details: Finding, **figures: Any) -> Finding:
     """Make a warning. The gate makes a reason of the one that decides."""
     return Finding(code=code, details=list(details), figures=_plain(figures))
+
+
+def note(code: str, /, *details: Finding, **figures: Any) -> Finding:
+    """Make a finding that is only for information, such as a guess that was made in reading a table."""
+    return Finding(code=code, severity="note", details=list(details), figures=_plain(figures))
 
 
 def _plain(value: Any) -> Any:

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from itertools import takewhile
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from churn_core.findings import Finding, finding
+from churn_core.findings import Finding, Severity, finding
 
 Decision = Literal["launched", "promoted", "held", "rejected", "needs-labels", "skipped", "adopted", "rolled-back"]
 
@@ -80,7 +80,6 @@ class DecisionRecord(BaseModel):
     scores: Mapping[str, Any] | None = None  # churn by cut-off, and calibration
     metrics: Mapping[str, int | float | None] = Field(default_factory=dict)
     checks: list[Check] = Field(default_factory=list)
-    notes: list[str] = Field(default_factory=list)
 
     @field_validator("metrics", mode="before")
     @classmethod
@@ -94,6 +93,11 @@ class DecisionRecord(BaseModel):
     @property
     def warnings(self) -> list[Finding]:
         return [each for each in self.findings if each.severity == "warning"]
+
+    def with_notes(self, *notes: Finding) -> Self:
+        """Add notes, ahead of those that it has."""
+        findings = [*notes, *self.findings]
+        return self.updated(findings=sorted(findings, key=lambda each: get_args(Severity).index(each.severity)))
 
     def updated(self, **changes: Any) -> Self:
         return type(self)(**(dict(self) | changes))
@@ -113,7 +117,7 @@ class Outcome(DecisionRecord):
     ground : str or None
         The code of the gate's rule that decided, such as "better" or "guardrail".
     findings : list of Finding
-        The reason and the warnings as records, each with a `code`, a `severity`, its `figures` and its `text`.
+        The reason, warnings and notes as records, each with a `code`, a `severity`, its `figures` and its `text`.
     version, anchor_version : int or None
         The version that became the champion, if one did, and the champion before this decision.
     metrics : dict
@@ -121,7 +125,7 @@ class Outcome(DecisionRecord):
     checks : list of Check
         Each guardrail's result.
     notes : list of str
-        What was guessed, inherited or left out on the way.
+        The text of each note: what was guessed, inherited or left out on the way.
     next_steps : list of dict
         What to do next, likeliest first. Each has a "text", and a "command" for a shell.
     report : str or None
@@ -142,6 +146,7 @@ class Outcome(DecisionRecord):
     """
 
     reason: str
+    notes: list[str] = Field(default_factory=list)
     next_steps: list[dict[str, str]] = Field(default_factory=list, exclude=True, repr=False)
     notebook_html: str | None = Field(default=None, exclude=True, repr=False)
 

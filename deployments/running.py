@@ -1,9 +1,9 @@
 """Run flows from a script or the CLI, with nothing to start first and nothing lost at exit."""
 
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
+from operator import not_
 from types import ModuleType
 from typing import Any
 from uuid import uuid4
@@ -69,6 +69,7 @@ def flush(wait: bool) -> None:
     from prefect.events import emit_event
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
+    from tenacity import RetryError, Retrying, retry_if_result, stop_after_delay, wait_fixed
 
     from churn_core.tasks.base import task_runs_started
 
@@ -81,10 +82,9 @@ def flush(wait: bool) -> None:
     task_runs_started.clear()  # the next call in this process may talk to another server
     if not wait:
         return
-    deadline = time.monotonic() + RECORDING_SECONDS
-    with get_client(sync_client=True) as client:
-        while time.monotonic() < deadline and not _recorded(client, marker, started):
-            time.sleep(0.05)
+    poll = Retrying(retry=retry_if_result(not_), stop=stop_after_delay(RECORDING_SECONDS), wait=wait_fixed(0.05))
+    with get_client(sync_client=True) as client, suppress(RetryError):
+        poll(_recorded, client, marker, started)
 
 
 def _recorded(client: Any, marker: str, task_runs: dict[str | None, int]) -> bool:

@@ -13,6 +13,7 @@ from churn_core.flows.parallel import run_all
 from churn_core.learners.nesting import single_threaded
 from churn_core.outcome import finite
 from churn_core.progress import progress
+from churn_core.report.wording import as_json
 from churn_core.runtime.masking import without_secrets
 from churn_core.studies.advice import advise, loop_table
 from churn_core.studies.backtest import Lineage, cut_versions, most_promising, operators_to_replay, summarize
@@ -71,7 +72,7 @@ def backtest(settings: BacktestSettings) -> dict[str, Any]:
     references = studies.fit_references(loop)
     steps = run_all(studies.replay_policy, replays, settings.workers)
     rows = loop_table(loop, list(zip(replays, steps, strict=True)), *references)
-    about: dict[str, Any] = {"metric": loop.policy.metric_name, "notes": [*loop.learner.notes, *loop.features.notes]}
+    about = {"metric": loop.policy.metric_name, **as_json([*loop.learner.notes, *loop.features.notes])}
     about |= {"data": loop.features.name, "data_rows": len(loop.features)}
     about["query"] = without_secrets(settings.query) if settings.query and is_database(settings.data) else None
     results = finite(alone | {"loop": rows} | advise(loop, rows, settings.tolerance) | about)

@@ -7,6 +7,7 @@ from churn_core.errors import InputError
 from churn_core.findings import Finding
 from churn_core.flows.ending import finish
 from churn_core.flows.naming import named
+from churn_core.models.anchors import conversion_of
 from churn_core.models.champion import Champion
 from churn_core.outcome import Decision, DecisionRecord, Outcome
 from churn_core.registry.adoption import notes_on
@@ -28,7 +29,7 @@ from churn_core.registry.state import RegistryState
 from churn_core.registry.transaction import begin_transaction, settled
 from churn_core.report.run_sections import training_run_section
 from churn_core.report.summary import BY_HAND
-from churn_core.report.wording import outcome_of
+from churn_core.report.wording import in_words, outcome_of
 from churn_core.runtime.masking import without_secrets
 from churn_core.settings_file import loggable_settings
 from churn_core.tasks.adopt import load_source
@@ -80,7 +81,8 @@ def adopt(settings: AdoptSettings) -> Outcome:
         registry = Registry(store, settings.model)
         source = load_source(store, settings)
         model, card, sample = source.model, source.card, source.sample
-        with start_run(store, settings.model, "adopt", anchor_conversion=card.conversion) as run:
+        conversion = (found := conversion_of(source.model)) and in_words(found).text
+        with start_run(store, settings.model, "adopt", anchor_conversion=conversion) as run:
             run.log(params=loggable_settings(settings))
             stored = Champion(settings.model, 0, model, card, source.memory, profile=source.profile)
             log_records(registry.records(run.id), stored, sample)
@@ -89,10 +91,12 @@ def adopt(settings: AdoptSettings) -> Outcome:
                 record = DecisionRecord(
                     model=settings.model,
                     decision="adopted",
-                    findings=[by_hand("adopted", None, source=without_secrets(settings.source))],
+                    findings=[
+                        by_hand("adopted", None, source=without_secrets(settings.source)),
+                        *notes_on(source, settings),
+                    ],
                     anchor_version=transaction.state.clear_champion,
                     run_id=run.id,
-                    notes=notes_on(source, settings),
                 )
                 outcome = publish(transaction, run, outcome_of(record))
     return finish(outcome)

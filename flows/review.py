@@ -109,9 +109,8 @@ def review(settings: ReviewSettings) -> Outcome:
                     metric=trial.terms.standard.metric,
                     positive=trial.terms.standard.positive,
                     metrics=verdict.metrics | {name: start.metrics.get(name) for name in _POOL_METRICS},
-                    notes=notes + verdict.notes,
                     checks=list(verdict.checks),
                 )
-                outcome = publish(transaction, run, outcome_of(decided), source=start)
+                outcome = publish(transaction, run, outcome_of(decided.with_notes(*notes)), source=start)
         facts = candidate_facts(registry, start, settings.file, settings.query)
         return finish(write_report(registry, run, outcome, lambda: review_sections(trial, start), facts))

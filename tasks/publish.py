@@ -11,6 +11,7 @@ from prefect.settings import get_current_settings
 
 from churn_core.addresses import public_url
 from churn_core.errors import DechurnError
+from churn_core.findings import note
 from churn_core.outcome import Outcome
 from churn_core.registry.connection import open_store
 from churn_core.registry.ledger import Entry
@@ -24,6 +25,7 @@ from churn_core.registry.trials import save_trial
 from churn_core.registry.version_pages import show_versions
 from churn_core.report import markdown
 from churn_core.report.summary import headline
+from churn_core.report.wording import in_words, with_notes
 from churn_core.run.attempt import Attempt
 from churn_core.run.inputs import RunInputs
 from churn_core.tasks.base import step
@@ -36,11 +38,11 @@ def log_candidate(registry: Registry, run: Run, result: Attempt, inputs: RunInpu
     run.log_chains(result.traces, seed)
     run.log(
         params={"operator_used": candidate.operator.name, **candidate.operator.in_force},
-        anchor_conversion=candidate.conversion,
+        anchor_conversion=candidate.conversion and in_words(candidate.conversion).text,
         operator=candidate.operator if candidate.champion else None,
     )
     if result.judged:
-        run.log(eval_sketch=result.judged.rows, said=result.judged.predictions_digest)
+        run.log(eval_sketch=result.judged.rows, predictions_digest=result.judged.predictions_digest)
     records = registry.records(run.id)
     if result.trial:
         save_trial(records, result.trial)
@@ -78,8 +80,7 @@ def show_in_mlflow(outcome: Outcome) -> tuple[Outcome, dict[str, str]]:
             return outcome, pages_of(store, outcome)
     except (OSError, DechurnError) as error:
         cause = error.cause if isinstance(error, DechurnError) else str(error)
-        note = f"MLflow's pages may be behind until the next decision, since they could not be written: {cause[:200]}"
-        return outcome.updated(notes=[*outcome.notes, note]), {}
+        return with_notes(outcome, note("pages-not-written", error=cause[:200])), {}
 
 
 def announce(outcome: Outcome, links: Mapping[str, str]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from churn_core.findings import note
 from churn_core.outcome import Outcome
 from churn_core.registry.failures import is_store_failure
 from churn_core.registry.history import History
@@ -11,6 +12,7 @@ from churn_core.report.page import Facts
 from churn_core.report.pages import outcome_page
 from churn_core.report.section import Section
 from churn_core.report.versions import across_versions
+from churn_core.report.wording import with_notes
 from churn_core.tasks.base import step
 
 
@@ -31,4 +33,4 @@ def write_report(
     except Exception as error:
         if not (isinstance(error, OSError) or is_store_failure(error)):
             raise
-        return outcome.updated(notes=[*outcome.notes, f"The report could not be stored: {str(error)[:200]}"])
+        return with_notes(outcome, note("report-not-stored", error=str(error)[:200]))

@@ -23,9 +23,9 @@ from churn_core.tables.profiles import (
     ColumnProfile,
     Profile,
     by_time,
-    log_sizes,
+    log_magnitudes,
+    magnitude_quartiles,
     newest_time,
-    sizes,
     varied_share,
 )
 from churn_core.tables.times import spelled
@@ -34,7 +34,7 @@ FEWEST_ROWS, PART_ROWS, MOST_ROWS = 100, 500, 20_000
 EXPECTED = 30  # rows that must be missing for their absence to count
 DUE_OTHERS = 15  # rows of other classes that must be expected before a constant label counts as a fault
 LEAST_FACTOR, SURE_FACTOR = 1.8, 45.0  # the change in scale that counts as a fault: in a steady column, in any column
-LEAST_SKILL = 0.08  # AUC above 0.5; with less, shuffled labels cannot be told from real ones
+LEAST_LEAD = 0.08  # AUC above 0.5; with less, shuffled labels cannot be told from real ones
 SHORT_SHARE, FEW_SHARE = 2 / 3, 1 / 4
 FAR_FACTOR, FAR_SHARE = 3.0, 0.15  # without times: this share of values this far out of range means rescaling
 
@@ -84,7 +84,7 @@ class RetrainTable:
         return rows[-int(np.clip(len(rows) // 8, PART_ROWS, MOST_ROWS)) :]
 
     @property
-    def skill(self) -> float:
+    def auc(self) -> float:
         """The champion's AUC on the new rows."""
         return _auc(self, parts[0])[0] if (parts := self.parts()) else np.nan
 
@@ -92,7 +92,7 @@ class RetrainTable:
 def broken_new_rows(retrain: RetrainTable, usual: Profile) -> Iterator[Finding]:
     """Check the features and the label in the rows that are new to the champion, and in parts of them."""
     broken: set[str] = set()
-    for number, rows in enumerate(retrain.parts(min(usual.arrivals, default=0))):
+    for number, rows in enumerate(retrain.parts(min(usual.new_row_counts, default=0))):
         where = {"new_rows": len(rows)} | (_time_span(retrain.table, rows) if number else {})
         found = list(_column_faults(retrain, rows, usual, broken))
         use_frequencies = not (retrain.fading and number)
@@ -129,8 +129,8 @@ def _time_span(table: Dataset, rows: np.ndarray) -> dict[str, Any]:
 def _new_leaks(retrain: RetrainTable, rows: np.ndarray, usual: Profile) -> list[str]:
     """Return the champion's features that have begun to leak the label, e.g. by being overwritten after the outcome."""
     leaks = [name for name in leaking_features(retrain.table.rows(rows)) if name in usual.columns]
-    if not leaks or usual.copying is not None:
-        return [name for name in leaks if name not in (usual.copying or ())]
+    if not leaks or usual.leaking is not None:
+        return [name for name in leaks if name not in (usual.leaking or ())]
     known = retrain.latest_known()
     before = leaking_features(retrain.table.rows(known), NEARLY, smooth=True) if len(known) >= PART_ROWS else leaks
     return [name for name in leaks if name not in before]
@@ -138,10 +138,10 @@ def _new_leaks(retrain: RetrainTable, rows: np.ndarray, usual: Profile) -> list[
 
 def too_few(retrain: RetrainTable, usual: Profile) -> Finding | None:
     """Return a finding if far fewer new rows arrived than usual. The file may be truncated, or merely early."""
-    if not usual.arrivals or not 0 < (arrived := int(retrain.new.sum())) < FEW_SHARE * min(usual.arrivals):
+    if not usual.new_row_counts or not 0 < (arrived := int(retrain.new.sum())) < FEW_SHARE * min(usual.new_row_counts):
         return None
     return finding(
-        "few-new-rows", table=retrain.table.name, target=retrain.target, rows=arrived, usual=min(usual.arrivals)
+        "few-new-rows", table=retrain.table.name, target=retrain.target, rows=arrived, usual=min(usual.new_row_counts)
     )
 
 
@@ -151,7 +151,7 @@ def truncation(retrain: RetrainTable, usual: Profile) -> Iterator[Finding]:
     if retrain.mature_after != usual.mature_after:  # the two tables end at different ages
         return
     # A file of one month cannot be measured against one of all the months before.
-    alike = arrived < 0.9 * len(table) or (usual.arrivals or [0])[-1] >= 0.9 * usual.rows
+    alike = arrived < 0.9 * len(table) or (usual.new_row_counts or [0])[-1] >= 0.9 * usual.rows
     if table.time == usual.time and newest is not None and usual.newest is not None and newest < usual.newest:
         yield finding("table-ends-early", table=table.name, time=table.time)
     elif alike and retrain.window == usual.window and len(table) < (SHORT_SHARE if arrived else 0.98) * usual.rows:
@@ -165,19 +165,19 @@ def _column_fault(values: pd.Series, usual: ColumnProfile) -> Finding | None:
         return finding("column-empty", empty=1 - present, usual=1 - usual.present)
     # Without times, one or two new values may just name the new month, or be its interest rate.
     stuck = usual.varied >= MIXED and varied_share(values) <= usual.varied / 50
-    if stuck and (usual.levels is None or values.mode()[:1].astype(TEXT).isin(usual.levels).all()):
+    if stuck and (usual.distinct_values is None or values.mode()[:1].astype(TEXT).isin(usual.distinct_values).all()):
         return finding("column-stuck", values=values.mode()[:1])
     if usual.categories and usual.varied >= 0.1:
         unknown = values[values.notna() & ~values.astype(TEXT).isin(usual.categories)]
-        recoded = usual.levels is None or unknown.nunique() >= min(3, len(usual.levels))
+        recoded = usual.distinct_values is None or unknown.nunique() >= min(3, len(usual.distinct_values))
         if recoded and len(unknown) > 0.8 * values.count():
             return finding("column-recoded", values=unknown.mode()[:1])
-    if usual.size and (now := sizes(values)) is not None:
-        wander = np.inf if usual.wander is None else usual.wander
-        shifts, needed = now - usual.size, min(np.log(LEAST_FACTOR) + 2 * wander, np.log(SURE_FACTOR))
+    if usual.quartiles and (now := magnitude_quartiles(values)) is not None:
+        drift = np.inf if usual.drift is None else usual.drift
+        shifts, needed = now - usual.quartiles, min(np.log(LEAST_FACTOR) + 2 * drift, np.log(SURE_FACTOR))
         if shifts.min() >= needed or shifts.max() <= -needed:
             return finding("column-rescaled", factor=np.exp(np.median(shifts)))
-    if usual.extremes and usual.wander is not None and len(logs := log_sizes(values)) >= FEWEST_ROWS:
+    if usual.extremes and usual.drift is not None and len(logs := log_magnitudes(values)) >= FEWEST_ROWS:
         low, high = np.add(usual.extremes, np.log([1 / FAR_FACTOR, FAR_FACTOR]))
         if (far := max(np.mean(logs < low), np.mean(logs > high))) >= FAR_SHARE:
             return finding("column-partly-rescaled", share=far)
@@ -188,22 +188,22 @@ def _label_fault(retrain: RetrainTable, rows: np.ndarray, usual: Profile, use_fr
     """Return the first sign that the labels are broken, if any. Class frequencies count only with `use_frequencies`."""
     table = retrain.table
     frequencies = np.append(np.bincount(table.codes[rows], minlength=len(table.classes)) / len(rows), 0)
-    (area, error), skill = _auc(retrain, rows), min(usual.skills, default=0.5) - 0.5
-    if skill >= LEAST_SKILL / 2 and area + 4 * error < 0.5 and area < 0.5 - skill / 2:
-        return finding("labels-inverted", auc=area, usual=skill + 0.5)
-    codes = class_codes(list(usual.class_shares), table.classes)
-    for (name, before), now in zip(usual.class_shares.items(), frequencies[codes], strict=True):
+    (area, error), lead = _auc(retrain, rows), min(usual.aucs, default=0.5) - 0.5
+    if lead >= LEAST_LEAD / 2 and area + 4 * error < 0.5 and area < 0.5 - lead / 2:
+        return finding("labels-inverted", auc=area, usual=lead + 0.5)
+    codes = class_codes(list(usual.class_frequencies), table.classes)
+    for (name, before), now in zip(usual.class_frequencies.items(), frequencies[codes], strict=True):
         if use_frequencies and before <= 0.25 and now >= 0.75:
-            return finding("class-shares-inverted", label=name, before=before, after=now)
+            return finding("class-frequencies-inverted", label=name, before=before, after=now)
     if (
         use_frequencies
         and frequencies.max() == 1
-        and (1 - max(usual.class_shares.values(), default=1)) * len(rows) >= DUE_OTHERS
+        and (1 - max(usual.class_frequencies.values(), default=1)) * len(rows) >= DUE_OTHERS
     ):
         return finding("labels-constant", label=table.classes[frequencies.argmax()])
-    lost = skill >= LEAST_SKILL and area - 0.5 < min(skill / 3, skill - 3 * error)
+    lost = lead >= LEAST_LEAD and area - 0.5 < min(lead / 3, lead - 3 * error)
     if lost and not _any_column_predicts_label(table.rows(rows)):
-        return finding("labels-shuffled", auc=area, usual=skill + 0.5)
+        return finding("labels-shuffled", auc=area, usual=lead + 0.5)
     return None
 
 
@@ -215,7 +215,7 @@ def _auc(retrain: RetrainTable, rows: np.ndarray) -> tuple[float, float]:
     if np.count_nonzero(counts) < 2:
         return np.nan, np.nan
     area = METRICS["auc"].measure(
-        Predictions(codes, np.nan_to_num(retrain.scores[rows], nan=-1)), TrueLabels.of(codes, classes)
+        Predictions(codes, np.nan_to_num(retrain.scores[rows])), TrueLabels.of(codes, classes)
     )
     counts = counts[counts > 0]
     variance = np.mean((len(rows) + 1) / (12 * counts * (len(rows) - counts))) / (len(counts) - 1)

@@ -22,7 +22,7 @@ from churn_core.evidence.metrics import (
 from churn_core.evidence.paired import TestResult
 from churn_core.evidence.shifts import Shifts
 from churn_core.evidence.significance import WinLoss, share_interval
-from churn_core.findings import Finding, finding
+from churn_core.findings import Finding, finding, note
 from churn_core.runtime.names import UNKNOWN, class_codes, label_key
 from churn_core.tables.compat import TEXT
 
@@ -81,7 +81,7 @@ class Comparison:
     count: np.ndarray
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
     control: dict[str, float] = field(default_factory=dict)  # a plain retrain's figures on the same rows
-    notes: tuple[str, ...] = ()
+    notes: tuple[Finding, ...] = ()
     numbered: bool = False  # whether its ids are only the rows' numbers
     unmatched_ids: int = 0
     duplicate_ids: int = 0
@@ -185,13 +185,10 @@ class Comparison:
             return finding("no-weighted-label")
         return finding("needs-labels-for-all-rows", metric=self.standard.metric)
 
-    def about_labels(self) -> list[str]:
+    def about_labels(self) -> list[Finding]:
         if self.metric.settled_by_diffs or not 0 < self.labelled < (1 - NEGLIGIBLE_UNLABELLED) * self.rows:
             return []
-        return [
-            f"Only {self.labelled:,} of {self.rows:,} rows have a label. Labelling the diffs cannot settle "
-            f"{self.metric.title}: the verdict holds only if those rows are a random sample of all."
-        ]
+        return [note("partly-labelled", labelled=self.labelled, rows=self.rows, metric=self.metric.title)]
 
     def spelled(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Return `rows` with its `old`, `new` and `label` columns spelled as in `classes`."""

@@ -92,10 +92,6 @@ class Verdict:
         return finite(ALWAYS_PRESENT | figures | ({"one_sided": 1} if self.one_sided else {}))
 
     @property
-    def notes(self) -> list[str]:
-        return [*(self.comparison.notes if self.comparison else ()), *self.evidence.notes]
-
-    @property
     def metric(self) -> str:
         return self.comparison.standard.metric if self.comparison else "accuracy"
 
@@ -132,9 +128,10 @@ def decide(
         if test.one_sided:
             warnings.append(finding("one-sided-labels", test.one_sided, accepted=context.accepts_one_sided))
     warnings += all_alarms(comparison, context.shipped) if comparison else alarms
-    notes = [*comparison.findings, *(() if test.one_sided else comparison.advice)] if comparison else []
+    notes = [*(comparison.notes if comparison else ()), *test.notes]
+    notes += [*comparison.findings, *(() if test.one_sided else comparison.advice)] if comparison else []
     undecided = [check.finding for check in checks if check.status == "undecided"]
-    undecided = list({each.model_dump_json(): each for each in undecided}.values())
+    undecided = list(dict.fromkeys(undecided))
     notes += [_summary("undecided-guardrails", undecided)] if undecided else []
     return Verdict([reason.as_reason(), *warnings, *(each.as_note() for each in notes)], test, checks, comparison)
 

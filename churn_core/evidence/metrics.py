@@ -57,7 +57,7 @@ class TrueLabels:
         return self.count * self.weight
 
     @property
-    def class_shares(self) -> np.ndarray:
+    def class_frequencies(self) -> np.ndarray:
         return np.bincount(self.label, self.mass, self.classes) / (self.mass.sum() or 1)
 
     def mean(self, values: np.ndarray) -> float:
@@ -163,20 +163,20 @@ class BalancedAccuracy(ClassMetric):
     name, title = "balanced-accuracy", "balanced accuracy"
 
     def stakes(self, truth: TrueLabels) -> np.ndarray:
-        frequencies = truth.class_shares
+        frequencies = truth.class_frequencies
         return np.divide(
             1, frequencies * np.count_nonzero(frequencies), out=np.zeros(len(frequencies)), where=frequencies > 0
         )
 
     def can_test(self, truth: TrueLabels) -> bool:
-        return bool(np.count_nonzero(truth.class_shares) > 1)
+        return bool(np.count_nonzero(truth.class_frequencies) > 1)
 
     def changes(self, old: Predictions, new: Predictions, truth: TrueLabels) -> Gains:
         """Return the per-row gains, with wider bounds if a changed prediction involves a class that has no rows.
 
         A single row of such a class would decide all of its recall.
         """
-        gains, frequencies = super().changes(old, new, truth), truth.class_shares
+        gains, frequencies = super().changes(old, new, truth), truth.class_frequencies
         whole, changed = truth.count.sum() / (np.count_nonzero(frequencies) + 1), old.codes != new.codes
         worst, best = (whole * (frequencies[model.codes[changed]] == 0).any() for model in (old, new))
         return Gains(gains.values, gains.count, max(gains.worst, worst), max(gains.best, best))
@@ -232,7 +232,7 @@ class Auc(Metric):
 
     def _classes_with_curve(self, truth: TrueLabels) -> np.ndarray:
         """Return the codes of the classes that have a ROC curve. Two classes share one curve."""
-        present = np.flatnonzero(truth.class_shares)
+        present = np.flatnonzero(truth.class_frequencies)
         if len(present) == truth.classes == 2:
             return np.array([1 if truth.positive is None else truth.positive])
         return present if len(present) > 1 else present[:0]
@@ -257,7 +257,7 @@ class Auc(Metric):
         scale = truth.weight / max(1, len(judged))
         low = high = 0.0
         for code in judged:
-            member, share = truth.label == code, truth.class_shares[code]
+            member, share = truth.label == code, truth.class_frequencies[code]
             (below, above), (below_now, above_now) = (self._placements(model, truth, code) for model in (old, new))
             change = np.average(below_now - below, weights=truth.mass * member)
             inside = (below_now - below - change * (1 - share)) / share

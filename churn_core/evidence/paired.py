@@ -26,7 +26,7 @@ class TestResult:
     unit: str = "diffs"
     objection: Finding | None = None  # why the votes cannot be taken at face value
     metrics: dict[str, float] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
+    notes: tuple[Finding, ...] = ()
     metric: str = "accuracy"
     weighted: bool = False
     # Where wins and losses do not decide: the metric "before" and "after", or its mean change "per_diff".

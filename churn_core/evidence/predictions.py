@@ -15,6 +15,7 @@ from churn_core.evidence.scored import compare_rows, standard_for
 from churn_core.evidence.sides import one_sided, stops_at_cutoff
 from churn_core.evidence.sources import LABELS
 from churn_core.evidence.spellings import class_names, respelled, tallied
+from churn_core.findings import Finding, note
 from churn_core.runtime.names import UNKNOWN
 from churn_core.tables.compat import TEXT
 from churn_core.tables.duplicates import find_duplicates
@@ -29,7 +30,7 @@ def compare_streams(
     streams: Streams,
     id: str | None,
     options: LabelOptions,
-    notes: list[str],
+    notes: list[Finding],
     policy: PolicyOptions,
     usual: DecisionCriteria | None = None,
     accept_one_sided: bool = False,
@@ -60,9 +61,9 @@ def compare_streams(
             "Name their column with --column; dechurn predict --probabilities writes them. Or choose another --metric.",
         )
     if blank:
-        notes.append(f"{blank:,} rows lack a prediction, and were left out.")
+        notes.append(note("rows-without-prediction", rows=blank))
     if LABELS in streams and not comparison.labelled:
-        notes.append("No label belongs to a compared row.")
+        notes.append(note("no-label-joined"))
     comparison = replace(
         comparison,
         table=comparison.table[:EXAMPLE_ROWS],
@@ -78,7 +79,7 @@ def compare_streams(
     return decide(test, comparison=comparison, context=Context(accepts_one_sided=accept_one_sided))
 
 
-def _without_duplicates(rows: pd.DataFrame, has_ids: bool, notes: list[str]) -> pd.DataFrame:
+def _without_duplicates(rows: pd.DataFrame, has_ids: bool, notes: list[Finding]) -> pd.DataFrame:
     """Drop duplicate rows that their ids did not reveal.
 
     Probabilities are compared after rounding, because their last digits may depend on a row's place in a batch.
@@ -86,7 +87,7 @@ def _without_duplicates(rows: pd.DataFrame, has_ids: bool, notes: list[str]) -> 
     numbers = {name: rows[name].astype(float).round(10) for name in rows if ":" in name}
     content = rows.assign(**numbers).drop(columns=[] if has_ids else "id")
     if (duplicates := find_duplicates(content, "label", serials=["id"] * has_ids).all).any():
-        notes.append(f"{duplicates.sum():,} of {len(rows):,} rows are copies of other rows. Each row counts once.")
+        notes.append(note("duplicate-rows", duplicates=duplicates.sum(), rows=len(rows)))
     return rows[~duplicates].reset_index(drop=True)
 
 
@@ -95,7 +96,7 @@ def _compare_tallies(
     options: LabelOptions,
     policy: PolicyOptions,
     usual: DecisionCriteria,
-    notes: list[str],
+    notes: list[Finding],
 ) -> Comparison:
     """Compare predicted classes in bounded memory, by counting them batch by batch.
 

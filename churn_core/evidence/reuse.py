@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from churn_core.evidence.significance import LEVEL
+from churn_core.findings import Finding, note
 
 SKETCH_ROWS = 32
 WARN_AT = 5
@@ -33,10 +34,5 @@ def level_for(attempt: int) -> float:
     return LEVEL * (1.0 if attempt == 1 else (attempt - 1) ** -0.5 - attempt**-0.5)
 
 
-def reuse_note(count: int) -> list[str]:
-    if count < WARN_AT:
-        return []
-    return [
-        f"This evaluation set is wearing out: it has now judged {count} candidates. Under better and not-worse, each "
-        "that fails raises the bar for the next. Bring fresh rows with --eval."
-    ]
+def reuse_note(count: int) -> list[Finding]:
+    return [note("worn-evaluation-set", uses=count)] if count >= WARN_AT else []

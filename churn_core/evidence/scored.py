@@ -11,6 +11,7 @@ from churn_core.evidence.comparison import ROLES, Comparison, DecisionCriteria, 
 from churn_core.evidence.gate import FEWEST_LABELS
 from churn_core.evidence.metrics import METRICS, metric_for
 from churn_core.evidence.spellings import class_names, respelled, tallied
+from churn_core.findings import Finding, note
 from churn_core.runtime.names import UNKNOWN, class_codes, label_key
 from churn_core.tables.compat import TEXT
 from churn_core.tables.labels import choose_positive
@@ -23,7 +24,7 @@ _OPPOSITES = {"0": "1", "1": "0", "yes": "no", "no": "yes"}
 
 
 def standard_for(
-    classes: tuple[str, ...], counts: np.ndarray, policy: PolicyOptions, usual: DecisionCriteria, notes: list[str]
+    classes: tuple[str, ...], counts: np.ndarray, policy: PolicyOptions, usual: DecisionCriteria, notes: list[Finding]
 ) -> DecisionCriteria:
     """Return the metric, positive class and cut-off that `policy` sets, with defaults from `usual`.
 
@@ -48,7 +49,7 @@ def standard_for(
 
 
 def compare_rows(
-    rows: pd.DataFrame, options: LabelOptions, policy: PolicyOptions, usual: DecisionCriteria, notes: list[str]
+    rows: pd.DataFrame, options: LabelOptions, policy: PolicyOptions, usual: DecisionCriteria, notes: list[Finding]
 ) -> Comparison:
     """Build a comparison with one entry per row, from a table with the columns that `Source` gives."""
     probability_columns = {model: {name[4:]: name for name in rows if name.startswith(f"{model}:")} for model in MODELS}
@@ -84,7 +85,7 @@ def compare_rows(
             standard = standard.model_copy(update={"threshold": threshold})
         rows[model] = pd.array(classes, dtype=TEXT).take(codes)
     if singles and not given and standard.threshold is None:
-        notes.append("Rows are flagged from a probability of 0.5. --threshold or --flag-rate sets your own cut-off.")
+        notes.append(note("default-cutoff"))
     if policy.flag_rate and any(own is None for own in probabilities.values()):
         raise InputError("--flag-rate needs both models' probabilities.", "Name their column with --column.")
 

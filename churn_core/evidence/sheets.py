@@ -11,6 +11,7 @@ from churn_core.evidence.comparison import FEATURE
 from churn_core.evidence.sequential import detectable_wlr
 from churn_core.evidence.significance import true_wlr_needed
 from churn_core.evidence.trial import UNSURE, Trial
+from churn_core.findings import Finding, note
 from churn_core.runtime.names import class_codes
 from churn_core.tables.compat import TEXT
 from churn_core.tables.reading import read_table
@@ -123,7 +124,7 @@ def _read_column(trial: Trial, source: str, options: LabelOptions) -> pd.Series:
     return frame[names[1]].set_axis(pd.Index(found, dtype=TEXT))
 
 
-def read_answers(trial: Trial, source: str, options: LabelOptions) -> tuple[pd.Series, list[str]]:
+def read_answers(trial: Trial, source: str, options: LabelOptions) -> tuple[pd.Series, list[Finding]]:
     """Return labels by id for the trial's diffs, and notes. Any table with the id and target columns will do."""
     labels, source = _read_column(trial, source, options), display_name(source)
     ours = labels.index.isin(trial.diffs["id"])
@@ -132,9 +133,7 @@ def read_answers(trial: Trial, source: str, options: LabelOptions) -> tuple[pd.S
             f"No id in {source} is one of this trial's diffs; its first are {listed(labels.index[:3])}.",
             "Bring back a sheet from dechurn diffs, or labels for the rows of the trial's --eval file.",
         )
-    notes = (
-        [] if ours.all() else [f"{(~ours).sum():,} labels are for ids that are not among the diffs, and do not count."]
-    )
+    notes = [] if ours.all() else [note("labels-outside-diffs", labels=(~ours).sum())]
     labels = labels[ours]
     labels = labels.replace(options.renames(list(labels.unique())))
     labels = labels.replace(
@@ -150,19 +149,12 @@ def read_answers(trial: Trial, source: str, options: LabelOptions) -> tuple[pd.S
     return pd.Series(classes[codes], index=labels.index), notes
 
 
-def what_labels_can_detect(trial: Trial, exported: int) -> tuple[float | None, str]:
+def what_labels_can_detect(trial: Trial, exported: int) -> Finding:
+    """Return a note whose `wlr` is the least true win-loss ratio that the labels will detect, or None."""
     total = len(trial.labelled) + exported
     if trial.has_unequal_gains:
-        return (
-            None,
-            f"That makes {total:,} labels. Diffs differ in worth here, so no win-loss ratio says how many it takes.",
-        )
+        return note("labels-of-unequal-worth", labels=total, wlr=None)
     wlr = true_wlr_needed(total) if trial.fixed_size else detectable_wlr(total)
     if wlr is None or wlr == float("inf"):
-        return None, f"{total:,} labels in all are too few to show much: only a near clean sweep could pass."
-    if trial.fixed_size:
-        return wlr, f"Tested once, {total:,} labels detect a true WLR of {wlr:.2f} or more with 95% chance."
-    return (
-        wlr,
-        f"{total:,} labels in all detect a true WLR of {wlr:.2f} or more at least half the time. You can add more.",
-    )
+        return note("too-few-labels-to-detect", labels=total, wlr=None)
+    return note("detectable-gain", labels=total, wlr=wlr, fixed=bool(trial.fixed_size))

@@ -10,6 +10,7 @@ import pandas as pd
 
 from churn_core.errors import InputError, listed
 from churn_core.evidence.comparison import PROBABILITY
+from churn_core.findings import Finding, note
 from churn_core.runtime.arrow_frames import from_arrow
 from churn_core.runtime.conventions import Conventions
 from churn_core.runtime.names import Schema, class_codes, fold, match_columns
@@ -24,7 +25,7 @@ HEAD_ROWS, MOST_FRACTIONS = 20_000, 20
 _SCORE_NAME = re.compile(r"prob|score|^p([_ ]|$)", re.IGNORECASE)
 
 
-def aligned(given: dict[str, Any], id: str, notes: list[str]) -> dict[str, Any]:
+def aligned(given: dict[str, Any], id: str, notes: list[Finding]) -> dict[str, Any]:
     """Reorder pandas inputs that have no id column to match the first one, if their indexes hold the same rows."""
     indexed = {
         role: data
@@ -38,10 +39,10 @@ def aligned(given: dict[str, Any], id: str, notes: list[str]) -> dict[str, Any]:
     # pd.Series(model.predict(X)) is in the order of a shuffled X, though its index says otherwise.
     own = [index for index in indexes if not index.equals(pd.RangeIndex(len(index)))]
     if same_rows and len(own) == len(given):
-        notes.append("The inputs have one index in different orders, so rows are matched by index.")
+        notes.append(note("joined-by-index"))
         return given | {role: data.reindex(indexes[0]) for role, data in indexed.items()}
     if same_rows or not all(index.equals(own[0]) for index in own):
-        notes.append("The indexes differ, but rows are matched by their order. To match by index, sort_index() first.")
+        notes.append(note("indexes-differ"))
     return given
 
 
@@ -60,7 +61,7 @@ class Source:
         id: str,
         column: str | None,
         options: LabelOptions,
-        notes: list[str],
+        notes: list[Finding],
         extra: dict[str, str | None] | None = None,
         expects_scores: bool = False,
     ) -> None:
@@ -159,7 +160,7 @@ class Source:
             "only": wanted if len(wanted) > 1 else None,
         }
         for table in read_batches(str(self.data), self.options, **how):
-            self.notes.extend(note for note in table.notes if note not in self.notes)
+            self.notes.extend(each for each in table.notes if each not in self.notes)
             yield table.frame
 
 

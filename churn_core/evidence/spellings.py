@@ -3,13 +3,14 @@
 import pandas as pd
 
 from churn_core.evidence.comparison import ROLES
+from churn_core.findings import Finding
 from churn_core.runtime.names import label_key
 from churn_core.tables.compat import TEXT
 from churn_core.tables.labels import check_classes, merge_notes, missing_label_markers, relabel
 from churn_core.tables.roles import LabelOptions
 
 
-def class_names(tally: pd.DataFrame, options: LabelOptions, notes: list[str]) -> dict[str, str]:
+def class_names(tally: pd.DataFrame, options: LabelOptions, notes: list[Finding]) -> dict[str, str]:
     """Map each spelling to its class, which is named by its commonest spelling in the first input that has it."""
     exact, written = options.exact_labels, pd.concat([tally[role] for role in ROLES]).dropna().drop_duplicates()
     meant = dict(zip(written, relabel(written, options.renames(list(written)), exact), strict=True))

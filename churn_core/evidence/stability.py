@@ -42,7 +42,7 @@ class Stability:
             return None
         return finding("worse-than-every-chain", loss=-gain, metric=self.metric.name, chains=len(others))
 
-    def cautions(self, won: bool, max_churn: float | None) -> list[Finding]:
+    def warnings(self, won: bool, max_churn: float | None) -> list[Finding]:
         """Warn of a promotion that other training rows might not have earned."""
         deviation, found = self.chains.std(), []
         if self._enough and won and 0 < self.own["gain"] < deviation["gain"]:

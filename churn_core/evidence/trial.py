@@ -18,7 +18,7 @@ from churn_core.evidence.guardrails import check_segments, recall_floors
 from churn_core.evidence.metrics import ACCURACY
 from churn_core.evidence.paired import TestResult, group_numbers
 from churn_core.evidence.sides import one_sided
-from churn_core.findings import Finding, finding
+from churn_core.findings import Finding, finding, note
 from churn_core.tables.compat import TEXT, with_text
 
 GROUP_DIFFS = "group_diffs"  # how many diffs a sampled one stands for
@@ -160,9 +160,9 @@ class Trial:
         elif GROUP_DIFFS in labelled and len(labelled):
             net = float(np.average(gains, weights=labelled[GROUP_DIFFS]))
             test = (replace(test, p_not_worse=1.0) if self.terms.churn * net <= -margin else test).by_group(net)
-        notes = [] if cause else self.cautions()
+        notes = [] if cause else self.about_coverage()
         if left := len(self.labelled) - len(labelled):
-            notes = [f"The test takes the {len(labelled):,} labels of the random sample, not {left:,} uneven others."]
+            notes = [note("uneven-labels-unused", used=len(labelled), unused=left)]
         return replace(test, notes=tuple(notes), one_sided=cause)
 
     def _compared(self, rows: pd.DataFrame) -> Comparison:
@@ -214,8 +214,8 @@ class Trial:
         collapse = recall_collapse(sample, recall_floors(terms.gate, terms.classes), unchanged)
         return [collapse] if collapse else []
 
-    def cautions(self) -> list[str]:
-        """Warn when the labels are not simply the start of the random order."""
+    def about_coverage(self) -> list[Finding]:
+        """Return a note if the labels are not simply the start of the random order."""
         wanted = self.diffs[self.diffs["label"].isna()] if len(self.answers) else self.diffs
         has_label = wanted["id"].isin(self.labelled["id"]).to_numpy()
         if not has_label.any():
@@ -228,12 +228,7 @@ class Trial:
         by_direction = pd.Series(has_label, wanted.index[:reached]).groupby(direction).agg(["mean", "size"])
         chi2 = (by_direction["size"] * (by_direction["mean"] - share) ** 2).sum() / (share * (1 - share))
         if len(by_direction) > 1 and chdtrc(len(by_direction) - 1, chi2) < 0.01:
-            why = "some directions of flip are labelled far more often than others"
-        elif 1 - share > NOTABLE_UNLABELLED:
-            why = f"{reached - has_label.sum():,} of the first {reached:,} sampled diffs have none"
-        else:
-            return []
-        return [
-            f"The labels may cover a non-random part of the sample: {why}. If a row's chance of being labelled "
-            "depends on its class or difficulty, the verdict is biased."
-        ]
+            return [note("labels-favour-a-direction")]
+        if 1 - share > NOTABLE_UNLABELLED:
+            return [note("labels-skip-diffs", skipped=reached - has_label.sum(), reached=reached)]
+        return []

@@ -15,7 +15,6 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, TargetEncoder
 from sklearn.utils import get_tags
 
-from churn_core.errors import listed
 from churn_core.learners import adapter_for
 from churn_core.learners.nesting import is_vectorizer
 
@@ -87,12 +86,12 @@ class TableCheck:
     table: pd.DataFrame
     own_steps_fill: bool = False
 
-    def objections(self) -> Iterator[str]:
-        """Say what each column has that the learner does not take, such as '"plan" has text'."""
+    def objections(self) -> Iterator[dict[str, str]]:
+        """Yield each "column" that the learner does not take, with what it "has", such as text."""
         accepted = self._accepts(self.learner, None, False)
         for (name, values), each in zip(self.table.items(), accepted, strict=True):
             if found := each.objection(values):
-                yield f"{listed([name])} has {found}"
+                yield {"column": name, "has": found}
 
     def _accepts(self, step: Any, after: list[Accepts] | None, nested: bool) -> list[Accepts]:
         """Return what a step takes in each column, given what the steps `after` it take; None for the last step."""

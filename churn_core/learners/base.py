@@ -148,9 +148,9 @@ class Adapter:
         """Return what a fitted model knows of its columns. A `sample` has them as the user gave them."""
         return {}
 
-    def learner_of(self, model: Any, columns: Sequence[str]) -> tuple[Any, str]:
-        """Return the unfitted learner that made a model, and what a user should know of it."""
-        return self.clone(model), ""
+    def learner_of(self, model: Any, columns: Sequence[str]) -> tuple[Any, int | None]:
+        """Return the unfitted learner that made a model, and the round at which that stopped early, if it did."""
+        return self.clone(model), None
 
     def unknowns(self, model: Any, rarest_share: float | None) -> list[Unknown]:
         """List what `learner_of` cannot recover. `rarest_share` is that of the table's rarest class, if known."""

@@ -78,14 +78,14 @@ class CatBoost(Adapter):
         specs |= {columns[place]: ColumnSpec() for place in model.get_embedding_feature_indices()}
         return specs | {columns[place]: _CATEGORY for place in model.get_cat_feature_indices()}
 
-    def learner_of(self, model: Any, columns: Sequence[str]) -> tuple[Any, str]:
+    def learner_of(self, model: Any, columns: Sequence[str]) -> tuple[Any, int | None]:
         """Also pass on the categories, which its owner may have named at `fit` and not in its parameters."""
         learner = self.clone(model, cat_features=model.get_cat_feature_indices() or None)
         used = model.get_all_params()
         if self.stops_early(learner) or (rounds := model.tree_count_) >= used["iterations"]:
-            return learner, ""
+            return learner, None
         shorter = {"iterations": rounds, "learning_rate": used["learning_rate"]}
-        return self.clone(learner, **shorter), f"with the {rounds} rounds at which it stopped early"
+        return self.clone(learner, **shorter), rounds
 
     def unknowns(self, model: Any, rarest_share: float | None) -> list[Unknown]:
         return continued(model.tree_count_, model.get_all_params().get("iterations", model.tree_count_), _ROUNDS)

@@ -16,7 +16,7 @@ from churn_core.learners.margins import fit_sharpness, observed_threshold
 from churn_core.learners.nesting import adjusted, final_step, has_probabilities, is_sampler, parts_of, seeded
 from churn_core.learners.rows import VALIDATION_SHARE, Rows, Validation, take
 from churn_core.runtime.predictors import ClassifierPredictor, Predictor, RegressorPredictor
-from churn_core.runtime.scores import narrow, to_probabilities, widen
+from churn_core.runtime.scores import mirrored, normalized, to_signed
 from churn_core.runtime.wrappers import MarginModel, unwrapped
 
 # With many classes, copies lighter than this are left out: they would multiply the rows for nothing.
@@ -116,7 +116,7 @@ def _takes_validation_rows(estimator: Any) -> bool:
 
 
 def _fit_regressor(learner: Any, rows: Rows, targets: np.ndarray, seed: int) -> Predictor:
-    outputs, final = narrow(targets), final_step(learner)[1]
+    outputs, final = to_signed(targets), final_step(learner)[1]
     together = outputs.shape[1] > 1 and not adapter_for(final).is_booster and get_tags(final).target_tags.multi_output
     columns = [outputs] if together else outputs.T.copy()
     return RegressorPredictor(tuple(_fit(adjusted(learner), rows, None, y, rows.weights, seed) for y in columns))
@@ -124,7 +124,7 @@ def _fit_regressor(learner: Any, rows: Rows, targets: np.ndarray, seed: int) -> 
 
 def copies_of(targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Split each row into a weighted copy for each class. Return the copies' rows, class codes and weights."""
-    probabilities = to_probabilities(targets)
+    probabilities = normalized(targets)
     source, codes = np.nonzero(
         probabilities > (0 if probabilities.shape[1] == 2 else min(LIGHTEST_COPY, 0.5 / probabilities.shape[1]))
     )
@@ -148,8 +148,8 @@ def _fit_classifier(learner: Any, rows: Rows, targets: np.ndarray, seed: int) ->
     margins, offset = learner.decision_function(rows.X), 0.0
     if margins.ndim == 1 and hasattr(final_step(learner)[1], "response_method"):
         offset = observed_threshold(margins, learner.predict(rows.X) == learner.classes_[1], 0, learner) or 0.0
-    known = to_probabilities(targets)[:, learner.classes_ if places is None else places]
-    return ClassifierPredictor(learner, n_classes, fit_sharpness(widen(margins - offset), known), places, offset)
+    known = normalized(targets)[:, learner.classes_ if places is None else places]
+    return ClassifierPredictor(learner, n_classes, fit_sharpness(mirrored(margins - offset), known), places, offset)
 
 
 def _fit(

@@ -1,15 +1,16 @@
 """Choose the form in which a learner gets the table, from what it declares that it accepts.
 
 A single estimator's declaration is certain, so it decides before any fit. A Pipeline or a search may do more than its
-parts declare, so it first gets the table as its owner would pass it. It gets one other form only if that fit fails and
-the table has something that it does not accept.
+parts declare, so it first gets the table as its owner would pass it. It gets another form only if that fit fails and
+the table has something that it does not accept. The user's own code declares nothing, so its error must also be about
+the type of its input.
 """
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import FeatureUnion, Pipeline
 
 from churn_core.errors import InputError, listed, told
+from churn_core.findings import Finding, note
 from churn_core.learners import adapter_for
 from churn_core.learners.accepted import ENCODERS, TableCheck
 from churn_core.learners.encoding import is_tree_model, table_encoder
@@ -28,12 +30,9 @@ from churn_core.runtime.columns import Column, Columns
 from churn_core.runtime.input_schema import InputSchema
 from churn_core.runtime.names import Kind, match_columns
 from churn_core.runtime.specs import Categories, ColumnSpec, Dropped, Number, Parsed, Text
-from churn_core.runtime.values import series_of
+from churn_core.runtime.values import as_floats
 from churn_core.tables.dataset import Dataset
 
-_PARSED = "gets the columns as dechurn reads them, with numbers and dates parsed and text trimmed"
-_FINITE = "gets infinities as missing values"
-_ENCODED = "gets dechurn's encoding: standardized numbers, with indicators for text"
 # How NumPy, pandas and scikit-learn complain of the type of an input, and not of anything else.
 _WANTS_NUMBERS = re.compile(r"[Cc](ould not|annot) convert|non-numeric|contains (NaN|inf)")
 _WANTS_DATES = re.compile(r"\.dt accessor")
@@ -47,12 +46,11 @@ class LearnerInput:
     """With no `schema`, the learner gets dechurn's encoded matrix."""
 
     schema: InputSchema | None = None
-    change: str = ""  # how that differs from the table as it is
-    reason: str = ""  # why it does
+    form: Literal["parsed", "finite", "encoded"] | None = None  # how that differs from the table as it is
+    why: dict[str, str] = field(default_factory=dict)  # the learner's error, or a column that it does not take
 
-    def notes(self, learner: Any) -> tuple[str, ...]:
-        note = f"Your {type(learner).__name__} cannot take the table as it is ({self.reason}), so it {self.change}."
-        return (note,) if self.change else ()
+    def notes(self, learner: Any) -> tuple[Finding, ...]:
+        return (note("input-changed", learner=type(learner).__name__, form=self.form, **self.why),) if self.form else ()
 
 
 class InputChoice:
@@ -61,9 +59,11 @@ class InputChoice:
     def __init__(self, learner: Any, dataset: Dataset, inherited: InputSchema | None) -> None:
         self.learner, self.dataset, self.adapter = learner, dataset, adapter_for(learner)
         self.inherited = inherited or InputSchema()
-        encodes = any(
-            isinstance(part, (ColumnTransformer, *ENCODERS)) or is_vectorizer(part) for part in parts_of(learner)
-        )
+        parts = list(parts_of(learner))
+        steps = (part for part in parts if not isinstance(part, Pipeline | FeatureUnion))
+        self.own_code = [part for part in steps if adapter_for(part).accepts(part, False) is None]  # declares nothing
+        self._is_certain = not self.own_code and len(parts) == 1
+        encodes = any(isinstance(part, (ColumnTransformer, *ENCODERS)) or is_vectorizer(part) for part in parts)
         is_users = inherited and (inherited.specs or is_classifier(learner) or isinstance(learner, Pipeline))
         self.gets_table = bool(encodes or self.adapter.is_booster or is_users)
 
@@ -75,23 +75,18 @@ class InputChoice:
             return self._one_text_column()
         return self._least_objectionable() if self._is_certain else self._usual
 
-    def second(self, error: Exception) -> LearnerInput | None:
-        """Choose again after the first fit has failed; None if the table's form is not the cause."""
+    def after(self, error: Exception) -> LearnerInput | None:
+        """Choose again after a fit has failed; None if the table's form is not the cause."""
         if self._is_certain or self.inherited.container == "series" or is_vectorizer(self.learner):
             return None
         if self.own_code:
             return self._asked_for_by_own_code(error)
         return None if (chosen := self._least_objectionable()) is self._usual else chosen
 
-    @cached_property
-    def own_code(self) -> list[Any]:
-        """The parts of the learner that declare nothing."""
-        parts = (part for part in parts_of(self.learner) if not isinstance(part, Pipeline | FeatureUnion))
-        return [part for part in parts if adapter_for(part).accepts(part, False) is None]
-
-    @property
-    def _is_certain(self) -> bool:
-        return not self.own_code and len(list(parts_of(self.learner))) == 1
+    def after_failed(self, second: LearnerInput, error: Exception) -> LearnerInput | None:
+        """Only a fit shows whether the user's own steps fill the missing values that infinities became."""
+        third = self.after(error) if second.form == "finite" and self.own_code else None
+        return third if third and third.form == "encoded" else None
 
     def _asked_for_by_own_code(self, error: Exception) -> LearnerInput | None:
         """Go by the error, and only if it is about the type of the input."""
@@ -103,12 +98,12 @@ class InputChoice:
         wrong_type = isinstance(error, TypeError) or wants_dates or _WANTS_NO_TEXT.search(message)
         has_own_step = any(hasattr(part, "transform") for part in self.own_code)
         if wrong_type and (wants_dates or has_own_step) and self._has_text_to_parse:
-            return LearnerInput(self._schema(_as_parsed), _PARSED, told(error))
+            return LearnerInput(self._schema(_as_parsed), "parsed", {"error": told(error)})
         if not (wrong_type or wants_no_frame or _WANTS_NUMBERS.search(message)):
             return None
         chosen = self._least_objectionable(own_steps_fill="NaN" not in message and not wants_no_frame)
         if chosen.schema and wants_no_frame:
-            return replace(chosen, schema=replace(chosen.schema, container="array"))
+            return replace(chosen, schema=_as_array(chosen.schema))
         return None if chosen is self._usual else chosen
 
     @property
@@ -118,15 +113,15 @@ class InputChoice:
 
     def _least_objectionable(self, own_steps_fill: bool = False) -> LearnerInput:
         """Return the first form that is accepted whole, or else the first with the fewest columns that are not."""
-        checked: list[tuple[LearnerInput, list[str]]] = []
+        checked: list[tuple[LearnerInput, list[dict[str, str]]]] = []
         for candidate in self._candidates():
             checked.append((candidate, self._objections(candidate.schema, own_steps_fill) if candidate.schema else []))
             if not checked[-1][1]:
                 break
         chosen = min(checked, key=lambda pair: len(pair[1]))[0]
-        return chosen if chosen is self._usual else replace(chosen, reason=checked[0][1][0])
+        return chosen if chosen is self._usual else replace(chosen, why=checked[0][1][0])
 
-    def _objections(self, schema: InputSchema, own_steps_fill: bool) -> list[str]:
+    def _objections(self, schema: InputSchema, own_steps_fill: bool) -> list[dict[str, str]]:
         encoder = table_encoder(self.learner, self.dataset, replace(schema, container="frame"))
         return list(TableCheck(self.learner, encoder.learner_input(self._columns), own_steps_fill).objections())
 
@@ -134,20 +129,24 @@ class InputChoice:
         """Yield the forms to choose from: first the table as its owner would pass it, and last dechurn's matrix."""
         yield from self._with_and_without_infinities(self._usual)
         if not self.adapter.is_booster:
-            yield from self._with_and_without_infinities(LearnerInput(self._schema(_as_parsed), _PARSED))
+            yield from self._with_and_without_infinities(LearnerInput(self._schema(_as_parsed), "parsed"))
             if is_tree_model(self.learner):
                 yield from self._with_and_without_infinities(LearnerInput(self._schema(_for_trees)))
         if not names_columns(self.learner) and not (self.inherited.specs and self.adapter.is_booster):
-            yield LearnerInput(None, _ENCODED)
+            yield LearnerInput(None, "encoded")
 
     def _with_and_without_infinities(self, candidate: LearnerInput) -> Iterator[LearnerInput]:
         yield candidate
-        floats = (column.raw for column in self._columns.by_name.values() if column.raw.dtype.kind == "f")
-        if (schema := candidate.schema) and any(series_of(each).abs().max() == float("inf") for each in floats):
+        if (schema := candidate.schema) and self._has_infinities:
             finite = {
                 name: replace(each, finite=True) for name, each in schema.specs.items() if isinstance(each, Number)
             }
-            yield LearnerInput(schema.with_specs(finite), candidate.change or _FINITE)
+            yield LearnerInput(schema.with_specs(finite), candidate.form or "finite")
+
+    @cached_property
+    def _has_infinities(self) -> bool:
+        floats = (column.raw for column in self._columns.by_name.values() if column.raw.dtype.kind == "f")
+        return any(np.isinf(as_floats(each)).any() for each in floats)
 
     @cached_property
     def _usual(self) -> LearnerInput:
@@ -196,6 +195,15 @@ class InputChoice:
                 "Give that column another name, or pass a learner that uses the new names with --learner.",
             )
         return former or None
+
+
+def _as_array(schema: InputSchema) -> InputSchema:
+    """Give nullable numbers as floats, since they would make the whole array one of objects."""
+    numbers = ((name, spec) for name, spec in schema.specs.items() if isinstance(spec, Number))
+    floats = {
+        name: replace(spec, dtype=np.dtype(float)) for name, spec in numbers if not isinstance(spec.dtype, np.dtype)
+    }
+    return replace(schema.with_specs(floats), container="array")
 
 
 def _as_given(column: Column, kind: Kind, dataset: Dataset) -> ColumnSpec:

@@ -155,7 +155,7 @@ class LightGbm(Adapter):
             owners.append(owner)
         return owners
 
-    def learner_of(self, model: Any, columns: Sequence[str]) -> tuple[Any, str]:
+    def learner_of(self, model: Any, columns: Sequence[str]) -> tuple[Any, int | None]:
         booster = _booster(model)
         if model is booster:
             import lightgbm
@@ -176,8 +176,8 @@ class LightGbm(Adapter):
         stopped = booster.best_iteration > 0 or model is booster
         if stopped and rounds < self._rounds(learner) and not self.stops_early(learner):
             learner.set_params(**self._with_rounds(learner, rounds))
-            return learner, f"with the {rounds} rounds at which it stopped early"
-        return learner, ""
+            return learner, rounds
+        return learner, None
 
     def unknowns(self, model: Any, rarest_share: float | None) -> list[Unknown]:
         booster, params = _booster(model), _recorded(_booster(model))

@@ -10,7 +10,7 @@ from sklearn.base import is_classifier
 from churn_core.learners.balance import as_row_weights
 from churn_core.learners.rows import Rows
 from churn_core.learners.solver import Scores, Solver
-from churn_core.runtime.scores import to_probabilities, widen
+from churn_core.runtime.scores import from_signed, normalized, to_signed, with_both_classes
 
 
 class BinnedSolver(Solver):
@@ -38,7 +38,7 @@ class BinnedSolver(Solver):
             self.threads.bins = lightgbm.Dataset(self.X, categorical_feature=self.categories, params=self.params)
         kept = np.delete(np.arange(len(targets)), left_out)
         part = self.threads.bins.subset(kept).construct()
-        part.set_label(to_probabilities(targets)[kept, 1] if self.classifies else targets[kept, 1])
+        part.set_label(normalized(targets)[kept, 1] if self.classifies else to_signed(targets)[kept, 0])
         part.set_weight(self.weights[kept])
         usable = np.isin(np.arange(self.X.shape[1]), columns) * 1.0  # a split on any other column gains nothing
         params = {"seed": seed} | self.params | {"feature_contri": usable.tolist()}
@@ -46,7 +46,7 @@ class BinnedSolver(Solver):
 
         def scores(X: Any) -> np.ndarray:
             outputs = np.asarray(booster.predict(X, num_threads=1))
-            return widen(2 * outputs - 1 if self.classifies else outputs)
+            return with_both_classes(outputs[:, None]) if self.classifies else from_signed(outputs)
 
         return self._scores(scores(self.X), lambda _: scores(self.probe))
 

@@ -26,7 +26,7 @@ class Solver:
     def step(self, targets: np.ndarray, left_out: np.ndarray, columns: np.ndarray, seed: int, light: bool) -> Scores:
         rows, kept = self.rows.narrowed(columns), np.delete(np.arange(len(targets)), left_out)
         predictor = self.adapter.fit(self.light if light else self.learner, rows.part(kept), targets[kept], seed)
-        return self._scores(predictor.scores(rows.X), lambda _: predictor.scores(rows.probe))
+        return self._scores(predictor.raw_scores(rows.X), lambda _: predictor.raw_scores(rows.probe))
 
     def _scores(self, train: np.ndarray, score: Callable[[np.ndarray], np.ndarray]) -> Scores:
         return Scores(train, train if self.rows.probe is None else score(self.rows.probe))

@@ -125,7 +125,7 @@ class XgBoost(Adapter):
             )
         return specs | {name: categories_in(sample[name]) for name in categories}
 
-    def learner_of(self, model: Any, columns: Sequence[str]) -> tuple[Any, str]:
+    def learner_of(self, model: Any, columns: Sequence[str]) -> tuple[Any, int | None]:
         booster = _booster(model)
         config = _config(booster)
         learner = self._from_config(config, _tree_parameters(config)) if model is booster else self.clone(model)
@@ -134,11 +134,11 @@ class XgBoost(Adapter):
             learner.set_params(base_score=None, scale_pos_weight=None if weight == "1" else _number(weight))
         rounds, best = booster.num_boosted_rounds(), booster.attr("best_iteration")
         if self.stops_early(learner) or type(learner).__name__.startswith("XGBRF"):  # a forest has one round
-            return learner, ""
+            return learner, None
         if best is not None and int(best) + 1 < rounds:
             rounds = int(best) + 1
-            return learner.set_params(n_estimators=rounds), f"with the {rounds} rounds at which it stopped early"
-        return learner.set_params(n_estimators=rounds), ""
+            return learner.set_params(n_estimators=rounds), rounds
+        return learner.set_params(n_estimators=rounds), None
 
     def unknowns(self, model: Any, rarest_share: float | None) -> list[Unknown]:
         if _is_from_a_file(model):

@@ -37,6 +37,11 @@ def missing_entries(
         yield earlier[-1]
 
 
+def record_folders(run: StoredRun | None) -> list[str]:
+    """Return where a run of format 1 keeps its row memory, trial and labels: among its own artifacts."""
+    return [run.info.artifact_uri] if run and _own_tags(run.data.tags).get("format") == "1" else []
+
+
 def _own_tags(tags: Mapping[str, str]) -> dict[str, str]:
     return {name.removeprefix("dechurn."): value for name, value in tags.items() if name.startswith("dechurn.")}
 

@@ -9,15 +9,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from churn_core.findings import Finding, note
 from churn_core.masking import remember_pair
-from churn_core.models.card import Card, load_card
+from churn_core.models.card import CARD_FILE, Card, load_card
 from churn_core.runtime import mlflow_hooks
 from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.manifest import check_reproduces
 from churn_core.runtime.serving import ServedModel
 from churn_core.tables.compat import with_text
-
-UNCALIBRATED = "Note: This version was stored uncalibrated, so its probabilities are rough. A retrain's are not."
 
 
 def is_pickled(folder: Path) -> bool:
@@ -36,8 +35,8 @@ def load_pickled_model(folder: Path) -> Classifier:
 
 def completed_card(card: Card, folder: Path) -> Card:
     """Add what an old card left elsewhere. Format 2 masked a secret --param there, and pickled it whole."""
-    card = card.model_copy()
-    card.adopted_with_threshold |= bool(re.search("threshold (?!0 )", card.conversion or ""))
+    card, stored = card.model_copy(), json.loads((folder / CARD_FILE).read_text(encoding="utf-8"))
+    card.adopted_with_threshold |= bool(re.search("threshold (?!0 )", stored.get("conversion") or ""))
     if (folder / "param.pkl").exists():
         card.param = list(map(remember_pair, pickle.loads((folder / "param.pkl").read_bytes())))
     return card
@@ -51,8 +50,8 @@ def with_logged_learner(card: Card, logged: Mapping[str, str]) -> Card:
     return card.model_copy(update={"param": ast.literal_eval(logged["param"]), "classifier": classifier})
 
 
-def notes_on_probabilities(card: Card) -> list[str]:
-    return [UNCALIBRATED] if card.format == 1 and card.learner else []
+def notes_on_probabilities(card: Card) -> list[Finding]:
+    return [note("uncalibrated")] if card.format == 1 and card.learner else []
 
 
 def _load_pyfunc(path: str) -> ServedModel:

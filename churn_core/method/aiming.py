@@ -75,7 +75,7 @@ def aim_at_chains(fresh: FreshFit, watch: Dataset | None, recipe: Recipe, steps:
     watched = data.watched_on(watch) if watch else data
     chains.collect(steps.run_chains(watched, recipe, steps.perturb(watched, recipe), None, bool(plain)))
     metrics = (
-        forecast(chains.rehearsals, data.decide(plain.predictor.scores((watched.probe or data).X))) if plain else {}
+        forecast(chains.rehearsals, data.decide(plain.predictor.raw_scores((watched.probe or data).X))) if plain else {}
     )
     if chains.scores is None:
         return Aim(fresh, recipe.operator, chains, metrics=metrics)

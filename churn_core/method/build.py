@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from churn_core.findings import Finding
 from churn_core.method.aiming import Aim, aim_at_chains, aim_at_champion
 from churn_core.method.chain import Consensus
 from churn_core.method.fresh_fit import fit
@@ -31,7 +32,7 @@ class Candidate:
     anchor: ModelScores | None = None  # on the training rows
     champion: Classifier | None = None  # on the operators' scale
     choice: Choice | None = None
-    remarks: tuple[str, ...] = ()  # on how the learner was treated
+    learner_notes: tuple[Finding, ...] = ()  # on how the learner was treated
 
     @classmethod
     def of(cls, model: Classifier, aim: Aim) -> "Candidate":
@@ -54,14 +55,14 @@ class Candidate:
         return self.champion is not None and self.operator.keeps_champion
 
     @property
-    def conversion(self) -> str | None:
-        """A description of how an external champion's output was converted to scores."""
+    def conversion(self) -> Finding | None:
+        """A note on how an external champion's output was converted to scores."""
         return conversion_of(self.champion)
 
     @property
-    def notes(self) -> list[str]:
-        converted = [f"The champion as an anchor: {self.conversion}."] if self.conversion else []
-        return [*self.remarks, *([self.choice.explanation] if self.choice else []), *converted]
+    def notes(self) -> list[Finding]:
+        on_anchor = [self.choice.finding if self.choice else None, self.conversion]
+        return [*self.learner_notes, *filter(None, on_anchor)]
 
 
 def build(

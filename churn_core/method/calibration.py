@@ -24,7 +24,7 @@ from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.decision import Calibrator, Cutoff, DecisionRule
 from churn_core.runtime.ensembles import Banded
 from churn_core.runtime.names import class_codes
-from churn_core.runtime.scores import to_probabilities
+from churn_core.runtime.scores import normalized
 from churn_core.tables.thresholds import threshold_for
 
 FOLDS, FOLD_ROWS = 4, 10_000
@@ -42,7 +42,7 @@ class CalibrationFitter:
     def __init__(self, data: TrainingSet, policy: Policy, seed: int, run: Callable[[list[Fit]], list[np.ndarray]]):
         self.data, self.policy, self.seed, self.run = data, policy, seed, run
         self.own_scale = data.gives_probabilities
-        self._offered: list[np.ndarray] = []
+        self._reused_folds: list[np.ndarray] = []
         self._scored: dict[Operator, np.ndarray] = {}
 
     def at(self, boundary: float) -> "CalibrationFitter":
@@ -51,7 +51,7 @@ class CalibrationFitter:
         moved.data = replace(self.data, boundary=boundary)
         return moved
 
-    def offer(self, folds: list[np.ndarray], scored: dict[Operator, np.ndarray]) -> None:
+    def reuse(self, folds: list[np.ndarray], scored: dict[Operator, np.ndarray]) -> None:
         """Reuse out-of-fold scores that were computed elsewhere, to save fits.
 
         They are ignored if a cut-off would depend on them, if the rows have groups (which the folds may split), or if
@@ -59,7 +59,7 @@ class CalibrationFitter:
         """
         counts = np.bincount(self.data.y[np.concatenate(folds)])
         if not self.policy.has_cutoff and self.data.groups is None and counts.sum() - counts.max() >= ENOUGH_ROWS:
-            self._offered, self._scored = folds, scored
+            self._reused_folds, self._scored = folds, scored
 
     @cached_property
     def _folds(self) -> list[np.ndarray]:
@@ -68,8 +68,8 @@ class CalibrationFitter:
         One row of every class is never held out, so that each fit sees all classes.
         """
         data, rows = self.data, len(self.data.y)
-        if self._offered or (rows < FEWEST_ROWS and not self.policy.has_cutoff):
-            return self._offered
+        if self._reused_folds or (rows < FEWEST_ROWS and not self.policy.has_cutoff):
+            return self._reused_folds
         unit = np.empty(rows, np.intp)
         unit[data.canonical_order[np.argsort(data.y[data.canonical_order], kind="stable")]] = np.arange(rows)
         if data.groups is not None and data.groups.max() >= FOLDS * len(data.classes):
@@ -103,7 +103,7 @@ class CalibrationFitter:
 
     def calibrator(self, scores: np.ndarray, probabilities: np.ndarray, rows: np.ndarray) -> Calibrator:
         weights = np.ones(len(rows)) if self.data.weights is None else self.data.weights[rows]
-        of_probabilities = is_classifier(self.data.learner) and np.abs(scores).max(initial=0) <= 1 + 1e-6
+        of_probabilities = is_classifier(self.data.learner) and np.abs(scores - 0.5).max(initial=0) <= 0.5 + 1e-6
         weights = weights * len(rows) / (weights.sum() or 1)
         return fit_calibrator(
             scores, probabilities, weights, of_probabilities=of_probabilities, keep_classes=not self.policy.has_cutoff
@@ -125,7 +125,7 @@ class CalibrationFitter:
         The calibrator's target probabilities are pulled toward the anchor's by the same α as in the fit.
         """
         scores, held_anchor = self._cross_fitted(operator, anchor.raw), anchor.on(self._held)
-        probabilities = to_probabilities(self._plain_scores) if self.own_scale else self._labels
+        probabilities = normalized(self._plain_scores) if self.own_scale else self._labels
         if (own := held_anchor.probabilities) is not None:
             known = np.isclose(own.sum(axis=1, keepdims=True), 1) & ~np.isnan(held_anchor.raw).any(axis=1)[:, None]
             probabilities = np.where(known, operator.alpha * own + (1 - operator.alpha) * probabilities, probabilities)

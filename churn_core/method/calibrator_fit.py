@@ -17,8 +17,8 @@ def fit_calibrator(
 ) -> Calibrator:
     """Fit the calibrator under which `scores` best predict `probabilities`, which may be one-hot labels.
 
-    The weights must add up to the number of independent rows. With `keep_classes`, a two-class score of 0 maps to a
-    probability of 0.5, so calibration does not change the predicted class.
+    The weights must add up to the number of independent rows. With `keep_classes`, a two-class raw score of 0.5 maps
+    to a probability of 0.5, so calibration does not change the predicted class.
     """
     every = 1 + scores.size // MOST_CELLS
     x, probabilities, weights = (

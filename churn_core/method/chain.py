@@ -13,7 +13,7 @@ from churn_core.method.operators import Operator
 from churn_core.method.perturbation import Draw
 from churn_core.method.training_set import TrainingSet
 from churn_core.runtime.decision import Cutoff, DecisionRule
-from churn_core.runtime.scores import narrow, widen
+from churn_core.runtime.scores import with_both_classes
 
 LIGHT_REHEARSALS = 4
 
@@ -153,7 +153,8 @@ def run_chain(
         retrained = step(launched, Draw(draw.seed + 1), light=False)[1]
         rehearsal = Rehearsal(float((retrained != launch_predicted).mean()), step(None, draw, light=False)[1])
     last = Predictions(predicted, latest_scores[0].probabilities) if start else None
-    return ChainResult(Trace(tuple(churn), tuple(accuracy)), narrow(scores).copy(), rehearsal, last)
+    final = scores[:, 1:].copy() if len(data.classes) == 2 else scores
+    return ChainResult(Trace(tuple(churn), tuple(accuracy)), final, rehearsal, last)
 
 
 class Consensus:
@@ -183,4 +184,4 @@ class Consensus:
     def scores(self) -> np.ndarray | None:
         if self._total is None:
             return None
-        return widen(self._total / (1 if self.first_only else len(self.traces)))
+        return with_both_classes(self._total / (1 if self.first_only else len(self.traces)))

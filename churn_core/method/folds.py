@@ -36,4 +36,4 @@ class Fit:
                 raise LearnerFailed.because(data.supervised.steps, error) from error
             train = replace(train, X=X)
         targets = self.operator.targets(self.anchor, data.y, len(data.classes), data.boundary)[rows]
-        return adapter_for(data.learner).fit(single_threaded(data.learner), train, targets, self.seed).scores(held)
+        return adapter_for(data.learner).fit(single_threaded(data.learner), train, targets, self.seed).raw_scores(held)

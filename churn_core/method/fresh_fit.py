@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, replace
 from functools import partial
 
-from churn_core.errors import listed
+from churn_core.findings import Finding, note
 from churn_core.method.calibration import CalibrationFitter
 from churn_core.method.policy import Policy
 from churn_core.method.recipe import Recipe
@@ -21,7 +21,7 @@ class FreshFit:
 
     fitter: CalibrationFitter
     plain: Model | None
-    notes: tuple[str, ...]  # on how the learner was treated
+    notes: tuple[Finding, ...]  # on how the learner was treated
 
     @property
     def data(self) -> TrainingSet:
@@ -52,12 +52,15 @@ def calibration_fitter_for(data: TrainingSet, policy: Policy, recipe: Recipe, st
     return CalibrationFitter(data, policy, recipe.seed, partial(steps.cross_fit, workers=recipe.workers))
 
 
-def _with_learners_cutoff(recipe: Recipe, data: TrainingSet) -> tuple[Policy, list[str]]:
+def _with_learners_cutoff(recipe: Recipe, data: TrainingSet) -> tuple[Policy, list[Finding]]:
     """Return the policy with the learner's built-in cut-off, unless the run's cut-off takes precedence, and notes."""
     policy = recipe.policy or Policy()
     if not (recipe.policy and (recipe.own_cutoff_wins or not policy.has_cutoff) and (own := data.own_cutoff)):
         return policy, []
     own = own if policy.positive is None else own.on(policy.positive)
-    note = f"The learner has a cut-off of its own, {own.threshold:.4g} on {listed([own.positive])}."
-    notes = [] if own.threshold == policy.threshold else [note]
+    notes = (
+        []
+        if own.threshold == policy.threshold
+        else [note("learners-cutoff", threshold=own.threshold, label=own.positive)]
+    )
     return replace(policy, positive=own.positive, threshold=own.threshold, flag_rate=None), notes

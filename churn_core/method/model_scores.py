@@ -10,7 +10,7 @@ from churn_core.models.combining import deadband_state_of
 from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.decision import Cutoff
 from churn_core.runtime.ensembles import Banded, DeadbandState
-from churn_core.runtime.scores import to_probabilities, top_class
+from churn_core.runtime.scores import normalized, top_class
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class ModelScores:
     @classmethod
     def from_deadband(cls, deadband_state: DeadbandState, cutoff: Cutoff | None = None) -> "ModelScores":
         return cls(
-            2 * deadband_state.probabilities - 1,
+            deadband_state.probabilities,
             np.nan_to_num(deadband_state.probabilities),
             cutoff,
             deadband_state.target,
@@ -48,18 +48,18 @@ class ModelScores:
 
     def decided(self, cutoff: Cutoff | None, classes: np.ndarray) -> Predictions:
         if cutoff and self.probabilities is not None:
-            return Predictions(top_class(cutoff.scores(self.probabilities, classes)), self.probabilities)
+            return Predictions(cutoff.codes(self.probabilities, classes), self.probabilities)
         return Predictions(top_class(np.nan_to_num(self.raw, nan=-np.inf)), self.probabilities)
 
     @property
     def deadband_state(self) -> DeadbandState:
         own = self.probabilities
-        own = to_probabilities(np.nan_to_num(self.raw, nan=-1) if own is None else 2 * own - 1)
+        own = normalized(np.nan_to_num(self.raw) if own is None else own)
         probabilities = np.where(np.isnan(self.raw), np.nan, own)
         return DeadbandState(probabilities, probabilities if self.target is None else self.target)
 
     @property
     def is_uncalibrated(self) -> bool:
         """Whether the probabilities are just the raw scores, rescaled."""
-        rescaled = to_probabilities(np.nan_to_num(self.raw, nan=-1))
+        rescaled = normalized(np.nan_to_num(self.raw))
         return self.probabilities is not None and np.allclose(rescaled, self.probabilities, atol=1e-4)

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 from churn_core.errors import InputError, listed
+from churn_core.findings import Finding, note
 from churn_core.learners.fitting import require_copies
 from churn_core.method.model_scores import ModelScores
 from churn_core.models.combining import banded, carry_over
@@ -16,7 +17,7 @@ from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.ensembles import Banded, blend_scores
 from churn_core.runtime.model import Model
 from churn_core.runtime.names import match_columns
-from churn_core.runtime.scores import label_scores, to_probabilities
+from churn_core.runtime.scores import normalized, one_hot
 
 
 @dataclass(frozen=True)
@@ -93,23 +94,25 @@ class Operator:
             return False
         return True
 
-    def objection(self, champion: Classifier, features: Iterable[str]) -> str | None:
+    def objection(self, champion: Classifier, features: Iterable[str]) -> Finding | None:
         """Return the reason why this operator cannot be used with the champion, or None if it can."""
         if not self.keeps_champion:
             return None
         if not champion.scores_new_rows:
-            return "Carry-over and the deadband are not eligible: the anchor is only a file of scores."
+            return note("anchor-is-a-file")
         kept = match_columns(champion.columns, features)
         if dropped := [name for name in champion.columns if name not in kept]:
-            return (
-                f"Carry-over and the deadband are not eligible: they would need {listed(dropped)} when serving, "
-                "which the new model drops."
-            )
+            return note("anchor-needs-dropped-columns", columns=dropped)
         return None
 
     def require(self, champion: Classifier, features: Iterable[str]) -> None:
         if reason := self.objection(champion, features):
-            raise InputError(reason, "Use the operator auto, rcp or distill for this version.")
+            columns = reason.figures.get("columns")
+            why = f"it reads {listed(columns)}, which the new model drops" if columns else "it is only a file of scores"
+            raise InputError(
+                f"The {self.name} operator keeps the champion inside the new model, but {why}.",
+                "Use the operator auto, rcp or distill for this version.",
+            )
 
     @property
     def in_force(self) -> dict[str, float]:
@@ -131,20 +134,20 @@ class Operator:
         """
         return self if self.retargets or not self.anchors else Operator.for_learner(learner)
 
-    def targets(self, anchor: np.ndarray | None, y: np.ndarray, n_classes: int, boundary: float = 0.0) -> np.ndarray:
+    def targets(self, anchor: np.ndarray | None, y: np.ndarray, n_classes: int, boundary: float = 0.5) -> np.ndarray:
         """Return the target scores for rows of class `y`. Right, wrong and ε are measured from the `boundary`.
 
         `anchor` is NaN for a class or a row that it cannot score. Such rows, and the rows of such a class, keep their
         full label, because there is no anchor score to stay close to.
         """
-        truth = label_scores(y, n_classes)
+        truth = one_hot(y, n_classes)
         if anchor is None or not self.retargets:
             return truth
         if not np.isnan(anchor.sum()):
             return self.pull(anchor, truth, y, boundary)
         unknown = np.isnan(anchor)
         return np.where(
-            unknown[np.arange(len(y)), y, None], truth, self.pull(np.where(unknown, -1.0, anchor), truth, y, boundary)
+            unknown[np.arange(len(y)), y, None], truth, self.pull(np.where(unknown, 0.0, anchor), truth, y, boundary)
         )
 
     def pull(self, anchor: np.ndarray, truth: np.ndarray, y: np.ndarray, boundary: float) -> np.ndarray:
@@ -176,7 +179,10 @@ class Auto(Operator):
 
 
 class Rcp(Operator):
-    """The paper's equation 2: pull toward the anchor where it is right, and target ε × the label where it is wrong."""
+    """The paper's equation 2: pull toward the anchor where it is right, and target ε × the label where it is wrong.
+
+    The paper's labels are ±1. The targets here are on the scale of probabilities, and the regressor gets them signed.
+    """
 
     name = "rcp"
     retargets, wants_classifier = True, False
@@ -200,7 +206,7 @@ class Rcp(Operator):
 class Diplopia(Operator):
     """The counterpart of RCP for a classifier, which is trained on one weighted duplicate of each row per class.
 
-    The targets are 2Λ − 1, where Λ holds those weights.
+    The targets are those weights, the paper's Λ.
     """
 
     epsilon: float = 0.25
@@ -219,7 +225,7 @@ class Diplopia(Operator):
         super().check(learner)
 
     def pull(self, anchor: np.ndarray, truth: np.ndarray, y: np.ndarray, boundary: float) -> np.ndarray:
-        anchor = 2 * to_probabilities(anchor) - 1
+        anchor = normalized(anchor)
         return _corrected(super().pull(anchor, truth, y, boundary), anchor, truth, y, 2 * self.epsilon, boundary)
 
 
@@ -303,19 +309,15 @@ def _corrected(
     pulled: np.ndarray, anchor: np.ndarray, truth: np.ndarray, y: np.ndarray, confidence: float, boundary: float
 ) -> np.ndarray:
     wrong = _wrong_rows(anchor, y, boundary)
-    corrected = confidence * truth.take(wrong, axis=0)
-    if truth.shape[1] > 2:
-        corrected += (1 - confidence) * _undecided(anchor[wrong], y[wrong])
-    elif boundary:
-        corrected += (1 - confidence) * np.array([-boundary, boundary])
-    pulled[wrong] = corrected
+    undecided = _undecided(anchor[wrong], y[wrong]) if truth.shape[1] > 2 else np.array([1 - boundary, boundary])
+    pulled[wrong] = confidence * truth.take(wrong, axis=0) + (1 - confidence) * undecided
     return pulled
 
 
 def _wrong_rows(anchor: np.ndarray, y: np.ndarray, boundary: float) -> np.ndarray:
     """Return the rows where the anchor ranks another class above the true one. Ties are right, as in the paper."""
     if anchor.shape[1] == 2:
-        lead = anchor[:, 1] - anchor[:, 0] - 2 * boundary
+        lead = anchor[:, 1] - anchor[:, 0] - (2 * boundary - 1)
         return np.flatnonzero(((lead > 0) != (y > 0)) & (lead != 0))
     return np.flatnonzero(anchor[np.arange(len(y)), y] < anchor.max(axis=1))
 
@@ -323,12 +325,12 @@ def _wrong_rows(anchor: np.ndarray, y: np.ndarray, boundary: float) -> np.ndarra
 def _undecided(anchor: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Return scores that give half the probability to the true class and half to the other classes.
 
-    The other classes share their half in the anchor's proportions. For two classes, the scores are 0. Spreading it
-    evenly over many classes would flatten a classifier's probabilities, and so add churn.
+    The other classes share their half in the anchor's proportions. Spreading it evenly over many classes
+    would flatten a classifier's probabilities, and so add churn.
     """
     rows = np.arange(len(y))
-    other_classes = to_probabilities(anchor)
+    other_classes = normalized(anchor)
     other_classes[rows, y] = 0
     probabilities = other_classes / other_classes.sum(axis=1, keepdims=True) / 2
     probabilities[rows, y] = 0.5
-    return 2 * probabilities - 1
+    return probabilities

@@ -8,6 +8,7 @@ import pandas as pd
 
 from churn_core.errors import InputError, listed
 from churn_core.evidence.metrics import METRICS, Metric, break_even, metric_for
+from churn_core.findings import Finding
 from churn_core.learners.balance import class_weights
 from churn_core.learners.encoding import learner_labels
 from churn_core.runtime.classifier import Classifier
@@ -59,7 +60,7 @@ class Policy:
     def judge(self) -> Metric:
         return METRICS[self.metric_name]
 
-    def settled(self, dataset: Dataset, previous: Cutoff | None) -> tuple["Policy", list[str]]:
+    def settled(self, dataset: Dataset, previous: Cutoff | None) -> tuple["Policy", list[Finding]]:
         """Return the policy with its positive class chosen, and notes for the user.
 
         A policy with no cut-off of its own inherits `previous`, the champion's.

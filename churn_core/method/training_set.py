@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from churn_core.errors import InputError
+from churn_core.findings import Finding
 from churn_core.learners import adapter_for
 from churn_core.learners.encoding import encode, learner_labels
 from churn_core.learners.fitting import LearnerFailed
@@ -27,7 +28,7 @@ from churn_core.runtime.input_schema import InputSchema
 from churn_core.runtime.model import Model, fails_on_rows
 from churn_core.runtime.names import class_codes
 from churn_core.runtime.predictors import ClassifierPredictor
-from churn_core.runtime.scores import label_scores, top_class
+from churn_core.runtime.scores import one_hot, top_class
 from churn_core.runtime.specs import Number
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.fingerprints import row_hashes
@@ -58,11 +59,11 @@ class TrainingSet:
     groups: np.ndarray | None = None  # numbered from 0
     times: np.ndarray | None = None  # as ranks
     probe: Probe | None = None
-    boundary: float = 0.0  # the raw score of the second of two classes at the cut-off
+    boundary: float = 0.5  # the raw score of the second of two classes at the cut-off
     labels: np.ndarray | None = None  # what the learner calls the classes, if not by their codes
     hashes: np.ndarray | None = None  # of the rows, where X is not a matrix of dechurn's
     plain: tuple[int, Model] | None = None  # a fit to the labels that was made already, after its seed
-    notes: tuple[str, ...] = ()
+    notes: tuple[Finding, ...] = ()
     originals: np.ndarray | None = None  # as in a Dataset
     supervised: SupervisedSteps | None = None  # those of the steps that made X
 
@@ -81,11 +82,13 @@ class TrainingSet:
             return cls._fitted(chosen, dataset, learner, seed)
         except LearnerFailed as failure:
             error = failure.original
-        if second := choice.second(error):
+        other = choice.after(error)
+        while other:
             try:
-                return cls._fitted(second, dataset, learner, seed)
+                return cls._fitted(other, dataset, learner, seed)
             except LearnerFailed as failure:  # the user's own code was written for the first form, so that error counts
                 error = error if choice.own_code else failure.original
+                other = choice.after_failed(other, failure.original)
         raise InputError(*LearnerFailed.because(learner, error).args) from error
 
     @classmethod
@@ -161,7 +164,7 @@ class TrainingSet:
 
     def decide(self, scores: np.ndarray) -> np.ndarray:
         """Return the class codes that raw scores give at the cut-off."""
-        return (scores[:, 1] > self.boundary).astype(np.intp) if self.boundary else top_class(scores)
+        return top_class(scores) if self.boundary == 0.5 else (scores[:, 1] > self.boundary).astype(np.intp)
 
     def watched_on(self, rows: Dataset) -> "TrainingSet":
         try:
@@ -217,6 +220,6 @@ class TrainingSet:
         """Train on all rows. With no target scores, that is a plain fit to the labels."""
         if targets is None and self.plain and self.plain[0] == seed:
             return self.plain[1]
-        targets = label_scores(self.y, len(self.classes)) if targets is None else targets
+        targets = one_hot(self.y, len(self.classes)) if targets is None else targets
         predictor = adapter_for(self.learner).fit(self.learner, self.rows, targets, seed)
         return Model(self.encoder, predictor, self.classes, self.conventions)

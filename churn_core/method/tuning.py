@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import logit
 
-from churn_core.evidence.metrics import ACCURACY, LOG_LOSS, METRICS, ClassMetric, Metric, Predictions, TrueLabels
+from churn_core.evidence.metrics import LOG_LOSS, METRICS, ClassMetric, Metric, Predictions, TrueLabels
+from churn_core.findings import Finding, note
 from churn_core.method.calibration import CalibrationFitter
 from churn_core.method.folds import Fit
 from churn_core.method.metric_loss import LabelModel, counted_loss
@@ -46,10 +47,17 @@ class Point:
 
 @dataclass(frozen=True)
 class Choice:
+    """The operator that auto chose, a note on why, and the results of every setting that it tried."""
+
     operator: Operator
-    explanation: str
+    finding: Finding
     points: tuple[Point, ...] = ()
     metric: str = "accuracy"
+
+    @property
+    def explanation(self) -> str | None:
+        """The note in English, which a fitted StableClassifier has filled in."""
+        return self.finding.text
 
 
 class Tuner:
@@ -82,11 +90,11 @@ class Tuner:
         suitable = [operator for kind in OPERATORS.values() if (operator := kind()).suits(data.learner)]
         settings = [setting for each in suitable for setting in each.settings(data.learner)]
         settings = [each for each in settings if champion.has_probabilities or not each.band]
-        # A champion that gives only labels scores ±1, so with half of the weight it would decide every row.
-        self.strongest = LABELS_ONLY if np.isin(anchor[~np.isnan(anchor)], (-1, 1)).all() else 1.0
+        # A champion that gives only labels scores 0 or 1, so with half of the weight it would decide every row.
+        self.strongest = LABELS_ONLY if np.isin(anchor[~np.isnan(anchor)], (0, 1)).all() else 1.0
         settings = [each for each in settings if each.band or not each.keeps_champion or each.alpha <= self.strongest]
         objections = {each: each.objection(champion, data.encoder.schema) for each in settings}
-        self.caveat = "".join(f" {reason}" for reason in dict.fromkeys(objections.values()) if reason)
+        self.objections = list(dict.fromkeys(filter(None, objections.values())))
         self.keeping = [each for each in settings if each.keeps_champion and not objections[each]]
         if champion.has_probabilities:
             scale = min(1, _log_odds_std(champion_scores) / FULL_SPREAD)
@@ -130,14 +138,11 @@ class Tuner:
             fixed = (self.keeping or self.operators)[-1]
             usual = self._slackened(min(fixed.usual_alpha, self.strongest if fixed.keeps_champion else 1))
             fixed = self.ladder[-1] if self.ladder else replace(fixed, alpha=usual)
-            return Choice(
-                fixed,
-                f"auto fell back on {fixed}, a moderate fixed strength: too few rows to validate on.{self.caveat}",
-            )
+            return Choice(fixed, note("auto-fell-back", *self.objections, operator=str(fixed)))
         count, held = len(self.folds), np.concatenate(self.folds)
         scores = [np.vstack(results[start : start + count]) for start in range(0, len(results), count)]
         fitted, stand_in = dict(zip(self.operators, scores, strict=False)), scores[len(self.operators) :]
-        self.fitter.offer(self.folds, fitted)
+        self.fitter.reuse(self.folds, fitted)
         before = self.data.decide(np.nan_to_num(self.champion_scores.raw[held], nan=-np.inf))
         points = self._points(self.champion_scores.on(held), before, fitted, held)
         if stand_in and self.keeping:
@@ -149,15 +154,17 @@ class Tuner:
         elif stand_in and self._gains_much(stand_in[0], scores[0], held):
             points = [replace(point, as_accurate=point.operator.alpha <= 0.25) for point in points]
         best, rule = self._best(points, len(held))
-        rows = f"the {len(held):,} newest training rows" if self.timed else f"{len(held):,} cross-fitted training rows"
-        if self.fair:
-            rows += " that the champion has not seen"
-        elif stand_in:
-            rows += ". The champion may have seen those, so it was imitated by fits that left them out"
-        else:
-            rows += "; the champion may have seen them, so the strength is held to a moderate one"
-        explanation = f"auto chose {best.operator}: {rule}, on {rows}.{self.caveat}"
-        return Choice(best.operator, explanation, tuple(points), self.policy.metric_name)
+        why = note(
+            "auto-chose",
+            *self.objections,
+            operator=str(best.operator),
+            rule=rule,
+            metric=self.metric.title,
+            rows=len(held),
+            newest=self.timed,
+            champion="unseen" if self.fair else "imitated" if stand_in else "in-sample",
+        )
+        return Choice(best.operator, why, tuple(points), self.policy.metric_name)
 
     def _slackened(self, alpha: float) -> float:
         return max(0.0, round(alpha - SLACK_STEP * self.slack, 2))
@@ -200,7 +207,7 @@ class Tuner:
         With a cut-off it uses log-probabilities, because a cut-off may lie far from 0.5, where only log-odds tell rows
         apart.
         """
-        features = [np.clip(each, -1.5, 1.5) for each in (blend_scores([champion.raw, plain], [1, 0]), plain)]
+        features = [np.clip(2 * each - 1, -1.5, 1.5) for each in (blend_scores([champion.raw, plain], [1, 0]), plain)]
         if self.policy.has_cutoff:
             probabilities = (champion.probabilities, self.fitter.plain.probabilities(plain))
             features = [
@@ -267,6 +274,7 @@ class Tuner:
         return gain.expected > max(CLEAR * gain.error, LARGE_GAIN * LOG_LOSS.measure(new, truth))
 
     def _best(self, points: list[Point], rows: int) -> tuple[Point, str]:
+        """Return the best setting, and the name of the rule that chose it."""
         if (budget := self.max_churn) is not None:
             # Leave room for the error of this estimate, since the gate measures churn afresh.
             room = 1.5 * np.sqrt(budget * (1 - budget) / rows)
@@ -274,22 +282,17 @@ class Tuner:
                 # In-sample, the champion's accuracy says nothing, and the weakest anchor learns most.
                 sign = self.metric.sign
                 best = max(within, key=lambda point: sign * point.accuracy if self.fair else point.churn)
-                which = "most accurate setting" if self.metric is ACCURACY else f"best {self.metric.title}"
-                return best, f"the {which} within --max-churn"
-            return min(
-                points, key=lambda point: point.churn
-            ), "no setting is safely within --max-churn, and it churns least"
-        good = "accurate" if self.metric is ACCURACY else f"good in {self.metric.title}"
+                return best, "best-within-budget"
+            return min(points, key=lambda point: point.churn), "nearest-to-budget"
         if self.ladder:
             best = [point for point in points if point.as_accurate and point.operator in (PLAIN, *self.ladder)][-1]
             if best.operator == self.ladder[-1]:
-                return best, f"nothing shows that it is less {good} than a plain retrain"
-            which = "every anchor" if best.operator == PLAIN else "any stronger deadband"
-            return best, f"{which} is worse than a plain retrain"
+                return best, "usual-deadband"
+            return best, "no-anchor" if best.operator == PLAIN else "weaker-deadband"
         strongest = self._slackened(STRONGEST if self.fair else MODERATE)
         allowed = [point for point in points if point.as_accurate and point.operator.alpha <= strongest]
         best = min(allowed, key=lambda point: (point.churn, -point.operator.alpha))
-        return best, f"the least churn among settings as {good} as a plain retrain"
+        return best, "least-churn"
 
 
 def _flags_fewer(plain: np.ndarray, other: np.ndarray, lightest: np.intp) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from churn_core.errors import listed
+from churn_core.findings import Finding, note
 from churn_core.learners.margins import fit_sharpness, observed_threshold
 from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.columns import Columns
@@ -14,13 +14,6 @@ from churn_core.runtime.external import ExternalModel
 from churn_core.runtime.input_schema import InputSchema
 from churn_core.runtime.names import Schema, class_codes, fold
 from churn_core.runtime.specs import KnownValues, Loaded
-
-_CONVERSIONS = {
-    "probabilities": "probability p becomes 2p - 1",
-    "margins": "margins are Platt-scaled without an offset on each retrain's rows, then 2p - 1",
-    "scores": "the regression output is the score",
-    "labels": "a label becomes +1 for its class and -1 for the others",
-}
 
 
 class Unavailable(Classifier):
@@ -32,7 +25,7 @@ class Unavailable(Classifier):
     def schema(self) -> Schema:
         return {}
 
-    def _scores(self, columns: Columns) -> np.ndarray:
+    def _raw_scores(self, columns: Columns) -> np.ndarray:
         return np.empty((len(columns), 0))
 
 
@@ -57,18 +50,18 @@ def as_anchor(model: Classifier, frame: pd.DataFrame, labels: np.ndarray) -> Cla
     return model
 
 
-def conversion_of(model: Classifier | None) -> str | None:
-    """Say how a model's output becomes a score, for the record; None for one that dechurn trained."""
+def conversion_of(model: Classifier | None) -> Finding | None:
+    """Return a note on how a model's output becomes a raw score; None for one that dechurn trained."""
     if not isinstance(model, ExternalModel):
         return getattr(model, "conversion", None)
-    how, threshold = _CONVERSIONS[model.output], model.cutoff.threshold if model.cutoff else model.threshold
-    return how if threshold is None else f"{how}, shifted to put threshold {threshold:g} at 0"
+    threshold = model.cutoff.threshold if model.cutoff else model.threshold
+    return note("anchor-output", output=model.output, threshold=threshold)
 
 
 def boundary_for(model: Classifier, classes: np.ndarray) -> float:
     """Return the raw score of the second of two `classes` at which a model's prediction changes."""
-    boundary = model.rule.boundary(model.classes) if len(classes) == 2 else 0.0
-    return -boundary if boundary and class_codes(classes, model.classes)[-1] == 0 else boundary
+    boundary = model.rule.boundary(model.classes) if len(classes) == 2 else 0.5
+    return 1 - boundary if class_codes(classes, model.classes)[-1] == 0 else boundary
 
 
 def inherited_conventions(champion: Classifier | None) -> Conventions:
@@ -86,7 +79,7 @@ def inherited_input_schema(champion: Classifier) -> InputSchema | None:
     return None if is_loaded and isinstance(newest, ExternalModel) else schema
 
 
-def near_misses(model: Classifier, frame: pd.DataFrame) -> list[str]:
+def near_misses(model: Classifier, frame: pd.DataFrame) -> list[Finding]:
     """Note the values that a model does not know, though they would be known ones if they were tidied."""
     notes = []
     for name, spec in model.input_schema.specs.items() if model.input_schema else ():
@@ -98,5 +91,5 @@ def near_misses(model: Classifier, frame: pd.DataFrame) -> list[str]:
                 if each and each not in spec.known
             )
             if near := [value for value in dict.fromkeys(unknown) if fold(value).rstrip(".") in known]:
-                notes.append(f'To the model, {listed(near, 3)} in "{name}" is unknown: it knows another spelling.')
+                notes.append(note("unknown-spelling", column=name, values=near))
     return notes

@@ -45,7 +45,6 @@ class Card(BaseModel):
     threshold: float | None = None  # the model has its cut-off too, but may no longer load
     flag_rate: float | None = None
     metric: str | None = None  # only if one was named
-    conversion: str | None = None  # how an adopted model's output becomes a score
     adopted_with_threshold: bool = False  # on a probability or a margin
     embeds_dechurn: bool = False  # whether a user's own estimator in it has a StableClassifier inside
     kinds: Schema = {}  # of the feature, key and time columns

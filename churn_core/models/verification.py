@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from churn_core.errors import InputError
+from churn_core.findings import Finding, note
 from churn_core.learners import adapter_for
 from churn_core.learners.pickling import pickle_portably
 from churn_core.learners.specs import spec_of
@@ -92,15 +93,18 @@ def _with_spellings(model: ExternalModel, sample: pd.DataFrame) -> ExternalModel
     return model
 
 
-def check_exact(model: ExternalModel, sample: pd.DataFrame) -> list[str]:
-    """Refuse a model whose stored copy, on parts of the sample, differs from the estimator on all of it. Else notes."""
+def check_exact(model: ExternalModel, sample: pd.DataFrame) -> list[Finding]:
+    """Refuse a model whose stored copy, on parts of the sample, differs from the estimator on all of it.
+
+    Return notes on what could not be checked.
+    """
     stored: ExternalModel = pickle.loads(pickle_portably(model)[0])
     cut = (len(sample) + 9) // 10
     parts = [stored.predict_with_probabilities(part) for part in (sample[:cut], sample[cut:]) if len(part)]
     table = _as_its_owner_would(model, model.read(sample))
     notes = near_misses(model, sample)
     if (own := model.own_predictions(table)) is None:
-        return [*notes, "The model itself does not take --data as it is, so its predictions could not be compared."]
+        return [*notes, note("sample-not-compared")]
     differ = np.zeros(len(sample), bool)
     if not model.imposed and model.output != "scores":
         labels = list(model.input_schema.labels.values()) or list(model.classes) or list(pd.unique(own.ravel()))
@@ -138,8 +142,8 @@ def _as_its_owner_would(model: ExternalModel, columns: Columns) -> dict[str, Arr
     return arrays
 
 
-def check_expected(model: Classifier, sample: pd.DataFrame, expected: pd.Series) -> str:
-    """Refuse a model that does not give the `expected` classes or probabilities. Else a note."""
+def check_expected(model: Classifier, sample: pd.DataFrame, expected: pd.Series) -> Finding:
+    """Refuse a model that does not give the `expected` classes or probabilities. Return a note that it does."""
     rows = expected.notna().to_numpy()
     if rows.sum() < FEWEST_EXPECTED:
         raise InputError(
@@ -161,4 +165,4 @@ def check_expected(model: Classifier, sample: pd.DataFrame, expected: pd.Series)
             f"It must hold the predicted class, or the probability of one class to within {EXPECTED_WITHIN:g}. "
             f"If it does, the model does not run here as it does for you. {OTHER_VERSION}",
         )
-    return f'On {len(differ):,} rows, it gives the {kind} in "{expected.name}".'
+    return note("gives-expected", rows=len(differ), kind=kind, column=expected.name)

@@ -11,8 +11,9 @@ from typing import Any
 import pandas as pd
 
 from churn_core.config import AdoptSettings
-from churn_core.errors import DechurnError, InputError, listed
+from churn_core.errors import DechurnError, InputError
 from churn_core.estimator import StableClassifier
+from churn_core.findings import Finding, note
 from churn_core.learners import adapter_for
 from churn_core.learners.model_files import load_estimator, require_same_versions
 from churn_core.learners.nesting import adjusted
@@ -55,7 +56,7 @@ class Adopted:
     memory: RowMemory | None = None  # of its training rows
     profile: Profile | None = None
     sample: pd.DataFrame | None = None  # rows on which it was seen to run
-    notes: list[str] = field(default_factory=list)
+    notes: list[Finding] = field(default_factory=list)
     other_version: str = ""  # a sentence on libraries that it was pickled with in other versions
 
 
@@ -69,7 +70,7 @@ def load_source(store: Store, settings: AdoptSettings) -> Adopted:
     hints = Hints(tuple(settings.columns), tuple(settings.classes), settings.threshold, positive=settings.positive)
     found = _load(store, settings.source, replace(hints, sample=given))
     model, source, memory, profile = found.model, found.card, found.memory, found.profile
-    sample, notes = None, list[str]()
+    sample, notes = None, list[Finding]()
     if isinstance(model, ExternalModel) and inherited_input_schema(
         model
     ):  # a model of ours has the conventions of its own training rows
@@ -88,7 +89,8 @@ def load_source(store: Store, settings: AdoptSettings) -> Adopted:
         model = without_sample(model)
     model, positive = with_cutoff(model, settings, sample)
     if sample is not None and settings.expected:
-        notes += filter(None, [found.other_version, check_expected(model, sample, sample[settings.expected])])
+        notes += [note("other-library-versions", error=found.other_version)] if found.other_version else []
+        notes.append(check_expected(model, sample, sample[settings.expected]))
     else:
         require_same_versions(found.other_version, "dechurn adopt SOURCE")
 
@@ -100,10 +102,9 @@ def load_source(store: Store, settings: AdoptSettings) -> Adopted:
         trained = read_trained_rows(model, settings)
         memory, profile = trained.memory, profile or trained.profile
         inherited["kinds"] |= trained.kinds
-        known_by = listed([settings.id]) if settings.id else "their values"
-        notes.append(f"The {trained.rows:,} rows that it trained on will not judge it. They are known by {known_by}.")
+        notes.append(note("training-rows-known", rows=trained.rows, id=settings.id))
     has_threshold = isinstance(model, ExternalModel) and bool(model.cutoff or model.threshold)
-    card = Card(**inherited, conversion=conversion_of(model), adopted_with_threshold=has_threshold)
+    card = Card(**inherited, adopted_with_threshold=has_threshold)
     card = card_with_policy(
         card, model, source.positive if positive is None else positive, settings.metric or source.metric
     )
@@ -111,7 +112,7 @@ def load_source(store: Store, settings: AdoptSettings) -> Adopted:
     if isinstance(model, ExternalModel) and not card.learner:
         unknown = unknown_settings(fitted := owners_estimator(model, learner))
         learner = pickle_portably(fitted)[0] if adapter_for(fitted).is_booster else None
-        notes += [f"Its first retrain will ask for settings, since {each.what}. {each.remedy}" for each in unknown]
+        notes += [note("settings-unknown", error=each.what, remedy=each.remedy) for each in unknown]
     return Adopted(model, card, learner, memory, profile, sample, notes)
 
 
@@ -167,26 +168,18 @@ def _load(store: Store, source: str, hints: Hints) -> Adopted:
             ) from error
 
 
-def notes_on(source: Adopted, settings: AdoptSettings) -> list[str]:
+def notes_on(source: Adopted, settings: AdoptSettings) -> list[Finding]:
     """Tell the owner how the adopted model will anchor its successors, and what is still unknown about it."""
     model, card, sample = source.model, source.card, source.sample
-    notes = list(source.notes)
+    notes = [*filter(None, [conversion_of(model)]), *source.notes]
     if not (source.memory or card.trained_until):
-        notes.append(
-            "Its training rows are unknown, so a retrain can only be tested on fresh rows, with --eval. "
-            "To lift that, adopt it with --trained-on TABLE or --trained-until TIME."
-        )
-    if card.conversion:
-        notes.insert(0, f"As an anchor: {card.conversion}.")
+        notes.append(note("training-rows-unknown"))
     if cutoff := model.cutoff:
-        notes.append(
-            f"It flags {listed([cutoff.positive])} from a probability of {cutoff.threshold:g}, and so will its "
-            "successors."
-        )
+        notes.append(note("adopted-cutoff", label=cutoff.positive, threshold=cutoff.threshold))
         if settings.flag_rate:
-            notes.append("That threshold was found on --data. If the model trained on those rows, it may be too high.")
+            notes.append(note("threshold-from-sample"))
     elif not model.has_probabilities:
-        notes.append("It gives no probabilities. Its successors will.")
+        notes.append(note("no-probabilities"))
     if sample is None:
-        notes.append("With --data, adopt would check dechurn's predictions against the model's own.")
+        notes.append(note("no-sample"))
     return notes

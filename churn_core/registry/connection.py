@@ -2,7 +2,6 @@
 
 import os
 import re
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from mlflow.artifacts import download_artifacts
 from mlflow.entities import Experiment, ViewType
 from mlflow.entities.model_registry import RegisteredModel
 from mlflow.exceptions import MlflowException
+from tenacity import Retrying, retry_if_exception, retry_if_result, stop_after_delay, wait_fixed
 
 from churn_core.config import home, home_for_databases
 from churn_core.errors import DechurnError, InputError
@@ -93,16 +93,13 @@ class Store:
 
         A 403 is retried too, since a server with authentication forbids what its replica does not show yet.
         """
-        deadline = time.monotonic() + REPLICA_SECONDS
-        while time.monotonic() < deadline:
-            try:
-                if (found := if_present(read, *arguments)) is not None:
-                    return found
-            except MlflowException as error:
-                if status_of(error) != 403:
-                    raise
-            time.sleep(0.05)
-        if (found := if_present(read, *arguments)) is None:
+        poll = Retrying(
+            retry=retry_if_result(lambda found: found is None) | retry_if_exception(_is_forbidden),
+            stop=stop_after_delay(REPLICA_SECONDS),
+            wait=wait_fixed(0.05),
+            retry_error_callback=lambda last: last.outcome and last.outcome.result(),
+        )
+        if (found := poll(if_present, read, *arguments)) is None:
             raise DechurnError(
                 f"MLflow at {self.uri} does not show what was written {REPLICA_SECONDS} s ago.",
                 "If it reads from a replica, let that catch up. Then run again.",
@@ -202,3 +199,7 @@ def pages(search: Callable[..., Any], *arguments: Any, **options: Any) -> Iterat
     yield from page
     while page.token:
         yield from (page := search(*arguments, **options, page_token=page.token))
+
+
+def _is_forbidden(error: BaseException) -> bool:
+    return isinstance(error, MlflowException) and status_of(error) == 403

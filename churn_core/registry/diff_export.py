@@ -9,6 +9,7 @@ from churn_core.evidence.sheets import what_labels_can_detect, write_sheet
 from churn_core.registry.connection import open_store
 from churn_core.registry.registered_model import Registry
 from churn_core.registry.trials import load_trial, require_pending, trial_transaction
+from churn_core.report.wording import in_words
 
 
 def export_diffs(model: str, size: int, output: Path, fixed: bool = False, for_people: bool = True) -> dict[str, Any]:
@@ -29,7 +30,7 @@ def export_diffs(model: str, size: int, output: Path, fixed: bool = False, for_p
         rows = write_sheet(trial, size, output, for_people)
         if declares:
             transaction.write(record.start.changed(fixed_size=size))
-    wlr, power = what_labels_can_detect(trial, rows)
+    power = what_labels_can_detect(trial, rows)
     return {
         "model": model,
         "output": str(output),
@@ -38,6 +39,6 @@ def export_diffs(model: str, size: int, output: Path, fixed: bool = False, for_p
         "target": trial.terms.target,
         "classes": trial.terms.classes,
         "fixed_size": trial.fixed_size,
-        "detectable_wlr": wlr,
-        "power": power,
+        "detectable_wlr": power.figures["wlr"],
+        "power": in_words(power).text,
     }

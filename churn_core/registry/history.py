@@ -62,7 +62,9 @@ def label_delay_of(state: RegistryState) -> dict[str, str]:
 def past_of(state: RegistryState) -> RunHistory:
     """Return the latest runs that judged a candidate on labelled rows, newest first."""
     judged = [
-        PastRun(entry.eval_sketch, entry.said or entry.id, entry.anchor_version, entry.metric, entry.metrics)
+        PastRun(
+            entry.eval_sketch, entry.predictions_digest or entry.id, entry.anchor_version, entry.metric, entry.metrics
+        )
         for entry in reversed(state.entries)
         if entry.eval_sketch
     ]

@@ -10,6 +10,7 @@ from churn_core.legacy.reasons import findings_of
 from churn_core.outcome import HistoryEntry
 from churn_core.registry.tag_records import TagRecords
 from churn_core.report.wording import in_words, reason_of
+from churn_core.stored_names import stored_as
 
 _NOT_KEPT = ("report", "scores", "checks", "notes", "operator_settings", "next_steps", "notebook_html")
 LONGEST_REASON = 5000
@@ -17,6 +18,8 @@ LONGEST_REASON = 5000
 
 class Entry(HistoryEntry):
     """One decision, stored under the id of its run. It is written before any of its effects."""
+
+    model_config = stored_as(predictions_digest="said")
 
     number: int = 0  # its position in the ledger, from 1
     moved: bool = False  # whether it has moved the champion alias, which it does only once
@@ -30,7 +33,7 @@ class Entry(HistoryEntry):
     candidate_key: str | None = None
     run_key: str | None = None
     eval_sketch: str | None = None
-    said: str | None = None  # a digest of the candidate's predictions on the evaluation rows
+    predictions_digest: str | None = None  # of the candidate's predictions on the evaluation rows
     trial: str | None = None  # the id of the first run of the trial that this decision begins or continues
     fixed_size: int | None = None
     attempt: str | None = None

@@ -13,6 +13,7 @@ from sqlalchemy import Connection, NullPool, create_engine, make_url, text
 
 from churn_core.config import home
 from churn_core.errors import DechurnError, InputError
+from churn_core.findings import Finding, note
 from churn_core.progress import progress
 from churn_core.runtime.masking import without_secrets
 
@@ -61,13 +62,11 @@ def for_new_experiment(uri: str) -> str | None:
     return _configured() or (((_sqlite_folder(uri) or home()) / "artifacts").as_uri() if _is_database(uri) else None)
 
 
-def caution(uri: str, location: str) -> str | None:
-    """Return a warning if DECHURN_ARTIFACT_LOCATION is not where this experiment's files are, or else None."""
+def about_location(uri: str, location: str) -> list[Finding]:
+    """Return a note if DECHURN_ARTIFACT_LOCATION is not where this experiment's files are."""
     if (chosen := _configured()) and chosen != location:
-        return f"{SETTING} is not used for this model, whose files are in {location}. " + (
-            "To move them, copy all of that folder there." if _is_database(uri) else "Its server chose that."
-        )
-    return None
+        return [note("location-unused", setting=SETTING, location=location, movable=_is_database(uri))]
+    return []
 
 
 def require_shared(uri: str, location: str | None) -> None:

@@ -4,12 +4,13 @@ import getpass
 from shlex import quote
 
 from churn_core.errors import InputError
-from churn_core.findings import Finding, finding
+from churn_core.findings import Finding, finding, note
 from churn_core.outcome import Decision, Outcome
 from churn_core.registry.ledger import Entry
 from churn_core.registry.loading import load_version
 from churn_core.registry.registered_model import Registry
 from churn_core.registry.state import ALIAS, RegistryState
+from churn_core.report.wording import with_notes
 from churn_core.runtime.masking import without_secrets
 
 
@@ -20,8 +21,7 @@ def resumed_outcome(now: RegistryState, finished: list[Entry], kind: str, versio
     """
     for entry in finished:
         if entry.kind == kind and entry.version and entry.version == now.clear_champion == (version or entry.version):
-            note = f"This finished the {kind} of {entry.time:%Y-%m-%d %H:%M} UTC, which had been interrupted."
-            return entry.updated(notes=[note])
+            return with_notes(entry, note("finished-interrupted", kind=kind, time=f"{entry.time:%Y-%m-%d %H:%M}"))
     return None
 
 

@@ -4,7 +4,6 @@ import hashlib
 import shutil
 import warnings
 from pathlib import Path
-from shlex import quote
 from tempfile import TemporaryDirectory
 
 import mlflow.pyfunc
@@ -14,6 +13,7 @@ from mlflow.entities.model_registry import ModelVersion
 
 import churn_core
 from churn_core import runtime
+from churn_core.findings import Finding, note
 from churn_core.models.card import Card
 from churn_core.models.champion import Champion
 from churn_core.models.formats import STORE_FORMAT
@@ -37,7 +37,7 @@ def log_records(records: Records, version: Champion, sample: pd.DataFrame | None
         if version.memory:
             save_rows(version.memory, folder / ROWS_FILE)
         if version.profile:
-            (folder / PROFILE_FILE).write_text(version.profile.model_dump_json(), encoding="utf-8")
+            (folder / PROFILE_FILE).write_text(version.profile.model_dump_json(by_alias=True), encoding="utf-8")
         if version.before_refit and (passed := version.before_refit()).memory:
             save_model(passed.model, passed.card, folder / PASSED_FOLDER, sample)
             save_rows(passed.memory, folder / PASSED_FOLDER / ROWS_FILE)
@@ -80,16 +80,12 @@ def is_stored(store: Store, model_id: str) -> bool:
     return logged is not None and PRUNED not in logged.tags
 
 
-def in_danger(store: Store, version: ModelVersion | None) -> list[str]:
-    """Warn if the logged model that holds a version's files has been deleted."""
+def in_danger(store: Store, version: ModelVersion | None) -> list[Finding]:
+    """Return a note if the logged model that holds a version's files has been deleted."""
     source = str(version.source) if version else ""
     if not (version and source.startswith("models:/m-")) or is_stored(store, source.removeprefix("models:/")):
         return []
-    return [
-        f"Somebody deleted the logged model of version {version.version} in MLflow, so mlflow gc destroys its files. "
-        "Copy it to a new version first: "
-        f"dechurn adopt models:/{quote(version.name)}/{version.version} --model {quote(version.name)}"
-    ]
+    return [note("logged-model-deleted", model=version.name, version=int(version.version))]
 
 
 def _copy_runtime(folder: Path) -> Path:

@@ -107,7 +107,7 @@ def _is_leftover(store: Store, model: LoggedModel) -> bool:
 
 def _places(registry: Registry, model: LoggedModel) -> list[tuple[str, str]]:
     """Return the location and name of each file or folder to remove with a model. Labels and reports stay."""
-    records = registry.records(str(model.source_run_id)).copies
+    records = registry.records(str(model.source_run_id)).files
     models, folder, _ = model.artifact_location.rsplit("/", 2)
     return [*((place, name) for name, place in records if name in (*OF_A_CANDIDATE, DIFFS_FILE)), (models, folder)]
 

@@ -1,7 +1,6 @@
 """The files that later commands need: row memories, profiles, a trial's diffs and its labels.
 
-They are stored among the experiment's artifacts but outside any run's, so deleting a run leaves them. Runs of store
-format 1 hold them as run artifacts, until they are copied out.
+They are stored among the experiment's artifacts but outside any run's, so deleting a run leaves them.
 """
 
 import json
@@ -13,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
+from churn_core.legacy.decisions import record_folders
 from churn_core.models.formats import STORE_FORMAT
 from churn_core.registry.connection import Store, if_present
 from churn_core.registry.locations import files_at, names_in
@@ -42,17 +42,16 @@ class Records:
         return f"{self.root}/records/{self.run}"
 
     @cached_property
-    def copies(self) -> list[tuple[str, str]]:
-        """The name and location of each file. The run's own artifacts come first, since a copy may be unfinished."""
-        run = if_present(self.store.client.get_run, self.run)
-        places = [*([run.info.artifact_uri] if run else []), self._own]
+    def files(self) -> list[tuple[str, str]]:
+        """The name and location of each file. Any older location comes first, since its copy may be unfinished."""
+        places = [*record_folders(if_present(self.store.client.get_run, self.run)), self._own]
         return [(name, place) for place in places for name in sorted(names_in(place)) if name in _ALL]
 
     def __contains__(self, name: str) -> bool:
-        return name in dict(self.copies)
+        return name in dict(self.files)
 
     def read(self, name: str, load: Callable[[Path], T]) -> T | None:
-        for place in (place for found, place in self.copies if found == name):
+        for place in (place for found, place in self.files if found == name):
             with TemporaryDirectory(prefix="dechurn-") as scratch:
                 return load(Path(files_at(place).download_artifacts(name, scratch)))
         return None
@@ -78,8 +77,9 @@ class Records:
         """Return the ids of the decisions that began to register this run's model."""
         return names_in(self._own, REGISTERED_FOLDER)
 
-    def copy_from_run(self) -> None:
+    def gather(self) -> None:
+        """Copy in the files that lie in an older location."""
         with self.writing() as folder:
-            for name, place in self.copies:
+            for name, place in self.files:
                 if place != self._own:
                     files_at(place).download_artifacts(name, str(folder))

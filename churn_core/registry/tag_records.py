@@ -44,7 +44,7 @@ class TagRecords(Generic[M]):
         If it is too long, its longest fields are written first, to separate tags that are named by a hash of their
         content.
         """
-        stored = {"format": STORE_FORMAT, **record.model_dump(mode="json", exclude_defaults=True)}
+        stored = {"format": STORE_FORMAT, **record.model_dump(mode="json", by_alias=True, exclude_defaults=True)}
         while len(_json(stored)) > LONGEST_TAG:
             name = max(stored.keys() - {"parts"}, key=lambda name: (len(_json(stored[name])), name))
             text, parts = _json(stored.pop(name)), list[str]()

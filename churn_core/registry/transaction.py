@@ -14,20 +14,21 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from churn_core.errors import DechurnError, told
-from churn_core.findings import Finding, finding
+from churn_core.findings import Finding, finding, note
 from churn_core.models.formats import STORE_FORMAT
 from churn_core.outcome import Outcome
 from churn_core.progress import progress
 from churn_core.registry.connection import separate_registry
 from churn_core.registry.failures import STORE_ERRORS, explained, is_store_failure, status_of
 from churn_core.registry.ledger import LEDGER, Entry
-from churn_core.registry.locations import LINEAGE, caution
+from churn_core.registry.locations import LINEAGE, about_location
 from churn_core.registry.lock import Lock, locked
 from churn_core.registry.packaging import in_danger, is_stored
 from churn_core.registry.registered_model import Registry
 from churn_core.registry.runs import PREFIX, Run, prefixed
 from churn_core.registry.state import ALIAS, RegistryState, tag
 from churn_core.report.markdown import as_text
+from churn_core.report.wording import with_notes
 
 _FAULTS = (OSError, DechurnError, *STORE_ERRORS)
 _CHECK = "Check that MLflow is reachable and has disk space, then"
@@ -79,16 +80,13 @@ class RegistryTransaction:
             entry = self._after_fault(entry, error)
         if entry.decision != outcome.decision:
             raise StaleAnchor(entry.reason, f"See dechurn history --model {quote(now.name)} before you run it again.")
-        return outcome.updated(version=entry.version, notes=[*outcome.notes, *self._notes(entry), *dangers])
+        return with_notes(outcome.updated(version=entry.version), *self._notes(entry), *dangers)
 
-    def _notes(self, entry: Entry) -> Iterator[str]:
-        if entry.model_uri and (warning := caution(self.registry.store.uri, self.lock.root)):
-            yield warning
+    def _notes(self, entry: Entry) -> Iterator[Finding]:
+        if entry.model_uri:
+            yield from about_location(self.registry.store.uri, self.lock.root)
         if entry.version and (others := set(self.state.in_stage("Production")) - {entry.version}):
-            yield (
-                f"Version {max(others)} is still in the stage Production, since dechurn moves only the alias {ALIAS}. "
-                f"If you serve by stage, move version {entry.version} there."
-            )
+            yield note("other-version-in-production", other=max(others), version=entry.version, alias=ALIAS)
 
     def _link(self, lineage: int | None) -> None:
         """Tag the experiment with the registered model's creation time, so that either can be found after a rename."""
@@ -100,9 +98,9 @@ class RegistryTransaction:
         LEDGER.put(self.registry.store, self.lock.experiment, entry.id, entry)
 
     def catch_up(self, resuming: str | None) -> None:
-        """Copy decisions of the older format into the ledger, and finish any that were interrupted."""
+        """Write the decisions that the ledger lacks, and finish any that were interrupted."""
         for entry in _unwritten(self.registry, self.state):
-            self.registry.records(entry.id).copy_from_run()
+            self.registry.records(entry.id).gather()
             self.write(entry)
         for entry in (entry for entry in self.state.ledger if not entry.done):
             self.finished.append(entry := self._carry_out(entry.changed(resumed=entry.kind != resuming)))

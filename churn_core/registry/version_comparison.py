@@ -12,6 +12,7 @@ from churn_core.evidence.comparison import DecisionCriteria
 from churn_core.evidence.metrics import metric_for
 from churn_core.evidence.predictions import compare_streams
 from churn_core.evidence.sources import LABELS, Source
+from churn_core.findings import Finding, note
 from churn_core.models.champion import Champion
 from churn_core.registry.connection import open_store
 from churn_core.registry.loading import load_version
@@ -32,7 +33,7 @@ def compare_versions(settings: CompareSettings) -> tuple[ComparisonResult, Path]
     with open_store() as store:
         registry = Registry(store, settings.model)
         old, new = (load_version(registry, _version(name)) for name in (settings.old, settings.new))
-        notes: list[str] = []
+        notes: list[Finding] = []
         streams = {"the data": _predictions(old, new, settings, notes)}
         if settings.labels:
             extra = {"group": settings.group, "weight": settings.weight}
@@ -49,15 +50,14 @@ def compare_versions(settings: CompareSettings) -> tuple[ComparisonResult, Path]
     return verdict, report
 
 
-def _default_standard(old: Champion, new: Champion, settings: CompareSettings, notes: list[str]) -> DecisionCriteria:
+def _default_standard(
+    old: Champion, new: Champion, settings: CompareSettings, notes: list[Finding]
+) -> DecisionCriteria:
     """Return the new version's metric and cut-off, and add a note if the versions' cut-offs differ."""
     before, now = (each.model.cutoff for each in (old, new))
     same = before == now or (before and now and before.rate and before.rate == now.rate)
     if not (same or settings.threshold or settings.flag_rate):
-        notes.append(
-            "The versions have different cut-offs, so some flips are a change of policy. "
-            "With --threshold, both take the same one, and only the models' flips remain."
-        )
+        notes.append(note("cutoffs-differ"))
     now = now.on(settings.positive) if now and settings.positive else now
     positive, threshold = (str(now.positive), now.threshold) if now else (new.card.positive, None)
     return DecisionCriteria(metric=metric_for(new.card.metric, now), positive=positive, threshold=threshold)
@@ -77,7 +77,9 @@ def _version(name: str) -> int | None:
     return int(name.removeprefix("v"))
 
 
-def _predictions(old: Champion, new: Champion, settings: CompareSettings, notes: list[str]) -> Iterator[pd.DataFrame]:
+def _predictions(
+    old: Champion, new: Champion, settings: CompareSettings, notes: list[Finding]
+) -> Iterator[pd.DataFrame]:
     """Yield batches of both versions' predictions, with the labels unless those come from another file."""
     roles = {"id": settings.id}
     if not settings.labels:
@@ -119,4 +121,4 @@ def _predictions(old: Champion, new: Champion, settings: CompareSettings, notes:
         as_strings = {role: (as_id if role in ("id", "group") else as_text)(values) for role, values in by_role.items()}
         yield pd.DataFrame(predictions | as_strings)
     if trained:
-        notes.append(f"{trained:,} of these rows were among the training rows of either version, which flatters it.")
+        notes.append(note("compared-on-training-rows", rows=trained))

@@ -6,7 +6,6 @@ that was missed.
 
 import json
 import math
-import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -26,30 +25,35 @@ from churn_core.report.page import REPORT_FILE, TRAINING_REPORT_FILE
 _SHOWN = "mlflow.dechurn.shown"  # a version's tag
 _REGISTERED_AS = "mlflow.modelVersions"  # a logged model's tag, as `mlflow.register_model` sets it
 _LONGEST = 5000
-_WITHDRAWAL = re.compile(r"\ARolled back\b[^\n]*\n\nBefore that: ")
 
 
 def show_versions(registry: Registry) -> None:
     store, now = registry.store, registry.state()
     made = {entry.version: entry for entry in now.changes if entry.done and not entry.restores}
+    withdrawals = {entry.reason: entry.kind for entry in now.ledger if entry.restores}
+    prefaces = [_preface(reason, withdrawals) for reason in (None, *withdrawals)]
     for number, version in now.versions.items():
         if (entry := made.get(number)) is None:  # somebody else's, or not in force yet
             continue
-        text, is_new = _WITHDRAWAL.sub("", version.description or ""), _SHOWN not in version.tags
+        text, is_new, reason = version.description or "", _SHOWN not in version.tags, tag(version, "rolled_back")
+        for each in (preface := _preface(reason, withdrawals), *prefaces):  # it may have been restored since
+            text = text.removeprefix(each)
         if is_new:
             _show_source(store, version, entry)
             text = _with_links(store, text, entry)
         if number in now.withdrawn:
-            text = f"{_withdrawal(version)}\n\nBefore that: {text}"
+            text = preface + text
         if text[:_LONGEST] != (version.description or ""):
             store.client.update_model_version(now.name, str(number), text[:_LONGEST])
         if is_new:
             store.client.set_model_version_tag(now.name, str(number), _SHOWN, "true")
 
 
-def _withdrawal(version: ModelVersion) -> str:
-    reason = tag(version, "rolled_back") or "Somebody gave the alias to an earlier version."
-    return markdown.as_text(reason if reason.startswith("Rolled back ") else f"Rolled back. {reason}")[: _LONGEST // 2]
+def _preface(reason: str | None, withdrawals: dict[str, str]) -> str:
+    """Return the start of a withdrawn version's description. `withdrawals` has the command that gave each reason."""
+    reason = reason or "Somebody gave the alias to an earlier version."
+    text = reason if withdrawals.get(reason) == "rollback" else f"Rolled back. {reason}"
+    return f"{markdown.as_text(text)[: _LONGEST // 2]}\n\nBefore that: "
 
 
 def _active(store: Store, run: str | None) -> StoredRun | None:

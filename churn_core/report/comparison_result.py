@@ -63,7 +63,7 @@ class ComparisonResult(Verdict):
 
     @property
     def notes(self) -> list[str]:
-        return [*super().notes, *notes_of(self.findings)]
+        return notes_of(self.findings)
 
     @property
     def examples(self) -> pd.DataFrame:

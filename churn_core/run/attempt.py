@@ -59,13 +59,11 @@ def attempt(plan: Plan, stages: Stages) -> Attempt:
         operator=str(candidate.operator) if plan.anchor else None,
         operator_settings={"name": candidate.operator.name, **candidate.operator.in_force} if plan.anchor else None,
         metrics={**outcome.metrics, **candidate.metrics, "train_rows": len(inputs.train)},
-        notes=[
-            *plan.learner.notes,
-            *about_chains(settings, recipe, launch=plan.anchor is None),
-            *candidate.notes,
-            *inputs.notes,
-            *outcome.notes,
-        ],
+    ).with_notes(
+        *plan.learner.notes,
+        *about_chains(settings, recipe, launch=plan.anchor is None),
+        *candidate.notes,
+        *inputs.notes,
     )
     stability = chains.stability if chains else None
     return Attempt(

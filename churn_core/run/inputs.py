@@ -46,7 +46,7 @@ class RunInputs:
     earlier_contents: tuple[DataFingerprints, ...]  # without and with duplicate rows: a stored run may have used either
     eval_fingerprint: str  # of the split, including its row order, since a chain's cached scores depend on both
     blockers: tuple[Finding, ...]  # findings that stop a promotion, however good the candidate is
-    notes: tuple[str, ...]
+    notes: tuple[Finding, ...]
 
     @property
     def fingerprint(self) -> str:

@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from churn_core.config import MethodOptions, TrainSettings, hyper_parameters
 from churn_core.errors import InputError, listed, told
+from churn_core.findings import Finding, note
 from churn_core.learners import adapter_for
 from churn_core.learners.base import Unknown
 from churn_core.learners.named_columns import columns_passed_over, columns_wanted
@@ -44,7 +45,7 @@ class Learner:
     param: list[str]
     estimator: Any
     pickled: bytes | None = None
-    notes: tuple[str, ...] = ()
+    notes: tuple[Finding, ...] = ()
     input_schema: InputSchema | None = None  # as in a Recipe
 
     @property
@@ -90,7 +91,7 @@ def _choose(settings: TrainSettings, champion: Champion | None, dataset: Dataset
     if settings.learner in PASSED_ESTIMATORS:
         return _passed_as_object(settings, champion)
     if named and settings.learner != card.learner:
-        change = f"The champion's learner is {card.learner or 'your own'}; this candidate's is {settings.learner}."
+        change = note("learner-changed", before=card.learner, after=settings.learner)
         return replace(_as_set(settings), notes=(change, *_about_scale(settings, champion)))
     learner = _inherited(settings, champion) if card.learner else _cloned(settings, champion, dataset)
     if not named and not _suits(settings, learner.estimator):
@@ -101,7 +102,7 @@ def _choose(settings: TrainSettings, champion: Champion | None, dataset: Dataset
     return learner
 
 
-def _about_added(learner: Learner, settings: TrainSettings, new: list[str]) -> list[str]:
+def _about_added(learner: Learner, settings: TrainSettings, new: list[str]) -> list[Finding]:
     """Note how the learner treats new features. Refuse one that the user names and that it would never see."""
     unseen = columns_passed_over(learner.estimator, new)
     if named := list(match_columns(settings.named_features, unseen).values()):
@@ -109,9 +110,9 @@ def _about_added(learner: Learner, settings: TrainSettings, new: list[str]) -> l
             f"Your Pipeline lists its columns and drops the others, so it cannot learn from {listed(named)}.",
             "Add the column to its ColumnTransformer, and pass that Pipeline with --learner.",
         )
-    notes = [f"Your Pipeline lists its columns, so it does not learn from {listed(unseen)}."] if unseen else []
+    notes = [note("pipeline-skips-columns", columns=unseen)] if unseen else []
     if not settings.param and (positional := per_column_settings(learner.estimator)):
-        notes.append(f"{listed(new)} is left free in {listed(positional)}. To change that, give it with --param.")
+        notes.append(note("unconstrained-features", columns=new, settings=list(positional)))
     return notes
 
 
@@ -122,14 +123,11 @@ def asked_for(settings: MethodOptions, schema: Schema) -> list[str]:
     return columns_wanted(learner_for(settings.learner, [], settings.hyper_parameters), schema)
 
 
-def _about_scale(settings: TrainSettings, champion: Champion) -> list[str]:
+def _about_scale(settings: TrainSettings, champion: Champion) -> list[Finding]:
     cutoff = champion.model.cutoff
     if not cutoff or cutoff.rate or settings.threshold or settings.flag_rate:
         return []
-    return [
-        f"The cut-off of {cutoff.threshold:g} is inherited, but another learner's probabilities may be on another "
-        "scale, as they are if one has class weights. Check the flag rate, or set --flag-rate."
-    ]
+    return [note("cutoff-on-another-learner", threshold=cutoff.threshold)]
 
 
 def _as_set(settings: TrainSettings) -> Learner:
@@ -152,7 +150,7 @@ def _passed_as_object(settings: TrainSettings, champion: Champion) -> Learner:
         before, was = None, {}
     if type(before).__name__ == type(learner.estimator).__name__:
         return replace(learner, notes=tuple(_changes({}, was, _settings_of(learner.estimator))))
-    change = f"The champion's learner is {card.learner or 'your own'}; this candidate's is {learner.name}."
+    change = note("learner-changed", before=card.learner, after=learner.name)
     return replace(learner, notes=(change, *_about_scale(settings, champion)))
 
 
@@ -188,7 +186,9 @@ def _inherited(settings: TrainSettings, champion: Champion) -> Learner:
     defaults = estimator.get_params()
     notes = _changes(defaults, hyper_parameters(card.param or []), hyper_parameters(param))
     if type(estimator) is not type(usual):
-        notes.append(f"For --operator {settings.operator}, the {name} preset is now {type(estimator).__name__}.")
+        notes.append(
+            note("preset-changed", operator=settings.operator, preset=name, estimator=type(estimator).__name__)
+        )
     input_schema = (
         InputSchema()
         if isinstance(champion.model, Unavailable) and is_own(name)
@@ -214,7 +214,7 @@ def _cloned(settings: TrainSettings, champion: Champion, dataset: Dataset) -> Le
         )
     _require_settings(fitted, settings, dataset)
     try:
-        blank, caveat = _unfitted(fitted, model.columns)
+        blank, stopped_at = _unfitted(fitted, model.columns)
         input_schema = (
             inherited_input_schema(model)
             or wrap(fitted, Hints(tuple(model.columns), tuple(map(str, model.classes)))).input_schema
@@ -227,9 +227,8 @@ def _cloned(settings: TrainSettings, champion: Champion, dataset: Dataset) -> Le
         TrainingSet.encode(dataset, estimator, settings.seed, input_schema)
     except InputError as error:
         raise InputError(error.cause, f"{error.remedy} Or name another learner with --learner.") from error
-    made = "a clone of the adopted" if type(blank) is type(fitted) else f"{type(blank).__name__}, set as in the adopted"
-    changes = _changes(blank.get_params(), {}, hyper_parameters(param))
-    notes = (f"The learner is {made} {kind}{caveat and ', '}{caveat}.", *changes)
+    made = note("adopted-learner", adopted=kind, learner=type(blank).__name__, stopped_at=stopped_at)
+    notes = (made, *_changes(blank.get_params(), {}, hyper_parameters(param)))
     return Learner(f"your {type(blank).__name__}", param, estimator, pickled, notes, input_schema)
 
 
@@ -261,17 +260,17 @@ def _require_settings(fitted: Any, settings: TrainSettings, dataset: Dataset) ->
             raise InputError(f"The champion cannot be trained again as it was: {unknown.what}.", unknown.remedy)
 
 
-def _unfitted(fitted: Any, columns: list[str]) -> tuple[Any, str]:
-    """Return the learner that made a fitted model, and what a user should know of it."""
+def _unfitted(fitted: Any, columns: list[str]) -> tuple[Any, int | None]:
+    """Return the learner that made a fitted model, and the round at which it stopped early, if that is now fixed."""
     prefix, final = final_step(fitted)
     library = adapter_for(final)
     if not library.is_booster:
-        return adjusted(fitted), ""
+        return adjusted(fitted), None
     if not prefix:
         return library.learner_of(final, columns)
     names, width = library.names(final)
-    last, caveat = library.learner_of(final, names or list(map(str, range(width))))
-    return adjusted(fitted).set_params(**{prefix.removesuffix("__"): last}), caveat
+    last, stopped_at = library.learner_of(final, names or list(map(str, range(width))))
+    return adjusted(fitted).set_params(**{prefix.removesuffix("__"): last}), stopped_at
 
 
 def _suits(settings: TrainSettings, estimator: Any) -> bool:
@@ -287,14 +286,12 @@ def _merged(inherited: list[str], given: list[str]) -> list[str]:
     return list({pair.partition("=")[0].strip(): pair for pair in pairs}.values())
 
 
-def _changes(defaults: dict[str, Any], before: dict[str, Any], now: dict[str, Any]) -> list[str]:
+def _changes(defaults: dict[str, Any], before: dict[str, Any], now: dict[str, Any]) -> list[Finding]:
     """Note the hyper-parameters whose values in force have changed. Naming a default is no change."""
     values = {name: [each.get(name, defaults.get(name)) for each in (before, now)] for name in before | now}
     shown = {name: ["unset" if value is None else repr(value) for value in pair] for name, pair in values.items()}
-    changed = [
-        f"{name} from {_masked(name, old)} to {_masked(name, new)}" for name, (old, new) in shown.items() if old != new
-    ]
-    return [f"Hyper-parameters changed: {'; '.join(changed)}."] if changed else []
+    changed = {name: [_masked(name, value) for value in pair] for name, pair in shown.items() if pair[0] != pair[1]}
+    return [note("hyper-parameters-changed", changes=changed)] if changed else []
 
 
 def _masked(name: str, value: str) -> str:

@@ -8,7 +8,7 @@ from churn_core.config import TrainSettings
 from churn_core.errors import InputError, listed
 from churn_core.evidence.comparison import NEGLIGIBLE_UNLABELLED
 from churn_core.evidence.metrics import metric_for
-from churn_core.findings import Finding, finding
+from churn_core.findings import Finding, finding, note
 from churn_core.method.policy import Policy
 from churn_core.models.anchors import as_anchor
 from churn_core.models.card import Card
@@ -31,7 +31,7 @@ class ResolvedPolicy:
     served: Classifier | None = None  # the champion as it is served
     baseline: Classifier | None = None  # the champion at this run's cut-off
     change: Finding | None = None
-    notes: tuple[str, ...] = ()
+    notes: tuple[Finding, ...] = ()
     positive: object = None  # the class that later runs inherit: one that was named, or that a cut-off applies to
 
     def in_settings(self, settings: TrainSettings) -> TrainSettings:
@@ -87,10 +87,7 @@ def rule(
     if has_other_cutoff and not policy.has_cutoff and known and decides and len(classes) == 2:
         flagged = class_codes(known.predict(train.view()[known.covers(train.frame)]), [policy.positive]) == 0
         policy = replace(policy, flag_rate=float(np.clip(round(flagged.mean(), 4), 1e-4, 1 - 1e-4)))
-        notes.append(
-            f"The champion's cut-off is not on a probability, so the candidate flags the same share of rows, "
-            f"{policy.flag_rate:.2%}. --threshold or --flag-rate sets another."
-        )
+        notes.append(note("flag-rate-inherited", flag_rate=policy.flag_rate))
     elif has_other_cutoff and not policy.has_cutoff and len(classes) == 2:
         raise InputError(
             "The champion has a cut-off that cannot be carried over to a model of probabilities.",
@@ -119,10 +116,10 @@ def _cutoff_figures(policy: Policy, cut: Policy | Cutoff | None) -> dict[str, fl
     return {"threshold": own.threshold} if own and own.threshold else {}
 
 
-def _changes(card: Card, had_cutoff: bool, policy: Policy) -> list[str]:
+def _changes(card: Card, had_cutoff: bool, policy: Policy) -> list[Finding]:
     before, notes = metric_for(card.metric, had_cutoff), []
     if before != metric_for(policy.metric, policy.has_cutoff):
-        notes.append(f"--metric changed from {before} to {policy.metric_name}.")
+        notes.append(note("metric-changed", before=before, after=policy.metric_name))
     if card.positive and policy.positive is not None and class_codes([card.positive], [policy.positive])[0] < 0:
-        notes.append(f"--positive changed from {listed([card.positive])} to {listed([policy.positive])}.")
+        notes.append(note("setting-changed", setting="positive", before=card.positive, after=str(policy.positive)))
     return notes

@@ -9,6 +9,7 @@ import pandas as pd
 from churn_core.config import PredictSettings
 from churn_core.errors import InputError, in_shell, listed
 from churn_core.evidence.comparison import PROBABILITY
+from churn_core.findings import Finding
 from churn_core.models.anchors import near_misses
 from churn_core.models.champion import Champion
 from churn_core.progress import progress
@@ -49,7 +50,7 @@ def read_for(
     )
 
 
-def predict_file(champion: Champion, settings: PredictSettings) -> tuple[int, list[str]]:
+def predict_file(champion: Champion, settings: PredictSettings) -> tuple[int, list[Finding]]:
     """Write the id, a "prediction" column and any probabilities to a file, and return the row count and notes."""
     if "://" in settings.output:
         raise InputError("--output is a URL, and dechurn writes only files.", "Name a file, and load or copy that.")
@@ -62,14 +63,14 @@ def predict_file(champion: Champion, settings: PredictSettings) -> tuple[int, li
         )
     model = champion.model
     ids = [match_columns([name], model.columns).get(name, name) for name in filter(None, [settings.id])]
-    output, notes = Path(settings.output), dict[str, None]()
+    output, notes = Path(settings.output), dict[Finding, None]()
 
     def predictions() -> Iterator[pd.DataFrame]:
         done = 0
         for table in read_for(model, settings.data, settings, ids[0] if ids else None):
             require_columns(table.frame, [("--id", settings.id)], table.name)
             labels, proba = model.predict_with_probabilities(table.view)
-            notes.update(dict.fromkeys(f"Note: {note}" for note in (*table.notes, *near_misses(model, table.view))))
+            notes.update(dict.fromkeys([*table.notes, *near_misses(model, table.view)]))
             columns = by_class(model, proba, table.frame.index) if settings.probabilities else pd.DataFrame()
             rows = table.frame[ids].assign(prediction=labels, **columns.add_prefix(PROBABILITY))
             if is_delimited(output) and not settings.allow_formulas:

@@ -9,6 +9,7 @@ import pandas as pd
 from churn_core.config import TrainSettings
 from churn_core.errors import InputError, in_shell, listed
 from churn_core.evidence.guardrails import flip_limits, recall_floors
+from churn_core.findings import note
 from churn_core.learners.presets import is_own
 from churn_core.models.anchors import Unavailable, inherited_conventions, near_misses
 from churn_core.models.card import Card
@@ -106,8 +107,12 @@ def prepare(settings: TrainSettings, champion: Champion | None, dataset: Dataset
 
     others = tuple(table_fingerprints(frame)[1] for frame in (*side_frames, *([pinned.frame] if pinned else [])))
     whole = table_fingerprints(dataset.frame)
-    deduplicated = whole if dataset.copies is None else table_fingerprints(dataset.once().frame)
-    former = (evaluation.with_copies[1], *others[1:]) if settings.eval and evaluation.with_copies else others
+    deduplicated = whole if dataset.duplicates is None else table_fingerprints(dataset.deduplicated().frame)
+    former = (
+        (evaluation.fingerprints_with_duplicates[1], *others[1:])
+        if settings.eval and evaluation.fingerprints_with_duplicates
+        else others
+    )
     return RunInputs(
         table=dataset,
         train=train,
@@ -122,7 +127,7 @@ def prepare(settings: TrainSettings, champion: Champion | None, dataset: Dataset
         contents=DataFingerprints(*whole, others),
         earlier_contents=(
             DataFingerprints(*deduplicated, others),
-            DataFingerprints(*(dataset.with_copies or whole), former),
+            DataFingerprints(*(dataset.fingerprints_with_duplicates or whole), former),
         ),
         eval_fingerprint=whole[0] + table_fingerprints(evaluation.frame)[0],
         blockers=tuple(blockers),
@@ -155,8 +160,13 @@ def _read_as_given(settings: TrainSettings, champion: Champion | None) -> list[s
 def _with_stored_scores(anchor: StoredScores, train: Dataset, evaluation: Dataset) -> Dataset:
     scored = anchor.covers(evaluation.frame)
     return evaluation.rows(np.flatnonzero(scored)).with_notes(
-        f"The stored scores cover {anchor.covers(train.frame).sum():,} of {len(train):,} training rows and "
-        f"{scored.sum():,} of {len(evaluation):,} evaluation rows; only those are anchored and compared."
+        note(
+            "stored-scores-cover",
+            training=anchor.covers(train.frame).sum(),
+            training_rows=len(train),
+            evaluation=scored.sum(),
+            evaluation_rows=len(evaluation),
+        )
     )
 
 

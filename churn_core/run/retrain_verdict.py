@@ -10,7 +10,7 @@ from churn_core.evidence.lag import runs_behind
 from churn_core.evidence.paired import TestResult
 from churn_core.evidence.reuse import level_for, reuse_note
 from churn_core.evidence.trial import Trial
-from churn_core.findings import Finding, finding
+from churn_core.findings import Finding, finding, note
 from churn_core.method.build import Candidate
 from churn_core.method.spread import Spread, spread
 from churn_core.outcome import DecisionRecord
@@ -63,7 +63,7 @@ def judge(plan: Plan, candidate: Candidate, comparison: Comparison, found: Inspe
         flips, checks = refit.comparison, shipped_checks(checks, refit)
         verdict = gate(context=replace(context, shipped=flips, vetoes=list(untested_refit(comparison, flips))))
 
-    promoted, metrics, notes, scores = verdict.decision == "promoted", verdict.metrics, verdict.notes, verdict.scores
+    promoted, metrics, scores = verdict.decision == "promoted", verdict.metrics, verdict.scores
     # Whether this run counts as a try against the champion, and in the check for falling behind a plain retrain.
     counts = comparison.labelled and not verdict.one_sided and not context.blockers
     warnings = [*found.warnings, *(_about_lag(plan, past.then(run), comparison, promoted) if counts else []), *dropped]
@@ -74,22 +74,19 @@ def judge(plan: Plan, candidate: Candidate, comparison: Comparison, found: Inspe
     if chains:
         metrics |= chains.stability.metrics
         won = test.p_better <= level_for(number)
-        warnings += chains.stability.cautions(won, settings.max_churn) if promoted else []
+        warnings += chains.stability.warnings(won, settings.max_churn) if promoted else []
+    notes = [note("looser-anchor", steps=plan.recipe.slack)] if plan.recipe.slack else []
     if comparison.labelled:
         metrics |= {"eval_uses": past.uses(run.rows), "level": level_for(number), "slack": plan.recipe.slack}
         notes += reuse_note(metrics["eval_uses"])
-    if plan.recipe.slack:
-        steps = f"{plan.recipe.slack} step{'s' * (plan.recipe.slack > 1)}"
-        notes.append(f"The anchor is {steps} looser than usual, since earlier candidates fell behind a plain retrain.")
     outcome = DecisionRecord(
         model=settings.model,
         decision=verdict.decision,
-        findings=[*verdict.findings, *warnings],
+        findings=[*verdict.findings, *warnings, *notes],
         ground=verdict.ground,
         anchor_version=plan.version,
         metrics=metrics,
         checks=checks,
-        notes=notes,
         scores=scores,
     )
     waiting = trial if verdict.decision == "needs-labels" or verdict.one_sided else None

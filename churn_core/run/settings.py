@@ -8,6 +8,7 @@ from joblib import cpu_count
 
 from churn_core.config import TrainSettings
 from churn_core.errors import InputError
+from churn_core.findings import Finding, note
 from churn_core.learners.fitting import require_weights
 from churn_core.method.perturbation import Perturbation
 from churn_core.method.policy import Policy
@@ -52,11 +53,10 @@ def recipe_for(
     )
 
 
-def about_chains(settings: TrainSettings, recipe: Recipe, *, launch: bool) -> list[str]:
+def about_chains(settings: TrainSettings, recipe: Recipe, *, launch: bool) -> list[Finding]:
     if not recipe.operator.anchors or recipe.chains or not chain_numbers(settings.chains, recipe.operator, launch):
         return []
-    plain = ", and this is the learner's own fit. Its retrains are anchored by the deadband" if launch else ""
-    return [f"{why_no_chains(recipe.learner)} So no chains ran{plain}."]
+    return [note("no-chains", error=why_no_chains(recipe.learner), launch=launch)]
 
 
 def with_inherited_roles(

@@ -8,10 +8,11 @@ import pandas as pd
 
 from churn_core.config import TrainSettings
 from churn_core.errors import InputError, listed
+from churn_core.findings import note
 from churn_core.models.champion import Champion
 from churn_core.runtime.names import UNKNOWN, match_columns
 from churn_core.tables.dataset import Dataset
-from churn_core.tables.deduplication import with_copies_marked, without_copies
+from churn_core.tables.deduplication import with_duplicates_marked, without_duplicates
 from churn_core.tables.fingerprints import row_hashes
 from churn_core.tables.loading import read_rows, weighted
 from churn_core.tables.raw_columns import raw_columns_in
@@ -46,7 +47,7 @@ def read_evaluation(settings: TrainSettings, train: Dataset, needed: list[str], 
     evaluation = _read_like(str(settings.eval), settings.with_query(settings.eval_query), train, classes)
     _require(evaluation, needed, [*settings.segment, *filter(None, [settings.group])])
     serials = serial_columns(evaluation.frame, settings, [*needed, *settings.segment], unused=evaluation.frame)
-    evaluation = with_copies_marked(weighted(evaluation, settings.weight), settings, serials)[0]
+    evaluation = with_duplicates_marked(weighted(evaluation, settings.weight), settings, serials)[0]
     return evaluation if train.mature_until is None else _with_mature_labels(evaluation, train, settings)
 
 
@@ -56,17 +57,17 @@ def _with_mature_labels(evaluation: Dataset, train: Dataset, settings: TrainSett
     if not labelled.any():
         return evaluation
     if settings.time not in evaluation.frame:
-        return evaluation.with_notes(f'{name} has no "{settings.time}", so its labels are taken to be mature.')
+        return evaluation.with_notes(note("evaluation-lacks-time", table=name, time=settings.time))
     times = evaluation.frame[settings.time]
     until = max(train.mature_until, times.max() - label_delay(train, settings.mature_after))
     young = (times > until).to_numpy()
     if not (young & labelled).any():
         return evaluation
     if (labelled & ~young).any():
-        note = f"{young.sum():,} rows of {name} were left out, since their labels are not mature."
-        return evaluation.rows(np.flatnonzero(~young)).with_notes(note)
+        left_out = note("immature-evaluation-rows", table=name, rows=young.sum())
+        return evaluation.rows(np.flatnonzero(~young)).with_notes(left_out)
     blank = np.full(len(evaluation), UNKNOWN)
-    return replace(evaluation, codes=blank).with_notes(f"No label in {name} is mature yet, so none of them counts.")
+    return replace(evaluation, codes=blank).with_notes(note("no-mature-label", table=name))
 
 
 def unseen_rows(
@@ -88,27 +89,24 @@ def unseen_rows(
             f"Every row of {name} has an id that was trained on.",
             "Evaluate on other rows, or leave out --eval to hold out part of the data.",
         )
-    notes, first = [], np.ones(len(frame), bool) if evaluation.copies is None else ~evaluation.copies
+    notes, first = [], np.ones(len(frame), bool) if evaluation.duplicates is None else ~evaluation.duplicates
     if trained := int((proven & first).sum()):
-        notes.append(f"{trained:,} rows of {name} overlap the training rows by id, and were left out.")
+        notes.append(note("overlap-by-id", table=name, rows=trained))
     seen = proven | alike if alike.any() and _values_identify_rows(train) else proven.copy()
     if champion and champion.card.trained_until and settings.time in frame:
         seen |= up_to(evaluation, champion.card.trained_until, "--trained-until")
     fair, left_out = not seen.all(), proven if seen.all() else seen
     if others := int((left_out & ~proven & first).sum()):
-        notes.append(f"{others:,} rows of {name} were left out, since a model has trained on them.")
+        notes.append(note("trained-on-rows", table=name, rows=others))
     if suspect := int((alike & ~left_out & first).sum()):
-        notes.append(
-            f"{suspect:,} of {first.sum():,} rows in {name} equal a training row. Overlap flatters "
-            "the models; with --id, rows that were trained on are left out."
-        )
+        notes.append(note("overlap-by-value", table=name, equal=suspect, rows=first.sum()))
     if settings.group and (shared := int(frame[settings.group].isin(train.frame[settings.group].dropna()).sum())):
-        notes.append(f"{shared:,} rows of {name} belong to a group that is in the training data.")
-    return without_copies(evaluation.rows(np.flatnonzero(~left_out))).with_notes(*notes), fair
+        notes.append(note("overlap-by-group", table=name, rows=shared))
+    return without_duplicates(evaluation.rows(np.flatnonzero(~left_out))).with_notes(*notes), fair
 
 
 def _values_identify_rows(train: Dataset) -> bool:
-    hashes = row_hashes(train.once().frame, train.features)
+    hashes = row_hashes(train.deduplicated().frame, train.features)
     return len(pd.unique(hashes)) >= DISTINCT_SHARE * len(hashes)
 
 

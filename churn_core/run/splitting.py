@@ -8,6 +8,7 @@ import numpy as np
 
 from churn_core.config import TrainSettings
 from churn_core.errors import InputError
+from churn_core.findings import Finding, note
 from churn_core.models.champion import Champion
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.loading import MIN_ROWS, require_trainable
@@ -24,7 +25,7 @@ class Split:
     evaluation: Dataset
     memory: RowMemory  # the rows that the candidate trains on and holds out
     baseline: Champion | None  # as in RunInputs
-    notes: list[str]
+    notes: list[Finding]
 
 
 def held_out(
@@ -39,11 +40,8 @@ def held_out(
         passed = champion.before_refit()
         if (earlier := split(memory=passed.memory))[0].sum() > 2 * held.sum():
             baseline, (held, notes) = passed, earlier
-            notes.append(
-                f"Too few rows are new to {champion} to judge on. So the candidate faces that version as it was "
-                "before its refit, on rows that were then held out."
-            )
-    train, evaluation = dataset.rows(np.flatnonzero(~held)), dataset.rows(np.flatnonzero(held)).once()
+            notes.append(note("judged-before-refit", champion=str(champion)))
+    train, evaluation = dataset.rows(np.flatnonzero(~held)), dataset.rows(np.flatnonzero(held)).deduplicated()
     require_trainable(train, MIN_ROWS // 2)
     return Split(train, evaluation, RowMemory.record(dataset.frame, held, keys), baseline, notes)
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from churn_core.errors import InputError, listed
+from churn_core.findings import Finding
 from churn_core.models.adoption import loaded_columns
 from churn_core.models.anchors import as_anchor, conversion_of
 from churn_core.runtime.classifier import Classifier
@@ -15,7 +16,6 @@ from churn_core.runtime.columns import Columns, Rows
 from churn_core.runtime.decision import HIGHEST_SCORE, Cutoff, DecisionRule
 from churn_core.runtime.external import ExternalModel, Output
 from churn_core.runtime.names import Schema, class_codes
-from churn_core.runtime.scores import top_class
 from churn_core.runtime.values import series_of
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.labels import relabel
@@ -42,7 +42,7 @@ class StoredScores(Classifier):
     ids: pd.Index
     table: np.ndarray
     classes: np.ndarray
-    conversion: str
+    conversion: Finding | None
     class_probabilities: np.ndarray | None  # the probabilities, or None if the file has none
     has_predictions: bool
     observed: Cutoff | None  # the cut-off that the stored predictions imply
@@ -56,7 +56,7 @@ class StoredScores(Classifier):
     def covers(self, frame: pd.DataFrame) -> np.ndarray:
         return self.ids.get_indexer(as_id(frame[self.id])) >= 0
 
-    def _scores(self, columns: Columns) -> np.ndarray:
+    def _raw_scores(self, columns: Columns) -> np.ndarray:
         return self._look_up(self.table, columns)
 
     def _look_up(self, table: np.ndarray, frame: Rows) -> np.ndarray:
@@ -80,7 +80,7 @@ class StoredScores(Classifier):
 
     def at(self, cutoff: Cutoff | None) -> "StoredScores":
         assert self.class_probabilities is not None
-        return replace(self, table=2 * self.class_probabilities - 1, observed=None, rule=DecisionRule(cutoff=cutoff))
+        return replace(self, table=self.class_probabilities, observed=None, rule=DecisionRule(cutoff=cutoff))
 
 
 @dataclass(frozen=True)
@@ -146,15 +146,24 @@ def read_stored_scores(
     )
     known, labels = frame.iloc[rows[rows >= 0]], np.asarray(dataset.labels[rows >= 0])
     model = cast(ExternalModel, as_anchor(model, known, labels))
-    if len(columns) == 1 and not predicted and (classes[top_class(model.scores(known))] == labels).mean() < 0.4:
+    if len(columns) == 1 and not predicted and (model.predict(known) == labels).mean() < 0.4:
         raise InputError(
             f'"{columns[0]}" in {table.name}, read as the score of class "{classes[1]}", is mostly wrong.',
             f'If it scores the other class, name the column "score_{classes[0]}".',
         )
-    conversion = str(conversion_of(model)) + (f' (for class "{classes[1]}")' if len(columns) == 1 else "")
+    if (conversion := conversion_of(model)) and len(columns) == 1:
+        conversion = conversion.with_figures(label=classes[1])
     ids, proba = pd.Index(frame[id_column]), model.probabilities(frame) if model.has_probabilities else None
     return StoredScores(
-        id_column, ids, model.scores(frame), classes, conversion, proba, bool(predicted), model.cutoff, model.threshold
+        id_column,
+        ids,
+        model.raw_scores(frame),
+        classes,
+        conversion,
+        proba,
+        bool(predicted),
+        model.cutoff,
+        model.threshold,
     )
 
 

@@ -13,7 +13,7 @@ from churn_core.run.inputs import RunInputs, new_to
 from churn_core.run.late_labels import about_fade, find_immature_labels
 from churn_core.tables.profiles import Profile, by_time
 
-MOST_SEEN_SKILL = 0.7  # the highest AUC credited to a champion on rows that it may have trained on
+MOST_SEEN_AUC = 0.7  # the highest AUC credited to a champion on rows that it may have trained on
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ def inspect(inputs: RunInputs, settings: TrainSettings) -> Inspection:
 
     If the champion has no profile, as when it was adopted, one is built from the rows that it is known to have seen.
     """
-    table, anchor, champion = inputs.table.once(), inputs.resolved_policy.served, inputs.champion
+    table, anchor, champion = inputs.table.deduplicated(), inputs.resolved_policy.served, inputs.champion
     about = settings.window, settings.mature_after
     usual, unseen = champion.profile if champion else None, new_to(champion, table)
     profile, fade = Profile.of(table, *about), find_immature_labels(table, inputs.evaluation, unseen, settings)
@@ -50,15 +50,15 @@ def inspect(inputs: RunInputs, settings: TrainSettings) -> Inspection:
     changed = list[Finding]()
     if not recorded and (~new).sum() >= FEWEST_ROWS:
         changed = list(changed_columns(month, usual)) if usual else []  # against the sample that it was adopted with
-        seen = RetrainTable(table, ~new, scores, settings.target).skill
+        seen = RetrainTable(table, ~new, scores, settings.target).auc
         usual = Profile.of(table.rows(np.flatnonzero(~new)), *about)
-        usual = usual.continuing(None, [np.minimum(seen, MOST_SEEN_SKILL)], 0)
+        usual = usual.continuing(None, [np.minimum(seen, MOST_SEEN_AUC)], 0)
     if usual is None:
         return Inspection([], profile, None, *immature)
     found, arrived = changed or faults(month, usual), 0 if unseen is None else int(unseen.sum())
     if not table.time and arrived >= FEWEST_ROWS:
         profile = profile.allowing(Profile.of(table.rows(np.flatnonzero(new))), usual)
     # If a table that looks broken is accepted, the earlier history says little, so the profile starts afresh.
-    known_skill = [month.skill] * bool(table.time or unseen is not None)
-    profile = profile if found else profile.continuing(usual, known_skill, arrived)
+    known_auc = [month.auc] * bool(table.time or unseen is not None)
+    profile = profile if found else profile.continuing(usual, known_auc, arrived)
     return Inspection(found, profile, too_few(month, usual), *immature)

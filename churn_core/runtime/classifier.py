@@ -38,7 +38,7 @@ class Classifier(ABC):
         """The kinds of the columns that it reads, where those are known."""
 
     @abstractmethod
-    def _scores(self, columns: Columns) -> np.ndarray: ...
+    def _raw_scores(self, columns: Columns) -> np.ndarray: ...
 
     @property
     def columns(self) -> list[str]:
@@ -87,8 +87,8 @@ class Classifier(ABC):
         return np.concatenate([compute(columns.take(rows)) for rows in groups])[np.concatenate(groups).argsort()]
 
     def raw_scores(self, rows: Rows) -> np.ndarray:
-        """Return scores before calibration and the cut-off."""
-        return self._in_batches(self._scores, rows)
+        """Return its probabilities before calibration. See `scores.py`."""
+        return self._in_batches(self._raw_scores, rows)
 
     def probabilities(self, rows: Rows) -> np.ndarray:
         """Return class probabilities, in the order of `classes`. Only for a model that `has_probabilities`."""
@@ -99,20 +99,21 @@ class Classifier(ABC):
         return raw, self.rule.probabilities(raw)
 
     def scores(self, rows: Rows) -> np.ndarray:
-        """Return scores of which the highest is the prediction. A cut-off is at 0."""
+        """Return what `decision_function` gives: from about −1 to 1, with any cut-off at 0."""
         cutoff = self.rule.cutoff
-        return cutoff.scores(self.probabilities(rows), self.classes) if cutoff else self.raw_scores(rows)
+        return cutoff.margins(self.probabilities(rows), self.classes) if cutoff else 2 * self.raw_scores(rows) - 1
 
     def predict(self, rows: Rows) -> np.ndarray:
-        return self.classes[top_class(self.scores(rows))]
+        cutoff = self.rule.cutoff
+        codes = cutoff.codes(self.probabilities(rows), self.classes) if cutoff else top_class(self.raw_scores(rows))
+        return self.classes[codes]
 
     def predict_with_probabilities(self, rows: Rows) -> tuple[np.ndarray, np.ndarray | None]:
         """Return both in one pass. The probabilities are None if it has none."""
         if not self.has_probabilities:
             return self.predict(rows), None
         (raw, probabilities), cutoff = self.raw_scores_and_probabilities(rows), self.rule.cutoff
-        scores = cutoff.scores(probabilities, self.classes) if cutoff else raw
-        return self.classes[top_class(scores)], probabilities
+        return self.classes[cutoff.codes(probabilities, self.classes) if cutoff else top_class(raw)], probabilities
 
     def predict_proba(self, rows: Rows) -> np.ndarray:
         """Return probabilities as users get them: with the classes in sorted order."""

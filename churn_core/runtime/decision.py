@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .names import class_codes
-from .scores import softmax, to_probabilities, widen
+from .scores import mirrored, normalized, softmax, to_signed
 
 _SMALLEST_LEAD = 1e-9
 _TINY = 1e-12
@@ -18,7 +18,8 @@ class Calibrator:
     """An increasing, piecewise linear map from scores to log-odds.
 
     All classes share one map, so it keeps a row's ranking of them, and with two classes the ranking of rows. With
-    `of_probabilities`, the scores stand for probabilities, and it maps their logits or, for many classes, their logs.
+    `of_probabilities`, it maps the raw scores' logits or, for many classes, their logs. Otherwise they come from a
+    regressor and may pass 0 or 1, so it maps that regressor's signed scores.
     """
 
     knots: np.ndarray
@@ -30,17 +31,17 @@ class Calibrator:
         return softmax(logits_by_class(np.interp(inputs, self.knots, self.values)))
 
     def score_at(self, probability: float) -> float:
-        """Return the two-class score that gives the second class this probability."""
+        """Return the raw score that gives the second of two classes this probability."""
         at = float(np.interp(np.log(probability / (1 - probability)), self.values, self.knots))
-        return float(np.tanh(at / 2)) if self.of_probabilities else at
+        return (1 + (float(np.tanh(at / 2)) if self.of_probabilities else at)) / 2
 
 
 def calibrator_inputs(scores: np.ndarray, of_probabilities: bool) -> np.ndarray:
     """Return what a calibrator maps, which is one column for two classes."""
     if scores.shape[1] == 2:
-        score = (scores[:, 1:] - scores[:, :1]) / 2
-        return 2 * np.arctanh(np.clip(score, _TINY - 1, 1 - _TINY)) if of_probabilities else score
-    return np.log(to_probabilities(scores) + _TINY) if of_probabilities else scores
+        lead = scores[:, 1:] - scores[:, :1]
+        return 2 * np.arctanh(np.clip(lead, _TINY - 1, 1 - _TINY)) if of_probabilities else lead
+    return np.log(normalized(scores) + _TINY) if of_probabilities else to_signed(scores)
 
 
 def logits_by_class(outputs: np.ndarray) -> np.ndarray:
@@ -64,9 +65,15 @@ class Cutoff:
             return self
         return Cutoff(positive, round(1 - self.threshold, 15), self.rate and round(1 - self.rate, 15))
 
-    def scores(self, probabilities: np.ndarray, classes: Iterable[Any]) -> np.ndarray:
+    def codes(self, probabilities: np.ndarray, classes: Iterable[Any]) -> np.ndarray:
+        """Return the position in `classes` of each row's decision."""
+        own = probabilities[:, column := self.column(classes)]
+        return (own >= self.threshold if column else own < self.threshold).astype(np.intp)
+
+    def margins(self, probabilities: np.ndarray, classes: Iterable[Any]) -> np.ndarray:
+        """Return each class's signed distance from the cut-off, between −1 and 1."""
         column = self.column(classes)
-        return widen(centred(probabilities[:, column], self.threshold) * (1 if column else -1))
+        return mirrored(centred(probabilities[:, column], self.threshold) * (1 if column else -1))
 
 
 def centred(probabilities: np.ndarray, threshold: float) -> np.ndarray:
@@ -81,24 +88,21 @@ def off_zero(scores: np.ndarray, positive: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class DecisionRule:
-    """With no calibrator, the raw scores are 2p − 1 already. With no cut-off, the highest score wins."""
+    """With no calibrator, the raw scores are the probabilities. With no cut-off, the highest score wins."""
 
     calibrator: Calibrator | None = None
     cutoff: Cutoff | None = None
 
     def probabilities(self, raw: np.ndarray) -> np.ndarray:
-        # Rounding undoes the error of 2p − 1, which would put a forest's 0.15 on either side of a cut-off of 0.15.
-        return self.calibrator.probabilities(raw) if self.calibrator else to_probabilities(raw).round(15)
-
-    def scores(self, raw: np.ndarray, classes: Iterable[Any]) -> np.ndarray:
-        return self.cutoff.scores(self.probabilities(raw), classes) if self.cutoff else raw
+        # Without rounding, floating-point error would put a forest's 0.15 on either side of a cut-off of 0.15.
+        return self.calibrator.probabilities(raw) if self.calibrator else normalized(raw).round(15)
 
     def boundary(self, classes: Iterable[Any]) -> float:
         """Return the second class's raw score at the cut-off."""
         if self.cutoff is None:
-            return 0.0
+            return 0.5
         probability = self.cutoff.threshold if self.cutoff.column(classes) else 1 - self.cutoff.threshold
-        return self.calibrator.score_at(probability) if self.calibrator else 2 * probability - 1
+        return self.calibrator.score_at(probability) if self.calibrator else probability
 
 
 HIGHEST_SCORE = DecisionRule()

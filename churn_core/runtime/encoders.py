@@ -83,7 +83,7 @@ class TableEncoder:
         every = [*names.values(), *(f"{names[name]} ({part})" for name in self.dates for part in DATE_PARTS[1:])]
         if not self.refused:
             return every
-        every = [name.translate(dict.fromkeys(map(ord, self.refused), "_")) for name in every]
+        every = [name.translate(dict.fromkeys(map(ord, self.refused), "_")) or "_" for name in every]
         clash = pd.Index(every).str.replace(" ", "_").duplicated()
         return [f"{name}_{n}" if clash[n] else name for n, name in enumerate(every)]
 

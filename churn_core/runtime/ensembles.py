@@ -11,7 +11,7 @@ from .conventions import Conventions
 from .decision import HIGHEST_SCORE, DecisionRule
 from .input_schema import InputSchema
 from .names import Schema
-from .scores import to_probabilities
+from .scores import normalized
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class Blend(Classifier):
         parsed = columns.read(self.schema, self.conventions) if mixed else columns
         return [(member, columns if member.takes_raw else parsed) for member in self.members]
 
-    def _scores(self, columns: Columns) -> np.ndarray:
+    def _raw_scores(self, columns: Columns) -> np.ndarray:
         scores = [member.scores_for(own, self.classes) for member, own in self._with_columns(columns)]
         return blend_scores(scores, self.weights)
 
@@ -55,8 +55,8 @@ def blend_scores(members: Sequence[np.ndarray], weights: Iterable[float]) -> np.
     newest, total = members[-1], np.zeros(members[-1].shape)
     for scores, weight in zip(members, weights, strict=True):
         if (unknown := np.isnan(scores)).any():
-            ceded = np.clip(((newest + 1) / 2 * unknown).sum(axis=1, keepdims=True), 0, 1)
-            scores = np.where(unknown, newest, (scores + 1) * (1 - ceded) - 1)
+            ceded = np.clip((newest * unknown).sum(axis=1, keepdims=True), 0, 1)
+            scores = np.where(unknown, newest, scores * (1 - ceded))
         total += weight * scores
     return total
 
@@ -86,7 +86,7 @@ def within(probabilities: np.ndarray, target: np.ndarray, band: float) -> np.nda
 
 def _mean(old: np.ndarray, fresh: np.ndarray, alpha: float) -> np.ndarray:
     if np.isnan(old).any():
-        return to_probabilities(blend_scores([2 * old - 1, 2 * fresh - 1], [alpha, 1 - alpha]))
+        return normalized(blend_scores([old, fresh], [alpha, 1 - alpha]))
     return old if alpha == 1 else alpha * old + (1 - alpha) * fresh
 
 
@@ -110,13 +110,13 @@ class Banded(Blend):
             state = state.after(fresh, alpha, band)
         return state
 
-    def _scores(self, columns: Columns) -> np.ndarray:
-        return 2 * self.replay(self.member_probabilities(columns)).probabilities - 1
+    def _raw_scores(self, columns: Columns) -> np.ndarray:
+        return self.replay(self.member_probabilities(columns)).probabilities
 
 
 def probabilities_for(model: Classifier, rows: Rows, classes: np.ndarray) -> np.ndarray:
-    """Return a model's probabilities for these classes or, if it has none, what its scores stand for."""
-    own = model.probabilities(rows) if model.has_probabilities else to_probabilities(model.raw_scores(rows))
+    """Return a model's probabilities for these classes or, if it has none, its raw scores in their place."""
+    own = model.probabilities(rows) if model.has_probabilities else normalized(model.raw_scores(rows))
     return own if np.array_equal(model.classes, classes) else rescaled(model.matched(own, classes, np.nan))
 
 

@@ -1,4 +1,4 @@
-"""A model that dechurn did not train, as a champion: the same predictions, with scores on dechurn's scale."""
+"""A model that dechurn did not train, as a champion: the same predictions, with raw scores like a member's."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -15,10 +15,10 @@ from .decision import HIGHEST_SCORE, Cutoff, DecisionRule, centred, off_zero
 from .errors import InputError, listed, told
 from .input_schema import InputSchema
 from .names import Kind, Schema, class_codes
-from .scores import from_margins, label_scores, top_class, widen
+from .scores import from_signed, mirrored, one_hot, softmax, top_class, with_both_classes
 from .specs import ColumnSpec, Number
 from .values import Array, as_floats
-from .wrappers import libraries_of, unwrapped, with_both_classes
+from .wrappers import libraries_of, unwrapped
 
 Output = Literal["probabilities", "margins", "scores", "labels"]
 OTHER_VERSION = (
@@ -123,22 +123,25 @@ class ExternalModel(Classifier):
         side_by_side = self._in_batches(both, rows)
         return side_by_side[:, : len(self.classes)], side_by_side[:, -len(self.classes) :]
 
-    def _scores(self, columns: Columns) -> np.ndarray:
+    def _raw_scores(self, columns: Columns) -> np.ndarray:
         X = self.estimator_input(columns)
         if self.output == "labels":
-            return label_scores(self.predicted_codes(X), len(self.classes))
+            return one_hot(self.predicted_codes(X), len(self.classes))
         return self._scores_from(X, self.outputs(X))
 
     def _scores_from(self, X: Any, outputs: np.ndarray) -> np.ndarray:
-        scores = self.centred(outputs)
         if self.output == "margins":
-            scores = from_margins(scores, self.sharpness)
+            scores = softmax(self.sharpness * self.centred(outputs))
+        elif self.has_probabilities and self.threshold is None:
+            scores = with_both_classes(outputs).copy()
+        else:
+            scores = from_signed(self.centred(outputs))
         if self.imposed or self.output == "scores":
             return scores
         # Where its `predict` overrules its scores, the predicted class wins narrowly.
         predicted, n_classes = self.predicted_codes(X), len(self.classes)
         overruled = top_class(scores) != predicted
-        scores[overruled] = 2 / n_classes - 1 + 1e-6 * label_scores(predicted[overruled], n_classes)
+        scores[overruled] = 1 / n_classes + 1e-6 * (one_hot(predicted[overruled], n_classes) - 0.5)
         return scores
 
     def converted(self, columns: Columns) -> dict[str, Array]:
@@ -163,12 +166,12 @@ class ExternalModel(Classifier):
         return self._call(method if hasattr(self.estimator, method) else "predict", X).astype(float).reshape(len(X), -1)
 
     def centred(self, outputs: np.ndarray) -> np.ndarray:
-        """Put the decision boundary at 0. A value on an imposed threshold is positive."""
+        """Return margins that have the decision boundary at 0. A value on an imposed threshold is positive."""
         if self.threshold is None:
-            return widen(2 * outputs - 1 if self.output == "probabilities" else outputs)
+            return mirrored(outputs)
         if self.output == "probabilities":
-            return widen(centred(outputs[:, -1], self.threshold))
-        return widen(off_zero(outputs[:, -1] - self.threshold, outputs[:, -1] >= self.threshold))
+            return mirrored(centred(outputs[:, -1], self.threshold))
+        return mirrored(off_zero(outputs[:, -1] - self.threshold, outputs[:, -1] >= self.threshold))
 
     def predicted_codes(self, X: Any) -> np.ndarray:
         labels = self._call("predict", X).ravel()

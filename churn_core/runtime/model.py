@@ -41,12 +41,12 @@ class Model(Classifier):
     def sees_dtypes(self) -> bool:
         return isinstance(self.encoder, TableEncoder) and self.encoder.preprocessor is not None
 
-    def _scores(self, columns: Columns) -> np.ndarray:
+    def _raw_scores(self, columns: Columns) -> np.ndarray:
         encoder, predictor = self.encoder, self.predictor
         if isinstance(encoder, MatrixEncoder):
-            return predictor.scores(encoder.transform(columns, missing=np.nan if predictor.takes_missing else 0.0))
+            return predictor.raw_scores(encoder.transform(columns, missing=np.nan if predictor.takes_missing else 0.0))
         try:
-            return predictor.scores(encoder.transform(columns, *predictor.estimators[:1]))
+            return predictor.raw_scores(encoder.transform(columns, *predictor.estimators[:1]))
         except Exception as error:
             raise fails_on_rows(error) from error
 

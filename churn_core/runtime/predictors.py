@@ -1,4 +1,4 @@
-"""A predictor is a fitted learner, seen as a map from its encoded input to scores."""
+"""A predictor is a fitted learner, seen as a map from its encoded input to raw scores."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeAlias
@@ -6,18 +6,18 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 
 from .kernels import predict
-from .scores import from_margins, widen
+from .scores import from_signed, mirrored, softmax
 
 
 @dataclass(frozen=True, eq=False)
 class RegressorPredictor:
-    """One regressor for all score columns, or one for each."""
+    """Regressors of signed scores: one for all classes, or one for each."""
 
     takes_missing: ClassVar[bool] = False
     estimators: tuple[Any, ...]
 
-    def scores(self, X: Any) -> np.ndarray:
-        return widen(np.column_stack([predict(estimator, X) for estimator in self.estimators]))
+    def raw_scores(self, X: Any) -> np.ndarray:
+        return from_signed(np.column_stack([predict(estimator, X) for estimator in self.estimators]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,14 +38,14 @@ class ClassifierPredictor:
     def estimators(self) -> tuple[Any, ...]:
         return (self.estimator,)
 
-    def scores(self, X: Any) -> np.ndarray:
+    def raw_scores(self, X: Any) -> np.ndarray:
         if self.sharpness is not None:
-            own = from_margins(widen(self.estimator.decision_function(X) - self.offset), self.sharpness)
+            own = softmax(self.sharpness * mirrored(self.estimator.decision_function(X) - self.offset))
         elif hasattr(self.estimator, "predict_proba"):
-            own = 2 * np.asarray(self.estimator.predict_proba(X), float) - 1
+            own = np.asarray(self.estimator.predict_proba(X), float)
         else:
-            own = 2.0 * (self.estimator.predict(X)[:, None] == self.estimator.classes_) - 1
-        scores = np.full((len(own), self.n_classes), -1.0)
+            own = self.estimator.predict(X)[:, None] == self.estimator.classes_
+        scores = np.zeros((len(own), self.n_classes))
         scores[:, self.estimator.classes_ if self.codes is None else self.codes] = own
         return scores
 
@@ -59,15 +59,15 @@ class MergedLinear:
     coefficients: np.ndarray
     intercept: np.ndarray
     if_missing: np.ndarray  # what a missing value in each column adds
-    logits: bool  # whether the sums are a classifier's logits, not scores
+    logits: bool  # whether the sums are a classifier's logits, not signed scores
 
-    def scores(self, X: Any) -> np.ndarray:
+    def raw_scores(self, X: Any) -> np.ndarray:
         X = np.asarray(X, float)
         sums = X @ self.coefficients + self.intercept
         if len(rows := np.flatnonzero(np.isnan(sums[:, 0]))):
             missing = np.isnan(X[rows])
             sums[rows] = np.where(missing, 0, X[rows]) @ self.coefficients + missing @ self.if_missing + self.intercept
-        return from_margins(widen(sums), 1.0) if self.logits else widen(sums)
+        return softmax(mirrored(sums)) if self.logits else from_signed(sums)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,14 +78,14 @@ class MergedForest:
     estimators: ClassVar[tuple[Any, ...]] = ()
     trees: tuple[Any, ...]
     weights: np.ndarray
-    votes: bool  # whether the leaves hold class probabilities, not scores
+    votes: bool  # whether the leaves hold class probabilities, not signed scores
 
-    def scores(self, X: Any) -> np.ndarray:
+    def raw_scores(self, X: Any) -> np.ndarray:
         X = np.ascontiguousarray(X, dtype=np.float32)
         total = sum(
             weight * tree.predict(X).reshape(len(X), -1) for tree, weight in zip(self.trees, self.weights, strict=True)
         )
-        return 2 * np.asarray(total) - 1 if self.votes else widen(np.asarray(total))
+        return np.asarray(total) if self.votes else from_signed(np.asarray(total))
 
 
 Predictor: TypeAlias = RegressorPredictor | ClassifierPredictor | MergedLinear | MergedForest

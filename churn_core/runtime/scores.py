@@ -1,6 +1,7 @@
-"""Scores are an (rows, classes) matrix on the paper's scale: +1 for, −1 against, 2p − 1 for a probability.
+"""A member's raw scores are its probabilities before calibration, as a matrix of shape (n_rows, n_classes).
 
-With two classes the columns mirror each other, and the second is the paper's f(x).
+A regressor learns the paper's signed score, 2p − 1, so its targets go through `to_signed` and its outputs through
+`from_signed`. Its raw scores may lie a little outside 0 to 1.
 """
 
 import numpy as np
@@ -14,24 +15,33 @@ def top_class(scores: np.ndarray) -> np.ndarray:
     return scores.argmax(axis=1)
 
 
-def label_scores(codes: np.ndarray, n_classes: int) -> np.ndarray:
-    """Return the scores of a model that is sure of `codes`."""
-    return (2 * np.eye(n_classes) - 1).take(codes, axis=0)
+def one_hot(codes: np.ndarray, n_classes: int) -> np.ndarray:
+    return np.eye(n_classes).take(codes, axis=0)
 
 
-def widen(outputs: np.ndarray) -> np.ndarray:
-    """Give a single two-class output its mirror column."""
-    outputs = np.column_stack([np.asarray(outputs, dtype=float)])
-    return np.dot(outputs, _MIRROR) if outputs.shape[1] == 1 else outputs
+def mirrored(margins: np.ndarray) -> np.ndarray:
+    """Give a single two-class margin its negative, as the first class's."""
+    margins = np.column_stack([np.asarray(margins, dtype=float)])
+    return np.dot(margins, _MIRROR) if margins.shape[1] == 1 else margins
 
 
-def narrow(scores: np.ndarray) -> np.ndarray:
-    """Return the columns that a regressor must learn: one for two classes, else all."""
-    return scores[:, 1:] if scores.shape[1] == 2 else scores
+def with_both_classes(probabilities: np.ndarray) -> np.ndarray:
+    """Give a single two-class probability its complement, as the first class's."""
+    return np.hstack([1 - probabilities, probabilities]) if probabilities.shape[1] == 1 else probabilities
 
 
-def to_probabilities(scores: np.ndarray) -> np.ndarray:
-    probabilities = np.minimum(np.maximum((scores + 1) / 2, 0), 1)
+def to_signed(scores: np.ndarray) -> np.ndarray:
+    """Return the columns that a regressor must learn: the second of two classes, or else all."""
+    return 2 * (scores[:, 1:] if scores.shape[1] == 2 else scores) - 1
+
+
+def from_signed(outputs: np.ndarray) -> np.ndarray:
+    return (mirrored(outputs) + 1) / 2
+
+
+def normalized(scores: np.ndarray) -> np.ndarray:
+    """Clip raw scores to between 0 and 1, and make each row add up to 1."""
+    probabilities = np.minimum(np.maximum(scores, 0.0), 1.0)
     probabilities[probabilities.sum(axis=1) == 0] = 1
     return probabilities / probabilities.sum(axis=1, keepdims=True)
 
@@ -39,7 +49,3 @@ def to_probabilities(scores: np.ndarray) -> np.ndarray:
 def softmax(logits: np.ndarray) -> np.ndarray:
     powers = np.exp(logits - logits.max(axis=1, keepdims=True))
     return powers / powers.sum(axis=1, keepdims=True)
-
-
-def from_margins(margins: np.ndarray, sharpness: float) -> np.ndarray:
-    return 2 * softmax(sharpness * margins) - 1

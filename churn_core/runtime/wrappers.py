@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .scores import with_both_classes
 from .values import Array, as_floats, mapped, text_array, tidy
 
 MLFLOW_DTYPES = {"long": "int64", "integer": "int32", "double": "float64", "float": "float32", "boolean": "bool"}
@@ -104,10 +105,6 @@ class MarginModel(BareModel):
     def predict(self, X: Any) -> np.ndarray:
         margins = self.decision_function(X)
         return self.classes_[margins.argmax(axis=1) if margins.ndim == 2 else (margins > 0).astype(int)]
-
-
-def with_both_classes(probabilities: np.ndarray) -> np.ndarray:
-    return np.hstack([1 - probabilities, probabilities]) if probabilities.shape[1] == 1 else probabilities
 
 
 @dataclass(frozen=True, eq=False)

@@ -59,7 +59,7 @@ class Loop:
         registered = with_renames(registered, settings) if registered else None
         settings = with_inherited_roles(settings.updated(rename=[]), registered, delay)
         table = read_data(settings.updated(window=None), registered)
-        table = table if table.time else table.once()  # or duplicates of early rows would pass for later rows
+        table = table if table.time else table.deduplicated()  # or duplicates of early rows would pass for later rows
         if registered:
             card, own_cutoff = registered.card, settings.threshold or settings.flag_rate
             cutoff = {"flag_rate": card.flag_rate} if card.flag_rate else {"threshold": card.threshold}

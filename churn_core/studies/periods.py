@@ -70,4 +70,4 @@ class Periods:
         return self.order[max(0, end - rows) : end]
 
     def during(self, period: int) -> Dataset:
-        return self.table.rows(self.order[self.ends[period] : self.ends[period + 1]]).once()
+        return self.table.rows(self.order[self.ends[period] : self.ends[period + 1]]).deduplicated()

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from churn_core.errors import InputError, in_shell, listed
+from churn_core.findings import Finding, note
 from churn_core.runtime.columns import MAX_CELL_BYTES
 from churn_core.runtime.conventions import Conventions
 from churn_core.runtime.dates import MONTH_ALONE, SHORT_YEAR, looks_like_date, order_of, to_moments
@@ -30,18 +31,10 @@ _PROOF = {
     ".": r"^[-+]?(0\.\d+|\d{4,}\.\d+|[\d,]*\d\.(\d\d?|\d{4,})|\d{1,3}(,\d{3}){2,})$",
     ",": r"^[-+]?(0,\d+|\d{4,},\d+|[\d.]*\d,(\d\d?|\d{4,})|\d{1,3}(\.\d{3}){2,},\d+)$",
 }
-_NUMBER_NOTES = {
-    CLOCK: "Durations and times of day are read as seconds in {}.",
-    r"\d ?%$": "Percentages are fractions (5% is 0.05) in {}.",
-    CURRENCY: "Currency signs were dropped in {}.",
-}
-_DATE_NOTES = {MONTH_ALONE: "Months or quarters are read as dates in {}. If they are codes, pass --text."}
-_STYLE_NOTES = {
-    ".": "Commas mark thousands in {} (--decimal).",
-    ",": "The decimal mark is a comma in {} (--decimal).",
-    "day": "Dates are day first in {} (--date-format).",
-    "month": "Dates are month first in {} (--date-format).",
-}
+# The code of the note on a column that has each pattern or style.
+_NUMBER_NOTES = {CLOCK: "read-as-seconds", r"\d ?%$": "read-as-fractions", CURRENCY: "currency-signs"}
+_DATE_NOTES = {MONTH_ALONE: "read-as-months"}
+_STYLE_NOTES = {".": "thousands-commas", ",": "decimal-comma", "day": "day-first", "month": "month-first"}
 
 
 @dataclass
@@ -89,7 +82,7 @@ class ColumnParser:
         self._settled: dict[str, str] = {}
         self._missing_markers = pa.array(self.conventions.na, pa.large_string())
         self._guessed: set[str] = set()
-        self.findings: dict[str, dict[str, None]] = {}
+        self._noted: dict[Finding, dict[str, None]] = {}  # the columns that each note is about
 
     def convert(self, name: str, batch: Batch) -> np.ndarray | pd.Series:
         """Return one column as numbers, dates or text, inferring its kind if that is not yet known."""
@@ -110,21 +103,23 @@ class ColumnParser:
             self.conventions.styles[name, stated if kind == "number" else "/"] = stated
         missing = np.isinf(values) if kind == "number" else np.zeros(len(values), bool)
         if missing.any():
-            self._found("Infinities count as missing in {}, except to a model or learner of your own.", name)
+            self._found("infinities", name)
         if len(self._missing_markers):
             missing |= np.isin(values, self.conventions.marked_values(name, kind))
         if kind == "date" and (values[~missing] >= np.datetime64("9000")).any():
-            self._found(
-                "A date such as 9999-12-31 is taken at its word in {}. If it means none, pass it to --na.", name
-            )
+            self._found("far-dates", name)
         return (
             np.where(missing, np.array("NaT" if kind == "date" else "nan", values.dtype), values)
             if missing.any()
             else values
         )
 
-    def _found(self, note: str, name: str) -> None:
-        self.findings.setdefault(note, {})[name] = None
+    def _found(self, code: str, name: str, **figures: int) -> None:
+        self._noted.setdefault(note(code, **figures), {})[name] = None
+
+    def notes(self) -> list[Finding]:
+        """Return a note for each kind of guess so far, with the columns that it was made in."""
+        return [each.with_figures(columns=list(names)) for each, names in self._noted.items()]
 
     def _from_typed(self, name: str, column: pa.Array, kind: Kind | None) -> np.ndarray | None:
         if kind in (None, "date") and (pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)):
@@ -160,7 +155,7 @@ class ColumnParser:
             kind = "date" if pd.notna(to_moments(sample, date_format)).mean() > 0.9 else None
         if kind is None and loses_digits_as_float(present):
             if all(map(PLAIN.fullmatch, as_words(present.drop_null()[:_SAMPLE]))):
-                self._found("Read as text, to keep leading zeros or long ids exact: {} (--number).", name)
+                self._found("digits-as-text", name)
             return None
         if kind != "date" and (values := self._plain(name, present, batch)) is not None:
             return values
@@ -178,7 +173,7 @@ class ColumnParser:
         row = int(unparsed[codes].argmax())
         self._refuse_other_style(name, as_words(words.filter(unparsed)), guess, batch.place(row))
         if kind is None and not _is_nearly_all(values, unparsed, codes):
-            self._found("Read as text, though some values are numbers or dates: {} (--number, --date).", name)
+            self._found("mixed-as-text", name)
             return None
         word = strings[row].as_py()[:60]
         fixes = [f"If it means missing, pass --na {in_shell(word)}."]
@@ -244,12 +239,11 @@ class ColumnParser:
             )
         if style:
             self._record(name, kind, style, marks)
-        for pattern, note in (_NUMBER_NOTES if kind == "number" else _DATE_NOTES).items():
+        for pattern, code in (_NUMBER_NOTES if kind == "number" else _DATE_NOTES).items():
             if matches(words, pattern).any():
-                self._found(note, name)
+                self._found(code, name)
         if kind == "date" and ("%y" in (self.conventions.date_format or "") or matches(words, SHORT_YEAR).any()):
-            years = f"{self.conventions.first_year} to {self.conventions.first_year + 99}"
-            self._found(f"Two-digit years are read as {years} in {{}}. Write any others in full.", name)
+            self._found("two-digit-years", name, first_year=self.conventions.first_year)
         return values[style or STYLES[kind][0]]
 
     def _record(self, name: str, kind: Kind, style: str, marks: list[str]) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from churn_core.findings import Finding
 from churn_core.runtime.conventions import Conventions
 from churn_core.runtime.names import UNKNOWN, Schema
 from churn_core.tables.compat import TEXT
@@ -34,13 +35,13 @@ class Dataset:
     raw: pd.DataFrame | None = None  # the raw columns, if the user gave a DataFrame
     given: pd.DataFrame | None = None  # the raw columns, if the user gave a file (see `raw_columns`)
     name: str = "the table"
-    notes: tuple[str, ...] = ()
+    notes: tuple[Finding, ...] = ()
     nested: frozenset[str] = frozenset()
     native: dict[str, str] = field(default_factory=dict)  # as in `Table`
-    copies: np.ndarray | None = None  # a mask of the duplicate rows, if any remain
+    duplicates: np.ndarray | None = None  # a mask of the duplicate rows, if any remain
     originals: np.ndarray | None = None  # if duplicates remain: a group number that a row shares with its duplicates
     mature_until: Any = None  # the newest time at which labels are known, if they take time
-    with_copies: tuple[str, str] | None = None  # the table's fingerprints before duplicate rows were left out
+    fingerprints_with_duplicates: tuple[str, str] | None = None  # from before duplicate rows were left out
     unlabelled: "Dataset | None" = None  # the rows that were left out for having no label
 
     def __len__(self) -> int:
@@ -71,17 +72,17 @@ class Dataset:
             frame=self.frame.iloc[chosen],
             codes=self.codes[chosen],
             weights=None if self.weights is None else self.weights[chosen],
-            copies=None if self.copies is None else self.copies[chosen],
+            duplicates=None if self.duplicates is None else self.duplicates[chosen],
             originals=None if self.originals is None else self.originals[chosen],
             raw=None if self.raw is None else self.raw.iloc[chosen],
             given=None if self.given is None else self.given.iloc[chosen],
         )
 
-    def once(self) -> "Dataset":
+    def deduplicated(self) -> "Dataset":
         """Return the dataset without its duplicate rows."""
-        if self.copies is None:
+        if self.duplicates is None:
             return self
-        return replace(self.rows(np.flatnonzero(~self.copies)), copies=None, originals=None)
+        return replace(self.rows(np.flatnonzero(~self.duplicates)), duplicates=None, originals=None)
 
     @cached_property
     def shuffled(self) -> np.ndarray:
@@ -98,5 +99,5 @@ class Dataset:
             object
         )
 
-    def with_notes(self, *notes: str) -> "Dataset":
+    def with_notes(self, *notes: Finding) -> "Dataset":
         return replace(self, notes=(*self.notes, *notes))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from churn_core.findings import note
 from churn_core.runtime.names import UNKNOWN
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.duplicates import find_duplicates
@@ -15,7 +16,7 @@ from churn_core.tables.roles import DataOptions
 DUE_COPIES = 10
 
 
-def with_copies_marked(dataset: Dataset, options: DataOptions, serials: list[str]) -> tuple[Dataset, pd.Index]:
+def with_duplicates_marked(dataset: Dataset, options: DataOptions, serials: list[str]) -> tuple[Dataset, pd.Index]:
     """Return the dataset with its duplicate rows marked, and the index of the duplicates to train on anyway.
 
     Those are the duplicates that no id proves, and those of an oversampled class.
@@ -27,25 +28,27 @@ def with_copies_marked(dataset: Dataset, options: DataOptions, serials: list[str
     )
     expected = duplicates.sum() * originals / max(1, originals.sum())
     oversampled = ((expected >= DUE_COPIES) & (duplicates <= expected / 20)).any()
-    marked = replace(dataset, copies=found.all, originals=found.originals) if found.all.any() else dataset
+    marked = replace(dataset, duplicates=found.all, originals=found.originals) if found.all.any() else dataset
     return marked, dataset.frame.index[known & found.all & (~found.proven | (found.part & oversampled))]
 
 
-def without_copies(dataset: Dataset, spared: pd.Index | None = None) -> Dataset:
+def without_duplicates(dataset: Dataset, spared: pd.Index | None = None) -> Dataset:
     """Remove the duplicate rows, except the `spared` ones, which stay marked as duplicates."""
-    if dataset.copies is None:
+    if dataset.duplicates is None:
         return dataset
-    stays = dataset.copies & dataset.frame.index.isin([] if spared is None else spared)
-    gone, name = dataset.copies & ~stays, dataset.name
+    stays = dataset.duplicates & dataset.frame.index.isin([] if spared is None else spared)
+    gone, name = dataset.duplicates & ~stays, dataset.name
     if gone.any():
-        dataset = replace(dataset, with_copies=table_fingerprints(dataset.frame)).with_notes(
-            f"{gone.sum():,} of {len(dataset):,} rows of {name} are copies of other rows, such as row "
-            f"{dataset.frame.index[gone][0] + 1:,}. Each row counts once."
+        dataset = replace(dataset, fingerprints_with_duplicates=table_fingerprints(dataset.frame)).with_notes(
+            note(
+                "duplicate-rows",
+                table=name,
+                duplicates=gone.sum(),
+                rows=len(dataset),
+                first=dataset.frame.index[gone][0] + 1,
+            )
         )
     if stays.any():
-        dataset = dataset.with_notes(
-            f"{stays.sum():,} rows of {name} repeat other rows, as from oversampling, a join or a file that "
-            "was included twice. They are trained on, but count once as evidence."
-        )
+        dataset = dataset.with_notes(note("repeated-rows", table=name, rows=stays.sum()))
         return dataset.rows(np.flatnonzero(~gone))
-    return dataset.once()
+    return dataset.deduplicated()

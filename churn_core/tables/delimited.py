@@ -19,6 +19,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from churn_core.errors import InputError
+from churn_core.findings import Finding, note
 from churn_core.runtime.names import fold
 from churn_core.runtime.quoting import quotes_all_text, quotes_header, with_doubled_quotes
 from churn_core.tables.footers import is_footnote
@@ -29,6 +30,7 @@ from churn_core.tables.text import Text
 _ONE_COLUMN = "\x1f"
 _END = "\x1e"
 _QUOTED_NA = "\x1dNA"  # tells a quoted NA from an unquoted one, once the quotes are gone
+_BLANK_LINES, _COMMENT_LINES = note("blank-lines"), note("comment-lines")  # made once, however many lines there are
 
 
 def read_delimited(text: Text, file: str, request: Request) -> Iterator[Block]:
@@ -41,7 +43,7 @@ def read_delimited(text: Text, file: str, request: Request) -> Iterator[Block]:
         sep, skipped, lines = sep or declared[1], skipped + 1, lines[1:]
     sep = sep or _find_separator(lines, request)
     if sep not in (",", "\t", _ONE_COLUMN, request.options.sep):
-        request.notes.append(f'Columns are separated by "{sep}" (--sep).')
+        request.notes.append(note("separator", separator=sep))
     dialect: dict[str, Any] = {"delimiter": sep, "skipinitialspace": True}
     reader = csv.reader(_trimmed(lines, sep), **dialect)
     sample = [(row, reader.line_num) for row in itertools.islice(reader, SAMPLE_ROWS)]
@@ -77,12 +79,12 @@ def _columns_with_bare_na(
     return {name for name, distinct in values.items() if distinct and all(f'"{value}"' in rows for value in distinct)}
 
 
-def _without_bare_na(block: Block, nullable: set[str], notes: list[str]) -> Block:
+def _without_bare_na(block: Block, nullable: set[str], notes: list[Finding]) -> Block:
     columns = dict(zip(block.cells.column_names, block.cells.columns, strict=True))
     for name, cells in columns.items():
         if name in nullable and pc.any(bare := pc.equal(cells, "NA")).as_py():
             cells = pc.if_else(bare, "", cells)
-            notes.append("Among quoted text, NA with no quotes is read as missing.")
+            notes.append(note("unquoted-na"))
         columns[name] = pc.replace_substring(cells, _QUOTED_NA, "NA")
     return replace(block, cells=pa.table(columns))
 
@@ -197,10 +199,10 @@ class _Parser:
         """Return whether to keep a row of unusual length. Refuse one whose cells may have shifted."""
         if not "".join(row).strip():
             if self.width == 1:
-                self.notes.append("Blank lines in this one-column table are rows with a missing value.")
+                self.notes.append(_BLANK_LINES)
             return self.width == 1
         if len(row) < self.named and (row[0].lstrip().startswith("#") or is_footnote(row, above)):
-            self.notes.append("Skipped comment lines.")
+            self.notes.append(_COMMENT_LINES)
             return False
         if len(row) >= self.named and not "".join(row[self.width :]).strip():
             return True

@@ -56,11 +56,10 @@ def table_fingerprints(frame: pd.DataFrame) -> tuple[str, str]:
 
 @dataclass(frozen=True, eq=False)
 class RowFilter:
-    """The rows that an estimator trained on: their `hashes`, or else the `bits` of a one-hash Bloom filter."""
+    """The hashes of the rows that an estimator trained on."""
 
     schema: Schema
-    bits: np.ndarray | None = None
-    hashes: np.ndarray | None = None
+    hashes: np.ndarray
     conventions: Conventions = field(default_factory=Conventions)
     carried: tuple["RowFilter", ...] = ()  # of older versions inside the model that hashed other columns
 
@@ -72,17 +71,16 @@ class RowFilter:
         """Return a mask of the rows that are certainly new, or None if `frame` lacks the columns to tell."""
         if not set(self.schema) <= set(frame):
             return None
-        hashes = row_hashes(read_frame(frame, self.schema, self.conventions), self.schema)
-        if self.bits is None:
-            new = ~pd.Series(hashes).isin(self.hashes).to_numpy()
-        else:
-            new = np.unpackbits(self.bits)[hashes % np.uint64(8 * len(self.bits))] == 0
+        new = self._lacks(row_hashes(read_frame(frame, self.schema, self.conventions), self.schema))
         return np.all([new, *(mask for older in self.carried if (mask := older.unseen(frame)) is not None)], axis=0)
+
+    def _lacks(self, hashes: np.ndarray) -> np.ndarray:
+        return ~pd.Series(hashes).isin(self.hashes).to_numpy()
 
     def including(self, older: "RowFilter") -> "RowFilter":
         """Return a filter that also counts as seen the rows of an older version that this model contains."""
-        if list(older.schema.items()) == list(self.schema.items()) and older.bits is None:
-            return replace(self, hashes=np.union1d(self.hashes, older.hashes), carried=older.carried)  # type: ignore[arg-type]
+        if list(older.schema.items()) == list(self.schema.items()) and type(older) is type(self):
+            return replace(self, hashes=np.union1d(self.hashes, older.hashes), carried=older.carried)
         return replace(self, carried=(*older.carried, replace(older, carried=())))
 
     def renamed(self, names: Mapping[str, str]) -> "RowFilter":

@@ -21,6 +21,7 @@ import pyarrow.feather
 import pyarrow.parquet as pq
 
 from churn_core.errors import InputError, listed
+from churn_core.findings import note
 from churn_core.runtime.arrow_frames import with_plain_types
 from churn_core.runtime.names import fold, match_columns
 from churn_core.runtime.values import spell
@@ -265,7 +266,7 @@ def _pick_sheet(worksheets: list[Any], file: str, request: Request) -> Any:
             scores[title] = (max(map(request.hits, rows)), is_table)
     title = max(scores, key=scores.__getitem__, default=next(iter(sheets)))
     if len(scores) > 1:
-        request.notes.append(f'Read sheet "{title}" of {listed(scores)} (--sheet).')
+        request.notes.append(note("sheet", sheet=title, sheets=list(scores)))
     return sheets[title]
 
 

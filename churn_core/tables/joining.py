@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from churn_core.errors import InputError, listed
+from churn_core.findings import Finding, note
 from churn_core.tables.compat import TEXT
 
 PARTITIONS = 64
@@ -34,16 +35,9 @@ class JoinLog:
     def total(self, *problems: str) -> int:
         return sum(count for (problem, _), count in self.counts.items() if problem in problems)
 
-    def notes(self) -> list[str]:
-        wording = {
-            "blank": "rows have no id, and were left out",
-            "repeated": "duplicate rows repeat an id and its values, and count once",
-            "conflicting": "duplicate ids have conflicting rows, and were left out",
-            "unmatched": "ids are unmatched, and were left out",
-        }
+    def notes(self) -> list[Finding]:
         return [
-            f"{table}: {count:,} {wording[problem]}"
-            + ("." if problem == "blank" else f" (such as {listed(self.examples[problem, table])}).")
+            note("unjoined-rows", table=table, problem=problem, count=count, ids=self.examples[problem, table])
             for (problem, table), count in self.counts.items()
         ]
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from churn_core.errors import InputError, in_shell, listed
+from churn_core.findings import Finding, note
 from churn_core.runtime.names import UNKNOWN, WHOLE_NUMBER, class_codes, label_key
 from churn_core.runtime.numbers import MISSING_MARKS, SPECIAL_MISSING
 from churn_core.tables.footers import summary_labels
@@ -28,7 +29,7 @@ def conventional_positive(classes: Iterable[Any]) -> Any:
 
 def choose_positive(
     classes: Iterable[Any], counts: Iterable[float], named: Any = None, cutoff: float | None = None
-) -> tuple[Any, list[str]]:
+) -> tuple[Any, list[Finding]]:
     """Return the positive one of two classes, and a note if it was chosen for being the rarer.
 
     `cutoff` is a threshold or flag rate that the user has set. It applies to the rarer class only if that is clearly
@@ -48,7 +49,7 @@ def choose_positive(
             "Name the class that it flags with --positive.",
         )
     rarer = names[1 - int(np.argmin(counts[::-1]))] if len(counts) else names[-1]
-    return rarer, [f"The flagged class is {listed([rarer])}, the rarer one. --positive names another."]
+    return rarer, [note("rarer-class-flagged", label=rarer)]
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Labels:
 
     classes: np.ndarray
     codes: np.ndarray
-    notes: tuple[str, ...] = ()
+    notes: tuple[Finding, ...] = ()
 
 
 def is_code(label: object) -> bool:
@@ -66,7 +67,9 @@ def is_code(label: object) -> bool:
     return bool(WHOLE_NUMBER.fullmatch(key)) or key in ("yes", "no", "y", "n")
 
 
-def missing_label_markers(spellings: Iterable[str], known: Iterable[Any], exact: bool) -> tuple[list[str], list[str]]:
+def missing_label_markers(
+    spellings: Iterable[str], known: Iterable[Any], exact: bool
+) -> tuple[list[str], list[Finding]]:
     """Return the missing-value markers among the labels, and notes on them.
 
     Among text labels, NA may be a real class, such as North America.
@@ -79,7 +82,7 @@ def missing_label_markers(spellings: Iterable[str], known: Iterable[Any], exact:
     markers = [spelling for spelling, key in keys.items() if key in suspects and (among_codes or key in _NO_LABEL)]
     if exact or not markers:
         return [], []
-    return markers, [f"{listed(markers)} is read as no label (--exact-labels makes it a class)."]
+    return markers, [note("missing-label-markers", markers=markers)]
 
 
 def check_classes(counts: pd.Series, known: Iterable[Any], exact: bool = False) -> None:
@@ -110,7 +113,7 @@ def read_labels(
     values = relabel(values, renames or {}, exact)
     markers, notes = missing_label_markers(values.dropna().unique(), known, exact)
     if totals := summary_labels(values.mask(values.isin(markers))):
-        notes.append(f"A last row is not learned from: its label, {listed(totals)}, is a total of those above it.")
+        notes.append(note("total-as-label", labels=list(totals)))
     counts = values.value_counts().drop([*markers, *totals])
     check_classes(counts, known, exact)
 
@@ -134,9 +137,8 @@ def relabel(values: pd.Series, renames: Mapping[str, str], exact: bool) -> pd.Se
     return values.map({value: new.get(key(value), value) for value in values.dropna().unique()}) if new else values
 
 
-def merge_notes(spellings: Iterable[list[str]]) -> list[str]:
-    merged = (found for found in spellings if len(found) > 1)
-    return [f"Labels {listed(found)} are read as one class (--exact-labels keeps them apart)." for found in merged]
+def merge_notes(spellings: Iterable[list[str]]) -> list[Finding]:
+    return [note("merged-labels", labels=found) for found in spellings if len(found) > 1]
 
 
 def _natural_order(name: str) -> tuple[bool, int, str]:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from churn_core.errors import InputError, listed
+from churn_core.findings import Finding, note
 from churn_core.runtime.dates import looks_like_date
 from churn_core.runtime.names import fold
 from churn_core.tables.footers import footer_rows
@@ -29,7 +30,7 @@ class Request:
     known: frozenset[str]
     verbatim: frozenset[str]
     only: frozenset[str] | None
-    notes: list[str]
+    notes: list[Finding]
     code_page: str | None  # the model's at first, and the file's once that is known
     bare_na: bool  # as in Conventions
     bare_text: bool
@@ -99,7 +100,7 @@ def find_layout(sample: list[Row], file: str, request: Request) -> Layout:
     body = [row for row in body if row != header or _filled(header) == 1]
     check_names([""] * len(header), file)
     if titles := sum(map(any, rows[:top])):
-        request.notes.append(f"Skipped {titles} title line(s) above the table (--skip-rows).")
+        request.notes.append(note("title-lines", lines=titles))
     if options.names:
         if not any(options.names):
             raise InputError("--names gives no column a name.", "List the names with commas, as in --names a,b,c.")
@@ -122,14 +123,14 @@ def find_layout(sample: list[Row], file: str, request: Request) -> Layout:
             names.append(None)
         elif number == 0:
             names.append(None)
-            request.notes.append("Dropped the unnamed first column, which is a saved row index.")
+            request.notes.append(note("saved-index"))
         else:
             names.append(f"column_{number + 1}")
-            request.notes.append(f'Column {number + 1} has no name, so it is called "{names[-1]}".')
+            request.notes.append(note("unnamed-column", number=number + 1, name=names[-1]))
     check_names([name for name in names if name], file)
     start = top + 1
     if len(body) > 1 and rows[start] == body[0] and _is_units(body[0], body[1:]):
-        request.notes.append(f"Skipped the row of units below the header ({listed(filter(None, body[0]), 3)}).")
+        request.notes.append(note("units-row", units=list(filter(None, body[0]))))
         start += 1
     return Layout(start, names)
 
@@ -147,7 +148,7 @@ def _named_layout(first: Row, body: list[Row], top: int, file: str, request: Req
         return Layout(top + 1, [name or None for name in first])
     numeric = _number_columns(first, body)
     if numeric and not any(_is_value(first)[numeric] | is_missing(pa.array(first))[numeric]):
-        request.notes.append(f"Replaced the header ({listed(first, 3)}) with --names.")
+        request.notes.append(note("header-replaced", header=first))
         top += 1
     return Layout(top, [name or None for name in names] + [None] * (len(first) - len(names)))
 
@@ -217,7 +218,7 @@ def _extent(row: Row) -> int:
     return max((number + 1 for number, cell in enumerate(row) if cell), default=0)
 
 
-def data_rows(blocks: Iterable[Block], layout: Layout, notes: list[str]) -> Iterator[Block]:
+def data_rows(blocks: Iterable[Block], layout: Layout, notes: list[Finding]) -> Iterator[Block]:
     """Name the columns, and drop empty rows, repeated headers and closing totals."""
     named = {number: name for number, name in enumerate(layout.names) if name}
     for block, following in itertools.pairwise(itertools.chain(blocks, [None])):
@@ -231,14 +232,14 @@ def data_rows(blocks: Iterable[Block], layout: Layout, notes: list[str]) -> Iter
                 )
         unwanted = {}
         if len(named) > 1:
-            unwanted["repeated header rows"] = _rows_like(block.cells, named)
+            unwanted["repeated-headers"] = _rows_like(block.cells, named)
         if len(layout.names) > 1:
-            unwanted["empty rows"] = _rows_like(block.cells, dict.fromkeys(range(len(layout.names)), ""))
+            unwanted["empty-rows"] = _rows_like(block.cells, dict.fromkeys(range(len(layout.names)), ""))
         dropped = np.logical_or.reduce(list(unwanted.values()))
-        notes.extend(f"Skipped {what}." for what, rows in unwanted.items() if rows.any())
+        notes.extend(note(code) for code, rows in unwanted.items() if rows.any())
         block = block.select(~dropped) if dropped.any() else block
         if following is None and len(named) > 1 and 0 < (footer := footer_rows(block.cells)) < len(block.lines):
-            notes.append(f"Skipped the totals or notes from {block.unit} {block.lines[-footer]} on.")
+            notes.append(note("footer", unit=block.unit, start=block.lines[-footer]))
             block = block.select(slice(0, -footer))
         yield replace(block, cells=block.cells.select(list(named)).rename_columns(list(named.values())))
 

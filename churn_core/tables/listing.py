@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from churn_core.errors import InputError
+from churn_core.findings import Finding, note
 
 # These table formats keep deleted and replaced rows in their files, and only a log says which files are current.
 _TABLE_LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata": "an Iceberg"}
@@ -18,7 +19,7 @@ def is_hidden(path: str) -> bool:
     return any(step.startswith((".", "_", "~$")) and "=" not in step for step in path.split("/"))
 
 
-def list_files(filesystem: Any, root: str, pattern: str, notes: list[str]) -> list[str]:
+def list_files(filesystem: Any, root: str, pattern: str, notes: list[Finding]) -> list[str]:
     """Return the files below `root` that match the glob `pattern`, or that lie in a folder that does.
 
     Symbolic links are followed last.
@@ -40,7 +41,7 @@ def list_files(filesystem: Any, root: str, pattern: str, notes: list[str]) -> li
                 "Check that it is mounted, and its folders' permissions. Or remove it.",
             )
         if (first := seen.setdefault((real, steps), path)) != path:
-            notes.append(f"{path} is the same as {first}, and was read once.")
+            notes.append(note("linked-file", path=path, first=first))
         elif not filesystem.isdir(real):
             found += [path] * (not steps or steps == ("**",))
         else:

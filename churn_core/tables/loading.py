@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from churn_core.errors import InputError, listed
+from churn_core.findings import note
 from churn_core.runtime.conventions import Conventions
 from churn_core.runtime.names import UNKNOWN, Schema, label_key, match_columns
 from churn_core.tables.compat import TEXT
 from churn_core.tables.dataset import Dataset
-from churn_core.tables.deduplication import with_copies_marked, without_copies
+from churn_core.tables.deduplication import with_duplicates_marked, without_duplicates
 from churn_core.tables.labels import Labels, read_labels
 from churn_core.tables.reading import Table, read_table
 from churn_core.tables.roles import DataOptions, LabelOptions
@@ -114,7 +115,7 @@ def read_dataset(
         if not match_columns([name], dataset.frame) and name not in dropped_before:
             if not match_columns([name], schema or {}) and (not schema or get_close_matches(name, kept, 1, 0.85)):
                 require_columns(dataset.frame, [("--drop", name)], dataset.name)
-            dataset = dataset.with_notes(f'--drop names "{name}", which {dataset.name} does not have.')
+            dataset = dataset.with_notes(note("absent-dropped-column", column=name, table=dataset.name))
     if options.time and dataset.schema[options.time] == "text":
         raise InputError(
             f'--time needs dates or numbers, and "{options.time}" holds text.',
@@ -122,26 +123,23 @@ def read_dataset(
         )
     dataset = matured(dataset, options.mature_after)
     serials = serial_columns(dataset.frame, options, typed, dataset.frame if others_unused else options.drop)
-    dataset, kept_duplicates = with_copies_marked(dataset, options, serials)
-    if len(unlabelled := dataset.rows(np.flatnonzero(dataset.labels.isna())).once()):
-        dataset = replace(dataset, unlabelled=unlabelled).with_notes(
-            f"{len(unlabelled):,} rows with no label were left out."
-        )
+    dataset, kept_duplicates = with_duplicates_marked(dataset, options, serials)
+    if len(unlabelled := dataset.rows(np.flatnonzero(dataset.labels.isna())).deduplicated()):
+        dataset = replace(dataset, unlabelled=unlabelled).with_notes(note("unlabelled-rows", rows=len(unlabelled)))
     if dataset.labels.isna().any():
         dataset = dataset.rows(np.flatnonzero(dataset.labels.notna()))
     if options.window:
         dataset = in_window(dataset, options.window)
     dataset = weighted(dataset, options.weight)
     if dataset.weights is not None and not dataset.weights.all():
-        note = f"{(dataset.weights == 0).sum():,} rows with a weight of 0 were left out."
-        dataset = dataset.rows(np.flatnonzero(dataset.weights)).with_notes(note)
-    dataset = without_copies(dataset, kept_duplicates)
+        left_out = note("weightless-rows", rows=(dataset.weights == 0).sum())
+        dataset = dataset.rows(np.flatnonzero(dataset.weights)).with_notes(left_out)
+    dataset = without_duplicates(dataset, kept_duplicates)
     require_trainable(dataset, MIN_ROWS)
     check_target(dataset, options, known)
     if len(singletons := np.flatnonzero(np.bincount(dataset.codes) == 1)):
         row = dataset.frame.index[dataset.codes == singletons[0]][0] + 1
-        note = f"Only one row has the class {listed(dataset.classes[singletons])}: see row {row:,}."
-        dataset = dataset.with_notes(note + " If it is a typo or a total, correct or remove it.")
+        dataset = dataset.with_notes(note("single-row-classes", classes=dataset.classes[singletons], row=row))
     return dataset
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from churn_core.runtime.names import Schema
+from churn_core.stored_names import stored_as
 from churn_core.tables.compat import TEXT
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.leaks import FEW_VALUES, NEARLY, leaking_features
@@ -16,8 +17,8 @@ BLOCK_ROWS, MOST_BLOCKS, LATEST_BLOCKS = 200, 40, 3
 FEWEST_VALUES = 30
 MOST_CATEGORIES = 100
 KEPT_RUNS = 6
-MIXED = 0.25  # `wander` is measured only if this share of every block differs from its commonest value
-UNSEEN_WANDER = 0.4  # the drift in log magnitude that is assumed when there is no time column
+MIXED = 0.25  # `drift` is measured only if this share of every block differs from its commonest value
+ASSUMED_DRIFT = 0.4  # the drift in log magnitude that is assumed when there is no time column
 
 
 class ColumnProfile(BaseModel):
@@ -27,21 +28,27 @@ class ColumnProfile(BaseModel):
     other than the block's commonest.
     """
 
+    model_config = stored_as(quartiles="size", drift="wander", distinct_values="levels")
+
     kind: str
     present: float
     varied: float
-    size: list[float] | None = None  # the quartiles of log magnitude (`sizes`) in the latest rows
-    wander: float | None = None  # their range; None if neighbouring rows share a value, as in a monthly index
+    quartiles: list[float] | None = None  # of the log magnitudes in the latest rows
+    drift: float | None = None  # how far those move between blocks; None if neighbouring rows share a value
     categories: list[str] | None = None  # set if a few values persist and cover nearly all rows
-    levels: list[str] | None = None  # without a time column: all distinct values, if they are few
+    distinct_values: list[str] | None = None  # without a time column: all distinct values, if they are few
     extremes: list[float] | None = None  # without a time column: the range of log magnitudes, outliers aside
 
 
 class Profile(BaseModel):
     """A summary of a version's training table.
 
-    `skills` are AUCs on rows that a model had not seen, and `arrivals` are counts of new rows, both from recent runs.
+    `aucs` and `new_row_counts` are those of recent runs, each on the rows that were new to its model.
     """
+
+    model_config = stored_as(
+        class_frequencies="class_shares", leaking="copying", aucs="skills", new_row_counts="arrivals"
+    )
 
     format: int = PROFILE_FORMAT
     rows: int  # 0 if only a sample of an adopted model's columns is known
@@ -50,10 +57,10 @@ class Profile(BaseModel):
     time: str | None = None
     newest: float | None = None
     columns: dict[str, ColumnProfile]
-    class_shares: dict[str, float] = {}  # of the latest rows
-    copying: list[str] | None = None  # features that already nearly leak the label, so are not reported later
-    skills: list[float] = []
-    arrivals: list[int] = []
+    class_frequencies: dict[str, float] = {}  # of the latest rows
+    leaking: list[str] | None = None  # features that already nearly leak the label, so are not reported later
+    aucs: list[float] = []
+    new_row_counts: list[int] = []
 
     @classmethod
     def of(cls, table: Dataset, window: str | None = None, mature_after: str | None = None) -> "Profile":
@@ -73,8 +80,8 @@ class Profile(BaseModel):
             time=table.time,
             newest=newest_time(table),
             columns=columns,
-            copying=leaking_features(table, NEARLY, smooth=True),
-            class_shares=dict(zip(map(str, table.classes), class_frequencies.tolist(), strict=True)),
+            leaking=leaking_features(table, NEARLY, smooth=True),
+            class_frequencies=dict(zip(map(str, table.classes), class_frequencies.tolist(), strict=True)),
         )
 
     @classmethod
@@ -93,23 +100,26 @@ class Profile(BaseModel):
         columns = {}
         for name, column in self.columns.items():
             seen = [column, latest.columns[name], *filter(None, [before.columns.get(name)])]
-            lasting = set(seen[1].levels or ()) <= set(seen[-1].levels or ()) and seen[-1].categories
+            lasting = set(seen[1].distinct_values or ()) <= set(seen[-1].distinct_values or ()) and seen[-1].categories
             least = {field: min(getattr(each, field) for each in seen) for field in ("present", "varied")}
-            moved = {"size": seen[1].size or column.size, "categories": column.categories if lasting else None}
+            moved = {
+                "quartiles": seen[1].quartiles or column.quartiles,
+                "categories": column.categories if lasting else None,
+            }
             columns[name] = column.model_copy(update=least | moved)
         return self.model_copy(update={"columns": columns})
 
     def renamed(self, names: Mapping[str, str]) -> "Profile":
         columns = {names.get(name, name): column for name, column in self.columns.items()}
-        copying = self.copying and [names.get(name, name) for name in self.copying]
+        leaking = self.leaking and [names.get(name, name) for name in self.leaking]
         time = self.time and names.get(self.time, self.time)
-        return self.model_copy(update={"columns": columns, "copying": copying, "time": time})
+        return self.model_copy(update={"columns": columns, "leaking": leaking, "time": time})
 
-    def continuing(self, before: "Profile | None", skills: Iterable[float | None], arrived: int) -> "Profile":
+    def continuing(self, before: "Profile | None", aucs: Iterable[float | None], arrived: int) -> "Profile":
         """Return this profile with the recent AUCs and counts of new rows: those of `before`, then the given ones."""
-        known = [*(before.skills if before else ()), *(each for each in skills if each and np.isfinite(each))]
-        arrivals = [*(before.arrivals if before else ()), *([arrived] if arrived else ())]
-        return self.model_copy(update={"skills": known[-2 * KEPT_RUNS :], "arrivals": arrivals[-KEPT_RUNS:]})
+        known = [*(before.aucs if before else ()), *(each for each in aucs if each and np.isfinite(each))]
+        new_row_counts = [*(before.new_row_counts if before else ()), *([arrived] if arrived else ())]
+        return self.model_copy(update={"aucs": known[-2 * KEPT_RUNS :], "new_row_counts": new_row_counts[-KEPT_RUNS:]})
 
 
 def in_time_order(table: Dataset) -> np.ndarray:
@@ -142,15 +152,15 @@ def varied_share(values: pd.Series) -> float:
     return float((values.count() - (values.value_counts().max() if values.count() else 0)) / len(values))
 
 
-def log_sizes(values: pd.Series) -> np.ndarray:
+def log_magnitudes(values: pd.Series) -> np.ndarray:
     """Return the log magnitudes of the finite numbers that are not 0."""
     magnitudes = np.abs(values.to_numpy(float, na_value=np.nan))
     return np.log(magnitudes[np.isfinite(magnitudes) & (magnitudes > 0)])
 
 
-def sizes(values: pd.Series) -> np.ndarray | None:
-    """Return the quartiles of `log_sizes`, or None for too few values. A change of unit shifts all three alike."""
-    logs = log_sizes(values)
+def magnitude_quartiles(values: pd.Series) -> np.ndarray | None:
+    """Return the quartiles of `log_magnitudes`, or None for too few values. A change of unit shifts all three alike."""
+    logs = log_magnitudes(values)
     return np.quantile(logs, [0.25, 0.5, 0.75]) if len(logs) >= FEWEST_VALUES else None
 
 
@@ -161,10 +171,10 @@ def _without_times(column: ColumnProfile, values: pd.Series) -> ColumnProfile:
     """
     distinct = values.dropna().drop_duplicates()
     few = len(distinct) <= min(MOST_CATEGORIES, values.count() / 5)
-    column.levels = sorted(distinct.astype(TEXT)) if few else None
-    if column.size:
-        column.wander = None if len(distinct) <= FEW_VALUES else max(column.wander or 0, UNSEEN_WANDER)
-        column.extremes = np.quantile(log_sizes(values), [0.005, 0.995]).tolist()
+    column.distinct_values = sorted(distinct.astype(TEXT)) if few else None
+    if column.quartiles:
+        column.drift = None if len(distinct) <= FEW_VALUES else max(column.drift or 0, ASSUMED_DRIFT)
+        column.extremes = np.quantile(log_magnitudes(values), [0.005, 0.995]).tolist()
     return column
 
 
@@ -177,10 +187,10 @@ def _column(values: pd.Series, kind: str, blocks: np.ndarray) -> ColumnProfile:
     )
     if kind == "number":
         usable = values[values.notna() & (values != 0)]
-        if quartiles := [each for each in map(sizes, _runs(usable, 2 * BLOCK_ROWS)) if each is not None]:
-            profile.size = np.median(quartiles[-LATEST_BLOCKS:], axis=0).tolist()
+        if quartiles := [each for each in map(magnitude_quartiles, _runs(usable, 2 * BLOCK_ROWS)) if each is not None]:
+            profile.quartiles = np.median(quartiles[-LATEST_BLOCKS:], axis=0).tolist()
             if min(map(varied_share, _runs(usable, BLOCK_ROWS // 2))) >= MIXED:
-                profile.wander = float(np.median(np.ptp(quartiles, axis=0)))
+                profile.drift = float(np.median(np.ptp(quartiles, axis=0)))
     elif kind == "text":
         common, (older, newer) = values.value_counts()[:MOST_CATEGORIES], np.array_split(values.dropna().to_numpy(), 2)
         lasting = pd.Series(newer).isin(older).mean() >= 0.8

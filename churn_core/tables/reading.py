@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from churn_core.errors import InputError, listed
+from churn_core.findings import Finding, note
 from churn_core.runtime.columns import raw_name
 from churn_core.runtime.conventions import Conventions
 from churn_core.runtime.names import Kind, Schema, fold, match_columns
@@ -33,8 +34,8 @@ class Table:
         Columns of float64, ``str`` or datetime64[us] in UTC, under a RangeIndex.
     schema : Schema
         The kind of each column.
-    notes : tuple of str
-        The guesses made in reading, each with the flag that overrides it.
+    notes : tuple of Finding
+        The guesses made in reading.
     name : str
         The source's name, for messages.
     native : dict
@@ -49,7 +50,7 @@ class Table:
 
     frame: pd.DataFrame
     schema: Schema
-    notes: tuple[str, ...]
+    notes: tuple[Finding, ...]
     name: str
     native: dict[str, str]
     conventions: Conventions
@@ -140,7 +141,7 @@ class _Reader:
         only = None if only is None else list(only)
         self.known = list(dict.fromkeys([*self.verbatim, *schema, *expect, *ignore, *(only or ())]))
         self.forced = forced_kinds(options)
-        self.notes: list[str] = []
+        self.notes: list[Finding] = []
         self.request = Request(
             options,
             known=frozenset(map(fold, [*self.known, *self.forced])),
@@ -197,11 +198,11 @@ class _Reader:
                 "Give every column in the first record, with null where it is missing.",
             )
         if self.columns:
-            self.notes.append(f"Only some rows have {listed(new)}; the others count as missing.")
+            self.notes.append(note("partial-columns", columns=new))
         self.columns.update(dict.fromkeys(new))
         undecided = [name for name in new if name not in self.parser.kinds and not match_columns(self.forced, [name])]
         if digits := match_columns(part.digits, undecided).values():
-            self.notes.append(f"Read as text, as the database has it: {listed(digits)} (--number).")
+            self.notes.append(note("database-text", columns=list(digits)))
         for name in match_columns(part.texts, new).values():
             self.parser.kinds.setdefault(name, "text")
         for forced_name, name in match_columns(self.forced, new).items():
@@ -259,10 +260,10 @@ class _Reader:
         values = {name: self._convert(name, batch) for name in self.columns}
         raw = pd.DataFrame(dict(self._raw_columns(batch, values, stored)) if self.wants_raw else {}, index)
         raw = raw.astype({name: dtype for name, dtype in dtypes.items() if name in raw})
-        notes = [*self.notes, *(note.format(listed(names)) for note, names in self.parser.findings.items())]
+        notes = [*self.notes, *self.parser.notes()]
         absent = set(self.forced).difference(match_columns(self.forced, self.columns))
         if absent and self.request.only is None:
-            notes.append(f"--text, --number or --date names {listed(sorted(absent))}, which {self.name} lacks.")
+            notes.append(note("absent-typed-columns", columns=sorted(absent), table=self.name))
         schema = {name: self.parser.kinds[name] for name in self.columns}
         frame, request = pd.DataFrame(values, index), self.request
         conventions = replace(self.parser.conventions, code_page=request.code_page, bare_text=request.bare_text)

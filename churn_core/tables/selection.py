@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from churn_core.errors import InputError, in_shell, listed
+from churn_core.findings import Finding, note
 from churn_core.runtime.names import match_columns
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.leaks import NEARLY, leaking_features
@@ -34,7 +35,7 @@ def choose_features(dataset: Dataset, options: DataOptions, inherited: Inherited
     A retrain learns from the champion's features, less those that are dropped, and from those that are added.
     A column with a role is a feature only if the champion reads it or the user names it.
     """
-    frame, inherited = dataset.once().frame, inherited or Inherited()
+    frame, inherited = dataset.deduplicated().frame, inherited or Inherited()
 
     def found(names: Iterable[str | None]) -> list[str]:
         return list(match_columns(filter(None, names), frame).values())
@@ -49,12 +50,14 @@ def choose_features(dataset: Dataset, options: DataOptions, inherited: Inherited
     takes_all = inherited.features is None or EVERY_COLUMN in options.add
     chosen, ignored = (chosen | set(usable), []) if takes_all else (chosen, usable)
     if others and not takes_all:
-        notes = [f"Ignored, as not read by the champion: {listed(others, 20)}. --add learns from a new feature."]
+        notes = [note("ignored-columns", columns=others)]
     features = [name for name in dict.fromkeys([*kept, *frame]) if name in chosen]
     if not features:
         raise InputError(
-            " ".join([f"{dataset.name} has no column left to learn from.", *notes]),
-            "Add a feature column, or drop fewer. The target, id, group, time, weight and segments are not features.",
+            f"{dataset.name} has no column left to learn from."
+            + (f" Left out, as empty, nested, an id or new to the champion: {listed(others)}." if others else ""),
+            "Add a feature column, drop fewer, or name one with --keep. "
+            "The target, id, group, time, weight and segments are not features.",
         )
     dataset = replace(dataset, features={name: dataset.schema[name] for name in features}, ignored=tuple(ignored))
     trusted = {*kept, *found(options.keep)}
@@ -69,21 +72,18 @@ def _check_named(dataset: Dataset, options: DataOptions, excluded: list[str]) ->
         raise InputError(f'--add or --keep names "{excluded[0]}", which {why}.', "Name it only once.")
 
 
-def _usable_features(names: list[str], nested: Collection[str], frame: pd.DataFrame) -> tuple[list[str], list[str]]:
+def _usable_features(names: list[str], nested: Collection[str], frame: pd.DataFrame) -> tuple[list[str], list[Finding]]:
     """Return the columns that are usable as features, and notes on why the others are not."""
     reasons: dict[str, Callable[[pd.Series], bool]] = {
-        "Left out, as empty: {}.": _is_empty,
-        "Left out, as nested records or lists: {}. To learn from their fields, make each a column.": (
-            lambda values: values.name in nested
-        ),
-        "Left out, as an id or index with a value for each row: {}. "
-        "--id uses such a column to identify rows; --keep learns from it.": _identifies_rows,
+        "empty-columns": _is_empty,
+        "nested-columns": lambda values: values.name in nested,
+        "id-columns": _identifies_rows,
     }
     notes = []
-    for note, applies in reasons.items():
+    for code, applies in reasons.items():
         if unfit := {name for name in names if applies(frame[name])}:
             names = [name for name in names if name not in unfit]
-            notes.append(note.format(listed(sorted(unfit, key=str.casefold))))
+            notes.append(note(code, columns=sorted(unfit, key=str.casefold)))
     return names, notes
 
 
@@ -91,11 +91,11 @@ def _is_empty(values: pd.Series) -> bool:
     return bool(values.isna().all())
 
 
-def _check_leaks(dataset: Dataset, new: list[str]) -> list[str]:
+def _check_leaks(dataset: Dataset, new: list[str]) -> list[Finding]:
     """Refuse a new feature that leaks the label, and return a note on any that almost decides it."""
 
     def only(names: list[str]) -> Dataset:
-        return replace(dataset.once(), features={name: dataset.schema[name] for name in names})
+        return replace(dataset.deduplicated(), features={name: dataset.schema[name] for name in names})
 
     suspects = leaking_features(only(new), NEARLY, smooth=True) if new else []
     if suspects and (leaks := leaking_features(only(suspects))):
@@ -105,8 +105,7 @@ def _check_leaks(dataset: Dataset, new: list[str]) -> list[str]:
             f"Leave it out with --drop {in_shell(leaks[0])}. "
             f"If it is known when a row is scored, pass --keep {in_shell(leaks[0])}.",
         )
-    note = f"{listed(suspects)} predicts the label almost by itself. Check that it is known when a row is scored."
-    return [note] * bool(suspects)
+    return [note("possible-leak", columns=suspects)] if suspects else []
 
 
 def serial_columns(

@@ -19,6 +19,7 @@ import fsspec
 import pyarrow as pa
 
 from churn_core.errors import DechurnError, InputError, listed
+from churn_core.findings import Finding, note
 from churn_core.masking import remember_url
 from churn_core.runtime.masking import MASK, without_credentials
 from churn_core.tables import limits
@@ -150,7 +151,7 @@ def display_name(source: str | Path) -> str:
     return QUERY_ON * is_database(source) + (PurePosixPath(text).name or text)
 
 
-def find_parts(source: str | Path, notes: list[str], options: ReadOptions) -> list[Part]:
+def find_parts(source: str | Path, notes: list[Finding], options: ReadOptions) -> list[Part]:
     """List a source's files, sorted by name."""
     name, url = display_name(source), "://" in remember_url(str(source))
     if str(source).lower().startswith(("http://", "https://")):
@@ -188,7 +189,7 @@ def find_parts(source: str | Path, notes: list[str], options: ReadOptions) -> li
     if not tables:
         raise InputError(f"{shown} has no files to read.", "Check the path.")
     if others := sorted(paths.keys() - tables):
-        notes.append(f"Left out files that are not tables: {listed(others)}.")
+        notes.append(note("other-files", files=others))
     return [Part(filesystem, paths[path], path, _partition(path)) for path in tables]
 
 

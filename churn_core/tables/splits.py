@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from churn_core.findings import Finding, note
 from churn_core.tables.compat import is_text
 from churn_core.tables.fingerprints import row_hashes
 
@@ -122,7 +123,7 @@ def hold_out(
     codes: np.ndarray | None = None,
     of_new_rows: bool = False,
     originals: np.ndarray | None = None,
-) -> tuple[np.ndarray, list[str]]:
+) -> tuple[np.ndarray, list[Finding]]:
     """Return a mask of the evaluation rows, and notes if the split is not as requested.
 
     A row's side follows from its hash, so it stays there as the file is reordered or grows.
@@ -143,7 +144,7 @@ def hold_out(
     if len(among) < len(frame):
         larger = min(MAX_NEW_ROWS_HELD_OUT, share * len(frame) / max(1, len(among)))
         share = larger if time else max(share, larger)
-    held, notes = np.zeros(len(frame), bool), list[str]()
+    held, notes = np.zeros(len(frame), bool), list[Finding]()
     if len(among):
         held[among], notes = _drawn(hashes[among], frame[time].iloc[among] if time else None, share, bool(group))
     if not group and not time:
@@ -154,18 +155,17 @@ def hold_out(
     return held, notes
 
 
-def _drawn(hashes: np.ndarray, times: pd.Series | None, share: float, grouped: bool) -> tuple[np.ndarray, list[str]]:
+def _drawn(
+    hashes: np.ndarray, times: pd.Series | None, share: float, grouped: bool
+) -> tuple[np.ndarray, list[Finding]]:
     notes, held = [], hashes / 2.0**64 < share
     if times is not None:
         held = _newest(times, share, None)
         if _far_off(held, share):
             held = _newest(times, share, hashes)
-            notes.append(
-                f'Too many rows share one "{times.name}" to hold out the newest {share:.0%}, '
-                "so those were split at random."
-            )
+            notes.append(note("tied-times", time=times.name, holdout=share))
     if (grouped or times is not None) and _far_off(held, share):
-        notes.append(f"{held.mean():.0%} of the rows are held out, not {share:.0%}: there are too few groups.")
+        notes.append(note("few-groups", held_out=held.mean(), holdout=share))
     return held, notes
 
 

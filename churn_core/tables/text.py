@@ -11,6 +11,7 @@ import chardet
 import filetype
 
 from churn_core.errors import InputError
+from churn_core.findings import note
 from churn_core.tables.layout import Request
 from churn_core.tables.limits import MAX_ROW_BYTES
 
@@ -87,7 +88,7 @@ class Text:
         if not encoding.lower().startswith("utf"):
             if guessed:  # a few rows say less about the code page than the model's training table did
                 encoding = self._request.code_page or encoding
-                self._request.notes.append(f"The text is not UTF-8, so it was read as {encoding} (--encoding).")
+                self._request.notes.append(note("encoding", encoding=encoding))
             self._request.code_page = encoding
         try:
             return codecs.getincrementaldecoder(encoding)()

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from churn_core.errors import InputError
+from churn_core.findings import note
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.roles import parse_duration
 
@@ -31,7 +32,7 @@ def in_window(dataset: Dataset, window: str) -> Dataset:
     span = _span(dataset, window, "--window")
     times = dataset.frame[dataset.time]
     recent = np.flatnonzero(times > times.max() - span)
-    return dataset.rows(recent).with_notes(f"The window keeps {len(recent):,} of {len(dataset):,} rows.")
+    return dataset.rows(recent).with_notes(note("window", kept=len(recent), rows=len(dataset)))
 
 
 def is_no_delay(mature_after: str | None) -> bool:
@@ -62,11 +63,9 @@ def matured(dataset: Dataset, mature_after: str | None) -> Dataset:
             f'"{dataset.time}".',
             "Add older rows. If the table holds only rows whose labels are final, pass --mature-after 0.",
         )
-    note = (
-        f'{young.sum():,} of {len(dataset):,} rows were left out, since their "{dataset.time}" is after '
-        f"{spelled(until)} and their labels are not mature (--mature-after {mature_after})."
-    )
-    return replace(dataset.rows(np.flatnonzero(~young)), mature_until=until).with_notes(note)
+    figures = {"time": dataset.time, "until": spelled(until), "mature_after": mature_after}
+    left_out = note("immature-rows", left_out=young.sum(), rows=len(dataset), **figures)
+    return replace(dataset.rows(np.flatnonzero(~young)), mature_until=until).with_notes(left_out)
 
 
 def up_to(dataset: Dataset, limit: str, flag: str) -> np.ndarray:

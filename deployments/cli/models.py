@@ -35,15 +35,17 @@ def predict(settings: PredictSettings, as_json: Json = False) -> None:
         from churn_core.registry.connection import open_store
         from churn_core.registry.loading import load_version
         from churn_core.registry.registered_model import Registry
+        from churn_core.report import wording
         from churn_core.run.prediction import predict_file
 
         with open_store() as store:
             champion = load_version(Registry(store, settings.model), settings.version)
         rows, notes = predict_file(champion, settings)
         notes = [*(notes_on_probabilities(champion.card) if settings.probabilities else ()), *notes]
-    text = "\n".join([f"Wrote {rows:,} predictions of {champion} to {settings.output}.", *notes])
+    lines = [f"Note: {text}" for text in wording.notes_of(notes)]
+    text = "\n".join([f"Wrote {rows:,} predictions of {champion} to {settings.output}.", *lines])
     facts = {"model": champion.name, "version": champion.version, "rows": rows, "output": settings.output}
-    show(text, facts | {"notes": notes}, as_json)
+    show(text, facts | wording.as_json(notes) | {"notes": lines}, as_json)
 
 
 def demo(as_json: Json = False) -> None:

@@ -26,11 +26,11 @@ def book(rows, seed=0):
     return Dataset(frame, np.array(["no", "yes"], object), codes, KINDS, KINDS, time="day", name="book.csv")
 
 
-def found(table, skill=0.78, arrived=0):
+def found(table, auc=0.78, arrived=0):
     usual = Profile.of(book(len(table) if len(table) > OLD else OLD + NEW).rows(np.arange(OLD)))
     scores = np.outer(table.frame["age"], [-1, 1])
     month = RetrainTable(table, (table.frame["day"] >= OLD).to_numpy(), scores, "late")
-    usual = usual.continuing(None, [skill], arrived)
+    usual = usual.continuing(None, [auc], arrived)
     return [*faults(month, usual), *filter(None, [too_few(month, usual)])]
 
 
@@ -90,7 +90,7 @@ def test_a_rare_class_that_becomes_the_common_one_is_inverted_though_the_champio
 
 
 def test_labels_that_never_told_much_are_not_called_shuffled():
-    assert found(changed("late", lambda table: np.random.default_rng(1).permutation(table.codes)), skill=0.53) == []
+    assert found(changed("late", lambda table: np.random.default_rng(1).permutation(table.codes)), auc=0.53) == []
 
 
 def test_a_truncated_file_is_known_by_its_time_its_size_or_its_few_new_rows():

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy.stats import beta, binom
 from sklearn.metrics import balanced_accuracy_score, recall_score
-from support import environment
+from support import codes, environment
 
 from churn_core import compare
 from churn_core.errors import InputError
@@ -90,7 +90,7 @@ def test_another_spelling_of_a_class_is_no_diff_either_way_round_unless_labels_a
     for old, new in ((mixed, plain), (plain, mixed)):
         result = compare(old, new, plain)
         assert (result.metrics["diffs"], result.metrics["accuracy"], result.verdict.decision) == (0, 1, "held")
-        assert "--exact-labels" in result.notes[0]
+        assert "merged-labels" in codes(result)
         exact = compare(old, new, plain, options=LabelOptions(exact_labels=True)).metrics
         assert (exact["wins"], exact["losses"]) == ((19, 0) if old is mixed else (0, 19))
 
@@ -109,23 +109,23 @@ def test_series_with_one_index_in_two_orders_are_matched_by_it():
     old, truth = pd.Series(OLD, IDS), pd.Series(TRUTH, IDS)
     result = compare(old, old[::-1], truth.sample(frac=1, random_state=0))
     assert (result.metrics["churn"], result.metrics["accuracy"]) == (0, (OLD == TRUTH).mean())
-    assert "matched by index" in result.notes[0]
+    assert "joined-by-index" in codes(result)
 
 
 def test_an_array_is_not_parted_from_the_labels_whose_order_it_has():
     truth = pd.Series(TRUTH, IDS)[::-1]
     result = compare(pd.Series(OLD, IDS), truth.to_numpy(), truth)
     assert result.metrics["accuracy"] == 1
-    assert "matched by their order" in result.notes[0]
+    assert "indexes-differ" in codes(result)
 
 
 def test_fresh_series_of_predictions_stay_in_the_order_of_shuffled_labels():
     labels = pd.Series(TRUTH).sample(frac=1, random_state=0)
     result = compare(pd.Series(OLD[labels.index]), pd.Series(NEW[labels.index]), labels)
     assert result.metrics["accuracy"] == (NEW == TRUTH).mean()
-    assert "matched by their order" in result.notes[0]
+    assert "indexes-differ" in codes(result)
     fresh, indexed = pd.Series(NEW[labels.index]), pd.Series(NEW[labels.index], labels.index)
     for pair in ((fresh, indexed), (indexed, fresh)):
         result = compare(*pair, labels)
         assert (result.metrics["churn"], result.metrics["accuracy"]) == (0, (NEW == TRUTH).mean())
-        assert "matched by their order" in result.notes[0]
+        assert "indexes-differ" in codes(result)

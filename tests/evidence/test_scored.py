@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn.metrics import log_loss, roc_auc_score
-from support import figures
+from support import codes, figures
 
 from churn_core import compare
 from churn_core.errors import InputError
@@ -17,19 +17,19 @@ OLD, NEW = (expit(RISK + noise * rng.normal(size=800)).round(4) for noise in (1.
 
 def test_probabilities_are_cut_at_the_threshold_and_judged_by_cost():
     result = compare(OLD, NEW, TRUTH, threshold=0.15)
-    figures = result.metrics
+    metrics = result.metrics
     assert (result.to_dict()["metric"], result.decision) == ("cost", "promoted")
-    assert figures["churn"] == ((OLD >= 0.15) != (NEW >= 0.15)).mean()
-    assert figures["cost"] == pytest.approx(np.mean(((NEW >= 0.15) != BAD) * np.where(BAD, 0.85, 0.15)))
-    assert (figures["auc"], figures["anchor_log_loss"]) == pytest.approx((roc_auc_score(BAD, NEW), log_loss(BAD, OLD)))
-    assert figures["score_shift"] == pytest.approx(np.abs(NEW - OLD).mean())
-    assert '"fraud", the rarer one' in result.notes[0]
+    assert metrics["churn"] == ((OLD >= 0.15) != (NEW >= 0.15)).mean()
+    assert metrics["cost"] == pytest.approx(np.mean(((NEW >= 0.15) != BAD) * np.where(BAD, 0.85, 0.15)))
+    assert (metrics["auc"], metrics["anchor_log_loss"]) == pytest.approx((roc_auc_score(BAD, NEW), log_loss(BAD, OLD)))
+    assert metrics["score_shift"] == pytest.approx(np.abs(NEW - OLD).mean())
+    assert figures(result, "rarer-class-flagged") == {"label": "fraud"}
 
 
 def test_without_labels_or_a_threshold_it_cuts_at_one_half_and_says_so():
     result = compare(OLD, NEW)
     assert (result.metrics["flag_rate"], result.metrics["auc"]) == ((NEW >= 0.5).mean(), None)
-    assert "--threshold" in result.notes[0]
+    assert "default-cutoff" in codes(result)
 
 
 def test_a_flag_rate_flags_that_share_of_each_model():

@@ -18,7 +18,7 @@ def test_only_a_loss_far_outside_enough_chains_is_a_fluke():
 
 
 def test_a_win_within_the_spread_and_a_narrowly_met_budget_draw_cautions():
-    assert candidate(0.02).cautions(True, 0.05) == candidate(0.002).cautions(False, None) == []
-    within, over = candidate(0.002).cautions(True, 0.0255)
+    assert candidate(0.02).warnings(True, 0.05) == candidate(0.002).warnings(False, None) == []
+    within, over = candidate(0.002).warnings(True, 0.0255)
     assert (within.code, round(within.figures["spread"], 4)) == ("gain-within-spread", 0.0062)
     assert (over.code, over.figures) == ("chains-over-max-churn", {"over": 5, "chains": 21})

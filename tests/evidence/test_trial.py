@@ -10,8 +10,8 @@ from churn_core.evidence.trial import sample_order
 
 def test_labels_that_skip_much_of_the_sample_draw_a_warning(tmp_path):
     ids = [f"r{n}" for n in range(60)]
-    assert not answered(trial_of(ids), tmp_path, ids[:30], "yes").cautions()
-    assert "non-random" in answered(trial_of(ids), tmp_path, ids[::2], "yes").cautions()[0]
+    assert not answered(trial_of(ids), tmp_path, ids[:30], "yes").about_coverage()
+    assert codes(answered(trial_of(ids), tmp_path, ids[::2], "yes").about_coverage()) == ["labels-skip-diffs"]
 
 
 def test_a_trial_that_runs_out_of_diffs_is_held(tmp_path):

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
-from support import customers, load, train
+from support import codes, customers, figures, load, train
 
 from churn_core.config import AdoptSettings
 from churn_core.errors import InputError
@@ -31,11 +31,11 @@ def test_an_adopted_model_anchors_its_successor_and_its_conversion_is_recorded(c
     joblib.dump(pipeline(LinearSVC()), "old.joblib")
     OLD.to_csv("old.csv", index=False)
     assert adopt(AdoptSettings(source="old.joblib", model="m", trained_on="old.csv", id="id")).version == 1
-    assert any("does not learn from" in note and "usage" in note for note in train(months[1]).notes)
+    assert "usage" in figures(train(months[1]), "pipeline-skips-columns")["columns"]
     outcome = train(months[1], learner="ridge", operator="rcp")
     assert (outcome.decision, outcome.anchor_version) == ("promoted", 1)
     assert outcome.metrics["churn_ratio"] < 1
-    assert not any("training rows are unknown" in note for note in outcome.notes)
+    assert "some-training-rows-unknown" not in codes(outcome)
     assert "Platt" in client.get_run(outcome.run_id).data.tags["dechurn.anchor_conversion"]
 
 
@@ -72,4 +72,4 @@ def test_a_column_that_the_champion_reads_keeps_its_kind_when_dropped_and_carryi
     adopt(AdoptSettings(source="old.joblib", model="m"))
     assert train("table.csv", drop=["STORE"]).metrics["anchor_accuracy"] == 1
     train("table.csv", operator="carry", promote="always")
-    assert any("training rows are unknown" in note for note in train("table.csv", seed=1).notes)
+    assert "some-training-rows-unknown" in codes(train("table.csv", seed=1))

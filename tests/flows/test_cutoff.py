@@ -8,7 +8,7 @@ import pytest
 from samples import risks
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
-from support import history, load, train
+from support import figures, history, load, train
 
 from churn_core import StableClassifier
 from churn_core.config import AdoptSettings, CompareSettings, PredictSettings, ReviewSettings
@@ -58,8 +58,8 @@ def test_a_bare_retrain_keeps_the_cutoff_and_serves_the_probabilities_that_it_wa
     plain = LogisticRegression().fit(X, NEW["label"], weights).predict_proba(TEST[X.columns])[:, 1]
     assert outcome.metrics["plain_flag_rate"] == pytest.approx((plain >= 0.15).mean(), abs=0.002)
     compared = compare_versions(CompareSettings(old="1", new="2", model="m", data="test.csv"))[0]
-    for figures in (outcome.metrics, compared.metrics):
-        assert {name: figures[name] for name in expected} == pytest.approx(expected)
+    for metrics in (outcome.metrics, compared.metrics):
+        assert {name: metrics[name] for name in expected} == pytest.approx(expected)
     assert compared.metrics["cost"] == pytest.approx(outcome.metrics["cost"])
 
     served = mlflow.pyfunc.load_model(client.get_model_version_download_uri("m", "2"))
@@ -80,7 +80,7 @@ def test_a_new_cutoff_is_a_change_of_policy_whose_flips_are_shown_apart():
     flips = [(before >= 0.15) != (before >= 0.1), (before >= 0.1) != now, (before >= 0.15) != now]
     assert [outcome.metrics[name] for name in ("policy_churn", "churn", "total_churn")] == [f.mean() for f in flips]
     assert f"from 0.15 to 0.1. That is a change of policy: it flips {flips[0].sum():,} " in outcome.reason
-    assert "--metric changed from cost to auc." in outcome.notes
+    assert figures(outcome, "metric-changed") == {"before": "cost", "after": "auc"}
 
     unlabelled = train("new.csv", eval="pool.csv", seed=1)
     assert (unlabelled.decision, unlabelled.metric, unlabelled.metrics["threshold"]) == ("held", "auc", 0.1)

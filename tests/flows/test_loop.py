@@ -57,7 +57,7 @@ def test_with_no_new_rows_a_run_is_skipped_or_faces_the_champion_as_it_was_befor
     assert run(2).decision == "skipped"
     outcome = run(2, param=["C=0.5"])
     assert (outcome.decision, outcome.metrics["eval_rows"]) == ("promoted", 360)
-    assert any("as it was before its refit" in note for note in outcome.notes)
+    assert "judged-before-refit" in codes(outcome)
     assert seen(2).all()
 
 
@@ -106,7 +106,7 @@ def test_an_anchor_that_keeps_falling_behind_is_named_and_auto_loosens_it(home):
     assert figures(run(3, **frozen), "candidates-fall-behind")["runs"] == 2
     outcome = run(4)
     assert outcome.metrics["slack"] == history()[-1].metrics["slack"] == 1
-    assert any("1 step looser" in note for note in outcome.notes)
+    assert figures(outcome, "looser-anchor") == {"steps": 1}
 
 
 @pytest.mark.slow

@@ -97,7 +97,7 @@ def test_a_page_that_cannot_be_written_is_a_note_and_the_next_decision_mends_it(
     with breaking(Fault("INSERT logged_model_tags", "full disk")):
         outcome = train(months[0])
     assert outcome.decision == "launched"
-    assert outcome.notes[-1].startswith("MLflow's pages may be behind")
+    assert outcome.findings[-1].code == "pages-not-written" and outcome.notes[-1] == outcome.findings[-1].text
     assert "[Report]" not in description(client, 1)
     assert train(months[0]).decision == "skipped"
     assert description(client, 1).count("[Report]") == 1

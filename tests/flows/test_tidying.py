@@ -44,7 +44,7 @@ def test_stages_name_the_champion_and_an_archived_version_never_returns(client, 
         client.transition_model_version_stage("m", made.version, stage)
     outcome = small(1, operator="carry")
     assert (outcome.anchor_version, outcome.version) == (1, 3)
-    assert "Version 1 is still in the stage Production" in outcome.notes[-1]
+    assert figures(outcome, "other-version-in-production")["other"] == 1
     with pytest.raises(InputError, match="Version 2 is Archived"):
         rollback("m", to=2)
     assert rollback("m", reason="see https://u:hunter22@h/x").reason.endswith("https://u:***@h/x")

@@ -7,6 +7,7 @@ import pytest
 from support import (
     ask_prefect,
     customers,
+    figures,
     load,
     train,
     wait_for,
@@ -72,7 +73,7 @@ def test_overlap_with_an_eval_file_is_left_out_by_id_or_by_value(home, months):
     assert (by_id.metrics["eval_rows"], by_id.metrics["train_rows"]) == (400, 3000)
     by_value = train(april, eval="eval.csv", id=None, drop=["id"], model="other")
     assert by_value.metrics["eval_rows"] == 400
-    assert any(note.startswith("100 rows of eval.csv were left out") for note in by_value.notes)
+    assert figures(by_value, "trained-on-rows") == {"table": "eval.csv", "rows": 100}
 
 
 def test_an_unloadable_champion_is_an_error_and_never_a_launch(home, client, months):

@@ -17,7 +17,7 @@ def test_shared_bins_and_soft_labels_give_the_fit_to_copies(learner):
     schema = dict.fromkeys(X, "number") | {"x1": "text"}
     rows = Dataset(X, np.arange(2), y, schema, schema)
     data = TrainingSet.encode(rows, learner.set_params(num_leaves=4, n_estimators=40, min_child_samples=1))
-    solver, anchor = data.watched_on(rows.rows(np.arange(50))).solver(), np.column_stack([1 - 2 * risk, 2 * risk - 1])
+    solver, anchor = data.watched_on(rows.rows(np.arange(50))).solver(), np.column_stack([1 - risk, risk])
     assert isinstance(solver, BinnedSolver)
     general, targets = Solver(solver.learner, solver.rows), Distill().targets(anchor, y, 2)
     for columns in (np.arange(4), np.array([1, 3])):

@@ -43,10 +43,7 @@ BY_DTYPE = make_column_transformer((OneHotEncoder(), make_column_selector(dtype_
 
 
 def form(chosen):
-    if chosen.schema is None:
-        return "encoded"
-    words = {"infinities": "finite", "parsed": "parsed"}
-    return next((name for word, name in words.items() if word in chosen.change), "table")
+    return "encoded" if chosen.schema is None else chosen.form or "table"
 
 
 @pytest.mark.parametrize(
@@ -79,7 +76,7 @@ def test_the_declared_form_is_one_that_the_learner_can_be_fitted_to(learner, col
     table = X[columns.split()]
     dataset = with_features(as_dataset(table, Y, None), [], {}, Conventions())
     choice = InputChoice(learner, dataset, InputSchema())
-    assert form(choice.second(ValueError()) or choice.first()) == expected
+    assert form(choice.after(ValueError()) or choice.first()) == expected
     assert StableClassifier(learner, operator="none").fit(table, Y).predict(table).shape == Y.shape
 
 
@@ -164,3 +161,21 @@ def test_a_booster_learns_from_dtypes_that_its_library_refuses(learner):
     odd["two\nlines"] = pd.Categorical(N % 2 == 0)
     model = StableClassifier(learner, operator="none").fit(odd, Y).model_
     assert np.mean(reloaded(model, odd).predict(odd) == Y) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("learner", "table"),
+    [
+        (make_pipeline(FunctionTransformer(lambda rows: rows * 2), LINEAR), X[["n", "far"]]),
+        (make_pipeline(FunctionTransformer(lambda rows: rows.fillna(0)), LINEAR), X[["n", "far"]]),
+        (
+            make_pipeline(FunctionTransformer(lambda rows: np.tanh(rows[:, :2] - 2.8)), LINEAR),
+            X[["n"]].assign(count=pd.array(N % 4, "Int64")),
+        ),
+        (LGBMClassifier(n_estimators=20, verbose=-1), X[["n", "gap"]].rename(columns={"n": ""})),
+    ],
+    ids=["a step that passes infinities on", "one that fills them", "one that indexes an array", "an unnamed column"],
+)
+def test_a_table_that_the_learner_alone_would_fail_on_is_learned_from(learner, table):
+    model = StableClassifier(learner, operator="none", chains=0).fit(table, Y)
+    assert (reloaded(model.model_).predict(table) == Y).mean() > 0.95

@@ -21,7 +21,6 @@ from churn_core.method.policy import Policy
 from churn_core.method.recipe import Recipe
 from churn_core.models.anchors import boundary_for
 from churn_core.runtime.decision import DecisionRule
-from churn_core.runtime.scores import widen
 from churn_core.tables.dataset import Dataset
 
 (X, y, _), (TEST, LABELS, RISK) = risks(4000, 0), risks(6000, 1)
@@ -118,7 +117,7 @@ def test_a_new_flag_rate_is_not_set_on_rows_that_the_champion_knows_by_heart():
 def test_a_champions_cutoff_does_not_reach_a_version_with_three_classes():
     first = StableClassifier(LogisticRegression(), chains=0, threshold=0.15).fit(X[:2000], y[:2000])
     three = np.where(X["x3"] > 1.5, 2, y)
-    assert boundary_for(first.model_, np.arange(3)) == 0
+    assert boundary_for(first.model_, np.arange(3)) == 0.5
     assert StableClassifier(LogisticRegression(), anchor=first).fit(X, three).cutoff_ is None
 
 
@@ -133,9 +132,9 @@ def test_the_positive_class_may_sort_first():
 
 def test_right_wrong_and_epsilon_are_measured_from_the_cutoff():
     """At a cut-off of 0.15, 0.3 is right for a positive. For a negative, it is moved half-way from 0.15 to 0."""
-    anchor = widen(2 * np.array([0.3, 0.3, 0.1, 0.1]) - 1)
-    targets = Diplopia(0.5, 0.25).targets(anchor, np.array([1, 0, 1, 0]), 2, 2 * 0.15 - 1)
-    assert (targets[:, 1] + 1) / 2 == pytest.approx([0.65, 0.075, 0.575, 0.05])
+    anchor = np.array([[0.7, 0.3], [0.7, 0.3], [0.9, 0.1], [0.9, 0.1]])
+    targets = Diplopia(0.5, 0.25).targets(anchor, np.array([1, 0, 1, 0]), 2, 0.15)
+    assert targets[:, 1] == pytest.approx([0.65, 0.075, 0.575, 0.05])
 
 
 @pytest.mark.parametrize("metric", ["cost", "log-loss", "auc", "balanced-accuracy"])

@@ -18,7 +18,7 @@ def test_the_chain_equals_a_loop_written_from_the_paper():
         X = data.X[:, draw.columns_kept(data)]
         f = Ridge().fit(X[rows], targets[rows]).predict(X)
     result = run_chain(solving(data), Rcp(), draws)
-    assert result.final_scores[:, 0] == pytest.approx(f, abs=1e-9)
+    assert 2 * result.final_scores[:, 0] - 1 == pytest.approx(f, abs=1e-9)
     assert result.trace.accuracy[-1] == ((f > 0) == data.y)[:50].mean()
 
 

@@ -28,6 +28,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
 from sklearn.svm import LinearSVC
+from support import codes, figures
 
 from churn_core import StableClassifier
 from churn_core.errors import InputError
@@ -36,7 +37,7 @@ from churn_core.learners.rows import Rows
 from churn_core.method.chain import ChainLength
 from churn_core.method.recipe import length_for
 from churn_core.models.combining import weighted_members
-from churn_core.runtime.scores import widen
+from churn_core.runtime.scores import from_signed
 
 TABLE, TEST = accounts(900), accounts(300, seed=1)
 OLD = TABLE[:500]
@@ -183,7 +184,7 @@ def test_an_adopted_models_control_is_its_owners_retrain_version_after_version(f
         candidate, champion = retrained(champion, table[:rows])
         own = own_flagged(fit(TABLE[:rows], TABLE["late"][:rows].to_numpy())[0], spec(TEST))
         assert flagged(candidate.plain, TEST) == pytest.approx(own, abs=1e-7)  # XGBoost's are float32
-        assert not [note for note in retrained.notes if "cannot" in note]
+        assert "input-changed" not in codes(retrained.notes)
 
 
 def test_named_classes_keep_their_weights_though_they_sort_the_other_way():
@@ -239,7 +240,7 @@ def test_parameters_that_count_columns_keep_their_meaning_when_features_come_and
 
 def test_a_learner_that_cannot_take_the_table_gets_the_encoding_and_says_so():
     candidate, _ = retrained(None, TABLE, learner="sklearn.linear_model:LogisticRegression", chains=0)
-    assert "gets dechurn's encoding" in retrained.notes[0]
+    assert figures(retrained.notes, "input-changed")["form"] == "encoded"
     assert (candidate.model.predict(TEST) == TEST["late"]).mean() > 0.85
     complete = StableClassifier(LogisticRegression(), chains=0).fit(TABLE[["monthly fee"]], TABLE["late"])
     gap, mean = complete.predict_proba(pd.DataFrame({"monthly fee": [np.nan, TABLE["monthly fee"].mean()]}))
@@ -420,6 +421,6 @@ def test_a_factory_in_the_current_folder_may_hold_catboost_with_lists():
 
 def test_boosting_does_not_take_copies_for_rows_enough_to_stop_early():
     X = np.random.default_rng(0).normal(size=(6_000, 2))
-    targets = widen(np.tanh(X[:, :1]))
+    targets = from_signed(np.tanh(X[:, :1]))
     predictor = fit_predictor(HistGradientBoostingClassifier(max_iter=2), Rows(X, (X[:, 0] > 0) * 1), targets, 0)
     assert not predictor.estimator.do_early_stopping_

@@ -20,7 +20,7 @@ def test_on_steady_data_it_halves_churn_at_the_same_accuracy():
     before = v1.predict(TEST_X)
     assert (auto.predict(TEST_X) != before).mean() < 0.5 * (plain.predict(TEST_X) != before).mean()
     assert auto.score(TEST_X, TEST_Y) > plain.score(TEST_X, TEST_Y) - 0.001
-    assert "has not seen" in auto.choice_.explanation
+    assert auto.choice_.finding.figures["champion"] == "unseen" and "has not seen" in auto.choice_.explanation
 
 
 @pytest.mark.parametrize("rows_seen", [2000, 3000])
@@ -28,7 +28,7 @@ def test_a_strong_new_feature_gets_through_whether_or_not_there_are_new_rows(row
     X, y = noisy(3000, 0)
     auto, plain = retrained(StableClassifier(chains=0).fit(X[:rows_seen].drop(columns="x2"), y[:rows_seen]), X, y)
     assert auto.score(TEST_X, TEST_Y) > plain.score(TEST_X, TEST_Y) - 0.005
-    assert ("imitated" in auto.choice_.explanation) == (rows_seen == 3000)
+    assert (auto.choice_.finding.figures["champion"] == "imitated") == (rows_seen == 3000)
 
 
 def test_under_drift_it_backs_off():
@@ -44,7 +44,7 @@ def test_with_few_rows_it_keeps_learning():
     start = model.score(TEST_X, TEST_Y)
     for seed in range(1, 12):
         model = StableClassifier(operator="auto", anchor=model).fit(*noisy(95, seed))
-    assert "fell back" in model.choice_.explanation
+    assert model.choice_.finding.code == "auto-fell-back"
     assert model.score(TEST_X, TEST_Y) > start + 0.05
 
 

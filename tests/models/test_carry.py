@@ -6,7 +6,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifi
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsClassifier
-from support import customers
+from support import codes, customers
 
 from churn_core import StableClassifier
 from churn_core.errors import InputError
@@ -88,10 +88,10 @@ def test_a_new_class_gets_through(operator):
 
 def test_carry_is_refused_when_a_column_is_dropped_and_auto_says_so():
     v1 = StableClassifier(chains=0).fit(*month(0))
-    with pytest.raises(InputError, match='not eligible: they would need "age"'):
+    with pytest.raises(InputError, match='it reads "age", which the new model drops'):
         StableClassifier(operator="carry", anchor=v1, drop=["age"]).fit(*month(1))
     v2 = StableClassifier(operator="auto", anchor=v1, drop=["age"]).fit(*month(1))
-    assert "not eligible" in v2.choice_.explanation
+    assert "anchor-needs-dropped-columns" in codes([v2.choice_.finding])
     assert len(v2.predict(ROWS.drop(columns="age"))) == len(ROWS)
 
 
@@ -109,7 +109,7 @@ def test_the_bound_holds_and_rows_are_known_when_an_arrays_columns_shift(learner
     assert np.corrcoef(before, model.decision_function(X))[0, 1] > 0.95
     wider = np.column_stack([X[::-1, 0], X])
     auto = StableClassifier(learner, operator="auto", anchor=model, anchor_columns=range(1, 12)).fit(wider, y)
-    assert "may have seen" in auto.choice_.explanation
+    assert auto.choice_.finding.figures["champion"] != "unseen"
 
 
 def test_an_estimator_remembers_the_rows_of_the_versions_that_it_carries():

@@ -20,12 +20,14 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from support import figures
 
 from churn_core.config import PredictSettings
 from churn_core.errors import InputError
 from churn_core.learners.pickling import pickle_portably
 from churn_core.models.card import Card
 from churn_core.models.storage import save_model
+from churn_core.report.wording import notes_of
 from churn_core.run.prediction import predict_file
 
 OLD, NEW = accounts(600), accounts(200, seed=1)
@@ -201,10 +203,10 @@ def test_an_encoder_gets_its_own_types_and_nothing_is_trimmed():
     model = make_pipeline(preprocessor, LogisticRegression()).fit(X, OLD["late"])
     untidy = X.replace("DE", "DE ")
     ours = adopted(model, untidy).model
-    assert adopted.notes == ['To the model, "DE " in "land" is unknown: it knows another spelling.']
+    assert notes_of(adopted.notes) == ['To the model, "DE " in "land" is unknown: it knows another spelling.']
     Path("new.csv").write_text("zip,land\n003,de\n010,FR\n")
     notes = predict_file(adopted(model), PredictSettings(data="new.csv", model="m", output="said.csv"))[1]
-    assert notes == ['Note: To the model, "de" in "land" is unknown: it knows another spelling.']
+    assert figures(notes, "unknown-spelling") == {"column": "land", "values": ["de"]}
     for table in (X, untidy):
         assert np.array_equal(ours.probabilities(as_read(ours, table)), model.predict_proba(table))
 

@@ -1,5 +1,5 @@
 import pandas as pd
-from support import customers, load, train
+from support import customers, figures, load, train
 
 from churn_core import compare
 from churn_core.config import CompareSettings
@@ -29,4 +29,4 @@ def test_ids_that_an_export_made_floats_of_join_their_labels_and_the_rows_that_w
     rows[["id", "label"]].to_csv("labels.csv", index=False)
     settings = CompareSettings(old="1", new="1", model="m", data="live.csv", labels="labels.csv", id="id")
     result = compare_versions(settings)[0]
-    assert result.metrics["labelled_rows"] == 400 and any(note.startswith("300 ") for note in result.notes)
+    assert result.metrics["labelled_rows"] == 400 and figures(result, "compared-on-training-rows") == {"rows": 300}

@@ -107,6 +107,7 @@ ROLES = [
         *("--label-map 2=1", "--na 2", "--relaunch"),
         before=train(flags="--id id --threshold 0.3"),
     ),
+    refusal("has no column left to learn from", train("ids_alone.csv"), "--keep id"),
     refusal("all but copies the label", train("leak.csv"), '--drop "x"', '--keep "x"'),
     refusal("--time needs dates or numbers", train("odd_dates.csv", "--time x"), "--date x --date-format %j_%Y"),
     refusal("needs to know the rows' times", train(flags="--window 900d"), "--time day", "--window ''"),

@@ -86,6 +86,7 @@ def _text(table, **how):
 
 
 TABLES = {
+    "ids_alone": OLD[["id", "label"]],
     "all": ALL,
     "old": OLD,
     "new": NEW,

@@ -13,7 +13,7 @@ from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
-from support import figures
+from support import codes, figures
 
 from churn_core import StableClassifier
 from churn_core.errors import InputError
@@ -127,8 +127,8 @@ def test_a_whole_column_in_another_unit_is_seen_at_an_adopted_models_first_retra
 def test_a_run_says_when_it_finds_none_of_the_rows_that_were_trained_on():
     TABLE[:SEEN].to_csv("seen.csv", index=False)
     champion = adopted(OWN, trained_on="seen.csv")
-    notes = [" ".join(planned(table, champion).inputs.notes) for table in (TABLE, TABLE.assign(a=TABLE["a"] + 1e-4))]
-    assert ["all count as new" in each for each in notes] == [False, True]
+    notes = [codes(planned(table, champion).inputs.notes) for table in (TABLE, TABLE.assign(a=TABLE["a"] + 1e-4))]
+    assert ["no-training-row-found" in each for each in notes] == [False, True]
 
 
 def test_rows_that_an_export_has_rounded_are_known_by_their_other_columns():

@@ -39,7 +39,7 @@ def test_a_new_column_is_named_and_ignored_whatever_it_holds():
     result = run(WIDE.assign(junk=junk), launched(NARROW[:2000]), promote="unless-worse")
     assert result.outcome.decision == "promoted"
     assert len(stored(result).predict(TEST[FEATURES])) == len(TEST)
-    assert any(note.startswith("Ignored") and '"bureau", "junk"' in note for note in result.outcome.notes)
+    assert figures(result.outcome, "ignored-columns") == {"columns": ["bureau", "junk"]}
 
 
 def test_add_names_a_column_or_all_that_have_no_role_and_are_not_dropped():

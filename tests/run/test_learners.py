@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from support import cli_json, customers, load, train
+from support import cli_json, customers, figures, load, train
 
 from churn_core.config import AdoptSettings
 from churn_core.flows.manage import adopt
@@ -52,7 +52,7 @@ def test_a_presets_classifier_stays_one_unless_the_operator_needs_its_regressor(
     retrain(500, learner="forest", param=["n_estimators=3"], operator="diplopia")
     retrain(operator="none")
     assert (type(fitted()).__name__, fitted().n_estimators) == ("RandomForestClassifier", 3)
-    assert "now RandomForestRegressor" in retrain(operator="rcp").notes[0]
+    assert figures(retrain(operator="rcp"), "preset-changed")["estimator"] == "RandomForestRegressor"
 
 
 @pytest.mark.slow

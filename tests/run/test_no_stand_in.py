@@ -25,6 +25,7 @@ from xgboost import XGBClassifier
 from churn_core.errors import InputError
 from churn_core.learners.passed_estimators import registered_for_call
 from churn_core.legacy.run_keys import earlier_run_keys
+from churn_core.report.wording import notes_of
 from churn_core.run.identity import run_key
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -148,7 +149,7 @@ def test_a_champion_that_gives_only_labels_can_be_succeeded_again_and_again(gate
 
 def changes(champion, **flags):
     plan = planned(TABLE, champion, **flags)
-    return [note for note in (*plan.learner.notes, *plan.inputs.notes) if "changed" in note]
+    return [note for note in notes_of([*plan.learner.notes, *plan.inputs.notes]) if "changed" in note]
 
 
 def test_only_a_real_change_draws_a_note():

@@ -7,14 +7,15 @@ from samples import risks
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.svm import LinearSVC
+from support import codes
 
 from churn_core.config import PolicyOptions, TrainSettings
 from churn_core.errors import InputError
 from churn_core.method.policy import Policy
 from churn_core.models.adoption import Hints, with_cutoff, wrap
-from churn_core.models.anchors import conversion_of
 from churn_core.models.card import Card
 from churn_core.models.champion import Champion
+from churn_core.report.wording import notes_of
 from churn_core.run.identity import run_key
 from churn_core.run.policy import card_with_policy
 from churn_core.run.preparation import prepare
@@ -35,7 +36,7 @@ def adopted(estimator=OWN, **options):
         1,
         model,
         card_with_policy(
-            Card(conversion=conversion_of(model), adopted_with_threshold="threshold" in options),
+            Card(adopted_with_threshold="threshold" in options),
             model,
             positive,
             options.get("metric"),
@@ -91,7 +92,7 @@ def test_a_cutoff_on_a_margin_is_inherited_as_its_flag_rate(prepared):
     inputs = prepared(champion)
     flagged = (champion.model.predict(inputs.train.frame) == "fraud").mean()
     assert inputs.resolved_policy.policy.flag_rate == pytest.approx(flagged, abs=1e-4)
-    assert any("same share of rows" in note for note in inputs.notes)
+    assert "flag-rate-inherited" in codes(inputs.notes)
 
 
 def test_stored_probabilities_take_the_runs_cutoff(prepared, tmp_path):
@@ -150,7 +151,7 @@ def test_the_target_the_weight_and_dropped_columns_are_inherited(prepared):
     assert (inputs.evaluation.weights == inputs.evaluation.frame["amount"]).all()
     cleared = prepared(champion, weight="", keep=["x7"])
     assert list(cleared.train.features) == list(X)
-    assert '--weight changed from "amount" to none.' in cleared.notes
+    assert '--weight changed from "amount" to none.' in notes_of(cleared.notes)
 
 
 @pytest.mark.parametrize(("cell", "message"), [(-1, "row 4 it is -1"), (None, "row 4 it is empty"), ("lots", "lots")])
@@ -172,5 +173,5 @@ def test_either_flag_replaces_the_configs_cutoff_and_both_are_refused(tmp_path):
 
 def test_a_column_that_only_the_champion_reads_is_named(prepared):
     note = f'The champion reads "{X.columns[0]}", but this candidate does not learn from it.'
-    assert note in prepared(adopted(), drop=[X.columns[0]]).notes
-    assert note not in prepared(adopted()).notes
+    assert note in notes_of(prepared(adopted(), drop=[X.columns[0]]).notes)
+    assert note not in notes_of(prepared(adopted()).notes)

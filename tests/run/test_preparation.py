@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import customers, load, train
+from support import customers, figures, load, train
 
 from churn_core.config import TrainSettings
 from churn_core.errors import InputError
+from churn_core.report.wording import notes_of
 from churn_core.run.preparation import prepare
 
 TABLE = customers(400)
@@ -42,7 +43,7 @@ def test_ids_stay_exact_and_na_stays_a_country(tmp_path):
 def test_rows_with_no_label_are_left_out_and_counted(tmp_path):
     data = prepared(TABLE.assign(label=TABLE["label"].mask(TABLE.index < 7)), tmp_path, id="id")
     assert len(data.train) + len(data.evaluation) == 393
-    assert "7 rows with no label were left out." in data.notes
+    assert figures(data.notes, "unlabelled-rows") == {"rows": 7}
 
 
 def test_ids_and_indexes_are_not_learned_from_unless_kept(tmp_path):
@@ -51,7 +52,7 @@ def test_ids_and_indexes_are_not_learned_from_unless_kept(tmp_path):
     table = TABLE.assign(position=rng.permutation(400), customerId=amounts + 5, amount=amounts)
     data = prepared(table, tmp_path)
     assert set(data.train.features) == {"age", "amount", "joined", "plan", "spend", "usage"}
-    assert '"customerId", "id", "position"' in data.notes[0]
+    assert figures(data.notes, "id-columns") == {"columns": ["customerId", "id", "position"]}
     assert "position" in prepared(table, tmp_path, keep=["position"]).train.features
 
 
@@ -92,7 +93,7 @@ def test_records_and_lists_in_cells_are_left_out_with_a_note(tmp_path, suffix):
     settings = TrainSettings(data=str(path), target="label", id="id", model="m")
     inputs = prepare(settings, None)
     assert list(inputs.train.features) == ["age", "spend", "plan", "joined", "usage"]
-    assert inputs.notes[0].startswith('Left out, as nested records or lists: "calls", "tags"')
+    assert figures(inputs.notes, "nested-columns") == {"columns": ["calls", "tags"]}
     assert "tags" in prepare(settings.updated(keep=["tags"]), None).train.features
 
 
@@ -103,4 +104,4 @@ def test_too_few_evaluation_rows_of_a_rare_class_draw_a_note(tmp_path, rows, sai
     inputs = prepare(TrainSettings(data=str(tmp_path / "t.csv"), target="label", id="id", model="m"), None)
     found = (inputs.evaluation.labels == "leave").sum()
     assert found >= min(20, rows // 250)
-    assert any(f'only {found} of class "leave": too few' in note for note in inputs.notes) == said
+    assert any(f'only {found} of class "leave": too few' in note for note in notes_of(inputs.notes)) == said

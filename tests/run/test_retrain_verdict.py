@@ -74,7 +74,7 @@ def test_copies_that_an_id_proves_leave_the_rows_of_one_file():
     once, copied = (prepared(parts, id=id)[1] for parts in ([table], [table] * 4))
     assert copied.train.frame.equals(once.train.frame)
     assert copied.evaluation.frame.equals(once.evaluation.frame)
-    assert any(note.startswith("3,000 of 4,000 rows of data are copies") for note in copied.notes)
+    assert figures(copied.notes, "duplicate-rows").items() >= {"duplicates": 3000, "rows": 4000}.items()
     stamped = [[each.assign(export=f"e{n}") for n in range(3)] for each in (table, pool)]
     inputs = prepared(stamped[0], None, stamped[1], id=id, drop=["export"])[1]
     assert (len(inputs.train), len(inputs.evaluation)) == (1000, 1500)

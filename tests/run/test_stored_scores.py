@@ -38,4 +38,4 @@ def test_stored_scores_are_read_with_the_runs_flags(tmp_path):
     with pytest.raises(InputError, match="pass --na -999"):
         prepare(settings, None)
     table[["id"]].assign(score=np.where(table.index % 40, p, 1.0000001)).to_csv(tmp_path / "scores.csv", index=False)
-    assert prepare(settings, None).anchor.conversion.startswith("probability")
+    assert prepare(settings, None).anchor.conversion.figures["output"] == "probabilities"

@@ -3,6 +3,7 @@ import datetime as dt
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import codes, figures
 
 from churn_core.runtime.dates import looks_like_date, parse_dates
 from churn_core.tables.options import ReadOptions
@@ -41,7 +42,7 @@ def test_the_rule_is_noted_and_a_model_may_have_another(tmp_path):
     (tmp_path / "t.csv").write_text("born,n\n3/15/65,1\n")
     table = read_table(tmp_path / "t.csv")
     assert table.frame["born"][0].year == 1965
-    assert any('read as 1950 to 2049 in "born"' in note for note in table.notes)
+    assert figures(table.notes, "two-digit-years") == {"first_year": 1950, "columns": ["born"]}
     assert [moment.year for moment in parsed("3/15/65", "15 Mar 70", first_year=1969)] == [2065, 1970]
 
 
@@ -49,7 +50,7 @@ def test_the_ends_of_time_are_dates_whatever_is_beside_them(tmp_path):
     words = ["9999-12-31 23:59:59.9999999", "12/31/9999", "31 Dec 9999", "0001-01-01", "2024-03-15 10:30:00.123456789"]
     assert [moment.year for moment in parsed(*words)] == [9999, 9999, 9999, 1, 2024]
     (tmp_path / "t.csv").write_text("until,n\n9999-12-31 00:00:00,1\n2024-03-15,2\n")
-    assert "--na" in read_table(tmp_path / "t.csv").notes[0]
+    assert "far-dates" in codes(read_table(tmp_path / "t.csv").notes)
     assert read_table(tmp_path / "t.csv", ReadOptions(na=["9999-12-31"])).frame["until"].isna().tolist() == [
         True,
         False,

@@ -6,6 +6,7 @@ import pytest
 from support import SHARED_DATA
 
 from churn_core.errors import InputError
+from churn_core.report.wording import notes_of
 from churn_core.tables.compat import with_text
 from churn_core.tables.options import ReadOptions
 from churn_core.tables.reading import read_table
@@ -66,7 +67,7 @@ def test_variants_give_the_same_frame(read, variant):
 
 def test_only_guesses_are_noted(read):
     assert read(CLEAN).notes == ()
-    notes = " ".join(read(VARIANTS["german"].encode("cp1252")).notes)
+    notes = " ".join(notes_of(read(VARIANTS["german"].encode("cp1252")).notes))
     assert all(flag in notes for flag in ("--sep", "--encoding", "--decimal", "--date-format"))
 
 

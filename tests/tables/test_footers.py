@@ -1,5 +1,7 @@
 import pytest
+from support import figures
 
+from churn_core.report.wording import notes_of
 from churn_core.tables.loading import read_dataset
 from churn_core.tables.reading import read_table
 from churn_core.tables.roles import DataOptions
@@ -30,7 +32,7 @@ def test_totals_and_notes_below_a_table_are_left_out_with_a_note(tmp_path, foote
     (tmp_path / "t.csv").write_text(f"{LOANS}{footer}\n")
     table = read_table(tmp_path / "t.csv")
     assert (len(table.frame), table.frame["label"].max()) == (40, 1)
-    assert any("Skipped the totals or notes from line 42" in note for note in table.notes)
+    assert figures(table.notes, "footer") == {"unit": "line", "start": 42}
 
 
 @pytest.mark.parametrize(
@@ -60,4 +62,4 @@ def test_a_label_that_adds_up_the_others_is_no_class_in_any_language(tmp_path, r
     (tmp_path / "t.csv").write_text(f"{LOANS}{row}\n")
     dataset = read_dataset(DataOptions(data=str(tmp_path / "t.csv"), target="label"))
     assert dataset.classes.tolist() == classes
-    assert note in " ".join(dataset.notes)
+    assert note in " ".join(notes_of(dataset.notes))

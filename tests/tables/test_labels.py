@@ -1,7 +1,9 @@
 import pandas as pd
 import pytest
+from support import codes
 
 from churn_core.errors import InputError
+from churn_core.report.wording import notes_of
 from churn_core.tables.compat import TEXT
 from churn_core.tables.labels import read_labels
 
@@ -24,7 +26,7 @@ def test_codes_with_leading_zeros_stay_distinct_classes():
 def test_case_is_merged_with_a_note_unless_labels_are_exact():
     merged = labels(["Yes", "yes", "yes", "no"])
     assert merged.classes.tolist() == ["no", "yes"]
-    assert "--exact-labels" in merged.notes[0]
+    assert set(codes(merged.notes)) == {"merged-labels"}
     assert len(labels(["Yes", "yes", "no"], exact=True).classes) == 3
 
 
@@ -61,4 +63,4 @@ def test_sparse_labels_of_many_known_classes_are_not_taken_for_ids():
 def test_a_mark_for_missing_is_no_class_beside_numbers_or_yes_and_no(values, options, codes, note):
     found = labels(values, **options)
     assert found.codes.tolist() == codes
-    assert note in "".join(found.notes)
+    assert note in "".join(notes_of(found.notes))

@@ -9,11 +9,12 @@ import pandas as pd
 import pytest
 from databases import postgres
 from sqlalchemy import NullPool, create_engine
-from support import customers, free_port, wait_for
+from support import customers, figures, free_port, wait_for
 
 from churn_core import compare
 from churn_core.config import CompareSettings, PredictSettings, TrainSettings
 from churn_core.errors import DechurnError, InputError
+from churn_core.report.wording import notes_of
 from churn_core.settings_file import load_settings
 from churn_core.tables import queries
 from churn_core.tables.options import ReadOptions
@@ -46,14 +47,14 @@ def test_a_type_is_that_of_the_whole_column(url, monkeypatch):
     query = "select null as n, 1 as x, '12' as zip, 1 as odd union all select 2, 2.5, '7', 'a'"
     table = read(url, query)
     assert table.frame.fillna(0).to_dict("list") == {"n": [0, 2], "x": [1, 2.5], "zip": ["12", "7"], "odd": ["1", "a"]}
-    assert 'Read as text, as the database has it: "zip"' in table.notes[0]
+    assert "zip" in figures(table.notes, "database-text")["columns"]
     assert list(read(url, query, number=["zip"]).frame["zip"]) == [12, 7]
 
 
 def test_number_is_advised_only_for_a_column_whose_kind_is_open(url):
     options = ReadOptions(query="select '1' id, '0' label, '2' known, '3' told, '4' zip", number=["TOLD"])
     table = read_table(url, options, verbatim=["label"], ignore=["id"], schema={"known": "text"})
-    assert table.notes == ('Read as text, as the database has it: "zip" (--number).',)
+    assert notes_of(table.notes) == ['Read as text, as the database has it: "zip" (--number).']
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from fsspec.implementations.local import LocalFileSystem
+from support import codes
 
 from churn_core.errors import DechurnError, InputError
 from churn_core.tables import limits, text
@@ -89,7 +90,7 @@ def test_the_sheet_with_the_expected_columns_is_read(tmp_path):
     with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
         pd.DataFrame({"about": ["notes"]}).to_excel(book, sheet_name="About", index=False)
         FRAME.to_excel(book, sheet_name="Data", index=False)
-    assert "--sheet" in read_table(tmp_path / "t.xlsx", expect=["y"]).notes[0]
+    assert "sheet" in codes(read_table(tmp_path / "t.xlsx", expect=["y"]).notes)
     assert list(read_table(tmp_path / "t.xlsx", ReadOptions(sheet="about")).schema) == ["about"]
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import customers
+from support import customers, figures
 
 from churn_core.tables.splits import RowKey, RowMemory, hold_out
 
@@ -69,12 +69,12 @@ def test_too_few_times_still_give_a_hold_out_of_the_newest_rows_and_about_the_ri
     held, (note,) = hold_out(table, VALUES, 0.2, time="day")
     assert held.sum() == 200
     assert table["day"][held].sum() == min(200, 1000 - older)
-    assert 'share one "day"' in note
+    assert (note.code, note.figures["time"]) == ("tied-times", "day")
 
 
 def test_too_few_groups_for_the_share_draw_a_note():
     held, notes = hold_out(TABLE.assign(shop="only"), VALUES, 0.2, group="shop")
-    assert notes == [f"{held.mean():.0%} of the rows are held out, not 20%: there are too few groups."]
+    assert figures(notes, "few-groups") == {"held_out": held.mean(), "holdout": 0.2}
 
 
 @pytest.mark.parametrize("seed", range(20))

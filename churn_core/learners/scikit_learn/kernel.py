@@ -12,7 +12,7 @@ from churn_core.learners.rows import Rows
 from churn_core.learners.solver import Scores, Solver
 from churn_core.runtime.kernels import exponent_factors, is_rbf_regressor, rbf_expansion
 from churn_core.runtime.predictors import Predictor
-from churn_core.runtime.scores import narrow, widen
+from churn_core.runtime.scores import from_signed, to_signed
 
 MAX_KERNEL_BYTES = 2**29  # for each worker; larger tables take the general path
 
@@ -58,7 +58,7 @@ class KernelSolver(Solver):
     def step(self, targets: np.ndarray, left_out: np.ndarray, columns: np.ndarray, seed: int, light: bool) -> Scores:
         X, kept = self.rows.X.take(columns, axis=1), np.delete(np.arange(len(targets)), left_out)
         svr = _with_width(self.learner, X[kept]).set_params(kernel="precomputed")
-        kernel, outputs = rbf_matrix(X[kept], svr.gamma), narrow(targets)[kept]
+        kernel, outputs = rbf_matrix(X[kept], svr.gamma), to_signed(targets)[kept]
         duals, intercept = np.zeros(outputs.shape), np.empty(outputs.shape[1])
         with config_context(assume_finite=True):
             for number, y in enumerate(outputs.T):
@@ -71,4 +71,4 @@ class KernelSolver(Solver):
 
         train = np.empty((len(X), outputs.shape[1]))
         train[kept], train[left_out] = kernel @ duals + intercept, expand(X[left_out])
-        return self._scores(widen(train), lambda probe: widen(expand(probe.take(columns, axis=1))))
+        return self._scores(from_signed(train), lambda probe: from_signed(expand(probe.take(columns, axis=1))))

@@ -14,7 +14,7 @@ from churn_core.learners.matrix import Translation
 from churn_core.learners.rows import Rows
 from churn_core.learners.solver import Scores, Solver
 from churn_core.runtime.predictors import ClassifierPredictor, MergedLinear, Predictor
-from churn_core.runtime.scores import narrow, widen
+from churn_core.runtime.scores import from_signed, to_signed
 
 BLOCK_ROWS = 1024
 
@@ -74,7 +74,7 @@ class RidgeSolver(Solver):
         gram, sums = self.gram - gram_out, (self.sums - sums_out)[columns]
         weights = self.weights.copy()
         weights[left_out] = 0
-        weighted = narrow(targets).T * weights
+        weighted = to_signed(targets).T * weights
         total = weights.sum()
         means, target_means = sums / total, weighted.sum(axis=1) / total
         system = gram.take(columns, axis=0).take(columns, axis=1) - np.outer(sums, means)
@@ -86,7 +86,11 @@ class RidgeSolver(Solver):
         coefficients = np.zeros((X.shape[1], len(weighted)))
         coefficients[columns] = solution
         intercept = target_means - means @ solution
-        return self._scores(widen(X @ coefficients + intercept), lambda probe: widen(probe @ coefficients + intercept))
+
+        def scores(X: np.ndarray) -> np.ndarray:
+            return from_signed(X @ coefficients + intercept)
+
+        return self._scores(scores(X), scores)
 
 
 def _as_linear(predictor: Predictor) -> MergedLinear | None:
@@ -106,7 +110,7 @@ def _as_linear(predictor: Predictor) -> MergedLinear | None:
     if hasattr(estimators[0], "feature_names_in_"):
         X = pd.DataFrame(X, columns=estimators[0].feature_names_in_)
     try:
-        return linear if np.allclose(linear.scores(X), predictor.scores(X), atol=1e-7) else None
+        return linear if np.allclose(linear.raw_scores(X), predictor.raw_scores(X), atol=1e-7) else None
     except ValueError:
         return None
 

@@ -8,10 +8,14 @@ from typing import Any
 
 from churn_core.findings import Finding
 from churn_core.outcome import DecisionRecord, Outcome, finite
-from churn_core.report.wording import actions, data, guardrails, harms, verdicts
+from churn_core.report.wording import actions, data, evaluation, guardrails, harms, reading, training, verdicts
 from churn_core.report.wording.phrases import Figures
 
-SENTENCES = verdicts.SENTENCES | harms.SENTENCES | data.SENTENCES | guardrails.SENTENCES | actions.SENTENCES
+SENTENCES = {
+    code: sentence
+    for module in (verdicts, harms, data, guardrails, actions, reading, training, evaluation)
+    for code, sentence in module.SENTENCES.items()
+}
 
 
 def in_words(finding: Finding) -> Finding:
@@ -55,6 +59,18 @@ def outcome_of(record: DecisionRecord) -> Outcome:
     for check in record.checks:
         found = in_words(check.finding)
         checks.append(check.model_copy(update={"finding": found, "detail": found.text}))
-    notes = [*record.notes, *notes_of(findings)]
+    notes = notes_of(findings)
     worded: dict[str, Any] = {"findings": findings, "reason": reason_of(findings), "checks": checks, "notes": notes}
     return Outcome(**(dict(record) | worded))
+
+
+def with_notes(outcome: Outcome, *notes: Finding) -> Outcome:
+    """Append notes to a decision that is in English already."""
+    findings = [*outcome.findings, *map(in_words, notes)]
+    return outcome.updated(findings=findings, notes=notes_of(findings))
+
+
+def as_json(notes: Sequence[Finding]) -> dict[str, Any]:
+    """Return the fields "findings" and "notes" for a command that makes no decision."""
+    worded = list(map(in_words, notes))
+    return {"findings": [each.model_dump() for each in worded], "notes": notes_of(worded)}

@@ -1,4 +1,6 @@
-"""Sentences for decisions that no test makes: manual ones, and runs that are skipped."""
+"""Sentences for decisions that no test makes: manual ones and skipped runs; and for notes on the registry."""
+
+from shlex import quote
 
 from churn_core.report.wording.phrases import Figures, Sentences
 
@@ -32,4 +34,32 @@ SENTENCES: Sentences = {
     "candidate-deleted": lambda f: "its model was deleted",
     "champion-gone": lambda f: f"version {f.version} is no longer the champion",
     "champion-changed": lambda f: f"somebody made version {f.version} the champion",
+    # Notes on the registry
+    "finished-interrupted": lambda f: f"This finished the {f.kind} of {f.time} UTC, which had been interrupted.",
+    "decision-pending": lambda f: (
+        f"The decision of {f.time} UTC ({f.decision}) is not in force yet. If its command was interrupted, the next "
+        "one that decides finishes it."
+    ),
+    "unclear-champion": lambda f: f"{f.error} {f.remedy}",
+    "chosen-in-mlflow": lambda f: f"Somebody chose it in MLflow; the last decision below was for version {f.decided}.",
+    "alias-removed": lambda f: (
+        f"Somebody removed the alias {f.alias}, so nothing can load the model by it. "
+        f"Restore it with dechurn promote --model {quote(f.model)} --version {f.version}."
+    ),
+    "logged-model-deleted": lambda f: (
+        f"Somebody deleted the logged model of version {f.version} in MLflow, so mlflow gc destroys its files. Copy it "
+        f"to a new version first: dechurn adopt models:/{quote(f.model)}/{f.version} --model {quote(f.model)}"
+    ),
+    "other-version-in-production": lambda f: (
+        f"Version {f.other} is still in the stage Production, since dechurn moves only the alias {f.alias}. "
+        f"If you serve by stage, move version {f.version} there."
+    ),
+    "location-unused": lambda f: (
+        f"{f.setting} is not used for this model, whose files are in {f.location}. "
+        + ("To move them, copy all of that folder there." if f.movable else "Its server chose that.")
+    ),
+    "pages-not-written": lambda f: (
+        f"MLflow's pages may be behind until the next decision, since they could not be written: {f.error}"
+    ),
+    "report-not-stored": lambda f: f"The report could not be stored: {f.error}",
 }

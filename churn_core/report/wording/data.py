@@ -52,7 +52,7 @@ SENTENCES: Sentences = {
     "labels-inverted": lambda f: (
         f"{_column(f)} looks inverted: the champion's AUC is {f.auc:.2f}, and was {f.usual:.2f} or more."
     ),
-    "class-shares-inverted": lambda f: (
+    "class-frequencies-inverted": lambda f: (
         f"{_column(f)} looks inverted: {f.after:.0%} are {listed([f.label])}, against {f.before:.0%} before."
     ),
     "labels-constant": lambda f: f"{_column(f)} is always {listed([f.label])}.",

@@ -1,0 +1,128 @@
+"""Sentences for notes on how a table was read: what was guessed or left out, and the flag that overrides it."""
+
+from churn_core.errors import listed
+from churn_core.report.wording.phrases import Figures, Sentences
+
+_UNJOINED = {
+    "blank": "rows have no id, and were left out",
+    "repeated": "duplicate rows repeat an id and its values, and count once",
+    "conflicting": "duplicate ids have conflicting rows, and were left out",
+    "unmatched": "ids are unmatched, and were left out",
+}
+
+
+def _unjoined(f: Figures) -> str:
+    examples = "" if f.problem == "blank" else f" (such as {listed(f.ids)})"
+    return f"{f.table}: {f.count:,} {_UNJOINED[f.problem]}{examples}."
+
+
+def _duplicates(f: Figures) -> str:
+    table, example = (f" of {f.table}", f", such as row {f.first:,}") if "table" in f else ("", "")
+    return f"{f.duplicates:,} of {f.rows:,} rows{table} are copies of other rows{example}. Each row counts once."
+
+
+SENTENCES: Sentences = {
+    # Files
+    "linked-file": lambda f: f"{f.path} is the same as {f.first}, and was read once.",
+    "other-files": lambda f: f"Left out files that are not tables: {listed(f.files)}.",
+    "encoding": lambda f: f"The text is not UTF-8, so it was read as {f.encoding} (--encoding).",
+    "sheet": lambda f: f'Read sheet "{f.sheet}" of {listed(f.sheets)} (--sheet).',
+    # The layout
+    "separator": lambda f: f'Columns are separated by "{f.separator}" (--sep).',
+    "title-lines": lambda f: f"Skipped {f.lines} title line(s) above the table (--skip-rows).",
+    "saved-index": lambda f: "Dropped the unnamed first column, which is a saved row index.",
+    "unnamed-column": lambda f: f'Column {f.number} has no name, so it is called "{f.name}".',
+    "units-row": lambda f: f"Skipped the row of units below the header ({listed(f.units, 3)}).",
+    "header-replaced": lambda f: f"Replaced the header ({listed(f.header, 3)}) with --names.",
+    "repeated-headers": lambda f: "Skipped repeated header rows.",
+    "empty-rows": lambda f: "Skipped empty rows.",
+    "comment-lines": lambda f: "Skipped comment lines.",
+    "blank-lines": lambda f: "Blank lines in this one-column table are rows with a missing value.",
+    "footer": lambda f: f"Skipped the totals or notes from {f.unit} {f.start} on.",
+    "partial-columns": lambda f: f"Only some rows have {listed(f.columns)}; the others count as missing.",
+    "absent-typed-columns": lambda f: f"--text, --number or --date names {listed(f.columns)}, which {f.table} lacks.",
+    "absent-dropped-column": lambda f: f'--drop names "{f.column}", which {f.table} does not have.',
+    # Values
+    "unquoted-na": lambda f: "Among quoted text, NA with no quotes is read as missing.",
+    "read-as-seconds": lambda f: f"Durations and times of day are read as seconds in {listed(f.columns)}.",
+    "read-as-fractions": lambda f: f"Percentages are fractions (5% is 0.05) in {listed(f.columns)}.",
+    "currency-signs": lambda f: f"Currency signs were dropped in {listed(f.columns)}.",
+    "thousands-commas": lambda f: f"Commas mark thousands in {listed(f.columns)} (--decimal).",
+    "decimal-comma": lambda f: f"The decimal mark is a comma in {listed(f.columns)} (--decimal).",
+    "infinities": lambda f: (
+        f"Infinities count as missing in {listed(f.columns)}, except to a model or learner of your own."
+    ),
+    "read-as-months": lambda f: (
+        f"Months or quarters are read as dates in {listed(f.columns)}. If they are codes, pass --text."
+    ),
+    "day-first": lambda f: f"Dates are day first in {listed(f.columns)} (--date-format).",
+    "month-first": lambda f: f"Dates are month first in {listed(f.columns)} (--date-format).",
+    "far-dates": lambda f: (
+        f"A date such as 9999-12-31 is taken at its word in {listed(f.columns)}. If it means none, pass it to --na."
+    ),
+    "two-digit-years": lambda f: (
+        f"Two-digit years are read as {f.first_year} to {f.first_year + 99} in {listed(f.columns)}. "
+        "Write any others in full."
+    ),
+    "digits-as-text": lambda f: (
+        f"Read as text, to keep leading zeros or long ids exact: {listed(f.columns)} (--number)."
+    ),
+    "mixed-as-text": lambda f: (
+        f"Read as text, though some values are numbers or dates: {listed(f.columns)} (--number, --date)."
+    ),
+    "database-text": lambda f: f"Read as text, as the database has it: {listed(f.columns)} (--number).",
+    "unknown-spelling": lambda f: (
+        f'To the model, {listed(f.values, 3)} in "{f.column}" is unknown: it knows another spelling.'
+    ),
+    # Labels
+    "missing-label-markers": lambda f: f"{listed(f.markers)} is read as no label (--exact-labels makes it a class).",
+    "merged-labels": lambda f: f"Labels {listed(f.labels)} are read as one class (--exact-labels keeps them apart).",
+    "total-as-label": lambda f: (
+        f"A last row is not learned from: its label, {listed(f.labels)}, is a total of those above it."
+    ),
+    "single-row-classes": lambda f: (
+        f"Only one row has the class {listed(f.classes)}: see row {f.row:,}. "
+        "If it is a typo or a total, correct or remove it."
+    ),
+    "rarer-class-flagged": lambda f: (
+        f"The flagged class is {listed([f.label])}, the rarer one. --positive names another."
+    ),
+    # Rows that are left out, or count once
+    "window": lambda f: f"The window keeps {f.kept:,} of {f.rows:,} rows.",
+    "immature-rows": lambda f: (
+        f'{f.left_out:,} of {f.rows:,} rows were left out, since their "{f.time}" is after {f.until} and their labels '
+        f"are not mature (--mature-after {f.mature_after})."
+    ),
+    "unlabelled-rows": lambda f: f"{f.rows:,} rows with no label were left out.",
+    "weightless-rows": lambda f: f"{f.rows:,} rows with a weight of 0 were left out.",
+    "duplicate-rows": _duplicates,
+    "repeated-rows": lambda f: (
+        f"{f.rows:,} rows of {f.table} repeat other rows, as from oversampling, a join or a file that was included "
+        "twice. They are trained on, but count once as evidence."
+    ),
+    # Columns that are not features
+    "ignored-columns": lambda f: (
+        f"Ignored, as not read by the champion: {listed(f.columns, 20)}. --add learns from a new feature."
+    ),
+    "empty-columns": lambda f: f"Left out, as empty: {listed(f.columns)}.",
+    "nested-columns": lambda f: (
+        f"Left out, as nested records or lists: {listed(f.columns)}. To learn from their fields, make each a column."
+    ),
+    "id-columns": lambda f: (
+        f"Left out, as an id or index with a value for each row: {listed(f.columns)}. "
+        "--id uses such a column to identify rows; --keep learns from it."
+    ),
+    "possible-leak": lambda f: (
+        f"{listed(f.columns)} predicts the label almost by itself. Check that it is known when a row is scored."
+    ),
+    # Joining the inputs of a comparison
+    "unjoined-rows": _unjoined,
+    "joined-on-id": lambda f: 'Rows are joined on the column "id".',
+    "joined-by-order": lambda f: "There is no --id, so rows are matched by their order.",
+    "joined-by-index": lambda f: "The inputs have one index in different orders, so rows are matched by index.",
+    "indexes-differ": lambda f: (
+        "The indexes differ, but rows are matched by their order. To match by index, sort_index() first."
+    ),
+    "rows-without-prediction": lambda f: f"{f.rows:,} rows lack a prediction, and were left out.",
+    "no-label-joined": lambda f: "No label belongs to a compared row.",
+}

@@ -1,0 +1,150 @@
+"""Sentences for notes on how a model was made or adopted: its learner, its anchor, and what changed."""
+
+from churn_core.errors import listed
+from churn_core.report.wording.phrases import Figures, Sentences
+
+_INPUTS = {
+    "parsed": "the columns as dechurn reads them, with numbers and dates parsed and text trimmed",
+    "finite": "infinities as missing values",
+    "encoded": "dechurn's encoding: standardized numbers, with indicators for text",
+}
+_OUTPUTS = {
+    "probabilities": "its probabilities are used as they are",
+    "margins": "its margins are Platt-scaled without an offset on each retrain's rows",
+    "scores": "its output is read as a score from −1 to 1",
+    "labels": "its label counts as a probability of 1 for that class",
+}
+_CHAMPIONS_ROWS = {
+    "unseen": " that the champion has not seen",
+    "imitated": ". The champion may have seen those, so it was imitated by fits that left them out",
+    "in-sample": "; the champion may have seen them, so the strength is held to a moderate one",
+}
+
+
+def _auto_chose(f: Figures) -> str:
+    good, best = f"good in {f.metric}", f"best {f.metric}"
+    if f.metric == "accuracy":
+        good, best = "accurate", "most accurate setting"
+    rule = {
+        "best-within-budget": f"the {best} within --max-churn",
+        "nearest-to-budget": "no setting is safely within --max-churn, and it churns least",
+        "usual-deadband": f"nothing shows that it is less {good} than a plain retrain",
+        "weaker-deadband": "any stronger deadband is worse than a plain retrain",
+        "no-anchor": "every anchor is worse than a plain retrain",
+        "least-churn": f"the least churn among settings as {good} as a plain retrain",
+    }[f.rule]
+    rows = f"the {f.rows:,} newest training rows" if f.newest else f"{f.rows:,} cross-fitted training rows"
+    return " ".join([f"auto chose {f.operator}: {rule}, on {rows}{_CHAMPIONS_ROWS[f.champion]}.", *f.details])
+
+
+def _anchor_output(f: Figures) -> str:
+    cutoff = f", with a cut-off at {f.threshold:g}" if "threshold" in f else ""
+    label = f' (for class "{f.label}")' if "label" in f else ""
+    return f"When the champion is the anchor, {_OUTPUTS[f.output]}{cutoff}{label}."
+
+
+def _input_changed(f: Figures) -> str:
+    why = f.error if "error" in f else f"{listed([f.column])} has {f.has}"
+    return f"Your {f.learner} cannot take the table as it is ({why}), so it gets {_INPUTS[f.form]}."
+
+
+def _adopted_learner(f: Figures) -> str:
+    made = "a clone of the adopted" if f.learner == f.adopted else f"{f.learner}, set as in the adopted"
+    rounds = f", with the {f.stopped_at} rounds at which it stopped early" if "stopped_at" in f else ""
+    return f"The learner is {made} {f.adopted}{rounds}."
+
+
+def _setting_changed(f: Figures) -> str:
+    before, after = (listed([value]) if value else "none" for value in (f.before, f.after))
+    return f"--{f.setting.replace('_', '-')} changed from {before} to {after}."
+
+
+def _hyper_parameters(f: Figures) -> str:
+    changes = "; ".join(f"{name} from {before} to {after}" for name, (before, after) in f.changes.items())
+    return f"Hyper-parameters changed: {changes}."
+
+
+def _renamed(f: Figures) -> str:
+    names = ", ".join(f'"{new}" for "{old}"' for old, new in f.renames.items())
+    return f"Callers of the new version must send {names}."
+
+
+SENTENCES: Sentences = {
+    # The operator
+    "auto-chose": _auto_chose,
+    "auto-fell-back": lambda f: " ".join(
+        [f"auto fell back on {f.operator}, a moderate fixed strength: too few rows to validate on.", *f.details]
+    ),
+    "anchor-is-a-file": lambda f: "Carry-over and the deadband are not eligible: the anchor is only a file of scores.",
+    "anchor-needs-dropped-columns": lambda f: (
+        f"Carry-over and the deadband are not eligible: they would need {listed(f.columns)} when serving, which the "
+        "new model drops."
+    ),
+    "anchor-output": _anchor_output,
+    "looser-anchor": lambda f: (
+        f"The anchor is {f.steps} step{'s' * (f.steps > 1)} looser than usual, since earlier candidates fell behind a "
+        "plain retrain."
+    ),
+    "no-chains": lambda f: (
+        f"{f.error} So no chains ran"
+        + (", and this is the learner's own fit. Its retrains are anchored by the deadband." if f.launch else ".")
+    ),
+    # The learner
+    "input-changed": _input_changed,
+    "adopted-learner": _adopted_learner,
+    "learner-changed": lambda f: f"The champion's learner is {f.before or 'your own'}; this candidate's is {f.after}.",
+    "preset-changed": lambda f: f"For --operator {f.operator}, the {f.preset} preset is now {f.estimator}.",
+    "hyper-parameters-changed": _hyper_parameters,
+    "pipeline-skips-columns": lambda f: (
+        f"Your Pipeline lists its columns, so it does not learn from {listed(f.columns)}."
+    ),
+    "unconstrained-features": lambda f: (
+        f"{listed(f.columns)} is left free in {listed(f.settings)}. To change that, give it with --param."
+    ),
+    # The cut-off
+    "learners-cutoff": lambda f: f"The learner has a cut-off of its own, {f.threshold:.4g} on {listed([f.label])}.",
+    "cutoff-on-another-learner": lambda f: (
+        f"The cut-off of {f.threshold:g} is inherited, but another learner's probabilities may be on another scale, as "
+        "they are if one has class weights. Check the flag rate, or set --flag-rate."
+    ),
+    "flag-rate-inherited": lambda f: (
+        "The champion's cut-off is not on a probability, so the candidate flags the same share of rows, "
+        f"{f.flag_rate:.2%}. --threshold or --flag-rate sets another."
+    ),
+    "uncalibrated": lambda f: (
+        "This version was stored uncalibrated, so its probabilities are rough. A retrain's are not."
+    ),
+    # What has changed since the champion
+    "setting-changed": _setting_changed,
+    "metric-changed": lambda f: f"--metric changed from {f.before} to {f.after}.",
+    "refit-changed": lambda f: f"--refit is now {'on' if f.refit else 'off'}.",
+    "features-renamed": _renamed,
+    "features-added": lambda f: (
+        f"The candidate also learns from {listed(f.columns)}, so its callers must send that too."
+    ),
+    "features-dropped": lambda f: f"The champion reads {listed(f.columns)}, but this candidate does not learn from it.",
+    "new-classes": lambda f: f"New classes: {listed(f.classes)}.",
+    # An adopted model
+    "adopted-cutoff": lambda f: (
+        f"It flags {listed([f.label])} from a probability of {f.threshold:g}, and so will its successors."
+    ),
+    "threshold-from-sample": lambda f: (
+        "That threshold was found on --data. If the model trained on those rows, it may be too high."
+    ),
+    "no-probabilities": lambda f: "It gives no probabilities. Its successors will.",
+    "no-sample": lambda f: "With --data, adopt would check dechurn's predictions against the model's own.",
+    "sample-not-compared": lambda f: (
+        "The model itself does not take --data as it is, so its predictions could not be compared."
+    ),
+    "gives-expected": lambda f: f'On {f.rows:,} rows, it gives the {f.kind} in "{f.column}".',
+    "other-library-versions": lambda f: str(f.error),
+    "settings-unknown": lambda f: f"Its first retrain will ask for settings, since {f.error}. {f.remedy}",
+    "training-rows-known": lambda f: (
+        f"The {f.rows:,} rows that it trained on will not judge it. "
+        f"They are known by {listed([f.id]) if f.id else 'their values'}."
+    ),
+    "training-rows-unknown": lambda f: (
+        "Its training rows are unknown, so a retrain can only be tested on fresh rows, with --eval. To lift that, "
+        "adopt it with --trained-on TABLE or --trained-until TIME."
+    ),
+}
