@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 Severity = Literal["reason", "warning", "note"]
+MOST_LISTED = 20
 
 
 class Finding(BaseModel):
@@ -51,7 +52,13 @@ def finding(code: str, /, *details: Finding, **figures: Any) -> Finding:
 
 
 def note(code: str, /, *details: Finding, **figures: Any) -> Finding:
-    """Make a finding that is only for information, such as a guess that was made in reading a table."""
+    """Make a finding that is only for information, such as a guess that was made in reading a table.
+
+    A list keeps its first MOST_LISTED items. If it had more, the figure NAME_count says how many.
+    """
+    long = {name: value for name, value in _plain(figures).items() if isinstance(value, list) and value[MOST_LISTED:]}
+    figures |= {name: value[:MOST_LISTED] for name, value in long.items()}
+    figures |= {f"{name}_count": len(value) for name, value in long.items()}
     return Finding(code=code, severity="note", details=list(details), figures=_plain(figures))
 
 

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from prefect import flow
 from prefect.runtime import flow_run
 from pydantic import Field
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt
 
 from churn_core import __version__
 from churn_core.config import MAX_CHAINS, TrainSettings
@@ -161,12 +162,14 @@ def _attempt(model: str, scheduled: bool) -> Iterator[tuple[Registry, str | None
 
 
 def _train(registry: Registry, settings: TrainSettings, attempt_id: str | None) -> Outcome:
-    for _ in range(ATTEMPTS - 1):
-        try:
-            return _run(registry, settings, attempt_id)
-        except StaleAnchor:
-            progress().say("Another command changed the model meanwhile; starting again from its champion.")
-    return _run(registry, settings, attempt_id)
+    again = "Another command changed the model meanwhile; starting again from its champion."
+    retrying = Retrying(
+        retry=retry_if_exception_type(StaleAnchor),
+        stop=stop_after_attempt(ATTEMPTS),
+        before_sleep=lambda _: progress().say(again),
+        reraise=True,
+    )
+    return retrying(_run, registry, settings, attempt_id)
 
 
 def _run(registry: Registry, settings: TrainSettings, attempt_id: str | None) -> Outcome:

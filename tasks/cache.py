@@ -10,7 +10,7 @@ from churn_core import __version__
 from churn_core.config import home
 from churn_core.learners.pickling import Recorder
 from churn_core.method.chain import ChainResult
-from churn_core.models.formats import FORMAT
+from churn_core.models.formats import CHAIN_FORMAT
 
 KEPT_RUNS = 3
 KEPT_SECONDS = 7 * 24 * 3600
@@ -24,7 +24,7 @@ class ChainCache:
     """
 
     def __init__(self, key: str) -> None:
-        self.folder = home() / "cache" / f"format{FORMAT}-{__version__}-{key}"
+        self.folder = home() / "cache" / f"format{CHAIN_FORMAT}-{__version__}-{key}"
 
     def get(self, number: int) -> ChainResult | None:
         try:

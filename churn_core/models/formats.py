@@ -4,7 +4,8 @@ from churn_core import __version__
 from churn_core.errors import DechurnError
 from churn_core.runtime import manifest
 
-FORMAT = 1  # of row memories and caches
+FORMAT = 1  # of row memories and the benchmark's measurements
+CHAIN_FORMAT = 2  # of a cached chain, whose scores were from −1 to 1 in format 1
 STORE_FORMAT = 2  # of runs and versions
 TRIAL_FORMAT = 3
 MODEL_FORMAT = manifest.FORMAT  # of a card, and of a pickled StableClassifier

@@ -25,35 +25,41 @@ from churn_core.report.page import REPORT_FILE, TRAINING_REPORT_FILE
 _SHOWN = "mlflow.dechurn.shown"  # a version's tag
 _REGISTERED_AS = "mlflow.modelVersions"  # a logged model's tag, as `mlflow.register_model` sets it
 _LONGEST = 5000
+_PREFACE_START, _PREFACE_END = (
+    "Rolled back",
+    "\n\nBefore that: ",
+)  # around the line that heads a withdrawn version's page
 
 
 def show_versions(registry: Registry) -> None:
     store, now = registry.store, registry.state()
     made = {entry.version: entry for entry in now.changes if entry.done and not entry.restores}
-    withdrawals = {entry.reason: entry.kind for entry in now.ledger if entry.restores}
-    prefaces = [_preface(reason, withdrawals) for reason in (None, *withdrawals)]
+    rollbacks = {entry.reason for entry in now.ledger if entry.kind == "rollback"}
     for number, version in now.versions.items():
         if (entry := made.get(number)) is None:  # somebody else's, or not in force yet
             continue
-        text, is_new, reason = version.description or "", _SHOWN not in version.tags, tag(version, "rolled_back")
-        for each in (preface := _preface(reason, withdrawals), *prefaces):  # it may have been restored since
-            text = text.removeprefix(each)
+        text, is_new = _without_preface(version.description or ""), _SHOWN not in version.tags
         if is_new:
             _show_source(store, version, entry)
             text = _with_links(store, text, entry)
         if number in now.withdrawn:
-            text = preface + text
+            text = _preface(version, rollbacks) + text
         if text[:_LONGEST] != (version.description or ""):
             store.client.update_model_version(now.name, str(number), text[:_LONGEST])
         if is_new:
             store.client.set_model_version_tag(now.name, str(number), _SHOWN, "true")
 
 
-def _preface(reason: str | None, withdrawals: dict[str, str]) -> str:
-    """Return the start of a withdrawn version's description. `withdrawals` has the command that gave each reason."""
-    reason = reason or "Somebody gave the alias to an earlier version."
-    text = reason if withdrawals.get(reason) == "rollback" else f"Rolled back. {reason}"
-    return f"{markdown.as_text(text)[: _LONGEST // 2]}\n\nBefore that: "
+def _preface(version: ModelVersion, rollbacks: set[str]) -> str:
+    """Say why a version was withdrawn. The reasons of `rollbacks` already begin as a preface does."""
+    reason = tag(version, "rolled_back") or "Somebody gave the alias to an earlier version."
+    line = markdown.as_text(reason if reason in rollbacks else f"{_PREFACE_START}. {reason}")
+    return line[: _LONGEST // 2] + _PREFACE_END
+
+
+def _without_preface(description: str) -> str:
+    line, found, rest = description.partition(_PREFACE_END)
+    return rest if found and line.startswith(_PREFACE_START) and "\n" not in line else description
 
 
 def _active(store: Store, run: str | None) -> StoredRun | None:

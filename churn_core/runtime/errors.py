@@ -35,10 +35,10 @@ class InputError(DechurnError, ValueError):
     """Bad data or settings. The CLI exits 2."""
 
 
-def listed(values: Iterable[object], most: int = 8) -> str:
-    """Quote values for a message, cutting a long list short."""
+def listed(values: Iterable[object], most: int = 8, total: int = 0) -> str:
+    """Quote values for a message, cutting a long list short. If they are only the first of a list, give its `total`."""
     quoted = [f'"{value}"' for value in values]
-    more = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    more = f" and {others:,} more" if (others := (total or len(quoted)) - most) > 0 else ""
     return ", ".join(quoted[:most]) + more
 
 

@@ -119,7 +119,7 @@ class ColumnParser:
 
     def notes(self) -> list[Finding]:
         """Return a note for each kind of guess so far, with the columns that it was made in."""
-        return [each.with_figures(columns=list(names)) for each, names in self._noted.items()]
+        return [note(each.code, columns=list(names), **each.figures) for each, names in self._noted.items()]
 
     def _from_typed(self, name: str, column: pa.Array, kind: Kind | None) -> np.ndarray | None:
         if kind in (None, "date") and (pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)):

@@ -7,8 +7,10 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import httpx
 import pytest
 from mlflow.server.auth.client import AuthServiceClient
 from support import answers, customers, environment, free_port, history, load, running, train, wait_for
@@ -123,6 +125,35 @@ def test_a_read_replica_neither_gives_out_the_lock_twice_nor_drops_a_decision(ho
             list(threads.map(hold, range(4)))
         assert [entry.version for entry in history()] == [1, 2]
     assert events == ["in", "out"] * 4
+
+
+def test_a_server_that_forbids_deleting_an_experiments_tag_still_frees_the_lock(home, monkeypatch):
+    refused = []
+
+    class Gateway(BaseHTTPRequestHandler):
+        def forward(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if self.path.endswith("/delete-experiment-tag"):
+                refused.append(body)
+                status, content = 403, b"Permission denied"
+            else:
+                reply = httpx.request(self.command, url + self.path, content=body, headers=dict(self.headers))
+                status, content = reply.status_code, reply.content
+            self.send_response(status)
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            self.wfile.write(content)
+
+        do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = forward
+
+    with mlflow_server(home, monkeypatch) as url, ThreadingHTTPServer(("127.0.0.1", 0), Gateway) as gateway:
+        threading.Thread(target=gateway.serve_forever, daemon=True).start()
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{gateway.server_port}")
+        assert [small(1).version, small(2).version, rollback("m").version] == [1, 2, 1]
+        with open_store() as store:
+            locks = [value for name, value in store.experiment("m").tags.items() if ".claim." in name]
+        gateway.shutdown()
+    assert refused and locks and not any(locks)
 
 
 def test_artifacts_in_a_bucket(home, monkeypatch):

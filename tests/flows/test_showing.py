@@ -78,6 +78,7 @@ def test_a_version_reads_as_rolled_back_only_while_it_is(client, months):
     now, before = description(client, 2).split("\n\nBefore that: ")
     assert now.startswith("Rolled back ") and "[this]" not in now
     assert before == promoted
+    client.update_model_version("m", "2", f"{now} See the incident.\n\nBefore that: {before}")
     promote("m", version=2)
     assert description(client, 2) == promoted
     logged = client.get_logged_model(client.get_model_version("m", "2").source.removeprefix("models:/"))

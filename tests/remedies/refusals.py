@@ -433,7 +433,7 @@ OPERATING = [
 
 REFUSALS = [*READING, *ROLES, *LEARNERS, *ADOPTING, *COMPARING, *OPERATING]
 
-# The tests of these parts bring each about, since it takes a race, a crash, a server or a huge table.
+# It takes a race, a crash, a network or a huge table to meet these files' errors, so test_rare_remedies.py does.
 ELSEWHERE = {
     "churn_core/method/workers.py",
     "churn_core/learners/matrix.py",

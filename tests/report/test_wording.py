@@ -10,6 +10,7 @@ from typing import get_args
 from support import ROOT, codes
 
 from churn_core.evidence.gate import ReasonCode
+from churn_core.findings import note
 from churn_core.registry.ledger import Entry
 from churn_core.report.text import describe
 from churn_core.report.wording import SENTENCES, notes_of, warnings_of
@@ -52,13 +53,21 @@ def test_a_notes_sentence_uses_only_the_figures_that_the_note_has():
     assert len(spelled_out) > 90
     spelled_out["anchor-output"] |= {"label"}  # added for a file of scores
     for code, names in spelled_out.items():
-        assert figures_read_by(SENTENCES[code]) <= names | {"details"}, code
+        assert figures_read_by(SENTENCES[code]) <= names | {"details", "listed", "length"}, code
 
 
 def figures_read_by(sentence):
     tree, line = parsed(inspect.getsourcefile(sentence)), sentence.__code__.co_firstlineno
     (function,) = (n for n in ast.walk(tree) if isinstance(n, ast.Lambda | ast.FunctionDef) and n.lineno == line)
-    return {n.attr for n in ast.walk(function) if isinstance(n, ast.Attribute) and getattr(n.value, "id", "") == "f"}
+    lists = (n for n in ast.walk(function) if isinstance(n, ast.Call) and getattr(n.func, "attr", "") == "listed")
+    read = {n.attr for n in ast.walk(function) if isinstance(n, ast.Attribute) and getattr(n.value, "id", "") == "f"}
+    return read | {call.args[0].value for call in lists}
+
+
+def test_a_note_keeps_the_start_of_a_long_list_and_its_length():
+    many = note("other-files", files=[f"{n}.jpg" for n in range(30_000)])
+    assert (len(many.figures["files"]), many.figures["files_count"]) == (20, 30_000)
+    assert notes_of([many])[0].endswith('"7.jpg" and 29,992 more.')
 
 
 def test_each_guess_about_a_files_values_is_a_record_that_names_its_columns(tmp_path):

@@ -8,7 +8,7 @@ SHOWN_CLASSES = 4
 
 def _rare_classes(f: Figures) -> str:
     counts = [f"{rows} of class {listed([name])}" for rows, name in zip(f.rows, f.classes, strict=True)]
-    others = len(counts) - SHOWN_CLASSES
+    others = f.length("classes") - SHOWN_CLASSES
     more = f", and under {f.needed} of {others} more classes" if others > 0 else ""
     remedy = "Add such rows to --eval" if f.has_eval else "Raise --holdout, or pass more such rows with --eval"
     found = ", ".join(counts[:SHOWN_CLASSES])
@@ -48,7 +48,7 @@ SENTENCES: Sentences = {
     ),
     "few-rows-of-rare-class": _rare_classes,
     "repeated-evaluation-ids": lambda f: (
-        f"{f.count:,} ids have several evaluation rows that differ, such as {listed(f.ids)}. "
+        f"{f.count:,} ids have several evaluation rows that differ, such as {f.listed('ids')}. "
         "The rows of an id cast one vote."
     ),
     "worn-evaluation-set": lambda f: (

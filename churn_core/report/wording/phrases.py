@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from churn_core.errors import listed
 from churn_core.report.figures import FIGURES, deciding_figure
 
 
@@ -21,6 +22,13 @@ class Figures:
     def flag(self, name: str) -> bool:
         """Return whether the named figure is present and true."""
         return bool(self._figures.get(name))
+
+    def length(self, name: str) -> int:
+        """Return the length that a list had, before a note cut it short."""
+        return int(self._figures.get(f"{name}_count", len(self._figures[name])))
+
+    def listed(self, name: str, most: int = 8) -> str:
+        return listed(self._figures[name], most, self.length(name))
 
 
 Sentences = dict[str, Callable[[Figures], str]]

@@ -12,7 +12,7 @@ _UNJOINED = {
 
 
 def _unjoined(f: Figures) -> str:
-    examples = "" if f.problem == "blank" else f" (such as {listed(f.ids)})"
+    examples = "" if f.problem == "blank" else f" (such as {f.listed('ids')})"
     return f"{f.table}: {f.count:,} {_UNJOINED[f.problem]}{examples}."
 
 
@@ -24,64 +24,64 @@ def _duplicates(f: Figures) -> str:
 SENTENCES: Sentences = {
     # Files
     "linked-file": lambda f: f"{f.path} is the same as {f.first}, and was read once.",
-    "other-files": lambda f: f"Left out files that are not tables: {listed(f.files)}.",
+    "other-files": lambda f: f"Left out files that are not tables: {f.listed('files')}.",
     "encoding": lambda f: f"The text is not UTF-8, so it was read as {f.encoding} (--encoding).",
-    "sheet": lambda f: f'Read sheet "{f.sheet}" of {listed(f.sheets)} (--sheet).',
+    "sheet": lambda f: f'Read sheet "{f.sheet}" of {f.listed("sheets")} (--sheet).',
     # The layout
     "separator": lambda f: f'Columns are separated by "{f.separator}" (--sep).',
     "title-lines": lambda f: f"Skipped {f.lines} title line(s) above the table (--skip-rows).",
     "saved-index": lambda f: "Dropped the unnamed first column, which is a saved row index.",
     "unnamed-column": lambda f: f'Column {f.number} has no name, so it is called "{f.name}".',
-    "units-row": lambda f: f"Skipped the row of units below the header ({listed(f.units, 3)}).",
-    "header-replaced": lambda f: f"Replaced the header ({listed(f.header, 3)}) with --names.",
+    "units-row": lambda f: f"Skipped the row of units below the header ({f.listed('units', 3)}).",
+    "header-replaced": lambda f: f"Replaced the header ({f.listed('header', 3)}) with --names.",
     "repeated-headers": lambda f: "Skipped repeated header rows.",
     "empty-rows": lambda f: "Skipped empty rows.",
     "comment-lines": lambda f: "Skipped comment lines.",
     "blank-lines": lambda f: "Blank lines in this one-column table are rows with a missing value.",
     "footer": lambda f: f"Skipped the totals or notes from {f.unit} {f.start} on.",
-    "partial-columns": lambda f: f"Only some rows have {listed(f.columns)}; the others count as missing.",
-    "absent-typed-columns": lambda f: f"--text, --number or --date names {listed(f.columns)}, which {f.table} lacks.",
+    "partial-columns": lambda f: f"Only some rows have {f.listed('columns')}; the others count as missing.",
+    "absent-typed-columns": lambda f: f"--text, --number or --date names {f.listed('columns')}, which {f.table} lacks.",
     "absent-dropped-column": lambda f: f'--drop names "{f.column}", which {f.table} does not have.',
     # Values
     "unquoted-na": lambda f: "Among quoted text, NA with no quotes is read as missing.",
-    "read-as-seconds": lambda f: f"Durations and times of day are read as seconds in {listed(f.columns)}.",
-    "read-as-fractions": lambda f: f"Percentages are fractions (5% is 0.05) in {listed(f.columns)}.",
-    "currency-signs": lambda f: f"Currency signs were dropped in {listed(f.columns)}.",
-    "thousands-commas": lambda f: f"Commas mark thousands in {listed(f.columns)} (--decimal).",
-    "decimal-comma": lambda f: f"The decimal mark is a comma in {listed(f.columns)} (--decimal).",
+    "read-as-seconds": lambda f: f"Durations and times of day are read as seconds in {f.listed('columns')}.",
+    "read-as-fractions": lambda f: f"Percentages are fractions (5% is 0.05) in {f.listed('columns')}.",
+    "currency-signs": lambda f: f"Currency signs were dropped in {f.listed('columns')}.",
+    "thousands-commas": lambda f: f"Commas mark thousands in {f.listed('columns')} (--decimal).",
+    "decimal-comma": lambda f: f"The decimal mark is a comma in {f.listed('columns')} (--decimal).",
     "infinities": lambda f: (
-        f"Infinities count as missing in {listed(f.columns)}, except to a model or learner of your own."
+        f"Infinities count as missing in {f.listed('columns')}, except to a model or learner of your own."
     ),
     "read-as-months": lambda f: (
-        f"Months or quarters are read as dates in {listed(f.columns)}. If they are codes, pass --text."
+        f"Months or quarters are read as dates in {f.listed('columns')}. If they are codes, pass --text."
     ),
-    "day-first": lambda f: f"Dates are day first in {listed(f.columns)} (--date-format).",
-    "month-first": lambda f: f"Dates are month first in {listed(f.columns)} (--date-format).",
+    "day-first": lambda f: f"Dates are day first in {f.listed('columns')} (--date-format).",
+    "month-first": lambda f: f"Dates are month first in {f.listed('columns')} (--date-format).",
     "far-dates": lambda f: (
-        f"A date such as 9999-12-31 is taken at its word in {listed(f.columns)}. If it means none, pass it to --na."
+        f"A date such as 9999-12-31 is taken at its word in {f.listed('columns')}. If it means none, pass it to --na."
     ),
     "two-digit-years": lambda f: (
-        f"Two-digit years are read as {f.first_year} to {f.first_year + 99} in {listed(f.columns)}. "
+        f"Two-digit years are read as {f.first_year} to {f.first_year + 99} in {f.listed('columns')}. "
         "Write any others in full."
     ),
     "digits-as-text": lambda f: (
-        f"Read as text, to keep leading zeros or long ids exact: {listed(f.columns)} (--number)."
+        f"Read as text, to keep leading zeros or long ids exact: {f.listed('columns')} (--number)."
     ),
     "mixed-as-text": lambda f: (
-        f"Read as text, though some values are numbers or dates: {listed(f.columns)} (--number, --date)."
+        f"Read as text, though some values are numbers or dates: {f.listed('columns')} (--number, --date)."
     ),
-    "database-text": lambda f: f"Read as text, as the database has it: {listed(f.columns)} (--number).",
+    "database-text": lambda f: f"Read as text, as the database has it: {f.listed('columns')} (--number).",
     "unknown-spelling": lambda f: (
-        f'To the model, {listed(f.values, 3)} in "{f.column}" is unknown: it knows another spelling.'
+        f'To the model, {f.listed("values", 3)} in "{f.column}" is unknown: it knows another spelling.'
     ),
     # Labels
-    "missing-label-markers": lambda f: f"{listed(f.markers)} is read as no label (--exact-labels makes it a class).",
-    "merged-labels": lambda f: f"Labels {listed(f.labels)} are read as one class (--exact-labels keeps them apart).",
+    "missing-label-markers": lambda f: f"{f.listed('markers')} is read as no label (--exact-labels makes it a class).",
+    "merged-labels": lambda f: f"Labels {f.listed('labels')} are read as one class (--exact-labels keeps them apart).",
     "total-as-label": lambda f: (
-        f"A last row is not learned from: its label, {listed(f.labels)}, is a total of those above it."
+        f"A last row is not learned from: its label, {f.listed('labels')}, is a total of those above it."
     ),
     "single-row-classes": lambda f: (
-        f"Only one row has the class {listed(f.classes)}: see row {f.row:,}. "
+        f"Only one row has the class {f.listed('classes')}: see row {f.row:,}. "
         "If it is a typo or a total, correct or remove it."
     ),
     "rarer-class-flagged": lambda f: (
@@ -102,18 +102,18 @@ SENTENCES: Sentences = {
     ),
     # Columns that are not features
     "ignored-columns": lambda f: (
-        f"Ignored, as not read by the champion: {listed(f.columns, 20)}. --add learns from a new feature."
+        f"Ignored, as not read by the champion: {f.listed('columns', 20)}. --add learns from a new feature."
     ),
-    "empty-columns": lambda f: f"Left out, as empty: {listed(f.columns)}.",
+    "empty-columns": lambda f: f"Left out, as empty: {f.listed('columns')}.",
     "nested-columns": lambda f: (
-        f"Left out, as nested records or lists: {listed(f.columns)}. To learn from their fields, make each a column."
+        f"Left out, as nested records or lists: {f.listed('columns')}. To learn from their fields, make each a column."
     ),
     "id-columns": lambda f: (
-        f"Left out, as an id or index with a value for each row: {listed(f.columns)}. "
+        f"Left out, as an id or index with a value for each row: {f.listed('columns')}. "
         "--id uses such a column to identify rows; --keep learns from it."
     ),
     "possible-leak": lambda f: (
-        f"{listed(f.columns)} predicts the label almost by itself. Check that it is known when a row is scored."
+        f"{f.listed('columns')} predicts the label almost by itself. Check that it is known when a row is scored."
     ),
     # Joining the inputs of a comparison
     "unjoined-rows": _unjoined,

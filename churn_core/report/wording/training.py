@@ -77,7 +77,7 @@ SENTENCES: Sentences = {
     ),
     "anchor-is-a-file": lambda f: "Carry-over and the deadband are not eligible: the anchor is only a file of scores.",
     "anchor-needs-dropped-columns": lambda f: (
-        f"Carry-over and the deadband are not eligible: they would need {listed(f.columns)} when serving, which the "
+        f"Carry-over and the deadband are not eligible: they would need {f.listed('columns')} when serving, which the "
         "new model drops."
     ),
     "anchor-output": _anchor_output,
@@ -96,10 +96,10 @@ SENTENCES: Sentences = {
     "preset-changed": lambda f: f"For --operator {f.operator}, the {f.preset} preset is now {f.estimator}.",
     "hyper-parameters-changed": _hyper_parameters,
     "pipeline-skips-columns": lambda f: (
-        f"Your Pipeline lists its columns, so it does not learn from {listed(f.columns)}."
+        f"Your Pipeline lists its columns, so it does not learn from {f.listed('columns')}."
     ),
     "unconstrained-features": lambda f: (
-        f"{listed(f.columns)} is left free in {listed(f.settings)}. To change that, give it with --param."
+        f"{f.listed('columns')} is left free in {f.listed('settings')}. To change that, give it with --param."
     ),
     # The cut-off
     "learners-cutoff": lambda f: f"The learner has a cut-off of its own, {f.threshold:.4g} on {listed([f.label])}.",
@@ -120,10 +120,12 @@ SENTENCES: Sentences = {
     "refit-changed": lambda f: f"--refit is now {'on' if f.refit else 'off'}.",
     "features-renamed": _renamed,
     "features-added": lambda f: (
-        f"The candidate also learns from {listed(f.columns)}, so its callers must send that too."
+        f"The candidate also learns from {f.listed('columns')}, so its callers must send that too."
     ),
-    "features-dropped": lambda f: f"The champion reads {listed(f.columns)}, but this candidate does not learn from it.",
-    "new-classes": lambda f: f"New classes: {listed(f.classes)}.",
+    "features-dropped": lambda f: (
+        f"The champion reads {f.listed('columns')}, but this candidate does not learn from it."
+    ),
+    "new-classes": lambda f: f"New classes: {f.listed('classes')}.",
     # An adopted model
     "adopted-cutoff": lambda f: (
         f"It flags {listed([f.label])} from a probability of {f.threshold:g}, and so will its successors."
