@@ -107,8 +107,8 @@ class Operator:
 
     def require(self, champion: Classifier, features: Iterable[str]) -> None:
         if reason := self.objection(champion, features):
-            columns = reason.figures.get("columns")
-            why = f"it reads {listed(columns)}, which the new model drops" if columns else "it is only a file of scores"
+            dropped = listed(reason.figures.get("columns", ()), total=reason.figures.get("columns_count", 0))
+            why = f"it reads {dropped}, which the new model drops" if dropped else "it is only a file of scores"
             raise InputError(
                 f"The {self.name} operator keeps the champion inside the new model, but {why}.",
                 "Use the operator auto, rcp or distill for this version.",
@@ -325,8 +325,8 @@ def _wrong_rows(anchor: np.ndarray, y: np.ndarray, boundary: float) -> np.ndarra
 def _undecided(anchor: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Return scores that give half the probability to the true class and half to the other classes.
 
-    The other classes share their half in the anchor's proportions. Spreading it evenly over many classes
-    would flatten a classifier's probabilities, and so add churn.
+    The other classes share their half in the anchor's proportions. Spreading it evenly over many classes would flatten
+    a classifier's probabilities, and so add churn.
     """
     rows = np.arange(len(y))
     other_classes = normalized(anchor)

@@ -45,7 +45,7 @@ def predict(settings: PredictSettings, as_json: Json = False) -> None:
     lines = [f"Note: {text}" for text in wording.notes_of(notes)]
     text = "\n".join([f"Wrote {rows:,} predictions of {champion} to {settings.output}.", *lines])
     facts = {"model": champion.name, "version": champion.version, "rows": rows, "output": settings.output}
-    show(text, facts | wording.as_json(notes), as_json)
+    show(text, facts | wording.as_json(notes) | {"notes": lines}, as_json)
 
 
 def demo(as_json: Json = False) -> None:
