@@ -74,6 +74,7 @@ class Column:
         return np.where(missing, np.array(None, values.dtype), values) if missing.any() else values
 
     def _parse(self, words: np.ndarray, codes: np.ndarray, kind: Kind, conventions: Conventions) -> np.ndarray:
+        conventions.require_clear_percents(self.name, words, "Write the numbers as in training, without the sign.")
         styles = STYLES[kind][: 1 + bool(marks_in(words, kind))]
         readings, style = {each: conventions.parse(words, kind, each) for each in styles}, None
         if len(readings) > 1:

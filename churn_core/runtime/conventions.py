@@ -1,10 +1,12 @@
 """How a model's training table was written."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from .dates import parse_dates
+from .errors import InputError
 from .names import Kind
 from .numbers import in_both_precisions, written_numbers
 
@@ -14,7 +16,8 @@ class Conventions:
     """What a later table needs in order to be read as the training table was.
 
     `styles` settle the values that read two ways, such as 1,234 and 02/11/2024. For a column and the mark in such a
-    value, they give the decimal mark, or "day" or "month" for the part of a date that comes first.
+    value, they give the decimal mark, or "day" or "month" for the part of a date that comes first. The mark "%" has an
+    entry if the column had numbers mostly above 1 and no such sign, so that 97.6% could be its 97.6 or its 0.976.
     """
 
     na: tuple[str, ...] = ()  # the user's own missing-value markers
@@ -31,6 +34,14 @@ class Conventions:
         if kind == "number":
             return written_numbers(words, style)
         return parse_dates(words, style, self.first_year, self.date_format)
+
+    def require_clear_percents(self, name: str, words: Iterable[str], remedy: str) -> None:
+        if (name, "%") in self.styles and (word := next((each for each in words if each.endswith("%")), None)):
+            raise InputError(
+                f'Column "{name}" has "{word[:60]}", but its numbers are usually above 1 and have no percent sign. So '
+                "it is unclear whether that is to be divided by 100.",
+                remedy,
+            )
 
     def marked_values(self, name: str, kind: Kind) -> np.ndarray:
         """Return the numbers or dates that `na` stands for in a column."""

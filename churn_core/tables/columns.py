@@ -14,7 +14,7 @@ from churn_core.findings import Finding, note
 from churn_core.runtime.columns import MAX_CELL_BYTES
 from churn_core.runtime.conventions import Conventions
 from churn_core.runtime.dates import MONTH_ALONE, SHORT_YEAR, looks_like_date, order_of, to_moments
-from churn_core.runtime.names import Kind, Schema
+from churn_core.runtime.names import Kind, Schema, match_columns
 from churn_core.runtime.numbers import CLOCK, CURRENCY, MISSING_MARKS, PLAIN, written_numbers
 from churn_core.runtime.styles import MEANING, STYLES, Extent, Readings, marks_in
 from churn_core.tables.compat import TEXT
@@ -82,6 +82,7 @@ class ColumnParser:
         self._settled: dict[str, str] = {}
         self._missing_markers = pa.array(self.conventions.na, pa.large_string())
         self._guessed: set[str] = set()
+        self._stated_numbers, self._with_percents = options.number, set[str]()
         self._noted: dict[Finding, dict[str, None]] = {}  # the columns that each note is about
 
     def convert(self, name: str, batch: Batch) -> np.ndarray | pd.Series:
@@ -106,6 +107,8 @@ class ColumnParser:
             self._found("infinities", name)
         if len(self._missing_markers):
             missing |= np.isin(values, self.conventions.marked_values(name, kind))
+        if kind == "number" and name not in self._with_percents:
+            self._record_scale(name, values[~missing])
         if kind == "date" and (values[~missing] >= np.datetime64("9000")).any():
             self._found("far-dates", name)
         return (
@@ -113,6 +116,21 @@ class ColumnParser:
             if missing.any()
             else values
         )
+
+    def _record_scale(self, name: str, unsigned: np.ndarray) -> None:
+        """Record whether a training table's numbers that have no percent sign are too large to be fractions."""
+        if self._extent == "whole" and 2 * np.sum(np.abs(unsigned) > 1) > np.sum(np.abs(unsigned) > 0):
+            self.conventions.styles[name, "%"] = "unsigned"
+
+    def _check_percents(self, name: str, words: pa.Array, values: np.ndarray) -> None:
+        if not (signed := matches(words, "%$") & ~np.isnan(values)).any():
+            return
+        self._with_percents.add(name)
+        self._record_scale(name, values[~signed])
+        if match_columns(self._stated_numbers, [name]):
+            self.conventions.styles.pop((name, "%"), None)
+        remedy = f"Write its numbers without the sign. If 5% does mean 0.05, pass --number {in_shell(name)}."
+        self.conventions.require_clear_percents(name, as_words(words)[signed], remedy)
 
     def _found(self, code: str, name: str, **figures: int) -> None:
         self._noted.setdefault(note(code, **figures), {})[name] = None
@@ -169,6 +187,7 @@ class ColumnParser:
         values = self._in_style(name, words, guess, batch)
         unparsed = np.isnan(values) & ~blank
         if not unparsed.any():
+            self._check_percents(name, words, values)
             return values[codes]
         row = int(unparsed[codes].argmax())
         self._refuse_other_style(name, as_words(words.filter(unparsed)), guess, batch.place(row))

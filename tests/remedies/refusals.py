@@ -39,6 +39,7 @@ READING = [
     refusal("says otherwise", train("points.csv", "--decimal ,"), train("points.csv"), '--text "x"'),
     refusal("cell(s) where the table has", train("commas_in_cells.csv", "--sep ,"), "--sep ';'"),
     refusal("cell(s) where the table has", train("titled.csv", "--skip-rows 0"), "--skip-rows 1"),
+    refusal("usually above 1 and have no percent sign", train("some_percents.csv"), '--number "x"'),
     refusal("has no sheet", train("old.xlsx", "--sheet nope"), '--sheet "Sheet1"'),
     refusal("cannot be decoded", train("latin.csv", "--encoding utf-8"), "--encoding cp1252"),
     refusal("is not an encoding", train("latin.csv", "--encoding ansi-ish"), "--encoding cp1252"),

@@ -86,6 +86,7 @@ def _text(table, **how):
 
 
 TABLES = {
+    "some_percents": _with_x([f"{n % 90}%" if n > 250 else f"{n % 90}" for n in N]),
     "ids_alone": OLD[["id", "label"]],
     "all": ALL,
     "old": OLD,

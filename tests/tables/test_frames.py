@@ -97,7 +97,7 @@ def test_kinds(values, kind):
 
 @pytest.mark.parametrize("value", ["13.5%", "$1,234.50"])
 def test_written_numbers_are_numbers_as_in_a_file(value):
-    frame = pd.DataFrame({"x": [value, *(f"{n}.5" for n in range(30))]})
+    frame = pd.DataFrame({"x": [value, *(f"0.{n}" for n in range(30))]})
     assert learn_frame(frame, {}, Conventions())[1] == {"x": "number"}
 
 
