@@ -20,6 +20,7 @@ CUT = ["--threshold", "0.15"]
 CASES = {name: (name, []) for name in TABLES} | {
     "bank-cut-off": ("bank_marketing", CUT),
     "bank-cost": ("bank_marketing", [*CUT, "--metric", "cost"]),
+    "letter": ("letter", []),
 }
 FIGURES = ["promoted", "churn_ratio", "accuracy_gain", "clipped_log_loss_change", "log_loss_change", "cost_change"]
 
@@ -38,17 +39,19 @@ def measured(data: Path, case: str, folder: Path, flags: list[str]) -> list[dict
         dated(data, name).to_parquet(table, index=False)
         config.unlink(missing_ok=True)
         subprocess.run([dechurn, "init", table, "--output", config], check=True, stdout=sys.stderr)
-        words = ["--config", config, "--learner", "lightgbm", "--operators", "auto", *own, *flags]
+        words = ["--config", config, "--learner", "lightgbm", *own, *flags]
+        words += [] if "--operators" in flags else ["--operators", "auto"]
         words += ["--report", folder / f"{case}.html", "--json"]
         result.write_bytes(subprocess.check_output([dechurn, "backtest", *words]))
-    return json.loads(result.read_bytes())["loop"]
+    results = json.loads(result.read_bytes())
+    return [*results["loop"], results["rival"]]
 
 
 if __name__ == "__main__":
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("cases", nargs="*", default=list(CASES))
+    parser.add_argument("cases", nargs="*", default=[*TABLES, "bank-cut-off"])
     parser.add_argument("--folder", type=Path, default=None)
     arguments = parser.parse_args(sys.argv[1:split])
     folder = (arguments.folder or Path(tempfile.mkdtemp())).resolve()

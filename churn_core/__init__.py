@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # for editors; at run time each is imported on first use
     from churn_core.comparison import compare
-    from churn_core.deployments.api import adopt, backtest, diffs, load, promote, review, rollback, train
+    from churn_core.deployments.api import adopt, backtest, diffs, export, load, promote, review, rollback, train
     from churn_core.estimator import StableClassifier
 
 __version__ = "0.2.0"
@@ -16,6 +16,7 @@ __all__ = [
     "backtest",
     "compare",
     "diffs",
+    "export",
     "load",
     "promote",
     "review",

@@ -32,6 +32,7 @@ _LEARNERS = (
 _ONE_SIDED = "Let the test decide although the labels cover only some directions of flip."
 MAX_CHAINS = 1_000
 MAX_STEPS = 1_000
+MAX_LOSS = 0.01
 
 
 def home() -> Path:
@@ -83,13 +84,19 @@ class MethodOptions(BaseModel):
     learner: str = Field(default="ridge", description=_LEARNERS)
     param: list[str] = Field(default=[], description="A hyper-parameter of the learner, as NAME=VALUE. Repeatable.")
     alpha: float | None = Field(
-        default=None, ge=0, le=1, description="The pull toward the anchor, 0 to 1. [0.5; carry 0.6; deadband 0.4]"
+        default=None,
+        ge=0,
+        le=1,
+        description="The pull toward the anchor, 0 to 1. [0.5; carry 0.6; deadband and projected 0.4]",
     )
     epsilon: float | None = Field(
         default=None, ge=0, le=1, description="The target where the anchor is wrong. [0.5; diplopia 0.25]"
     )
     band: float | None = Field(
-        default=None, ge=0, allow_inf_nan=False, description="How far the deadband lets log-odds stay behind. [0.3]"
+        default=None,
+        ge=0,
+        allow_inf_nan=False,
+        description="How far the deadband lets log-odds stay behind. [0.3; projected 0.4]",
     )
     seed: int = Field(default=0, ge=0, lt=2**31, description="Seeds the chains and the learner.")
     workers: int | None = Field(default=None, ge=1, description="How many fits run at once. [one a core]")
@@ -218,9 +225,15 @@ class LoopOptions(PolicyOptions, MethodOptions, GateOptions, DataOptions):
     rename: list[str] = Field(default=[], description="A column of the champion's has a new name: OLD=NEW. Repeatable.")
     operator: str | None = Field(
         default=None,
-        description="How to anchor: rcp, diplopia, distill, carry, deadband, auto or none. "
+        description="How to anchor: auto, ensemble, projected, deadband, carry, distill, rcp, diplopia or none. "
         "[auto; with --band, deadband; at launch, or with --alpha or --epsilon, rcp for a regressor and diplopia "
         "for a classifier]",
+    )
+    max_loss: float = Field(
+        default=MAX_LOSS,
+        ge=0,
+        lt=1,
+        description="The share of a plain retrain's log loss, and of its cost at a cut-off, that auto may give up.",
     )
     chains: int | None = Field(default=None, ge=0, le=MAX_CHAINS, description="Chains to run. [40 at launch, then 0]")
     steps: Steps | None = Field(
@@ -311,6 +324,9 @@ class TrainSettings(LoopOptions):
         default=None, description="A file of the champion's scores by --id, for when it cannot run."
     )
     relaunch: bool = Field(default=False, description="Launch afresh, with no anchor. The result still faces the gate.")
+    rebuild: bool = Field(
+        default=False, description="Keep the champion's scores as the anchor, but none of its trees or members."
+    )
     dask_address: Location | None = Field(default=None, description="A Dask scheduler on which to run the chains.")
     force: bool = Field(default=False, description="Train even if the data and settings are unchanged.")
 
@@ -349,8 +365,24 @@ class PredictSettings(ReadOptions):
     version: int | None = Field(default=None, ge=1, description="The version to use. [the champion]")
     id: str | None = Field(default=None, description="A column to copy beside the predictions.")
     probabilities: bool = Field(default=False, description="Add a column probability_CLASS for each class.")
+    reasons: int = Field(
+        default=0,
+        ge=0,
+        le=100,
+        description="Add reason_1 to reason_N: the features that push the row most toward the flagged class.",
+    )
     allow_formulas: bool = Field(
         default=False, description="Write text such as =1+1 to CSV, though a spreadsheet would run it."
+    )
+
+
+class ExportSettings(ReadOptions):
+    model: ModelName = Field(description="The model's name in the registry.")
+    output: str = Field(description="The folder to write the model's file and manifest.json to.")
+    version: int | None = Field(default=None, ge=1, description="The version to export. [the champion]")
+    format: Literal["native", "onnx"] = Field(default="native", description="The library's own file, or ONNX.")
+    data: Location | None = Field(
+        default=None, description="Rows to check the export on. [the version's training file, else invented rows]"
     )
 
 

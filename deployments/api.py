@@ -8,13 +8,14 @@ import sys
 from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
 
 from churn_core.config import (
     AdoptSettings,
     BacktestSettings,
+    ExportSettings,
     ReviewSettings,
     TrainSettings,
     check_model_name,
@@ -29,6 +30,9 @@ from churn_core.deployments.signatures import with_keywords_of
 from churn_core.errors import InputError
 from churn_core.outcome import Outcome
 from churn_core.progress import progress
+
+if TYPE_CHECKING:
+    from churn_core.exports.writing import Export
 
 
 @with_keywords_of(TrainSettings, "data")
@@ -362,7 +366,58 @@ def load(model: str, version: int | None = None) -> LoadedVersion:
 
         with open_store() as store:
             found = load_version(Registry(store, check_model_name(model)), _number(version))
-    return LoadedVersion(found.name, found.version, found.model)
+    return LoadedVersion(found.name, found.version, found.model, found.card)
+
+
+def export(
+    model: str, output: str | Path, *, version: int | None = None, format: str = "native", data: Table | None = None
+) -> "Export":
+    """Write a version as its library's own file, or as ONNX, with a manifest of its inputs, classes and cut-off.
+
+    The files are first loaded without dechurn, and compared with the version.
+
+    Parameters
+    ----------
+    model : str
+        The model's name in the registry.
+    output : str or Path
+        The folder to write to.
+    version : int, optional
+        The default is the champion.
+    format : {"native", "onnx"}, default="native"
+        The kind of file.
+    data : DataFrame, str or Path, optional
+        Rows to compare on. The default is the version's training file if it is at hand, and otherwise invented rows.
+
+    Returns
+    -------
+    Export
+        The `files`, and how they were checked.
+
+    Raises
+    ------
+    InputError
+        If the version is an ensemble, the files would not predict as it does, or the folder holds an export.
+    DechurnError
+        If a server cannot be reached, or a stored version cannot be loaded.
+
+    Examples
+    --------
+    >>> import churn_core
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> frame = load_breast_cancer(as_frame=True).frame
+    >>> first = churn_core.train(frame, target="target", model="exported", learner="logistic", chains=0)
+    >>> churn_core.export("exported", "out", data=frame).files
+    ('out/model.skops', 'out/manifest.json')
+    """
+    given = {"model": model, "output": str(output), "version": _number(version), "format": format, "data": data}
+    with isolated_call(), settings_from(ExportSettings, given) as settings:
+        from churn_core.registry.connection import open_store
+        from churn_core.registry.exporting import export_version
+        from churn_core.registry.registered_model import Registry
+
+        with open_store() as store:
+            return export_version(Registry(store, settings.model), settings)
 
 
 def _number(version: object) -> int | None:

@@ -18,6 +18,8 @@ class Backtest(dict[str, Any]):
     ----------
     loop : list of dict
         The churn and quality of each retraining policy: always and never retraining, your config, and others.
+    rival : dict
+        The same figures for serving the mean of the last five plain retrains.
     rows : list of dict
         The churn and accuracy of each operator alone.
     recommendation : str

@@ -1,6 +1,7 @@
 """A registered version, as a Python caller uses it."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,9 @@ from churn_core.runtime.arrow_frames import from_arrow
 from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.columns import Rows
 from churn_core.runtime.requests import rows_of
+
+if TYPE_CHECKING:
+    from churn_core.models.card import Card
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,6 +31,10 @@ class LoadedVersion:
         The version's number.
     model : Classifier
         The stored model.
+    card : Card
+        How it was trained.
+    native : object
+        A `lightgbm.Booster`, an `xgboost.Booster`, a CatBoost model or a scikit-learn estimator. An ensemble has none.
     classes_ : ndarray of shape (n_classes,)
         The class labels, sorted.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -48,6 +56,7 @@ class LoadedVersion:
     name: str
     version: int
     model: Classifier
+    card: "Card"
 
     @property
     def classes_(self) -> np.ndarray:
@@ -123,6 +132,81 @@ class LoadedVersion:
         (3, 2)
         """
         return self.model.predict_proba(self._rows(frame))
+
+    @property
+    def native(self) -> Any:
+        """The model as its own library holds it, which takes `native_input`. An ensemble raises InputError."""
+        from churn_core.exports.native import Native
+
+        return Native.of(self.model).estimator
+
+    def native_input(self, frame: pd.DataFrame) -> Any:
+        """Return rows with the columns, names and category types that `native` takes.
+
+        Parameters
+        ----------
+        frame : DataFrame
+            The rows, as for `predict`.
+
+        Returns
+        -------
+        DataFrame, Series or ndarray
+            Whichever the model was trained on.
+
+        Raises
+        ------
+        InputError
+            If the rows lack a column that the model reads, or the version is an ensemble.
+
+        Examples
+        --------
+        >>> import churn_core
+        >>> from sklearn.datasets import load_breast_cancer
+        >>> frame = load_breast_cancer(as_frame=True).frame
+        >>> first = churn_core.train(frame, target="target", model="opened", learner="logistic", chains=0)
+        >>> champion = churn_core.load("opened")
+        >>> champion.native.predict_proba(champion.native_input(frame[:3])).shape
+        (3, 2)
+        """
+        from churn_core.exports.native import Native
+
+        return Native.of(self.model).input(self._rows(frame))
+
+    def contributions(self, frame: pd.DataFrame, label: Any = None) -> pd.DataFrame:
+        """Return each feature's part in each row's score: its SHAP value.
+
+        Parameters
+        ----------
+        frame : DataFrame
+            The rows, as for `predict`.
+        label : optional
+            The class to explain. The default is the flagged one of two classes, or else each row's predicted class.
+
+        Returns
+        -------
+        DataFrame
+            A column for each feature, and then "bias". With two classes, a row adds up to that class's log-odds.
+            With more, it adds up to the library's own score for the class.
+
+        Raises
+        ------
+        InputError
+            If the rows lack a column that the model reads, or the version's kind of model has no contributions.
+
+        Examples
+        --------
+        >>> import churn_core
+        >>> from sklearn.datasets import load_breast_cancer
+        >>> frame = load_breast_cancer(as_frame=True).frame
+        >>> first = churn_core.train(frame, target="target", model="explained", learner="logistic", chains=0)
+        >>> parts = churn_core.load("explained").contributions(frame[:3])
+        >>> parts.shape, parts.columns[-1]
+        ((3, 31), 'bias')
+        """
+        from churn_core.exports.contributions import contributions
+
+        table = contributions(self.model, self.card, self._rows(frame), label)
+        return table.set_axis(frame.index) if isinstance(frame, pd.DataFrame) else table
 
     def _rows(self, frame: pd.DataFrame) -> Rows:
         if isinstance(frame, dict | list):

@@ -71,11 +71,11 @@ def backtest(settings: BacktestSettings) -> dict[str, Any]:
     progress().stage(f"Replaying {retrains} retrain{'s' * (retrains != 1)}", retrains * (len(replays) + 1))
     references = studies.fit_references(loop)
     steps = run_all(studies.replay_policy, replays, settings.workers)
-    rows = loop_table(loop, list(zip(replays, steps, strict=True)), *references)
+    *rows, rival = loop_table(loop, list(zip(replays, steps, strict=True)), *references)
     about = {"metric": loop.policy.metric_name, **as_json([*loop.learner.notes, *loop.features.notes])}
     about |= {"data": loop.features.name, "data_rows": len(loop.features)}
     about["query"] = without_secrets(settings.query) if settings.query and is_database(settings.data) else None
-    results = finite(alone | {"loop": rows} | advise(loop, rows, settings.tolerance) | about)
+    results = finite(alone | {"loop": rows, "rival": rival} | advise(loop, rows, settings.tolerance) | about)
     subject = settings.model or loop.features.name
     announce_advice(subject, results["recommendation"], results["config"])
     rename(subject, f"advises {results['recommended']}")

@@ -32,6 +32,7 @@ class TaskSteps(Stages):
     fit_plain = staticmethod(training.train_plain)
     perturb = staticmethod(training.perturb_data)
     stabilize = staticmethod(training.train_stabilized)
+    project = staticmethod(training.project_model)
     inspect = staticmethod(evaluation.inspect_data)
     measure = staticmethod(evaluation.evaluate_churn)
     check_guardrails = staticmethod(evaluation.check_guardrails)
@@ -53,20 +54,21 @@ class TaskSteps(Stages):
         length = recipe.length
         progress().stage(f"{len(plans)} chains of {length}", len(plans) * length.most)
         job = {"operator": start.operator if start else recipe.chain_operator, "length": length, "start": start}
+        cache = self.cache.for_rows(len(data.y))  # a refit has chains of its own
         watch = ChainProgress(len(plans), length)
         with self._runner(data, recipe) as (runner, solver):
             with listening(watch):
                 waiting = deque(
                     runner.submit(
                         training.train_chain,
-                        {"number": number, "solver": solver, "draws": draws, "finished": self.cache.get(number), **job}
+                        {"number": number, "solver": solver, "draws": draws, "finished": cache.get(number), **job}
                         | {"rehearse": rehearse and length.rehearses(number - 1)},
                     )
                     for number, draws in enumerate(plans, start=1)
                 )
             for number in range(1, len(plans) + 1):
                 result = waiting.popleft().result()
-                self.cache.put(number, result)
+                cache.put(number, result)
                 if self.dask_address:  # local chains report each step themselves
                     watch.advance(length.most)
                 watch.ended(result.trace)

@@ -5,6 +5,7 @@ import pickle
 import shutil
 import time
 from contextlib import suppress
+from copy import copy
 
 from churn_core import __version__
 from churn_core.config import home
@@ -25,10 +26,17 @@ class ChainCache:
 
     def __init__(self, key: str) -> None:
         self.folder = home() / "cache" / f"format{CHAIN_FORMAT}-{__version__}-{key}"
+        self.prefix = ""
+
+    def for_rows(self, rows: int) -> "ChainCache":
+        """Return the part of the cache for chains on a training set of this size."""
+        part = copy(self)
+        part.prefix = f"{rows}-"
+        return part
 
     def get(self, number: int) -> ChainResult | None:
         try:
-            return pickle.loads((self.folder / f"{number}.pkl").read_bytes())
+            return pickle.loads((self.folder / f"{self.prefix}{number}.pkl").read_bytes())
         except (OSError, EOFError, pickle.UnpicklingError, AttributeError, ImportError):
             return None
 
@@ -37,10 +45,10 @@ class ChainCache:
             if not self.folder.exists():
                 self.folder.mkdir(parents=True)
                 self._prune()
-            draft = self.folder / f"{number}.{os.getpid()}.tmp"
+            draft = self.folder / f"{self.prefix}{number}.{os.getpid()}.tmp"
             with draft.open("wb") as file:
                 Recorder(file).dump(result)  # which leaves out secrets
-            draft.replace(self.folder / f"{number}.pkl")
+            draft.replace(self.folder / f"{self.prefix}{number}.pkl")
 
     def clear(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from churn_core.config import MAX_LOSS
 from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.metrics import LOG_LOSS
 
@@ -20,16 +21,20 @@ class Lag(NamedTuple):
     error: float
 
     @classmethod
-    def of(cls, against_plain: Comparison, timed: bool = False) -> "Lag | None":
+    def of(cls, against_plain: Comparison, timed: bool = False, max_loss: float = MAX_LOSS) -> "Lag | None":
         """Measure the lag from a comparison with the plain retrain, or return None if it cannot be measured.
 
-        The tolerated loss is 0.5% of the plain retrain's log loss. For other metrics it is a fifth of the margin, which
-        is 0.1 points of accuracy. Pass `timed` if the rows are in time order.
+        In log loss, half of `max_loss` is tolerated, as a share of the plain retrain's. For other metrics it is a fifth
+        of the margin, which is 0.1 points of accuracy. Pass `timed` if the rows are in time order.
         """
         metric, (plain, model, truth) = against_plain.metric, against_plain.judged
         if against_plain.labelled < 2 or np.isnan(metric.measure(plain, truth) + metric.measure(model, truth)):
             return None
-        unit = 0.005 * metric.measure(plain, truth) if metric is LOG_LOSS else metric.margin(truth.threshold) / 5
+        unit = (
+            max(max_loss, 0.001) / 2 * metric.measure(plain, truth)
+            if metric is LOG_LOSS
+            else metric.margin(truth.threshold) / 5
+        )
         unit = max(unit, 1e-9)
         losses = metric.changes(model, plain, truth)
         if against_plain.groups is not None:

@@ -21,6 +21,7 @@ class Stability:
     own: pd.Series
     chains: pd.DataFrame
     metric: Metric
+    averaged: bool = False  # whether the candidate follows the chains' mean, and so varies far less than they do
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -44,6 +45,8 @@ class Stability:
 
     def warnings(self, won: bool, max_churn: float | None) -> list[Finding]:
         """Warn of a promotion that other training rows might not have earned."""
+        if self.averaged:
+            return []
         deviation, found = self.chains.std(), []
         if self._enough and won and 0 < self.own["gain"] < deviation["gain"]:
             found.append(finding("gain-within-spread", spread=deviation["gain"], metric=self.metric.name))

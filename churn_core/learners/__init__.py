@@ -19,6 +19,7 @@ ADAPTERS = (
     "churn_core.learners.scikit_learn.forest:Forest",
     "churn_core.learners.scikit_learn.kernel:Kernel",
     "churn_core.learners.scikit_learn.boosting:HistogramBoosting",
+    "churn_core.learners.scikit_learn.boosting:GradientBoosting",
 )
 
 

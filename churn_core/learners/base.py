@@ -10,15 +10,18 @@ import pandas as pd
 from sklearn.base import clone
 
 from churn_core.learners.accepted import Accepts, declared_by_tags
+from churn_core.learners.constraints import Constraints
 from churn_core.learners.fitting import fit_predictor
 from churn_core.learners.matrix import Translation
 from churn_core.learners.rows import Rows, Validation
 from churn_core.learners.solver import Solver
+from churn_core.learners.trees import Tree
 from churn_core.runtime.predictors import Predictor
 from churn_core.runtime.specs import ColumnSpec
 from churn_core.runtime.wrappers import libraries_of
 
 LIGHTER = 4  # a light learner has this many times fewer rounds
+COLUMN_SHARE = 0.75  # of those that a tree may otherwise use, in a randomized fit
 FASTEST_RATE, FEWEST_ROUNDS = 0.5, 10
 
 
@@ -95,6 +98,10 @@ class Adapter:
         """Return the parameters of a rougher and quicker fit, for models that are only averaged."""
         return {}
 
+    def randomized(self, learner: Any) -> dict[str, Any]:
+        """Return the parameters that make fits differ more from each other, so that their mean gains more."""
+        return {}
+
     # Fitting and merging
 
     def fit(self, learner: Any, rows: Rows, targets: np.ndarray, seed: int) -> Predictor:
@@ -129,6 +136,39 @@ class Adapter:
         """Make one predictor of bounded size that is `share` of `old` and the rest `fresh`; None if it cannot."""
         return None
 
+    # Projection onto one model. A library of boosted trees has `trees` and the four methods after it.
+
+    def trees(self, model: Any) -> list[list[Tree]] | None:
+        """Return a fitted model's trees for each output; None if it is not a sum of ordinary trees."""
+        return None
+
+    def with_trees(self, model: Any, trees: Sequence[Sequence[Tree]]) -> Any:
+        """Return a classifier that takes a fitted model's input, and whose log-odds are the sums of these trees."""
+        raise NotImplementedError
+
+    def reach(self, model: Any, trees: Sequence[Tree], X: Any) -> list[np.ndarray]:
+        """Return, for each tree, the node at which each row of a fitted model's input ends."""
+        raise NotImplementedError
+
+    def regressor(self, model: Any, rounds: int, rate: float) -> Any:
+        """Return an unfitted regressor that grows trees of a fitted model's shape, under its constraints."""
+        raise NotImplementedError
+
+    def constraints(self, model: Any, names: Sequence[Any]) -> Constraints:
+        """Return what every tree must obey. `names` are those of the model's input columns."""
+        return Constraints()
+
+    def distilled(self, model: Any, X: Any, probabilities: np.ndarray, weights: np.ndarray, start: Any) -> Any:
+        """Fit a classifier like a fitted model, and at most twice its size, to probabilities. See `distils`.
+
+        `start` is None, or the champion's estimator, which has the same input and classes.
+        """
+        raise NotImplementedError
+
+    def distils(self, model: Any) -> bool:
+        """Say whether a model whose trees cannot be reused is followed by a `distilled` one."""
+        return False
+
     # Adopting a fitted model
 
     def load(self, path: Path, start: bytes) -> Any:
@@ -162,6 +202,22 @@ class Adapter:
         """Return what predicts as a fitted estimator does, from the part of it that `save` can write."""
         return model
 
+    def bare(self, model: Any, rounds: int = 0) -> Any:
+        """Return the object that `save` writes, cut to the `rounds` that it predicts with, unless those are 0."""
+        return model
+
+    def as_step(self, model: Any, classes: np.ndarray | None) -> Any:
+        """Make a `bare` model fit to end a Pipeline: a classifier of these `classes`, or else a regressor."""
+        return model
+
+    def contributions(self, model: Any, X: Any) -> np.ndarray | None:
+        """Return a `bare` model's own SHAP values, with the bias last for each output; None if it has none."""
+        return None
+
+    def save_onnx(self, model: Any, width: int, path: Path) -> None:
+        """Write a `bare` booster for ONNX Runtime, with one input tensor of this `width`."""
+        raise NotImplementedError(f"there is none for {self.module}")
+
     def save(self, model: Any, stem: Path) -> tuple[Path, str] | None:
         """Write the library's own file. Return its path, and its key in `runtime.manifest.FILE_LOADERS`."""
         return None
@@ -177,4 +233,4 @@ def continued(rounds: int, recorded: int, names: tuple[str, ...]) -> list[Unknow
 def fewer_rounds(rounds: int, rate: float) -> tuple[int, float]:
     """Return fewer rounds, and a higher learning rate that goes nearly as far in them."""
     factor = float(np.clip(min(rounds / FEWEST_ROUNDS, FASTEST_RATE / rate), 1, max(LIGHTER, 0.3 / rate)))
-    return round(rounds / factor), rate * factor**0.75
+    return round(rounds / factor), rate * factor**0.9

@@ -1,6 +1,7 @@
 """CatBoost."""
 
 import inspect
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +14,8 @@ from sklearn.base import is_classifier
 from churn_core.errors import InputError
 from churn_core.learners.accepted import Accepts
 from churn_core.learners.base import Adapter, Preset, Unknown, continued, fewer_rounds
-from churn_core.learners.rows import Validation
+from churn_core.learners.fitting import copies_of
+from churn_core.learners.rows import Validation, take
 from churn_core.runtime.specs import ColumnSpec, KnownValues, Number, Text
 from churn_core.tables.compat import holds_strings
 
@@ -25,6 +27,10 @@ _NO_TEXT = (
     "Put a TfidfVectorizer before CatBoost in a Pipeline, or anchor on stored scores with --anchor-scores.",
 )
 _STOPS = ("early_stopping_rounds", "od_wait", "od_type", "od_pval", "use_best_model")
+_OF_THE_LABELS = (
+    *("class_weights", "auto_class_weights", "scale_pos_weight", "class_names", "objective"),
+    *("eval_metric", "custom_metric", "custom_loss", "subsample", "bagging_temperature"),
+)
 _NOISE = ("verbose", "silent", "metric_period", "train_dir", "save_snapshot")
 _CATEGORY = Text("nan")  # it takes no missing value in a category, and this is what `astype(str)` used to make of one
 
@@ -32,6 +38,11 @@ _CATEGORY = Text("nan")  # it takes no missing value in a category, and this is 
 def _named(params: Mapping[str, Any], key: str, columns: Sequence[str]) -> list[str]:
     chosen = params.get(key)
     return [each if isinstance(each, str) else columns[each] for each in (() if chosen is None else chosen)]
+
+
+def _constraints(model: Any) -> list[Any]:
+    options = json.loads(dict(model.get_metadata()).get("params", "{}")).get("tree_learner_options", {})
+    return [options.get("depth"), options.get("monotone_constraints") or None]
 
 
 class CatBoost(Adapter):
@@ -51,6 +62,14 @@ class CatBoost(Adapter):
             return None
         model.save_model(str(path := stem.with_suffix(".cbm")))
         return path, formats[kind.__name__]
+
+    def contributions(self, model: Any, X: Any) -> np.ndarray:
+        from catboost import Pool
+
+        return model.get_feature_importance(Pool(X, cat_features=model.get_cat_feature_indices()), type="ShapValues")
+
+    def save_onnx(self, model: Any, width: int, path: Path) -> None:
+        model.save_model(str(path), format="onnx")
 
     def load(self, path: Path, start: bytes) -> Any:
         is_json = start.lstrip().startswith(b"{") and any(key in start for key in (b'"ctr_data"', b'"features_info"'))
@@ -115,6 +134,35 @@ class CatBoost(Adapter):
         rounds = next((params[name] for name in _ROUNDS if name in params), 1_000)
         rounds, faster = fewer_rounds(rounds, rate or min(0.3, 30 / rounds))
         return {"iterations": rounds, "learning_rate": rate and faster}
+
+    def distils(self, model: Any) -> bool:
+        """Its trees share tables of category statistics, which cannot be pooled and pruned tree by tree."""
+        return is_classifier(model) and not self.objective(model)
+
+    def distilled(self, model: Any, X: Any, probabilities: np.ndarray, weights: np.ndarray, start: Any) -> Any:
+        """Keep the champion's first trees, up to a plain fit's number, and fit the rest to what those leave."""
+        from catboost import Pool, sum_models, to_classifier
+
+        used, base, is_binary = model.get_all_params(), None, probabilities.shape[1] == 2
+        if start is not None and not self.objective(start) and _constraints(start) == _constraints(model):
+            base = start.copy()
+            base.shrink(min(start.tree_count_, model.tree_count_))
+        params = dict.fromkeys([*_STOPS, *_OF_THE_LABELS]) | {
+            "loss_function": "CrossEntropy" if is_binary else "MultiClass",
+            "iterations": max(1, int(1.8 * model.tree_count_) - (base.tree_count_ if base else 0)),
+            "learning_rate": min(0.3, 3 * used["learning_rate"]),
+            "random_strength": 0,  # the targets have no noise to guard against
+            "bootstrap_type": "No",
+        }
+        source, y, shares = (np.arange(len(weights)), probabilities[:, 1], 1) if is_binary else copies_of(probabilities)
+        rows = Pool(take(X, source), y, model.get_cat_feature_indices(), weight=shares * weights[source])
+        if base is None:
+            return self.clone(model, **params).fit(rows)
+        rows.set_baseline(base.predict(rows, prediction_type="RawFormulaVal").reshape(len(source), -1))
+        added = self.clone(model, **params | {"boost_from_average": None}).fit(rows)
+        total = sum_models([base, added], ctr_merge_policy="KeepAllTables")
+        total.get_metadata()["params"] = model.get_metadata()["params"]  # a sum has none
+        return to_classifier(total)
 
     def training_specs(self, learner: Any, specs: Mapping[str, ColumnSpec]) -> dict[str, ColumnSpec]:
         params, columns = learner.get_params(), list(specs)

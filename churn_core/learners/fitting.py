@@ -52,6 +52,12 @@ def fit_predictor(learner: Any, rows: Rows, targets: np.ndarray, seed: int) -> P
         raise LearnerFailed.because(learner, error) from error
 
 
+def fit_estimator(learner: Any, X: Any, y: np.ndarray, weights: np.ndarray, seed: int) -> Any:
+    """Fit a copy of `learner` to exactly these targets."""
+    with config_context(enable_metadata_routing=False):
+        return _fit(seeded(learner, seed), Rows(X, y), None, y, weights, seed)
+
+
 def require_weights(learner: Any, purpose: str) -> None:
     """Refuse a learner that would ignore or reject sample weights."""
     final = final_step(learner)[1]

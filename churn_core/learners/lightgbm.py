@@ -10,14 +10,18 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+from sklearn.preprocessing import LabelEncoder
 
 from churn_core.errors import InputError
 from churn_core.learners.accepted import UNLIMITED, Accepts
-from churn_core.learners.base import Adapter, Preset, Unknown, continued, fewer_rounds
+from churn_core.learners.base import COLUMN_SHARE, Adapter, Preset, Unknown, continued, fewer_rounds
+from churn_core.learners.constraints import Constraints
 from churn_core.learners.lightgbm_solver import BinnedSolver
+from churn_core.learners.lightgbm_text import read_trees, with_trees
 from churn_core.learners.rows import Rows, Validation
 from churn_core.learners.solver import Solver
 from churn_core.learners.specs import with_category_types
+from churn_core.learners.trees import Tree, by_round
 from churn_core.runtime.names import match_columns
 from churn_core.runtime.specs import Categories, ColumnSpec, Number
 from churn_core.runtime.wrappers import BareModel, MarginModel, ProbabilityModel
@@ -45,6 +49,11 @@ _IN_ESTIMATOR = {
 }
 _PER_COLUMN = re.compile(r"monotone_constraints?|monotonic_cst|mc|feature_(contrib?|penalty)|f[cp]|max_bin_by_feature")
 _OF_THE_RUN = ("categorical_feature", "num_class", "num_threads", "verbosity")
+_OF_THE_SHAPE = {
+    *("num_leaves", "max_depth", "min_data_in_leaf", "max_bin", "max_bin_by_feature", "feature_contri"),
+    *("monotone_constraints", "monotone_constraints_method", "interaction_constraints"),
+    *("use_missing", "zero_as_missing", "max_cat_threshold", "max_cat_to_onehot", "min_data_per_group"),
+}
 _CODES = "categorical_column"  # dechurn's record of the number columns that were categories at `fit`
 
 
@@ -102,6 +111,32 @@ class LightGbm(Adapter):
         if self.gives_margins(model):  # it is within a MarginModel already
             return model.booster_
         return ProbabilityModel(model.booster_, model.classes_)
+
+    def bare(self, model: Any, rounds: int = 0) -> Any:
+        return _booster(model)
+
+    def as_step(self, model: Any, classes: np.ndarray | None) -> Any:
+        from lightgbm import LGBMClassifier, LGBMRegressor
+
+        estimator: Any = LGBMRegressor() if classes is None else LGBMClassifier()
+        width, objective = model.num_feature(), _recorded(model).get("objective")
+        vars(estimator).update(
+            _Booster=model, _n_features=width, _n_features_in=width, _objective=objective, fitted_=True
+        )
+        if classes is not None:
+            vars(estimator).update(_classes=classes, _n_classes=len(classes), _le=LabelEncoder().fit(classes))
+        return estimator
+
+    def contributions(self, model: Any, X: Any) -> np.ndarray:
+        return np.asarray(model.predict(X.toarray() if hasattr(X, "toarray") else X, pred_contrib=True))
+
+    def save_onnx(self, model: Any, width: int, path: Path) -> None:
+        from onnxmltools import convert_lightgbm
+        from onnxmltools.convert.common.data_types import FloatTensorType
+
+        converted = convert_lightgbm(model, "model", [("input", FloatTensorType([None, width]))], zipmap=False)
+        converted.graph.output[0].type.tensor_type.shape.dim[0].Clear()  # it declares one label, however many rows
+        path.write_bytes(converted.SerializeToString())
 
     def save(self, model: Any, stem: Path) -> tuple[Path, str] | None:
         if type(model).__module__ != "lightgbm.basic":
@@ -213,6 +248,50 @@ class LightGbm(Adapter):
         rounds, rate = fewer_rounds(self._rounds(learner), learner.learning_rate)
         return self._with_rounds(learner, rounds) | {"learning_rate": rate}
 
+    def randomized(self, learner: Any) -> dict[str, Any]:
+        params = learner.get_params()
+        name = next(name for name in ("feature_fraction", "sub_feature", "colsample_bytree") if params.get(name))
+        seeds = params.keys() & {"random_state", "seed", "random_seed", "feature_fraction_seed"}
+        return dict.fromkeys(seeds) | {name: min(params[name], COLUMN_SHARE)}
+
+    def trees(self, model: Any) -> list[list[Tree]] | None:
+        booster = _booster(model)
+        if "\nis_linear=1\n" in (text := booster.model_to_string()):
+            return None
+        trees, outputs = read_trees(text), booster.num_model_per_iteration()
+        return [trees[output::outputs] for output in range(outputs)]
+
+    def with_trees(self, model: Any, trees: Sequence[Sequence[Tree]]) -> Any:
+        from lightgbm import LGBMClassifier
+
+        estimator: Any = LGBMClassifier()
+        classes = getattr(model, "classes_", np.arange(max(2, len(trees))))
+        vars(estimator).update(vars(model), objective=None, _objective="binary" if len(trees) == 1 else "multiclass")
+        vars(estimator).update(_classes=classes, _n_classes=len(classes), _le=LabelEncoder().fit(classes))
+        vars(estimator).update(_Booster=self._booster_of(model, trees), _best_iteration=-1)
+        return estimator
+
+    def _booster_of(self, model: Any, trees: Sequence[Sequence[Tree]]) -> Any:
+        text = _booster(model).model_to_string(num_iteration=1)
+        return type(_booster(model))(model_str=with_trees(text, by_round(trees), len(trees)))
+
+    def reach(self, model: Any, trees: Sequence[Tree], X: Any) -> list[np.ndarray]:
+        ranks = self._booster_of(model, [trees]).predict(X, pred_leaf=True).reshape(X.shape[0], -1)
+        return [tree.leaves[each] for tree, each in zip(trees, np.ascontiguousarray(ranks.T), strict=True)]
+
+    def regressor(self, model: Any, rounds: int, rate: float) -> Any:
+        from lightgbm import LGBMRegressor
+
+        recorded = _recorded(_booster(model))
+        shape = {_IN_ESTIMATOR.get(name, name): value for name, value in recorded.items() if name in _OF_THE_SHAPE}
+        shape |= {_CODES: tuple(recorded["categorical_feature"])} if recorded.get("categorical_feature") else {}
+        return LGBMRegressor(n_estimators=rounds, learning_rate=rate, n_jobs=model.n_jobs, force_col_wise=True, **shape)
+
+    def constraints(self, model: Any, names: Sequence[Any]) -> Constraints:
+        recorded = _recorded(_booster(model))
+        keys = ("monotone_constraints", "interaction_constraints", "max_depth", "num_leaves")
+        return Constraints.declared(names, *map(recorded.get, keys))
+
     def stops_early(self, learner: Any) -> bool:
         return any((learner.get_params().get(name) or 0) > 0 for name in _STOPS)
 
@@ -254,7 +333,7 @@ class LightGbm(Adapter):
         arguments: dict[str, Any] = {}
         if isinstance(learner.get_params().get(_CODES), tuple):
             arguments["categorical_feature"] = self.categorical(learner, X) or "auto"
-            learner.set_params(**{_CODES: None})
+            del learner._other_params[_CODES]  # LightGBM warns of it even if it is None
         if validation is None:
             return arguments
         arguments["eval_sample_weight"] = None if validation.weights is None else [validation.weights]

@@ -48,7 +48,7 @@ class BinnedSolver(Solver):
             outputs = np.asarray(booster.predict(X, num_threads=1))
             return with_both_classes(outputs[:, None]) if self.classifies else from_signed(outputs)
 
-        return self._scores(scores(self.X), lambda _: scores(self.probe))
+        return self._scores(targets[:0] if self.rows.averaged else scores(self.X), lambda _: scores(self.probe))
 
 
 def _coded(X: Any) -> Any:

@@ -44,7 +44,7 @@ def _commonest(values: pd.Series, weights: np.ndarray) -> tuple[str, ...]:
 
 
 def require_memory(encoder: MatrixEncoder, rows: int) -> None:
-    columns, installed = len(_outputs(encoder)), os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    columns, installed = len(matrix_outputs(encoder)), os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     if (needed := 8 * rows * columns) > installed / 2:  # a fit makes at least one copy
         raise InputError(
             f"Encoded, the table has {rows:,} rows of {columns:,} numbers, or {needed / 1e9:.0f} GB: "
@@ -53,7 +53,7 @@ def require_memory(encoder: MatrixEncoder, rows: int) -> None:
         )
 
 
-def _outputs(encoder: MatrixEncoder) -> list[tuple[str, str]]:
+def matrix_outputs(encoder: MatrixEncoder) -> list[tuple[str, str]]:
     """List the source column, and its part or level, behind each output column."""
     parts = {"number": ("",), "date": DATE_PARTS, "text": ()}
     numeric = [(name, part) for name, kind in encoder.schema.items() for part in parts[kind]]
@@ -63,7 +63,7 @@ def _outputs(encoder: MatrixEncoder) -> list[tuple[str, str]]:
 def sources_of(encoder: MatrixEncoder | TableEncoder) -> list[str]:
     """Name the table's column behind each of those that the learner's first step gets."""
     if isinstance(encoder, MatrixEncoder):
-        return [name for name, _ in _outputs(encoder)]
+        return [name for name, _ in matrix_outputs(encoder)]
     return [*encoder.input_schema.specs, *(name for name in encoder.dates for _ in DATE_PARTS[1:])]
 
 
@@ -93,8 +93,8 @@ class Translation:
             return cls(place, np.ones(len(place)), np.zeros(len(place)), len(now), centred=False)
         if not (isinstance(old, MatrixEncoder) and isinstance(new, MatrixEncoder)):
             return None
-        places = {output: place for place, output in enumerate(_outputs(new))}
-        place = np.array([places.get(output, -1) for output in _outputs(old)])
+        places = {output: place for place, output in enumerate(matrix_outputs(new))}
+        place = np.array([places.get(output, -1) for output in matrix_outputs(old)])
         scale, shift, numeric = np.ones(len(place)), np.zeros(len(place)), place[: len(old.mean)]
         scale[: len(numeric)] = new.scale[numeric] / old.scale
         shift[: len(numeric)] = (new.mean[numeric] - old.mean) / old.scale

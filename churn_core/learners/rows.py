@@ -23,6 +23,7 @@ class Rows:
     labels: np.ndarray | None = None  # the learner's own for each code, if it does not take the codes
     probe: Any = None
     blanks: bool = False  # whether a column that is left out must keep its place
+    averaged: bool = False  # whether a chain's fits serve only for their mean on the probe rows
 
     def part(self, chosen: np.ndarray) -> "Rows":
         names = ("y", "weights", "groups", "times")
@@ -79,6 +80,12 @@ def take(X: Any, rows: np.ndarray) -> Any:
     if isinstance(X, pd.DataFrame | pd.Series):
         return X.take(rows).reset_index(drop=True)
     return X.tocsr()[rows] if sparse.issparse(X) else X[rows]
+
+
+def stacked(parts: list[Any]) -> Any:
+    if isinstance(parts[0], pd.DataFrame | pd.Series):
+        return pd.concat(parts, ignore_index=True)
+    return sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.vstack(parts)
 
 
 def _usual_row(X: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ import inspect
 import json
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -12,15 +13,22 @@ import pandas as pd
 
 from churn_core.errors import InputError, listed
 from churn_core.learners.accepted import UNLIMITED, Accepts
-from churn_core.learners.base import Adapter, Preset, Unknown, continued, fewer_rounds
+from churn_core.learners.base import COLUMN_SHARE, Adapter, Preset, Unknown, continued, fewer_rounds
+from churn_core.learners.constraints import Constraints
 from churn_core.learners.rows import Validation
 from churn_core.learners.specs import categories_in, with_category_types
+from churn_core.learners.trees import Tree
+from churn_core.learners.xgboost_json import read_trees, with_trees
 from churn_core.runtime.specs import Categories, ColumnSpec, Number
 from churn_core.runtime.wrappers import BareModel, MarginModel, ProbabilityModel
 
 _PROBABLE = ("binary:logistic", "reg:logistic", "multi:softprob")
 _MARGINAL = ("binary:logitraw", "binary:hinge", "multi:softmax")
 _ALIASES = ("alpha", "lambda", "eta", "min_split_loss")  # a configuration has each under another name too
+_OF_THE_SHAPE = {
+    *("max_depth", "max_leaves", "grow_policy", "max_bin", "monotone_constraints", "interaction_constraints"),
+    *("missing", "enable_categorical", "feature_types", "max_cat_to_onehot", "max_cat_threshold", "n_jobs"),
+}
 _ROUNDS, _RATE, _DEPTH = 100, 0.3, 6  # its defaults
 
 
@@ -76,6 +84,34 @@ class XgBoost(Adapter):
             if model.objective in _PROBABLE
             else model
         )
+
+    def bare(self, model: Any, rounds: int = 0) -> Any:
+        booster = _booster(model)
+        if model is not booster and model.booster != "gblinear":
+            rounds = int(booster.attr("best_iteration") or -1) + 1
+        return booster[:rounds] if rounds else booster
+
+    def as_step(self, model: Any, classes: np.ndarray | None) -> Any:
+        from xgboost import XGBClassifier, XGBRegressor
+
+        estimator = (XGBRegressor if classes is None else XGBClassifier)(enable_categorical=True)
+        estimator.load_model(bytearray(model.save_raw("ubj")))
+        return estimator
+
+    def contributions(self, model: Any, X: Any) -> np.ndarray:
+        from xgboost import DMatrix
+
+        types = None if isinstance(X, pd.DataFrame) else model.feature_types
+        return model.predict(DMatrix(X, feature_types=types, enable_categorical=True), pred_contribs=True)
+
+    def save_onnx(self, model: Any, width: int, path: Path) -> None:
+        from onnxmltools import convert_xgboost
+        from onnxmltools.convert.common.data_types import FloatTensorType
+
+        classifier = self.as_step(model, np.arange(2))  # the converter would guess a Booster's classes
+        classifier.get_booster().feature_names = None  # it knows only numbered features
+        converted = convert_xgboost(classifier, "model", [("input", FloatTensorType([None, width]))])
+        path.write_bytes(converted.SerializeToString())
 
     def save(self, model: Any, stem: Path) -> tuple[Path, str] | None:
         if type(model).__module__ != "xgboost.core":
@@ -181,6 +217,47 @@ class XgBoost(Adapter):
         rate_name = "eta" if params.get("eta") else "learning_rate"
         rounds, rate = fewer_rounds(params["n_estimators"] or _ROUNDS, params[rate_name] or _RATE)
         return {"n_estimators": rounds, rate_name: rate}
+
+    def randomized(self, learner: Any) -> dict[str, Any]:
+        return {"colsample_bytree": min(learner.colsample_bytree or 1, COLUMN_SHARE), "random_state": None}
+
+    def trees(self, model: Any) -> list[list[Tree]] | None:
+        booster = _booster(model)
+        if (best := booster.attr("best_iteration")) and _config(booster)["gradient_booster"]["name"] != "gblinear":
+            booster = booster[: int(best) + 1]
+        return read_trees(json.loads(booster.save_raw("json")))
+
+    def with_trees(self, model: Any, trees: Sequence[Sequence[Tree]]) -> Any:
+        from xgboost import XGBClassifier
+
+        params = model.get_params() | {"objective": "binary:logistic" if len(trees) == 1 else "multi:softprob"}
+        estimator = XGBClassifier(**params | {"booster": None, "num_parallel_tree": None, "base_score": None})
+        estimator._Booster, estimator.n_classes_ = self._booster_of(model, trees), max(2, len(trees))
+        return estimator
+
+    def _booster_of(self, model: Any, trees: Sequence[Sequence[Tree]]) -> Any:
+        document = with_trees(json.loads(_booster(model)[:1].save_raw("json")), trees)
+        return type(_booster(model))(
+            {"nthread": model.n_jobs or 0}, model_file=bytearray(json.dumps(document), "ascii")
+        )
+
+    def reach(self, model: Any, trees: Sequence[Tree], X: Any) -> list[np.ndarray]:
+        nodes = self.with_trees(model, [trees]).apply(X).reshape(X.shape[0], -1)
+        return list(np.ascontiguousarray(nodes.T, np.intp))
+
+    def regressor(self, model: Any, rounds: int, rate: float) -> Any:
+        from xgboost import XGBRegressor
+
+        shape = {name: value for name, value in model.get_params().items() if name in _OF_THE_SHAPE}
+        # A weight is at most 0.25 a row, and a leaf of a few rows would only learn their noise.
+        return XGBRegressor(n_estimators=rounds, learning_rate=rate, min_child_weight=4, base_score=0, **shape)
+
+    def constraints(self, model: Any, names: Sequence[Any]) -> Constraints:
+        depth = _DEPTH if model.max_depth is None else model.max_depth
+        declared = (model.monotone_constraints, model.interaction_constraints, depth, model.max_leaves)
+        constraints = Constraints.declared(names, *declared)
+        alone = (frozenset([place]) for place in range(len(names)))  # XGBoost may start a tree with any feature
+        return replace(constraints, interactions=constraints.interactions and (*constraints.interactions, *alone))
 
     def stops_early(self, learner: Any) -> bool:
         callbacks = (type(each).__name__ for each in learner.callbacks or ())

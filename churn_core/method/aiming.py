@@ -1,19 +1,27 @@
 """The second step of a build: choose the anchor and the operator, which together define the target scores."""
 
 from dataclasses import dataclass, field, replace
+from typing import NoReturn
 
 import numpy as np
 
+from churn_core.errors import InputError
+from churn_core.learners.nesting import final_step
 from churn_core.method.chain import Consensus
+from churn_core.method.chain_mean import FEWEST_CHAINS, ChainMean
 from churn_core.method.forecast import forecast
 from churn_core.method.fresh_fit import FreshFit, calibration_fitter_for
 from churn_core.method.model_scores import ModelScores
-from churn_core.method.operators import Operator
+from churn_core.method.operators import Operator, Projected
+from churn_core.method.projectors import projector_for
+from churn_core.method.projectors.base import Projector
 from churn_core.method.recipe import Recipe
+from churn_core.method.sample import Sample, usable_sample
 from churn_core.method.steps import Steps
 from churn_core.method.tuning import Choice, Tuner
 from churn_core.models.anchors import as_anchor, boundary_for
 from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.decision import DecisionRule
 from churn_core.tables.dataset import Dataset
 
 
@@ -28,12 +36,22 @@ class Aim:
     champion: Classifier | None = None  # on the operators' scale, and at this run's cut-off
     choice: Choice | None = None  # set if auto chose the operator
     metrics: dict[str, float] = field(default_factory=dict)  # what a launch's chains forecast
+    projector: Projector | None = None  # set if the result must be one model of the learner's own kind
+    sample: Sample | None = None  # the rows of a projected deadband
+    chain_mean: ChainMean | None = None  # a retrain's chains on that sample
+    aims_at_chains: bool = False  # whether their mean is the fresh fit
 
 
 def aim_at_champion(
-    fresh: FreshFit, dataset: Dataset, champion: Classifier, unseen: np.ndarray | None, recipe: Recipe, steps: Steps
+    fresh: FreshFit,
+    dataset: Dataset,
+    champion: Classifier,
+    unseen: np.ndarray | None,
+    watch: Dataset | None,
+    recipe: Recipe,
+    steps: Steps,
 ) -> Aim:
-    """Score the training rows with the champion, and let auto choose its operator."""
+    """Score the training rows with the champion, let auto choose its operator, and run any chains to aim at."""
     operator, choice, frame = recipe.operator, None, dataset.view(champion.takes_raw)
     operator.require(champion, dataset.features)
     champion = as_anchor(champion, frame, dataset.classes[dataset.codes])
@@ -41,23 +59,45 @@ def aim_at_champion(
     champion = fresh.policy.applied_to(champion, frame)
     anchor = ModelScores.of(champion, frame, fresh.data.classes, kept_cutoff)
     fresh = fresh.at_boundary(boundary_for(champion, fresh.data.classes))
+    if (recipe.projects or operator.keeps_champion) and not fresh.plain:
+        fresh = replace(fresh, plain=steps.fit_plain(fresh.data, recipe.seed))
+    projector = projector_for(fresh.plain) if fresh.plain and recipe.projects else None
+    projected, tuner = _projected(champion, fresh, projector), None
     if operator.tunes:
-        tuner = Tuner(
-            fresh.data,
-            champion,
-            anchor,
-            fresh.fitter,
-            unseen=unseen,
-            max_churn=recipe.max_churn,
-            slack=recipe.slack,
-        )
+        tuner = Tuner(fresh.data, champion, anchor, fresh.fitter, recipe, projected, unseen)
         choice = tuner.choose(steps.validate(tuner.fits, recipe.workers))
         operator = choice.operator
+    elif isinstance(operator, Projected):
+        operator = replace(operator, cutoff=projected.cutoff) if projected else _refuse_projection(fresh)
     if operator.keeps_champion and not fresh.plain:
         fresh = replace(fresh, plain=steps.fit_plain(fresh.data, recipe.seed))
-    if recipe.policy or operator.band:
+    if recipe.policy or operator.band or projector:
         fresh = fresh.with_calibrated_plain()
-    return Aim(fresh, operator, Consensus(recipe.first_only), anchor, champion, choice)
+    aim = Aim(fresh, operator, Consensus(recipe.first_only), anchor, champion, choice, projector=projector)
+    if not (projector and isinstance(operator, Projected)):
+        return aim
+    sample = usable_sample(dataset, fresh.data, recipe.seed, champion, projector.plain)
+    if len(recipe.chains) < FEWEST_CHAINS or not projector.gains_from_chains:
+        return replace(aim, sample=sample)
+    mean = ChainMean.run(fresh.data, sample, watch or dataset.rows(np.arange(0)), recipe, steps)
+    worse = tuner and tuner.folds and mean.is_worse(fresh.data, sample, fresh.fitter.plain, *tuner.plain_out_of_fold)
+    return replace(aim, sample=sample, chain_mean=mean, aims_at_chains=not worse)
+
+
+def _projected(champion: Classifier, fresh: FreshFit, projector: Projector | None) -> Projected | None:
+    """Return the projected deadband at the champion's cut-off, if this learner can have one."""
+    if projector is None:
+        return None
+    cutoff = champion.cutoff if len(fresh.data.classes) == 2 else None
+    return Projected(cutoff=DecisionRule(cutoff=cutoff).boundary(fresh.data.classes))
+
+
+def _refuse_projection(fresh: FreshFit) -> NoReturn:
+    raise InputError(
+        f"The projected operator makes one model of the learner's own kind, and cannot for "
+        f"{type(final_step(fresh.data.learner)[1]).__name__}.",
+        "Use the operator auto, which keeps an ensemble for such a learner.",
+    )
 
 
 def aim_at_chains(fresh: FreshFit, watch: Dataset | None, recipe: Recipe, steps: Steps) -> Aim:

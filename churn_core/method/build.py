@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from churn_core.findings import Finding
+from churn_core.findings import Finding, note
+from churn_core.learners.nesting import final_step
 from churn_core.method.aiming import Aim, aim_at_chains, aim_at_champion
 from churn_core.method.chain import Consensus
+from churn_core.method.chain_mean import ChainMean
 from churn_core.method.fresh_fit import fit
 from churn_core.method.model_scores import ModelScores
 from churn_core.method.operators import Operator
@@ -16,7 +18,10 @@ from churn_core.method.steps import Steps
 from churn_core.method.training_set import TrainingSet
 from churn_core.method.tuning import Choice
 from churn_core.models.anchors import conversion_of
+from churn_core.models.parts import parts_within
 from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.decision import HIGHEST_SCORE, DecisionRule
+from churn_core.runtime.ensembles import Blend
 from churn_core.runtime.model import Model
 from churn_core.tables.dataset import Dataset
 
@@ -33,10 +38,19 @@ class Candidate:
     champion: Classifier | None = None  # on the operators' scale
     choice: Choice | None = None
     learner_notes: tuple[Finding, ...] = ()  # on how the learner was treated
+    chain_mean: ChainMean | None = None  # a retrain's chains, if they ran before it was built
+    aims_at_chains: bool = False  # whether their mean was its fresh fit
+    rebuilt: bool = False
+    fit_rule: DecisionRule = HIGHEST_SCORE  # the decision rule of the operator's fit, before any projection
 
     @classmethod
-    def of(cls, model: Classifier, aim: Aim) -> "Candidate":
-        fresh = aim.fresh
+    def of(cls, model: Classifier, fit_rule: DecisionRule, aim: Aim, recipe: Recipe) -> "Candidate":
+        fresh, notes = aim.fresh, list(aim.fresh.notes)
+        if recipe.projects and isinstance(model, Blend):
+            learner = type(final_step(recipe.learner)[1]).__name__
+            notes.append(note("ships-an-ensemble", learner=learner, members=len([*parts_within(model)])))
+        if aim.chain_mean and not aim.aims_at_chains:
+            notes.append(note("chains-not-used"))
         return cls(
             model,
             aim.operator,
@@ -47,12 +61,16 @@ class Candidate:
             aim.anchor,
             aim.champion,
             aim.choice,
-            fresh.notes,
+            tuple(notes),
+            aim.chain_mean,
+            aim.aims_at_chains,
+            recipe.rebuild,
+            fit_rule,
         )
 
     @property
     def keeps_champion(self) -> bool:
-        return self.champion is not None and self.operator.keeps_champion
+        return self.champion is not None and self.operator.keeps_champion and not self.rebuilt
 
     @property
     def conversion(self) -> Finding | None:
@@ -93,14 +111,14 @@ def build(
     control : Model or bool
         Whether to make a plain fit beside the candidate, or that fit if it is at hand.
     watch : Dataset, optional
-        Held-out rows on which to trace a launch's chains. Those of a retrain come after it, from `method.spread`.
+        Held-out rows on which to trace the chains. A retrain runs them here only if it aims at their mean.
     steps : Steps, optional
         What runs the fits. By default they run in this process.
     """
     steps = steps or Steps()
     fresh = fit(dataset, recipe, control, steps)
     if champion:
-        aim = aim_at_champion(fresh, dataset, champion, unseen, recipe, steps)
+        aim = aim_at_champion(fresh, dataset, champion, unseen, watch, recipe, steps)
     else:
         aim = aim_at_chains(fresh, watch, recipe, steps)
-    return Candidate.of(project(aim, dataset, unseen, recipe, steps), aim)
+    return Candidate.of(*project(aim, dataset, unseen, recipe, steps), aim, recipe)

@@ -146,10 +146,14 @@ class CalibrationFitter:
             champion.on(rows), self.of_plain(plain.raw_scores(frame.iloc[rows]))
         ).probabilities
         assert probabilities is not None
-        calibrator = self.calibrator(scores := blend.raw_scores(frame.iloc[rows]), probabilities, rows)
+        return self.matching(blend.raw_scores(frame.iloc[rows]), probabilities, rows)
+
+    def matching(self, scores: np.ndarray, probabilities: np.ndarray, rows: np.ndarray) -> Calibrator:
+        """Fit the calibrator that turns raw scores into these probabilities, and flags as many rows as they do."""
+        calibrator = self.calibrator(scores, probabilities, rows)
         if self.policy.threshold is None:
             return calibrator
-        # The piecewise-linear calibrator only approximates the members' mean. At the cut-off, its error can flip rows.
+        # The piecewise-linear calibrator only approximates them. At the cut-off, its error can flip rows.
         column = class_codes([self.policy.positive], self.data.classes)[0]
         if not 0 < (flagged := float(np.mean(probabilities[:, column] >= self.policy.threshold))) < 1:
             return calibrator
@@ -176,16 +180,23 @@ class CalibrationFitter:
         calibrator = (
             self.plain.calibrator if blend is plain else self._blend_calibrator(operator, champion, plain, blend, frame)
         )
+        return DecisionRule(calibrator, self.cutoff_with(operator, champion, unseen, calibrator, blend is plain))
+
+    def cutoff_with(
+        self,
+        operator: Operator,
+        champion: ModelScores,
+        unseen: np.ndarray | None,
+        calibrator: Calibrator | None = None,
+        is_plain: bool = False,
+    ) -> Cutoff | None:
+        """Return the cut-off of a model that follows the champion by this operator, and has this calibrator."""
         # The champion is too sure of rows that it trained on. Without others, the plain fit stands in for the blend.
         if not self.policy.flag_rate or unseen is None or (fresh := unseen[self._held]).sum() < UNSEEN_ROWS:
-            return DecisionRule(
-                calibrator, self._cutoff(self.plain.calibrator, lambda: self._plain_scores, champion.cutoff)
-            )
+            return self._cutoff(self.plain.calibrator, lambda: self._plain_scores, champion.cutoff)
         scores = operator.follow(champion.on(self._held), self.of_plain(self._plain_scores)).raw[fresh]
-        scores, near = self._plain_scores[fresh] if blend is plain else scores, champion.cutoff or self.plain.cutoff
-        return DecisionRule(
-            calibrator, self.policy.cutoff(DecisionRule(calibrator).probabilities(scores), self.data.classes, near)
-        )
+        scores, near = self._plain_scores[fresh] if is_plain else scores, champion.cutoff or self.plain.cutoff
+        return self.policy.cutoff(DecisionRule(calibrator).probabilities(scores), self.data.classes, near)
 
     def _cutoff(
         self, calibrator: Calibrator | None, scores: Callable[[], np.ndarray], near: Cutoff | None = None

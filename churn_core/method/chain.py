@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,7 +14,7 @@ from churn_core.method.operators import Operator
 from churn_core.method.perturbation import Draw
 from churn_core.method.training_set import TrainingSet
 from churn_core.runtime.decision import Cutoff, DecisionRule
-from churn_core.runtime.scores import with_both_classes
+from churn_core.runtime.scores import one_hot, with_both_classes
 
 LIGHT_REHEARSALS = 4
 
@@ -97,7 +98,7 @@ class ChainStart:
 @dataclass(frozen=True, eq=False)
 class ChainResult:
     trace: Trace
-    final_scores: np.ndarray  # F(K) on the training rows, one column for two classes
+    final_scores: np.ndarray  # F(K) on the training rows, or on `averaged` probe rows; one column for two classes
     rehearsal: Rehearsal | None
     predictions: Predictions | None = None  # F(K)'s predictions on the probe rows, if the chain began at a champion
 
@@ -120,6 +121,8 @@ def run_chain(
     data = solver.data
     truth = data.probe.y if data.probe else data.y
     rough = bool(length and length.light)
+    if data.probe and data.probe.averaged:
+        return _plain_fits(solver, draws[: 1 if length and length.auto else None], truth, rough)
     latest_scores = [start.watched] if start else []
 
     def step(anchor: np.ndarray | None, draw: Draw, light: bool = rough) -> tuple[np.ndarray, np.ndarray]:
@@ -155,6 +158,18 @@ def run_chain(
     last = Predictions(predicted, latest_scores[0].probabilities) if start else None
     final = scores[:, 1:].copy() if len(data.classes) == 2 else scores
     return ChainResult(Trace(tuple(churn), tuple(accuracy)), final, rehearsal, last)
+
+
+def _plain_fits(solver: ChainSolver, draws: Sequence[Draw], truth: np.ndarray, light: bool) -> ChainResult:
+    """Fit the labels of each draw, and return the last fit's scores on the probe rows, whose first have a `truth`."""
+    data, predicted = solver.data, []
+    for draw in draws:
+        targets = one_hot(data.y, len(data.classes))
+        scores = solver.step(targets, draw.rows_left_out(data), draw.columns_kept(data), draw.seed, light).watched
+        predicted.append(data.decide(scores[: len(truth)]))
+    churn = [np.count_nonzero(now != before) / max(1, len(truth)) for before, now in pairwise(predicted)]
+    trace = Trace((np.nan, *churn), tuple(ACCURACY.score(each, truth) for each in predicted))
+    return ChainResult(trace, scores[:, -1 if len(data.classes) == 2 else 0 :].astype(np.float32), None)
 
 
 class Consensus:

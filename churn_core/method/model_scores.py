@@ -58,6 +58,10 @@ class ModelScores:
         probabilities = np.where(np.isnan(self.raw), np.nan, own)
         return DeadbandState(probabilities, probabilities if self.target is None else self.target)
 
+    def completed_by(self, fresh: np.ndarray) -> np.ndarray:
+        """Return the probabilities, which defer to those of a `fresh` fit on a class that this model does not know."""
+        return self.deadband_state.after(fresh, 1.0, 0.0).probabilities
+
     @property
     def is_uncalibrated(self) -> bool:
         """Whether the probabilities are just the raw scores, rescaled."""

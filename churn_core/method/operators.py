@@ -12,6 +12,7 @@ from churn_core.errors import InputError, listed
 from churn_core.findings import Finding, note
 from churn_core.learners.fitting import require_copies
 from churn_core.method.model_scores import ModelScores
+from churn_core.method.tracking import followed
 from churn_core.models.combining import banded, carry_over
 from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.ensembles import Banded, blend_scores
@@ -46,6 +47,7 @@ class Operator:
     tunes: ClassVar[bool] = False  # whether it stands for a choice among the others
     retargets: ClassVar[bool] = False  # whether it fits to targets of its own, and not to the labels
     keeps_champion: ClassVar[bool] = False  # whether the champion, and so its training rows, live on in the result
+    projects: ClassVar[bool] = False  # whether the result is one model of the learner's own kind, where that can be
     wants_classifier: ClassVar[bool | None] = None  # which of a preset's two learners it takes, if it matters
     uses: ClassVar[tuple[str, ...]] = ("alpha",)
     most_epsilon: ClassVar[float] = 1.0
@@ -174,8 +176,15 @@ class Auto(Operator):
     """A placeholder for whichever other operator `Tuner` chooses on the training rows."""
 
     name = "auto"
-    tunes = True
+    tunes = projects = True
     uses = ()
+
+
+class Ensemble(Auto):
+    """As `auto`, but the result is an ensemble of the champion's members and the plain fit."""
+
+    name = "ensemble"
+    projects = False
 
 
 class Rcp(Operator):
@@ -291,8 +300,37 @@ class Deadband(Operator):
         )
 
 
+@dataclass(frozen=True)
+class Projected(Operator):
+    """A deadband whose scores are then projected onto one model of the learner's own kind. See `method.tracking`."""
+
+    alpha: float = 0.4
+    band: float = 0.38
+    cutoff: float = 0.5  # the probability of the second of two classes at which the prediction changes
+
+    name = "projected"
+    keeps_champion = projects = True
+    uses = ("alpha", "band")
+
+    def __str__(self) -> str:
+        return f"projected deadband of {self.band:g}" + (f" with a carry of {self.alpha:g}" if self.alpha else "")
+
+    def objection(self, champion: Classifier, features: Iterable[str]) -> Finding | None:
+        """The champion is not needed when serving, so it may read columns that are dropped."""
+        return super().objection(champion, champion.columns)
+
+    def settings(self, learner: Any) -> list[Operator]:
+        rungs = ((0.1, 0.08), (0.2, 0.16), (0.3, 0.27), (0.4, 0.38), (0.5, 0.48), (0.6, 0.65), (0.7, 1.0))
+        return [replace(self, alpha=alpha, band=band) for alpha, band in rungs]
+
+    def follow(self, champion: ModelScores, fresh: ModelScores, recent: np.ndarray | None = None) -> ModelScores:
+        now = fresh.deadband_state.probabilities
+        wanted = followed(champion.completed_by(now), now, self.alpha, self.band, self.cutoff, recent)
+        return ModelScores(wanted, wanted)
+
+
 OPERATORS: dict[str, type[Operator]] = {
-    kind.name: kind for kind in (Plain, Auto, Rcp, Diplopia, Distill, Carry, Deadband)
+    kind.name: kind for kind in (Plain, Auto, Rcp, Diplopia, Distill, Carry, Deadband, Projected, Ensemble)
 }
 
 

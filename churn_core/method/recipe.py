@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from churn_core.config import MAX_LOSS
 from churn_core.errors import InputError
 from churn_core.learners import adapter_for
 from churn_core.learners.nesting import final_step
@@ -28,11 +29,18 @@ class Recipe:
     perturbation: Perturbation = field(default_factory=Perturbation)
     first_only: bool = False  # launch on the first chain, as the paper does, and not on the mean of all
     max_churn: float | None = None  # the churn budget for auto
+    max_loss: float = MAX_LOSS  # the share of a plain retrain's log loss, and of its cost, that auto may give up
+    rebuild: bool = False  # whether nothing of the champion may live on but its scores
+    one_model: bool = False  # whether to project, although the operator does not say so, since auto chose it
     slack: int = 0  # how many steps weaker than usual auto's strongest setting is
     workers: int = 1
     policy: Policy | None = None  # None leaves the scores uncalibrated, which is enough to predict the likelier class
     input_schema: InputSchema | None = None  # the input format of a user's own learner, as far as it is known
     own_cutoff_wins: bool = False  # whether a cut-off inside the learner replaces the policy's, which is inherited
+
+    @property
+    def projects(self) -> bool:
+        return self.one_model or self.operator.projects
 
     @property
     def chain_operator(self) -> Operator:

@@ -36,16 +36,22 @@ def affordable(recipe: Recipe, candidate: Candidate) -> range:
 
 
 def spread(candidate: Candidate, recipe: Recipe, watch: Dataset, steps: Steps) -> Spread:
-    """Run a retrain's chains from the champion with the candidate's operator, and evaluate them on the `watch` rows."""
+    """Apply the candidate's operator to each chain's fit, and evaluate the results on the `watch` rows.
+
+    The chains run now, unless the candidate has aimed at them.
+    """
     champion, model, operator = candidate.champion, candidate.model, candidate.operator
     assert champion and candidate.anchor and candidate.plain
     data, recipe = candidate.data.watched_on(watch), replace(recipe, chains=affordable(recipe, candidate))
     before, now = (ModelScores.of(each, watch.view(each.takes_raw), data.classes) for each in (champion, model))
-    rule = model.rule if operator.retargets else candidate.plain.rule
-    start = ChainStart(operator, candidate.anchor.raw, before, rule, model.cutoff)
-    results = steps.run_chains(data, recipe, steps.perturb(data, recipe), start, False)
-    traces, finals = zip(*((result.trace, result.predictions) for result in results), strict=True)
-
+    rule = candidate.fit_rule if operator.retargets else candidate.plain.rule
+    if mean := candidate.chain_mean:
+        followed = (operator.follow(before, ModelScores(raw, rule.probabilities(raw))) for raw in mean.watched)
+        traces, finals = tuple(mean.traces), tuple(each.decided(model.cutoff, data.classes) for each in followed)
+    else:
+        start = ChainStart(operator, candidate.anchor.raw, before, rule, model.cutoff)
+        results = steps.run_chains(data, recipe, steps.perturb(data, recipe), start, False)
+        traces, finals = zip(*((result.trace, result.predictions) for result in results), strict=True)
     policy, labels = recipe.policy or Policy(), class_codes(watch.labels, data.classes)
     old = Predictions(class_codes(champion.predict(watch.view(champion.takes_raw)), data.classes), before.probabilities)
     known = np.flatnonzero(labels != UNKNOWN)
@@ -58,7 +64,7 @@ def spread(candidate: Candidate, recipe: Recipe, watch: Dataset, steps: Steps) -
     )
     predictions = [now.decided(model.cutoff, data.classes), *finals]
     figures = pd.DataFrame([_churn_and_gain(old, each, policy.judge, known, truth) for each in predictions])
-    return Spread(list(traces), Stability(figures.iloc[0], figures.iloc[1:], policy.judge))
+    return Spread(list(traces), Stability(figures.iloc[0], figures.iloc[1:], policy.judge, candidate.aims_at_chains))
 
 
 def _churn_and_gain(

@@ -11,6 +11,7 @@ from churn_core.method.chain import ChainResult, ChainStart, run_chain
 from churn_core.method.folds import Fit
 from churn_core.method.operators import Operator
 from churn_core.method.perturbation import Draw
+from churn_core.method.projectors.base import Goal, Projector
 from churn_core.method.recipe import Recipe
 from churn_core.method.training_set import TrainingSet
 from churn_core.method.workers import SharedSolver
@@ -51,6 +52,9 @@ class Steps:
     def cross_fit(self, fits: list[Fit], workers: int) -> list[np.ndarray]:
         """Run the calibration fits, and return each one's scores on its held-out rows."""
         return [fit.run() for fit in fits]
+
+    def project(self, projector: Projector, goal: Goal) -> Model:
+        return projector.project(goal)
 
     def stabilize(
         self,

@@ -16,7 +16,7 @@ from churn_core.learners.inputs import InputChoice, LearnerInput
 from churn_core.learners.margins import observed_threshold
 from churn_core.learners.matrix import feature_numbers
 from churn_core.learners.nesting import final_step, has_probabilities, names_columns, parts_of, single_threaded
-from churn_core.learners.rows import Rows, take
+from churn_core.learners.rows import Rows, stacked, take
 from churn_core.learners.solver import Solver
 from churn_core.learners.specs import with_missing_filled
 from churn_core.learners.supervised import SupervisedSteps
@@ -42,7 +42,8 @@ class Probe:
     """Held-out rows on which chains are watched. Nothing is fitted or chosen on them."""
 
     X: Any
-    y: np.ndarray
+    y: np.ndarray  # of the first rows; any others are only scored
+    averaged: bool = False  # whether the chains serve only for their mean on these rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,18 +161,30 @@ class TrainingSet:
             or len(list(parts_of(learner))) > 1
             or names_columns(learner)
         )
-        return Rows(self.X, self.y, self.weights, self.groups, self.times, self.labels, probe, blanks)
+        averaged = bool(self.probe and self.probe.averaged)
+        return Rows(self.X, self.y, self.weights, self.groups, self.times, self.labels, probe, blanks, averaged)
 
     def decide(self, scores: np.ndarray) -> np.ndarray:
         """Return the class codes that raw scores give at the cut-off."""
         return top_class(scores) if self.boundary == 0.5 else (scores[:, 1] > self.boundary).astype(np.intp)
 
     def watched_on(self, rows: Dataset) -> "TrainingSet":
+        return replace(self, probe=Probe(self._encode(rows.view(self.encoder.takes_raw)), self._codes_of(rows)))
+
+    def averaged_on(self, watch: Dataset, frame: pd.DataFrame) -> "TrainingSet":
+        """Return it for chains that score the `watch` rows and then `frame`, to be averaged."""
+        parts = [watch.view(), frame] if len(watch) else [frame]
+        X = stacked([self._encode(Columns.of(each, list(self.encoder.schema))) for each in parts])
+        return replace(self, probe=Probe(X, self._codes_of(watch), averaged=True))
+
+    def _codes_of(self, rows: Dataset) -> np.ndarray:
+        return class_codes(rows.labels, self.classes)
+
+    def _encode(self, rows: pd.DataFrame | Columns) -> Any:
         try:
-            X = self.encoder.transform(rows.view(self.encoder.takes_raw))
+            return self.encoder.transform(rows)
         except Exception as error:
             raise fails_on_rows(error) from error
-        return replace(self, probe=Probe(X, class_codes(rows.labels, self.classes)))
 
     def with_counts_as_rows(self) -> "TrainingSet":
         """Small whole weights count identical rows, which a perturbation keeps or drops one by one."""

@@ -1,7 +1,9 @@
 """`auto`: choose the operator and its strength on training rows that the champion has not seen."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import numpy as np
 from scipy.special import logit
@@ -12,7 +14,8 @@ from churn_core.method.calibration import CalibrationFitter
 from churn_core.method.folds import Fit
 from churn_core.method.metric_loss import LabelModel, counted_loss
 from churn_core.method.model_scores import ModelScores
-from churn_core.method.operators import OPERATORS, PLAIN, Operator
+from churn_core.method.operators import OPERATORS, PLAIN, Operator, Projected
+from churn_core.method.recipe import Recipe
 from churn_core.method.training_set import TrainingSet
 from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.ensembles import blend_scores
@@ -24,7 +27,9 @@ STRONGEST, MODERATE, LABELS_ONLY = 0.7, 0.6, 0.4
 MIN_ROWS, MOST_ROWS, FOLD_SHARE = 100, 20_000, 0.15
 MIN_ROWS_FOR_GAIN = 400  # fewer unseen rows cannot show what an added feature is worth
 TOLERANCE = 0.1  # the share of the metric's margin that may be lost, on top of the estimate's own error
-LOG_LOSS_TOLERANCE = 0.005  # the share of the plain retrain's log loss that may be lost
+AIMED_SHARE = 0.5  # of the loss that the owner accepts; the rest is left for what one run's rows cannot show
+# The share of log loss that each of a deadband's settings typically gives up, where the rows do not drift.
+USUAL_LOSSES = (0, 0.001, 0.0025, 0.005, 0.01, 0.02, 0.04)
 CLEAR = 2.0  # standard errors: the evidence that it takes to leave the usual deadband
 FULL_SPREAD = 1.2  # standard deviation of log-odds; below it the band is narrowed, or it would freeze every row
 LARGE_GAIN = 0.03  # if added features clearly cut log loss by this share, no allowance is made for noise in it
@@ -74,11 +79,11 @@ class Tuner:
         champion: Classifier,
         champion_scores: ModelScores,
         fitter: CalibrationFitter,
-        *,
+        recipe: Recipe,
+        projected: Projected | None = None,
         unseen: np.ndarray | None = None,
-        max_churn: float | None = None,
-        slack: int = 0,
     ) -> None:
+        max_churn, slack, self.max_loss = recipe.max_churn, recipe.slack, recipe.max_loss
         anchor, times, seed = champion_scores.raw, data.times, fitter.seed
         self.data, self.champion_scores, self.max_churn, self.timed = (
             data,
@@ -87,20 +92,28 @@ class Tuner:
             times is not None,
         )
         self.fitter, self.policy, self.metric = fitter, fitter.policy, fitter.policy.judge
-        suitable = [operator for kind in OPERATORS.values() if (operator := kind()).suits(data.learner)]
+        suitable = [
+            each for kind in OPERATORS.values() if kind is not Projected and (each := kind()).suits(data.learner)
+        ]
         settings = [setting for each in suitable for setting in each.settings(data.learner)]
         settings = [each for each in settings if champion.has_probabilities or not each.band]
         # A champion that gives only labels scores 0 or 1, so with half of the weight it would decide every row.
         self.strongest = LABELS_ONLY if np.isin(anchor[~np.isnan(anchor)], (0, 1)).all() else 1.0
         settings = [each for each in settings if each.band or not each.keeps_champion or each.alpha <= self.strongest]
+        if projected and (champion.has_probabilities or self.strongest == 1):
+            settings = [*(each for each in settings if not each.keeps_champion), *projected.settings(data.learner)]
+        elif recipe.rebuild:
+            settings = [each for each in settings if not each.keeps_champion]
         objections = {each: each.objection(champion, data.encoder.schema) for each in settings}
         self.objections = list(dict.fromkeys(filter(None, objections.values())))
         self.keeping = [each for each in settings if each.keeps_champion and not objections[each]]
-        if champion.has_probabilities:
+        if any(each.band for each in self.keeping):
             scale = min(1, _log_odds_std(champion_scores) / FULL_SPREAD)
             self.keeping = [replace(e, band=e.band and max(0.01, round(scale * e.band, 2))) for e in self.keeping]
-        ladder = [each for each in self.keeping if each.band and each.alpha <= each.usual_alpha]
-        self.ladder, self.slack = ladder[: max(1, len(ladder) - slack)], slack
+        deadbands, usual = [each for each in self.keeping if each.band], bisect_right(USUAL_LOSSES, self._tolerance)
+        self.ladder, self.slack = deadbands[: max(1, usual - slack)], slack
+        # One run's rows say too little of the next period to go more than a step beyond the usual strength.
+        self.stronger = deadbands[usual : usual + 1] if projected and not slack else []
         usable = ~np.isnan(anchor).all(axis=1)
         usable[data.class_members] = False
         own = np.isin(sorted(data.encoder.schema, key=str.casefold), champion.columns)
@@ -143,6 +156,7 @@ class Tuner:
         scores = [np.vstack(results[start : start + count]) for start in range(0, len(results), count)]
         fitted, stand_in = dict(zip(self.operators, scores, strict=False)), scores[len(self.operators) :]
         self.fitter.reuse(self.folds, fitted)
+        self.plain_out_of_fold = held, fitted[PLAIN]
         before = self.data.decide(np.nan_to_num(self.champion_scores.raw[held], nan=-np.inf))
         points = self._points(self.champion_scores.on(held), before, fitted, held)
         if stand_in and self.keeping:
@@ -165,6 +179,10 @@ class Tuner:
             champion="unseen" if self.fair else "imitated" if stand_in else "in-sample",
         )
         return Choice(best.operator, why, tuple(points), self.policy.metric_name)
+
+    @property
+    def _tolerance(self) -> float:
+        return AIMED_SHARE * self.max_loss
 
     def _slackened(self, alpha: float) -> float:
         return max(0.0, round(alpha - SLACK_STEP * self.slack, 2))
@@ -242,9 +260,9 @@ class Tuner:
             rows = weighted if metric is LOG_LOSS else truth
             estimate = counted = counted_loss(metric, plain, predicted, rows, self.timed)
             tolerance = TOLERANCE * metric.margin(truth.threshold)
-            if metric is LOG_LOSS:
-                tolerance = LOG_LOSS_TOLERANCE * metric.measure(plain, rows)
-            elif isinstance(metric, ClassMetric):
+            if metric in (LOG_LOSS, METRICS["cost"]):
+                tolerance = self._tolerance * metric.measure(plain, rows)
+            if isinstance(metric, ClassMetric):
                 estimate = labels.expected_loss(metric, plain.codes, predicted.codes, rows)
                 widening = counted.error / (counted_loss(metric, plain, predicted, rows).error or 1)
                 estimate = replace(estimate, error=estimate.error * max(1, widening))
@@ -252,13 +270,14 @@ class Tuner:
             return estimate.expected, small and counted.expected <= tolerance + CLEAR * counted.error
 
         for operator, predicted in settings.items():
-            errors = CLEAR if operator.band else 1.0
+            # A setting that is stronger than usual must prove itself; the others stand until they are shown to lose.
+            errors = -CLEAR if operator in self.stronger and self.max_churn is None else CLEAR if operator.band else 1.0
             lost, as_good = loss(metric, predicted, errors)
             if self.policy.has_cutoff:
                 as_good &= loss(METRICS["cost"], predicted, errors)[1]
             if (self.policy.has_cutoff or operator.band or gains) and predicted.probabilities is not None:
                 # A metric at one cut-off says little of the probabilities, which other systems read.
-                as_good &= loss(LOG_LOSS, predicted, 0.0 if gains else errors)[1]
+                as_good &= loss(LOG_LOSS, predicted, min(0.0, errors) if gains else errors)[1]
             if self.policy.class_weights and not self.policy.flag_rate:
                 as_good &= not _flags_fewer(plain.codes, predicted.codes, np.argmin(self.policy.class_weights))
             figure = metric.measure(plain, truth) - metric.sign * lost
@@ -287,7 +306,9 @@ class Tuner:
         if self.ladder:
             best = [point for point in points if point.as_accurate and point.operator in (PLAIN, *self.ladder)][-1]
             if best.operator == self.ladder[-1]:
-                return best, "usual-deadband"
+                stronger = (point for point in points if point.operator in self.stronger)
+                proven = list(takewhile(lambda point: point.as_accurate and self.fair, stronger))
+                return (proven[-1], "stronger-deadband") if proven else (best, "usual-deadband")
             return best, "no-anchor" if best.operator == PLAIN else "weaker-deadband"
         strongest = self._slackened(STRONGEST if self.fair else MODERATE)
         allowed = [point for point in points if point.as_accurate and point.operator.alpha <= strongest]
@@ -306,6 +327,5 @@ def _flags_fewer(plain: np.ndarray, other: np.ndarray, lightest: np.intp) -> boo
 
 def _log_odds_std(champion: ModelScores) -> float:
     """Return the standard deviation of the champion's log-odds, for the class in which it is largest."""
-    assert champion.probabilities is not None
-    probabilities = champion.probabilities[:: 1 + len(champion.raw) // MOST_ROWS]
+    probabilities = np.nan_to_num(champion.deadband_state.probabilities)[:: 1 + len(champion.raw) // MOST_ROWS]
     return float(logit(np.clip(probabilities, 1e-6, 1 - 1e-6)).std(axis=0).max())

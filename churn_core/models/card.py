@@ -47,6 +47,7 @@ class Card(BaseModel):
     metric: str | None = None  # only if one was named
     adopted_with_threshold: bool = False  # on a probability or a margin
     embeds_dechurn: bool = False  # whether a user's own estimator in it has a StableClassifier inside
+    input_means: list[float] | None = None  # of a linear model's input, from which its contributions are measured
     kinds: Schema = {}  # of the feature, key and time columns
 
     @property

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
+import pandas as pd
+
 from churn_core.models.anchors import Unavailable
 from churn_core.models.card import Card
 from churn_core.models.renaming import renamed
@@ -24,6 +26,7 @@ class Champion:
     learner: bytes | None = None  # pickled, if no name can make it; of an adopted booster, its owner's fitted object
     profile: Profile | None = None  # of its table
     before_refit: Callable[[], "Champion"] | None = None  # loads the candidate that passed, if this is its refit
+    reference_rows: pd.DataFrame | None = None  # the invented rows that it checks itself on
     renames: Mapping[str, str] = field(default_factory=dict)  # each column's name as it is served, and in this run
 
     @property

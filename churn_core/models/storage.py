@@ -51,6 +51,11 @@ def load_model(folder: Path) -> Classifier:
     return manifest.load(folder / MODEL_FOLDER)
 
 
+def load_reference_rows(folder: Path) -> pd.DataFrame | None:
+    stored = (folder / MODEL_FOLDER / manifest.REFERENCE).exists()
+    return manifest.load_reference(folder / MODEL_FOLDER)[0] if stored else None
+
+
 def _write_json(path: Path, content: Any) -> None:
     path.write_text(json.dumps(content, indent=1, allow_nan=False), encoding="utf-8")
 

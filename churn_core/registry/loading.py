@@ -13,7 +13,7 @@ from churn_core.models.anchors import Unavailable
 from churn_core.models.card import CARD_FILE, Card, load_card
 from churn_core.models.champion import Champion
 from churn_core.models.row_records import load_profile, load_rows
-from churn_core.models.storage import load_model
+from churn_core.models.storage import load_model, load_reference_rows
 from churn_core.registry.connection import if_present
 from churn_core.registry.external_models import wrap_mlflow_model
 from churn_core.registry.failures import is_outage
@@ -81,10 +81,11 @@ def load_version(registry: Registry, number: int | None = None, *, required: boo
             data = folder / "data" / DATA_FOLDER
             model, card = Unavailable(), _read_card(data) if (data / CARD_FILE).exists() else Card()
         learner = read_learner(folder)
+        rows = None if isinstance(model, Unavailable) else load_reference_rows(folder / "data" / DATA_FOLDER)
     if card.learner and card.param is None:
         run = if_present(registry.store.client.get_run, version.run_id) if version.run_id else None
         card = legacy.with_logged_learner(card, run.data.params if run else {})
-    champion = Champion(registry.name, int(version.version), model, card, None, learner)
+    champion = Champion(registry.name, int(version.version), model, card, None, learner, reference_rows=rows)
     ours = root and version.run_id and card.libraries
     return _with_records(Records(registry.store, root, str(version.run_id)), champion) if ours else champion
 

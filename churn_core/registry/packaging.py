@@ -13,6 +13,7 @@ from mlflow.entities.model_registry import ModelVersion
 
 import churn_core
 from churn_core import runtime
+from churn_core.exports.contributions import input_means
 from churn_core.findings import Finding, note
 from churn_core.models.card import Card
 from churn_core.models.champion import Champion
@@ -20,6 +21,7 @@ from churn_core.models.formats import STORE_FORMAT
 from churn_core.models.row_records import save_rows
 from churn_core.models.storage import save_model
 from churn_core.registry.connection import Store, if_present
+from churn_core.registry.flavors import add_native_flavor
 from churn_core.registry.locations import PRUNED
 from churn_core.registry.records import PASSED_FOLDER, PROFILE_FILE, ROWS_FILE, Records
 from churn_core.registry.runs import PREFIX, Run
@@ -49,6 +51,7 @@ def log_model(
     client = run.store.client
     with TemporaryDirectory(prefix="dechurn-") as scratch:
         folder = Path(scratch)
+        card = card.model_copy(update={"input_means": input_means(model, sample)})
         card = save_model(model, card, folder / DATA_FOLDER, sample)
         if learner:
             (folder / DATA_FOLDER / LEARNER_FILE).write_bytes(learner)
@@ -64,6 +67,7 @@ def log_model(
             signature=signature_of(model),
             pip_requirements=[f"{name}=={version}" for name, version in pins.items()],
         )
+        add_native_flavor(model, folder / "model", card.libraries)
         logged = client.create_logged_model(
             run.experiment, name="model", source_run_id=run.id, tags={OURS: str(STORE_FORMAT)}
         )

@@ -46,7 +46,8 @@ def _summary(results: Results) -> list[list[str]]:
 
 
 def _policies(results: Results) -> dict[str, Results]:
-    return {("yours: " if n == OWN else "") + row["policy"]: row for n, row in enumerate(results["loop"])}
+    rows = [*results["loop"], results["rival"]]
+    return {("yours: " if n == OWN else "") + row["policy"]: row for n, row in enumerate(rows)}
 
 
 def _loop(results: Results) -> list[list[str]]:

@@ -88,7 +88,7 @@ def measure_churn(inputs: RunInputs, candidate: Classifier, plain: Classifier, s
     figures["churn_ratio"] = ratio(comparison.diffs, control.diffs)
     order = inputs.evaluation_order
     for prefix, model in (("", against_plain), ("anchor_", scored.compared(plain, resolved_policy.baseline))):
-        if lag := Lag.of(model if order is None else model.part(order), timed=order is not None):
+        if lag := Lag.of(model if order is None else model.part(order), order is not None, settings.max_loss):
             figures |= {f"{prefix}lag": lag.loss, f"{prefix}lag_error": lag.error}
     comparison = replace(
         comparison, control=figures, notes=tuple(comparison.about_labels()), findings=worse, advice=advice

@@ -9,6 +9,7 @@ import pandas as pd
 from churn_core.config import PredictSettings
 from churn_core.errors import InputError, in_shell, listed
 from churn_core.evidence.comparison import PROBABILITY
+from churn_core.exports.contributions import contributions, reasons
 from churn_core.findings import Finding
 from churn_core.models.anchors import near_misses
 from churn_core.models.champion import Champion
@@ -51,7 +52,7 @@ def read_for(
 
 
 def predict_file(champion: Champion, settings: PredictSettings) -> tuple[int, list[Finding]]:
-    """Write the id, a "prediction" column and any probabilities to a file, and return the row count and notes."""
+    """Write the id, a "prediction" column and any probabilities and reasons. Return the row count and notes."""
     if "://" in settings.output:
         raise InputError("--output is a URL, and dechurn writes only files.", "Name a file, and load or copy that.")
     if holds_file(settings.data, Path(settings.output)):
@@ -73,6 +74,9 @@ def predict_file(champion: Champion, settings: PredictSettings) -> tuple[int, li
             notes.update(dict.fromkeys([*table.notes, *near_misses(model, table.view)]))
             columns = by_class(model, proba, table.frame.index) if settings.probabilities else pd.DataFrame()
             rows = table.frame[ids].assign(prediction=labels, **columns.add_prefix(PROBABILITY))
+            if settings.reasons:
+                found = reasons(contributions(model, champion.card, table.view), settings.reasons)
+                rows = rows.assign(**found.set_axis(rows.index))
             if is_delimited(output) and not settings.allow_formulas:
                 _refuse_formulas(rows, output)
             yield rows

@@ -43,7 +43,10 @@ def fit_all(inputs: RunInputs, passed: Candidate, recipe: Recipe, steps: Steps) 
 
     At a launch that ran chains, the anchor is the model that they produced.
     """
-    recipe, table, served = replace(recipe, operator=passed.operator, chains=range(0)), inputs.table, inputs.as_served()
+    chains, table, served = recipe.chains if passed.aims_at_chains else range(0), inputs.table, inputs.as_served()
+    recipe = replace(
+        recipe, operator=passed.operator, chains=chains, one_model=recipe.projects and bool(passed.champion)
+    )
     if passed.champion is None:
         anchor = passed.model if passed.chains.traces else None
         return build(table, recipe, anchor, control=inputs.anchor is not None, steps=steps)

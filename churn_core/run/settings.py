@@ -30,6 +30,11 @@ def recipe_for(
     """Build the training recipe from the settings, and refuse those that cannot work together."""
     name = settings.operator if launch else settings.retrain_operator
     operator = operator_for(learner, name, settings.alpha, settings.epsilon, settings.band)
+    if settings.rebuild and operator.keeps_champion and not operator.projects and not launch:
+        raise InputError(
+            f"The {operator.name} operator keeps the champion inside the new model, which --rebuild forbids.",
+            "Use --operator auto for this version.",
+        )
     if settings.weight:
         require_weights(learner, "--weight")
     if settings.dask_address and not find_spec("prefect_dask"):
@@ -47,6 +52,8 @@ def recipe_for(
         perturbation=Perturbation(settings.keep_rows, settings.drop_range or (None if launch else 0)),
         first_only=settings.ship == "first",
         max_churn=settings.max_churn,
+        max_loss=settings.max_loss,
+        rebuild=settings.rebuild,
         workers=settings.workers or cpu_count(),
         policy=policy,
         input_schema=input_schema,

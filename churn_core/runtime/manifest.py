@@ -116,9 +116,14 @@ def load(folder: Path) -> Classifier:
         model = decode(manifest["members"][0] | {"classes": manifest["classes"]})
     model = model.with_rule(DecisionRule(decode(manifest["calibration"]), decode(manifest["cutoff"])))
     if (folder / REFERENCE).exists():
-        reference = json.loads((folder / REFERENCE).read_text(encoding="utf-8"))
-        check_reproduces(model, pd.DataFrame(decode(reference["rows"])), reference, manifest["libraries"])
+        check_reproduces(model, *load_reference(folder), manifest["libraries"])
     return model
+
+
+def load_reference(folder: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """Return a model's reference rows, and its outputs for them."""
+    reference = json.loads((folder / REFERENCE).read_text(encoding="utf-8"))
+    return pd.DataFrame(_Reader(folder).decode(reference["rows"])), reference
 
 
 def reference_outputs(model: Classifier, rows: Rows) -> dict[str, list[Any]]:

@@ -12,19 +12,23 @@ from churn_core.method.operators import PLAIN
 from churn_core.studies.backtest import WORTHWHILE_RATIO, churn_favouring_auto
 from churn_core.studies.loop import Loop, Replay, Step
 
-ALWAYS, NEVER = "retrain every time", "never retrain"
-LOG_LOSS_TOLERANCE = 0.01
+ALWAYS, NEVER, AVERAGED = "retrain every time", "never retrain", "mean of the last five retrains"
 WORTH_A_CHANGE = 0.05  # another policy must beat the config's churn ratio by this much to be recommended
 _RETRAIN_PLAINLY = {"operator": PLAIN.name, "promote": "always", "refit": True}
 _FIGURES = ["churn", "score_shift", "clipped_log_loss", *map(field_of, METRICS)]
 
 
 def loop_table(
-    loop: Loop, replays: Sequence[tuple[Replay, list[Step]]], always: list[Step], never: list[Step]
+    loop: Loop,
+    replays: Sequence[tuple[Replay, list[Step]]],
+    always: list[Step],
+    never: list[Step],
+    averaged: list[Step],
 ) -> list[dict[str, Any]]:
     """Return each policy's means over the retrains.
 
-    The rows are "retrain every time", "never retrain", the user's config, and then the other policies.
+    The rows are "retrain every time", "never retrain", the user's config, the other policies, and last the
+    mean of five retrains.
     """
     metric, tables = loop.policy.judge, [pd.DataFrame(steps)[_FIGURES] for steps in (always, never)]
     plain, field = tables[0].mean(), field_of(loop.policy.metric_name)
@@ -51,7 +55,7 @@ def loop_table(
         }
 
     policies = [row(each.name, steps, operator=each.operator, changes=each.changes) for each, steps in replays]
-    return [row(ALWAYS, always), row(NEVER, never), *policies]
+    return [row(ALWAYS, always), row(NEVER, never), *policies, row(AVERAGED, averaged)]
 
 
 def advise(loop: Loop, rows: Sequence[dict[str, Any]], tolerance: float) -> dict[str, Any]:
@@ -72,7 +76,8 @@ def advise(loop: Loop, rows: Sequence[dict[str, Any]], tolerance: float) -> dict
         """Return whether a policy is within tolerance in accuracy or cost, in the metric, and in log loss."""
         costly = row["cost"] - always["cost"] > allowed(METRICS["cost"])
         errs = costly if policy.has_cutoff or policy.class_weight else row["accuracy_gain"] < -tolerance
-        return not errs and row["metric_loss"] <= allowed(policy.judge) and row["log_loss_change"] <= LOG_LOSS_TOLERANCE
+        within = row["metric_loss"] <= allowed(policy.judge) and row["log_loss_change"] <= loop.settings.max_loss
+        return within and not errs
 
     anchored = [row for row in rows[2:] if row["promoted"] > 0 and row["operator"] != PLAIN.name]
     calmer = [row for row in anchored if row["churn_ratio"] <= WORTHWHILE_RATIO]

@@ -20,6 +20,7 @@ from churn_core.studies.periods import Periods
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.loading import MIN_ROWS, require_trainable
 
+_BY_AUTO = ("projected", "ensemble")  # auto stands for these, unless they are named
 WORTHWHILE_RATIO = 0.9
 AUTO_PREFERENCE = 0.1  # auto adapts to the future, so a fixed operator must beat its ratio by this much
 
@@ -53,7 +54,9 @@ class Version:
 
 def operators_to_replay(learner: Any, settings: BacktestSettings) -> list[Operator]:
     """Return the operators that the settings name, or else all that suit the learner, after plain retraining."""
-    names = settings.operators or [name for name, kind in OPERATORS.items() if kind().suits(learner)]
+    names = settings.operators or [
+        name for name, kind in OPERATORS.items() if kind().suits(learner) and name not in _BY_AUTO
+    ]
     return [
         Operator.for_learner(learner, name, settings.alpha, settings.epsilon, settings.band)
         for name in dict.fromkeys([PLAIN.name, *names])

@@ -24,12 +24,14 @@ from churn_core.run.renaming import with_renames
 from churn_core.run.settings import with_inherited_roles
 from churn_core.run.stages import Stages
 from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.ensembles import Blend
 from churn_core.runtime.names import class_codes
 from churn_core.studies.periods import Periods
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.times import in_window, label_delay
 
 CLIP = 0.005  # bounds probabilities in the clipped log loss, so that a few confident mistakes cannot dominate it
+AVERAGED = 5
 Step = dict[str, Any]
 
 
@@ -125,17 +127,21 @@ class Loop:
             progress().advance(1)
         return steps
 
-    def references(self) -> tuple[list[Step], list[Step]]:
-        """Return the steps of the two baselines: a plain retrain on all rows at every run, and never retraining."""
+    def references(self) -> tuple[list[Step], list[Step], list[Step]]:
+        """Return the steps of a plain retrain on all rows at every run, of never retraining, and of a simple rival.
+
+        That rival serves the mean of the last few plain retrains.
+        """
         fits = (build(self._table(self.features, period), self.plain_recipe).model for period in self.periods.scored)
-        first = before = next(fits)
-        always, never = [], []
+        first = next(fits)
+        always, never, averaged, latest = [], [], [], [first]
         for period, model in zip(self.periods.scored[1:], fits, strict=True):
-            always.append(self._served(period, before, model) | {"decision": "promoted"})
+            before, latest = latest, [*latest, model][-AVERAGED:]
+            always.append(self._served(period, before[-1], model) | {"decision": "promoted"})
             never.append(self._served(period, first, first) | {"decision": "held"})
-            before = model
+            averaged.append(self._served(period, _mean_of(before), _mean_of(latest)) | {"decision": "promoted"})
             progress().advance(1)
-        return always, never
+        return always, never, averaged
 
     def _served(self, period: int, before: Classifier, now: Classifier) -> Step:
         rows = self.periods.during(period)
@@ -151,6 +157,10 @@ class Loop:
             "score_shift": float(np.abs(new.probabilities - old.probabilities).sum(axis=1).mean() / 2),
             "clipped_log_loss": LOG_LOSS.measure(clipped, truth),
         }
+
+
+def _mean_of(models: list[Classifier]) -> Blend:
+    return Blend(tuple(models), (1 / len(models),) * len(models), models[-1].classes, models[-1].rule)
 
 
 def _predictions(model: Classifier, rows: Dataset) -> Predictions:

@@ -45,6 +45,7 @@ for command in (
     models.examples,
     models.train,
     models.predict,
+    models.export,
     registry.adopt,
     registry.history,
     registry.rollback,

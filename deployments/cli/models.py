@@ -1,11 +1,12 @@
 """Commands that train and use a model."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from churn_core.config import PredictSettings, TrainSettings
+from churn_core.config import ExportSettings, PredictSettings, TrainSettings
 from churn_core.deployments.cli.flags import Json, RequirePromotion, with_settings
 from churn_core.deployments.cli.terminal import show, working
 from churn_core.deployments.running import local_services
@@ -46,6 +47,26 @@ def predict(settings: PredictSettings, as_json: Json = False) -> None:
     text = "\n".join([f"Wrote {rows:,} predictions of {champion} to {settings.output}.", *lines])
     facts = {"model": champion.name, "version": champion.version, "rows": rows, "output": settings.output}
     show(text, facts | wording.as_json(notes) | {"notes": lines}, as_json)
+
+
+@with_settings(ExportSettings, config=False)
+def export(settings: ExportSettings, as_json: Json = False) -> None:
+    """Write a version as its library's own file, or as ONNX, with a manifest. Both are checked without dechurn."""
+    with working():
+        from churn_core.registry.connection import open_store
+        from churn_core.registry.exporting import export_version
+        from churn_core.registry.registered_model import Registry
+
+        with open_store() as store:
+            done = export_version(Registry(store, settings.model), settings)
+    rows = f"rows of {done.checked_on}" if done.checked_on else "invented rows"
+    lines = [
+        f"Wrote {done.model} version {done.version} to {' and '.join(done.files)}.",
+        f"Loaded without dechurn, it gives the version's probabilities on {done.checked_rows:,} {rows}, "
+        f"to within {done.largest_difference:.1g}.",
+        *([] if done.checked_on else ["Its training file is not at hand. To check it on real rows, pass --data."]),
+    ]
+    show("\n".join(lines), asdict(done), as_json)
 
 
 def demo(as_json: Json = False) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
 
 from churn_core.learners.base import Adapter, Preset
+from churn_core.learners.constraints import Constraints
 from churn_core.learners.fitting import estimators_of
 from churn_core.learners.matrix import Translation
 from churn_core.learners.rows import Rows
@@ -39,6 +40,10 @@ class Forest(Adapter):
         if (a := _as_forest(old, by.centred)) and (b := _as_forest(fresh, by.centred)) and a.votes == b.votes:
             return _merge_forests(a, b, by, share)
         return None
+
+
+def forest_constraints(forest: Any) -> Constraints:
+    return Constraints.declared((), forest.monotonic_cst, None, forest.max_depth, forest.max_leaf_nodes)
 
 
 def _as_forest(predictor: Predictor, centred: bool) -> MergedForest | None:

@@ -1,9 +1,11 @@
 """Linear models. Versions merge into one set of coefficients, and ridge has a solver of its own."""
 
+from copy import copy
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.linalg.lapack import dposv
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.svm import LinearSVC, LinearSVR
@@ -13,8 +15,9 @@ from churn_core.learners.fitting import estimators_of
 from churn_core.learners.matrix import Translation
 from churn_core.learners.rows import Rows
 from churn_core.learners.solver import Scores, Solver
+from churn_core.runtime.decision import logits_by_class
 from churn_core.runtime.predictors import ClassifierPredictor, MergedLinear, Predictor
-from churn_core.runtime.scores import from_signed, to_signed
+from churn_core.runtime.scores import from_signed, softmax, to_signed
 
 BLOCK_ROWS = 1024
 
@@ -91,6 +94,29 @@ class RidgeSolver(Solver):
             return from_signed(X @ coefficients + intercept)
 
         return self._scores(scores(X), scores)
+
+
+def is_linear(model: Any) -> bool:
+    """Say whether a fitted estimator's output is its input times `coef_`, plus `intercept_`."""
+    kinds = ("sklearn.linear_model", "sklearn.discriminant_analysis")
+    known = type(model).__module__.startswith(kinds) or type(model) in (LinearSVC, LinearSVR)
+    return known and "coef_" in vars(model) and not type(model).__module__.endswith(".glm")
+
+
+def coefficients_of(model: Any) -> np.ndarray:
+    """Return a linear model's coefficients, of shape (n_outputs, n_features)."""
+    return np.atleast_2d(model.coef_.toarray() if sparse.issparse(model.coef_) else model.coef_).astype(float)
+
+
+def gives_softmax(model: Any) -> bool:
+    """Say whether a linear classifier's outputs are the log-odds of its probabilities."""
+    if not hasattr(model, "predict_proba"):
+        return False
+    blank = copy(model)
+    vars(blank).pop("feature_names_in_", None)
+    blank.intercept_ = np.linspace(0.5, 1, len(coefficients_of(model)))
+    expected = softmax(logits_by_class(blank.intercept_[None]))
+    return np.allclose(blank.predict_proba(np.zeros((1, model.n_features_in_))), expected)
 
 
 def _as_linear(predictor: Predictor) -> MergedLinear | None:

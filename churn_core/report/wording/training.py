@@ -29,6 +29,7 @@ def _auto_chose(f: Figures) -> str:
         "best-within-budget": f"the {best} within --max-churn",
         "nearest-to-budget": "no setting is safely within --max-churn, and it churns least",
         "usual-deadband": f"nothing shows that it is less {good} than a plain retrain",
+        "stronger-deadband": "it is clearly within the loss that is accepted, as the usual strength is",
         "weaker-deadband": "any stronger deadband is worse than a plain retrain",
         "no-anchor": "every anchor is worse than a plain retrain",
         "least-churn": f"the least churn among settings as {good} as a plain retrain",
@@ -74,6 +75,13 @@ SENTENCES: Sentences = {
     "auto-chose": _auto_chose,
     "auto-fell-back": lambda f: " ".join(
         [f"auto fell back on {f.operator}, a moderate fixed strength: too few rows to validate on.", *f.details]
+    ),
+    "ships-an-ensemble": lambda f: (
+        f"This version is an ensemble of {f.members} models, since dechurn cannot merge fits of {f.learner} into one. "
+        "It has no export, native model or reasons. Boosters, forests and linear models have them."
+    ),
+    "chains-not-used": lambda f: (
+        "The plain fit was aimed at, and not the chains' mean, which was clearly worse on rows that both had left out."
     ),
     "anchor-is-a-file": lambda f: "Carry-over and the deadband are not eligible: the anchor is only a file of scores.",
     "anchor-needs-dropped-columns": lambda f: (

@@ -1,0 +1,87 @@
+"""Project onto one booster, which keeps those of the champion's trees that are still useful."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from churn_core.learners import adapter_for
+from churn_core.learners.constraints import Constraints
+from churn_core.learners.fitting import fit_estimator
+from churn_core.learners.trees import Tree
+from churn_core.method.projectors.base import Goal, Projector, aligned, log_odds
+from churn_core.method.projectors.tree_sum import Budget, TreeSum
+from churn_core.models.parts import Parts, parts_within
+from churn_core.runtime.model import Model
+from churn_core.runtime.names import class_codes
+
+SIZE = 1.9  # times a plain fit's trees and leaves, which keeps the file and a prediction's time under twice its
+GROWN, RATE = 0.3, 0.3  # the trees that one round adds, as a share of a plain fit's, and their learning rate
+MOST_ROUNDS, CLOSE_ENOUGH = 3, 0.15  # another round follows while the error in log-odds is larger
+
+
+def _trees_of(parts: Parts) -> list[list[Tree]] | None:
+    found = [adapter_for(each).trees(each) for each in parts.estimators]
+    return None if not found or None in found else [trees for each in found for trees in each or ()]
+
+
+@dataclass(frozen=True, eq=False)
+class BoostedProjector(Projector):
+    @cached_property
+    def _plain_trees(self) -> list[list[Tree]]:
+        return _trees_of(self.parts) or []
+
+    def applies(self) -> bool:
+        return len(self._plain_trees) == (1 if len(self.plain.classes) == 2 else len(self.plain.classes))
+
+    def project(self, goal: Goal) -> Model:
+        X, order = self.parts.input(goal.frame), self.parts.order
+        constraints = self.adapter.constraints(self.template, list(getattr(X, "columns", range(X.shape[1]))))
+        weights, sums = goal.weights[:, order[-len(self._plain_trees) :]], []
+        for output, trees in enumerate(self._champions_trees(goal, X)):
+            sums.append(TreeSum(weights[:, output] / (4 * weights[:, output].mean())))  # on the scale of a hessian
+            self._add(sums[-1], [t for t in trees if constraints.allow_shape(t)] or self._plain_trees[output], X)
+        wanted = aligned(log_odds(goal.probabilities[:, order]), np.column_stack([each.outputs for each in sums]))
+        for output, total in enumerate(sums):
+            self._fit(total, wanted[:, output], self._plain_trees[output], X, constraints, goal.seed)
+        return self._classifier(self.adapter.with_trees(self.template, [each.finished() for each in sums]))
+
+    def _champions_trees(self, goal: Goal, X: Any) -> list[list[Tree]]:
+        """Return the trees of the champion's members for each output, rewritten for the plain fit's input."""
+        members = [
+            (parts, trees)
+            for parts in parts_within(goal.start)
+            if parts.estimators and adapter_for(parts.estimators[0]) is self.adapter and (trees := _trees_of(parts))
+        ]
+        classes, pooled = self.plain.classes[self.parts.order], [list[Tree]() for _ in self._plain_trees]
+        for parts, by_output in members:
+            maps, places = self._maps_from(parts, goal.frame, X), class_codes(classes, parts.model.classes[parts.order])
+            share = 1 / len(members)
+            if len(by_output) == len(pooled) == 1:
+                places, share = np.zeros(1, int), share if places[1] else -share
+            elif 1 in (len(by_output), len(pooled)):
+                continue
+            for own, place in zip(pooled, places, strict=True):
+                moved = (tree.translated(maps) for tree in (by_output[place] if place >= 0 else ()))
+                own += [replace(tree, value=share * tree.value) for tree in moved if len(tree.splits)]
+        return pooled
+
+    def _add(self, total: TreeSum, trees: Sequence[Tree], X: Any) -> None:
+        if trees := [tree for tree in trees if len(tree.splits)]:
+            total.add(trees, self.adapter.reach(self.template, trees, X))
+
+    def _fit(
+        self, total: TreeSum, wanted: np.ndarray, plain: list[Tree], X: Any, constraints: Constraints, seed: int
+    ) -> None:
+        budget = Budget(max(2, int(SIZE * len(plain))), int(SIZE * sum(len(tree.leaves) for tree in plain)))
+        regressor = self.adapter.regressor(self.template, max(1, round(GROWN * len(plain))), RATE)
+        total.prune(wanted, budget)
+        for _ in range(MOST_ROUNDS):
+            grown = fit_estimator(regressor, X, total.residual(wanted), total.weights, seed)
+            self._add(total, list(filter(constraints.allow_shape, (self.adapter.trees(grown) or [[]])[0])), X)
+            total.prune(wanted, budget)
+            total.refit_leaves(wanted, constraints)
+            if np.average(total.residual(wanted) ** 2, weights=total.weights) < CLOSE_ENOUGH**2:
+                break

@@ -1,0 +1,73 @@
+"""The rows on which a projection makes its model agree with the wanted scores. They need no labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from churn_core.errors import InputError
+from churn_core.method.training_set import TrainingSet
+from churn_core.models.parts import parts_within
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.columns import raw_name
+from churn_core.tables.dataset import Dataset
+
+MOST_REAL, MOST_SHUFFLED, FEWEST_REAL = 20_000, 24_000, 3_000
+SHUFFLED_A_ROW = 4
+MOST_SCORES, MOST_VALUES = 250_000, 20_000_000  # of the real rows, which bound the memory for many classes or columns
+SWAPPED = 0.25  # the chance that a value of a shuffled row comes from another row
+RECENT_SHARE, FEWEST_RECENT, RECENT_WEIGHT = 0.1, 500, 0.4
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Training rows, and then shuffled copies of some, which stand for the rows that no fit has seen.
+
+    Where rows have times, the newest make up a large part of both, since the rows to come are most like them.
+    """
+
+    frame: pd.DataFrame
+    source: np.ndarray  # the training row that each came from
+    real: int  # how many are training rows as they are
+    recent: np.ndarray  # marks the newest of those, or all of them if there are no times
+
+    @classmethod
+    def draw(cls, dataset: Dataset, data: TrainingSet, seed: int, shuffled: bool = True) -> "Sample":
+        rng, rows = np.random.default_rng(seed), data.canonical_order
+        rows = rng.permutation(rows if data.weights is None else rows[data.weights[rows] > 0])
+        width = 1 if sparse.issparse(data.X) or data.X.ndim == 1 else data.X.shape[1]
+        most = int(np.clip(min(MOST_SCORES // len(data.classes), MOST_VALUES // width), FEWEST_REAL, MOST_REAL))
+        is_recent = np.ones(len(data.y), bool)
+        if data.times is not None:
+            newest = min(len(rows), max(FEWEST_RECENT, int(RECENT_SHARE * len(rows))))
+            is_recent = data.times >= np.sort(data.times[rows])[-newest]
+        recent = rows[is_recent[rows]]
+        first = recent[: int(RECENT_WEIGHT * most)]
+        real = np.append(first, rows[~np.isin(rows, first)])[:most]
+        count = shuffled * min(SHUFFLED_A_ROW * len(real), MOST_SHUFFLED * most // MOST_REAL)
+        copied = np.where(rng.random(count) < RECENT_WEIGHT, rng.choice(recent, count), rng.choice(rows, count))
+        donors, table, columns = rng.choice(rows, count), dataset.view(), dict[str, pd.Series]()
+        # The features draw first, so that columns which nothing reads do not change their draws.
+        for name in sorted(dataset.frame, key=lambda name: (name not in dataset.features, str(name).casefold())):
+            taken = np.append(real, np.where(rng.random(count) < SWAPPED, donors, copied))
+            columns |= {
+                each: table[each].take(taken).reset_index(drop=True) for each in (name, raw_name(name)) if each in table
+            }
+        return cls(
+            pd.DataFrame(columns), np.append(real, copied), len(real), np.append(is_recent[real], np.zeros(count, bool))
+        )
+
+    def weights(self, data: TrainingSet) -> np.ndarray:
+        return np.ones(len(self.source)) if data.weights is None else data.weights[self.source] / data.weights.mean()
+
+
+def usable_sample(dataset: Dataset, data: TrainingSet, seed: int, *models: Classifier) -> Sample:
+    """Draw a sample that these models can score. A user's own steps may refuse a row that could not be real."""
+    sample = Sample.draw(dataset, data, seed)
+    try:
+        for parts in (parts for model in models for parts in parts_within(model) if parts.all_steps):
+            parts.model.raw_scores(sample.frame)
+    except InputError:
+        return Sample.draw(dataset, data, seed, shuffled=False)
+    return sample

@@ -1,0 +1,148 @@
+"""Exports, native models and contributions, against the libraries themselves."""
+
+import json
+from functools import cache
+
+import lightgbm as lgb
+import numpy as np
+import pandas as pd
+import pytest
+from projected import CASES, COLUMNS, LEARNERS, RISKS, applicants, encoded, lightgbm, two_versions
+from samples import reloaded
+from scipy.special import expit, softmax
+from sklearn.linear_model import LogisticRegression
+from xgboost import DMatrix
+
+from churn_core import StableClassifier
+from churn_core.errors import InputError
+from churn_core.exports.contributions import contributions, input_means, reasons
+from churn_core.exports.native import Native
+from churn_core.exports.writing import write_export
+from churn_core.models.card import Card
+from churn_core.models.champion import Champion
+from churn_core.runtime.decision import Cutoff
+
+ROWS = applicants(400, 9)[0]
+
+
+def as_champion(model, rows=ROWS):
+    return Champion("risk", 2, reloaded(model), Card(input_means=input_means(model, rows), positive="bad"), None)
+
+
+@cache
+def retrained(name, classes=2):
+    return as_champion(two_versions(LEARNERS[name], classes)[1].model_)
+
+
+FILES = {"lightgbm": "model.txt", "xgboost": "model.ubj", "catboost": "model.cbm", "ridge-preset": "model.skops"}
+
+
+@pytest.mark.parametrize(
+    ("name", "classes"),
+    [pytest.param(*case, marks=() if case[0] in FILES and case[1] == 2 else pytest.mark.slow) for case in CASES],
+)
+def test_an_export_predicts_as_its_version_without_dechurn(name, classes, tmp_path):
+    done = write_export(retrained(name, classes), tmp_path, "native", ROWS, "rows")
+    assert done.largest_difference < 1e-6 and done.checked_rows == len(ROWS)
+    assert {path.name for path in tmp_path.iterdir()} == {
+        "manifest.json",
+        json.loads((tmp_path / "manifest.json").read_text())["file"],
+    }
+    assert name not in FILES or (tmp_path / FILES[name]).exists()
+
+
+def test_the_manifest_is_enough_to_score_a_row_by_hand(tmp_path):
+    champion = retrained("lightgbm")
+    champion = as_champion(champion.model.at(Cutoff("bad", 0.3)))
+    write_export(champion, tmp_path, "native", ROWS, "rows")
+    manifest = json.loads((tmp_path / "manifest.json").read_text())
+    assert [each["column"] for each in manifest["inputs"]] == COLUMNS and manifest["calibration"] is None
+    assert manifest["classes"] == ["bad", "good"] and manifest["cutoff"] == {"class": "bad", "threshold": 0.3}
+    code = manifest["inputs"][3]["categories"].index("north")
+    by_hand = lgb.Booster(model_file=tmp_path / "model.txt").predict([[0.5, np.nan, 1.0, code]])
+    row = pd.DataFrame({"debt": [0.5], "income": [np.nan], "age": [1.0], "region": ["north"]})
+    assert by_hand[0] == pytest.approx(champion.model.predict_proba(row)[0, 1], abs=1e-12)
+    with pytest.raises(InputError, match="exists already"):
+        write_export(champion, tmp_path, "native", ROWS, "rows")
+
+
+@pytest.mark.parametrize(
+    ("name", "classes"), [("lightgbm", 2), ("lightgbm", 3), ("logistic", 2), ("logistic-preset", 2)]
+)
+def test_onnx_runtime_gives_the_same_probabilities(name, classes, tmp_path):
+    pytest.importorskip("onnxmltools")
+    assert write_export(retrained(name, classes), tmp_path, "onnx", ROWS, "rows").largest_difference < 1e-4
+    assert (tmp_path / "model.onnx").stat().st_size
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["xgboost", "catboost"])
+def test_boosters_on_numbers_convert_to_onnx(name, tmp_path):
+    X, y = applicants(900, 0)
+    first = StableClassifier(LEARNERS[name], operator="none").fit(X[:500].drop(columns="region"), y[:500])
+    second = StableClassifier(LEARNERS[name], operator="auto", anchor=first).fit(X.drop(columns="region"), y)
+    assert write_export(as_champion(second.model_), tmp_path, "onnx", ROWS, "rows").largest_difference < 1e-4
+
+
+def test_onnx_is_refused_where_single_precision_changes_a_prediction(tmp_path):
+    pytest.importorskip("onnxmltools")
+    X = pd.DataFrame({"account": 10**9 + np.arange(400) % 40})
+    model = StableClassifier(lightgbm(min_child_samples=5), operator="none").fit(X, X["account"] % 40 // 5 % 2)
+    with pytest.raises(InputError, match=r"differs from the version on .* rows.*Nothing was written"):
+        write_export(as_champion(model.model_, X), tmp_path / "out", "onnx", X, "rows")
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_ensemble_has_no_export(tmp_path):
+    with pytest.raises(InputError, match="ensemble of 2"):
+        write_export(as_champion(two_versions(lightgbm(), operator="ensemble")[1].model_), tmp_path, "native", ROWS, "")
+
+
+@pytest.mark.parametrize("name", [name for name in LEARNERS if name != "histogram-categories"])
+def test_contributions_add_up_to_the_flagged_class_and_follow_the_true_risk(name):
+    if name in ("histogram-boosting", "gradient-boosting", "forest"):
+        pytest.importorskip("shap")
+    champion = retrained(name)
+    table = contributions(champion.model, champion.card, ROWS)
+    assert list(table) == [*COLUMNS, "bias"] and np.ptp(table["bias"]) < 1e-5
+    np.testing.assert_allclose(expit(table.sum(axis=1)), champion.model.predict_proba(ROWS)[:, 0], atol=1e-5)
+    assert table["debt"].corr(ROWS["debt"]) > 0.85 and table["income"].corr(ROWS["income"]) < -0.8
+    assert abs(table["income"].mean()) < 0.3  # though income's own mean is far from 0
+    known = ROWS["region"] != "alps"
+    assert table["region"][known].corr(ROWS["region"][known].map(RISKS)) > 0.7
+
+
+@pytest.mark.parametrize("name", ["lightgbm", "xgboost", "catboost", "logistic"])
+def test_with_many_classes_contributions_add_up_to_each_class_score(name):
+    champion = retrained(name, 3)
+    sums = [contributions(champion.model, champion.card, ROWS, label).sum(axis=1) for label in ("bad", "good", "worse")]
+    np.testing.assert_allclose(softmax(np.transpose(sums), axis=1), champion.model.predict_proba(ROWS), atol=1e-5)
+    own = contributions(champion.model, champion.card, ROWS).sum(axis=1)
+    np.testing.assert_allclose(own, np.max(sums, axis=0), atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["lightgbm", "xgboost"])
+def test_shap_explains_the_native_model_as_its_library_does(name):
+    shap, champion = pytest.importorskip("shap"), retrained(name)
+    native = Native.of(champion.model)
+    assert type(native.estimator).__name__ == "Booster"
+    X = native.input(ROWS)
+    values = shap.TreeExplainer(native.estimator).shap_values(
+        DMatrix(X, enable_categorical=True) if name == "xgboost" else X
+    )
+    np.testing.assert_allclose(-values, contributions(champion.model, champion.card, ROWS)[COLUMNS], atol=1e-4)
+
+
+def test_a_linear_models_contributions_are_its_terms_from_the_mean():
+    X, y = applicants(500, 0)
+    model = StableClassifier(encoded(LogisticRegression()), operator="none").fit(X, y)
+    champion = as_champion(model.model_, X)
+    slope = -model.estimator_.coef_[0, 0] / X["debt"].std(ddof=0)
+    found = contributions(champion.model, champion.card, ROWS)["debt"]
+    np.testing.assert_allclose(found, slope * (ROWS["debt"] - X["debt"].mean()), atol=1e-9)
+
+
+def test_a_feature_that_lowers_the_risk_is_no_reason():
+    table = pd.DataFrame({"debt": [0.5, -1], "age": [0.9, -0.1], "income": [-2, 0.3], "bias": [5, 5]})
+    found = reasons(table, 4).astype(object).fillna("").to_numpy().tolist()
+    assert found == [["age", "debt", "", ""], ["income", "", "", ""]]
