@@ -96,7 +96,7 @@ class MethodOptions(BaseModel):
         default=None,
         ge=0,
         allow_inf_nan=False,
-        description="How far the deadband lets log-odds stay behind. [0.3; projected 0.4]",
+        description="How far the deadband lets log-odds stay behind. [0.3; projected 0.38]",
     )
     seed: int = Field(default=0, ge=0, lt=2**31, description="Seeds the chains and the learner.")
     workers: int | None = Field(default=None, ge=1, description="How many fits run at once. [one a core]")

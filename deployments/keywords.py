@@ -57,6 +57,7 @@ class TrainKeywords(TypedDict, total=False):
     metric: Literal["accuracy", "balanced-accuracy", "cost", "log-loss", "auc"] | None
     rename: Repeatable | None
     operator: str | None
+    max_loss: float | None
     chains: int | None
     steps: int | Literal["auto"] | None
     ship: Literal["consensus", "first"] | None
@@ -70,6 +71,7 @@ class TrainKeywords(TypedDict, total=False):
     model: str | None
     anchor_scores: Table | None
     relaunch: bool | None
+    rebuild: bool | None
     dask_address: str | None
     force: bool | None
     config: str | PathLike[str] | None
@@ -153,6 +155,7 @@ class BacktestKeywords(TypedDict, total=False):
     metric: Literal["accuracy", "balanced-accuracy", "cost", "log-loss", "auc"] | None
     rename: Repeatable | None
     operator: str | None
+    max_loss: float | None
     chains: int | None
     steps: int | Literal["auto"] | None
     ship: Literal["consensus", "first"] | None

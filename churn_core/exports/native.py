@@ -39,7 +39,9 @@ class Native:
         if not isinstance(model, Model | ExternalModel) or len((parts := Parts.of(model)).estimators) != 1:
             raise InputError("This version is not one model of its learner's library, but several merged.", RETRAIN)
         if isinstance(parts.estimators[0], PackedPyfunc):
-            raise InputError("This version is an MLflow model whose library dechurn does not know.", RETRAIN)
+            raise InputError(
+                "This version is an MLflow model whose library dechurn does not know.", "Load it through MLflow."
+            )
         return cls(parts)
 
     @property

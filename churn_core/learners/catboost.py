@@ -31,6 +31,7 @@ _OF_THE_LABELS = (
     *("class_weights", "auto_class_weights", "scale_pos_weight", "class_names", "objective"),
     *("eval_metric", "custom_metric", "custom_loss", "subsample", "bagging_temperature"),
 )
+_MOST_ONE_HOT = 255
 _NOISE = ("verbose", "silent", "metric_period", "train_dir", "save_snapshot")
 _CATEGORY = Text("nan")  # it takes no missing value in a category, and this is what `astype(str)` used to make of one
 
@@ -141,10 +142,13 @@ class CatBoost(Adapter):
 
     def distilled(self, model: Any, X: Any, probabilities: np.ndarray, weights: np.ndarray, start: Any) -> Any:
         """Keep the champion's first trees, up to a plain fit's number, and fit the rest to what those leave."""
-        from catboost import Pool, sum_models, to_classifier
+        from catboost import CatBoostClassifier, Pool, sum_models
 
         used, base, is_binary = model.get_all_params(), None, probabilities.shape[1] == 2
-        if start is not None and not self.objective(start) and _constraints(start) == _constraints(model):
+        # CatBoost cannot add up models that have statistics of categories, so those are one-hot where it allows.
+        values = pd.DataFrame(X).iloc[:, places].nunique().max() if (places := model.get_cat_feature_indices()) else 0
+        is_one_hot = start is not None and values <= start.get_all_params().get("one_hot_max_size", 0)
+        if is_one_hot and not self.objective(start) and _constraints(start) == _constraints(model):
             base = start.copy()
             base.shrink(min(start.tree_count_, model.tree_count_))
         params = dict.fromkeys([*_STOPS, *_OF_THE_LABELS]) | {
@@ -153,16 +157,20 @@ class CatBoost(Adapter):
             "learning_rate": min(0.3, 3 * used["learning_rate"]),
             "random_strength": 0,  # the targets have no noise to guard against
             "bootstrap_type": "No",
+            "one_hot_max_size": _MOST_ONE_HOT,
         }
         source, y, shares = (np.arange(len(weights)), probabilities[:, 1], 1) if is_binary else copies_of(probabilities)
-        rows = Pool(take(X, source), y, model.get_cat_feature_indices(), weight=shares * weights[source])
+        rows = Pool(take(X, source), y, places, weight=shares * weights[source])
         if base is None:
             return self.clone(model, **params).fit(rows)
         rows.set_baseline(base.predict(rows, prediction_type="RawFormulaVal").reshape(len(source), -1))
         added = self.clone(model, **params | {"boost_from_average": None}).fit(rows)
+        for part in (base, added):  # soft labels name the classes differently, and a sum's parts must agree
+            part.get_metadata()["class_params"] = model.get_metadata()["class_params"]
         total = sum_models([base, added], ctr_merge_policy="KeepAllTables")
-        total.get_metadata()["params"] = model.get_metadata()["params"]  # a sum has none
-        return to_classifier(total)
+        for name in ("params", "class_params"):
+            total.get_metadata()[name] = added.get_metadata()[name]
+        return CatBoostClassifier().load_model(blob=total._serialize_model())
 
     def training_specs(self, learner: Any, specs: Mapping[str, ColumnSpec]) -> dict[str, ColumnSpec]:
         params, columns = learner.get_params(), list(specs)

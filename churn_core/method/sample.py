@@ -34,6 +34,7 @@ class Sample:
 
     @classmethod
     def draw(cls, dataset: Dataset, data: TrainingSet, seed: int, shuffled: bool = True) -> "Sample":
+        dataset = dataset if data.repeated is None else dataset.rows(data.repeated)
         rng, rows = np.random.default_rng(seed), data.canonical_order
         rows = rng.permutation(rows if data.weights is None else rows[data.weights[rows] > 0])
         width = 1 if sparse.issparse(data.X) or data.X.ndim == 1 else data.X.shape[1]

@@ -67,6 +67,7 @@ class TrainingSet:
     notes: tuple[Finding, ...] = ()
     originals: np.ndarray | None = None  # as in a Dataset
     supervised: SupervisedSteps | None = None  # those of the steps that made X
+    repeated: np.ndarray | None = None  # the table's row behind each, where weights have become rows
 
     @classmethod
     def encode(
@@ -194,7 +195,9 @@ class TrainingSet:
         groups = rows if self.groups is None else self.groups[rows]
         X, hashes = take(self.X, rows), None if self.hashes is None else self.hashes[rows]
         originals = None if self.originals is None else self.originals[rows]
-        data = replace(self, originals=originals, supervised=self.supervised and self.supervised.on(rows))
+        data = replace(
+            self, repeated=rows, originals=originals, supervised=self.supervised and self.supervised.on(rows)
+        )
         return replace(data, X=X, y=self.y[rows], weights=None, groups=groups, times=None, hashes=hashes, plain=None)
 
     @cached_property

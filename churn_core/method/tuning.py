@@ -32,7 +32,7 @@ AIMED_SHARE = 0.5  # of the loss that the owner accepts; the rest is left for wh
 USUAL_LOSSES = (0, 0.001, 0.0025, 0.005, 0.01, 0.02, 0.04)
 CLEAR = 2.0  # standard errors: the evidence that it takes to leave the usual deadband
 FULL_SPREAD = 1.2  # standard deviation of log-odds; below it the band is narrowed, or it would freeze every row
-LARGE_GAIN = 0.03  # if added features clearly cut log loss by this share, no allowance is made for noise in it
+LARGE_GAIN = 0.03  # if a plain retrain clearly cuts log loss by this share, no allowance is made for noise in it
 RATE_FACTOR = 1.15  # under class weights, a setting predicts a rare class about as often as the plain retrain does
 SLACK_STEP = 0.15  # where a setting has only α, a step of slack takes this much off it
 
@@ -84,6 +84,7 @@ class Tuner:
         unseen: np.ndarray | None = None,
     ) -> None:
         max_churn, slack, self.max_loss = recipe.max_churn, recipe.slack, recipe.max_loss
+        self.projects = projected is not None
         anchor, times, seed = champion_scores.raw, data.times, fitter.seed
         self.data, self.champion_scores, self.max_churn, self.timed = (
             data,
@@ -285,8 +286,8 @@ class Tuner:
         return points
 
     def _gains_clearly(self, champion: ModelScores, plain: np.ndarray, truth: TrueLabels) -> bool:
-        """Return whether the plain retrain adds features and beats the champion by a large, significant amount."""
-        if not self.adds_features or champion.probabilities is None:
+        """Return whether the plain retrain beats the champion by a large, significant amount."""
+        if not (self.adds_features or self.projects) or champion.probabilities is None:
             return False
         old, new = (each.decided(None, self.data.classes) for each in (champion, self.fitter.of_plain(plain)))
         gain = counted_loss(LOG_LOSS, new, old, truth, self.timed)

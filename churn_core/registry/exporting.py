@@ -42,6 +42,4 @@ def _rows(registry: Registry, champion: Champion, settings: ExportSettings) -> t
 
 def _read(champion: Champion, source: str, options: ReadOptions) -> tuple[pd.DataFrame, str]:
     table = next(read_for(champion.model, source, options, rows=CHECKED_ROWS))
-    if table.frame.empty:
-        raise InputError(f"{table.name} has no rows to check the export on.", "Give some with --data.")
     return table.view, table.name

@@ -125,6 +125,11 @@ def operator_in_words(operator: str | None, settings: Mapping[str, Any] | None) 
                 f"a row keeps its old probability unless {target}plain retrain differs clearly from it "
                 f"(by about {band / 4:.2f} at a probability of 0.5, and by less towards 0 or 1)"
             )
+        case {"name": "projected", "alpha": share, "band": band}:
+            does = (
+                f"it is one model, fitted to keep each row's old probability unless a retrain differs clearly from it "
+                f"(by about {band / 4:.2f} at a probability of 0.5), and then to keep {share:.0%} of the rest"
+            )
         case {"name": "distill", "alpha": share}:
             does = f"it learns {share:.0%} from the old model's scores and {1 - share:.0%} from the labels"
         case {"name": "rcp" | "diplopia", "alpha": share}:

@@ -387,7 +387,7 @@ def test_what_copies_would_undo_is_refused_by_name_and_else_kept(learner, part):
     first = StableClassifier(learner).fit(*RISKS)
     assert np.array_equal(first.predict(LATER), learner.fit(*RISKS).predict(LATER))
     later = StableClassifier(learner, anchor=first).fit(LATER[:2000], LATE[:2000])
-    assert later.operator_.name in ("deadband", "none")
+    assert later.operator_.name in ("projected", "deadband", "none")
     assert recall(later) == pytest.approx(recall(first), abs=0.1)
     assert recall(later) > 0.65
 

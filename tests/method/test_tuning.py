@@ -71,4 +71,4 @@ def test_it_costs_at_most_eight_plain_fits(base, drop):
     v1 = StableClassifier(chains=0).fit(X.drop(columns="x9"), y)
     Counting.rows.clear()
     StableClassifier(learner, operator="auto", anchor=v1, drop=drop).fit(X, y)
-    assert 1 < sum(Counting.rows) / len(X) <= 7  # the flows add the plain control
+    assert 1 < sum(Counting.rows) / len(X) <= 8

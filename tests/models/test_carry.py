@@ -86,11 +86,11 @@ def test_a_new_class_gets_through(operator):
     assert (v2.predict(X)[y == "heavy"] == "heavy").mean() > 0.8
 
 
-def test_carry_is_refused_when_a_column_is_dropped_and_auto_says_so():
+def test_carry_is_refused_when_a_column_is_dropped_and_the_ensemble_says_so():
     v1 = StableClassifier(chains=0).fit(*month(0))
     with pytest.raises(InputError, match='it reads "age", which the new model drops'):
         StableClassifier(operator="carry", anchor=v1, drop=["age"]).fit(*month(1))
-    v2 = StableClassifier(operator="auto", anchor=v1, drop=["age"]).fit(*month(1))
+    v2 = StableClassifier(operator="ensemble", anchor=v1, drop=["age"]).fit(*month(1))
     assert "anchor-needs-dropped-columns" in codes([v2.choice_.finding])
     assert len(v2.predict(ROWS.drop(columns="age"))) == len(ROWS)
 

@@ -97,10 +97,11 @@ def test_a_flag_rate_is_kept():
     assert banded.predict(ROWS).mean() == pytest.approx(0.2, abs=0.03)
 
 
-def test_a_champion_with_only_margins_can_be_held_in_a_band_but_auto_carries_it():
+def test_a_champion_with_only_margins_can_be_held_in_a_band():
     margins = LinearSVC().fit(*risks(400, 0)[:2])
     assert np.abs(odds(after(margins, 1, band=0.3, alpha=0)) - odds(plain(1))).max() <= 0.3 + 1e-6
-    assert after(margins, 1, operator="auto").operator_.name == "carry"
+    assert after(margins, 1, operator="ensemble").operator_.name == "carry"
+    assert after(margins, 1, operator="auto").operator_.name == "projected"
 
 
 def test_classes_may_come_and_go():

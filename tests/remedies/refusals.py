@@ -33,6 +33,38 @@ PREDICT = "dechurn predict new.csv --model m --output p.csv"
 FROM_SCORES, AFRESH = "--anchor-scores scores.csv --id id", "--relaunch --promote always"
 DATABASE = "sqlite:///t.db"
 
+EXPORT = "dechurn export --model m --output out"
+LOGISTIC, SVM = (train(flags=f"--id id --learner {name}") for name in ("logistic", "svm"))
+AS_ONE_MODEL = f"{train('new.csv', '--operator auto --promote always --force')} && {EXPORT}"
+
+EXPORTING = [
+    refusal("is an ensemble of", EXPORT, AS_ONE_MODEL, before=(LOGISTIC, f"{PROMOTED} --operator deadband")),
+    refusal("but several merged", EXPORT, AS_ONE_MODEL, before=(LOGISTIC, f"{PROMOTED} --operator carry")),
+    refusal("exists already", EXPORT, "--output other", before=(LOGISTIC, EXPORT)),
+    refusal("Cannot write to", f"{EXPORT} --output old.csv/out", "--output other", before=LOGISTIC),
+    refusal("no rows to check", EXPORT, "--data new.csv", before=adopt("logistic.pkl")),
+    refusal(
+        "ONNX's converter cannot take",
+        f"{EXPORT} --format onnx",
+        "--format native",
+        before=train(flags="--learner catboost --param iterations=5"),
+    ),
+    refusal(
+        "has no contributions.",
+        f"{PREDICT} --reasons 2",
+        f"{PROMOTED} --learner logistic && {PREDICT} --reasons 2",
+        before=SVM,
+    ),
+    refusal(
+        "does not record its features' means",
+        f"{PREDICT} --reasons 2",
+        f"{PROMOTED} && {PREDICT} --reasons 2",
+        f"{adopt('logistic.pkl', '--data old.csv')} && {PREDICT} --reasons 2",
+        before=adopt("logistic.pkl"),
+    ),
+    refusal("which --rebuild forbids", f"{RETRAIN} --rebuild --operator carry", "--operator auto", before=LOGISTIC),
+]
+
 READING = [
     refusal('but "{}" is not one', train("stray.csv"), '--na "lost"', '--text "x"'),
     refusal('but "{}" is not one', train("odd_dates.csv", "--date x"), "--date-format %j_%Y"),
@@ -432,7 +464,7 @@ OPERATING = [
     ),
 ]
 
-REFUSALS = [*READING, *ROLES, *LEARNERS, *ADOPTING, *COMPARING, *OPERATING]
+REFUSALS = [*READING, *ROLES, *LEARNERS, *ADOPTING, *COMPARING, *OPERATING, *EXPORTING]
 
 # It takes a race, a crash, a network or a huge table to meet these files' errors, so test_rare_remedies.py does.
 ELSEWHERE = {

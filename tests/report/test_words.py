@@ -107,7 +107,7 @@ def test_figures_that_differ_come_with_a_reason(metrics, metric, reason):
     assert reason not in " ".join(key_figures(outcome()))
 
 
-@pytest.mark.parametrize("name", sorted(set(OPERATORS) - {"none", "auto"}))
+@pytest.mark.parametrize("name", sorted(set(OPERATORS) - {"none", "auto", "ensemble"}))
 def test_every_operator_is_put_in_words(name):
     assert "70%" in operator_in_words(name, {"name": name} | OPERATORS[name](alpha=0.7, band=0.3).in_force)
 
