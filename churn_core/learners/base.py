@@ -231,6 +231,6 @@ def continued(rounds: int, recorded: int, names: tuple[str, ...]) -> list[Unknow
 
 
 def fewer_rounds(rounds: int, rate: float) -> tuple[int, float]:
-    """Return fewer rounds, and a higher learning rate that goes nearly as far in them."""
+    """Return fewer rounds, and a higher learning rate that goes as far in them."""
     factor = float(np.clip(min(rounds / FEWEST_ROUNDS, FASTEST_RATE / rate), 1, max(LIGHTER, 0.3 / rate)))
-    return round(rounds / factor), rate * factor**0.9
+    return round(rounds / factor), rate * factor

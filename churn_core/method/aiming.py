@@ -63,6 +63,7 @@ def aim_at_champion(
         fresh = replace(fresh, plain=steps.fit_plain(fresh.data, recipe.seed))
     projector = projector_for(fresh.plain) if fresh.plain and recipe.projects else None
     projected, tuner = _projected(champion, fresh, projector), None
+    anchor = fresh.fitter.comparable(champion, anchor) if projector else anchor
     if operator.tunes:
         tuner = Tuner(fresh.data, champion, anchor, fresh.fitter, recipe, projected, unseen)
         choice = tuner.choose(steps.validate(tuner.fits, recipe.workers))
@@ -76,7 +77,7 @@ def aim_at_champion(
     aim = Aim(fresh, operator, Consensus(recipe.first_only), anchor, champion, choice, projector=projector)
     if not (projector and isinstance(operator, Projected)):
         return aim
-    sample = usable_sample(dataset, fresh.data, recipe.seed, champion, projector.plain)
+    sample = usable_sample(dataset, fresh.data, recipe.seed, projector, champion)
     if len(recipe.chains) < FEWEST_CHAINS or not projector.gains_from_chains:
         return replace(aim, sample=sample)
     mean = ChainMean.run(fresh.data, sample, watch or dataset.rows(np.arange(0)), recipe, steps)

@@ -24,6 +24,7 @@ from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.decision import Calibrator, Cutoff, DecisionRule
 from churn_core.runtime.ensembles import Banded
 from churn_core.runtime.names import class_codes
+from churn_core.runtime.predictors import RegressorPredictor
 from churn_core.runtime.scores import normalized
 from churn_core.tables.thresholds import threshold_for
 
@@ -118,6 +119,15 @@ class CalibrationFitter:
     def of_plain(self, scores: np.ndarray) -> ModelScores:
         """Return a plain fit's raw `scores` together with their calibrated probabilities."""
         return ModelScores(scores, self.plain.probabilities(scores))
+
+    def comparable(self, champion: Classifier, scores: ModelScores) -> ModelScores:
+        """Give a regressor that was never calibrated the plain fit's calibration, so that their log-odds compare."""
+        regresses = isinstance(getattr(champion, "predictor", None), RegressorPredictor)
+        uncalibrated = (regresses and not champion.rule.calibrator) or getattr(champion, "output", None) == "scores"
+        calibrator = self.plain.calibrator if uncalibrated and not np.isnan(scores.raw).any() else None
+        if calibrator is None or calibrator.of_probabilities:
+            return scores
+        return replace(scores, probabilities=calibrator.probabilities(scores.raw))
 
     def retargeted(self, operator: Operator, anchor: ModelScores) -> DecisionRule:
         """Return the decision rule of a model fitted to an operator's targets, which shrink its scores.

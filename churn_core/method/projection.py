@@ -41,7 +41,7 @@ def project(
 def _projected(aim: Aim, operator: Projected, unseen: np.ndarray | None, recipe: Recipe, steps: Steps) -> Model:
     projector, sample, champion, fitter = aim.projector, aim.sample, aim.champion, aim.fresh.fitter
     assert projector and sample and champion and aim.anchor
-    before = ModelScores.of(champion, sample.frame, fitter.data.classes)
+    before = fitter.comparable(champion, ModelScores.of(champion, sample.frame, fitter.data.classes))
     from_chains = aim.chain_mean.mean if aim.chain_mean and aim.aims_at_chains else None
     fresh = fitter.of_plain(projector.plain.raw_scores(sample.frame) if from_chains is None else from_chains)
     assert fresh.probabilities is not None
@@ -61,7 +61,7 @@ def _as_one_model(
 ) -> Model:
     """Project a calibrated model or an ensemble onto one model with the same probabilities."""
     data = aim.fresh.data
-    sample = usable_sample(dataset, data, recipe.seed, model)
+    sample = usable_sample(dataset, data, recipe.seed, projector, model)
     raw, probabilities = model.raw_scores_and_probabilities(sample.frame)
     weights = sample.weights(data) * emphasis(
         probabilities, probabilities, DecisionRule(cutoff=model.cutoff).boundary(data.classes)

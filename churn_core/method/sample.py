@@ -7,16 +7,18 @@ import pandas as pd
 from scipy import sparse
 
 from churn_core.errors import InputError
+from churn_core.method.projectors.base import Projector
 from churn_core.method.training_set import TrainingSet
 from churn_core.models.parts import parts_within
 from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.columns import raw_name
 from churn_core.tables.dataset import Dataset
 
-MOST_REAL, MOST_SHUFFLED, FEWEST_REAL = 20_000, 24_000, 3_000
-SHUFFLED_A_ROW = 4
+MOST_REAL, MOST_SHUFFLED, FEWEST_REAL = 20_000, 44_000, 3_000
+SHUFFLED_A_ROW = 8
 MOST_SCORES, MOST_VALUES = 250_000, 20_000_000  # of the real rows, which bound the memory for many classes or columns
-SWAPPED = 0.25  # the chance that a value of a shuffled row comes from another row
+SWAPPED = 0.1  # the chance that a value of a shuffled row comes from any other row
+JITTER = 0.05  # otherwise a number comes from a row of a nearby rank: this is the deviation, as a share of all ranks
 RECENT_SHARE, FEWEST_RECENT, RECENT_WEIGHT = 0.1, 500, 0.4
 
 
@@ -51,7 +53,9 @@ class Sample:
         donors, table, columns = rng.choice(rows, count), dataset.view(), dict[str, pd.Series]()
         # The features draw first, so that columns which nothing reads do not change their draws.
         for name in sorted(dataset.frame, key=lambda name: (name not in dataset.features, str(name).casefold())):
-            taken = np.append(real, np.where(rng.random(count) < SWAPPED, donors, copied))
+            is_number = dataset.features.get(name) == "number"
+            own = _of_nearby_rank(dataset.frame[name].to_numpy(float), rows, copied, rng) if is_number else copied
+            taken = np.append(real, np.where(rng.random(count) < SWAPPED, donors, own))
             columns |= {
                 each: table[each].take(taken).reset_index(drop=True) for each in (name, raw_name(name)) if each in table
             }
@@ -63,11 +67,21 @@ class Sample:
         return np.ones(len(self.source)) if data.weights is None else data.weights[self.source] / data.weights.mean()
 
 
-def usable_sample(dataset: Dataset, data: TrainingSet, seed: int, *models: Classifier) -> Sample:
-    """Draw a sample that these models can score. A user's own steps may refuse a row that could not be real."""
-    sample = Sample.draw(dataset, data, seed)
+def _of_nearby_rank(values: np.ndarray, rows: np.ndarray, chosen: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """For each chosen row, draw one of `rows` whose value ranks near its own."""
+    if not len(chosen):
+        return chosen
+    order, rank = rows[np.argsort(values[rows], kind="stable")], np.empty(len(values), int)
+    rank[order] = np.arange(len(order))
+    steps = (rng.normal(0, JITTER, len(chosen)) * len(order)).astype(int)
+    return order[np.clip(rank[chosen] + steps, 0, len(order) - 1)]
+
+
+def usable_sample(dataset: Dataset, data: TrainingSet, seed: int, projector: Projector, model: Classifier) -> Sample:
+    """Draw a sample that both models can score. A user's own steps may refuse a row that could not be real."""
+    sample = Sample.draw(dataset, data, seed, projector.needs_shuffled_rows)
     try:
-        for parts in (parts for model in models for parts in parts_within(model) if parts.all_steps):
+        for parts in (each for each in (projector.parts, *parts_within(model)) if each.all_steps):
             parts.model.raw_scores(sample.frame)
     except InputError:
         return Sample.draw(dataset, data, seed, shuffled=False)

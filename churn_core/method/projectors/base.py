@@ -73,6 +73,11 @@ class Projector(ABC):
     def project(self, goal: Goal) -> Model:
         """Return the model, with no calibration or cut-off."""
 
+    @property
+    def needs_shuffled_rows(self) -> bool:
+        """Whether the model could match the training rows and still stray between them."""
+        return True
+
     def _classifier(self, estimator: Any) -> Model:
         predictor = ClassifierPredictor(self.parts.around(estimator), len(self.plain.classes), codes=self.parts.order)
         return replace(self.plain, predictor=predictor, rule=HIGHEST_SCORE)

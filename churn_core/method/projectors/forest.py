@@ -48,7 +48,9 @@ class ForestProjector(Projector):
         # The last rows are shuffled ones, on which neither forest knows a label.
         rows, fresh = goal.frame.iloc[-COMPARED_ROWS:], self.template.estimators_
         before, wanted = self._of(old).raw_scores(rows), goal.raw[-COMPARED_ROWS:]
-        change, weights = self.plain.raw_scores(rows) - before, goal.weights[-COMPARED_ROWS:]
+        # A new tree moves every row, so the rows that should stay count for more than in other projections.
+        change = self.plain.raw_scores(rows) - before
+        weights = (goal.weights * goal.emphasis[:, None] ** 2)[-COMPARED_ROWS:]
         share = np.clip(np.sum(weights * change * (wanted - before)) / (np.sum(weights * change**2) or 1), 0, 1)
         most_nodes = SIZE * sum(each.tree_.node_count for each in fresh)
         for total in range(int(SIZE * len(fresh)), 0, -1):

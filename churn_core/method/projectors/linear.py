@@ -19,6 +19,7 @@ from churn_core.runtime.scores import to_signed
 
 # In rows' worth of evidence. It keeps a coefficient where it was if the rows hardly determine it.
 RIDGE = 0.1
+USUAL_ROWS = 0.95
 MOST_DENSE_COLUMNS = 2_000  # beyond them, the normal equations cost more than iterating does
 
 
@@ -39,6 +40,11 @@ class LinearProjector(Projector):
 
     @property
     def gains_from_chains(self) -> bool:
+        return False
+
+    @property
+    def needs_shuffled_rows(self) -> bool:
+        """They would also mislead: shuffling columns that move together gives scores that no real row has."""
         return False
 
     def project(self, goal: Goal) -> Model:
@@ -99,6 +105,9 @@ class LinearProjector(Projector):
 
 
 def _least_squares(X: Any, y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, float]:
+    # A linear model's score has no bound, so a few rows with extreme values would otherwise decide the fit.
+    sizes = np.abs(y - np.median(y))
+    weights = weights / np.maximum(1, sizes / (np.quantile(sizes, USUAL_ROWS) + 1e-3)) ** 2
     weights = weights / weights.mean()
     if not X.shape[1]:
         return np.zeros(0), float(np.average(y, weights=weights))
