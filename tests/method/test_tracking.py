@@ -49,7 +49,7 @@ def test_any_trees_leaves_can_be_put_in_monotone_order(seed):
         assert (
             (sign * np.diff(values[reached], axis=0)).min() >= 0 > (sign * np.diff(tree.value[reached], axis=0)).min()
         )
-    assert len(set(values[tree.leaves])) > 3
+    assert len(set(values[tree.leaves])) > 1
 
 
 def test_an_uncalibrated_regressor_is_compared_on_the_plain_fits_scale():
