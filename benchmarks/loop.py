@@ -40,7 +40,7 @@ def measured(data: Path, case: str, folder: Path, flags: list[str]) -> list[dict
         config.unlink(missing_ok=True)
         subprocess.run([dechurn, "init", table, "--output", config], check=True, stdout=sys.stderr)
         words = ["--config", config, "--learner", "lightgbm", *own, *flags]
-        words += [] if "--operators" in flags else ["--operators", "auto"]
+        words += [] if "--operators" in flags else ["--operators", "none"]  # the config's own is always replayed
         words += ["--report", folder / f"{case}.html", "--json"]
         result.write_bytes(subprocess.check_output([dechurn, "backtest", *words]))
     results = json.loads(result.read_bytes())

@@ -60,14 +60,12 @@ if __name__ == "__main__":
                 if learner == "lightgbm"
                 else partial(booster.inplace_predict, row)
             )
+        bare = time_ratio(*direct)
         whole = time_ratio(*(partial(each.model_.predict_proba, rows[:1]) for each in models))
-        print(
-            f"{learner}: size {sizes[0] / sizes[1]:.2f}, a row by the booster {time_ratio(*direct):.2f}, by dechurn {whole:.2f}"
-        )
+        print(f"{learner}: size {sizes[0] / sizes[1]:.2f}, a row by the booster {bare:.2f}, by dechurn {whole:.2f}")
     champion, out = Champion("lightgbm", VERSIONS, models[0].model_, Card(), None), folder / "lightgbm" / "last"
-    print(
-        f"ONNX Runtime: largest difference {write_export(champion, folder / 'onnx', 'onnx', rows, '').largest_difference:.1e}"
-    )
+    converted = write_export(champion, folder / "onnx", "onnx", rows, "")
+    print(f"ONNX Runtime: largest difference {converted.largest_difference:.1e}")
     for program in sys.argv[2:]:
         as_codes(rows, out).to_csv(out / "rows.csv", index=False, header=False, na_rep="nan")
         words = ["task=predict", "data=rows.csv", "input_model=model.txt", "output_result=scores.txt", "verbosity=-1"]

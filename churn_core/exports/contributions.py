@@ -153,12 +153,17 @@ def _owners(parts: Parts, width: int) -> list[str | None]:
         for name, _, chosen in first.transformers_:
             own, span = _selected(chosen, known), first.output_indices_[name]
             candidates[span] = [own] * (span.stop - span.start)
-    names = [f"input {place + 1}" for place in range(width)] if names is None else names
+    if names is None and any(len(own) != 1 for own in candidates):
+        raise InputError(
+            "A step of this version's Pipeline does not name its outputs, so they cannot be traced to the features.",
+            'Give it get_feature_names_out, or a FunctionTransformer feature_names_out="one-to-one", and train again.',
+        )
+    names = names or [""] * width
     return [_owner(str(name), own) for name, own in zip(names, candidates, strict=True)]
 
 
 def _keeps_columns(step: Any) -> bool:
-    return type(step).__name__.endswith(("Scaler", "Imputer"))
+    return type(step).__name__.endswith(("Scaler", "Imputer")) or isinstance(getattr(step, "func", None), np.ufunc)
 
 
 def _selected(chosen: Any, known: dict[str, str | None]) -> dict[str, str | None]:

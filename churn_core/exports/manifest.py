@@ -8,7 +8,6 @@ import pandas as pd
 from churn_core import __version__
 from churn_core.exports.native import Native
 from churn_core.models.champion import Champion
-from churn_core.runtime.wrappers import unwrapped
 
 EXPORT_FORMAT = 1
 
@@ -16,7 +15,7 @@ EXPORT_FORMAT = 1
 def describe(champion: Champion, native: Native, X: Any) -> dict[str, Any]:
     """`X` is the native model's input for some rows."""
     model, table, schema = native.model, as_table(X, native), native.model.input_schema
-    missing, cutoff = getattr(unwrapped(native.fitted), "missing", None), model.cutoff
+    cutoff = model.cutoff
     described = zip(table.items(), native.sources, strict=True)
     return {
         "format": EXPORT_FORMAT,
@@ -26,7 +25,7 @@ def describe(champion: Champion, native: Native, X: Any) -> dict[str, Any]:
         "libraries": champion.card.libraries,
         "container": schema.container if schema else "frame",
         "inputs": [_input(str(name), values, *source, native) for (name, values), source in described],
-        "missing": None if missing is None or np.isnan(missing) else float(missing),
+        "missing": native.missing,
         "missing_markers": list(model.conventions.na),
         "classes": _plain(native.classes),
         "output": native.output,

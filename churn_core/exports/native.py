@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from churn_core.errors import InputError
+from churn_core.exports.standalone import without_marker
 from churn_core.learners import adapter_for
 from churn_core.models.parts import Parts
 from churn_core.runtime.classifier import Classifier
@@ -70,6 +71,22 @@ class Native:
 
     def input(self, rows: Rows) -> Any:
         """Return the rows with the columns, names and types that `estimator` takes."""
+        X = self.marked_input(rows)
+        if self.missing is None:
+            return X
+        return (
+            without_marker(X, self.missing) if isinstance(X, pd.DataFrame) else np.where(self.missing == X, np.nan, X)
+        )
+
+    @property
+    def missing(self) -> float | None:
+        """The number that marks a missing value for an XGBoost estimator. Its booster does not keep that."""
+        marker = getattr(unwrapped(self.fitted), "missing", None)
+        is_alone = not self.parts.all_steps and isinstance(marker, int | float) and not np.isnan(marker)
+        return float(marker) if is_alone else None  # type: ignore[arg-type]
+
+    def marked_input(self, rows: Rows) -> Any:
+        """Return the same, but with that number left as it is."""
         encoder = getattr(self.model, "encoder", None)
         if not isinstance(encoder, MatrixEncoder):
             return self.parts.learner_input(rows)

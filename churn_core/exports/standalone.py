@@ -21,6 +21,7 @@ def probabilities(folder: Path, rows: pd.DataFrame) -> np.ndarray:
     """Return a column for each of the manifest's classes. `rows` has a column for each of its inputs."""
     manifest = json.loads((folder / "manifest.json").read_text(encoding="utf-8"))
     table = pd.DataFrame({each["name"]: _typed(rows[each["name"]], each) for each in manifest["inputs"]})
+    table = table if manifest["missing"] is None else without_marker(table, manifest["missing"])
     path = folder / manifest["file"]
     outputs = np.asarray(_SCORERS[path.suffix](path, table, manifest), float).reshape(len(rows), -1)
     return calibrated(outputs, manifest["output"], manifest["calibration"])
@@ -30,6 +31,13 @@ def _typed(values: pd.Series, described: dict[str, Any]) -> Any:
     if described["type"] != "category":
         return values
     return pd.Categorical(values.astype(object), described["categories"], described["ordered"])
+
+
+def without_marker(table: pd.DataFrame, marker: float) -> pd.DataFrame:
+    """Make XGBoost's `missing` a missing value. XGBoost compares a category's code with it too."""
+    numbers = table.select_dtypes(["number", "bool"]).astype(float)
+    coded = {name: table[name].mask(table[name].cat.codes == marker) for name in table.select_dtypes("category")}
+    return table.assign(**numbers.mask(numbers == marker), **coded)
 
 
 def _coded(table: pd.DataFrame) -> np.ndarray:
@@ -57,9 +65,9 @@ def _lightgbm(path: Path, table: pd.DataFrame, manifest: dict[str, Any]) -> Any:
 def _xgboost(path: Path, table: pd.DataFrame, manifest: dict[str, Any]) -> Any:
     from xgboost import Booster, DMatrix
 
-    booster, missing = Booster(model_file=path), np.nan if manifest["missing"] is None else manifest["missing"]
+    booster = Booster(model_file=path)
     types = None if manifest["container"] == "frame" else booster.feature_types
-    matrix = DMatrix(_contained(table, manifest), missing=missing, feature_types=types, enable_categorical=True)
+    matrix = DMatrix(_contained(table, manifest), feature_types=types, enable_categorical=True)
     return booster.predict(matrix, output_margin=manifest["output"] == "margins")
 
 

@@ -74,7 +74,7 @@ def write_export(champion: Champion, output: Path, format: str, rows: pd.DataFra
             "This version's learner holds a secret or a part of dechurn, which an export must not.",
             "Serve the version through MLflow.",
         )
-    X = native.input(rows)
+    X = native.marked_input(rows)
     with TemporaryDirectory(prefix="dechurn-") as scratch:
         folder, manifest = Path(scratch), describe(champion, native, X)
         manifest |= write_onnx(native.estimator, manifest, folder) if format == "onnx" else _write(native, folder)
@@ -120,7 +120,7 @@ def _mismatch(differences: np.ndarray, wrong: np.ndarray, table: pd.DataFrame, f
         if table[wrong].isna().any(axis=1).all() and not table.isna().any(axis=1).all():
             why = " Each of them has a missing value, which the converter treats differently."
         elif wrong.mean() > 0.05:
-            why = " The converter does not translate all of this model, as happens with native categories."
+            why = " So many rows mean that the converter ignores one of the model's settings, or its categories."
     return InputError(
         f"The exported model differs from the version on {wrong.sum():,} of {len(wrong):,} rows, by up to "
         f"{np.max(differences):.2g} in probability, first on row {wrong.argmax() + 1:,}.{why} Nothing was written.",

@@ -16,7 +16,7 @@ from churn_core.learners.accepted import Accepts
 from churn_core.learners.base import Adapter, Preset, Unknown, continued, fewer_rounds
 from churn_core.learners.fitting import copies_of
 from churn_core.learners.rows import Validation, take
-from churn_core.runtime.specs import ColumnSpec, KnownValues, Number, Text
+from churn_core.runtime.specs import ColumnSpec, Dropped, KnownValues, Number, Text
 from churn_core.tables.compat import holds_strings
 
 _ROUNDS = ("iterations", "n_estimators", "num_boost_round", "num_trees")
@@ -182,7 +182,7 @@ class CatBoost(Adapter):
         return {
             **specs,
             **{name: replace(spec, dtype=np.dtype(float)) for name, spec in nullable.items()},
-            **{name: spec for name, spec in chosen.items() if name in specs},
+            **{n: Dropped(spec) if isinstance(specs[n], Dropped) else spec for n, spec in chosen.items() if n in specs},
         }
 
     def stops_early(self, learner: Any) -> bool:

@@ -128,7 +128,9 @@ class LightGbm(Adapter):
         return estimator
 
     def contributions(self, model: Any, X: Any) -> np.ndarray:
-        return np.asarray(model.predict(X.toarray() if hasattr(X, "toarray") else X, pred_contrib=True))
+        sums = np.asarray(model.predict(X.toarray() if hasattr(X, "toarray") else X, pred_contrib=True))
+        averages = "\naverage_output\n" in model.model_to_string(num_iteration=1)  # as under boosting="rf"
+        return sums / (model.current_iteration() if averages else 1)
 
     def save_onnx(self, model: Any, width: int, path: Path) -> None:
         from onnxmltools import convert_lightgbm

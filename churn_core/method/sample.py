@@ -52,7 +52,8 @@ class Sample:
         copied = np.where(rng.random(count) < RECENT_WEIGHT, rng.choice(recent, count), rng.choice(rows, count))
         donors, table, columns = rng.choice(rows, count), dataset.view(), dict[str, pd.Series]()
         # The features draw first, so that columns which nothing reads do not change their draws.
-        for name in sorted(dataset.frame, key=lambda name: (name not in dataset.features, str(name).casefold())):
+        names = [name for name in table if not str(name).startswith(raw_name(""))]
+        for name in sorted(names, key=lambda name: (name not in dataset.features, str(name).casefold())):
             is_number = dataset.features.get(name) == "number"
             own = _of_nearby_rank(dataset.frame[name].to_numpy(float), rows, copied, rng) if is_number else copied
             taken = np.append(real, np.where(rng.random(count) < SWAPPED, donors, own))

@@ -7,10 +7,12 @@ import lightgbm as lgb
 import numpy as np
 import pandas as pd
 import pytest
-from projected import CASES, COLUMNS, LEARNERS, RISKS, applicants, encoded, lightgbm, two_versions
+from projected import CASES, COLUMNS, LEARNERS, RISKS, applicants, encoded, lightgbm, two_versions, xgboost
 from samples import reloaded
 from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from xgboost import DMatrix
 
 from churn_core import StableClassifier
@@ -146,3 +148,33 @@ def test_a_feature_that_lowers_the_risk_is_no_reason():
     table = pd.DataFrame({"debt": [0.5, -1], "age": [0.9, -0.1], "income": [-2, 0.3], "bias": [5, 5]})
     found = reasons(table, 4).astype(object).fillna("").to_numpy().tolist()
     assert found == [["age", "debt", "", ""], ["income", "", "", ""]]
+
+
+def test_a_booster_that_averages_its_trees_has_averaged_contributions():
+    X, y = applicants(600, 0)
+    forest = StableClassifier(lightgbm(boosting_type="rf", subsample=0.7, subsample_freq=1), operator="none").fit(X, y)
+    table = contributions(forest.model_, Card(positive="bad"), X)
+    assert table["bias"][0] == pytest.approx(table.sum(axis=1).mean(), abs=0.05)
+    assert table["debt"].corr(X["debt"]) > 0.8
+
+
+def test_xgboosts_marker_of_missing_values_holds_outside_dechurn(tmp_path):
+    X, y = applicants(600, 0)
+    X = X.fillna({"income": 0})
+    model = StableClassifier(xgboost(missing=0), operator="none").fit(X, y)
+    native = Native.of((champion := as_champion(model.model_, X)).model)
+    own = native.estimator.predict(DMatrix(native.input(X), enable_categorical=True))
+    np.testing.assert_allclose(own, model.predict_proba(X)[:, 1], atol=1e-6)
+    assert write_export(champion, tmp_path, "native", X, "rows").largest_difference < 1e-6
+
+
+def test_steps_that_name_no_outputs_give_reasons_only_if_they_keep_their_columns():
+    X, y = applicants(300, 0)
+    X = X[["debt", "age"]]
+    kept, mixed = (
+        StableClassifier(make_pipeline(FunctionTransformer(step), lightgbm()), operator="none").fit(X, y).model_
+        for step in (np.tanh, np.fliplr)
+    )
+    assert contributions(kept, Card(positive="bad"), X)["debt"].corr(X["debt"]) > 0.7
+    with pytest.raises(InputError, match="does not name its outputs"):
+        contributions(mixed, Card(), X)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from catboost import CatBoostClassifier
 from projected import CASES, COLUMNS, LEARNERS, RISKS, applicants, encoded, lightgbm, two_versions, xgboost
 from runs import SMALL, launched, loans, run
 from samples import reloaded
@@ -14,6 +15,9 @@ from churn_core import StableClassifier
 from churn_core.errors import InputError
 from churn_core.exports.native import Native
 from churn_core.learners import adapter_for
+from churn_core.models.adoption import Hints, wrap
+from churn_core.models.card import Card
+from churn_core.models.champion import Champion
 from churn_core.models.parts import Parts
 from churn_core.runtime.ensembles import Banded
 from churn_core.runtime.model import Model
@@ -192,3 +196,18 @@ def test_a_larger_accepted_loss_gives_a_stronger_anchor(folder):
     results = [run(loans(3_000), champion, max_loss=loss, promote="always") for loss in (0.001, 0.01, 0.08)]
     bands, shifts = zip(*((r.candidate.operator.band, r.outcome.metrics["score_shift"]) for r in results), strict=True)
     assert bands[0] < bands[1] < bands[2] and shifts[0] > shifts[1] > shifts[2]
+
+
+def test_a_column_can_be_dropped_from_under_the_users_own_model():
+    X, y = applicants(900, 0)
+    X = X[["debt", "age"]]
+    second = StableClassifier(lightgbm(), operator="auto", anchor=lightgbm().fit(X[:500], y[:500]), drop=["age"])
+    assert second.fit(X, y).model_.columns == ["debt"] and second.operator_.name == "projected"
+
+
+def test_a_category_can_be_dropped_from_an_adopted_catboost(folder):
+    table = loans(1_200).assign(plan=np.tile(["x", "y", "z"], 400))
+    own = CatBoostClassifier(iterations=10, cat_features=["plan"], verbose=0, allow_writing_files=False)
+    own.fit(table[["a", "b", "plan"]][:600], table["bad"][:600])
+    champion = Champion("m", 1, wrap(own, Hints()), Card(), None)
+    assert run(table, champion, drop=["plan"], promote="always").successor.model.columns == ["a", "b"]
