@@ -101,7 +101,7 @@ def _refuse_projection(fresh: FreshFit) -> NoReturn:
     )
 
 
-def aim_at_chains(fresh: FreshFit, watch: Dataset | None, recipe: Recipe, steps: Steps) -> Aim:
+def aim_at_chains(fresh: FreshFit, dataset: Dataset, watch: Dataset | None, recipe: Recipe, steps: Steps) -> Aim:
     """Run a launch's chains, whose last models become the anchor. With no chains there is no anchor."""
     if fresh.policy.has_cutoff:
         fresh = fresh.at_boundary(fresh.fitter.plain.boundary(fresh.data.classes))
@@ -110,6 +110,12 @@ def aim_at_chains(fresh: FreshFit, watch: Dataset | None, recipe: Recipe, steps:
     chains = Consensus(recipe.first_only)
     if not recipe.chains:
         return Aim(fresh, recipe.operator, chains)
+    if (
+        recipe.operator.projects
+        and len(fresh.data.classes) > 2
+        and (aim := _at_mean(fresh, dataset, watch, recipe, steps))
+    ):
+        return aim
     if not fresh.policy.flag_rate and (repeated := fresh.data.with_counts_as_rows()) is not fresh.data:
         fresh = replace(fresh, fitter=calibration_fitter_for(repeated, fresh.policy, recipe, steps))
     data, plain = fresh.data, fresh.plain
@@ -121,3 +127,17 @@ def aim_at_chains(fresh: FreshFit, watch: Dataset | None, recipe: Recipe, steps:
     if chains.scores is None:
         return Aim(fresh, recipe.operator, chains, metrics=metrics)
     return Aim(fresh, recipe.chain_operator, chains, ModelScores(chains.scores), metrics=metrics)
+
+
+def _at_mean(fresh: FreshFit, dataset: Dataset, watch: Dataset | None, recipe: Recipe, steps: Steps) -> Aim | None:
+    """Aim a booster's launch at the mean of plain fits. With many classes, Diplopia's launch is far worse."""
+    plain = fresh.plain or steps.fit_plain(fresh.data, recipe.seed)
+    if not (
+        (projector := projector_for(plain)) and projector.gains_from_chains and len(recipe.chains) >= FEWEST_CHAINS
+    ):
+        return None
+    sample, chains = usable_sample(dataset, fresh.data, recipe.seed, projector, plain), Consensus()
+    rows_only = replace(recipe, perturbation=replace(recipe.perturbation, drop_features=0))
+    mean = ChainMean.run(fresh.data, sample, watch or dataset.rows(np.arange(0)), rows_only, steps)
+    chains.traces, fresh = mean.traces, replace(fresh, plain=plain).with_calibrated_plain()
+    return Aim(fresh, recipe.operator, chains, projector=projector, sample=sample, chain_mean=mean, aims_at_chains=True)

@@ -120,5 +120,5 @@ def build(
     if champion:
         aim = aim_at_champion(fresh, dataset, champion, unseen, watch, recipe, steps)
     else:
-        aim = aim_at_chains(fresh, watch, recipe, steps)
+        aim = aim_at_chains(fresh, dataset, watch, recipe, steps)
     return Candidate.of(*project(aim, dataset, unseen, recipe, steps), aim, recipe)

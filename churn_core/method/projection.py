@@ -30,6 +30,12 @@ def project(
     """Return the model to ship, and the decision rule that it had before its calibration was folded into it."""
     if aim.champion and isinstance(aim.operator, Projected):
         return (one := _projected(aim, aim.operator, unseen, recipe, steps)), one.rule
+    if aim.projector and aim.sample and aim.chain_mean:  # a launch
+        mean, fitter = aim.chain_mean.mean, aim.fresh.fitter
+        goal = Goal(
+            aim.sample.frame, fitter.plain.probabilities(mean), mean, aim.sample.weights(fitter.data), None, recipe.seed
+        )
+        return (one := _fitted(aim.projector, goal, aim.sample, fitter, steps)), one.rule
     model, projector = _by_operator(aim, dataset, unseen, recipe, steps), None
     if aim.operator.keeps_champion and aim.operator.alpha:
         projector = aim.projector

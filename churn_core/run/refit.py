@@ -48,7 +48,7 @@ def fit_all(inputs: RunInputs, passed: Candidate, recipe: Recipe, steps: Steps) 
         recipe, operator=passed.operator, chains=chains, one_model=recipe.projects and bool(passed.champion)
     )
     if passed.champion is None:
-        anchor = passed.model if passed.chains.traces else None
+        anchor = passed.model if passed.chains.traces and not passed.aims_at_chains else None
         return build(table, recipe, anchor, control=inputs.anchor is not None, steps=steps)
     unseen = unseen_by(inputs.champion, table) if recipe.policy and recipe.policy.flag_rate else None
     return build(table, recipe, served.resolved_policy.served, unseen=unseen, control=True, steps=steps)

@@ -211,3 +211,26 @@ def test_a_category_can_be_dropped_from_an_adopted_catboost(folder):
     own.fit(table[["a", "b", "plan"]][:600], table["bad"][:600])
     champion = Champion("m", 1, wrap(own, Hints()), Card(), None)
     assert run(table, champion, drop=["plan"], promote="always").successor.model.columns == ["a", "b"]
+
+
+def well_separated(rows, seed):
+    """Eight classes that a booster tells apart with near certainty, as in reading letters."""
+    centres, rng = np.random.default_rng(0).normal(size=(24, 6)), np.random.default_rng(seed)
+    chosen = rng.integers(24, size=rows)
+    return pd.DataFrame(centres[chosen] + rng.normal(0, 0.4, (rows, 6))).add_prefix("x"), chosen % 8
+
+
+def test_with_many_classes_a_projection_gives_the_fit_that_it_aims_at():
+    (X, y), (rows, labels), learner = well_separated(900, 1), well_separated(3_000, 2), lightgbm(n_estimators=20)
+    first, plain = (StableClassifier(learner, operator="none").fit(X[:n], y[:n]) for n in (500, 900))
+    second = StableClassifier(learner, operator="projected", alpha=0, band=0, anchor=first).fit(X, y)
+    assert log_loss(labels, second.predict_proba(rows)) < 1.02 * log_loss(labels, plain.predict_proba(rows))
+
+
+def test_with_many_classes_a_launch_under_auto_is_as_good_as_a_plain_fit(folder):
+    (X, y), (rows, labels) = well_separated(900, 1), well_separated(3_000, 2)
+    table, small = X.assign(bad=y), {"learner": "lightgbm", "param": ["n_estimators=20", "num_leaves=8", "n_jobs=1"]}
+    auto, plain = (run(table, operator=name, chains=n, **small) for name, n in (("auto", 5), ("none", 0)))
+    assert auto.outcome.chains == 5 and auto.successor.card.refitted
+    losses = [log_loss(labels, each.successor.model.predict_proba(rows)) for each in (auto, plain)]
+    assert losses[0] < 1.05 * losses[1]

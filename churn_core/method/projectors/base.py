@@ -37,8 +37,11 @@ class Goal:
     @property
     def weights(self) -> np.ndarray:
         """How much an error in each log-odds matters: by the curvature of log loss, but never not at all."""
-        floor = 2 * LEAST_WEIGHT / self.probabilities.shape[1]
-        return self.emphasis[:, None] * (self.probabilities * (1 - self.probabilities) + floor)
+        curvature, classes = self.probabilities * (1 - self.probabilities), self.probabilities.shape[1]
+        if classes == 2:
+            return self.emphasis[:, None] * (curvature + LEAST_WEIGHT)
+        # Most of many classes are very unlikely for a row. A floor would let those outweigh the runner-up.
+        return self.emphasis[:, None] * (np.sqrt(curvature) + LEAST_WEIGHT / (5 * classes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,15 +98,15 @@ def log_odds(probabilities: np.ndarray) -> np.ndarray:
     return logit(probabilities[:, 1:]) if probabilities.shape[1] == 2 else np.log(probabilities)
 
 
-def aligned(wanted: np.ndarray, current: np.ndarray) -> np.ndarray:
+def aligned(wanted: np.ndarray, current: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """With many classes, add to each row of `wanted` what brings it nearest to `current`, but for an intercept.
 
     That changes no probability, and leaves less to be fitted.
     """
     if wanted.shape[1] == 1:
         return wanted
-    weights, intercepts = np.exp(wanted) + 1e-4, np.zeros(wanted.shape[1])
+    intercepts = np.zeros(wanted.shape[1])
     for _ in range(10):
         shifted = wanted + np.average(current + intercepts - wanted, 1, weights)[:, None]
-        intercepts = np.median(shifted - current, axis=0)
+        intercepts = np.average(shifted - current, 0, weights)
     return shifted

@@ -1,6 +1,6 @@
 """Project onto one booster, which keeps those of the champion's trees that are still useful."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -19,6 +19,7 @@ from churn_core.runtime.names import class_codes
 
 SIZE = 1.9  # times a plain fit's trees and leaves, which keeps the file and a prediction's time under twice its
 GROWN, RATE = 0.3, 0.3  # the trees that one round adds, as a share of a plain fit's, and their learning rate
+PLAIN_SHARE = 0.3  # the scale at which the plain fit's trees join the pool, before it is refitted
 MOST_ROUNDS, CLOSE_ENOUGH = 3, 0.15  # another round follows while the error in log-odds is larger
 
 
@@ -43,9 +44,8 @@ class BoostedProjector(Projector):
         for output, trees in enumerate(self._champions_trees(goal, X)):
             sums.append(TreeSum(weights[:, output] / (4 * weights[:, output].mean())))  # on the scale of a hessian
             self._add(sums[-1], [t for t in trees if constraints.allow_shape(t)] or self._plain_trees[output], X)
-        wanted = aligned(log_odds(goal.probabilities[:, order]), np.column_stack([each.outputs for each in sums]))
-        for output, total in enumerate(sums):
-            self._fit(total, wanted[:, output], self._plain_trees[output], X, constraints, goal.seed)
+        wanted = log_odds(goal.probabilities[:, order])
+        self._fit(sums, wanted, weights, X, constraints, goal.seed)
         return self._classifier(self.adapter.with_trees(self.template, [each.finished() for each in sums]))
 
     def _champions_trees(self, goal: Goal, X: Any) -> list[list[Tree]]:
@@ -73,15 +73,34 @@ class BoostedProjector(Projector):
             total.add(trees, self.adapter.reach(self.template, trees, X))
 
     def _fit(
-        self, total: TreeSum, wanted: np.ndarray, plain: list[Tree], X: Any, constraints: Constraints, seed: int
+        self, sums: list[TreeSum], wanted: np.ndarray, weights: np.ndarray, X: Any, constraints: Constraints, seed: int
     ) -> None:
-        budget = Budget(max(2, int(SIZE * len(plain))), int(SIZE * sum(len(tree.leaves) for tree in plain)))
-        regressor = self.adapter.regressor(self.template, max(1, round(GROWN * len(plain))), RATE)
-        total.prune(wanted, budget)
-        for _ in range(MOST_ROUNDS):
-            grown = fit_estimator(regressor, X, total.residual(wanted), total.weights, seed)
-            self._add(total, list(filter(constraints.allow_shape, (self.adapter.trees(grown) or [[]])[0])), X)
-            total.prune(wanted, budget)
-            total.refit_leaves(wanted, constraints)
-            if np.average(total.residual(wanted) ** 2, weights=total.weights) < CLOSE_ENOUGH**2:
+        """Fit each output's sum. With many classes, what a row's outputs share is free, and is refitted in between."""
+
+        def targets() -> Iterator[tuple[TreeSum, np.ndarray, list[Tree]]]:
+            shifted = aligned(wanted, np.column_stack([each.outputs for each in sums]), weights)
+            return zip(sums, shifted.T, self._plain_trees, strict=True)
+
+        for total, own, plain in targets():
+            total.prune(own, _budget(plain))
+        for number in range(MOST_ROUNDS):
+            if number == 1 and len(sums) > 1:  # trees that were grown one class at a time are no match for these
+                for total, plain in zip(sums, self._plain_trees, strict=True):
+                    self._add(total, [replace(tree, value=PLAIN_SHARE * tree.value) for tree in plain], X)
+                for _ in range(3):
+                    for total, own, plain in targets():
+                        total.prune(own, _budget(plain + plain))
+            for total, own, plain in targets():
+                regressor = self.adapter.regressor(self.template, max(1, round(GROWN * len(plain))), RATE)
+                grown = self.adapter.trees(fit_estimator(regressor, X, total.residual(own), total.weights, seed))
+                self._add(total, list(filter(constraints.allow_shape, grown[0] if grown else ())), X)
+                total.prune(own, _budget(plain))
+            for total, own, _ in targets():
+                total.refit_leaves(own, constraints)
+            errors = [np.average(total.residual(own) ** 2, weights=total.weights) for total, own, _ in targets()]
+            if np.mean(errors) < CLOSE_ENOUGH**2:
                 break
+
+
+def _budget(plain: list[Tree]) -> Budget:
+    return Budget(max(2, int(SIZE * len(plain))), int(SIZE * sum(len(tree.leaves) for tree in plain)))

@@ -53,17 +53,16 @@ class LinearProjector(Projector):
         own = np.vstack([coefficients_of(each) for each in self.parts.estimators])
         start = self._champions_coefficients(goal, X, own.shape)
         start = own if start is None else start
+        weights = goal.weights[:, order[-len(own) :]]
         if isinstance(predictor, RegressorPredictor):
             wanted = to_signed(goal.raw)
         elif sharpness := getattr(predictor, "sharpness", None):  # two classes share the margin, each with its sign
             wanted = log_odds(goal.raw[:, order]) / (sharpness * (2 if len(order) == 2 else 1))
-            wanted = (
-                wanted if len(order) == 2 else aligned(sharpness * wanted, sharpness * matrix @ start.T) / sharpness
-            )
+            wanted = aligned(wanted, matrix @ start.T, weights)
         else:
-            wanted = aligned(log_odds(goal.probabilities[:, order]), matrix @ start.T)
+            wanted = aligned(log_odds(goal.probabilities[:, order]), matrix @ start.T, weights)
         # A feature that an L1 penalty has left out of both models stays out.
-        used, weights = np.flatnonzero(own.any(axis=0) | start.any(axis=0)), goal.weights[:, order[-len(own) :]]
+        used = np.flatnonzero(own.any(axis=0) | start.any(axis=0))
         coefficients, intercepts = start.copy(), np.zeros(len(own))
         for output, residual in enumerate((wanted - matrix @ start.T).T):
             change, intercepts[output] = _least_squares(matrix[:, used], residual, weights[:, output])
