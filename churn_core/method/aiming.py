@@ -64,8 +64,9 @@ def aim_at_champion(
     projector = projector_for(fresh.plain) if fresh.plain and recipe.projects else None
     projected, tuner = _projected(champion, fresh, projector), None
     anchor = fresh.fitter.comparable(champion, anchor) if projector else anchor
+    averages = bool(projector and projector.gains_from_chains and len(recipe.chains) >= FEWEST_CHAINS)
     if operator.tunes:
-        tuner = Tuner(fresh.data, champion, anchor, fresh.fitter, recipe, projected, unseen)
+        tuner = Tuner(fresh.data, champion, anchor, fresh.fitter, recipe, projected, unseen, averages)
         choice = tuner.choose(steps.validate(tuner.fits, recipe.workers))
         operator = choice.operator
     elif isinstance(operator, Projected):
@@ -78,7 +79,7 @@ def aim_at_champion(
     if not (projector and isinstance(operator, Projected)):
         return aim
     sample = usable_sample(dataset, fresh.data, recipe.seed, projector, champion)
-    if len(recipe.chains) < FEWEST_CHAINS or not projector.gains_from_chains:
+    if not averages:
         return replace(aim, sample=sample)
     mean = ChainMean.run(fresh.data, sample, watch or dataset.rows(np.arange(0)), recipe, steps)
     worse = tuner and tuner.folds and mean.is_worse(fresh.data, sample, fresh.fitter.plain, *tuner.plain_out_of_fold)
@@ -90,7 +91,7 @@ def _projected(champion: Classifier, fresh: FreshFit, projector: Projector | Non
     if projector is None:
         return None
     cutoff = champion.cutoff if len(fresh.data.classes) == 2 else None
-    return Projected(cutoff=DecisionRule(cutoff=cutoff).boundary(fresh.data.classes))
+    return Projected(cutoff=cutoff and DecisionRule(cutoff=cutoff).boundary(fresh.data.classes))
 
 
 def _refuse_projection(fresh: FreshFit) -> NoReturn:

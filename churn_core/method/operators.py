@@ -306,7 +306,7 @@ class Projected(Operator):
 
     alpha: float = 0.4
     band: float = 0.38
-    cutoff: float = 0.5  # the probability of the second of two classes at which the prediction changes
+    cutoff: float | None = None  # the owner's, as a probability of the second of two classes
 
     name = "projected"
     keeps_champion = projects = True

@@ -14,36 +14,40 @@ NEAR_WEIGHT, STILL_WEIGHT, STILL = 3, 2, 0.02  # how much more such rows count; 
 
 
 def followed(
-    champion: np.ndarray, fresh: np.ndarray, alpha: float, band: float, cutoff: float, recent: np.ndarray | None
+    champion: np.ndarray, fresh: np.ndarray, alpha: float, band: float, cutoff: float | None, recent: np.ndarray | None
 ) -> np.ndarray:
     """Return the wanted probabilities. `cutoff` is on the second of two classes, and `recent` marks the newest rows.
 
-    First the champion's log-odds take part of any change that the recent rows share, though less of it near the
-    cut-off. Then a row that is more than its band from the fresh fit moves a share 1 − α of the way to that band.
+    First the champion's log-odds take any change that the recent rows share. Then a row that is more than its band
+    from the fresh fit moves a share 1 − α of the way to that band.
+
+    An owner's cut-off says what an error costs, so the shared change passes whole. With none, only log loss is at
+    stake: half of it passes, and less where the prediction would flip.
     """
     before, now = (logit(np.clip(each, TINY, 1 - TINY)) for each in (champion, fresh))
     rows = slice(None) if recent is None else recent
     gap = np.average((now - before)[rows], axis=0, weights=(fresh * (1 - fresh))[rows] + TINY)
-    level = LEVEL_SHARE * _beyond(gap, LEVEL_NOISE)
-    distance = distance_to_flip(champion, cutoff)
-    # A larger change is held back over a wider range, so that it keeps the rows in their order.
-    moved = before + level * (1 - LEVEL_HELD * nearness(distance, np.maximum(NEAR, np.abs(level))))
+    level, distance = _beyond(gap, LEVEL_NOISE), distance_to_flip(champion, cutoff)
+    if cutoff is None:  # a larger change is held back over a wider range, so that it keeps the rows in their order
+        level = LEVEL_SHARE * level
+        level = level * (1 - LEVEL_HELD * nearness(distance, np.maximum(NEAR, np.abs(level))))
+    moved = before + level
     bands = band * (FAR_BAND + (1 - FAR_BAND) * nearness(distance))
     return normalized(expit(moved + (1 - alpha) * _beyond(now - moved, bands)))
 
 
-def emphasis(champion: np.ndarray, wanted: np.ndarray, cutoff: float) -> np.ndarray:
+def emphasis(champion: np.ndarray, wanted: np.ndarray, cutoff: float | None) -> np.ndarray:
     """Weigh each row for the projection: more if it is near the cut-off, and more if it should not move at all."""
     near = nearness(distance_to_flip(champion, cutoff)).max(axis=1)
     change = np.abs(wanted - champion).sum(axis=1) / ((champion * (1 - champion)).sum(axis=1) + TINY)
     return (1 + (NEAR_WEIGHT - 1) * near) * np.where(change < STILL, STILL_WEIGHT, 1)
 
 
-def distance_to_flip(probabilities: np.ndarray, cutoff: float) -> np.ndarray:
+def distance_to_flip(probabilities: np.ndarray, cutoff: float | None) -> np.ndarray:
     """Return how far each class's log-odds must move for the row to gain or lose that class."""
     logs = np.log(np.maximum(probabilities, TINY))
     if logs.shape[1] == 2:
-        return np.repeat(logs[:, 1:] - logs[:, :1] - logit(cutoff), 2, axis=1)
+        return np.repeat(logs[:, 1:] - logs[:, :1] - logit(cutoff or 0.5), 2, axis=1)
     second, first = np.partition(logs, -2, axis=1)[:, -2:].T[..., None]
     return np.where(logs == first, first - second, first - logs)
 

@@ -82,6 +82,7 @@ class Tuner:
         recipe: Recipe,
         projected: Projected | None = None,
         unseen: np.ndarray | None = None,
+        aims_at_chains: bool = False,
     ) -> None:
         max_churn, slack, self.max_loss = recipe.max_churn, recipe.slack, recipe.max_loss
         self.projects = projected is not None
@@ -112,6 +113,8 @@ class Tuner:
             scale = min(1, _log_odds_std(champion_scores) / FULL_SPREAD)
             self.keeping = [replace(e, band=e.band and max(0.01, round(scale * e.band, 2))) for e in self.keeping]
         deadbands, usual = [each for each in self.keeping if each.band], bisect_right(USUAL_LOSSES, self._tolerance)
+        # Where rows may drift, the usual strength counts on the gain of the chains' mean.
+        usual = max(1, usual - (self.projects and self.timed and not aims_at_chains))
         self.ladder, self.slack = deadbands[: max(1, usual - slack)], slack
         # One run's rows say too little of the next period to go more than a step beyond the usual strength.
         self.stronger = deadbands[usual : usual + 1] if projected and not slack else []

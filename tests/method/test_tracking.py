@@ -12,7 +12,7 @@ from churn_core.learners.constraints import Constraints, in_order
 from churn_core.method.tracking import followed
 
 
-def wanted(champion, fresh, alpha=0.5, band=0.4, cutoff=0.5):
+def wanted(champion, fresh, alpha=0.5, band=0.4, cutoff=None):
     both = (np.column_stack([expit(-np.array(each)), expit(each)]) for each in (champion, fresh))
     return logit(followed(*both, alpha, band, cutoff, None)[:, 1])
 
@@ -23,11 +23,15 @@ def test_a_row_moves_only_by_a_share_of_what_is_beyond_its_band():
 
 def test_the_band_is_widest_at_the_cutoff():
     at = logit(0.1)
-    assert wanted([at, at], [at + 0.04, at - 0.04], cutoff=0.1) == pytest.approx([at, at])
+    assert wanted([at, at], [at + 0.3, at - 0.3], cutoff=0.1) == pytest.approx([at, at])
     assert wanted([6, -6], [6.3, -6.3]) == pytest.approx([6.07, -6.07])  # half of 0.3 − 0.4 × 0.4
 
 
-def test_half_of_a_shared_change_passes_at_once_and_keeps_the_order():
+def test_at_an_owners_cutoff_a_shared_change_passes_whole():
+    assert wanted([-2, 0], [-1, 1], alpha=1, cutoff=0.5) == pytest.approx([-1.05, 0.95])
+
+
+def test_otherwise_half_of_a_shared_change_passes_at_once_and_keeps_the_order():
     assert wanted([-8, -7], [-7.75, -6.75], alpha=1) == pytest.approx([-7.9, -6.9])
     before = np.linspace(-6, 6, 500)
     assert np.diff(wanted(before, before + 5, alpha=1)).min() > 0
