@@ -91,7 +91,7 @@ def _projected(champion: Classifier, fresh: FreshFit, projector: Projector | Non
     if projector is None:
         return None
     cutoff = champion.cutoff if len(fresh.data.classes) == 2 else None
-    return Projected(cutoff=cutoff and DecisionRule(cutoff=cutoff).boundary(fresh.data.classes))
+    return Projected(cutoff=DecisionRule(cutoff=cutoff).boundary(fresh.data.classes) if cutoff else None)
 
 
 def _refuse_projection(fresh: FreshFit) -> NoReturn:

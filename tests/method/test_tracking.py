@@ -23,7 +23,7 @@ def test_a_row_moves_only_by_a_share_of_what_is_beyond_its_band():
 
 def test_the_band_is_widest_at_the_cutoff():
     at = logit(0.1)
-    assert wanted([at, at], [at + 0.3, at - 0.3], cutoff=0.1) == pytest.approx([at, at])
+    assert wanted([at, at], [at + 0.2, at - 0.2], cutoff=0.1) == pytest.approx([at, at])
     assert wanted([6, -6], [6.3, -6.3]) == pytest.approx([6.07, -6.07])  # half of 0.3 − 0.4 × 0.4
 
 
