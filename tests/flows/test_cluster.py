@@ -31,7 +31,8 @@ def test_a_cluster_gives_the_local_result_though_a_worker_is_killed(home, months
         run = stack.enter_context(running(*command, env=environment(), log="train.log"))
         wait_for(
             lambda: (
-                run.poll() is not None or (list((home / "cache").glob("*/1.pkl")) and all(client.processing().values()))
+                run.poll() is not None
+                or (list((home / "cache").glob("*/*-1.pkl")) and all(client.processing().values()))
             )
         )
         assert run.poll() is None, (tmp_path / "train.log").read_text()  # or no worker would be missed
