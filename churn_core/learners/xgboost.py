@@ -242,7 +242,11 @@ class XgBoost(Adapter):
         )
 
     def reach(self, model: Any, trees: Sequence[Tree], X: Any) -> list[np.ndarray]:
-        nodes = self.with_trees(model, [trees]).apply(X).reshape(X.shape[0], -1)
+        from xgboost import DMatrix
+
+        types = None if isinstance(X, pd.DataFrame) else model.feature_types
+        matrix = DMatrix(X, missing=model.missing, feature_types=types, enable_categorical=True, nthread=model.n_jobs)
+        nodes = self._booster_of(model, [trees]).predict(matrix, pred_leaf=True).reshape(X.shape[0], -1)
         return list(np.ascontiguousarray(nodes.T, np.intp))
 
     def regressor(self, model: Any, rounds: int, rate: float) -> Any:
