@@ -94,7 +94,7 @@ class Adapter:
         name, usual = self.threads_parameter, None if type(learner).__module__.startswith("sklearn.") else 1
         return {} if learner.get_params(deep=False).get(name, usual) == usual else {name: 1}
 
-    def light(self, learner: Any) -> dict[str, Any]:
+    def light(self, learner: Any, many_classes: bool = False) -> dict[str, Any]:
         """Return the parameters of a rougher and quicker fit, for models that are only averaged."""
         return {}
 
@@ -230,7 +230,10 @@ def continued(rounds: int, recorded: int, names: tuple[str, ...]) -> list[Unknow
     return [Unknown(what, remedy, names)] if rounds > recorded else []
 
 
-def fewer_rounds(rounds: int, rate: float) -> tuple[int, float]:
-    """Return fewer rounds, and a higher learning rate that goes as far in them."""
+def fewer_rounds(rounds: int, rate: float, many_classes: bool) -> tuple[int, float]:
+    """Return fewer rounds, and a higher learning rate that goes as far in them.
+
+    With many classes it goes less far, since a high rate makes such a fit diverge.
+    """
     factor = float(np.clip(min(rounds / FEWEST_ROUNDS, FASTEST_RATE / rate), 1, max(LIGHTER, 0.3 / rate)))
-    return round(rounds / factor), rate * factor
+    return round(rounds / factor), rate * factor ** (0.75 if many_classes else 1)

@@ -128,12 +128,12 @@ class CatBoost(Adapter):
     def one_thread(self, learner: Any) -> dict[str, Any]:
         return {"thread_count": 1}
 
-    def light(self, learner: Any) -> dict[str, Any]:
+    def light(self, learner: Any, many_classes: bool = False) -> dict[str, Any]:
         """Shorten the fit. If the rate is unset it stays so, since CatBoost sets it from the number of rounds."""
         params = learner.get_params()
         rate = params.get("learning_rate") or params.get("eta")
         rounds = next((params[name] for name in _ROUNDS if name in params), 1_000)
-        rounds, faster = fewer_rounds(rounds, rate or min(0.3, 30 / rounds))
+        rounds, faster = fewer_rounds(rounds, rate or min(0.3, 30 / rounds), many_classes)
         return {"iterations": rounds, "learning_rate": rate and faster}
 
     def distils(self, model: Any) -> bool:

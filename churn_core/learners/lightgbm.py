@@ -246,8 +246,8 @@ class LightGbm(Adapter):
     def one_thread(self, learner: Any) -> dict[str, Any]:
         return dict.fromkeys(learner.get_params().keys() & {*_THREADS, "n_jobs"}, 1)
 
-    def light(self, learner: Any) -> dict[str, Any]:
-        rounds, rate = fewer_rounds(self._rounds(learner), learner.learning_rate)
+    def light(self, learner: Any, many_classes: bool = False) -> dict[str, Any]:
+        rounds, rate = fewer_rounds(self._rounds(learner), learner.learning_rate, many_classes)
         return self._with_rounds(learner, rounds) | {"learning_rate": rate}
 
     def randomized(self, learner: Any) -> dict[str, Any]:

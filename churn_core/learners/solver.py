@@ -24,7 +24,8 @@ class Solver:
         if rows.averaged and (params := self.adapter.randomized(learner)):
             learner = self.adapter.clone(learner, **params)
         self.learner = learner
-        self.light = self.adapter.clone(learner, **params) if (params := self.adapter.light(learner)) else learner
+        params = self.adapter.light(learner, bool(rows.y.max() > 1))
+        self.light = self.adapter.clone(learner, **params) if params else learner
 
     def step(self, targets: np.ndarray, left_out: np.ndarray, columns: np.ndarray, seed: int, light: bool) -> Scores:
         rows, kept = self.rows.narrowed(columns), np.delete(np.arange(len(targets)), left_out)

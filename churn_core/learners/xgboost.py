@@ -210,12 +210,12 @@ class XgBoost(Adapter):
     def one_thread(self, learner: Any) -> dict[str, Any]:
         return dict.fromkeys(learner.get_params().keys() & {"nthread", "n_jobs"}, 1)
 
-    def light(self, learner: Any) -> dict[str, Any]:
+    def light(self, learner: Any, many_classes: bool = False) -> dict[str, Any]:
         params = learner.get_params()
         if "num_parallel_tree" in params and (params["num_parallel_tree"] or 1) > 1:
             return {}
         rate_name = "eta" if params.get("eta") else "learning_rate"
-        rounds, rate = fewer_rounds(params["n_estimators"] or _ROUNDS, params[rate_name] or _RATE)
+        rounds, rate = fewer_rounds(params["n_estimators"] or _ROUNDS, params[rate_name] or _RATE, many_classes)
         return {"n_estimators": rounds, rate_name: rate}
 
     def randomized(self, learner: Any) -> dict[str, Any]:

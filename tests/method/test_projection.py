@@ -15,6 +15,7 @@ from churn_core import StableClassifier
 from churn_core.errors import InputError
 from churn_core.exports.native import Native
 from churn_core.learners import adapter_for
+from churn_core.learners.solver import Solver
 from churn_core.models.adoption import Hints, wrap
 from churn_core.models.card import Card
 from churn_core.models.champion import Champion
@@ -234,3 +235,12 @@ def test_with_many_classes_a_launch_under_auto_is_as_good_as_a_plain_fit(folder)
     assert auto.outcome.chains == 5 and auto.successor.card.refitted
     losses = [log_loss(labels, each.successor.model.predict_proba(rows)) for each in (auto, plain)]
     assert losses[0] < 1.05 * losses[1]
+
+
+def test_the_chains_of_many_classes_keep_the_learners_own_rate(folder, monkeypatch):
+    """On Letter's 26 classes, LightGBM at four times its rate gets nine rows in ten wrong."""
+    steps, step = [], Solver.step
+    monkeypatch.setattr(Solver, "step", lambda self, *given: steps.append(given[-1]) or step(self, *given))
+    X, y = well_separated(400, 1)
+    run(X.assign(bad=y % 3), operator="auto", chains=10, learner="lightgbm", param=["n_estimators=5", "n_jobs=1"])
+    assert len(steps) == 20 and not any(steps)

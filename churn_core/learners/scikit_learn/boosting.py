@@ -44,8 +44,8 @@ class HistogramBoosting(Adapter):
         by_dtype, listed = isinstance(chosen, str), chosen is not None and not isinstance(chosen, str)
         return Accepts(text=listed, most_categories=learner.max_bins * by_dtype, missing=True, infinity=True)
 
-    def light(self, learner: Any) -> dict[str, Any]:
-        rounds, rate = fewer_rounds(learner.max_iter, learner.learning_rate)
+    def light(self, learner: Any, many_classes: bool = False) -> dict[str, Any]:
+        rounds, rate = fewer_rounds(learner.max_iter, learner.learning_rate, many_classes)
         return {"max_iter": rounds, "learning_rate": rate}
 
     def randomized(self, learner: Any) -> dict[str, Any]:

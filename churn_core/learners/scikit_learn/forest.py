@@ -30,7 +30,7 @@ class Forest(Adapter):
             rows = replace(rows, X=np.asfortranarray(rows.X, np.float32))
         return super().fit(learner, rows, targets, seed)
 
-    def light(self, learner: Any) -> dict[str, Any]:
+    def light(self, learner: Any, many_classes: bool = False) -> dict[str, Any]:
         return {
             "n_estimators": min(learner.n_estimators, max(FEWEST_TREES, learner.n_estimators // 4)),
             "oob_score": False,
