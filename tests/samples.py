@@ -99,6 +99,32 @@ def sabotaged(target, action, data, *flags, call=1, **env):
     return done
 
 
+SLOW_TREE = """
+import contextlib, multiprocessing, os, signal, time
+from sklearn.tree import DecisionTreeRegressor
+
+class SlowTree(DecisionTreeRegressor):
+    def fit(self, X, y, sample_weight=None):
+        if multiprocessing.parent_process():
+            with contextlib.suppress(FileNotFoundError):
+                os.remove("kill-a-worker")
+                os.kill(os.getpid(), signal.SIGKILL)
+        end = time.thread_time() + {seconds}
+        while time.thread_time() < end:
+            pass
+        return super().fit(X, y, sample_weight)
+"""
+
+
+def slow_learner(seconds):
+    """Write a learner whose fit takes this much CPU time on any machine, since quick fits start no worker processes.
+
+    If a file called kill-a-worker exists, the first worker process to fit the learner removes it and dies.
+    """
+    Path("slow_tree.py").write_text(SLOW_TREE.format(seconds=seconds))
+    return "slow_tree:SlowTree"
+
+
 def training_set(learner=None, classes=2, weights=None, rows=300):
     X, y = make_classification(rows, 12, n_informative=5, n_redundant=3, n_classes=classes, random_state=0)
     frame = pd.DataFrame(X).add_prefix("x").assign(constant=3.3, twin=X[:, 0], kind=np.where(X[:, 1] > 0, "a", "b"))

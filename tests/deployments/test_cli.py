@@ -7,6 +7,7 @@ from collections import Counter
 
 import pandas as pd
 import pytest
+from samples import slow_learner
 from support import DECHURN, TRAIN, cli, cli_json, customers, environment, load, processes_of, train, wait_for
 
 
@@ -69,7 +70,7 @@ def test_bad_input_exits_2_with_cause_and_remedy(home, months):
 
 @pytest.mark.slow
 def test_ctrl_c_stops_workers_and_servers(home, months):
-    command = [*DECHURN, "train", months[1], *TRAIN, "--learner", "forest", "--workers", "2"]
+    command = [*DECHURN, "train", months[1], *TRAIN, "--learner", slow_learner(0.2), "--workers", "2"]
     process = subprocess.Popen(command, env=environment(True), stderr=subprocess.PIPE, start_new_session=True)
     wait_for(lambda: len(processes_of(home, "popen_loky")) == 2)
     os.killpg(process.pid, signal.SIGINT)

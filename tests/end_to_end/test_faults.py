@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from samples import sabotaged
+from samples import sabotaged, slow_learner
 from support import (
     DECHURN,
     TRAIN,
@@ -75,13 +75,10 @@ def test_a_rerun_after_a_kill_reuses_the_finished_chains(home, months):
 
 
 def test_a_worker_dies(home, months):
-    flags = ["--learner", "forest", "--param", "n_estimators=80", "--chains", "4", "--steps", "20", "--workers", "2"]
-    process = subprocess.Popen([*DECHURN, "train", months[0], *TRAIN, *flags], env=environment())
-    workers = wait_for(lambda: len(found := processes_of(home, "popen_loky")) == 2 and found)
-    wait_for(lambda: workers[0].cpu_times().user > 2.5)
-    workers[0].kill()
-    wait_for(lambda: set(processes_of(home, "popen_loky")) - set(workers))  # so it was missed, and replaced
-    assert process.wait(timeout=200) == 0
+    flags = ["--learner", slow_learner(0.1), "--chains", "4", "--steps", "20", "--workers", "2"]
+    Path("kill-a-worker").touch()
+    subprocess.run([*DECHURN, "train", months[0], *TRAIN, *flags], env=environment(), timeout=200, check=True)
+    assert not Path("kill-a-worker").exists()
     assert_sound(home, 1)
 
 

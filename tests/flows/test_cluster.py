@@ -2,6 +2,7 @@ from contextlib import ExitStack
 
 import numpy as np
 import pytest
+from samples import slow_learner
 from support import DECHURN, TRAIN, customers, environment, free_port, load, running, train, wait_for
 
 pytestmark = pytest.mark.slow
@@ -13,14 +14,12 @@ def test_a_cluster_gives_the_local_result_though_a_worker_is_killed(home, months
     port = free_port()
     address = f"tcp://127.0.0.1:{port}"
     # The learner's module is only in this folder, and the workers start elsewhere, with no home.
-    (tmp_path / "own_on_dask.py").write_text(
-        "from sklearn.ensemble import ExtraTreesRegressor\nclass Own(ExtraTreesRegressor): pass"
-    )
+    learner = slow_learner(0.4)
     (tmp_path / "elsewhere").mkdir()
     env = environment(DECHURN_HOME="/nonexistent", PREFECT_API_URL="", PREFECT_HOME=str(tmp_path / "elsewhere"))
     dask = ["env", "-C", "elsewhere", "dask"]
     quiet = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    flags = ["--learner", "own_on_dask:Own", "--chains", 8, "--steps", 3]
+    flags = ["--learner", learner, "--chains", 8, "--steps", 3]
     with ExitStack() as stack:
         stack.enter_context(running(*dask, "scheduler", *quiet, "--port", port, env=env, log="scheduler.log"))
         worker = [*dask, "worker", address, *quiet, "--nthreads", 1, "--no-nanny"]
@@ -48,6 +47,6 @@ def test_a_cluster_gives_the_local_result_though_a_worker_is_killed(home, months
         with running(*command, "--relaunch", "--chains", 500, env=environment(), log="killed.log"):
             wait_for(lambda: len(tables()) == 2)
         wait_for(lambda: not tables(), 20)
-    train(months[0], model="local", learner="own_on_dask:Own", chains=8)
+    train(months[0], model="local", learner=learner, chains=8)
     rows = customers(200, seed=1)
     assert np.array_equal(load().model.scores(rows), load(model="local").model.scores(rows))
