@@ -12,7 +12,7 @@ from .columns import Columns, Rows
 from .conventions import Conventions
 from .input_schema import InputSchema
 from .names import Schema
-from .values import Array, as_floats, distinct
+from .values import Array, as_floats, distinct, loosely
 
 DATE_PARTS = ("time", "month", "weekday", "hour")
 _BLOCK_ROWS = 4096  # so many stay in the CPU's cache
@@ -42,7 +42,7 @@ class MatrixEncoder:
             matrix[chosen, :width] = np.where(np.isnan(block), missing, block)
         for name, (exact, loose) in self._level_codes.items():
             places, words = distinct(columns[name].loaded)
-            codes = np.array([exact.get(word, loose.get(word and word.casefold(), -1)) for word in words], int)[places]
+            codes = np.array([exact.get(word, loose.get(word and loosely(word), -1)) for word in words], int)[places]
             (seen,) = np.nonzero(codes >= 0)
             matrix[seen, width + codes[seen]] = 1
             width += len(exact)
@@ -52,13 +52,7 @@ class MatrixEncoder:
     def _level_codes(self) -> dict[str, tuple[dict[str, int], dict[str, int]]]:
         """An unseen value may be a known one in another letter case, or a code such as "007" that became a number."""
         return {
-            name: (
-                {level: n for n, level in enumerate(levels)},
-                {
-                    (each.lstrip("0") or "0" if each.isdecimal() else each).casefold(): n
-                    for n, each in enumerate(levels)
-                },
-            )
+            name: ({level: n for n, level in enumerate(levels)}, {loosely(each): n for n, each in enumerate(levels)})
             for name, levels in self.levels.items()
         }
 

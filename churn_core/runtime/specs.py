@@ -18,6 +18,7 @@ from .values import (
     array_of,
     as_floats,
     distinct,
+    loosely,
     mapped,
     objects,
     series_of,
@@ -172,10 +173,7 @@ class KnownValues(ColumnSpec):
 
     def _key(self, value: Any, strip: bool) -> str:
         text = spell(value).strip() if strip else str(value)
-        if not self.loose:
-            return text
-        text = tidy(text) or text
-        return (text.lstrip("0") if text.isdecimal() else text).casefold()
+        return loosely(tidy(text) or text) if self.loose else text
 
     def respelled(self, column: Column, conventions: Conventions) -> tuple[np.ndarray, list[Any]]:
         """Return `distinct` of the column, with each value spelled as the model knows it."""

@@ -78,6 +78,12 @@ def tidy(value: object) -> str | None:
     return None if (word := word.strip()) in ("", "?") else word
 
 
+def loosely(word: str) -> str:
+    """Reduce a category to a key that ignores letter case, full-width letters, and a code's leading zeros."""
+    word = unicodedata.normalize("NFKC", word)
+    return word.lstrip("0") or "0" if word.isdecimal() else word.casefold()
+
+
 def matches(words: Iterable[str], pattern: str) -> np.ndarray:
     """Say which words a regular expression finds something in."""
     search = re.compile(pattern, re.ASCII).search

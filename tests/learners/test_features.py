@@ -16,6 +16,8 @@ def test_a_category_is_recognized_in_another_case_or_unicode_form():
     encoder = fit_matrix_encoder(pd.DataFrame({"city": ["São Paulo", "Zürich", "007"]}), {"city": "text"})
     later = pd.DataFrame({"city": ["Sa\u0303o\u00a0Paulo", "ZÜRICH", "Bern", None]})
     assert encoder.transform(later.apply(as_text)).tolist() == [[0, 1, 0], [0, 0, 1], [0, 0, 0], [0, 0, 0]]
+    wide = pd.DataFrame({"city": ["\uff3aürich", "\uff10\uff10\uff17"]})  # as a Japanese keyboard types Z and 007
+    assert encoder.transform(wide.apply(as_text)).tolist() == [[0, 0, 1], [1, 0, 0]]
     assert encoder.transform(pd.DataFrame({"city": [7]}).apply(as_text)).tolist() == [[1, 0, 0]]
 
 
