@@ -23,7 +23,7 @@ from churn_core.legacy.estimators import upgraded_state
 from churn_core.method.build import build
 from churn_core.method.perturbation import Perturbation
 from churn_core.method.policy import Policy
-from churn_core.method.recipe import Recipe, chain_numbers, learner_for, length_for, operator_for
+from churn_core.method.recipe import Recipe, chain_numbers, learner_for, length_for, none_given, operator_for
 from churn_core.models.adoption import Hints, loaded_columns, names_of, output_of, wrap
 from churn_core.models.anchors import inherited_conventions
 from churn_core.models.formats import MODEL_FORMAT, check_format
@@ -53,7 +53,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
     estimator : estimator or str, default=None
         A regressor, a classifier, a Pipeline or a preset's name. None is `Ridge()`. A classifier, a Pipeline or
         a booster gets X as it is, if it can take that. Any other gets standardized numbers and indicators.
-    operator : {"rcp", "diplopia", "distill", "carry", "deadband", "auto", "none"}, default=None
+    operator : {"rcp", "diplopia", "distill", "carry", "deadband", "projected", "auto", "ensemble", "none"}, optional
         None is "rcp" for a regressor and "diplopia" for a classifier, or "auto" for one that Diplopia cannot
         train. "auto" chooses an operator and its strength on training rows that the anchor has not seen.
     alpha : float in [0, 1], default=None
@@ -320,6 +320,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         return Recipe(
             learner,
             operator,
+            operator_is_default=none_given(self.operator, self.alpha, self.epsilon, self.band),
             seed=int(state if isinstance(state, Integral) else check_random_state(state).randint(2**31)),
             chains=numbers,
             length=length_for(learner, self.steps, len(numbers) * (self.ship == "consensus")),

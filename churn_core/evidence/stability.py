@@ -26,7 +26,8 @@ class Stability:
     @property
     def metrics(self) -> dict[str, float]:
         means, deviations = self.chains.mean().add_prefix("chain_"), self.chains.std().add_prefix("chain_")
-        return means.to_dict() | deviations.add_suffix("_sd").to_dict()
+        averaged = {"chains_averaged": len(self.chains)} if self.averaged else {}
+        return means.to_dict() | deviations.add_suffix("_sd").to_dict() | averaged
 
     @property
     def _enough(self) -> bool:

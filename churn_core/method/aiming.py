@@ -8,11 +8,12 @@ import numpy as np
 from churn_core.errors import InputError
 from churn_core.learners.nesting import final_step
 from churn_core.method.chain import Consensus
-from churn_core.method.chain_mean import FEWEST_CHAINS, ChainMean
+from churn_core.method.chain_mean import ChainMean
+from churn_core.method.drift import drifts
 from churn_core.method.forecast import forecast
 from churn_core.method.fresh_fit import FreshFit, calibration_fitter_for
 from churn_core.method.model_scores import ModelScores
-from churn_core.method.operators import Operator, Projected
+from churn_core.method.operators import Auto, Operator, Projected
 from churn_core.method.projectors import projector_for
 from churn_core.method.projectors.base import Projector
 from churn_core.method.recipe import Recipe
@@ -35,9 +36,9 @@ class Aim:
     anchor: ModelScores | None = None  # on the training rows; None for a plain fit
     champion: Classifier | None = None  # on the operators' scale, and at this run's cut-off
     choice: Choice | None = None  # set if auto chose the operator
-    metrics: dict[str, float] = field(default_factory=dict)  # what a launch's chains forecast
-    projector: Projector | None = None  # set if the result must be one model of the learner's own kind
-    sample: Sample | None = None  # the rows of a projected deadband
+    metrics: dict[str, float] = field(default_factory=dict)  # of a launch's chains, such as their forecast
+    projector: Projector | None = None  # set if the result, or the chains' mean, can be made one model
+    sample: Sample | None = None  # the rows of that projection
     chain_mean: ChainMean | None = None  # a retrain's chains on that sample
     aims_at_chains: bool = False  # whether their mean is the fresh fit
 
@@ -59,24 +60,26 @@ def aim_at_champion(
     champion = fresh.policy.applied_to(champion, frame)
     anchor = ModelScores.of(champion, frame, fresh.data.classes, kept_cutoff)
     fresh = fresh.at_boundary(boundary_for(champion, fresh.data.classes))
-    if (recipe.projects or operator.keeps_champion) and not fresh.plain:
-        fresh = replace(fresh, plain=steps.fit_plain(fresh.data, recipe.seed))
-    projector = projector_for(fresh.plain) if fresh.plain and recipe.projects else None
-    projected, tuner = _projected(champion, fresh, projector), None
-    anchor = fresh.fitter.comparable(champion, anchor) if projector else anchor
-    averages = bool(projector and projector.gains_from_chains and len(recipe.chains) >= FEWEST_CHAINS)
+    if recipe.projects or recipe.averages_chains:
+        fresh = fresh.with_plain(recipe.seed, steps)
+    projector = _projector(fresh, recipe)
+    projected, tuner = (_at_cutoff(Projected(), champion, fresh) if projector and recipe.projects else None), None
+    anchor = fresh.fitter.comparable(champion, anchor) if projected else anchor
+    averages = bool(projector and projector.gains_from_chains and recipe.averages_chains)
     if operator.tunes:
-        tuner = Tuner(fresh.data, champion, anchor, fresh.fitter, recipe, projected, unseen, averages)
+        steady = projector.plain if projector and projector.fits_steadily else None
+        drift = bool(steady and drifts(steady, fresh.fitter, dataset, recipe, steps))
+        tuner = Tuner(fresh.data, champion, anchor, fresh.fitter, recipe, projected, unseen, averages, drift)
         choice = tuner.choose(steps.validate(tuner.fits, recipe.workers))
         operator = choice.operator
     elif isinstance(operator, Projected):
-        operator = replace(operator, cutoff=projected.cutoff) if projected else _refuse_projection(fresh)
-    if operator.keeps_champion and not fresh.plain:
-        fresh = replace(fresh, plain=steps.fit_plain(fresh.data, recipe.seed))
+        operator = _at_cutoff(operator, champion, fresh) if projector else _refuse_projection(fresh)
+    if operator.keeps_champion:
+        fresh = fresh.with_plain(recipe.seed, steps)
     if recipe.policy or operator.band or projector:
         fresh = fresh.with_calibrated_plain()
     aim = Aim(fresh, operator, Consensus(recipe.first_only), anchor, champion, choice, projector=projector)
-    if not (projector and isinstance(operator, Projected)):
+    if not (projector and (isinstance(operator, Projected) or (averages and operator.band))):
         return aim
     sample = usable_sample(dataset, fresh.data, recipe.seed, projector, champion)
     if not averages:
@@ -86,12 +89,15 @@ def aim_at_champion(
     return replace(aim, sample=sample, chain_mean=mean, aims_at_chains=not worse)
 
 
-def _projected(champion: Classifier, fresh: FreshFit, projector: Projector | None) -> Projected | None:
-    """Return the projected deadband at the champion's cut-off, if this learner can have one."""
-    if projector is None:
-        return None
+def _projector(fresh: FreshFit, recipe: Recipe) -> Projector | None:
+    """Return the learner's projector, if this run has a use for one: for what ships, or for the chains' mean."""
+    projector = projector_for(fresh.plain) if fresh.plain and (recipe.projects or recipe.averages_chains) else None
+    return projector if projector and (recipe.projects or projector.gains_from_chains) else None
+
+
+def _at_cutoff(operator: Projected, champion: Classifier, fresh: FreshFit) -> Projected:
     cutoff = champion.cutoff if len(fresh.data.classes) == 2 else None
-    return Projected(cutoff=DecisionRule(cutoff=cutoff).boundary(fresh.data.classes) if cutoff else None)
+    return replace(operator, cutoff=DecisionRule(cutoff=cutoff).boundary(fresh.data.classes) if cutoff else None)
 
 
 def _refuse_projection(fresh: FreshFit) -> NoReturn:
@@ -111,11 +117,7 @@ def aim_at_chains(fresh: FreshFit, dataset: Dataset, watch: Dataset | None, reci
     chains = Consensus(recipe.first_only)
     if not recipe.chains:
         return Aim(fresh, recipe.operator, chains)
-    if (
-        recipe.operator.projects
-        and len(fresh.data.classes) > 2
-        and (aim := _at_mean(fresh, dataset, watch, recipe, steps))
-    ):
+    if len(fresh.data.classes) > 2 and (aim := _at_mean(fresh, dataset, watch, recipe, steps)):
         return aim
     if not fresh.policy.flag_rate and (repeated := fresh.data.with_counts_as_rows()) is not fresh.data:
         fresh = replace(fresh, fitter=calibration_fitter_for(repeated, fresh.policy, recipe, steps))
@@ -132,13 +134,15 @@ def aim_at_chains(fresh: FreshFit, dataset: Dataset, watch: Dataset | None, reci
 
 def _at_mean(fresh: FreshFit, dataset: Dataset, watch: Dataset | None, recipe: Recipe, steps: Steps) -> Aim | None:
     """Aim a booster's launch at the mean of plain fits. With many classes, Diplopia's launch is far worse."""
+    recipe = replace(recipe, operator=Auto()) if recipe.operator_is_default else recipe
+    if recipe.first_only or not recipe.averages_chains:
+        return None
     plain = fresh.plain or steps.fit_plain(fresh.data, recipe.seed)
-    if not (
-        (projector := projector_for(plain)) and projector.gains_from_chains and len(recipe.chains) >= FEWEST_CHAINS
-    ):
+    if not ((projector := projector_for(plain)) and projector.gains_from_chains):
         return None
     sample, chains = usable_sample(dataset, fresh.data, recipe.seed, projector, plain), Consensus()
     rows_only = replace(recipe, perturbation=replace(recipe.perturbation, drop_features=0))
     mean = ChainMean.run(fresh.data, sample, watch or dataset.rows(np.arange(0)), rows_only, steps)
     chains.traces, fresh = mean.traces, replace(fresh, plain=plain).with_calibrated_plain()
-    return Aim(fresh, recipe.operator, chains, projector=projector, sample=sample, chain_mean=mean, aims_at_chains=True)
+    aim = Aim(fresh, recipe.operator, chains, metrics={"chains_averaged": len(mean.traces)}, projector=projector)
+    return replace(aim, sample=sample, chain_mean=mean, aims_at_chains=True)

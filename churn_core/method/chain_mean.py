@@ -15,7 +15,6 @@ from churn_core.runtime.decision import DecisionRule
 from churn_core.runtime.scores import top_class, with_both_classes
 from churn_core.tables.dataset import Dataset
 
-FEWEST_CHAINS = 5  # the mean of fewer is no better than the plain fit, which has all the rows
 CLEARLY_WORSE, CLEAR = 0.03, 2.0  # a share of log loss, and standard errors
 FEWEST_ROWS = 100
 

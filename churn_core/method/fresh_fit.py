@@ -35,6 +35,9 @@ class FreshFit:
         """Return a copy for operators that see the cut-off at this raw score."""
         return replace(self, fitter=self.fitter.at(boundary))
 
+    def with_plain(self, seed: int, steps: Steps) -> "FreshFit":
+        return self if self.plain else replace(self, plain=steps.fit_plain(self.data, seed))
+
     def with_calibrated_plain(self) -> "FreshFit":
         return replace(self, plain=replace(self.plain, rule=self.fitter.plain)) if self.plain else self
 

@@ -30,18 +30,22 @@ def project(
     """Return the model to ship, and the decision rule that it had before its calibration was folded into it."""
     if aim.champion and isinstance(aim.operator, Projected):
         return (one := _projected(aim, aim.operator, unseen, recipe, steps)), one.rule
-    if aim.projector and aim.sample and aim.chain_mean:  # a launch
-        mean, fitter = aim.chain_mean.mean, aim.fresh.fitter
-        goal = Goal(
-            aim.sample.frame, fitter.plain.probabilities(mean), mean, aim.sample.weights(fitter.data), None, recipe.seed
-        )
-        return (one := _fitted(aim.projector, goal, aim.sample, fitter, steps)), one.rule
-    model, projector = _by_operator(aim, dataset, unseen, recipe, steps), None
+    plain = _mean_as_one_model(aim, recipe, steps) if aim.aims_at_chains else aim.fresh.plain
+    if plain and aim.aims_at_chains and not aim.champion:  # a launch
+        return plain, plain.rule
+    model, projector = _by_operator(aim, plain, dataset, unseen, recipe, steps), None
     if aim.operator.keeps_champion and aim.operator.alpha:
-        projector = aim.projector
+        projector = aim.projector if recipe.projects else None
     elif isinstance(model, Model) and model.rule.calibrator and aim.anchor and aim.operator.retargets:
         projector = found if (found := projector_for(model)) and found.folds_calibration else None
     return _as_one_model(model, projector, aim, dataset, recipe, steps) if projector else model, model.rule
+
+
+def _mean_as_one_model(aim: Aim, recipe: Recipe, steps: Steps) -> Model:
+    assert aim.projector and aim.sample and aim.chain_mean
+    sample, mean, fitter = aim.sample, aim.chain_mean.mean, aim.fresh.fitter
+    goal = Goal(sample.frame, fitter.plain.probabilities(mean), mean, sample.weights(fitter.data), None, recipe.seed)
+    return _fitted(aim.projector, goal, sample, fitter, steps)
 
 
 def _projected(aim: Aim, operator: Projected, unseen: np.ndarray | None, recipe: Recipe, steps: Steps) -> Model:
@@ -89,10 +93,12 @@ def _fitted(projector: Projector, goal: Goal, sample: Sample, fitter: Calibratio
     return model.with_rule(DecisionRule(fitter.matching(scores, goal.probabilities[rows], sample.source[rows])))
 
 
-def _by_operator(aim: Aim, dataset: Dataset, unseen: np.ndarray | None, recipe: Recipe, steps: Steps) -> Classifier:
-    """Fit the learner to the operator's targets, or combine the champion with the plain fit."""
+def _by_operator(
+    aim: Aim, plain: Model | None, dataset: Dataset, unseen: np.ndarray | None, recipe: Recipe, steps: Steps
+) -> Classifier:
+    """Fit the learner to the operator's targets, or combine the champion with `plain`, which is the fresh fit."""
     operator, anchor, champion = aim.operator, aim.anchor, aim.champion
-    data, plain, fitter = aim.fresh.data, aim.fresh.plain, aim.fresh.fitter
+    data, fitter = aim.fresh.data, aim.fresh.fitter
     takes_raw = any(each.takes_raw for each in (champion, plain) if each)
     sample = dataset.rows(_typical_rows(data) if champion else np.arange(0)).view(takes_raw)
     model = steps.stabilize(data, operator, recipe.seed, anchor.raw if anchor else None, champion, plain, sample)

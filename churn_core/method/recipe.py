@@ -17,6 +17,7 @@ from churn_core.runtime.input_schema import InputSchema
 
 LAUNCH_CHAINS = 40
 FEWEST_LIGHT_CHAINS = 10
+FEWEST_AVERAGED_CHAINS = 5  # the mean of fewer is no better than the plain fit, which has all the rows
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class Recipe:
     max_churn: float | None = None  # the churn budget for auto
     max_loss: float = MAX_LOSS  # the share of a plain retrain's log loss, and of its cost, that auto may give up
     rebuild: bool = False  # whether nothing of the champion may live on but its scores
-    one_model: bool = False  # whether to project, although the operator does not say so, since auto chose it
+    chosen_by: Operator | None = None  # in a refit, what was asked for, such as auto, which chose `operator`
+    operator_is_default: bool = False  # whether the owner named no operator, and none of its parameters
     slack: int = 0  # how many steps weaker than usual auto's strongest setting is
     workers: int = 1
     policy: Policy | None = None  # None leaves the scores uncalibrated, which is enough to predict the likelier class
@@ -40,7 +42,14 @@ class Recipe:
 
     @property
     def projects(self) -> bool:
-        return self.one_model or self.operator.projects
+        """Whether the result should be one model of the learner's own kind."""
+        return (self.chosen_by or self.operator).projects
+
+    @property
+    def averages_chains(self) -> bool:
+        """Whether the chains' mean should be a retrain's fresh fit, if the learner gains from that."""
+        asked = self.chosen_by or self.operator
+        return (asked.projects or asked.tunes) and len(self.chains) >= FEWEST_AVERAGED_CHAINS
 
     @property
     def chain_operator(self) -> Operator:
@@ -54,10 +63,12 @@ def operator_for(
 
     If none is given, return the paper's operator, or `auto` for a learner that the paper's operator cannot train.
     """
-    all_default = name is None and alpha is None and epsilon is None and band is None
-    return Operator.for_learner(
-        learner, "auto" if all_default and why_no_chains(learner) else name, alpha, epsilon, band
-    )
+    falls_back = none_given(name, alpha, epsilon, band) and why_no_chains(learner)
+    return Operator.for_learner(learner, "auto" if falls_back else name, alpha, epsilon, band)
+
+
+def none_given(*options: object) -> bool:
+    return all(each is None for each in options)
 
 
 def why_no_chains(learner: Any) -> str | None:

@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
 
 import numpy as np
 from scipy.special import logit
@@ -83,9 +82,10 @@ class Tuner:
         projected: Projected | None = None,
         unseen: np.ndarray | None = None,
         aims_at_chains: bool = False,
+        drifts: bool = False,
     ) -> None:
         max_churn, slack, self.max_loss = recipe.max_churn, recipe.slack, recipe.max_loss
-        self.projects = projected is not None
+        self.projects, self.drifts = projected is not None, drifts
         anchor, times, seed = champion_scores.raw, data.times, fitter.seed
         self.data, self.champion_scores, self.max_churn, self.timed = (
             data,
@@ -307,12 +307,13 @@ class Tuner:
                 best = max(within, key=lambda point: sign * point.accuracy if self.fair else point.churn)
                 return best, "best-within-budget"
             return min(points, key=lambda point: point.churn), "nearest-to-budget"
+        if self.drifts:
+            return points[0], "drift"
         if self.ladder:
             best = [point for point in points if point.as_accurate and point.operator in (PLAIN, *self.ladder)][-1]
             if best.operator == self.ladder[-1]:
-                stronger = (point for point in points if point.operator in self.stronger)
-                proven = list(takewhile(lambda point: point.as_accurate and self.fair, stronger))
-                return (proven[-1], "stronger-deadband") if proven else (best, "usual-deadband")
+                proven = [p for p in points if p.operator in self.stronger and p.as_accurate and self.fair]
+                return (proven[0], "stronger-deadband") if proven else (best, "usual-deadband")
             return best, "no-anchor" if best.operator == PLAIN else "weaker-deadband"
         strongest = self._slackened(STRONGEST if self.fair else MODERATE)
         allowed = [point for point in points if point.as_accurate and point.operator.alpha <= strongest]

@@ -52,6 +52,11 @@ def chain_spread(stability: Stability | None, traces: Sequence[Trace], rows: int
         f"Each of {len(chains)} chains makes the new model again from the old one, on a random part of the data. Their "
         f"spread shows how much is luck. With less data, they tend to gain less and to change more.{further}"
     )
+    if stability.averaged:
+        text = (
+            f"Each of {len(chains)} chains is a fit to a random part of the data, and the new model aims at their "
+            "mean. A dot shows what aiming at one chain alone would give, which tends to gain less and to change more."
+        )
     return Section("The chains", text + _sampled(rows), plots=[plots.embed(plot)])
 
 

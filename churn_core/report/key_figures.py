@@ -150,7 +150,13 @@ def _about_chains(outcome: Outcome) -> Iterator[str]:
             f"Forecast churn ratio {spread('forecast_churn_ratio', '.2f')} over {outcome.chains} chains: a retrain "
             f"anchored as they were should change {get('forecast_churn_ratio'):.0%} as many predictions as a plain one."
         )
-    if get("chain_churn") is not None:
+    if averaged := get("chains_averaged"):
+        alone = f" Aimed at one chain alone, its churn would be {spread('chain_churn', '.2%')}."
+        yield (
+            f"The new model aims at the mean of {averaged:.0f} chains, each a fit to a random part of the data. "
+            f"That mean has less noise than any one fit.{'' if get('chain_churn') is None else alone}"
+        )
+    elif get("chain_churn") is not None:
         heading, spec = FIGURES[deciding_figure(outcome.metric)]
         gain = "" if get("chain_gain") is None else f", and a gain in {heading} of {spread('chain_gain', spec)}"
         own = get("tested_churn", get("churn"))

@@ -44,9 +44,8 @@ def fit_all(inputs: RunInputs, passed: Candidate, recipe: Recipe, steps: Steps) 
     At a launch that ran chains, the anchor is the model that they produced.
     """
     chains, table, served = recipe.chains if passed.aims_at_chains else range(0), inputs.table, inputs.as_served()
-    recipe = replace(
-        recipe, operator=passed.operator, chains=chains, one_model=recipe.projects and bool(passed.champion)
-    )
+    chosen_by = recipe.operator if passed.champion else None
+    recipe = replace(recipe, operator=passed.operator, chains=chains, chosen_by=chosen_by)
     if passed.champion is None:
         anchor = passed.model if passed.chains.traces and not passed.aims_at_chains else None
         return build(table, recipe, anchor, control=inputs.anchor is not None, steps=steps)

@@ -12,7 +12,7 @@ from churn_core.findings import Finding, note
 from churn_core.learners.fitting import require_weights
 from churn_core.method.perturbation import Perturbation
 from churn_core.method.policy import Policy
-from churn_core.method.recipe import Recipe, chain_numbers, length_for, operator_for, why_no_chains
+from churn_core.method.recipe import Recipe, chain_numbers, length_for, none_given, operator_for, why_no_chains
 from churn_core.models.card import Card
 from churn_core.models.champion import Champion
 from churn_core.runtime.input_schema import InputSchema
@@ -46,6 +46,7 @@ def recipe_for(
     return Recipe(
         learner,
         operator,
+        operator_is_default=none_given(name, settings.alpha, settings.epsilon, settings.band),
         seed=settings.seed,
         chains=chains,
         length=length_for(learner, settings.steps or (None if launch else 1), len(chains) * averaged),

@@ -175,14 +175,30 @@ def test_a_launch_has_its_calibration_folded_in(name):
     assert log_loss(labels, launch.predict_proba(rows)) < 1.02 * log_loss(labels, plain.predict_proba(rows))
 
 
-def test_a_retrain_aims_at_the_mean_of_its_chains(folder):
+@pytest.mark.parametrize(
+    ("flags", "kind"), [({"operator": "projected", "alpha": 0, "band": 0}, Model), ({"operator": "ensemble"}, Banded)]
+)
+def test_a_retrain_aims_at_the_mean_of_its_chains(folder, flags, kind):
     noisy = {"learner": "lightgbm", "param": ["n_estimators=60", "n_jobs=1"], "operator": "projected"}
-    champion, rows = launched(loans(600), **noisy), loans(5_000, seed=5)
-    flags = {"operator": "projected", "alpha": 0, "band": 0, "promote": "always"}
+    champion, rows, flags = launched(loans(600), **noisy), loans(5_000, seed=5), flags | {"promote": "always"}
     alone, averaged = (run(loans(1_500), champion, chains=n, **flags) for n in (0, 12))
     assert averaged.candidate.aims_at_chains and averaged.outcome.chains == 12 and not alone.candidate.aims_at_chains
-    losses = [log_loss(rows["bad"], each.successor.model.predict_proba(rows)) for each in (alone, averaged)]
+    assert averaged.outcome.metrics["chains_averaged"] == 12 and "chains_averaged" not in alone.outcome.metrics
+    assert isinstance(averaged.successor.model, kind) and averaged.successor.card.refitted
+    fresh = [getattr(model := each.successor.model, "members", [model])[-1] for each in (alone, averaged)]
+    losses = [log_loss(rows["bad"], each.predict_proba(rows)) for each in fresh]
     assert losses[1] < 0.97 * losses[0]
+
+
+@pytest.mark.parametrize(("slope", "max_loss", "anchored"), [(0, 0.01, True), (1.2, 0.01, False), (1.2, 0.5, True)])
+def test_a_linear_model_is_not_held_back_where_the_data_drifts(folder, slope, max_loss, anchored):
+    """From row 3,000 on, `bureau` comes to matter more and more. The champion has seen all but the last of that."""
+    table = loans(8_000, bureau=1e-9)
+    risk = 1.5 * table["a"] + slope * np.clip(np.arange(8_000) / 3_000 - 1, 0, None) * table["bureau"]
+    table["bad"] = (risk + np.random.default_rng(1).logistic(size=8_000) > 1) * 1
+    result = run(table, launched(table[:7_500]), max_loss=max_loss, promote="always")
+    assert result.candidate.operator.anchors == anchored
+    assert (result.candidate.choice.finding.figures["rule"] == "drift") != anchored
 
 
 def test_chains_that_are_clearly_worse_than_the_plain_fit_are_not_aimed_at(folder):
@@ -228,10 +244,11 @@ def test_with_many_classes_a_projection_gives_the_fit_that_it_aims_at():
     assert log_loss(labels, second.predict_proba(rows)) < 1.02 * log_loss(labels, plain.predict_proba(rows))
 
 
-def test_with_many_classes_a_launch_under_auto_is_as_good_as_a_plain_fit(folder):
+@pytest.mark.parametrize("operator", ["auto", None])
+def test_with_many_classes_a_launch_is_as_good_as_a_plain_fit(folder, operator):
     (X, y), (rows, labels) = well_separated(900, 1), well_separated(3_000, 2)
     table, small = X.assign(bad=y), {"learner": "lightgbm", "param": ["n_estimators=20", "num_leaves=8", "n_jobs=1"]}
-    auto, plain = (run(table, operator=name, chains=n, **small) for name, n in (("auto", 5), ("none", 0)))
+    auto, plain = (run(table, operator=name, chains=n, **small) for name, n in ((operator, 5), ("none", 0)))
     assert auto.outcome.chains == 5 and auto.successor.card.refitted
     losses = [log_loss(labels, each.successor.model.predict_proba(rows)) for each in (auto, plain)]
     assert losses[0] < 1.05 * losses[1]

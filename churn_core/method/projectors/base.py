@@ -69,6 +69,11 @@ class Projector(ABC):
         """Whether the mean of many fits is better than one. A linear model's is not, and a forest is such a mean."""
         return True
 
+    @property
+    def fits_steadily(self) -> bool:
+        """Whether fits to nearly the same rows are nearly the same model."""
+        return False
+
     @abstractmethod
     def applies(self) -> bool: ...
 

@@ -43,6 +43,10 @@ class LinearProjector(Projector):
         return False
 
     @property
+    def fits_steadily(self) -> bool:
+        return True
+
+    @property
     def needs_shuffled_rows(self) -> bool:
         """They would also mislead: shuffling columns that move together gives scores that no real row has."""
         return False

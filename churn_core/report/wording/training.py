@@ -22,6 +22,11 @@ _CHAMPIONS_ROWS = {
 
 
 def _auto_chose(f: Figures) -> str:
+    if f.rule == "drift":
+        return (
+            "auto chose no anchor, because the data drifts: learning the newest rows is worth more than --max-loss on "
+            "them. A linear model's retrain has little noise, so an anchor would only delay that."
+        )
     good, best = f"good in {f.metric}", f"best {f.metric}"
     if f.metric == "accuracy":
         good, best = "accurate", "most accurate setting"
