@@ -141,8 +141,9 @@ def _at_mean(fresh: FreshFit, dataset: Dataset, watch: Dataset | None, recipe: R
     if not ((projector := projector_for(plain)) and projector.gains_from_chains):
         return None
     sample, chains = usable_sample(dataset, fresh.data, recipe.seed, projector, plain), Consensus()
-    rows_only = replace(recipe, perturbation=replace(recipe.perturbation, drop_features=0))
-    mean = ChainMean.run(fresh.data, sample, watch or dataset.rows(np.arange(0)), rows_only, steps)
+    dropped = recipe.perturbation.drop_features or 0  # the paper's default would only make the mean worse
+    recipe = replace(recipe, perturbation=replace(recipe.perturbation, drop_features=dropped))
+    mean = ChainMean.run(fresh.data, sample, watch or dataset.rows(np.arange(0)), recipe, steps)
     chains.traces, fresh = mean.traces, replace(fresh, plain=plain).with_calibrated_plain()
     aim = Aim(fresh, recipe.operator, chains, metrics={"chains_averaged": len(mean.traces)}, projector=projector)
     return replace(aim, sample=sample, chain_mean=mean, aims_at_chains=True)

@@ -215,5 +215,5 @@ class CalibrationFitter:
         probabilities = DecisionRule(calibrator).probabilities(scores()) if self.policy.flag_rate else np.empty((0, 2))
         if self.policy.flag_rate and self.data.times is not None:
             newest = max(RECENT_ROWS, int(RECENT_SHARE * len(probabilities)))
-            probabilities = probabilities[np.argsort(self.data.times[self._held])[-newest:]]
+            probabilities = probabilities[self.data.oldest_first(self._held)[-newest:]]
         return self.policy.cutoff(probabilities, self.data.classes, near)

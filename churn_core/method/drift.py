@@ -30,7 +30,7 @@ def drifts(plain: Model, fitter: CalibrationFitter, dataset: Dataset, recipe: Re
     rows = data.canonical_order[~np.isin(data.canonical_order, data.class_members)]
     if data.times is None or (count := int(NEWEST_SHARE * len(rows))) < FEWEST_ROWS:
         return False
-    rows = rows[np.argsort(data.times[rows], kind="stable")]
+    rows = rows[data.oldest_first(rows)]
     held = {"newest": rows[-count:], "random": np.random.default_rng(recipe.seed).permutation(rows[:-count])[:count]}
     fits = [Fit(f"without-{name}-rows", data, PLAIN, None, each, recipe.seed) for name, each in held.items()]
 

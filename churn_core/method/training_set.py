@@ -214,6 +214,17 @@ class TrainingSet:
         direction[np.lexsort((self.owners, is_level))] = np.random.default_rng(0).random(len(direction))
         return np.lexsort((self.y, np.einsum("ij,j->i", self.X, direction)))
 
+    def oldest_first(self, rows: np.ndarray) -> np.ndarray:
+        """Return the positions that sort these rows by time.
+
+        Rows of one time, such as a month, come in random order. Otherwise the newest few would be an odd sample of
+        them, as when a file is sorted by its label.
+        """
+        assert self.times is not None
+        ties = np.empty(len(self.y), np.intp)
+        ties[self.canonical_order] = np.random.default_rng(0).permutation(len(ties))
+        return np.lexsort((ties[rows], self.times[rows]))
+
     @cached_property
     def class_members(self) -> np.ndarray:
         """One row of each class."""

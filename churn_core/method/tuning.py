@@ -127,11 +127,7 @@ class Tuner:
         enough = MIN_ROWS_FOR_GAIN if can_stand_in else MIN_ROWS
         self.fair = unseen is not None and (usable & unseen).sum() >= enough
         rows = np.flatnonzero(usable & unseen if self.fair and unseen is not None else usable)
-        rows = (
-            np.random.default_rng(seed).permutation(rows)
-            if times is None
-            else rows[np.argsort(times[rows], kind="stable")][::-1]
-        )
+        rows = np.random.default_rng(seed).permutation(rows) if times is None else rows[data.oldest_first(rows)][::-1]
 
         self.operators = [PLAIN, *(each for each in settings if each.retargets and not self.keeping)]
         stand_in = can_stand_in and not self.fair

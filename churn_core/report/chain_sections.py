@@ -54,8 +54,9 @@ def chain_spread(stability: Stability | None, traces: Sequence[Trace], rows: int
     )
     if stability.averaged:
         text = (
-            f"Each of {len(chains)} chains is a fit to a random part of the data, and the new model aims at their "
-            "mean. A dot shows what aiming at one chain alone would give, which tends to gain less and to change more."
+            f"Each of {len(chains)} chains is a fit to a random part of the data, and the new model learns from their "
+            "mean. A dot is the old model's scores, moved toward one chain's alone. No model is fitted to those, so "
+            "the dots show how much the chains vary, and not what another candidate would score."
         )
     return Section("The chains", text + _sampled(rows), plots=[plots.embed(plot)])
 

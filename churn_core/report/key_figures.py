@@ -122,7 +122,7 @@ def operator_in_words(operator: str | None, settings: Mapping[str, Any] | None) 
         case {"name": "deadband", "alpha": share, "band": band}:
             target = f"a blend of {share:.0%} old model and {1 - share:.0%} " if share else "a "
             does = (
-                f"a row keeps its old probability unless {target}plain retrain differs clearly from it "
+                f"a row keeps its old probability unless {target}fresh fit differs clearly from it "
                 f"(by about {band / 4:.2f} at a probability of 0.5, and by less towards 0 or 1)"
             )
         case {"name": "projected", "alpha": share, "band": band}:
@@ -151,10 +151,9 @@ def _about_chains(outcome: Outcome) -> Iterator[str]:
             f"anchored as they were should change {get('forecast_churn_ratio'):.0%} as many predictions as a plain one."
         )
     if averaged := get("chains_averaged"):
-        alone = f" Aimed at one chain alone, its churn would be {spread('chain_churn', '.2%')}."
         yield (
-            f"The new model aims at the mean of {averaged:.0f} chains, each a fit to a random part of the data. "
-            f"That mean has less noise than any one fit.{'' if get('chain_churn') is None else alone}"
+            f"In place of one plain fit, the new model learns from the mean of {averaged:.0f} chains, each a fit to a "
+            "random part of the data. That mean has less noise."
         )
     elif get("chain_churn") is not None:
         heading, spec = FIGURES[deciding_figure(outcome.metric)]
@@ -186,10 +185,12 @@ def key_figures(outcome: Outcome) -> list[str]:
     if get("train_rows"):
         lines.append(f"Trained on {get('train_rows'):,} rows, evaluated on {rows}.")
     if get("refit_rows"):
-        own = "Churn, flag rates and changes in probability are" if get("churn") is not None else "A flag rate is"
+        own = "Churn, flag rates and changes in probability are" if get("churn") is not None else "The flag rate is"
+        has_any = get("churn") is not None or get("flag_rate") is not None
+        own = f"{own} the refit's, on the evaluation rows. " if has_any else ""
         lines.append(
             f"What {'ships' if outcome.version else 'would ship'} is a refit on all {get('refit_rows'):,} rows, which "
-            f"differs from the candidate on {get('refit_distance'):.2%} of them. {own} the refit's, on the evaluation "
-            "rows. It has learned their labels, so the figures that need labels are the candidate's."
+            f"differs from the candidate on {get('refit_distance'):.2%} of them. {own}It has learned the "
+            "evaluation rows' labels, so the figures that need labels are the candidate's."
         )
     return lines

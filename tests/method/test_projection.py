@@ -201,6 +201,15 @@ def test_a_linear_model_is_not_held_back_where_the_data_drifts(folder, slope, ma
     assert (result.candidate.choice.finding.figures["rule"] == "drift") != anchored
 
 
+@pytest.mark.parametrize("order", ["a", "bad"])
+def test_the_order_of_a_months_rows_is_not_taken_for_drift(folder, order):
+    table = loans(6_000).assign(day=np.repeat(pd.date_range("2025-01-01", periods=3, freq="MS"), [1_000, 1_000, 4_000]))
+    table = table.assign(bad=table["bad"] | (table["a"] ** 2 + table["b"] ** 2 > 4)).sort_values(["day", order])
+    champion = launched(table[:2_000], mature_after="0")
+    choice = run(table, champion, eval=loans(500, seed=3), promote="always").candidate.choice
+    assert choice.finding.figures["rule"] in ("usual-deadband", "stronger-deadband")
+
+
 def test_chains_that_are_clearly_worse_than_the_plain_fit_are_not_aimed_at(folder):
     champion = launched(loans(1_000).drop(columns="day"), **SMALL)
     result = run(loans(4_000).drop(columns="day"), champion, chains=6, keep_rows=0.01, promote="always")
@@ -261,3 +270,12 @@ def test_the_chains_of_many_classes_keep_the_learners_own_rate(folder, monkeypat
     X, y = well_separated(400, 1)
     run(X.assign(bad=y % 3), operator="auto", chains=10, learner="lightgbm", param=["n_estimators=5", "n_jobs=1"])
     assert len(steps) == 20 and not any(steps)
+
+
+def test_a_launch_on_the_mean_of_chains_drops_features_only_if_asked(folder):
+    X, y = well_separated(400, 1)
+    flags = {"chains": 5, "learner": "lightgbm", "param": ["n_estimators=5", "n_jobs=1"], "refit": False}
+    usual, none, some = (
+        run(X.assign(bad=y % 3), **flags, drop_features=n).successor.model.predict_proba(X) for n in (None, "0", "3")
+    )
+    assert np.array_equal(usual, none) and not np.allclose(usual, some, atol=0.01)

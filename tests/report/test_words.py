@@ -92,7 +92,7 @@ def test_the_table_names_the_models_as_they_stand_after_the_decision():
     [
         ({"group_wins": 12, "group_losses": 9}, None, "each group one vote, 12 to 9,"),
         ({"chain_churn": 0.1275}, None, "need not be the candidate's 3.52%"),
-        ({"chain_churn": 0.1275, "chains_averaged": 40}, None, "aims at the mean of 40 chains"),
+        ({"chain_churn": 0.1275, "chains_averaged": 40}, None, "learns from the mean of 40 chains"),
         ({"diffs": 90, "labelled_rows": 1000}, None, "20 count as neither a win nor a loss: both models are wrong"),
         (
             {"labelled_rows": 800, "one_sided_labels": 1},

@@ -24,8 +24,9 @@ _CHAMPIONS_ROWS = {
 def _auto_chose(f: Figures) -> str:
     if f.rule == "drift":
         return (
-            "auto chose no anchor, because the data drifts: learning the newest rows is worth more than --max-loss on "
-            "them. A linear model's retrain has little noise, so an anchor would only delay that."
+            "auto chose no anchor, because the data drifts: learning the newest rows cuts their log loss by more than "
+            "--max-loss. A linear model's retrain has little noise, so an anchor would only delay that gain. To anchor "
+            "it all the same, pass --operator projected."
         )
     good, best = f"good in {f.metric}", f"best {f.metric}"
     if f.metric == "accuracy":
