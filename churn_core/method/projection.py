@@ -114,5 +114,5 @@ def _by_operator(
 def _typical_rows(data: TrainingSet) -> np.ndarray:
     """Sample the rows that are most like those to come: the newest, if they have times."""
     if data.times is not None:
-        return data.oldest_first(np.arange(len(data.y)))[-SAMPLE_ROWS:]
+        return data.canonical_order[data.oldest_first(data.canonical_order)[-SAMPLE_ROWS:]]
     return data.canonical_order[:: 1 + len(data.y) // SAMPLE_ROWS]

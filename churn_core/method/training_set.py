@@ -221,9 +221,7 @@ class TrainingSet:
         them, as when a file is sorted by its label.
         """
         assert self.times is not None
-        ties = np.empty(len(self.y), np.intp)
-        ties[self.canonical_order] = np.random.default_rng(0).permutation(len(ties))
-        return np.lexsort((ties[rows], self.times[rows]))
+        return np.lexsort((np.random.default_rng(0).permutation(len(rows)), self.times[rows]))
 
     @cached_property
     def class_members(self) -> np.ndarray:
