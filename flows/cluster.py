@@ -10,7 +10,6 @@ from uuid import uuid4
 
 from distributed import SchedulerPlugin, WorkerPlugin, get_worker
 from prefect_dask.task_runners import DaskTaskRunner
-from threadpoolctl import threadpool_limits
 
 from churn_core import __version__
 from churn_core.errors import DechurnError, InputError
@@ -18,6 +17,7 @@ from churn_core.learners.pickling import pickle_portably
 from churn_core.learners.solver import Scores
 from churn_core.method.chain import ChainSolver
 from churn_core.method.training_set import TrainingSet
+from churn_core.method.workers import one_native_thread
 from churn_core.progress import progress
 
 CONNECT_SECONDS = 15
@@ -65,7 +65,7 @@ class _WorkerSolver:
         return get_worker().plugins[self.plugin].data  # type: ignore[attr-defined]
 
     def step(self, *step: Any) -> Scores:
-        with threadpool_limits(1):
+        with one_native_thread():
             return get_worker().plugins[self.plugin].solver.step(*step)  # type: ignore[attr-defined]
 
 

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 from joblib import cpu_count
 from prefect import Task
 from prefect.task_runners import ThreadPoolTaskRunner
-from threadpoolctl import threadpool_limits
+
+from churn_core.method.workers import one_native_thread
 
 R = TypeVar("R")
 
@@ -14,5 +15,5 @@ R = TypeVar("R")
 def run_all(task: Task[..., R], jobs: Iterable[Any], workers: int | None) -> list[R]:
     """Call `task(job=job)` for each job, with one native thread each. The results keep the jobs' order."""
     threads: ThreadPoolTaskRunner[Any] = ThreadPoolTaskRunner(max_workers=workers or cpu_count())
-    with threadpool_limits(1), threads as runner:
+    with one_native_thread(), threads as runner:
         return [future.result() for future in [runner.submit(task, {"job": job}) for job in jobs]]

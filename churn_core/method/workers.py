@@ -6,6 +6,8 @@ import threading
 import time
 import traceback
 import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from multiprocessing import resource_tracker
 from typing import Any, Self
 
@@ -14,6 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from churn_core.errors import DechurnError
+from churn_core.learners.lightgbm_threads import one_lightgbm_thread
 from churn_core.learners.solver import Scores, Solver
 from churn_core.method.recipe import Recipe
 from churn_core.method.training_set import TrainingSet
@@ -24,6 +27,13 @@ from churn_core.progress import progress
 WORTH_PROCESSES_SECONDS = 6.0
 LONG_MINUTES = LONG_FITS_MINUTES = 1.5
 RESTARTS = 3
+
+
+@contextmanager
+def one_native_thread() -> Iterator[None]:
+    """Limit the numerical libraries to one thread each, while Python threads run fits side by side."""
+    with threadpool_limits(1), one_lightgbm_thread():
+        yield
 
 
 def _step_in_worker(solver: Solver, *step: Any) -> Scores | Exception:
@@ -69,12 +79,13 @@ class SharedSolver:
         self.threads = self._workers * (1 if self._solver.cheap or self._workers == 1 else 2)
 
     def __enter__(self) -> Self:
-        self._limits = threadpool_limits(1)
+        self._limits = ExitStack()
+        self._limits.enter_context(one_native_thread())
         return self
 
     def __exit__(self, *_: object) -> None:
         self._closed = True
-        self._limits.restore_original_limits()
+        self._limits.close()
 
     def step(self, *step: Any) -> Scores:
         for _ in range(RESTARTS + 1):
@@ -99,7 +110,8 @@ class SharedSolver:
         if not hasattr(self._thread, "limited"):
             self._thread.limited = threadpool_limits(1, user_api="openmp")  # this limit is per thread
         started = time.thread_time()
-        scores = self._solver.step(*step)
+        with one_lightgbm_thread():  # after an error, a step can outlast the solver's own limit
+            scores = self._solver.step(*step)
         if self._untimed.acquire(blocking=False):
             seconds = (time.thread_time() - started) * self._fits
             self._in_processes = seconds > WORTH_PROCESSES_SECONDS and self._workers > 1 and not self._solver.cheap

@@ -16,7 +16,6 @@ from .scores import with_both_classes
 from .values import Array, as_floats, mapped, text_array, tidy
 
 MLFLOW_DTYPES = {"long": "int64", "integer": "int32", "double": "float64", "float": "float32", "boolean": "bool"}
-_THREADED_ROWS = 1_000  # fewer are scored sooner than threads start
 
 
 def libraries_of(model: Any) -> set[str]:
@@ -47,9 +46,8 @@ class BareModel:
             matrix = import_module("xgboost").DMatrix(X, enable_categorical=True)
             return self.inner.predict(matrix, output_margin=margins, iteration_range=(0, self.rounds))
         if self._library == "lightgbm":
-            return self.inner.predict(
-                X, raw_score=margins, **({"num_threads": 1} if X.shape[0] < _THREADED_ROWS else {})
-            )
+            # No `num_threads`: it holds for the whole process, and concurrent calls that differ in it can crash.
+            return self.inner.predict(X, raw_score=margins)
         return self.inner.predict(X)
 
     def as_matrix(self, arrays: Sequence[Array]) -> np.ndarray | None:
