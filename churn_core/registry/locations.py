@@ -119,9 +119,7 @@ def follow_moved_files(uri: str, registry_uri: str) -> None:
                 arrived = names_in(new, "models") & models.keys()
                 if arrived and new != beside and _is_stale(database, experiment, old, new):
                     continue
-                if arrived or (
-                    not is_shared(uri) and _runs(database, experiment) and not _complete(database, experiment)
-                ):
+                if arrived or not (is_shared(uri) or _complete(database, experiment)):  # no model could be left behind
                     moved = [_move(models[name], old, new) | {"id": name} for name in arrived]
                     _rewrite_versions(registry, moved)
                     _rewrite_experiment(database, experiment, old, new, moved)

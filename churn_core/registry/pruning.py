@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from mlflow.entities import LoggedModel
 
 from churn_core.registry.connection import Store, if_present, pages
-from churn_core.registry.locations import PRUNED, files_at, require_reachable
+from churn_core.registry.locations import PRUNED, files_at
 from churn_core.registry.packaging import OURS
 from churn_core.registry.records import DIFFS_FILE, OF_A_CANDIDATE
 from churn_core.registry.registered_model import Registry
-from churn_core.registry.runs import PREFIX, close_dead_runs
+from churn_core.registry.runs import PREFIX, close_dead_runs, require_models_reachable
 from churn_core.registry.state import RegistryState
 from churn_core.registry.transaction import begin_transaction
 from churn_core.registry.trials import latest_trial
@@ -32,9 +32,7 @@ def prune(registry: Registry, keep: int, dry_run: bool) -> list[Pruned]:
     if registry.store.find_experiment(registry.name) is None:
         registry.version()  # raises if there is no such model
         return []
-    experiment = registry.store.experiment(registry.name)
-    if registry.state().candidates():
-        require_reachable(registry.store.uri, experiment.artifact_location, registry.name)
+    require_models_reachable(registry.store, registry.store.experiment(registry.name), registry.name)
     if dry_run:
         return [_measured(registry, model) for model in _removable(registry, registry.state(), keep)]
     close_dead_runs(registry.store, registry.name)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from mlflow.entities import LoggedModelStatus, Metric, Param, RunTag
+from mlflow.entities import Experiment, LoggedModelStatus, Metric, Param, RunTag
 
 from churn_core.config import home
 from churn_core.method.chain import Trace
@@ -123,14 +123,19 @@ class Run:
         self.store.client.set_terminated(self.id)
 
 
+def require_models_reachable(store: Store, experiment: Experiment, model: str) -> None:
+    """Refuse an experiment's folder that this machine cannot read, if it should hold a complete model."""
+    logged = pages(store.client.search_logged_models, [experiment.experiment_id])
+    if any(each.status == LoggedModelStatus.READY and PRUNED not in each.tags for each in logged):
+        require_reachable(store.uri, experiment.artifact_location, model)
+
+
 @contextmanager
 def start_run(store: Store, model: str, kind: str, **tags: Any) -> Iterator[Run]:
     """Start a run, and mark it as failed or killed if the block does not finish."""
     found = store.experiment(model)
     experiment = found.experiment_id
-    logged = pages(store.client.search_logged_models, [experiment])
-    if any(each.status == LoggedModelStatus.READY and PRUNED not in each.tags for each in logged):
-        require_reachable(store.uri, found.artifact_location, model)
+    require_models_reachable(store, found, model)
     if kind in ("train", "adopt"):
         require_shared(store.uri, found.artifact_location)
     run_tags = prefixed(format=STORE_FORMAT, kind=kind, host=socket.gethostname(), pid=os.getpid(), **tags)

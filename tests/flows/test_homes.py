@@ -15,6 +15,8 @@ from churn_core.deployments.servers import own_server
 from churn_core.errors import DechurnError, InputError
 from churn_core.flows.review import review
 from churn_core.registry.connection import open_store
+from churn_core.registry.pruning import prune
+from churn_core.registry.registered_model import Registry
 
 
 def contents(folder):
@@ -149,3 +151,32 @@ def test_a_home_whose_only_model_was_never_finished_still_moves(home, tmp_path, 
     monkeypatch.setenv("DECHURN_HOME", str(moved := home.rename(tmp_path / "moved")))
     assert Path(small(1).report).is_relative_to(moved)
     assert not home.exists()
+
+
+@pytest.mark.slow
+def test_a_home_with_no_runs_still_moves(home, tmp_path, monkeypatch):
+    with open_store() as store:
+        store.experiment("m")
+    monkeypatch.setenv("DECHURN_HOME", str(moved := home.rename(tmp_path / "moved")))
+    assert Path(small(1).report).is_relative_to(moved)
+    assert not home.exists()
+
+
+@pytest.mark.slow
+def test_prune_needs_a_shared_folder_only_while_it_holds_a_model(home, client, tmp_path, monkeypatch):
+    small(1)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{home}/mlflow.db")
+    monkeypatch.setenv("DECHURN_HOME", str(tmp_path / "colleague"))
+    client.delete_model_version("m", 1)
+
+    def pruned():
+        with open_store() as store:
+            return prune(Registry(store, "m"), keep=0, dry_run=False)
+
+    away = (home / "artifacts").rename(tmp_path / "out of reach")
+    with pytest.raises(DechurnError, match="colleague's disk"):
+        pruned()
+    away.rename(home / "artifacts")
+    assert len(pruned()) == 1
+    shutil.rmtree(home / "artifacts")
+    assert pruned() == []
