@@ -6,6 +6,7 @@ from typing import NoReturn
 import numpy as np
 
 from churn_core.errors import InputError
+from churn_core.findings import note
 from churn_core.learners.nesting import final_step
 from churn_core.method.chain import Consensus
 from churn_core.method.chain_mean import ChainMean
@@ -13,7 +14,7 @@ from churn_core.method.drift import drifts
 from churn_core.method.forecast import forecast
 from churn_core.method.fresh_fit import FreshFit, calibration_fitter_for
 from churn_core.method.model_scores import ModelScores
-from churn_core.method.operators import Auto, Operator, Projected
+from churn_core.method.operators import Operator, Projected
 from churn_core.method.projectors import projector_for
 from churn_core.method.projectors.base import Projector
 from churn_core.method.recipe import Recipe
@@ -117,7 +118,7 @@ def aim_at_chains(fresh: FreshFit, dataset: Dataset, watch: Dataset | None, reci
     chains = Consensus(recipe.first_only)
     if not recipe.chains:
         return Aim(fresh, recipe.operator, chains)
-    if len(fresh.data.classes) > 2 and (aim := _at_mean(fresh, dataset, watch, recipe, steps)):
+    if len(fresh.data.classes) > 2 and (aim := _without_chains(fresh, recipe, steps)):
         return aim
     if not fresh.policy.flag_rate and (repeated := fresh.data.with_counts_as_rows()) is not fresh.data:
         fresh = replace(fresh, fitter=calibration_fitter_for(repeated, fresh.policy, recipe, steps))
@@ -132,18 +133,11 @@ def aim_at_chains(fresh: FreshFit, dataset: Dataset, watch: Dataset | None, reci
     return Aim(fresh, recipe.chain_operator, chains, ModelScores(chains.scores), metrics=metrics)
 
 
-def _at_mean(fresh: FreshFit, dataset: Dataset, watch: Dataset | None, recipe: Recipe, steps: Steps) -> Aim | None:
-    """Aim a booster's launch at the mean of plain fits. With many classes, Diplopia's launch is far worse."""
-    recipe = replace(recipe, operator=Auto()) if recipe.operator_is_default else recipe
-    if recipe.first_only or not recipe.averages_chains:
+def _without_chains(fresh: FreshFit, recipe: Recipe, steps: Steps) -> Aim | None:
+    """Launch a booster of many classes as a plain fit, unless the paper's launch was asked for: that is far worse."""
+    if recipe.first_only or not (recipe.operator_is_default or recipe.projects or recipe.operator.tunes):
         return None
-    plain = fresh.plain or steps.fit_plain(fresh.data, recipe.seed)
-    if not ((projector := projector_for(plain)) and projector.gains_from_chains):
+    fresh = fresh.with_plain(recipe.seed, steps).with_calibrated_plain()
+    if not (fresh.plain and (projector := projector_for(fresh.plain)) and projector.is_booster):
         return None
-    sample, chains = usable_sample(dataset, fresh.data, recipe.seed, projector, plain), Consensus()
-    dropped = recipe.perturbation.drop_features or 0  # the paper's default would only make the mean worse
-    recipe = replace(recipe, perturbation=replace(recipe.perturbation, drop_features=dropped))
-    mean = ChainMean.run(fresh.data, sample, watch or dataset.rows(np.arange(0)), recipe, steps)
-    chains.traces, fresh = mean.traces, replace(fresh, plain=plain).with_calibrated_plain()
-    aim = Aim(fresh, recipe.operator, chains, metrics={"chains_averaged": len(mean.traces)}, projector=projector)
-    return replace(aim, sample=sample, chain_mean=mean, aims_at_chains=True)
+    return Aim(replace(fresh, notes=(*fresh.notes, note("launched-without-chains"))), recipe.operator, Consensus())

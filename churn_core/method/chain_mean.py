@@ -31,7 +31,6 @@ class ChainMean:
     @classmethod
     def run(cls, data: TrainingSet, sample: Sample, watch: Dataset, recipe: Recipe, steps: Steps) -> "ChainMean":
         light = len(recipe.chains) >= FEWEST_LIGHT_CHAINS and (recipe.length.auto or recipe.length.most == 1)
-        light = light and len(data.classes) == 2  # on the labels of many classes, a higher rate can diverge
         data, recipe = (
             data.averaged_on(watch, sample.frame),
             replace(recipe, length=replace(recipe.length, light=light)),

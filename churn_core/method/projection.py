@@ -31,8 +31,6 @@ def project(
     if aim.champion and isinstance(aim.operator, Projected):
         return (one := _projected(aim, aim.operator, unseen, recipe, steps)), one.rule
     plain = _mean_as_one_model(aim, recipe, steps) if aim.aims_at_chains else aim.fresh.plain
-    if plain and aim.aims_at_chains and not aim.champion:  # a launch
-        return plain, plain.rule
     model, projector = _by_operator(aim, plain, dataset, unseen, recipe, steps), None
     if aim.operator.keeps_champion and aim.operator.alpha:
         projector = aim.projector if recipe.projects else None

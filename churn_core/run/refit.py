@@ -47,7 +47,7 @@ def fit_all(inputs: RunInputs, passed: Candidate, recipe: Recipe, steps: Steps) 
     chosen_by = recipe.operator if passed.champion else None
     recipe = replace(recipe, operator=passed.operator, chains=chains, chosen_by=chosen_by)
     if passed.champion is None:
-        anchor = passed.model if passed.chains.traces and not passed.aims_at_chains else None
+        anchor = passed.model if passed.chains.traces else None
         return build(table, recipe, anchor, control=inputs.anchor is not None, steps=steps)
     unseen = unseen_by(inputs.champion, table) if recipe.policy and recipe.policy.flag_rate else None
     return build(table, recipe, served.resolved_policy.served, unseen=unseen, control=True, steps=steps)

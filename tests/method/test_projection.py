@@ -15,7 +15,6 @@ from churn_core import StableClassifier
 from churn_core.errors import InputError
 from churn_core.exports.native import Native
 from churn_core.learners import adapter_for
-from churn_core.learners.solver import Solver
 from churn_core.models.adoption import Hints, wrap
 from churn_core.models.card import Card
 from churn_core.models.champion import Champion
@@ -253,29 +252,27 @@ def test_with_many_classes_a_projection_gives_the_fit_that_it_aims_at():
     assert log_loss(labels, second.predict_proba(rows)) < 1.02 * log_loss(labels, plain.predict_proba(rows))
 
 
-@pytest.mark.parametrize("operator", ["auto", None])
-def test_with_many_classes_a_launch_is_as_good_as_a_plain_fit(folder, operator):
-    (X, y), (rows, labels) = well_separated(900, 1), well_separated(3_000, 2)
-    table, small = X.assign(bad=y), {"learner": "lightgbm", "param": ["n_estimators=20", "num_leaves=8", "n_jobs=1"]}
-    auto, plain = (run(table, operator=name, chains=n, **small) for name, n in ((operator, 5), ("none", 0)))
-    assert auto.outcome.chains == 5 and auto.successor.card.refitted
-    losses = [log_loss(labels, each.successor.model.predict_proba(rows)) for each in (auto, plain)]
-    assert losses[0] < 1.05 * losses[1]
+@pytest.mark.parametrize(("operator", "chains"), [("auto", 5), (None, 5), (None, 2)])
+def test_with_many_classes_a_booster_launches_as_a_plain_fit(folder, operator, chains):
+    (X, y), (rows, _) = well_separated(600, 1), well_separated(500, 2)
+    table, small = X.assign(bad=y), {"learner": "lightgbm", "param": ["n_estimators=5", "num_leaves=8", "n_jobs=1"]}
+    auto, plain = (run(table, operator=name, chains=n, **small) for name, n in ((operator, chains), ("none", 0)))
+    assert auto.outcome.chains == 0 and "launched-without-chains" in [each.code for each in auto.outcome.findings]
+    assert np.array_equal(*(each.successor.model.predict_proba(rows) for each in (auto, plain)))
 
 
-def test_the_chains_of_many_classes_keep_the_learners_own_rate(folder, monkeypatch):
-    """On Letter's 26 classes, LightGBM at four times its rate gets nine rows in ten wrong."""
-    steps, step = [], Solver.step
-    monkeypatch.setattr(Solver, "step", lambda self, *given: steps.append(given[-1]) or step(self, *given))
+def test_with_many_classes_the_papers_launch_runs_when_it_is_named(folder):
     X, y = well_separated(400, 1)
-    run(X.assign(bad=y % 3), operator="auto", chains=10, learner="lightgbm", param=["n_estimators=5", "n_jobs=1"])
-    assert len(steps) == 20 and not any(steps)
+    small = {"learner": "lightgbm", "param": ["n_estimators=5", "n_jobs=1"]}
+    assert run(X.assign(bad=y % 3), operator="diplopia", chains=2, steps=2, **small).outcome.chains == 2
 
 
-def test_a_launch_on_the_mean_of_chains_drops_features_only_if_asked(folder):
-    X, y = well_separated(400, 1)
-    flags = {"chains": 5, "learner": "lightgbm", "param": ["n_estimators=5", "n_jobs=1"], "refit": False}
-    usual, none, some = (
-        run(X.assign(bad=y % 3), **flags, drop_features=n).successor.model.predict_proba(X) for n in (None, "0", "3")
-    )
-    assert np.array_equal(usual, none) and not np.allclose(usual, some, atol=0.01)
+@pytest.mark.parametrize("operator", ["auto", "ensemble"])
+def test_with_many_classes_a_retrain_aims_at_the_plain_fit(folder, operator):
+    """On Letter's 26 classes, aiming at the chains' mean costs a point of accuracy."""
+    (X, y), (rows, _) = well_separated(700, 1), well_separated(500, 2)
+    table, flags = X.assign(bad=y % 3), {"operator": operator, "promote": "always"}
+    champion = launched(table[:300], learner="lightgbm", param=["n_estimators=5", "num_leaves=8", "n_jobs=1"])
+    alone, with_chains = (run(table, champion, chains=n, **flags) for n in (0, 5))
+    assert with_chains.outcome.chains == 5 and not with_chains.candidate.aims_at_chains
+    assert np.array_equal(*(each.successor.model.predict_proba(rows) for each in (alone, with_chains)))

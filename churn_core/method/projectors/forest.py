@@ -38,7 +38,7 @@ class ForestProjector(Projector):
         return False
 
     @property
-    def gains_from_chains(self) -> bool:
+    def is_booster(self) -> bool:
         return False
 
     def project(self, goal: Goal) -> Model:

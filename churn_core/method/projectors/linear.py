@@ -39,7 +39,7 @@ class LinearProjector(Projector):
         return isinstance(self.plain.predictor, ClassifierPredictor) and self.plain.predictor.sharpness is None
 
     @property
-    def gains_from_chains(self) -> bool:
+    def is_booster(self) -> bool:
         return False
 
     @property

@@ -89,6 +89,10 @@ SENTENCES: Sentences = {
     "chains-not-used": lambda f: (
         "The plain fit was aimed at, and not the chains' mean, which was clearly worse on rows that both had left out."
     ),
+    "launched-without-chains": lambda f: (
+        "No chains ran, and this version is a plain fit: with more than two classes, a launch on chains makes a "
+        "booster less accurate. For the paper's launch, pass --operator diplopia."
+    ),
     "anchor-is-a-file": lambda f: "Carry-over and the deadband are not eligible: the anchor is only a file of scores.",
     "anchor-needs-dropped-columns": lambda f: (
         f"Carry-over and the deadband are not eligible: they would need {f.listed('columns')} when serving, which the "
