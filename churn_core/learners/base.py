@@ -52,6 +52,7 @@ class Adapter:
     presets: ClassVar[Mapping[str, Preset]] = {}
     seed_parameter: ClassVar[str] = "random_state"
     threads_parameter: ClassVar[str] = "n_jobs"
+    boosts: ClassVar[bool] = False  # whether it fits by gradient boosting, whose chains have rules of their own
     is_booster: ClassVar[bool] = False  # whether it always gets named columns, with text as native categories
     refused_in_names: ClassVar[str] = ""  # the characters that a column's name may not have
     has_fast_solver: ClassVar[bool] = False

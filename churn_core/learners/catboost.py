@@ -47,7 +47,7 @@ def _constraints(model: Any) -> list[Any]:
 
 
 class CatBoost(Adapter):
-    module, is_booster = "catboost", True
+    module, boosts, is_booster = "catboost", True, True
     presets: ClassVar = {"catboost": Preset("catboost:CatBoostRegressor", "catboost:CatBoostClassifier")}
 
     def accepts(self, learner: Any, nested: bool) -> Accepts:

@@ -89,7 +89,7 @@ def _was_weighted(booster: Any, params: dict[str, Any], rarest_share: float | No
 
 
 class LightGbm(Adapter):
-    module, is_booster, refused_in_names = "lightgbm", True, '",:[]{}\n\r'
+    module, boosts, is_booster, refused_in_names = "lightgbm", True, True, '",:[]{}\n\r'
     presets: ClassVar = {"lightgbm": Preset("lightgbm:LGBMRegressor", "lightgbm:LGBMClassifier")}
 
     def accepts(self, learner: Any, nested: bool) -> Accepts:

@@ -53,7 +53,7 @@ def _tree_parameters(config: dict[str, Any]) -> dict[str, str]:
 
 
 class XgBoost(Adapter):
-    module, is_booster, refused_in_names = "xgboost", True, "[]<"
+    module, boosts, is_booster, refused_in_names = "xgboost", True, True, "[]<"
     presets: ClassVar = {"xgboost": Preset("xgboost:XGBRegressor", "xgboost:XGBClassifier")}
 
     def accepts(self, learner: Any, nested: bool) -> Accepts:

@@ -7,7 +7,8 @@ import numpy as np
 
 from churn_core.errors import InputError
 from churn_core.findings import note
-from churn_core.learners.nesting import final_step
+from churn_core.learners import adapter_for
+from churn_core.learners.nesting import final_step, parts_of
 from churn_core.method.chain import Consensus
 from churn_core.method.chain_mean import ChainMean
 from churn_core.method.drift import drifts
@@ -118,8 +119,8 @@ def aim_at_chains(fresh: FreshFit, dataset: Dataset, watch: Dataset | None, reci
     chains = Consensus(recipe.first_only)
     if not recipe.chains:
         return Aim(fresh, recipe.operator, chains)
-    if len(fresh.data.classes) > 2 and (aim := _without_chains(fresh, recipe, steps)):
-        return aim
+    if len(fresh.data.classes) > 2 and _launches_plain(recipe):
+        return Aim(replace(fresh, notes=(*fresh.notes, note("launched-without-chains"))), recipe.operator, chains)
     if not fresh.policy.flag_rate and (repeated := fresh.data.with_counts_as_rows()) is not fresh.data:
         fresh = replace(fresh, fitter=calibration_fitter_for(repeated, fresh.policy, recipe, steps))
     data, plain = fresh.data, fresh.plain
@@ -133,11 +134,8 @@ def aim_at_chains(fresh: FreshFit, dataset: Dataset, watch: Dataset | None, reci
     return Aim(fresh, recipe.chain_operator, chains, ModelScores(chains.scores), metrics=metrics)
 
 
-def _without_chains(fresh: FreshFit, recipe: Recipe, steps: Steps) -> Aim | None:
-    """Launch a booster of many classes as a plain fit, unless the paper's launch was asked for: that is far worse."""
+def _launches_plain(recipe: Recipe) -> bool:
+    """Say whether a launch of many classes skips its chains: a booster's does, unless the paper's was asked for."""
     if recipe.first_only or not (recipe.operator_is_default or recipe.projects or recipe.operator.tunes):
-        return None
-    fresh = fresh.with_plain(recipe.seed, steps).with_calibrated_plain()
-    if not (fresh.plain and (projector := projector_for(fresh.plain)) and projector.is_booster):
-        return None
-    return Aim(replace(fresh, notes=(*fresh.notes, note("launched-without-chains"))), recipe.operator, Consensus())
+        return False
+    return any(adapter_for(part).boosts for part in parts_of(final_step(recipe.learner)[1]))

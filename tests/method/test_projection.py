@@ -8,13 +8,16 @@ from projected import CASES, COLUMNS, LEARNERS, RISKS, applicants, encoded, ligh
 from runs import SMALL, launched, loans, run
 from samples import reloaded
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
+from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVR
 
 from churn_core import StableClassifier
 from churn_core.errors import InputError
 from churn_core.exports.native import Native
 from churn_core.learners import adapter_for
+from churn_core.method.steps import Steps
 from churn_core.models.adoption import Hints, wrap
 from churn_core.models.card import Card
 from churn_core.models.champion import Champion
@@ -259,6 +262,20 @@ def test_with_many_classes_a_booster_launches_as_a_plain_fit(folder, operator, c
     auto, plain = (run(table, operator=name, chains=n, **small) for name, n in ((operator, chains), ("none", 0)))
     assert auto.outcome.chains == 0 and "launched-without-chains" in [each.code for each in auto.outcome.findings]
     assert np.array_equal(*(each.successor.model.predict_proba(rows) for each in (auto, plain)))
+
+
+@pytest.mark.parametrize(
+    ("learner", "chains"),
+    [
+        (LogisticRegression(), 2),
+        (HistGradientBoostingClassifier(max_iter=3), 0),
+        (GridSearchCV(lightgbm(n_estimators=3), {"num_leaves": [4]}, cv=2), 0),
+    ],
+)
+def test_whether_a_launch_of_many_classes_runs_chains_is_known_without_a_fit(learner, chains, monkeypatch):
+    X, y = well_separated(300, 1)
+    monkeypatch.setattr(Steps, "fit_plain", lambda *_: pytest.fail("an extra fit"))
+    assert len(StableClassifier(learner, chains=2, steps=2).fit(X, y % 3).traces_) == chains
 
 
 def test_with_many_classes_the_papers_launch_runs_when_it_is_named(folder):

@@ -33,6 +33,7 @@ def _preset(**params: Any) -> Preset:
 
 
 class HistogramBoosting(Adapter):
+    boosts = True
     presets: ClassVar = {"stumps": _preset(max_depth=1, max_iter=200, learning_rate=0.3), "boosting": _preset()}
 
     def owns(self, model: Any) -> bool:
@@ -93,6 +94,8 @@ class HistogramBoosting(Adapter):
 
 
 class GradientBoosting(Adapter):
+    boosts = True
+
     def owns(self, model: Any) -> bool:
         return type(model) in (GradientBoostingClassifier, GradientBoostingRegressor)
 

@@ -65,17 +65,13 @@ class Projector(ABC):
         return True
 
     @property
-    def is_booster(self) -> bool:
-        return True
-
-    @property
     def gains_from_chains(self) -> bool:
         """Whether the mean of many fits is a better aim than one fit.
 
         A linear model's is not, and a forest is such a mean already. With many classes, a booster that is projected
         from the mean is less accurate than a plain fit.
         """
-        return self.is_booster and len(self.plain.classes) == 2
+        return self.adapter.boosts and len(self.plain.classes) == 2
 
     @property
     def fits_steadily(self) -> bool:

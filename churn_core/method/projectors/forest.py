@@ -37,10 +37,6 @@ class ForestProjector(Projector):
     def folds_calibration(self) -> bool:
         return False
 
-    @property
-    def is_booster(self) -> bool:
-        return False
-
     def project(self, goal: Goal) -> Model:
         X = self.parts.input(goal.frame)
         if not (old := self._champions_trees(goal, X)):

@@ -39,10 +39,6 @@ class LinearProjector(Projector):
         return isinstance(self.plain.predictor, ClassifierPredictor) and self.plain.predictor.sharpness is None
 
     @property
-    def is_booster(self) -> bool:
-        return False
-
-    @property
     def fits_steadily(self) -> bool:
         return True
 
