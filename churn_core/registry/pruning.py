@@ -132,6 +132,8 @@ def _remove(registry: Registry, model: LoggedModel) -> None:
     rerun still finds it.
     """
     client = registry.store.client
+    # Deleting a tag that no model has changes nothing, and takes the same permission as deleting the record.
+    if_present(client.delete_logged_model_tag, model.model_id, f"{PREFIX}absent")
     client.set_logged_model_tags(model.model_id, {PRUNED: "true"})
     for place, name in _places(registry, model):
         files_at(place).delete_artifacts(name)

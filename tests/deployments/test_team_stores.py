@@ -106,7 +106,8 @@ def test_a_user_who_may_edit_does_all_but_prune_even_with_a_replica(home, monkey
         with pytest.raises(DechurnError, match="needs MANAGE"):
             pruned()
         log_in("owner")
-        assert len(pruned()) == 1 and len(history()) == 5
+        (removed,) = pruned()
+        assert removed.files and len(history()) == 5  # the refused prune took none of them
 
 
 def test_a_read_replica_neither_gives_out_the_lock_twice_nor_drops_a_decision(home, monkeypatch):
