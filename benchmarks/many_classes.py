@@ -81,7 +81,8 @@ def measured(table: pd.DataFrame, order: int) -> dict[str, float]:
 
     churn = [np.mean(each.argmax(1) != old.argmax(1)) for each in (plain, at_plain, at_mean)]
     ratios = {"churn_aimed_at_plain": churn[1] / churn[0], "churn_aimed_at_mean": churn[2] / churn[0]}
-    return ratios | change("mean", at_mean, at_plain) | change("diplopia_launch", diplopia, old)
+    retrains = change("aimed_at_plain", at_plain, plain) | change("mean_instead", at_mean, at_plain)
+    return ratios | retrains | change("diplopia_launch", diplopia, old)
 
 
 if __name__ == "__main__":

@@ -90,7 +90,7 @@ SENTENCES: Sentences = {
         "The plain fit was aimed at, and not the chains' mean, which was clearly worse on rows that both had left out."
     ),
     "launched-without-chains": lambda f: (
-        "No chains ran, and this version is a plain fit: with more than two classes, a launch on chains makes a "
+        "No chains ran, and this version is a plain fit: with more than two classes, a launch on chains can make a "
         "booster less accurate. For the paper's launch, pass --operator diplopia."
     ),
     "anchor-is-a-file": lambda f: "Carry-over and the deadband are not eligible: the anchor is only a file of scores.",
