@@ -1,5 +1,6 @@
 """The model inside a version, as an object of its own library."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -56,7 +57,15 @@ class Native:
 
     @cached_property
     def estimator(self) -> Any:
-        """A booster, a CatBoost model or a scikit-learn estimator, which takes `input`."""
+        """A booster, a CatBoost model or a scikit-learn estimator, which takes `input`.
+
+        Where its library allows, its `predict` gives the version's labels.
+        """
+        return _labelled(self.as_trained, self.classes) if isinstance(self.model, Model) else self.as_trained
+
+    @cached_property
+    def as_trained(self) -> Any:
+        """The same, but it may know the classes only by their codes, which suits ONNX's converters."""
         inner, encoder = unwrapped(self.fitted), getattr(self.model, "encoder", None)
         adapter, bare = adapter_for(inner), adapter_for(inner).bare(inner, getattr(self.fitted, "rounds", 0))
         if isinstance(encoder, MatrixEncoder):
@@ -133,6 +142,15 @@ class Native:
         )
         curve = {"knots": calibrator.knots.tolist(), "values": calibrator.values.tolist()} if calibrator else {}
         return (margins | curve) or None
+
+
+def _labelled(estimator: Any, classes: np.ndarray) -> Any:
+    if isinstance(estimator, Pipeline):
+        (name, last), shell = estimator.steps[-1], copy(estimator)
+        shell.steps = [*estimator.steps[:-1], (name, _labelled(last, classes))]
+        return shell
+    own = list(getattr(estimator, "classes_", ()))
+    return adapter_for(estimator).labelled(estimator, classes) if own and own != list(classes) else estimator
 
 
 def _names(name: str, kind: str) -> list[str]:

@@ -77,7 +77,7 @@ def write_export(champion: Champion, output: Path, format: str, rows: pd.DataFra
     X = native.marked_input(rows)
     with TemporaryDirectory(prefix="dechurn-") as scratch:
         folder, manifest = Path(scratch), describe(champion, native, X)
-        manifest |= write_onnx(native.estimator, manifest, folder) if format == "onnx" else _write(native, folder)
+        manifest |= write_onnx(native.as_trained, manifest, folder) if format == "onnx" else _write(native, folder)
         (folder / MANIFEST).write_text(json.dumps(manifest, indent=1, ensure_ascii=False), encoding="utf-8")
         found = _scored_without_dechurn(folder, as_table(X, native), format)
         differences = np.abs(found - champion.model.probabilities(rows)[:, native.parts.order]).max(axis=1)

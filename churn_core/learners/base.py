@@ -1,6 +1,7 @@
 """What dechurn needs to know of a learner's library. A subclass overrides only what its library does otherwise."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
@@ -23,6 +24,10 @@ from churn_core.runtime.wrappers import libraries_of
 LIGHTER = 4  # a light learner has this many times fewer rounds
 COLUMN_SHARE = 0.75  # of those that a tree may otherwise use, in a randomized fit
 FASTEST_RATE, FEWEST_ROUNDS = 0.5, 10
+# The modules of scikit-learn whose classifiers take a predicted label from `classes_`, and not from an encoder.
+_PREDICT_FROM_CLASSES = tuple(
+    f"sklearn.{name}" for name in ("linear_model", "svm", "tree", "ensemble._forest", "ensemble._gb", "ensemble._hist")
+)
 
 
 class Preset(NamedTuple):
@@ -209,6 +214,13 @@ class Adapter:
 
     def as_step(self, model: Any, classes: np.ndarray | None) -> Any:
         """Make a `bare` model fit to end a Pipeline: a classifier of these `classes`, or else a regressor."""
+        return model
+
+    def labelled(self, model: Any, classes: np.ndarray) -> Any:
+        """Return a copy of a classifier that predicts these `classes` in place of codes; itself if it cannot."""
+        if not type(model).__module__.startswith(_PREDICT_FROM_CLASSES) or "classes_" not in vars(model):
+            return model
+        (model := copy(model)).classes_ = classes
         return model
 
     def contributions(self, model: Any, X: Any) -> np.ndarray | None:

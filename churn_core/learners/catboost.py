@@ -14,6 +14,7 @@ from sklearn.base import is_classifier
 from churn_core.errors import InputError
 from churn_core.learners.accepted import Accepts
 from churn_core.learners.base import Adapter, Preset, Unknown, continued, fewer_rounds
+from churn_core.learners.catboost_leaves import counted
 from churn_core.learners.fitting import copies_of
 from churn_core.learners.rows import Validation, take
 from churn_core.runtime.specs import ColumnSpec, Dropped, KnownValues, Number, Text
@@ -142,7 +143,7 @@ class CatBoost(Adapter):
 
     def distilled(self, model: Any, X: Any, probabilities: np.ndarray, weights: np.ndarray, start: Any) -> Any:
         """Keep the champion's first trees, up to a plain fit's number, and fit the rest to what those leave."""
-        from catboost import CatBoostClassifier, Pool, sum_models
+        from catboost import Pool, sum_models
 
         used, base, is_binary = model.get_all_params(), None, probabilities.shape[1] == 2
         # CatBoost cannot add up models that have statistics of categories, so those are one-hot where it allows.
@@ -162,7 +163,7 @@ class CatBoost(Adapter):
         source, y, shares = (np.arange(len(weights)), probabilities[:, 1], 1) if is_binary else copies_of(probabilities)
         rows = Pool(take(X, source), y, places, weight=shares * weights[source])
         if base is None:
-            return self.clone(model, **params).fit(rows)
+            return counted(self.clone(model, **params).fit(rows), X)
         rows.set_baseline(base.predict(rows, prediction_type="RawFormulaVal").reshape(len(source), -1))
         added = self.clone(model, **params | {"boost_from_average": None}).fit(rows)
         for part in (base, added):  # soft labels name the classes differently, and a sum's parts must agree
@@ -170,12 +171,28 @@ class CatBoost(Adapter):
         total = sum_models([base, added], ctr_merge_policy="KeepAllTables")
         for name in ("params", "class_params"):
             total.get_metadata()[name] = added.get_metadata()[name]
-        return CatBoostClassifier().load_model(blob=total._serialize_model())
+        return counted(total, X)
+
+    def labelled(self, model: Any, classes: np.ndarray) -> Any:
+        from catboost import CatBoostClassifier
+
+        names = [each.item() if isinstance(each, np.generic) else each for each in classes]
+        kind = {bool: "Boolean", int: "Integer", float: "Float"}.get(type(names[0]), "String")
+        params = {
+            "class_label_type": kind,
+            "class_names": list(map(str, names)) if kind == "String" else names,
+            "class_to_label": list(range(len(names))),
+            "classes_count": 0,
+        }
+        (model := model.copy()).get_metadata()["class_params"] = json.dumps(params)
+        return CatBoostClassifier().load_model(blob=model._serialize_model())
 
     def training_specs(self, learner: Any, specs: Mapping[str, ColumnSpec]) -> dict[str, ColumnSpec]:
         params, columns = learner.get_params(), list(specs)
         categories = [name for name, spec in specs.items() if isinstance(spec, KnownValues)]
         chosen = dict.fromkeys([*categories, *_named(params, "cat_features", columns)], _CATEGORY)
+        texts = ((name, spec) for name, spec in specs.items() if name in chosen and isinstance(spec, Text))
+        chosen |= {name: replace(_CATEGORY, na_words=spec.na_words) for name, spec in texts}
         nullable = {
             name: spec for name, spec in specs.items() if isinstance(spec, Number) and hasattr(spec.dtype, "na_value")
         }

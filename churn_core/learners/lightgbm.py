@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Mapping, Sequence
+from copy import copy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, ClassVar
@@ -126,6 +127,13 @@ class LightGbm(Adapter):
         if classes is not None:
             vars(estimator).update(_classes=classes, _n_classes=len(classes), _le=LabelEncoder().fit(classes))
         return estimator
+
+    def labelled(self, model: Any, classes: np.ndarray) -> Any:
+        if hasattr(model, "_le"):
+            model, encoder = copy(model), LabelEncoder()
+            encoder.classes_ = model._classes = classes
+            model._le = encoder
+        return model
 
     def contributions(self, model: Any, X: Any) -> np.ndarray:
         sums = np.asarray(model.predict(X.toarray() if hasattr(X, "toarray") else X, pred_contrib=True))

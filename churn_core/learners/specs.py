@@ -42,6 +42,11 @@ def spec_of(array: Array) -> ColumnSpec:
     return ColumnSpec()
 
 
+def na_words_besides(fill: str) -> list[str]:
+    """List the words that pandas reads as missing, but for the one that stands for a missing value."""
+    return [word for word in PANDAS_NA if word not in ("", fill)]
+
+
 def timezone_of(dtype: Any) -> str | None:
     """Name a dtype's time zone as pandas takes it. One of dateutil's has only its file for a name."""
     zone = getattr(dtype, "tz", None)
@@ -64,9 +69,9 @@ def relearned(spec: ColumnSpec, column: Column, kind: Kind, conventions: Convent
         case Number() if spec.needs_floats(column, conventions).any():
             return replace(spec, dtype=np.dtype(float))
         case Text():
-            return replace(
-                spec, truths=bool(spec.fill) and types.infer_dtype(series_of(column.raw).dropna()) == "boolean"
-            )
+            values = series_of(column.raw).dropna()
+            na_words = spec.na_words or bool(values.isin(na_words_besides(spec.fill)).any())
+            return replace(spec, truths=bool(spec.fill) and types.infer_dtype(values) == "boolean", na_words=na_words)
         case Categories():
             values = KnownValues(spec.known).convert(column, conventions)
             found = categories_in(pd.Categorical(values).categories.tolist() or [""]).known

@@ -10,7 +10,7 @@ from churn_core.errors import InputError
 from churn_core.findings import Finding, note
 from churn_core.learners import adapter_for
 from churn_core.learners.pickling import pickle_portably
-from churn_core.learners.specs import spec_of
+from churn_core.learners.specs import na_words_besides, spec_of
 from churn_core.models.adoption import SPECS
 from churn_core.models.anchors import near_misses
 from churn_core.runtime.classifier import Classifier
@@ -24,6 +24,7 @@ from churn_core.tables.compat import TEXT, is_text
 from churn_core.tables.text_values import as_text
 
 FEWEST_EXPECTED, EXPECTED_WITHIN = 20, 0.001
+UNSEEN, PROBED_ROWS = "\x1funseen", 200
 
 
 def with_kinds(model: ExternalModel, forced: Schema) -> ExternalModel:
@@ -74,11 +75,12 @@ def without_sample(model: ExternalModel) -> ExternalModel:
 
 
 def _with_spellings(model: ExternalModel, sample: pd.DataFrame) -> ExternalModel:
-    """CatBoost keeps only hashes of its categories: it knows the spelling that it tells from a unseen."""
+    """CatBoost keeps only hashes of its categories: it knows the spelling that it tells from an unseen value."""
     for name, spec in model.input_schema.specs.items():
         if isinstance(spec, Text) and spec.fill:
+            spec = replace(spec, na_words=_knows_any(model, sample, name, na_words_besides(spec.fill)))
             has_numbers = pd.to_numeric(as_text(sample[name]), errors="coerce").notna().any()
-            unseen = model.probabilities(sample.assign(**dict.fromkeys([name, raw_name(name)], "\x1funseen")))
+            unseen = _with_value(model, sample, name, UNSEEN)
             ways = [
                 replace(
                     model,
@@ -91,6 +93,18 @@ def _with_spellings(model: ExternalModel, sample: pd.DataFrame) -> ExternalModel
             ]
             model = max(ways, key=lambda way: (way.probabilities(sample) != unseen).any(axis=1).sum())
     return model
+
+
+def _knows_any(model: ExternalModel, sample: pd.DataFrame, name: str, words: list[str]) -> bool:
+    """Say whether the model tells any of these words, in this column, from an unseen value."""
+    rows, values = sample[:PROBED_ROWS], [UNSEEN, *words]
+    each = _with_value(model, pd.concat([rows] * len(values)), name, np.repeat(values, len(rows)))
+    unseen, *others = np.split(each, len(values))
+    return not all(np.array_equal(other, unseen) for other in others)
+
+
+def _with_value(model: ExternalModel, sample: pd.DataFrame, name: str, value: str | np.ndarray) -> np.ndarray:
+    return model.probabilities(sample.assign(**dict.fromkeys([name, raw_name(name)], value)))
 
 
 def check_exact(model: ExternalModel, sample: pd.DataFrame) -> list[Finding]:

@@ -129,18 +129,20 @@ class Datetime(ColumnSpec):
 
 @dataclass(frozen=True, eq=False)
 class Text(ColumnSpec):
-    """Text with no missing values, as a vectorizer and CatBoost need it. "None" and "NA" are words."""
+    """Text with no missing values, as a vectorizer and CatBoost need it."""
 
     fill: str = ""  # replaces a missing value
     number_format: str | None = None  # such as "{:.15g}"; without one, a number is spelled as it was written
     truths: bool | None = None  # whether it was trained on truth values, which CatBoost knows as 1 and 0
+    na_words: bool = True  # whether a file's "None" and "NA" are words, and not missing as they are to pandas
 
     def convert(self, column: Column, conventions: Conventions) -> Array:
         if column.raw.dtype == bool and self.fill and self.truths is None:
             return column.raw
         words = mapped(column.raw_text, self._spelled) if self.truths or self.number_format else column.raw_text
         if (missing := pd.isna(words)).any():
-            words = np.where(missing, np.where(pd.isna(column.tidy_text), self.fill, column.tidy_text), words)
+            written = np.where(pd.isna(column.tidy_text), self.fill, column.tidy_text) if self.na_words else self.fill
+            words = np.where(missing, written, words)
         return text_array(words, column.loaded)
 
     def _spelled(self, word: str) -> str:

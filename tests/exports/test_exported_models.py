@@ -7,6 +7,7 @@ import lightgbm as lgb
 import numpy as np
 import pandas as pd
 import pytest
+from catboost import Pool
 from projected import CASES, COLUMNS, LEARNERS, RISKS, applicants, encoded, lightgbm, two_versions, xgboost
 from samples import reloaded
 from scipy.special import expit, softmax
@@ -20,6 +21,7 @@ from churn_core.errors import InputError
 from churn_core.exports.contributions import contributions, input_means, reasons
 from churn_core.exports.native import Native
 from churn_core.exports.writing import write_export
+from churn_core.learners.catboost_leaves import counted
 from churn_core.models.card import Card
 from churn_core.models.champion import Champion
 from churn_core.runtime.decision import Cutoff
@@ -51,6 +53,50 @@ def test_an_export_predicts_as_its_version_without_dechurn(name, classes, tmp_pa
         json.loads((tmp_path / "manifest.json").read_text())["file"],
     }
     assert name not in FILES or (tmp_path / FILES[name]).exists()
+
+
+LABELLED = ["catboost", "lightgbm-in-a-pipeline", "histogram-boosting", "gradient-boosting", "forest", "logistic"]
+
+
+@pytest.mark.parametrize(("name", "classes"), [*((name, 2) for name in LABELLED), ("catboost", 3), ("logistic", 3)])
+def test_a_native_model_predicts_the_versions_labels(name, classes):
+    model = retrained(name, classes).model
+    native, before = Native.of(model), model.probabilities(ROWS)
+    X = native.input(ROWS)
+    likeliest = native.classes[native.estimator.predict_proba(X).argmax(axis=1)]
+    assert list(native.estimator.predict(X).ravel()) == list(likeliest) and "bad" in likeliest
+    assert np.array_equal(model.probabilities(ROWS), before)
+
+
+@pytest.mark.parametrize("labels", [(1, 2), (-1.0, 1.0), (False, True)])
+def test_a_native_catboost_predicts_labels_that_are_not_text(labels):
+    table, words = applicants(300, 0)
+    y = np.array(labels)[(words == "bad") * 1]
+    model = StableClassifier(LEARNERS["catboost"], operator="none").fit(table, y).model_
+    native = Native.of(model)
+    assert list(native.estimator.predict(native.input(ROWS))) == list(model.predict(ROWS))
+
+
+def test_a_retrained_catboosts_bias_is_its_mean_score_even_at_a_cutoff():
+    """The projection weighs rows near the cut-off most. Those weights must not become SHAP's baseline."""
+    champion = as_champion(two_versions(LEARNERS["catboost"], threshold=0.8, positive="bad")[1].model_)
+    found = contributions(champion.model, champion.card, applicants(3_000, 9)[0])
+    assert found["bias"].iloc[0] == pytest.approx(found.sum(axis=1).mean(), abs=0.15)
+
+
+@pytest.mark.parametrize("growth", ["SymmetricTree", "Depthwise", "Lossguide"])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_counting_catboosts_leaves_moves_its_bias_to_the_mean_score_and_no_prediction(growth, classes):
+    table, y = applicants(500, 0, classes)
+    model = LEARNERS["catboost"].copy().set_params(iterations=8, grow_policy=growth, one_hot_max_size=5)
+    model.set_params(cat_features=["region"], verbose=0, allow_writing_files=False)
+    model.fit(table, y, sample_weight=np.exp(table["debt"]))
+    after, rows = counted(model, table), Pool(table, cat_features=["region"])
+    np.testing.assert_allclose(after.predict_proba(table), model.predict_proba(table), atol=1e-12)
+    assert after.get_all_params() == model.get_all_params() and list(after.classes_) == list(model.classes_)
+    scores = model.predict(rows, prediction_type="RawFormulaVal").mean(axis=0)
+    before, now = (each.get_feature_importance(rows, type="ShapValues")[0, ..., -1] for each in (model, after))
+    assert np.allclose(now, scores) and not np.allclose(before, scores, atol=0.1)
 
 
 def test_the_manifest_is_enough_to_score_a_row_by_hand(tmp_path):

@@ -14,6 +14,7 @@ import pytest
 import sklearn.base
 import xgboost
 from owners import accounts, adopted, as_read, categories, features, for_xgboost
+from runs import run
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -29,6 +30,7 @@ from churn_core.models.card import Card
 from churn_core.models.storage import save_model
 from churn_core.report.wording import notes_of
 from churn_core.run.prediction import predict_file
+from churn_core.tables.reading import read_table
 
 OLD, NEW = accounts(600), accounts(200, seed=1)
 QUIET = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
@@ -128,6 +130,27 @@ def test_catboost_gets_its_own_spelling_of_a_code(known, in_file):
     assert np.array_equal(
         ours.probabilities(as_read(ours, coded(NEW, in_file))), model.predict_proba(coded(NEW, known))
     )
+
+
+@pytest.mark.parametrize("with_rows", [True, False])
+@pytest.mark.parametrize("reading", [{}, {"keep_default_na": False, "na_values": [""]}])
+def test_catboost_gets_a_files_na_as_its_owner_read_it(reading, with_rows):
+    """To pandas, "n/a" is a missing value unless it is told otherwise."""
+
+    def saved(table, name):
+        years = table["store"].map({3: "n/a", 10: None, 25: "2 years", 40: "9 years"})
+        table[["days"]].fillna(0).assign(years=years).to_csv(name, index=False)
+        return pd.read_csv(name, **reading).fillna({"years": "nan"})
+
+    old, new = saved(OLD, "old.csv"), saved(NEW, "new.csv")
+    model = catboost.CatBoostClassifier(iterations=8, cat_features=["years"], **QUIET)
+    model.fit(old, (OLD["store"] == 3) | (OLD["days"] > OLD["days"].median()))
+    ours = (champion := adopted(model, **({"data": "old.csv"} if with_rows else {}))).model
+    assert np.array_equal(ours.probabilities(read_table("new.csv", given=()).view), model.predict_proba(new))
+    table = pd.read_csv("old.csv", **reading).assign(bad=(OLD["store"] == 3).to_numpy())
+    after = run(table, champion, promote="always").successor.model
+    from_file, from_frame = read_table("new.csv", given=()).view, pd.read_csv("new.csv", **reading)
+    assert np.array_equal(after.probabilities(from_file), after.probabilities(from_frame))
 
 
 def test_catboosts_text_features_are_refused_since_their_copies_crash():
