@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -18,6 +19,7 @@ from support import answers, customers, environment, free_port, history, load, r
 from churn_core.errors import DechurnError
 from churn_core.flows.manage import promote, rollback
 from churn_core.registry.connection import open_store
+from churn_core.registry.locations import PRUNED
 from churn_core.registry.lock import locked
 from churn_core.registry.pruning import prune
 from churn_core.registry.registered_model import Registry
@@ -105,9 +107,11 @@ def test_a_user_who_may_edit_does_all_but_prune_even_with_a_replica(home, monkey
         assert not [note for outcome in outcomes for note in outcome.notes if "MLflow" in note]
         with pytest.raises(DechurnError, match="needs MANAGE"):
             pruned()
+        time.sleep(1)  # for the replica
+        with open_store() as store:  # it was refused before it began, which matters where it could reach the files
+            assert not [model for model in store.client.search_logged_models([experiment]) if PRUNED in model.tags]
         log_in("owner")
-        (removed,) = pruned()
-        assert removed.files and len(history()) == 5  # the refused prune took none of them
+        assert len(pruned()) == 1 and len(history()) == 5
 
 
 def test_a_read_replica_neither_gives_out_the_lock_twice_nor_drops_a_decision(home, monkeypatch):
