@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -61,11 +62,15 @@ def _write_json(path: Path, content: Any) -> None:
 
 
 def _save_reference(model: Classifier, sample: pd.DataFrame, writer: ManifestWriter) -> None:
-    """Store invented rows with their predictions. A model whose own steps refuse such rows gets none."""
+    """Store invented rows with their predictions. A model whose own steps refuse such rows gets none.
+
+    Invented text may be no valid date or time, as 47JUN3821 is not, so the parsed columns are tried next.
+    """
     columns = Columns.of(sample, model.columns).by_name.items()
-    real = pd.DataFrame({name: series_of(each.raw if model.takes_raw else each.loaded) for name, each in columns})
     specs = model.input_schema.specs.items() if model.input_schema else ()
-    for known in ({}, {name: spec.known for name, spec in specs if isinstance(spec, KnownValues) and len(spec.known)}):
+    accepted = {name: spec.known for name, spec in specs if isinstance(spec, KnownValues) and len(spec.known)}
+    for raw, known in product((True, False) if model.takes_raw else (False,), ({}, accepted)):
+        real = pd.DataFrame({name: series_of(each.raw if raw else each.loaded) for name, each in columns})
         with suppress(Exception):
             if not (rows := with_usual_text(invented_rows(real, known))).empty:
                 outputs = manifest.reference_outputs(model, rows)

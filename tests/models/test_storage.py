@@ -22,6 +22,7 @@ from churn_core.models.invented_rows import invented_rows
 from churn_core.models.storage import load_model, save_model
 from churn_core.runtime import manifest
 from churn_core.runtime.serving import _load_pyfunc
+from churn_core.tables.reading import read_table
 
 X = pd.DataFrame({"x": np.linspace(-30, 30, 50)})
 STORED = Path("stored")
@@ -103,6 +104,16 @@ def test_no_value_of_a_reference_row_points_to_a_person(folder, rows):
 def test_a_narrow_row_that_one_person_has_is_no_reference_row():
     real = pd.DataFrame([("a", "x")] * 50 + [("b", "y")] * 50 + [("a", "y")], columns=["first", "second"])
     assert set(invented_rows(real, {}).itertuples(index=False)) == {("a", "x"), ("b", "y"), ("b", "x")}
+
+
+@pytest.mark.parametrize("form", ["%m/%d/%y", "%d%b%y:%H:%M:%S", "%H:%M"])
+def test_a_booster_gets_reference_rows_however_its_file_spells_dates(folder, form):
+    real = people(300)[["income", "born"]]
+    real.assign(born=real["born"].dt.strftime(form)).to_csv("t.csv", index=False)
+    learner = pytest.importorskip("lightgbm").LGBMClassifier(n_estimators=5, n_jobs=1)
+    model = StableClassifier(learner, chains=0, operator="none").fit(pd.read_csv("t.csv"), real["income"] > 20_000)
+    save_model(model.model_, Card(), STORED, read_table("t.csv", given=()).view)
+    assert len(reference_rows()) == 32
 
 
 def test_an_encoder_that_refuses_new_values_still_gets_reference_rows(folder):
