@@ -25,11 +25,11 @@ from churn_core.learners.accepted import ENCODERS, TableCheck
 from churn_core.learners.encoding import is_tree_model, table_encoder
 from churn_core.learners.named_columns import columns_wanted, keeps_old_name, reads_only_text
 from churn_core.learners.nesting import is_vectorizer, names_columns, parts_of
-from churn_core.learners.specs import relearned, spec_of
+from churn_core.learners.specs import relearned, spec_of, words_read_as_missing
 from churn_core.runtime.columns import Column, Columns
 from churn_core.runtime.input_schema import InputSchema
 from churn_core.runtime.names import Kind, match_columns
-from churn_core.runtime.specs import Categories, ColumnSpec, Dropped, Number, Parsed, Text
+from churn_core.runtime.specs import Categories, ColumnSpec, Dropped, KnownValues, Number, Parsed, Text
 from churn_core.runtime.values import as_floats
 from churn_core.tables.dataset import Dataset
 
@@ -49,8 +49,14 @@ class LearnerInput:
     form: Literal["parsed", "finite", "encoded"] | None = None  # how that differs from the table as it is
     why: dict[str, str] = field(default_factory=dict)  # the learner's error, or a column that it does not take
 
-    def notes(self, learner: Any) -> tuple[Finding, ...]:
-        return (note("input-changed", learner=type(learner).__name__, form=self.form, **self.why),) if self.form else ()
+    def notes(self, learner: Any, dataset: Dataset) -> Iterator[Finding]:
+        if self.form:
+            yield note("input-changed", learner=type(learner).__name__, form=self.form, **self.why)
+        specs = self.schema.specs.items() if self.schema else ()
+        texts = {name: spec for name, spec in specs if isinstance(spec, KnownValues) and spec.is_text}
+        columns = Columns.of(dataset.view(), list(texts))
+        if lost := {name: found for name in texts if (found := words_read_as_missing(texts[name], columns[name]))}:
+            yield note("words-read-as-missing", columns=list(lost), words=sorted(set().union(*lost.values())))
 
 
 class InputChoice:

@@ -23,7 +23,7 @@ from churn_core.runtime.specs import (
     Parsed,
     Text,
 )
-from churn_core.runtime.values import USUAL_TEXT, Array, array_of, mapped, series_of, spell
+from churn_core.runtime.values import USUAL_TEXT, Array, array_of, mapped, series_of, spell, tidy
 
 
 def spec_of(array: Array) -> ColumnSpec:
@@ -80,6 +80,11 @@ def relearned(spec: ColumnSpec, column: Column, kind: Kind, conventions: Convent
         case Loaded():
             return Parsed(kind)
     return spec
+
+
+def words_read_as_missing(spec: KnownValues, column: Column) -> list[str]:
+    """List a file's words, such as NA, that pandas reads as missing and that the model does not know as values."""
+    return sorted(set(mapped(column.loaded[pd.isna(column.raw)], tidy)) - {None, *spec.known})
 
 
 def with_missing_filled(schema: InputSchema, columns: Columns, conventions: Conventions) -> InputSchema:

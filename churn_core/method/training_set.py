@@ -114,9 +114,8 @@ class TrainingSet:
         )
         hashes = row_hashes(dataset.frame, sorted(encoder.schema, key=str.casefold)) if chosen.schema else None
         data = replace(data, originals=dataset.originals, supervised=SupervisedSteps.of(encoder, dataset.view()))
-        return replace(
-            data, labels=learner_labels(whole, chosen.schema, dataset.classes), hashes=hashes, notes=chosen.notes(whole)
-        )
+        labels, notes = learner_labels(whole, chosen.schema, dataset.classes), tuple(chosen.notes(whole, dataset))
+        return replace(data, labels=labels, hashes=hashes, notes=notes)
 
     def _with_plain_fit(self, dataset: Dataset, seed: int) -> "TrainingSet":
         """Make the plain fit, and see that it predicts. If it fails on a missing number, a later one gets the mean."""

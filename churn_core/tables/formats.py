@@ -116,7 +116,8 @@ def _typed_batches(stream: Any, kind: str, chosen: Callable[[pa.Schema], list[st
     if kind == "orc":
         from pyarrow.orc import ORCFile
 
-        return (orc := ORCFile(stream)).schema, map(orc.read_stripe, range(orc.nstripes))
+        schema = pa.schema(map(_with_sparks_type, (orc := ORCFile(stream)).schema))
+        return schema, (pa.table(orc.read_stripe(number)).cast(schema) for number in range(orc.nstripes))
     if kind == "avro":
         import fastavro
 
@@ -126,6 +127,12 @@ def _typed_batches(stream: Any, kind: str, chosen: Callable[[pa.Schema], list[st
     else:
         table = pa.Table.from_pandas(pd.read_stata(stream), preserve_index=False)
     return table.schema, iter([table])
+
+
+def _with_sparks_type(field: pa.Field) -> pa.Field:
+    """In ORC, Spark writes a time with no zone as an integer of microseconds, and names its real type beside it."""
+    named = (field.metadata or {}).get(b"spark.sql.catalyst.type")
+    return field.with_type(pa.timestamp("us")) if named == b"timestamp_ntz" else field
 
 
 def _with_intervals(table: pa.Table, names: list[str]) -> pa.Table:

@@ -15,6 +15,7 @@ import pyarrow.feather
 import pyarrow.orc
 import pyarrow.parquet
 import pytest
+from support import codes, figures
 
 from churn_core import StableClassifier
 from churn_core.config import PredictSettings, TrainSettings
@@ -222,6 +223,35 @@ def test_other_programs_spellings(program, chunk, monkeypatch):
     Path("t.csv").write_text("\n".join([header, *rows, ""]), encoding="utf-8")
     monkeypatch.setattr(text, "CHUNK_BYTES", chunk)
     check("t.csv")
+
+
+def test_sparks_orc_gives_a_time_with_no_zone_as_a_time():
+    stored = pa.field("at", pa.int64(), metadata={"spark.sql.catalyst.type": "timestamp_ntz"})  # as Spark 4 writes it
+    pyarrow.orc.write_table(pa.table([[86_400_500_000, None], [1, 2]], pa.schema([stored, ("n", pa.int64())])), "t")
+    assert read_table("t").frame.to_dict("list") == {"at": [pd.Timestamp("1970-01-02 00:00:00.5"), pd.NaT], "n": [1, 2]}
+
+
+@pytest.mark.parametrize("learner", ["lightgbm", "xgboost"])
+def test_a_booster_reads_the_word_na_as_pandas_does_and_says_so_until_it_has_learned_it(learner):
+    pytest.importorskip(learner)
+    table = pd.DataFrame({"land": ["NA", None, "DE"] * 300, "x": np.random.default_rng(0).normal(size=900).round(3)})
+    table["bad"] = ((table["land"] == "NA") ^ (table.index % 10 == 0)).astype(int)
+    table.to_csv("t.csv", index=False)
+    table.to_parquet("t.parquet")
+
+    def after(file, champion):
+        settings = TrainSettings(data=file, model="m", target="bad", learner=learner, param=["n_jobs=1"], chains=0)
+        inputs = prepare(settings := settings.updated(operator="none", promote="always"), champion)
+        plan = Plan.of(settings, inputs, choose_learner(settings, champion, inputs.train), RunHistory())
+        result = attempt(plan, Stages())
+        return result, result.successor.model.probabilities(read_table("t.csv", given=()).view)[:, 1]
+
+    first, scores = after("t.csv", None)
+    assert figures(first.outcome.findings, "words-read-as-missing") == {"columns": ["land"], "words": ["NA"]}
+    assert np.array_equal(scores, first.successor.model.probabilities(pd.read_csv("t.csv"))[:, 1])
+    third, scores = after("t.csv", after("t.parquet", first.successor)[0].successor)
+    assert "words-read-as-missing" not in codes(third.outcome.findings)
+    assert scores[::3].mean() > 0.8 > 0.2 > scores[1::3].mean()
 
 
 def test_statas_own_file():

@@ -74,6 +74,10 @@ SENTENCES: Sentences = {
     "unknown-spelling": lambda f: (
         f'To the model, {f.listed("values", 3)} in "{f.column}" is unknown: it knows another spelling.'
     ),
+    "words-read-as-missing": lambda f: (
+        f"In {f.listed('columns')}, the learner gets {f.listed('words')} as a missing value, as pandas.read_csv gives "
+        "it. If that is a category, train on Parquet or on a DataFrame that keeps it."
+    ),
     # Labels
     "missing-label-markers": lambda f: f"{f.listed('markers')} is read as no label (--exact-labels makes it a class).",
     "merged-labels": lambda f: f"Labels {f.listed('labels')} are read as one class (--exact-labels keeps them apart).",
