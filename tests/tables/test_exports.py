@@ -228,7 +228,8 @@ def test_other_programs_spellings(program, chunk, monkeypatch):
 def test_sparks_orc_gives_a_time_with_no_zone_as_a_time():
     stored = pa.field("at", pa.int64(), metadata={"spark.sql.catalyst.type": "timestamp_ntz"})  # as Spark 4 writes it
     pyarrow.orc.write_table(pa.table([[86_400_500_000, None], [1, 2]], pa.schema([stored, ("n", pa.int64())])), "t")
-    assert read_table("t").frame.to_dict("list") == {"at": [pd.Timestamp("1970-01-02 00:00:00.5"), pd.NaT], "n": [1, 2]}
+    rows = read_table("t").frame
+    assert rows["at"].tolist() == [pd.Timestamp("1970-01-02 00:00:00.5"), pd.NaT] and rows["n"].tolist() == [1, 2]
 
 
 @pytest.mark.parametrize("learner", ["lightgbm", "xgboost"])
