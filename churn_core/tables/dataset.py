@@ -11,7 +11,7 @@ from churn_core.findings import Finding
 from churn_core.runtime.conventions import Conventions
 from churn_core.runtime.names import UNKNOWN, Schema
 from churn_core.tables.compat import TEXT
-from churn_core.tables.fingerprints import row_hashes
+from churn_core.tables.fingerprints import hash_set, row_hashes
 from churn_core.tables.text_values import as_text
 
 _POSITION = "\0position"  # no column of a user's has this name
@@ -88,8 +88,9 @@ class Dataset:
     def shuffled(self) -> np.ndarray:
         """Row numbers in a random order that depends on the rows' content, not on their position in the file."""
         hashes = row_hashes(self.frame, sorted(self.features or self.frame))
-        content = pd.DataFrame({"row": hashes, "label": self.codes})
-        content["repeat"] = content.groupby(["row", "label"]).cumcount()
+        content = pd.DataFrame({"row": hashes, "label": self.codes, "repeat": 0})
+        if len(hash_set(hashes)) < len(hashes):
+            content["repeat"] = content.groupby(["row", "label"], sort=False).cumcount()
         return np.argsort(pd.util.hash_pandas_object(content, index=False).to_numpy(), kind="stable")
 
     def ids(self, column: str | None) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Hashes of rows and tables. Stored models depend on these values, so they must never change."""
 
 import hashlib
+import weakref
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -9,28 +10,48 @@ import pandas as pd
 
 from churn_core.runtime.conventions import Conventions
 from churn_core.runtime.names import Schema
+from churn_core.tables.compat import TEXT
 from churn_core.tables.frames import read_frame
+
+# Text is slow to hash, so its codes and digests are kept for as long as its Arrow array, which cannot change.
+_DIGESTS: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
 
 def _mix(values: np.ndarray) -> np.ndarray:
-    """Apply the SplitMix64 finalizer."""
-    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return values ^ (values >> np.uint64(31))
+    """Apply the SplitMix64 finalizer, in place."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        values ^= values >> np.uint64(shift)
+        values *= np.uint64(factor)
+    values ^= values >> np.uint64(31)
+    return values
 
 
 def _column_hashes(values: pd.Series, exact: bool) -> np.ndarray:
     if values.dtype.kind == "M":
-        return values.to_numpy("datetime64[us]").view(np.uint64)
+        return _mix(values.to_numpy("datetime64[us]", copy=True).view(np.uint64))
     if values.dtype.kind in "fiub":
         numbers = values.to_numpy(np.float64) + 0.0  # -0.0 becomes 0.0
         if not exact:
             with np.errstate(over="ignore"):
-                numbers = numbers.astype(np.float32).astype(np.float64)
-        return np.where(np.isnan(numbers), np.nan, numbers).view(np.uint64)
+                numbers[:] = numbers.astype(np.float32)
+        numbers[np.isnan(numbers)] = np.nan
+        return _mix(numbers.view(np.uint64))
+    if values.dtype != TEXT:
+        codes, digests = _digests(values)
+        return digests[codes]
+    if (key := id(text := values.array.__arrow_array__())) not in _DIGESTS:
+        _DIGESTS[key] = _digests(values)
+        weakref.finalize(text, _DIGESTS.pop, key, None)
+    codes, digests = _DIGESTS[key]
+    return digests[codes]
+
+
+def _digests(values: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     codes, distinct = pd.factorize(values)
-    digests = b"".join(hashlib.blake2b(text.encode(), digest_size=8).digest() for text in distinct.tolist())
-    return np.frombuffer(digests + bytes(8), dtype="<u8")[codes]
+    digests = bytearray()
+    for text in distinct.to_numpy(object):
+        digests += hashlib.blake2b(text.encode(), digest_size=8).digest()
+    return codes.astype(np.min_scalar_type(-1 - len(distinct))), _mix(np.frombuffer(digests + bytes(8), dtype="<u8"))
 
 
 def row_hashes(frame: pd.DataFrame, columns: Iterable[str], *, exact: bool = False) -> np.ndarray:
@@ -41,8 +62,16 @@ def row_hashes(frame: pd.DataFrame, columns: Iterable[str], *, exact: bool = Fal
     """
     hashes = np.zeros(len(frame), dtype=np.uint64)
     for name in columns:
-        hashes = _mix(hashes + np.uint64(0x9E3779B97F4A7C15) + _mix(_column_hashes(frame[name], exact)))
+        hashes += np.uint64(0x9E3779B97F4A7C15)
+        hashes += _column_hashes(frame[name], exact)
+        _mix(hashes)
     return hashes
+
+
+def hash_set(*parts: np.ndarray) -> np.ndarray:
+    """Return the distinct hashes of all `parts`, sorted. `np.unique` takes tens of times as long on NumPy 2.3."""
+    hashes = np.sort(np.concatenate(parts))
+    return np.delete(hashes, np.flatnonzero(hashes[1:] == hashes[:-1]))
 
 
 def table_fingerprints(frame: pd.DataFrame) -> tuple[str, str]:
@@ -65,7 +94,7 @@ class RowFilter:
 
     @classmethod
     def of(cls, frame: pd.DataFrame, schema: Schema, conventions: Conventions) -> "RowFilter":
-        return cls(schema, hashes=np.unique(row_hashes(frame, schema)), conventions=conventions)
+        return cls(schema, hashes=hash_set(row_hashes(frame, schema)), conventions=conventions)
 
     def unseen(self, frame: pd.DataFrame) -> np.ndarray | None:
         """Return a mask of the rows that are certainly new, or None if `frame` lacks the columns to tell."""
@@ -80,7 +109,7 @@ class RowFilter:
     def including(self, older: "RowFilter") -> "RowFilter":
         """Return a filter that also counts as seen the rows of an older version that this model contains."""
         if list(older.schema.items()) == list(self.schema.items()) and type(older) is type(self):
-            return replace(self, hashes=np.union1d(self.hashes, older.hashes), carried=older.carried)
+            return replace(self, hashes=hash_set(self.hashes, older.hashes), carried=older.carried)
         return replace(self, carried=(*older.carried, replace(older, carried=())))
 
     def renamed(self, names: Mapping[str, str]) -> "RowFilter":

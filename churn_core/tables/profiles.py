@@ -1,6 +1,7 @@
 """Summarise what a table's columns usually look like and how much they vary, so as to recognise a broken table."""
 
 from collections.abc import Iterable, Mapping
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -149,19 +150,28 @@ def newest_time(table: Dataset) -> float | None:
 
 
 def varied_share(values: pd.Series) -> float:
-    return float((values.count() - (values.value_counts().max() if values.count() else 0)) / len(values))
+    return float(_varied_shares(values, np.zeros(len(values), np.intp))[0])
 
 
-def log_magnitudes(values: pd.Series) -> np.ndarray:
+def _varied_shares(values: pd.Series | np.ndarray, blocks: np.ndarray) -> np.ndarray:
+    """Return, for each block, the share of its rows that have a value other than its commonest."""
+    codes, sizes = pd.factorize(values)[0], np.bincount(blocks)
+    pairs, counts = np.unique((blocks * len(codes) + codes)[codes >= 0], return_counts=True)
+    commonest = np.zeros_like(sizes)
+    np.maximum.at(commonest, pairs // len(codes), counts)
+    return (np.bincount(blocks, codes >= 0) - commonest) / sizes
+
+
+def log_magnitudes(values: pd.Series | np.ndarray) -> np.ndarray:
     """Return the log magnitudes of the finite numbers that are not 0."""
-    magnitudes = np.abs(values.to_numpy(float, na_value=np.nan))
+    magnitudes = np.abs(np.asarray(values, float))
     return np.log(magnitudes[np.isfinite(magnitudes) & (magnitudes > 0)])
 
 
 def magnitude_quartiles(values: pd.Series) -> np.ndarray | None:
     """Return the quartiles of `log_magnitudes`, or None for too few values. A change of unit shifts all three alike."""
     logs = log_magnitudes(values)
-    return np.quantile(logs, [0.25, 0.5, 0.75]) if len(logs) >= FEWEST_VALUES else None
+    return _quartiles([logs])[0] if len(logs) >= FEWEST_VALUES else None
 
 
 def _without_times(column: ColumnProfile, values: pd.Series) -> ColumnProfile:
@@ -179,27 +189,34 @@ def _without_times(column: ColumnProfile, values: pd.Series) -> ColumnProfile:
 
 
 def _column(values: pd.Series, kind: str, blocks: np.ndarray) -> ColumnProfile:
-    first = blocks[values.notna().argmax()]
+    present = values.notna().to_numpy()
+    first = blocks[present.argmax()]
     first = min(first + (first > 0), blocks[-1])  # a column that was added later is judged from then on
-    parts = [part for number, part in values.groupby(blocks) if number >= first]
-    profile = ColumnProfile(
-        kind=kind, present=min(part.notna().mean() for part in parts), varied=min(map(varied_share, parts))
-    )
+    shares = np.bincount(blocks, present) / np.bincount(blocks), _varied_shares(values, blocks)
+    profile = ColumnProfile(kind=kind, present=shares[0][first:].min(), varied=shares[1][first:].min())
     if kind == "number":
-        usable = values[values.notna() & (values != 0)]
-        if quartiles := [each for each in map(magnitude_quartiles, _runs(usable, 2 * BLOCK_ROWS)) if each is not None]:
+        usable = (numbers := values.to_numpy(float, na_value=np.nan))[present & (numbers != 0)]
+        logs = [each for each in map(log_magnitudes, _runs(usable, 2 * BLOCK_ROWS)) if len(each) >= FEWEST_VALUES]
+        if logs:
+            quartiles = _quartiles(logs)
             profile.quartiles = np.median(quartiles[-LATEST_BLOCKS:], axis=0).tolist()
-            if min(map(varied_share, _runs(usable, BLOCK_ROWS // 2))) >= MIXED:
+            sizes = list(map(len, _runs(usable, BLOCK_ROWS // 2)))
+            if _varied_shares(usable, np.repeat(range(len(sizes)), sizes)).min() >= MIXED:
                 profile.drift = float(np.median(np.ptp(quartiles, axis=0)))
     elif kind == "text":
-        common, (older, newer) = values.value_counts()[:MOST_CATEGORIES], np.array_split(values.dropna().to_numpy(), 2)
+        common = values.value_counts()[:MOST_CATEGORIES]
+        older, newer = np.array_split(values.factorize()[0][present], 2)
         lasting = pd.Series(newer).isin(older).mean() >= 0.8
         if lasting and common.sum() >= 0.9 * values.count() and len(common) <= values.count() / 5:
             profile.categories = sorted(map(str, common.index))
     return profile
 
 
-def _runs(values: pd.Series, length: int) -> list[pd.Series]:
+def _quartiles(runs: list[np.ndarray]) -> np.ndarray:
+    """Return a row of quartiles for each run. Neighbours of one length share a call, which is most of the cost."""
+    return np.vstack([np.quantile(list(alike), [0.25, 0.5, 0.75], axis=1).T for _, alike in groupby(runs, len)])
+
+
+def _runs(values: np.ndarray, length: int) -> list[np.ndarray]:
     """Split values into runs of about `length`: at least three if there are enough, since one cannot show a range."""
-    count = max(1, len(values) // length, min(3, len(values) // FEWEST_VALUES))
-    return [values.iloc[rows] for rows in np.array_split(np.arange(len(values)), count)]
+    return np.array_split(values, max(1, len(values) // length, min(3, len(values) // FEWEST_VALUES)))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from churn_core.findings import Finding, note
 from churn_core.tables.compat import is_text
-from churn_core.tables.fingerprints import row_hashes
+from churn_core.tables.fingerprints import hash_set, row_hashes
 
 FEW_PATTERNS = 200
 ENOUGH_OF_A_CLASS = 20  # evaluation rows
@@ -32,8 +32,9 @@ class RowKey:
     @classmethod
     def from_values(cls, frame: pd.DataFrame, columns: Iterable[str], target: str) -> "RowKey":
         names = tuple(sorted(dict.fromkeys(columns), key=str.casefold))
-        patterns = len(pd.unique(row_hashes(frame, names)))
-        return cls((*names, target), True) if patterns < min(FEW_PATTERNS, len(frame) / 2) else cls(names)
+        enough = min(FEW_PATTERNS, len(frame) / 2)
+        few = all(len(hash_set(row_hashes(rows, names))) < enough for rows in (frame[: 10 * FEW_PATTERNS], frame))
+        return cls((*names, target), True) if few else cls(names)
 
     def fits(self, frame: pd.DataFrame) -> bool:
         return all(name in frame for name in self.columns)
@@ -54,15 +55,17 @@ class Fingerprints:
     trained: np.ndarray
     held: np.ndarray
 
-    def hashes_of(self, frame: pd.DataFrame) -> np.ndarray:
-        """Return the rows' hashes, matching older records too: before format 3, an id such as 1001.0 kept its ".0"."""
-        hashes, (id, *others) = self.key.hashes(frame), self.key.columns
+    def find(self, frame: pd.DataFrame) -> np.ndarray:
+        """Return masks of the trained and of the held rows. Before format 3, an id such as 1001.0 kept its ".0"."""
+        found, (id, *others) = self._masks(frame), self.key.columns
         if not others and is_text(frame[id]):
-            known = np.concatenate([self.trained, self.held])
-            rows = np.flatnonzero(~pd.Series(hashes).isin(known) & frame[id].str.isdecimal().eq(True).to_numpy())
-            former = self.key.hashes(frame[[id]].iloc[rows] + ".0")
-            hashes[rows] = np.where(pd.Series(former).isin(known), former, hashes[rows])
-        return hashes
+            rows = np.flatnonzero(~found.any(axis=0) & frame[id].str.isdecimal().eq(True).to_numpy())
+            found[:, rows] = self._masks(frame[[id]].iloc[rows] + ".0")
+        return found
+
+    def _masks(self, frame: pd.DataFrame) -> np.ndarray:
+        hashes = pd.Series(self.key.hashes(frame))
+        return np.array([hashes.isin(self.trained), hashes.isin(self.held)])
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,7 @@ class RowMemory:
     @classmethod
     def record(cls, frame: pd.DataFrame, held: np.ndarray, keys: Iterable[RowKey]) -> "RowMemory":
         hashed = {key: key.hashes(frame) for key in dict.fromkeys(keys)}
-        return cls(tuple(Fingerprints(key, np.unique(h[~held]), np.unique(h[held])) for key, h in hashed.items()))
+        return cls(tuple(Fingerprints(key, hash_set(h[~held]), hash_set(h[held])) for key, h in hashed.items()))
 
     def key_for(self, frame: pd.DataFrame) -> RowKey | None:
         """Return the best key that `frame` has the columns for."""
@@ -84,12 +87,10 @@ class RowMemory:
 
     def recall(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """Return masks of the rows that were only trained on, and of those that were only held out."""
-        trained, held = np.zeros(len(frame), bool), np.zeros(len(frame), bool)
         best = [each for each in self.own if each.key.fits(frame)][:1]
+        trained, held = found = np.zeros((2, len(frame)), bool)
         for each in (*best, *(each for each in self.inherited if each.key.fits(frame))):
-            hashes = pd.Series(each.hashes_of(frame))
-            trained |= hashes.isin(each.trained).to_numpy()
-            held |= hashes.isin(each.held).to_numpy()
+            found |= each.find(frame)
         return trained & ~held, held & ~trained
 
     def renamed(self, names: Mapping[str, str]) -> "RowMemory":
@@ -106,7 +107,7 @@ class RowMemory:
         if older is None:
             return replace(self, complete=False)
         before = {each.key: each.trained for each in older.own}
-        merged = (replace(p, trained=np.union1d(p.trained, before.get(p.key, p.trained))) for p in self.own)
+        merged = (replace(p, trained=hash_set(p.trained, before.get(p.key, p.trained))) for p in self.own)
         first = older.own[0]
         other_key = [replace(first, held=first.held[:0])] if first.key != self.own[0].key else []
         return RowMemory(tuple(merged), (*older.inherited, *other_key), older.complete)
@@ -139,7 +140,7 @@ def hold_out(
         hashes = np.where(frame[group].isna(), hashes, row_hashes(frame, [group]))
     trained, held_before = memory.recall(frame) if memory else np.zeros((2, len(frame)), bool)
     if group or originals is not None:
-        trained, held_before = (np.isin(hashes, hashes[rows]) for rows in (trained, held_before))
+        trained, held_before = (pd.Series(hashes).isin(hashes[rows]).to_numpy() for rows in (trained, held_before))
     among = np.flatnonzero(~trained) if of_new_rows and trained.any() else np.arange(len(frame))
     if len(among) < len(frame):
         larger = min(MAX_NEW_ROWS_HELD_OUT, share * len(frame) / max(1, len(among)))

@@ -1,9 +1,12 @@
+import gc
+import hashlib
+
 import numpy as np
 import pandas as pd
 from support import customers
 
-from churn_core.tables.fingerprints import _mix, row_hashes, table_fingerprints
-from churn_core.tables.splits import RowKey
+from churn_core.tables.fingerprints import _DIGESTS, _mix, hash_set, row_hashes, table_fingerprints
+from churn_core.tables.splits import RowKey, RowMemory, hold_out
 from churn_core.tables.text_values import as_text
 
 TABLE = customers(2000)
@@ -33,3 +36,29 @@ def test_hashes_keep_the_values_that_stored_row_memories_hold():
     assert row_hashes(frame, "ntd").tolist() == [0x93148884425953BF, 0xA9345009313B1B87, 0xEADE4DA2423B165C]
     assert RowKey(("t",), True).hashes(frame.iloc[[0, 0]]).tolist() == [0xF0376E71D029F0CC, 0x28AFFD2EA7C09BB0]
     assert table_fingerprints(frame) == ("5aed14ad95b66628", "0a1aece90146685d")
+
+
+def test_an_id_is_digested_once_however_often_its_table_is_hashed(monkeypatch):
+    digested, blake2b = [], hashlib.blake2b
+    monkeypatch.setattr(hashlib, "blake2b", lambda text, **size: digested.append(text) or blake2b(text, **size))
+    frame, key = pd.DataFrame({"id": as_text(pd.Series(range(500))), "x": 1.0}), RowKey(("id",))
+    memory = RowMemory.record(frame, hold_out(frame, key, 0.2)[0], [key])
+    memory.recall(frame)
+    table_fingerprints(frame)
+    assert len(digested) == 500
+
+
+def test_kept_digests_follow_a_changed_column_and_go_with_it():
+    frame = pd.DataFrame({"id": as_text(pd.Series(["a", "b"]))})
+    before, kept = row_hashes(frame, ["id"]), id(frame["id"].array.__arrow_array__())
+    assert kept in _DIGESTS
+    frame.loc[0, "id"] = "b"
+    assert row_hashes(frame, ["id"]).tolist() == [before[1]] * 2
+    del frame
+    gc.collect()
+    assert kept not in _DIGESTS
+
+
+def test_a_hash_set_is_sorted_and_has_no_repeats():
+    assert hash_set(np.uint64([9, 2, 9]), np.uint64([2, 2**63])).tolist() == [2, 9, 2**63]
+    assert not len(hash_set(np.uint64([])))
