@@ -17,7 +17,7 @@ from churn_core.errors import InputError
 from churn_core.learners.accepted import UNLIMITED, Accepts
 from churn_core.learners.base import COLUMN_SHARE, Adapter, Preset, Unknown, continued, fewer_rounds
 from churn_core.learners.constraints import Constraints
-from churn_core.learners.lightgbm_solver import BinnedSolver
+from churn_core.learners.lightgbm_solver import LightGbmSolver
 from churn_core.learners.lightgbm_text import read_trees, with_trees
 from churn_core.learners.rows import Rows, Validation
 from churn_core.learners.solver import Solver
@@ -98,7 +98,7 @@ class LightGbm(Adapter):
 
     def solver(self, learner: Any, rows: Rows, standardized: bool) -> Solver:
         binned = not self.stops_early(learner) and rows.y.max() <= 1 and self.has_usual_loss(learner)
-        return (BinnedSolver if binned else Solver)(learner, rows)
+        return (LightGbmSolver if binned else Solver)(learner, rows)
 
     def training_specs(self, learner: Any, specs: Mapping[str, ColumnSpec]) -> dict[str, ColumnSpec]:
         return with_category_types(specs, ("string", "integer", "floating", "boolean", "mixed-integer"))

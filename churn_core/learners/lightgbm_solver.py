@@ -1,59 +1,46 @@
-"""A faster solver for the light steps of LightGBM's chains."""
+"""LightGBM's fits to parts of a table, as subsets of one binned Dataset."""
 
-import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
 
-from churn_core.learners.balance import as_row_weights
-from churn_core.learners.rows import Rows
-from churn_core.learners.solver import Scores, Solver
-from churn_core.runtime.scores import from_signed, normalized, to_signed, with_both_classes
+from churn_core.learners.binned import BinnedSolver
 
 
-class BinnedSolver(Solver):
-    """LightGBM's light steps for two classes. The table is binned once a thread, and a soft label replaces copies."""
-
-    cheap = True  # LightGBM lets go of the interpreter
-
-    def __init__(self, learner: Any, rows: Rows) -> None:
-        super().__init__(learner, rows)
-        adapter: Any = self.adapter
-        self.classifies, self.threads = is_classifier(learner), threading.local()
-        light, self.weights = as_row_weights(self.light, rows.y if rows.labels is None else rows.labels[rows.y])
-        self.weights *= 1 if rows.weights is None else rows.weights
-        self.params, self.rounds = adapter.training_parameters(light)
-        self.categories = adapter.categorical(learner, rows.X)
-        self.params["objective"] = "cross_entropy" if self.classifies else "regression"
-        self.X, self.probe = _coded(rows.X), _coded(rows.probe)
-
-    def step(self, targets: np.ndarray, left_out: np.ndarray, columns: np.ndarray, seed: int, light: bool) -> Scores:
-        if not light:
-            return super().step(targets, left_out, columns, seed, light)
+class LightGbmSolver(BinnedSolver):
+    def _train(
+        self, learner: Any, kept: np.ndarray, labels: np.ndarray, columns: np.ndarray, seed: int
+    ) -> Callable[[Any], np.ndarray]:
         import lightgbm
 
-        if not hasattr(self.threads, "bins"):
-            self.threads.bins = lightgbm.Dataset(self.X, categorical_feature=self.categories, params=self.params)
-        kept = np.delete(np.arange(len(targets)), left_out)
-        part = self.threads.bins.subset(kept).construct()
-        part.set_label(normalized(targets)[kept, 1] if self.classifies else to_signed(targets)[kept, 0])
+        adapter: Any = self.adapter
+        (params, rounds), X = adapter.training_parameters(learner), self.rows.X
+        params["objective"] = "cross_entropy" if self.classifies else "regression"
+
+        def binned() -> Any:
+            categories = adapter.categorical(learner, X)
+            return lightgbm.Dataset(self._prepared(X), categorical_feature=categories, params=params).construct()
+
+        # The chains drop the owner's seed, which picks the rows that a large table's bins are made from.
+        seeds = sorted((name, value) for name, value in params.items() if "seed" in name or name == "random_state")
+        bins = self.rows.shared.get(f"bins {seeds}", X, binned)
+        with self.rows.shared.lock:
+            part = bins.subset(kept, params).construct()
+        part.set_label(labels)
         part.set_weight(self.weights[kept])
-        usable = np.isin(np.arange(self.X.shape[1]), columns) * 1.0  # a split on any other column gains nothing
-        params = {"seed": seed} | self.params | {"feature_contri": usable.tolist()}
-        booster = lightgbm.train(params, part, self.rounds, keep_training_booster=True)
+        usable = np.isin(np.arange(X.shape[1]), columns) * 1.0  # a split on any other column gains nothing
+        own = {"seed": seed} | params | {"feature_contri": usable.tolist()}
+        booster = lightgbm.train(own, part, rounds, keep_training_booster=True)
+        return lambda X: np.asarray(booster.predict(X, num_threads=1))
 
-        def scores(X: Any) -> np.ndarray:
-            outputs = np.asarray(booster.predict(X, num_threads=1))
-            return with_both_classes(outputs[:, None]) if self.classifies else from_signed(outputs)
-
-        return self._scores(targets[:0] if self.rows.averaged else scores(self.X), lambda _: scores(self.probe))
-
-
-def _coded(X: Any) -> Any:
-    """Return a table as numbers, with each category's code."""
-    if not isinstance(X, pd.DataFrame):
-        return X
-    codes = {name: X[name].cat.codes.replace(-1, np.nan) for name in X.select_dtypes("category")}
-    return np.ascontiguousarray(X.assign(**codes).to_numpy(float, na_value=np.nan))
+    def _prepared(self, X: Any) -> Any:
+        """Return a table as numbers, with each category's code."""
+        if not isinstance(X, pd.DataFrame):
+            return X
+        numbers = np.empty(X.shape)
+        for place, (_, values) in enumerate(X.items()):
+            coded = values.cat.codes.replace(-1, np.nan) if isinstance(values.dtype, pd.CategoricalDtype) else values
+            numbers[:, place] = coded.to_numpy(float, na_value=np.nan)
+        return numbers

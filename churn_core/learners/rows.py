@@ -1,6 +1,6 @@
 """Training rows in the form that a learner fits: an array, a sparse matrix, a DataFrame or a Series of text."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,10 @@ import pandas as pd
 from scipy import sparse
 from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit, StratifiedShuffleSplit
 
+from churn_core.learners.shared import SharedForms
+
 VALIDATION_SHARE = 0.1
+LARGE_ROWS = 100_000  # from this many rows on, fits are costly enough to share bins, merge folds and use samples
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +27,7 @@ class Rows:
     probe: Any = None
     blanks: bool = False  # whether a column that is left out must keep its place
     averaged: bool = False  # whether a chain's fits serve only for their mean on the probe rows
+    shared: SharedForms = field(default_factory=SharedForms)
 
     def part(self, chosen: np.ndarray) -> "Rows":
         names = ("y", "weights", "groups", "times")
@@ -40,7 +44,12 @@ class Rows:
             return X
         if not self.blanks:
             return X.tocsr()[:, columns] if sparse.issparse(X) else X.take(columns, axis=1)
-        kept = np.isin(np.arange(X.shape[1]), columns)
+        return self.with_blanks(X, columns)
+
+    def with_blanks(self, X: Any, columns: np.ndarray) -> Any:
+        """Return some of the rows with a constant in every column but these."""
+        if (kept := np.isin(np.arange(X.shape[1]), columns)).all():
+            return X
         if sparse.issparse(X):
             return X @ sparse.diags(kept.astype(X.dtype), dtype=X.dtype)
         if isinstance(X, np.ndarray):

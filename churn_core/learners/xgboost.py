@@ -15,10 +15,12 @@ from churn_core.errors import InputError, listed
 from churn_core.learners.accepted import UNLIMITED, Accepts
 from churn_core.learners.base import COLUMN_SHARE, Adapter, Preset, Unknown, continued, fewer_rounds
 from churn_core.learners.constraints import Constraints
-from churn_core.learners.rows import Validation
+from churn_core.learners.rows import LARGE_ROWS, Rows, Validation
+from churn_core.learners.solver import Solver
 from churn_core.learners.specs import categories_in, with_category_types
 from churn_core.learners.trees import Tree
 from churn_core.learners.xgboost_json import read_trees, with_trees
+from churn_core.learners.xgboost_solver import XgBoostSolver
 from churn_core.runtime.specs import Categories, ColumnSpec, Number
 from churn_core.runtime.wrappers import BareModel, MarginModel, ProbabilityModel
 
@@ -64,6 +66,16 @@ class XgBoost(Adapter):
         }
         enabled = splits_categories and (learner.enable_categorical or not nested)
         return Accepts(numeric_text=False, most_categories=UNLIMITED * enabled, missing=True)
+
+    def solver(self, learner: Any, rows: Rows, standardized: bool) -> Solver:
+        usual = (
+            learner.objective in ("binary:logistic", "reg:squarederror")
+            and learner.booster in (None, "gbtree")
+            and learner.tree_method in (None, "auto", "hist")
+            and getattr(learner, "feature_weights", None) is None
+            and not (learner.callbacks or self.stops_early(learner))
+        )
+        return (XgBoostSolver if usual and rows.y.max() <= 1 and len(rows.y) >= LARGE_ROWS else Solver)(learner, rows)
 
     def training_specs(self, learner: Any, specs: Mapping[str, ColumnSpec]) -> dict[str, ColumnSpec]:
         return with_category_types(specs, ("string", "integer"))

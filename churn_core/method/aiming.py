@@ -1,20 +1,23 @@
 """The second step of a build: choose the anchor and the operator, which together define the target scores."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NoReturn
 
 import numpy as np
+import pandas as pd
 
 from churn_core.errors import InputError
 from churn_core.findings import note
 from churn_core.learners import adapter_for
 from churn_core.learners.nesting import final_step, parts_of
+from churn_core.method.calibration import CalibrationFitter
 from churn_core.method.chain import Consensus
 from churn_core.method.chain_mean import ChainMean
 from churn_core.method.drift import drifts
 from churn_core.method.forecast import forecast
 from churn_core.method.fresh_fit import FreshFit, calibration_fitter_for
-from churn_core.method.model_scores import ModelScores
+from churn_core.method.model_scores import AnchorScores, LazyScores, ModelScores
 from churn_core.method.operators import Operator, Projected
 from churn_core.method.projectors import projector_for
 from churn_core.method.projectors.base import Projector
@@ -24,7 +27,7 @@ from churn_core.method.steps import Steps
 from churn_core.method.tuning import Choice, Tuner
 from churn_core.models.anchors import as_anchor, boundary_for
 from churn_core.runtime.classifier import Classifier
-from churn_core.runtime.decision import DecisionRule
+from churn_core.runtime.decision import Cutoff, DecisionRule
 from churn_core.tables.dataset import Dataset
 
 
@@ -35,7 +38,7 @@ class Aim:
     fresh: FreshFit
     operator: Operator
     chains: Consensus  # a launch's chains; empty for a retrain
-    anchor: ModelScores | None = None  # on the training rows; None for a plain fit
+    anchor: AnchorScores | None = None  # on the training rows; None for a plain fit
     champion: Classifier | None = None  # on the operators' scale, and at this run's cut-off
     choice: Choice | None = None  # set if auto chose the operator
     metrics: dict[str, float] = field(default_factory=dict)  # of a launch's chains, such as their forecast
@@ -60,13 +63,13 @@ def aim_at_champion(
     champion = as_anchor(champion, frame, dataset.classes[dataset.codes])
     kept_cutoff = None if fresh.policy.departs_from(champion.cutoff) else champion.cutoff
     champion = fresh.policy.applied_to(champion, frame)
-    anchor = ModelScores.of(champion, frame, fresh.data.classes, kept_cutoff)
     fresh = fresh.at_boundary(boundary_for(champion, fresh.data.classes))
     if recipe.projects or recipe.averages_chains:
         fresh = fresh.with_plain(recipe.seed, steps)
     projector = _projector(fresh, recipe)
     projected, tuner = (_at_cutoff(Projected(), champion, fresh) if projector and recipe.projects else None), None
-    anchor = fresh.fitter.comparable(champion, anchor) if projected else anchor
+    score = partial(_scores, champion, fresh.fitter, kept_cutoff, projected is not None)
+    anchor = LazyScores(score, frame, kept_cutoff)
     averages = bool(projector and projector.gains_from_chains and recipe.averages_chains)
     if operator.tunes:
         steady = projector.plain if projector and projector.fits_steadily else None
@@ -89,6 +92,13 @@ def aim_at_champion(
     mean = ChainMean.run(fresh.data, sample, watch or dataset.rows(np.arange(0)), recipe, steps)
     worse = tuner and tuner.folds and mean.is_worse(fresh.data, sample, fresh.fitter.plain, *tuner.plain_out_of_fold)
     return replace(aim, sample=sample, chain_mean=mean, aims_at_chains=not worse)
+
+
+def _scores(
+    champion: Classifier, fitter: CalibrationFitter, cutoff: Cutoff | None, projects: bool, frame: pd.DataFrame
+) -> ModelScores:
+    scores = ModelScores.of(champion, frame, fitter.data.classes, cutoff)
+    return fitter.comparable(champion, scores) if projects else scores
 
 
 def _projector(fresh: FreshFit, recipe: Recipe) -> Projector | None:

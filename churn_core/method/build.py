@@ -10,7 +10,7 @@ from churn_core.method.aiming import Aim, aim_at_chains, aim_at_champion
 from churn_core.method.chain import Consensus
 from churn_core.method.chain_mean import ChainMean
 from churn_core.method.fresh_fit import fit
-from churn_core.method.model_scores import ModelScores
+from churn_core.method.model_scores import AnchorScores
 from churn_core.method.operators import Operator
 from churn_core.method.projection import project
 from churn_core.method.recipe import Recipe
@@ -34,7 +34,7 @@ class Candidate:
     chains: Consensus  # a launch's chains; empty for a retrain
     metrics: dict[str, float]  # the chains' forecast, if there is a plain fit to compare with
     data: TrainingSet
-    anchor: ModelScores | None = None  # on the training rows
+    anchor: AnchorScores | None = None  # on the training rows
     champion: Classifier | None = None  # on the operators' scale
     choice: Choice | None = None
     learner_notes: tuple[Finding, ...] = ()  # on how the learner was treated
@@ -121,4 +121,6 @@ def build(
         aim = aim_at_champion(fresh, dataset, champion, unseen, watch, recipe, steps)
     else:
         aim = aim_at_chains(fresh, dataset, watch, recipe, steps)
-    return Candidate.of(*project(aim, dataset, unseen, recipe, steps), aim, recipe)
+    candidate = Candidate.of(*project(aim, dataset, unseen, recipe, steps), aim, recipe)
+    candidate.data.shared.clear()
+    return candidate

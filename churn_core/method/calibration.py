@@ -16,7 +16,7 @@ from sklearn.base import is_classifier
 
 from churn_core.method.calibrator_fit import fit_calibrator
 from churn_core.method.folds import Fit
-from churn_core.method.model_scores import ModelScores
+from churn_core.method.model_scores import AnchorScores, ModelScores
 from churn_core.method.operators import PLAIN, Operator
 from churn_core.method.policy import Policy
 from churn_core.method.training_set import TrainingSet
@@ -29,6 +29,7 @@ from churn_core.runtime.scores import normalized
 from churn_core.tables.thresholds import threshold_for
 
 FOLDS, FOLD_ROWS = 4, 10_000
+MOST_HELD = 0.15  # the share of the rows that merged folds may hold out
 FEWEST_ROWS = 50
 # Out-of-fold rows outside the commonest class: how many to aim for, and how many are enough to reuse existing fits.
 WANTED_ROWS, ENOUGH_ROWS = 500, 100
@@ -79,6 +80,8 @@ class CalibrationFitter:
         fold = np.where(np.isin(unit, unit[data.class_members]), -1, unit % count)
         minority_per_fold = (rows - np.bincount(data.y).max()) / count
         wanted = FOLDS if self.policy.has_cutoff else min(FOLDS, int(np.ceil(WANTED_ROWS / minority_per_fold)))
+        # Where that leaves a fit nearly all the rows, it holds out several folds at once.
+        fold = np.where(fold < wanted, fold, -1) // max(1, int(MOST_HELD * count))
         return [held for number in range(wanted) if len(held := np.flatnonzero(fold == number))]
 
     @cached_property
@@ -129,7 +132,7 @@ class CalibrationFitter:
             return scores
         return replace(scores, probabilities=calibrator.probabilities(scores.raw))
 
-    def retargeted(self, operator: Operator, anchor: ModelScores) -> DecisionRule:
+    def retargeted(self, operator: Operator, anchor: AnchorScores) -> DecisionRule:
         """Return the decision rule of a model fitted to an operator's targets, which shrink its scores.
 
         The calibrator's target probabilities are pulled toward the anchor's by the same α as in the fit.
@@ -143,7 +146,7 @@ class CalibrationFitter:
         return DecisionRule(calibrator, self._cutoff(calibrator, lambda: scores, anchor.cutoff))
 
     def _blend_calibrator(
-        self, operator: Operator, champion: ModelScores, plain: Classifier, blend: Classifier, frame: pd.DataFrame
+        self, operator: Operator, champion: AnchorScores, plain: Classifier, blend: Classifier, frame: pd.DataFrame
     ) -> Calibrator | None:
         """Fit a calibrator that maps a blend's scores to the blend of its members' probabilities.
 
@@ -177,7 +180,7 @@ class CalibrationFitter:
     def blended(
         self,
         operator: Operator,
-        champion: ModelScores,
+        champion: AnchorScores,
         plain: Classifier,
         blend: Classifier,
         frame: pd.DataFrame,
@@ -195,7 +198,7 @@ class CalibrationFitter:
     def cutoff_with(
         self,
         operator: Operator,
-        champion: ModelScores,
+        champion: AnchorScores,
         unseen: np.ndarray | None,
         calibrator: Calibrator | None = None,
         is_plain: bool = False,

@@ -31,10 +31,9 @@ class ChainMean:
     @classmethod
     def run(cls, data: TrainingSet, sample: Sample, watch: Dataset, recipe: Recipe, steps: Steps) -> "ChainMean":
         light = len(recipe.chains) >= FEWEST_LIGHT_CHAINS and (recipe.length.auto or recipe.length.most == 1)
-        data, recipe = (
-            data.averaged_on(watch, sample.frame),
-            replace(recipe, length=replace(recipe.length, light=light)),
-        )
+        perturbation = recipe.perturbation.for_mean_of(len(recipe.chains), len(data.y))
+        data = data.averaged_on(watch, sample.frame)
+        recipe = replace(recipe, length=replace(recipe.length, light=light), perturbation=perturbation)
         plans, real, watched, traces = steps.perturb(data, recipe), sample.source[: sample.real], [], []
         total, left_out = np.zeros((len(sample.frame), len(data.classes))), np.zeros((len(real), len(data.classes)))
         counts = np.zeros((len(real), 1))

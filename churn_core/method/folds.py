@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from churn_core.learners import adapter_for
+from churn_core.learners.binned import BinnedSolver
 from churn_core.learners.fitting import LearnerFailed
 from churn_core.learners.nesting import single_threaded
 from churn_core.learners.rows import take
@@ -26,6 +27,9 @@ class Fit:
 
     def run(self) -> np.ndarray:
         data, rows = self.data, self.data.apart_from(self.held)
+        targets = self.operator.targets(self.anchor, data.y, len(data.classes), data.boundary)
+        if solver := self._binned_solver():
+            return solver.fold(targets, rows, self.held, self.seed)
         table = data.rows if self.columns is None else data.rows.narrowed(self.columns)
         train, held = table.part(rows), take(table.X, self.held)
         if data.supervised:
@@ -35,5 +39,13 @@ class Fit:
             except Exception as error:
                 raise LearnerFailed.because(data.supervised.steps, error) from error
             train = replace(train, X=X)
-        targets = self.operator.targets(self.anchor, data.y, len(data.classes), data.boundary)[rows]
-        return adapter_for(data.learner).fit(single_threaded(data.learner), train, targets, self.seed).raw_scores(held)
+        predictor = adapter_for(data.learner).fit(single_threaded(data.learner), train, targets[rows], self.seed)
+        return predictor.raw_scores(held)
+
+    def _binned_solver(self) -> BinnedSolver | None:
+        """Return the solver that shares a large table's bins, if its fit is the one that the learner would make."""
+        data, adapter = self.data, adapter_for(self.data.learner)
+        is_stock = adapter.is_booster and type(data.learner).__module__.startswith(adapter.module)
+        if not (data.is_large and is_stock) or data.supervised or self.columns is not None:
+            return None
+        return solver if isinstance(solver := data.solver(), BinnedSolver) else None

@@ -1,5 +1,6 @@
 """A model's raw scores and probabilities on a set of rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,3 +68,27 @@ class ModelScores:
         """Whether the probabilities are just the raw scores, rescaled."""
         rescaled = normalized(np.nan_to_num(self.raw))
         return self.probabilities is not None and np.allclose(rescaled, self.probabilities, atol=1e-4)
+
+
+class LazyScores:
+    """A model's scores on a table, of which a projection needs only a few. Rows are scored when they are asked for."""
+
+    def __init__(self, score: Callable[[pd.DataFrame], ModelScores], frame: pd.DataFrame, cutoff: Cutoff | None):
+        self._score, self._frame, self.cutoff = score, frame, cutoff
+        self._whole: ModelScores | None = None
+
+    @property
+    def whole(self) -> ModelScores:
+        self._whole = self._whole or self._score(self._frame)
+        return self._whole
+
+    @property
+    def raw(self) -> np.ndarray:
+        return self.whole.raw
+
+    def on(self, rows: np.ndarray) -> ModelScores:
+        few = self._whole is None and 0 < 2 * len(rows) < len(self._frame)
+        return self._score(self._frame.iloc[rows]) if few else self.whole.on(rows)
+
+
+AnchorScores = ModelScores | LazyScores

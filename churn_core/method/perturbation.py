@@ -1,11 +1,14 @@
 """Random changes to a training set that imitate the changes expected later (the paper's section 2.1)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from churn_core.errors import InputError
+from churn_core.learners.rows import LARGE_ROWS
 from churn_core.method.training_set import TrainingSet
+
+FITS_A_ROW = 10  # in how many of the chains of a mean each row must be, on average
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,10 @@ class Perturbation:
     def __post_init__(self) -> None:
         if not 0 < self.keep_rows <= 1:
             raise InputError(f"keep_rows is {self.keep_rows}.", "Choose a share above 0 and at most 1.")
+
+    def for_mean_of(self, chains: int, rows: int) -> "Perturbation":
+        """Return it for chains that are only averaged. On a large table, each of those needs only a sample."""
+        return replace(self, keep_rows=min(self.keep_rows, max(LARGE_ROWS / rows, FITS_A_ROW / chains)))
 
     def drop_range(self, features: int) -> tuple[int, int]:
         if self.drop_features is None:

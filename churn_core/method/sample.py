@@ -16,6 +16,7 @@ from churn_core.tables.dataset import Dataset
 
 MOST_REAL, MOST_SHUFFLED, FEWEST_REAL = 20_000, 44_000, 3_000
 SHUFFLED_A_ROW = 8
+MOST_DRAWN = 60_000  # the random rows, and the recent ones, that a large table's sample is drawn from
 MOST_SCORES, MOST_VALUES = 250_000, 20_000_000  # of the real rows, which bound the memory for many classes or columns
 SWAPPED = 0.1  # the chance that a value of a shuffled row comes from any other row
 JITTER = 0.05  # otherwise a number comes from a row of a nearby rank: this is the deviation, as a share of all ranks
@@ -45,17 +46,19 @@ class Sample:
         if data.times is not None:
             newest = min(len(rows), max(FEWEST_RECENT, int(RECENT_SHARE * len(rows))))
             is_recent = data.times >= np.sort(data.times[rows])[-newest]
-        recent = rows[is_recent[rows]]
+        recent = rows[is_recent[rows]][:MOST_DRAWN]
+        rows = rows[:MOST_DRAWN]
         first = recent[: int(RECENT_WEIGHT * most)]
         real = np.append(first, rows[~np.isin(rows, first)])[:most]
         count = shuffled * min(SHUFFLED_A_ROW * len(real), MOST_SHUFFLED * most // MOST_REAL)
         copied = np.where(rng.random(count) < RECENT_WEIGHT, rng.choice(recent, count), rng.choice(rows, count))
+        ranked = np.append(rows, recent[~np.isin(recent, rows)])
         donors, table, columns = rng.choice(rows, count), dataset.view(), dict[str, pd.Series]()
         # The features draw first, so that columns which nothing reads do not change their draws.
         names = [name for name in table if not str(name).startswith(raw_name(""))]
         for name in sorted(names, key=lambda name: (name not in dataset.features, str(name).casefold())):
             is_number = dataset.features.get(name) == "number"
-            own = _of_nearby_rank(dataset.frame[name].to_numpy(float), rows, copied, rng) if is_number else copied
+            own = _of_nearby_rank(dataset.frame[name].to_numpy(float), ranked, copied, rng) if is_number else copied
             taken = np.append(real, np.where(rng.random(count) < SWAPPED, donors, own))
             columns |= {
                 each: table[each].take(taken).reset_index(drop=True) for each in (name, raw_name(name)) if each in table

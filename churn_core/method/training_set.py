@@ -1,6 +1,6 @@
 """A training set, encoded once."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +16,8 @@ from churn_core.learners.inputs import InputChoice, LearnerInput
 from churn_core.learners.margins import observed_threshold
 from churn_core.learners.matrix import feature_numbers
 from churn_core.learners.nesting import final_step, has_probabilities, names_columns, parts_of, single_threaded
-from churn_core.learners.rows import Rows, stacked, take
+from churn_core.learners.rows import LARGE_ROWS, Rows, stacked, take
+from churn_core.learners.shared import SharedForms
 from churn_core.learners.solver import Solver
 from churn_core.learners.specs import with_missing_filled
 from churn_core.learners.supervised import SupervisedSteps
@@ -68,6 +69,7 @@ class TrainingSet:
     originals: np.ndarray | None = None  # as in a Dataset
     supervised: SupervisedSteps | None = None  # those of the steps that made X
     repeated: np.ndarray | None = None  # the table's row behind each, where weights have become rows
+    shared: SharedForms = field(default_factory=SharedForms)
 
     @classmethod
     def encode(
@@ -162,7 +164,12 @@ class TrainingSet:
             or names_columns(learner)
         )
         averaged = bool(self.probe and self.probe.averaged)
-        return Rows(self.X, self.y, self.weights, self.groups, self.times, self.labels, probe, blanks, averaged)
+        about = self.weights, self.groups, self.times, self.labels
+        return Rows(self.X, self.y, *about, probe, blanks, averaged, self.shared)
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.y) >= LARGE_ROWS
 
     def decide(self, scores: np.ndarray) -> np.ndarray:
         """Return the class codes that raw scores give at the cut-off."""

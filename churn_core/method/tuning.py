@@ -12,7 +12,7 @@ from churn_core.findings import Finding, note
 from churn_core.method.calibration import CalibrationFitter
 from churn_core.method.folds import Fit
 from churn_core.method.metric_loss import LabelModel, counted_loss
-from churn_core.method.model_scores import ModelScores
+from churn_core.method.model_scores import LazyScores, ModelScores
 from churn_core.method.operators import OPERATORS, PLAIN, Operator, Projected
 from churn_core.method.recipe import Recipe
 from churn_core.method.training_set import TrainingSet
@@ -76,7 +76,7 @@ class Tuner:
         self,
         data: TrainingSet,
         champion: Classifier,
-        champion_scores: ModelScores,
+        champion_scores: LazyScores,
         fitter: CalibrationFitter,
         recipe: Recipe,
         projected: Projected | None = None,
@@ -86,7 +86,10 @@ class Tuner:
     ) -> None:
         max_churn, slack, self.max_loss = recipe.max_churn, recipe.slack, recipe.max_loss
         self.projects, self.drifts = projected is not None, drifts
-        anchor, times, seed = champion_scores.raw, data.times, fitter.seed
+        times, seed = data.times, fitter.seed
+        typical = champion_scores.on(np.arange(0, len(data.y), 1 + len(data.y) // MOST_ROWS))
+        # Only a file of scores can cover some rows and not others.
+        known = typical.raw if champion.scores_new_rows else champion_scores.raw
         self.data, self.champion_scores, self.max_churn, self.timed = (
             data,
             champion_scores,
@@ -100,7 +103,7 @@ class Tuner:
         settings = [setting for each in suitable for setting in each.settings(data.learner)]
         settings = [each for each in settings if champion.has_probabilities or not each.band]
         # A champion that gives only labels scores 0 or 1, so with half of the weight it would decide every row.
-        self.strongest = LABELS_ONLY if np.isin(anchor[~np.isnan(anchor)], (0, 1)).all() else 1.0
+        self.strongest = LABELS_ONLY if np.isin(known[~np.isnan(known)], (0, 1)).all() else 1.0
         settings = [each for each in settings if each.band or not each.keeps_champion or each.alpha <= self.strongest]
         if projected and (champion.has_probabilities or self.strongest == 1):
             settings = [*(each for each in settings if not each.keeps_champion), *projected.settings(data.learner)]
@@ -110,7 +113,7 @@ class Tuner:
         self.objections = list(dict.fromkeys(filter(None, objections.values())))
         self.keeping = [each for each in settings if each.keeps_champion and not objections[each]]
         if any(each.band for each in self.keeping):
-            scale = min(1, _log_odds_std(champion_scores) / FULL_SPREAD)
+            scale = min(1, _log_odds_std(typical) / FULL_SPREAD)
             self.keeping = [replace(e, band=e.band and max(0.01, round(scale * e.band, 2))) for e in self.keeping]
         deadbands, usual = [each for each in self.keeping if each.band], bisect_right(USUAL_LOSSES, self._tolerance)
         # Where rows may drift, the usual strength counts on the gain of the chains' mean.
@@ -118,7 +121,7 @@ class Tuner:
         self.ladder, self.slack = deadbands[: max(1, usual - slack)], slack
         # One run's rows say too little of the next period to go more than a step beyond the usual strength.
         self.stronger = deadbands[usual : usual + 1] if projected and not slack else []
-        usable = ~np.isnan(anchor).all(axis=1)
+        usable = np.resize(~np.isnan(known).all(axis=1), len(data.y))
         usable[data.class_members] = False
         own = np.isin(sorted(data.encoder.schema, key=str.casefold), champion.columns)
         self.adds_features = champion.scores_new_rows and not own.all()
@@ -131,12 +134,14 @@ class Tuner:
 
         self.operators = [PLAIN, *(each for each in settings if each.retargets and not self.keeping)]
         stand_in = can_stand_in and not self.fair
-        count = 1 if self.timed or not self.keeping else 2 if stand_in else 3
+        count = 1 if self.timed or data.is_large or not self.keeping else 2 if stand_in else 3
         size = min(max(MIN_ROWS, int(FOLD_SHARE * len(data.y))), MOST_ROWS // count, len(data.y) // 3)
-        if self.timed and self.fair:  # leave the plain fit some new rows, or it cannot improve on the champion
+        # A single fold must leave the plain fit some new rows, or it cannot improve on the champion.
+        if (self.timed or data.is_large) and self.fair:
             size = min(size, max(MIN_ROWS, len(rows) // 2))
         self.folds = np.array_split(rows[: count * size], count) if min(len(rows), count * size) >= MIN_ROWS else []
         numbered = list(enumerate(self.folds, start=1))
+        anchor = champion_scores.raw if len(self.operators) > 1 else None
         self.fits = [
             Fit(f"{op}-fold-{n}", data, op, anchor, held, seed) for op in self.operators for n, held in numbered
         ]
@@ -157,8 +162,9 @@ class Tuner:
         fitted, stand_in = dict(zip(self.operators, scores, strict=False)), scores[len(self.operators) :]
         self.fitter.reuse(self.folds, fitted)
         self.plain_out_of_fold = held, fitted[PLAIN]
-        before = self.data.decide(np.nan_to_num(self.champion_scores.raw[held], nan=-np.inf))
-        points = self._points(self.champion_scores.on(held), before, fitted, held)
+        champion = self.champion_scores.on(held)
+        before = self.data.decide(np.nan_to_num(champion.raw, nan=-np.inf))
+        points = self._points(champion, before, fitted, held)
         if stand_in and self.keeping:
             judged = self._points(self.fitter.of_plain(stand_in[0]), before, fitted, held)
             points = [
@@ -328,5 +334,5 @@ def _flags_fewer(plain: np.ndarray, other: np.ndarray, lightest: np.intp) -> boo
 
 def _log_odds_std(champion: ModelScores) -> float:
     """Return the standard deviation of the champion's log-odds, for the class in which it is largest."""
-    probabilities = np.nan_to_num(champion.deadband_state.probabilities)[:: 1 + len(champion.raw) // MOST_ROWS]
+    probabilities = np.nan_to_num(champion.deadband_state.probabilities)
     return float(logit(np.clip(probabilities, 1e-6, 1 - 1e-6)).std(axis=0).max())

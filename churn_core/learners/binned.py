@@ -1,0 +1,60 @@
+"""A solver for boosters that bins the table once, for the light steps of all chains and a large table's folds."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from churn_core.learners.balance import as_row_weights
+from churn_core.learners.rows import Rows, take
+from churn_core.learners.solver import Scores, Solver
+from churn_core.runtime.scores import from_signed, normalized, to_signed, with_both_classes
+
+
+class BinnedSolver(Solver, ABC):
+    """Fits two classes through the library's own training function, where a soft label replaces copies of a row."""
+
+    cheap = True  # the libraries let go of the interpreter
+
+    def __init__(self, learner: Any, rows: Rows) -> None:
+        super().__init__(learner, rows)
+        self.classifies, labels = is_classifier(learner), rows.y if rows.labels is None else rows.labels[rows.y]
+        self.full = as_row_weights(learner, labels)[0]
+        self.unweighted_light, self.weights = as_row_weights(self.light, labels)
+        self.weights *= 1 if rows.weights is None else rows.weights
+
+    @abstractmethod
+    def _train(
+        self, learner: Any, kept: np.ndarray, labels: np.ndarray, columns: np.ndarray, seed: int
+    ) -> Callable[[Any], np.ndarray]:
+        """Fit these rows and columns, and return a function that gives the model's output for `_prepared` rows."""
+
+    def _prepared(self, X: Any) -> Any:
+        """Return rows in the form that is quickest to score."""
+        return X
+
+    def step(self, targets: np.ndarray, left_out: np.ndarray, columns: np.ndarray, seed: int, light: bool) -> Scores:
+        if not light:
+            return super().step(targets, left_out, columns, seed, light)
+        rows, kept = self.rows, np.delete(np.arange(len(targets)), left_out)
+        scores = self._fitted(self.unweighted_light, targets, kept, columns, seed)
+
+        def prepared(name: str, X: Any) -> Any:
+            return rows.shared.get(name, X, lambda: self._prepared(X))
+
+        train = targets[:0] if rows.averaged else scores(prepared("train", rows.X))
+        return self._scores(train, lambda _: scores(prepared("probe", rows.probe)))
+
+    def fold(self, targets: np.ndarray, kept: np.ndarray, held: np.ndarray, seed: int) -> np.ndarray:
+        """Make a full fit to the `kept` rows, and return its raw scores on the `held` rows."""
+        scores = self._fitted(self.full, targets, kept, np.arange(self.rows.X.shape[1]), seed)
+        return scores(self._prepared(take(self.rows.X, held)))
+
+    def _fitted(
+        self, learner: Any, targets: np.ndarray, kept: np.ndarray, columns: np.ndarray, seed: int
+    ) -> Callable[[Any], np.ndarray]:
+        labels = normalized(targets[kept])[:, 1] if self.classifies else to_signed(targets[kept])[:, 0]
+        outputs = self._train(learner, kept, labels, columns, seed)
+        return lambda X: with_both_classes(outputs(X)[:, None]) if self.classifies else from_signed(outputs(X))
