@@ -86,7 +86,7 @@ def adopt(settings: AdoptSettings) -> Outcome:
             run.log(params=loggable_settings(settings))
             stored = Champion(settings.model, 0, model, card, source.memory, profile=source.profile)
             log_records(registry.records(run.id), stored, sample)
-            log_model(run, model, card, sample, source.learner)
+            log_model(run, stored, sample, source.learner)
             with begin_transaction(registry) as transaction:
                 record = DecisionRecord(
                     model=settings.model,

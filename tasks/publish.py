@@ -48,7 +48,7 @@ def log_candidate(registry: Registry, run: Run, result: Attempt, inputs: RunInpu
         save_trial(records, result.trial)
         run.log(trial=run.id)
     log_records(records, stored, inputs.train.view())
-    log_model(run, stored.model, stored.card, inputs.train.view(), stored.learner)
+    log_model(run, stored, inputs.train.view(), stored.learner)
 
 
 @step("publish")

@@ -15,7 +15,6 @@ import churn_core
 from churn_core import runtime
 from churn_core.exports.contributions import input_means
 from churn_core.findings import Finding, note
-from churn_core.models.card import Card
 from churn_core.models.champion import Champion
 from churn_core.models.formats import STORE_FORMAT
 from churn_core.models.row_records import save_rows
@@ -26,7 +25,6 @@ from churn_core.registry.locations import PRUNED
 from churn_core.registry.records import PASSED_FOLDER, PROFILE_FILE, ROWS_FILE, Records
 from churn_core.registry.runs import PREFIX, Run
 from churn_core.registry.signature import signature_of
-from churn_core.runtime.classifier import Classifier
 
 DATA_FOLDER = "dechurn"
 LEARNER_FILE = "learner.pkl"
@@ -45,10 +43,8 @@ def log_records(records: Records, version: Champion, sample: pd.DataFrame | None
             save_rows(passed.memory, folder / PASSED_FOLDER / ROWS_FILE)
 
 
-def log_model(
-    run: Run, model: Classifier, card: Card, sample: pd.DataFrame | None, learner: bytes | None = None
-) -> None:
-    client = run.store.client
+def log_model(run: Run, version: Champion, sample: pd.DataFrame | None, learner: bytes | None = None) -> None:
+    client, model, card = run.store.client, version.model, version.card
     with TemporaryDirectory(prefix="dechurn-") as scratch:
         folder = Path(scratch)
         card = card.model_copy(update={"input_means": input_means(model, sample)})
@@ -64,8 +60,8 @@ def log_model(
             loader_module=f"{code[0].name}.serving",
             data_path=str(folder / DATA_FOLDER),
             code_paths=list(map(str, code)),
-            signature=signature_of(model),
-            pip_requirements=[f"{name}=={version}" for name, version in pins.items()],
+            signature=signature_of(version),
+            pip_requirements=[f"{name}=={pin}" for name, pin in pins.items()],
         )
         add_native_flavor(model, folder / "model", card.libraries)
         logged = client.create_logged_model(
