@@ -99,7 +99,7 @@ class MethodOptions(BaseModel):
         description="How far the deadband lets log-odds stay behind. [0.3; projected 0.38]",
     )
     seed: int = Field(default=0, ge=0, lt=2**31, description="Seeds the chains and the learner.")
-    workers: int | None = Field(default=None, ge=1, description="How many fits run at once. [one a core]")
+    workers: int | None = Field(default=None, ge=1, description="How many fits run at once. [one a usable core]")
 
     @field_validator("param", mode="before")
     @classmethod
@@ -468,7 +468,7 @@ class BenchmarkSettings(BaseModel):
     chains: int | None = Field(default=None, ge=1, le=MAX_CHAINS, description="Chains a split. [ridge 40, others 1]")
     steps: Steps = Field(default=30, description="Steps in each chain.")
     seed: int = Field(default=0, ge=0, lt=2**31, description="Seeds the splits and the chains.")
-    workers: int | None = Field(default=None, ge=1, description="How many cases run at once. [one a core]")
+    workers: int | None = Field(default=None, ge=1, description="How many cases run at once. [one a usable core]")
 
 
 class BacktestSettings(LoopOptions):

@@ -39,6 +39,7 @@ from churn_core.runtime.model import Model
 from churn_core.runtime.names import class_codes
 from churn_core.tables.arguments import as_dataset, column_names, with_features
 from churn_core.tables.fingerprints import RowFilter
+from churn_core.thread_pools import within_cores
 
 
 class StableClassifier(ClassifierMixin, BaseEstimator):
@@ -216,7 +217,9 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         recipe = replace(recipe, policy=policy, own_cutoff_wins=inherits and not recipe.operator.anchors)
         unseen = seen.unseen(dataset.frame) if seen and (recipe.operator.tunes or policy.flag_rate) else None
         try:
-            candidate = build(dataset.in_time_order() if self.time_ordered else dataset, recipe, anchor, unseen=unseen)
+            with within_cores():
+                ordered = dataset.in_time_order() if self.time_ordered else dataset
+                candidate = build(ordered, recipe, anchor, unseen=unseen)
         except LearnerFailed as failure:
             raise failure.original from None
 

@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from churn_core.runtime.cores import usable_cores, visible_cores
+
 DEFAULTS = {
     # No telemetry, and nothing fetched from the network.
     "DO_NOT_TRACK": "true",
@@ -30,11 +32,13 @@ DEFAULTS = {
 
 
 def defaults() -> dict[str, str]:
-    """Return the environment variables to set, leaving the user's own values in force."""
+    """Return the environment variables to set, leaving the user's own values in force, up to a CPU quota."""
     wanted = {name: value for name, value in DEFAULTS.items() if name not in os.environ}
     for name in ("no_proxy", "NO_PROXY"):  # the local servers must not be reached through a proxy
         hosts = (os.environ.get(name) or os.environ.get(name.swapcase(), "")).split(",")
         wanted[name] = ",".join(dict.fromkeys(filter(None, [*hosts, "127.0.0.1"])))
+    if (cores := usable_cores()) < visible_cores():  # OpenMP, BLAS and Arrow read this, but know of no CPU quota
+        wanted["OMP_NUM_THREADS"] = str(cores)
     return wanted
 
 

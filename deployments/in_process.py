@@ -23,6 +23,7 @@ from churn_core.deployments.running import flush
 from churn_core.deployments.servers import PrefectServer, own_server
 from churn_core.privacy import make_home
 from churn_core.tables.downloads import downloading_once
+from churn_core.thread_pools import within_cores
 
 _one_call = threading.RLock()  # calls take turns, since all threads share the environment variables
 _servers: dict[Path, PrefectServer] = {}  # by home. They stay up for the next call.
@@ -40,7 +41,7 @@ def isolated_call() -> Iterator[None]:
         make_home()
         from churn_core.registry.autologging import autologging_paused
 
-        with autologging_paused():
+        with autologging_paused(), within_cores():
             yield
 
 

@@ -1,6 +1,7 @@
 """What dechurn needs to know of a learner's library. A subclass overrides only what its library does otherwise."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
@@ -99,6 +100,13 @@ class Adapter:
         # Outside scikit-learn, None may mean all cores.
         name, usual = self.threads_parameter, None if type(learner).__module__.startswith("sklearn.") else 1
         return {} if learner.get_params(deep=False).get(name, usual) == usual else {name: 1}
+
+    def default_threads(self, learner: Any) -> AbstractContextManager[None]:
+        """Return a block within which its fit keeps to `usable_cores()`, unless its owner has set a thread count.
+
+        The fitted model must not keep this machine's count. A library that follows OpenMP's limit needs nothing.
+        """
+        return nullcontext()
 
     def light(self, learner: Any, many_classes: bool = False) -> dict[str, Any]:
         """Return the parameters of a rougher and quicker fit, for models that are only averaged."""

@@ -2,7 +2,8 @@
 
 import inspect
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -17,6 +18,7 @@ from churn_core.learners.base import Adapter, Preset, Unknown, continued, fewer_
 from churn_core.learners.catboost_leaves import counted
 from churn_core.learners.fitting import copies_of
 from churn_core.learners.rows import Validation, take
+from churn_core.runtime.cores import call_within_cores, usable_cores
 from churn_core.runtime.specs import ColumnSpec, Dropped, KnownValues, Number, Text
 from churn_core.tables.compat import holds_strings
 
@@ -68,7 +70,8 @@ class CatBoost(Adapter):
     def contributions(self, model: Any, X: Any) -> np.ndarray:
         from catboost import Pool
 
-        return model.get_feature_importance(Pool(X, cat_features=model.get_cat_feature_indices()), type="ShapValues")
+        rows = Pool(X, cat_features=model.get_cat_feature_indices(), thread_count=usable_cores())
+        return model.get_feature_importance(rows, type="ShapValues", thread_count=usable_cores())
 
     def save_onnx(self, model: Any, width: int, path: Path) -> None:
         model.save_model(str(path), format="onnx")
@@ -129,6 +132,24 @@ class CatBoost(Adapter):
     def one_thread(self, learner: Any) -> dict[str, Any]:
         return {"thread_count": 1}
 
+    @contextmanager
+    def default_threads(self, learner: Any) -> Iterator[None]:
+        if learner.is_fitted() or learner.get_params().get("thread_count"):
+            yield
+            return
+        learner.set_params(thread_count=usable_cores())
+        yield
+        del learner._init_params["thread_count"]  # `set_params` refuses once it is fitted
+        if learner.is_fitted():  # within a search, a copy is fitted instead
+            recorded = json.loads(learner.get_metadata()["params"])
+            for group in ("flat_params", "system_options"):
+                recorded.get(group, {}).pop("thread_count", None)
+            learner.get_metadata()["params"] = json.dumps(recorded)
+
+    def _fitted(self, learner: Any, rows: Any) -> Any:
+        with self.default_threads(learner):
+            return learner.fit(rows)
+
     def light(self, learner: Any, many_classes: bool = False) -> dict[str, Any]:
         """Shorten the fit. If the rate is unset it stays so, since CatBoost sets it from the number of rounds."""
         params = learner.get_params()
@@ -161,11 +182,12 @@ class CatBoost(Adapter):
             "one_hot_max_size": _MOST_ONE_HOT,
         }
         source, y, shares = (np.arange(len(weights)), probabilities[:, 1], 1) if is_binary else copies_of(probabilities)
-        rows = Pool(take(X, source), y, places, weight=shares * weights[source])
+        rows = Pool(take(X, source), y, places, weight=shares * weights[source], thread_count=usable_cores())
         if base is None:
-            return counted(self.clone(model, **params).fit(rows), X)
-        rows.set_baseline(base.predict(rows, prediction_type="RawFormulaVal").reshape(len(source), -1))
-        added = self.clone(model, **params | {"boost_from_average": None}).fit(rows)
+            return counted(self._fitted(self.clone(model, **params), rows), X)
+        margins = call_within_cores(base, "predict", rows, prediction_type="RawFormulaVal")
+        rows.set_baseline(margins.reshape(len(source), -1))
+        added = self._fitted(self.clone(model, **params | {"boost_from_average": None}), rows)
         for part in (base, added):  # soft labels name the classes differently, and a sum's parts must agree
             part.get_metadata()["class_params"] = model.get_metadata()["class_params"]
         total = sum_models([base, added], ctr_merge_policy="KeepAllTables")

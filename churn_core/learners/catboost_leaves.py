@@ -38,7 +38,7 @@ def counted(model: Any, X: Any) -> Any:
 def _counts(model: Any, X: Any) -> Iterator[list[int]]:
     from catboost import Pool
 
-    sizes, rows = model.get_tree_leaf_counts(), Pool(X, cat_features=model.get_cat_feature_indices())
+    sizes, rows = model.get_tree_leaf_counts(), Pool(X, cat_features=model.get_cat_feature_indices(), thread_count=1)
     for start in range(0, len(sizes), TREES_AT_ONCE):
         reached = model.calc_leaf_indexes(rows, start, min(start + TREES_AT_ONCE, len(sizes)), thread_count=1)
         yield from (np.bincount(leaves, minlength=sizes[n]).tolist() for n, leaves in enumerate(reached.T, start))

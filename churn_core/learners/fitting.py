@@ -1,5 +1,6 @@
 """Fit a learner to target scores: a regressor directly, a classifier through weighted copies of each row."""
 
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -184,7 +185,10 @@ def _fit(
             source if rows.groups is None or not grouped else rows.groups[slice(None) if source is None else source]
         )
         final.set_params(cv=list(folds.split(y, y, groups)))
-    learner.fit(X, y, **{prefix + name: value for name, value in arguments.items()})
+    with ExitStack() as threads:
+        for part in parts_of(learner):
+            threads.enter_context(adapter_for(part).default_threads(part))
+        learner.fit(X, y, **{prefix + name: value for name, value in arguments.items()})
     if regroups:
         final.set_params(cv=params["cv"])  # the folds are as large as the data
     return learner

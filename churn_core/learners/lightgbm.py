@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,6 +24,7 @@ from churn_core.learners.rows import Rows, Validation
 from churn_core.learners.solver import Solver
 from churn_core.learners.specs import with_category_types
 from churn_core.learners.trees import Tree, by_round
+from churn_core.runtime.cores import LIGHTGBM_THREADS, counts_cores_itself
 from churn_core.runtime.names import match_columns
 from churn_core.runtime.specs import Categories, ColumnSpec, Number
 from churn_core.runtime.wrappers import BareModel, MarginModel, ProbabilityModel
@@ -32,7 +34,6 @@ _PROBABLE = ("binary", "multiclass", "multiclassova", "cross_entropy")
 _ROUNDS = ("num_iterations", "num_iteration", "n_iter", "num_tree", "num_trees", "num_round", "num_rounds", "nrounds")
 _ROUNDS += ("num_boost_round", "max_iter")  # type: ignore[assignment]
 _STOPS = ("early_stopping_round", "early_stopping_rounds", "early_stopping", "n_iter_no_change")
-_THREADS = ("num_threads", "num_thread", "nthread", "nthreads")
 # A model's file has each parameter under its main name, which would silently win over the estimator's.
 _IN_ESTIMATOR = {
     "boosting": "boosting_type",
@@ -252,7 +253,13 @@ class LightGbm(Adapter):
         return super().seed(learner, seed) if seed else {}
 
     def one_thread(self, learner: Any) -> dict[str, Any]:
-        return dict.fromkeys(learner.get_params().keys() & {*_THREADS, "n_jobs"}, 1)
+        return dict.fromkeys(learner.get_params().keys() & LIGHTGBM_THREADS, 1)
+
+    def default_threads(self, learner: Any) -> AbstractContextManager[None]:
+        """Its wrapper counts the machine's cores. With 0 it takes OpenMP's count, here and wherever it is loaded."""
+        if counts_cores_itself(learner) and not learner.__sklearn_is_fitted__():
+            learner.set_params(n_jobs=0)
+        return nullcontext()
 
     def light(self, learner: Any, many_classes: bool = False) -> dict[str, Any]:
         rounds, rate = fewer_rounds(self._rounds(learner), learner.learning_rate, many_classes)

@@ -26,7 +26,7 @@ def signature_of(version: Champion) -> ModelSignature:
 
 
 def _output_type(model: Classifier) -> str:
-    """Return Spark's default result type. A double holds a probability too, so it serves for labels that it can hold."""
+    """Return Spark's default result type. For labels that are numbers it is double, which holds a probability too."""
     kind = _LABEL_TYPES.get(model.classes.dtype.kind, "string")
     return "double" if kind == "long" and all(abs(int(label)) < 2**53 for label in model.classes) else kind
 

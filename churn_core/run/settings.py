@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from importlib.util import find_spec
 from typing import Any
 
-from joblib import cpu_count
-
 from churn_core.config import TrainSettings
 from churn_core.errors import InputError
 from churn_core.findings import Finding, note
@@ -15,6 +13,7 @@ from churn_core.method.policy import Policy
 from churn_core.method.recipe import Recipe, chain_numbers, length_for, none_given, operator_for, why_no_chains
 from churn_core.models.card import Card
 from churn_core.models.champion import Champion
+from churn_core.runtime.cores import usable_cores
 from churn_core.runtime.input_schema import InputSchema
 from churn_core.runtime.names import match_columns
 
@@ -55,7 +54,7 @@ def recipe_for(
         max_churn=settings.max_churn,
         max_loss=settings.max_loss,
         rebuild=settings.rebuild,
-        workers=settings.workers or cpu_count(),
+        workers=settings.workers or usable_cores(),
         policy=policy,
         input_schema=input_schema,
     )

@@ -11,6 +11,7 @@ import pandas as pd
 from .classifier import BATCH_ROWS, Classifier, groups_agree
 from .columns import Column, Columns, Rows
 from .conventions import Conventions
+from .cores import call_within_cores
 from .decision import HIGHEST_SCORE, Cutoff, DecisionRule, centred, off_zero
 from .errors import InputError, listed, told
 from .input_schema import InputSchema
@@ -185,7 +186,7 @@ class ExternalModel(Classifier):
 
     def _call(self, method: str, X: Any) -> np.ndarray:
         try:
-            if len(result := np.asarray(getattr(self.estimator, method)(X))) != len(X):
+            if len(result := np.asarray(call_within_cores(self.estimator, method, X))) != len(X):
                 raise ValueError(f"it gives {len(result)} predictions for {len(X)} rows")
             return result
         except Exception as error:

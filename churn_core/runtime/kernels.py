@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from .cores import call_within_cores
+
 BLOCK_CELLS = 2**18  # 2 MB at a time
 
 
@@ -34,6 +36,6 @@ def rbf_expansion(X: np.ndarray, support: np.ndarray, coefficients: np.ndarray, 
 def predict(regressor: Any, X: Any) -> np.ndarray:
     # With a gamma that is a word, its width is not public.
     if not is_rbf_regressor(regressor) or isinstance(regressor.gamma, str) or not isinstance(X, np.ndarray):
-        return regressor.predict(X)
+        return call_within_cores(regressor, "predict", X)
     expansion = rbf_expansion(X, regressor.support_vectors_, regressor.dual_coef_[0], regressor.gamma)
     return expansion + regressor.intercept_[0]

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
+from .cores import call_within_cores
 from .kernels import predict
 from .scores import from_signed, mirrored, softmax
 
@@ -42,7 +43,7 @@ class ClassifierPredictor:
         if self.sharpness is not None:
             own = softmax(self.sharpness * mirrored(self.estimator.decision_function(X) - self.offset))
         elif hasattr(self.estimator, "predict_proba"):
-            own = np.asarray(self.estimator.predict_proba(X), float)
+            own = np.asarray(call_within_cores(self.estimator, "predict_proba", X), float)
         else:
             own = self.estimator.predict(X)[:, None] == self.estimator.classes_
         scores = np.zeros((len(own), self.n_classes))

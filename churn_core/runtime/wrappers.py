@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .cores import call_within_cores
 from .scores import with_both_classes
 from .values import Array, as_floats, mapped, text_array, tidy
 
@@ -47,8 +48,8 @@ class BareModel:
             return self.inner.predict(matrix, output_margin=margins, iteration_range=(0, self.rounds))
         if self._library == "lightgbm":
             # No `num_threads`: it holds for the whole process, and concurrent calls that differ in it can crash.
-            return self.inner.predict(X, raw_score=margins)
-        return self.inner.predict(X)
+            return call_within_cores(self.inner, "predict", X, raw_score=margins)
+        return call_within_cores(self.inner, "predict", X)
 
     def as_matrix(self, arrays: Sequence[Array]) -> np.ndarray | None:
         """Make the matrix that LightGBM would make of a DataFrame, in a fraction of its time. None for other models."""
