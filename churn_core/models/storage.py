@@ -2,7 +2,6 @@
 
 import json
 from contextlib import suppress
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +17,9 @@ from churn_core.models.manifest_writer import ManifestWriter
 from churn_core.progress import progress
 from churn_core.runtime import manifest
 from churn_core.runtime.classifier import Classifier
-from churn_core.runtime.columns import Columns
+from churn_core.runtime.columns import Column, Columns
 from churn_core.runtime.serving import MODEL_FOLDER
 from churn_core.runtime.specs import KnownValues
-from churn_core.runtime.values import series_of
 from churn_core.tables.compat import with_usual_text
 
 CHECKED_ROWS = 32
@@ -62,17 +60,14 @@ def _write_json(path: Path, content: Any) -> None:
 
 
 def _save_reference(model: Classifier, sample: pd.DataFrame, writer: ManifestWriter) -> None:
-    """Store invented rows with their predictions. A model whose own steps refuse such rows gets none.
-
-    Invented text may be no valid date or time, as 47JUN3821 is not, so the parsed columns are tried next.
-    """
-    columns = Columns.of(sample, model.columns).by_name.items()
+    """Store invented rows with their predictions. A model whose own steps refuse such rows gets none."""
+    found = Columns.of(sample, model.columns).by_name.values()
+    columns = [each if model.takes_raw else Column(each.name, each.loaded) for each in found]
     specs = model.input_schema.specs.items() if model.input_schema else ()
     accepted = {name: spec.known for name, spec in specs if isinstance(spec, KnownValues) and len(spec.known)}
-    for raw, known in product((True, False) if model.takes_raw else (False,), ({}, accepted)):
-        real = pd.DataFrame({name: series_of(each.raw if raw else each.loaded) for name, each in columns})
+    for known in ({}, accepted):
         with suppress(Exception):
-            if not (rows := with_usual_text(invented_rows(real, known))).empty:
+            if not (rows := with_usual_text(invented_rows(columns, known, model.conventions.date_format))).empty:
                 outputs = manifest.reference_outputs(model, rows)
                 stored = writer.encode({name: pd.Index(values, dtype=values.dtype) for name, values in rows.items()})
                 _write_json(writer.folder / manifest.REFERENCE, {"rows": stored, **outputs})

@@ -21,7 +21,9 @@ from churn_core.models.card import Card
 from churn_core.models.invented_rows import invented_rows
 from churn_core.models.storage import load_model, save_model
 from churn_core.runtime import manifest
+from churn_core.runtime.columns import Columns
 from churn_core.runtime.serving import _load_pyfunc
+from churn_core.tables.options import ReadOptions
 from churn_core.tables.reading import read_table
 
 X = pd.DataFrame({"x": np.linspace(-30, 30, 50)})
@@ -103,7 +105,8 @@ def test_no_value_of_a_reference_row_points_to_a_person(folder, rows):
 
 def test_a_narrow_row_that_one_person_has_is_no_reference_row():
     real = pd.DataFrame([("a", "x")] * 50 + [("b", "y")] * 50 + [("a", "y")], columns=["first", "second"])
-    assert set(invented_rows(real, {}).itertuples(index=False)) == {("a", "x"), ("b", "y"), ("b", "x")}
+    rows = invented_rows(Columns.of(real, list(real)).by_name.values(), {}, None)
+    assert set(rows.itertuples(index=False)) == {("a", "x"), ("b", "y"), ("b", "x")}
 
 
 @pytest.mark.parametrize("form", ["%m/%d/%y", "%d%b%y:%H:%M:%S", "%H:%M"])
@@ -114,6 +117,21 @@ def test_a_booster_gets_reference_rows_however_its_file_spells_dates(folder, for
     model = StableClassifier(learner, chains=0, operator="none").fit(pd.read_csv("t.csv"), real["income"] > 20_000)
     save_model(model.model_, Card(), STORED, read_table("t.csv", given=()).view)
     assert len(reference_rows()) == 32
+
+
+@pytest.mark.parametrize(
+    ("form", "options"),
+    [
+        *((form, {}) for form in ("%d/%m/%Y", "%m/%d/%y", "%d%b%y:%H:%M:%S", "%a, %d %B %Y", "%H:%M:%S")),
+        ("%Y%m%d", {"date": ["born"]}),
+        ("%Y day %j", {"date_format": "%Y day %j"}),
+    ],
+)
+def test_invented_dates_and_times_are_valid_in_the_files_own_format(folder, form, options):
+    people(300)["born"].dt.strftime(form).to_csv("t.csv", index=False)
+    table = read_table("t.csv", ReadOptions(**options), given=())
+    rows = invented_rows(Columns.of(table.view, ["born"]).by_name.values(), {}, table.conventions.date_format)
+    assert pd.to_datetime(rows["born"].astype(str), format=form).nunique() > 5
 
 
 def test_an_encoder_that_refuses_new_values_still_gets_reference_rows(folder):
