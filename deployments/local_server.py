@@ -41,12 +41,15 @@ def _is_own(headers: dict[str, str]) -> bool:
 
 def serve(make_app: Callable[[], Any], descriptor: int) -> None:
     """Serve an app on an inherited socket, until the parent process closes our standard input or dies."""
-    gc.set_threshold(200_000)  # as in the CLI
+    gc.disable()  # as in the CLI
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
     import uvicorn
 
     config = uvicorn.Config(only_own_pages(make_app()), interface="asgi3", log_level="error")
+    gc.freeze()
+    gc.set_threshold(200_000)
+    gc.enable()
     uvicorn.Server(config).run(sockets=[socket.socket(fileno=descriptor)])
 
 

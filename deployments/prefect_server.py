@@ -10,13 +10,15 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from churn_core.deployments.local_server import serve
+
+_USED_BY_RUNS = ("/flows", "/flow_runs", "/task_runs", "/logs", "/artifacts", "/events", "/admin", "/csrf-token")
 
 
 def migrate(home: Path) -> None:
     """Bring the database up to date, once for each Prefect version and one process at a time."""
+    from filelock import FileLock
+
     stamp, creating = home / "migrated-by", home / "creating"
     with FileLock(home / "migrate.lock"):
         if stamp.exists() and stamp.read_text() == version("prefect"):
@@ -42,9 +44,11 @@ def migrate(home: Path) -> None:
 def make_app() -> Any:
     migrate(Path(os.environ["PREFECT_HOME"]))
 
-    from prefect.server.api.server import create_app
+    from prefect.server.api import server
 
-    return create_app()
+    # FastAPI prepares a router when a request first has to be compared with it, so a run's own go first.
+    server.API_ROUTERS = tuple(sorted(server.API_ROUTERS, key=lambda router: router.prefix not in _USED_BY_RUNS))
+    return server.create_app()
 
 
 if __name__ == "__main__":

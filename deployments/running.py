@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 from uuid import uuid4
 
-from churn_core.deployments.servers import prefect_server
+from churn_core.deployments.servers import PrefectServer, prefect_server
 from churn_core.progress import progress
 
 RECORDING_SECONDS = 10
@@ -48,16 +48,22 @@ def local_services(flows: str = "train") -> Iterator[ModuleType]:
     >>> outcome.decision
     'launched'
     """
-    with prefect_server() as server:
-        progress().stage("Starting Prefect and MLflow")
-        module = import_module(f"churn_core.flows.{flows}")  # while the server starts
-        server.wait()
-        try:
-            yield module
-        except Exception:
-            flush(wait=server.log is not None)
-            raise
+    with prefect_server() as server, flows_on(server, flows) as module:
+        yield module
+
+
+@contextmanager
+def flows_on(server: PrefectServer, flows: str) -> Iterator[ModuleType]:
+    """Yield a module of churn_core.flows once the server answers, and afterwards send it all that is queued."""
+    progress().stage("Starting Prefect and MLflow")
+    module = import_module(f"churn_core.flows.{flows}")  # while the server starts
+    server.wait()
+    try:
+        yield module
+    except Exception:
         flush(wait=server.log is not None)
+        raise
+    flush(wait=server.log is not None)
 
 
 def flush(wait: bool) -> None:

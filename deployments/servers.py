@@ -2,17 +2,19 @@
 
 import os
 import socket
+import sqlite3
 import subprocess
 import sys
 import urllib.request
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from churn_core.addresses import HOST, local_ui, remember_port
 from churn_core.config import home, home_for_databases
 from churn_core.deployments.environment import set_defaults, variables
+from churn_core.deployments.forked_server import forked_server
 from churn_core.deployments.prefect_settings import USE_LOCAL, ignore_project_files, team_url
 from churn_core.errors import DechurnError, InputError, told
 from churn_core.privacy import make_home
@@ -25,12 +27,12 @@ _SERVER_SETTINGS = {
     "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_BATCH_SIZE": "200",
     "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "0.5",
 }
-# Private switches that leave out the UI and the scheduler, for a quicker start.
+# Switches, one of them private, that leave out the UI and the scheduler, for a quicker start.
 _ONE_SHOT = {
     "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
+    "PREFECT_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",  # which would import every Prefect integration
     "PREFECT_UI_ENABLED": "0",
     "PREFECT__SERVER_EPHEMERAL": "1",
-    "PREFECT__SERVER_FINAL": "1",
 }
 
 
@@ -120,16 +122,16 @@ def usual_port(port: int) -> int:
 
 
 @contextmanager
-def prefect_server(port: int = 0, *, full: bool = False) -> Iterator[PrefectServer]:
+def prefect_server(port: int = 0, *, full: bool = False, fork: bool = False) -> Iterator[PrefectServer]:
     """Yield the team's server if one is set, or else start a local one in the home.
 
     `full` adds the UI and the scheduler. Enter this before importing Prefect: it reads its settings once, and the
-    server starts during the import.
+    server starts during the import. `fork` costs less, but see `forked_server`.
     """
     set_defaults()
     make_home()
     team = team_url()
-    chosen = nullcontext(PrefectServer(team.value, source=team.source)) if team else own_server(port, full=full)
+    chosen = nullcontext(PrefectServer(team.value, source=team.source)) if team else own_server(port, full, fork)
     with chosen as server, variables(**server.variables):
         if server.log:
             ignore_project_files(server.log.parent)
@@ -137,24 +139,39 @@ def prefect_server(port: int = 0, *, full: bool = False) -> Iterator[PrefectServ
 
 
 @contextmanager
-def own_server(port: int = 0, *, full: bool = False) -> Iterator[PrefectServer]:
-    """Start a local Prefect server in the home, without waiting for it or changing this process's settings."""
+def own_server(port: int = 0, full: bool = False, fork: bool = False) -> Iterator[PrefectServer]:
+    """Start a local Prefect server in the home, without waiting for it. Only a fork imports Prefect here."""
     folder = home_for_databases() / "prefect"
     folder.mkdir(exist_ok=True)
     log = folder / "server.log"
-    with listen(port, "--prefect-port") as listener:
-        port = listener.getsockname()[1]
-        if full:
-            remember_port("prefect", port)
-        server = PrefectServer(f"http://{HOST}:{port}/api", log)
-        ui = {"PREFECT_UI_API_URL": server.api_url, "PREFECT_UI_STATIC_DIRECTORY": str(folder / "ui")}
-        env = {**_SERVER_SETTINGS, **({} if full else _ONE_SHOT), **os.environ, **server.variables, **ui}
-        process = _start("prefect_server.py", listener, env, log)
+    with ExitStack() as to_stop:
+        with listen(port, "--prefect-port") as listener:
+            port = listener.getsockname()[1]
+            if full:
+                remember_port("prefect", port)
+            server = PrefectServer(f"http://{HOST}:{port}/api", log)
+            ui = {"PREFECT_UI_API_URL": server.api_url, "PREFECT_UI_STATIC_DIRECTORY": str(folder / "ui")}
+            env = {**_SERVER_SETTINGS, **({} if full else _one_shot(folder)), **os.environ, **server.variables, **ui}
+            if fork:
+                with variables(**server.variables):
+                    ignore_project_files(folder)
+                    to_stop.enter_context(forked_server(listener, env, log))
+            else:
+                server = replace(server, process=(process := _start("prefect_server.py", listener, env, log)))
+                to_stop.callback(process.communicate)
+                to_stop.callback(process.kill)
+        yield server
+
+
+def _one_shot(folder: Path) -> dict[str, str]:
+    """Return the settings of a server for one command. It runs automations only if the user has made any."""
+    database = folder / "prefect.db"
     try:
-        yield replace(server, process=process)
-    finally:
-        process.kill()
-        process.communicate()
+        with closing(sqlite3.connect(f"{database.absolute().as_uri()}?mode=rw", uri=True, timeout=1)) as connection:
+            automated = connection.execute("SELECT 1 FROM automation").fetchone() is not None
+    except sqlite3.Error:  # there is no database yet, or the user has set another
+        automated = True
+    return _ONE_SHOT | {"PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": str(automated)}
 
 
 @contextmanager

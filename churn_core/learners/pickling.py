@@ -20,6 +20,11 @@ from churn_core.runtime.manifest import installed_version
 from churn_core.runtime.secrets import MissingSecret, Secret, in_use, read_secret
 
 _ALWAYS_NEEDED = ("numpy", "pandas")
+_USUAL_DISTRIBUTIONS = {
+    **{name: [name] for name in (*_ALWAYS_NEEDED, "scipy", "pyarrow", "lightgbm", "catboost")},
+    "sklearn": ["scikit-learn"],
+    "xgboost": ["xgboost", "xgboost-cpu"],
+}
 _NEVER_THE_USERS = {
     *sys.stdlib_module_names,
     *_ALWAYS_NEEDED,
@@ -61,6 +66,13 @@ def _distributions() -> dict[str, list[str]]:
     return dict(metadata.packages_distributions())
 
 
+def _providers(package: str) -> list[str]:
+    """Name the distributions that install a package. The usual ones are known, which saves reading all of them."""
+    if (usual := _USUAL_DISTRIBUTIONS.get(package)) and (found := list(filter(installed_version, usual))):
+        return found
+    return _distributions().get(package, [])
+
+
 @cache
 def _is_project(name: str) -> bool:
     """Say whether a distribution is pure Python from a folder or a repository, whose code can change at any time."""
@@ -78,7 +90,7 @@ def _is_users(name: str) -> bool:
     """Say whether a module is the user's own. No compiled one is, even if no distribution lists it."""
     if name not in sys.modules or name in _NEVER_THE_USERS:
         return False
-    if name in _distributions() and not any(map(_is_project, _distributions()[name])):
+    if (providers := _providers(name)) and not any(map(_is_project, providers)):
         return False
     return not isinstance(getattr(sys.modules[name], "__loader__", None), ExtensionFileLoader)
 
@@ -98,7 +110,7 @@ def pickle_portably(value: Any, pickler: type[Recorder] = Recorder) -> tuple[byt
 def pinned_versions(packages: set[str], distributions: Iterable[str] = ()) -> dict[str, str]:
     """Return the installed version of each library that provides one of `packages`, and of these `distributions`."""
     libraries = (name for name in packages - {"churn_core", *sys.stdlib_module_names} if not _is_users(name))
-    needed = {*_ALWAYS_NEEDED, *distributions, *(each for name in libraries for each in _distributions().get(name, []))}
+    needed = {*_ALWAYS_NEEDED, *distributions, *(each for name in libraries for each in _providers(name))}
     return {name: version for name in sorted(needed) if (version := installed_version(name))}
 
 

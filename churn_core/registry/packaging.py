@@ -3,6 +3,8 @@
 import hashlib
 import shutil
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,6 +12,7 @@ import mlflow.pyfunc
 import pandas as pd
 from mlflow.entities import LoggedModelOutput
 from mlflow.entities.model_registry import ModelVersion
+from mlflow.utils import environment
 
 import churn_core
 from churn_core import runtime
@@ -55,14 +58,15 @@ def log_model(run: Run, version: Champion, sample: pd.DataFrame | None, learner:
         code = [_copy_runtime(folder), *([_copy_package(folder)] if card.embeds_dechurn else [])]
         # An input example would put a user's row into the model.
         warnings.filterwarnings("ignore", ".*An input example was not provided")
-        mlflow.pyfunc.save_model(
-            str(folder / "model"),
-            loader_module=f"{code[0].name}.serving",
-            data_path=str(folder / DATA_FOLDER),
-            code_paths=list(map(str, code)),
-            signature=signature_of(version),
-            pip_requirements=[f"{name}=={pin}" for name, pin in pins.items()],
-        )
+        with _pins_unchecked():
+            mlflow.pyfunc.save_model(
+                str(folder / "model"),
+                loader_module=f"{code[0].name}.serving",
+                data_path=str(folder / DATA_FOLDER),
+                code_paths=list(map(str, code)),
+                signature=signature_of(version),
+                pip_requirements=[f"{name}=={pin}" for name, pin in pins.items()],
+            )
         add_native_flavor(model, folder / "model", card.libraries)
         logged = client.create_logged_model(
             run.experiment, name="model", source_run_id=run.id, tags={OURS: str(STORE_FORMAT)}
@@ -72,6 +76,18 @@ def log_model(run: Run, version: Champion, sample: pd.DataFrame | None, learner:
     client.finalize_logged_model(logged.model_id, "READY")
     client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, step=0)])
     run.log(model_uri=logged.model_uri)
+
+
+@contextmanager
+def _pins_unchecked() -> Iterator[None]:
+    """Keep MLflow from listing every installed file to check the pins, which are the installed versions anyway."""
+    name = "warn_dependency_requirement_mismatches"
+    usual = getattr(environment, name, None)
+    setattr(environment, name, lambda _: None)
+    try:
+        yield
+    finally:
+        setattr(environment, name, usual)
 
 
 def is_stored(store: Store, model_id: str) -> bool:

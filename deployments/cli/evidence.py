@@ -9,9 +9,9 @@ import typer
 from churn_core.config import CompareSettings, PolicyOptions, ReviewSettings
 from churn_core.deployments.cli.flags import Json, ModelName, RequirePromotion, with_settings
 from churn_core.deployments.cli.models import show_outcome
+from churn_core.deployments.cli.services import running
 from churn_core.deployments.cli.terminal import show, working
 from churn_core.deployments.messages import report_path
-from churn_core.deployments.running import local_services
 from churn_core.errors import InputError, listed
 from churn_core.report.figures import figure
 from churn_core.report.text import describe_comparison
@@ -96,6 +96,6 @@ def review(settings: ReviewSettings, as_json: Json = False, require_promotion: R
     """Take labels for a trial's diffs, in any number of batches, and decide it when they suffice."""
     if not (settings.file or settings.close or settings.accept_one_sided):
         raise InputError("FILE is missing.", "Pass a file of labels, or --close to decide on those so far.")
-    with working(), local_services("review") as flows:
+    with running("review") as flows:
         outcome = flows.review(settings)
     show_outcome(outcome, as_json, require_promotion)

@@ -8,8 +8,8 @@ import typer
 
 from churn_core.config import ExportSettings, PredictSettings, TrainSettings
 from churn_core.deployments.cli.flags import Json, RequirePromotion, with_settings
+from churn_core.deployments.cli.services import running
 from churn_core.deployments.cli.terminal import show, working
-from churn_core.deployments.running import local_services
 from churn_core.outcome import Outcome
 from churn_core.report.text import describe
 
@@ -23,7 +23,7 @@ def show_outcome(outcome: Outcome, as_json: bool, require_promotion: bool = Fals
 @with_settings(TrainSettings, "data")
 def train(settings: TrainSettings, as_json: Json = False, require_promotion: RequirePromotion = False) -> None:
     """Launch a model, or retrain it anchored on its champion."""
-    with working(), local_services() as flows:
+    with running() as flows:
         outcome = flows.train(settings)
     show_outcome(outcome, as_json, require_promotion)
 
@@ -71,7 +71,7 @@ def export(settings: ExportSettings, as_json: Json = False) -> None:
 
 def demo(as_json: Json = False) -> None:
     """Launch and iterate on generated data. Needs no network."""
-    with working(), local_services():
+    with running():
         from churn_core.deployments.demo import run_demo
 
         steps = run_demo()

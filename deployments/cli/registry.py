@@ -7,8 +7,8 @@ import typer
 from churn_core.config import AdoptSettings
 from churn_core.deployments.cli.flags import Json, ModelName, with_settings
 from churn_core.deployments.cli.models import show_outcome
+from churn_core.deployments.cli.services import running
 from churn_core.deployments.cli.terminal import show, working
-from churn_core.deployments.running import local_services
 from churn_core.report.figures import table
 
 Reason = Annotated[str | None, typer.Option(help="Why, for the history.")]
@@ -17,7 +17,7 @@ Reason = Annotated[str | None, typer.Option(help="Why, for the history.")]
 @with_settings(AdoptSettings, "source")
 def adopt(settings: AdoptSettings, as_json: Json = False) -> None:
     """Make an existing model the champion. Loading it runs its code, so adopt only what you trust."""
-    with working(), local_services("manage") as flows:
+    with running("manage") as flows:
         outcome = flows.adopt(settings)
     show_outcome(outcome, as_json)
 
@@ -38,7 +38,7 @@ def rollback(
     as_json: Json = False,
 ) -> None:
     """Restore an earlier version. Unchanged data will not bring the bad one back."""
-    with working(), local_services("manage") as flows:
+    with running("manage") as flows:
         outcome = flows.rollback(model, to, reason)
     show_outcome(outcome, as_json)
 
@@ -51,7 +51,7 @@ def promote(
     as_json: Json = False,
 ) -> None:
     """Promote a candidate that the gate did not. The override is recorded."""
-    with working(), local_services("manage") as flows:
+    with running("manage") as flows:
         outcome = flows.promote(model, run, version, reason)
     show_outcome(outcome, as_json)
 

@@ -2,15 +2,15 @@
 
 from churn_core.config import BacktestSettings, BenchmarkSettings
 from churn_core.deployments.cli.flags import Json, with_settings
-from churn_core.deployments.cli.terminal import show, working
+from churn_core.deployments.cli.services import running
+from churn_core.deployments.cli.terminal import show
 from churn_core.deployments.messages import report_path
-from churn_core.deployments.running import local_services
 
 
 @with_settings(BenchmarkSettings)
 def benchmark(settings: BenchmarkSettings, as_json: Json = False) -> None:
     """Reproduce the paper's experiments. All of them take an hour or more; a rerun resumes."""
-    with working(), local_services("benchmark") as flows:
+    with running("benchmark") as flows:
         from churn_core.report.benchmark import describe_benchmark
 
         results = flows.benchmark(settings)
@@ -21,7 +21,7 @@ def benchmark(settings: BenchmarkSettings, as_json: Json = False) -> None:
 def backtest(settings: BacktestSettings, as_json: Json = False) -> None:
     """Replay train on a table's past, beside always and never retraining. Without --time, rows are in order."""
     report = report_path(settings.report)
-    with working(), local_services("backtest") as flows:
+    with running("backtest") as flows:
         from churn_core.deployments.backtesting import run_backtest
 
         results = run_backtest(flows, settings, report)
