@@ -47,7 +47,8 @@ def make_app() -> Any:
     from prefect.server.api import server
 
     # FastAPI prepares a router when a request first has to be compared with it, so a run's own go first.
-    server.API_ROUTERS = tuple(sorted(server.API_ROUTERS, key=lambda router: router.prefix not in _USED_BY_RUNS))
+    routers: Any = tuple(sorted(server.API_ROUTERS, key=lambda router: router.prefix not in _USED_BY_RUNS))
+    server.API_ROUTERS = routers
     return server.create_app()
 
 
