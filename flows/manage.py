@@ -215,7 +215,7 @@ def promote(model: str, run_id: str | None = None, version: int | None = None, r
         entry = promotable_candidate(seen, run_id)
         require_runnable(registry, entry)
         with start_run(store, model, "promote", data_fingerprint=entry.data_fingerprint) as run:
-            last = next((each for each in reversed(seen.entries) if each.trial == entry.id), entry)
+            last = next((each.whole for each in reversed(seen.entries) if each.trial == entry.id), entry)
             record = DecisionRecord(
                 decision="promoted",
                 findings=[why, *overridden(last)],

@@ -13,6 +13,7 @@ from churn_core.addresses import public_url
 from churn_core.errors import DechurnError
 from churn_core.findings import note
 from churn_core.outcome import Outcome
+from churn_core.registry.archiving import archive_finished
 from churn_core.registry.connection import open_store
 from churn_core.registry.ledger import Entry
 from churn_core.registry.links import pages_of
@@ -70,13 +71,14 @@ def _flow_run_page() -> str | None:
 
 
 def show_in_mlflow(outcome: Outcome) -> tuple[Outcome, dict[str, str]]:
-    """Update the model's pages in MLflow, and return the outcome and links to them.
+    """Update the model's pages in MLflow and archive old decisions. Return the outcome, and links to the pages.
 
     The decision is recorded by now, so a failure only adds a note.
     """
     try:
         with open_store() as store:
-            show_versions(Registry(store, outcome.model))
+            show_versions(store, state := Registry(store, outcome.model).state())
+            archive_finished(store, state)
             return outcome, pages_of(store, outcome)
     except (OSError, DechurnError) as error:
         cause = error.cause if isinstance(error, DechurnError) else str(error)

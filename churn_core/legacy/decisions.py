@@ -29,11 +29,13 @@ def missing_entries(
         if "decision_run" in tags and tags.get("state") != "abandoned":
             run, pending = tags["decision_run"], tags.get("state") == "pending"
             facts[run] = _of_version(version, tags) | facts.get(run, {}) | {"lineage": lineage, "done": not pending}
+    if not facts:
+        return
     known = {entry.id for entry in ledger}
     found = (make_entry(each) for run, each in facts.items() if run not in known and "decision" in each)
     earlier = list(ledger)
     for entry in sorted(found, key=lambda entry: entry.time):
-        earlier.append(_completed(entry, earlier).changed(number=len(earlier) + 1))
+        earlier.append(_completed(entry, earlier).changed(number=earlier[-1].number + 1 if earlier else 1))
         yield earlier[-1]
 
 

@@ -8,6 +8,7 @@ FORMAT = 1  # of row memories and the benchmark's measurements
 CHAIN_FORMAT = 2  # of a cached chain, whose scores were from −1 to 1 in format 1
 STORE_FORMAT = 2  # of runs and versions
 TRIAL_FORMAT = 3
+ARCHIVE_FORMAT = 4  # of the ledger's archive, and the tags that name its files
 MODEL_FORMAT = manifest.FORMAT  # of a card, and of a pickled StableClassifier
 
 

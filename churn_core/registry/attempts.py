@@ -88,6 +88,7 @@ def train_runs(registry: Registry, state: RegistryState) -> list[TrainRun]:
     """Return all train runs, whether or not they reached a decision, oldest first."""
     decided = {entry.attempt for entry in state.history}
     attempts = _ATTEMPTS.read(registry.store.find_experiment(registry.name))
-    runs = [TrainRun(time=e.time, result=e.decision, reason=e.reason) for e in state.history if e.kind == "train"]
+    trained = (entry.whole for entry in state.history if entry.kind == "train")
+    runs = [TrainRun(time=entry.time, result=entry.decision, reason=entry.reason) for entry in trained]
     runs += [attempt.shown() for id, attempt in attempts.items() if id not in decided]
     return sorted(runs, key=lambda run: run.time)

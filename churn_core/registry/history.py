@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 from churn_core.outcome import Activity, HistoryEntry
+from churn_core.registry.archive import AnyEntry
 from churn_core.registry.attempts import train_runs
 from churn_core.registry.connection import Store
 from churn_core.registry.ledger import Entry
@@ -30,9 +32,9 @@ class History:
         experiment = self.store.find_experiment(self.model)
         return experiment.artifact_location if experiment else None
 
-    def shown(self, entry: Entry) -> HistoryEntry:
+    def shown(self, entry: AnyEntry) -> HistoryEntry:
         report = report_of(self._root, entry.id) if self._root else None
-        return entry.shown(str(report) if report else None)
+        return entry.whole.shown(str(report) if report else None)
 
     def entries(self) -> list[HistoryEntry]:
         """Return every decision that has taken effect, oldest first."""
@@ -40,7 +42,8 @@ class History:
 
     def promotions(self) -> list[Entry]:
         """Return the decision that registered each of the latest versions, oldest first."""
-        return [entry for entry in self.state.changes if not entry.restores][-SHOWN_VERSIONS:]
+        made = [entry for entry in self.state.changes if not entry.restores]
+        return [entry.whole for entry in made[-SHOWN_VERSIONS:]]
 
     def activity(self) -> Activity:
         changes = self.state.changes
@@ -61,11 +64,11 @@ def label_delay_of(state: RegistryState) -> dict[str, str]:
 
 def past_of(state: RegistryState) -> RunHistory:
     """Return the latest runs that judged a candidate on labelled rows, newest first."""
-    judged = [
-        PastRun(
-            entry.eval_sketch, entry.predictions_digest or entry.id, entry.anchor_version, entry.metric, entry.metrics
-        )
-        for entry in reversed(state.entries)
-        if entry.eval_sketch
-    ]
-    return RunHistory(judged[:REMEMBERED_RUNS])
+    judged = islice((entry.whole for entry in reversed(state.entries) if entry.judged), REMEMBERED_RUNS)
+    return RunHistory(
+        [
+            PastRun(e.eval_sketch, e.predictions_digest or e.id, e.anchor_version, e.metric, e.metrics)
+            for e in judged
+            if e.eval_sketch
+        ]
+    )

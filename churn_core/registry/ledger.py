@@ -62,6 +62,16 @@ class Entry(HistoryEntry):
         return str(self.run_id)
 
     @property
+    def whole(self) -> "Entry":
+        """Itself. An archived entry reads its other fields only when it is asked for this."""
+        return self
+
+    @property
+    def judged(self) -> bool:
+        """Whether its run judged a candidate on labelled rows."""
+        return bool(self.eval_sketch)
+
+    @property
     def changes_champion(self) -> bool:
         return self.promotes or self.restores
 

@@ -1,6 +1,7 @@
 """Where a store keeps its files. MLflow records absolute paths, so they must be rewritten when the files move."""
 
 import os
+import re
 from contextlib import AbstractContextManager
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
@@ -20,6 +21,7 @@ from churn_core.runtime.masking import without_secrets
 EXPERIMENTS = "dechurn/"  # and a model's name
 LINEAGE = "mlflow.dechurn.lineage"  # an experiment's tag: when its registered model was created
 PRUNED = "dechurn.pruned"  # a logged model's tag
+ARCHIVE_FOLDER = "ledger"  # among an experiment's artifacts
 SETTING = "DECHURN_ARTIFACT_LOCATION"
 
 
@@ -80,15 +82,20 @@ def require_shared(uri: str, location: str | None) -> None:
         )
 
 
+def is_out_of_reach(uri: str, location: str) -> bool:
+    """Return whether `location` is a shared store's folder that this machine cannot read."""
+    return is_shared(uri) and local_path(location) is not None and not _is_readable(location)
+
+
 def require_reachable(uri: str, location: str, what: str) -> None:
     """Refuse a shared store's folder that this machine cannot read.
 
     Its files may be on somebody else's disk, so they must not be treated as lost.
     """
-    if is_shared(uri) and (path := local_path(location)) and not os.access(path, os.R_OK):
+    if is_out_of_reach(uri, location):
         raise DechurnError(
-            f"The store keeps the artifacts of {what} in {path}, which this machine lacks or may not read. "
-            "They may be on a colleague's disk, or in a home that has moved.",
+            f"The store keeps the artifacts of {what} in {local_path(location)}, which this machine lacks or may not "
+            "read. They may be on a colleague's disk, or in a home that has moved.",
             f"Mount that folder, or put its content where everyone reaches it and name that place in {SETTING}. "
             "If the files are lost for good, create the folder.",
         )
@@ -133,17 +140,22 @@ def follow_moved_files(uri: str, registry_uri: str) -> None:
 def _follow_latecomers(database: Connection, registry: Connection | str, experiment: int, root: str) -> None:
     """Update the paths of the models and runs whose files reached `root` only after their experiment moved there."""
 
-    def arrived(places: dict[str, str], folder: str | None) -> list[dict[str, str]]:
+    def elsewhere(table: str, key: str, column: str) -> dict[str, str]:
+        query = f"select {key}, {column} from {table} where experiment_id = :id and {column} not like :here escape '!'"
+        here = re.sub("[!%_[]", r"!\g<0>", root) + "/%"
+        return {row[0]: row[1] for row in database.execute(text(query), {"id": experiment, "here": here})}
+
+    def arrived(away: dict[str, str], folder: str | None) -> list[dict[str, str]]:
         inside = f"{root}/{folder}" if folder else root
-        away = {name: place for name, place in places.items() if not place.startswith(f"{root}/")}
         found = away.keys() & names_in(root, folder) if away else ()
         return [_move(away[name], away[name].rpartition(f"/{name}")[0], inside) | {"id": name} for name in found]
 
-    places = _locations_by_id(database, "logged_models", "model_id", "artifact_location", experiment)
-    models = arrived({name: places[name] for name in _complete(database, experiment).keys() & places.keys()}, "models")
+    places = elsewhere("logged_models", "model_id", "artifact_location")
+    complete = _complete(database, experiment).keys() & places.keys() if places else ()
+    models = arrived({name: places[name] for name in complete}, "models")
     if models:
         _rewrite_versions(registry, models)
-    _rewrite_places(database, models, arrived(_runs(database, experiment), None))
+    _rewrite_places(database, models, arrived(elsewhere("runs", "run_uuid", "artifact_uri"), None))
 
 
 def _is_stale(database: Connection, experiment: int, old: str, new: str) -> bool:
@@ -153,7 +165,8 @@ def _is_stale(database: Connection, experiment: int, old: str, new: str) -> bool
     """
     models = _locations_by_id(database, "logged_models", "model_id", "artifact_location", experiment)
     if _is_readable(old):
-        ours = {"models": models, "records": _runs(database, experiment)}
+        segments = {name for name in names_in(old, ARCHIVE_FOLDER) if name.startswith(f"{experiment}-")}
+        ours = {"models": set(models), "records": set(_runs(database, experiment)), ARCHIVE_FOLDER: segments}
         missing = ((kind, name) for kind in ours for name in names_in(old, kind) - names_in(new, kind))
         return any(name in ours[kind] and names_in(old, f"{kind}/{name}") for kind, name in missing)
     active = (name for name, stage in _complete(database, experiment).items() if stage == "active")

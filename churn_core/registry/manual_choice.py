@@ -45,12 +45,12 @@ def previous_version(registry: Registry, seen: RegistryState) -> int:
 
 def promotable_candidate(seen: RegistryState, run_id: str | None) -> Entry:
     champion = seen.champion
-    entry = next((entry for entry in seen.candidates() if entry.id.startswith(run_id or "")), None)
+    entry = next((entry.whole for entry in seen.candidates() if entry.id.startswith(run_id or "")), None)
     if entry is None:
         raise InputError(
             f"{seen.name} has no such candidate.", f"dechurn history --model {quote(seen.name)} lists the runs."
         )
-    if (number := seen.version_of(entry.id)) in seen.versions:
+    if (number := seen.version_of(entry.id)) and number in seen.versions:
         raise InputError(
             f"The candidate of run {entry.id} is already version {number}.",
             f"Name another with --run, or restore this one with --version {number}.",
@@ -72,7 +72,7 @@ def promotable_candidate(seen: RegistryState, run_id: str | None) -> Entry:
 def require_restorable(registry: Registry, seen: RegistryState, version: int, decision: Decision) -> None:
     if version == seen.clear_champion and (ALIAS in seen.aliases or decision == "rolled-back"):
         raise InputError(f"Version {version} is already the champion.", "Name another; dechurn history lists them.")
-    if version in seen.in_stage("Archived"):
+    if seen.is_archived(version):
         raise InputError(f"Version {version} is Archived.", "Take it out of that stage in MLflow, or name another.")
     load_version(registry, version)  # never point production at a version that cannot run
 

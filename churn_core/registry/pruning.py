@@ -85,7 +85,7 @@ def _needed(state: RegistryState, keep: int) -> set[str | None]:
     # An alias that is moved back by hand revives a trial, so only a decision ends one for good.
     trial = latest_trial(state)
     open_trial = [trial.start.id] if trial and trial.state != "decided" and not trial.overtaken else []
-    return {*promotable[:keep], *open_trial, *(entry.candidate for entry in state.ledger if not entry.done)}
+    return {*promotable[:keep], *open_trial, *(entry.candidate for entry in state.unfinished)}
 
 
 def _may_serve_elsewhere(registry: Registry, state: RegistryState, run: str) -> bool:

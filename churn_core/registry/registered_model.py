@@ -1,6 +1,7 @@
 """Read one registered model: its versions, its ledger and who its champion is."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from shlex import quote
@@ -8,14 +9,18 @@ from shlex import quote
 from mlflow.entities import Run as StoredRun
 from mlflow.entities import ViewType
 from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
 
 from churn_core.errors import InputError
 from churn_core.legacy.decisions import RUNS_QUERY, missing_entries
+from churn_core.registry.archive import AnyEntry, read_ledger, segments_of
 from churn_core.registry.connection import Store, pages
-from churn_core.registry.ledger import LEDGER, Entry
+from churn_core.registry.failures import status_of
+from churn_core.registry.ledger import Entry
 from churn_core.registry.locations import EXPERIMENTS
 from churn_core.registry.records import Records
-from churn_core.registry.state import RegistryState
+from churn_core.registry.state import ALIAS, RegistryState
+from churn_core.registry.versions import Versions
 
 
 @dataclass(frozen=True)
@@ -28,26 +33,39 @@ class Registry:
 
         They are read in the reverse order of writing, so that an alias never appears without its version and entry.
         """
-        client = self.store.client
         model = self.store.find_model(self.name, lambda: self.store.find_experiment(self.name))
-        lineage, aliases = (model.creation_timestamp, model.aliases) if model else (None, {})
-        found = pages(client.search_model_versions, f"name = '{self.name}'") if model else ()
-        versions = {int(each.version): each for each in sorted(found, key=lambda each: int(each.version))}
-        ledger = sorted(LEDGER.read(self.store.find_experiment(self.name)).values(), key=lambda entry: entry.number)
+        lineage = model.creation_timestamp if model else None
+        aliases = {name: int(number) for name, number in model.aliases.items()} if model else {}
+        stages = {each.current_stage: int(each.version) for each in model.latest_versions or ()} if model else {}
+        versions = self._versions(lineage, aliases.get(ALIAS)) if model else Versions(())
+        experiment = self.store.find_experiment(self.name)
+        ledger = read_ledger(experiment)
         ledger += list(
             missing_entries(
                 lambda facts: Entry.of(facts | {"model": self.name}),
                 lineage,
                 ledger,
-                self._older_runs,
-                versions.values(),
+                [] if segments_of(experiment) else self._older_runs,  # they are copied before anything is archived
+                versions.recent.values(),
             )
         )
         if model is None and (last := next((entry for entry in reversed(ledger) if entry.lineage), None)):
             self._require_deleted(last)
-        return RegistryState(self.name, lineage, {name: int(n) for name, n in aliases.items()}, versions, ledger)
+        return RegistryState(self.name, lineage, aliases, versions, ledger, stages)
 
-    def _require_deleted(self, last: Entry) -> None:
+    def _versions(self, lineage: int | None, alias: int | None) -> Versions:
+        """Read the champion, and the versions whose decisions are not archived. With no alias, any could be it."""
+
+        def search(condition: str) -> Iterator[ModelVersion]:
+            return pages(self.store.client.search_model_versions, f"name = '{self.name}' and {condition}")
+
+        segments = segments_of(self.store.find_experiment(self.name)).values() if alias else ()
+        last_old = max((each.last_version for each in segments if each.lineage == lineage), default=0)
+        versions = Versions(search(f"version_number > {last_old}"), last_old, search)
+        versions.get(alias or 0)  # now, so that the state keeps the champion as it was
+        return versions
+
+    def _require_deleted(self, last: AnyEntry) -> None:
         """Refuse a missing model that was only renamed, or that is in another registry.
 
         It would otherwise be launched again, without facing the gate.
@@ -77,6 +95,8 @@ class Registry:
 
     def version(self, number: int | None = None) -> ModelVersion:
         """Return a version, by default the champion, and raise `InputError` if it does not exist."""
+        if found := self._named(number):
+            return found
         state = self.state()
         wanted = state.champion if number is None else number
         if wanted is None or not state.versions:
@@ -91,6 +111,19 @@ class Registry:
                 f"{self.name} has no version {wanted}.", f"Its versions are {', '.join(map(str, state.versions))}."
             )
         return state.versions[wanted]
+
+    def _named(self, number: int | None) -> ModelVersion | None:
+        """Return the version with that number, or else the alias, if the registry answers that without the ledger."""
+        client = self.store.client
+        try:
+            if number is not None:
+                return client.get_model_version(self.name, str(number))
+            found = client.get_model_version_by_alias(self.name, ALIAS)
+        except MlflowException as error:
+            if status_of(error) not in (400, 403, 404):
+                raise
+            return None
+        return None if found.current_stage == "Archived" else found
 
     def records(self, run: str) -> Records:
         return Records(self.store, self.store.experiment(self.name).artifact_location, run)

@@ -19,7 +19,7 @@ from churn_core.models.formats import STORE_FORMAT
 from churn_core.outcome import Outcome
 from churn_core.processes import is_alive
 from churn_core.registry.connection import Store, if_present, pages
-from churn_core.registry.locations import PRUNED, local_path, require_reachable, require_shared
+from churn_core.registry.locations import PRUNED, is_out_of_reach, local_path, require_reachable, require_shared
 from churn_core.report.page import REPORT_FILE, TRAINING_REPORT_FILE
 
 PREFIX = "dechurn."
@@ -125,6 +125,8 @@ class Run:
 
 def require_models_reachable(store: Store, experiment: Experiment, model: str) -> None:
     """Refuse an experiment's folder that this machine cannot read, if it should hold a complete model."""
+    if not is_out_of_reach(store.uri, experiment.artifact_location):
+        return
     logged = pages(store.client.search_logged_models, [experiment.experiment_id])
     if any(each.status == LoggedModelStatus.READY and PRUNED not in each.tags for each in logged):
         require_reachable(store.uri, experiment.artifact_location, model)

@@ -1,15 +1,14 @@
 """A snapshot of a model's ledger and registry, and what follows from it alone, such as who the champion is."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from shlex import quote
 
-from mlflow.entities.model_registry import ModelVersion
-
 from churn_core.errors import InputError
+from churn_core.registry.archive import AnyEntry
 from churn_core.registry.ledger import Entry
-from churn_core.registry.runs import PREFIX
+from churn_core.registry.versions import Versions, is_finished, tag
 
 ALIAS = "champion"
 
@@ -18,8 +17,19 @@ class UnclearChampion(InputError):
     """Somebody changed the registry so that it no longer says which version is live."""
 
 
-def tag(version: ModelVersion, name: str) -> str | None:
-    return version.tags.get(PREFIX + name)
+def passed_over(entries: Iterable[AnyEntry], alias: int | None = None) -> set[int]:
+    """Return the versions that going back to an earlier one has withdrawn, and that have not served since.
+
+    Each decision shows who the champion was at its time, and `alias` who it is now.
+    """
+    champions = [number for entry in entries for number in (entry.anchor_version, entry.version)]
+    found, highest, last = set[int](), 0, 0
+    for number in filter(None, [*champions, alias]):
+        if number != last:
+            highest, last = max(highest, number), number
+            found.update(range(number + 1, highest + 1))
+            found.discard(number)
+    return found
 
 
 def _numbers(versions: list[int]) -> str:
@@ -31,22 +41,28 @@ class RegistryState:
     name: str
     lineage: int | None  # None if the model is not registered
     aliases: Mapping[str, int]
-    versions: Mapping[int, ModelVersion]  # oldest first
-    ledger: list[Entry]  # oldest first
+    versions: Versions
+    ledger: Sequence[AnyEntry]  # oldest first
+    stages: Mapping[str, int] = field(default_factory=dict)  # the newest version in each stage
 
     @cached_property
-    def history(self) -> list[Entry]:
+    def unfinished(self) -> list[Entry]:
+        return [entry.whole for entry in self.ledger if not entry.done]
+
+    @cached_property
+    def history(self) -> list[AnyEntry]:
         """The decisions that have taken effect."""
-        return [entry for entry in self.ledger if entry is not self.waiting]
+        waiting = self.waiting
+        return [entry for entry in self.ledger if entry is not waiting]
 
     @cached_property
     def waiting(self) -> Entry | None:
         """The change of champion that is decided but has not moved the alias yet, if there is one."""
-        unfinished = (entry for entry in self.ledger if entry.changes_champion and not (entry.moved or entry.done))
-        return next((e for e in unfinished if not e.version or e.version != self.aliases.get(ALIAS)), None)
+        unmoved = (entry for entry in self.unfinished if entry.changes_champion and not entry.moved)
+        return next((e for e in unmoved if not e.version or e.version != self.aliases.get(ALIAS)), None)
 
     @cached_property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[AnyEntry]:
         """The history, without the entries about versions of a deleted model of the same name."""
         return [
             entry
@@ -55,41 +71,51 @@ class RegistryState:
         ]
 
     @cached_property
-    def changes(self) -> list[Entry]:
+    def changes(self) -> list[AnyEntry]:
         return [entry for entry in self.entries if entry.version]
 
     def in_stage(self, *stages: str) -> list[int]:
         return [number for number, version in self.versions.items() if version.current_stage in stages]
 
+    def is_archived(self, number: int | None) -> bool:
+        """Return whether a version is in MLflow's stage Archived."""
+        version = self.versions.get(number or 0)
+        return version is not None and version.current_stage == "Archived"
+
+    def other_in_production(self, number: int) -> int | None:
+        """Return the newest version in Production, apart from this one."""
+        newest = self.stages.get("Production")
+        return max(set(self.in_stage("Production")) - {number}, default=None) if newest == number else newest
+
     @cached_property
     def _finished(self) -> list[int]:
-        return [n for n, version in self.versions.items() if tag(version, "state") not in ("pending", "abandoned")]
+        return [number for number, version in self.versions.items() if is_finished(version)]
 
     @cached_property
     def _rolled_back(self) -> set[int]:
         """The versions that were rolled back, whether by a decision or by moving the alias.
 
-        Going back to a version withdraws all later ones. Each decision shows who the champion was at its time. A
-        version's tag counts too, in case a decision was lost.
+        Going back to a version withdraws all later ones. A version's tag counts too, in case a decision was lost.
         """
-        champions = [number for entry in self.entries for number in (entry.anchor_version, entry.version) if number]
-        found, highest = set[int](), 0
-        for number in (*champions, *filter(None, [self.aliases.get(ALIAS)])):
-            highest = max(highest, number)
-            found = found.union(range(number + 1, highest + 1)) - {number}
-        found -= self.versions.keys() - set(self._finished)
-        return found | {number for number, version in self.versions.items() if tag(version, "rolled_back")}
+        if found := passed_over(self.entries, self.aliases.get(ALIAS)):
+            found -= self.versions.unfinished()
+        return found | self.versions.rolled_back()
 
-    @property
+    @cached_property
     def withdrawn(self) -> set[int]:
         """The versions that were rolled back, including deleted ones."""
         return self._rolled_back - {self.aliases.get(ALIAS)}
 
     def withdrawn_keys(self) -> dict[str, int]:
         """Return the rolled-back versions, keyed by the digest of the data and settings that made them."""
-        keys = {number: tag(version, "candidate_key") for number, version in self.versions.items()}
-        keys |= {int(e.version or 0): e.candidate_key for e in self.changes if e.candidate_key and not e.restores}
-        return {key: number for number in sorted(self.withdrawn) if (key := keys.get(number))}
+        keys = {e.version: e.candidate_key for e in self.changes if not e.restores}
+
+        def key_of(number: int) -> str | None:
+            if key := keys.get(number):
+                return key
+            return tag(version, "candidate_key") if (version := self.versions.get(number)) else None
+
+        return {key: number for number in sorted(self.withdrawn) if (key := key_of(number))}
 
     @property
     def champion(self) -> int | None:
@@ -106,7 +132,7 @@ class RegistryState:
             )
 
     @property
-    def last_served(self) -> Entry | None:
+    def last_served(self) -> AnyEntry | None:
         """The latest change of champion under this name, even if that model has been deleted."""
         return next((entry for entry in reversed(self.history) if entry.version), None)
 
@@ -134,7 +160,7 @@ class RegistryState:
     @cached_property
     def _resolved(self) -> tuple[int | None, str | None]:
         if named := self.aliases.get(ALIAS):
-            if named in self.in_stage("Archived"):
+            if self.is_archived(named):
                 return None, f"version {named} has the alias {ALIAS}, but is Archived"
             return named, None
         if not self._finished:
@@ -160,7 +186,7 @@ class RegistryState:
         live = self.in_stage("Production")
         if len(live) > 1:
             return None, f"there is no alias {ALIAS}, and {_numbers(live)} are all in Production"
-        left = [number for number in self._finished if number not in self.in_stage("Archived")]
+        left = [number for number in self._finished if not self.is_archived(number)]
         if live or (len(left) == 1 and (len(self.versions) == 1 or not self.in_stage("Staging"))):
             return (live or left)[0], None
         return None, f"there is no alias {ALIAS}, and no version is in Production"
@@ -179,20 +205,26 @@ class RegistryState:
         That is the last version before the champion that has served, and is neither rolled back nor archived.
         """
         before = self.champion or 0
-        sound = [n for n in self._finished if n < before and n not in {*self.withdrawn, *self.in_stage("Archived")}]
-        served = {number or 0 for entry in self.changes for number in (entry.version, entry.anchor_version)}
+
+        def newest_sound(numbers: Iterable[int]) -> int | None:
+            earlier = (n for n in sorted(numbers, reverse=True) if n < before and n not in self.withdrawn)
+            finished = (n for n in earlier if n in self.versions and is_finished(self.versions[n]))
+            return next((n for n in finished if not self.is_archived(n)), None)
+
+        if served := newest_sound({n or 0 for entry in self.changes for n in (entry.version, entry.anchor_version)}):
+            return served
         # For versions that dechurn did not make, the stages tell which were never meant to serve.
-        unknown = self.in_stage("Production") if self.in_stage("Production", "Staging", "Archived") else sound
-        return max(served.intersection(sound) or set(unknown).intersection(sound), default=None)
+        staged = self.in_stage("Production", "Staging", "Archived")
+        return newest_sound(self.in_stage("Production") if staged else self.versions)
 
     def version_of(self, candidate: str) -> int | None:
         """Return the version that a run's model became, even if that version has been deleted."""
         made = (entry.version for entry in self.changes if entry.candidate == candidate)
-        return next(made, None) or next((n for n, v in self.versions.items() if v.run_id == candidate), None)
+        return next(made, None) or self.versions.of_run(candidate)
 
-    def candidates(self) -> list[Entry]:
-        """Return the entries of the runs that trained a model, newest first."""
-        return [entry for entry in reversed(self.entries) if entry.kind == "train" and entry.model_uri]
+    def candidates(self) -> Iterator[AnyEntry]:
+        """Yield the entries of the runs that trained a model, newest first."""
+        return (entry for entry in reversed(self.entries) if entry.kind == "train" and entry.model_uri)
 
     def invalidates(self, earlier: "RegistryState") -> bool:
         """Return whether the state has changed since `earlier` in a way that invalidates a decision based on it."""

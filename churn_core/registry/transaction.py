@@ -18,6 +18,7 @@ from churn_core.findings import Finding, finding, note
 from churn_core.models.formats import STORE_FORMAT
 from churn_core.outcome import Outcome
 from churn_core.progress import progress
+from churn_core.registry.archive import read_ledger
 from churn_core.registry.connection import separate_registry
 from churn_core.registry.failures import STORE_ERRORS, explained, is_store_failure, status_of
 from churn_core.registry.ledger import LEDGER, Entry
@@ -26,7 +27,8 @@ from churn_core.registry.lock import Lock, locked
 from churn_core.registry.packaging import in_danger, is_stored
 from churn_core.registry.registered_model import Registry
 from churn_core.registry.runs import PREFIX, Run, prefixed
-from churn_core.registry.state import ALIAS, RegistryState, tag
+from churn_core.registry.state import ALIAS, RegistryState
+from churn_core.registry.versions import tag
 from churn_core.report.markdown import as_text
 from churn_core.report.wording import with_notes
 
@@ -64,7 +66,7 @@ class RegistryTransaction:
             )
         made = source.model_dump(include={"candidate", "model_uri", "candidate_key"}) if source else {}
         entry = Entry.of(run.tags | made | dict(outcome) | {"run_id": run.id, "time": datetime.now(UTC)})
-        entry = entry.changed(number=len(now.ledger) + 1, restores=bool(outcome.version))
+        entry = entry.changed(number=now.ledger[-1].number + 1 if now.ledger else 1, restores=bool(outcome.version))
         entry = entry.changed(lineage=now.lineage, registry=separate_registry())
         serving = entry.version if entry.changes_champion else now.clear_champion
         dangers = in_danger(self.registry.store, now.versions.get(serving or 0))
@@ -85,8 +87,8 @@ class RegistryTransaction:
     def _notes(self, entry: Entry) -> Iterator[Finding]:
         if entry.model_uri:
             yield from about_location(self.registry.store.uri, self.lock.root)
-        if entry.version and (others := set(self.state.in_stage("Production")) - {entry.version}):
-            yield note("other-version-in-production", other=max(others), version=entry.version, alias=ALIAS)
+        if entry.version and (other := self.state.other_in_production(entry.version)):
+            yield note("other-version-in-production", other=other, version=entry.version, alias=ALIAS)
 
     def _link(self, lineage: int | None) -> None:
         """Tag the experiment with the registered model's creation time, so that either can be found after a rename."""
@@ -102,7 +104,7 @@ class RegistryTransaction:
         for entry in _unwritten(self.registry, self.state):
             self.registry.records(entry.id).gather()
             self.write(entry)
-        for entry in (entry for entry in self.state.ledger if not entry.done):
+        for entry in self.state.unfinished:
             self.finished.append(entry := self._carry_out(entry.changed(resumed=entry.kind != resuming)))
             if entry.version:
                 progress().say(f"Finished an interrupted {entry.kind}: it made version {entry.version} the champion.")
@@ -124,7 +126,7 @@ class RegistryTransaction:
 
     def _change_champion(self, entry: Entry) -> Entry:
         now, client = self._read_again(), self.registry.store.client
-        own = next((version for version in now.versions.values() if tag(version, "decision_run") == entry.id), None)
+        own = now.versions.of_decision(entry.id)
         if own and not entry.version:
             self.write(entry := entry.changed(version=int(own.version)))
         if why := self._obstacle(entry, now):
@@ -147,7 +149,7 @@ class RegistryTransaction:
             return None
         if entry.version and entry.version not in now.versions:
             return finding("version-deleted", version=entry.version)
-        if entry.version in now.in_stage("Archived"):
+        if now.is_archived(entry.version):
             return finding("version-archived", version=entry.version)
         if not entry.version and not is_stored(self.registry.store, entry.model_id):
             return finding("candidate-deleted")
@@ -173,13 +175,13 @@ class RegistryTransaction:
 
     def _sync_tags(self, now: RegistryState, withdrawal: str | None) -> None:
         """Update the versions' tags to match the ledger."""
-        for number, version in now.versions.items():
-            if number == now.aliases.get(ALIAS):
-                if tag(version, "rolled_back"):
-                    self._unmark(version, "rolled_back")
-                if tag(version, "state") not in (None, "registered"):
-                    self._mark(version, state="registered")
-            elif withdrawal and number in now.withdrawn and not tag(version, "rolled_back"):
+        if champion := now.versions.get(now.aliases.get(ALIAS, 0)):
+            if tag(champion, "rolled_back"):
+                self._unmark(champion, "rolled_back")
+            if tag(champion, "state") not in (None, "registered"):
+                self._mark(champion, state="registered")
+        for number in sorted(now.withdrawn) if withdrawal else ():
+            if (version := now.versions.get(number)) and not tag(version, "rolled_back"):
                 self._mark(version, rolled_back=withdrawal)
 
     def _mark(self, version: ModelVersion, **tags: object) -> None:
@@ -220,7 +222,7 @@ class RegistryTransaction:
         now = None
         with suppress(*_FAULTS):
             now = self._read_again()
-        stored = next((each for each in now.ledger if each.id == entry.id), None) if now else None
+        stored = next((each.whole for each in now.ledger if each.id == entry.id), None) if now else None
         if stored and stored.done:
             return stored
         uri = self.registry.store.uri
@@ -250,8 +252,8 @@ def _what_holds(entry: Entry, stored: Entry | None, now: RegistryState | None, f
 
 
 def _unwritten(registry: Registry, state: RegistryState) -> list[Entry]:
-    written = LEDGER.read(registry.store.find_experiment(registry.name))
-    return [entry for entry in state.ledger if entry.id not in written]
+    written = {entry.id for entry in read_ledger(registry.store.find_experiment(registry.name))}
+    return [entry.whole for entry in state.ledger if entry.id not in written]
 
 
 def _mistagged(state: RegistryState) -> bool:
@@ -278,7 +280,7 @@ def settled(registry: Registry, resuming: str | None = None) -> tuple[RegistrySt
     It takes the lock and writes only if there is something to finish.
     """
     now = registry.state()
-    if all(entry.done for entry in now.ledger) and not _unwritten(registry, now) and not _mistagged(now):
+    if not (now.unfinished or _unwritten(registry, now) or _mistagged(now)):
         return now, []
     with begin_transaction(registry, resuming) as transaction:
         return transaction.state, transaction.finished

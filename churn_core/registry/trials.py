@@ -36,11 +36,11 @@ class TrialRecord:
 
 
 def latest_trial(state: RegistryState) -> TrialRecord | None:
-    start = next((entry for entry in reversed(state.entries) if entry.trial == entry.id), None)
+    start = next((entry.whole for entry in reversed(state.entries) if entry.trial == entry.id), None)
     if start is None:
         return None
     later = [entry for entry in state.entries if entry.number > start.number]
-    review = next((entry for entry in reversed(later) if entry.trial == start.id), None)
+    review = next((entry.whole for entry in reversed(later) if entry.trial == start.id), None)
     if review and not _leaves_open(review):
         return TrialRecord("decided", start, review)
     overtaken = any(entry.version not in (None, start.anchor_version) for entry in later)

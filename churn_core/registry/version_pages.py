@@ -13,12 +13,13 @@ from mlflow.entities import Run as StoredRun
 from mlflow.entities.model_registry import ModelVersion
 
 from churn_core.registry import links
+from churn_core.registry.archive import IndexEntry
 from churn_core.registry.connection import Store, if_present
 from churn_core.registry.ledger import Entry
 from churn_core.registry.locations import names_in
-from churn_core.registry.registered_model import Registry
 from churn_core.registry.runs import PREFIX, Run
-from churn_core.registry.state import tag
+from churn_core.registry.state import ALIAS, RegistryState, passed_over
+from churn_core.registry.versions import tag
 from churn_core.report import markdown
 from churn_core.report.page import REPORT_FILE, TRAINING_REPORT_FILE
 
@@ -31,28 +32,36 @@ _PREFACE_START, _PREFACE_END = (
 )  # around the line that heads a withdrawn version's page
 
 
-def show_versions(registry: Registry) -> None:
-    store, now = registry.store, registry.state()
+def show_versions(store: Store, now: RegistryState) -> None:
     made = {entry.version: entry for entry in now.changes if entry.done and not entry.restores}
-    rollbacks = {entry.reason for entry in now.ledger if entry.kind == "rollback"}
-    for number, version in now.versions.items():
-        if (entry := made.get(number)) is None:  # somebody else's, or not in force yet
+    for number in sorted(_may_have_changed(now)):
+        if number not in made or not (version := now.versions.get(number)):  # somebody else's, not in force, or deleted
             continue
         text, is_new = _without_preface(version.description or ""), _SHOWN not in version.tags
         if is_new:
-            _show_source(store, version, entry)
+            _show_source(store, version, entry := made[number].whole)
             text = _with_links(store, text, entry)
         if number in now.withdrawn:
-            text = _preface(version, rollbacks) + text
+            text = _preface(version, now) + text
         if text[:_LONGEST] != (version.description or ""):
             store.client.update_model_version(now.name, str(number), text[:_LONGEST])
         if is_new:
             store.client.set_model_version_tag(now.name, str(number), _SHOWN, "true")
 
 
-def _preface(version: ModelVersion, rollbacks: set[str]) -> str:
-    """Say why a version was withdrawn. The reasons of `rollbacks` already begin as a preface does."""
+def _may_have_changed(now: RegistryState) -> set[int]:
+    """Return the versions whose pages may be out of date. They were all written before the last archiving."""
+    archived = [entry for entry in now.entries if isinstance(entry, IndexEntry)]
+    recent = (entry for entry in now.entries if isinstance(entry, Entry))
+    served = [now.aliases.get(ALIAS), *(number for e in recent for number in (e.anchor_version, e.version))]
+    newly_withdrawn = passed_over(now.entries, now.aliases.get(ALIAS)) - passed_over(archived)
+    return {*now.versions.recent, *filter(None, served), *newly_withdrawn}
+
+
+def _preface(version: ModelVersion, now: RegistryState) -> str:
+    """Say why a version was withdrawn. A rollback's reason already begins as a preface does."""
     reason = tag(version, "rolled_back") or "Somebody gave the alias to an earlier version."
+    rollbacks = (entry.whole.reason for entry in reversed(now.ledger) if entry.kind == "rollback")
     line = markdown.as_text(reason if reason in rollbacks else f"{_PREFACE_START}. {reason}")
     return line[: _LONGEST // 2] + _PREFACE_END
 

@@ -18,6 +18,7 @@ from support import answers, customers, environment, free_port, history, load, r
 
 from churn_core.errors import DechurnError
 from churn_core.flows.manage import promote, rollback
+from churn_core.registry.archive import segments_of
 from churn_core.registry.connection import open_store
 from churn_core.registry.locations import PRUNED
 from churn_core.registry.lock import locked
@@ -69,6 +70,7 @@ def lagging_copy(primary, replica, seconds):
 
 
 def test_a_user_who_may_edit_does_all_but_prune_even_with_a_replica(home, monkeypatch):
+    monkeypatch.setattr("churn_core.registry.archiving.BATCH", 2)
     Path("auth.ini").write_text(
         "[mlflow]\ndefault_permission = NO_PERMISSIONS\ndatabase_uri = sqlite:///auth.db\nadmin_username = admin\n"
         f"admin_password = {PASSWORD}\nauth_cache_ttl_seconds = 600\n"
@@ -112,6 +114,8 @@ def test_a_user_who_may_edit_does_all_but_prune_even_with_a_replica(home, monkey
             assert not [model for model in store.client.search_logged_models([experiment]) if PRUNED in model.tags]
         log_in("owner")
         assert len(pruned()) == 1 and len(history()) == 5
+        with open_store() as store:
+            assert sum(segment.size for segment in segments_of(store.experiment("m")).values()) >= 4
 
 
 def test_a_read_replica_neither_gives_out_the_lock_twice_nor_drops_a_decision(home, monkeypatch):

@@ -8,6 +8,7 @@ from mlflow.entities.model_registry import ModelVersion
 
 from churn_core.registry.ledger import Entry
 from churn_core.registry.state import RegistryState, UnclearChampion
+from churn_core.registry.versions import Versions
 
 
 def state(stages, reigns=(), **aliases):
@@ -23,7 +24,7 @@ def state(stages, reigns=(), **aliases):
         Entry(**usual, run_id=str(place), version=version, anchor_version=anchor, lineage=1, done=True)
         for place, (anchor, version) in enumerate(zip((None, *reigns), reigns, strict=False))
     ]
-    return RegistryState("m", 1, aliases, versions, ledger)
+    return RegistryState("m", 1, aliases, Versions(versions.values()), ledger)
 
 
 @pytest.mark.parametrize(

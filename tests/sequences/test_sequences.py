@@ -23,7 +23,7 @@ from sequences.world import MONTHS, World
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*stages will be removed")]
 FAULTS = int(os.environ.get("DECHURN_TEST_FAULTS", "12"))
 SEED = int(os.environ.get("DECHURN_TEST_SEED", "0"))
-WRITES = {"train": 34, "review": 27, "promote": 26, "rollback": 15, "prune": 12}  # about the most that each makes
+WRITES = {"train": 39, "review": 32, "promote": 31, "rollback": 20, "prune": 12}  # about the most that each makes
 TIDYING = ["delete run", "purge runs", "move home", "delete version", "archive", "move alias", "delete alias"]
 
 
@@ -120,6 +120,9 @@ class Sequences(RuleBasedStateMachine):
 def test_any_sequence_keeps_the_champion_the_history_and_the_labels(database, empty_store, tmp_path, monkeypatch):
     # A claim in a home that has moved cannot be told from one on another machine.
     monkeypatch.setattr("churn_core.registry.lock.SILENCE_SECONDS", 0.2)
+    # Decisions are then both in tags and in several segments of the archive.
+    monkeypatch.setattr("churn_core.registry.archiving.BATCH", 2)
+    monkeypatch.setattr("churn_core.registry.archiving.LARGEST_SEGMENT", 6)
     # Copying dechurn's code in and out of each model would take half the time, and only MLflow's loader reads it.
     (tmp_path / "code").mkdir()
     monkeypatch.setattr("churn_core.registry.packaging._copy_package", lambda _: tmp_path / "code")

@@ -23,6 +23,7 @@ from churn_core.errors import DechurnError, InputError
 from churn_core.flows.manage import promote, rollback
 from churn_core.flows.review import review
 from churn_core.outcome import HistoryEntry
+from churn_core.registry.archive import read_index
 from churn_core.registry.connection import open_store
 from churn_core.registry.lock import Lock
 from churn_core.registry.overview import overview
@@ -157,6 +158,7 @@ class World:
         for run in self.runs():
             self.commands.setdefault(run.info.run_id, command)
         self.now, expected = self.registered(), self.expected
+        read_index.cache_clear()  # a new command would read the archive's files
         text, shown = "", {"history": [], "champion": None}
         with self.at(0):
             with suppress(InputError):  # there is no such model yet
