@@ -327,7 +327,15 @@ class TrainSettings(LoopOptions):
     rebuild: bool = Field(
         default=False, description="Keep the champion's scores as the anchor, but none of its trees or members."
     )
-    dask_address: Location | None = Field(default=None, description="A Dask scheduler on which to run the chains.")
+    dask_address: Location | None = Field(
+        default=None, description="A Dask scheduler on which to run the chains, or to train on a large Parquet folder."
+    )
+    sample_rows: int | None = Field(
+        default=None,
+        ge=1000,
+        description="With --dask-address: how many rows of a Parquet folder this process holds. "
+        "[200,000; fewer with over 32 columns]",
+    )
     force: bool = Field(default=False, description="Train even if the data and settings are unchanged.")
 
     @property

@@ -73,6 +73,7 @@ class TrainKeywords(TypedDict, total=False):
     relaunch: bool | None
     rebuild: bool | None
     dask_address: str | None
+    sample_rows: int | None
     force: bool | None
     config: str | PathLike[str] | None
 

@@ -12,7 +12,7 @@ from distributed import SchedulerPlugin, WorkerPlugin, get_worker
 from prefect_dask.task_runners import DaskTaskRunner
 
 from churn_core import __version__
-from churn_core.errors import DechurnError, InputError
+from churn_core.cluster.connection import CONNECT_SECONDS, WORKER_SECONDS, cannot_load, require_version, unreachable
 from churn_core.learners.pickling import pickle_portably
 from churn_core.learners.solver import Scores
 from churn_core.method.chain import ChainSolver
@@ -20,7 +20,6 @@ from churn_core.method.training_set import TrainingSet
 from churn_core.method.workers import one_native_thread
 from churn_core.progress import progress
 
-CONNECT_SECONDS = 15
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
@@ -31,8 +30,7 @@ class _Table(WorkerPlugin):
         self.pickled, self.version = pickle_portably(data)[0], __version__
 
     def setup(self, worker: Any) -> None:
-        if self.version != __version__:
-            raise RuntimeError(f"a worker has dechurn {__version__}, not {self.version}")
+        require_version(self.version)
         self.data = pickle.loads(self.pickled)
         self.solver = self.data.solver()
         del self.pickled
@@ -75,11 +73,9 @@ def cluster(address: str, data: TrainingSet) -> Iterator[tuple[Any, ChainSolver]
     with DaskTaskRunner(address=address, client_kwargs={"timeout": CONNECT_SECONDS}) as runner:
         try:
             client = runner.client
-            client.wait_for_workers(1, timeout=4 * CONNECT_SECONDS)
+            client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except (OSError, ValueError) as error:
-            raise DechurnError(
-                f"Cannot use the Dask cluster at {address}: {error}", "Check that its scheduler and a worker are up."
-            ) from error
+            raise unreachable(address, error) from error
         remote = any(urlsplit(worker).hostname not in _LOOPBACK for worker in client.nthreads())
         if remote and urlsplit(os.environ.get("PREFECT_API_URL", "")).hostname in _LOOPBACK:
             progress().say("Workers on other machines cannot report to a Prefect on 127.0.0.1: set PREFECT_API_URL.")
@@ -89,10 +85,7 @@ def cluster(address: str, data: TrainingSet) -> Iterator[tuple[Any, ChainSolver]
                 client.register_plugin(_TableOwner(client.id, name))
                 client.register_plugin(_Table(data), name=name)
             except Exception as error:
-                raise InputError(
-                    f"The Dask cluster cannot load the training job: {type(error).__name__}: {error}",
-                    f"Install dechurn[dask] {__version__} and the learner's library on its scheduler and workers.",
-                ) from error
+                raise cannot_load(error) from error
             yield runner, _WorkerSolver(name)
         finally:
             with suppress(Exception):  # the cluster may be gone

@@ -7,6 +7,7 @@ from prefect.client.orchestration import get_client
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Crashed
 
+from churn_core.cluster.sampling import read_on_cluster
 from churn_core.config import TrainSettings
 from churn_core.models.champion import Champion
 from churn_core.registry import skipping
@@ -18,6 +19,7 @@ from churn_core.registry.transaction import settled
 from churn_core.run.inputs import RunInputs
 from churn_core.run.learners import Learner, choose_learner
 from churn_core.run.preparation import prepare
+from churn_core.run.settings import require_dask
 from churn_core.tasks.base import step
 
 
@@ -37,7 +39,8 @@ def resolve_champion(registry: Registry, required: bool) -> tuple[RegistryState,
 
 @step("load-data", stage="Reading the data")
 def load_data(settings: TrainSettings, champion: Champion | None) -> RunInputs:
-    return prepare(settings, champion)
+    require_dask(settings)
+    return prepare(settings, champion, read_on_cluster(settings, champion) if settings.dask_address else None)
 
 
 @step("choose-learner")

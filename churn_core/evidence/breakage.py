@@ -92,7 +92,7 @@ class RetrainTable:
 def broken_new_rows(retrain: RetrainTable, usual: Profile) -> Iterator[Finding]:
     """Check the features and the label in the rows that are new to the champion, and in parts of them."""
     broken: set[str] = set()
-    for number, rows in enumerate(retrain.parts(min(usual.new_row_counts, default=0))):
+    for number, rows in enumerate(retrain.parts(min(usual.new_row_counts, default=0) // retrain.table.scaled(1))):
         where = {"new_rows": len(rows)} | (_time_span(retrain.table, rows) if number else {})
         found = list(_column_faults(retrain, rows, usual, broken))
         use_frequencies = not (retrain.fading and number)
@@ -138,7 +138,8 @@ def _new_leaks(retrain: RetrainTable, rows: np.ndarray, usual: Profile) -> list[
 
 def too_few(retrain: RetrainTable, usual: Profile) -> Finding | None:
     """Return a finding if far fewer new rows arrived than usual. The file may be truncated, or merely early."""
-    if not usual.new_row_counts or not 0 < (arrived := int(retrain.new.sum())) < FEW_SHARE * min(usual.new_row_counts):
+    arrived = retrain.table.scaled(int(retrain.new.sum()))
+    if not usual.new_row_counts or not 0 < arrived < FEW_SHARE * min(usual.new_row_counts):
         return None
     return finding(
         "few-new-rows", table=retrain.table.name, target=retrain.target, rows=arrived, usual=min(usual.new_row_counts)
@@ -150,12 +151,13 @@ def truncation(retrain: RetrainTable, usual: Profile) -> Iterator[Finding]:
     table, arrived, newest = retrain.table, int(retrain.new.sum()), newest_time(retrain.table)
     if retrain.mature_after != usual.mature_after:  # the two tables end at different ages
         return
+    rows = table.scaled(len(table))
     # A file of one month cannot be measured against one of all the months before.
     alike = arrived < 0.9 * len(table) or (usual.new_row_counts or [0])[-1] >= 0.9 * usual.rows
     if table.time == usual.time and newest is not None and usual.newest is not None and newest < usual.newest:
         yield finding("table-ends-early", table=table.name, time=table.time)
-    elif alike and retrain.window == usual.window and len(table) < (SHORT_SHARE if arrived else 0.98) * usual.rows:
-        yield finding("table-too-short", table=table.name, target=retrain.target, rows=len(table), usual=usual.rows)
+    elif alike and retrain.window == usual.window and rows < (SHORT_SHARE if arrived else 0.98) * usual.rows:
+        yield finding("table-too-short", table=table.name, target=retrain.target, rows=rows, usual=usual.rows)
 
 
 def _column_fault(values: pd.Series, usual: ColumnProfile) -> Finding | None:

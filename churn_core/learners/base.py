@@ -62,6 +62,7 @@ class Adapter:
     is_booster: ClassVar[bool] = False  # whether it always gets named columns, with text as native categories
     refused_in_names: ClassVar[str] = ""  # the characters that a column's name may not have
     has_fast_solver: ClassVar[bool] = False
+    trains_on_dask: ClassVar[bool] = False
 
     def owns(self, model: Any) -> bool:
         """Say whether a learner or a fitted model is this adapter's."""
@@ -125,6 +126,10 @@ class Adapter:
     def fit_arguments(self, learner: Any, X: Any, y: np.ndarray, validation: Validation | None) -> dict[str, Any]:
         """Return the keywords for its `fit`. It may also adjust the learner to the table."""
         return {}
+
+    def fit_on_dask(self, client: Any, learner: Any, template: Any, X: Any, y: Any, weights: Any) -> Any:
+        """Fit Dask collections of rows, class codes and weights. Return a copy of the `template` with that fit."""
+        raise NotImplementedError
 
     def stops_early(self, learner: Any) -> bool:
         """Say whether it needs validation rows."""

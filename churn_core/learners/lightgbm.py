@@ -18,6 +18,7 @@ from churn_core.errors import InputError
 from churn_core.learners.accepted import UNLIMITED, Accepts
 from churn_core.learners.base import COLUMN_SHARE, Adapter, Preset, Unknown, continued, fewer_rounds
 from churn_core.learners.constraints import Constraints
+from churn_core.learners.lightgbm_dask import trained_on_dask
 from churn_core.learners.lightgbm_solver import LightGbmSolver
 from churn_core.learners.lightgbm_text import read_trees, with_trees
 from churn_core.learners.rows import Rows, Validation
@@ -93,6 +94,7 @@ def _was_weighted(booster: Any, params: dict[str, Any], rarest_share: float | No
 class LightGbm(Adapter):
     module, boosts, is_booster, refused_in_names = "lightgbm", True, True, '",:[]{}\n\r'
     presets: ClassVar = {"lightgbm": Preset("lightgbm:LGBMRegressor", "lightgbm:LGBMClassifier")}
+    trains_on_dask = True
 
     def accepts(self, learner: Any, nested: bool) -> Accepts:
         return Accepts(numeric_text=False, most_categories=UNLIMITED, missing=True, infinity=True)
@@ -341,6 +343,14 @@ class LightGbm(Adapter):
         chosen = [*declared, *(name for name in X.select_dtypes("category") if not X[name].cat.ordered)]
         named = match_columns([each for each in chosen if isinstance(each, str)], map(str, X)).values()
         return [place for place, name in enumerate(X) if place in chosen or str(name) in named]
+
+    def fit_on_dask(self, client: Any, learner: Any, template: Any, X: Any, y: Any, weights: Any) -> Any:
+        (params, rounds), recorded = self.training_parameters(learner), _recorded(template.booster_)
+        params |= {"objective": recorded["objective"], "num_class": recorded["num_class"], "n_estimators": rounds}
+        (fitted := copy(template))._Booster = trained_on_dask(
+            client, params, X, y, weights, recorded.get("categorical_feature")
+        )
+        return fitted
 
     def fit_arguments(self, learner: Any, X: Any, y: np.ndarray, validation: Validation | None) -> dict[str, Any]:
         for name, value in learner.get_params().items():  # LightGBM aborts the process on a list of another length

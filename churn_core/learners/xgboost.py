@@ -4,6 +4,7 @@ import inspect
 import json
 import re
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -57,6 +58,7 @@ def _tree_parameters(config: dict[str, Any]) -> dict[str, str]:
 class XgBoost(Adapter):
     module, boosts, is_booster, refused_in_names = "xgboost", True, True, "[]<"
     presets: ClassVar = {"xgboost": Preset("xgboost:XGBRegressor", "xgboost:XGBClassifier")}
+    trains_on_dask = True
 
     def accepts(self, learner: Any, nested: bool) -> Accepts:
         splits_categories = not {"gblinear", "exact", "multi_output_tree"} & {
@@ -285,6 +287,22 @@ class XgBoost(Adapter):
 
     def weighs_in_objective(self, learner: Any) -> bool:
         return "sample_weight" in inspect.signature(learner.objective).parameters
+
+    def fit_on_dask(self, client: Any, learner: Any, template: Any, X: Any, y: Any, weights: Any) -> Any:
+        from xgboost import dask
+
+        params = {name: value for name, value in learner.get_xgb_params().items() if value is not None}
+        params |= {"objective": template.objective, "nthread": None, "n_jobs": None}  # a worker's threads decide
+        params |= {"num_class": template.n_classes_} if template.n_classes_ > 2 else {}
+        form = {"missing": learner.missing, "feature_types": template.feature_types, "enable_categorical": True}
+        if learner.booster == "gblinear" or learner.tree_method == "approx":
+            matrix = dask.DaskDMatrix(client, X, y, weight=weights, **form)
+        else:
+            matrix = dask.DaskQuantileDMatrix(client, X, y, weight=weights, max_bin=learner.max_bin, **form)
+        (fitted := copy(template))._Booster = dask.train(client, params, matrix, learner.get_num_boosting_rounds())[
+            "booster"
+        ]
+        return fitted
 
     def fit_arguments(self, learner: Any, X: Any, y: np.ndarray, validation: Validation | None) -> dict[str, Any]:
         if isinstance(X, pd.DataFrame) and not X.select_dtypes("category").empty:

@@ -28,6 +28,10 @@ class Fit:
     def run(self) -> np.ndarray:
         data, rows = self.data, self.data.apart_from(self.held)
         targets = self.operator.targets(self.anchor, data.y, len(data.classes), data.boundary)
+        if self.operator.retargets:
+            data.require_every_row()
+        if data.sample and data.sample.whole:
+            return data.sample.whole.fit(data, rows, self.seed, self.columns)[0].raw_scores(take(data.X, self.held))
         if solver := self._binned_solver():
             return solver.fold(targets, rows, self.held, self.seed)
         table = data.rows if self.columns is None else data.rows.narrowed(self.columns)

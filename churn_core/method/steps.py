@@ -67,6 +67,7 @@ class Steps:
         sample: pd.DataFrame,
     ) -> Classifier:
         """Return the stabilized model S(anchor, data). The `plain` fit is reused if the targets are just the labels."""
-        if plain is None or (operator.retargets and anchor is not None):
+        if operator.retargets and anchor is not None:
             plain = data.fit(seed, operator.targets(anchor, data.y, len(data.classes), data.boundary))
+        plain = plain or data.fit(seed)
         return operator.combine(champion, plain, sample) if champion else plain

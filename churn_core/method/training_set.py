@@ -70,12 +70,25 @@ class TrainingSet:
     supervised: SupervisedSteps | None = None  # those of the steps that made X
     repeated: np.ndarray | None = None  # the table's row behind each, where weights have become rows
     shared: SharedForms = field(default_factory=SharedForms)
+    sample: Dataset | None = None  # these rows, if they are a sample of a table on a cluster, where all fits then run
+    rows_fitted: int | None = None  # by the plain fit on that cluster
 
     @classmethod
     def encode(
         cls, dataset: Dataset, learner: Any, seed: int = 0, input_schema: InputSchema | None = None
     ) -> "TrainingSet":
         """Encode the table in the form that the learner takes. For a user's own learner, also make the plain fit."""
+        if not dataset.whole:
+            return cls._in_memory(dataset, learner, seed, input_schema)
+        # The fit to the sample shows that the learner takes the table, and is the template for the cluster's.
+        data = replace(cls._in_memory(dataset, learner, seed, input_schema), sample=dataset)
+        predictor, rows = dataset.whole.fit(data, np.arange(len(dataset)), seed)
+        return replace(
+            data, plain=(seed, Model(data.encoder, predictor, data.classes, data.conventions)), rows_fitted=rows
+        )
+
+    @classmethod
+    def _in_memory(cls, dataset: Dataset, learner: Any, seed: int, input_schema: InputSchema | None) -> "TrainingSet":
         classes = np.sort(dataset.present_classes)
         dataset = replace(dataset, classes=classes, codes=np.searchsorted(classes, dataset.classes)[dataset.codes])
         choice = InputChoice(learner, dataset, input_schema)
@@ -169,7 +182,7 @@ class TrainingSet:
 
     @property
     def is_large(self) -> bool:
-        return len(self.y) >= LARGE_ROWS
+        return len(self.y) >= LARGE_ROWS or self.sample is not None
 
     def decide(self, scores: np.ndarray) -> np.ndarray:
         """Return the class codes that raw scores give at the cut-off."""
@@ -241,6 +254,15 @@ class TrainingSet:
         others = np.flatnonzero(~np.isin(self.originals, self.originals[held]))
         return np.union1d(others, np.setdiff1d(self.class_members, held))
 
+    def require_every_row(self) -> None:
+        """Refuse a fit to an operator's targets, if this process has only a sample of the rows."""
+        if self.sample is not None:
+            raise InputError(
+                "Against this champion, only an operator that fits the learner to the champion's scores is eligible, "
+                "and none of those runs on a table that only the Dask cluster holds.",
+                "Use the operator auto, and keep the champion's columns. Or start anew with --relaunch.",
+            )
+
     def solver(self) -> Solver:
         """Return the solver for a chain's steps, which run side by side."""
         return adapter_for(self.learner).solver(
@@ -251,6 +273,7 @@ class TrainingSet:
         """Train on all rows. With no target scores, that is a plain fit to the labels."""
         if targets is None and self.plain and self.plain[0] == seed:
             return self.plain[1]
+        self.require_every_row()
         targets = one_hot(self.y, len(self.classes)) if targets is None else targets
         predictor = adapter_for(self.learner).fit(self.learner, self.rows, targets, seed)
         return Model(self.encoder, predictor, self.classes, self.conventions)

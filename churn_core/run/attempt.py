@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.stability import Stability
 from churn_core.evidence.trial import Trial
@@ -18,6 +16,7 @@ from churn_core.run.plan import Plan
 from churn_core.run.policy import card_with_policy
 from churn_core.run.retrain_verdict import judge
 from churn_core.run.settings import about_chains
+from churn_core.run.splitting import memory_of
 from churn_core.run.stages import Stages
 from churn_core.tables.profiles import Profile
 from churn_core.tables.splits import RowMemory
@@ -58,10 +57,10 @@ def attempt(plan: Plan, stages: Stages) -> Attempt:
         chains=len(traces),
         operator=str(candidate.operator) if plan.anchor else None,
         operator_settings={"name": candidate.operator.name, **candidate.operator.in_force} if plan.anchor else None,
-        metrics={**outcome.metrics, **candidate.metrics, "train_rows": len(inputs.train)},
+        metrics={**outcome.metrics, **candidate.metrics, "train_rows": candidate.data.rows_fitted or len(inputs.train)},
     ).with_notes(
         *plan.learner.notes,
-        *about_chains(settings, recipe, launch=plan.anchor is None),
+        *([] if inputs.table.whole else about_chains(settings, recipe, launch=plan.anchor is None)),
         *candidate.notes,
         *inputs.notes,
     )
@@ -83,9 +82,7 @@ def _successor(plan: Plan, built: Candidate, memory: RowMemory, anchor: Champion
 
 def _refitted(plan: Plan, refit: Candidate, passed: Champion, profile: Profile) -> Champion:
     table, keys = plan.inputs.table, (each.key for each in plan.inputs.memory.own)
-    shipped = _successor(
-        plan, refit, RowMemory.record(table.frame, np.zeros(len(table), bool), keys), plan.champion, profile
-    )
+    shipped = _successor(plan, refit, memory_of(table, keys), plan.champion, profile)
     return replace(shipped, card=shipped.card.model_copy(update={"refitted": True}), before_refit=lambda: passed)
 
 

@@ -224,7 +224,7 @@ def _cloned(settings: TrainSettings, champion: Champion, dataset: Dataset) -> Le
         raise _cannot_inherit(f"its {kind} cannot be made anew ({told(error)})") from error
     estimator = with_parameters(adjusted(blank), hyper_parameters(param))
     try:
-        TrainingSet.encode(dataset, estimator, settings.seed, input_schema)
+        TrainingSet.encode(replace(dataset, whole=None), estimator, settings.seed, input_schema)
     except InputError as error:
         raise InputError(error.cause, f"{error.remedy} Or name another learner with --learner.") from error
     made = note("adopted-learner", adopted=kind, learner=type(blank).__name__, stopped_at=stopped_at)

@@ -35,6 +35,8 @@ class Plan:
         recipe = recipe_for(settings, learner.estimator, policy, learner.input_schema, launch=launching)
         slack = past.slack(policy.metric_name) if recipe.operator.tunes and not launching else 0
         recipe = replace(recipe, own_cutoff_wins=not (sets_cutoff or recipe.operator.anchors), slack=slack)
+        if inputs.table.whole:  # a chain of its sample would say little of a fit to all its rows
+            recipe = replace(recipe, chains=range(0))
         anchor = None if launching else inputs.resolved_policy.served
         if anchor:
             recipe.operator.require(anchor, inputs.train.features)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from difflib import get_close_matches
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,29 +27,40 @@ from churn_core.run.inputs import DataFingerprints, RunInputs
 from churn_core.run.learners import asked_for
 from churn_core.run.policy import rule
 from churn_core.run.side_files import read_evaluation, read_pinned, unseen_rows
-from churn_core.run.splitting import DEFAULT_HOLDOUT, Split, held_out, row_keys, with_trained_until
+from churn_core.run.splitting import DEFAULT_HOLDOUT, Split, held_out, memory_of, row_keys, with_trained_until
 from churn_core.run.stored_scores import StoredScores, read_stored_scores
 from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.names import match_columns
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.fingerprints import table_fingerprints
+from churn_core.tables.layout import Block
 from churn_core.tables.loading import read_dataset
 from churn_core.tables.roles import EVERY_COLUMN
 from churn_core.tables.schema import require_columns
 from churn_core.tables.selection import Inherited, choose_features
-from churn_core.tables.splits import RowKey, RowMemory
+from churn_core.tables.splits import RowKey
 
 
-def read_data(settings: TrainSettings, champion: Champion | None) -> Dataset:
-    """Read DATA with the column types and parsing conventions of the champion's training table."""
+def read_data(settings: TrainSettings, champion: Champion | None, blocks: list[Block] | None = None) -> Dataset:
+    """Read DATA, or only these `blocks` of it, as the champion's training table was read."""
+    dropped = champion.card.dropped if champion else []
+    return read_dataset(settings, dropped_before=dropped, blocks=blocks, **how_to_read(settings, champion))
+
+
+def how_to_read(settings: TrainSettings, champion: Champion | None) -> dict[str, Any]:
+    """Return the column types and parsing conventions of the champion's table, as keywords for `read_rows`."""
     kinds = {**champion.card.kinds, **champion.model.schema} if champion else {}
     known = list(champion.model.classes) if champion else []
     features = champion.features if champion else None
     typed = [*(features or ()), *settings.segment, *(asked_for(settings, {}) if features else ())]
-    conventions = inherited_conventions(champion.model if champion else None)
-    dropped = champion.card.dropped if champion else []
-    given, others_unused = _read_as_given(settings, champion), bool(features) and EVERY_COLUMN not in settings.add
-    return read_dataset(settings, kinds, conventions, known, typed, dropped, given, others_unused)
+    return {
+        "schema": kinds,
+        "conventions": inherited_conventions(champion.model if champion else None),
+        "known": known,
+        "typed": typed,
+        "given": _read_as_given(settings, champion),
+        "others_unused": bool(features) and EVERY_COLUMN not in settings.add,
+    }
 
 
 def with_features(dataset: Dataset, settings: TrainSettings, champion: Champion | None) -> Dataset:
@@ -78,7 +90,7 @@ def prepare(settings: TrainSettings, champion: Champion | None, dataset: Dataset
     champion_runs = champion is not None and anchor is champion.model
 
     if settings.eval:
-        own = RowMemory.record(dataset.frame, np.zeros(len(dataset), bool), keys)
+        own = memory_of(dataset, keys)
         evaluation = read_evaluation(settings, dataset, needed, classes)
         evaluation, fair = unseen_rows(evaluation, dataset, own, champion, settings)
         split = Split(dataset, evaluation, own, champion, [])
@@ -108,6 +120,8 @@ def prepare(settings: TrainSettings, champion: Champion | None, dataset: Dataset
     others = tuple(table_fingerprints(frame)[1] for frame in (*side_frames, *([pinned.frame] if pinned else [])))
     whole = table_fingerprints(dataset.frame)
     deduplicated = whole if dataset.duplicates is None else table_fingerprints(dataset.deduplicated().frame)
+    if dataset.whole:
+        whole = deduplicated = (whole[0] + dataset.whole.digest, whole[1] + dataset.whole.digest)
     former = (
         (evaluation.fingerprints_with_duplicates[1], *others[1:])
         if settings.eval and evaluation.fingerprints_with_duplicates

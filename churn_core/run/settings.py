@@ -36,8 +36,6 @@ def recipe_for(
         )
     if settings.weight:
         require_weights(learner, "--weight")
-    if settings.dask_address and not find_spec("prefect_dask"):
-        raise InputError("--dask-address needs prefect-dask.", 'Install it: pip install "prefect-dask<0.4"')
     chains, averaged = (
         chain_numbers(settings.chains, operator, launch, learner),
         launch and settings.ship == "consensus",
@@ -58,6 +56,11 @@ def recipe_for(
         policy=policy,
         input_schema=input_schema,
     )
+
+
+def require_dask(settings: TrainSettings) -> None:
+    if settings.dask_address and not find_spec("prefect_dask"):
+        raise InputError("--dask-address needs prefect-dask.", 'Install it: pip install "prefect-dask<0.4"')
 
 
 def about_chains(settings: TrainSettings, recipe: Recipe, *, launch: bool) -> list[Finding]:

@@ -42,7 +42,8 @@ def as_shipped(tested: Mapping[str, Any], shipped: Mapping[str, Any]) -> dict[st
 
 
 def refit_figures(refit: Refit, plan: Plan) -> dict[str, Any]:
-    cutoff, figures = refit.built.model.cutoff, {"refit_rows": len(plan.inputs.table), "refit_distance": refit.distance}
+    rows = refit.built.data.rows_fitted or len(plan.inputs.table)
+    cutoff, figures = refit.built.model.cutoff, {"refit_rows": rows, "refit_distance": refit.distance}
     figures |= {"refit_churn": (refit.comparison.served or refit.comparison).churn} if plan.inputs.anchor else {}
     return figures | ({"refit_threshold": cutoff.threshold} if cutoff else {})
 

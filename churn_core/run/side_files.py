@@ -83,7 +83,7 @@ def unseen_rows(
     for memory, id_column in [(own, settings.id), *([(champion.memory, champion.card.id)] if champion else [])]:
         if memory and (key := memory.key_for(frame)) and not key.numbered:
             overlap = proven if key.columns == (id_column,) else alike
-            overlap |= memory.recall(frame)[0]
+            overlap |= train.whole.has(train, frame, key) if train.whole and memory is own else memory.recall(frame)[0]
     if proven.all():
         raise InputError(
             f"Every row of {name} has an id that was trained on.",

@@ -1,5 +1,6 @@
 """Split a run's table into training rows and evaluation rows."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -43,7 +44,13 @@ def held_out(
             notes.append(note("judged-before-refit", champion=str(champion)))
     train, evaluation = dataset.rows(np.flatnonzero(~held)), dataset.rows(np.flatnonzero(held)).deduplicated()
     require_trainable(train, MIN_ROWS // 2)
-    return Split(train, evaluation, RowMemory.record(dataset.frame, held, keys), baseline, notes)
+    return Split(train, evaluation, memory_of(dataset, keys, held), baseline, notes)
+
+
+def memory_of(dataset: Dataset, keys: Iterable[RowKey], held: np.ndarray | None = None) -> RowMemory:
+    """Record the rows as trained on, except the `held` ones."""
+    memory = RowMemory.record(dataset.frame, np.zeros(len(dataset), bool) if held is None else held, keys)
+    return replace(memory, samples=(dataset.whole.sample,)) if dataset.whole else memory
 
 
 def _rows_wanted(dataset: Dataset, settings: TrainSettings, champion: Champion) -> int:

@@ -60,5 +60,5 @@ def inspect(inputs: RunInputs, settings: TrainSettings) -> Inspection:
         profile = profile.allowing(Profile.of(table.rows(np.flatnonzero(new))), usual)
     # If a table that looks broken is accepted, the earlier history says little, so the profile starts afresh.
     known_auc = [month.auc] * bool(table.time or unseen is not None)
-    profile = profile if found else profile.continuing(usual, known_auc, arrived)
+    profile = profile if found else profile.continuing(usual, known_auc, table.scaled(arrived))
     return Inspection(found, profile, too_few(month, usual), *immature)

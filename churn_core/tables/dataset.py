@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,34 @@ from churn_core.runtime.conventions import Conventions
 from churn_core.runtime.names import UNKNOWN, Schema
 from churn_core.tables.compat import TEXT
 from churn_core.tables.fingerprints import hash_set, row_hashes
+from churn_core.tables.row_sample import RowSample
 from churn_core.tables.text_values import as_text
 
 _POSITION = "\0position"  # no column of a user's has this name
+
+
+class WholeTable(Protocol):
+    """A table that only a cluster's workers hold. A run has a `sample` of it."""
+
+    @property
+    def sample(self) -> RowSample: ...
+
+    @property
+    def digest(self) -> str:
+        """A fingerprint of all its rows, in any order."""
+
+    @property
+    def scale(self) -> float:
+        """How many of its rows each sampled row stands for."""
+
+    def has(self, sample: "Dataset", frame: pd.DataFrame, key: Any) -> np.ndarray:
+        """Mark the rows of another table that it has too, by a RowKey."""
+
+    def fit(self, data: Any, kept: np.ndarray, seed: int, columns: np.ndarray | None = None) -> tuple[Any, int]:
+        """Fit the `kept` rows of a sample's TrainingSet, and the like of them outside the sample.
+
+        Return the predictor, and the number of rows that it was fitted to.
+        """
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +68,14 @@ class Dataset:
     mature_until: Any = None  # the newest time at which labels are known, if they take time
     fingerprints_with_duplicates: tuple[str, str] | None = None  # from before duplicate rows were left out
     unlabelled: "Dataset | None" = None  # the rows that were left out for having no label
+    whole: WholeTable | None = None  # set if these rows are a sample
 
     def __len__(self) -> int:
         return len(self.frame)
+
+    def scaled(self, rows: int) -> int:
+        """Return how many rows of the table so many of these rows stand for."""
+        return round(rows * self.whole.scale) if self.whole else rows
 
     @property
     def labels(self) -> pd.Categorical:

@@ -102,11 +102,13 @@ def _blocks(stream: Any, file: str, request: Request) -> Iterator[Block]:
     return read_delimited(text, file, request)
 
 
-def _typed_batches(stream: Any, kind: str, chosen: Callable[[pa.Schema], list[str]]) -> tuple[pa.Schema, Iterator[Any]]:
+def _typed_batches(
+    stream: Any, kind: str, chosen: Callable[[pa.Schema], list[str]], row_groups: range | None
+) -> tuple[pa.Schema, Iterator[Any]]:
     if kind == "parquet":
         parquet = pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 16)
         schema = parquet.schema_arrow
-        batches = parquet.iter_batches(_BLOCK_ROWS, columns=chosen(schema), use_threads=False)
+        batches = parquet.iter_batches(_BLOCK_ROWS, row_groups, columns=chosen(schema), use_threads=False)
         spans = [column.path for column in parquet.schema if column.converted_type == "INTERVAL"]
         return schema, (_with_intervals(pa.table(batch), spans) for batch in batches)
     if kind == "arrow":
@@ -151,7 +153,7 @@ def _read_typed(stream: Any, file: str, request: Request, kind: str) -> Iterator
         return [name for name in names if request.only is None or fold(name) in request.only] or names[:1]
 
     try:
-        schema, batches = _typed_batches(stream, kind, chosen)
+        schema, batches = _typed_batches(stream, kind, chosen, request.row_groups)
     except (ValueError, struct.error, IndexError) as error:
         raise error if isinstance(error, InputError) else EOFError(error) from None
     names = chosen(schema)
@@ -163,7 +165,7 @@ def _read_typed(stream: Any, file: str, request: Request, kind: str) -> Iterator
     categories = {column["field_name"] for column in described if column["pandas_type"] == "categorical"}
     dtypes = {column["field_name"]: column["numpy_type"] for column in described if column["field_name"] in names}
     dtypes = {name.strip(): dtype for name, dtype in dtypes.items() if re.fullmatch(r"U?Int\d+|boolean", dtype)}
-    row = 0
+    row = request.first_row
     for table in itertools.chain([next(tables, with_plain_types(schema.empty_table()))], tables):
         table = pa.table({n.strip(): table[n].dictionary_encode() if n in categories else table[n] for n in names})
         positions = np.arange(row, row + len(table))

@@ -34,6 +34,8 @@ class Request:
     code_page: str | None  # the model's at first, and the file's once that is known
     bare_na: bool  # as in Conventions
     bare_text: bool
+    row_groups: range | None = None  # of a Parquet file, if not all
+    first_row: int = 0  # of those, counted from 0
 
     def hits(self, row: Row) -> int:
         """Count the known column names in a row."""

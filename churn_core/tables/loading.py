@@ -16,6 +16,7 @@ from churn_core.tables.compat import TEXT
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.deduplication import with_duplicates_marked, without_duplicates
 from churn_core.tables.labels import Labels, read_labels
+from churn_core.tables.layout import Block
 from churn_core.tables.reading import Table, read_table
 from churn_core.tables.roles import DataOptions, LabelOptions
 from churn_core.tables.schema import require_columns
@@ -55,11 +56,13 @@ def read_rows(
     typed: Iterable[str] = (),
     given: Iterable[str] | None = None,
     others_unused: bool = False,
+    blocks: list[Block] | None = None,
 ) -> Dataset:
     """Read a table whose columns play the roles in `options`.
 
     `schema` fixes the kinds of known columns. Ids and dropped columns stay text, unless they are
-    in it or among the `typed` columns, which a model or a guardrail reads. `given` is as in `read_table`.
+    in it or among the `typed` columns, which a model or a guardrail reads. `given` and `blocks` are as in
+    `read_table`.
     With `others_unused`, no other column is learned from unless it is added by name.
     """
     if options.weight:
@@ -80,6 +83,7 @@ def read_rows(
         ignore=[*ids, *(name for name in options.drop if not match_columns([name], typed))],
         given=given,
         used=options.named_features if others_unused else None,
+        blocks=blocks,
     )
     keys = [name for name in (options.id, options.group) if name and not match_columns([name], learned)]
     spelled = {name: as_id(table.frame[name]) for name in keys if table.schema.get(name) == "text"}
@@ -103,10 +107,11 @@ def read_dataset(
     dropped_before: Collection[str] = (),
     given: Iterable[str] | None = None,
     others_unused: bool = False,
+    blocks: list[Block] | None = None,
 ) -> Dataset:
     """Read the rows that can be trained on: those with a mature label and some weight, less proven duplicates."""
     typed, known = list(typed), list(known)
-    dataset = read_rows(options.data, options, schema or {}, conventions, known, typed, given, others_unused)
+    dataset = read_rows(options.data, options, schema or {}, conventions, known, typed, given, others_unused, blocks)
     roles = [(f"--{role}", getattr(options, role)) for role in ("target", "id", "group", "time")]
     require_columns(dataset.frame, roles, dataset.name)
     # A column that was dropped may be gone from the file by now, but a misspelled --drop must not leave it in.

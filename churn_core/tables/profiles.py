@@ -75,7 +75,7 @@ class Profile(BaseModel):
         if not table.time:
             columns = {name: _without_times(column, frame[name]) for name, column in columns.items()}
         return cls(
-            rows=len(table),
+            rows=table.scaled(len(table)),
             window=window,
             mature_after=mature_after,
             time=table.time,

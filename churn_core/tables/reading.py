@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -93,6 +94,8 @@ def read_table(source: str | Path, options: ReadOptions | None = None, **columns
     used : iterable of str, optional
         If given, nothing reads the columns that neither this nor another argument names. Those too are then text
         where they are unclear. Unlike the other arguments, it leaves a column's name as the table spells it.
+    blocks : list of Block, optional
+        Rows of the source that have been read already. Only these are parsed.
 
     Raises
     ------
@@ -135,6 +138,7 @@ class _Reader:
         ignore: Iterable[str] = (),
         given: Iterable[str] | None = None,
         used: Iterable[str] | None = None,
+        blocks: list[Block] | None = None,
     ) -> None:
         schema, conventions = schema or {}, conventions or Conventions()
         self.name, self.verbatim, ignore = display_name(source), list(verbatim), list(ignore)
@@ -157,53 +161,53 @@ class _Reader:
         self.texts = [name for name, kind in (schema | self.forced).items() if kind == "text"]
         self.wants_raw, self.lenient = given is not None, None if given == "all" else set(given or ())
         self.strict, self.used = set(schema), None if used is None else {*map(fold, [*self.known, *used])}
-        self.parts = find_parts(source, self.notes, options)
+        self.parts, self.read_already = [] if blocks else find_parts(source, self.notes, options), blocks or []
         self.columns: dict[str, None] = {}
         self.fixed = False
 
     def blocks(self) -> Iterator[Block]:
         """Yield every block that has rows, with its columns under their final names."""
         empty = True
-        for part in self.parts:
-            for block in self._part_blocks(part):
-                if len(block.lines):
-                    empty = False
-                    yield block
+        for block in chain(map(self._named, self.read_already), *map(self._part_blocks, self.parts)):
+            if len(block.lines):
+                empty = False
+                yield block
         if empty:
             raise InputError(f"{self.name} has no rows.", "Check that the export finished.")
 
     def _part_blocks(self, part: Part) -> Iterator[Block]:
-        if len(self.parts) > 1 and part.filesystem.size(part.path) == 0:
-            return
-        for block in read_blocks(part, self.request):
-            present = block.cells.column_names
-            names = dict(zip(present, present, strict=True))
-            for wanted in (self.columns, self.known):
-                names.update({old: new for new, old in match_columns(wanted, present).items()})
-            kept = [old for old in present if self.request.only is None or fold(old) in self.request.only]
-            check_names([names[old] for old in kept], part.name)
-            if new := [names[old] for old in kept if names[old] not in self.columns]:
-                self._add_columns(new, part)
-            yield replace(
-                block,
-                cells=block.cells.select(kept).rename_columns([names[old] for old in kept]),
-                native={names[old]: kind for old, kind in block.native.items()},
-                dtypes={names[old]: dtype for old, dtype in block.dtypes.items()},
-            )
+        if len(self.parts) == 1 or part.filesystem.size(part.path):
+            yield from (self._named(block, part) for block in read_blocks(part, self.request))
 
-    def _add_columns(self, new: list[str], part: Part) -> None:
+    def _named(self, block: Block, part: Part | None = None) -> Block:
+        present = block.cells.column_names
+        names = dict(zip(present, present, strict=True))
+        for wanted in (self.columns, self.known):
+            names.update({old: new for new, old in match_columns(wanted, present).items()})
+        kept = [old for old in present if self.request.only is None or fold(old) in self.request.only]
+        check_names([names[old] for old in kept], block.file)
+        if new := [names[old] for old in kept if names[old] not in self.columns]:
+            self._add_columns(new, block.file, part)
+        return replace(
+            block,
+            cells=block.cells.select(kept).rename_columns([names[old] for old in kept]),
+            native={names[old]: kind for old, kind in block.native.items() if old in names},
+            dtypes={names[old]: dtype for old, dtype in block.dtypes.items() if old in names},
+        )
+
+    def _add_columns(self, new: list[str], file: str, part: Part | None) -> None:
         if self.fixed:
             raise InputError(
-                f"{part.name} brings in {listed(new)} only after many rows.",
+                f"{file} brings in {listed(new)} only after many rows.",
                 "Give every column in the first record, with null where it is missing.",
             )
         if self.columns:
             self.notes.append(note("partial-columns", columns=new))
         self.columns.update(dict.fromkeys(new))
         undecided = [name for name in new if name not in self.parser.kinds and not match_columns(self.forced, [name])]
-        if digits := match_columns(part.digits, undecided).values():
+        if digits := match_columns(part.digits if part else (), undecided).values():
             self.notes.append(note("database-text", columns=list(digits)))
-        for name in match_columns(part.texts, new).values():
+        for name in match_columns(part.texts if part else (), new).values():
             self.parser.kinds.setdefault(name, "text")
         for forced_name, name in match_columns(self.forced, new).items():
             if name not in self.as_text:

@@ -9,6 +9,7 @@ import pandas as pd
 from churn_core.findings import Finding, note
 from churn_core.tables.compat import is_text
 from churn_core.tables.fingerprints import hash_set, row_hashes
+from churn_core.tables.row_sample import RowSample, narrowest
 
 FEW_PATTERNS = 200
 ENOUGH_OF_A_CLASS = 20  # evaluation rows
@@ -75,6 +76,7 @@ class RowMemory:
     own: tuple[Fingerprints, ...]
     inherited: tuple[Fingerprints, ...] = ()  # of older versions inside the model that used another key
     complete: bool = True  # False once the model contains another whose training rows are unknown
+    samples: tuple[RowSample, ...] = ()  # if it trained on a cluster, only the rows within these are recorded
 
     @classmethod
     def record(cls, frame: pd.DataFrame, held: np.ndarray, keys: Iterable[RowKey]) -> "RowMemory":
@@ -91,6 +93,8 @@ class RowMemory:
         trained, held = found = np.zeros((2, len(frame)), bool)
         for each in (*best, *(each for each in self.inherited if each.key.fits(frame))):
             found |= each.find(frame)
+        if self.samples and trained.any():  # so the table has old rows, and any row that is not recorded may be one
+            trained |= np.any([each.leaves_unknown(frame) for each in self.samples], axis=0)
         return trained & ~held, held & ~trained
 
     def renamed(self, names: Mapping[str, str]) -> "RowMemory":
@@ -100,7 +104,7 @@ class RowMemory:
             return replace(each, key=replace(each.key, columns=tuple(names.get(c, c) for c in each.key.columns)))
 
         own, inherited = (tuple(map(under_new_names, each)) for each in (self.own, self.inherited))
-        return replace(self, own=own, inherited=inherited)
+        return replace(self, own=own, inherited=inherited, samples=tuple(each.renamed(names) for each in self.samples))
 
     def including(self, older: "RowMemory | None") -> "RowMemory":
         """Return a record that also counts as trained the rows of an older version that this model contains."""
@@ -110,7 +114,8 @@ class RowMemory:
         merged = (replace(p, trained=hash_set(p.trained, before.get(p.key, p.trained))) for p in self.own)
         first = older.own[0]
         other_key = [replace(first, held=first.held[:0])] if first.key != self.own[0].key else []
-        return RowMemory(tuple(merged), (*older.inherited, *other_key), older.complete)
+        samples = narrowest((*self.samples, *older.samples))
+        return RowMemory(tuple(merged), (*older.inherited, *other_key), older.complete, samples)
 
 
 def hold_out(

@@ -107,6 +107,15 @@ SENTENCES: Sentences = {
         f"{f.error} So no chains ran"
         + (", and this is the learner's own fit. Its retrains are anchored by the deadband." if f.launch else ".")
     ),
+    # A table on a cluster
+    "trained-on-cluster": lambda f: (
+        f"The Dask cluster read the {f.rows:,} rows of {f.table}, and the fits ran there. The hold-out, the data "
+        f"checks and the anchoring used a random sample of {f.sampled:,}, which --sample-rows enlarges. No chains ran."
+    ),
+    "duplicates-outside-sample": lambda f: "Duplicate rows outside that sample were trained on.",
+    "read-locally": lambda f: (
+        f"This process read {f.table} itself. The Dask cluster cannot train on it, since {f.why}."
+    ),
     # The learner
     "input-changed": _input_changed,
     "adopted-learner": _adopted_learner,

@@ -1,0 +1,1 @@
+"""Train on a Parquet folder that only the workers of a Dask cluster read."""

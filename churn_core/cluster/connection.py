@@ -1,0 +1,131 @@
+"""Connect to a Dask cluster, and repeat a distributed fit that loses a worker."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from churn_core import __version__
+from churn_core.errors import DechurnError, InputError, told
+from churn_core.progress import progress
+
+T = TypeVar("T")
+CONNECT_SECONDS, WORKER_SECONDS = 15, 60
+RESTARTS = 3
+LETTING_GO_SECONDS = 20
+NOTICE_SECONDS = 5  # for the scheduler to notice a worker's death, after that has broken a fit
+
+_one_fit = threading.Lock()  # each takes all the workers
+
+
+def unreachable(address: str, error: Exception) -> DechurnError:
+    return DechurnError(
+        f"Cannot use the Dask cluster at {address}: {error}", "Check that its scheduler and a worker are up."
+    )
+
+
+def cannot_load(error: Exception) -> InputError:
+    return InputError(
+        f"The Dask cluster cannot load the training job: {type(error).__name__}: {error}",
+        f"Install dechurn[dask] {__version__} and the learner's library on its scheduler and workers.",
+    )
+
+
+def require_version(wanted: str) -> None:
+    if wanted != __version__:
+        raise RuntimeError(f"a worker has dechurn {__version__}, not {wanted}")
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Any]:
+    """Yield a client. When it closes, or this process dies, the cluster drops all that it held for it."""
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise unreachable(address, error) from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=WORKER_SECONDS)
+        except OSError as error:
+            raise unreachable(address, error) from error
+        try:
+            client.run(require_version, __version__)
+        except OSError:  # a worker has just died, and the work will go to the others
+            pass
+        except Exception as error:
+            raise cannot_load(error) from error
+        yield client
+
+
+def on_all_workers(address: str, fit: Callable[[Any], T]) -> T:
+    """Return `fit(client)`. The boosters fail or hang if a worker dies, so the fit then starts again on those left."""
+    with _one_fit:
+        for _ in range(RESTARTS + 1):
+            with connected(address) as client:
+                workers = set(client.nthreads())
+                if finished := _watched(client, workers, fit):
+                    return finished.result()
+            progress().say("A Dask worker was lost, so this fit starts again.")
+            _release(address, workers)
+    raise DechurnError(
+        f"The Dask cluster lost a worker in each of {RESTARTS + 1} tries at one fit.",
+        "Its workers may be out of memory: add workers or memory, or train on fewer rows with --window.",
+    )
+
+
+def _release(address: str, workers: set[str]) -> None:
+    """Restart the workers of a cancelled fit that go on waiting for the lost one, as at the start of a fit."""
+    with connected(address) as client:
+        deadline = time.monotonic() + LETTING_GO_SECONDS
+        while stuck := [
+            name
+            for name, busy in client.run(_runs_cancelled_task, on_error="ignore").items()
+            if busy and name in workers
+        ]:
+            if time.monotonic() > deadline:
+                try:
+                    client.restart_workers(stuck, timeout=WORKER_SECONDS)
+                except (ValueError, OSError) as error:
+                    raise DechurnError(
+                        f"The Dask workers {', '.join(stuck)} still wait for one that was lost: {told(error)}.",
+                        "Restart them, and run again. A worker that has Dask's nanny is restarted for you.",
+                    ) from error
+                return
+            time.sleep(0.5)
+
+
+def _runs_cancelled_task(dask_worker: Any) -> bool:
+    return any(task.state == "cancelled" for task in dask_worker.state.executing)
+
+
+def _watched(client: Any, workers: set[str], fit: Callable[[Any], T]) -> Future[T] | None:
+    """Return the finished fit, or None as soon as one of these workers is gone."""
+    future = Future[T]()
+
+    def run() -> None:
+        try:
+            with client.as_current():
+                future.set_result(fit(client))
+        except BaseException as error:
+            future.set_exception(error)
+
+    def lost_one() -> bool:
+        return not workers <= set(client.nthreads())
+
+    threading.Thread(target=run, daemon=True).start()
+    while not wait([future], 0.5).done:
+        if lost_one():
+            return None
+    if not isinstance(error := future.exception(), Exception) or isinstance(error, DechurnError):
+        return future
+    time.sleep(NOTICE_SECONDS)
+    if lost_one():
+        return None
+    raise DechurnError(
+        f"The fit on the Dask cluster failed: {told(error)}.",
+        "See its workers' logs. They need the learner's library, and must be able to reach each other's ports.",
+    ) from error

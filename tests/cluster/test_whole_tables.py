@@ -1,0 +1,199 @@
+"""A Parquet folder that the workers of a real Dask cluster read, while the run holds a sample of it."""
+
+import os
+import signal
+import threading
+import time
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from runs import loans
+from sklearn.metrics import log_loss
+from support import codes, customers, environment, figures, free_port, load, running, train, wait_for
+
+from churn_core.cluster import limits
+from churn_core.cluster.sampling import read_on_cluster
+from churn_core.config import TrainSettings
+from churn_core.errors import InputError
+from churn_core.method.training_set import TrainingSet
+from churn_core.progress import Listener, listening
+from churn_core.run.attempt import attempt
+from churn_core.run.learners import choose_learner
+from churn_core.run.past import RunHistory
+from churn_core.run.plan import Plan
+from churn_core.run.preparation import prepare
+from churn_core.run.settings import with_inherited_roles
+from churn_core.run.stages import Stages
+
+pytestmark = pytest.mark.slow
+SMALL = {
+    "lightgbm": ["n_estimators=30", "num_leaves=8", "n_jobs=1"],
+    "xgboost": ["n_estimators=15", "max_depth=3", "n_jobs=1"],
+}
+
+
+@contextmanager
+def two_workers(folder):
+    distributed, port = pytest.importorskip("distributed"), free_port()
+    address, env = f"tcp://127.0.0.1:{port}", environment()
+    quiet = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    with ExitStack() as stack:
+        stack.enter_context(running("dask", "scheduler", *quiet, "--port", port, env=env, log=folder / "scheduler.log"))
+        worker = ["dask", "worker", address, *quiet, "--nthreads", 1]
+        workers = [stack.enter_context(running(*worker, env=env, log=folder / f"{n}.log")) for n in (0, 1)]
+        client = stack.enter_context(distributed.Client(address, timeout=60, set_as_default=False))
+        client.wait_for_workers(2, timeout=60)
+        yield address, client, workers
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    with two_workers(tmp_path_factory.mktemp("cluster")) as (address, _, _):
+        yield address
+
+
+def as_folder(table, name="table", files=4):
+    Path(name).mkdir(exist_ok=True)
+    for number, rows in enumerate(np.array_split(np.arange(len(table)), files)):
+        table.iloc[rows].to_parquet(f"{name}/{number}.parquet", index=False, row_group_size=1000)
+    return str(Path(name).absolute())
+
+
+def planned(table, address, champion=None, **flags):
+    learner = {} if champion else {"learner": "lightgbm", "param": SMALL.get(flags.get("learner", "lightgbm"), [])}
+    usual = {"model": "m", "target": "bad", "workers": 1, "dask_address": address, "sample_rows": 2000}
+    settings = with_inherited_roles(TrainSettings(data=as_folder(table), **usual | learner | flags), champion)
+    inputs = prepare(settings, champion, read_on_cluster(settings, champion))
+    return Plan.of(settings, inputs, choose_learner(settings, champion, inputs.train), RunHistory())
+
+
+def fitted(plan):
+    return TrainingSet.encode(plan.inputs.train, plan.learner.estimator, 0, plan.learner.input_schema)
+
+
+@pytest.mark.parametrize("learner", SMALL)
+def test_a_launch_and_a_retrain_make_ordinary_versions_that_agree_with_local_ones(home, address, learner):
+    first, fresh = customers(20_000), customers(5_000, seed=2)
+    later = pd.concat([first, customers(8_000, seed=1)])
+    own = {"learner": learner, "param": SMALL[learner], "drop": ["joined"]}
+    scores = {}
+    for model, flags in {"m": {"dask_address": address, "sample_rows": 4_000, "chains": 40}, "local": {}}.items():
+        launch = train(as_folder(first), model=model, **own | flags)
+        retrain = train(as_folder(later), model=model, promote="always", **flags)
+        scores[model] = [load(n, model).model.predict_proba(fresh.drop(columns="joined"))[:, 1] for n in (1, 2)]
+        assert (launch.metrics["refit_rows"], retrain.metrics["refit_rows"]) == (20_000, 28_000)
+        if flags:
+            assert 3_800 < figures(retrain, "trained-on-cluster")["sampled"] < 4_200
+            assert retrain.metrics["train_rows"] == 28_000 - retrain.metrics["eval_rows"]
+            assert retrain.operator.startswith("projected") and retrain.chains == 0
+            assert train(as_folder(later), promote="always", **flags).decision == "skipped"
+            # A label outside the sample is a change too.
+            place = np.flatnonzero(~load().memory.samples[0].holds(later))[0]
+            changed = later.assign(label=np.where(np.arange(len(later)) == place, None, later["label"]))
+            assert train(as_folder(changed), promote="never", **flags).decision == "held"
+    losses = {model: log_loss(fresh["label"], own[1]) for model, own in scores.items()}
+    assert losses["m"] == pytest.approx(losses["local"], rel=0.02)
+    assert np.mean((scores["m"][0] > 0.5) != (scores["m"][1] > 0.5)) < 0.005
+
+
+def test_no_row_is_evaluated_on_that_the_champion_trained_on_outside_its_sample(folder, address):
+    old, new = loans(12_000).drop(columns="day"), loans(6_000, seed=1).drop(columns="day")
+    champion = attempt(planned(old, address), Stages()).successor  # with no id, rows are known by their values
+    both = pd.concat([old, new])
+    for rows in (2_000, 9_000, 20_000):  # a narrower sample, a wider one, and the whole table in this process
+        evaluation = planned(both, address, champion, sample_rows=rows).inputs.evaluation
+        assert len(evaluation) > 100 and evaluation.frame["id"].isin(new["id"]).all()
+
+
+def test_a_fit_leaves_out_what_a_local_one_would(folder, address):
+    table = loans(12_000).assign(w=np.tile([0, 1, 2], 4_000), bad=lambda t: t["bad"].mask(t.index % 7 == 0))
+    plan = planned(table, address, id="id", time="day", weight="w", window="400d", mature_after="50d")
+    days, data = plan.inputs.train.frame["day"], fitted(plan)
+    assert days.max() < plan.inputs.evaluation.frame["day"].min()
+    usable = table["bad"].notna() & (table["w"] > 0)
+    assert data.rows_fitted == (usable & table["day"].between(days.min(), days.max())).sum()
+    assert data.rows_fitted == pytest.approx(0.8 * 400 * 20 * (2 / 3) * (6 / 7), rel=0.05)
+
+    table = loans(12_000).assign(person=np.arange(12_000) // 4)
+    plan = planned(table, address, id="id", group="person")
+    assert fitted(plan).rows_fitted == 12_000 - 4 * plan.inputs.evaluation.frame["person"].nunique()
+
+
+@pytest.mark.parametrize("learner", SMALL)
+def test_files_sorted_by_class_keep_their_classes_and_weights(folder, address, learner):
+    table = loans(12_000).drop(columns="day")
+    table = table.assign(bad=np.digitize(table["a"], [-1, 0.5, 1.5])).sort_values("bad", ascending=False)
+    weights = ["class_weight=balanced"] * (learner == "lightgbm")
+    plan = planned(table, address, id="id", learner=learner, param=[*SMALL[learner], *weights])
+    model = fitted(plan).plain[1]
+    assert (model.predict(table) == table["bad"]).mean() > 0.97
+
+
+def test_an_evaluation_file_loses_the_rows_that_are_anywhere_in_the_table(folder, address):
+    table, fresh = loans(12_000), loans(300, seed=1)
+    pd.concat([fresh, table[:40]]).to_parquet("eval.parquet")
+    evaluation = planned(table, address, id="id", eval="eval.parquet").inputs.evaluation
+    assert sorted(evaluation.frame["id"]) == sorted(fresh["id"])
+
+
+def test_a_truncated_table_is_seen_though_its_sample_is_as_large(folder, address):
+    table = loans(12_000).drop(columns="day")
+    champion = attempt(planned(table, address, id="id"), Stages()).successor
+    plan = planned(table[:5_000], address, champion)
+    assert figures(Stages.inspect(plan.inputs, plan.settings).faults, "table-too-short")["usual"] == 12_000
+
+
+def test_a_class_outside_the_sample_is_refused(folder, address):
+    table = loans(12_000)
+    place = np.flatnonzero(~planned(table, address, id="id").inputs.table.whole.sample.holds(table))[0]
+    table.loc[place, "bad"] = 7
+    with pytest.raises(InputError, match=r'0\.parquet has the class "7"'):
+        fitted(planned(table, address, id="id"))
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ({"learner": "forest"}, "the learner is RandomForest"),
+        ({"operator": "diplopia"}, "the diplopia operator"),
+        ({"param": ["early_stopping_rounds=5"]}, "stops early"),
+        ({"group": "bad2"}, "too few groups"),
+    ],
+)
+def test_what_the_cluster_cannot_train_is_read_here_if_it_fits(folder, address, monkeypatch, flags, cause):
+    table = loans(6_000).assign(bad2=np.arange(6_000) % 10)
+    inputs = planned(table, address, id="id", **flags).inputs
+    assert len(inputs.table) == 6_000 and "read-locally" in codes(inputs.notes)
+    monkeypatch.setattr(limits, "BYTES_A_VALUE", 10**9)
+    with pytest.raises(InputError, match=f"too large for this process.*{cause}"):
+        planned(table, address, id="id", **flags)
+
+
+@pytest.mark.parametrize(
+    ("learner", "task", "delay"),
+    [("lightgbm", "_train_part", 0), ("lightgbm", "_train_part", 1.5), ("xgboost", "fn-", 1.5)],
+)
+def test_a_fit_starts_again_when_a_worker_is_killed(folder, tmp_path, learner, task, delay):
+    said = []
+
+    class Messages(Listener):
+        say = said.append
+
+    with two_workers(tmp_path) as (address, client, workers), listening(Messages()):
+        slow = [*SMALL[learner][1:], "n_estimators=3000", "learning_rate=0.01"]
+        plan = planned(loans(12_000), address, id="id", learner=learner, param=slow, sample_rows=1_000)
+
+        def kill():
+            wait_for(lambda: sum(task in str(keys) for keys in client.processing().values()) == 2)
+            time.sleep(delay)
+            os.killpg(workers[0].pid, signal.SIGKILL)  # with its nanny, so that the other is left alone
+
+        (killer := threading.Thread(target=kill)).start()
+        data = fitted(plan)
+        killer.join()
+        assert said == ["A Dask worker was lost, so this fit starts again."]
+        assert data.rows_fitted == 12_000 - len(plan.inputs.evaluation)
+        wait_for(lambda: not any(client.has_what().values()), 20)
