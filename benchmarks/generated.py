@@ -51,7 +51,7 @@ class Cost:
 def cost_of(*command: object, **variables: str) -> Cost:
     """Run a command to its end. A process that it kills is counted as it was last seen, a tenth of a second before."""
     started, seconds, memory, own = time.perf_counter(), {}, 0, 0
-    with open("output.txt", "w+") as output:
+    with Path("output.txt").open("w+") as output:
         process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=output, env=os.environ | variables)
         first = psutil.Process(process.pid)
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:

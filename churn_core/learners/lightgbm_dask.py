@@ -1,6 +1,7 @@
 """Train LightGBM on the workers of a Dask cluster."""
 
 import re
+from importlib import import_module
 from typing import Any
 
 from churn_core.runtime.cores import LIGHTGBM_THREADS
@@ -29,6 +30,4 @@ def trained_on_dask(client: Any, params: dict[str, Any], X: Any, y: Any, weights
 
 def _leave_network() -> None:
     """Make this thread forget the peers of a fit that failed. A fit on one worker would still talk to them."""
-    from lightgbm.basic import _LIB
-
-    _LIB.LGBM_NetworkFree()
+    import_module("lightgbm.basic")._LIB.LGBM_NetworkFree()
