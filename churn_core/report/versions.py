@@ -1,6 +1,8 @@
 """The report's section on a model's versions."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
+from math import nan
 from typing import Any
 
 from churn_core.outcome import Outcome
@@ -42,10 +44,13 @@ def lineage_plot(versions: dict[int, Outcome], withdrawn: Collection[int], name:
     plot = plots.axes(title, "version", percent=is_share(name))
     for label, prefix, colour in (("plain retrain", "plain_", plots.PLAIN), ("dechurn", "", plots.NEW)):
         known = {n: value for n, each in versions.items() if (value := each.metrics.get(prefix + name)) is not None}
+        # One broken line for each style, since a line for each version is slow to draw.
+        lines: dict[str, list[tuple[float, float]]] = defaultdict(list)
         for number, value in known.items():
             if (before := versions[number].anchor_version or 0) in known:
-                dashes = ":" if number in withdrawn else "-"
-                plot.plot([before, number], [known[before], value], color=colour, linestyle=dashes)
+                lines[":" if number in withdrawn else "-"] += [(before, known[before]), (number, value), (nan, nan)]
+        for dashes, points in lines.items():
+            plot.plot(*zip(*points, strict=True), color=colour, linestyle=dashes)
         if known:
             plot.scatter(list(known), list(known.values()), s=20, color=colour, label=label, zorder=3)
     for place, number in enumerate(number for number in versions if number in withdrawn):

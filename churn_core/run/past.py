@@ -1,11 +1,11 @@
 """The history of a model's runs, from which the next one counts repeated tries and loosens its anchor."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Any
 
-from churn_core.evidence.lag import Lag, next_slack
+from churn_core.evidence.lag import MOST_RUNS, Lag, next_slack
 from churn_core.evidence.reuse import overlaps, uses
 
 
@@ -56,13 +56,17 @@ class RunHistory:
     def lags(self, metric: str | None, prefix: str = "") -> list[Lag]:
         """Return the recent runs' losses against a plain retrain, newest first, back to the last change of metric.
 
-        Among runs on the same rows, only the latest counts.
+        Among runs on the same rows, only the latest counts. No rule looks further back than `MOST_RUNS`.
         """
+        lags = (lag for run in self._on_distinct_rows(metric) if (lag := run.lag(prefix)))
+        return list(islice(lags, MOST_RUNS))
+
+    def _on_distinct_rows(self, metric: str | None) -> Iterator[PastRun]:
         counted: list[PastRun] = []
         for run in takewhile(lambda run: run.metric == metric, self.runs):
             if not any(overlaps(run.rows, later.rows) for later in counted):
                 counted.append(run)
-        return [lag for run in counted if (lag := run.lag(prefix))]
+                yield run
 
     def slack(self, metric: str) -> int:
         """Return the number of steps by which the auto operator loosens the anchor in the next run."""

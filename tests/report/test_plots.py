@@ -29,5 +29,6 @@ def test_a_version_is_joined_to_the_one_that_it_replaced():
         for number, anchor in {1: None, 2: 1, 3: 2, 4: 2}.items()
     }
     plot = lineage_plot(versions, {3}, "accuracy", "Accuracy")
-    assert [(*line.get_xdata(), line.get_linestyle()) for line in plot.lines] == [(1, 2, "-"), (2, 3, ":"), (2, 4, "-")]
+    joined = {line.get_linestyle(): line.get_xdata().reshape(-1, 3)[:, :2].tolist() for line in plot.lines}
+    assert joined == {"-": [[1, 2], [2, 4]], ":": [[2, 3]]}
     assert "rolled back" in plot.get_legend_handles_labels()[1]
