@@ -9,8 +9,8 @@ from churn_core.models.anchors import Unavailable
 from churn_core.models.card import Card
 from churn_core.models.renaming import renamed
 from churn_core.runtime.classifier import Classifier
-from churn_core.runtime.names import match_columns
 from churn_core.tables.profiles import Profile
+from churn_core.tables.schema import unmatched
 from churn_core.tables.splits import RowMemory
 
 
@@ -41,7 +41,7 @@ class Champion:
     def new_among(self, names: Iterable[str]) -> list[str]:
         """List the columns that it does not read. If its own features are unknown, none is known to be new."""
         features = self.features
-        return [name for name in names if features and not match_columns([name], features)]
+        return unmatched(names, features) if features else []
 
     def renamed(self, names: Mapping[str, str]) -> "Champion":
         """Return the same version, which finds some of its columns under new names."""

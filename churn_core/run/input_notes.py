@@ -7,8 +7,9 @@ from churn_core.config import TrainSettings
 from churn_core.findings import Finding, note
 from churn_core.models.champion import Champion
 from churn_core.runtime.classifier import Classifier
-from churn_core.runtime.names import class_codes, match_columns
+from churn_core.runtime.names import class_codes
 from churn_core.tables.dataset import Dataset
+from churn_core.tables.schema import unmatched
 from churn_core.tables.splits import ENOUGH_OF_A_CLASS, RowMemory, is_rare
 
 
@@ -72,7 +73,7 @@ def about_changes(champion: Champion, dataset: Dataset, settings: TrainSettings)
         notes.append(note("features-renamed", renames=renames))
     if added := champion.new_among(dataset.features):
         notes.append(note("features-added", columns=added))
-    if lost := [name for name in features if not match_columns([name], dataset.features)]:
+    if lost := unmatched(features, dataset.features):
         notes.append(note("features-dropped", columns=lost))
     before, now = map(set, (map(str, champion.model.classes), map(str, dataset.present_classes)))
     if before and now - before:

@@ -30,13 +30,12 @@ from churn_core.run.side_files import read_evaluation, read_pinned, unseen_rows
 from churn_core.run.splitting import DEFAULT_HOLDOUT, Split, held_out, memory_of, row_keys, with_trained_until
 from churn_core.run.stored_scores import StoredScores, read_stored_scores
 from churn_core.runtime.classifier import Classifier
-from churn_core.runtime.names import match_columns
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.fingerprints import table_fingerprints
 from churn_core.tables.layout import Block
 from churn_core.tables.loading import read_dataset
 from churn_core.tables.roles import EVERY_COLUMN
-from churn_core.tables.schema import require_columns
+from churn_core.tables.schema import require_columns, unmatched
 from churn_core.tables.selection import Inherited, choose_features
 from churn_core.tables.splits import RowKey
 
@@ -72,7 +71,7 @@ def with_features(dataset: Dataset, settings: TrainSettings, champion: Champion 
     dataset = choose_features(dataset, settings, Inherited(before, segments, asked_for(settings, free)))
     # A feature that was dropped may have kept its place in the learner's table.
     placed = [*(before or ()), *(champion.model.input_schema.specs if champion and champion.model.input_schema else ())]
-    new = [name for name in dataset.features if before and not match_columns([name], placed)]
+    new = unmatched(dataset.features, placed) if before else []
     return replace(dataset, added=tuple(dict.fromkeys([*card.added, *dataset.added, *new])))
 
 

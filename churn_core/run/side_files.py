@@ -16,6 +16,7 @@ from churn_core.tables.deduplication import with_duplicates_marked, without_dupl
 from churn_core.tables.fingerprints import row_hashes
 from churn_core.tables.loading import read_rows, weighted
 from churn_core.tables.raw_columns import raw_columns_in
+from churn_core.tables.schema import unmatched
 from churn_core.tables.selection import serial_columns
 from churn_core.tables.splits import RowMemory
 from churn_core.tables.times import label_delay, up_to
@@ -31,7 +32,7 @@ def _read_like(source: str, settings: TrainSettings, train: Dataset, classes: li
 
 
 def _require(rows: Dataset, needed: list[str], roles: Sequence[str] = ()) -> None:
-    if missing := [name for name in (*roles, *needed) if not match_columns([name], rows.frame)]:
+    if missing := unmatched((*roles, *needed), rows.frame):
         as_feature = (
             " Or, if the champion does not read it, do not --add it; at a launch, or with --add '*', leave it out "
             "with --drop."

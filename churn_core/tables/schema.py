@@ -1,10 +1,16 @@
-"""Check that a table has the columns that the flags name."""
+"""Check that a table has the columns that a model or the flags name."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 from churn_core.errors import InputError, listed
-from churn_core.runtime.names import match_columns
+from churn_core.runtime.names import fold, match_columns
+
+
+def unmatched(names: Iterable[str], columns: Iterable[str]) -> list[str]:
+    """Return the names that match none of the columns."""
+    present = set(map(fold, columns))
+    return [name for name in names if fold(name) not in present]
 
 
 def require_columns(columns: Iterable[str], wanted: Iterable[tuple[str, str | None]], name: str) -> None:
