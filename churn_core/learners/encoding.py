@@ -30,8 +30,9 @@ def encode(
         require_memory(matrix, len(dataset))
         X = matrix.transform(dataset.frame)
         return extended(learner, X, sources_of(matrix), dataset.added), matrix, X
-    encoder = table_encoder(learner, dataset, schema)
-    X, (preprocessor, rest) = encoder.learner_input(dataset.view()), _split(learner)
+    encoder, adapter = table_encoder(learner, dataset, schema), adapter_for(learner)
+    only_reads = adapter.is_booster and type(learner).__module__.partition(".")[0] == adapter.module
+    X, (preprocessor, rest) = encoder.learner_input(dataset.view(), copy=not only_reads), _split(learner)
     if preprocessor is None:
         return extended(rest, X, sources_of(encoder), dataset.added) if X.ndim == 2 else rest, encoder, X
     labels, preprocessor = learner_labels(learner, schema, dataset.classes), seeded(preprocessor, seed)

@@ -129,7 +129,8 @@ class InputChoice:
 
     def _objections(self, schema: InputSchema, own_steps_fill: bool) -> list[dict[str, str]]:
         encoder = table_encoder(self.learner, self.dataset, replace(schema, container="frame"))
-        return list(TableCheck(self.learner, encoder.learner_input(self._columns), own_steps_fill).objections())
+        table = encoder.learner_input(self._columns, copy=False)
+        return list(TableCheck(self.learner, table, own_steps_fill).objections())
 
     def _candidates(self) -> Iterator[LearnerInput]:
         """Yield the forms to choose from: first the table as its owner would pass it, and last dechurn's matrix."""

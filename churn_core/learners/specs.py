@@ -73,7 +73,8 @@ def relearned(spec: ColumnSpec, column: Column, kind: Kind, conventions: Convent
             na_words = spec.na_words or bool(values.isin(na_words_besides(spec.fill)).any())
             return replace(spec, truths=bool(spec.fill) and types.infer_dtype(values) == "boolean", na_words=na_words)
         case Categories():
-            values = KnownValues(spec.known).convert(column, conventions)
+            plain = KnownValues(spec.known)
+            values = plain.respelled(column, conventions)[1] if spec.is_text else plain.convert(column, conventions)
             found = categories_in(pd.Categorical(values).categories.tolist() or [""]).known
             is_ordered = spec.ordered or not spec.known.is_monotonic_increasing  # by its owner, whose order stays
             return replace(spec, known=spec.known.append(found.difference(spec.known)) if is_ordered else found)

@@ -9,7 +9,7 @@ import pandas as pd
 from churn_core.runtime.columns import Column
 from churn_core.runtime.dates import looks_like_date
 from churn_core.runtime.numbers import CLOCK
-from churn_core.runtime.values import series_of
+from churn_core.runtime.values import as_floats, series_of
 from churn_core.tables.text_values import as_text
 
 ROWS, SAMPLE_ROWS = 32, 5_000
@@ -47,7 +47,7 @@ def _column(column: Column, known: pd.Index | None, date_format: str | None, rng
     step = 1 + len(column.raw) // SAMPLE_ROWS
     values, parsed = series_of(column.raw[::step]), series_of(column.loaded[::step])
     values = values.astype(object).infer_objects() if values.dtype == "category" else values
-    present = values[values.notna() & ~values.isin([np.inf, -np.inf])] if values.dtype.kind == "f" else values.dropna()
+    present = values[np.isfinite(as_floats(values.array))] if values.dtype.kind == "f" else values.dropna()
     if not len(present):
         return pd.Series([None] * ROWS, dtype=values.dtype)
     codes = pd.factorize(present if values.dtype.kind in "fiuM" else as_text(present).fillna(""))[0]
@@ -65,7 +65,7 @@ def _column(column: Column, known: pd.Index | None, date_format: str | None, rng
         real = present.to_numpy(float)
         low, high = (float(f"{each:.1g}") for each in np.quantile(real, [0.1, 0.9]))
         numbers = rng.uniform(low, high if high > low else low + (abs(low) or 1) / 4, ROWS)
-        drawn = pd.Series(numbers if (real % 1).any() else numbers.round()).astype(values.dtype)
+        drawn = pd.Series(numbers if (real != real.round()).any() else numbers.round()).astype(values.dtype)
     else:
         is_parsed = parsed.dtype.kind in "fM" and parsed.count() > 0
         drawn = pd.Series(_texts(as_text(values[parsed.notna()] if is_parsed else present).fillna(""), is_parsed, rng))

@@ -81,13 +81,13 @@ class TableEncoder:
         clash = pd.Index(every).str.replace(" ", "_").duplicated()
         return [f"{name}_{n}" if clash[n] else name for n, name in enumerate(every)]
 
-    def learner_input(self, rows: Rows, estimator: Any = None) -> Any:
+    def learner_input(self, rows: Rows, estimator: Any = None, copy: bool = True) -> Any:
         """Return what the learner's first step gets."""
         arrays, later = self.input_schema.convert(Columns.of(rows, list(self.schema)), self.conventions), []
         for name in self.dates:
             arrays[name], *others = numeric_parts(arrays[name], "date")
             later += others
-        return self.input_schema.assemble([*arrays.values(), *later], estimator, self._names)
+        return self.input_schema.assemble([*arrays.values(), *later], estimator, self._names, copy)
 
     def transform(self, rows: Rows, estimator: Any = None) -> Any:
         """Return what the learner's last step, the `estimator`, gets."""

@@ -1,6 +1,6 @@
 """The table that a user's own learner or model takes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -39,11 +39,11 @@ class InputSchema:
             for name, spec in self.specs.items()
         }
 
-    def assemble(self, arrays: Sequence[Array], estimator: Any = None, names: Sequence[str] | None = None) -> Any:
-        """Put converted columns into the container that the learner takes. It is a copy, which a step may write to."""
+    def assemble(self, arrays: list[Array], estimator: Any = None, names: Any = None, copy: bool = True) -> Any:
+        """Put converted columns into the container that the learner takes. A step may write to a `copy`."""
         if isinstance(estimator, BareModel) and (matrix := estimator.as_matrix(arrays)) is not None:
             return matrix
-        frame = pd.DataFrame({n: series_of(a) if a.dtype == object else a for n, a in enumerate(arrays)}, copy=True)
+        frame = pd.DataFrame({n: series_of(a) if a.dtype == object else a for n, a in enumerate(arrays)}, copy=copy)
         frame.columns = self.learner_names if names is None else names
         if self.container == "array":
             return frame.to_numpy(copy=True)

@@ -179,7 +179,8 @@ class KnownValues(ColumnSpec):
 
     def respelled(self, column: Column, conventions: Conventions) -> tuple[np.ndarray, list[Any]]:
         """Return `distinct` of the column, with each value spelled as the model knows it."""
-        values = column.raw_text if self.is_text else column.raw
+        holds_text = pd.api.types.infer_dtype(getattr(column.raw, "categories", column.raw)) == "string"
+        values = column.raw_text if self.is_text and not holds_text else column.raw
         if values.dtype.kind == "O" and self._knows_dates:
             values = column.read("date", conventions)
         if self.is_text and column.raw is not column.loaded and (words := self._codes.keys() & PANDAS_NA):

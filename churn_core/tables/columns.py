@@ -108,7 +108,7 @@ class ColumnParser:
         if len(self._missing_markers):
             missing |= np.isin(values, self.conventions.marked_values(name, kind))
         if kind == "number" and name not in self._with_percents:
-            self._record_scale(name, values[~missing])
+            self._record_scale(name, values[~missing] if missing.any() else values)
         if kind == "date" and (values[~missing] >= np.datetime64("9000")).any():
             self._found("far-dates", name)
         return (
@@ -119,7 +119,7 @@ class ColumnParser:
 
     def _record_scale(self, name: str, unsigned: np.ndarray) -> None:
         """Record whether a training table's numbers that have no percent sign are too large to be fractions."""
-        if self._extent == "whole" and 2 * np.sum(np.abs(unsigned) > 1) > np.sum(np.abs(unsigned) > 0):
+        if self._extent == "whole" and 2 * np.count_nonzero((sizes := abs(unsigned)) > 1) > np.count_nonzero(sizes > 0):
             self.conventions.styles[name, "%"] = "unsigned"
 
     def _check_percents(self, name: str, words: pa.Array, values: np.ndarray) -> None:

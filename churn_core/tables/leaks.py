@@ -42,15 +42,17 @@ def _leaks_label(values: pd.Series, labels: np.ndarray, baseline_errors: float, 
     codes, distinct = pd.factorize(values, sort=True)
     codes, is_text = codes + 1, values.dtype.kind not in "fM"  # a missing value gets code 0
     if len(distinct) <= max(2, len(values) // 10 if is_text else min(FEW_VALUES, len(values) // 10)):
-        return _errors(codes, labels) <= OF_A_CODE * baseline_errors
+        return _errors(codes, labels).sum() <= OF_A_CODE * baseline_errors
     # An amount recovered, or the date of a charge-off, is 0 or empty for all the other rows.
     commonest = np.bincount(codes)[1:].argmax() + 1
-    if _errors(np.minimum(codes, 1) + (codes == commonest), labels) <= OF_A_CODE * baseline_errors:
+    if _errors(np.minimum(codes, 1) + (codes == commonest), labels).sum() <= OF_A_CODE * baseline_errors:
         return True
     bins = np.ceil(codes * min(BINS, len(values) // 10) / len(distinct)).astype(np.intp)
-    if is_text or _errors(bins, labels) > baseline_errors / 2:  # quickly rules out nearly all columns
+    errors, cuts = np.sort(_errors(bins, labels)), np.count_nonzero(np.bincount(labels))
+    # A tree keeps the errors of every bin that it does not cut. That quickly rules out nearly all columns.
+    if is_text or errors.sum() > baseline_errors / 2 or errors[:-cuts].sum() > OF_A_MEASUREMENT * baseline_errors:
         return False
-    tree = DecisionTreeClassifier(max_leaf_nodes=len(np.unique(labels)) + 1, random_state=0)
+    tree = DecisionTreeClassifier(max_leaf_nodes=cuts + 1, random_state=0)
     predictions = tree.fit(codes[:, None], labels).predict(codes[:, None])
     if (predictions != labels).sum() > OF_A_MEASUREMENT * baseline_errors:
         return False
@@ -71,8 +73,8 @@ def _has_gap(numbers: np.ndarray, classes: np.ndarray) -> bool:
     return False
 
 
-def _errors(codes: np.ndarray, labels: np.ndarray) -> int:
-    """Return the number of errors made by predicting the commonest label for each code."""
+def _errors(codes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return, for each code, the number of errors made by predicting its commonest label."""
     classes = int(labels.max()) + 1
     counts = np.bincount(codes * classes + labels, minlength=(codes.max() + 1) * classes).reshape(-1, classes)
-    return len(labels) - int(counts.max(axis=1).sum())
+    return counts.sum(axis=1) - counts.max(axis=1)

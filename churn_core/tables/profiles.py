@@ -150,16 +150,19 @@ def newest_time(table: Dataset) -> float | None:
 
 
 def varied_share(values: pd.Series) -> float:
-    return float(_varied_shares(values, np.zeros(len(values), np.intp))[0])
+    return float(_shares(values, np.array([len(values)]))[1][0])
 
 
-def _varied_shares(values: pd.Series | np.ndarray, blocks: np.ndarray) -> np.ndarray:
-    """Return, for each block, the share of its rows that have a value other than its commonest."""
-    codes, sizes = pd.factorize(values)[0], np.bincount(blocks)
-    pairs, counts = np.unique((blocks * len(codes) + codes)[codes >= 0], return_counts=True)
-    commonest = np.zeros_like(sizes)
-    np.maximum.at(commonest, pairs // len(codes), counts)
-    return (np.bincount(blocks, codes >= 0) - commonest) / sizes
+def _shares(values: pd.Series | np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each block's share of rows that have a value, and of those that have another than its commonest."""
+    if values.dtype.kind != "f":
+        values = np.where((codes := pd.factorize(values)[0]) < 0, np.nan, codes)
+    places, blocks = np.arange(sizes.max()), np.full((len(sizes), sizes.max()), np.nan)
+    blocks[places < sizes[:, None]] = values
+    blocks.sort()
+    starts = np.maximum.accumulate((blocks[:, 1:] != blocks[:, :-1]) * places[1:], axis=1)  # of the runs of one value
+    present, commonest = (~np.isnan(blocks)).sum(axis=1), 1 + (places[1:] - starts).max(axis=1, initial=0)
+    return present / sizes, np.maximum(present - commonest, 0) / sizes
 
 
 def log_magnitudes(values: pd.Series | np.ndarray) -> np.ndarray:
@@ -192,7 +195,7 @@ def _column(values: pd.Series, kind: str, blocks: np.ndarray) -> ColumnProfile:
     present = values.notna().to_numpy()
     first = blocks[present.argmax()]
     first = min(first + (first > 0), blocks[-1])  # a column that was added later is judged from then on
-    shares = np.bincount(blocks, present) / np.bincount(blocks), _varied_shares(values, blocks)
+    shares = _shares(values, np.bincount(blocks))
     profile = ColumnProfile(kind=kind, present=shares[0][first:].min(), varied=shares[1][first:].min())
     if kind == "number":
         usable = (numbers := values.to_numpy(float, na_value=np.nan))[present & (numbers != 0)]
@@ -200,8 +203,7 @@ def _column(values: pd.Series, kind: str, blocks: np.ndarray) -> ColumnProfile:
         if logs:
             quartiles = _quartiles(logs)
             profile.quartiles = np.median(quartiles[-LATEST_BLOCKS:], axis=0).tolist()
-            sizes = list(map(len, _runs(usable, BLOCK_ROWS // 2)))
-            if _varied_shares(usable, np.repeat(range(len(sizes)), sizes)).min() >= MIXED:
+            if _shares(usable, np.array(list(map(len, _runs(usable, BLOCK_ROWS // 2)))))[1].min() >= MIXED:
                 profile.drift = float(np.median(np.ptp(quartiles, axis=0)))
     elif kind == "text":
         common = values.value_counts()[:MOST_CATEGORIES]

@@ -27,10 +27,12 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEnc
 from xgboost import XGBClassifier
 
 from churn_core import StableClassifier
+from churn_core.learners.encoding import encode
 from churn_core.learners.inputs import InputChoice
 from churn_core.runtime.conventions import Conventions
 from churn_core.runtime.input_schema import InputSchema
 from churn_core.tables.arguments import as_dataset, with_features
+from churn_core.tables.dataset import Dataset
 
 N = np.arange(120)
 X = pd.DataFrame({"n": N % 17 / 3, "gap": np.where(N % 7, N % 5, np.nan), "far": np.where(N % 9, N % 4, np.inf)})
@@ -179,3 +181,15 @@ def test_a_booster_learns_from_dtypes_that_its_library_refuses(learner):
 def test_a_table_that_the_learner_alone_would_fail_on_is_learned_from(learner, table):
     model = StableClassifier(learner, operator="none", chains=0).fit(table, Y)
     assert (reloaded(model.model_).predict(table) == Y).mean() > 0.95
+
+
+class OwnBooster(LGBMClassifier):
+    """The user's own code may write to its input."""
+
+
+@pytest.mark.parametrize(("learner", "shared"), [(TREES, True), (OwnBooster(), False)])
+def test_only_a_librarys_own_booster_gets_the_tables_numbers_without_a_copy(learner, shared):
+    frame, schema = X[["n", "gap"]].copy(), {"n": "number", "gap": "number"}
+    dataset = Dataset(frame, np.arange(2), Y, schema, schema)
+    given = encode(learner, dataset, InputChoice(learner, dataset, None).first().schema, 0)[2]
+    assert np.shares_memory(given["n"].to_numpy(), frame["n"].to_numpy()) == shared
