@@ -1,10 +1,11 @@
 """Connect to a Dask cluster, and repeat a distributed fit that loses a worker."""
 
+import io
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from typing import Any, TypeVar
 
 from churn_core import __version__
@@ -63,7 +64,7 @@ def connected(address: str) -> Iterator[Any]:
 
 def on_all_workers(address: str, fit: Callable[[Any], T]) -> T:
     """Return `fit(client)`. The boosters fail or hang if a worker dies, so the fit then starts again on those left."""
-    with _one_fit:
+    with _one_fit, redirect_stdout(io.StringIO()):  # LightGBM prints as it looks for ports
         for _ in range(RESTARTS + 1):
             with connected(address) as client:
                 workers = set(client.nthreads())

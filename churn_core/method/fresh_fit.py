@@ -46,7 +46,8 @@ def fit(dataset: Dataset, recipe: Recipe, control: Model | bool, steps: Steps) -
     """Encode the table, and make the plain fit now if `control` is True. Otherwise it waits until it is needed."""
     started, data = time.perf_counter(), steps.encode(dataset, recipe)
     plain = steps.fit_plain(data, recipe.seed) if control is True else control or None
-    announce_retrain(time.perf_counter() - started, recipe)
+    if data.sample is None:  # a cluster's fits are few, and each is announced
+        announce_retrain(time.perf_counter() - started, recipe)
     policy, notes = _with_learners_cutoff(recipe, data)
     return FreshFit(calibration_fitter_for(data, policy, recipe, steps), plain, (*data.notes, *notes))
 
