@@ -19,6 +19,7 @@ from churn_core.config import home
 from churn_core.deployments.environment import defaults, variables
 from churn_core.deployments.messages import Lines, reporting_to
 from churn_core.deployments.prefect_settings import team_url
+from churn_core.deployments.prefect_workers import release_stopped_workers
 from churn_core.deployments.running import flush
 from churn_core.deployments.servers import PrefectServer, own_server
 from churn_core.privacy import make_home
@@ -55,8 +56,11 @@ def flows_in_process(flows: str) -> Iterator[ModuleType]:
 
     server = None if FlowRunContext.get() or TaskRunContext.get() else _server()
     module = import_module(f"churn_core.flows.{flows}")  # while the server starts
-    with _talking_to(server) if server else nullcontext():
-        yield module
+    try:
+        with _talking_to(server) if server else nullcontext():
+            yield module
+    finally:
+        release_stopped_workers()
 
 
 def _defaults() -> dict[str, str]:

@@ -5,13 +5,16 @@ Prefect's own temporary server loses task runs at exit and outlives a killed par
 
 import asyncio
 import os
+import sqlite3
 import sys
+from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from churn_core.deployments.local_server import serve
 
+_SQLITE_BYTES = 16_000_000
 _USED_BY_RUNS = ("/flows", "/flow_runs", "/task_runs", "/logs", "/artifacts", "/events", "/admin", "/csrf-token")
 
 
@@ -43,6 +46,10 @@ def migrate(home: Path) -> None:
 
 def make_app() -> Any:
     migrate(Path(os.environ["PREFECT_HOME"]))
+
+    # Prefect lets each connection cache 80 MB of its database, so a server that stays up would grow with each run.
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute(f"PRAGMA soft_heap_limit = {_SQLITE_BYTES}")  # for the whole process
 
     from prefect.server.api import server
 
