@@ -35,10 +35,7 @@ def cpu_quota(cgroup: Path) -> int | None:
 
 
 def call_within_cores(model: Any, method: str, X: Any, **options: Any) -> Any:
-    """Call a fitted model's `predict` or the like, on the usable cores unless it has a thread count of its own.
-
-    XGBoost and scikit-learn keep to them by themselves.
-    """
+    """Call a fitted model's `predict` or the like, on the usable cores unless it has a thread count of its own."""
     final, call = _final_step(model), getattr(model, method)
     library = type(final).__module__  # a subclass may take no options
     if library == "catboost.core":
@@ -46,7 +43,7 @@ def call_within_cores(model: Any, method: str, X: Any, **options: Any) -> Any:
     if library == "lightgbm.sklearn" and counts_cores_itself(final):
         options["num_threads"] = 0  # OpenMP's count, where the wrapper would count the machine's cores
     if not (library.startswith("lightgbm.") and cpu_quota(CGROUP)):
-        return call(X, **options)
+        return call(X, **options)  # XGBoost and scikit-learn keep to them by themselves
     # OpenMP knows of no quota. Its count is this thread's own, whereas LightGBM's `num_threads` is the whole process's.
     openmp = sys.modules["lightgbm.basic"]._LIB
     if not hasattr(openmp, "omp_get_max_threads"):  # a build without threads

@@ -14,7 +14,7 @@ from .requests import rows_of
 from .spark import SparkCall, spark_call
 
 METHOD, POSITIVE = "predict_method", "positive"  # the signature's parameters
-METHODS = ("predict", "predict_proba", "positive_proba", "all_proba")
+METHODS = ("predict", "predict_proba", "positive_proba", "all_proba")  # the second is either of the last two
 MODEL_FOLDER = "model"  # within the data that MLflow keeps for a version; its training state lies beside it
 
 
@@ -23,12 +23,7 @@ class ServedModel:
         self.model = model
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> np.ndarray:
-        """Return what the parameter `predict_method` asks for.
-
-        "predict" gives a label a row. "all_proba" gives a probability for each class, in sorted order, and
-        "positive_proba" that of the class in the parameter `positive`. "predict_proba" is "all_proba", except where
-        Spark keeps one number a row.
-        """
+        """Return a label a row, each class's probability in sorted order, or only that of the class `positive`."""
         params = params or {}
         if (method := params.get(METHOD, "predict")) not in METHODS:
             raise InputError(f'There is no {METHOD} "{method}".', f"Use one of {', '.join(METHODS)}.")
