@@ -33,6 +33,7 @@ ROWS, NEW_ROWS = 2_000, 20
 SETTINGS = {"target": "label", "id": "id", "model": "m", "learner": "lightgbm", "param": {"n_estimators": 20}}
 CHAINS = 40  # child runs of each copied run, as a schedule logs them
 ROLLBACK_EVERY = 97
+ROUNDS = 2
 
 
 def night(number: int):
@@ -105,22 +106,26 @@ def lengthen(home: Path, count: int, promote_every: int) -> int:
     return versions
 
 
-def commands(home: Path) -> dict[str, float]:
-    """Return the CPU seconds of each command."""
+def commands(*homes: Path) -> list[dict[str, float]]:
+    """Return each command's CPU seconds in each home: the least of a few rounds, in which the homes take turns."""
     train = ["train", "night.parquet", "--model", "m", "--promote", "always", "--chains", "0"]
     given = {
         "train": (train, "Promoted"),
         "skipped run": (train, "Skipped"),
-        "predict": (["predict", "night.parquet", "--model", "m", "--output", f"{home.name}.csv"], ""),
+        "predict": (["predict", "night.parquet", "--model", "m", "--output", "scores.csv"], ""),
         "rollback": (["rollback", "--model", "m"], "Rolled back"),
         "history": (["history", "--model", "m"], "champion"),
     }
-    seconds = {}
-    for name, (arguments, says) in given.items():
-        cost = cost_of(DECHURN, *arguments, DECHURN_HOME=str(home))
-        assert says.lower() in cost.output.lower(), cost.output
-        seconds[name] = cost.cpu
-    return seconds
+    least = [dict.fromkeys(given, np.inf) for _ in homes]
+    for number in range(ROUNDS):
+        night(3 + number).to_parquet("night.parquet")
+        for name, (arguments, says) in given.items():
+            for home, seconds in zip(homes, least, strict=True):
+                Path("scores.csv").unlink(missing_ok=True)
+                cost = cost_of(DECHURN, *arguments, DECHURN_HOME=str(home))
+                assert says.lower() in cost.output.lower(), cost.output
+                seconds[name] = min(seconds[name], cost.cpu)
+    return least
 
 
 def long_history(kind: str, count: int) -> None:
@@ -131,8 +136,7 @@ def long_history(kind: str, count: int) -> None:
     shutil.copytree(short, long)
     os.environ["DECHURN_HOME"] = str(long)
     versions = lengthen(long, count, 5 if kind == "nightly" else 1)
-    night(3).to_parquet("night.parquet")
-    first, last = commands(short), commands(long)
+    first, last = commands(short, long)
     print(f"\n| CPU seconds | 3 decisions | {count:,} decisions, {versions:,} versions | Ratio |\n|---|---|---|---|")
     for name in first:
         print(f"| {name} | {first[name]:.1f} | {last[name]:.1f} | {last[name] / first[name]:.2f} |", flush=True)

@@ -14,7 +14,7 @@ from typing import Any
 
 from churn_core.deployments.local_server import serve
 
-_SQLITE_BYTES = 16_000_000
+_SQLITE_BYTES = 4_000_000
 _USED_BY_RUNS = ("/flows", "/flow_runs", "/task_runs", "/logs", "/artifacts", "/events", "/admin", "/csrf-token")
 
 
