@@ -1,5 +1,6 @@
 """Read the ledger for `dechurn history`, for reports and for later runs."""
 
+from collections import UserList
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -66,9 +67,9 @@ def past_of(state: RegistryState) -> RunHistory:
     """Return the latest runs that judged a candidate on labelled rows, newest first."""
     judged = islice((entry.whole for entry in reversed(state.entries) if entry.judged), REMEMBERED_RUNS)
     return RunHistory(
-        [
+        UserList(  # which Prefect does not search, as it would a list in a task's arguments
             PastRun(e.eval_sketch, e.predictions_digest or e.id, e.anchor_version, e.metric, e.metrics)
             for e in judged
             if e.eval_sketch
-        ]
+        )
     )

@@ -1,6 +1,7 @@
 """Read one registered model: its versions, its ledger and who its champion is."""
 
 import os
+from collections import UserList
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -51,7 +52,8 @@ class Registry:
         )
         if model is None and (last := next((entry for entry in reversed(ledger) if entry.lineage), None)):
             self._require_deleted(last)
-        return RegistryState(self.name, lineage, aliases, versions, ledger, stages)
+        # Prefect searches every list in a task's arguments and result, item by item, but leaves a UserList alone.
+        return RegistryState(self.name, lineage, aliases, versions, UserList(ledger), stages)
 
     def _versions(self, lineage: int | None, alias: int | None) -> Versions:
         """Read the champion, and the versions whose decisions are not archived. With no alias, any could be it."""

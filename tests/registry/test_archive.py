@@ -11,6 +11,7 @@ from unittest.mock import patch
 
 import pytest
 from mlflow.store.model_registry.dbmodels.models import SqlModelVersion
+from prefect.utilities.collections import visit_collection
 from samples import small, small_trial
 from sequences.breaking import MODES, Fault, breaking
 from support import history, load
@@ -199,6 +200,15 @@ def test_what_a_command_reads_does_not_grow_with_the_history(registry, monkeypat
         archived(registry)
         sizes.append(read())
     assert sizes[-1] == sizes[0]
+
+
+def test_prefect_does_not_search_the_history_in_a_tasks_arguments(registry):
+    visited = []
+    for _ in range(2):
+        decide(registry, eval_sketch="a b")
+        visit_collection((state := registry.state(), past_of(state)), (seen := []).append)
+        visited.append(len(seen))
+    assert visited[0] == visited[1]
 
 
 def test_earlier_releases_find_a_stamp_that_they_refuse_and_a_later_one_is_refused(registry, home):
