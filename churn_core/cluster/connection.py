@@ -74,7 +74,7 @@ def on_all_workers(address: str, fit: Callable[[Any], T]) -> T:
             _release(address, workers)
     raise DechurnError(
         f"The Dask cluster lost a worker in each of {RESTARTS + 1} tries at one fit.",
-        "Its workers may be out of memory: add workers or memory, or train on fewer rows with --window.",
+        "Its workers may be out of memory: add workers or memory, or train on fewer rows.",
     )
 
 

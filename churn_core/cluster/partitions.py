@@ -30,12 +30,12 @@ class Partition:
         return read_blocks(self.file, replace(request, row_groups=self.row_groups, first_row=self.first_row))
 
 
-def partitions_of(source: str, options: ReadOptions) -> list[Partition]:
-    """Read the footers of a folder's or a glob's files. Any source but a set of Parquet files has no partitions."""
+def partitions_of(source: str, options: ReadOptions, one_file: bool) -> list[Partition]:
+    """Read the footers of the Parquet files in a folder or a glob, or of `one_file`. Other sources give none."""
     if is_database(source) or source.lower().startswith(("http://", "https://")):
         return []
     files, found = find_parts(source, [], options), list[Partition]()
-    if len(files) == 1 and source.endswith(files[0].name):
+    if len(files) == 1 and source.endswith(files[0].name) and not one_file:
         return []
     for file in (each for each in files if each.filesystem.size(each.path)):
         try:

@@ -1,6 +1,6 @@
 """Give a run a sample of a large Parquet folder, drawn by the workers, in place of the table."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,10 @@ import pandas as pd
 from churn_core.cluster.connection import connected
 from churn_core.cluster.limits import Unsupported, require_supported
 from churn_core.cluster.partitions import Partition, partitions_of
+from churn_core.cluster.survey import share_of_copies, survey
 from churn_core.cluster.table import ClusterTable, Reader
 from churn_core.config import TrainSettings
-from churn_core.findings import Finding, note
+from churn_core.findings import note
 from churn_core.models.champion import Champion
 from churn_core.progress import progress
 from churn_core.run.learners import choose_learner
@@ -20,7 +21,7 @@ from churn_core.run.splitting import row_keys
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.layout import Block
 from churn_core.tables.loading import read_rows
-from churn_core.tables.row_sample import RowSample
+from churn_core.tables.row_sample import RowSample, as_numbers
 from churn_core.tables.schema import require_columns
 from churn_core.tables.sources import display_name
 
@@ -30,17 +31,9 @@ FEWEST_GROUPS = 50
 MOST_DUPLICATES = 0.01
 
 
-@dataclass(frozen=True, eq=False)
-class _Drawn:
-    """What a worker finds in one partition, besides the sampled rows themselves."""
-
-    positions: np.ndarray  # of those rows
-    digest: int  # the sum of all its rows' hashes
-
-
 def read_on_cluster(settings: TrainSettings, champion: Champion | None) -> Dataset:
     """Return a sample that knows its `whole` table or, if this process can and must read DATA itself, all of it."""
-    partitions = partitions_of(settings.data, settings)
+    partitions = partitions_of(settings.data, settings, one_file=bool(settings.sample_rows))
     rows, columns = sum(each.rows for each in partitions), max((each.columns for each in partitions), default=1)
     wanted = settings.sample_rows or int(np.clip(SAMPLE_VALUES // columns, FEWEST_SAMPLED, SAMPLE_ROWS))
     if rows <= wanted:
@@ -62,21 +55,30 @@ def _sample(settings: TrainSettings, champion: Champion | None, partitions: list
         file = partitions[0].file
         if False in client.run(file.filesystem.exists, file.path, on_error="return").values():
             raise Unsupported("a worker cannot see its files", "Put them where every worker has the same path or URL.")
-        results = client.map(_draw, partitions, reader=reader, sample=sample, pure=False)
+        results = client.map(survey, partitions, reader=reader, sample=sample, features=[*probe.features], pure=False)
         drawn = client.gather([client.submit(_item, each, 0) for each in results])
         if not 0.5 <= (sampled := sum(len(each.positions) for each in drawn)) / (share * rows) <= 2:
             raise _too_few_values(sample)
+        # A copy outside the sample would be trained on, though its twin is held out.
+        if (copies := share_of_copies(drawn)) > MOST_DUPLICATES:
+            raise Unsupported(f"about {copies:.0%} of its rows are duplicates", "Remove them from its files.")
         blocks = [block for own in client.gather([client.submit(_item, each, 1) for each in results]) for block in own]
     dataset = read_data(settings.updated(data=f"the sample of {name}"), champion, blocks)
     if sample.group and dataset.frame[sample.group].nunique() < FEWEST_GROUPS:
         raise _too_few_values(sample)
-    notes = [note("trained-on-cluster", table=name, rows=rows, sampled=sampled), *_about_duplicates(dataset, sampled)]
+    notes = [note("trained-on-cluster", table=name, rows=rows, sampled=sampled)]
+    notes += [note("duplicates-outside-sample")] if dataset.fingerprints_with_duplicates else []
+    if settings.time:  # no row that is trained on is newer than this
+        mature = as_numbers(pd.Series([dataset.mature_until]))[0]
+        newest = np.fmin(mature, np.fmax.reduce([each.newest for each in drawn]))
+        sample = replace(sample, time=settings.time, newest=float(newest))
     table = ClusterTable(
         settings,
         partitions,
         [each.positions for each in drawn],
-        sample.up_to(dataset.frame, settings.time),
+        sample,
         f"{sum(each.digest for each in drawn) % 2**64:x}",
+        float(as_numbers(dataset.frame[settings.time]).max()) if settings.time else np.nan,
     )
     return replace(dataset, whole=table).with_notes(*notes)
 
@@ -109,15 +111,6 @@ def _chosen_rows(settings: TrainSettings, champion: Champion | None, probe: Data
     return RowSample(key.columns, group, share)
 
 
-def _draw(partition: Partition, reader: Reader, sample: RowSample) -> tuple[_Drawn, list[Block]]:
-    blocks = list(partition.blocks(reader.settings))
-    chosen = sample.holds(reader.typed(blocks, sample.names).frame)
-    masks = np.split(chosen, np.cumsum([len(block.lines) for block in blocks])[:-1])
-    frames = (block.cells.select(sorted(block.cells.column_names)).to_pandas() for block in blocks)
-    digest = sum(int(pd.util.hash_pandas_object(frame, index=False).to_numpy().sum()) for frame in frames)
-    return _Drawn(np.flatnonzero(chosen), digest), list(map(Block.select, blocks, masks))
-
-
 def _item(pair: tuple[Any, Any], place: int) -> Any:
     return pair[place]
 
@@ -126,11 +119,3 @@ def _too_few_values(sample: RowSample) -> Unsupported:
     if sample.group:
         return Unsupported(f'"{sample.group}" has too few groups to sample whole ones', "Raise --sample-rows.")
     return Unsupported("too many of its rows have the same id or values", "Name a column of unique ids with --id.")
-
-
-def _about_duplicates(dataset: Dataset, sampled: int) -> list[Finding]:
-    """Only the sample's duplicate rows can be left out, so refuse a table that has many."""
-    found = sum(each.figures["duplicates"] for each in dataset.notes if each.code == "duplicate-rows")
-    if found > MOST_DUPLICATES * sampled:
-        raise Unsupported(f"{found / sampled:.0%} of its rows are duplicates", "Remove them from its files.")
-    return [note("duplicates-outside-sample")] if found else []

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from churn_core.cluster.connection import connected, on_all_workers
+from churn_core.cluster.dealing import dealt
 from churn_core.cluster.partitions import Partition
 from churn_core.config import TrainSettings
 from churn_core.errors import InputError
@@ -82,9 +83,10 @@ class _Job:
         table = weighted(table.rows(np.flatnonzero(kept)), settings.weight)
         table = table if table.weights is None else table.rows(np.flatnonzero(table.weights))
         if (unknown := (y := class_codes(table.labels, self.classes)) < 0).any():
+            row = partition.first_row + table.frame.index[unknown][0] + 1
             raise InputError(
-                f'{partition.file.name} has the class "{table.labels[unknown][0]}", which the training rows of the '
-                "sample do not have.",
+                f'{partition.file.name} has the class "{table.labels[unknown][0]}" in row {row:,}, which the training '
+                "rows of the sample do not have.",
                 "If it is a class, raise --sample-rows. If not, correct it with --label-map or --na.",
             )
         X = self.encoder.transform(table.view())
@@ -100,6 +102,7 @@ class ClusterTable:
     sampled: list[np.ndarray]  # the positions of the sample's rows in each partition
     sample: RowSample
     digest: str
+    newest_sampled: float  # of the times of the sample's usable rows
 
     @property
     def scale(self) -> float:
@@ -118,7 +121,7 @@ class ClusterTable:
         sample, template, adapter = data.sample, data.plain[1].predictor, adapter_for(data.learner)
         learner, class_weights = _with_class_weights(data)
         times = sample.frame[sample.time] if sample.time else None
-        holds_out_newest = times is not None and as_numbers(times.iloc[kept]).max() < self.sample.newest
+        holds_out_newest = times is not None and as_numbers(times.iloc[kept]).max() < self.newest_sampled
         job = _Job(
             Reader.like(sample, self.settings),
             data.encoder,
@@ -134,7 +137,7 @@ class ClusterTable:
 
         def on_cluster(client: Any) -> tuple[Any, int]:
             parts = client.map(partial(_Job.rows, job), self.partitions, left_out, pure=False, key="read-partition")
-            X, y, weights = _collections(client, parts, take(data.X, np.arange(0)))
+            X, y, weights = dealt(client, parts, take(data.X, np.arange(0)))
             fitted = adapter.fit_on_dask(client, seeded(learner, seed), template.estimator, X, y, weights)
             return fitted, len(y)
 
@@ -147,29 +150,6 @@ def _with_class_weights(data: TrainingSet) -> tuple[Any, np.ndarray]:
     """Return the learner without its class weights, and those. A worker would balance only its own rows."""
     learner, weights = as_row_weights(data.learner, data.y if data.labels is None else data.labels[data.y])
     return learner, weights[data.class_members]
-
-
-def _collections(client: Any, parts: list[Any], empty: Any) -> tuple[Any, Any, Any]:
-    """Return the features, labels and weights of the partitions that have rows, as Dask collections."""
-    import dask.array as da
-    import dask.dataframe as dd
-    from dask.delayed import delayed
-
-    sizes = client.gather(client.map(_size, parts))
-    sized = [(delayed(part), size) for part, size in zip(parts, sizes, strict=True) if size]
-
-    def array(place: int, dtype: Any, *width: int) -> Any:
-        return da.concatenate([da.from_delayed(part[place], (size, *width), dtype) for part, size in sized])
-
-    if isinstance(empty, pd.DataFrame):
-        X = dd.from_delayed([part[0] for part, _ in sized], meta=empty, verify_meta=False)
-    else:
-        X = array(0, empty.dtype, empty.shape[1])
-    return X, array(1, np.intp), array(2, float)
-
-
-def _size(part: tuple[Any, np.ndarray, np.ndarray]) -> int:
-    return len(part[1])
 
 
 def _without(X: Any, place: int) -> Any:

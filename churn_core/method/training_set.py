@@ -260,7 +260,7 @@ class TrainingSet:
             raise InputError(
                 "Against this champion, only an operator that fits the learner to the champion's scores is eligible, "
                 "and none of those runs on a table that only the Dask cluster holds.",
-                "Use the operator auto, and keep the champion's columns. Or start anew with --relaunch.",
+                "Use the operator auto, or start anew with --relaunch.",
             )
 
     def solver(self) -> Solver:

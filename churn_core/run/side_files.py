@@ -18,7 +18,7 @@ from churn_core.tables.loading import read_rows, weighted
 from churn_core.tables.raw_columns import raw_columns_in
 from churn_core.tables.schema import unmatched
 from churn_core.tables.selection import serial_columns
-from churn_core.tables.splits import RowMemory
+from churn_core.tables.splits import RowKey, RowMemory
 from churn_core.tables.times import label_delay, up_to
 
 # Values identify a row only if this fraction of the training rows is distinct. Below it, rows also match by chance.
@@ -80,11 +80,17 @@ def unseen_rows(
     row was trained on. Equal values do so only where nearly all training rows are distinct.
     """
     frame, name = evaluation.frame, evaluation.name
-    proven, alike = np.zeros((2, len(frame)), bool)
+    proven, alike, unknown = np.zeros((3, len(frame)), bool)
     for memory, id_column in [(own, settings.id), *([(champion.memory, champion.card.id)] if champion else [])]:
         if memory and (key := memory.key_for(frame)) and not key.numbered:
             overlap = proven if key.columns == (id_column,) else alike
-            overlap |= train.whole.has(train, frame, key) if train.whole and memory is own else memory.recall(frame)[0]
+            if train.whole and memory is own:
+                overlap |= train.whole.has(train, frame, key)
+                continue
+            rest = np.flatnonzero(~(proven | alike)) if memory.samples else np.arange(len(frame))
+            overlap[rest] |= replace(memory, samples=()).recall(frame.iloc[rest])[0]
+            if memory.samples:  # rows that are in DATA are known for sure, and say nothing of the others
+                unknown[rest] = memory.recall(frame.iloc[rest])[0] & ~overlap[rest]
     if proven.all():
         raise InputError(
             f"Every row of {name} has an id that was trained on.",
@@ -96,14 +102,22 @@ def unseen_rows(
     seen = proven | alike if alike.any() and _values_identify_rows(train) else proven.copy()
     if champion and champion.card.trained_until and settings.time in frame:
         seen |= up_to(evaluation, champion.card.trained_until, "--trained-until")
+    if doubtful := int((unknown & ~seen & first).sum()):
+        notes.append(note("outside-champions-sample", table=name, rows=doubtful))
+    seen |= unknown
     fair, left_out = not seen.all(), proven if seen.all() else seen
-    if others := int((left_out & ~proven & first).sum()):
+    if others := int((left_out & ~proven & ~unknown & first).sum()):
         notes.append(note("trained-on-rows", table=name, rows=others))
     if suspect := int((alike & ~left_out & first).sum()):
         notes.append(note("overlap-by-value", table=name, equal=suspect, rows=first.sum()))
-    if settings.group and (shared := int(frame[settings.group].isin(train.frame[settings.group].dropna()).sum())):
+    if settings.group and (shared := int(_in_known_groups(frame, train, settings.group).sum())):
         notes.append(note("overlap-by-group", table=name, rows=shared))
     return without_duplicates(evaluation.rows(np.flatnonzero(~left_out))).with_notes(*notes), fair
+
+
+def _in_known_groups(frame: pd.DataFrame, train: Dataset, group: str) -> pd.Series:
+    known = train.whole.has(train, frame, RowKey((group,))) if train.whole else frame[group].isin(train.frame[group])
+    return frame[group].notna() & known
 
 
 def _values_identify_rows(train: Dataset) -> bool:

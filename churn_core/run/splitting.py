@@ -42,6 +42,10 @@ def held_out(
         if (earlier := split(memory=passed.memory))[0].sum() > 2 * held.sum():
             baseline, (held, notes) = passed, earlier
             notes.append(note("judged-before-refit", champion=str(champion)))
+    if baseline and (memory := baseline.memory) and memory.samples:
+        certain = replace(memory, samples=()).recall(dataset.frame)[0]
+        if doubtful := int((memory.recall(dataset.frame)[0] & ~certain).sum()):
+            notes.append(note("outside-champions-sample", table=dataset.name, rows=doubtful))
     train, evaluation = dataset.rows(np.flatnonzero(~held)), dataset.rows(np.flatnonzero(held)).deduplicated()
     require_trainable(train, MIN_ROWS // 2)
     return Split(train, evaluation, memory_of(dataset, keys, held), baseline, notes)

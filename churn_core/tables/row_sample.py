@@ -17,7 +17,7 @@ class RowSample:
     group: str | None
     share: float
     time: str | None = None
-    newest: float = 0.0  # of the sample's times, in seconds if they are dates
+    newest: float = 0.0  # of the times that were trained on, in seconds if they are dates
 
     @property
     def names(self) -> list[str]:
@@ -31,9 +31,6 @@ class RowSample:
         if self.group:
             hashes = np.where(frame[self.group].isna(), hashes, row_hashes(frame, [self.group]))
         return hashes % 2**32 < self.share * 2**32  # the high bits choose the hold-out
-
-    def up_to(self, frame: pd.DataFrame, time: str | None) -> "RowSample":
-        return replace(self, time=time, newest=float(as_numbers(frame[time]).max())) if time else self
 
     def leaves_unknown(self, frame: pd.DataFrame) -> np.ndarray:
         """Mark the rows that may have been in the table, but not in this sample of it."""

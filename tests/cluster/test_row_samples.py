@@ -31,7 +31,9 @@ def test_a_row_outside_the_sample_is_new_only_if_that_can_be_shown():
     trained = memory_of(old, sample).recall(TABLE)[0]
     assert trained[:15_000].all() and np.array_equal(~trained[15_000:], sample.holds(TABLE)[15_000:])
     assert not memory_of(old, sample).recall(TABLE[15_000:])[0].any()
-    assert np.array_equal(memory_of(old, sample.up_to(old, "day")).recall(TABLE)[0], TABLE["day"] < 15_000)
+    assert np.array_equal(
+        memory_of(old, RowSample(("id",), None, 0.1, "day", 14_999)).recall(TABLE)[0], TABLE["day"] < 15_000
+    )
 
 
 def test_a_later_version_inherits_what_is_unknown_and_stores_it_in_a_newer_format(tmp_path):

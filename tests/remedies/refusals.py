@@ -467,7 +467,10 @@ OPERATING = [
 REFUSALS = [*READING, *ROLES, *LEARNERS, *ADOPTING, *COMPARING, *OPERATING, *EXPORTING]
 
 # It takes a race, a crash, a network or a huge table to meet these files' errors, so test_rare_remedies.py does.
+# Those that need a Dask cluster are met in tests/cluster.
 ELSEWHERE = {
+    "churn_core/cluster/table.py",
+    "churn_core/method/training_set.py",
     "churn_core/method/workers.py",
     "churn_core/learners/matrix.py",
     "churn_core/studies/datasets.py",

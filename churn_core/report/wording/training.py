@@ -110,7 +110,13 @@ SENTENCES: Sentences = {
     # A table on a cluster
     "trained-on-cluster": lambda f: (
         f"The Dask cluster read the {f.rows:,} rows of {f.table}, and the fits ran there. The hold-out, the data "
-        f"checks and the anchoring used a random sample of {f.sampled:,}, which --sample-rows enlarges. No chains ran."
+        f"checks and the anchoring used a random sample of {f.sampled:,}, and any other note counts rows of that. "
+        "No chains ran."
+    ),
+    "outside-champions-sample": lambda f: (
+        f"{f.rows:,} rows of {f.table} cannot be evaluated on: the champion trained on a cluster, and recorded only "
+        "a sample of its rows. For more evaluation rows, pass --eval with rows that are all new. A --rebuild starts a "
+        "new record."
     ),
     "duplicates-outside-sample": lambda f: "Duplicate rows outside that sample were trained on.",
     "read-locally": lambda f: (
