@@ -21,8 +21,10 @@ DEFAULTS = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
     "PYTHONWARNINGS": "ignore:resource_tracker",  # for the helper that tidies up after killed workers
-    # OpenMP's threads would spin while they wait, which makes a fit many times slower on a busy machine.
+    # OpenMP's threads would spin for long while they wait, which makes a fit many times slower on a busy machine.
+    # With no spinning at all, waking them takes as long as a small table's fit.
     "OMP_WAIT_POLICY": "PASSIVE",
+    "GOMP_SPINCOUNT": "1000",
     # A project in the current directory is not the model's environment.
     "MLFLOW_UV_AUTO_DETECT": "false",
     # Ride out a blip, but report an outage in seconds and not in minutes.
@@ -34,6 +36,8 @@ DEFAULTS = {
 def defaults() -> dict[str, str]:
     """Return the environment variables to set, leaving the user's own values in force, up to a CPU quota."""
     wanted = {name: value for name, value in DEFAULTS.items() if name not in os.environ}
+    if "OMP_WAIT_POLICY" not in wanted:  # the count would override the user's policy
+        wanted.pop("GOMP_SPINCOUNT", None)
     for name in ("no_proxy", "NO_PROXY"):  # the local servers must not be reached through a proxy
         hosts = (os.environ.get(name) or os.environ.get(name.swapcase(), "")).split(",")
         wanted[name] = ",".join(dict.fromkeys(filter(None, [*hosts, "127.0.0.1"])))

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from churn_core.learners import adapter_for
 from churn_core.learners.constraints import Constraints
@@ -45,7 +46,8 @@ class BoostedProjector(Projector):
             sums.append(TreeSum(weights[:, output] / (4 * weights[:, output].mean())))  # on the scale of a hessian
             self._add(sums[-1], [t for t in trees if constraints.allow_shape(t)] or self._plain_trees[output], X)
         wanted = log_odds(goal.probabilities[:, order])
-        self._fit(sums, wanted, weights, X, constraints, goal.seed)
+        with threadpool_limits(1, user_api="blas"):  # its products are small, and idle threads would spin
+            self._fit(sums, wanted, weights, X, constraints, goal.seed)
         return self._classifier(self.adapter.with_trees(self.template, [each.finished() for each in sums]))
 
     def _champions_trees(self, goal: Goal, X: Any) -> list[list[Tree]]:
