@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 
-_FROM_SPARK = "SPARK_BUFFER_SIZE"  # Spark sets this for its Python workers, and so for a server that one starts
+# Spark sets one of these for a Python worker, and so for a server that it starts, but not for the driver.
+_OF_A_WORKER = ("PYTHON_WORKER_FACTORY_SECRET", "PYTHON_WORKER_FACTORY_SOCK_DIR", "PYTHON_WORKER_FACTORY_SOCK_PATH")
 _SERVERS = ("/scoring_server/__init__.py", "/stdin_server.py")
 
 
@@ -24,12 +25,12 @@ class SparkCall:
 
 def spark_call(caller: FrameType | None) -> SparkCall | None:
     """Return None unless only MLflow lies between Spark and the model. The user's own code gets the usual answers."""
-    if "pyspark" not in sys.modules and _FROM_SPARK not in os.environ:
+    if not (in_worker := any(name in os.environ for name in _OF_A_WORKER)) and "pyspark" not in sys.modules:
         return None
     variables: dict[str, Any] = {}
     while caller and (_package(caller) == "mlflow" or caller.f_code.co_filename.endswith(_SERVERS)):
         if caller.f_code.co_filename.endswith(_SERVERS):
-            return SparkCall() if _FROM_SPARK in os.environ else None
+            return SparkCall() if in_worker else None
         variables |= caller.f_locals
         caller = caller.f_back
     if "result_type" in variables and "row_batch_args" in variables:

@@ -121,7 +121,9 @@ def test_a_server_that_spark_starts_must_be_told_which_probabilities(spark, home
     """With an env_manager, a worker starts `mlflow models serve`, which inherits the worker's variables."""
     train(months[1], positive="leave", **BOOSTER)
     variables = spark.range(1).rdd.map(lambda _: dict(os.environ)).first()
-    variables = environment(**{name: value for name, value in variables.items() if name.startswith("SPARK_")})
+    variables = environment(
+        **{name: value for name, value in variables.items() if name.startswith(("SPARK_", "PYTHON_WORKER_"))}
+    )
     rows, port = customers(20, seed=1).dropna().astype({"joined": str}), free_port()
     command = ["mlflow", "models", "serve", "-m", stored(home), "--env-manager", "local", "-h", "127.0.0.1", "-p", port]
 
@@ -135,3 +137,6 @@ def test_a_server_that_spark_starts_must_be_told_which_probabilities(spark, home
         assert '"positive_proba"' in ask("predict_proba")["message"]
         assert ask("positive_proba")["predictions"] == expected[:, 0].tolist()
         assert ask("all_proba")["predictions"] == expected.tolist()
+    with running(*command, env=environment(), log="serve.log"):  # one that the driver starts is an ordinary server
+        wait_for(lambda: answers(f"http://127.0.0.1:{port}/ping"))
+        assert ask("predict_proba")["predictions"] == expected.tolist()
