@@ -1,14 +1,11 @@
 """Time dechurn beside what a user would write, on Nomao. Run it on an otherwise idle machine.
 
-Usage: python benchmarks/speed.py DATA_DIR [ridge svm forest boosting workers command carry deadband]
+Usage: python benchmarks/speed.py DATA_DIR [ridge svm forest boosting workers carry deadband]
 """
 
-import os
 import pickle
 import statistics
-import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -25,22 +22,6 @@ from churn_core import StableClassifier
 from churn_core.learners.presets import make_learner
 
 CHAINS = {"ridge": 40, "svm": 4, "forest": 8, "boosting": 8}
-BARE_SCRIPT = """
-import mlflow, pandas as pd
-from sklearn.impute import SimpleImputer
-from sklearn.linear_model import RidgeClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-table = pd.read_parquet("later.parquet")
-model = make_pipeline(SimpleImputer(), StandardScaler(), RidgeClassifier())
-model.fit(table.drop(columns="label"), table["label"])
-mlflow.set_tracking_uri("sqlite:///bare.db")
-with mlflow.start_run():
-    mlflow.sklearn.log_model(
-        model, name="model", registered_model_name="bare",
-        serialization_format="cloudpickle", pip_requirements=["scikit-learn"]
-    )
-"""
 
 
 def fit_pipeline(learner, X, signs, f, rows, columns):
@@ -98,30 +79,11 @@ def time_carry(name: str, operator: str, X: pd.DataFrame, y: pd.Series) -> None:
     show(f"{name}: fit by auto, a plain fit", *(median_seconds(3, each.fit, X, y) for each in fits))
 
 
-def time_command(first: pd.DataFrame, later: pd.DataFrame) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        first.to_parquet(f"{folder}/first.parquet", index=False)
-        later.to_parquet(f"{folder}/later.parquet", index=False)
-        quiet = {
-            "cwd": folder,
-            "env": os.environ | {"DECHURN_HOME": folder, "DO_NOT_TRACK": "true"},
-            "check": True,
-            "capture_output": True,
-        }
-        train = [Path(sys.executable).with_name("dechurn"), "train", "--target", "label", "--model", "m"]
-        bare = [sys.executable, "-c", BARE_SCRIPT]
-        iterate = [*train, "later.parquet", "--add", "*", "--promote", "always", "--force"]
-        for warm_up in (bare, [*train, "first.parquet", "--chains", "0"]):
-            subprocess.run(warm_up, **quiet)
-        pairs = [[seconds(subprocess.run, command, **quiet) for command in (bare, iterate)] for _ in range(3)]
-    show("a bare script, dechurn train (median of 3)", *map(statistics.median, zip(*pairs, strict=True)))
-
-
 if __name__ == "__main__":
     nomao = pd.read_parquet(Path(sys.argv[1]) / "nomao.parquet").sample(5_000, random_state=0)
     wide, y = nomao.drop(columns="label").select_dtypes("float"), nomao["label"][:4_000]
     X = wide.sample(84, axis=1, random_state=0)[:4_000]
-    parts = sys.argv[2:] or [*CHAINS, "workers", "command", "carry", "deadband"]
+    parts = sys.argv[2:] or [*CHAINS, "workers", "carry", "deadband"]
     print(f"{cpu_count()} cores. Each line: the two times, and the first over the second.")
     for name in (part for part in parts if part in CHAINS):
         learner, chains = make_learner(name), CHAINS[name]
@@ -140,8 +102,6 @@ if __name__ == "__main__":
     if "workers" in parts:
         forests = (StableClassifier("forest", chains=4, steps=30, n_jobs=jobs) for jobs in (1, -1))
         show("forest, 4 chains: one worker, all cores", *(seconds(forest.fit, X, y) for forest in forests))
-    if "command" in parts:
-        time_command(X.join(y), wide.join(nomao["label"]))
     for operator in (part for part in parts if part in ("carry", "deadband")):
         for name in ("ridge", "forest", "boosting"):
             time_carry(name, operator, wide, nomao["label"])
