@@ -32,7 +32,7 @@ def require_supported(settings: TrainSettings, learner: Any) -> None:
         raise needs_every_score(f"the {settings.operator} operator")
     if settings.anchor_scores:
         raise needs_every_score("--anchor-scores")
-    if not (adapter.trains_on_dask and type(learner).__module__.startswith(adapter.module) and is_classifier(learner)):
+    if not (adapter.trains_on_dask and adapter.is_stock_booster(learner) and is_classifier(learner)):
         raise Unsupported(
             f"only LightGBM's and XGBoost's own classifiers train there, and the learner is {name}",
             "Use --learner lightgbm or --learner xgboost.",

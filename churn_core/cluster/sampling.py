@@ -1,7 +1,8 @@
 """Give a run a sample of a large Parquet folder, drawn by the workers, in place of the table."""
 
 from dataclasses import replace
-from typing import Any
+from itertools import chain
+from operator import getitem
 
 import numpy as np
 import pandas as pd
@@ -56,13 +57,13 @@ def _sample(settings: TrainSettings, champion: Champion | None, partitions: list
         if False in client.run(file.filesystem.exists, file.path, on_error="return").values():
             raise Unsupported("a worker cannot see its files", "Put them where every worker has the same path or URL.")
         results = client.map(survey, partitions, reader=reader, sample=sample, features=[*probe.features], pure=False)
-        drawn = client.gather([client.submit(_item, each, 0) for each in results])
+        drawn = client.gather([client.submit(getitem, each, 0) for each in results])
         if not 0.5 <= (sampled := sum(len(each.positions) for each in drawn)) / (share * rows) <= 2:
             raise _too_few_values(sample)
         # A copy outside the sample would be trained on, though its twin is held out.
         if (copies := share_of_copies(drawn)) > MOST_DUPLICATES:
             raise Unsupported(f"about {copies:.0%} of its rows are duplicates", "Remove them from its files.")
-        blocks = [block for own in client.gather([client.submit(_item, each, 1) for each in results]) for block in own]
+        blocks = list(chain(*client.gather([client.submit(getitem, each, 1) for each in results])))
     dataset = read_data(settings.updated(data=f"the sample of {name}"), champion, blocks)
     if sample.group and dataset.frame[sample.group].nunique() < FEWEST_GROUPS:
         raise _too_few_values(sample)
@@ -109,10 +110,6 @@ def _chosen_rows(settings: TrainSettings, champion: Champion | None, probe: Data
     if key.numbered:
         raise Unsupported("too few of its rows differ for them to be told apart", "Name an id column with --id.")
     return RowSample(key.columns, group, share)
-
-
-def _item(pair: tuple[Any, Any], place: int) -> Any:
-    return pair[place]
 
 
 def _too_few_values(sample: RowSample) -> Unsupported:

@@ -68,6 +68,10 @@ class Adapter:
         """Say whether a learner or a fitted model is this adapter's."""
         return self.module in libraries_of(model)
 
+    def is_stock_booster(self, learner: Any) -> bool:
+        """Say whether a learner is one of a booster library's own classes, and not a subclass with a user's code."""
+        return self.is_booster and type(learner).__module__.partition(".")[0] == self.module
+
     # The input that it takes
 
     def accepts(self, learner: Any, nested: bool) -> Accepts | None:

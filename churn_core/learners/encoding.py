@@ -30,8 +30,8 @@ def encode(
         require_memory(matrix, len(dataset))
         X = matrix.transform(dataset.frame)
         return extended(learner, X, sources_of(matrix), dataset.added), matrix, X
-    encoder, adapter = table_encoder(learner, dataset, schema), adapter_for(learner)
-    only_reads = adapter.is_booster and type(learner).__module__.partition(".")[0] == adapter.module
+    encoder = table_encoder(learner, dataset, schema)
+    only_reads = adapter_for(learner).is_stock_booster(learner)
     X, (preprocessor, rest) = encoder.learner_input(dataset.view(), copy=not only_reads), _split(learner)
     if preprocessor is None:
         return extended(rest, X, sources_of(encoder), dataset.added) if X.ndim == 2 else rest, encoder, X

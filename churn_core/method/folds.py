@@ -48,8 +48,8 @@ class Fit:
 
     def _binned_solver(self) -> BinnedSolver | None:
         """Return the solver that shares a large table's bins, if its fit is the one that the learner would make."""
-        data, adapter = self.data, adapter_for(self.data.learner)
-        is_stock = adapter.is_booster and type(data.learner).__module__.startswith(adapter.module)
+        data = self.data
+        is_stock = adapter_for(data.learner).is_stock_booster(data.learner)
         if not (data.is_large and is_stock) or data.supervised or self.columns is not None:
             return None
         return solver if isinstance(solver := data.solver(), BinnedSolver) else None
