@@ -64,9 +64,12 @@ def connected(address: str) -> Iterator[Any]:
 
 def on_all_workers(address: str, fit: Callable[[Any], T]) -> T:
     """Return `fit(client)`. The boosters fail or hang if a worker dies, so the fit then starts again on those left."""
+    from churn_core.cluster.locks import tie_locks_to
+
     with _one_fit, redirect_stdout(io.StringIO()):  # LightGBM prints as it looks for ports
         for _ in range(RESTARTS + 1):
             with connected(address) as client:
+                tie_locks_to(client)
                 workers = set(client.nthreads())
                 if finished := _watched(client, workers, fit):
                     return finished.result()

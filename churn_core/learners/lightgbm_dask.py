@@ -16,15 +16,17 @@ def trained_on_dask(client: Any, params: dict[str, Any], X: Any, y: Any, weights
     It is fitted as a regressor with a classifier's objective, since the classifier numbers the classes anew on each
     worker, by those that the worker has.
     """
+    from distributed import MultiLock
     from lightgbm import Booster
     from lightgbm.dask import DaskLGBMRegressor
 
     threads = [worker for worker, count in client.nthreads().items() for _ in range(count)]
-    client.gather([client.submit(_leave_network, workers=[worker], pure=False) for worker in threads])
     own = {name: value for name, value in params.items() if name not in LIGHTGBM_THREADS}  # the workers' threads decide
     own.setdefault("time_out", WAITING_MINUTES)
     model = DaskLGBMRegressor(client=client, **own)
-    model.fit(X, y, sample_weight=weights, categorical_feature=categories or "auto")
+    with MultiLock(sorted(set(threads)), client):  # two fits that each got some workers would wait for each other
+        client.gather([client.submit(_leave_network, workers=[worker], pure=False) for worker in threads])
+        model.fit(X, y, sample_weight=weights, categorical_feature=categories or "auto")
     return Booster(model_str=_OF_THE_CLUSTER.sub("", model.to_local().booster_.model_to_string()))
 
 

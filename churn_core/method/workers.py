@@ -1,26 +1,19 @@
-"""Run the steps of concurrent chains. Each chain is a thread, and costly fits go to joblib's processes."""
+"""Run the steps of concurrent chains. Each chain is a thread, and costly fits go to worker processes."""
 
-import os
-import signal
 import threading
 import time
-import traceback
-import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from multiprocessing import resource_tracker
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Self
 
-from joblib import Parallel, delayed, parallel_config
-from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from churn_core.errors import DechurnError
 from churn_core.learners.lightgbm_threads import one_lightgbm_thread
-from churn_core.learners.solver import Scores, Solver
+from churn_core.learners.solver import Scores
 from churn_core.method.recipe import Recipe
 from churn_core.method.training_set import TrainingSet
-from churn_core.processes import exit_with
+from churn_core.method.worker_process import WorkerDiedError, WorkerProcess
 from churn_core.progress import progress
 
 # Starting a worker costs about two seconds of imports, so shorter jobs stay in this process.
@@ -34,19 +27,6 @@ def one_native_thread() -> Iterator[None]:
     """Limit the numerical libraries to one thread each, while Python threads run fits side by side."""
     with threadpool_limits(1), one_lightgbm_thread():
         yield
-
-
-def _step_in_worker(solver: Solver, *step: Any) -> Scores | Exception:
-    """Run one step in a worker process, and return any error instead of raising it.
-
-    Raising would make joblib shut down the pool under the other chains, whose errors could then hide this one.
-    """
-    try:
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the parent's fits report it once
-            return solver.step(*step)
-    except Exception as error:
-        error.add_note(traceback.format_exc())
-        return error
 
 
 def announce_retrain(seconds_a_fit: float, recipe: Recipe) -> None:
@@ -65,7 +45,7 @@ class SharedSolver:
     """A solver that many chains share, with one native thread per fit.
 
     It times the first step, to see whether the remaining fits justify worker processes. A step whose worker dies is
-    repeated. Leaving the `with` block stops each chain at its next step.
+    repeated. Leaving the `with` block ends the processes, and stops each chain at its next step.
     """
 
     def __init__(self, data: TrainingSet, recipe: Recipe) -> None:
@@ -75,7 +55,10 @@ class SharedSolver:
         self._untimed, self._thread = threading.Lock(), threading.local()
         self._in_processes = self._closed = False
         self._cores = threading.Semaphore(self._workers)
-        # Spare chains keep the worker processes busy while results travel.
+        self._lending = threading.Lock()
+        self._started: set[WorkerProcess] = set()
+        self._idle: list[WorkerProcess] = []
+        # Spare chains keep the worker processes busy while others prepare their next step.
         self.threads = self._workers * (1 if self._solver.cheap or self._workers == 1 else 2)
 
     def __enter__(self) -> Self:
@@ -84,23 +67,18 @@ class SharedSolver:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._closed = True
+        with self._lending:
+            self._closed = True
+        for worker in self._started:
+            worker.end()
         self._limits.close()
 
     def step(self, *step: Any) -> Scores:
         for _ in range(RESTARTS + 1):
             if self._closed:
                 raise DechurnError("The chains were stopped.", "Run again to reuse those that finished.")
-            with self._cores:
-                if not self._in_processes:
-                    return self._step_here(*step)
-            try:
-                result = self._step_elsewhere(*step)
-            except RuntimeError:  # the pool broke under this step, or was ended for another
-                continue
-            if isinstance(result, Exception):
-                raise result
-            return result
+            with self._cores, suppress(WorkerDiedError):
+                return self._step_elsewhere(*step) if self._in_processes else self._step_here(*step)
         raise DechurnError(
             f"A worker process died {RESTARTS + 1} times on the same step.",
             "It may have run out of memory: try fewer --workers. With --workers 1 the cause shows here.",
@@ -121,13 +99,16 @@ class SharedSolver:
                 self._listener.say(f"The chains will take about {minutes:.0f} minutes. {faster} would be quicker.")
         return scores
 
-    def _step_elsewhere(self, *step: Any) -> Scores | Exception:
-        with (
-            parallel_config("loky", inner_max_num_threads=1, initializer=exit_with, initargs=(os.getpid(),)),
-            Parallel(self._workers, max_nbytes=None) as pool,
-        ):
-            # Workers inherit this thread's signal mask, so only the parent gets Ctrl-C.
-            # Start the resource tracker first, because starting it later would clear the mask.
-            resource_tracker.ensure_running()
-            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-            return pool([delayed(_step_in_worker)(self._solver, *step)])[0]
+    def _step_elsewhere(self, *step: Any) -> Scores:
+        with self._lending:
+            if self._closed:
+                raise WorkerDiedError
+            worker = self._idle.pop() if self._idle else WorkerProcess()
+            self._started.add(worker)
+        try:
+            scores: Scores = worker.step(self._solver, *step)
+        except BaseException:
+            worker.end()
+            raise
+        self._idle.append(worker)
+        return scores

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 from contextlib import ExitStack, contextmanager
@@ -15,6 +16,7 @@ from sklearn.metrics import log_loss
 from support import codes, customers, environment, figures, free_port, load, running, train, wait_for
 
 from churn_core.cluster import limits
+from churn_core.cluster.connection import connected
 from churn_core.cluster.sampling import read_on_cluster
 from churn_core.config import TrainSettings
 from churn_core.errors import InputError
@@ -247,3 +249,31 @@ def test_a_fit_starts_again_when_a_worker_is_killed(folder, tmp_path, learner, t
         assert said == ["A Dask worker was lost, so this fit starts again."]
         assert data.rows_fitted == 12_000 - len(plan.inputs.evaluation)
         wait_for(lambda: not any(client.has_what().values()), 20)
+
+
+@pytest.mark.parametrize("learner", SMALL)
+def test_a_fit_waits_for_another_runs_fit_and_goes_on_when_that_run_is_killed(folder, address, learner):
+    plan = planned(loans(12_000), address, id="id", learner=learner)
+    endless_fit = f"""
+import time
+from distributed import MultiLock
+from churn_core.cluster.connection import on_all_workers
+
+def fit(client):
+    with MultiLock(list(client.nthreads()), client):  # as XGBoost does
+        open("fitting", "w")
+        time.sleep(600)
+
+on_all_workers("{address}", fit)
+"""
+    done = []
+    ours = threading.Thread(target=lambda: done.append(fitted(plan)), daemon=True)
+    with running(sys.executable, "-c", endless_fit, env=environment(), log="other.log"), connected(address) as client:
+        wait_for(Path("fitting").exists)
+        ours.start()
+        wait_for(
+            lambda: client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.extensions["multi_locks"].events))
+        )
+        assert not done
+    ours.join(60)
+    assert done[0].rows_fitted == 12_000 - len(plan.inputs.evaluation)

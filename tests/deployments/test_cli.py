@@ -72,7 +72,7 @@ def test_bad_input_exits_2_with_cause_and_remedy(home, months):
 def test_ctrl_c_stops_workers_and_servers(home, months):
     command = [*DECHURN, "train", months[1], *TRAIN, "--learner", slow_learner(0.2), "--workers", "2"]
     process = subprocess.Popen(command, env=environment(True), stderr=subprocess.PIPE, start_new_session=True)
-    wait_for(lambda: len(processes_of(home, "popen_loky")) == 2)
+    wait_for(lambda: len(processes_of(home, "worker_process")) == 2)
     os.killpg(process.pid, signal.SIGINT)
     errors = process.communicate(timeout=30)[1].decode()
     assert "Traceback" not in errors, errors

@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ from churn_core import StableClassifier
 from churn_core.method import workers
 from churn_core.method.operators import Auto
 from churn_core.method.recipe import Recipe
+from churn_core.method.worker_process import WorkerDiedError, WorkerProcess
+from churn_core.processes import is_alive
 from churn_core.progress import Listener, listening
 
 TABLE = customers(300)
@@ -67,6 +70,23 @@ def test_a_step_whose_worker_dies_is_repeated(monkeypatch, tmp_path):
     alone, pooled = (StableClassifier(Mortal(2), chains=4, steps=3, n_jobs=jobs).fit(X, y) for jobs in (1, 2))
     assert mark.exists()
     assert np.array_equal(alone.decision_function(X), pooled.decision_function(X))
+
+
+def test_a_worker_that_dies_in_the_middle_of_its_reply_is_noticed():
+    class HalfAReply:
+        def step(self):
+            os.write(int(sys.argv[1]), (10**6).to_bytes(4, "big") + b"the first bytes")
+            os._exit(1)
+
+    with pytest.raises(WorkerDiedError):
+        WorkerProcess().step(HalfAReply())
+
+
+def test_no_worker_process_outlives_the_chains(monkeypatch, tmp_path):
+    monkeypatch.setattr(workers, "WORTH_PROCESSES_SECONDS", 0)
+    StableClassifier(reporting_forest(tmp_path), chains=3, steps=3, n_jobs=2).fit(X, y)
+    others = {int(path.name) for path in tmp_path.iterdir()} - {os.getpid()}
+    assert 1 <= len(others) <= 2 and not any(map(is_alive, others))
 
 
 def test_a_long_launch_says_so_after_one_step_and_names_the_flag(monkeypatch):
