@@ -33,7 +33,7 @@ from churn_core.registry.registered_model import Registry
 from churn_core.run.learners import owners_estimator, unknown_settings
 from churn_core.run.policy import card_with_policy
 from churn_core.run.prediction import read_for
-from churn_core.run.trained_rows import check_trained_until, memory_of, read_trained_rows
+from churn_core.run.trained_rows import check_trained_until, memory_from_filter, read_trained_rows
 from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.external import ExternalModel
 from churn_core.runtime.masking import without_secrets
@@ -144,7 +144,7 @@ def _load(store: Store, source: str, hints: Hints) -> Adopted:
             model = replace(wrapped, output="margins", threshold=hints.threshold, imposed=True)
         elif not hasattr(estimator, "feature_names_in_"):
             model = renamed(model, dict(zip(estimator.column_names(), wrap(estimator, hints).columns, strict=True)))
-        memory = memory_of(estimator.rows_) if hasattr(estimator, "feature_names_in_") else None
+        memory = memory_from_filter(estimator.rows_) if hasattr(estimator, "feature_names_in_") else None
         card = card.model_copy(update={"kinds": estimator.rows_.schema}) if memory else card
         return Adopted(model, card, pickle_portably(adjusted(learner))[0], memory, other_version=other_version)
     with TemporaryDirectory(prefix="dechurn-") as scratch:

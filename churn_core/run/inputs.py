@@ -1,7 +1,7 @@
 """The data of one run, checked and split."""
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -47,6 +47,7 @@ class RunInputs:
     eval_fingerprint: str  # of the split, including its row order, since a chain's cached scores depend on both
     blockers: tuple[Finding, ...]  # findings that stop a promotion, however good the candidate is
     notes: tuple[Finding, ...]
+    _outputs: dict[tuple[Classifier, Dataset], Any] = field(default_factory=dict, repr=False)
 
     @property
     def fingerprint(self) -> str:
@@ -104,6 +105,12 @@ class RunInputs:
         return replace(
             self, resolved_policy=ResolvedPolicy(self.resolved_policy.policy, champion.model, champion.model)
         )
+
+    def outputs_of(self, model: Classifier) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return a model's predictions and probabilities on the evaluation rows, which it scores only once."""
+        if (key := (model, self.evaluation)) not in self._outputs:
+            self._outputs[key] = model.predict_with_probabilities(self.evaluation.view())
+        return self._outputs[key]
 
     def watched(self) -> Dataset:
         """Return the sample of the evaluation rows on which each step of a chain is measured."""

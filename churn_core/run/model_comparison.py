@@ -29,7 +29,7 @@ class _Scored:
         self.rows, self.settings, resolved_policy = inputs.evaluation, settings, inputs.resolved_policy
         self.voters = voters(self.rows.frame.get(settings.group), self.rows.frame.get(settings.id))
         models = dict.fromkeys(filter(None, [resolved_policy.baseline, candidate, plain, resolved_policy.served]))
-        self.outputs = {model: model.predict_with_probabilities(self.rows.view()) for model in models}
+        self.outputs = {model: inputs.outputs_of(model) for model in models}
         possible = [name for model in models for name in model.classes if model.has_probabilities]
         predictions = (labels for labels, _ in self.outputs.values())
         self.classes = shared_classes(*predictions, self.rows.labels, possible, exact=settings.exact_labels)

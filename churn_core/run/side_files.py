@@ -88,9 +88,10 @@ def unseen_rows(
                 overlap |= train.whole.has(train, frame, key)
                 continue
             rest = np.flatnonzero(~(proven | alike)) if memory.samples else np.arange(len(frame))
-            overlap[rest] |= replace(memory, samples=()).recall(frame.iloc[rest])[0]
+            recorded, _, perhaps_trained = memory.recall_apart(frame.iloc[rest])
+            overlap[rest] |= recorded
             if memory.samples:  # rows that are in DATA are known for sure, and say nothing of the others
-                unknown[rest] = memory.recall(frame.iloc[rest])[0] & ~overlap[rest]
+                unknown[rest] = perhaps_trained & ~overlap[rest]
     if proven.all():
         raise InputError(
             f"Every row of {name} has an id that was trained on.",

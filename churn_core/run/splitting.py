@@ -42,10 +42,9 @@ def held_out(
         if (earlier := split(memory=passed.memory))[0].sum() > 2 * held.sum():
             baseline, (held, notes) = passed, earlier
             notes.append(note("judged-before-refit", champion=str(champion)))
-    if baseline and (memory := baseline.memory) and memory.samples:
-        certain = replace(memory, samples=()).recall(dataset.frame)[0]
-        if doubtful := int((memory.recall(dataset.frame)[0] & ~certain).sum()):
-            notes.append(note("outside-champions-sample", table=dataset.name, rows=doubtful))
+    memory = baseline.memory if baseline else None
+    if memory and memory.samples and (doubtful := int(memory.recall_apart(dataset.frame)[2].sum())):
+        notes.append(note("outside-champions-sample", table=dataset.name, rows=doubtful))
     train, evaluation = dataset.rows(np.flatnonzero(~held)), dataset.rows(np.flatnonzero(held)).deduplicated()
     require_trainable(train, MIN_ROWS // 2)
     return Split(train, evaluation, memory_of(dataset, keys, held), baseline, notes)

@@ -56,7 +56,7 @@ def _keys(frame: pd.DataFrame, id: str | None, columns: list[str]) -> list[RowKe
     return [RowKey(names) for names in dict.fromkeys([(id,) if id else (), tuple(columns), tuple(whole)]) if names]
 
 
-def memory_of(rows: RowFilter) -> RowMemory | None:
+def memory_from_filter(rows: RowFilter) -> RowMemory | None:
     """Read a StableClassifier's own record of its rows; None if that is a Bloom filter, which cannot be listed."""
     records = [rows, *rows.carried]
     found = [

@@ -89,13 +89,19 @@ class RowMemory:
 
     def recall(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """Return masks of the rows that were only trained on, and of those that were only held out."""
+        trained, held, perhaps_trained = self.recall_apart(frame)
+        return trained | perhaps_trained, held
+
+    def recall_apart(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Like `recall`, with a third mask for rows that count as trained on only since they are outside a sample."""
         best = [each for each in self.own if each.key.fits(frame)][:1]
         trained, held = found = np.zeros((2, len(frame)), bool)
         for each in (*best, *(each for each in self.inherited if each.key.fits(frame))):
             found |= each.find(frame)
+        unknown = np.zeros(len(frame), bool)
         if self.samples and trained.any():  # so the table has old rows, and any row that is not recorded may be one
-            trained |= np.any([each.leaves_unknown(frame) for each in self.samples], axis=0)
-        return trained & ~held, held & ~trained
+            unknown = np.any([each.leaves_unknown(frame) for each in self.samples], axis=0)
+        return trained & ~held, held & ~trained & ~unknown, unknown & ~trained & ~held
 
     def renamed(self, names: Mapping[str, str]) -> "RowMemory":
         """Rename the keys' columns. The hashes stay valid, since they depend on values and not on column names."""

@@ -1,6 +1,7 @@
 """A verdict's churn, flag rates, guardrails and examples are those of the version that ships."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from runs import SMALL, launched, loans, planned, run
 
@@ -10,6 +11,7 @@ from churn_core.report.text import describe
 from churn_core.report.wording import outcome_of
 from churn_core.run.attempt import attempt
 from churn_core.run.stages import Stages
+from churn_core.runtime.classifier import Classifier
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -63,3 +65,17 @@ def test_a_candidate_that_equals_the_champion_proves_nothing_about_its_refit(gat
     outcome = run(table, champion, operator="none", refit=True, promote=gate).outcome
     assert (outcome.decision, outcome.ground) == ("held", "untested-refit")
     assert outcome.metrics["tested_churn"] == 0 < outcome.metrics["churn"]
+
+
+def test_each_model_scores_the_evaluation_rows_once(monkeypatch):
+    champion, scored = launched(loans(3000).drop(columns="day"), **SMALL), []
+    plan = planned(pd.concat([loans(3000), loans(2000, seed=1)]).drop(columns="day"), champion, promote="always")
+    score = Classifier.predict_with_probabilities
+
+    def counted(model, frame):
+        scored.extend([model] * (len(frame) == len(plan.inputs.evaluation)))
+        return score(model, frame)
+
+    monkeypatch.setattr(Classifier, "predict_with_probabilities", counted)
+    attempt(plan, Stages())
+    assert len(scored) == len(set(scored)) == 5  # the champion, the candidate, its refit and their two plain fits
