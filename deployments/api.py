@@ -259,7 +259,7 @@ def rollback(model: str, to: int | None = None, reason: str | None = None) -> Ou
     to : int, optional
         The version to restore. The default is the one that the champion replaced.
     reason : str, optional
-        Why, for the record.
+        Why, for the record, in at most 2,000 characters.
 
     Returns
     -------
@@ -299,7 +299,7 @@ def promote(model: str, run: str | None = None, version: int | None = None, reas
     version : int, optional
         A registered version to promote instead.
     reason : str, optional
-        Why, for the record.
+        Why, for the record, in at most 2,000 characters.
 
     Returns
     -------

@@ -118,7 +118,7 @@ def rollback(model: str, to: int | None = None, reason: str | None = None) -> Ou
     to : int, optional
         The version to restore.
     reason : str, optional
-        Why, for the record.
+        Why, for the record, in at most 2,000 characters.
 
     Returns
     -------
@@ -173,7 +173,7 @@ def promote(model: str, run_id: str | None = None, version: int | None = None, r
     version : int, optional
         A registered version to promote instead.
     reason : str, optional
-        Why, for the record.
+        Why, for the record, in at most 2,000 characters.
 
     Returns
     -------

@@ -13,6 +13,8 @@ from churn_core.registry.state import ALIAS, RegistryState
 from churn_core.report.wording import with_notes
 from churn_core.runtime.masking import without_secrets
 
+MOST_REASON_CHARACTERS = 2_000  # it is also written to MLflow's tags, which are limited
+
 
 def resumed_outcome(now: RegistryState, finished: list[Entry], kind: str, version: int | None) -> Outcome | None:
     """Return the outcome of the interrupted command that this one has just finished, or None.
@@ -79,11 +81,16 @@ def require_restorable(registry: Registry, seen: RegistryState, version: int, de
 
 def by_hand(code: str, reason: str | None, **figures: object) -> Finding:
     """Return a finding that records who made a manual decision, and the reason that they gave."""
+    if reason and len(reason) > MOST_REASON_CHARACTERS:
+        raise InputError(
+            f"The reason has {len(reason):,} characters, and at most {MOST_REASON_CHARACTERS:,} are kept.",
+            "Shorten it, and name the ticket or document that has the rest.",
+        )
     try:
         user = getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
         user = None
-    return finding(code, user=user, reason=reason and without_secrets(reason)[:2000], **figures).as_reason()
+    return finding(code, user=user, reason=reason and without_secrets(reason), **figures).as_reason()
 
 
 def overridden(last: Entry) -> list[Finding]:

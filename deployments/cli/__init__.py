@@ -3,7 +3,7 @@
 import atexit
 import errno
 import gc
-import logging
+import logging.config
 import os
 import sys
 import traceback
@@ -83,8 +83,7 @@ def main() -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     stop_promptly()
-    # Older MLflow resets this logger's level, and it then logs each time that a store is opened.
-    logging.getLogger("alembic.runtime.migration").addFilter(lambda record: record.levelno >= logging.WARNING)
+    _keep_logging_from_mlflow()
     try:
         app(prog_name="dechurn")
     except Exception as error:
@@ -92,6 +91,17 @@ def main() -> None:
             sys.exit(without_secrets(traceback.format_exc()).rstrip())
         show_error(_explained(error))
         sys.exit(2 if isinstance(error, InputError) else 1)
+
+
+def _keep_logging_from_mlflow() -> None:
+    """Older MLflow sets up all logging anew whenever it opens a store, and every library's log then fills the screen."""
+    configure = logging.config.fileConfig
+
+    def unless_mlflows(fname: Any, *arguments: Any, **options: Any) -> None:
+        if not str(fname).endswith("db_migrations/alembic.ini"):
+            configure(fname, *arguments, **options)
+
+    logging.config.fileConfig = unless_mlflows  # type: ignore[assignment]
 
 
 def _explained(error: Exception) -> DechurnError:

@@ -11,7 +11,7 @@ from churn_core.deployments.cli.services import running
 from churn_core.deployments.cli.terminal import show, working
 from churn_core.report.figures import table
 
-Reason = Annotated[str | None, typer.Option(help="Why, for the history.")]
+Reason = Annotated[str | None, typer.Option(help="Why, for the history, in at most 2,000 characters.")]
 
 
 @with_settings(AdoptSettings, "source")

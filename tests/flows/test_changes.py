@@ -121,3 +121,13 @@ def test_two_reviews_at_once_keep_both_sheets(home):
         for file, where in (("mine.csv", {}), ("theirs.csv", colleague(home)))
     ]
     assert max(json.loads(each.communicate()[0])["metrics"]["labels"] for each in reviews) == 4
+
+
+def test_a_reason_is_kept_whole_or_refused(home):
+    for month in (1, 2):
+        small(month)
+    with pytest.raises(InputError, match="2,001 characters"):
+        rollback("m", reason="月" * 2001)
+    assert load().version == 2
+    rollback("m", reason="月" * 1997 + "end")
+    assert history()[-1].reason.endswith("月" * 1997 + "end")
