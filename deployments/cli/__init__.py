@@ -94,14 +94,14 @@ def main() -> None:
 
 
 def _keep_logging_from_mlflow() -> None:
-    """Older MLflow sets up all logging anew whenever it opens a store, and every library's log then fills the screen."""
+    """Older MLflow sets up all logging anew whenever it opens a store, which prints every library's log."""
     configure = logging.config.fileConfig
 
     def unless_mlflows(fname: Any, *arguments: Any, **options: Any) -> None:
         if not str(fname).endswith("db_migrations/alembic.ini"):
             configure(fname, *arguments, **options)
 
-    logging.config.fileConfig = unless_mlflows  # type: ignore[assignment]
+    logging.config.fileConfig = unless_mlflows
 
 
 def _explained(error: Exception) -> DechurnError:
