@@ -70,11 +70,18 @@ def on_all_workers(address: str, fit: Callable[[Any], T]) -> T:
         for _ in range(RESTARTS + 1):
             with connected(address) as client:
                 tie_locks_to(client)
-                workers = set(client.nthreads())
-                if finished := _watched(client, workers, fit):
-                    return finished.result()
-            progress().say("A Dask worker was lost, so this fit starts again.")
-            _release(address, workers)
+                workers = _Workers(client)
+                finished = _watched(client, workers, fit)
+            if finished and not _failed_in_library(finished):
+                return finished.result()
+            if not finished:
+                progress().say("A Dask worker was lost, so this fit starts again.")
+            _release(address, workers.addresses)
+            if finished and isinstance(error := finished.exception(), Exception):
+                raise DechurnError(
+                    f"The fit on the Dask cluster failed: {told(error)}.",
+                    "See its workers' logs. They need the learner's library, and must reach each other's ports.",
+                ) from error
     raise DechurnError(
         f"The Dask cluster lost a worker in each of {RESTARTS + 1} tries at one fit.",
         "Its workers may be out of memory: add workers or memory, or train on fewer rows.",
@@ -82,7 +89,7 @@ def on_all_workers(address: str, fit: Callable[[Any], T]) -> T:
 
 
 def _release(address: str, workers: set[str]) -> None:
-    """Restart the workers of a cancelled fit that go on waiting for the lost one, as at the start of a fit."""
+    """Restart the workers of a cancelled fit that go on waiting for one that was lost or failed."""
     with connected(address) as client:
         deadline = time.monotonic() + LETTING_GO_SECONDS
         while stuck := [
@@ -106,7 +113,23 @@ def _runs_cancelled_task(dask_worker: Any) -> bool:
     return any(task.state == "cancelled" for task in dask_worker.state.executing)
 
 
-def _watched(client: Any, workers: set[str], fit: Callable[[Any], T]) -> Future[T] | None:
+class _Workers:
+    """The workers that a fit began with."""
+
+    def __init__(self, client: Any) -> None:
+        self._client, self._removed = client, set[str]()
+        client.subscribe_topic("all", self._note)  # a nanny may soon bring a dead worker back at the same address
+        self.addresses = set(client.nthreads())
+
+    def _note(self, event: tuple[float, Any]) -> None:
+        if isinstance(message := event[1], dict) and message.get("action") == "remove-worker":
+            self._removed.add(message["worker"])
+
+    def lost_one(self) -> bool:
+        return not self.addresses <= set(self._client.nthreads()) - self._removed
+
+
+def _watched(client: Any, workers: _Workers, fit: Callable[[Any], T]) -> Future[T] | None:
     """Return the finished fit, or None as soon as one of these workers is gone."""
     future = Future[T]()
 
@@ -117,19 +140,15 @@ def _watched(client: Any, workers: set[str], fit: Callable[[Any], T]) -> Future[
         except BaseException as error:
             future.set_exception(error)
 
-    def lost_one() -> bool:
-        return not workers <= set(client.nthreads())
-
     threading.Thread(target=run, daemon=True).start()
     while not wait([future], 0.5).done:
-        if lost_one():
+        if workers.lost_one():
             return None
-    if not isinstance(error := future.exception(), Exception) or isinstance(error, DechurnError):
+    if not _failed_in_library(future):
         return future
     time.sleep(NOTICE_SECONDS)
-    if lost_one():
-        return None
-    raise DechurnError(
-        f"The fit on the Dask cluster failed: {told(error)}.",
-        "See its workers' logs. They need the learner's library, and must be able to reach each other's ports.",
-    ) from error
+    return None if workers.lost_one() else future
+
+
+def _failed_in_library(fit: Future[Any]) -> bool:
+    return isinstance(error := fit.exception(), Exception) and not isinstance(error, DechurnError)

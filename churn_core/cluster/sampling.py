@@ -67,7 +67,7 @@ def _sample(settings: TrainSettings, champion: Champion | None, partitions: list
     dataset = read_data(settings.updated(data=f"the sample of {name}"), champion, blocks)
     if sample.group and dataset.frame[sample.group].nunique() < FEWEST_GROUPS:
         raise _too_few_values(sample)
-    notes = [note("trained-on-cluster", table=name, rows=rows, sampled=sampled)]
+    notes = [note("trained-on-cluster", table=name, rows=rows, sampled=sampled, sample_rows=settings.sample_rows)]
     notes += [note("duplicates-outside-sample")] if dataset.fingerprints_with_duplicates else []
     if settings.time:  # no row that is trained on is newer than this
         mature = as_numbers(pd.Series([dataset.mature_until]))[0]

@@ -36,9 +36,19 @@ def _models(outcome: Outcome) -> dict[str, str]:
     if get("churn") is None:
         return {new: "", "plain fit": "plain_"}
     old = f"{'old ' * bool(outcome.version)}champion (v{outcome.anchor_version})"
+    old += " before its refit" * any(each.code == "judged-before-refit" for each in outcome.findings)
     old = old if outcome.anchor_version else "stored scores"
     before = {old: "anchor_"} if get("policy_churn") is None else {old: "served_", "same, new cut-off": "anchor_"}
     return before | {"plain retrain": "plain_", new: ""}
+
+
+def _untested(outcome: Outcome) -> dict[str, str]:
+    """Like `_models`, for comparisons with a refit. It has trained on the evaluation rows, so no label can judge it."""
+    get = outcome.metrics.get
+    if get("refit_rows"):
+        shipped = f"new champion (v{outcome.version})" if outcome.version else "candidate's refit"
+        return ({} if get("churn") is None else {"plain retrain on all rows": "plain_"}) | {shipped: ""}
+    return {} if get("tested_churn") is None else {f"candidate against v{outcome.anchor_version} as served": ""}
 
 
 def side_by_side(outcome: Outcome) -> list[list[str]]:
@@ -53,17 +63,15 @@ def side_by_side(outcome: Outcome) -> list[list[str]]:
 
     def cell(prefix: str, name: str) -> str:
         unchanged = name in _CHANGES and prefix in ("anchor_", "served_")
-        tested = get(f"tested_{prefix}{name}") if get("refit_rows") else None
+        tested = get(f"tested_{prefix}{name}")
         return (
             "" if unchanged else figure(get(prefix + name) if tested is None else tested, columns[name][1], UNDEFINED)
         )
 
     rows = [[title, *(cell(prefix, name) for name in columns)] for title, prefix in _models(outcome).items()]
-    if get("refit_rows"):  # refits have trained on the evaluation rows, so only label-free figures are shown
-        shipped = f"new champion (v{outcome.version})" if outcome.version else "candidate's refit"
-        for title, prefix in [*[("plain retrain on all rows", "plain_")] * (get("churn") is not None), (shipped, "")]:
-            cells = (figure(get(prefix + n), spec) if n in _WITHOUT_LABELS else "" for n, (_, spec) in columns.items())
-            rows.append([title, *cells])
+    for title, prefix in _untested(outcome).items():
+        cells = (figure(get(prefix + n), spec) if n in _WITHOUT_LABELS else "" for n, (_, spec) in columns.items())
+        rows.append([title, *cells])
     header = ["", *(starred(heading, name, outcome.metrics) for name, (heading, _) in columns.items())]
     return [header, *(row for row in rows if set(row[1:]) - {"", UNDEFINED})] if columns else []
 

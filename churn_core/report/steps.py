@@ -153,6 +153,13 @@ def _after_change(outcome: Outcome, model: str) -> list[Step]:
         return [Step("Restart whatever serves the champion, so that it loads this version.")]
     if not outcome.anchor_version:
         retrain = f"dechurn train FILE {named}", f"churn_core.train(frame, model={model!r})"
+        if cluster := next((each for each in outcome.findings if each.code == "trained-on-cluster"), None):
+            rows = cluster.figures.get("sample_rows")
+            flag, keyword = (f" --sample-rows {rows}", f", sample_rows={rows}") if rows else ("", "")
+            retrain = (
+                f"dechurn train FOLDER {named} --dask-address ADDRESS{flag}",
+                f"churn_core.train(folder, model={model!r}, dask_address=address{keyword})",
+            )
         return [
             Step(f"Predict with version {outcome.version}:", *use),
             Step("When new data arrives, retrain from it:", *retrain),

@@ -15,10 +15,10 @@ from churn_core.run.plan import Plan
 from churn_core.run.refit import Refit, fit_all
 from churn_core.run.stages import Stages
 
-_ALSO_AS_TESTED = ("churn", "diffs", "flag_rate", "plain_churn", "plain_flag_rate", "threshold")
+_ALSO_AS_TESTED = ("churn", "diffs", "flag_rate", "anchor_flag_rate", "plain_churn", "plain_flag_rate", "threshold")
 _WITHOUT_LABELS = (
     *_ALSO_AS_TESTED,
-    *("churn_low", "churn_high", "churn_ratio", "policy_churn", "total_churn", "anchor_flag_rate", "served_flag_rate"),
+    *("churn_low", "churn_high", "churn_ratio", "policy_churn", "total_churn", "served_flag_rate"),
     *("score_shift", "score_shift_p99", "score_shift_max", "plain_score_shift", "top_overlap"),
 )
 

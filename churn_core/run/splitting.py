@@ -41,7 +41,7 @@ def held_out(
         passed = champion.before_refit()
         if (earlier := split(memory=passed.memory))[0].sum() > 2 * held.sum():
             baseline, (held, notes) = passed, earlier
-            notes.append(note("judged-before-refit", champion=str(champion)))
+            notes.append(note("judged-before-refit", champion=str(champion), sampled=bool(dataset.whole)))
     memory = baseline.memory if baseline else None
     if memory and memory.samples and (doubtful := int(memory.recall_apart(dataset.frame)[2].sum())):
         notes.append(note("outside-champions-sample", table=dataset.name, rows=doubtful))

@@ -64,7 +64,7 @@ def export(settings: ExportSettings, as_json: Json = False) -> None:
         f"Wrote {done.model} version {done.version} to {' and '.join(done.files)}.",
         f"Loaded without dechurn, it gives the version's probabilities on {done.checked_rows:,} {rows}, "
         f"to within {done.largest_difference:.1g}.",
-        *([] if done.checked_on else ["Its training file is not at hand. To check it on real rows, pass --data."]),
+        *([] if done.checked_on else ["No single training file is at hand. To check it on real rows, pass --data."]),
     ]
     show("\n".join(lines), asdict(done), as_json)
 

@@ -39,14 +39,15 @@ SMALL = {
 
 
 @contextmanager
-def two_workers(folder):
+def two_workers(folder, fixed_ports=False):
     distributed, port = pytest.importorskip("distributed"), free_port()
     address, env = f"tcp://127.0.0.1:{port}", environment()
     quiet = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     with ExitStack() as stack:
         stack.enter_context(running("dask", "scheduler", *quiet, "--port", port, env=env, log=folder / "scheduler.log"))
         worker = ["dask", "worker", address, *quiet, "--nthreads", 1]
-        workers = [stack.enter_context(running(*worker, env=env, log=folder / f"{n}.log")) for n in (0, 1)]
+        commands = [worker + ["--worker-port", free_port()] * fixed_ports for _ in (0, 1)]
+        workers = [stack.enter_context(running(*commands[n], env=env, log=folder / f"{n}.log")) for n in (0, 1)]
         client = stack.enter_context(distributed.Client(address, timeout=60, set_as_default=False))
         client.wait_for_workers(2, timeout=60)
         yield address, client, workers
@@ -92,6 +93,7 @@ def test_a_launch_and_a_retrain_make_ordinary_versions_that_agree_with_local_one
             assert 3_800 < figures(retrain, "trained-on-cluster")["sampled"] < 4_200
             assert retrain.metrics["train_rows"] == 28_000 - retrain.metrics["eval_rows"]
             assert retrain.chains == 0
+            assert launch.next_steps[-1]["command"].endswith("--dask-address ADDRESS --sample-rows 4000")
             assert train(as_folder(later), promote="always", operator="projected", **flags).decision == "skipped"
             # A label outside the sample is a change too.
             place = np.flatnonzero(~load().memory.samples[0].holds(later))[0]
@@ -225,23 +227,27 @@ def test_what_the_cluster_cannot_train_is_read_here_if_it_fits(folder, address, 
 
 
 @pytest.mark.parametrize(
-    ("learner", "task", "delay"),
-    [("lightgbm", "_train_part", 0), ("lightgbm", "_train_part", 1.5), ("xgboost", "fn-", 1.5)],
+    ("learner", "delay", "comes_back"),
+    [("lightgbm", 0, False), ("lightgbm", 1.5, True), ("xgboost", 1.5, False), ("xgboost", 1.5, True)],
 )
-def test_a_fit_starts_again_when_a_worker_is_killed(folder, tmp_path, learner, task, delay):
+def test_a_fit_starts_again_when_a_worker_is_killed(folder, tmp_path, learner, delay, comes_back):
+    task = {"lightgbm": "_train_part", "xgboost": "fn-"}[learner]
     said = []
 
     class Messages(Listener):
         say = said.append
 
-    with two_workers(tmp_path) as (address, client, workers), listening(Messages()):
+    with two_workers(tmp_path, fixed_ports=comes_back) as (address, client, workers), listening(Messages()):
         slow = [*SMALL[learner][1:], "n_estimators=3000", "learning_rate=0.01"]
         plan = planned(loans(12_000), address, id="id", learner=learner, param=slow, sample_rows=1_000)
 
         def kill():
             wait_for(lambda: sum(task in str(keys) for keys in client.processing().values()) == 2)
             time.sleep(delay)
-            os.killpg(workers[0].pid, signal.SIGKILL)  # with its nanny, so that the other is left alone
+            if comes_back:  # its nanny starts it again, at the same address
+                os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
+            else:
+                os.killpg(workers[0].pid, signal.SIGKILL)
 
         (killer := threading.Thread(target=kill)).start()
         data = fitted(plan)

@@ -11,6 +11,7 @@ from support import codes, figures, history, load, train
 
 from churn_core.config import BacktestSettings
 from churn_core.flows.backtest import backtest
+from churn_core.report.key_figures import side_by_side
 from churn_core.report.text import describe
 from churn_core.studies.loop import Loop
 from churn_core.tasks.studies import find_inheritance
@@ -59,6 +60,14 @@ def test_with_no_new_rows_a_run_is_skipped_or_faces_the_champion_as_it_was_befor
     assert (outcome.decision, outcome.metrics["eval_rows"]) == ("promoted", 360)
     assert "judged-before-refit" in codes(outcome)
     assert seen(2).all()
+
+    held = run(2, param=["C=0.001"], promote="never")
+    header, *rows = side_by_side(held)
+    table = {title: dict(zip(header[1:], cells, strict=True)) for title, *cells in rows}
+    assert "champion (v2) before its refit" in table
+    changed = int(table["candidate"]["wins"]) + int(table["candidate"]["losses"])
+    assert table["candidate"]["churn"] == f"{changed / 360:.2%}" != f"{held.metrics['churn']:.2%}"
+    assert table["candidate against v2 as served"]["churn"] == f"{held.metrics['churn']:.2%}"
 
 
 @pytest.mark.slow

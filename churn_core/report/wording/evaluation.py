@@ -41,6 +41,8 @@ SENTENCES: Sentences = {
     "judged-before-refit": lambda f: (
         f"Too few rows are new to {f.champion} to judge on. So the candidate faces that version as it was before its "
         "refit, on rows that were then held out."
+        + " Only the rows of the cluster's sample count: pass --eval to judge on more."
+        * f.sampled
     ),
     "stored-scores-cover": lambda f: (
         f"The stored scores cover {f.training:,} of {f.training_rows:,} training rows and {f.evaluation:,} of "

@@ -28,13 +28,13 @@ def _auto_chose(f: Figures) -> str:
             "--max-loss. A linear model's retrain has little noise, so an anchor would only delay that gain. To anchor "
             "it all the same, pass --operator projected."
         )
-    good, best = f"good in {f.metric}", f"best {f.metric}"
+    good, worse, best = f"good in {f.metric}", f"worse in {f.metric}", f"best {f.metric}"
     if f.metric == "accuracy":
-        good, best = "accurate", "most accurate setting"
+        good, worse, best = "accurate", "less accurate", "most accurate setting"
     rule = {
         "best-within-budget": f"the {best} within --max-churn",
         "nearest-to-budget": "no setting is safely within --max-churn, and it churns least",
-        "usual-deadband": f"nothing shows that it is less {good} than a plain retrain",
+        "usual-deadband": f"nothing shows that it is {worse} than a plain retrain",
         "stronger-deadband": "it is clearly within the loss that is accepted, as the usual strength is",
         "weaker-deadband": "any stronger deadband is worse than a plain retrain",
         "no-anchor": "every anchor is worse than a plain retrain",
