@@ -100,12 +100,12 @@ def sabotaged(target, action, data, *flags, call=1, **env):
 
 
 SLOW_TREE = """
-import contextlib, multiprocessing, os, signal, time
+import contextlib, multiprocessing, os, signal, sys, time
 from sklearn.tree import DecisionTreeRegressor
 
 class SlowTree(DecisionTreeRegressor):
     def fit(self, X, y, sample_weight=None):
-        if multiprocessing.parent_process():
+        if multiprocessing.parent_process() or sys.argv[0].endswith("worker_process.py"):
             with contextlib.suppress(FileNotFoundError):
                 os.remove("kill-a-worker")
                 os.kill(os.getpid(), signal.SIGKILL)
