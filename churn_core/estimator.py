@@ -39,6 +39,7 @@ from churn_core.runtime.model import Model
 from churn_core.runtime.names import class_codes
 from churn_core.tables.arguments import as_dataset, column_names, with_features
 from churn_core.tables.fingerprints import RowFilter
+from churn_core.tables.schema import missing_columns
 from churn_core.thread_pools import within_cores
 
 
@@ -359,7 +360,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         if previous is None:
             return None, None
         anchor, seen = (previous, None) if isinstance(previous, Classifier) else self._wrap(previous, frame, classes)
-        if missing := anchor.missing_from(frame.columns):
+        if missing := missing_columns(anchor.columns, frame.columns):
             raise InputError(
                 f"The anchor reads {listed(missing)}, which X lacks.",
                 "Keep those columns in X, and name them in drop to leave them out of the new model.",

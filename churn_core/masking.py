@@ -1,6 +1,7 @@
 """Find the secrets in settings, so that `runtime.masking` hides them wherever they turn up."""
 
 import re
+from collections.abc import Iterable
 
 from churn_core.runtime.masking import (
     HARMLESS_NAME,
@@ -15,7 +16,6 @@ from churn_core.runtime.masking import (
     named_values,
     password_parts,
     remember,
-    remember_all,
     without_secrets,
 )
 
@@ -35,18 +35,23 @@ def masked_pair(pair: str) -> str:
     return name + equals + (MASK if is_secret(name, value) else without_secrets(value))
 
 
+def _remember_all(secrets: Iterable[str]) -> None:
+    for secret in secrets:
+        remember(secret)
+
+
 def remember_url(url: str) -> str:
     """Register a URL's secrets, so that they are masked wherever they turn up, and return the URL."""
     for login in LOGIN.finditer(url):
         user = "" if is_a_name(login) else login["user"]
         for secret in filter(None, [user, *login.group("password", "token", "split")]):
-            remember_all([secret, *password_parts(secret)])
+            _remember_all([secret, *password_parts(secret)])
     whole = re.fullmatch(r"[\w+]+://[^?]*\?(.* .*)", url)
     if whole:
-        remember_all([whole[1]])
+        _remember_all([whole[1]])
     for query in [whole[1]] if whole else [query for _, query in QUERY.findall(url)]:
         values = [query, *(field.partition("=")[2] for field in query.split("&"))]
-        remember_all(value for value in values if len(value) >= LONG_ENOUGH_TO_SIGN)
+        _remember_all(value for value in values if len(value) >= LONG_ENOUGH_TO_SIGN)
     return url
 
 

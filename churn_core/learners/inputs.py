@@ -53,6 +53,10 @@ class LearnerInput:
         if self.form:
             yield note("input-changed", learner=type(learner).__name__, form=self.form, **self.why)
         specs = self.schema.specs.items() if self.schema else ()
+        if not self.schema and not dataset.native:  # a text file, which may come from R
+            words = {name: dataset.frame[name] for name, kind in dataset.features.items() if kind == "text"}
+            if kept := [name for name, each in words.items() if (each == "NA").any() and each.notna().all()]:
+                yield note("na-read-as-category", columns=kept)
         texts = {name: spec for name, spec in specs if isinstance(spec, KnownValues) and spec.is_text}
         columns = Columns.of(dataset.view(), list(texts))
         if lost := {name: found for name in texts if (found := words_read_as_missing(texts[name], columns[name]))}:

@@ -5,6 +5,7 @@ Every function here takes an old object's attributes. Those that format 1 lacked
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -24,7 +25,7 @@ from churn_core.runtime.model import Model
 from churn_core.runtime.names import Schema
 
 # Format 1 stored no conventions, and its models learned two-digit years by another rule.
-UNRECORDED = Conventions(first_year=1969, recorded=False, bare_na=False)
+UNRECORDED = Conventions(first_year=1969, recorded=False, bare_na=False, time_ids=False)
 
 Upgrade = Callable[..., Any]
 
@@ -84,7 +85,8 @@ _UPGRADES: dict[str, Upgrade] = {
     "Banded": _with_fields(ensembles.Banded, readout="rule"),
     "Readout": _with_fields(DecisionRule, link="calibrator"),
     "Link": _with_fields(Calibrator, of_shares="of_probabilities"),
-    "Conventions": lambda bare_na=False, **same: Conventions(bare_na=bare_na, **same),  # it learned NA as a category
+    # It learned NA as a category, and remembers its rows by their ids as they were spelled.
+    "Conventions": partial(Conventions, bare_na=False, time_ids=False),
     "OwnEncoder": _pipeline_encoder,
     "GivenEncoder": _with_fields(TableEncoder, intake="input_schema", front="preprocessor"),
     "Intake": _with_fields(InputSchema, forms="specs", shape="container"),

@@ -68,7 +68,7 @@ def inherited_conventions(champion: Classifier | None) -> Conventions:
     """Return those that a successor starts from. Unrecorded ones only pass on their century, to go with dates."""
     if champion and (champion.conventions.recorded or "date" in champion.schema.values()):
         return champion.conventions
-    return Conventions(bare_na=champion is None)
+    return Conventions(bare_na=champion is None, time_ids=champion is None)
 
 
 def inherited_input_schema(champion: Classifier) -> InputSchema | None:

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from churn_core.runtime.columns import Column
-from churn_core.runtime.dates import looks_like_date
 from churn_core.runtime.numbers import CLOCK
 from churn_core.runtime.values import as_floats, series_of
+from churn_core.tables.dates import looks_like_date
 from churn_core.tables.text_values import as_text
 
 ROWS, SAMPLE_ROWS = 32, 5_000

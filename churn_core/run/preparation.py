@@ -35,7 +35,7 @@ from churn_core.tables.fingerprints import table_fingerprints
 from churn_core.tables.layout import Block
 from churn_core.tables.loading import read_dataset
 from churn_core.tables.roles import EVERY_COLUMN
-from churn_core.tables.schema import require_columns, unmatched
+from churn_core.tables.schema import missing_columns, require_columns, unmatched
 from churn_core.tables.selection import Inherited, choose_features
 from churn_core.tables.splits import RowKey
 
@@ -214,11 +214,11 @@ def _anchor(settings: TrainSettings, champion: Champion | None, dataset: Dataset
     if settings.needs_champion_to_run:
         _require_champion_columns(champion, dataset, settings)
     model = champion.model
-    return None if isinstance(model, Unavailable) or model.missing_from(dataset.frame.columns) else model
+    return None if isinstance(model, Unavailable) or missing_columns(model.columns, dataset.frame.columns) else model
 
 
 def _require_champion_columns(champion: Champion, dataset: Dataset, settings: TrainSettings) -> None:
-    if not (missing := champion.model.missing_from(dataset.frame.columns)):
+    if not (missing := missing_columns(champion.model.columns, dataset.frame.columns)):
         return
     familiar = [*champion.model.columns, *champion.card.kinds, *settings.drop, settings.target, settings.id]
     others = [name for name in dataset.frame if name not in familiar]

@@ -13,7 +13,7 @@ from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.names import Schema, match_columns
 from churn_core.tables.fingerprints import RowFilter
 from churn_core.tables.profiles import Profile
-from churn_core.tables.schema import require_columns
+from churn_core.tables.schema import missing_columns, require_columns
 from churn_core.tables.splits import Fingerprints, RowKey, RowMemory
 from churn_core.tables.text_values import as_id
 from churn_core.tables.times import end_of
@@ -35,7 +35,7 @@ def read_trained_rows(model: Classifier, settings: AdoptSettings) -> TrainedRows
     for table in read_for(model, str(settings.trained_on), settings, id):
         require_columns(table.frame, [("--id", id)], table.name)
         frame = table.frame.assign(**{id: as_id(table.frame[id])}) if id and id not in model.columns else table.frame
-        if (missing := model.missing_from(table.frame.columns)) and not id:
+        if (missing := missing_columns(model.columns, table.frame.columns)) and not id:
             raise InputError(
                 f"{table.name} lacks {listed(missing)}, so its rows could not be recognized later.",
                 "Give --trained-on the model's columns, or a column of ids that --id names.",

@@ -4,7 +4,10 @@ import re
 from datetime import timedelta
 from typing import Any
 
+import numpy as np
 import pandas as pd
+
+from .errors import InputError
 
 
 def as_arrow(table: Any) -> Any:
@@ -14,7 +17,10 @@ def as_arrow(table: Any) -> Any:
     import pyarrow as pa
 
     is_column = hasattr(table, "dtype") or hasattr(table, "type")
-    return None if is_column and not hasattr(table, "columns") else with_plain_types(pa.table(table))
+    try:
+        return None if is_column and not hasattr(table, "columns") else with_plain_types(pa.table(table))
+    except pa.ArrowInvalid as error:
+        raise InputError(f"Arrow cannot read the frame: {error}", "Cast such a column, as Int128 to Int64.") from error
 
 
 def from_arrow(table: Any) -> Any:
@@ -32,7 +38,7 @@ def from_arrow(table: Any) -> Any:
 
 
 def with_plain_types(table: Any) -> Any:
-    """Replace Polars' views and unsigned codes, and DuckDB's intervals, which little of Arrow or pandas takes."""
+    """Replace Polars' views and unsigned codes, and DuckDB's intervals and infinite dates, which pandas lacks."""
     import pyarrow as pa
 
     def without_views(kind: Any) -> Any:
@@ -49,12 +55,13 @@ def with_plain_types(table: Any) -> Any:
         if pa.types.is_interval(values.type):
             spans = [each and timedelta(30 * each[0] + each[1], each[2] / 1e9) for each in values.to_pylist()]
             return pa.array(spans, pa.duration("us"))
+        if str(values.type).startswith(("date32", "timestamp")):  # infinity is the largest integer of its width
+            counts = values.view(f"int{(bits := values.type.bit_width)}").fill_null(0).to_numpy()
+            return values.take(pa.array(np.arange(len(values)), mask=abs(counts) == 2 ** (bits - 1) - 1))
         return pa.array(values.to_pylist(), without_views(values.type)) if "_view" in str(values.type) else values
 
-    columns = [
-        pa.chunked_array(list(map(plain, column.chunks)))
-        if column.chunks and re.search("dictionary|_view|interval", str(column.type))
-        else column
-        for column in table.columns
-    ]
-    return pa.table(columns, names=table.column_names)
+    def plain_column(column: Any) -> Any:
+        may_change = column.chunks and re.search("dictionary|_view|interval|^date32|^timestamp", str(column.type))
+        return pa.chunked_array(list(map(plain, column.chunks))) if may_change else column
+
+    return pa.table(list(map(plain_column, table.columns)), names=table.column_names)

@@ -14,7 +14,7 @@ from .conventions import Conventions
 from .decision import HIGHEST_SCORE, Cutoff, DecisionRule
 from .errors import InputError
 from .input_schema import InputSchema
-from .names import Schema, class_codes, match_columns
+from .names import Schema, class_codes
 from .scores import top_class
 
 BATCH_ROWS = 100_000
@@ -27,7 +27,7 @@ class Classifier(ABC):
     """Anything that can be a champion. Its scores and probabilities have the shape (n_rows, n_classes)."""
 
     classes: np.ndarray
-    conventions: Conventions = Conventions(recorded=False, bare_na=False)
+    conventions: Conventions = Conventions(recorded=False, bare_na=False, time_ids=False)
     rule: DecisionRule = HIGHEST_SCORE
     input_schema: InputSchema | None = None  # if it holds a learner or a model of the user's own
     scores_new_rows: ClassVar[bool] = True
@@ -143,10 +143,6 @@ class Classifier(ABC):
     def at(self, cutoff: Cutoff | None) -> "Classifier":
         """Return a model with the same probabilities and another cut-off."""
         return self.with_rule(replace(self.rule, cutoff=cutoff))
-
-    def missing_from(self, names: Iterable[Any]) -> list[str]:
-        found = match_columns(self.columns, map(str, names))
-        return [name for name in self.columns if name not in found]
 
     def covers(self, rows: Any) -> np.ndarray:
         """Mark the rows that it can score."""

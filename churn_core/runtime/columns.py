@@ -43,9 +43,9 @@ class Column:
 
     @cached_property
     def raw_text(self) -> np.ndarray:
-        """The same, but a value that the user gave as text is just as they wrote it."""
+        """The same, but what the user gave as text is just as they wrote it, and NA among numbers is missing."""
         if self.raw.dtype.kind not in "OU":
-            return self.tidy_text
+            return np.where(pd.isna(self.raw), np.array(None), self.tidy_text)
         codes, items = distinct(self.raw)
         is_text, words = np.array([item is None or isinstance(item, str) for item in items]), objects(items)[codes]
         return words if is_text.all() else np.where(is_text[codes], words, self.tidy_text)

@@ -27,6 +27,7 @@ class Conventions:
     first_year: int = 1950  # of the hundred in which a two-digit year falls
     recorded: bool = True  # if not, the rows that are predicted must show their styles themselves
     bare_na: bool = True  # whether NA with no quotes is missing in a feature too, in a file that quotes all its text
+    time_ids: bool = True  # whether an id that is a timestamp is spelled one way, and not as its file has it
     bare_text: bool = False  # whether the file quoted only its header, which a few rows to predict may not show
 
     def parse(self, words: np.ndarray | tuple[str, ...], kind: Kind, style: str) -> np.ndarray:

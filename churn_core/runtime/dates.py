@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,22 +20,21 @@ _MONTH = (
 )
 _DAY = r"\d{1,2}(?:st|nd|rd|th|\.)?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-_YEAR_FIRST = r"(?i)^\d{4}[-/.]\d{1,2}[-/.]\d{1,2}" + _TIME
+YEAR_FIRST = r"(?i)^\d{4}[-/.]\d{1,2}[-/.]\d{1,2}" + _TIME
 YEAR_LAST = r"(?i)^(\d{1,2}[-/.]\d{1,2}[-/.]\d{4}|\d{1,2}/\d{1,2}/\d\d|\d\d[-.]\d\d[-.]\d\d)" + _TIME
-_NAMED = rf"(?i)^{_WEEKDAY}({_DAY}[- /]?{_MONTH}|{_MONTH}[- ]{_DAY}),?[- /]?(\d{{4}}|\d\d){_TIME}"
+NAMED = rf"(?i)^{_WEEKDAY}({_DAY}[- /]?{_MONTH}|{_MONTH}[- ]{_DAY}),?[- /]?(\d{{4}}|\d\d){_TIME}"
 _NAMED_DAY = rf"{_WEEKDAY}(?:{_DAY}[- /]?{_MONTH},?[- /]?|{_MONTH}[- ]{_DAY}[-, /]+)"
 SHORT_YEAR = rf"(?i)^(\d\d?[-/.]\d\d?[-/.]|{_NAMED_DAY})(\d\d(?:$|[T, ]))"
 _YEAR = r"((?:19|20)\d\d)"
-# SAS's times, and months and quarters as R, SAS and Stata write them. Each stands for its first day.
-_RESPELLED = {
+# SAS's times, and weeks, months and quarters as R, SAS and Stata write them. Each stands for its first day.
+RESPELLED: dict[str, Any] = {
     rf"^(\d\d?{_MONTH}\d{{2,4}}):": r"\1 ",
     rf"^{_YEAR}(?:[-/m](0[1-9]|1[0-2])|m([1-9]))$": r"\1-\2\3-1",
     rf"^(0?[1-9]|1[0-2])/{_YEAR}$": r"\2-\1-1",
     rf"^({_MONTH})(?:[- ]?(\d{{4}})|(\d\d))$": r"1 \1 \2\3",
     **{rf"^{_YEAR}[- ]?q{quarter + 1}$": rf"\1-{3 * quarter + 1}-1" for quarter in range(4)},
+    rf"^{_YEAR}w([1-9]|[1-4]\d|5[0-2])$": lambda found: str(np.datetime64(found[1], "D") + 7 * (int(found[2]) - 1)),
 }
-
-MONTH_ALONE = "(?i)" + "|".join(list(_RESPELLED)[1:])
 _ISO = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d:\d\d)?)?$"
 _USUAL_YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})( \d\d:\d\d(?::\d\d)?|)", re.ASCII)
 
@@ -44,16 +44,10 @@ def _replaced(words: np.ndarray, pattern: str, replacement: str) -> np.ndarray:
     return objects([replace(replacement, word) for word in words])
 
 
-def _respelled(words: np.ndarray) -> np.ndarray:
-    for pattern, replacement in _RESPELLED.items() if matches(words, "(?i)" + "|".join(_RESPELLED)).any() else ():
+def respell(words: np.ndarray) -> np.ndarray:
+    for pattern, replacement in RESPELLED.items() if matches(words, "(?i)" + "|".join(RESPELLED)).any() else ():
         words = _replaced(words, f"(?i){pattern}", replacement)
     return words
-
-
-def looks_like_date(words: Iterable[str | None]) -> np.ndarray:
-    """Say which words have the shape of a date or a month."""
-    respelled = _respelled(objects([word or "" for word in words]))
-    return matches(respelled, _YEAR_FIRST) | matches(respelled, YEAR_LAST) | matches(respelled, _NAMED)
 
 
 def parse_dates(words: Iterable[str], order: str, first_year: int, date_format: str | None = None) -> np.ndarray:
@@ -85,7 +79,7 @@ def _other_dates(words: np.ndarray, order: str, first_year: int, date_format: st
 
     # With nanoseconds in any word, pandas would reach only the years 1677 to 2262 for all of them.
     words = _replaced(words, r"(:\d\d[.,]\d{6})\d+", r"\1")
-    respelled = _respelled(words)
+    respelled = respell(words)
     year_last, short = matches(words, YEAR_LAST), matches(respelled, SHORT_YEAR)
     if date_format:
         fill(~year_last if order_of(date_format) else np.ones(len(words), bool), date_format)
@@ -99,7 +93,7 @@ def _other_dates(words: np.ndarray, order: str, first_year: int, date_format: st
     fill(matches(words, r"^\d{4}([-/.]\d|\d{4}(T|$))"), "ISO8601")
     if np.isnat(dates).any():  # the lenient parser would swap an impossible month with the day, so it gets none
         impossible = matches(words, r"^\d{4}[-/.](1[3-9]|[2-9]\d)")
-        fill((matches(words, _YEAR_FIRST) & ~impossible) | matches(words, _NAMED), "mixed")
+        fill((matches(words, YEAR_FIRST) & ~impossible) | matches(words, NAMED), "mixed")
     if (late := short & (dates >= np.datetime64(str(first_year + 100)))).any():
         dates[late] = pd.DatetimeIndex(dates[late]) - pd.DateOffset(years=100)
     return dates

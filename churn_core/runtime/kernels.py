@@ -10,10 +10,8 @@ BLOCK_CELLS = 2**18  # 2 MB at a time
 
 
 def is_rbf_regressor(estimator: Any) -> bool:
-    return (type(estimator).__module__, type(estimator).__name__) == (
-        "sklearn.svm._classes",
-        "SVR",
-    ) and estimator.kernel == "rbf"
+    name = f"{type(estimator).__module__}.{type(estimator).__name__}"
+    return name == "sklearn.svm._classes.SVR" and estimator.kernel == "rbf"
 
 
 def exponent_factors(A: np.ndarray, B: np.ndarray, gamma: float) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,7 @@ since a library may quote one anywhere.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 MASK = "***"
 SHORTEST = 4  # a shorter value would be found in any text
@@ -57,10 +57,6 @@ def without_credentials(text: str) -> str:
 def remember(secret: str) -> None:
     """Mask a secret from now on, wherever it turns up."""
     remembered.update([secret, secret.removeprefix("Bearer ")])
-
-
-def remember_all(secrets: Iterable[str]) -> None:
-    remembered.update(secrets)
 
 
 def is_secret(name: str, value: str) -> bool:

@@ -13,9 +13,9 @@ MISSING_MARKS = (
     *("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?"),
 )
 SPECIAL_MISSING = tuple(f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz_")  # Stata's and SAS's
-CLOCK = (
-    r"^([01]?\d|2[0-3]):[0-5]\d$|^(-?\d+ days?,? \+?)?\d+:\d\d:\d\d(\.\d+)?$|^-?P(\d+D)?T(\d+H)?(\d+M)?[\d.]+S$|^P0D$"
-)
+_TIME_OF_DAY = r"([01]?\d|2[0-3]):[0-5]\d|(0?\d|1[0-2])(:[0-5]\d){1,2} ?[AP]M"
+_DURATION = r"-?\d+ days?|(-?\d+ days?,? )?[-+]?\d+:\d\d:\d\d(\.\d+)?(\+00)?"
+CLOCK = rf"^({_TIME_OF_DAY}|{_DURATION}|-?P(\d+D)?T(\d+H)?(\d+M)?[\d.]+S|P0D)$"
 # Unicode's spaces and currency signs.
 SPACE = "[ \xa0\u1680\u2000-\u200a\u202f\u205f\u3000]"
 _SIGN = "[$\xa2-\xa5\u058f\u060b\u09f2\u09f3\u0af1\u0bf9\u0e3f\u17db\u20a0-\u20c1\ufdfc\uff04\uffe0\uffe1\uffe5\uffe6]"
@@ -32,7 +32,7 @@ _RESPELLINGS = [
         (r"[−–]", "-"),
         (rf"^([-+(]?) ?{CURRENCY} ?", r"\1"),
         (rf" ?{CURRENCY}(\)?)$", r"\2"),
-        (r"^\(([\d.,' ]+%?)\)$", r"-\1"),
+        (r"^\( *([\d.,' ]+%?)\)$", r"-\1"),
         (r"^([\d.,]*[.,]\d+)-$", r"-\1"),
         (r" %$", "%"),
     )
@@ -59,9 +59,17 @@ def written_numbers(words: Iterable[str], decimal: str) -> np.ndarray:
     words = [word if len(word) < _LONGEST else "" for word in words]
     numbers = np.array([_written_number(word, decimal) for word in words], float)
     if times := [row for row in np.flatnonzero(np.isnan(numbers)) if _CLOCK.search(words[row])]:
-        with_seconds = [words[row] + ":00" * (words[row].count(":") == 1) for row in times]
-        numbers[times] = pd.to_timedelta(with_seconds, errors="coerce").total_seconds()
+        numbers[times] = [_seconds(words[row]) for row in times]
     return numbers
+
+
+def _seconds(word: str) -> float:
+    """Read a time or a duration. Its days and its hours each have their own sign, as in "-1 days +23:00:00"."""
+    if not (found := re.fullmatch(r"(?:(\S+) days?,? ?)?(?:([-+]?)([\d:.]+)(?:\+00)? ?([AP]M)?)?", word)):
+        return pd.to_timedelta(word, errors="coerce").total_seconds()
+    hours, minutes, seconds, *_ = map(float, f"{found[3] or 0}:0:0".split(":"))
+    hours = hours % 12 + 12 * (found[4] == "PM") if found[4] else hours
+    return 86400 * float(found[1] or 0) + (-1 if found[2] == "-" else 1) * (3600 * hours + 60 * minutes + seconds)
 
 
 def _written_number(word: str, decimal: str) -> float:

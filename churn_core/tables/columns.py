@@ -13,11 +13,12 @@ from churn_core.errors import InputError, in_shell, listed
 from churn_core.findings import Finding, note
 from churn_core.runtime.columns import MAX_CELL_BYTES
 from churn_core.runtime.conventions import Conventions
-from churn_core.runtime.dates import MONTH_ALONE, SHORT_YEAR, looks_like_date, order_of, to_moments
+from churn_core.runtime.dates import SHORT_YEAR, order_of, to_moments
 from churn_core.runtime.names import Kind, Schema, match_columns
 from churn_core.runtime.numbers import CLOCK, CURRENCY, MISSING_MARKS, PLAIN, written_numbers
 from churn_core.runtime.styles import MEANING, STYLES, Extent, Readings, marks_in
 from churn_core.tables.compat import TEXT
+from churn_core.tables.dates import PERIOD, looks_like_date
 from churn_core.tables.numbers import as_floats, as_words, is_missing, loses_digits_as_float, matches
 from churn_core.tables.options import ReadOptions
 from churn_core.tables.text_values import as_text
@@ -33,7 +34,7 @@ _PROOF = {
 }
 # The code of the note on a column that has each pattern or style.
 _NUMBER_NOTES = {CLOCK: "read-as-seconds", r"\d ?%$": "read-as-fractions", CURRENCY: "currency-signs"}
-_DATE_NOTES = {MONTH_ALONE: "read-as-months"}
+_DATE_NOTES = {PERIOD: "read-as-months"}
 _STYLE_NOTES = {".": "thousands-commas", ",": "decimal-comma", "day": "day-first", "month": "month-first"}
 
 
@@ -298,6 +299,8 @@ def _likely_kind(words: np.ndarray) -> Kind:
     if looks_like_date(words).sum() * 2 > len(words):
         return "date"
     numbers = ~np.isnan(written_numbers(words, ".")) | ~np.isnan(written_numbers(words, ","))
+    if not any(":" in word for word in words[numbers]):  # alone, "30 days" may as well be the name of a loan's term
+        numbers &= np.array(["day" not in word for word in words], bool)
     return "number" if numbers.sum() * 2 > len(words) else "text"
 
 

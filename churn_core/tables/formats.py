@@ -81,6 +81,8 @@ def _explained_blocks(part: Part, request: Request) -> Iterator[Block]:
         ) from error
     except PermissionError as error:
         raise InputError(f"Cannot read {part.name}: permission denied.", "Check its permissions.") from error
+    except pa.ArrowNotImplementedError as error:
+        raise InputError(f"Cannot read {part.name}: {error}", "Export such a column with a more usual type.") from error
     except _DAMAGE as error:
         raise InputError(
             f"Cannot read {part.name}: {error}", "It may be damaged or cut short. Export or copy it again."

@@ -9,10 +9,10 @@ import pyarrow as pa
 from churn_core.errors import InputError, listed
 from churn_core.runtime.columns import Columns
 from churn_core.runtime.conventions import Conventions
-from churn_core.runtime.dates import looks_like_date
 from churn_core.runtime.names import Schema
 from churn_core.tables.columns import Batch, ColumnParser
 from churn_core.tables.compat import TEXT
+from churn_core.tables.dates import looks_like_date
 from churn_core.tables.numbers import as_words
 from churn_core.tables.options import ReadOptions
 from churn_core.tables.text_values import distinct_words

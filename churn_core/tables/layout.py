@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from churn_core.errors import InputError, listed
 from churn_core.findings import Finding, note
-from churn_core.runtime.dates import looks_like_date
 from churn_core.runtime.names import fold
+from churn_core.tables.dates import looks_like_date
 from churn_core.tables.footers import footer_rows
 from churn_core.tables.limits import MAX_COLUMNS
 from churn_core.tables.numbers import is_missing, matches

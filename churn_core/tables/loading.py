@@ -84,11 +84,21 @@ def read_rows(
         given=given,
         used=options.named_features if others_unused else None,
         blocks=blocks,
+        time=options.time,
     )
     keys = [name for name in (options.id, options.group) if name and not match_columns([name], learned)]
-    spelled = {name: as_id(table.frame[name]) for name in keys if table.schema.get(name) == "text"}
+    times = table.conventions.time_ids
+    spelled = {name: as_id(table.frame[name], times) for name in keys if table.schema.get(name) == "text"}
+    if options.group in spelled and not table.native:
+        spelled[options.group] = _without_na_among_codes(spelled[options.group])
     table = replace(table, frame=table.frame.assign(**spelled))
     return replace(_labelled(table, options.target, options, known), time=options.time, group=options.group)
+
+
+def _without_na_among_codes(groups: pd.Series) -> pd.Series:
+    """Read a text file's NA as no group if every other group has a digit, so that it is no country or region."""
+    is_na = groups == "NA"
+    return groups.mask(is_na) if is_na.any() and groups[~is_na].dropna().str.contains(r"\d").all() else groups
 
 
 def weighted(dataset: Dataset, column: str | None) -> Dataset:

@@ -52,8 +52,11 @@ class ReadOptions(BaseModel):
     def _strptime_format(cls, form: str | None) -> str | None:
         if form is None:
             return None
+        import pandas as pd  # slow to import, and --help needs this module
+
         try:
             dt.datetime.strptime(dt.datetime(2001, 2, 3, tzinfo=dt.UTC).strftime(form), form)
+            pd.to_datetime(["2001"], format=form, errors="coerce")  # it takes fewer formats, such as no %W alone
             usable = "%" in form
         except (ValueError, re.error):
             usable = False

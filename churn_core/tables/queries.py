@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from churn_core.errors import DechurnError, InputError, told
-from churn_core.runtime.dates import looks_like_date
 from churn_core.runtime.values import spell
 from churn_core.tables.columns import as_strings
+from churn_core.tables.dates import looks_like_date
 from churn_core.tables.downloads import Download
 from churn_core.tables.layout import check_names
 from churn_core.tables.numbers import matches

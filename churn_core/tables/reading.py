@@ -96,6 +96,8 @@ def read_table(source: str | Path, options: ReadOptions | None = None, **columns
         where they are unclear. Unlike the other arguments, it leaves a column's name as the table spells it.
     blocks : list of Block, optional
         Rows of the source that have been read already. Only these are parsed.
+    time : str, optional
+        The column of the rows' times, which is parsed even if it is stored as a category.
 
     Raises
     ------
@@ -139,6 +141,7 @@ class _Reader:
         given: Iterable[str] | None = None,
         used: Iterable[str] | None = None,
         blocks: list[Block] | None = None,
+        time: str | None = None,
     ) -> None:
         schema, conventions = schema or {}, conventions or Conventions()
         self.name, self.verbatim, ignore = display_name(source), list(verbatim), list(ignore)
@@ -163,7 +166,7 @@ class _Reader:
         self.strict, self.used = set(schema), None if used is None else {*map(fold, [*self.known, *used])}
         self.parts, self.read_already = [] if blocks else find_parts(source, self.notes, options), blocks or []
         self.columns: dict[str, None] = {}
-        self.fixed = False
+        self.fixed, self.time = False, time
 
     def blocks(self) -> Iterator[Block]:
         """Yield every block that has rows, with its columns under their final names."""
@@ -274,6 +277,8 @@ class _Reader:
         return Table(frame, schema, tuple(dict.fromkeys(notes)), self.name, native, conventions, nested, raw)
 
     def _convert(self, name: str, batch: Batch) -> Any:
+        if name == self.time and pa.types.is_dictionary(batch.columns[name].type):
+            batch.columns[name] = batch.columns[name].dictionary_decode()
         try:
             return self.parser.convert(name, batch)
         except InputError:

@@ -1,10 +1,16 @@
 """Check that a table has the columns that a model or the flags name."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 from churn_core.errors import InputError, listed
 from churn_core.runtime.names import fold, match_columns
+
+
+def missing_columns(names: Sequence[str], columns: Iterable[object]) -> list[str]:
+    """Return the names that have no column of their own."""
+    found = match_columns(names, map(str, columns))
+    return [name for name in names if name not in found]
 
 
 def unmatched(names: Iterable[str], columns: Iterable[str]) -> list[str]:

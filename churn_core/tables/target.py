@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from churn_core.errors import InputError, in_shell, listed
-from churn_core.runtime.dates import looks_like_date
 from churn_core.runtime.names import class_codes, label_key, match_columns
 from churn_core.tables.dataset import Dataset
+from churn_core.tables.dates import looks_like_date
 from churn_core.tables.labels import is_code
 from churn_core.tables.roles import DataOptions
 

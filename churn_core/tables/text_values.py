@@ -1,6 +1,7 @@
 """Convert any in-memory column to text. Stored row hashes depend on the exact text."""
 
 import unicodedata
+from contextlib import suppress
 from decimal import Decimal
 
 import numpy as np
@@ -11,6 +12,8 @@ from pandas.api import types
 
 from churn_core.runtime.values import spell
 from churn_core.tables.compat import TEXT
+
+_TIMESTAMP = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?(Z|[+-]\d\d(:?\d\d)?)?"
 
 
 def as_text(values: pd.Series) -> pd.Series:
@@ -23,15 +26,18 @@ def as_text(values: pd.Series) -> pd.Series:
     return pd.Series(pd.array(words, dtype=TEXT), index=values.index, name=values.name)
 
 
-def as_id(values: pd.Series) -> pd.Series:
+def as_id(values: pd.Series, times: bool = True) -> pd.Series:
     """Return ids as text, so that 1001.0 becomes 1001 and R's 1e+05 becomes 100000.
 
-    1.000 is left as it is, since it may mean a thousand.
+    1.000 is left as it is, since it may mean a thousand. With `times`, a timestamp is spelled as a typed one is.
     """
     words = as_text(values).str.replace(r"^(-?\d+)[.,](?:0|00|0000+)$|^(\d{4,})[.,]000$", r"\1\2", regex=True)
     powers = words[words.str.fullmatch(r"\d(\.\d+)?e\+(0\d|1[0-4])|\d\.\d+E([7-9]|1[0-4])", na=False)]
     missing = words.str.fullmatch(r"\.[a-z_]?", na=False)  # the missing-value markers of SAS and Stata
     spelled = {word: spell(Decimal(word)) for word in powers.unique()}
+    for word in words[words.str.fullmatch(_TIMESTAMP, na=False)].unique() if times else ():
+        with suppress(ValueError):
+            spelled[word] = spell(pd.Timestamp(word))
     return (words.map(spelled).astype(TEXT).fillna(words) if spelled else words).mask(missing)
 
 

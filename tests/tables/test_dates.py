@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import codes, figures
 
-from churn_core.runtime.dates import looks_like_date, parse_dates
+from churn_core.runtime.dates import parse_dates
+from churn_core.tables.dates import looks_like_date
 from churn_core.tables.options import ReadOptions
 from churn_core.tables.reading import read_table
 

@@ -15,6 +15,7 @@ import pyarrow.feather
 import pyarrow.orc
 import pyarrow.parquet
 import pytest
+from runs import SMALL, launched, loans
 from support import codes, figures
 
 from churn_core import StableClassifier
@@ -364,3 +365,104 @@ def test_durations_are_seconds_and_lists_are_no_obstacle():
 def test_a_time_of_day_needs_no_seconds():
     Path("t.csv").write_text("x,at\n1,9:05\n2,09:05:00.000000000\n")
     assert read_table("t.csv").frame["at"].tolist() == [32_700] * 2
+
+
+@pytest.mark.parametrize(
+    ("word", "number"),
+    [
+        ("-01:00:00", -3600),
+        ("-1 day -12:00:00", -129_600),  # DuckDB's
+        ("-1 days +23:00:00", -3600),  # pandas'
+        ("-1 day, 23:00:00", -3600),  # Python's
+        ("09:05:00+00", 32_700),
+        ("1:30:00 PM", 48_600),
+        ("12:05 AM", 300),
+        ("( 5.0%)", -0.05),
+    ],
+)
+def test_other_spellings_of_durations_times_and_percentages(word, number):
+    Path("t.csv").write_text(f'x,value\n1,"{word}"\n2,"{word}"\n')
+    assert read_table("t.csv").frame["value"].tolist() == [number] * 2
+
+
+def test_whole_days_are_a_duration_beside_hours_or_in_a_column_of_numbers():
+    Path("t.csv").write_text("wait,term\n4 days,30 days\n1 day,30 days\n12:00:00,60 days\n")
+    assert read_table("t.csv").schema == {"wait": "number", "term": "text"}
+    days = read_table("t.csv", schema={"term": "number"}).frame / 86_400
+    assert days.to_dict("list") == {"wait": [4, 1, 0.5], "term": [30, 30, 60]}
+
+
+def test_statas_weeks_count_from_the_first_of_january():
+    Path("t.csv").write_text("x,week\n1,2024w1\n2,2024w10\n3,2023w10\n")
+    assert read_table("t.csv").frame["week"].astype(str).tolist() == ["2024-01-01", "2024-03-04", "2023-03-05"]
+    with pytest.raises(ValueError, match="strptime format"):
+        DataOptions(data="t.csv", target="x", date_format="%Yw%W")
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m-%dT%H:%M:%S.%f", "%Y-%m-%d %H:%M:%S+00", "%Y-%m-%dT%H:%M:%SZ"])
+def test_a_timestamp_is_the_same_id_in_every_format(spelling):
+    table = loans(400).assign(id=pd.date_range("2024-01-01", periods=400, freq="h"))
+    memory = launched(table).memory
+    table.assign(id=table["id"].dt.strftime(spelling)).to_csv("t.csv", index=False)
+    options = DataOptions(data="t.csv", target="bad", id="id")
+    assert np.any(memory.recall(read_dataset(options).frame), axis=0).all()
+    # An earlier format remembers its rows by their ids as they were spelled.
+    earlier = pickle.loads(b"cchurn_core.tables.conventions\nConventions\n)\x81}Vna\n)sb.")
+    assert read_dataset(options, conventions=earlier).frame["id"].tolist() == pd.read_csv("t.csv")["id"].tolist()
+
+
+def test_a_timestamp_id_with_a_zone_is_in_utc_and_keeps_its_nanoseconds():
+    ids = as_id(pd.Series(["2024-01-01T05:00:00.000000001+02:00", "2024-13-01T05:00:00"]))
+    assert ids.tolist() == ["2024-01-01 03:00:00.000000001", "2024-13-01T05:00:00"]
+
+
+@pytest.mark.parametrize(("groups", "missing"), [(["c1", "c2", "NA"], 20), (["EU", "B2", "NA"], 0)])
+def test_na_is_no_group_among_customer_numbers_but_is_one_among_regions(groups, missing):
+    loans(60).assign(group=groups * 20).to_csv("t.csv", index=False)
+    assert read_dataset(DataOptions(data="t.csv", target="bad", group="group")).frame["group"].isna().sum() == missing
+
+
+def launched_on_csv(**flags):
+    settings = TrainSettings(data="t.csv", model="m", target="bad", id="id", chains=0, workers=1, **flags)
+    inputs = prepare(settings, None)
+    return attempt(Plan.of(settings, inputs, choose_learner(settings, None, inputs.train), RunHistory()), Stages())
+
+
+@pytest.mark.parametrize("flags", [SMALL, {"na": ["NA"]}])
+def test_na_among_postal_codes_scores_as_a_missing_value_does(flags):
+    table = loans(600).drop(columns="day").assign(zip=["02134", "10001"] * 300)
+    table["zip"] = table["zip"].mask((table["bad"] == 1) & (table.index % 3 > 0))
+    table.to_csv("t.csv", index=False, na_rep="NA")
+    model = launched_on_csv(**flags).successor.model
+    from_file = read_table("t.csv", given=(), conventions=model.conventions).view
+    assert np.array_equal(model.probabilities(from_file), model.probabilities(table))
+    assert model.probabilities(table)[table["zip"].isna(), 1].mean() > 0.8
+
+
+def test_a_run_says_when_it_learns_na_as_a_category_that_may_be_rs_missing_value():
+    loans(60).assign(land=["DE", "NA"] * 30, region=["NA", None] * 30).to_csv("t.csv", index=False)
+    assert figures(launched_on_csv().outcome.findings, "na-read-as-category") == {"columns": ["land"]}
+
+
+def test_an_infinite_date_is_missing():
+    duckdb = pytest.importorskip("duckdb")
+    values = "(values ('infinity'), ('-infinity'), (null), ('2024-03-05')) t(v)"
+    relation = duckdb.connect().sql(f"select v::date as day, v::timestamp as moment from {values}")
+    relation.write_parquet("t")
+    for frame in (read_table("t").frame, from_arrow(relation)):
+        assert frame["day"].tolist() == frame["moment"].tolist() == [pd.NaT] * 3 + [pd.Timestamp("2024-03-05")]
+
+
+def test_a_type_that_arrow_lacks_is_refused_with_a_remedy():
+    pl = pytest.importorskip("polars")
+    (frame := pl.DataFrame({"x": pl.Series([1], dtype=pl.Int128)})).write_parquet("t")
+    with pytest.raises(InputError, match="Int128 to Int64"):
+        from_arrow(frame)
+    with pytest.raises(InputError, match="a more usual type"):
+        read_table("t")
+
+
+def test_months_that_are_stored_as_categories_can_be_the_time():
+    loans(60).assign(month=pd.Categorical(["2024-01", "2024-02"] * 30)).to_parquet("t")
+    months = read_dataset(DataOptions(data="t", target="bad", time="month")).frame["month"]
+    assert set(months) == {pd.Timestamp("2024-01-01"), pd.Timestamp("2024-02-01")}

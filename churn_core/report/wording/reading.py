@@ -53,7 +53,7 @@ SENTENCES: Sentences = {
         f"Infinities count as missing in {f.listed('columns')}, except to a model or learner of your own."
     ),
     "read-as-months": lambda f: (
-        f"Months or quarters are read as dates in {f.listed('columns')}. If they are codes, pass --text."
+        f"Weeks, months or quarters are read as dates in {f.listed('columns')}. If they are codes, pass --text."
     ),
     "day-first": lambda f: f"Dates are day first in {f.listed('columns')} (--date-format).",
     "month-first": lambda f: f"Dates are month first in {f.listed('columns')} (--date-format).",
@@ -77,6 +77,9 @@ SENTENCES: Sentences = {
     "words-read-as-missing": lambda f: (
         f"In {f.listed('columns')}, the learner gets {f.listed('words')} as a missing value, as pandas.read_csv gives "
         "it. If that is a category, train on Parquet or on a DataFrame that keeps it."
+    ),
+    "na-read-as-category": lambda f: (
+        f'In {f.listed("columns")}, "NA" is learned as a category. If it marks a missing value, as in R, pass --na NA.'
     ),
     # Labels
     "missing-label-markers": lambda f: f"{f.listed('markers')} is read as no label (--exact-labels makes it a class).",
