@@ -7,13 +7,14 @@ import pandas as pd
 
 from churn_core.findings import Finding, note
 from churn_core.learners.margins import fit_sharpness, observed_threshold
+from churn_core.models.categories import text_specs
 from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.columns import Columns
 from churn_core.runtime.conventions import Conventions
 from churn_core.runtime.external import ExternalModel
 from churn_core.runtime.input_schema import InputSchema
-from churn_core.runtime.names import Schema, class_codes, fold
-from churn_core.runtime.specs import KnownValues, Loaded
+from churn_core.runtime.names import Schema, class_codes
+from churn_core.runtime.specs import Loaded
 
 
 class Unavailable(Classifier):
@@ -67,7 +68,8 @@ def boundary_for(model: Classifier, classes: np.ndarray) -> float:
 def inherited_conventions(champion: Classifier | None) -> Conventions:
     """Return those that a successor starts from. Unrecorded ones only pass on their century, to go with dates."""
     if champion and (champion.conventions.recorded or "date" in champion.schema.values()):
-        return champion.conventions
+        knows_na = {(name, "NA"): "category" for name, spec in text_specs(champion).items() if "NA" in spec.known}
+        return replace(champion.conventions, styles=champion.conventions.styles | knows_na)
     return Conventions(bare_na=champion is None, time_ids=champion is None)
 
 
@@ -77,19 +79,3 @@ def inherited_input_schema(champion: Classifier) -> InputSchema | None:
     is_loaded = schema is not None and any(isinstance(spec, Loaded) for spec in schema.specs.values())
     newest = getattr(champion, "members", [champion])[-1]
     return None if is_loaded and isinstance(newest, ExternalModel) else schema
-
-
-def near_misses(model: Classifier, frame: pd.DataFrame) -> list[Finding]:
-    """Note the values that a model does not know, though they would be known ones if they were tidied."""
-    notes = []
-    for name, spec in model.input_schema.specs.items() if model.input_schema else ():
-        if isinstance(spec, KnownValues) and spec.is_text and not spec.loose and len(spec.known):
-            known = {fold(value).rstrip(".") for value in spec.known.dropna()}
-            unknown = (
-                each
-                for each in spec.respelled(Columns.of(frame, [name])[name], model.conventions)[1]
-                if each and each not in spec.known
-            )
-            if near := [value for value in dict.fromkeys(unknown) if fold(value).rstrip(".") in known]:
-                notes.append(note("unknown-spelling", column=name, values=near))
-    return notes

@@ -12,7 +12,7 @@ from churn_core.learners import adapter_for
 from churn_core.learners.pickling import pickle_portably
 from churn_core.learners.specs import na_words_besides, spec_of
 from churn_core.models.adoption import SPECS
-from churn_core.models.anchors import near_misses
+from churn_core.models.categories import near_misses
 from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.columns import Columns, raw_name
 from churn_core.runtime.external import OTHER_VERSION, ExternalModel

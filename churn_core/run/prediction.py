@@ -11,9 +11,9 @@ from churn_core.errors import InputError, in_shell, listed
 from churn_core.evidence.comparison import PROBABILITY
 from churn_core.exports.contributions import contributions, reasons
 from churn_core.findings import Finding
-from churn_core.models.anchors import near_misses
 from churn_core.models.champion import Champion
 from churn_core.progress import progress
+from churn_core.run.prediction_notes import PredictionNotes
 from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.names import match_columns
 from churn_core.tables.options import ReadOptions
@@ -64,14 +64,13 @@ def predict_file(champion: Champion, settings: PredictSettings) -> tuple[int, li
         )
     model = champion.model
     ids = [match_columns([name], model.columns).get(name, name) for name in filter(None, [settings.id])]
-    output, notes = Path(settings.output), dict[Finding, None]()
+    output, notes = Path(settings.output), PredictionNotes(model)
 
     def predictions() -> Iterator[pd.DataFrame]:
-        done = 0
         for table in read_for(model, settings.data, settings, ids[0] if ids else None):
             require_columns(table.frame, [("--id", settings.id)], table.name)
             labels, proba = model.predict_with_probabilities(table.view)
-            notes.update(dict.fromkeys([*table.notes, *near_misses(model, table.view)]))
+            notes.add(table)
             columns = by_class(model, proba, table.frame.index) if settings.probabilities else pd.DataFrame()
             rows = table.frame[ids].assign(prediction=labels, **columns.add_prefix(PROBABILITY))
             if settings.reasons:
@@ -80,8 +79,7 @@ def predict_file(champion: Champion, settings: PredictSettings) -> tuple[int, li
             if is_delimited(output) and not settings.allow_formulas:
                 _refuse_formulas(rows, output)
             yield rows
-            done += len(table.frame)
-            progress().stage(f"Predicted {done:,} rows")
+            progress().stage(f"Predicted {notes.rows:,} rows")
 
     return write_batches(output, predictions()), list(notes)
 

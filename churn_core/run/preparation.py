@@ -12,8 +12,9 @@ from churn_core.errors import InputError, in_shell, listed
 from churn_core.evidence.guardrails import flip_limits, recall_floors
 from churn_core.findings import note
 from churn_core.learners.presets import is_own
-from churn_core.models.anchors import Unavailable, inherited_conventions, near_misses
+from churn_core.models.anchors import Unavailable, inherited_conventions
 from churn_core.models.card import Card
+from churn_core.models.categories import near_misses
 from churn_core.models.champion import Champion
 from churn_core.run.blockers import losses, trained_on_all, unknown_rows
 from churn_core.run.input_notes import (

@@ -57,10 +57,13 @@ def with_plain_types(table: Any) -> Any:
             return pa.array(spans, pa.duration("us"))
         if str(values.type).startswith(("date32", "timestamp")):  # infinity is the largest integer of its width
             counts = values.view(f"int{(bits := values.type.bit_width)}").fill_null(0).to_numpy()
-            return values.take(pa.array(np.arange(len(values)), mask=abs(counts) == 2 ** (bits - 1) - 1))
+            infinite = abs(counts) == 2 ** (bits - 1) - 1
+            return values.take(pa.array(np.arange(len(values)), mask=infinite)) if infinite.any() else values
         return pa.array(values.to_pylist(), without_views(values.type)) if "_view" in str(values.type) else values
 
     def plain_column(column: Any) -> Any:
+        if str(column.type) == "time64[us]" and 86_400 * 10**6 in column.cast("int64").to_numpy():  # 24:00:00
+            return column.cast("int64").cast("duration[us]")
         may_change = column.chunks and re.search("dictionary|_view|interval|^date32|^timestamp", str(column.type))
         return pa.chunked_array(list(map(plain, column.chunks))) if may_change else column
 

@@ -63,10 +63,8 @@ def counts_cores_itself(wrapper: Any) -> bool:
 
 def _final_step(model: Any) -> Any:
     """Return the estimator that gets a call's options. A Pipeline passes them on, unless it routes metadata."""
-    while (
-        type(model).__module__ == "sklearn.pipeline"
-        and hasattr(model, "steps")
-        and not sys.modules["sklearn"].get_config()["enable_metadata_routing"]
-    ):
+    while type(model).__module__ == "sklearn.pipeline" and hasattr(model, "steps"):
+        if sys.modules["sklearn"].get_config()["enable_metadata_routing"]:
+            break
         model = model.steps[-1][1]
     return model

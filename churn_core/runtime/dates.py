@@ -108,9 +108,8 @@ def order_of(date_format: str | None) -> str | None:
 
 def to_moments(words: np.ndarray, form: str) -> np.ndarray:
     """Parse words in a `format` of `pandas.to_datetime` to UTC datetime64[us], with NaT for any other."""
-    moments = np.array(
-        pd.to_datetime(words, format=form, utc=True, errors="coerce").tz_localize(None), "datetime64[us]"
-    )
+    parsed = pd.to_datetime(words, format=form, utc=True, errors="coerce")
+    moments = np.array(parsed.tz_localize(None), "datetime64[us]")
     if PANDAS < (3, 0):  # it parses to nanoseconds, which reach only from 1677 to 2262
         for row in np.flatnonzero(np.isnat(moments)):
             with suppress(ValueError):

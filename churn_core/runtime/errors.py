@@ -22,10 +22,8 @@ class DechurnError(Exception):
     """
 
     def __init__(self, cause: str, remedy: str) -> None:
-        cause, remedy = without_secrets(cause), without_secrets(remedy)
-        super().__init__(cause, remedy)
-        self.cause = cause
-        self.remedy = remedy
+        self.cause, self.remedy = without_secrets(cause), without_secrets(remedy)
+        super().__init__(self.cause, self.remedy)
 
     def __str__(self) -> str:
         return f"{self.cause}\n{self.remedy}"

@@ -25,11 +25,11 @@ PLAIN = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCI
 _MISSING, _CLOCK = {*MISSING_MARKS, *SPECIAL_MISSING}, re.compile(CLOCK, re.ASCII)
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _USUAL = re.compile(r"(-?)[$€£]?([\d.,]+%?)", re.ASCII)
+_TO_ASCII = {ord("−"): "-", ord("–"): "-"} | {wide: chr(wide - 0xFEE0) for wide in range(0xFF01, 0xFF5F)}  # full-width
 _RESPELLINGS = [
     (re.compile(pattern, re.ASCII), replacement)
     for pattern, replacement in (
         (SPACE, " "),
-        (r"[−–]", "-"),
         (rf"^([-+(]?) ?{CURRENCY} ?", r"\1"),
         (rf" ?{CURRENCY}(\)?)$", r"\2"),
         (r"^\( *([\d.,' ]+%?)\)$", r"-\1"),
@@ -77,6 +77,7 @@ def _written_number(word: str, decimal: str) -> float:
     if usual := _USUAL.fullmatch(word):  # which needs no more than this
         word = usual[1] + usual[2]
     else:
+        word = word.translate(_TO_ASCII)
         for pattern, replacement in _RESPELLINGS:
             word = pattern.sub(replacement, word) if pattern.search(word) else word
     if _GROUPED[decimal].fullmatch(word):

@@ -24,6 +24,7 @@ from churn_core.tables.options import ReadOptions
 from churn_core.tables.text_values import as_text
 
 _SAMPLE = 1000
+_FEW_TERMS = 5  # so few values such as "30 days" are the names of a loan's terms, and more are durations
 _COMMON_MISSING_MARKERS = pa.array(
     [*MISSING_MARKS, "NA", "N/A", "NULL", "NaN", "None", "#N/A", "\\N"], pa.large_string()
 )
@@ -85,6 +86,7 @@ class ColumnParser:
         self._guessed: set[str] = set()
         self._stated_numbers, self._with_percents = options.number, set[str]()
         self._noted: dict[Finding, dict[str, None]] = {}  # the columns that each note is about
+        self.na_among_numbers = False  # whether a missing number or date was written as NA
 
     def convert(self, name: str, batch: Batch) -> np.ndarray | pd.Series:
         """Return one column as numbers, dates or text, inferring its kind if that is not yet known."""
@@ -100,6 +102,7 @@ class ColumnParser:
             if values is None:
                 self.kinds[name] = "text"
                 return as_text(pd.Series(pd.array(words, dtype=TEXT)))
+            self.na_among_numbers = self.na_among_numbers or bool(pc.any(pc.equal(words, "NA")).as_py())
         kind = self.kinds[name] = "date" if values.dtype.kind == "M" else "number"
         if stated := self._stated[kind]:
             self.conventions.styles[name, stated if kind == "number" else "/"] = stated
@@ -299,7 +302,7 @@ def _likely_kind(words: np.ndarray) -> Kind:
     if looks_like_date(words).sum() * 2 > len(words):
         return "date"
     numbers = ~np.isnan(written_numbers(words, ".")) | ~np.isnan(written_numbers(words, ","))
-    if not any(":" in word for word in words[numbers]):  # alone, "30 days" may as well be the name of a loan's term
+    if len(words) <= _FEW_TERMS and not any(":" in word for word in words[numbers]):
         numbers &= np.array(["day" not in word for word in words], bool)
     return "number" if numbers.sum() * 2 > len(words) else "text"
 

@@ -47,6 +47,8 @@ class Table:
         The columns whose values are records or lists, converted to text.
     given : DataFrame
         If requested, the raw columns, for those columns that pandas would read differently.
+    na_among_numbers : bool
+        Whether it writes a missing number or date as NA.
     """
 
     frame: pd.DataFrame
@@ -57,6 +59,7 @@ class Table:
     conventions: Conventions
     nested: frozenset[str]
     given: pd.DataFrame
+    na_among_numbers: bool = False
 
     @property
     def view(self) -> pd.DataFrame:
@@ -274,7 +277,8 @@ class _Reader:
         schema = {name: self.parser.kinds[name] for name in self.columns}
         frame, request = pd.DataFrame(values, index), self.request
         conventions = replace(self.parser.conventions, code_page=request.code_page, bare_text=request.bare_text)
-        return Table(frame, schema, tuple(dict.fromkeys(notes)), self.name, native, conventions, nested, raw)
+        found = tuple(dict.fromkeys(notes))
+        return Table(frame, schema, found, self.name, native, conventions, nested, raw, self.parser.na_among_numbers)
 
     def _convert(self, name: str, batch: Batch) -> Any:
         if name == self.time and pa.types.is_dictionary(batch.columns[name].type):

@@ -8,13 +8,13 @@ from churn_core.runtime.names import fold, match_columns
 
 
 def missing_columns(names: Sequence[str], columns: Iterable[object]) -> list[str]:
-    """Return the names that have no column of their own."""
+    """Return the names that have no column of their own: `age` and `Age` need two."""
     found = match_columns(names, map(str, columns))
     return [name for name in names if name not in found]
 
 
 def unmatched(names: Iterable[str], columns: Iterable[str]) -> list[str]:
-    """Return the names that match none of the columns."""
+    """Return the names that match none of the columns. One column may match several names."""
     present = set(map(fold, columns))
     return [name for name in names if fold(name) not in present]
 

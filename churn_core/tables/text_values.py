@@ -32,7 +32,7 @@ def as_id(values: pd.Series, times: bool = True) -> pd.Series:
     1.000 is left as it is, since it may mean a thousand. With `times`, a timestamp is spelled as a typed one is.
     """
     words = as_text(values).str.replace(r"^(-?\d+)[.,](?:0|00|0000+)$|^(\d{4,})[.,]000$", r"\1\2", regex=True)
-    powers = words[words.str.fullmatch(r"\d(\.\d+)?e\+(0\d|1[0-4])|\d\.\d+E([7-9]|1[0-4])", na=False)]
+    powers = words[words.str.fullmatch(r"\d(\.\d+)?e\+(0\d|1[0-5])|\d\.\d+E([7-9]|1[0-5])", na=False)]
     missing = words.str.fullmatch(r"\.[a-z_]?", na=False)  # the missing-value markers of SAS and Stata
     spelled = {word: spell(Decimal(word)) for word in powers.unique()}
     for word in words[words.str.fullmatch(_TIMESTAMP, na=False)].unique() if times else ():

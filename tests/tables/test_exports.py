@@ -226,6 +226,12 @@ def test_other_programs_spellings(program, chunk, monkeypatch):
     check("t.csv")
 
 
+def test_readr_writes_every_missing_value_as_na():
+    rows = TABLE.to_pandas(integer_object_nulls=True)
+    rows.assign(item=rows["item"].fillna("")).to_csv("t.csv", index=False, na_rep="NA")
+    check("t.csv")
+
+
 def test_sparks_orc_gives_a_time_with_no_zone_as_a_time():
     stored = pa.field("at", pa.int64(), metadata={"spark.sql.catalyst.type": "timestamp_ntz"})  # as Spark 4 writes it
     pyarrow.orc.write_table(pa.table([[86_400_500_000, None], [1, 2]], pa.schema([stored, ("n", pa.int64())])), "t")
@@ -306,6 +312,7 @@ def test_a_bare_na_among_quoted_labels_is_missing_though_other_text_is_bare():
 def test_ids_are_joined_whatever_made_floats_of_them():
     given = ["1001.0", "1001,00", "1e+05", "1.0000001E7", "007", "1.000", "1.10", "2e5", "1.23457E+11"]
     assert as_id(pd.Series(given)).tolist() == ["1001", "1001", "100000", "10000001", *given[4:]]
+    assert as_id(pd.Series(["1.000000000000001e+15"])).tolist() == [str(10**15 + 1)]
     recorded = RowMemory.record(pd.DataFrame({"id": ["1.0", "2.0"]}), np.array([False, True]), [RowKey(("id",))])
     trained, held = recorded.recall(pd.DataFrame({"id": as_id(pd.Series([1, 2, 3]))}))
     assert (trained.tolist(), held.tolist()) == ([True, False, False], [False, True, False])
@@ -378,6 +385,7 @@ def test_a_time_of_day_needs_no_seconds():
         ("1:30:00 PM", 48_600),
         ("12:05 AM", 300),
         ("( 5.0%)", -0.05),
+        ("\uff11\uff12\uff0e\uff15", 12.5),  # full-width
     ],
 )
 def test_other_spellings_of_durations_times_and_percentages(word, number):
@@ -390,6 +398,19 @@ def test_whole_days_are_a_duration_beside_hours_or_in_a_column_of_numbers():
     assert read_table("t.csv").schema == {"wait": "number", "term": "text"}
     days = read_table("t.csv", schema={"term": "number"}).frame / 86_400
     assert days.to_dict("list") == {"wait": [4, 1, 0.5], "term": [30, 30, 60]}
+
+
+def test_many_different_whole_days_are_durations_as_pandas_writes_them():
+    pd.DataFrame({"x": range(6), "wait": pd.to_timedelta(range(6), unit="D")}).to_csv("t.csv", index=False)
+    assert read_table("t.csv").frame["wait"].tolist() == [86_400 * days for days in range(6)]
+
+
+def test_the_end_of_a_day_is_a_time():
+    values = "(values (1, '24:00:00'), (2, '09:05:00'), (3, null)) t(x, v)"
+    relation = pytest.importorskip("duckdb").connect().sql(f"select x, v::time as clock from {values}")
+    for write in (relation.write_parquet, relation.write_csv, from_arrow(relation).to_feather):
+        write("t")
+        assert read_table("t", given=()).frame["clock"].fillna(-1).tolist() == [86_400, 32_700, -1]
 
 
 def test_statas_weeks_count_from_the_first_of_january():

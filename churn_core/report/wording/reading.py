@@ -78,6 +78,13 @@ SENTENCES: Sentences = {
         f"In {f.listed('columns')}, the learner gets {f.listed('words')} as a missing value, as pandas.read_csv gives "
         "it. If that is a category, train on Parquet or on a DataFrame that keeps it."
     ),
+    "na-read-as-missing": lambda f: (
+        f'In {f.listed("columns")}, "NA" is read as a missing value. If it is a category, name the column with --text.'
+    ),
+    "unseen-categories": lambda f: (
+        f'The model was not trained on {f.listed("values")} in "{f.column}". Such a value counts as a missing one.'
+    ),
+    "empty-features": lambda f: f"The model reads {f.listed('columns')}, but no row has a value there.",
     "na-read-as-category": lambda f: (
         f'In {f.listed("columns")}, "NA" is learned as a category. If it marks a missing value, as in R, pass --na NA.'
     ),
