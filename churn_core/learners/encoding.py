@@ -26,7 +26,7 @@ def encode(
     With no `schema`, the learner gets dechurn's encoded matrix.
     """
     if schema is None:
-        matrix = fit_matrix_encoder(dataset.frame, dataset.features, dataset.weights)
+        matrix = fit_matrix_encoder(dataset.frame, dataset.features, dataset.weights, dataset.missing_na)
         require_memory(matrix, len(dataset))
         X = matrix.transform(dataset.frame)
         return extended(learner, X, sources_of(matrix), dataset.added), matrix, X

@@ -55,7 +55,10 @@ class LearnerInput:
         specs = self.schema.specs.items() if self.schema else ()
         if not self.schema and not dataset.native:  # a text file, which may come from R
             words = {name: dataset.frame[name] for name, kind in dataset.features.items() if kind == "text"}
-            if kept := [name for name, each in words.items() if (each == "NA").any() and each.notna().all()]:
+            if missing := [name for name in words if name in dataset.missing_na]:
+                yield note("na-read-as-missing", columns=missing)
+            unclear = (name for name in words if name not in missing and words[name].notna().all())
+            if kept := [name for name in unclear if (words[name] == "NA").any()]:
                 yield note("na-read-as-category", columns=kept)
         texts = {name: spec for name, spec in specs if isinstance(spec, KnownValues) and spec.is_text}
         columns = Columns.of(dataset.view(), list(texts))

@@ -1,6 +1,7 @@
 """Fit dechurn's own encoding of a table, and trace an encoder's output columns back to the table's."""
 
 import os
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,11 +16,16 @@ from churn_core.runtime.values import array_of
 MAX_LEVELS = 100  # only so many of a text column's commonest values get an indicator
 
 
-def fit_matrix_encoder(frame: pd.DataFrame, schema: Schema, weights: np.ndarray | None = None) -> MatrixEncoder:
+def fit_matrix_encoder(
+    frame: pd.DataFrame, schema: Schema, weights: np.ndarray | None = None, missing_na: Collection[str] = ()
+) -> MatrixEncoder:
+    """In the `missing_na` columns "NA" gets no indicator, so it always scores as a missing value does."""
     weights = np.ones(len(frame)) if weights is None else weights
     parts = (part for name, kind in schema.items() for part in numeric_parts(array_of(frame[name]), kind))
     mean, scale = np.array([_moments(part, weights) for part in parts]).reshape(-1, 2).T.copy()
-    levels = {name: _commonest(frame[name], weights) for name, kind in schema.items() if kind == "text"}
+    texts = {name: frame[name] for name, kind in schema.items() if kind == "text"}
+    texts |= {name: words.mask(words == "NA") for name, words in texts.items() if name in missing_na}
+    levels = {name: _commonest(words, weights) for name, words in texts.items()}
     return MatrixEncoder(dict(schema), mean, scale, levels)
 
 

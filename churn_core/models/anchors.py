@@ -7,7 +7,6 @@ import pandas as pd
 
 from churn_core.findings import Finding, note
 from churn_core.learners.margins import fit_sharpness, observed_threshold
-from churn_core.models.categories import text_specs
 from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.columns import Columns
 from churn_core.runtime.conventions import Conventions
@@ -68,8 +67,7 @@ def boundary_for(model: Classifier, classes: np.ndarray) -> float:
 def inherited_conventions(champion: Classifier | None) -> Conventions:
     """Return those that a successor starts from. Unrecorded ones only pass on their century, to go with dates."""
     if champion and (champion.conventions.recorded or "date" in champion.schema.values()):
-        knows_na = {(name, "NA"): "category" for name, spec in text_specs(champion).items() if "NA" in spec.known}
-        return replace(champion.conventions, styles=champion.conventions.styles | knows_na)
+        return champion.conventions
     return Conventions(bare_na=champion is None, time_ids=champion is None)
 
 

@@ -30,13 +30,13 @@ def near_misses(model: Classifier, frame: pd.DataFrame) -> list[Finding]:
 
 
 def unseen_categories(model: Classifier, frame: pd.DataFrame) -> dict[str, list[str]]:
-    """Return, by column, the values that the model was not trained on, where it keeps a full list of those it was."""
+    """Return, by column, the values that the model has no category for. A column of very many values is left out."""
     specs = ((name, spec) for name, spec in text_specs(model).items() if isinstance(spec, Categories))
     unseen = {name: _unknown(model, name, spec, frame) for name, spec in specs}
     encoder = getattr(getattr(model, "members", [model])[-1], "encoder", None)
     for name, levels in encoder.levels.items() if isinstance(encoder, MatrixEncoder) else ():
         if len(levels) < MAX_LEVELS and name in frame:
-            known = {*map(loosely, levels), loosely("NA")}  # NA may have been read as missing
+            known = set(map(loosely, levels))
             unseen[name] = [value for value in frame[name].dropna().unique() if loosely(value) not in known]
     return {name: values for name, values in unseen.items() if values}
 

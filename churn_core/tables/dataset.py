@@ -62,6 +62,7 @@ class Dataset:
     name: str = "the table"
     notes: tuple[Finding, ...] = ()
     nested: frozenset[str] = frozenset()
+    missing_na: frozenset[str] = frozenset()  # text columns whose "NA" marks a missing value; `frame` keeps the word
     native: dict[str, str] = field(default_factory=dict)  # as in `Table`
     duplicates: np.ndarray | None = None  # a mask of the duplicate rows, if any remain
     originals: np.ndarray | None = None  # if duplicates remain: a group number that a row shares with its duplicates

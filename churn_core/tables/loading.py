@@ -17,7 +17,7 @@ from churn_core.tables.dataset import Dataset
 from churn_core.tables.deduplication import with_duplicates_marked, without_duplicates
 from churn_core.tables.labels import Labels, read_labels
 from churn_core.tables.layout import Block
-from churn_core.tables.na_words import with_na_settled
+from churn_core.tables.na_words import columns_with_missing_na, without_na_among_codes
 from churn_core.tables.reading import Table, read_table
 from churn_core.tables.roles import DataOptions, LabelOptions
 from churn_core.tables.schema import require_columns
@@ -90,11 +90,12 @@ def read_rows(
     keys = [name for name in (options.id, options.group) if name and not match_columns([name], learned)]
     times = table.conventions.time_ids
     spelled = {name: as_id(table.frame[name], times) for name in keys if table.schema.get(name) == "text"}
-    exempt = match_columns([options.target, *filter(None, [options.id]), *options.drop], table.schema).values()
-    texts = [name for name, kind in table.schema.items() if kind == "text" and name not in exempt]
+    if options.group in spelled and not table.native:
+        spelled[options.group] = without_na_among_codes(spelled[options.group])
     table = replace(table, frame=table.frame.assign(**spelled))
-    table = with_na_settled(table, texts, match_columns(options.text, texts).values())
-    return replace(_labelled(table, options.target, options, known), time=options.time, group=options.group)
+    dataset, stated = _labelled(table, options.target, options, known), match_columns(options.text, table.schema)
+    missing_na = columns_with_missing_na(table).difference(stated.values())
+    return replace(dataset, time=options.time, group=options.group, missing_na=missing_na)
 
 
 def weighted(dataset: Dataset, column: str | None) -> Dataset:

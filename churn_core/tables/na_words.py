@@ -1,37 +1,27 @@
 """Decide whether NA in a text column is a category, such as Namibia, or a missing value, as readr writes one."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import replace
-
 import pandas as pd
 
-from churn_core.findings import note
 from churn_core.tables.reading import Table
 
 
-def with_na_settled(table: Table, names: Iterable[str], stated: Collection[str]) -> Table:
-    """Make NA missing in those of the named text columns where the file shows that it is.
-
-    It stays a category in the `stated` ones, which the user declared to be text.
-    The conventions record each decision and later tables follow it, so a row is recognized again in the next export.
-    """
-    styles, cleared = dict(table.conventions.styles), {}
-    for name in names if table.conventions.bare_na else ():
-        if (is_na := (words := table.frame[name]) == "NA").any():
-            if table.native or name in stated:  # a format with types has nulls of its own
-                styles[name, "NA"] = "category"
-            elif (name, "NA") not in styles:
-                styles[name, "NA"] = "missing" if _is_missing(words[~is_na], table.na_among_numbers) else "category"
-            if styles[name, "NA"] == "missing":
-                cleared[name] = words.mask(is_na)
-    notes = (*table.notes, note("na-read-as-missing", columns=list(cleared))) if cleared else table.notes
-    conventions = replace(table.conventions, styles=styles)
-    return replace(table, frame=table.frame.assign(**cleared), notes=notes, conventions=conventions)
+def columns_with_missing_na(table: Table) -> frozenset[str]:
+    """Return the text columns in which the file shows that NA marks a missing value."""
+    texts = () if table.native else (name for name, kind in table.schema.items() if kind == "text")
+    return frozenset(name for name in texts if _na_is_missing(table.frame[name], table.na_among_numbers))
 
 
-def _is_missing(others: pd.Series, na_among_numbers: bool) -> bool:
+def without_na_among_codes(words: pd.Series) -> pd.Series:
+    """Make NA missing if every other value has a digit, as customer numbers do, so that it is no country or region."""
+    is_na = words == "NA"
+    return words.mask(is_na) if is_na.any() and words[~is_na].dropna().str.contains(r"\d").all() else words
+
+
+def _na_is_missing(words: pd.Series, na_among_numbers: bool) -> bool:
     """Judge by a column's other values, and by whether the file writes a missing number or date as NA."""
-    distinct = others.dropna().drop_duplicates()
-    if len(distinct) and distinct.str.contains(r"\d").all():  # postal codes or customer numbers
+    if not (words == "NA").any():
+        return False
+    distinct = words.drop_duplicates()
+    if not (without_na_among_codes(distinct) == "NA").any():
         return True
-    return na_among_numbers and not others.isna().any() and not distinct.str.fullmatch("[A-Z]{2}").any()
+    return na_among_numbers and distinct.notna().all() and distinct.str.fullmatch("[A-Z]{2}").sum() == 1

@@ -1,6 +1,6 @@
 """Hold out rows that neither the champion nor the candidate has trained on."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -62,7 +62,19 @@ class Fingerprints:
         if not others and is_text(frame[id]):
             rows = np.flatnonzero(~found.any(axis=0) & frame[id].str.isdecimal().eq(True).to_numpy())
             found[:, rows] = self._masks(frame[[id]].iloc[rows] + ".0")
+        for rows, respelled in self._with_na_respelled(frame, found[0] | found[1]) if others else ():
+            found[:, rows] |= self._masks(respelled) & ~found[:, rows].any(axis=0)
         return found
+
+    def _with_na_respelled(self, frame: pd.DataFrame, found: np.ndarray) -> Iterator[tuple[np.ndarray, pd.DataFrame]]:
+        """Yield rows as an earlier export may have had them, since missing text is NA in some and empty in others."""
+        rows = np.flatnonzero(~found | self.key.numbered)  # a repeat's number depends on all rows
+        table = frame[list(self.key.columns)].iloc[rows]
+        texts = {name: words for name, words in table.items() if is_text(words)}
+        if masked := {name: words.mask(is_na) for name, words in texts.items() if (is_na := words == "NA").any()}:
+            yield rows, table.assign(**masked)
+        if filled := {name: words.fillna("NA") for name, words in texts.items() if words.isna().any()}:
+            yield rows, table.assign(**filled)
 
     def _masks(self, frame: pd.DataFrame) -> np.ndarray:
         hashes = pd.Series(self.key.hashes(frame))

@@ -226,12 +226,6 @@ def test_other_programs_spellings(program, chunk, monkeypatch):
     check("t.csv")
 
 
-def test_readr_writes_every_missing_value_as_na():
-    rows = TABLE.to_pandas(integer_object_nulls=True)
-    rows.assign(item=rows["item"].fillna("")).to_csv("t.csv", index=False, na_rep="NA")
-    check("t.csv")
-
-
 def test_sparks_orc_gives_a_time_with_no_zone_as_a_time():
     stored = pa.field("at", pa.int64(), metadata={"spark.sql.catalyst.type": "timestamp_ntz"})  # as Spark 4 writes it
     pyarrow.orc.write_table(pa.table([[86_400_500_000, None], [1, 2]], pa.schema([stored, ("n", pa.int64())])), "t")

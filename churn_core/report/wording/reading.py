@@ -79,14 +79,14 @@ SENTENCES: Sentences = {
         "it. If that is a category, train on Parquet or on a DataFrame that keeps it."
     ),
     "na-read-as-missing": lambda f: (
-        f'In {f.listed("columns")}, "NA" is read as a missing value. If it is a category, name the column with --text.'
+        f"NA is learned as a missing value in {f.listed('columns')}. If it is a category, name the column with --text."
     ),
     "unseen-categories": lambda f: (
-        f'The model was not trained on {f.listed("values")} in "{f.column}". Such a value counts as a missing one.'
+        f'Some values of "{f.column}" are unknown to the model and count as missing, such as {f.listed("values")}.'
     ),
     "empty-features": lambda f: f"The model reads {f.listed('columns')}, but no row has a value there.",
     "na-read-as-category": lambda f: (
-        f'In {f.listed("columns")}, "NA" is learned as a category. If it marks a missing value, as in R, pass --na NA.'
+        f"NA is learned as a category in {f.listed('columns')}. If it marks a missing value, as in R, pass --na NA."
     ),
     # Labels
     "missing-label-markers": lambda f: f"{f.listed('markers')} is read as no label (--exact-labels makes it a class).",
