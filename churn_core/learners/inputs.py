@@ -53,17 +53,25 @@ class LearnerInput:
         if self.form:
             yield note("input-changed", learner=type(learner).__name__, form=self.form, **self.why)
         specs = self.schema.specs.items() if self.schema else ()
-        if not self.schema and not dataset.native:  # a text file, which may come from R
-            words = {name: dataset.frame[name] for name, kind in dataset.features.items() if kind == "text"}
-            if missing := [name for name in words if name in dataset.missing_na]:
-                yield note("na-read-as-missing", columns=missing)
-            unclear = (name for name in words if name not in missing and words[name].notna().all())
-            if kept := [name for name in unclear if (words[name] == "NA").any()]:
-                yield note("na-read-as-category", columns=kept)
+        if not dataset.native:  # a text file, which may come from R
+            yield from self._notes_on_na(dataset)
         texts = {name: spec for name, spec in specs if isinstance(spec, KnownValues) and spec.is_text}
         columns = Columns.of(dataset.view(), list(texts))
         if lost := {name: found for name in texts if (found := words_read_as_missing(texts[name], columns[name]))}:
             yield note("words-read-as-missing", columns=list(lost), words=sorted(set().union(*lost.values())))
+
+    def _notes_on_na(self, dataset: Dataset) -> Iterator[Finding]:
+        """Say how NA is learned in the columns that the learner does not get as pandas reads them."""
+        names = [name for name, kind in dataset.features.items() if kind == "text"]
+        if self.schema:
+            specs = ((name, self.schema.specs.get(name)) for name in names)
+            names = [n for n, spec in specs if isinstance(spec, Parsed) or (isinstance(spec, Text) and spec.na_words)]
+        elif missing := [name for name in names if name in dataset.missing_na]:
+            yield note("na-read-as-missing", columns=missing)
+            names = [name for name in names if name not in missing]
+        columns = ((name, dataset.frame[name]) for name in names)
+        if kept := [name for name, words in columns if (words == "NA").any() and words.notna().all()]:
+            yield note("na-read-as-category", columns=kept)
 
 
 class InputChoice:

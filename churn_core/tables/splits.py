@@ -62,8 +62,9 @@ class Fingerprints:
         if not others and is_text(frame[id]):
             rows = np.flatnonzero(~found.any(axis=0) & frame[id].str.isdecimal().eq(True).to_numpy())
             found[:, rows] = self._masks(frame[[id]].iloc[rows] + ".0")
-        for rows, respelled in self._with_na_respelled(frame, found[0] | found[1]) if others else ():
-            found[:, rows] |= self._masks(respelled) & ~found[:, rows].any(axis=0)
+        elif others:
+            for rows, respelled in self._with_na_respelled(frame, found[0] | found[1]):
+                found[:, rows] |= self._masks(respelled) & ~found[:, rows].any(axis=0)
         return found
 
     def _with_na_respelled(self, frame: pd.DataFrame, found: np.ndarray) -> Iterator[tuple[np.ndarray, pd.DataFrame]]:

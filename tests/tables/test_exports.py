@@ -39,6 +39,7 @@ from churn_core.tables.text_values import as_id
 pytestmark = pytest.mark.usefixtures("folder")
 
 ROWS = 120
+QUIET_CATBOOST = ["iterations=5", "verbose=0", "thread_count=1", "allow_writing_files=False"]
 _rng = np.random.default_rng(0)
 
 
@@ -454,9 +455,12 @@ def test_na_among_postal_codes_scores_as_a_missing_value_does(flags):
     assert model.probabilities(table)[table["zip"].isna(), 1].mean() > 0.8
 
 
-def test_a_run_says_when_it_learns_na_as_a_category_that_may_be_rs_missing_value():
+@pytest.mark.parametrize("flags", [{}, {"learner": "catboost", "param": QUIET_CATBOOST}])
+def test_a_run_says_when_it_learns_na_as_a_category_that_may_be_rs_missing_value(flags):
+    if flags:
+        pytest.importorskip("catboost")
     loans(60).assign(land=["DE", "NA"] * 30, region=["NA", None] * 30).to_csv("t.csv", index=False)
-    assert figures(launched_on_csv().outcome.findings, "na-read-as-category") == {"columns": ["land"]}
+    assert figures(launched_on_csv(**flags).outcome.findings, "na-read-as-category") == {"columns": ["land"]}
 
 
 def test_an_infinite_date_is_missing():
