@@ -16,9 +16,10 @@ import shutil
 import sqlite3
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import chdir, closing
+from multiprocessing import get_context
 from pathlib import Path
-from statistics import mean
 from tempfile import TemporaryDirectory
 from uuid import uuid4
 
@@ -142,22 +143,36 @@ def long_history(kind: str, count: int) -> None:
         print(f"| {name} | {first[name]:.1f} | {last[name]:.1f} | {last[name] / first[name]:.2f} |", flush=True)
 
 
-def one_process(count: int) -> None:
-    """Compare the first five retrains after two that warm the process up with the last five. Every fifth promotes."""
-    os.environ["DECHURN_HOME"] = str(home := Path("process").resolve())
-    me, runs = psutil.Process(), []
+def one_run(home: Path, number: int) -> tuple[float, float, float]:
+    """Return a retrain's CPU seconds, and then the memory of this process and of its server. Every fifth promotes."""
+    os.environ["DECHURN_HOME"], me = str(home), psutil.Process()
+
+    def servers() -> list[psutil.Process]:
+        return [child for child in me.children() if child.net_connections()]  # the other process has none of its own
 
     def seconds() -> float:
-        return time.process_time() + sum(sum(child.cpu_times()[:2]) for child in me.children())
+        return time.process_time() + sum(sum(child.cpu_times()[:2]) for child in servers())
 
-    for number in range(count):
-        table, started = night(number), seconds()
-        churn_core.train(table, promote="always" if number % 5 == 1 else "never", chains=0, **SETTINGS)
-        cpu, server = seconds() - started, sum(child.memory_info().rss for child in me.children())
-        runs.append((cpu, me.memory_info().rss / 1e6, server / 1e6))
-    print(f"\n| In one process | Runs 3 to 7 | Runs {count - 4} to {count} | Ratio |\n|---|---|---|---|")
-    for place, name in enumerate(("CPU seconds, with Prefect's server", "Memory, MB", "The server's memory, MB")):
-        first, last = (mean(run[place] for run in some) for some in (runs[2:7], runs[-5:]))
+    table, started = night(number), seconds()
+    churn_core.train(table, promote="always" if number % 5 == 1 else "never", chains=0, **SETTINGS)
+    return seconds() - started, me.memory_info().rss / 1e6, sum(each.memory_info().rss for each in servers()) / 1e6
+
+
+def one_process(count: int) -> None:
+    """Compare a process's last ten retrains with a fresh one's first ten, after two that warm it up.
+
+    The two take turns, since a machine's speed can drift by more than the difference.
+    """
+    home, fresh_home = Path("process").resolve(), Path("fresh").resolve()
+    for number in range(count - 10):
+        one_run(home, number)
+    with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+        for number in range(2):
+            fresh.submit(one_run, fresh_home, number).result()
+        turns = [(fresh.submit(one_run, fresh_home, 2 + n).result(), one_run(home, count - 10 + n)) for n in range(10)]
+    print(f"\n| In one process | Runs 3 to 12 | Runs {count - 9} to {count} | Ratio |\n|---|---|---|---|")
+    names = ("CPU seconds, with Prefect's server", "Memory, MB", "The server's memory, MB")
+    for name, (first, last) in zip(names, np.mean(turns, axis=0).T, strict=True):
         print(f"| {name} | {first:.2f} | {last:.2f} | {last / first:.2f} |")
     sizes = {each.name: sum(file.stat().st_size for file in [each, *each.rglob("*")]) for each in home.iterdir()}
     print("\nMB on disk for each run:", *(f"{name} {size / count / 1e6:.2f}" for name, size in sorted(sizes.items())))
