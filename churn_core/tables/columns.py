@@ -1,5 +1,6 @@
 """Decide what each column of a table holds, and convert it the same way in every batch."""
 
+import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -24,6 +25,7 @@ from churn_core.tables.options import ReadOptions
 from churn_core.tables.text_values import as_text
 
 _SAMPLE = 1000
+_DAY_COUNT = re.compile(r"[1-6]\d{4}([.,]\d+)?")
 _FEW_TERMS = 5  # so few values such as "30 days" are the names of a loan's terms, and more are durations
 _COMMON_MISSING_MARKERS = pa.array(
     [*MISSING_MARKS, "NA", "N/A", "NULL", "NaN", "None", "#N/A", "\\N"], pa.large_string()
@@ -199,6 +201,12 @@ class ColumnParser:
             self._found("mixed-as-text", name)
             return None
         word = strings[row].as_py()[:60]
+        if guess == "date" and _DAY_COUNT.fullmatch(word) and unparsed.sum() > 1:
+            raise InputError(
+                f'{batch.place(row)}: column "{name}" has numbers such as {word} for dates. These may be serial dates, '
+                "which spreadsheets, R and SAS each count from another day.",
+                "Format the column as dates, such as 2024-03-15, and export it again.",
+            )
         fixes = [f"If it means missing, pass --na {in_shell(word)}."]
         if name in self._guessed:
             fixes.append(f"If the column holds categories, pass --text {in_shell(name)}.")

@@ -3,6 +3,7 @@
 import atexit
 import errno
 import gc
+import io
 import logging.config
 import os
 import sys
@@ -82,6 +83,8 @@ def main() -> None:
     # Importing Prefect and MLflow makes millions of objects. Scanning them less often saves seconds.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a locale may lack some of a table's characters, as under cron
+        sys.stdout.reconfigure(errors="backslashreplace")
     stop_promptly()
     _keep_logging_from_mlflow()
     try:

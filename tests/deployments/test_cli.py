@@ -54,6 +54,15 @@ def test_predict_keeps_the_order_and_the_type_of_labels(home):
 
 
 @pytest.mark.slow
+def test_a_tables_text_is_printed_where_the_locale_lacks_its_characters(home):
+    (table := customers(600).assign(town=["Bonn", "Ulm"] * 300)).to_parquet("table.parquet")
+    train("table.parquet")
+    table.assign(town="Köln").to_parquet("rows.parquet")
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert r"K\xf6ln" in cli("predict", "rows.parquet", "--model", "m", "--output", "out.csv", **ascii_only).stdout
+
+
+@pytest.mark.slow
 def test_require_promotion_exits_3(home, months):
     train(months[1])
     assert cli_json("train", months[1], *TRAIN, "--seed", 1, "--require-promotion", code=3)["decision"] == "held"

@@ -408,6 +408,12 @@ def test_the_end_of_a_day_is_a_time():
         assert read_table("t", given=()).frame["clock"].fillna(-1).tolist() == [86_400, 32_700, -1]
 
 
+def test_serial_dates_are_refused_by_name():
+    Path("t.csv").write_text("x,day\n1,45366\n2,45367.5\n")
+    with pytest.raises(InputError, match=r"numbers such as 45366 for dates.+may be serial dates"):
+        read_table("t.csv", schema={"day": "date"})
+
+
 def test_statas_weeks_count_from_the_first_of_january():
     Path("t.csv").write_text("x,week\n1,2024w1\n2,2024w10\n3,2023w10\n")
     assert read_table("t.csv").frame["week"].astype(str).tolist() == ["2024-01-01", "2024-03-04", "2023-03-05"]
