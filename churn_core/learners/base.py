@@ -1,6 +1,6 @@
 """What dechurn needs to know of a learner's library. A subclass overrides only what its library does otherwise."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from dataclasses import dataclass
@@ -130,6 +130,12 @@ class Adapter:
     def fit_arguments(self, learner: Any, X: Any, y: np.ndarray, validation: Validation | None) -> dict[str, Any]:
         """Return the keywords for its `fit`. It may also adjust the learner to the table."""
         return {}
+
+    def keeping_bins(
+        self, learner: Any, arguments: dict[str, Any], keep: Callable[[Any], None]
+    ) -> AbstractContextManager[None]:
+        """Return a context in which `learner.fit(X, y, **arguments)` passes its binned table to `keep`."""
+        return nullcontext()
 
     def fit_on_dask(self, client: Any, learner: Any, template: Any, X: Any, y: Any, weights: Any) -> Any:
         """Fit Dask collections of rows, class codes and weights. Return a copy of the `template` with that fit."""

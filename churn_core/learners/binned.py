@@ -1,4 +1,4 @@
-"""A solver for boosters that bins the table once, for the light steps of all chains and a large table's folds."""
+"""A solver for boosters that reuses the plain fit's bins, for the light steps of chains and a large table's folds."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -8,7 +8,9 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from churn_core.learners.balance import as_row_weights
+from churn_core.learners.nesting import seeded
 from churn_core.learners.rows import Rows, take
+from churn_core.learners.shared import BINS
 from churn_core.learners.solver import Scores, Solver
 from churn_core.runtime.scores import from_signed, normalized, to_signed, with_both_classes
 
@@ -20,6 +22,7 @@ class BinnedSolver(Solver, ABC):
 
     def __init__(self, learner: Any, rows: Rows) -> None:
         super().__init__(learner, rows)
+        self.plain = seeded(learner, rows.plain_seed)
         self.classifies, labels = is_classifier(learner), rows.y if rows.labels is None else rows.labels[rows.y]
         self.full = as_row_weights(learner, labels)[0]
         self.unweighted_light, self.weights = as_row_weights(self.light, labels)
@@ -30,6 +33,15 @@ class BinnedSolver(Solver, ABC):
         self, learner: Any, kept: np.ndarray, labels: np.ndarray, columns: np.ndarray, seed: int
     ) -> Callable[[Any], np.ndarray]:
         """Fit these rows and columns, and return a function that gives the model's output for `_prepared` rows."""
+
+    @abstractmethod
+    def _binned(self) -> Any:
+        """Bin the table as the plain fit does."""
+
+    @property
+    def bins(self) -> Any:
+        """The plain fit's binned table. A process that did not make that fit, such as a Dask worker, bins it again."""
+        return self.rows.shared.get(BINS, self.rows.X, self._binned)
 
     def _prepared(self, X: Any) -> Any:
         """Return rows in the form that is quickest to score."""

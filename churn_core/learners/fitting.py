@@ -1,6 +1,7 @@
 """Fit a learner to target scores: a regressor directly, a classifier through weighted copies of each row."""
 
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from churn_core.learners.balance import as_row_weights, undone_by_copies
 from churn_core.learners.margins import fit_sharpness, observed_threshold
 from churn_core.learners.nesting import adjusted, final_step, has_probabilities, is_sampler, parts_of, seeded
 from churn_core.learners.rows import VALIDATION_SHARE, Rows, Validation, take
+from churn_core.learners.shared import BINS
 from churn_core.runtime.predictors import ClassifierPredictor, Predictor, RegressorPredictor
 from churn_core.runtime.scores import mirrored, normalized, to_signed
 from churn_core.runtime.wrappers import MarginModel, unwrapped
@@ -185,9 +187,11 @@ def _fit(
             source if rows.groups is None or not grouped else rows.groups[slice(None) if source is None else source]
         )
         final.set_params(cv=list(folds.split(y, y, groups)))
-    with ExitStack() as threads:
+    with ExitStack() as contexts:
         for part in parts_of(learner):
-            threads.enter_context(adapter_for(part).default_threads(part))
+            contexts.enter_context(adapter_for(part).default_threads(part))
+        if rows.keeps_bins and X is rows.X and adapter.is_stock_booster(learner):
+            contexts.enter_context(adapter.keeping_bins(learner, arguments, partial(rows.shared.put, BINS, X)))
         learner.fit(X, y, **{prefix + name: value for name, value in arguments.items()})
     if regroups:
         final.set_params(cv=params["cv"])  # the folds are as large as the data

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from pathlib import Path
@@ -343,6 +343,12 @@ class LightGbm(Adapter):
         chosen = [*declared, *(name for name in X.select_dtypes("category") if not X[name].cat.ordered)]
         named = match_columns([each for each in chosen if isinstance(each, str)], map(str, X)).values()
         return [place for place, name in enumerate(X) if place in chosen or str(name) in named]
+
+    def keeping_bins(
+        self, learner: Any, arguments: dict[str, Any], keep: Callable[[Any], None]
+    ) -> AbstractContextManager[None]:
+        arguments["callbacks"] = [lambda state: keep(state.model.train_set)]
+        return nullcontext()
 
     def fit_on_dask(self, client: Any, learner: Any, template: Any, X: Any, y: Any, weights: Any) -> Any:
         (params, rounds), recorded = self.training_parameters(learner), _recorded(template.booster_)

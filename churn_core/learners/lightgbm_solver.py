@@ -18,22 +18,22 @@ class LightGbmSolver(BinnedSolver):
         adapter: Any = self.adapter
         (params, rounds), X = adapter.training_parameters(learner), self.rows.X
         params["objective"] = "cross_entropy" if self.classifies else "regression"
-
-        def binned() -> Any:
-            categories = adapter.categorical(learner, X)
-            return lightgbm.Dataset(self._prepared(X), categorical_feature=categories, params=params).construct()
-
-        # The chains drop the owner's seed, which picks the rows that a large table's bins are made from.
-        seeds = sorted((name, value) for name, value in params.items() if "seed" in name or name == "random_state")
-        bins = self.rows.shared.get(f"bins {seeds}", X, binned)
         with self.rows.shared.lock:
-            part = bins.subset(kept, params).construct()
+            part = self.bins.subset(kept, params).construct()
         part.set_label(labels)
         part.set_weight(self.weights[kept])
         usable = np.isin(np.arange(X.shape[1]), columns) * 1.0  # a split on any other column gains nothing
         own = {"seed": seed} | params | {"feature_contri": usable.tolist()}
         booster = lightgbm.train(own, part, rounds, keep_training_booster=True)
         return lambda X: np.asarray(booster.predict(X, num_threads=1))
+
+    def _binned(self) -> Any:
+        import lightgbm
+
+        adapter: Any = self.adapter
+        X, params = self.rows.X, adapter.training_parameters(self.plain)[0]
+        categories = adapter.categorical(self.plain, X)
+        return lightgbm.Dataset(self._prepared(X), categorical_feature=categories, params=params).construct()
 
     def _prepared(self, X: Any) -> Any:
         """Return a table as numbers, with each category's code."""

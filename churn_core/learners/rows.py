@@ -28,6 +28,8 @@ class Rows:
     blanks: bool = False  # whether a column that is left out must keep its place
     averaged: bool = False  # whether a chain's fits serve only for their mean on the probe rows
     shared: SharedForms = field(default_factory=SharedForms)
+    plain_seed: int = 0  # the seed of the plain fit to these rows, on which its bins can depend
+    keeps_bins: bool = False  # set for that fit, which then leaves its bins in `shared`
 
     def part(self, chosen: np.ndarray) -> "Rows":
         names = ("y", "weights", "groups", "times")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+BINS = "bins"
 
 
 class SharedForms:
@@ -19,6 +20,9 @@ class SharedForms:
             if name not in self._forms or self._forms[name][0] is not table:
                 self._forms[name] = table, make()
             return self._forms[name][1]
+
+    def put(self, name: str, table: Any, form: Any) -> None:
+        self._forms[name] = table, form
 
     def clear(self) -> None:
         self._forms.clear()

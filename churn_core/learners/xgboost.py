@@ -3,7 +3,8 @@
 import inspect
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
@@ -303,6 +304,21 @@ class XgBoost(Adapter):
             "booster"
         ]
         return fitted
+
+    @contextmanager
+    def keeping_bins(self, learner: Any, arguments: dict[str, Any], keep: Callable[[Any], None]) -> Iterator[None]:
+        """Its callbacks never see the training matrix, so this wraps the method that makes it."""
+        create = learner._create_dmatrix
+
+        def create_and_keep(*given: Any, **options: Any) -> Any:
+            keep(matrix := create(*given, **options))
+            return matrix
+
+        learner._create_dmatrix = create_and_keep
+        try:
+            yield
+        finally:
+            del learner._create_dmatrix
 
     def fit_arguments(self, learner: Any, X: Any, y: np.ndarray, validation: Validation | None) -> dict[str, Any]:
         if isinstance(X, pd.DataFrame) and not X.select_dtypes("category").empty:

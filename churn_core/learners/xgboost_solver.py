@@ -17,10 +17,19 @@ class XgBoostSolver(BinnedSolver):
         from xgboost import QuantileDMatrix, train
 
         X, params = self.rows.X, {name: value for name, value in learner.get_xgb_params().items() if value is not None}
-        form = {"missing": learner.missing, "max_bin": learner.max_bin, "enable_categorical": True, "nthread": 1}
-        form["feature_types"] = None if isinstance(X, pd.DataFrame) else learner.feature_types
-        bins = self.rows.shared.get("bins", X, lambda: QuantileDMatrix(X, **form))
         own = self.rows.with_blanks(take(X, kept), columns)
-        part = QuantileDMatrix(own, labels, weight=self.weights[kept], ref=bins, **form)
+        part = QuantileDMatrix(own, labels, weight=self.weights[kept], ref=self.bins, **self._form)
         booster = train({"random_state": seed} | params | {"verbosity": 0}, part, learner.get_num_boosting_rounds())
         return lambda X: np.asarray(booster.inplace_predict(X, missing=learner.missing), float)
+
+    def _binned(self) -> Any:
+        from xgboost import QuantileDMatrix
+
+        return QuantileDMatrix(self.rows.X, weight=self.rows.weights, **self._form)
+
+    @property
+    def _form(self) -> dict[str, Any]:
+        learner = self.learner
+        types = None if isinstance(self.rows.X, pd.DataFrame) else learner.feature_types
+        form = {"missing": learner.missing, "max_bin": learner.max_bin, "feature_types": types}
+        return form | {"enable_categorical": True, "nthread": 1}

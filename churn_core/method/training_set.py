@@ -134,7 +134,7 @@ class TrainingSet:
 
     def _with_plain_fit(self, dataset: Dataset, seed: int) -> "TrainingSet":
         """Make the plain fit, and see that it predicts. If it fails on a missing number, a later one gets the mean."""
-        plain, frame, encoder = self.fit(seed), dataset.view(), self.encoder
+        plain, frame, encoder = self.fit(seed, keeps_bins=True), dataset.view(), self.encoder
         plain.raw_scores(frame[:2])
         if isinstance(encoder, TableEncoder):
             numbers = [name for name, spec in encoder.input_schema.specs.items() if isinstance(spec, Number)]
@@ -178,7 +178,7 @@ class TrainingSet:
         )
         averaged = bool(self.probe and self.probe.averaged)
         about = self.weights, self.groups, self.times, self.labels
-        return Rows(self.X, self.y, *about, probe, blanks, averaged, self.shared)
+        return Rows(self.X, self.y, *about, probe, blanks, averaged, self.shared, self.plain[0] if self.plain else 0)
 
     @property
     def is_large(self) -> bool:
@@ -269,11 +269,16 @@ class TrainingSet:
             single_threaded(self.learner), self.rows, isinstance(self.encoder, MatrixEncoder)
         )
 
-    def fit(self, seed: int, targets: np.ndarray | None = None) -> Model:
-        """Train on all rows. With no target scores, that is a plain fit to the labels."""
+    def fit(self, seed: int, targets: np.ndarray | None = None, keeps_bins: bool = False) -> Model:
+        """Train on all rows. With no target scores, that is a plain fit to the labels.
+
+        With `keeps_bins`, a booster leaves its binned table for the folds and chains that follow.
+        """
         if targets is None and self.plain and self.plain[0] == seed:
             return self.plain[1]
         self.require_every_row()
         targets = one_hot(self.y, len(self.classes)) if targets is None else targets
-        predictor = adapter_for(self.learner).fit(self.learner, self.rows, targets, seed)
+        predictor = adapter_for(self.learner).fit(
+            self.learner, replace(self.rows, keeps_bins=keeps_bins), targets, seed
+        )
         return Model(self.encoder, predictor, self.classes, self.conventions)

@@ -1,5 +1,7 @@
 """What a run does otherwise on a large table. Here a table counts as large from 1,500 rows on."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
@@ -10,6 +12,7 @@ from xgboost import XGBClassifier, XGBRegressor
 from churn_core.learners import xgboost
 from churn_core.learners.binned import BinnedSolver
 from churn_core.learners.lightgbm_solver import LightGbmSolver
+from churn_core.learners.shared import BINS
 from churn_core.learners.solver import Solver
 from churn_core.method import calibration, perturbation, training_set
 from churn_core.method.folds import Fit
@@ -58,6 +61,19 @@ def test_a_fold_on_shared_bins_is_the_learners_own_fit(learner, request):
     assert fit.run() == pytest.approx(own, abs=1e-4)
 
 
+@pytest.mark.parametrize(
+    "learner", [LGBMClassifier(subsample_for_bin=300, max_bin=15), XGBClassifier(max_bin=15)], ids=type
+)
+def test_a_worker_that_lacks_the_plain_fits_bins_makes_the_same_ones(learner, large):
+    X, y, _ = risks(2000, 0)
+    schema = dict.fromkeys(X, "number")
+    rows = Dataset(X, np.arange(2), y, schema, schema, weights=1 + 9.0 * (X["x1"] > 0).to_numpy())
+    data = TrainingSet.encode(rows, learner.set_params(n_estimators=5, n_jobs=1), seed=3)
+    assert data.shared.get(BINS, data.X, lambda: None) is not None
+    here, there = (Fit("fold", each, PLAIN, None, np.arange(0, 2000, 5), 3) for each in (data, deepcopy(data)))
+    assert np.array_equal(here.run(), there.run())
+
+
 def test_xgboosts_soft_labels_give_the_fit_to_copies(large):
     data, risk = encoded(XGBClassifier(**XGBOOST))
     solver, targets = data.solver(), Distill().targets(np.column_stack([1 - risk, risk]), data.y, 2)
@@ -76,19 +92,19 @@ def test_an_averaged_chain_fits_a_sample(chains, rows, share):
     assert Perturbation().for_mean_of(chains, rows).keep_rows == share
 
 
-def test_a_retrain_makes_one_fold_bins_once_and_is_the_same_on_any_workers(folder, large, monkeypatch):
+def test_a_retrain_makes_one_fold_reuses_the_plain_fits_bins_and_is_the_same_on_any_workers(folder, large, monkeypatch):
     champion, table = run(loans(3_000), **SMALL).successor, loans(4_000)
-    folds, binned, prepared = [], [], LightGbmSolver._prepared
+    folds = []
 
     class Counting(Stages):
         def validate(self, fits, workers):
             folds.extend(fits)
             return super().validate(fits, workers)
 
-    monkeypatch.setattr(LightGbmSolver, "_prepared", lambda self, X: binned.append(len(X)) or prepared(self, X))
-    flags = {"chains": 20, "refit": False, "promote": "always"}
+    monkeypatch.setattr(LightGbmSolver, "_binned", lambda self: pytest.fail("the table is binned again"))
+    flags = {"chains": 20, "promote": "always"}
     one, two = (attempt(planned(table, champion, workers=workers, **flags), Counting()) for workers in (1, 2))
-    assert len(folds) == 2 == binned.count(len(one.candidate.data.y))
+    assert len(folds) == 2 and one.outcome.metrics["refit_rows"] == 4_000
     assert np.array_equal(*(each.candidate.model.predict_proba(table) for each in (one, two)))
 
 
