@@ -17,10 +17,13 @@ import pandas as pd
 
 TABLES = ["adult", "magic", "news_popularity", "electricity", "bank_marketing"]
 CUT = ["--threshold", "0.15"]
+GRADES = ["--grades", "0.02,0.05,0.15,0.3"]
 CASES = {name: (name, []) for name in TABLES} | {
     "bank-cut-off": ("bank_marketing", CUT),
     "bank-cost": ("bank_marketing", [*CUT, "--metric", "cost"]),
     "letter": ("letter", []),
+    **{f"{name}-grades": (name, GRADES) for name in TABLES},
+    **{f"{name}-grades-cut-off": (name, [*GRADES, *CUT]) for name in TABLES},
 }
 FIGURES = ["promoted", "churn_ratio", "accuracy_gain", "clipped_log_loss_change", "log_loss_change", "cost_change"]
 
@@ -62,7 +65,8 @@ if __name__ == "__main__":
         for case in arguments.cases
         for row in measured(arguments.data, case, folder, sys.argv[split + 1 :])
     ]
-    results = pd.DataFrame(rows).set_index(["case", "policy"])[["churn", *FIGURES, "gain_kept"]].astype(float)
+    shown = ["churn", *FIGURES, "gain_kept", "grade_churn", "grade_churn_ratio"]
+    results = pd.DataFrame(rows).set_index(["case", "policy"]).filter(shown).astype(float)
     print(results.round(4).to_string())
     stops = pd.DataFrame(
         step | {"case": row["case"]} for row in rows if row.get("changes") == {} for step in row["versions"]

@@ -6,19 +6,33 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # for editors; at run time each is imported on first use
     from churn_core.comparison import compare
-    from churn_core.deployments.api import adopt, backtest, diffs, export, load, promote, review, rollback, train
+    from churn_core.deployments.api import (
+        adopt,
+        approve,
+        backtest,
+        diffs,
+        export,
+        load,
+        promote,
+        reject,
+        review,
+        rollback,
+        train,
+    )
     from churn_core.estimator import StableClassifier
 
 __version__ = "0.2.0"
 __all__ = [
     "StableClassifier",
     "adopt",
+    "approve",
     "backtest",
     "compare",
     "diffs",
     "export",
     "load",
     "promote",
+    "reject",
     "review",
     "rollback",
     "train",

@@ -1,5 +1,6 @@
 """`churn_core.compare`: the churn between two sets of predictions, from files of any size or from memory."""
 
+from collections.abc import Sequence
 from os import PathLike
 from typing import Any
 
@@ -29,6 +30,7 @@ def compare(
     positive: Any = None,
     metric: str | None = None,
     accept_one_sided: bool = False,
+    grades: Sequence[float] | str | None = None,
 ) -> ComparisonResult:
     """Measure churn between two models' predictions and, where there are labels, whether it is a gain.
 
@@ -59,6 +61,8 @@ def compare(
         What the test is of. The default is cost if there is a cut-off, and else accuracy.
     accept_one_sided : bool, optional
         Let the test decide although the labels cover only some directions of flip.
+    grades : list of float, optional
+        The upper edges of the risk grades. The result then has the migration between them.
 
     Returns
     -------
@@ -78,13 +82,14 @@ def compare(
     """
     options = options or LabelOptions()
     notes: list[Finding] = []
-    policy = load_settings(PolicyOptions, threshold=threshold, flag_rate=flag_rate, positive=positive, metric=metric)
+    cutoff = {"threshold": threshold, "flag_rate": flag_rate, "positive": positive}
+    policy = load_settings(PolicyOptions, None, metric=metric, grades=grades, **cutoff)
     if labels is None and (target or group or weight):
         raise InputError(
             "--target, --group and --weight name columns of the labels.", "Pass the file that has them with --labels."
         )
     given = aligned({"old": old, "new": new} | ({} if labels is None else {"label": labels}), id or "id", notes)
-    scores = bool(threshold or flag_rate or policy.metric in ("auc", "log-loss"))
+    scores = bool(threshold or flag_rate or policy.grades or policy.metric in ("auc", "log-loss"))
     opened = [
         Source(data, role, id or "id", target, options, notes, {"group": group, "weight": weight})
         if role == "label"

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     SerializationInfo,
@@ -30,9 +31,12 @@ _LEARNERS = (
     "or package.module:factory."
 )
 _ONE_SIDED = "Let the test decide although the labels cover only some directions of flip."
+_VERSIONS = 'its number, or "candidate" for the one that waits for approval or labels. [the champion]'
 MAX_CHAINS = 1_000
 MAX_STEPS = 1_000
 MAX_LOSS = 0.01
+MAX_GRADES = 50
+CANDIDATE = "candidate"
 
 
 def home() -> Path:
@@ -67,6 +71,19 @@ BenchmarkPart = Literal[
 Gate = Literal["better", "not-worse", "unless-worse", "always", "never"]
 Steps = Annotated[int, Field(ge=1, le=MAX_STEPS)] | Literal["auto"]
 Names = Annotated[list[str], AfterValidator(lambda items: [n.strip() for item in items for n in item.split(",")])]
+
+
+def check_version(version: object) -> int | Literal["candidate"] | None:
+    """Return a version's number, "candidate", or None for the champion. MLflow's client gives a number as text."""
+    name = "champion" if version is None else str(version).strip().lower()
+    if name in ("champion", CANDIDATE):
+        return None if name == "champion" else "candidate"
+    if not (name.removeprefix("v").isdecimal() and (number := int(name.removeprefix("v")))):
+        raise InputError(f'"{version}" is no version.', 'Give its number, such as 2, or "champion" or "candidate".')
+    return number
+
+
+Version = Annotated[int | Literal["candidate"] | None, BeforeValidator(check_version)]
 
 
 def _plain(value: Any) -> Any:
@@ -147,6 +164,30 @@ class PolicyOptions(BaseModel):
         "[by the learner's class weights, if it has any; else log-loss for unless-worse on labelled rows, "
         "cost if there is a cut-off, or accuracy]",
     )
+    grades: list[float] | None = Field(
+        default=None,
+        description="The upper edges of the risk grades, as probabilities of the flagged class: 0.02,0.05,0.15. "
+        '"" clears them. [the champion\'s]',
+    )
+
+    @field_validator("grades", mode="before")
+    @classmethod
+    def _edges(cls, value: Any) -> list[float] | None:
+        if value is None:
+            return None
+        text = " ".join(map(str, value if isinstance(value := _plain(value), list | tuple) else [value]))
+        words = re.findall(r"[^\s,;\[\]]+", re.sub(r"\s+%", "%", text))
+        if not all(re.fullmatch(r"(\d+\.?\d*|\.\d+)(e-\d+)?%?", word) for word in words):
+            raise ValueError("write the edges as numbers with commas between them")
+        edges = [float(f"{word[:-1]}e-2") if word.endswith("%") else float(word) for word in words]
+        if max(edges, default=0) > 1:
+            raise ValueError("each edge must be a probability, such as 0.05 or 5%")
+        if edges != sorted(set(edges)):
+            raise ValueError("each edge must be higher than the one before")
+        inner = [edge for edge in edges if 0 < edge < 1]  # a master scale may list its ends too
+        if edges and not 0 < len(inner) < MAX_GRADES:
+            raise ValueError(f"give 1 to {MAX_GRADES - 1} edges between 0 and 1")
+        return inner
 
     @field_validator("positive", mode="before")
     @classmethod
@@ -177,6 +218,9 @@ class GateOptions(BaseModel):
         description="The loss in the metric that not-worse must rule out. [0.005; for cost at T, 0.01 × T × (1 − T)]",
     )
     max_churn: float | None = Field(default=None, ge=0, le=1, description="The largest share of rows that may flip.")
+    max_grade_churn: float | None = Field(
+        default=None, ge=0, le=1, description="The largest share of rows that may change their grade."
+    )
     segment: list[str] = Field(default=[], description="A column none of whose segments may get worse. Repeatable.")
     max_segment_churn: float | None = Field(
         default=None, ge=0, le=1, description="The largest share of any --segment's rows that may flip."
@@ -336,7 +380,13 @@ class TrainSettings(LoopOptions):
         description="With --dask-address: how many rows of a Parquet folder this process holds. "
         "[200,000; fewer with over 32 columns]",
     )
-    force: bool = Field(default=False, description="Train even if the data and settings are unchanged.")
+    require_approval: bool | None = Field(
+        default=None,
+        description="A candidate that passes waits for dechurn approve. [the champion's, unless --promote is always]",
+    )
+    force: bool = Field(
+        default=False, description="Train even if the data and settings are unchanged, or another candidate waits."
+    )
 
     @property
     def needs_champion_to_run(self) -> bool:
@@ -370,7 +420,7 @@ class PredictSettings(ReadOptions):
     data: Location = Field(description="The rows to predict.")
     model: ModelName = Field(description="The model's name in the registry.")
     output: str = Field(description="Where to write the predictions: CSV, or Parquet by its suffix.")
-    version: int | None = Field(default=None, ge=1, description="The version to use. [the champion]")
+    version: Version = Field(default=None, description=f"The version to use: {_VERSIONS}")
     id: str | None = Field(default=None, description="A column to copy beside the predictions.")
     probabilities: bool = Field(default=False, description="Add a column probability_CLASS for each class.")
     reasons: int = Field(
@@ -387,7 +437,7 @@ class PredictSettings(ReadOptions):
 class ExportSettings(ReadOptions):
     model: ModelName = Field(description="The model's name in the registry.")
     output: str = Field(description="The folder to write the model's file and manifest.json to.")
-    version: int | None = Field(default=None, ge=1, description="The version to export. [the champion]")
+    version: Version = Field(default=None, description=f"The version to export: {_VERSIONS}")
     format: Literal["native", "onnx"] = Field(default="native", description="The library's own file, or ONNX.")
     data: Location | None = Field(
         default=None, description="Rows to check the export on. [the version's training file, else invented rows]"
@@ -456,7 +506,22 @@ class CompareSettings(PolicyOptions, LabelOptions):
     accept_one_sided: bool = Field(default=False, description=_ONE_SIDED)
     data: Location | None = Field(default=None, description="Rows on which to compare two versions of --model.")
     model: ModelName | None = Field(default=None, description="The model's name in the registry.")
+    segment: list[str] = Field(
+        default=[], description="A column of --data whose segments' approval rates to show. Repeatable."
+    )
     report: str | None = Field(default=None, description="Where to write the HTML report. [a temporary file]")
+
+
+class ReproduceSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+    model: ModelName = Field(description="The model's name in the registry.")
+    version: Version = Field(default=None, description=f"The version to train again: {_VERSIONS}")
+    data: Location | None = Field(default=None, description="Its training table, if that has moved. [as recorded]")
+    eval: Location | None = Field(default=None, description="Its evaluation table, if that has moved. [as recorded]")
+    anchor_scores: Location | None = Field(
+        default=None, description="Its file of the champion's scores, if that has moved. [as recorded]"
+    )
 
 
 class BenchmarkSettings(BaseModel):

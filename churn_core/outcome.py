@@ -11,7 +11,9 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from churn_core.findings import Finding, Severity, finding
 
-Decision = Literal["launched", "promoted", "held", "rejected", "needs-labels", "skipped", "adopted", "rolled-back"]
+Decision = Literal[
+    "launched", "promoted", "held", "rejected", "needs-labels", "awaiting-approval", "skipped", "adopted", "rolled-back"
+]
 
 _BY_LABELS = ("recall", "no-row-of-class", "segment-test", "segment-few-labels", "segment-no-metric")
 
@@ -72,12 +74,14 @@ class DecisionRecord(BaseModel):
     operator: str | None = None  # with its strength; under auto, the one that was chosen
     operator_settings: Mapping[str, str | float] | None = None  # its name, and the numbers that it uses
     run_id: str | None = None
-    candidate_run: str | None = None  # of a review: the run that trained the candidate
+    candidate_run: str | None = None  # of a later decision on a candidate: the run that trained it
+    candidate_version: int | None = None  # the version under which a candidate is registered while it awaits approval
     report: str | None = None
     metric: str | None = None  # the metric that decides
     positive: str | None = None  # the flagged class, if there are two
     measured_on: str | None = None  # a description of the evaluation rows
     scores: Mapping[str, Any] | None = None  # churn by cut-off, and calibration
+    impact: Mapping[str, Any] | None = None  # who is affected and why; docs/formats.md has its tables
     metrics: Mapping[str, int | float | None] = Field(default_factory=dict)
     checks: list[Check] = Field(default_factory=list)
 
@@ -89,6 +93,10 @@ class DecisionRecord(BaseModel):
     @property
     def promotes(self) -> bool:
         return self.decision in ("launched", "promoted", "adopted")
+
+    def submitted(self) -> Self:
+        """Return the decision for a candidate that needs approval: where it would be promoted, it waits."""
+        return self.updated(decision="awaiting-approval") if self.promotes else self
 
     @property
     def warnings(self) -> list[Finding]:
@@ -111,7 +119,8 @@ class Outcome(DecisionRecord):
     model : str
         The model's name in the registry.
     decision : str
-        "launched", "promoted", "adopted", "rolled-back", "held", "rejected", "needs-labels" or "skipped".
+        "launched", "promoted", "adopted", "rolled-back", "held", "rejected", "needs-labels", "awaiting-approval" or
+        "skipped".
     reason : str
         Why, in English, followed by any warnings.
     ground : str or None
@@ -120,6 +129,10 @@ class Outcome(DecisionRecord):
         The reason, warnings and notes as records, each with a `code`, a `severity`, its `figures` and its `text`.
     version, anchor_version : int or None
         The version that became the champion, if one did, and the champion before this decision.
+    candidate_version : int or None
+        The version of a candidate that awaits approval, or that this decision approved or rejected.
+    impact : dict or None
+        Who is affected and why: "swap_set", "segments", "grades", "explanation" and "stability".
     metrics : dict
         The figures, such as "churn", "churn_ratio" and "log_loss". One that is undefined is None.
     checks : list of Check
@@ -128,6 +141,8 @@ class Outcome(DecisionRecord):
         The text of each note: what was guessed, inherited or left out on the way.
     next_steps : list of dict
         What to do next, likeliest first. Each has a "text", and a "command" for a shell.
+    markdown : str or None
+        The verdict as Markdown, for a ticket or a pull request.
     report : str or None
         The path of the HTML report.
     run_id : str or None
@@ -148,6 +163,7 @@ class Outcome(DecisionRecord):
     reason: str
     notes: list[str] = Field(default_factory=list)
     next_steps: list[dict[str, str]] = Field(default_factory=list, exclude=True, repr=False)
+    markdown: str | None = Field(default=None, exclude=True, repr=False)
     notebook_html: str | None = Field(default=None, exclude=True, repr=False)
 
     def _repr_html_(self) -> str | None:
@@ -155,8 +171,9 @@ class Outcome(DecisionRecord):
 
 
 class HistoryEntry(Outcome):
-    kind: str  # the command that decided: train, review, adopt, rollback or promote
+    kind: str  # the command that decided: train, review, adopt, rollback, promote, approve or reject
     time: datetime
+    user: str | None = None  # the account that ran it
     data_fingerprint: str | None = None
 
 

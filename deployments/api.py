@@ -19,6 +19,7 @@ from churn_core.config import (
     ReviewSettings,
     TrainSettings,
     check_model_name,
+    check_version,
 )
 from churn_core.deployments.arguments import ROLES, settings_from
 from churn_core.deployments.backtesting import Backtest, run_backtest
@@ -304,7 +305,8 @@ def promote(model: str, run: str | None = None, version: int | None = None, reas
     Returns
     -------
     Outcome
-        With the decision "promoted", and the champion's version.
+        With the decision "promoted", and the champion's version. A candidate whose run required approval is submitted
+        for it, with the decision "awaiting-approval".
 
     Raises
     ------
@@ -327,15 +329,95 @@ def promote(model: str, run: str | None = None, version: int | None = None, reas
         return flows.promote(check_model_name(model), run, _number(version), reason)
 
 
-def load(model: str, version: int | None = None) -> LoadedVersion:
+def approve(model: str, reason: str | None = None, *, by: str | None = None, run: str | None = None) -> Outcome:
+    """Make the candidate that waits for approval the champion, and record who approved it, when and why.
+
+    Parameters
+    ----------
+    model : str
+        The model's name in the registry.
+    reason : str, optional
+        Why, for the record, in at most 2,000 characters.
+    by : str, optional
+        The name of the person who approves. The account that makes the call is recorded in any case.
+    run : str, optional
+        The id of the run whose candidate is meant, or its first characters. If another one waits, nothing is decided.
+
+    Returns
+    -------
+    Outcome
+        With the decision "promoted" ("launched" for a first version), and the champion's version.
+
+    Raises
+    ------
+    InputError
+        If no candidate waits, it is not that of `run`, or the champion has changed since it was trained.
+    DechurnError
+        If a server cannot be reached, or the candidate cannot be loaded.
+
+    Examples
+    --------
+    >>> import churn_core
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> frame = load_breast_cancer(as_frame=True).frame
+    >>> first = churn_core.train(frame[:300], target="target", model="validated", chains=0)
+    >>> churn_core.train(frame, model="validated", promote="always", require_approval=True).decision
+    'awaiting-approval'
+    >>> churn_core.approve("validated", reason="Within the limits", by="Model Risk").version
+    2
+    """
+    with isolated_call(), flows_in_process("approval") as flows:
+        return flows.approval(check_model_name(model), "approve", by, reason, run)
+
+
+def reject(model: str, reason: str | None = None, *, by: str | None = None, run: str | None = None) -> Outcome:
+    """Turn down the candidate that waits for approval, and record who did, when and why.
+
+    Parameters
+    ----------
+    model : str
+        The model's name in the registry.
+    reason : str, optional
+        Why, for the record, in at most 2,000 characters.
+    by : str, optional
+        The name of the person who rejects it. The account that makes the call is recorded in any case.
+    run : str, optional
+        The id of the run whose candidate is meant, or its first characters. If another one waits, nothing is decided.
+
+    Returns
+    -------
+    Outcome
+        With the decision "rejected". The champion stays.
+
+    Raises
+    ------
+    InputError
+        If no candidate waits, or it is not that of `run`.
+    DechurnError
+        If a server cannot be reached.
+
+    Examples
+    --------
+    >>> import churn_core
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> frame = load_breast_cancer(as_frame=True).frame
+    >>> waits = churn_core.train(frame, target="target", model="declined", chains=0, require_approval=True)
+    >>> churn_core.reject("declined", reason="Too few rows").decision
+    'rejected'
+    """
+    with isolated_call(), flows_in_process("approval") as flows:
+        return flows.approval(check_model_name(model), "reject", by, reason, run)
+
+
+def load(model: str, version: int | str | None = None) -> LoadedVersion:
     """Load a registered version, to predict with it.
 
     Parameters
     ----------
     model : str
         The model's name in the registry.
-    version : int, optional
-        The default is the champion.
+    version : int or "candidate", optional
+        The default is the champion. "candidate" is the one that waits for approval or labels.
 
     Returns
     -------
@@ -365,12 +447,17 @@ def load(model: str, version: int | None = None) -> LoadedVersion:
         from churn_core.registry.registered_model import Registry
 
         with open_store() as store:
-            found = load_version(Registry(store, check_model_name(model)), _number(version))
-    return LoadedVersion(found.name, found.version, found.model, found.card)
+            found = load_version(Registry(store, check_model_name(model)), check_version(version))
+    return LoadedVersion(found.name, found.version or None, found.model, found.card)
 
 
 def export(
-    model: str, output: str | Path, *, version: int | None = None, format: str = "native", data: Table | None = None
+    model: str,
+    output: str | Path,
+    *,
+    version: int | str | None = None,
+    format: str = "native",
+    data: Table | None = None,
 ) -> "Export":
     """Write a version as its library's own file, or as ONNX, with a manifest of its inputs, classes and cut-off.
 
@@ -382,7 +469,7 @@ def export(
         The model's name in the registry.
     output : str or Path
         The folder to write to.
-    version : int, optional
+    version : int or "candidate", optional
         The default is the champion.
     format : {"native", "onnx"}, default="native"
         The kind of file.
@@ -410,7 +497,7 @@ def export(
     >>> churn_core.export("exported", "out", data=frame).files
     ('out/model.skops', 'out/manifest.json')
     """
-    given = {"model": model, "output": str(output), "version": _number(version), "format": format, "data": data}
+    given = {"model": model, "output": str(output), "version": version, "format": format, "data": data}
     with isolated_call(), settings_from(ExportSettings, given) as settings:
         from churn_core.registry.connection import open_store
         from churn_core.registry.exporting import export_version

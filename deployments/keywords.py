@@ -39,6 +39,7 @@ class TrainKeywords(TypedDict, total=False):
     promote: Literal["better", "not-worse", "unless-worse", "always", "never"] | None
     margin: float | None
     max_churn: float | None
+    max_grade_churn: float | None
     segment: Repeatable | None
     max_segment_churn: float | None
     max_flip: Repeatable | None
@@ -55,6 +56,7 @@ class TrainKeywords(TypedDict, total=False):
     flag_rate: float | None
     positive: Any
     metric: Literal["accuracy", "balanced-accuracy", "cost", "log-loss", "auc"] | None
+    grades: Any
     rename: Repeatable | None
     operator: str | None
     max_loss: float | None
@@ -74,6 +76,7 @@ class TrainKeywords(TypedDict, total=False):
     rebuild: bool | None
     dask_address: str | None
     sample_rows: int | None
+    require_approval: bool | None
     force: bool | None
     config: str | PathLike[str] | None
 
@@ -96,6 +99,7 @@ class AdoptKeywords(TypedDict, total=False):
     flag_rate: float | None
     positive: Any
     metric: Literal["accuracy", "balanced-accuracy", "cost", "log-loss", "auc"] | None
+    grades: Any
     model: str | None
     columns: Repeatable | None
     classes: Repeatable | None
@@ -138,6 +142,7 @@ class BacktestKeywords(TypedDict, total=False):
     promote: Literal["better", "not-worse", "unless-worse", "always", "never"] | None
     margin: float | None
     max_churn: float | None
+    max_grade_churn: float | None
     segment: Repeatable | None
     max_segment_churn: float | None
     max_flip: Repeatable | None
@@ -154,6 +159,7 @@ class BacktestKeywords(TypedDict, total=False):
     flag_rate: float | None
     positive: Any
     metric: Literal["accuracy", "balanced-accuracy", "cost", "log-loss", "auc"] | None
+    grades: Any
     rename: Repeatable | None
     operator: str | None
     max_loss: float | None

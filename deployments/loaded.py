@@ -27,8 +27,8 @@ class LoadedVersion:
     ----------
     name : str
         The model's name in the registry.
-    version : int
-        The version's number.
+    version : int or None
+        The version's number. A candidate that waits for labels has none.
     model : Classifier
         The stored model.
     card : Card
@@ -41,6 +41,8 @@ class LoadedVersion:
         The names of the columns that it reads.
     threshold : float or None
         The probability from which `predict` gives the flagged class, or None if there is no cut-off.
+    grades : list of float
+        The upper edges of its risk grades, if it has any.
 
     Examples
     --------
@@ -54,7 +56,7 @@ class LoadedVersion:
     """
 
     name: str
-    version: int
+    version: int | None
     model: Classifier
     card: "Card"
 
@@ -71,6 +73,10 @@ class LoadedVersion:
     def threshold(self) -> float | None:
         """The probability from which `predict` gives the flagged class, or None if there is no cut-off."""
         return self.model.cutoff.threshold if self.model.cutoff else None
+
+    @property
+    def grades(self) -> list[float]:
+        return list(self.card.grades)
 
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
         """Return the predicted class of each row, using the version's cut-off if it has one.
@@ -132,6 +138,37 @@ class LoadedVersion:
         (3, 2)
         """
         return self.model.predict_proba(self._rows(frame))
+
+    def predict_grade(self, frame: pd.DataFrame) -> np.ndarray:
+        """Return the risk grade of each row, from 1 for the lowest risk.
+
+        Parameters
+        ----------
+        frame : DataFrame
+            The rows, as for `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The grades. A probability that equals an edge is in the higher grade.
+
+        Raises
+        ------
+        InputError
+            If the rows lack a column that the model reads, or the version has no grades.
+
+        Examples
+        --------
+        >>> import churn_core
+        >>> from sklearn.datasets import load_breast_cancer
+        >>> frame = load_breast_cancer(as_frame=True).frame
+        >>> first = churn_core.train(frame, target="target", model="graded", grades=[0.3, 0.7], chains=0)
+        >>> sorted(set(churn_core.load("graded").predict_grade(frame).tolist()))
+        [1, 2, 3]
+        """
+        from churn_core.run.prediction import grades_of
+
+        return grades_of(self.model, self.card, self.model.predict_with_probabilities(self._rows(frame))[1])
 
     @property
     def native(self) -> Any:
@@ -221,4 +258,4 @@ class LoadedVersion:
     def __repr__(self) -> str:
         cutoff = self.model.cutoff
         flags = f", which flags {cutoff.positive} from {cutoff.threshold:g}" if cutoff else ""
-        return f"<{self.name} version {self.version}{flags}>"
+        return f"<{self.name} {f'version {self.version}' if self.version else 'candidate'}{flags}>"

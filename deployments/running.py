@@ -23,7 +23,7 @@ def local_services(flows: str = "train") -> Iterator[ModuleType]:
 
     Parameters
     ----------
-    flows : {"train", "review", "manage", "backtest", "benchmark"}, default="train"
+    flows : {"train", "review", "manage", "approval", "backtest", "benchmark"}, default="train"
         The module to import.
 
     Yields

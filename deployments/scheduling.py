@@ -1,4 +1,4 @@
-"""Serve the retrain flow as a Prefect deployment."""
+"""Serve the retrain flow, and the approval of its candidates, as Prefect deployments."""
 
 import re
 import time
@@ -24,6 +24,7 @@ from churn_core.config import ScheduleSettings, TrainSettings
 from churn_core.deployments.servers import PrefectServer
 from churn_core.deployments.ticks import STOPPED, Ticks
 from churn_core.errors import InputError, told
+from churn_core.flows.approval import approval
 from churn_core.flows.train import retrain
 from churn_core.learners.secrets import refuse_secret_pairs
 from churn_core.method.recipe import learner_for
@@ -82,7 +83,7 @@ def check_settings(settings: TrainSettings) -> None:
 def serve(
     model: str, config: Path, schedule: Schedule, server: PrefectServer, folder: Path, say: Callable[[str, str], None]
 ) -> None:
-    """Deploy the retrain flow, and start its scheduled runs until interrupted.
+    """Deploy the retrain and approval flows, and start their runs until interrupted.
 
     `say` receives a state and a message whenever a run ends or something holds up the schedule.
     """
@@ -91,13 +92,16 @@ def serve(
     with get_client(sync_client=True) as client:
         ticks = Ticks(client, model, path, folder, server.log.parent if server.log else None, say)
         deployment, reported, last_scheduled = None, _SERVING[0], time.monotonic()
+        approving = None
         try:
             while True:
                 server.check_alive()
                 try:
                     if deployment is None or (paused := _paused(client, deployment)) is None:
                         paused = _paused(client, deployment := _deploy(client, model, path, schedule))
-                    ticks.poll(deployment)
+                    if approving is None or _paused(client, approving) is None:
+                        approving = _deploy_approval(client.read_deployment(deployment).name, model)
+                    ticks.poll(deployment, approving)
                     if paused or ticks.any_to_come(deployment):
                         last_scheduled = time.monotonic()
                     status = (
@@ -127,6 +131,18 @@ def _paused(client: SyncPrefectClient, deployment: UUID) -> bool | None:
     except ObjectNotFound:
         return None
     return found.paused or not any(schedule.active for schedule in found.schedules)
+
+
+def _deploy_approval(name: str, model: str) -> UUID:
+    """Create the deployment from which a validator approves or rejects in Prefect's UI. It has no schedule."""
+    deployment = approval.to_deployment(
+        name=name,
+        description=f"Approve or reject the candidate of {model} that waits: choose Run, and then Custom run.",
+        parameters={"model": model},
+        entrypoint_type=EntrypointType.MODULE_PATH,
+    )
+    assert isinstance(deployment, RunnerDeployment)
+    return cast(UUID, deployment.apply())
 
 
 def _deploy(client: SyncPrefectClient, model: str, config: str, schedule: Schedule) -> UUID:

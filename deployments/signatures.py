@@ -12,7 +12,13 @@ from churn_core.settings_file import PATH_SETTINGS
 
 F = TypeVar("F", bound=Callable[..., Any])
 _CONFIG = "A TOML file of these settings. A keyword wins over it."
-_OF_ANY_TYPE = ("learner", "positive", "trained_until", "mature_after")  # Python takes more here than a flag does
+_OF_ANY_TYPE = (
+    "learner",
+    "positive",
+    "trained_until",
+    "mature_after",
+    "grades",
+)  # Python takes more here than a flag does
 
 
 class _Written(str):

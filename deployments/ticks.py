@@ -8,7 +8,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -51,15 +51,15 @@ class Ticks:
     # For each run of another home: its last update in Prefect, when we saw that, and whether we have seen it change.
     others: dict[UUID, tuple[datetime | None, float, bool]] = field(default_factory=dict)
 
-    def poll(self, deployment: UUID) -> None:
-        """Check on the current run, close dead runs, and start or cancel the runs that are due.
+    def poll(self, *deployments: UUID) -> None:
+        """Check on the current run, close dead runs, and start or cancel the deployments' runs that are due.
 
         It is safe to repeat after a failure at any point.
         """
         self._follow()
-        self._close_dead(deployment)
+        self._close_dead(deployments)
         # Oldest first. Asking in this way also has Prefect show the deployment as ready.
-        due = self.client.get_scheduled_flow_runs_for_deployments([deployment], datetime.now(UTC))
+        due = self.client.get_scheduled_flow_runs_for_deployments(list(deployments), datetime.now(UTC))
         ticks = [run for run in due if _is_tick(run)]
         busy = self.current or any(alive for _, _, alive in self.others.values())
         surplus = ticks if busy else ticks[:-1]  # a manually started run is never cancelled, and waits its turn
@@ -69,7 +69,7 @@ class Ticks:
             self._start(next(run for run in due if run not in surplus))
 
     def any_to_come(self, deployment: UUID) -> bool:
-        return bool(self._runs(deployment, "SCHEDULED", limit=1))
+        return bool(self._runs([deployment], "SCHEDULED", limit=1))
 
     def kill(self) -> None:
         if self.current:
@@ -104,10 +104,10 @@ class Ticks:
         if (code := process.poll()) is not None:
             self.close(f"Its process was killed by signal {-code}." if code < 0 else f"Its process exited with {code}.")
 
-    def _close_dead(self, deployment: UUID) -> None:
+    def _close_dead(self, deployments: Sequence[UUID]) -> None:
         before, self.others, now = self.others, {}, time.monotonic()
         note = self.folder / "last-run"
-        for run in self._runs(deployment, "PENDING", "RUNNING", "CANCELLING"):
+        for run in self._runs(deployments, "PENDING", "RUNNING", "CANCELLING"):
             if self.current and run.id == self.current[0]:
                 continue
             updated, since, alive = before.get(run.id, (run.updated, now, False))
@@ -152,7 +152,7 @@ class Ticks:
             state = Cancelled(message="It was cancelled in Prefect.") if cancelled else Crashed(message=why)
             self.client.set_flow_run_state(run.id, state, force=True)
         self.say(str(state.name), state.message or "")
-        if state.is_crashed() and not run.start_time and why != STOPPED:
+        if state.is_crashed() and not run.start_time and why != STOPPED and "config" in run.parameters:  # a train run
             self._count(state.message or why)
 
     def _count(self, why: str) -> None:
@@ -170,9 +170,9 @@ class Ticks:
         if ticks:
             self.say("Cancelled", f"{len(ticks)} tick{'s' * (len(ticks) > 1)} not started: {why}.")
 
-    def _runs(self, deployment: UUID, *states: str, limit: int | None = None) -> list[FlowRun]:
+    def _runs(self, deployments: Sequence[UUID], *states: str, limit: int | None = None) -> list[FlowRun]:
         wanted = FlowRunFilter.model_validate(
-            {"deployment_id": {"any_": [deployment]}, "state": {"type": {"any_": states}}}
+            {"deployment_id": {"any_": deployments}, "state": {"type": {"any_": states}}}
         )
         return self.client.read_flow_runs(flow_run_filter=wanted, limit=limit)
 

@@ -16,6 +16,7 @@ from churn_core.registry.connection import open_store
 from churn_core.registry.loading import require_runnable
 from churn_core.registry.manual_choice import (
     by_hand,
+    interrupted,
     overridden,
     previous_version,
     promotable_candidate,
@@ -178,7 +179,8 @@ def promote(model: str, run_id: str | None = None, version: int | None = None, r
     Returns
     -------
     Outcome
-        With the decision "promoted", and the champion's version.
+        With the decision "promoted", and the champion's version. A candidate whose run required approval is submitted
+        for it, with the decision "awaiting-approval".
 
     Raises
     ------
@@ -208,16 +210,19 @@ def promote(model: str, run_id: str | None = None, version: int | None = None, r
         seen, finished = settled(registry, "promote")
         if version is None:
             finished = [entry for entry in finished if entry.candidate and entry.candidate.startswith(run_id or "")]
-        if resumed := resumed_outcome(seen, finished, "promote", version):
+        submissions = (interrupted(e) for e in finished if e.kind == "promote" and e.candidate_version and not version)
+        if resumed := resumed_outcome(seen, finished, "promote", version) or next(submissions, None):
             return finish(resumed)
         if version is not None:
             return finish(_restore(registry, seen, version, "promoted", why))
         entry = promotable_candidate(seen, run_id)
         require_runnable(registry, entry)
         with start_run(store, model, "promote", data_fingerprint=entry.data_fingerprint) as run:
-            last = next((each.whole for each in reversed(seen.entries) if each.trial == entry.id), entry)
+            later = (e for e in seen.entries if entry.id == (e.candidate if e.kind == "reject" else e.trial))
+            last = [entry, *later][-1].whole
+            why = by_hand("submitted-by-hand", reason) if entry.require_approval else why
             record = DecisionRecord(
-                decision="promoted",
+                decision="awaiting-approval" if entry.require_approval else "promoted",
                 findings=[why, *overridden(last)],
                 ground=BY_HAND,
                 run_id=run.id,

@@ -96,6 +96,7 @@ def review(settings: ReviewSettings) -> Outcome:
             if verdict.decision == "promoted":
                 require_runnable(registry, start)
             tags = {"trial": start.id, "data_fingerprint": start.data_fingerprint}
+            grade_churn = {name: value for name, value in start.metrics.items() if "grade_churn" in name}
             with start_run(store, settings.model, "review", **tags) as run:
                 save_answers(registry.records(run.id), trial)
                 decided = DecisionRecord(
@@ -108,9 +109,10 @@ def review(settings: ReviewSettings) -> Outcome:
                     candidate_run=start.id,
                     metric=trial.terms.standard.metric,
                     positive=trial.terms.standard.positive,
-                    metrics=verdict.metrics | {name: start.metrics.get(name) for name in _POOL_METRICS},
+                    metrics=verdict.metrics | {name: start.metrics.get(name) for name in _POOL_METRICS} | grade_churn,
                     checks=list(verdict.checks),
                 )
+                decided = decided.submitted() if start.require_approval else decided
                 outcome = publish(transaction, run, outcome_of(decided.with_notes(*notes)), source=start)
         facts = candidate_facts(registry, start, settings.file, settings.query)
         return finish(write_report(registry, run, outcome, lambda: review_sections(trial, start), facts))

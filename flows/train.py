@@ -15,6 +15,7 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_attempt
 from churn_core import __version__
 from churn_core.config import MAX_CHAINS, TrainSettings
 from churn_core.errors import InputError
+from churn_core.findings import finding
 from churn_core.flows.ending import finish
 from churn_core.flows.naming import named, rename
 from churn_core.flows.overrides import with_overrides
@@ -25,18 +26,22 @@ from churn_core.progress import progress
 from churn_core.registry.attempts import record_attempt
 from churn_core.registry.connection import open_store
 from churn_core.registry.history import label_delay_of, past_of
+from churn_core.registry.records import EVIDENCE_FILE, SETTINGS_FILE
 from churn_core.registry.registered_model import Registry
 from churn_core.registry.runs import start_run
 from churn_core.registry.transaction import StaleAnchor, begin_transaction
+from churn_core.report.approval import Evidence
 from churn_core.report.run_sections import training_facts, training_sections
 from churn_core.report.wording import outcome_of
 from churn_core.run.attempt import attempt
 from churn_core.run.identity import candidate_key, digest, run_key
 from churn_core.run.plan import Plan
+from churn_core.run.recorded_settings import RecordedSettings
 from churn_core.run.renaming import with_renames
 from churn_core.run.settings import with_inherited_roles
 from churn_core.settings_file import beside, load_settings, loggable_settings
 from churn_core.tasks.cache import ChainCache
+from churn_core.tasks.evaluation import measure_impact
 from churn_core.tasks.load import load_data, reason_to_skip, resolve_champion, resolve_learner
 from churn_core.tasks.publish import log_candidate, publish
 from churn_core.tasks.reporting import write_report
@@ -176,8 +181,8 @@ def _run(registry: Registry, settings: TrainSettings, attempt_id: str | None) ->
     seen, champion = resolve_champion(registry, settings.needs_champion_to_run)
     if champion is None and not (settings.relaunch or settings.anchor_scores):
         seen.require_never_launched()
-    champion = with_renames(champion, settings)
-    settings = with_inherited_roles(settings, champion, label_delay_of(seen))
+    champion, given, label_delay = with_renames(champion, settings), settings, label_delay_of(seen)
+    settings = with_inherited_roles(settings, champion, label_delay)
     inputs = load_data(settings, champion)
     plan = Plan.of(settings, inputs, resolve_learner(settings, champion, inputs), past_of(seen))
     settings, inputs, recipe, version, code = plan.settings, plan.inputs, plan.recipe, plan.version, plan.learner.code
@@ -198,15 +203,28 @@ def _run(registry: Registry, settings: TrainSettings, attempt_id: str | None) ->
                 outcome = publish(transaction, run, outcome_of(skipped), seen)
             return write_report(registry, run, outcome, list, facts)
         key, learned = run_key(settings, inputs, code), candidate_key(settings, inputs, code)
-        delay: dict[str, Any] = {"mature_after": settings.mature_after or "none", "time_column": settings.time}
-        run.log(params=_parameters(plan) | tags, run_key=key, candidate_key=learned, **delay)
+        terms: dict[str, Any] = {"mature_after": settings.mature_after or "none", "time_column": settings.time}
+        terms |= {"require_approval": True} if settings.require_approval else {}
+        run.log(params=_parameters(plan) | tags, run_key=key, candidate_key=learned, **terms)
         cache = ChainCache(digest(key, version, inputs.eval_fingerprint, registry.store.uri, recipe.slack))
-        result = attempt(plan, TaskSteps(cache, settings.dask_address))
-        log_candidate(registry, run, result, inputs, settings.seed)
+        result = measure_impact(plan, attempt(plan, TaskSteps(cache, settings.dask_address)))
+        outcome = outcome_of(_with_approval(result.outcome, plan).updated(run_id=run.id))
+        sections = partial(training_sections, plan, result)
+        # A validator's page is stored before the decision, so that no candidate can wait without one.
+        evidence = Evidence.of(outcome, facts, sections()) if settings.require_approval else None
+        records = {SETTINGS_FILE: RecordedSettings.of(given, plan, label_delay), EVIDENCE_FILE: evidence}
+        log_candidate(registry, run, result, inputs, settings.seed, records)
         with begin_transaction(registry) as transaction:
-            outcome = publish(transaction, run, outcome_of(result.outcome.updated(run_id=run.id)), seen)
+            outcome = publish(transaction, run, outcome, seen)
     cache.clear()
-    return write_report(registry, run, outcome, partial(training_sections, inputs, result), facts)
+    return write_report(registry, run, outcome, sections, facts)
+
+
+def _with_approval(record: DecisionRecord, plan: Plan) -> DecisionRecord:
+    if plan.settings.require_approval:
+        return record.submitted()
+    overridden = record.promotes and plan.inputs.card.require_approval
+    return record.with_notes(finding("approval-overridden")) if overridden else record
 
 
 def _parameters(plan: Plan) -> dict[str, Any]:

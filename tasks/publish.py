@@ -8,6 +8,7 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.events import emit_event
 from prefect.runtime import flow_run
 from prefect.settings import get_current_settings
+from pydantic import BaseModel
 
 from churn_core.addresses import public_url
 from churn_core.errors import DechurnError
@@ -33,8 +34,10 @@ from churn_core.tasks.base import step
 
 
 @step("log-model", stage="Logging to MLflow")
-def log_candidate(registry: Registry, run: Run, result: Attempt, inputs: RunInputs, seed: int) -> None:
-    """Log the candidate, its chains and its records to its run, whether or not it will be promoted."""
+def log_candidate(
+    registry: Registry, run: Run, result: Attempt, inputs: RunInputs, seed: int, more: Mapping[str, BaseModel | None]
+) -> None:
+    """Log the candidate, its chains, its records and `more` of those, whether or not it will be promoted."""
     candidate, stored = result.candidate, result.successor
     run.log_chains(result.traces, seed)
     run.log(
@@ -48,7 +51,7 @@ def log_candidate(registry: Registry, run: Run, result: Attempt, inputs: RunInpu
     if result.trial:
         save_trial(records, result.trial)
         run.log(trial=run.id)
-    log_records(records, stored, inputs.train.view())
+    log_records(records, stored, inputs.train.view(), more)
     log_model(run, stored, inputs.train.view(), stored.learner)
 
 
@@ -94,7 +97,9 @@ def announce(outcome: Outcome, links: Mapping[str, str]) -> None:
     text = markdown.verdict(outcome, links)
     create_markdown_artifact(text, key=_key("verdict", outcome.model), description=outcome.decision)
     resource = {"prefect.resource.id": f"dechurn.model.{outcome.model}", "prefect.resource.name": outcome.model}
-    payload = outcome.model_dump(mode="json") | {"next_steps": outcome.next_steps}
+    # An event may be sent on to other systems, so it leaves out the tables, which are large and name rows.
+    payload = outcome.model_dump(mode="json", exclude={"impact"}) | {"next_steps": outcome.next_steps}
+    payload |= {"headline": headline(outcome), "links": dict(links)}
     emit_event(f"dechurn.model.{outcome.decision}", resource, payload=payload)
 
 

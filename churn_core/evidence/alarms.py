@@ -33,6 +33,7 @@ def all_alarms(comparison: Comparison, shipped: Comparison | None = None) -> lis
     rates = [*_largest_findings(_rate_changes(flips)), *missed_rate(shipped)]
     return [
         *filter(None, [shipped.policy_change or comparison.policy_change]),
+        *_new_grades(shipped),
         *one_class_alarm([flips.classes[code] for code in set(flips.new)], flips.rows),
         *_largest_findings(_recall_falls(comparison.served or comparison)),
         *rates,
@@ -90,6 +91,15 @@ def one_class_alarm(predicted: Sequence[Any], rows: int) -> list[Finding]:
     """Return a warning if `predicted`, the distinct classes that a model predicted, holds only one class."""
     alone = len(predicted) == 1 and rows > 1
     return [finding("predicts-one-class", label=predicted[0], rows=rows)] if alone else []
+
+
+def _new_grades(comparison: Comparison) -> list[Finding]:
+    before, now = comparison.standard.served_grades, comparison.standard.grades
+    if before in ((), now):
+        return []
+    return [
+        finding("grades-change", before=before, after=now, total=comparison.grade_figures().get("total_grade_churn"))
+    ]
 
 
 def _largest_findings(found: Iterator[tuple[float, Finding]]) -> list[Finding]:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from churn_core.evidence.grades import Migration, grade_of
 from churn_core.evidence.metrics import (
     ACCURACY,
     METRICS,
@@ -57,6 +58,8 @@ class DecisionCriteria(BaseModel, frozen=True):
     threshold: float | None = None
     flag_rate: float | None = None  # the requested flag rate, if the threshold was derived from one
     class_weight: float | None = None  # the learner's weight for the positive class, if it also sets error costs
+    grades: tuple[float, ...] = ()  # the upper edges of the risk grades
+    served_grades: tuple[float, ...] = ()  # the old model's edges, if it has any
 
     @property
     def break_even(self) -> float:
@@ -91,6 +94,7 @@ class Comparison:
     groups: pd.Series | None = None
     old_probabilities: np.ndarray | None = None
     new_probabilities: np.ndarray | None = None
+    plain_migration: Migration | None = None  # a plain retrain's moves between grades, on the same rows
     served: "Comparison | None" = None  # if the cut-off changes: the comparison with the old model at its old cut-off
     policy_change: Finding | None = None
     in_sample: bool = False  # whether the new model has trained on these rows, as a refit has
@@ -152,6 +156,20 @@ class Comparison:
             return None
         cut = self.standard.threshold
         return Shifts(self.old_probabilities, self.new_probabilities, self.label, self.weight, self.positive, cut)
+
+    @cached_property
+    def migration(self) -> Migration | None:
+        """How the rows move between grades, if there are grades and both models have probabilities."""
+        if not (self.standard.grades and (shifts := self.shifts)) or self.positive is None:
+            return None
+        return Migration(shifts.old[:, self.positive], shifts.new[:, self.positive], self.standard.grades)
+
+    @property
+    def regraded(self) -> np.ndarray | None:
+        """A mask of the rows whose grade users would see change, which new edges can cause too."""
+        if not (moves := self.migration):
+            return None
+        return grade_of(moves.old, self.standard.served_grades or moves.edges) != grade_of(moves.new, moves.edges)
 
     def test(self, margin: float = 0.0) -> TestResult:
         """Run the metric's paired test on the labelled rows."""
@@ -293,6 +311,12 @@ class Comparison:
             figures |= {"total_churn": served.churn} | served.figures("served_", new=False)
         return figures
 
+    def grade_figures(self) -> dict[str, float]:
+        if not self.migration or (regraded := self.regraded) is None:
+            return {"grade_churn": np.nan} if self.standard.grades else {}
+        new_edges = self.standard.served_grades not in ((), self.standard.grades)
+        return self.migration.figures() | ({"total_grade_churn": float(regraded.mean())} if new_edges else {})
+
     def metrics(self) -> dict[str, float]:
         outcome, was_right = self.win_loss, self._rows(ACCURACY.right(self.old, self.label))
         was_wrong = self.labelled - was_right
@@ -302,6 +326,7 @@ class Comparison:
             **self.figures("anchor_", new=False),
             **(shifts.figures() if (shifts := self.shifts) else {}),
             **self.policy_figures(),
+            **self.grade_figures(),
             "wins": outcome.wins,
             "losses": outcome.losses,
             "wlr": outcome.wlr,

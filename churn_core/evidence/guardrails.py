@@ -86,6 +86,18 @@ def check_limits(rows: pd.DataFrame, classes: Iterable[Any], options: GateOption
                 yield _limit(rule, found, len(members), most_in_segment, **segment)
 
 
+def check_grades(comparison: Comparison, options: GateOptions) -> Iterator[Check]:
+    """Yield the check of --max-grade-churn, if it is set. The comparison has an entry for each row of its table."""
+    if (most := options.max_grade_churn) is None:
+        return
+    rule = f"--max-grade-churn {most:g}"
+    if (moved := comparison.regraded) is None:
+        yield _undecided(rule, "no-grades-to-compare" if comparison.rows else "no-row-to-judge")
+    else:
+        found = finding("grade-changes", changes=moved.sum(), rows=len(moved))
+        yield _check(rule, bool(moved.mean() > most), found, comparison.table[moved])
+
+
 def check_segments(comparison: Comparison) -> Iterator[Check]:
     """Yield a check for each segment, which fails if the metric is significantly worse there.
 

@@ -60,6 +60,11 @@ def compare_streams(
             f"--metric {comparison.standard.metric} needs both models' probabilities.",
             "Name their column with --column; dechurn predict --probabilities writes them. Or choose another --metric.",
         )
+    if policy.grades and not comparison.shifts:
+        raise InputError(
+            "--grades needs both models' probabilities.",
+            "Name their column with --column; dechurn predict --probabilities writes them.",
+        )
     if blank:
         notes.append(note("rows-without-prediction", rows=blank))
     if LABELS in streams and not comparison.labelled:

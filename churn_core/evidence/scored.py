@@ -33,16 +33,21 @@ def standard_for(
     has_cutoff = policy.threshold is not None or policy.flag_rate is not None
     metric = metric_for(policy.metric, has_cutoff) if has_cutoff or policy.metric else usual.metric
     if len(classes) == 2:
-        positive, guessed = choose_positive(
-            classes, counts, policy.positive or usual.positive, policy.threshold or policy.flag_rate
-        )
+        grades = usual.grades if policy.grades is None else tuple(policy.grades)
+        edge = policy.threshold or policy.flag_rate or min(grades, default=None)
+        positive, guessed = choose_positive(classes, counts, policy.positive or usual.positive, edge)
         notes += guessed
         return DecisionCriteria(
-            metric=metric, positive=positive, threshold=policy.threshold or usual.threshold, flag_rate=policy.flag_rate
+            metric=metric,
+            positive=positive,
+            threshold=policy.threshold or usual.threshold,
+            flag_rate=policy.flag_rate,
+            grades=grades,
+            served_grades=usual.served_grades if policy.grades is None else (),
         )
-    if has_cutoff or policy.positive or metric == "cost":
+    if has_cutoff or policy.positive or policy.grades or metric == "cost":
         raise InputError(
-            f"A cut-off, a positive class and cost need two classes, and the inputs have {listed(classes)}.",
+            f"A cut-off, grades, a positive class and cost need two classes, and the inputs have {listed(classes)}.",
             "Merge them into two with --label-map, or leave those settings out.",
         )
     return DecisionCriteria(metric=metric)
@@ -90,8 +95,10 @@ def compare_rows(
         raise InputError("--flag-rate needs both models' probabilities.", "Name their column with --column.")
 
     weight = None
-    if "weight" in rows and rows["label"].notna().any():
-        weight = checked_weights(rows["weight"].astype(float).where(rows["label"].notna(), 0), "the compared rows")
+    if "weight" in rows:
+        weights, labelled = rows["weight"].astype(float), rows["label"].notna()
+        if labelled.any() or (weights > 0).any():  # an unlabelled row's weight counts only in the swap set
+            weight = checked_weights(weights.where(labelled | (weights > 0), 0), "the compared rows")
     comparison = Comparison.by_row(
         classes,
         *(rows[role] for role in ROLES),

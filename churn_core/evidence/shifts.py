@@ -5,8 +5,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from churn_core.runtime.names import UNKNOWN
+from churn_core.tables.population import Distribution
 
 CUTOFFS = (0.01, 0.02, *(step / 20 for step in range(1, 20)))
 TOP_SHARE = 0.1
@@ -35,6 +37,7 @@ class Shifts:
             "score_shift_p99": float(np.quantile(self.sizes, 0.99)),
             "score_shift_max": float(self.sizes.max()),
             "top_overlap": self.top_overlap(),
+            "score_psi": self.psi(),
             "calibration_error": self.calibration_error(self.new),
             "anchor_calibration_error": self.calibration_error(self.old),
         }
@@ -60,6 +63,12 @@ class Shifts:
                 np.where(scores == last, (size - (scores > last).sum()) / (scores == last).sum(), scores > last)
             )
         return float(np.minimum(*places).sum() / size)
+
+    def psi(self) -> float:
+        """Return the population stability index of the new model's scores, in the deciles of the old model's."""
+        if self.positive is None:
+            return np.nan
+        return Distribution.of(pd.Series(self.old[:, self.positive])).psi(pd.Series(self.new[:, self.positive]))
 
     def by_cutoff(self) -> dict[float, float]:
         """Return the churn that would result from thresholding the probabilities at each cut-off."""

@@ -64,6 +64,13 @@ def reasons(contributions: pd.DataFrame, count: int) -> pd.DataFrame:
     return found.reindex(columns=range(count)).astype("string").rename(columns=lambda n: f"reason_{n + 1}")
 
 
+def needs_shap(model: Classifier) -> bool:
+    """Say whether its contributions come from the SHAP library, which is slow to import and to run."""
+    with suppress(InputError):
+        return type(Native.of(model).parts.estimators[0]).__name__.startswith(_SHAP_TREES)
+    return False
+
+
 def input_means(model: Classifier, sample: pd.DataFrame | None) -> list[float] | None:
     """Return the means of a linear model's input, from which its contributions are measured; None for any other."""
     with suppress(InputError):

@@ -8,6 +8,7 @@ import pandas as pd
 from churn_core import __version__
 from churn_core.exports.native import Native
 from churn_core.models.champion import Champion
+from churn_core.runtime.names import class_codes
 
 EXPORT_FORMAT = 1
 
@@ -15,13 +16,14 @@ EXPORT_FORMAT = 1
 def describe(champion: Champion, native: Native, X: Any) -> dict[str, Any]:
     """`X` is the native model's input for some rows."""
     model, table, schema = native.model, as_table(X, native), native.model.input_schema
-    cutoff = model.cutoff
+    cutoff, card = model.cutoff, champion.card
+    graded = model.classes[class_codes([card.positive], model.classes)]
     described = zip(table.items(), native.sources, strict=True)
     return {
         "format": EXPORT_FORMAT,
         "dechurn": __version__,
         "model": champion.name,
-        "version": champion.version,
+        "version": champion.version or None,
         "libraries": champion.card.libraries,
         "container": schema.container if schema else "frame",
         "inputs": [_input(str(name), values, *source, native) for (name, values), source in described],
@@ -31,6 +33,7 @@ def describe(champion: Champion, native: Native, X: Any) -> dict[str, Any]:
         "output": native.output,
         "calibration": native.calibration,
         "cutoff": cutoff and {"class": _plain([cutoff.positive])[0], "threshold": cutoff.threshold},
+        "grades": {"class": _plain(graded)[0], "edges": card.grades} if card.grades else None,
     }
 
 

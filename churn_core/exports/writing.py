@@ -34,8 +34,8 @@ class Export:
     ----------
     model : str
         The model's name in the registry.
-    version : int
-        The version's number.
+    version : int or None
+        The version's number. A candidate that waits for labels has none.
     files : tuple of str
         The paths of the model's file and of its manifest.
     checked_rows : int
@@ -56,7 +56,7 @@ class Export:
     """
 
     model: str
-    version: int
+    version: int | None
     files: tuple[str, ...]
     checked_rows: int
     checked_on: str | None
@@ -84,7 +84,7 @@ def write_export(champion: Champion, output: Path, format: str, rows: pd.DataFra
         if (wrong := ~(differences <= TOLERANCES[format])).any():
             raise _mismatch(differences, wrong, as_table(X, native), format)
         files = _move(folder, [manifest["file"], MANIFEST], output)
-    return Export(champion.name, champion.version, files, len(rows), source, float(differences.max()))
+    return Export(champion.name, champion.version or None, files, len(rows), source, float(differences.max()))
 
 
 def _write(native: Native, folder: Path) -> dict[str, Any]:

@@ -26,7 +26,7 @@ def missing_entries(
     facts = {run.info.run_id: _of_run(run, lineage) for run in runs}
     for version in versions:
         tags = _own_tags(version.tags)
-        if "decision_run" in tags and tags.get("state") != "abandoned":
+        if "decision_run" in tags and tags.get("state") != "abandoned" and tags.get("decision") != "awaiting-approval":
             run, pending = tags["decision_run"], tags.get("state") == "pending"
             facts[run] = _of_version(version, tags) | facts.get(run, {}) | {"lineage": lineage, "done": not pending}
     if not facts:

@@ -109,7 +109,8 @@ def _projector(fresh: FreshFit, recipe: Recipe) -> Projector | None:
 
 def _at_cutoff(operator: Projected, champion: Classifier, fresh: FreshFit) -> Projected:
     cutoff = champion.cutoff if len(fresh.data.classes) == 2 else None
-    return replace(operator, cutoff=DecisionRule(cutoff=cutoff).boundary(fresh.data.classes) if cutoff else None)
+    boundary = DecisionRule(cutoff=cutoff).boundary(fresh.data.classes) if cutoff else None
+    return replace(operator, cutoff=boundary, edges=fresh.policy.grade_edges(fresh.data.classes))
 
 
 def _refuse_projection(fresh: FreshFit) -> NoReturn:

@@ -307,6 +307,7 @@ class Projected(Operator):
     alpha: float = 0.4
     band: float = 0.38
     cutoff: float | None = None  # the owner's, as a probability of the second of two classes
+    edges: tuple[float, ...] = ()  # of the owner's risk grades, on the same scale
 
     name = "projected"
     keeps_champion = projects = True
@@ -325,7 +326,7 @@ class Projected(Operator):
 
     def follow(self, champion: ModelScores, fresh: ModelScores, recent: np.ndarray | None = None) -> ModelScores:
         now = fresh.deadband_state.probabilities
-        wanted = followed(champion.completed_by(now), now, self.alpha, self.band, self.cutoff, recent)
+        wanted = followed(champion.completed_by(now), now, self.alpha, self.band, self.cutoff, recent, self.edges)
         return ModelScores(wanted, wanted)
 
 

@@ -36,6 +36,7 @@ class Policy:
     class_weights: tuple[float, ...] | None = None  # the learner's class weights in sorted class order, if unequal
     class_weight: float | None = None  # for two classes: the positive class's weight divided by the other's
     weighted_metric: str | None = None  # the metric that the class weights imply
+    grades: tuple[float, ...] = ()  # the upper edges of the risk grades, on the positive class's probability
 
     def __post_init__(self) -> None:
         if self.threshold is not None and self.flag_rate is not None:
@@ -73,13 +74,19 @@ class Policy:
                     f"{listed(classes)}.",
                     "Merge them into two with --label-map, or leave those settings out and choose another --metric.",
                 )
+            if self.grades:
+                raise InputError(
+                    f"Grades need two classes, and there are {len(classes)}: {listed(classes)}.",
+                    'Merge them into two with --label-map, or do without grades: --grades "".',
+                )
             return self, []
         counts = np.bincount(dataset.codes)
-        positive, notes = choose_positive(classes, counts[counts > 0], self.positive, self.threshold or self.flag_rate)
+        edge = self.threshold or self.flag_rate or min(self.grades, default=None)
+        positive, notes = choose_positive(classes, counts[counts > 0], self.positive, edge)
         policy = replace(self, positive=positive)
         if not self.has_cutoff and (own := policy.in_own_terms(previous)):
             policy = replace(policy, threshold=None if own.rate else own.threshold, flag_rate=own.rate)
-        return policy, notes if policy.has_cutoff else []
+        return policy, notes if policy.has_cutoff or policy.grades else []
 
     def following(
         self, learner: Any, dataset: Dataset, input_schema: InputSchema | None, labelled: bool = True
@@ -106,6 +113,11 @@ class Policy:
         balanced = labelled and not self.has_cutoff and np.isclose(mass[0], mass[1])
         metric = "balanced-accuracy" if balanced else "cost"
         return replace(policy, class_weight=float(weights[flagged] / weights[1 - flagged]), weighted_metric=metric)
+
+    def grade_edges(self, classes: np.ndarray) -> tuple[float, ...]:
+        """Return the grades' edges as probabilities of the second of two classes."""
+        flags_second = bool(self.grades) and class_codes([self.positive], classes)[0] == 1
+        return self.grades if flags_second else tuple(1 - edge for edge in reversed(self.grades))
 
     def break_even(self, cutoff: Cutoff | None) -> float:
         return break_even(cutoff.threshold if cutoff else None, self.class_weight)

@@ -58,7 +58,7 @@ def _projected(aim: Aim, operator: Projected, unseen: np.ndarray | None, recipe:
     change, old_raw = fresh.probabilities - old, blend_scores([before.raw, fresh.raw], [1, 0])
     share = np.clip(np.sum(change * (wanted - old), axis=1) / (np.sum(change**2, axis=1) + 1e-24), 0, 1)
     raw = old_raw + share[:, None] * (fresh.raw - old_raw)
-    weights = sample.weights(fitter.data) * emphasis(old, wanted, operator.cutoff)
+    weights = sample.weights(fitter.data) * emphasis(old, wanted, operator.cutoff, operator.edges)
     goal = Goal(sample.frame, wanted, raw, weights, None if recipe.rebuild else champion, recipe.seed)
     model = _fitted(projector, goal, sample, fitter, steps)
     return model.with_rule(replace(model.rule, cutoff=fitter.cutoff_with(operator, aim.anchor, unseen)))
@@ -71,9 +71,8 @@ def _as_one_model(
     data = aim.fresh.data
     sample = usable_sample(dataset, data, recipe.seed, projector, model)
     raw, probabilities = model.raw_scores_and_probabilities(sample.frame)
-    weights = sample.weights(data) * emphasis(
-        probabilities, probabilities, DecisionRule(cutoff=model.cutoff).boundary(data.classes)
-    )
+    cutoff, edges = DecisionRule(cutoff=model.cutoff).boundary(data.classes), aim.fresh.policy.grade_edges(data.classes)
+    weights = sample.weights(data) * emphasis(probabilities, probabilities, cutoff, edges)
     one = _fitted(
         projector, Goal(sample.frame, probabilities, raw, weights, model, recipe.seed), sample, aim.fresh.fitter, steps
     )

@@ -1,6 +1,6 @@
 """Work out how to call somebody else's fitted estimator."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -254,6 +254,14 @@ def with_cutoff(model: Classifier, options: PolicyOptions, sample: pd.DataFrame 
     if threshold is None or not 0 < threshold < 1:
         raise InputError(f"--threshold {threshold:g} is not a probability.", "Give a value between 0 and 1.")
     return model.at(Cutoff(positive, threshold, options.flag_rate)), positive
+
+
+def graded_class(model: Classifier, named: Any, grades: Sequence[float], sample: pd.DataFrame | None) -> Any:
+    """Return the class whose probability the grades cut, by the rule for a cut-off."""
+    if len(model.classes) != 2 or not model.has_probabilities:
+        raise InputError("Grades need a model with the probabilities of two classes.", "Leave out --grades.")
+    counts = np.zeros(2) if sample is None else model.probabilities(sample).sum(axis=0)
+    return choose_positive(model.classes, counts, _known_positive(model) if named is None else named, min(grades))[0]
 
 
 def _known_positive(model: Classifier) -> Any:

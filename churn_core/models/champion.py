@@ -9,6 +9,7 @@ from churn_core.models.anchors import Unavailable
 from churn_core.models.card import Card
 from churn_core.models.renaming import renamed
 from churn_core.runtime.classifier import Classifier
+from churn_core.tables.population import Population
 from churn_core.tables.profiles import Profile
 from churn_core.tables.schema import unmatched
 from churn_core.tables.splits import RowMemory
@@ -27,6 +28,9 @@ class Champion:
     profile: Profile | None = None  # of its table
     before_refit: Callable[[], "Champion"] | None = None  # loads the candidate that passed, if this is its refit
     reference_rows: pd.DataFrame | None = None  # the invented rows that it checks itself on
+    run: str | None = None  # the run that trained it, if dechurn did
+    is_candidate: bool = False  # whether it was loaded as the one that waits. If it waits for labels, `version` is 0.
+    population: Population | None = None  # of its training rows; loaded only for a comparison
     renames: Mapping[str, str] = field(default_factory=dict)  # each column's name as it is served, and in this run
 
     @property
@@ -57,4 +61,6 @@ class Champion:
         )
 
     def __str__(self) -> str:
+        if self.is_candidate:
+            return f"{self.name}'s candidate" + f" (version {self.version})" * bool(self.version)
         return f"{self.name} version {self.version}"

@@ -21,7 +21,7 @@ from churn_core.learners.passed_estimators import PASSED_ESTIMATORS
 from churn_core.learners.pickling import pickle_portably
 from churn_core.learners.secrets import read_secrets_into
 from churn_core.legacy.estimators import decides_on_its_score
-from churn_core.models.adoption import Hints, with_cutoff, wrap
+from churn_core.models.adoption import Hints, graded_class, with_cutoff, wrap
 from churn_core.models.anchors import conversion_of, inherited_input_schema
 from churn_core.models.card import Card
 from churn_core.models.renaming import renamed
@@ -31,7 +31,7 @@ from churn_core.registry.connection import Store
 from churn_core.registry.loading import load_version, read_folder, read_learner
 from churn_core.registry.registered_model import Registry
 from churn_core.run.learners import owners_estimator, unknown_settings
-from churn_core.run.policy import card_with_policy
+from churn_core.run.policy import card_with_policy, grades_for
 from churn_core.run.prediction import read_for
 from churn_core.run.trained_rows import check_trained_until, memory_from_filter, read_trained_rows
 from churn_core.runtime.classifier import Classifier
@@ -45,7 +45,7 @@ from churn_core.tables.splits import RowMemory
 
 SAMPLE_ROWS = 2_000
 _PASSED_ON = {"learner", "param", "classifier", "target", "id", "group", "time", "holdout", "dropped", "refit"}
-_PASSED_ON |= {"mature_after", "added", "segments", "kinds", "trained_until"}
+_PASSED_ON |= {"mature_after", "added", "segments", "kinds", "trained_until", "require_approval"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,9 +105,9 @@ def load_source(store: Store, settings: AdoptSettings) -> Adopted:
         notes.append(note("training-rows-known", rows=trained.rows, id=settings.id))
     has_threshold = isinstance(model, ExternalModel) and bool(model.cutoff or model.threshold)
     card = Card(**inherited, adopted_with_threshold=has_threshold)
-    card = card_with_policy(
-        card, model, source.positive if positive is None else positive, settings.metric or source.metric
-    )
+    positive, grades = source.positive if positive is None else positive, grades_for(settings, source)
+    positive = graded_class(model, positive, grades, sample) if grades else positive
+    card = card_with_policy(card, model, positive, settings.metric or source.metric, grades)
     learner = found.learner
     if isinstance(model, ExternalModel) and not card.learner:
         unknown = unknown_settings(fitted := owners_estimator(model, learner))

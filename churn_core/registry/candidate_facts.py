@@ -18,7 +18,7 @@ def candidate_facts(registry: Registry, start: Entry, labels: str | None = None,
     tables, judged = {"Labels": labels}, "Pool" if start.trial else "Evaluated on"
     sql = {"Labels query": query if is_database(labels) else None}
     with suppress(*STORE_ERRORS):
-        params = registry.store.client.get_run(start.id).data.params
+        params = registry.store.client.get_run(start.candidate or start.id).data.params
         tables |= {"Data": params.get("data"), judged: params.get("eval")}
         sql |= {"Query": params.get("query"), "Evaluation query": params.get("eval_query")}
     rows = {"Data": start.metrics.get("train_rows"), judged: start.metrics.get("eval_rows")}

@@ -1,5 +1,6 @@
 """Reach MLflow: a team's server or database, or a SQLite store in the home."""
 
+import getpass
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -132,6 +133,14 @@ def separate_registry() -> str | None:
     """Return the registry's address without secrets, or None if it is the same as the tracking store's."""
     uri = os.environ.get("MLFLOW_REGISTRY_URI")
     return without_secrets(uri) if uri and uri != tracking_uri() else None
+
+
+def current_user() -> str | None:
+    """Return the login that this process has on MLflow's server, or else its account on this machine."""
+    try:
+        return os.environ.get("MLFLOW_TRACKING_USERNAME") or getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return None
 
 
 def _create_local_store() -> None:

@@ -30,7 +30,7 @@ def _rows(registry: Registry, champion: Champion, settings: ExportSettings) -> t
     """
     if settings.data:
         return _read(champion, settings.data, settings)
-    run_id = registry.version(champion.version).run_id
+    run_id = champion.run or registry.version(champion.version).run_id
     run = if_present(registry.store.client.get_run, run_id) if run_id else None
     with suppress(InputError, OSError):  # the file may have changed beyond use
         if run and Path(path := run.data.params.get("data", "")).is_file():

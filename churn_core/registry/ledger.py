@@ -1,18 +1,30 @@
 """The ledger: the authoritative record of a model's decisions. Runs, tags and the alias only mirror it."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 from pydantic import field_serializer, model_validator
 
 from churn_core.findings import Finding, finding
 from churn_core.legacy.reasons import findings_of
+from churn_core.models.formats import APPROVAL_FORMAT, STORE_FORMAT
 from churn_core.outcome import HistoryEntry
 from churn_core.registry.tag_records import TagRecords
 from churn_core.report.wording import in_words, reason_of
 from churn_core.stored_names import stored_as
 
-_NOT_KEPT = ("report", "scores", "checks", "notes", "operator_settings", "next_steps", "notebook_html")
+_NOT_KEPT = (
+    "report",
+    "scores",
+    "impact",
+    "checks",
+    "markdown",
+    "notes",
+    "operator_settings",
+    "next_steps",
+    "notebook_html",
+)
 LONGEST_REASON = 5000
 
 
@@ -39,6 +51,8 @@ class Entry(HistoryEntry):
     attempt: str | None = None
     mature_after: str | None = None  # of a train run; "none" if it had no such setting
     time_column: str | None = None
+    require_approval: bool = False  # of a train run: whether its candidate may go live only by approval
+    in_force: datetime | None = None  # when it moved the champion alias
 
     @classmethod
     def of(cls, facts: Mapping[str, Any]) -> "Entry":
@@ -74,6 +88,11 @@ class Entry(HistoryEntry):
     @property
     def changes_champion(self) -> bool:
         return self.promotes or self.restores
+
+    @property
+    def format(self) -> int:
+        """The oldest format that has its decision."""
+        return APPROVAL_FORMAT if self.decision == "awaiting-approval" else STORE_FORMAT
 
     @property
     def model_id(self) -> str:

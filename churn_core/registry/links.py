@@ -24,7 +24,7 @@ def pages_of(store: Store, outcome: Outcome) -> dict[str, str]:
         if outcome.report:
             found["Report"] = report_page(experiment.experiment_id, outcome.run_id)
         found["This run in MLflow"] = run_page(experiment.experiment_id, outcome.run_id)
-    if number := outcome.version or outcome.anchor_version:
+    for number in filter(None, [outcome.version or outcome.anchor_version, outcome.candidate_version]):
         found[f"Version {number} in MLflow"] = f"#/models/{quote(outcome.model, safe='')}/versions/{number}"
     usual = store.uri if store.uri.startswith("http") else local_ui("mlflow")
     root = public_url(os.environ.get("DECHURN_MLFLOW_UI_URL") or usual)

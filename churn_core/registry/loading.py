@@ -14,6 +14,7 @@ from churn_core.models.card import CARD_FILE, Card, load_card
 from churn_core.models.champion import Champion
 from churn_core.models.row_records import load_profile, load_rows
 from churn_core.models.storage import load_model, load_reference_rows
+from churn_core.registry.approvals import waiting_for_approval
 from churn_core.registry.connection import if_present
 from churn_core.registry.external_models import wrap_mlflow_model
 from churn_core.registry.failures import is_outage
@@ -22,6 +23,8 @@ from churn_core.registry.locations import require_reachable
 from churn_core.registry.packaging import DATA_FOLDER, LEARNER_FILE, is_stored
 from churn_core.registry.records import PASSED_FOLDER, PROFILE_FILE, ROWS_FILE, Records
 from churn_core.registry.registered_model import Registry
+from churn_core.registry.state import RegistryState
+from churn_core.registry.trials import latest_trial
 from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.external import ExternalModel
 
@@ -53,8 +56,13 @@ def read_learner(folder: Path) -> bytes | None:
     return stored.read_bytes() if stored.exists() else None
 
 
-def load_version(registry: Registry, number: int | None = None, *, required: bool = True) -> Champion:
-    """Load a version, by default the champion. Unless it is `required`, one that cannot run is Unavailable."""
+def load_version(registry: Registry, number: int | str | None = None, *, required: bool = True) -> Champion:
+    """Load a version, by default the champion. Unless it is `required`, one that cannot run is Unavailable.
+
+    The version "candidate" is the one that waits for approval or labels.
+    """
+    if isinstance(number, str):
+        return _load_candidate(registry)
     version = registry.version(number)
     what = f"{registry.name} version {version.version}"
     location = registry.store.client.get_model_version_download_uri(registry.name, version.version)
@@ -90,19 +98,42 @@ def load_version(registry: Registry, number: int | None = None, *, required: boo
     return _with_records(Records(registry.store, root, str(version.run_id)), champion) if ours else champion
 
 
-def require_runnable(registry: Registry, candidate: Entry) -> None:
-    """Never point production at a model that cannot run."""
-    what, remedy = f"the candidate of run {candidate.id}", "Train it again with dechurn train --force."
+def waiting_candidate(state: RegistryState) -> Entry:
+    """Return the decision by which a candidate waits for approval or, if none does, for labels."""
+    trial = latest_trial(state)
+    if entry := waiting_for_approval(state) or (trial.start if trial and trial.state == "pending" else None):
+        return entry
+    raise InputError(
+        f"{state.name} has no candidate that waits for approval or labels.",
+        f"Name a version by its number. dechurn history --model {quote(state.name)} lists the decisions.",
+    )
+
+
+def _load_candidate(registry: Registry) -> Champion:
+    state = registry.state()
+    if not state.ledger:
+        registry.version()  # raises the error for an unknown model
+    entry = waiting_candidate(state)
+    loaded = replace(require_runnable(registry, entry), is_candidate=True)
+    return _with_records(registry.records(str(entry.candidate)), loaded)
+
+
+def require_runnable(registry: Registry, candidate: Entry) -> Champion:
+    """Load a decision's model, without its records. Production must never be pointed at one that cannot run."""
+    what, remedy = f"the candidate of run {candidate.candidate}", "Train it again with dechurn train --force."
     if not is_stored(registry.store, candidate.model_id):
         raise InputError(f"The model of {what} has been pruned or deleted.", remedy)
     with TemporaryDirectory(prefix="dechurn-") as scratch:
         try:
-            read_folder(registry.store.download(str(candidate.model_uri), Path(scratch)), Hints())
+            folder = registry.store.download(str(candidate.model_uri), Path(scratch))
+            model, card = read_folder(folder, Hints())
         except Exception as error:
             if is_outage(error):
                 raise
             require_reachable(registry.store.uri, registry.records(candidate.id).root, registry.name)
             raise DechurnError(f"Cannot load {what}: {told(error)}.", remedy) from error
+        learner, rows = read_learner(folder), load_reference_rows(folder / "data" / DATA_FOLDER)
+    return Champion(registry.name, candidate.candidate_version or 0, model, card, None, learner, reference_rows=rows)
 
 
 def _with_records(records: Records, champion: Champion) -> Champion:
@@ -112,6 +143,7 @@ def _with_records(records: Records, champion: Champion) -> Champion:
 
     return replace(
         champion,
+        run=records.run,
         memory=records.read(ROWS_FILE, load_rows),
         profile=records.read(PROFILE_FILE, load_profile),
         before_refit=(lambda: records.read(PASSED_FOLDER, passed) or champion) if PASSED_FOLDER in records else None,

@@ -1,19 +1,22 @@
 """Find the version or candidate that a manual rollback or promotion refers to, or say why there is none."""
 
-import getpass
 from shlex import quote
 
 from churn_core.errors import InputError
 from churn_core.findings import Finding, finding, note
 from churn_core.outcome import Decision, Outcome
+from churn_core.registry.approvals import waiting_for_approval
+from churn_core.registry.connection import current_user
 from churn_core.registry.ledger import Entry
 from churn_core.registry.loading import load_version
 from churn_core.registry.registered_model import Registry
 from churn_core.registry.state import ALIAS, RegistryState
+from churn_core.registry.versions import lacks_approval
 from churn_core.report.wording import with_notes
 from churn_core.runtime.masking import without_secrets
 
 MOST_REASON_CHARACTERS = 2_000  # it is also written to MLflow's tags, which are limited
+MOST_NAME_CHARACTERS = 200
 
 
 def resumed_outcome(now: RegistryState, finished: list[Entry], kind: str, version: int | None) -> Outcome | None:
@@ -23,8 +26,12 @@ def resumed_outcome(now: RegistryState, finished: list[Entry], kind: str, versio
     """
     for entry in finished:
         if entry.kind == kind and entry.version and entry.version == now.clear_champion == (version or entry.version):
-            return with_notes(entry, note("finished-interrupted", kind=kind, time=f"{entry.time:%Y-%m-%d %H:%M}"))
+            return interrupted(entry)
     return None
+
+
+def interrupted(entry: Entry) -> Outcome:
+    return with_notes(entry, note("finished-interrupted", kind=entry.kind, time=f"{entry.time:%Y-%m-%d %H:%M}"))
 
 
 def previous_version(registry: Registry, seen: RegistryState) -> int:
@@ -52,6 +59,11 @@ def promotable_candidate(seen: RegistryState, run_id: str | None) -> Entry:
         raise InputError(
             f"{seen.name} has no such candidate.", f"dechurn history --model {quote(seen.name)} lists the runs."
         )
+    if (waiting := waiting_for_approval(seen)) and waiting.candidate == entry.id:
+        raise InputError(
+            f"The candidate of run {entry.id} waits for approval, and goes live in no other way.",
+            f"Approve it with dechurn approve --model {quote(seen.name)}.",
+        )
     if (number := seen.version_of(entry.id)) and number in seen.versions:
         raise InputError(
             f"The candidate of run {entry.id} is already version {number}.",
@@ -76,21 +88,34 @@ def require_restorable(registry: Registry, seen: RegistryState, version: int, de
         raise InputError(f"Version {version} is already the champion.", "Name another; dechurn history lists them.")
     if seen.is_archived(version):
         raise InputError(f"Version {version} is Archived.", "Take it out of that stage in MLflow, or name another.")
+    if version != seen.clear_champion and version in seen.versions and lacks_approval(seen.versions[version]):
+        raise InputError(
+            f"Version {version} was submitted for approval, and has not been approved.",
+            "Approve it with dechurn approve if it still waits, or name another version.",
+        )
     load_version(registry, version)  # never point production at a version that cannot run
 
 
-def by_hand(code: str, reason: str | None, **figures: object) -> Finding:
+def by_hand(code: str, reason: str | None, by: str | None = None, **figures: object) -> Finding:
     """Return a finding that records who made a manual decision, and the reason that they gave."""
     if reason and len(reason) > MOST_REASON_CHARACTERS:
         raise InputError(
             f"The reason has {len(reason):,} characters, and at most {MOST_REASON_CHARACTERS:,} are kept.",
             "Shorten it, and name the ticket or document that has the rest.",
         )
-    try:
-        user = getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        user = None
-    return finding(code, user=user, reason=reason and without_secrets(reason), **figures).as_reason()
+    if len(by := " ".join((by or "").split())) > MOST_NAME_CHARACTERS:
+        raise InputError(
+            f"The name has {len(by):,} characters, and at most {MOST_NAME_CHARACTERS} are kept.", "Shorten it."
+        )
+    named = {"by": without_secrets(by)} if by else {}
+    return finding(code, user=current_user(), reason=reason and without_secrets(reason), **named, **figures).as_reason()
+
+
+def submitted_with(submission: Entry) -> list[Finding]:
+    """Return a submission's findings for its approval or rejection: its warnings, and its reason as a note."""
+    reasons = [each for each in submission.findings if each.severity == "reason"]
+    warnings = [each for each in submission.warnings if each.code != "approval-lapses"]
+    return [*warnings, finding("submitted-because", *reasons, time=f"{submission.time:%Y-%m-%d %H:%M}").as_note()]
 
 
 def overridden(last: Entry) -> list[Finding]:
@@ -99,6 +124,8 @@ def overridden(last: Entry) -> list[Finding]:
     Its warnings are kept. Its verdict is added as a warning if it was a rejection, and otherwise as a note.
     """
     reasons = [each for each in last.findings if each.severity == "reason"]
+    if last.kind == "reject":
+        return [finding("validator-had-rejected", *reasons), *last.warnings]
     if last.decision == "rejected":
         return [finding("gate-had-rejected", *reasons), *last.warnings]
     return [*last.warnings, finding("gate-had-said", *reasons, decision=last.decision).as_note()]

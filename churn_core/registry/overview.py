@@ -3,6 +3,7 @@
 from typing import Any
 
 from churn_core.findings import Finding, note
+from churn_core.registry.approvals import about_waiting, waiting_for_approval
 from churn_core.registry.connection import open_store
 from churn_core.registry.history import History
 from churn_core.registry.packaging import in_danger
@@ -41,4 +42,6 @@ def _notes(state: RegistryState) -> list[Finding]:
             notes.append(note("alias-removed", alias=ALIAS, model=state.name, version=champion))
     if waiting := state.waiting:
         notes.append(note("decision-pending", time=f"{waiting.time:%Y-%m-%d %H:%M}", decision=waiting.decision))
+    if submission := waiting_for_approval(state):
+        notes.append(about_waiting(submission).as_note())
     return notes

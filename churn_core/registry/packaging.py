@@ -3,7 +3,7 @@
 import hashlib
 import shutil
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,6 +13,7 @@ import pandas as pd
 from mlflow.entities import LoggedModelOutput
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.utils import environment
+from pydantic import BaseModel
 
 import churn_core
 from churn_core import runtime
@@ -25,7 +26,7 @@ from churn_core.models.storage import save_model
 from churn_core.registry.connection import Store, if_present
 from churn_core.registry.flavors import add_native_flavor
 from churn_core.registry.locations import PRUNED
-from churn_core.registry.records import PASSED_FOLDER, PROFILE_FILE, ROWS_FILE, Records
+from churn_core.registry.records import PASSED_FOLDER, POPULATION_FILE, PROFILE_FILE, ROWS_FILE, Records
 from churn_core.registry.runs import PREFIX, Run
 from churn_core.registry.signature import signature_of
 
@@ -34,13 +35,17 @@ LEARNER_FILE = "learner.pkl"
 OURS = f"{PREFIX}format"  # a logged model's tag
 
 
-def log_records(records: Records, version: Champion, sample: pd.DataFrame | None) -> None:
-    """Store what the next run needs to know of a version's rows. It goes beside the model, not inside."""
+def log_records(
+    records: Records, version: Champion, sample: pd.DataFrame | None, more: Mapping[str, BaseModel | None] | None = None
+) -> None:
+    """Store what later commands need to know of a version's rows, and `more` by file name. It goes beside the model."""
+    documents = {PROFILE_FILE: version.profile, POPULATION_FILE: version.population, **(more or {})}
     with records.writing() as folder:
         if version.memory:
             save_rows(version.memory, folder / ROWS_FILE)
-        if version.profile:
-            (folder / PROFILE_FILE).write_text(version.profile.model_dump_json(by_alias=True), encoding="utf-8")
+        for name, document in documents.items():
+            if document:
+                (folder / name).write_text(document.model_dump_json(by_alias=True), encoding="utf-8")
         if version.before_refit and (passed := version.before_refit()).memory:
             save_model(passed.model, passed.card, folder / PASSED_FOLDER, sample)
             save_rows(passed.memory, folder / PASSED_FOLDER / ROWS_FILE)

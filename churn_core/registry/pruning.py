@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from mlflow.entities import LoggedModel
 
+from churn_core.config import CANDIDATE
+from churn_core.registry.approvals import latest_submission
 from churn_core.registry.connection import Store, if_present, pages
 from churn_core.registry.locations import PRUNED, files_at
 from churn_core.registry.packaging import OURS
@@ -15,6 +17,7 @@ from churn_core.registry.runs import PREFIX, close_dead_runs, require_models_rea
 from churn_core.registry.state import RegistryState
 from churn_core.registry.transaction import begin_transaction
 from churn_core.registry.trials import latest_trial
+from churn_core.registry.versions import lacks_approval
 
 UNFINISHED_SECONDS = 7 * 24 * 3600  # how long a run on another machine may still be running
 AT_A_TIME = 20  # candidates removed per transaction, so that other commands can take the lock in between
@@ -43,6 +46,9 @@ def prune(registry: Registry, keep: int, dry_run: bool) -> list[Pruned]:
             for model in removable[:AT_A_TIME]:
                 removed.append(_measured(registry, model))
                 transaction.lock.confirm()
+                for number, run in _unapproved(transaction.state).items():
+                    if run == model.source_run_id:
+                        registry.store.client.delete_model_version(registry.name, str(number))
                 _remove(registry, model)
         if len(removable) <= AT_A_TIME:
             return removed
@@ -51,14 +57,17 @@ def prune(registry: Registry, keep: int, dry_run: bool) -> list[Pruned]:
 def _removable(registry: Registry, state: RegistryState, keep: int) -> list[LoggedModel]:
     """Return the logged models that can be removed, oldest first.
 
-    Only models that dechurn logged qualify, and only if no version of any registered model uses them.
+    Only models that dechurn logged qualify, and only if no version of any registered model uses them. The
+    exception is a version that was submitted and never approved, which goes with its model.
     """
     store = registry.store
     experiment = store.experiment(registry.name).experiment_id
     models = [each for each in pages(store.client.search_logged_models, [experiment]) if each.source_run_id]
     needed, decided = _needed(state, keep), {entry.model_uri for entry in state.ledger}
     # A source is a logged model's URI, its folder, or its run.
-    sources = " ".join(f"{version.source} {version.run_id}" for version in pages(store.client.search_model_versions))
+    unapproved = {(registry.name, number) for number in _unapproved(state)}
+    versions = (v for v in pages(store.client.search_model_versions) if (v.name, int(v.version)) not in unapproved)
+    sources = " ".join(f"{version.source} {version.run_id}" for version in versions)
     removable = [
         model
         for model in models
@@ -71,10 +80,17 @@ def _removable(registry: Registry, state: RegistryState, keep: int) -> list[Logg
     return sorted(removable, key=lambda model: model.creation_timestamp)
 
 
-def _needed(state: RegistryState, keep: int) -> set[str | None]:
-    """Return the runs to keep: those of unfinished decisions, an open trial and the newest `keep` candidates.
+def _unapproved(state: RegistryState) -> dict[int, str | None]:
+    """Return the training run of each version that lacks approval, unless people have given it an alias or a stage."""
+    in_use = {number for alias, number in state.aliases.items() if alias != CANDIDATE}
+    in_use |= set(state.in_stage("Production", "Staging"))
+    return {n: version.run_id for n, version in state.versions.items() if lacks_approval(version) and n not in in_use}
 
-    A trial counts as open if it is pending or may become pending again.
+
+def _needed(state: RegistryState, keep: int) -> set[str | None]:
+    """Return the runs to keep: those of unfinished decisions, open ones, and the newest `keep` candidates.
+
+    A trial or a submission counts as open if it is pending, or may become pending again.
     """
     champion, unclear = state.clear_champion, state.is_unclear
     promotable = [
@@ -85,7 +101,9 @@ def _needed(state: RegistryState, keep: int) -> set[str | None]:
     # An alias that is moved back by hand revives a trial, so only a decision ends one for good.
     trial = latest_trial(state)
     open_trial = [trial.start.id] if trial and trial.state != "decided" and not trial.overtaken else []
-    return {*promotable[:keep], *open_trial, *(entry.candidate for entry in state.unfinished)}
+    last = latest_submission(state)
+    submitted = [last.entry.candidate] if last and last.state != "decided" and not last.overtaken else []
+    return {*promotable[:keep], *open_trial, *submitted, *(entry.candidate for entry in state.unfinished)}
 
 
 def _may_serve_elsewhere(registry: Registry, state: RegistryState, run: str) -> bool:

@@ -1,4 +1,4 @@
-"""The files that later commands need: row memories, profiles, a trial's diffs and its labels.
+"""The files that later commands need: row memories, profiles, settings, a validator's evidence, and trials.
 
 They are stored among the experiment's artifacts but outside any run's, so deleting a run leaves them.
 """
@@ -25,7 +25,10 @@ TERMS_FILE = "trial.json"
 DIFFS_FILE = "diffs.parquet"
 LABELS_FILE = "labels.parquet"
 REGISTERED_FOLDER = "registered"
-OF_A_CANDIDATE = (ROWS_FILE, PROFILE_FILE, PASSED_FOLDER)
+POPULATION_FILE = "population.json"
+SETTINGS_FILE = "settings.json"
+EVIDENCE_FILE = "evidence.json"
+OF_A_CANDIDATE = (ROWS_FILE, PROFILE_FILE, PASSED_FOLDER, POPULATION_FILE, SETTINGS_FILE, EVIDENCE_FILE)
 _ALL = (*OF_A_CANDIDATE, TERMS_FILE, DIFFS_FILE, LABELS_FILE)
 
 

@@ -101,6 +101,11 @@ class Registry:
             return found
         state = self.state()
         wanted = state.champion if number is None else number
+        if wanted is None and state.versions.awaiting():
+            raise InputError(
+                f"{self.name} has no champion yet.",
+                "Approve its first candidate with dechurn approve. Until then, that loads as the version candidate.",
+            )
         if wanted is None or not state.versions:
             others = [model.name for model in self.store.client.search_registered_models(max_results=10)]
             others = [name for name in others if name != self.name]

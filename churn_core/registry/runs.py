@@ -20,7 +20,7 @@ from churn_core.outcome import Outcome
 from churn_core.processes import is_alive
 from churn_core.registry.connection import Store, if_present, pages
 from churn_core.registry.locations import PRUNED, is_out_of_reach, local_path, require_reachable, require_shared
-from churn_core.report.page import REPORT_FILE, TRAINING_REPORT_FILE
+from churn_core.report.page import MARKDOWN_FILE, REPORT_FILE, TRAINING_REPORT_FILE
 
 PREFIX = "dechurn."
 
@@ -81,12 +81,14 @@ class Run:
         now = int(time.time() * 1000)
         self.store.client.log_batch(self.id, [Metric(name, float(value), now, 1) for name, value in metrics.items()])
 
-    def attach_report(self, html: str) -> Path:
-        """Attach the page, and return a local path to it: the artifact itself, or a copy in the home."""
+    def attach_report(self, html: str, markdown: str | None = None) -> Path:
+        """Attach the page and its Markdown. Return a local path to the page: the artifact, or a copy in the home."""
         copy = _report_copy(self.id)
         copy.parent.mkdir(parents=True)
         copy.write_text(html, encoding="utf-8")
-        self.store.client.log_artifact(self.id, str(copy))
+        if markdown:
+            copy.with_name(MARKDOWN_FILE).write_text(markdown, encoding="utf-8")
+        self.store.client.log_artifacts(self.id, str(copy.parent))
         path = report_of(self.store.client.get_experiment(self.experiment).artifact_location, self.id) or copy
         if path != copy:
             shutil.rmtree(copy.parent)

@@ -8,7 +8,7 @@ from shlex import quote
 from churn_core.errors import InputError
 from churn_core.registry.archive import AnyEntry
 from churn_core.registry.ledger import Entry
-from churn_core.registry.versions import Versions, is_finished, tag
+from churn_core.registry.versions import AWAITING, Versions, is_finished, tag
 
 ALIAS = "champion"
 
@@ -176,7 +176,8 @@ class RegistryState:
             number, doubt = decided, None if untouched and not newer else f"the alias {ALIAS} is gone"
         else:
             number = self._finished[-1]
-            others = [f"{alias} names version {named}" for alias, named in self.aliases.items() if named != number]
+            rivals = {alias: named for alias, named in self.aliases.items() if named in self._finished}
+            others = [f"{alias} names version {named}" for alias, named in rivals.items() if named != number]
             doubt = f"there is no alias {ALIAS}, and {others[0]}, which is not the newest" if others else None
         if number in self.withdrawn:
             doubt = doubt or f"there is no alias {ALIAS}, and version {number} was rolled back"
@@ -187,7 +188,7 @@ class RegistryState:
         if len(live) > 1:
             return None, f"there is no alias {ALIAS}, and {_numbers(live)} are all in Production"
         left = [number for number in self._finished if not self.is_archived(number)]
-        if live or (len(left) == 1 and (len(self.versions) == 1 or not self.in_stage("Staging"))):
+        if live or (len(left) == 1 and (len(self._finished) == 1 or not self.in_stage("Staging"))):
             return (live or left)[0], None
         return None, f"there is no alias {ALIAS}, and no version is in Production"
 
@@ -229,11 +230,16 @@ class RegistryState:
     def invalidates(self, earlier: "RegistryState") -> bool:
         """Return whether the state has changed since `earlier` in a way that invalidates a decision based on it."""
 
-        def changes_and_trials(state: RegistryState) -> list[str]:
-            return [entry.id for entry in state.entries if entry.version or entry.trial == entry.id]
+        def milestones(state: RegistryState) -> list[str]:
+            """List the changes of champion, the trials begun, and the candidates submitted or rejected."""
+            return [
+                entry.id
+                for entry in state.entries
+                if entry.version or entry.trial == entry.id or entry.decision == AWAITING or entry.kind == "reject"
+            ]
 
         return (
             self._resolved != earlier._resolved
-            or changes_and_trials(self) != changes_and_trials(earlier)
+            or milestones(self) != milestones(earlier)
             or (earlier.lineage is not None and self.lineage != earlier.lineage)
         )

@@ -41,12 +41,15 @@ class TagRecords(Generic[M]):
         return found
 
     def put(self, store: Store, experiment: str, id: str, record: M) -> None:
-        """Write a record as a tag.
+        """Write a record as a tag, in the format that it names, or else in that of its kind.
 
         If it is too long, its longest fields are written first, to separate tags that are named by a hash of its id
         and their content.
         """
-        stored = {"format": self.format, **record.model_dump(mode="json", by_alias=True, exclude_defaults=True)}
+        stored = {
+            "format": getattr(record, "format", self.format),
+            **record.model_dump(mode="json", by_alias=True, exclude_defaults=True),
+        }
         while len(_json(stored)) > LONGEST_TAG:
             name = max(stored.keys() - {"parts"}, key=lambda name: (len(_json(stored[name])), name))
             text, parts = _json(stored.pop(name)), list[str]()

@@ -13,13 +13,16 @@ from shlex import quote
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
+from churn_core.config import CANDIDATE
 from churn_core.errors import DechurnError, told
 from churn_core.findings import Finding, finding, note
 from churn_core.models.formats import STORE_FORMAT
 from churn_core.outcome import Outcome
 from churn_core.progress import progress
+from churn_core.registry.approvals import latest_submission, waiting_for_approval
 from churn_core.registry.archive import read_ledger
-from churn_core.registry.connection import separate_registry
+from churn_core.registry.candidate_versions import sync_candidate
+from churn_core.registry.connection import current_user, separate_registry
 from churn_core.registry.failures import STORE_ERRORS, explained, is_store_failure, status_of
 from churn_core.registry.ledger import LEDGER, Entry
 from churn_core.registry.locations import LINEAGE, about_location
@@ -28,9 +31,9 @@ from churn_core.registry.packaging import in_danger, is_stored
 from churn_core.registry.registered_model import Registry
 from churn_core.registry.runs import PREFIX, Run, prefixed
 from churn_core.registry.state import ALIAS, RegistryState
-from churn_core.registry.versions import tag
+from churn_core.registry.versions import AWAITING, tag
 from churn_core.report.markdown import as_text
-from churn_core.report.wording import with_notes
+from churn_core.report.wording import outcome_of, with_notes
 
 _FAULTS = (OSError, DechurnError, *STORE_ERRORS)
 _CHECK = "Check that MLflow is reachable and has disk space, then"
@@ -54,7 +57,8 @@ class RegistryTransaction:
     ) -> Outcome:
         """Record an outcome and carry it out. Raise `StaleAnchor` if `seen`, the state that it rests on, is stale.
 
-        A promotion with no version registers the model of `source`, or else the run's own.
+        A promotion with no version registers the model of `source`, or else the run's own. So does a decision that
+        leaves it waiting for approval, and the approval then moves the alias to that version.
         """
         now = self.state
         if seen and now.invalidates(seen):
@@ -64,14 +68,18 @@ class RegistryTransaction:
                 f"The champion is now {champion}. "
                 f"See dechurn history --model {quote(now.name)} before you run it again.",
             )
+        outcome = _with_lapse(outcome, waiting_for_approval(now), source)
         made = source.model_dump(include={"candidate", "model_uri", "candidate_key"}) if source else {}
         entry = Entry.of(run.tags | made | dict(outcome) | {"run_id": run.id, "time": datetime.now(UTC)})
+        entry = entry.changed(user=current_user())
         entry = entry.changed(number=now.ledger[-1].number + 1 if now.ledger else 1, restores=bool(outcome.version))
         entry = entry.changed(lineage=now.lineage, registry=separate_registry())
+        if entry.promotes and (entry.candidate_version or 0) in now.versions:
+            entry = entry.changed(version=entry.candidate_version)
         serving = entry.version if entry.changes_champion else now.clear_champion
         dangers = in_danger(self.registry.store, now.versions.get(serving or 0))
         try:
-            if entry.promotes and now.lineage is None:
+            if (entry.promotes or entry.decision == AWAITING) and now.lineage is None:
                 entry = entry.changed(lineage=self._create_model())
             self._link(entry.lineage)
             self.write(entry)
@@ -82,7 +90,8 @@ class RegistryTransaction:
             entry = self._after_fault(entry, error)
         if entry.decision != outcome.decision:
             raise StaleAnchor(entry.reason, f"See dechurn history --model {quote(now.name)} before you run it again.")
-        return with_notes(outcome.updated(version=entry.version), *self._notes(entry), *dangers)
+        outcome = outcome.updated(version=entry.version, candidate_version=entry.candidate_version)
+        return with_notes(outcome, *self._notes(entry), *dangers)
 
     def _notes(self, entry: Entry) -> Iterator[Finding]:
         if entry.model_uri:
@@ -118,8 +127,16 @@ class RegistryTransaction:
         store = self.registry.store
         if entry.changes_champion and not entry.moved:
             entry = self._change_champion(entry)
+        if entry.decision == AWAITING and not entry.candidate_version:
+            entry = self._submit(entry)
         if entry.moved:
-            self._sync_tags(self._read_again(), entry.reason if entry.restores else None)
+            self._sync_tags(now := self._read_again(), entry.reason if entry.restores else None)
+            if entry.kind == "approve" and (approved := now.versions.get(entry.version or 0)):
+                self._show_approval(approved, entry)
+        last = latest_submission(self.state)  # the alias is a user's own, unless the model has had a submission
+        concerned = last and (last.state == "waiting" or CANDIDATE in self.state.aliases)
+        if concerned or entry.decision == AWAITING or entry.kind == "reject":
+            sync_candidate(store, self._read_again())
         Run(store, entry.id, self.lock.experiment).conclude(entry)
         self.write(entry := entry.changed(done=True))
         return entry
@@ -138,8 +155,22 @@ class RegistryTransaction:
             self.write(entry := entry.changed(version=int(self._register(entry).version)))
         self.lock.confirm()
         client.set_registered_model_alias(now.name, ALIAS, str(entry.version))
-        self.write(entry := entry.changed(moved=True))
+        self.write(entry := entry.changed(moved=True, in_force=datetime.now(UTC)))
         return entry
+
+    def _submit(self, entry: Entry) -> Entry:
+        """Register a candidate that awaits approval, unless people have deleted it or its registered model."""
+        now = self._read_again()
+        own = now.versions.of_decision(entry.id)
+        if not own and (entry.lineage != now.lineage or not is_stored(self.registry.store, entry.model_id)):
+            return entry
+        self.lock.confirm()
+        self.write(entry := entry.changed(candidate_version=int((own or self._register(entry)).version)))
+        return entry
+
+    def _show_approval(self, version: ModelVersion, entry: Entry) -> None:
+        self._mark(version, decision=entry.decision, reason=entry.reason, decision_run=entry.id)
+        self.registry.store.client.update_model_version(version.name, version.version, _description(entry))
 
     def _obstacle(self, entry: Entry, now: RegistryState) -> Finding | None:
         """Return the change that somebody made in MLflow since the decision and that blocks it, or None."""
@@ -154,7 +185,7 @@ class RegistryTransaction:
         if not entry.version and not is_stored(self.registry.store, entry.model_id):
             return finding("candidate-deleted")
         champion = now.clear_champion
-        if champion is None and entry.anchor_version and entry.kind in ("train", "review", "promote"):
+        if champion is None and entry.anchor_version and entry.kind in ("train", "review", "promote", "approve"):
             return None if entry.restores else finding("champion-gone", version=entry.anchor_version)
         if champion and champion not in (entry.anchor_version, entry.version):
             return finding("champion-changed", version=champion)
@@ -162,15 +193,15 @@ class RegistryTransaction:
 
     def _register(self, entry: Entry) -> ModelVersion:
         tags = entry.model_dump(include={"decision", "reason", "anchor_version", "data_fingerprint", "candidate_key"})
-        anchored = f"Follows version {entry.anchor_version}. " if entry.anchor_version else ""
+        state = AWAITING if entry.decision == AWAITING else "pending"
         self.registry.records(str(entry.candidate)).note_registration(entry.id)
         return self.registry.store.client.create_model_version(
             self.registry.name,
             str(entry.model_uri),
             run_id=entry.candidate,
             model_id=entry.model_id,
-            tags=prefixed(format=STORE_FORMAT, state="pending", decision_run=entry.id, **tags),
-            description=f"{entry.decision.capitalize()}. {anchored}{as_text(entry.reason)}"[:5000],
+            tags=prefixed(format=STORE_FORMAT, state=state, decision_run=entry.id, **tags),
+            description=_description(entry),
         )
 
     def _sync_tags(self, now: RegistryState, withdrawal: str | None) -> None:
@@ -230,6 +261,22 @@ class RegistryTransaction:
         cause = failure.cause if failure else f"MLflow at {uri} failed: {told(error)}"
         remedy = f"{failure.remedy} Then" if failure and status_of(error) in (401, 403) else _CHECK
         raise DechurnError(cause, _what_holds(entry, stored, now, remedy)) from None
+
+
+def _description(entry: Entry) -> str:
+    title = "Submitted for approval" if entry.decision == AWAITING else entry.decision.capitalize()
+    anchored = f"Follows version {entry.anchor_version}. " if entry.anchor_version else ""
+    return f"{title}. {anchored}{as_text(entry.reason)}"[:5000]
+
+
+def _with_lapse(outcome: Outcome, waiting: Entry | None, source: Entry | None) -> Outcome:
+    """Add a warning if this decision ends another candidate's wait for approval."""
+    other_champion = outcome.promotes if outcome.version is None else outcome.version != outcome.anchor_version
+    if not waiting or (source and source.id == waiting.id) or not (other_champion or outcome.decision == AWAITING):
+        return outcome
+    run, time = str(waiting.candidate)[:8], f"{waiting.time:%Y-%m-%d %H:%M}"
+    lapse = finding("approval-lapses", run=run, time=time, replaced=outcome.decision == AWAITING)
+    return outcome_of(outcome.with_notes(lapse))
 
 
 def _what_holds(entry: Entry, stored: Entry | None, now: RegistryState | None, first: str) -> str:

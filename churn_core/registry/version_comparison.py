@@ -1,12 +1,13 @@
-"""Compare two registered versions on a table. It changes no alias and runs without Prefect."""
+"""Compare two versions on a table, or one with the candidate. It changes no alias and runs without Prefect."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from churn_core.config import CompareSettings
+from churn_core.config import CompareSettings, check_version
 from churn_core.errors import InputError
 from churn_core.evidence.comparison import DecisionCriteria
 from churn_core.evidence.metrics import metric_for
@@ -14,14 +15,20 @@ from churn_core.evidence.predictions import compare_streams
 from churn_core.evidence.sources import LABELS, Source
 from churn_core.findings import Finding, note
 from churn_core.models.champion import Champion
+from churn_core.models.formats import check_format
+from churn_core.progress import progress
 from churn_core.registry.connection import open_store
 from churn_core.registry.loading import load_version
+from churn_core.registry.records import POPULATION_FILE
 from churn_core.registry.registered_model import Registry
 from churn_core.registry.runs import start_run
 from churn_core.report.comparison_result import ComparisonResult
 from churn_core.report.pages import comparison_page
+from churn_core.run.live_rows import LiveRows
+from churn_core.run.policy import grades_for
 from churn_core.run.prediction import by_class, read_for
 from churn_core.runtime.names import match_columns
+from churn_core.tables.population import POPULATION_FORMAT, Population
 from churn_core.tables.schema import require_columns
 from churn_core.tables.text_values import as_id, as_text
 
@@ -32,17 +39,20 @@ def compare_versions(settings: CompareSettings) -> tuple[ComparisonResult, Path]
         raise InputError("With --data, OLD and NEW are versions of a model.", "Name the model with --model.")
     with open_store() as store:
         registry = Registry(store, settings.model)
-        old, new = (load_version(registry, _version(name)) for name in (settings.old, settings.new))
+        old, new = (_with_population(registry, check_version(name)) for name in (settings.old, settings.new))
         notes: list[Finding] = []
-        streams = {"the data": _predictions(old, new, settings, notes)}
+        segments = [match_columns([name], new.model.columns).get(name, name) for name in settings.segment]
+        rows = LiveRows(old, new, list(dict.fromkeys(segments)))
+        streams = {"the data": _predictions(old, new, settings, notes, rows)}
         if settings.labels:
             extra = {"group": settings.group, "weight": settings.weight}
             labels = Source(settings.labels, "label", settings.id or "id", settings.target, settings, notes, extra)
             streams[LABELS] = labels.stream(settings.id)
         standard = _default_standard(old, new, settings, notes)
-        verdict = ComparisonResult.of(
-            compare_streams(streams, settings.id, settings, notes, settings, standard, settings.accept_one_sided)
-        )
+        found = compare_streams(streams, settings.id, settings, notes, settings, standard, settings.accept_one_sided)
+        assert found.comparison
+        progress().stage("Finding who is affected, and why")
+        verdict = ComparisonResult.of(found, rows.impact(found.comparison))
         with start_run(store, settings.model, "compare") as run:
             run.log(params=settings.model_dump(exclude_none=True), metrics=verdict.metrics)
             report = run.attach_report(comparison_page(verdict, str(old), str(new), settings).html())
@@ -53,14 +63,21 @@ def compare_versions(settings: CompareSettings) -> tuple[ComparisonResult, Path]
 def _default_standard(
     old: Champion, new: Champion, settings: CompareSettings, notes: list[Finding]
 ) -> DecisionCriteria:
-    """Return the new version's metric and cut-off, and add a note if the versions' cut-offs differ."""
+    """Return the new version's metric, cut-off and grades, and add a note if the versions' cut-offs differ."""
     before, now = (each.model.cutoff for each in (old, new))
     same = before == now or (before and now and before.rate and before.rate == now.rate)
     if not (same or settings.threshold or settings.flag_rate):
         notes.append(note("cutoffs-differ"))
     now = now.on(settings.positive) if now and settings.positive else now
     positive, threshold = (str(now.positive), now.threshold) if now else (new.card.positive, None)
-    return DecisionCriteria(metric=metric_for(new.card.metric, now), positive=positive, threshold=threshold)
+    positive = positive or (new.population.flagged if new.population else None)
+    return DecisionCriteria(
+        metric=metric_for(new.card.metric, now),
+        positive=positive,
+        threshold=threshold,
+        grades=grades_for(settings, new.card),
+        served_grades=tuple(old.card.grades),
+    )
 
 
 def _trained_on(version: Champion, frame: pd.DataFrame) -> np.ndarray:
@@ -69,16 +86,18 @@ def _trained_on(version: Champion, frame: pd.DataFrame) -> np.ndarray:
     return version.memory.recall(frame)[0] if version.memory else np.zeros(len(frame), bool)
 
 
-def _version(name: str) -> int | None:
-    if name == "champion":
-        return None
-    if not name.removeprefix("v").isdecimal():
-        raise InputError(f'With --data, "{name}" must be a version.', 'Give a number, or "champion".')
-    return int(name.removeprefix("v"))
+def _with_population(registry: Registry, version: int | str | None) -> Champion:
+    loaded = load_version(registry, version)
+    stored = registry.records(loaded.run).read(POPULATION_FILE, Path.read_bytes) if loaded.run else None
+    if stored is None:
+        return loaded
+    population = Population.model_validate_json(stored)
+    check_format(population.format, "The record of the version's training rows", POPULATION_FORMAT)
+    return replace(loaded, population=population)
 
 
 def _predictions(
-    old: Champion, new: Champion, settings: CompareSettings, notes: list[Finding]
+    old: Champion, new: Champion, settings: CompareSettings, notes: list[Finding], rows: LiveRows
 ) -> Iterator[pd.DataFrame]:
     """Yield batches of both versions' predictions, with the labels unless those come from another file."""
     roles = {"id": settings.id}
@@ -88,6 +107,7 @@ def _predictions(
     roles = {role: match_columns([name], new.model.columns).get(name, name) for role, name in roles.items() if name}
     required = [
         ("--id", settings.id),
+        *(("--segment", name) for name in rows.segments),
         *([] if settings.labels else [("--target", settings.target), ("--group", settings.group)]),
     ]
     trained = 0
@@ -100,6 +120,7 @@ def _predictions(
             roles.get("id"),
             filter(None, roles.values()),
             weight=roles.get("weight"),
+            typed=rows.segments,
         )
         for each in (old, new)
     )
@@ -119,6 +140,7 @@ def _predictions(
                 predictions |= {name: as_text(values) for name, values in columns.items()}
         by_role = {role: table.frame[name] for role, name in roles.items() if name in table.frame}
         as_strings = {role: (as_id if role in ("id", "group") else as_text)(values) for role, values in by_role.items()}
+        rows.add(before, table, as_strings.get("id"))
         yield pd.DataFrame(predictions | as_strings)
     if trained:
         notes.append(note("compared-on-training-rows", rows=trained))

@@ -114,7 +114,8 @@ def _show_source(store: Store, version: ModelVersion, entry: Entry) -> None:
     if _take_report(store, source, entry):
         note += f" {REPORT_FILE} is that decision's, and {TRAINING_REPORT_FILE} the training's."
     store.client.set_tag(run.id, "mlflow.note.content", note)
-    store.client.update_run(run.id, name=f"v{entry.version}, promoted by {entry.kind.replace('promote', 'hand')}")
+    how = "approved" if entry.kind == "approve" else f"promoted by {entry.kind.replace('promote', 'hand')}"
+    store.client.update_run(run.id, name=f"v{entry.version}, {how}")
 
 
 def _take_report(store: Store, source: StoredRun, entry: Entry) -> bool:

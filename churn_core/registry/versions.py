@@ -7,6 +7,7 @@ from mlflow.entities.model_registry import ModelVersion
 
 from churn_core.registry.runs import PREFIX
 
+AWAITING, NOT_APPROVED = "awaiting-approval", "not-approved"  # the states of a submitted version, until it is approved
 _FEW = 10  # after this many searches, listing all versions is likely to cost less than going on
 
 
@@ -15,7 +16,11 @@ def tag(version: ModelVersion, name: str) -> str | None:
 
 
 def is_finished(version: ModelVersion) -> bool:
-    return tag(version, "state") not in ("pending", "abandoned")
+    return tag(version, "state") not in ("pending", "abandoned", AWAITING, NOT_APPROVED)
+
+
+def lacks_approval(version: ModelVersion) -> bool:
+    return tag(version, "state") in (AWAITING, NOT_APPROVED)
 
 
 def _by_number(versions: Iterable[ModelVersion]) -> dict[int, ModelVersion]:
@@ -71,9 +76,15 @@ class Versions(Mapping[int, ModelVersion]):
         found = self._including(f"tags.`{PREFIX}state` != 'registered'")
         return {number for number, version in found.items() if not is_finished(version)}
 
+    def awaiting(self) -> set[int]:
+        """Return those that are tagged as awaiting approval."""
+        found = self._including(f"tags.`{PREFIX}state` = '{AWAITING}'")
+        return {number for number, version in found.items() if tag(version, "state") == AWAITING}
+
     def of_run(self, run: str) -> int | None:
-        """Return the first version of a run's model."""
-        return next((n for n, version in self._including(f"run_id = '{run}'").items() if version.run_id == run), None)
+        """Return the first version of a run's model, apart from those that lack approval."""
+        found = self._including(f"run_id = '{run}'").items()
+        return next((n for n, version in found if version.run_id == run and not lacks_approval(version)), None)
 
     def of_decision(self, run: str) -> ModelVersion | None:
         """Return the version that a decision registered."""

@@ -50,15 +50,21 @@ def _policies(results: Results) -> dict[str, Results]:
     return {("yours: " if n == OWN else "") + row["policy"]: row for n, row in enumerate(rows)}
 
 
+def _has_grades(results: Results) -> bool:
+    return "grade_churn" in results["loop"][0]
+
+
 def _loop(results: Results) -> list[list[str]]:
     deciding = deciding_figure(results["metric"])
     shown = [] if deciding in ("accuracy", "log_loss") else [deciding]
+    graded = {"grade_churn": ".2%", "grade_churn_ratio": ".2f"} if _has_grades(results) else {}
     rows = [
         [
             name,
             f"{row['promoted']} of {len(row['versions'])}",
             figure(row["churn"], ".2%"),
             figure(row["churn_ratio"], ".2f"),
+            *(figure(row[each], spec) for each, spec in graded.items()),
             *(figure(row[each], FIGURES[each][1]) for each in shown),
             points(row["accuracy_gain"]),
             figure(row["log_loss_change"], "+.1%"),
@@ -66,7 +72,7 @@ def _loop(results: Results) -> list[list[str]]:
         ]
         for name, row in _policies(results).items()
     ]
-    more = [FIGURES[each][0] for each in shown]
+    more = [*(each.replace("_", " ") for each in graded), *(FIGURES[each][0] for each in shown)]
     return [["", "promoted", "churn", "churn ratio", *more, "accuracy, points", "log loss", "gain kept"], *rows]
 
 
@@ -151,6 +157,8 @@ def backtest_page(results: Results) -> Page:
     policies = {name: row["versions"] for name, row in _policies(results).items()}
     styles = plots.Styles({list(policies)[OWN]: plots.NEW})
     drawn = [_by_run(policies, styles, "Churn of the model in use", "churn")]
+    if _has_grades(results):
+        drawn.append(_by_run(policies, styles, "Grade churn of the model in use", "grade_churn"))
     for name in dict.fromkeys([deciding_figure(results["metric"]), "accuracy", "log_loss"]):
         title = f"{title_of(name)} difference ({'lower' if name in LOWER_IS_BETTER else 'higher'} is better)"
         drawn.append(_by_run(policies, styles, title, name, relative=True))

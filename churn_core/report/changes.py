@@ -64,8 +64,3 @@ def examples(rows: pd.DataFrame, key: str) -> Section | None:
     cells = [[cell(value) for value in row] for row in rows.itertuples(index=False)]
     table = [[key, *map(str, rows.columns[1:])], *cells]
     return Section("Examples of changed predictions", table=table, left=rows.shape[1], verbatim=True) if cells else None
-
-
-def schema_changes(changes: Sequence[tuple[str, str]]) -> Section | None:
-    table = [["change", "name"], *map(list, changes)]
-    return Section("Changed columns and classes", table=table, left=2, verbatim=True) if changes else None

@@ -1,15 +1,19 @@
 """The verdict on two sets of predictions, as `compare` returns it."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
+from churn_core.evidence.affected import who_is_affected
 from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.gate import Verdict
-from churn_core.outcome import finite
+from churn_core.outcome import Check, finite
 from churn_core.report.wording import in_words, notes_of, reason_of
 
 
+@dataclass(frozen=True)
 class ComparisonResult(Verdict):
     """The result of `compare`: how two models' predictions differ, and what the default gate would decide.
 
@@ -27,6 +31,8 @@ class ComparisonResult(Verdict):
         The name of the metric that was tested, such as "accuracy".
     metrics : dict
         The figures, such as "churn", "wins", "losses" and "p_value". An undefined figure is None.
+    impact : dict
+        With two classes, the "swap_set", and with grades the migration between them.
     notes : list of str
         Remarks on how the inputs were read and matched.
     examples : DataFrame
@@ -46,11 +52,17 @@ class ComparisonResult(Verdict):
     (0.1, 10, 0)
     """
 
-    comparison: Comparison
+    checks: Sequence[Check] = field(compare=False, repr=False)
+    comparison: Comparison = field(compare=False, repr=False)
+    impact: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
-    def of(cls, verdict: Verdict) -> "ComparisonResult":
-        return cls(list(map(in_words, verdict.findings)), verdict.evidence, verdict.checks, verdict.comparison)
+    def of(cls, verdict: Verdict, impact: dict[str, Any] | None = None) -> "ComparisonResult":
+        """By default, the impact is what follows from the predictions alone."""
+        findings, comparison = list(map(in_words, verdict.findings)), verdict.comparison
+        assert comparison is not None
+        impact = who_is_affected(comparison, comparison, pd.DataFrame()) if impact is None else impact
+        return cls(findings, verdict.evidence, verdict.checks, comparison, finite(impact))
 
     @property
     def verdict(self) -> "ComparisonResult":
@@ -84,7 +96,7 @@ class ComparisonResult(Verdict):
         -------
         dict
             What `dechurn compare --json` prints, without the path of the report. Its keys are "reason", "ground",
-            "findings", "metric", "positive", "metrics", "flips", "classes", "scores", "unmatched_ids",
+            "findings", "metric", "positive", "metrics", "flips", "classes", "scores", "impact", "unmatched_ids",
             "duplicate_ids" and "notes". An undefined figure is None.
 
         Examples
@@ -101,4 +113,4 @@ class ComparisonResult(Verdict):
         judged = {"metric": self.metric, "positive": self.comparison.standard.positive, "metrics": self.metrics}
         tables = {"flips": self.comparison.flips(), "classes": self.comparison.by_class(), "scores": self.scores}
         counts = {"unmatched_ids": self.unmatched_ids, "duplicate_ids": self.duplicate_ids, "notes": self.notes}
-        return finite(why | judged | tables | counts)
+        return finite(why | judged | tables | {"impact": self.impact} | counts)

@@ -8,8 +8,9 @@ from churn_core.report.figures import FIGURES, UNDEFINED, deciding_figure, figur
 from churn_core.report.section import Footnote
 from churn_core.report.summary import Metrics, is_partial
 
-_CHANGES = {"churn": ("churn", ".2%"), "wins": ("wins", ","), "losses": ("losses", ",")}
-_WITHOUT_LABELS = ("churn", "flag_rate")
+_CHURN = {"churn": ("churn", ".2%"), "grade_churn": ("grade churn", ".2%")}
+_CHANGES = _CHURN | {"wins": ("wins", ","), "losses": ("losses", ",")}
+_WITHOUT_LABELS = (*_CHURN, "flag_rate")
 SHOWN_CUTOFFS = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9)
 
 
@@ -59,7 +60,9 @@ def side_by_side(outcome: Outcome) -> list[list[str]]:
     names = [deciding_figure(outcome.metric), *(("log_loss", "recall", "flag_rate") if get("threshold") else ())]
     columns = {name: FIGURES[name] for name in names if get(name) is not None}
     if get("churn") is not None:
-        columns |= _CHANGES if get("accuracy") is not None else {"churn": _CHANGES["churn"]}
+        columns |= _CHANGES if get("accuracy") is not None else _CHURN
+    if get("grade_churn") is None:
+        columns.pop("grade_churn", None)
 
     def cell(prefix: str, name: str) -> str:
         unchanged = name in _CHANGES and prefix in ("anchor_", "served_")

@@ -1,11 +1,13 @@
-"""Markdown for Prefect's artifacts and MLflow's descriptions, with the user's text escaped."""
+"""Markdown for tickets, Prefect's artifacts and MLflow's descriptions, with the user's text escaped."""
 
 import re
 from collections.abc import Mapping, Sequence
 from urllib.parse import quote
 
 from churn_core.outcome import Outcome
+from churn_core.report.impact import impact_lines, who_sections
 from churn_core.report.key_figures import key_figures, side_by_side
+from churn_core.report.section import Section
 from churn_core.report.steps import next_steps
 from churn_core.report.summary import headline, summary
 
@@ -26,7 +28,20 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {line} |" for line in (lines[0], " | ".join(["---"] * len(rows[0])), *lines[1:]))
 
 
+def section(part: Section) -> str:
+    """Return a report's section without its plots."""
+    tables = [text for caption, rows in part.tables for text in (f"**{plain(caption)}**", table(rows))]
+    remarks = "\n".join(f"- {plain(remark)}" for remark in part.remarks)
+    parts = [f"#### {plain(part.title)}", plain(part.text), table(part.table) if part.table else "", *tables, remarks]
+    return "\n\n".join(filter(None, parts))
+
+
 def verdict(outcome: Outcome, links: Mapping[str, str]) -> str:
+    return "\n\n".join(filter(None, [opening(outcome, links), evidence(outcome)]))
+
+
+def opening(outcome: Outcome, links: Mapping[str, str]) -> str:
+    """Return what happened, why, and what to do next."""
     steps = [part for step in next_steps(outcome) for part in (plain(step.text), step.command and code(step.command))]
     parts = [
         f"### {plain(headline(outcome))}",
@@ -34,9 +49,17 @@ def verdict(outcome: Outcome, links: Mapping[str, str]) -> str:
         plain(outcome.reason),
         as_markdown(links),
         *(["#### What to do next", *steps] if steps else []),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def evidence(outcome: Outcome) -> str:
+    parts = [
         *([table(rows)] if (rows := side_by_side(outcome)) else []),
         plain(" ".join(key_figures(outcome))),
+        plain(" ".join(impact_lines(outcome.impact, outcome.metrics))),
         *(f"Note: {plain(note)}" for note in outcome.notes),
+        *map(section, who_sections(outcome.impact, outcome.metrics, outcome.positive)),
     ]
     return "\n\n".join(filter(None, parts))
 

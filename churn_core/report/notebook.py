@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from html import escape
 
 from churn_core.outcome import Outcome
+from churn_core.report.impact import impact_lines
 from churn_core.report.key_figures import key_figures, side_by_side
+from churn_core.report.markdown import verdict
 from churn_core.report.section import ACCENTS
 from churn_core.report.steps import Step, next_steps
 from churn_core.report.summary import about_p, headline, summary, tone
@@ -16,25 +18,26 @@ _CELL = "padding:.2em .9em .2em 0;border-bottom:1px solid rgba(128,128,128,.35);
 
 
 def with_display_fields(outcome: Outcome) -> Outcome:
-    """Return a final outcome with its next steps and its notebook HTML filled in."""
+    """Return a final outcome with its next steps, its Markdown and its notebook HTML filled in."""
     steps = [{"text": step.text, "command": step.command} for step in next_steps(outcome)]
-    return outcome.updated(next_steps=steps, notebook_html=outcome_html(outcome))
+    markdown = outcome.markdown or verdict(outcome, {})
+    return outcome.updated(next_steps=steps, markdown=markdown, notebook_html=outcome_html(outcome))
 
 
 def outcome_html(outcome: Outcome) -> str:
     """Return the verdict, next steps, table of models and notes as an HTML fragment with inline styles only."""
     finding, warnings = cause_of(outcome.findings), warnings_of(outcome.findings)
     accent = ACCENTS[tone(outcome.decision, outcome.ground, outcome.findings)]
-    verdict = [
+    heading = [
         f'<div style="font-size:1.15em;font-weight:600">{escape(headline(outcome))}</div>',
         *map(_line, filter(None, [summary(outcome), warnings and f"Warning: {warnings}"])),
     ]
     parts = [
-        f'<div style="padding:.5em .9em;border-left:5px solid {accent};{_SHADE}">{"".join(verdict)}</div>',
+        f'<div style="padding:.5em .9em;border-left:5px solid {accent};{_SHADE}">{"".join(heading)}</div>',
         _list("What to do next", [_step(step) for step in next_steps(outcome)]),
         _line(" ".join([finding, *about_p(outcome.ground, outcome.metrics)])),
         _table(side_by_side(outcome)),
-        _line(" ".join(key_figures(outcome))),
+        _line(" ".join([*impact_lines(outcome.impact, outcome.metrics), *key_figures(outcome)])),
         _list("Notes", [escape(note) for note in outcome.notes]),
         _line(f"Report: {outcome.report}" if outcome.report else ""),
     ]

@@ -18,6 +18,7 @@ from churn_core.runtime.masking import without_secrets
 Facts = Sequence[tuple[str, str]]  # what a report is about, such as ("Data", "april.csv")
 LONGEST_QUERY = 120
 REPORT_FILE = "report.html"
+MARKDOWN_FILE = "verdict.md"
 TRAINING_REPORT_FILE = "training.html"  # the name of a run's own report after a later decision promotes its candidate
 
 

@@ -7,6 +7,7 @@ from churn_core.outcome import Check, Outcome
 from churn_core.report import changes, compared
 from churn_core.report.comparison_result import ComparisonResult
 from churn_core.report.figures import transposed
+from churn_core.report.impact import who_sections, why_sections
 from churn_core.report.key_figures import about_counts, key_figures, side_by_side
 from churn_core.report.page import Facts, Page, queries
 from churn_core.report.scores import score_sections
@@ -45,10 +46,12 @@ def comparison_page(verdict: ComparisonResult, old: str, new: str, settings: Com
         Section("The reason", why) if comparison.labelled else None,
         notes(verdict.notes),
         *changes.figures(metrics),
+        *who_sections(verdict.impact, metrics, comparison.standard.positive),
         *score_sections(comparison, metrics, key),
         changes.directions(comparison, metrics),
         changes.classes(comparison, metrics),
         changes.examples(verdict.examples, key),
+        *why_sections(verdict.impact, metrics, key),
     ]
     named = without_secrets if display_name(old) == display_name(new) else display_name
     tables = {"Data": settings.data, "Labels": settings.labels}

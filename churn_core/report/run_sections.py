@@ -9,14 +9,17 @@ from churn_core.evidence.comparison import FEATURE, ROLES, SEGMENT, Comparison
 from churn_core.evidence.segments import hotspots
 from churn_core.evidence.trial import GROUP_DIFFS, WEIGHT, Trial
 from churn_core.outcome import HistoryEntry, finite
-from churn_core.report import chain_sections, changes
+from churn_core.report import chain_sections, changes, validation
+from churn_core.report.impact import who_sections, why_sections
 from churn_core.report.page import TRAINING_REPORT_FILE, Facts, queries
-from churn_core.report.scores import score_sections
+from churn_core.report.scores import first_calibration, score_sections
 from churn_core.report.section import Section
 from churn_core.run.attempt import Attempt
+from churn_core.run.explanation import EXAMPLE_ROWS, example_rows
 from churn_core.run.inputs import RunInputs
+from churn_core.run.plan import Plan
 
-EXAMPLE_ROWS, EXAMPLE_COLUMNS = 8, 5
+EXAMPLE_COLUMNS = 5
 
 
 def training_facts(inputs: RunInputs, settings: TrainSettings) -> Facts:
@@ -27,28 +30,41 @@ def training_facts(inputs: RunInputs, settings: TrainSettings) -> Facts:
     return [("Data", f"{table.name}, {len(table):,} rows"), ("Evaluated on", tested), *asked]
 
 
-def training_sections(inputs: RunInputs, result: Attempt) -> list[Section | None]:
+def training_sections(plan: Plan, result: Attempt) -> list[Section | None]:
+    about = [validation.data_and_period(plan, result), validation.changes_from_champion(plan, result)]
+    closing = [validation.settings_in_force(plan, result), validation.limits(plan, result)]
+    return [*about, *_evidence(plan.inputs, result), *closing]
+
+
+def _evidence(inputs: RunInputs, result: Attempt) -> list[Section | None]:
     comparison, traces, rows = result.comparison, result.traces, len(inputs.evaluation)
     chains = chain_sections.chain_spread(result.stability, traces, rows) or chain_sections.chain_curves(traces, rows)
+    key, outcome = changes.key_heading(numbered=inputs.card.id not in inputs.evaluation.frame), result.outcome
+    who = who_sections(outcome.impact, outcome.metrics, outcome.positive)
+    why = why_sections(outcome.impact, outcome.metrics, key)
     if comparison.table.empty:
-        return [chains]
+        return [
+            *who,
+            *why,
+            first_calibration(comparison, outcome.metrics) if inputs.card.require_approval else None,
+            chains,
+        ]
     shipped = result.shipped or comparison
     table, frame, flipped = shipped.table[["id", *ROLES]], inputs.shown_features, shipped.flipped
     spots, metrics = hotspots(frame, flipped), result.outcome.metrics
     shown = list(dict.fromkeys([*(spot.column for spot in spots), *frame]))[:EXAMPLE_COLUMNS]
-    # Show only labelled rows: the others may go to labellers, who must not see the predictions.
-    chosen = (flipped & table["label"].notna()).to_numpy().nonzero()[0][:EXAMPLE_ROWS]
+    chosen = example_rows(shipped, blind=True)
     examples = pd.concat([table.iloc[chosen], frame[shown].iloc[chosen].set_axis(chosen)], axis=1)
-    key = changes.key_heading(numbered=inputs.card.id not in inputs.evaluation.frame)
     tested = [changes.classes(comparison, metrics), *changes.figures({**metrics, **finite(comparison.metrics())})]
     if result.shipped:
         tested = [replace(section, title=f"{section.title}, as tested") for section in filter(None, tested)]
     return [
-        changes.schema_changes(inputs.schema_changes()),
+        *who,
         # A refit has learned these labels, so its wins would flatter it.
         changes.directions(shipped, {**metrics, "labelled_rows": 0} if result.shipped else metrics),
         changes.concentration(spots) if shipped.diffs else None,
         changes.examples(examples, key),
+        *why,
         tested[0],
         *score_sections(shipped, metrics, key, blind=True, tested=comparison),
         *tested[1:],

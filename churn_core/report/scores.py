@@ -39,6 +39,13 @@ def score_sections(
     return [Section("How the probabilities move", text, plots=drawn), largest if rows else None]
 
 
+def first_calibration(comparison: Comparison, metrics: Metrics) -> Section | None:
+    """Return the calibration of a first version, which has no old model beside it."""
+    shifts = comparison.shifts
+    plot = shifts and _calibration(shifts, is_partial(metrics), bool(metrics.get("refit_rows")), with_old=False)
+    return Section("Whether the probabilities come true", plots=[plot]) if plot else None
+
+
 def _by_cutoff(shifts: Shifts) -> tuple[str, str] | None:
     if not (churn := shifts.by_cutoff()):
         return None
@@ -50,8 +57,8 @@ def _by_cutoff(shifts: Shifts) -> tuple[str, str] | None:
     return plots.embed(plot)
 
 
-def _calibration(shifts: Shifts, partial: bool, refitted: bool) -> tuple[str, str] | None:
-    curves = {"old": shifts.calibration(shifts.old), "new": shifts.calibration(shifts.new)}
+def _calibration(shifts: Shifts, partial: bool, refitted: bool, with_old: bool = True) -> tuple[str, str] | None:
+    curves = ({"old": shifts.calibration(shifts.old)} if with_old else {}) | {"new": shifts.calibration(shifts.new)}
     if not curves["new"]:
         return None
     which = "probability" if shifts.positive is not None else "probability of the top class"
@@ -60,7 +67,8 @@ def _calibration(shifts: Shifts, partial: bool, refitted: bool) -> tuple[str, st
     points = {name: np.array([[b["probability"], b["observed"]] for b in bins]) for name, bins in curves.items()}
     top = min(1, 1.1 * max(each.max() for each in points.values())) or 1
     plot.plot([0, top], [0, top], color=plots.MARK, linewidth=0.8, linestyle=":", label="perfect")
-    for (name, each), colour in zip(points.items(), (plots.OLD, plots.NEW), strict=True):
+    for name, each in points.items():
+        colour = plots.NEW if name == "new" else plots.OLD
         label = f"{name} model" + " before its refit" * (refitted and name == "new")
         plot.plot(*each.T, marker="o", markersize=4, color=colour, label=label)
     return plots.embed(plot)

@@ -22,4 +22,5 @@ class Section:
     plots: Sequence[tuple[str, str]] = ()
     left: int = 1  # the number of left-aligned text columns, which come before the numeric ones
     remarks: Sequence[str] = ()
+    tables: Sequence[tuple[str, Sequence[Sequence[str]]]] = ()  # with their captions, shown beside each other
     verbatim: bool = False  # whether the table holds the user's data, in which glossary terms are not linked

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 from textwrap import indent
 
+from churn_core.findings import Finding
 from churn_core.outcome import Outcome
-from churn_core.report.summary import Metrics
+from churn_core.report.summary import APPROVED, NOT_APPROVED, Metrics
 
 PROMISING = 0.16  # a p-value: a lead of one standard error, which about ten times the labels would prove
 
@@ -93,7 +94,11 @@ def next_steps(outcome: Outcome) -> list[Step]:
     """Return what the user can do after an outcome, the likeliest choice first."""
     model = outcome.model
     if outcome.decision == "skipped":
-        return _after_skip(outcome.findings[0].code, model)
+        return _after_skip(outcome.findings[0], model)
+    if outcome.decision == "awaiting-approval":
+        return _deciding(model, (outcome.candidate_run or outcome.run_id or "")[:8], bool(outcome.anchor_version))
+    if outcome.ground == NOT_APPROVED:
+        return [Step("Mend what the reason names, and train again. The same data and settings will be skipped.")]
     if outcome.version:
         return _after_change(outcome, model)
     if outcome.decision == "needs-labels":
@@ -146,6 +151,17 @@ def _labelling(model: str) -> list[Step]:
     ]
 
 
+def _deciding(model: str, run: str, has_champion: bool) -> list[Step]:
+    named = f"--model {shlex.quote(model)}"
+    compare = f"dechurn compare champion candidate {named} --data FILE"
+    predict = f"dechurn predict FILE {named} --version candidate --output shadow.csv"
+    return [
+        Step("Try it on live rows:", compare if has_champion else predict),
+        _call("Put it in use:", "approve", model, run=run),
+        _call("Or turn it down:", "reject", model, run=run),
+    ]
+
+
 def _after_change(outcome: Outcome, model: str) -> list[Step]:
     named = f"--model {shlex.quote(model)}"
     use = f"dechurn predict FILE {named} --output predictions.csv", f"churn_core.load({model!r}).predict(frame)"
@@ -165,7 +181,7 @@ def _after_change(outcome: Outcome, model: str) -> list[Step]:
             Step("When new data arrives, retrain from it:", *retrain),
         ]
     back = partial(_call, verb="rollback", model=model, to=outcome.anchor_version)
-    if outcome.warnings:
+    if outcome.warnings and outcome.ground != APPROVED:
         return [back("If you cannot accept the warning, go back:"), Step("Otherwise, predict as usual:", *use)]
     return [
         Step(
@@ -176,7 +192,13 @@ def _after_change(outcome: Outcome, model: str) -> list[Step]:
     ]
 
 
-def _after_skip(code: str, model: str) -> list[Step]:
+def _after_skip(reason: Finding, model: str) -> list[Step]:
+    if (code := reason.code) == "approval-pending":
+        page = Step(
+            "Read that candidate's page:", f"dechurn report --model {shlex.quote(model)} --output candidate.html"
+        )
+        answers = _deciding(model, reason.figures["run"], False)[1:]
+        return [page, *answers, _flag("Or replace it, and train again with:", "force")]
     if code == "trial-pending":
         return [*_labelling(model), _flag("Or drop that trial, and train again with:", "force")]
     if code == "trial-decided":

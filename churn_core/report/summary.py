@@ -12,7 +12,8 @@ from churn_core.report.wording import warnings_of
 Tone = Literal["good", "bad", "caution", "neutral"]
 Metrics = Mapping[str, Any]
 
-BY_HAND = "by-hand"  # the only reason code that does not come from the gate
+# The reason codes that do not come from the gate
+BY_HAND, APPROVED, NOT_APPROVED = "by-hand", "approved", "not-approved"
 _ONE_SIDED = (
     "No verdict is possible yet: some kinds of prediction seldom have a label, so the labels may favour either model."
 )
@@ -22,6 +23,8 @@ _BY_GROUND = {
     "routine": "Acceptable: nothing shows that the new model is worse than the old one, or that it is better.",
     "always": "Unproven: this run was set to promote whatever the test said.",
     BY_HAND: "Unproven: a person chose this version, and no test decided.",
+    APPROVED: "Approved: a person has signed off on the new model.",
+    NOT_APPROVED: "Not approved: a person has turned the new model down.",
     "worse": "Not good: the new model is worse than the old one, by more than luck explains.",
     "guardrail": "Not good: the new model breaks a limit that was set for it.",
     "broken-data": "Not good: the new data looks broken, so a model that learned from it cannot be trusted.",
@@ -56,6 +59,8 @@ _BY_DECISION = {
 }
 _SKIPS = {
     "trial-pending": "an earlier candidate is still waiting for labels",
+    "approval-pending": "an earlier candidate is still waiting for approval",
+    "rejected-before": "this data and these settings made a candidate that was rejected",
     "trial-decided": "the trial was decided before these labels came",
     "rolled-back-before": "this data and these settings made a version that was rolled back",
     "unchanged": "the data and the settings are those of an earlier run",
@@ -80,6 +85,8 @@ def headline(outcome: Outcome) -> str:
 def tone(decision: str, ground: str | None, findings: Sequence[Finding]) -> Tone:
     if decision == "rejected":
         return "bad"
+    if ground == APPROVED:  # whoever approved it has accepted its warnings
+        return "good"
     if decision in ("launched", "promoted", "adopted"):
         return "caution" if warnings_of(findings) or ground in ("always", BY_HAND) else "good"
     return "neutral"
@@ -114,9 +121,11 @@ def summary(outcome: Outcome) -> str:
     if outcome.decision == "skipped":
         why = next((f", since {why}" for code, why in _SKIPS.items() if code == outcome.findings[0].code), "")
         return f"Nothing was done{why}. The model in use has not changed."
-    if outcome.decision in _BY_DECISION:
-        lines = [_BY_DECISION[outcome.decision]]
-        if outcome.decision == "launched" and get(name) is not None and get("plain_" + name) is not None:
+    # A first version that awaits approval has no ground, as no launch has.
+    decision = "launched" if outcome.decision == "awaiting-approval" and not outcome.ground else outcome.decision
+    if decision in _BY_DECISION:
+        lines = [_BY_DECISION[decision]]
+        if decision == "launched" and get(name) is not None and get("plain_" + name) is not None:
             heading, spec = FIGURES[name]
             rows = "Before its refit, on held-out rows" if get("refit_rows") else "On rows that it did not train on"
             lines.append(

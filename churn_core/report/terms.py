@@ -22,6 +22,7 @@ class Term:
 TERMS = (
     Term("Churn ratio", "churn ratio", "Churn as a share of a plain retrain's. At 0.5, half as many rows change."),
     Term("Smooth churn", "smooth churn", "The paper's form of churn, which also counts how far scores move."),
+    Term("Grade churn", "grade churn", "The share of rows whose risk grade changes."),
     Term("Churn", "churn", "The share of rows whose predicted class changes. It is not about customers who leave."),
     Term("Champion", "champions?", "The version of the model that is in use."),
     Term("Candidate", "candidates?", "The new model, which is put in use only if it passes the test."),
@@ -48,6 +49,7 @@ TERMS = (
     )),
     Term("Operator", "operators?", "A way of anchoring. The stronger it is, the closer it stays to the old model."),
     Term("auto", "auto", "Tries ways of anchoring on the training rows, and picks a calm one that loses little."),
+    Term("projected", "projected", "Makes one ordinary model whose probabilities stay near the old model's."),
     Term("carry", "carry(?:-over)?", "Blends scores. At 0.7, they are 70% the old model's and 30% a plain retrain's."),
     Term("deadband", "deadband", "Keeps a row's old probability unless the new one differs by more than a set amount."),
     Term("rcp, diplopia", "rcp|diplopia", (
@@ -56,6 +58,11 @@ TERMS = (
     Term("distill", "distill", "The new model learns from a mix of the labels and the old model's scores."),
     Term("mcmc", "mcmc|consensus", "Anchors the first version too: on the end of a chain, or on the mean of many."),
     Term("Cut-off", "cut-offs?", "The probability from which a row is flagged."),
+    Term("Grade", "grades?", "A band of the predicted probability, which may set a price. 1 is the lowest risk."),
+    Term("Swap set", "swap set", "The rows whose decision changes: those newly approved, and those newly declined."),
+    Term("Segment", "segments?", "The rows that share a value of a column that was named, such as one region."),
+    Term("PSI", "PSI", "The population stability index: how much two distributions differ. 0 means not at all."),
+    Term("Log-odds", "log-odds", "A score's own scale. Near a probability of 0.2, 0.1 more adds about 0.016 to it."),
     Term("Flag rate", "flag rate", "The share of rows that the model puts in the flagged class."),
     Term("Balanced accuracy", "balanced accuracy", "The mean of each class's recall, so a rare class counts in full."),
     Term("Cost", r"(?<!would )cost", (

@@ -1,30 +1,42 @@
 """Results as plain text, for a terminal or a log. `--help` imports this module, so it must not import NumPy."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from churn_core.findings import Finding
 from churn_core.outcome import Activity, HistoryEntry, Outcome
 from churn_core.report import compared
 from churn_core.report.figures import FIGURES, deciding_figure, figure, table
+from churn_core.report.impact import Impact, impact_lines, who_sections
 from churn_core.report.key_figures import about_counts, coverage, key_figures, score_figures, side_by_side
 from churn_core.report.steps import describe_steps, next_steps
-from churn_core.report.summary import about_p, headline
+from churn_core.report.summary import Metrics, about_p, headline
 from churn_core.report.terms import explained
 
-SHOWN_CLASSES = 8
+SHOWN_CLASSES, SHOWN_LINES = 8, 13
 
 
 def describe(outcome: Outcome) -> str:
     rows = side_by_side(outcome)
     details = [
+        *impact_lines(outcome.impact, outcome.metrics),
         *key_figures(outcome),
         *score_figures(outcome.metrics, outcome.scores, outcome.positive),
         *about_p(outcome.ground, outcome.metrics),
         *(f"Note: {note}" for note in outcome.notes),
     ]
-    parts = [f"{headline(outcome)}\n{outcome.reason}", table(rows) if rows else "", "\n".join(details)]
+    parts = [f"{headline(outcome)}\n{outcome.reason}", table(rows) if rows else ""]
+    parts += [*_grades_and_segments(outcome.impact, outcome.metrics, outcome.positive), "\n".join(details)]
     return _with_footer(parts, describe_steps(next_steps(outcome)), outcome.report)
+
+
+def _grades_and_segments(impact: Impact | None, metrics: Metrics, positive: str | None) -> Iterator[str]:
+    """Yield the tables that were asked for, if they are short. The report has the others, and the swap set."""
+    asked = {name: tables for name, tables in (impact or {}).items() if name in ("grades", "segments")}
+    for section in who_sections(asked, metrics, positive):
+        for caption, rows in section.tables or [("", section.table)]:
+            if len(rows) <= SHOWN_LINES:
+                yield f"{section.title}{caption and ', '}{caption.lower()}:\n{table(rows, section.left)}"
 
 
 def _with_footer(parts: Sequence[str], steps: str, report: str | None) -> str:
@@ -71,6 +83,7 @@ def describe_comparison(result: Mapping[str, Any], found: Sequence[Finding]) -> 
     metrics, ground = result["metrics"], result["ground"]
     models, labelled = compared.old_and_new(metrics), bool(metrics["labelled_rows"])
     details = [
+        *impact_lines(result["impact"], metrics),
         *coverage(metrics),
         *compared.about_undefined(metrics),
         *about_counts(metrics, result["metric"]),
@@ -84,6 +97,7 @@ def describe_comparison(result: Mapping[str, Any], found: Sequence[Finding]) -> 
         table(compared.changes(metrics)[1:], left=3),
         table(compared.directions(result["flips"][:SHOWN_CLASSES], metrics), left=2) if result["flips"] else "",
         table([row[:4] for row in compared.classes(result["classes"][:SHOWN_CLASSES], metrics)]) if labelled else "",
+        *_grades_and_segments(result["impact"], metrics, result["positive"]),
         "\n".join(details),
     ]
     return _with_footer(parts, describe_steps(compared.next_steps(ground, metrics)), result["report"])

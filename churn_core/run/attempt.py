@@ -35,13 +35,17 @@ class Attempt:
     shipped: Comparison | None = None  # the successor against the served champion, unless that pair was tested
 
 
+def build_candidate(plan: Plan, stages: Stages) -> Candidate:
+    """Build the model that is tested, and a plain fit beside it."""
+    inputs, recipe = plan.inputs, plan.recipe
+    unseen = unseen_by(inputs.baseline, inputs.train) if recipe.operator.tunes or plan.settings.flag_rate else None
+    return build(inputs.train, recipe, plan.anchor, unseen=unseen, control=True, watch=inputs.watched(), steps=stages)
+
+
 def attempt(plan: Plan, stages: Stages) -> Attempt:
     settings, inputs, recipe = plan.settings, plan.inputs, plan.recipe
     inspection = stages.inspect(inputs, settings)
-    unseen = unseen_by(inputs.baseline, inputs.train) if recipe.operator.tunes or settings.flag_rate else None
-    candidate = build(
-        inputs.train, recipe, plan.anchor, unseen=unseen, control=True, watch=inputs.watched(), steps=stages
-    )
+    candidate = build_candidate(plan, stages)
     assert candidate.plain
     comparison = stages.measure(inputs, candidate.model, candidate.plain, settings)
     judgement = (judge if inputs.anchor else judge_launch)(plan, candidate, comparison, inspection, stages)
@@ -74,9 +78,8 @@ def _successor(plan: Plan, built: Candidate, memory: RowMemory, anchor: Champion
     """Package a candidate as the next version. If it contains the champion, it inherits its training rows too."""
     resolved_policy, learner = plan.inputs.resolved_policy, plan.learner
     memory = memory.including(anchor.memory if anchor else None) if built.keeps_champion else memory
-    card = card_with_policy(
-        learner.on(plan.inputs.card), built.model, resolved_policy.positive, resolved_policy.policy.metric
-    )
+    policy, card = resolved_policy.policy, learner.on(plan.inputs.card)
+    card = card_with_policy(card, built.model, resolved_policy.positive, policy.metric, policy.grades)
     return Champion(plan.settings.model, (plan.version or 0) + 1, built.model, card, memory, learner.pickled, profile)
 
 

@@ -13,7 +13,15 @@ from churn_core.tables.options import ReadOptions
 _PATHS = ("data", "query", "eval", "eval_query", "anchor_scores", "must_not_flip")
 _INCIDENTAL = {*_PATHS, "add", "rename", "query_timeout", "workers", "dask_address", "force"}
 # With other values of these, a rolled-back candidate is still the same bad candidate.
-_SAME_CANDIDATE = {"seed", "chains", "steps", "refit", "accept_one_sided", *GateOptions.model_fields}
+_SAME_CANDIDATE = {
+    "seed",
+    "chains",
+    "steps",
+    "refit",
+    "accept_one_sided",
+    "require_approval",
+    *GateOptions.model_fields,
+}
 
 
 def digest(*parts: Any) -> str:
@@ -26,6 +34,8 @@ def settings_that_count(settings: TrainSettings, *, of_candidate: bool, with_rea
     ignored |= set() if with_reading else set(ReadOptions.model_fields)
     if not settings.param:  # pydantic keeps the default of a field that has a serializer
         ignored.add("param")
+    if not settings.require_approval:  # turning it off is the same as never having set it
+        ignored.add("require_approval")
     by_cost = metric_for(settings.metric, settings.threshold or settings.flag_rate) == "cost"
     given = by_cost and settings.given_margin and not of_candidate  # cost has another default
     # Defaults are left out, so that a release with a new setting keeps the old keys.

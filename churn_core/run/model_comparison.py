@@ -40,6 +40,8 @@ class _Scored:
             threshold=candidate.cutoff.threshold if candidate.cutoff else None,
             flag_rate=resolved_policy.policy.flag_rate,
             class_weight=resolved_policy.policy.class_weight,
+            grades=resolved_policy.policy.grades,
+            served_grades=tuple(inputs.champion.card.grades) if inputs.champion else (),
         )
 
     def compared(self, old: Classifier, new: Classifier) -> Comparison:
@@ -86,12 +88,18 @@ def measure_churn(inputs: RunInputs, candidate: Classifier, plain: Classifier, s
     own = control.metrics() | ({} if control.counts_wins else {"p_value": control.test().p_better})
     figures = {f"plain_{name}": own.get(name, np.nan) for name in _OF_THE_CONTROL} | control.figures("plain_", new=True)
     figures["churn_ratio"] = ratio(comparison.diffs, control.diffs)
+    figures |= control.migration.figures("plain_") if control.migration else {}
     order = inputs.evaluation_order
     for prefix, model in (("", against_plain), ("anchor_", scored.compared(plain, resolved_policy.baseline))):
         if lag := Lag.of(model if order is None else model.part(order), order is not None, settings.max_loss):
             figures |= {f"{prefix}lag": lag.loss, f"{prefix}lag_error": lag.error}
     comparison = replace(
-        comparison, control=figures, notes=tuple(comparison.about_labels()), findings=worse, advice=advice
+        comparison,
+        control=figures,
+        plain_migration=control.migration,
+        notes=tuple(comparison.about_labels()),
+        findings=worse,
+        advice=advice,
     )
     if not resolved_policy.change:
         return comparison

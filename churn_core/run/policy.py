@@ -1,10 +1,11 @@
-"""A run's cut-off and metric: the champion's, unless the run sets them."""
+"""A run's cut-off, grades and metric: the champion's, unless the run sets them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from churn_core.config import TrainSettings
+from churn_core.config import PolicyOptions, TrainSettings
 from churn_core.errors import InputError, listed
 from churn_core.evidence.comparison import NEGLIGIBLE_UNLABELLED
 from churn_core.evidence.metrics import metric_for
@@ -35,22 +36,35 @@ class ResolvedPolicy:
     positive: object = None  # the class that later runs inherit: one that was named, or that a cut-off applies to
 
     def in_settings(self, settings: TrainSettings) -> TrainSettings:
-        """Return the settings with the resolved cut-off, positive class and metric written into them.
+        """Return the settings with the resolved cut-off, grades, positive class and metric written into them.
 
         A run that inherits a setting then has the same identity as one that sets it explicitly.
         """
         policy = self.policy
-        positive = str(policy.positive) if policy.has_cutoff else None
-        return settings.updated(
-            threshold=policy.threshold, flag_rate=policy.flag_rate, positive=positive, metric=policy.metric
-        )
+        positive = str(policy.positive) if policy.has_cutoff or policy.grades else None
+        cutoff = {"threshold": policy.threshold, "flag_rate": policy.flag_rate, "positive": positive}
+        return settings.updated(metric=policy.metric, grades=list(policy.grades) or None, **cutoff)
 
 
-def card_with_policy(card: Card, model: Classifier, positive: object, metric: str | None) -> Card:
+def card_with_policy(
+    card: Card, model: Classifier, positive: object, metric: str | None, grades: Sequence[float]
+) -> Card:
     cutoff = model.cutoff
     positive = cutoff.positive if cutoff and positive is None else positive
     cut = {"threshold": cutoff.threshold, "flag_rate": cutoff.rate} if cutoff else {}
-    return card.model_copy(update=cut | {"positive": None if positive is None else str(positive), "metric": metric})
+    judged = {"positive": None if positive is None else str(positive), "metric": metric, "grades": list(grades)}
+    return card.model_copy(update=cut | judged)
+
+
+def grades_for(settings: PolicyOptions, card: Card) -> tuple[float, ...]:
+    """Return the grades' edges: those of the settings, or else the champion's."""
+    other_class = settings.positive and card.positive and class_codes([settings.positive], [card.positive])[0] < 0
+    if settings.grades is None and card.grades and other_class:
+        raise InputError(
+            f'The champion\'s grades are for the probability of "{card.positive}", and --positive names another class.',
+            'Give the edges for that class with --grades, or do without grades: --grades "".',
+        )
+    return tuple(card.grades if settings.grades is None else settings.grades)
 
 
 def is_labelled(evaluation: Dataset) -> bool:
@@ -77,8 +91,12 @@ def rule(
     routine = (
         settings.promote == "unless-worse" and is_labelled(evaluation) and (known is None or known.has_probabilities)
     )
-    policy = Policy(positive, settings.threshold, settings.flag_rate, metric, routine)
+    policy = Policy(
+        positive, settings.threshold, settings.flag_rate, metric, routine, grades=grades_for(settings, card)
+    )
     policy, notes = policy.settled(train, previous if ours else None)
+    if settings.max_grade_churn is not None and not policy.grades:
+        raise InputError("--max-grade-churn needs grades.", "Give their upper edges, as in --grades 0.05,0.15,0.3.")
 
     # The champion may have a cut-off that cannot be reused: one on a margin, or in a model that no longer loads.
     has_other_cutoff = not previous and bool(getattr(known, "threshold", None) or card.adopted_with_threshold)
@@ -104,7 +122,7 @@ def rule(
             change = finding("policy-change", before=before, after=_cutoff_figures(policy, policy))
             # The champion meets a flag rate on the rows that judge it. Nothing that is shipped depends on this.
             baseline = policy.applied_to(known, (evaluation if len(evaluation) else train).view()) if known else None
-    passed_on = policy.positive if policy.has_cutoff or positive else None
+    passed_on = policy.positive if policy.has_cutoff or policy.grades or positive else None
     return ResolvedPolicy(policy, anchor, baseline, change, tuple(notes), passed_on)
 
 

@@ -151,12 +151,14 @@ def prepare(settings: TrainSettings, champion: Champion | None, dataset: Dataset
 
 def _card(settings: TrainSettings, champion: Champion | None, dataset: Dataset, key: RowKey) -> Card:
     typed = [*key.columns, *dataset.features, *filter(None, [settings.time])]
+    earlier = champion.card if champion else Card()
     return Card(
         **settings.model_dump(include={"target", "id", "group", "time", "weight", "refit", "mature_after"}),
+        require_approval=earlier.require_approval if settings.require_approval is None else settings.require_approval,
         features=list(dataset.features),
         added=list(dataset.added),
         dropped=settings.drop,
-        segments=list(dict.fromkeys([*(champion.card.segments if champion else ()), *settings.segment])),
+        segments=list(dict.fromkeys([*earlier.segments, *settings.segment])),
         holdout=settings.holdout or DEFAULT_HOLDOUT,
         key_columns=list(key.columns),
         key_numbered=key.numbered,

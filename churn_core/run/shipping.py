@@ -15,11 +15,16 @@ from churn_core.run.plan import Plan
 from churn_core.run.refit import Refit, fit_all
 from churn_core.run.stages import Stages
 
-_ALSO_AS_TESTED = ("churn", "diffs", "flag_rate", "anchor_flag_rate", "plain_churn", "plain_flag_rate", "threshold")
+_ALSO_AS_TESTED = (
+    *("churn", "diffs", "flag_rate", "anchor_flag_rate", "plain_churn", "plain_flag_rate", "threshold"),
+    *("grade_churn", "plain_grade_churn"),
+)
 _WITHOUT_LABELS = (
     *_ALSO_AS_TESTED,
     *("churn_low", "churn_high", "churn_ratio", "policy_churn", "total_churn", "served_flag_rate"),
-    *("score_shift", "score_shift_p99", "score_shift_max", "plain_score_shift", "top_overlap"),
+    *("score_shift", "score_shift_p99", "score_shift_max", "plain_score_shift", "top_overlap", "score_psi"),
+    *(f"{of}grade_churn_by_{steps}" for of in ("", "plain_") for steps in ("one", "more")),
+    "total_grade_churn",
 )
 
 

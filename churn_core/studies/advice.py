@@ -30,19 +30,20 @@ def loop_table(
     The rows are "retrain every time", "never retrain", the user's config, the other policies, and last the
     mean of five retrains.
     """
-    metric, tables = loop.policy.judge, [pd.DataFrame(steps)[_FIGURES] for steps in (always, never)]
+    names = [*_FIGURES, *["grade_churn"] * bool(loop.policy.grades)]
+    metric, tables = loop.policy.judge, [pd.DataFrame(steps)[names] for steps in (always, never)]
     plain, field = tables[0].mean(), field_of(loop.policy.metric_name)
     gains = metric.sign * (tables[0][field] - tables[1][field])
     clear = gains.mean() > gains.sem()  # without a clear gain, the fraction of it that is kept would be noise
 
     def row(name: str, steps: list[Step], **more: Any) -> dict[str, Any]:
-        means = pd.DataFrame(steps)[_FIGURES].mean()
+        means = pd.DataFrame(steps)[names].mean()
         lost = metric.sign * (plain[field] - means[field])
         return {
             "policy": name,
             "promoted": sum(step["decision"] == "promoted" for step in steps),
             **means.to_dict(),
-            "churn_ratio": ratio(means["churn"], plain["churn"]),
+            **{f"{name}_ratio": ratio(means[name], plain[name]) for name in ("churn", "grade_churn") if name in names},
             "accuracy_gain": means["accuracy"] - plain["accuracy"],
             **{
                 f"{name}_change": ratio(means[name], plain[name]) - 1

@@ -7,6 +7,7 @@ import numpy as np
 
 from churn_core.config import BacktestSettings, LoopOptions, TrainSettings
 from churn_core.errors import InputError
+from churn_core.evidence.grades import Migration
 from churn_core.evidence.metrics import LOG_LOSS, Predictions, TrueLabels, figures_of
 from churn_core.method.build import build
 from churn_core.method.operators import PLAIN, Operator, operator_class
@@ -19,6 +20,7 @@ from churn_core.run.attempt import Attempt, attempt
 from churn_core.run.learners import Learner, choose_learner
 from churn_core.run.past import RunHistory
 from churn_core.run.plan import Plan
+from churn_core.run.policy import grades_for
 from churn_core.run.preparation import prepare, read_data, with_features
 from churn_core.run.renaming import with_renames
 from churn_core.run.settings import with_inherited_roles
@@ -67,6 +69,7 @@ class Loop:
             cutoff = {"flag_rate": card.flag_rate} if card.flag_rate else {"threshold": card.threshold}
             settings = settings.updated(
                 **({} if own_cutoff else cutoff),
+                grades=list(grades_for(settings, card)) or None,
                 positive=settings.positive or card.positive,
                 metric=settings.metric or card.metric,
             )
@@ -82,6 +85,7 @@ class Loop:
         learner = choose_learner(settings.updated(operator=settings.operator or wants), registered, first)
         routine = settings.promote == "unless-worse"
         policy = Policy(settings.positive, settings.threshold, settings.flag_rate, settings.metric, routine)
+        policy = replace(policy, grades=tuple(settings.grades or ()))
         history = options.history if "history" in options.model_fields_set else None
         policy = policy.settled(first, None)[0].following(learner.estimator, first, learner.input_schema)
         return cls(settings, periods, history, learner, policy, features)
@@ -151,7 +155,10 @@ class Loop:
         threshold = self.policy.break_even(now.cutoff)
         truth = TrueLabels.of(rows.codes, len(rows.classes), rows.weights, positive=positive, threshold=threshold)
         clipped = replace(new, probabilities=np.clip(new.probabilities, CLIP, 1 - CLIP))
-        return figures_of(new, truth) | {
+        figures = figures_of(new, truth)
+        if edges := self.policy.grades:
+            figures |= Migration(old.probabilities[:, positive], new.probabilities[:, positive], edges).figures()
+        return figures | {
             "version": period - 1,
             "churn": float(np.mean(old.codes != new.codes)),
             "score_shift": float(np.abs(new.probabilities - old.probabilities).sum(axis=1).mean() / 2),

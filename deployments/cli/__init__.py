@@ -14,7 +14,7 @@ import typer
 from typer.core import TyperGroup
 
 from churn_core import __version__
-from churn_core.deployments.cli import evidence, models, operating, registry, studies
+from churn_core.deployments.cli import evidence, models, operating, registry, studies, validation
 from churn_core.deployments.cli.interrupts import stop_promptly
 from churn_core.deployments.cli.terminal import show_error
 from churn_core.deployments.environment import set_defaults
@@ -48,6 +48,11 @@ for command in (
     models.predict,
     models.export,
     registry.adopt,
+    validation.approve,
+    validation.reject,
+    validation.report,
+    validation.audit,
+    validation.reproduce,
     registry.history,
     registry.rollback,
     registry.promote,
@@ -79,7 +84,7 @@ def _options(
 
 
 def main() -> None:
-    """Exit 0 for any decision, 2 for bad input, 3 for a required promotion that did not happen, else 1."""
+    """Exit 0 for any decision, 2 for bad input, 3 for a promotion or a reproduction that is missing, else 1."""
     # Importing Prefect and MLflow makes millions of objects. Scanning them less often saves seconds.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)

@@ -50,7 +50,12 @@ def wlr(
 
 @with_settings(CompareSettings, "old", "new")
 def compare(settings: CompareSettings, as_json: Json = False) -> None:
-    """Compare two files of predictions or, with --data, two versions. Labels are optional."""
+    """Compare two files of predictions or, with --data, two versions, such as champion and candidate.
+
+    Labels are optional.
+    """
+    if settings.segment and not settings.data:
+        raise InputError("--segment names a column of --data, which is missing.", "Leave out --segment.")
     report = report_path(settings.report)
     with working():
         if settings.data:

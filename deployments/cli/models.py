@@ -45,7 +45,7 @@ def predict(settings: PredictSettings, as_json: Json = False) -> None:
         notes = [*(notes_on_probabilities(champion.card) if settings.probabilities else ()), *notes]
     lines = [f"Note: {text}" for text in wording.notes_of(notes)]
     text = "\n".join([f"Wrote {rows:,} predictions of {champion} to {settings.output}.", *lines])
-    facts = {"model": champion.name, "version": champion.version, "rows": rows, "output": settings.output}
+    facts = {"model": champion.name, "version": champion.version or None, "rows": rows, "output": settings.output}
     show(text, facts | wording.as_json(notes) | {"notes": lines}, as_json)
 
 
@@ -59,9 +59,10 @@ def export(settings: ExportSettings, as_json: Json = False) -> None:
 
         with open_store() as store:
             done = export_version(Registry(store, settings.model), settings)
+    which = f"version {done.version}" if done.version else "candidate"
     rows = f"rows of {done.checked_on}" if done.checked_on else "invented rows"
     lines = [
-        f"Wrote {done.model} version {done.version} to {' and '.join(done.files)}.",
+        f"Wrote {done.model} {which} to {' and '.join(done.files)}.",
         f"Loaded without dechurn, it gives the version's probabilities on {done.checked_rows:,} {rows}, "
         f"to within {done.largest_difference:.1g}.",
         *([] if done.checked_on else ["No single training file is at hand. To check it on real rows, pass --data."]),

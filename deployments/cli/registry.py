@@ -62,7 +62,7 @@ def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be removed.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Remove the models of candidates that were not promoted. Versions, the history and a pending trial stay."""
+    """Remove the models of candidates that were not promoted. Versions that served, and what still waits, stay."""
     with working():
         from churn_core.registry.connection import open_store
         from churn_core.registry.pruning import prune

@@ -6,7 +6,9 @@ from churn_core.report.wording.phrases import Figures, Sentences
 
 
 def _by_hand(action: str, f: Figures) -> str:
-    return f"{action} by {f.user or 'an unnamed user'}" + (f": {f.reason}" if f.reason else ".")
+    account = f.user or "an unnamed user"
+    who = f"{f.by} (account {account})" if "by" in f else account
+    return f"{action} by {who}" + (f": {f.reason}" if f.reason else ".")
 
 
 SENTENCES: Sentences = {
@@ -15,7 +17,28 @@ SENTENCES: Sentences = {
     "by-hand": lambda f: _by_hand("Promoted over the gate", f),
     "gate-had-rejected": lambda f: f"the gate had rejected it. {' '.join(f.details)}",
     "gate-had-said": lambda f: f"The gate had said {f.decision.replace('-', ' ')}: {' '.join(f.details)}",
+    # Approval
+    "approved": lambda f: _by_hand("Approved", f),
+    "not-approved": lambda f: _by_hand("Rejected", f),
+    "submitted-because": lambda f: f"It was submitted for approval on {f.time} UTC. {' '.join(f.details)}",
+    "submitted-by-hand": lambda f: _by_hand("Submitted for approval, over the gate,", f),
+    "validator-had-rejected": lambda f: f"It had been submitted before. {' '.join(f.details)}",
+    "approval-lapses": lambda f: (
+        f"The candidate of run {f.run} had waited for approval since {f.time} UTC, and can no longer be approved: "
+        + ("this one replaces it." if f.replaced else "the champion has changed.")
+    ),
+    "approval-turned-off": lambda f: "--require-approval is now off, for this version and its successors.",
+    "approval-overridden": lambda f: (
+        "The champion's successors require approval, and --promote always has put this one in use without it."
+    ),
     # Why a run is skipped
+    "approval-pending": lambda f: (
+        f"The candidate of run {f.run}{f' (version {f.version})' if f.version else ''} has waited for approval since "
+        f"{f.time} UTC. Nothing is retrained until dechurn approve or dechurn reject decides, or --force replaces it."
+    ),
+    "rejected-before": lambda f: (
+        f"This data and these settings made a candidate that was rejected on {f.time} UTC. --force trains anyway."
+    ),
     "trial-pending": lambda f: (
         "A trial is waiting for labels: finish it with dechurn review, or replace it with --force."
     ),

@@ -38,6 +38,8 @@ SENTENCES: Sentences = {
     # What one check finds
     "flips": _flips,
     "pinned-flips": lambda f: f"{f.flips:,} of its {f.rows:,} rows flip",
+    "grade-changes": lambda f: f"{f.changes:,} of {f.rows:,} rows change their grade ({f.changes / f.rows:.2%})",
+    "no-grades-to-compare": lambda f: "the champion gives no probabilities, and so no grades",
     "no-row-to-judge": lambda f: "there is no row to judge",
     "recall": lambda f: f"recall of {listed([f.label])} is {f.after:.1%} (the champion's is {f.before:.1%})",
     "no-row-of-class": lambda f: f"no evaluation row is labelled {listed([f.label])}",

@@ -41,6 +41,14 @@ def _policy_change(f: Figures) -> str:
     return change + ", whose flips cannot be told from the model's" * f.flag("inseparable") + "."
 
 
+def _grades_change(f: Figures) -> str:
+    before, after = (", ".join(f"{edge:g}" for edge in edges) for edges in (f.before, f.after))
+    if not after:
+        return f"The new model has no grades, where the champion has the edges {before}."
+    total = f" With the new edges, {f.total:.2%} of the rows get another grade." if "total" in f else ""
+    return f"The grades' edges change, from {before} to {after}. Grade churn uses the new ones for both models.{total}"
+
+
 def _held_back_gain(f: Figures) -> str:
     return (
         f"Anchoring holds back part of the gain from {listed(f.columns)}, so the choice is yours. The candidate has a "
@@ -58,6 +66,7 @@ SENTENCES: Sentences = {
     ),
     "predicts-one-class": lambda f: f"The new model predicts only {listed([f.label])}, on all {f.rows:,} rows.",
     "recall-collapse": _recall_collapse,
+    "grades-change": _grades_change,
     "recall-falls": lambda f: (
         f"Recall of {listed([f.label])} falls from {f.before:.0%} to {f.after:.0%}, on {f.rows:,} rows"
         f"{' that have a label' * f.partly_labelled}."

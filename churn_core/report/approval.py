@@ -1,0 +1,98 @@
+"""The page and the Markdown of a candidate that needs approval: its evidence as it was, and the decisions since."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from pydantic import BaseModel
+
+from churn_core.models.formats import FORMAT
+from churn_core.outcome import HistoryEntry, Outcome
+from churn_core.report import markdown
+from churn_core.report.page import Facts, Page
+from churn_core.report.pages import outcome_page
+from churn_core.report.section import Section
+from churn_core.report.steps import Step, next_steps
+from churn_core.report.summary import headline, summary, tone
+from churn_core.report.wording import cause_of, outcome_of, warnings_of
+
+_ANSWERS = ("approve", "reject")
+_LAPSED = "This candidate no longer waits: another has replaced it, or the champion has changed."
+
+
+class Evidence(BaseModel):
+    """All that a train run's page shows, stored so that a later decision's page can show the same."""
+
+    format: int = FORMAT
+    outcome: Outcome
+    facts: list[tuple[str, str]]
+    sections: list[Section]
+
+    @classmethod
+    def of(cls, outcome: Outcome, facts: Facts, sections: Sequence[Section | None]) -> "Evidence":
+        return cls(outcome=outcome, facts=list(facts), sections=[each for each in sections if each])
+
+    def judged_by(self, decisions: Sequence[HistoryEntry]) -> Outcome:
+        """Return the outcome that the validator judges: the run's, with the verdict of a later review or override."""
+        last, own = [each for each in decisions if each.kind not in _ANSWERS][-1], self.outcome
+        notes = [each for each in own.findings if each.severity == "note"]
+        verdict = last.model_dump(include={"decision", "ground", "candidate_version", "candidate_run"})
+        measured: dict[str, Any] = {name: value for name, value in last.metrics.items() if value is not None}
+        if last.kind == "review":  # nobody labels a plain retrain's changes
+            measured |= {"plain_wins": None, "plain_losses": None}
+        return outcome_of(
+            own.updated(findings=[*last.findings, *notes], metrics={**own.metrics, **measured}, **verdict)
+        )
+
+
+def approval_page(evidence: Evidence, decisions: Sequence[HistoryEntry], lapsed: bool) -> Page:
+    """`decisions` are all those on the candidate, oldest first. The first screen is that of the latest."""
+    judged, last = evidence.judged_by(decisions), decisions[-1]
+    page = outcome_page(judged, evidence.facts, *evidence.sections, _approval(judged, decisions, lapsed))
+    page = replace(page, time=last.time)
+    if lapsed:
+        again = Step("Nothing is left to approve here. Read the page of the candidate that waits now, if one does.")
+        return replace(page, title=f"Lapsed: a candidate of {last.model}.", summary=_LAPSED, steps=[again])
+    if last.kind not in _ANSWERS:
+        return page
+    return replace(
+        page,
+        title=headline(last),
+        summary=summary(last),
+        tone=tone(last.decision, last.ground, last.findings),
+        steps=next_steps(last),
+        warning=warnings_of(last.findings),
+    )
+
+
+def approval_markdown(evidence: Evidence, decisions: Sequence[HistoryEntry], lapsed: bool) -> str:
+    judged, last = evidence.judged_by(decisions), decisions[-1]
+    answered = last.kind in _ANSWERS
+    opening = f"### Lapsed\n\n{_LAPSED}" if lapsed else markdown.opening(last if answered else judged, {})
+    return "\n\n".join([opening, markdown.evidence(judged), markdown.section(_approval(judged, decisions, lapsed))])
+
+
+def _approval(judged: Outcome, decisions: Sequence[HistoryEntry], lapsed: bool) -> Section:
+    rows = [
+        [
+            f"{each.time:%Y-%m-%d %H:%M}",
+            "approved" if each.kind == "approve" and each.version else each.decision.replace("-", " "),
+            f"{each.user or 'unknown'}, by {each.kind}",
+            cause_of(each.findings),
+        ]
+        for each in decisions
+    ]
+    last, run = decisions[-1], decisions[0].run_id
+    version = f", registered as version {judged.candidate_version}" if judged.candidate_version else ""
+    text = f"This page is about the model of run {run}{version}."
+    if last.decision == "awaiting-approval":
+        text += (
+            f" {_LAPSED}" if lapsed else " It has not been approved yet. An approval puts exactly this model in use."
+        )
+    elif not (last.version or last.kind == "reject"):
+        text += " It goes live only by approval, and is not waiting for one."
+    same = last.kind in _ANSWERS and last.user == decisions[0].user
+    remarks = ["The account that decided is also the one that trained the model."] * same
+    return Section(
+        "Approval", text, [["time (UTC)", "decision", "account", "why"], *rows], left=4, remarks=remarks, verbatim=True
+    )

@@ -1,0 +1,164 @@
+"""The sections that a validator needs besides the evidence: the data, the changes, the settings and the limits."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from churn_core import __version__
+from churn_core.config import TrainSettings
+from churn_core.errors import listed
+from churn_core.masking import masked_pair
+from churn_core.models.card import Card
+from churn_core.report.section import Section
+from churn_core.run.attempt import Attempt
+from churn_core.run.plan import Plan
+from churn_core.runtime.masking import without_secrets
+from churn_core.runtime.names import class_codes
+from churn_core.settings_file import PATH_SETTINGS
+from churn_core.tables.dataset import Dataset
+from churn_core.tables.sources import display_name
+from churn_core.tables.times import spelled
+
+LISTED_FEATURES = 100
+_LEFT_OUT = ("data", "model", "param", "workers", "force", "query_timeout", "dask_address")
+
+
+def data_and_period(plan: Plan, result: Attempt) -> Section:
+    inputs, settings, flagged = plan.inputs, plan.settings, result.outcome.positive
+
+    def row(title: str, rows: Dataset) -> list[str]:
+        labelled = rows.labels.notna()
+        cells = [title, _period(rows, settings.time)] if settings.time else [title]
+        cells += [f"{len(rows):,}", f"{labelled.sum():,}"]
+        bad = np.mean(class_codes(rows.labels[labelled], [flagged]) == 0) if flagged and labelled.any() else None
+        return cells + ["n/a" if bad is None else f"{bad:.2%}"] * bool(flagged)
+
+    parts = {"trained on": inputs.train, "tested on": inputs.evaluation}
+    parts |= {"refitted on": inputs.table} if result.successor.card.refitted else {}
+    header = ["", *[f"period, by {settings.time}"] * bool(settings.time), "rows", "with a label"]
+    remarks = [
+        f'The label is the column "{settings.target}" of {inputs.table.name}, with fingerprint {inputs.fingerprint}.',
+        f"The new model reads {listed(inputs.train.features, LISTED_FEATURES)}.",
+    ]
+    if settings.mature_after and inputs.table.mature_until is not None:
+        remarks.append(
+            f"Rows after {spelled(inputs.table.mature_until)} are left out: their outcomes are not known yet."
+        )
+    table = [header + [f'share of "{flagged}"'] * bool(flagged), *(row(*part) for part in parts.items())]
+    return Section("Data and period", table=table, left=1 + bool(settings.time), remarks=remarks, verbatim=True)
+
+
+def _period(rows: Dataset, time: str) -> str:
+    if time not in rows.frame or (times := rows.frame[time]).isna().all():
+        return "unknown"
+    return " to ".join(dict.fromkeys(map(spelled, (times.min(), times.max()))))
+
+
+def changes_from_champion(plan: Plan, result: Attempt) -> Section | None:
+    if (champion := plan.champion) is None:
+        return None
+    before, now = _described(champion.card), _described(result.successor.card)
+    if not champion.card.key_columns:  # an adopted model records little, and its clone is the same learner
+        before = {name: before[name] for name in ("cut-off", "grades")}
+    rows = [[name, old, now[name]] for name, old in before.items() if old != now[name]]
+    for each in result.outcome.findings:
+        if each.code == "hyper-parameters-changed":
+            rows += [[f"hyper-parameter {name}", *pair] for name, pair in each.figures["changes"].items()]
+        elif each.code == "learner-changed":
+            rows.append(["learner", each.figures["before"] or "your own", each.figures["after"]])
+    rows += [[change, "", name] for change, name in plan.inputs.schema_changes()]
+    text = f"The new model is version {champion.version} trained again, on the data above. "
+    text += (
+        "What else differs:" if rows else "Its learner, hyper-parameters, features, cut-off and grades are the same."
+    )
+    table = [["", "champion", "new model"], *rows] if rows else []
+    return Section("Changes from the champion", text, table, left=3, verbatim=True)
+
+
+def _described(card: Card) -> dict[str, str]:
+    cutoff = f"a flag rate of {card.flag_rate:g}" if card.flag_rate else card.threshold and f"{card.threshold:g}"
+    values = {
+        "cut-off": cutoff and f'{cutoff} on "{card.positive}"',
+        "grades": ", ".join(f"{edge:g}" for edge in card.grades),
+        "label": card.target,
+        **{f"{role} column": getattr(card, role) for role in ("id", "group", "time", "weight")},
+        "time until a label is known": card.mature_after,
+        "named metric": card.metric,
+    }
+    return {name: str(value or "none") for name, value in values.items()}
+
+
+def settings_in_force(plan: Plan, result: Attempt) -> Section:
+    settings, outcome = plan.settings, result.outcome
+    filled: dict[str, Any] = {"learner": plan.learner.name, "promote": settings.promote, "metric": outcome.metric}
+    filled |= {"operator": outcome.operator or result.candidate.operator.name, "refit": settings.refits}
+    filled |= {"chains": len(plan.recipe.chains), "seed": settings.seed}
+    given = settings.model_dump(mode="json", exclude_defaults=True, exclude=set(_LEFT_OUT))
+    rows = [
+        ["--" + name.replace("_", "-"), _value(name, value), _meaning(name)]
+        for name, value in (filled | {name: value for name, value in given.items() if name not in filled}).items()
+    ]
+    own = plan.learner.hidden_settings
+    pairs = [f"{name}={value}" for name, value in own.items()] or list(map(masked_pair, plan.learner.param))
+    remarks = [f"The learner's hyper-parameters: {', '.join(pairs) or 'its defaults'}."]
+    text = f"Any other setting has its default in dechurn {__version__}."
+    return Section("Settings", text, [["setting", "value", "meaning"], *rows], left=3, remarks=remarks, verbatim=True)
+
+
+def _value(name: str, value: Any) -> str:
+    if name in PATH_SETTINGS:
+        return display_name(value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return without_secrets(", ".join(map(str, value)) if isinstance(value, list) else str(value))
+
+
+def _meaning(name: str) -> str:
+    """Return the first sentence of a setting's help, or a plainer one for those whose help lists choices."""
+    plainer = {
+        "learner": "The kind of model that is trained.",
+        "operator": "How the new model is kept close to the champion.",
+        "chains": "How many extra fits were made to random parts of the data.",
+        "grades": "The upper edges of the risk grades.",
+    }
+    return plainer.get(name) or re.split(r"(?<=\.) ", str(TrainSettings.model_fields[name].description))[0]
+
+
+def limits(plan: Plan, result: Attempt) -> Section:
+    return Section("Limits", "What this page cannot show.", remarks=list(_limits(plan, result)))
+
+
+def _limits(plan: Plan, result: Attempt) -> Iterator[str]:
+    settings, inputs, outcome = plan.settings, plan.inputs, result.outcome
+    rows, labelled = len(inputs.evaluation), outcome.metrics.get("labelled_rows") or 0
+    yield (
+        f"The evidence is {rows:,} rows, of which {labelled:,} have a label. Outcomes are known only for rows like "
+        "those in the table: if it has only accepted applicants, nothing here shows how the model does on the others."
+    )
+    if not (settings.time or settings.eval):
+        yield "The test rows are a random part of the table, and not later ones, so they cannot show drift over time."
+    if not settings.mature_after:
+        yield "No time was set for outcomes to show, so every label is taken as final."
+    if outcome.ground == "routine":
+        yield "The test found no significant loss. That does not prove that there is none, least of all on few rows."
+    if outcome.ground == "always":
+        yield "The run was set to pass whatever the test said, so the test decided nothing."
+    if inputs.anchor is None:
+        yield "There was no earlier version to compare with, so no test or guardrail applied."
+    if result.successor.card.refitted:
+        yield (
+            "The model that ships is a refit, which has also learned the test rows. No label can judge it, so the "
+            "figures that need labels are those of the model before it."
+        )
+    if plan.anchor and result.candidate.operator.anchors:
+        yield "The new model is anchored on the champion, so it keeps some of its mistakes, and learns more slowly."
+    if inputs.anchor and not settings.segment:
+        yield "No segment was named, so no group of customers was checked by itself."
+    if inputs.anchor and not settings.guardrails:
+        yield "No guardrail was set, so nothing limits how many decisions or grades may change."
+    if inputs.table.whole:
+        yield "The table was trained on a cluster. The counts and figures here are those of a sample of it."
+    if (outcome.impact or {}).get("explanation"):
+        yield "Importance says what the model uses, and not what causes an outcome. Related features share it."

@@ -1,0 +1,60 @@
+"""The impact of the model that a run would ship: who is affected, why, and how stable the population is."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from churn_core.evidence.affected import grade_tables, who_is_affected
+from churn_core.evidence.comparison import SEGMENT, Comparison
+from churn_core.exports.contributions import input_means
+from churn_core.outcome import finite
+from churn_core.run.attempt import Attempt
+from churn_core.run.explanation import BRIEF, THOROUGH, Explained, explain
+from churn_core.run.plan import Plan
+from churn_core.runtime.classifier import Classifier
+from churn_core.runtime.names import class_codes
+from churn_core.tables.population import Population
+
+SCORED_ROWS = 10_000  # of the training rows, for the distribution of the score
+
+
+def with_impact(plan: Plan, result: Attempt) -> Attempt:
+    """Add the impact to a run's outcome, and the distribution of the training rows to the model that it stores."""
+    inputs, model, flagged = plan.inputs, result.successor.model, result.comparison.standard.positive
+    sample = inputs.train.rows(np.random.default_rng(0).permutation(len(inputs.train))[:SCORED_ROWS])
+    scores = flagged_probabilities(model, model.probabilities(sample.view()), flagged)
+    population = Population.of(inputs.train.frame, inputs.train.features, flagged, scores)
+    impact = _on_evaluation_rows(plan, result, population) if len(inputs.evaluation) else {}
+    outcome = result.outcome.updated(impact=finite(impact))
+    return replace(result, outcome=outcome, successor=replace(result.successor, population=population))
+
+
+def flagged_probabilities(model: Classifier, probabilities: np.ndarray | None, flagged: Any) -> np.ndarray | None:
+    """Return the flagged class's column, or None if the model has no such class or no probabilities."""
+    column = -1 if flagged is None else class_codes([flagged], model.classes)[0]
+    return None if column < 0 or probabilities is None else probabilities[:, column]
+
+
+def _on_evaluation_rows(plan: Plan, result: Attempt, population: Population) -> dict[str, Any]:
+    inputs, successor, tested = plan.inputs, result.successor, result.comparison
+    rows, shipped = inputs.evaluation.view(), result.shipped or tested
+    scores = flagged_probabilities(successor.model, inputs.outputs_of(successor.model)[1], tested.standard.positive)
+    impact = {"stability": population.stability(inputs.evaluation.frame, scores)}
+    card = successor.card.model_copy(update={"input_means": input_means(successor.model, inputs.train.view())})
+    new, depth = Explained(successor.model, card, rows), THOROUGH if plan.settings.require_approval else BRIEF
+    if inputs.anchor is None:
+        return impact | _of_first_version(plan, tested, new)
+    segments = shipped.table[[name for name in shipped.table if name.startswith(SEGMENT)]]
+    impact |= who_is_affected(shipped, tested, segments)
+    champion, served = inputs.champion, inputs.as_served().resolved_policy.served
+    old = Explained(served, champion.card, rows) if champion and served and served.scores_new_rows else None
+    return impact | {"explanation": explain(shipped, old, new, depth, blind=True)}
+
+
+def _of_first_version(plan: Plan, against_plain: Comparison, new: Explained) -> dict[str, Any]:
+    """With no champion nothing changes, so there are only the grades' rates and, for a validator, the importance."""
+    alone = replace(against_plain, old_probabilities=None, ids=pd.Series(plan.inputs.evaluation.ids(plan.settings.id)))
+    impact = {"grades": grades} if (grades := grade_tables(alone, alone)) else {}
+    return impact | ({"explanation": explain(alone, None, new, THOROUGH)} if plan.settings.require_approval else {})
