@@ -367,7 +367,7 @@ def approve(model: str, reason: str | None = None, *, by: str | None = None, run
     2
     """
     with isolated_call(), flows_in_process("approval") as flows:
-        return flows.approval(check_model_name(model), "approve", by, reason, run)
+        return flows.approval(check_model_name(model), "approve", by or "", reason or "", run)
 
 
 def reject(model: str, reason: str | None = None, *, by: str | None = None, run: str | None = None) -> Outcome:
@@ -406,7 +406,7 @@ def reject(model: str, reason: str | None = None, *, by: str | None = None, run:
     'rejected'
     """
     with isolated_call(), flows_in_process("approval") as flows:
-        return flows.approval(check_model_name(model), "reject", by, reason, run)
+        return flows.approval(check_model_name(model), "reject", by or "", reason or "", run)
 
 
 def load(model: str, version: int | str | None = None) -> LoadedVersion:

@@ -22,7 +22,7 @@ deployments:
         timezone: UTC
     # The worker's --limit keeps runs apart. A slot here would be lost for good if the server restarted during a run.
     concurrency_limit: null
-    work_pool: &pool
+    work_pool:
       name: dechurn
       job_variables:
         env:
@@ -31,10 +31,3 @@ deployments:
           MLFLOW_DISABLE_TELEMETRY: "true"
           MLFLOW_UV_AUTO_DETECT: "false"
           PYTHONSAFEPATH: "1"
-
-  # A Custom run of this one approves or rejects a candidate that waits.
-  - name: "{{ $DECHURN_MODEL }}"
-    entrypoint: churn_core.flows.approval.approval
-    parameters:
-      model: "{{ $DECHURN_MODEL }}"
-    work_pool: *pool

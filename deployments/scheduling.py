@@ -23,12 +23,13 @@ from prefect.types.entrypoint import EntrypointType
 from churn_core.config import ScheduleSettings, TrainSettings
 from churn_core.deployments.servers import PrefectServer
 from churn_core.deployments.ticks import STOPPED, Ticks
-from churn_core.errors import InputError, told
+from churn_core.errors import DechurnError, InputError, told
 from churn_core.flows.approval import approval
 from churn_core.flows.train import retrain
 from churn_core.learners.secrets import refuse_secret_pairs
 from churn_core.method.recipe import learner_for
 from churn_core.registry import locations
+from churn_core.registry.approvals import latest_submission
 from churn_core.registry.connection import open_store
 from churn_core.registry.registered_model import Registry
 from churn_core.run.identity import digest
@@ -83,7 +84,7 @@ def check_settings(settings: TrainSettings) -> None:
 def serve(
     model: str, config: Path, schedule: Schedule, server: PrefectServer, folder: Path, say: Callable[[str, str], None]
 ) -> None:
-    """Deploy the retrain and approval flows, and start their runs until interrupted.
+    """Deploy the retrain flow, and start its runs until interrupted. Once a candidate waits, do so for approvals too.
 
     `say` receives a state and a message whenever a run ends or something holds up the schedule.
     """
@@ -92,16 +93,18 @@ def serve(
     with get_client(sync_client=True) as client:
         ticks = Ticks(client, model, path, folder, server.log.parent if server.log else None, say)
         deployment, reported, last_scheduled = None, _SERVING[0], time.monotonic()
-        approving = None
+        approving, submitted = None, _has_had_a_submission(model)
         try:
             while True:
                 server.check_alive()
                 try:
                     if deployment is None or (paused := _paused(client, deployment)) is None:
                         paused = _paused(client, deployment := _deploy(client, model, path, schedule))
-                    if approving is None or _paused(client, approving) is None:
+                    if submitted and (approving is None or _paused(client, approving) is None):
                         approving = _deploy_approval(client.read_deployment(deployment).name, model)
-                    ticks.poll(deployment, approving)
+                    running = ticks.current
+                    ticks.poll(deployment, *filter(None, [approving]))
+                    submitted = submitted or (running not in (None, ticks.current) and _has_had_a_submission(model))
                     if paused or ticks.any_to_come(deployment):
                         last_scheduled = time.monotonic()
                     status = (
@@ -131,6 +134,13 @@ def _paused(client: SyncPrefectClient, deployment: UUID) -> bool | None:
     except ObjectNotFound:
         return None
     return found.paused or not any(schedule.active for schedule in found.schedules)
+
+
+def _has_had_a_submission(model: str) -> bool:
+    """Say whether a candidate has ever waited for approval. If MLflow fails, this is asked again after the next run."""
+    with suppress(OSError, DechurnError), open_store() as store:
+        return latest_submission(Registry(store, model).state()) is not None
+    return False
 
 
 def _deploy_approval(name: str, model: str) -> UUID:

@@ -34,8 +34,8 @@ _FROM_THE_SUBMISSION = {"model", "anchor_version", "candidate_version", "metric"
 def approval(
     model: Annotated[str, Field(description="The model's name in the registry.")],
     answer: Annotated[Literal["approve", "reject"], Field(description="What to do with the candidate that waits.")],
-    by: Annotated[str | None, Field(description="Your name, for the record.")],
-    reason: Annotated[str | None, Field(description="Why, for the record.")] = None,
+    by: Annotated[str, Field(description="Your name, for the record.")],
+    reason: Annotated[str, Field(description="Why, for the record.")] = "",
     run_id: Annotated[
         str | None, Field(description="The run whose candidate you read. Another one is refused.")
     ] = None,
@@ -48,8 +48,8 @@ def approval(
         The model's name in the registry.
     answer : {"approve", "reject"}
         What to do with the candidate.
-    by : str or None
-        The name of the person who decides. The account that runs the flow is recorded in any case.
+    by : str
+        The name of the person who decides, or "". The account that runs the flow is recorded in any case.
     reason : str, optional
         Why, for the record, in at most 2,000 characters.
     run_id : str, optional
@@ -80,7 +80,7 @@ def approval(
     ('awaiting-approval', 'launched', 1)
     """
     approves = answer == "approve"
-    why = by_hand(APPROVED if approves else NOT_APPROVED, reason, by=by)
+    why = by_hand(APPROVED if approves else NOT_APPROVED, reason or None, by=by)
     with open_store() as store:
         registry = Registry(store, model)
         seen, finished = settled(registry, answer)

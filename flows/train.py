@@ -31,7 +31,7 @@ from churn_core.registry.registered_model import Registry
 from churn_core.registry.runs import start_run
 from churn_core.registry.transaction import StaleAnchor, begin_transaction
 from churn_core.report.approval import Evidence
-from churn_core.report.run_sections import training_facts, training_sections
+from churn_core.report.run_sections import model_sections, training_facts, training_sections
 from churn_core.report.wording import outcome_of
 from churn_core.run.attempt import attempt
 from churn_core.run.identity import candidate_key, digest, run_key
@@ -209,15 +209,15 @@ def _run(registry: Registry, settings: TrainSettings, attempt_id: str | None) ->
         cache = ChainCache(digest(key, version, inputs.eval_fingerprint, registry.store.uri, recipe.slack))
         result = measure_impact(plan, attempt(plan, TaskSteps(cache, settings.dask_address)))
         outcome = outcome_of(_with_approval(result.outcome, plan).updated(run_id=run.id))
-        sections = partial(training_sections, plan, result)
+        about, sections = partial(model_sections, plan, result), partial(training_sections, plan, result)
         # A validator's page is stored before the decision, so that no candidate can wait without one.
-        evidence = Evidence.of(outcome, facts, sections()) if settings.require_approval else None
+        evidence = Evidence.of(outcome, facts, about(), sections()) if settings.require_approval else None
         records = {SETTINGS_FILE: RecordedSettings.of(given, plan, label_delay), EVIDENCE_FILE: evidence}
         log_candidate(registry, run, result, inputs, settings.seed, records)
         with begin_transaction(registry) as transaction:
             outcome = publish(transaction, run, outcome, seen)
     cache.clear()
-    return write_report(registry, run, outcome, sections, facts)
+    return write_report(registry, run, outcome, lambda: [*about(), *sections()], facts)
 
 
 def _with_approval(record: DecisionRecord, plan: Plan) -> DecisionRecord:

@@ -23,6 +23,10 @@ def serving(*replies, stall=False):
             if stall:
                 finished.wait()
 
+        def do_POST(self):
+            self.body = self.rfile.read(int(self.headers["Content-Length"]))
+            self.do_GET()
+
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.005], daemon=True).start()
         try:

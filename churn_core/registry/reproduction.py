@@ -19,6 +19,7 @@ from churn_core.registry.loading import load_version
 from churn_core.registry.records import SETTINGS_FILE
 from churn_core.registry.registered_model import Registry
 from churn_core.run.attempt import build_candidate
+from churn_core.run.inputs import RunInputs
 from churn_core.run.learners import choose_learner
 from churn_core.run.past import RunHistory
 from churn_core.run.plan import Plan
@@ -60,9 +61,9 @@ def reproduce(registry: Registry, options: ReproduceSettings) -> Reproduction:
     anchor = _anchor(registry, stored, recorded, settings)
     settings = with_inherited_roles(settings, anchor, recorded.label_delay)
     progress().stage("Reading the data")
-    inputs = prepare(settings, anchor)
-    _require_same_tables(recorded, inputs.contents.unordered, inputs.contents.sides, inputs.table.name, stored)
     with _passed_again(settings, stored):
+        inputs = prepare(settings, anchor)
+        _require_same_tables(recorded, inputs, stored)
         plan = Plan.of(settings, inputs, choose_learner(settings, anchor, inputs.train), RunHistory())
     plan = replace(plan, recipe=replace(plan.recipe, slack=recorded.slack))
     progress().stage("Training it again")
@@ -129,10 +130,9 @@ def _anchor(
     return with_renames(load_version(registry, number, required=settings.needs_champion_to_run), settings)
 
 
-def _require_same_tables(
-    recorded: RecordedSettings, unordered: str, sides: tuple[str, ...], name: str, stored: Champion
-) -> None:
-    if unordered != recorded.fingerprints.unordered:
+def _require_same_tables(recorded: RecordedSettings, inputs: RunInputs, stored: Champion) -> None:
+    name, sides = inputs.table.name, inputs.contents.sides
+    if inputs.contents.unordered != recorded.fingerprints.unordered:
         raise InputError(
             f"{name} is not the table that {stored} was trained on: its rows, columns or values differ.",
             "Name a copy of the table as it was then with --data.",

@@ -10,7 +10,7 @@ from churn_core.models.formats import FORMAT
 from churn_core.outcome import HistoryEntry, Outcome
 from churn_core.report import markdown
 from churn_core.report.page import Facts, Page
-from churn_core.report.pages import outcome_page
+from churn_core.report.pages import notes, outcome_page
 from churn_core.report.section import Section
 from churn_core.report.steps import Step, next_steps
 from churn_core.report.summary import headline, summary, tone
@@ -26,11 +26,15 @@ class Evidence(BaseModel):
     format: int = FORMAT
     outcome: Outcome
     facts: list[tuple[str, str]]
+    about: list[Section]  # what was trained, and on what
     sections: list[Section]
 
     @classmethod
-    def of(cls, outcome: Outcome, facts: Facts, sections: Sequence[Section | None]) -> "Evidence":
-        return cls(outcome=outcome, facts=list(facts), sections=[each for each in sections if each])
+    def of(
+        cls, outcome: Outcome, facts: Facts, about: Sequence[Section | None], sections: Sequence[Section | None]
+    ) -> "Evidence":
+        first, rest = ([each for each in part if each] for part in (about, sections))
+        return cls(outcome=outcome, facts=list(facts), about=first, sections=rest)
 
     def judged_by(self, decisions: Sequence[HistoryEntry]) -> Outcome:
         """Return the outcome that the validator judges: the run's, with the verdict of a later review or override."""
@@ -48,7 +52,8 @@ class Evidence(BaseModel):
 def approval_page(evidence: Evidence, decisions: Sequence[HistoryEntry], lapsed: bool) -> Page:
     """`decisions` are all those on the candidate, oldest first. The first screen is that of the latest."""
     judged, last = evidence.judged_by(decisions), decisions[-1]
-    page = outcome_page(judged, evidence.facts, *evidence.sections, _approval(judged, decisions, lapsed))
+    closing = [notes(judged.notes), _approval(judged, decisions, lapsed)]
+    page = outcome_page(judged, evidence.facts, *evidence.sections, *closing, lead=evidence.about)
     page = replace(page, time=last.time)
     if lapsed:
         again = Step("Nothing is left to approve here. Read the page of the candidate that waits now, if one does.")
@@ -69,7 +74,8 @@ def approval_markdown(evidence: Evidence, decisions: Sequence[HistoryEntry], lap
     judged, last = evidence.judged_by(decisions), decisions[-1]
     answered = last.kind in _ANSWERS
     opening = f"### Lapsed\n\n{_LAPSED}" if lapsed else markdown.opening(last if answered else judged, {})
-    return "\n\n".join([opening, markdown.evidence(judged), markdown.section(_approval(judged, decisions, lapsed))])
+    about, closing = map(markdown.section, evidence.about), markdown.section(_approval(judged, decisions, lapsed))
+    return "\n\n".join([opening, *about, markdown.evidence(judged), closing])
 
 
 def _approval(judged: Outcome, decisions: Sequence[HistoryEntry], lapsed: bool) -> Section:
@@ -77,7 +83,7 @@ def _approval(judged: Outcome, decisions: Sequence[HistoryEntry], lapsed: bool) 
         [
             f"{each.time:%Y-%m-%d %H:%M}",
             "approved" if each.kind == "approve" and each.version else each.decision.replace("-", " "),
-            f"{each.user or 'unknown'}, by {each.kind}",
+            each.user or "unknown",
             cause_of(each.findings),
         ]
         for each in decisions

@@ -39,16 +39,19 @@ def impact_lines(impact: Impact | None, metrics: Metrics) -> list[str]:
     if swaps := impact.get("swap_set"):
         approved, declined = (_group_in_words(swaps[name]) for name in _GROUPS[:2])
         lines.append(f"Newly approved (no longer flagged): {approved}. Newly declined (now flagged): {declined}.")
+    if (tested := impact.get("tested_swap_set")) and any(tested[name]["labelled_rows"] for name in _GROUPS[:2]):
+        approved, declined = (_group_in_words(tested[name]) for name in _GROUPS[:2])
+        lines.append(f"Before the refit, newly approved: {approved}; newly declined: {declined}.")
     explanation = impact.get("explanation", {})
     if causes := _by_share_of_flips(explanation.get("features", ()))[:3]:
         named = ", ".join(f'"{each["feature"]}" ({each["share_of_flips"]:.0%})' for each in causes)
-        lines.append(f"The features that account for most of the flips: {named}.")
+        lines.append(f"The features that account most for the flips: {named}.")
     if (reasons := explanation.get("first_reasons")) and reasons["rows"]:
         lines.append(_reasons_in_words(reasons))
     if moved := [
         each["feature"] for each in impact.get("stability", {}).get("features", ()) if each["psi"] > LARGE_SHIFT
     ]:
-        lines.append(f"These rows differ much from the training rows (PSI over {LARGE_SHIFT}) in {listed(moved, 5)}.")
+        lines.append(f"The rows differ much from the training rows (PSI over {LARGE_SHIFT}) in {listed(moved, 5)}.")
     return lines
 
 
@@ -81,7 +84,7 @@ def why_sections(impact: Impact | None, metrics: Metrics, key: str) -> list[Sect
     if why := impact.get("explanation", {}).get("unavailable"):
         sections.append(Section("Which features matter", f"This is not shown, since {why}."))
     elif explanation := impact.get("explanation"):
-        sections += [_importance(explanation), *_moves(explanation, key), *_first_reasons(explanation)]
+        sections += [*_moves(explanation, key), _importance(explanation), *_first_reasons(explanation)]
     return sections + ([_stability(impact["stability"], metrics)] if "stability" in impact else [])
 
 
@@ -237,7 +240,7 @@ def _moves(explanation: Mapping[str, Any], key: str) -> Iterator[Section]:
     ]
     if rows:
         text = "For each example: the features whose part in its log-odds changed most. A plus raises the probability."
-        header = [key, "class", "probability", "what moved it"]
+        header = [key, "probability of", "old to new", "what moved it"]
         yield Section("What moved the examples' scores", text, [header, *rows], left=4, verbatim=True)
 
 
@@ -263,9 +266,10 @@ def _stability(stability: Mapping[str, Any], metrics: Metrics) -> Section:
     rows = [row("(the score)", stability["score"])] if stability["score"] is not None else []
     rows += [row(each["feature"], each["psi"]) for each in features[:SHOWN_FEATURES]]
     text = (
-        f"The population stability index (PSI) compares these rows with {stability['reference_rows']:,} rows that the "
-        f"{stability.get('model', 'new')} model was trained on. Up to {SOME_SHIFT} is usually read as little shift, "
-        f"and over {LARGE_SHIFT} as a large one. On a few hundred rows, chance alone can give some."
+        "The population stability index (PSI) compares the rows that were scored here with "
+        f"{stability['reference_rows']:,} rows that the {stability.get('model', 'new')} model was trained on. Up to "
+        f"{SOME_SHIFT} is usually read as little shift, and over {LARGE_SHIFT} as a large one. On a few hundred rows, "
+        "chance alone can give some."
     )
     remarks = _cut_short(SHOWN_FEATURES, len(features), "{} features that moved most")
     if (between := metrics.get("score_psi")) is not None:

@@ -21,13 +21,14 @@ from churn_core.tables.sources import display_name
 LISTED_CHECKS = 40
 
 
-def outcome_page(outcome: Outcome, facts: Facts, *more: Section | None) -> Page:
+def outcome_page(outcome: Outcome, facts: Facts, *more: Section | None, lead: Sequence[Section] = ()) -> Page:
+    """`lead` takes the place of the notes, right after the reason. The caller then puts those among `more`."""
     finding, warning, rows = cause_of(outcome.findings), warnings_of(outcome.findings), side_by_side(outcome)
     counts = list(about_counts(outcome.metrics, outcome.metric))
     remarks = [line for line in key_figures(outcome) if line not in counts]
     sections = [
         Section("The reason", " ".join([finding, *counts, *about_p(outcome.ground, outcome.metrics)])),
-        notes(outcome.notes),
+        *(lead or [notes(outcome.notes)]),
         Section("The models side by side", table=transposed(rows), remarks=remarks) if rows else None,
         _guardrails(outcome.checks),
         *more,

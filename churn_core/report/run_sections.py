@@ -30,10 +30,14 @@ def training_facts(inputs: RunInputs, settings: TrainSettings) -> Facts:
     return [("Data", f"{table.name}, {len(table):,} rows"), ("Evaluated on", tested), *asked]
 
 
+def model_sections(plan: Plan, result: Attempt) -> list[Section | None]:
+    """Return the sections that say what was trained, and on what."""
+    return [validation.data_and_period(plan, result), validation.the_model(plan, result)]
+
+
 def training_sections(plan: Plan, result: Attempt) -> list[Section | None]:
-    about = [validation.data_and_period(plan, result), validation.changes_from_champion(plan, result)]
     closing = [validation.settings_in_force(plan, result), validation.limits(plan, result)]
-    return [*about, *_evidence(plan.inputs, result), *closing]
+    return [*_evidence(plan.inputs, result), *closing]
 
 
 def _evidence(inputs: RunInputs, result: Attempt) -> list[Section | None]:

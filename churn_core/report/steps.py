@@ -96,7 +96,12 @@ def next_steps(outcome: Outcome) -> list[Step]:
     if outcome.decision == "skipped":
         return _after_skip(outcome.findings[0], model)
     if outcome.decision == "awaiting-approval":
-        return _deciding(model, (outcome.candidate_run or outcome.run_id or "")[:8], bool(outcome.anchor_version))
+        return _deciding(
+            model,
+            (outcome.candidate_run or outcome.run_id or "")[:8],
+            bool(outcome.anchor_version),
+            outcome.candidate_version,
+        )
     if outcome.ground == NOT_APPROVED:
         return [Step("Mend what the reason names, and train again. The same data and settings will be skipped.")]
     if outcome.version:
@@ -151,14 +156,14 @@ def _labelling(model: str) -> list[Step]:
     ]
 
 
-def _deciding(model: str, run: str, has_champion: bool) -> list[Step]:
+def _deciding(model: str, run: str, has_champion: bool, version: int | None) -> list[Step]:
     named = f"--model {shlex.quote(model)}"
     compare = f"dechurn compare champion candidate {named} --data FILE"
     predict = f"dechurn predict FILE {named} --version candidate --output shadow.csv"
     return [
         Step("Try it on live rows:", compare if has_champion else predict),
-        _call("Put it in use:", "approve", model, run=run),
-        _call("Or turn it down:", "reject", model, run=run),
+        _call(f"Approve it{f' as version {version}' if version else ''}:", "approve", model, run=run),
+        _call("Or reject it:", "reject", model, run=run),
     ]
 
 
@@ -197,7 +202,7 @@ def _after_skip(reason: Finding, model: str) -> list[Step]:
         page = Step(
             "Read that candidate's page:", f"dechurn report --model {shlex.quote(model)} --output candidate.html"
         )
-        answers = _deciding(model, reason.figures["run"], False)[1:]
+        answers = _deciding(model, reason.figures["run"], False, reason.figures.get("version"))[1:]
         return [page, *answers, _flag("Or replace it, and train again with:", "force")]
     if code == "trial-pending":
         return [*_labelling(model), _flag("Or drop that trial, and train again with:", "force")]

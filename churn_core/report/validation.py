@@ -9,8 +9,10 @@ import numpy as np
 from churn_core import __version__
 from churn_core.config import TrainSettings
 from churn_core.errors import listed
+from churn_core.learners import adapter_for
 from churn_core.masking import masked_pair
 from churn_core.models.card import Card
+from churn_core.models.parts import parts_within
 from churn_core.report.section import Section
 from churn_core.run.attempt import Attempt
 from churn_core.run.plan import Plan
@@ -40,7 +42,6 @@ def data_and_period(plan: Plan, result: Attempt) -> Section:
     header = ["", *[f"period, by {settings.time}"] * bool(settings.time), "rows", "with a label"]
     remarks = [
         f'The label is the column "{settings.target}" of {inputs.table.name}, with fingerprint {inputs.fingerprint}.',
-        f"The new model reads {listed(inputs.train.features, LISTED_FEATURES)}.",
     ]
     if settings.mature_after and inputs.table.mature_until is not None:
         remarks.append(
@@ -56,9 +57,11 @@ def _period(rows: Dataset, time: str) -> str:
     return " to ".join(dict.fromkeys(map(spelled, (times.min(), times.max()))))
 
 
-def changes_from_champion(plan: Plan, result: Attempt) -> Section | None:
+def the_model(plan: Plan, result: Attempt) -> Section:
+    """Return the section on what the new model is, and on how it differs from the champion."""
+    remarks = list(_about_model(plan, result))
     if (champion := plan.champion) is None:
-        return None
+        return Section("The model", remarks=remarks)
     before, now = _described(champion.card), _described(result.successor.card)
     if not champion.card.key_columns:  # an adopted model records little, and its clone is the same learner
         before = {name: before[name] for name in ("cut-off", "grades")}
@@ -69,12 +72,30 @@ def changes_from_champion(plan: Plan, result: Attempt) -> Section | None:
         elif each.code == "learner-changed":
             rows.append(["learner", each.figures["before"] or "your own", each.figures["after"]])
     rows += [[change, "", name] for change, name in plan.inputs.schema_changes()]
-    text = f"The new model is version {champion.version} trained again, on the data above. "
-    text += (
-        "What else differs:" if rows else "Its learner, hyper-parameters, features, cut-off and grades are the same."
+    text = f"Apart from its data, the new model differs from version {champion.version} in " + (
+        "these ways:" if rows else "none of its learner, hyper-parameters, features, cut-off and grades."
     )
     table = [["", "champion", "new model"], *rows] if rows else []
-    return Section("Changes from the champion", text, table, left=3, verbatim=True)
+    return Section("The model, and its changes from the champion", text, table, left=3, remarks=remarks, verbatim=True)
+
+
+def _about_model(plan: Plan, result: Attempt) -> Iterator[str]:
+    model = result.successor.model
+    members, features = list(parts_within(model)), listed(model.columns, LISTED_FEATURES)
+    kind = type(members[0].estimators[0]).__name__ if members[0].estimators else "linear model"
+    kind = f"an ensemble of {len(members)} models" if members[1:] else f"one {kind}"
+    yield f"It is {kind}, and reads {len(model.columns):,} features: {features}."
+    # One model keeps the constraints of the plain fit. After a Pipeline's steps, those are not on the features.
+    (plain,) = parts_within(result.candidate.plain)
+    if members[1:] or plain.all_steps or len(plain.estimators) != 1 or len(model.classes) != 2:
+        return
+    X, fitted = plain.input(plan.inputs.train.rows(np.arange(1)).view()), plain.estimators[0]
+    constraints = adapter_for(fitted).constraints(fitted, list(getattr(X, "columns", range(X.shape[-1]))))
+    names = [f"{name} ({part})" if part else name for name, part in plain.sources]
+    scored = plain.model.classes[plain.order[-1]]
+    for sign, verb in ((1, "rise"), (-1, "fall")):
+        if own := [names[place] for place, way in constraints.monotone.items() if way == sign]:
+            yield f'By constraint, the probability of "{scored}" can only {verb} as these rise: {listed(own, 40)}.'
 
 
 def _described(card: Card) -> dict[str, str]:
@@ -104,7 +125,7 @@ def settings_in_force(plan: Plan, result: Attempt) -> Section:
     pairs = [f"{name}={value}" for name, value in own.items()] or list(map(masked_pair, plan.learner.param))
     remarks = [f"The learner's hyper-parameters: {', '.join(pairs) or 'its defaults'}."]
     text = f"Any other setting has its default in dechurn {__version__}."
-    return Section("Settings", text, [["setting", "value", "meaning"], *rows], left=3, remarks=remarks, verbatim=True)
+    return Section("Settings", text, [["setting", "value", "meaning"], *rows], left=3, remarks=remarks)
 
 
 def _value(name: str, value: Any) -> str:
@@ -122,6 +143,8 @@ def _meaning(name: str) -> str:
         "operator": "How the new model is kept close to the champion.",
         "chains": "How many extra fits were made to random parts of the data.",
         "grades": "The upper edges of the risk grades.",
+        "promote": "The gate: the rule that a candidate must pass.",
+        "segment": "A column whose segments are each checked for a significant loss.",
     }
     return plainer.get(name) or re.split(r"(?<=\.) ", str(TrainSettings.model_fields[name].description))[0]
 

@@ -47,7 +47,7 @@ class ResolvedPolicy:
 
 
 def card_with_policy(
-    card: Card, model: Classifier, positive: object, metric: str | None, grades: Sequence[float]
+    card: Card, model: Classifier, positive: object, metric: str | None, grades: Sequence[float] = ()
 ) -> Card:
     cutoff = model.cutoff
     positive = cutoff.positive if cutoff and positive is None else positive

@@ -102,7 +102,9 @@ def by_class(model: Classifier, probabilities: np.ndarray | None, index: pd.Inde
 def grades_of(model: Classifier, card: Card, probabilities: np.ndarray | None) -> np.ndarray:
     """Return each row's risk grade, from 1 for the lowest risk."""
     if not card.grades or probabilities is None:
-        raise InputError("This version has no risk grades.", "Retrain it with their edges, as in --grades 0.05,0.15.")
+        raise InputError(
+            "This version has no risk grades.", "Retrain it with their upper edges, as in grades=[0.05, 0.15]."
+        )
     return grade_of(probabilities[:, class_codes([card.positive], model.classes)[0]], card.grades)
 
 

@@ -32,8 +32,8 @@ def choose_positive(
 ) -> tuple[Any, list[Finding]]:
     """Return the positive one of two classes, and a note if it was chosen for being the rarer.
 
-    `cutoff` is a threshold or flag rate that the user has set. It applies to the rarer class only if that is clearly
-    rarer and the cut-off is below one half, since the wrong class would reverse most decisions.
+    `cutoff` is a threshold, flag rate or lowest grade's edge that the user has set. It applies to the rarer class only
+    if that is clearly rarer and the cut-off is below one half, since the wrong class would reverse most decisions.
     """
     names, counts = list(classes), np.array(list(counts), float)
     if named is not None:

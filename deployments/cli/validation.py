@@ -25,14 +25,14 @@ Run = Annotated[
 def approve(model: ModelName, reason: Reason = None, by: By = None, run: Run = None, as_json: Json = False) -> None:
     """Make the candidate that waits for approval the champion, and record who approved it, when and why."""
     with running("approval") as flows:
-        outcome = flows.approval(model, "approve", by, reason, run)
+        outcome = flows.approval(model, "approve", by or "", reason or "", run)
     show_outcome(outcome, as_json)
 
 
 def reject(model: ModelName, reason: Reason = None, by: By = None, run: Run = None, as_json: Json = False) -> None:
     """Turn down the candidate that waits for approval, and record who did, when and why."""
     with running("approval") as flows:
-        outcome = flows.approval(model, "reject", by, reason, run)
+        outcome = flows.approval(model, "reject", by or "", reason or "", run)
     show_outcome(outcome, as_json)
 
 

@@ -100,6 +100,16 @@ def test_a_teams_servers_with_a_worker_and_an_outage(home, months, databases, tm
             described = MlflowClient(tracking, tracking).get_model_version("m", "2").description
             assert f"]({api.removesuffix('/api')}/runs/flow-run/{promoted['id']})" in described
 
+            cli("train", months[1], "--model", "m", "--promote", "always", "--require-approval", "--seed", 1)
+            shutil.copy(files("churn_core.deployments") / "prefect-approval.yaml", "approval.yaml")
+            run(["prefect", "--no-prompt", "deploy", "--all", "--prefect-file", "approval.yaml"], env=env, check=True)
+            (approving,) = ask_prefect(api, "/deployments/filter", flows={"name": {"any_": ["approval"]}})
+            answer = {"parameters": {"answer": "reject", "by": "Model Risk"}, "state": {"type": "SCHEDULED"}}
+            ask_prefect(api, f"/deployments/{approving['id']}/create_flow_run", **answer)
+            with running("prefect", "worker", "start", "--pool", "dechurn", "--limit", 1, env=env, log="worker.log"):
+                wait_for(lambda: "Rejected" in states(api), seconds=200)
+            assert history()[-1].reason.startswith("Rejected by Model Risk")
+
 
 def test_our_servers_answer_no_page_but_their_own(home):
     with running(*DECHURN, "ui", "--prefect-port", 0, "--mlflow-port", 0, env=environment(True), log="ui.log"):

@@ -17,6 +17,7 @@ from mlflow.server.auth.client import AuthServiceClient
 from support import answers, customers, environment, free_port, history, load, running, train, wait_for
 
 from churn_core.errors import DechurnError
+from churn_core.flows.approval import approval
 from churn_core.flows.manage import promote, rollback
 from churn_core.registry.archive import segments_of
 from churn_core.registry.connection import open_store
@@ -116,6 +117,14 @@ def test_a_user_who_may_edit_does_all_but_prune_even_with_a_replica(home, monkey
         assert len(pruned()) == 1 and len(history()) == 5
         with open_store() as store:
             assert sum(segment.size for segment in segments_of(store.experiment("m")).values()) >= 4
+
+        waits = small(4, require_approval=True)
+        log_in("editor")  # who may not delete the alias, so it then names the champion and not what was rejected
+        assert approval("m", "reject", "").reason == "Rejected by editor."
+        time.sleep(1)
+        with open_store() as store:
+            aliases = Registry(store, "m").state().aliases
+        assert waits.candidate_version == 3 and aliases == {"champion": 2, "candidate": 2}
 
 
 def test_a_read_replica_neither_gives_out_the_lock_twice_nor_drops_a_decision(home, monkeypatch):

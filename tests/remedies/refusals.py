@@ -464,7 +464,67 @@ OPERATING = [
     ),
 ]
 
-REFUSALS = [*READING, *ROLES, *LEARNERS, *ADOPTING, *COMPARING, *OPERATING, *EXPORTING]
+WAITS, GRADED = f"{PROMOTED} --require-approval", train(flags="--id id --grades 0.3,0.6")
+APPROVE, REPRODUCE = "dechurn approve --model m", "dechurn reproduce --model m"
+REPORT, HISTORY = "dechurn report --model m", "dechurn history --model m"
+
+VALIDATING = [
+    refusal("has no candidate that waits for approval.", APPROVE, f"{WAITS} && {APPROVE}", before=LAUNCH),
+    refusal("and no other waits", APPROVE, HISTORY, before=[LAUNCH, WAITS, APPROVE]),
+    refusal(
+        "has changed since the candidate of run",
+        APPROVE,
+        f"{WAITS} --force && {APPROVE}",
+        before=[LAUNCH, WAITS, adopt("logistic.pkl", "--trained-on old.csv")],
+    ),
+    refusal(
+        "The candidate that waits is",
+        f"{APPROVE} --run zz",
+        f"{REPORT} && {APPROVE} --run LATEST",
+        before=[LAUNCH, WAITS],
+    ),
+    refusal("goes live in no other way", "dechurn promote --model m", APPROVE, before=[LAUNCH, WAITS]),
+    refusal(
+        "waits for approval or labels",
+        f"{PREDICT} --version candidate",
+        f"{HISTORY} && {PREDICT} --version 1",
+        before=LAUNCH,
+    ),
+    refusal("has no report", REPORT + " --version 1", HISTORY, before=adopt("logistic.pkl")),
+    refusal("has no decision on", REPORT + " --version 7", HISTORY, before=LAUNCH),
+    refusal(
+        "Grades need two classes",
+        train("three.csv", "--grades 0.5"),
+        "--label-map 2=1",
+        train("three.csv", '--grades ""'),
+    ),
+    refusal("Grades need a model", adopt("margins.pkl", "--grades 0.5"), adopt("margins.pkl")),
+    refusal(
+        "grades are for the probability", f"{RETRAIN} --positive 0", "--grades 0.4,0.7", '--grades ""', before=GRADED
+    ),
+    refusal("--max-grade-churn needs grades", train(flags="--max-grade-churn 0.1"), "--grades 0.05,0.15,0.3"),
+    refusal(
+        "--grades needs both models",
+        "dechurn compare classes_a.csv classes_b.csv --grades 0.5",
+        "dechurn compare both_a.csv both_b.csv --grades 0.5 --column score",
+        before=[LAUNCH, f"{PREDICT} --probabilities"],
+    ),
+    refusal(
+        "--segment names a column of --data",
+        "dechurn compare classes_a.csv classes_b.csv --segment plan",
+        "dechurn compare classes_a.csv classes_b.csv",
+    ),
+    refusal("was trained without", f"{REPRODUCE} --eval fresh.csv", REPRODUCE, before=LAUNCH),
+    refusal("is not the table that", f"{REPRODUCE} --data new.csv", "--data old.csv", before=LAUNCH),
+    refusal(
+        "are not those of the run that trained",
+        f"{REPRODUCE} --eval pool.csv",
+        "--eval fresh.csv --anchor-scores scores.csv",
+        before=[LAUNCH, f"{PROMOTED} --eval fresh.csv {FROM_SCORES}"],
+    ),
+]
+
+REFUSALS = [*READING, *ROLES, *LEARNERS, *ADOPTING, *COMPARING, *OPERATING, *EXPORTING, *VALIDATING]
 
 # It takes a race, a crash, a network or a huge table to meet these files' errors, so test_rare_remedies.py does.
 # Those that need a Dask cluster are met in tests/cluster.

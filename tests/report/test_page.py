@@ -105,7 +105,7 @@ def test_each_decisions_report_says_what_happened_and_what_to_do(home, client):
         read(page, skipped.report, "Skipped:", "b.csv", "those of an earlier run", "--force")
         choices = ("Keep version 2", "--promote unless-worse", f"dechurn promote --model m --run {held.run_id[:8]}")
         text = read(page, held.report, "Held:", "b.csv, 3,000 rows", "Unproven:", *choices)
-        assert "70% the old model's" in text and "Changed columns" not in text
+        assert "70% the old model's" in text and "column added" not in text
         assert "a change of policy" in page.inner_text("#warning")
         read(page, rejected.report, "Rejected:", "Not good:", "rows flip", "Keep version 2")
         text = read(page, fourth.report, "Promoted: m version 4", "Unproven:", "--to 2")

@@ -43,7 +43,7 @@ def test_the_figures_are_what_the_two_versions_give_on_the_evaluation_rows(timed
     assert ("newest" in outcome.measured_on) == timed
     assert outcome.measured_on in describe(outcome)
     assert f"{outcome.metrics['churn']:.2%}" in side_by_side(outcome.updated(version=2))[-1]
-    examples = next(each for each in training_sections(plan.inputs, result) if each and "Examples" in each.title)
+    examples = next(each for each in training_sections(plan, result) if each and "Examples" in each.title)
     shown = judged.set_index("id").loc[[row[0] for row in examples.table[1:]]]
     assert [row[2] for row in examples.table[1:]] == list(map(str, new.predict(shown)))
 

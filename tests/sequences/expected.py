@@ -16,6 +16,8 @@ class Command:
     version: int | None = None
     labels: dict = field(default_factory=dict)
     relaunch: bool = False
+    approval: bool = False  # whether a train run requires it
+    force: bool = False
     said: str | None = None  # None while it runs
     failed: bool = False
     entry: str | None = None  # its decision's run
@@ -28,6 +30,8 @@ class Registered:
     alias: int | None = None
     versions: frozenset = frozenset()
     archived: frozenset = frozenset()
+    candidate: int | None = None  # the version with that alias
+    runs: dict = field(default_factory=dict)  # the run behind each version
 
 
 @dataclass
@@ -73,6 +77,19 @@ class Expected:
                 labels = None
         return labels if anchor == self.champion else None
 
+    @property
+    def submitted(self):
+        """The decision whose candidate waits for approval, or None."""
+        waiting = None
+        for entry, command in self.lineage:
+            if entry.decision == "awaiting-approval":
+                waiting = entry
+            elif (waiting and command.verb in ("approve", "reject") and entry.decision != "held") or (
+                waiting and {entry.version, entry.anchor_version} - {None, waiting.anchor_version}
+            ):
+                waiting = None
+        return waiting if waiting and waiting.anchor_version == self.champion else None
+
     def see(self, entries, commands, now, champion):
         """Take in the history and the champion as dechurn gives them. `commands` are by run."""
         shown = {(entry.run_id, entry.decision, entry.version) for entry in entries}
@@ -96,11 +113,23 @@ class Expected:
         assert command.entry is None, "one command decided twice"
         assert not re.search("Nothing was decided|decided nothing", command.said or "") or not entry.version
         command.entry, self.unfinished = entry.run_id, None
+        if command.verb in ("approve", "reject") and entry.decision != "held":
+            self.check_answer(entry, now)
+        if entry.decision == "awaiting-approval" and command.verb == "train":
+            assert command.approval and (command.force or not self.submitted), "it replaced a candidate unasked"
         if entry.version:
             self.check_change(entry, command, now)
             self.alias = self.champion = entry.version
             self.unfinished = entry if command.failed else None
         self.history.append((entry, command))
+
+    def check_answer(self, entry, now):
+        submission = next(each for each, _ in reversed(self.history) if each.decision == "awaiting-approval")
+        trained = submission.candidate_run or submission.run_id
+        assert (entry.candidate_run, entry.anchor_version) == (trained, submission.anchor_version)
+        answers = [each for each, _ in self.history if each.kind in ("approve", "reject") and each.decision != "held"]
+        assert not answers or answers[-1].time < submission.time, "one submission was answered twice"
+        assert not entry.version or now.runs[entry.version] == trained, "another model was shipped"
 
     def check_change(self, entry, command, now):
         if entry.version == self.alias:  # people did it first
@@ -116,11 +145,16 @@ class Expected:
             assert self.tidied or entry.version == max(sound & self.months.keys())
         else:
             assert entry.version not in self.months
+            trained = next(c for e, c in [*self.history, (entry, command)] if e.run_id == now.runs[entry.version])
+            assert command.verb == "approve" or not trained.approval, "it went live without approval"
+        if restores and entry.version not in self.chosen:
+            assert entry.version in self.months, "a version that was never approved went live"
         if command.verb == "train":
             assert command.gate == "always" or not entry.anchor_version
             first = not any(earlier.version for earlier, _ in self.history)
             assert entry.anchor_version or first or command.relaunch, "a deleted model started again unasked"
-            assert command.month not in {self.months.get(number) for number in self.withdrawn}, "withdrawn data is back"
+            withdrawn = {self.months.get(number) for number in self.withdrawn}
+            assert command.force or command.month not in withdrawn, "withdrawn data is back"
 
     def check_message(self, text):
         for found in CHAMPION_IS.finditer(text):
@@ -130,14 +164,16 @@ class Expected:
     def must_succeed(self, command, now):
         """Of a command that meets no fault, no rival and nothing unfinished."""
         if command.version:
-            return command.version in now.versions - now.archived - {self.champion}
+            return command.version in (now.versions & self.months.keys()) - now.archived - {self.champion}
+        if command.verb in ("approve", "reject"):
+            return bool(self.submitted) and not self.tidied
         if command.verb == "rollback":
             earlier = {n for n in self.months.keys() - self.withdrawn if n < (self.champion or 0)}
             interrupted = any(each.verb == "rollback" and each.failed for _, each in self.history)
             return bool(earlier) and not self.tidied and not interrupted
         if command.verb == "review":
             return self.labels is not None
-        if command.verb == "train" and not now.versions:
+        if command.verb == "train" and not now.versions & {*self.months, *self.chosen}:
             return command.relaunch or not any(entry.version for entry, _ in self.history)
         return command.verb in ("train", "prune") and bool(self.champion or not now.versions)
 

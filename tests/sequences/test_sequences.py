@@ -23,7 +23,8 @@ from sequences.world import MONTHS, World
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*stages will be removed")]
 FAULTS = int(os.environ.get("DECHURN_TEST_FAULTS", "12"))
 SEED = int(os.environ.get("DECHURN_TEST_SEED", "0"))
-WRITES = {"train": 39, "review": 32, "promote": 31, "rollback": 20, "prune": 12}  # about the most that each makes
+# About the most writes that each command makes
+WRITES = {"train": 41, "review": 32, "promote": 31, "rollback": 20, "prune": 12, "approve": 36, "reject": 16}
 TIDYING = ["delete run", "purge runs", "move home", "delete version", "archive", "move alias", "delete alias"]
 
 
@@ -57,7 +58,8 @@ class Sequences(RuleBasedStateMachine):
         if verb == "train":
             gate = random.choice(["always", "always", "never", "trial"])
             relaunch = bool(world.expected.since) and not world.now.versions and random.random() < 0.7
-            return Command(verb, random.randrange(MONTHS), gate, relaunch=relaunch)
+            approval, force = random.random() < 0.4, bool(world.expected.submitted) and random.random() < 0.4
+            return Command(verb, random.randrange(MONTHS), gate, relaunch=relaunch, approval=approval, force=force)
         if verb == "review" and world.expected.labels is not None:
             diffs, side = world.trial().unanswered, random.choice(["few", "few", "few", "new", "new", "old"])
             diffs = diffs[:4].sample(min(2, len(diffs)), random_state=random.randrange(9)) if side == "few" else diffs
@@ -79,6 +81,8 @@ class Sequences(RuleBasedStateMachine):
         # A trial is soon overtaken, so the rule for reviews alone would seldom find one.
         if verb in ("train", "review") and self.world.expected.labels is not None and random.random() < 0.7:
             self.act("review", random)
+        if self.world.expected.submitted and random.random() < 0.5:
+            self.act(random.choice(["approve", "approve", "reject"]), random)
 
     def fault(self, verb, random, chance):
         return Fault(random.randrange(WRITES[verb]), random.choice(list(MODES))) if random.random() < chance else None

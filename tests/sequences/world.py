@@ -20,6 +20,7 @@ from support import customers, load, train
 
 from churn_core.config import ReviewSettings
 from churn_core.errors import DechurnError, InputError
+from churn_core.flows.approval import approval
 from churn_core.flows.manage import promote, rollback
 from churn_core.flows.review import review
 from churn_core.outcome import HistoryEntry
@@ -73,11 +74,14 @@ class World:
             judged = self.folder / ("pool.csv" if command.gate == "trial" else "labelled.csv")
             gate = {} if command.gate == "trial" else {"promote": command.gate}
             given = {"eval": judged, "operator": "rcp", "steps": 1, "relaunch": command.relaunch}
+            given |= {"require_approval": command.approval, "force": command.force}
             outcome = train(self.folder / f"{command.month}.csv", **given, **gate)
         elif command.verb == "review":
             sheet = self.folder / f"{uuid4().hex}.csv"
             pd.Series(command.labels, name="label").rename_axis("id").to_csv(sheet)
             outcome = review(ReviewSettings(file=str(sheet), model="m"))
+        elif command.verb in ("approve", "reject"):
+            outcome = approval("m", command.verb, "a validator")
         elif command.verb == "prune":
             with open_store() as store:
                 self.tally["candidates pruned"] += len(prune(Registry(store, "m"), keep=0, dry_run=False))
@@ -104,7 +108,8 @@ class World:
             take(lock)
 
         outcome = None
-        self.story.append(f"{command.verb} {command.month, command.gate, command.version} from home {home}, {fault}")
+        given = command.month, command.gate, command.version, command.approval, command.force
+        self.story.append(f"{command.verb} {given} from home {home}, {fault}")
         try:
             with self.at(home), breaking(fault), patch.object(Lock, "take", overtaken):
                 outcome = self.run(command)
@@ -123,6 +128,9 @@ class World:
         self.expected.check_message(command.said)
         if outcome and outcome.run_id:
             assert outcome.run_id in [entry.run_id for entry, _ in self.expected.history], "its decision is lost"
+        if outcome and outcome.run_id and not self.expected.tidied and not rival:
+            waiting = self.expected.submitted
+            assert self.now.runs.get(self.now.candidate) == (waiting and (waiting.candidate_run or waiting.run_id))
         if outcome and command.verb == "review" and outcome.decision == "needs-labels":
             assert outcome.metrics["labels"] == len(self.expected.labels)
 
@@ -149,9 +157,12 @@ class World:
 
     def registered(self):
         versions = self.client.search_model_versions("name = 'm'")
-        alias = self.client.get_registered_model("m").aliases.get("champion") if versions else None
+        aliases = (
+            {name: int(n) for name, n in self.client.get_registered_model("m").aliases.items()} if versions else {}
+        )
         archived = frozenset(int(each.version) for each in versions if each.current_stage == "Archived")
-        return Registered(alias and int(alias), frozenset(int(each.version) for each in versions), archived)
+        runs = {int(each.version): each.run_id for each in versions}
+        return Registered(aliases.get("champion"), frozenset(runs), archived, aliases.get("candidate"), runs)
 
     def observe(self, command=None):
         """Check all that must hold at any time."""
@@ -168,6 +179,8 @@ class World:
             expected.check_message(re.split("\n\n|The cause then", text)[0])
             if expected.champion:
                 self.check_loads(None)
+            if (waiting := expected.submitted) and not expected.tidied:
+                assert load("candidate").run == (waiting.candidate_run or waiting.run_id)
         if expected.labels is not None:
             assert self.trial().answers.to_dict() == expected.labels
 
