@@ -21,7 +21,7 @@ from churn_core.tables.sources import display_name
 LISTED_CHECKS = 40
 
 
-def outcome_page(outcome: Outcome, facts: Facts, *more: Section | None, lead: Sequence[Section] = ()) -> Page:
+def outcome_page(outcome: Outcome, facts: Facts, *more: Section | None, lead: Sequence[Section | None] = ()) -> Page:
     """`lead` takes the place of the notes, right after the reason. The caller then puts those among `more`."""
     finding, warning, rows = cause_of(outcome.findings), warnings_of(outcome.findings), side_by_side(outcome)
     counts = list(about_counts(outcome.metrics, outcome.metric))

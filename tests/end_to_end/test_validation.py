@@ -147,7 +147,6 @@ def test_a_schedule_waits_a_webhook_is_called_and_the_ui_approves(home, months, 
             page.get_by_label("Select answer").click()
             page.get_by_role("option", name="approve").click()
             page.get_by_label("by", exact=True).fill("Model Risk")
-            page.screenshot(path="/tmp/m/form.png", full_page=True)
             page.get_by_role("button", name="Submit").click()
             wait_for(lambda: "Promoted  Approved by Model Risk" in log.read_text(), 300)
     assert load().version == 2 and len(calls) == 1

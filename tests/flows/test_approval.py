@@ -119,7 +119,7 @@ def test_a_first_version_waits_too_and_its_successors_inherit_that():
         == "awaiting-approval"
     )
     assert all(
-        part in re.sub("<.*?>", "", page().html) for part in ("Each grade", "Which features matter", "Calibration")
+        part in re.sub("<.*?>", "", page().html) for part in ("Each grade", "Which features matter", "come true")
     )
     with pytest.raises(InputError, match="no champion yet"):
         load()
