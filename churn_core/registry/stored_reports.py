@@ -17,7 +17,7 @@ from churn_core.registry.locations import names_in
 from churn_core.registry.records import EVIDENCE_FILE
 from churn_core.registry.registered_model import Registry
 from churn_core.registry.state import RegistryState
-from churn_core.report.approval import Evidence, approval_markdown, approval_page
+from churn_core.report.approval import Evidence, Status, approval_markdown, approval_page
 from churn_core.report.markdown import verdict
 from churn_core.report.page import MARKDOWN_FILE, REPORT_FILE
 
@@ -46,9 +46,11 @@ def approval_report(registry: Registry, state: RegistryState, candidate: str) ->
         return None
     waiting, last = waiting_for_approval(state), decisions[-1]
     lapsed = last.decision == "awaiting-approval" and not (waiting and waiting.id == last.id)
-    shown = [each.shown() for each in decisions]
-    html = approval_page(evidence, shown, lapsed).html()
-    return Report(last.id, last.decision, html, approval_markdown(evidence, shown, lapsed))
+    later = (each for each in state.entries if last.version and each.version and each.time > last.time)
+    since = [each.whole.shown() for each in later if last.version in (each.version, each.anchor_version)]
+    replaced = bool(last.version) and state.clear_champion != last.version
+    status = Status([each.shown() for each in decisions], since, lapsed, replaced)
+    return Report(last.id, last.decision, approval_page(evidence, status).html(), approval_markdown(evidence, status))
 
 
 def find_report(registry: Registry, version: int | str | None, run: str | None, of_champion: bool = False) -> Report:

@@ -1,7 +1,8 @@
 """The page and the Markdown of a candidate that needs approval: its evidence as it was, and the decisions since."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from shlex import quote
 from typing import Any
 
 from pydantic import BaseModel
@@ -49,15 +50,39 @@ class Evidence(BaseModel):
         )
 
 
-def approval_page(evidence: Evidence, decisions: Sequence[HistoryEntry], lapsed: bool) -> Page:
-    """`decisions` are all those on the candidate, oldest first. The first screen is that of the latest."""
-    judged, last = evidence.judged_by(decisions), decisions[-1]
-    closing = [notes(judged.notes), _approval(judged, decisions, lapsed)]
+@dataclass(frozen=True)
+class Status:
+    """What has become of a candidate."""
+
+    decisions: Sequence[HistoryEntry]  # all those on it, oldest first
+    since: Sequence[HistoryEntry]  # after its approval, those that replaced or restored its version
+    lapsed: bool  # it was submitted, got no answer, and no longer waits
+    replaced: bool  # it was approved, and another version is the champion now
+
+    def outdated(self) -> tuple[str, str, Step] | None:
+        """Return a headline, a summary and a next step, if those of the last decision no longer hold."""
+        last = self.decisions[-1]
+        if self.lapsed:
+            step = Step("Nothing is left to approve here. Read the page of the candidate that waits now, if one does.")
+            return f"Lapsed: a candidate of {last.model}.", _LAPSED, step
+        if not self.replaced:
+            return None
+        return (
+            f"Approved, and since replaced: {last.model} version {last.version}.",
+            f"It became the champion on {last.time:%Y-%m-%d}, and no longer is. Below is what was approved.",
+            Step("See when each version was live:", f"dechurn audit --model {quote(last.model)}"),
+        )
+
+
+def approval_page(evidence: Evidence, status: Status) -> Page:
+    """Return the evidence and all decisions, under a first screen that says where the candidate stands."""
+    judged, last = evidence.judged_by(status.decisions), status.decisions[-1]
+    closing = [notes(judged.notes), _approval(judged, status)]
     page = outcome_page(judged, evidence.facts, *evidence.sections, *closing, lead=evidence.about)
     page = replace(page, time=last.time)
-    if lapsed:
-        again = Step("Nothing is left to approve here. Read the page of the candidate that waits now, if one does.")
-        return replace(page, title=f"Lapsed: a candidate of {last.model}.", summary=_LAPSED, steps=[again])
+    if outdated := status.outdated():
+        title, text, step = outdated
+        return replace(page, title=title, summary=text, steps=[step], tone="neutral")
     if last.kind not in _ANSWERS:
         return page
     return replace(
@@ -70,15 +95,17 @@ def approval_page(evidence: Evidence, decisions: Sequence[HistoryEntry], lapsed:
     )
 
 
-def approval_markdown(evidence: Evidence, decisions: Sequence[HistoryEntry], lapsed: bool) -> str:
-    judged, last = evidence.judged_by(decisions), decisions[-1]
-    answered = last.kind in _ANSWERS
-    opening = f"### Lapsed\n\n{_LAPSED}" if lapsed else markdown.opening(last if answered else judged, {})
-    about, closing = map(markdown.section, evidence.about), markdown.section(_approval(judged, decisions, lapsed))
+def approval_markdown(evidence: Evidence, status: Status) -> str:
+    judged, last = evidence.judged_by(status.decisions), status.decisions[-1]
+    opening = markdown.opening(last if last.kind in _ANSWERS else judged, {})
+    if outdated := status.outdated():
+        opening = f"### {markdown.plain(outdated[0])}\n\n{markdown.plain(outdated[1])}"
+    about, closing = map(markdown.section, evidence.about), markdown.section(_approval(judged, status))
     return "\n\n".join([opening, *about, markdown.evidence(judged), closing])
 
 
-def _approval(judged: Outcome, decisions: Sequence[HistoryEntry], lapsed: bool) -> Section:
+def _approval(judged: Outcome, status: Status) -> Section:
+    decisions, lapsed = status.decisions, status.lapsed
     rows = [
         [
             f"{each.time:%Y-%m-%d %H:%M}",
@@ -87,6 +114,15 @@ def _approval(judged: Outcome, decisions: Sequence[HistoryEntry], lapsed: bool) 
             cause_of(each.findings),
         ]
         for each in decisions
+    ]
+    rows += [
+        [
+            f"{each.time:%Y-%m-%d %H:%M}",
+            f"version {each.version} took over",
+            each.user or "unknown",
+            cause_of(each.findings),
+        ]
+        for each in status.since
     ]
     last, run = decisions[-1], decisions[0].run_id
     version = f", registered as version {judged.candidate_version}" if judged.candidate_version else ""

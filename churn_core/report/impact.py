@@ -112,12 +112,16 @@ def _number(value: float | None, spec: str) -> str:
 
 
 def _swap_set(impact: Impact, positive: str | None) -> Section:
-    text = (
-        f'A row counts as declined if it is flagged as "{positive}", and as approved otherwise. The bad rate is the '
-        f'share of a group\'s labelled rows that truly are "{positive}". A change for the better declines rows with a '
-        "higher bad rate than those that it newly approves."
+    text, tested = (
+        f'A row counts as declined if it is flagged as "{positive}", and as approved otherwise.',
+        impact.get("tested_swap_set"),
     )
-    if tested := impact.get("tested_swap_set"):
+    if any(group["labelled_rows"] for group in (tested or impact["swap_set"]).values()):
+        text += (
+            f' The bad rate is the share of a group\'s labelled rows that truly are "{positive}". In a change for the '
+            "better, it is higher among the newly declined than among the newly approved."
+        )
+    if tested:
         tables = [("The refit, which ships", _swap_table(impact["swap_set"])), ("As tested", _swap_table(tested))]
         remark = "The refit has learned these rows' labels, so bad rates are given only for the model that was tested."
         return Section("Who is affected: the swap set", text, tables=tables, remarks=[remark])

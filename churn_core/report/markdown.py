@@ -54,10 +54,9 @@ def opening(outcome: Outcome, links: Mapping[str, str]) -> str:
 
 
 def evidence(outcome: Outcome) -> str:
+    rows, lines = side_by_side(outcome), [*key_figures(outcome), *impact_lines(outcome.impact, outcome.metrics)]
     parts = [
-        *([table(rows)] if (rows := side_by_side(outcome)) else []),
-        plain(" ".join(key_figures(outcome))),
-        plain(" ".join(impact_lines(outcome.impact, outcome.metrics))),
+        section(Section("The figures", table=rows, remarks=lines)) if rows or lines else "",
         *(f"Note: {plain(note)}" for note in outcome.notes),
         *map(section, who_sections(outcome.impact, outcome.metrics, outcome.positive)),
     ]

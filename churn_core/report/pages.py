@@ -42,7 +42,9 @@ def comparison_page(verdict: ComparisonResult, old: str, new: str, settings: Com
     comparison, metrics, ground = verdict.comparison, verdict.metrics, verdict.ground
     finding, warning = cause_of(verdict.findings), warnings_of(verdict.findings)
     why = " ".join([finding, *about_p(ground, metrics), *about_counts(metrics, verdict.metric)])
-    key = changes.key_heading(comparison.numbered)
+    key, examples = changes.key_heading(comparison.numbered), verdict.examples
+    if explained := (verdict.impact or {}).get("explanation", {}).get("examples"):
+        examples = examples[examples["id"].astype(str).isin([each["id"] for each in explained])]
     sections = [
         Section("The reason", why) if comparison.labelled else None,
         notes(verdict.notes),
@@ -51,7 +53,7 @@ def comparison_page(verdict: ComparisonResult, old: str, new: str, settings: Com
         *score_sections(comparison, metrics, key),
         changes.directions(comparison, metrics),
         changes.classes(comparison, metrics),
-        changes.examples(verdict.examples, key),
+        changes.examples(examples, key),
         *why_sections(verdict.impact, metrics, key),
     ]
     named = without_secrets if display_name(old) == display_name(new) else display_name

@@ -72,9 +72,9 @@ def the_model(plan: Plan, result: Attempt) -> Section:
         elif each.code == "learner-changed":
             rows.append(["learner", each.figures["before"] or "your own", each.figures["after"]])
     rows += [[change, "", name] for change, name in plan.inputs.schema_changes()]
-    text = f"Apart from its data, the new model differs from version {champion.version} in " + (
-        "these ways:" if rows else "none of its learner, hyper-parameters, features, cut-off and grades."
-    )
+    text = f"Apart from its data, the new model differs from version {champion.version} in these ways:"
+    if not rows:
+        text = f"Its learner, hyper-parameters, features, cut-off and grades are those of version {champion.version}."
     table = [["", "champion", "new model"], *rows] if rows else []
     return Section("The model, and its changes from the champion", text, table, left=3, remarks=remarks, verbatim=True)
 
@@ -93,9 +93,9 @@ def _about_model(plan: Plan, result: Attempt) -> Iterator[str]:
     constraints = adapter_for(fitted).constraints(fitted, list(getattr(X, "columns", range(X.shape[-1]))))
     names = [f"{name} ({part})" if part else name for name, part in plain.sources]
     scored = plain.model.classes[plain.order[-1]]
-    for sign, verb in ((1, "rise"), (-1, "fall")):
+    for sign, verb in ((1, "falls"), (-1, "rises")):
         if own := [names[place] for place, way in constraints.monotone.items() if way == sign]:
-            yield f'By constraint, the probability of "{scored}" can only {verb} as these rise: {listed(own, 40)}.'
+            yield f'By constraint, the probability of "{scored}" never {verb} as these rise: {listed(own, 40)}.'
 
 
 def _described(card: Card) -> dict[str, str]:
