@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.compose import ColumnTransformer
 
-from churn_core.errors import InputError, listed
+from churn_core.errors import InputError, listed, told
 from churn_core.exports.native import RETRAIN, Native
 from churn_core.exports.standalone import calibrated
 from churn_core.learners import adapter_for
@@ -114,15 +114,22 @@ def _by_library(estimator: Any, X: Any, card: Card) -> np.ndarray:
             raise InputError(f"{kind} has no contributions of its own.", "Install SHAP: pip install shap")
         from shap import TreeExplainer
 
-        explainer = TreeExplainer(estimator)
-        values = explainer.shap_values(X, check_additivity=False).reshape(*X.shape, -1).transpose(0, 2, 1)
+        try:
+            explainer = TreeExplainer(estimator)
+            values = explainer.shap_values(X, check_additivity=False).reshape(*X.shape, -1).transpose(0, 2, 1)
+        except Exception as error:  # SHAP's errors have no common class
+            raise _has_none(kind, f" SHAP says: {told(error)}.") from error
         bias = np.ravel(explainer.expected_value)
     else:
-        raise InputError(
-            f"This version's {kind} has no contributions.",
-            "Train LightGBM, XGBoost, CatBoost, a forest or a linear model with --learner.",
-        )
+        raise _has_none(kind)
     return np.concatenate([values, np.broadcast_to(bias[:, None], (*values.shape[:2], 1))], axis=2)
+
+
+def _has_none(kind: str, why: str = "") -> InputError:
+    return InputError(
+        f"This version's {kind} has no contributions.{why}",
+        "Train LightGBM, XGBoost, CatBoost, a forest or a linear model with --learner.",
+    )
 
 
 def _as_log_odds(table: np.ndarray, native: Native, rows: Rows) -> np.ndarray:

@@ -4,6 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from runs import SMALL, launched, loans, planned, run
+from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from support import codes
 
 from churn_core.errors import InputError
@@ -81,3 +85,30 @@ def test_permutation_finds_the_cause_for_a_model_with_no_contributions(classes, 
     features = pd.DataFrame(impact["explanation"]["features"]).set_index("feature")
     assert impact["explanation"]["method"] == "permutation" and ("swap_set" in impact) == (classes == 2)
     assert features["share_of_flips"].idxmax() == "bureau" and pd.isna(features.loc["bureau", "anchor_importance"])
+
+
+def ordered(frame):
+    if (frame["high"] < frame["a"]).any():
+        raise ArithmeticError("high is below a")
+    return frame[["a", "b", "high"]]
+
+
+def strict():
+    return make_pipeline(FunctionTransformer(ordered), GaussianNB())
+
+
+def boosting_from_a_model():
+    return GradientBoostingClassifier(n_estimators=5, init=GaussianNB())
+
+
+def test_trees_that_shap_cannot_read_are_explained_by_permutation():
+    champion = launched(TABLE[:900], learner="test_impact:boosting_from_a_model", operator="none")
+    impact = assessed(champion, operator="none", require_approval=True).outcome.impact
+    assert impact["explanation"]["method"] == "permutation"
+
+
+def test_a_pipeline_that_refuses_impossible_rows_still_trains(monkeypatch):
+    for name, table in (("TABLE", TABLE), ("FRESH", FRESH)):
+        monkeypatch.setitem(globals(), name, table.assign(high=table["a"] + table["c"].abs()))
+    impact = assessed(launched(TABLE[:900], learner="test_impact:strict"), operator="none").outcome.impact
+    assert "high is below a" in impact["explanation"]["unavailable"] and impact["swap_set"]
