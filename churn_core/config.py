@@ -382,7 +382,7 @@ class TrainSettings(LoopOptions):
     )
     require_approval: bool | None = Field(
         default=None,
-        description="A candidate that passes waits for dechurn approve. [the champion's, unless --promote is always]",
+        description="A candidate that passes waits for dechurn approve. [as last set, unless --promote is always]",
     )
     force: bool = Field(
         default=False, description="Train even if the data and settings are unchanged, or another candidate waits."

@@ -15,7 +15,6 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_attempt
 from churn_core import __version__
 from churn_core.config import MAX_CHAINS, TrainSettings
 from churn_core.errors import InputError
-from churn_core.findings import finding
 from churn_core.flows.ending import finish
 from churn_core.flows.naming import named, rename
 from churn_core.flows.overrides import with_overrides
@@ -23,9 +22,11 @@ from churn_core.flows.steps import TaskSteps
 from churn_core.method.recipe import LAUNCH_CHAINS
 from churn_core.outcome import DecisionRecord, Outcome
 from churn_core.progress import progress
+from churn_core.registry.approvals import requires_approval
 from churn_core.registry.attempts import record_attempt
 from churn_core.registry.connection import open_store
 from churn_core.registry.history import label_delay_of, past_of
+from churn_core.registry.loading import with_population
 from churn_core.registry.records import EVIDENCE_FILE, SETTINGS_FILE
 from churn_core.registry.registered_model import Registry
 from churn_core.registry.runs import start_run
@@ -181,6 +182,9 @@ def _run(registry: Registry, settings: TrainSettings, attempt_id: str | None) ->
     seen, champion = resolve_champion(registry, settings.needs_champion_to_run)
     if champion is None and not (settings.relaunch or settings.anchor_scores):
         seen.require_never_launched()
+    if settings.require_approval is None and settings.promote != "always" and requires_approval(seen):
+        settings = settings.updated(require_approval=True)
+    champion = champion and with_population(registry, champion)
     champion, given, label_delay = with_renames(champion, settings), settings, label_delay_of(seen)
     settings = with_inherited_roles(settings, champion, label_delay)
     inputs = load_data(settings, champion)
@@ -204,11 +208,13 @@ def _run(registry: Registry, settings: TrainSettings, attempt_id: str | None) ->
             return write_report(registry, run, outcome, list, facts)
         key, learned = run_key(settings, inputs, code), candidate_key(settings, inputs, code)
         terms: dict[str, Any] = {"mature_after": settings.mature_after or "none", "time_column": settings.time}
-        terms |= {"require_approval": True} if settings.require_approval else {}
+        if settings.require_approval is not None:
+            terms["approval"] = "required" if settings.require_approval else "off"
         run.log(params=_parameters(plan) | tags, run_key=key, candidate_key=learned, **terms)
         cache = ChainCache(digest(key, version, inputs.eval_fingerprint, registry.store.uri, recipe.slack))
         result = measure_impact(plan, attempt(plan, TaskSteps(cache, settings.dask_address)))
-        outcome = outcome_of(_with_approval(result.outcome, plan).updated(run_id=run.id))
+        record = result.outcome.submitted() if settings.require_approval else result.outcome
+        outcome = outcome_of(record.updated(run_id=run.id))
         about, sections = partial(model_sections, plan, result), partial(training_sections, plan, result)
         # A validator's page is stored before the decision, so that no candidate can wait without one.
         evidence = Evidence.of(outcome, facts, about(), sections()) if settings.require_approval else None
@@ -218,13 +224,6 @@ def _run(registry: Registry, settings: TrainSettings, attempt_id: str | None) ->
             outcome = publish(transaction, run, outcome, seen)
     cache.clear()
     return write_report(registry, run, outcome, lambda: [*about(), *sections()], facts)
-
-
-def _with_approval(record: DecisionRecord, plan: Plan) -> DecisionRecord:
-    if plan.settings.require_approval:
-        return record.submitted()
-    overridden = record.promotes and plan.inputs.card.require_approval
-    return record.with_notes(finding("approval-overridden")) if overridden else record
 
 
 def _parameters(plan: Plan) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from churn_core.evidence.grades import grade_rates
 from churn_core.evidence.metrics import ratio
 from churn_core.evidence.segments import MIN_SEGMENT_ROWS
 from churn_core.runtime.names import UNKNOWN
+from churn_core.tables.compat import TEXT
 
 MOST_SEGMENTS = 200  # of one column. The largest are kept.
 
@@ -64,7 +65,7 @@ def approval_rates(comparison: Comparison, column: str, names: pd.Series) -> dic
     A segment of very few rows can have any rate by chance, so it never counts as the best treated.
     """
     approved = {"old": comparison.old != comparison.positive, "new": comparison.new != comparison.positive}
-    groups = pd.DataFrame(approved).groupby(names.astype(str).to_numpy())
+    groups = pd.DataFrame(approved).groupby(names.astype(TEXT).to_numpy(object))
     rates, rows = groups.mean(), groups.size()
     best = rates[rows >= MIN_SEGMENT_ROWS].max()
     ratios = rates / best.where(best > 0)
@@ -86,7 +87,7 @@ def grade_tables(shipped: Comparison, tested: Comparison) -> dict[str, Any] | No
     if not (edges := shipped.standard.grades) or tested.new_probabilities is None:
         return None
     outcomes = np.where(tested.label == UNKNOWN, np.nan, tested.label == tested.positive)
-    tables: dict[str, Any] = {"edges": list(edges)}
+    tables: dict[str, Any] = {"edges": list(edges), "weighted": tested.weight is not None}
     for name, own in (("rates", tested.new_probabilities), ("anchor_rates", tested.old_probabilities)):
         if own is not None:
             tables[name] = grade_rates(own[:, tested.positive], outcomes, tested.weight, edges)

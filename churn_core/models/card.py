@@ -46,7 +46,6 @@ class Card(BaseModel):
     flag_rate: float | None = None
     metric: str | None = None  # only if one was named
     grades: list[float] = []  # the upper edges of its risk grades, on the probability of `positive`
-    require_approval: bool | None = None  # whether its successors must be approved, if that was set
     adopted_with_threshold: bool = False  # on a probability or a margin
     embeds_dechurn: bool = False  # whether a user's own estimator in it has a StableClassifier inside
     input_means: list[float] | None = None  # of a linear model's input, from which its contributions are measured

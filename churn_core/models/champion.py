@@ -30,7 +30,7 @@ class Champion:
     reference_rows: pd.DataFrame | None = None  # the invented rows that it checks itself on
     run: str | None = None  # the run that trained it, if dechurn did
     is_candidate: bool = False  # whether it was loaded as the one that waits. If it waits for labels, `version` is 0.
-    population: Population | None = None  # of its training rows; loaded only for a comparison
+    population: Population | None = None  # of its training rows; not loaded for predicting
     renames: Mapping[str, str] = field(default_factory=dict)  # each column's name as it is served, and in this run
 
     @property

@@ -45,7 +45,7 @@ from churn_core.tables.splits import RowMemory
 
 SAMPLE_ROWS = 2_000
 _PASSED_ON = {"learner", "param", "classifier", "target", "id", "group", "time", "holdout", "dropped", "refit"}
-_PASSED_ON |= {"mature_after", "added", "segments", "kinds", "trained_until", "require_approval"}
+_PASSED_ON |= {"mature_after", "added", "segments", "kinds", "trained_until"}
 
 
 @dataclass(frozen=True, eq=False)

@@ -41,6 +41,11 @@ def waiting_for_approval(state: RegistryState) -> Entry | None:
     return submission.entry if submission and submission.state == "waiting" else None
 
 
+def requires_approval(state: RegistryState) -> bool:
+    """Say whether the latest run that set --require-approval turned it on. A change of champion does not undo that."""
+    return next((each.approval == "required" for each in reversed(state.entries) if each.approval), False)
+
+
 def about_waiting(submission: Entry) -> Finding:
     when, run = f"{submission.time:%Y-%m-%d %H:%M}", str(submission.candidate)[:8]
     return finding("approval-pending", run=run, time=when, version=submission.candidate_version)

@@ -70,6 +70,7 @@ class IndexEntry:
     attempt: str | None = None
     mature_after: str | None = None
     time_column: str | None = None
+    approval: str | None = None
 
     done: ClassVar[bool] = True
 

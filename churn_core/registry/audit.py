@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pandas as pd
 
@@ -67,12 +67,8 @@ def _starts(state: RegistryState) -> Iterator[Period]:
 
 def _span(text: str) -> tuple[datetime, datetime]:
     """Return the first and last moments of a day, a month or a year in UTC, or one moment twice."""
-    iso = re.sub(r"^(\d{4})[/.](\d\d?)[/.]", r"\1-\2-", text.strip())
-    if re.search(r"(?i)\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)", iso) and re.search(r"\d{4}", iso):
-        named = pd.to_datetime(iso, errors="coerce")  # a month's name leaves no doubt about the order
-        form = "%Y-%m-%dT%H:%M:%S%z" if ":" in iso else "%Y-%m-%d" if len(re.findall(r"\d+", iso)) > 1 else "%Y-%m"
-        iso = iso if pd.isna(named) else named.strftime(form)
-    if (last := end_of(iso)) is None:
+    iso = _as_iso(text)
+    if not re.search(r"\d", iso) or (last := end_of(iso)) is None:
         raise InputError(
             f'--on is "{text}", which is not a date, or leaves the order of its day and month in doubt.',
             "Write it year first, as 2026-03-31 or 2026-03-31T14:00+02:00.",
@@ -81,3 +77,18 @@ def _span(text: str) -> tuple[datetime, datetime]:
     if first > datetime.now(UTC):
         raise InputError(f'--on is "{text}", which is in the future.', "Give a date up to today, in UTC.")
     return first, last.floor("us").tz_localize(UTC).to_pydatetime()
+
+
+def _as_iso(text: str) -> str:
+    """Respell a date year first, unless the order of its day and month is in doubt."""
+    text = re.sub(r"(?i)\s*\b(UTC|GMT)$", "", text.strip())
+    if (days := {"today": 0, "yesterday": 1}.get(text.casefold())) is not None:
+        return f"{datetime.now(UTC) - timedelta(days):%Y-%m-%d}"
+    if numbers := re.fullmatch(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})(.*)", text):
+        month, day = sorted(map(int, numbers.groups()[:2]))
+        return f"{numbers[3]}-{month:02}-{day:02}{numbers[4]}" if day > 12 or day == month else text
+    if re.search(r"(?i)(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)", text) and re.search(r"\d{4}", text):
+        named, timed = pd.to_datetime(text, errors="coerce"), re.search(r"(?i):|\d ?[ap]m", text)
+        form = "%Y-%m-%dT%H:%M:%S%z" if timed else "%Y-%m-%d" if len(re.findall(r"\d+", text)) > 1 else "%Y-%m"
+        return text if pd.isna(named) else str(named.strftime(form))
+    return re.sub(r"^(\d{4})[/.](\d\d?)[/.]", r"\1-\2-", text)

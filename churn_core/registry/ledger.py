@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import field_serializer, model_validator
 
@@ -51,7 +51,7 @@ class Entry(HistoryEntry):
     attempt: str | None = None
     mature_after: str | None = None  # of a train run; "none" if it had no such setting
     time_column: str | None = None
-    require_approval: bool = False  # of a train run: whether its candidate may go live only by approval
+    approval: Literal["required", "off"] | None = None  # of a train run; None if it had no such setting
     in_force: datetime | None = None  # when it moved the champion alias
 
     @classmethod
@@ -84,6 +84,11 @@ class Entry(HistoryEntry):
     def judged(self) -> bool:
         """Whether its run judged a candidate on labelled rows."""
         return bool(self.eval_sketch)
+
+    @property
+    def require_approval(self) -> bool:
+        """Whether its candidate may go live only by approval."""
+        return self.approval == "required"
 
     @property
     def changes_champion(self) -> bool:

@@ -12,6 +12,7 @@ from churn_core.models.adoption import Hints
 from churn_core.models.anchors import Unavailable
 from churn_core.models.card import CARD_FILE, Card, load_card
 from churn_core.models.champion import Champion
+from churn_core.models.formats import check_format
 from churn_core.models.row_records import load_profile, load_rows
 from churn_core.models.storage import load_model, load_reference_rows
 from churn_core.registry.approvals import waiting_for_approval
@@ -21,12 +22,13 @@ from churn_core.registry.failures import is_outage
 from churn_core.registry.ledger import Entry
 from churn_core.registry.locations import require_reachable
 from churn_core.registry.packaging import DATA_FOLDER, LEARNER_FILE, is_stored
-from churn_core.registry.records import PASSED_FOLDER, PROFILE_FILE, ROWS_FILE, Records
+from churn_core.registry.records import PASSED_FOLDER, POPULATION_FILE, PROFILE_FILE, ROWS_FILE, Records
 from churn_core.registry.registered_model import Registry
 from churn_core.registry.state import RegistryState
 from churn_core.registry.trials import latest_trial
 from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.external import ExternalModel
+from churn_core.tables.population import POPULATION_FORMAT, Population
 
 WAYS_FORWARD = (
     "Restore its files and the library versions in its requirements.txt, or dechurn rollback. To train without "
@@ -96,6 +98,16 @@ def load_version(registry: Registry, number: int | str | None = None, *, require
     champion = Champion(registry.name, int(version.version), model, card, None, learner, reference_rows=rows)
     ours = root and version.run_id and card.libraries
     return _with_records(Records(registry.store, root, str(version.run_id)), champion) if ours else champion
+
+
+def with_population(registry: Registry, version: Champion) -> Champion:
+    """Add the reference for the stability index, if the version's run recorded one."""
+    stored = registry.records(version.run).read(POPULATION_FILE, Path.read_bytes) if version.run else None
+    if stored is None:
+        return version
+    population = Population.model_validate_json(stored)
+    check_format(population.format, "The record of the version's training rows", POPULATION_FORMAT)
+    return replace(version, population=population)
 
 
 def waiting_candidate(state: RegistryState) -> Entry:

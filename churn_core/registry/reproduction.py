@@ -125,7 +125,7 @@ def _anchor(
     if number not in registry.state().versions:
         raise InputError(
             f"{stored} was trained from version {number}, which has been deleted.",
-            "Restore that version from a backup: without its scores, this one cannot be trained again.",
+            "It cannot be trained again without that one. If that was a mistake, restore it from a backup.",
         )
     return with_renames(load_version(registry, number, required=settings.needs_champion_to_run), settings)
 

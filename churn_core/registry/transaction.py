@@ -19,7 +19,7 @@ from churn_core.findings import Finding, finding, note
 from churn_core.models.formats import STORE_FORMAT
 from churn_core.outcome import Outcome
 from churn_core.progress import progress
-from churn_core.registry.approvals import latest_submission, waiting_for_approval
+from churn_core.registry.approvals import latest_submission, requires_approval, waiting_for_approval
 from churn_core.registry.archive import read_ledger
 from churn_core.registry.candidate_versions import sync_candidate
 from churn_core.registry.connection import current_user, separate_registry
@@ -69,6 +69,7 @@ class RegistryTransaction:
                 f"See dechurn history --model {quote(now.name)} before you run it again.",
             )
         outcome = _with_lapse(outcome, waiting_for_approval(now), source)
+        outcome = _with_bypass(outcome, run) if requires_approval(now) else outcome
         made = source.model_dump(include={"candidate", "model_uri", "candidate_key"}) if source else {}
         entry = Entry.of(run.tags | made | dict(outcome) | {"run_id": run.id, "time": datetime.now(UTC)})
         entry = entry.changed(user=current_user())
@@ -277,6 +278,15 @@ def _with_lapse(outcome: Outcome, waiting: Entry | None, source: Entry | None) -
     run, time = str(waiting.candidate)[:8], f"{waiting.time:%Y-%m-%d %H:%M}"
     lapse = finding("approval-lapses", run=run, time=time, replaced=outcome.decision == AWAITING)
     return outcome_of(outcome.with_notes(lapse))
+
+
+def _with_bypass(outcome: Outcome, run: Run) -> Outcome:
+    """Add a warning if this decision ends the need for approval, or puts a new model in use without one."""
+    if run.tags.get("approval") == "off":
+        return outcome_of(outcome.with_notes(finding("approval-turned-off")))
+    if outcome.promotes and not (outcome.version or outcome.candidate_version):
+        return outcome_of(outcome.with_notes(finding("approval-overridden")))
+    return outcome
 
 
 def _what_holds(entry: Entry, stored: Entry | None, now: RegistryState | None, first: str) -> str:

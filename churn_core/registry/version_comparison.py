@@ -1,7 +1,6 @@
 """Compare two versions on a table, or one with the candidate. It changes no alias and runs without Prefect."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +14,9 @@ from churn_core.evidence.predictions import compare_streams
 from churn_core.evidence.sources import LABELS, Source
 from churn_core.findings import Finding, note
 from churn_core.models.champion import Champion
-from churn_core.models.formats import check_format
 from churn_core.progress import progress
 from churn_core.registry.connection import open_store
-from churn_core.registry.loading import load_version
-from churn_core.registry.records import POPULATION_FILE
+from churn_core.registry.loading import load_version, with_population
 from churn_core.registry.registered_model import Registry
 from churn_core.registry.runs import start_run
 from churn_core.report.comparison_result import ComparisonResult
@@ -28,7 +25,6 @@ from churn_core.run.live_rows import LiveRows
 from churn_core.run.policy import grades_for
 from churn_core.run.prediction import by_class, read_for
 from churn_core.runtime.names import match_columns
-from churn_core.tables.population import POPULATION_FORMAT, Population
 from churn_core.tables.schema import require_columns
 from churn_core.tables.text_values import as_id, as_text
 
@@ -39,8 +35,9 @@ def compare_versions(settings: CompareSettings) -> tuple[ComparisonResult, Path]
         raise InputError("With --data, OLD and NEW are versions of a model.", "Name the model with --model.")
     with open_store() as store:
         registry = Registry(store, settings.model)
-        old, new = (_with_population(registry, check_version(name)) for name in (settings.old, settings.new))
-        notes: list[Finding] = []
+        versions = (load_version(registry, check_version(name)) for name in (settings.old, settings.new))
+        old, new = (with_population(registry, each) for each in versions)
+        notes = [note("segments-need-two-classes")] if settings.segment and len(new.model.classes) > 2 else []
         segments = [match_columns([name], new.model.columns).get(name, name) for name in settings.segment]
         rows = LiveRows(old, new, list(dict.fromkeys(segments)))
         streams = {"the data": _predictions(old, new, settings, notes, rows)}
@@ -52,7 +49,8 @@ def compare_versions(settings: CompareSettings) -> tuple[ComparisonResult, Path]
         found = compare_streams(streams, settings.id, settings, notes, settings, standard, settings.accept_one_sided)
         assert found.comparison
         progress().stage("Finding who is affected, and why")
-        verdict = ComparisonResult.of(found, rows.impact(found.comparison))
+        impact = rows.impact(found.comparison, _cutoffs_differ(old, new, settings))
+        verdict = ComparisonResult.of(found, impact)
         with start_run(store, settings.model, "compare") as run:
             run.log(params=settings.model_dump(exclude_none=True), metrics=verdict.metrics)
             report = run.attach_report(comparison_page(verdict, str(old), str(new), settings).html())
@@ -60,14 +58,19 @@ def compare_versions(settings: CompareSettings) -> tuple[ComparisonResult, Path]
     return verdict, report
 
 
+def _cutoffs_differ(old: Champion, new: Champion, settings: CompareSettings) -> bool:
+    before, now = (each.model.cutoff for each in (old, new))
+    same = before == now or (before and now and before.rate and before.rate == now.rate)
+    return not (same or settings.threshold or settings.flag_rate)
+
+
 def _default_standard(
     old: Champion, new: Champion, settings: CompareSettings, notes: list[Finding]
 ) -> DecisionCriteria:
     """Return the new version's metric, cut-off and grades, and add a note if the versions' cut-offs differ."""
-    before, now = (each.model.cutoff for each in (old, new))
-    same = before == now or (before and now and before.rate and before.rate == now.rate)
-    if not (same or settings.threshold or settings.flag_rate):
+    if _cutoffs_differ(old, new, settings):
         notes.append(note("cutoffs-differ"))
+    now = new.model.cutoff
     now = now.on(settings.positive) if now and settings.positive else now
     positive, threshold = (str(now.positive), now.threshold) if now else (new.card.positive, None)
     positive = positive or (new.population.flagged if new.population else None)
@@ -84,16 +87,6 @@ def _trained_on(version: Champion, frame: pd.DataFrame) -> np.ndarray:
     if (id := version.card.id) in frame and id not in version.model.columns:
         frame = frame.assign(**{str(id): as_id(frame[id])})
     return version.memory.recall(frame)[0] if version.memory else np.zeros(len(frame), bool)
-
-
-def _with_population(registry: Registry, version: int | str | None) -> Champion:
-    loaded = load_version(registry, version)
-    stored = registry.records(loaded.run).read(POPULATION_FILE, Path.read_bytes) if loaded.run else None
-    if stored is None:
-        return loaded
-    population = Population.model_validate_json(stored)
-    check_format(population.format, "The record of the version's training rows", POPULATION_FORMAT)
-    return replace(loaded, population=population)
 
 
 def _predictions(

@@ -18,6 +18,7 @@ from churn_core.report.summary import headline, summary, tone
 from churn_core.report.wording import cause_of, outcome_of, warnings_of
 
 _ANSWERS = ("approve", "reject")
+_IN_MARKDOWN = ("Population stability", "Limits")
 _LAPSED = "This candidate no longer waits: another has replaced it, or the champion has changed."
 
 
@@ -101,7 +102,8 @@ def approval_markdown(evidence: Evidence, status: Status) -> str:
     if outdated := status.outdated():
         opening = f"### {markdown.plain(outdated[0])}\n\n{markdown.plain(outdated[1])}"
     about, closing = map(markdown.section, evidence.about), markdown.section(_approval(judged, status))
-    return "\n\n".join([opening, *about, markdown.evidence(judged), closing])
+    more = (markdown.section(each) for each in evidence.sections if each.title in _IN_MARKDOWN)
+    return "\n\n".join([opening, *about, markdown.evidence(judged), *more, closing])
 
 
 def _approval(judged: Outcome, status: Status) -> Section:

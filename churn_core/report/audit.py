@@ -39,11 +39,12 @@ def _period(period: Mapping[str, Any]) -> str:
 def describe_reproduction(result: Mapping[str, Any]) -> str:
     what = f"{result['model']} version {result['version']}" if result["version"] else f"{result['model']}'s candidate"
     anchor = f", anchored on version {result['anchor_version']}" if result["anchor_version"] else ""
+    gap = result["largest_difference"]
+    moved = f"a probability differs by at most {gap:.1g}" if gap else "every probability is the same"
     lines = [
         f"{'Reproduced' if result['reproduced'] else 'Not reproduced'}: {what}.",
         f"It was trained again with its recorded settings on {result['data']}{anchor}. Of {result['rows']:,} "
-        f"predictions, {result['changed_predictions']:,} differ, and a probability differs by at most "
-        f"{result['largest_difference']:.1g}.",
+        f"predictions, {result['changed_predictions']:,} differ, and {moved}.",
         *(f"Note: since it was trained, {each}." for each in result["differences"]),
     ]
     if not (result["reproduced"] or result["differences"]):

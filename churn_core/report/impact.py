@@ -45,7 +45,8 @@ def impact_lines(impact: Impact | None, metrics: Metrics) -> list[str]:
     explanation = impact.get("explanation", {})
     if causes := _by_share_of_flips(explanation.get("features", ()))[:3]:
         named = ", ".join(f'"{each["feature"]}" ({each["share_of_flips"]:.0%})' for each in causes)
-        lines.append(f"The features that account most for the flips: {named}.")
+        both = ", with both models at the new cut-off" * ("at_new_cutoff" in explanation)
+        lines.append(f"The features that account most for the flips{both}: {named}.")
     if (reasons := explanation.get("first_reasons")) and reasons["rows"]:
         lines.append(_reasons_in_words(reasons))
     if moved := [
@@ -194,6 +195,7 @@ def _grades(grades: Mapping[str, Any], metrics: Metrics, positive: str | None) -
     ]
     text = f'Predicted is the mean probability of "{positive}" in a grade'
     text += ", and observed the share that came true, both on the rows with a label." if labelled else "."
+    text += " Rates are weighted by --weight, and the numbers of rows are not." * bool(grades.get("weighted"))
     text += " The new model is the one that was tested, before its refit." * bool(metrics.get("refit_rows"))
     header = ["grade", "probability", *(column[0] for column in columns)]
     yield Section("Each grade's rate", text, [header, *rows], left=2)
@@ -225,6 +227,7 @@ def _importance(explanation: Mapping[str, Any]) -> Section:
             " A feature accounts for a flip as far as its part in the score moved the way that the row flipped, and "
             f"the one that moved furthest is its main cause. That is measured on {explanation['flipped_rows']:,} flips."
         )
+        text += " Flips that come only from the new cut-off are left out." * ("at_new_cutoff" in explanation)
     header = ["feature", *(heading for heading, _ in columns.values())]
     title = "Which features matter" + ", and which account for the flips" * bool(causes)
     return Section(
@@ -267,7 +270,8 @@ def _stability(stability: Mapping[str, Any], metrics: Metrics) -> Section:
         return [name, "large" if psi > LARGE_SHIFT else "some" if psi > SOME_SHIFT else "little", f"{psi:.3f}"]
 
     features = stability["features"]
-    rows = [row("(the score)", stability["score"])] if stability["score"] is not None else []
+    model = stability.get("score_model")
+    rows = [row(f"(the {model} model's score)", stability["score"])] if model else []
     rows += [row(each["feature"], each["psi"]) for each in features[:SHOWN_FEATURES]]
     text = (
         "The population stability index (PSI) compares the rows that were scored here with "
@@ -276,6 +280,11 @@ def _stability(stability: Mapping[str, Any], metrics: Metrics) -> Section:
         "chance alone can give some."
     )
     remarks = _cut_short(SHOWN_FEATURES, len(features), "{} features that moved most")
+    if model:
+        remarks.append(
+            f"The score is compared with that model's scores on the {stability['score_rows']:,} rows that tested it "
+            "when it was trained, before any refit."
+        )
     if (between := metrics.get("score_psi")) is not None:
         remarks.append(
             f"On these same rows, the PSI of the new model's scores against the old model's is {between:.3f}."

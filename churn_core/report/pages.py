@@ -44,7 +44,7 @@ def comparison_page(verdict: ComparisonResult, old: str, new: str, settings: Com
     why = " ".join([finding, *about_p(ground, metrics), *about_counts(metrics, verdict.metric)])
     key, examples = changes.key_heading(comparison.numbered), verdict.examples
     if explained := (verdict.impact or {}).get("explanation", {}).get("examples"):
-        examples = examples[examples["id"].astype(str).isin([each["id"] for each in explained])]
+        examples = examples[examples["id"].map(str).isin([each["id"] for each in explained])]
     sections = [
         Section("The reason", why) if comparison.labelled else None,
         notes(verdict.notes),

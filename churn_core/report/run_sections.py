@@ -37,10 +37,11 @@ def model_sections(plan: Plan, result: Attempt) -> list[Section | None]:
 
 def training_sections(plan: Plan, result: Attempt) -> list[Section | None]:
     closing = [validation.settings_in_force(plan, result), validation.limits(plan, result)]
-    return [*_evidence(plan.inputs, result), *closing]
+    return [*_evidence(plan, result), *closing]
 
 
-def _evidence(inputs: RunInputs, result: Attempt) -> list[Section | None]:
+def _evidence(plan: Plan, result: Attempt) -> list[Section | None]:
+    inputs = plan.inputs
     comparison, traces, rows = result.comparison, result.traces, len(inputs.evaluation)
     chains = chain_sections.chain_spread(result.stability, traces, rows) or chain_sections.chain_curves(traces, rows)
     key, outcome = changes.key_heading(numbered=inputs.card.id not in inputs.evaluation.frame), result.outcome
@@ -50,7 +51,7 @@ def _evidence(inputs: RunInputs, result: Attempt) -> list[Section | None]:
         return [
             *who,
             *why,
-            first_calibration(comparison, outcome.metrics) if inputs.card.require_approval else None,
+            first_calibration(comparison, outcome.metrics) if plan.settings.require_approval else None,
             chains,
         ]
     shipped = result.shipped or comparison

@@ -11,7 +11,7 @@ from churn_core.config import TrainSettings
 from churn_core.errors import listed
 from churn_core.learners import adapter_for
 from churn_core.masking import masked_pair
-from churn_core.models.card import Card
+from churn_core.models.champion import Champion
 from churn_core.models.parts import parts_within
 from churn_core.report.section import Section
 from churn_core.run.attempt import Attempt
@@ -62,7 +62,7 @@ def the_model(plan: Plan, result: Attempt) -> Section:
     remarks = list(_about_model(plan, result))
     if (champion := plan.champion) is None:
         return Section("The model", remarks=remarks)
-    before, now = _described(champion.card), _described(result.successor.card)
+    before, now = _described(champion), _described(result.successor)
     if not champion.card.key_columns:  # an adopted model records little, and its clone is the same learner
         before = {name: before[name] for name in ("cut-off", "grades")}
     rows = [[name, old, now[name]] for name, old in before.items() if old != now[name]]
@@ -84,7 +84,11 @@ def _about_model(plan: Plan, result: Attempt) -> Iterator[str]:
     members, features = list(parts_within(model)), listed(model.columns, LISTED_FEATURES)
     kind = type(members[0].estimators[0]).__name__ if members[0].estimators else "linear model"
     kind = f"an ensemble of {len(members)} models" if members[1:] else f"one {kind}"
-    yield f"It is {kind}, and reads {len(model.columns):,} features: {features}."
+    if steps := [name for name, _ in members[-1].all_steps]:
+        yield f"It is {kind}, after a Pipeline's steps: {listed(steps)}."
+        yield f"The steps are given {len(model.columns):,} columns, and may leave some out: {features}."
+    else:
+        yield f"It is {kind}, and reads {len(model.columns):,} features: {features}."
     # One model keeps the constraints of the plain fit. After a Pipeline's steps, those are not on the features.
     (plain,) = parts_within(result.candidate.plain)
     if members[1:] or plain.all_steps or len(plain.estimators) != 1 or len(model.classes) != 2:
@@ -98,10 +102,12 @@ def _about_model(plan: Plan, result: Attempt) -> Iterator[str]:
             yield f'By constraint, the probability of "{scored}" never {verb} as these rise: {listed(own, 40)}.'
 
 
-def _described(card: Card) -> dict[str, str]:
-    cutoff = f"a flag rate of {card.flag_rate:g}" if card.flag_rate else card.threshold and f"{card.threshold:g}"
+def _described(version: Champion) -> dict[str, str]:
+    card, own = version.card, version.model.cutoff
+    cutoff = (threshold := own.threshold if own else card.threshold) and f"{threshold:.4g}"
+    rate = f", for a flag rate of {card.flag_rate:g}" if card.flag_rate else ""
     values = {
-        "cut-off": cutoff and f'{cutoff} on "{card.positive}"',
+        "cut-off": cutoff and f'{cutoff} on "{card.positive}"{rate}',
         "grades": ", ".join(f"{edge:g}" for edge in card.grades),
         "label": card.target,
         **{f"{role} column": getattr(card, role) for role in ("id", "group", "time", "weight")},

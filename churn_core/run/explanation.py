@@ -15,6 +15,7 @@ from churn_core.exports.permutation import permutation_effects
 from churn_core.models.card import Card
 from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.names import UNKNOWN
+from churn_core.tables.compat import TEXT
 
 EXAMPLE_ROWS, SHOWN_MOVES, SHOWN_CHANGES = 8, 3, 10
 FEWEST_ROWS = 20  # of each group, however many features there are
@@ -53,7 +54,7 @@ def example_rows(comparison: Comparison, blind: bool) -> np.ndarray:
 
 def random_order(ids: Sequence[Any] | pd.Series) -> np.ndarray:
     """Return a random number for each id, so that a run and a later comparison sample the same rows."""
-    return pd.util.hash_array(pd.Series(ids).astype(str).to_numpy(object), categorize=False)
+    return pd.util.hash_array(pd.Series(ids).astype(TEXT).to_numpy(object, na_value=""), categorize=False)
 
 
 def explain(
@@ -88,7 +89,8 @@ class _Sample:
         self.comparison, self.ids = comparison, comparison.ids
         self.order = order = np.argsort(random_order(self.ids), kind="stable")
         flips = (comparison.old != comparison.new) & has_old
-        declined = ~flips & (comparison.new == comparison.positive) & has_old
+        served = (comparison.served or comparison).old
+        declined = (served == comparison.new) & (comparison.new == comparison.positive) & has_old
         self.typical, self.flipped, self.declined = order[:size], *(order[g[order]][:size] for g in (flips, declined))
         self.examples = example_rows(comparison, blind)[: EXAMPLE_ROWS * has_old]
         self.rows = np.unique(np.concatenate([self.typical, self.flipped, self.declined, self.examples]))
@@ -112,6 +114,7 @@ class _Sample:
             features["share_of_flips"] = pushes.sum() / (pushes.to_numpy().sum() or np.nan)
             features["main_cause_of"] = main.reindex(names, fill_value=0)
             found |= {"flipped_rows": len(self.flipped), "examples": self._moves(new - old)}
+            found |= {"at_new_cutoff": True} if self.comparison.served else {}
             found |= {} if flagged is None else {"first_reasons": self._first_reasons(old, new)}
         ranked = features.sort_values("importance", ascending=False, kind="stable").reset_index(names="feature")
         return found | {"features": ranked.to_dict("records")}

@@ -17,14 +17,11 @@ from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.names import class_codes
 from churn_core.tables.population import Population
 
-SCORED_ROWS = 10_000  # of the training rows, for the distribution of the score
-
 
 def with_impact(plan: Plan, result: Attempt) -> Attempt:
     """Add the impact to a run's outcome, and the distribution of the training rows to the model that it stores."""
-    inputs, model, flagged = plan.inputs, result.successor.model, result.comparison.standard.positive
-    sample = inputs.train.rows(np.random.default_rng(0).permutation(len(inputs.train))[:SCORED_ROWS])
-    scores = flagged_probabilities(model, model.probabilities(sample.view()), flagged)
+    inputs, model, flagged = plan.inputs, result.candidate.model, result.comparison.standard.positive
+    scores = flagged_probabilities(model, inputs.outputs_of(model)[1], flagged) if len(inputs.evaluation) else None
     population = Population.of(inputs.train.frame, inputs.train.features, flagged, scores)
     impact = _on_evaluation_rows(plan, result, population) if len(inputs.evaluation) else {}
     outcome = result.outcome.updated(impact=finite(impact))
@@ -40,8 +37,7 @@ def flagged_probabilities(model: Classifier, probabilities: np.ndarray | None, f
 def _on_evaluation_rows(plan: Plan, result: Attempt, population: Population) -> dict[str, Any]:
     inputs, successor, tested = plan.inputs, result.successor, result.comparison
     rows, shipped = inputs.evaluation.view(), result.shipped or tested
-    scores = flagged_probabilities(successor.model, inputs.outputs_of(successor.model)[1], tested.standard.positive)
-    impact = {"stability": population.stability(inputs.evaluation.frame, scores)}
+    impact = {"stability": population.stability(inputs.evaluation.frame)}
     card = successor.card.model_copy(update={"input_means": input_means(successor.model, inputs.train.view())})
     new, depth = Explained(successor.model, card, rows), THOROUGH if plan.settings.require_approval else BRIEF
     if inputs.anchor is None:
@@ -50,6 +46,9 @@ def _on_evaluation_rows(plan: Plan, result: Attempt, population: Population) -> 
     impact |= who_is_affected(shipped, tested, segments)
     champion, served = inputs.champion, inputs.as_served().resolved_policy.served
     old = Explained(served, champion.card, rows) if champion and served and served.scores_new_rows else None
+    if old and champion and (earlier := champion.population):
+        scores = flagged_probabilities(old.model, inputs.outputs_of(old.model)[1], earlier.flagged)
+        impact["stability"] |= earlier.score_stability(scores, "old")
     return impact | {"explanation": explain(shipped, old, new, depth, blind=True)}
 
 

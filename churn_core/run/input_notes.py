@@ -69,8 +69,6 @@ def about_changes(champion: Champion, dataset: Dataset, settings: TrainSettings)
             notes.append(note("setting-changed", setting=name, before=old, after=new))
     if card.refit is not None and card.refit != settings.refit:
         notes.append(note("refit-changed", refit=settings.refit))
-    if card.require_approval and settings.require_approval is False:
-        notes.append(note("approval-turned-off"))
     if renames := {old: new for old, new in champion.renames.items() if new in features}:
         notes.append(note("features-renamed", renames=renames))
     if added := champion.new_among(dataset.features):

@@ -12,6 +12,7 @@ from churn_core.evidence.segments import segment_names
 from churn_core.models.champion import Champion
 from churn_core.run.explanation import THOROUGH, Explained, explain, random_order
 from churn_core.run.impact import flagged_probabilities
+from churn_core.tables.compat import TEXT
 from churn_core.tables.reading import Table
 
 MOST_VALUES, FEWEST_KEPT = 3_000_000, 5_000  # a longer table's features are explained on a random sample of its rows
@@ -29,7 +30,7 @@ class LiveRows:
     def add(self, before: Table, now: Table, ids: pd.Series | None) -> None:
         """Take in a batch, as each version read it. Without `ids`, rows are known by their number."""
         numbers = np.arange(self.count + 1, self.count + len(now.frame) + 1)
-        index, self.count = pd.Index(numbers if ids is None else ids).astype(str), self.count + len(numbers)
+        index, self.count = pd.Index(numbers if ids is None else ids).astype(TEXT), self.count + len(numbers)
         if self.segments:
             self._segments.append(now.frame[self.segments].set_axis(index))
         views = [table.view.set_axis(index) for table in (before, now)]
@@ -39,11 +40,11 @@ class LiveRows:
             views = [view.iloc[kept] for view in views]
         self._samples = views
 
-    def impact(self, comparison: Comparison) -> dict[str, Any]:
+    def impact(self, comparison: Comparison, cutoffs_differ: bool) -> dict[str, Any]:
         """Return the impact. The comparison may have left out rows, such as duplicates, or changed their order."""
         if comparison.ids is None:  # neither version has probabilities, so the rows were only counted
             return who_is_affected(comparison, comparison, pd.DataFrame())
-        ids, segments = comparison.ids.astype(str), pd.DataFrame()
+        ids, segments = comparison.ids.astype(TEXT), pd.DataFrame()
         if self.segments:
             every = pd.concat(self._segments)
             segments = every[~every.index.duplicated()].loc[ids].reset_index(drop=True).apply(segment_names)
@@ -52,6 +53,10 @@ class LiveRows:
             view[~view.index.duplicated()].loc[ids.iloc[entries]].reset_index(drop=True) for view in self._samples
         )
         sample = replace(comparison.part(entries), ids=ids.iloc[entries])
+        if cutoffs_differ and (flagged := sample.positive) is not None and sample.old_probabilities is not None:
+            # No feature accounts for a flip that the old model would also make at the new cut-off.
+            flags = sample.old_probabilities[:, flagged] >= (sample.standard.threshold or 0.5)
+            sample = replace(sample, old=np.where(flags, flagged, 1 - flagged), served=sample)
         explained = (Explained(each.model, each.card, rows) for each, rows in ((self.old, old), (self.new, new)))
         explanation = explain(sample, next(explained), next(explained), THOROUGH)
         if reasons := explanation.get("first_reasons"):  # of all rows, and not of the sample
@@ -66,5 +71,7 @@ class LiveRows:
             if population := version.population:
                 probabilities = version.model.probabilities(rows)
                 scores = flagged_probabilities(version.model, probabilities, population.flagged)
-                return {"stability": population.stability(rows, scores) | {"model": role}}
+                return {
+                    "stability": population.stability(rows) | {"model": role} | population.score_stability(scores, role)
+                }
         return {}

@@ -154,7 +154,6 @@ def _card(settings: TrainSettings, champion: Champion | None, dataset: Dataset, 
     earlier = champion.card if champion else Card()
     return Card(
         **settings.model_dump(include={"target", "id", "group", "time", "weight", "refit", "mature_after"}),
-        require_approval=earlier.require_approval if settings.require_approval is None else settings.require_approval,
         features=list(dataset.features),
         added=list(dataset.added),
         dropped=settings.drop,

@@ -72,7 +72,7 @@ def about_chains(settings: TrainSettings, recipe: Recipe, *, launch: bool) -> li
 def with_inherited_roles(
     settings: TrainSettings, champion: Champion | None, delay: Mapping[str, str] | None = None
 ) -> TrainSettings:
-    """Fill in unset settings from the champion: roles, dropped columns, label delay, holdout, refit, approval.
+    """Fill in unset settings from the champion: roles, dropped columns, label delay, holdout and refit.
 
     An empty value clears an inherited setting. `delay` has the --mature-after and --time of the latest run, which may
     not be the run that made the champion.
@@ -93,7 +93,5 @@ def with_inherited_roles(
     spelled = {role: match_columns([name], familiar).get(name, name) for role, name in named.items()}
     refit = card.refit if settings.refit is None else settings.refit
     mature_after = (card.mature_after if settings.mature_after is None else settings.mature_after) or None
-    inherits_approval = settings.require_approval is None and settings.promote != "always"
-    approval = card.require_approval if inherits_approval else settings.require_approval
-    inherited = {"drop": drop, "refit": refit, "mature_after": mature_after, "require_approval": approval}
+    inherited = {"drop": drop, "refit": refit, "mature_after": mature_after}
     return settings.updated(**(roles | spelled), **inherited)

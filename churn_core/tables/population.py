@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from churn_core.runtime.specs import PANDAS_NA
+
 POPULATION_FORMAT = 1
 BINS, MOST_CATEGORIES = 10, 20
 FEWEST_OF_A_CATEGORY = 10  # a rarer value is not stored, since it could name a person
@@ -17,7 +19,7 @@ class Distribution(BaseModel):
     """The bins of a column, and the share of the reference rows in each. The last bin is for missing values.
 
     Numbers and dates are cut at their deciles, and a bin includes its upper edge. Text has a bin for each of its
-    commonest values, and one for the rest.
+    commonest values, and one for the rest. A word such as n/a counts as missing, unless it is among the commonest.
     """
 
     edges: list[float] | None = None
@@ -41,7 +43,9 @@ class Distribution(BaseModel):
             codes, distinct = pd.factorize(values)
             known = pd.Index(self.categories or [], dtype=object)
             missing = len(known) + 1
-            bins = np.append(known.get_indexer(distinct.astype(object)) % missing, missing)[codes]
+            places = known.get_indexer(distinct.astype(object))
+            others = np.where(distinct.isin(PANDAS_NA), missing, len(known))
+            bins = np.append(np.where(places < 0, others, places), missing)[codes]
         else:
             missing = len(self.edges or []) + 1
             bins = np.where(np.isnan(numbers), missing, np.searchsorted(self.edges or [], numbers))
@@ -54,27 +58,38 @@ class Distribution(BaseModel):
 
 
 class Population(BaseModel):
-    """How a version's training rows are distributed, in each feature and in that version's score."""
+    """How a version's training rows are distributed in each feature, and its scores on the rows that tested it.
+
+    A model's scores on its training rows are more extreme than on any others, so they would show a false shift.
+    """
 
     format: int = POPULATION_FORMAT
     rows: int
     features: dict[str, Distribution]
     flagged: str | None = None  # the class whose probability is the score
     score: Distribution | None = None
+    scored_rows: int = 0
 
     @classmethod
     def of(cls, frame: pd.DataFrame, features: Iterable[str], flagged: str | None, scores: np.ndarray | None) -> Self:
-        score = None if scores is None else Distribution.of(pd.Series(scores))
+        scored = 0 if scores is None else len(scores)
+        score = Distribution.of(pd.Series(scores)) if scored else None
         columns = {name: Distribution.of(frame[name]) for name in features}
-        return cls(rows=len(frame), features=columns, flagged=flagged, score=score)
+        return cls(rows=len(frame), features=columns, flagged=flagged, score=score, scored_rows=scored)
 
-    def stability(self, columns: pd.DataFrame, scores: np.ndarray | None) -> dict[str, Any]:
-        """Return the PSI of other rows against these: of the score, and of each feature, largest first."""
+    def score_stability(self, scores: np.ndarray | None, model: str) -> dict[str, Any]:
+        """Return the PSI of the same version's scores on other rows. `model` is its role, "old" or "new"."""
+        if self.score is None or scores is None:
+            return {}
+        return {"score": self.score.psi(pd.Series(scores)), "score_model": model, "score_rows": self.scored_rows}
+
+    def stability(self, columns: pd.DataFrame) -> dict[str, Any]:
+        """Return the PSI of each feature of other rows, largest first."""
         usable = {name: own for name, own in self.features.items() if name in columns and own.fits(columns[name])}
         indices = {name: own.psi(columns[name]) for name, own in usable.items()}
         return {
             "reference_rows": self.rows,
-            "score": self.score.psi(pd.Series(scores)) if self.score and scores is not None else None,
+            "score": None,
             "features": [
                 {"feature": name, "psi": indices[name]} for name in sorted(indices, key=lambda n: -indices[n])
             ],

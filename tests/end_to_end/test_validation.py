@@ -83,7 +83,7 @@ def test_the_tutorial_runs_and_its_figures_are_those_of_lightgbm_and_pandas(home
         for name in ("annual_inc", "dti", "installment", "all_util", "term", "emp_length"):
             assert indices[name] == pytest.approx(psi(trained[name], rows[name])), name
         assert found["metrics"]["score_psi"] == pytest.approx(psi(old, new))
-        assert impact["stability"]["score"] == pytest.approx(psi(risk("shipped/model.txt", trained), new), abs=0.005)
+        assert impact["stability"]["score"] == pytest.approx(psi(risk("shipped/model.txt", june), new), abs=0.005)
     for name in ("churn", "grade_churn", "flag_rate", "score_shift", "score_psi"):  # on the run's own rows
         assert found["metrics"][name] == pytest.approx(entries[1].metrics[name])
 
@@ -109,7 +109,9 @@ def test_a_comparison_on_a_runs_own_rows_gives_that_runs_impact(home, months):
     pd.read_csv("fresh.csv").drop(columns="label").to_csv("live.csv", index=False)
     given = ["champion", "candidate", "--model", "m", "--id", "id", "--segment", "plan", "--segment", "age", "--data"]
     labelled, live = (cli_json("compare", *given, file)["impact"] for file in ("fresh.csv", "live.csv"))
-    assert ran["grades"].pop("plain_migration") and labelled["stability"].pop("model") == "new"
+    assert ran["grades"].pop("plain_migration")
+    for impact in (ran, labelled):  # a run has the champion's score, since its own has no earlier reference
+        impact["stability"] = impact["stability"]["features"]
     of_run, of_comparison = (
         json.loads(json.dumps(each), parse_float=lambda text: round(float(text), 6)) for each in (ran, labelled)
     )
@@ -117,6 +119,16 @@ def test_a_comparison_on_a_runs_own_rows_gives_that_runs_impact(home, months):
     assert live["segments"] == ran["segments"] and live["grades"]["migration"] == ran["grades"]["migration"]
     swapped = live["swap_set"]["newly_declined"]
     assert swapped["bad_rate"] is None and swapped["weight"] == ran["swap_set"]["newly_declined"]["weight"] > 0
+
+
+def test_a_comparison_does_not_blame_features_for_a_new_cut_off(home, months):
+    train(months[0], learner="logistic", threshold=0.6, positive="leave")
+    train(months[0], promote="always", threshold=0.3)
+    given = ["compare", 1, 2, "--model", "m", "--data", months[1]]
+    served, common = cli_json(*given), cli_json(*given, "--threshold", 0.3)
+    impact = served["impact"]
+    assert impact["explanation"]["flipped_rows"] == common["metrics"]["diffs"] < served["metrics"]["diffs"] / 2
+    assert impact["explanation"]["first_reasons"]["rows"] == impact["swap_set"]["still_declined"]["rows"]
 
 
 def test_a_schedule_waits_a_webhook_is_called_and_the_ui_approves(home, months, monkeypatch):

@@ -106,3 +106,8 @@ def test_grades_as_people_type_them(typed):
 def test_grades_that_could_be_a_slip_are_refused(typed):
     with pytest.raises(InputError, match="--grades is"):
         load_settings(PolicyOptions, grades=typed)
+
+
+def test_a_word_for_a_missing_value_is_no_shift():
+    reference = pd.Series(["own"] * 60 + ["rent"] * 20 + [None] * 20)
+    assert Distribution.of(reference).psi(reference.fillna("n/a")) == 0

@@ -4,16 +4,18 @@ import getpass
 import re
 from pathlib import Path
 
+import joblib
 import mlflow
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.naive_bayes import GaussianNB
 from support import cli, cli_json, codes, customers, history, load, train
 
-from churn_core.config import ReviewSettings
+from churn_core.config import AdoptSettings, ReviewSettings
 from churn_core.errors import InputError
 from churn_core.flows.approval import approval
-from churn_core.flows.manage import promote, rollback
+from churn_core.flows.manage import adopt, promote, rollback
 from churn_core.flows.review import review
 from churn_core.registry.connection import open_store
 from churn_core.registry.pruning import prune
@@ -126,9 +128,25 @@ def test_a_first_version_waits_too_and_its_successors_inherit_that():
     assert cli_json("approve", "--model", "m")["decision"] == "launched"
     assert month(1, promote="unless-worse").decision == "awaiting-approval"
     approval("m", "approve", "")
-    assert "approval-overridden" in codes(month(2).warnings) and load().card.require_approval
-    assert month(3, promote="unless-worse", require_approval=False).version == 4
+    assert "approval-overridden" in codes(month(2).warnings)
+    turned_off = month(3, promote="unless-worse", require_approval=False)
+    assert turned_off.version == 4 and "approval-turned-off" in codes(turned_off.warnings)
     assert month(4, promote="unless-worse").version == 5
+
+
+def test_approval_stays_required_after_a_rejection_a_rollback_and_an_adoption():
+    month(0)
+    held = month(1, promote="never")
+    month(2, require_approval=True)
+    approval("m", "reject", "")
+    assert month(2, promote="unless-worse", force=True).decision == "awaiting-approval"
+    assert not approval("m", "approve", "").warnings
+    rollback("m")
+    assert page(3).markdown.startswith("### Approved, and since replaced") and "Rolled back from" in page(3).html
+    assert month(3, promote="unless-worse").decision == "awaiting-approval"
+    assert "approval-overridden" in codes(promote("m", held.run_id).warnings)
+    joblib.dump(GaussianNB().fit(LIVE[["age"]].fillna(0), customers(300, seed=9)["label"]), "own.joblib")
+    assert "approval-overridden" in codes(adopt(AdoptSettings(source="own.joblib", model="m")).warnings)
 
 
 def test_a_trial_that_passes_waits_for_approval_and_loads_as_the_candidate_throughout(months):

@@ -48,7 +48,9 @@ def test_the_live_version_at_each_moment(client, months):
     yesterday, today = moments[0] - timedelta(days=1), moments[3]
     assert live(f"{yesterday:%Y-%m-%d}") == []
     assert all(2 in live(f"{today:{form}}") for form in ("%Y-%m-%d", "%Y/%m/%d", "%d %B %Y", "%b %d, %Y", "%Y-%m"))
-    for unclear in ("03/04/2026", "soon", f"{today + timedelta(days=2):%Y-%m-%d}"):
+    assert live(f"{today:%Y-%m-%d %H:%M:%S.%f} UTC") == [2] and live("31/12/2025") == live("Dec 31 2025 3pm") == []
+    assert live("today") == live(f"{datetime.now(UTC):%Y-%m-%d}")
+    for unclear in ("03/04/2026", "soon", "now", f"{today + timedelta(days=2):%Y-%m-%d}"):
         with pytest.raises(InputError, match="--on is"):
             live(unclear)
     found = cli_json("audit", "--model", "m", "--on", moments[3].isoformat())

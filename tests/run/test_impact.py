@@ -13,6 +13,7 @@ from support import codes
 from churn_core.errors import InputError
 from churn_core.exports.contributions import contributions, reasons
 from churn_core.method.tracking import followed
+from churn_core.report.validation import the_model
 from churn_core.run.attempt import attempt
 from churn_core.run.impact import with_impact
 from churn_core.run.stages import Stages
@@ -85,6 +86,23 @@ def test_permutation_finds_the_cause_for_a_model_with_no_contributions(classes, 
     features = pd.DataFrame(impact["explanation"]["features"]).set_index("feature")
     assert impact["explanation"]["method"] == "permutation" and ("swap_set" in impact) == (classes == 2)
     assert features["share_of_flips"].idxmax() == "bureau" and pd.isna(features.loc["bureau", "anchor_importance"])
+
+
+def test_the_score_of_a_model_that_fits_its_training_rows_shows_a_shift_only_when_there_is_one():
+    plan = planned(TABLE, learner="forest", param=["n_estimators=20"], operator="none", id="id", refit=False)
+    champion = with_impact(plan, attempt(plan, Stages())).successor
+    for rows, low, high in ((FRESH, 0, 0.1), (FRESH.assign(a=FRESH["a"] + 2), 0.25, np.inf)):
+        plan = planned(TABLE, champion, eval=rows, operator="none")
+        assert low < with_impact(plan, attempt(plan, Stages())).outcome.impact["stability"]["score"] < high
+
+
+def test_the_page_has_the_cut_off_that_a_flag_rate_moved():
+    champion = launched(TABLE[:900], flag_rate=0.2, **SMALL)
+    plan = planned(TABLE, champion, operator="none", promote="always")
+    result = attempt(plan, Stages())
+    _, (name, *cells) = the_model(plan, result).table
+    cutoffs = [each.model.cutoff.threshold for each in (champion, result.successor)]
+    assert name == "cut-off" and [float(cell.split()[0]) for cell in cells] == pytest.approx(cutoffs, rel=1e-3)
 
 
 def ordered(frame):

@@ -27,10 +27,8 @@ SENTENCES: Sentences = {
         f"The candidate of run {f.run} had waited for approval since {f.time} UTC, and can no longer be approved: "
         + ("this one replaces it." if f.replaced else "the champion has changed.")
     ),
-    "approval-turned-off": lambda f: "--require-approval is now off, for this version and its successors.",
-    "approval-overridden": lambda f: (
-        "The champion's successors require approval, and --promote always has put this one in use without it."
-    ),
+    "approval-turned-off": lambda f: "This model required approval. From this run on it does not.",
+    "approval-overridden": lambda f: "This model requires approval, and this version was put in use without it.",
     # Why a run is skipped
     "approval-pending": lambda f: (
         f"The candidate of run {f.run}{f' (version {f.version})' if f.version else ''} has waited for approval since "

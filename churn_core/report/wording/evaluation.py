@@ -93,6 +93,7 @@ SENTENCES: Sentences = {
     "default-cutoff": lambda f: (
         "Rows are flagged from a probability of 0.5. --threshold or --flag-rate sets your own cut-off."
     ),
+    "segments-need-two-classes": lambda f: "--segment is ignored, since approval rates need a model of two classes.",
     "cutoffs-differ": lambda f: (
         "The versions have different cut-offs, so some flips are a change of policy. With --threshold, both take the "
         "same one, and only the models' flips remain."
