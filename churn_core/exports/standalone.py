@@ -113,6 +113,10 @@ def calibrated(outputs: np.ndarray, output: str, calibration: dict[str, Any] | N
         outputs = _softmax(np.hstack([-outputs, outputs]) if outputs.shape[1] == 1 else outputs)
     elif output == "probabilities" and outputs.shape[1] == 1:
         outputs = np.hstack([1 - outputs, outputs])
+    elif output == "scores" and "knots" not in calibration:  # the first release only rescaled them from -1 to 1
+        outputs = np.clip(((np.hstack([-outputs, outputs]) if outputs.shape[1] == 1 else outputs) + 1) / 2, 0, 1)
+        outputs[outputs.sum(axis=1) == 0] = 1
+        outputs /= outputs.sum(axis=1, keepdims=True)
     if "knots" not in calibration:
         return outputs
     if output != "scores":

@@ -83,7 +83,7 @@ def test_both_uis_show_the_runs_and_versions_and_link_to_each_other(home, client
             for width in (1440, 390):
                 page.set_viewport_size({"width": width, "height": 2500})  # it only renders what is in view
                 page.goto(f"{opened}/deployments/deployment/{deployment}/run")
-                see(page, "Train even if the data and settings are unchanged.", "Chains to run.")
+                see(page, "Train even if the data and settings are unchanged", "Chains to run.")
                 look_at_a_launch(page, launch)
                 page.goto(link(page, "Report"))
                 see(page.frame_locator("iframe").first, "Launched: m version 1")

@@ -20,6 +20,7 @@ from churn_core import StableClassifier
 from churn_core.errors import InputError
 from churn_core.exports.contributions import contributions, input_means, reasons
 from churn_core.exports.native import Native
+from churn_core.exports.standalone import calibrated
 from churn_core.exports.writing import write_export
 from churn_core.learners.catboost_leaves import counted
 from churn_core.models.card import Card
@@ -224,3 +225,9 @@ def test_steps_that_name_no_outputs_give_reasons_only_if_they_keep_their_columns
     assert contributions(kept, Card(positive="bad"), X)["debt"].corr(X["debt"]) > 0.7
     with pytest.raises(InputError, match="does not name its outputs"):
         contributions(mixed, Card(), X)
+
+
+def test_a_regressors_scores_with_no_calibration_are_rescaled():
+    two = calibrated(np.array([[0.5], [-1.2]]), "scores", None)
+    three = calibrated(np.array([[0.2, -0.6, -1.5]]), "scores", None)
+    assert two.tolist() == [[0.25, 0.75], [1, 0]] and three[0] == pytest.approx([0.75, 0.25, 0])
