@@ -24,6 +24,7 @@ from churn_core.report.pages import comparison_page
 from churn_core.run.live_rows import LiveRows
 from churn_core.run.policy import grades_for
 from churn_core.run.prediction import by_class, read_for
+from churn_core.run.prediction_notes import PredictionNotes
 from churn_core.runtime.names import match_columns
 from churn_core.tables.schema import require_columns
 from churn_core.tables.text_values import as_id, as_text
@@ -103,7 +104,7 @@ def _predictions(
         *(("--segment", name) for name in rows.segments),
         *([] if settings.labels else [("--target", settings.target), ("--group", settings.group)]),
     ]
-    trained = 0
+    trained, of_old, of_new = 0, PredictionNotes(old.model), PredictionNotes(new.model)
     # Each version reads the table by its own conventions.
     batches = (
         read_for(
@@ -134,6 +135,9 @@ def _predictions(
         by_role = {role: table.frame[name] for role, name in roles.items() if name in table.frame}
         as_strings = {role: (as_id if role in ("id", "group") else as_text)(values) for role, values in by_role.items()}
         rows.add(before, table, as_strings.get("id"))
+        of_old.add(before)
+        of_new.add(table)
         yield pd.DataFrame(predictions | as_strings)
+    notes += dict.fromkeys([*of_old, *of_new])
     if trained:
         notes.append(note("compared-on-training-rows", rows=trained))

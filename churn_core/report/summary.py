@@ -160,4 +160,4 @@ def about_p(ground: str | None, metrics: Metrics) -> list[str]:
     else:
         odds = f"at most 1 time in {math.floor(1 / p):,}" if p < 0.1 else f"up to {p:.0%} of the time"
     level = 0.05 if _SUPPOSING[ground] is _LAG else metrics.get("level") or 0.05
-    return [f"What p means: if the new model {_SUPPOSING[ground]} {odds}. Proof takes p ≤ {level:.2g}."]
+    return [f"What p means: if the new model {_SUPPOSING[ground]} {odds}. It is significant if p ≤ {level:.2g}."]

@@ -123,10 +123,11 @@ def settings_in_force(plan: Plan, result: Attempt) -> Section:
     filled |= {"operator": outcome.operator or result.candidate.operator.name, "refit": settings.refits}
     filled |= {"chains": len(plan.recipe.chains), "seed": settings.seed}
     given = settings.model_dump(mode="json", exclude_defaults=True, exclude=set(_LEFT_OUT))
-    rows = [
-        ["--" + name.replace("_", "-"), _value(name, value), _meaning(name)]
-        for name, value in (filled | {name: value for name, value in given.items() if name not in filled}).items()
-    ]
+    filled |= {name: value for name, value in given.items() if name not in filled}
+    if plan.inputs.anchor is None:  # no gate ran, and an operator acted only in the chains
+        unused = ("promote",) if plan.recipe.chains else ("promote", "operator")
+        filled = {name: value for name, value in filled.items() if name not in unused}
+    rows = [["--" + name.replace("_", "-"), _value(name, value), _meaning(name)] for name, value in filled.items()]
     own = plan.learner.hidden_settings
     pairs = [f"{name}={value}" for name, value in own.items()] or list(map(masked_pair, plan.learner.param))
     remarks = [f"The learner's hyper-parameters: {', '.join(pairs) or 'its defaults'}."]
@@ -146,7 +147,7 @@ def _meaning(name: str) -> str:
     """Return the first sentence of a setting's help, or a plainer one for those whose help lists choices."""
     plainer = {
         "learner": "The kind of model that is trained.",
-        "operator": "How the new model is kept close to the champion.",
+        "operator": "How a model is kept close to the one before it.",
         "chains": "How many extra fits were made to random parts of the data.",
         "grades": "The upper edges of the risk grades.",
         "promote": "The gate: the rule that a candidate must pass.",

@@ -131,6 +131,13 @@ def test_a_comparison_does_not_blame_features_for_a_new_cut_off(home, months):
     assert impact["explanation"]["first_reasons"]["rows"] == impact["swap_set"]["still_declined"]["rows"]
 
 
+def test_a_comparison_names_the_values_that_the_models_do_not_know(home, months):
+    train(months[0], learner="lightgbm", param=["n_estimators=5"])
+    pd.read_csv(months[1]).assign(plan="platinum").to_csv("live.csv", index=False)
+    notes = cli_json("compare", 1, 1, "--model", "m", "--data", "live.csv")["notes"]
+    assert sum('"platinum"' in each for each in notes) == 1
+
+
 def test_a_schedule_waits_a_webhook_is_called_and_the_ui_approves(home, months, monkeypatch):
     train(months[0])
     settings = 'model = "m"\nadd = ["*"]\nchains = 0\npromote = "always"\nrequire_approval = true\n'
