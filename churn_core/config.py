@@ -378,7 +378,7 @@ class TrainSettings(LoopOptions):
         default=None,
         ge=1000,
         description="With --dask-address: how many rows of a Parquet folder this process holds. "
-        "[200,000; fewer with over 32 columns]",
+        "[200,000; fewer with over 24 columns]",
     )
     require_approval: bool | None = Field(
         default=None,

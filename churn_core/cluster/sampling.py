@@ -26,7 +26,7 @@ from churn_core.tables.row_sample import RowSample, as_numbers
 from churn_core.tables.schema import require_columns
 from churn_core.tables.sources import display_name
 
-SAMPLE_ROWS, SAMPLE_VALUES, FEWEST_SAMPLED = 200_000, 6_400_000, 20_000
+SAMPLE_ROWS, SAMPLE_VALUES, FEWEST_SAMPLED = 200_000, 4_800_000, 20_000
 PROBED_PARTITIONS, PROBED_ROWS = 20, 1_000
 FEWEST_GROUPS = 50
 MOST_DUPLICATES = 0.01
