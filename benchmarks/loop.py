@@ -75,5 +75,6 @@ if __name__ == "__main__":
     for step in stops[stops["decision"] != "promoted"].itertuples():
         print(f"{step.case}, retrain {step.version - 1}, {step.ground}: {step.reason}")
     five = results[results.index.get_level_values("case").isin(TABLES)]
-    print(f"\nMeans over the tables:\n{five[FIGURES].groupby('policy', sort=False).mean().round(4).to_string()}")
+    if len(five):
+        print(f"\nMeans over the tables:\n{five[FIGURES].groupby('policy', sort=False).mean().round(4).to_string()}")
     print(f"\nThe reports are in {folder}.")

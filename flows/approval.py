@@ -13,7 +13,7 @@ from churn_core.registry.approvals import require_waiting
 from churn_core.registry.candidate_facts import candidate_facts
 from churn_core.registry.connection import open_store
 from churn_core.registry.loading import require_runnable
-from churn_core.registry.manual_choice import by_hand, interrupted, resumed_outcome, submitted_with
+from churn_core.registry.manual_choice import by_hand, resumed_outcome, submitted_with
 from churn_core.registry.registered_model import Registry
 from churn_core.registry.runs import start_run
 from churn_core.registry.transaction import begin_transaction, settled
@@ -87,8 +87,7 @@ def approval(
         if not seen.ledger:
             registry.version()  # raises the error for an unknown model
         finished = [entry for entry in finished if str(entry.candidate).startswith(run_id or "")]
-        rejections = (interrupted(entry) for entry in finished if entry.kind == answer == "reject")
-        if resumed := resumed_outcome(seen, finished, answer, None) or next(rejections, None):
+        if resumed := resumed_outcome(seen, finished, answer, None):
             return finish(resumed)
         entry = require_waiting(seen, run_id)
         if approves and seen.is_archived(entry.candidate_version):

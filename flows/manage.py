@@ -16,7 +16,6 @@ from churn_core.registry.connection import open_store
 from churn_core.registry.loading import require_runnable
 from churn_core.registry.manual_choice import (
     by_hand,
-    interrupted,
     overridden,
     previous_version,
     promotable_candidate,
@@ -210,8 +209,7 @@ def promote(model: str, run_id: str | None = None, version: int | None = None, r
         seen, finished = settled(registry, "promote")
         if version is None:
             finished = [entry for entry in finished if entry.candidate and entry.candidate.startswith(run_id or "")]
-        submissions = (interrupted(e) for e in finished if e.kind == "promote" and e.candidate_version and not version)
-        if resumed := resumed_outcome(seen, finished, "promote", version) or next(submissions, None):
+        if resumed := resumed_outcome(seen, finished, "promote", version):
             return finish(resumed)
         if version is not None:
             return finish(_restore(registry, seen, version, "promoted", why))

@@ -24,14 +24,15 @@ def resumed_outcome(now: RegistryState, finished: list[Entry], kind: str, versio
 
     A command that is run again after a failure only finishes the first one, and goes no further.
     """
-    for entry in finished:
-        if entry.kind == kind and entry.version and entry.version == now.clear_champion == (version or entry.version):
-            return interrupted(entry)
+
+    def took_effect(entry: Entry) -> bool:
+        if entry.version:
+            return entry.version == now.clear_champion == (version or entry.version)
+        return version is None and bool(entry.candidate_version) and entry.decision != "held"  # submitted, or rejected
+
+    if entry := next((each for each in finished if each.kind == kind and took_effect(each)), None):
+        return with_notes(entry, note("finished-interrupted", kind=kind, time=f"{entry.time:%Y-%m-%d %H:%M}"))
     return None
-
-
-def interrupted(entry: Entry) -> Outcome:
-    return with_notes(entry, note("finished-interrupted", kind=entry.kind, time=f"{entry.time:%Y-%m-%d %H:%M}"))
 
 
 def previous_version(registry: Registry, seen: RegistryState) -> int:

@@ -42,11 +42,11 @@ def prune(registry: Registry, keep: int, dry_run: bool) -> list[Pruned]:
     removed: list[Pruned] = []
     while True:
         with begin_transaction(registry) as transaction:
-            removable = _removable(registry, transaction.state, keep)
+            removable, unapproved = _removable(registry, transaction.state, keep), _unapproved(transaction.state)
             for model in removable[:AT_A_TIME]:
                 removed.append(_measured(registry, model))
                 transaction.lock.confirm()
-                for number, run in _unapproved(transaction.state).items():
+                for number, run in unapproved.items():
                     if run == model.source_run_id:
                         registry.store.client.delete_model_version(registry.name, str(number))
                 _remove(registry, model)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from churn_core.evidence.affected import grade_tables, who_is_affected
-from churn_core.evidence.comparison import SEGMENT, Comparison
+from churn_core.evidence.comparison import SEGMENT
 from churn_core.exports.contributions import input_means
 from churn_core.outcome import finite
 from churn_core.run.attempt import Attempt
@@ -35,13 +35,11 @@ def flagged_probabilities(model: Classifier, probabilities: np.ndarray | None, f
 
 
 def _on_evaluation_rows(plan: Plan, result: Attempt, population: Population) -> dict[str, Any]:
-    inputs, successor, tested = plan.inputs, result.successor, result.comparison
+    inputs, tested = plan.inputs, result.comparison
     rows, shipped = inputs.evaluation.view(), result.shipped or tested
     impact = {"stability": population.stability(inputs.evaluation.frame)}
-    card = successor.card.model_copy(update={"input_means": input_means(successor.model, inputs.train.view())})
-    new, depth = Explained(successor.model, card, rows), THOROUGH if plan.settings.require_approval else BRIEF
     if inputs.anchor is None:
-        return impact | _of_first_version(plan, tested, new)
+        return impact | _of_first_version(plan, result)
     segments = shipped.table[[name for name in shipped.table if name.startswith(SEGMENT)]]
     impact |= who_is_affected(shipped, tested, segments)
     champion, served = inputs.champion, inputs.as_served().resolved_policy.served
@@ -49,11 +47,21 @@ def _on_evaluation_rows(plan: Plan, result: Attempt, population: Population) -> 
     if old and champion and (earlier := champion.population):
         scores = flagged_probabilities(old.model, inputs.outputs_of(old.model)[1], earlier.flagged)
         impact["stability"] |= earlier.score_stability(scores, "old")
-    return impact | {"explanation": explain(shipped, old, new, depth, blind=True)}
+    depth = THOROUGH if plan.settings.require_approval else BRIEF
+    return impact | {"explanation": explain(shipped, old, _to_explain(plan, result), depth, blind=True)}
 
 
-def _of_first_version(plan: Plan, against_plain: Comparison, new: Explained) -> dict[str, Any]:
+def _to_explain(plan: Plan, result: Attempt) -> Explained:
+    model, inputs = result.successor.model, plan.inputs
+    card = result.successor.card.model_copy(update={"input_means": input_means(model, inputs.train.view())})
+    return Explained(model, card, inputs.evaluation.view())
+
+
+def _of_first_version(plan: Plan, result: Attempt) -> dict[str, Any]:
     """With no champion nothing changes, so there are only the grades' rates and, for a validator, the importance."""
-    alone = replace(against_plain, old_probabilities=None, ids=pd.Series(plan.inputs.evaluation.ids(plan.settings.id)))
+    ids = pd.Series(plan.inputs.evaluation.ids(plan.settings.id))
+    alone = replace(result.comparison, old_probabilities=None, ids=ids)
     impact = {"grades": grades} if (grades := grade_tables(alone, alone)) else {}
-    return impact | ({"explanation": explain(alone, None, new, THOROUGH)} if plan.settings.require_approval else {})
+    if plan.settings.require_approval:
+        return impact | {"explanation": explain(alone, None, _to_explain(plan, result), THOROUGH)}
+    return impact
