@@ -27,10 +27,10 @@ from churn_core.tables.roles import DataOptions, LabelOptions
 
 _MODEL_NAME = re.compile(r"[^\s/\\:@'\"%?#]([^/\\:@'\"%?#\x00-\x1f]{0,198}[^\s/\\:@'\"%?#])?")
 _LEARNERS = (
-    "ridge, forest, svm, linear-svm, stumps, boosting, logistic, lightgbm, xgboost, catboost, "
-    "or package.module:factory."
+    "The algorithm: ridge, forest, svm, linear-svm, stumps, boosting, logistic, lightgbm, xgboost, catboost, "
+    "or your own as package.module:factory."
 )
-_ONE_SIDED = "Let the test decide although the labels cover only some directions of flip."
+_ONE_SIDED = "Let the test decide even if the labels are one-sided, as when only approved rows have them."
 _VERSIONS = 'its number, or "candidate" for the one that waits for approval or labels. [the champion]'
 MAX_CHAINS = 1_000
 MAX_STEPS = 1_000
@@ -104,19 +104,25 @@ class MethodOptions(BaseModel):
         default=None,
         ge=0,
         le=1,
-        description="The pull toward the anchor, 0 to 1. [0.5; carry 0.6; deadband and projected 0.4]",
+        description="How strongly the new model is pulled toward the old one, from 0 to 1. "
+        "[0.5; 0.6 for carry; 0.4 for deadband and projected]",
     )
     epsilon: float | None = Field(
-        default=None, ge=0, le=1, description="The target where the anchor is wrong. [0.5; diplopia 0.25]"
+        default=None,
+        ge=0,
+        le=1,
+        description="For rcp and diplopia: how strongly to correct the rows that the old model gets wrong. "
+        "[0.5; 0.25 for diplopia]",
     )
     band: float | None = Field(
         default=None,
         ge=0,
         allow_inf_nan=False,
-        description="How far the deadband lets log-odds stay behind. [0.3; projected 0.38]",
+        description="For deadband and projected: a score stays as it is while a new fit is within this many log-odds "
+        "of it. [0.3; 0.38 for projected]",
     )
-    seed: int = Field(default=0, ge=0, lt=2**31, description="Seeds the chains and the learner.")
-    workers: int | None = Field(default=None, ge=1, description="How many fits run at once. [one a usable core]")
+    seed: int = Field(default=0, ge=0, lt=2**31, description="The random seed, for the chains and the learner.")
+    workers: int | None = Field(default=None, ge=1, description="How many fits run at once. [one for each usable core]")
 
     @field_validator("param", mode="before")
     @classmethod
@@ -150,19 +156,20 @@ class PolicyOptions(BaseModel):
     """How probabilities become decisions, and what they are judged by."""
 
     threshold: float | None = Field(
-        default=None, gt=0, lt=1, description="For two classes: flag a row from this probability up."
+        default=None, gt=0, lt=1, description="For two classes: the cut-off. A row is flagged from this probability up."
     )
     flag_rate: float | None = Field(
         default=None, gt=0, lt=1, description="For two classes: set the cut-off so that this share of rows is flagged."
     )
     positive: str | None = Field(
-        default=None, description="The flagged class. [1, true or yes; else one that is clearly rarer]"
+        default=None,
+        description="The positive class, which a cut-off flags. [1, true or yes; else a class that is clearly rarer]",
     )
     metric: Literal["accuracy", "balanced-accuracy", "cost", "log-loss", "auc"] | None = Field(
         default=None,
-        description="What decides between two models. "
-        "[by the learner's class weights, if it has any; else log-loss for unless-worse on labelled rows, "
-        "cost if there is a cut-off, or accuracy]",
+        description="The metric on which the two models are compared. "
+        "[set by the learner's class weights, if any; else log-loss under unless-worse with labelled rows; "
+        "else cost if there is a cut-off; else accuracy]",
     )
     grades: list[float] | None = Field(
         default=None,
@@ -210,28 +217,44 @@ class PolicyOptions(BaseModel):
 class GateOptions(BaseModel):
     """When a candidate becomes the champion."""
 
-    promote: Gate = Field(default="better", description="When a candidate becomes the champion.")
+    promote: Gate = Field(
+        default="better",
+        description="The gate: promote a candidate that is proven better, one that is proven not worse by --margin, "
+        "or any candidate unless it is proven worse.",
+    )
     margin: float = Field(
         default=0.005,
         gt=0,
         lt=1,
-        description="The loss in the metric that not-worse must rule out. [0.005; for cost at T, 0.01 × T × (1 − T)]",
+        description="For --promote not-worse: the largest loss in the metric that you accept. "
+        "[0.005; for cost at the cut-off T, 0.01 × T × (1 − T)]",
     )
-    max_churn: float | None = Field(default=None, ge=0, le=1, description="The largest share of rows that may flip.")
+    max_churn: float | None = Field(
+        default=None, ge=0, le=1, description="The largest share of rows whose prediction may change."
+    )
     max_grade_churn: float | None = Field(
-        default=None, ge=0, le=1, description="The largest share of rows that may change their grade."
+        default=None, ge=0, le=1, description="The largest share of rows whose risk grade may change."
     )
-    segment: list[str] = Field(default=[], description="A column none of whose segments may get worse. Repeatable.")
+    segment: list[str] = Field(
+        default=[],
+        description="A column such as region. The model may not get worse for any of its values. Repeatable.",
+    )
     max_segment_churn: float | None = Field(
-        default=None, ge=0, le=1, description="The largest share of any --segment's rows that may flip."
+        default=None,
+        ge=0,
+        le=1,
+        description="The largest share of rows whose prediction may change within any one --segment.",
     )
     max_flip: list[str] = Field(
-        default=[], description="The largest share of all rows that may flip one way: 'OLD->NEW=SHARE'. Repeatable."
+        default=[],
+        description="The largest share of all rows that may go from class OLD to NEW: 'OLD->NEW=SHARE'. Repeatable.",
     )
     min_recall: list[str] = Field(
-        default=[], description="A floor on recall: SHARE for every class, or CLASS=SHARE. Repeatable."
+        default=[], description="The lowest recall allowed: SHARE for every class, or CLASS=SHARE. Repeatable."
     )
-    must_not_flip: Location | None = Field(default=None, description="A file of rows, or of ids, that must not flip.")
+    must_not_flip: Location | None = Field(
+        default=None, description="A file of rows, or of ids, whose predictions must not change."
+    )
 
     @property
     def given_margin(self) -> float | None:
@@ -266,43 +289,64 @@ class LoopOptions(PolicyOptions, MethodOptions, GateOptions, DataOptions):
         default=[],
         description='A hyper-parameter, as NAME=VALUE. Repeatable. The champion\'s others are kept; "" clears them.',
     )
-    rename: list[str] = Field(default=[], description="A column of the champion's has a new name: OLD=NEW. Repeatable.")
+    rename: list[str] = Field(
+        default=[], description="OLD=NEW, if the champion's column OLD is called NEW in this table. Repeatable."
+    )
     operator: str | None = Field(
         default=None,
-        description="How to anchor: auto, ensemble, projected, deadband, carry, distill, rcp, diplopia or none. "
-        "[auto; with --band, deadband; at launch, or with --alpha or --epsilon, rcp for a regressor and diplopia "
-        "for a classifier]",
+        description="How to keep the new model close to the champion: auto, ensemble, projected, deadband, carry, "
+        "distill, rcp, diplopia, or none for a plain retrain. [auto; deadband if --band is set; at launch or if "
+        "--alpha or --epsilon is set, rcp for a regressor and diplopia for a classifier]",
     )
     max_loss: float = Field(
         default=MAX_LOSS,
         ge=0,
         lt=1,
-        description="The share of a plain retrain's log loss, and of its cost at a cut-off, that auto may give up.",
+        description="How much quality auto may trade for less churn. 0.01 accepts a log loss, and a cost at the "
+        "cut-off, 1% above a plain retrain's.",
     )
-    chains: int | None = Field(default=None, ge=0, le=MAX_CHAINS, description="Chains to run. [40 at launch, then 0]")
+    chains: int | None = Field(
+        default=None,
+        ge=0,
+        le=MAX_CHAINS,
+        description="Chains to run. Each fits the learner to random parts of the table, and their mean has "
+        "less noise than one fit. [40 at launch, then 0]",
+    )
     steps: Steps | None = Field(
         default=None,
-        description='Steps in each chain; "auto" stops a chain once it is stationary, and gives trees lighter fits. '
+        description='The number of fits in each chain. "auto" stops once a chain has settled, and uses cheaper fits. '
         "[at launch, 30 for ridge and svm, else auto; then 1]",
     )
     ship: Literal["consensus", "first"] = Field(
-        default="consensus", description="Launch on the mean of all chains, or on the first as in the paper."
+        default="consensus",
+        description="What a launch is anchored on: the mean of all chains, or the first chain as in the paper.",
     )
-    keep_rows: float = Field(default=0.8, gt=0, le=1, description="The share of rows that each chain step keeps.")
+    keep_rows: float = Field(
+        default=0.8, gt=0, le=1, description="The share of rows that each fit in a chain trains on."
+    )
     drop_features: str | None = Field(
         default=None,
         pattern=r"^\d+(-\d+)?$",
         coerce_numbers_to_str=True,
-        description="Features that each chain step drops: N or N-M. [at launch 3-7, fewer for narrow tables; then 0]",
+        description="How many random features each fit in a chain leaves out: N or N-M. "
+        "[3-7 at launch, or fewer if the table has few; then 0]",
     )
-    eval: Location | None = Field(default=None, description="A separate table to evaluate on; all of DATA then trains.")
-    eval_query: str | None = Field(default=None, description="SQL for that table. Its database is --eval, else DATA.")
+    eval: Location | None = Field(
+        default=None, description="A separate table to evaluate on. No rows of DATA are then held out."
+    )
+    eval_query: str | None = Field(
+        default=None, description="SQL for the evaluation table. It runs on --eval's database, or else on DATA's."
+    )
     holdout: float | None = Field(
-        default=None, gt=0, lt=1, description="The share of rows held out. [the champion's; 0.2 at launch]"
+        default=None,
+        gt=0,
+        lt=1,
+        description="The share of rows that is held out for evaluation. [the champion's; 0.2 at launch]",
     )
     refit: bool | None = Field(
         default=None,
-        description="Once the candidate has passed, ship a refit on every row. [the champion's; on]",
+        description="Once the candidate has passed, train it again with the held-out rows too, and ship that. "
+        "[the champion's, or else on]",
     )
     accept_one_sided: bool = Field(default=False, description=_ONE_SIDED)
 
@@ -365,11 +409,14 @@ class TrainSettings(LoopOptions):
 
     model: ModelName = Field(description="The model's name in the registry.")
     anchor_scores: Location | None = Field(
-        default=None, description="A file of the champion's scores by --id, for when it cannot run."
+        default=None,
+        description="A file of the champion's scores by --id, to use if the champion itself cannot be run.",
     )
-    relaunch: bool = Field(default=False, description="Launch afresh, with no anchor. The result still faces the gate.")
+    relaunch: bool = Field(
+        default=False, description="Train from scratch, as for a first version. The result must still pass the gate."
+    )
     rebuild: bool = Field(
-        default=False, description="Keep the champion's scores as the anchor, but none of its trees or members."
+        default=False, description="Stay close to the champion's scores, but reuse none of its trees or fitted models."
     )
     dask_address: Location | None = Field(
         default=None, description="A Dask scheduler on which to run the chains, or to train on a large Parquet folder."
@@ -377,15 +424,15 @@ class TrainSettings(LoopOptions):
     sample_rows: int | None = Field(
         default=None,
         ge=1000,
-        description="With --dask-address: how many rows of a Parquet folder this process holds. "
+        description="With --dask-address: how many rows of a Parquet folder to sample into local memory. "
         "[200,000; fewer with over 24 columns]",
     )
     require_approval: bool | None = Field(
         default=None,
-        description="A candidate that passes waits for dechurn approve. [as last set, unless --promote is always]",
+        description="Make a candidate that passes wait for dechurn approve. [as last set, unless --promote is always]",
     )
     force: bool = Field(
-        default=False, description="Train even if the data and settings are unchanged, or another candidate waits."
+        default=False, description="Train even if the data and settings are unchanged, or another candidate is waiting."
     )
 
     @property
@@ -419,7 +466,9 @@ class TrainSettings(LoopOptions):
 class PredictSettings(ReadOptions):
     data: Location = Field(description="The rows to predict.")
     model: ModelName = Field(description="The model's name in the registry.")
-    output: str = Field(description="Where to write the predictions: CSV, or Parquet by its suffix.")
+    output: str = Field(
+        description="The file to write the predictions to. Its suffix sets the format, such as .csv or .parquet."
+    )
     version: Version = Field(default=None, description=f"The version to use: {_VERSIONS}")
     id: str | None = Field(default=None, description="A column to copy beside the predictions.")
     probabilities: bool = Field(default=False, description="Add a column probability_CLASS for each class.")
@@ -455,45 +504,49 @@ class AdoptSettings(PolicyOptions, ReadOptions):
         description="An MLflow model's URI or folder, or a pickle, skops or booster's file. Loading runs its code."
     )
     model: ModelName = Field(description="The name to register it under.")
-    columns: Names = Field(default=[], description="Its columns in order, with commas, if it was fitted on an array.")
+    columns: Names = Field(
+        default=[], description="If it was fitted on an array: its columns' names in order, with commas between them."
+    )
     classes: Names = Field(
-        default=[], description="Names for its classes, in its own order: for 0 and 1, negative first."
+        default=[], description="Names for its classes, in its own order. For 0 and 1, give the negative class first."
     )
     threshold: float | None = Field(
         default=None, description="The cut-off that you apply to its probability or margin."
     )
     weight: str | None = Field(default=None, description="The column of row weights for its retrains.")
     data: Location | None = Field(
-        default=None, description="Sample rows, on which dechurn's predictions must be the model's own."
+        default=None, description="Sample rows, on which to check that dechurn gives the model's own predictions."
     )
     expected: str | None = Field(
         default=None,
-        description="A column of --data with the class or probability that the model gives in your hands. "
+        description="A column of --data with the class or probability that the model gives when you run it. "
         "A pickle from another version of its library needs it.",
     )
     trained_on: Location | None = Field(
-        default=None, description="The table that it was trained on, whose rows then never judge it."
+        default=None, description="The table that it was trained on. Those rows are then never used to evaluate it."
     )
     trained_until: str | None = Field(
         default=None,
         coerce_numbers_to_str=True,
-        description="The newest --time that it was trained on, such as 2025-03-31. Only later rows judge it.",
+        description="The newest --time that it was trained on, such as 2025-03-31. Only later rows evaluate it.",
     )
     id: str | None = Field(default=None, description="The column that identifies rows, in --trained-on and retrains.")
     time: str | None = Field(default=None, description="The column of the rows' times, for its retrains.")
 
 
 class ReviewSettings(LabelOptions):
-    file: Location | None = Field(default=None, description="A filled-in sheet, or any table of labels by id.")
+    file: Location | None = Field(
+        default=None, description="A sheet from dechurn diffs with its labels filled in, or any table of labels by id."
+    )
     model: ModelName = Field(description="The model's name in the registry.")
-    close: bool = Field(default=False, description="Decide on the labels so far; no more will come.")
+    close: bool = Field(default=False, description="Decide on the labels so far, because no more will come.")
     accept_one_sided: bool = Field(default=False, description=_ONE_SIDED)
 
 
 class CompareSettings(PolicyOptions, LabelOptions):
-    old: Location = Field(description="The old predictions, or with --data a version.")
-    new: Location = Field(description="The new predictions, or with --data a version.")
-    labels: Location | None = Field(default=None, description="A table of true classes; it may be partial.")
+    old: Location = Field(description="A file of the old predictions or, with --data, a version.")
+    new: Location = Field(description="A file of the new predictions or, with --data, a version.")
+    labels: Location | None = Field(default=None, description="A table of true classes. It may cover only some rows.")
     new_query: str | None = Field(default=None, description="SQL for NEW, if it is a database. [--query]")
     labels_query: str | None = Field(default=None, description="SQL for --labels, if it is a database. [--query]")
     target: str | None = Field(default=None, description="The label column.")
@@ -501,13 +554,16 @@ class CompareSettings(PolicyOptions, LabelOptions):
     column: str = Field(
         default="prediction", description="The column of predictions: classes, or probabilities of the flagged one."
     )
-    group: str | None = Field(default=None, description="A column beside the labels whose rows cast one vote.")
-    weight: str | None = Field(default=None, description="A column beside the labels that holds row weights.")
+    group: str | None = Field(
+        default=None,
+        description="A column in the labels' table, such as a customer, whose rows count as one in the test.",
+    )
+    weight: str | None = Field(default=None, description="A column of row weights in the labels' table.")
     accept_one_sided: bool = Field(default=False, description=_ONE_SIDED)
     data: Location | None = Field(default=None, description="Rows on which to compare two versions of --model.")
     model: ModelName | None = Field(default=None, description="The model's name in the registry.")
     segment: list[str] = Field(
-        default=[], description="A column of --data whose segments' approval rates to show. Repeatable."
+        default=[], description="A column of --data, such as region, by which to break down approval rates. Repeatable."
     )
     report: str | None = Field(default=None, description="Where to write the HTML report. [a temporary file]")
 
@@ -532,29 +588,36 @@ class BenchmarkSettings(BaseModel):
         default=[], description="nomao, news_popularity or twitter_buzz. Repeatable. [all]"
     )
     learner: list[Literal["ridge", "forest", "svm", "stumps", "linear-svm", "boosting", "logistic"]] = Field(
-        default=[], description="A preset. Repeatable. [the paper's five]"
+        default=[], description="A learner to measure, such as ridge or svm. Repeatable. [the paper's five]"
     )
     method: list[BenchmarkPart] = Field(
         default=[], description="Measure only this row or figure, such as rcp or figure-3. Repeatable."
     )
     splits: int = Field(default=3, ge=1, le=100, description="Random splits of each data set.")
-    chains: int | None = Field(default=None, ge=1, le=MAX_CHAINS, description="Chains a split. [ridge 40, others 1]")
+    chains: int | None = Field(
+        default=None, ge=1, le=MAX_CHAINS, description="Chains for each split. [40 for ridge, else 1]"
+    )
     steps: Steps = Field(default=30, description="Steps in each chain.")
-    seed: int = Field(default=0, ge=0, lt=2**31, description="Seeds the splits and the chains.")
-    workers: int | None = Field(default=None, ge=1, description="How many cases run at once. [one a usable core]")
+    seed: int = Field(default=0, ge=0, lt=2**31, description="The random seed, for the splits and the chains.")
+    workers: int | None = Field(
+        default=None, ge=1, description="How many cases run at once. [one for each usable core]"
+    )
 
 
 class BacktestSettings(LoopOptions):
     model: ModelName | None = Field(default=None, description="A registered model whose settings to inherit.")
     operators: list[str] = Field(default=[], description="An operator to compare. Repeatable. [all that suit]")
     gates: list[Gate] = Field(default=[], description="A value of --promote to compare. Repeatable. [unless-worse]")
-    periods: int = Field(default=14, ge=4, le=200, description="Equal periods to cut the table into.")
+    periods: int = Field(default=14, ge=4, le=200, description="How many equal periods to cut the table into.")
     history: int = Field(
         default=3,
         ge=1,
-        description="How many of the latest periods each version trains on. [all in the loop; 3 for operators alone]",
+        description="How many of the latest periods each version trains on. "
+        "[all; 3 in the table that compares operators by themselves]",
     )
-    tolerance: float = Field(default=0.002, ge=0, le=1, description="The loss of accuracy that the advice accepts.")
+    tolerance: float = Field(
+        default=0.002, ge=0, le=1, description="The largest loss of accuracy that a recommended policy may have."
+    )
     report: str | None = Field(default=None, description="Where to write the HTML report. [a temporary file]")
 
 
