@@ -72,7 +72,7 @@ def cost(name: str, X: pd.DataFrame, y: pd.Series) -> str:
 
 
 def churn_ratios(name: str, table: pd.DataFrame, seed: int) -> dict[str, float]:
-    """Of the next retrain, by the paper's operator and by auto. It has more rows and one more feature."""
+    """Of the next retrain, by the paper's operator and by the ensemble. It has more rows and one more feature."""
     rows = table.sample(frac=1, random_state=seed)
     X, y = rows.drop(columns="label"), rows["label"]
     first, later = (X[:FIRST_ROWS].drop(columns=X.columns[seed]), y[:FIRST_ROWS]), (X[:NEXT_ROWS], y[:NEXT_ROWS])
@@ -82,11 +82,11 @@ def churn_ratios(name: str, table: pd.DataFrame, seed: int) -> dict[str, float]:
     for kind, settings in (("default", {}), ("full", {"steps": 30, "chains": FULL_CHAINS})):
         launched = model(name, random_state=seed, **settings).fit(*first)
         ratios[f"accuracy, {kind}"] = launched.score(test, y[NEXT_ROWS:])
-        for operator in (None, "auto"):
+        for operator in (None, "ensemble"):
             retrained = model(name, operator=operator, anchor=launched, random_state=seed + 1).fit(*later)
             churn = np.mean(retrained.predict(test) != launched.predict(test))
             ratios[f"{operator or 'paper'}, {kind}"] = churn / plain_churn
-    names = ("paper", "auto", "accuracy")
+    names = ("paper", "ensemble", "accuracy")
     return ratios | {f"{each}, difference": ratios[f"{each}, default"] - ratios[f"{each}, full"] for each in names}
 
 

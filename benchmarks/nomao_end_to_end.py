@@ -1,4 +1,4 @@
-"""The paper's Nomao experiment through the `dechurn` command, over several seeds.
+"""The paper's Nomao experiment through the `dechurn` command, with RCP, over several seeds.
 
 Usage: python benchmarks/nomao_end_to_end.py DATA_DIR
 """
@@ -25,10 +25,10 @@ def one_seed(table: pd.DataFrame, seed: int) -> dict[str, float]:
     wide.join(rows["label"])[:5000].to_parquet("b.parquet", index=False)
     wide.join(rows["label"])[6000:].to_parquet("test.parquet", index=False)
     runs = {}
-    for name, flags in (("stable", []), ("plain", ["--operator", "none"])):
-        shared = ["--target", "label", "--model", f"{name}-{seed}", "--eval", "test.parquet", "--seed", seed, *flags]
-        shared += ["--add", "*"]
-        runs[name] = [dechurn("train", file, *shared)["metrics"] for file in ("a.parquet", "b.parquet")]
+    for operator in ("rcp", "none"):
+        shared = ["--target", "label", "--model", f"{operator}-{seed}", "--eval", "test.parquet", "--seed", seed]
+        shared += ["--operator", operator, "--add", "*"]
+        runs[operator] = [dechurn("train", file, *shared)["metrics"] for file in ("a.parquet", "b.parquet")]
     (launch, stable), (_, plain) = runs.values()
     return {
         "churn_ratio": stable["churn"] / plain["churn"],

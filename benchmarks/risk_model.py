@@ -1,6 +1,6 @@
 """Adopt a LightGBM, retrain it four times on a growing table, and compare with its owner's own retrains.
 
-Usage: python benchmarks/risk_model.py DATA_DIR [CASE ...] [--seeds 0 1 2 3 4]
+Usage: python benchmarks/risk_model.py DATA_DIR [CASE ...] [--seeds 0 1 2 3 4] [--operator auto]
 """
 
 import argparse
@@ -47,7 +47,7 @@ def figures(said: list[tuple[np.ndarray, np.ndarray]], truth: np.ndarray, cut: f
     return pd.DataFrame(steps).mean().to_dict()
 
 
-def one_seed(name: str, table: pd.DataFrame, seed: int) -> dict[tuple[str, str], float]:
+def one_seed(name: str, table: pd.DataFrame, seed: int, operator: str | None = None) -> dict[tuple[str, str], float]:
     from churn_core.flows.manage import adopt
     from churn_core.flows.train import train
     from churn_core.registry.connection import open_store
@@ -70,7 +70,8 @@ def one_seed(name: str, table: pd.DataFrame, seed: int) -> dict[tuple[str, str],
             joblib.dump(own, "own.joblib")
             adopt(AdoptSettings(source="own.joblib", model=model, data="table.csv", trained_on="table.csv", **policy))
         else:
-            outcome = train(TrainSettings(data="table.csv", target="label", model=model, promote="always"))
+            settings = TrainSettings(data="table.csv", target="label", model=model, operator=operator, promote="always")
+            outcome = train(settings)
             print(f"{model}, {len(seen):,} rows: {outcome.operator}", file=sys.stderr)
         with open_store() as store:
             champion = load_version(Registry(store, model)).model
@@ -130,6 +131,7 @@ if __name__ == "__main__":
     parser.add_argument("data", type=lambda path: Path(path).resolve())
     parser.add_argument("cases", nargs="*", default=list(CASES))
     parser.add_argument("--seeds", nargs="+", type=int, default=range(5))
+    parser.add_argument("--operator", help="in place of train's default")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
@@ -139,6 +141,7 @@ if __name__ == "__main__":
                 table = pd.read_parquet(arguments.data / f"{case}.parquet").drop(columns="duration", errors="ignore")
                 texts = table.drop(columns="label").select_dtypes(["object", "string"])
                 table = table.astype(dict.fromkeys(texts, "category"))
-                results = pd.DataFrame([one_seed(case, table, seed) for seed in arguments.seeds], list(arguments.seeds))
+                rows = [one_seed(case, table, seed, arguments.operator) for seed in arguments.seeds]
+                results = pd.DataFrame(rows, list(arguments.seeds))
                 print(f"\n{case}\n{pd.concat([results, results.agg(['mean', 'sem'])]).T.round(4).to_string()}")
                 print(f"Served against predict: {served_difference(f'{case}-{arguments.seeds[-1]}'):.1e}", flush=True)
