@@ -26,6 +26,10 @@ class Backtest(dict[str, Any]):
         The advice, in English.
     config : str
         The advised settings, as lines for a config file.
+    bars : dict
+        The most that an advised policy may have of churn and of each loss. Each policy has its `losses` and `misses`.
+    learner : str
+        The learner that was replayed.
     metric : str
         The metric that judged the candidates.
     data_rows : int

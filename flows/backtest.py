@@ -10,14 +10,14 @@ from prefect.states import Completed
 from churn_core.config import BacktestSettings
 from churn_core.flows.naming import named, rename
 from churn_core.flows.parallel import run_all
-from churn_core.learners.nesting import single_threaded
+from churn_core.learners.nesting import final_step, single_threaded
 from churn_core.outcome import finite
 from churn_core.progress import progress
 from churn_core.report.wording import as_json
 from churn_core.runtime.masking import without_secrets
-from churn_core.studies.advice import advise, loop_table
+from churn_core.studies.advice import Row, advise, against_bars, bars_of, loop_table, too_strong
 from churn_core.studies.backtest import Lineage, cut_versions, most_promising, operators_to_replay, summarize
-from churn_core.studies.loop import Loop, policies
+from churn_core.studies.loop import Loop, Replay, policies
 from churn_core.tables.schemes import is_database
 from churn_core.tables.times import in_window
 from churn_core.tasks import studies
@@ -67,19 +67,52 @@ def backtest(settings: BacktestSettings) -> dict[str, Any]:
     alone = _operators_alone(loop, settings)
     launched = studies.launch_loop(loop)
     replays = policies(loop, launched, settings, most_promising(alone["rows"], settings.tolerance))
-    retrains = len(loop.periods.scored) - 1
-    progress().stage(f"Replaying {retrains} retrain{'s' * (retrains != 1)}", retrains * (len(replays) + 1))
-    references = studies.fit_references(loop)
-    steps = run_all(studies.replay_policy, replays, settings.workers)
-    *rows, rival = loop_table(loop, list(zip(replays, steps, strict=True)), *references)
-    about = {"metric": loop.policy.metric_name, **as_json([*loop.learner.notes, *loop.features.notes])}
+    rows, rival, bars = _replay(loop, replays, settings)
+    about = {"bars": bars, **_what_was_replayed(loop), **as_json([*loop.learner.notes, *loop.features.notes])}
     about |= {"data": loop.features.name, "data_rows": len(loop.features)}
     about["query"] = without_secrets(settings.query) if settings.query and is_database(settings.data) else None
-    results = finite(alone | {"loop": rows, "rival": rival} | advise(loop, rows, settings.tolerance) | about)
+    results = finite(alone | {"loop": rows, "rival": rival} | advise(loop, rows, bars) | about)
     subject = settings.model or loop.features.name
     announce_advice(subject, results["recommendation"], results["config"])
     rename(subject, f"advises {results['recommended']}")
     return cast(dict[str, Any], Completed(message=results["recommendation"], data=results))
+
+
+def _replay(loop: Loop, replays: list[Replay], settings: BacktestSettings) -> tuple[list[Row], Row, dict[str, float]]:
+    """Return the rows of the policies, the row of the simple rival, and the bars that they are held to.
+
+    If no policy meets the bars, the nearest is replayed with ever weaker anchors, until one does or churn is too high.
+    """
+    retrains = len(loop.periods.scored) - 1
+    progress().stage(f"Replaying {retrains} retrain{'s' * (retrains != 1)}", retrains * (len(replays) + 1))
+    references = studies.fit_references(loop)
+    done = list(zip(replays, run_all(studies.replay_policy, replays, settings.workers), strict=True))
+    always = loop_table(loop, [], *references)[0]
+    bars = bars_of(loop, always, settings.tolerance)
+
+    def table() -> list[Row]:
+        return [against_bars(row, always, bars) for row in loop_table(loop, done, *references)]
+
+    *rows, rival = table()
+    strong = too_strong(rows)
+    for weaker in next((each.weaker(steps) for each, steps in done if strong and steps is strong["versions"]), []):
+        progress().stage(f"Trying a weaker anchor: {weaker.name}", retrains)
+        done.append((weaker, studies.replay_policy(weaker)))
+        *rows, rival = table()
+        if not too_strong(rows) or "churn_ratio" in rows[-1]["misses"]:
+            break
+    return rows, rival, bars
+
+
+def _what_was_replayed(loop: Loop) -> dict[str, Any]:
+    learner, policy = loop.learner, loop.policy
+    return {
+        "learner": type(final_step(learner.estimator)[1]).__name__ if learner.pickled else learner.name,
+        "metric": policy.metric_name,
+        "positive": policy.positive,
+        "threshold": policy.threshold,
+        "flag_rate": policy.flag_rate,
+    }
 
 
 def _operators_alone(loop: Loop, settings: BacktestSettings) -> dict[str, Any]:

@@ -52,7 +52,8 @@ class TaskSteps(Stages):
         self, data: TrainingSet, recipe: Recipe, plans: list[tuple[Draw, ...]], start: ChainStart | None, rehearse: bool
     ) -> Iterator[ChainResult]:
         length = recipe.length
-        progress().stage(f"{len(plans)} chains of {length}", len(plans) * length.most)
+        whose = ", for the refit" if recipe.chosen_by else ""
+        progress().stage(f"{len(plans)} chains of {length}{whose}", len(plans) * length.most)
         job = {"operator": start.operator if start else recipe.chain_operator, "length": length, "start": start}
         cache = self.cache.for_rows(len(data.y))  # a refit has chains of its own
         watch = ChainProgress(len(plans), length)

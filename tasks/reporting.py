@@ -33,8 +33,8 @@ def write_report(
             return outcome.updated(
                 report=str(run.attach_report(report.html, report.markdown)), markdown=report.markdown
             )
-        skipped = outcome.decision == "skipped"
-        versions = None if skipped else across_versions(history.promotions(), history.state.withdrawn)
+        skipped, count = outcome.decision == "skipped", sum(not entry.restores for entry in history.state.changes)
+        versions = None if skipped else across_versions(history.promotions(), history.state.withdrawn, count)
         html = outcome_page(outcome, facts, *sections(), versions).html()
         return outcome.updated(report=str(run.attach_report(html, verdict(outcome, {}))))
     except Exception as error:

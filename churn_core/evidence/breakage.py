@@ -35,6 +35,9 @@ EXPECTED = 30  # rows that must be missing for their absence to count
 DUE_OTHERS = 15  # rows of other classes that must be expected before a constant label counts as a fault
 LEAST_FACTOR, SURE_FACTOR = 1.8, 45.0  # the change in scale that counts as a fault: in a steady column, in any column
 LEAST_LEAD = 0.08  # AUC above 0.5; with less, shuffled labels cannot be told from real ones
+RELATED, CLEARLY_RELATED = 1e-3, 1e-5  # p-values at which some column counts as related to the label
+KNOWN_STRETCHES = 3  # stretches of older rows that must show that relation, where the usual AUC is in-sample
+RATE_CHANGE = 0.15  # a change in a class's share that no shuffle explains, if it is also five standard errors
 SHORT_SHARE, FEW_SHARE = 2 / 3, 1 / 4
 FAR_FACTOR, FAR_SHARE = 3.0, 0.15  # without times: this share of values this far out of range means rescaling
 
@@ -50,6 +53,7 @@ class RetrainTable:
     window: str | None = None
     mature_after: str | None = None
     fading: bool = False  # whether its newest labels look immature, which explains a stretch of one class
+    in_sample_auc: bool = False  # whether the usual AUC is from rows that the champion may have trained on
 
     @cached_property
     def order(self) -> np.ndarray:
@@ -64,12 +68,16 @@ class RetrainTable:
         """
         rows = self.order[self.new[self.order]]
         if not self.table.time:
-            return [rows[:MOST_ROWS]] * (len(rows) >= FEWEST_ROWS)
+            return [rows] * (len(rows) >= FEWEST_ROWS)
         counts = [count for count in (1, 3, 9) if len(rows) >= (FEWEST_ROWS if count == 1 else count * PART_ROWS)]
         starts = [rows[: len(rows) >> halvings] for halvings in range(1, 7 if usual_rows else 4)]
         parts = [part for count in counts for part in np.array_split(rows, count)]
         parts += [start for start in starts if len(start) >= max(FEWEST_ROWS, usual_rows / 2)]
-        return [part[:: 1 + len(part) // MOST_ROWS] for part in parts]
+        return parts
+
+    def sample_of(self, part: np.ndarray) -> np.ndarray:
+        """Return the rows of a part that are checked: at most MOST_ROWS."""
+        return part[:: 1 + len(part) // MOST_ROWS] if self.table.time else part[:MOST_ROWS]
 
     def values(self, name: str, *, new: bool) -> pd.Series:
         """Return a parsed column in the rows that are new to the champion, or in those that are not."""
@@ -86,14 +94,15 @@ class RetrainTable:
     @property
     def auc(self) -> float:
         """The champion's AUC on the new rows."""
-        return _auc(self, parts[0])[0] if (parts := self.parts()) else np.nan
+        return _auc(self, self.sample_of(parts[0]))[0] if (parts := self.parts()) else np.nan
 
 
 def broken_new_rows(retrain: RetrainTable, usual: Profile) -> Iterator[Finding]:
     """Check the features and the label in the rows that are new to the champion, and in parts of them."""
     broken: set[str] = set()
-    for number, rows in enumerate(retrain.parts(min(usual.new_row_counts, default=0) // retrain.table.scaled(1))):
-        where = {"new_rows": len(rows)} | (_time_span(retrain.table, rows) if number else {})
+    for number, part in enumerate(retrain.parts(min(usual.new_row_counts, default=0) // retrain.table.scaled(1))):
+        rows = retrain.sample_of(part)
+        where = {"new_rows": len(part)} | (_time_span(retrain.table, part) if number else {})
         found = list(_column_faults(retrain, rows, usual, broken))
         use_frequencies = not (retrain.fading and number)
         # A broken feature also lowers the champion's AUC, which would be wrongly blamed on the labels.
@@ -204,9 +213,32 @@ def _label_fault(retrain: RetrainTable, rows: np.ndarray, usual: Profile, use_fr
     ):
         return finding("labels-constant", label=table.classes[frequencies.argmax()])
     lost = lead >= LEAST_LEAD and area - 0.5 < min(lead / 3, lead - 3 * error)
-    if lost and not _any_column_predicts_label(table.rows(rows)):
-        return finding("labels-shuffled", auc=area, usual=lead + 0.5)
+    if lost and not _any_column_predicts_label(table.rows(rows)) and _had_signal(retrain, len(rows)):
+        rates = _changed_rate(usual, frequencies[codes], len(rows))
+        return finding("labels-shuffled", auc=area, usual=lead + 0.5, **rates)
     return None
+
+
+def _had_signal(retrain: RetrainTable, rows: int) -> bool:
+    """Return whether the label could be predicted before, so that it is news if this many rows show no relation.
+
+    An overfitted model has a high AUC on its own rows whatever the labels are. If that is all that is known, the
+    columns must be clearly related to the label in each of the latest stretches of as many older rows.
+    """
+    if not retrain.in_sample_auc:
+        return True
+    known = retrain.order[~retrain.new[retrain.order]][-KNOWN_STRETCHES * rows :]
+    stretches = (known[::-1][start : start + rows] for start in range(0, max(1, len(known) - rows + 1), rows))
+    return all(_any_column_predicts_label(retrain.table.rows(each), CLEARLY_RELATED) for each in stretches)
+
+
+def _changed_rate(usual: Profile, frequencies: np.ndarray, rows: int) -> dict[str, Any]:
+    """Return the figures of the rarest class whose share has changed much, or {} if none has."""
+    shares = sorted(zip(usual.class_frequencies.values(), frequencies, usual.class_frequencies, strict=True))
+    for before, now, name in shares:
+        if abs(now - before) >= max(RATE_CHANGE, 5 * np.sqrt(before * (1 - before) / rows)):
+            return {"label": name, "before": before, "after": now}
+    return {}
 
 
 def _auc(retrain: RetrainTable, rows: np.ndarray) -> tuple[float, float]:
@@ -224,13 +256,13 @@ def _auc(retrain: RetrainTable, rows: np.ndarray) -> tuple[float, float]:
     return area, float(np.sqrt(variance))
 
 
-def _any_column_predicts_label(rows: Dataset) -> bool:
+def _any_column_predicts_label(rows: Dataset, level: float = RELATED) -> bool:
     """Return whether any column is related to the label.
 
     After drift some column still is, though perhaps not in the way that the champion learned.
     """
     columns = [*rows.features, *filter(None, [rows.time])]
-    return any(_independence_p_value(rows.frame[name], rows.codes) < 0.001 / len(columns) for name in columns)
+    return any(_independence_p_value(rows.frame[name], rows.codes) < level / len(columns) for name in columns)
 
 
 def _independence_p_value(values: pd.Series, labels: np.ndarray) -> float:

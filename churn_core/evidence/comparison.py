@@ -88,6 +88,8 @@ class Comparison:
     numbered: bool = False  # whether its ids are only the rows' numbers
     unmatched_ids: int = 0
     duplicate_ids: int = 0
+    # The probability from which each model flags a row, or None if only its classes are known.
+    cutoffs: dict[str, float | None] = field(default_factory=lambda: {"old": None, "new": None})
     standard: DecisionCriteria = field(default_factory=DecisionCriteria)
     ids: pd.Series | None = None
     weight: np.ndarray | None = None

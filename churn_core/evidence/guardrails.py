@@ -45,6 +45,7 @@ def recall_floors(options: GateOptions, classes: Iterable[Any]) -> dict[str, flo
 
 def _check(rule: str, failed: bool, found: Finding, rows: pd.DataFrame) -> Check:
     named = list(rows["id"][:NAMED_ROWS]) if failed else []
+    found = found.with_figures(rows_at_fault=len(rows)) if failed else found
     return Check(rule=rule, status="failed" if failed else "passed", finding=found.as_note(), rows=named)
 
 

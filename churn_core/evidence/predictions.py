@@ -1,5 +1,6 @@
 """Compare two sets of predictions, a batch at a time."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
@@ -40,10 +41,17 @@ def compare_streams(
     The streams have the columns that `Source` gives them. `usual` supplies defaults for what `policy` leaves unset.
     """
     log, blank, usual = JoinLog(), 0, usual or DecisionCriteria()
+    sizes = Counter[str]()
+
+    def counted(name: str) -> Iterator[pd.DataFrame]:
+        for rows in streams[name]:
+            sizes[name] += len(rows)
+            yield rows
 
     def complete() -> Iterator[pd.DataFrame]:
         nonlocal blank
-        for rows in join_by_id(streams, LABELS, log) if id else join_by_position(streams):
+        inputs = {name: counted(name) for name in streams}
+        for rows in join_by_id(inputs, LABELS, log) if id else join_by_position(inputs):
             blank += len(rows) - len(rows := rows.dropna(subset=[c for c in rows if c.startswith(("old", "new"))]))
             if len(rows):
                 yield rows if "label" in rows else rows.assign(label=pd.Series(None, dtype=TEXT))
@@ -69,10 +77,12 @@ def compare_streams(
         notes.append(note("rows-without-prediction", rows=blank))
     if LABELS in streams and not comparison.labelled:
         notes.append(note("no-label-joined"))
+    tables = ((each, each.figures["table"]) for each in log.notes())
+    unjoined = [each.with_figures(rows=sizes[name], predictions=name != LABELS) for each, name in tables]
     comparison = replace(
         comparison,
         table=comparison.table[:EXAMPLE_ROWS],
-        notes=(*notes, *log.notes(), *comparison.about_labels()),
+        notes=(*notes, *unjoined, *comparison.about_labels()),
         numbered=not id,
         unmatched_ids=log.total("unmatched"),
         duplicate_ids=log.total("repeated", "conflicting"),

@@ -79,6 +79,7 @@ def compare_rows(
     probabilities = {
         model: _probability_matrix(rows, model, probability_columns[model], classes, standard) for model in MODELS
     }
+    cutoffs: dict[str, float | None] = dict.fromkeys(MODELS)
     for model, own in probabilities.items():
         if own is None or (model in given and policy.threshold is None and policy.flag_rate is None):
             continue
@@ -86,7 +87,8 @@ def compare_rows(
         if standard.positive is not None:
             flagged = classes.index(standard.positive)
             threshold = threshold_for(own[:, flagged], policy.flag_rate) if policy.flag_rate else policy.threshold
-            codes = np.where(own[:, flagged] >= (threshold or 0.5), flagged, 1 - flagged)
+            cutoffs[model] = cutoff = threshold or 0.5
+            codes = np.where(own[:, flagged] >= cutoff, flagged, 1 - flagged)
             standard = standard.model_copy(update={"threshold": threshold})
         rows[model] = pd.array(classes, dtype=TEXT).take(codes)
     if singles and not given and standard.threshold is None:
@@ -108,6 +110,7 @@ def compare_rows(
         old_probabilities=probabilities["old"],
         new_probabilities=probabilities["new"],
         ids=rows["id"],
+        cutoffs=cutoffs,
     )
     old, new, truth = comparison.judged
     guessed = singles == ["", ""] and not policy.positive and comparison.labelled >= FEWEST_LABELS

@@ -41,14 +41,17 @@ class Hotspot:
     excess: float  # in standard errors
 
 
-def hotspots(frame: pd.DataFrame, flipped: np.ndarray, most: int = 6) -> list[Hotspot]:
-    """Return up to `most` segments that churn clearly more than the table does, at most one per column.
+def hotspots(frame: pd.DataFrame, flipped: np.ndarray, most: int = 6) -> tuple[list[Hotspot], int]:
+    """Return up to `most` segments that churn clearly more than the table does, one a column, and how many there are.
 
     For a long table, the columns are chosen on a sample. The reported figures always use every row.
     """
+    others = 0
     if (every := len(frame) // SEARCHED_ROWS) > 1:
-        frame = frame[[spot.column for spot in _search(frame.iloc[::every], flipped[::every])[:most]]]
-    return _search(frame, flipped)[:most]
+        columns = [spot.column for spot in _search(frame.iloc[::every], flipped[::every])]
+        frame, others = frame[columns[:most]], len(columns[most:])
+    found = _search(frame, flipped)
+    return found[:most], len(found) + others
 
 
 def _search(frame: pd.DataFrame, flipped: np.ndarray) -> list[Hotspot]:

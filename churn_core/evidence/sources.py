@@ -64,18 +64,20 @@ class Source:
         notes: list[Finding],
         extra: dict[str, str | None] | None = None,
         expects_scores: bool = False,
+        usual_column: str | None = None,
     ) -> None:
         own = getattr(options, "labels_query" if role == "label" else f"{role}_query", None)
         data = from_arrow(data) if hasattr(data, "columns") else data
         self.data, self.id, self.options, self.notes = data, id, options.with_query(own or options.query), notes
         self.title = LABELS if role == "label" else f"the {role} predictions"
         self.extra = {name: given for name, given in (extra or {}).items() if given}
-        self.head = self._head([id, *filter(None, [column]), *self.extra.values()])
+        self.head = self._head([id, *filter(None, [column or usual_column]), *self.extra.values()])
         others = [name for name in self.head if name not in (id, *self.extra.values())]
         probability_columns = (
             {} if role == "label" else {f"{role}:{_class_of(name)}": name for name in others if _class_of(name)}
         )
-        usual = match_columns(["label", "target"] if column is None else [column], others)
+        likely = [*filter(None, [usual_column]), "label", "target"]
+        usual = match_columns(likely if column is None else [column], others)
         self.columns = probability_columns
         if usual or len(others) == 1:
             chosen = next(iter(usual.values()), others[0])

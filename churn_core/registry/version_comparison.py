@@ -1,6 +1,7 @@
 """Compare two versions on a table, or one with the candidate. It changes no alias and runs without Prefect."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 
 from churn_core.config import CompareSettings, check_version
 from churn_core.errors import InputError
-from churn_core.evidence.comparison import DecisionCriteria
+from churn_core.evidence.comparison import Comparison, DecisionCriteria
 from churn_core.evidence.metrics import metric_for
 from churn_core.evidence.predictions import compare_streams
 from churn_core.evidence.sources import LABELS, Source
@@ -44,19 +45,31 @@ def compare_versions(settings: CompareSettings) -> tuple[ComparisonResult, Path]
         streams = {"the data": _predictions(old, new, settings, notes, rows)}
         if settings.labels:
             extra = {"group": settings.group, "weight": settings.weight}
-            labels = Source(settings.labels, "label", settings.id or "id", settings.target, settings, notes, extra)
+            id, usual = settings.id or "id", new.card.target or old.card.target
+            labels = Source(settings.labels, "label", id, settings.target, settings, notes, extra, usual_column=usual)
+            notes += [] if settings.id else [note("joined-by-order")]
             streams[LABELS] = labels.stream(settings.id)
         standard = _default_standard(old, new, settings, notes)
         found = compare_streams(streams, settings.id, settings, notes, settings, standard, settings.accept_one_sided)
         assert found.comparison
         progress().stage("Finding who is affected, and why")
         impact = rows.impact(found.comparison, _cutoffs_differ(old, new, settings))
-        verdict = ComparisonResult.of(found, impact)
+        comparison = replace(found.comparison, cutoffs=_cutoffs(found.comparison, {"old": old, "new": new}))
+        verdict = ComparisonResult.of(replace(found, comparison=comparison), impact)
         with start_run(store, settings.model, "compare") as run:
             run.log(params=settings.model_dump(exclude_none=True), metrics=verdict.metrics)
             report = run.attach_report(comparison_page(verdict, str(old), str(new), settings).html())
             store.client.set_terminated(run.id)
     return verdict, report
+
+
+def _cutoffs(comparison: Comparison, versions: dict[str, Champion]) -> dict[str, float | None]:
+    """Return the cut-off at which each version was compared: the one that was asked for, or else its own."""
+    positive, own = comparison.standard.positive, {role: each.model.cutoff for role, each in versions.items()}
+    return {
+        role: comparison.cutoffs[role] or (cutoff.on(positive).threshold if cutoff and positive else None)
+        for role, cutoff in own.items()
+    }
 
 
 def _cutoffs_differ(old: Champion, new: Champion, settings: CompareSettings) -> bool:

@@ -5,17 +5,18 @@ from typing import Any
 
 from churn_core.method.operators import PLAIN
 from churn_core.report import plots
+from churn_core.report.advice import bar_heading, bar_value
 from churn_core.report.figures import (
     FIGURES,
-    LOWER_IS_BETTER,
     deciding_figure,
     figure,
     is_share,
     points,
     table,
     title_of,
+    which_is_better,
 )
-from churn_core.report.page import Page, queries
+from churn_core.report.page import Facts, Page, queries
 from churn_core.report.pages import notes
 from churn_core.report.section import Section
 from churn_core.report.steps import Step
@@ -24,6 +25,14 @@ from churn_core.report.summary import Tone
 Results = dict[str, Any]
 OWN = 2  # the index of the user's config in results["loop"], after "retrain every time" and "never retrain"
 FEW_RETRAINS = 6
+_ABOUT_PLOTS = (
+    "Each run is scored on its own next period, and each difference is from retraining every time. Where lines "
+    "coincide, the one beneath is drawn wider."
+)
+_ABOUT_BARS = (
+    "A policy is advised only if it meets every bar. Each figure compares it with retraining every time, and lower is "
+    "better in each. --max-loss sets the bar on log loss, and --tolerance those on the other metrics."
+)
 
 
 def _name(row: Results) -> str:
@@ -42,7 +51,7 @@ def _summary(results: Results) -> list[list[str]]:
         ]
         for row in results["rows"]
     ]
-    return [["", "churn", "churn ratio", "flip back", "accuracy", "points vs plain"], *rows]
+    return [["", "churn", "churn ratio", "flip back", "accuracy", "points above plain"], *rows]
 
 
 def _policies(results: Results) -> dict[str, Results]:
@@ -89,9 +98,31 @@ def _about_loop(results: Results) -> str:
     return (
         f"The loop: {retrains}, with the champion scored on the next period. A policy is "
         "named by its operator and its gate. Accuracy and log loss are differences from retraining every time, which "
-        f"has {always['accuracy']:.2%} and {always['log_loss']:.4f}. Gain kept is the share that a policy keeps of "
+        f"has {always['accuracy']:.2%} and {always['log_loss']:.4f}. A plus is better in accuracy, and worse in log "
+        "loss. Gain kept is the share that a policy keeps of "
         f"how much retraining improves {title}{unclear}.{frozen * apart}"
     )
+
+
+def _settings(results: Results) -> Facts:
+    """Return the learner, the cut-off and the metric, on which all that the backtest finds depends."""
+    cutoff = "none set"
+    if results["flag_rate"]:
+        cutoff = f'flags {100 * results["flag_rate"]:g}% of the rows as "{results["positive"]}"'
+    elif results["threshold"]:
+        cutoff = f'{results["threshold"]:.4g}, on the probability of "{results["positive"]}"'
+    metric = FIGURES[deciding_figure(results["metric"])][0]
+    return [("Learner", results["learner"]), ("Cut-off", cutoff), ("Metric", metric)]
+
+
+def _bars(results: Results) -> list[list[str]]:
+    bars, rows = results["bars"], []
+    for name, row in list(_policies(results).items())[OWN:-1]:
+        cells = [bar_value(each, row["losses"][each]) + " (misses)" * (each in row["misses"]) for each in bars]
+        verdict = "no" if row["misses"] else "yes" if row["promoted"] else "promotes nothing"
+        rows.append([name, verdict, *cells])
+    limits = ["the bar: at most", "", *(bar_value(name, most) for name, most in bars.items())]
+    return [["", "meets all", *map(bar_heading, bars)], limits, *rows]
 
 
 def _about_operators(results: Results) -> str:
@@ -103,8 +134,13 @@ def _about_operators(results: Results) -> str:
 
 def describe_backtest(results: Results) -> str:
     closing = [*(f"Note: {note}" for note in results["notes"]), f"Report: {results['report']}"]
-    parts = [_about_loop(results), table(_loop(results)), _about_operators(results), table(_summary(results))]
-    config = "For your config file:\n" + indent(results["config"].rstrip(), "  ")
+    parts = [
+        " ".join(f"{name}: {value}." for name, value in _settings(results)),
+        *(_about_loop(results), table(_loop(results))),
+        *(_ABOUT_BARS, table(_bars(results), left=2)),
+        *(_about_operators(results), table(_summary(results))),
+    ]
+    config = "For your config file, beside this backtest's other settings:\n" + indent(results["config"].rstrip(), "  ")
     return "\n\n".join([*parts, "\n".join(closing), config, results["recommendation"]])
 
 
@@ -127,21 +163,27 @@ def _retrains(number: int) -> str:
     return f"{number} retrain{'s' * (number != 1)}"
 
 
+def _nearest(results: Results) -> list[str]:
+    """Say how to use the nearest policy, if none is advised but that one cuts churn."""
+    if not results["nearest_config"]:
+        return []
+    lines = "; ".join(results["nearest_config"].splitlines())
+    return [f'If you can accept its loss, "{results["best_policy"]}" gives {results["trade"]}. Its settings: {lines}.']
+
+
 def _verdict(results: Results) -> tuple[str, str, Tone, list[Step]]:
     policy, trade, config = results["best_policy"], results["trade"], results["config"].rstrip()
     retrains = len(results["loop"][0]["versions"])
-    replayed = f"Churn is the share of predictions that change. This is a replay of {_retrains(retrains)} on past rows."
+    replayed = f"This is a replay of {_retrains(retrains)} on past rows."
     replayed += " So few may mislead: replay more periods if you can." * (retrains < FEW_RETRAINS)
     if results["recommended"] == PLAIN.name:
-        finding = "No policy cut churn by much and stayed as good as retraining every time."
         steps = [
-            Step(
-                "Retrain in the ordinary way, where no test can stop a new version. Put this in your config file:",
-                config,
-            )
+            Step("Retrain in the ordinary way, where no test can stop a new version. Put this in your config:", config),
+            *[Step("Or accept the nearest policy's loss: its settings are below.")] * bool(results["nearest_config"]),
         ]
-        steps += [Step(f'If you can accept a loss, the nearest policy is "{policy}": {trade}.')] * bool(policy)
-        return "Backtest: anchoring does not help on this table.", f"{finding} {replayed}", "caution", steps
+        title = "Backtest: no anchored policy that was tried meets every bar."
+        return title, f"{results['shortfall']} {replayed}", "caution", steps
+    replayed = f"Churn is the share of predictions that change. {replayed}"
     if policy == results["loop"][OWN]["policy"]:
         title, action = "your settings work well on this table", "Keep your settings. In a config file, they are:"
     else:
@@ -160,7 +202,7 @@ def backtest_page(results: Results) -> Page:
     if _has_grades(results):
         drawn.append(_by_run(policies, styles, "Grade churn of the model in use", "grade_churn"))
     for name in dict.fromkeys([deciding_figure(results["metric"]), "accuracy", "log_loss"]):
-        title = f"{title_of(name)} difference ({'lower' if name in LOWER_IS_BETTER else 'higher'} is better)"
+        title = f"{title_of(name)} difference ({which_is_better(name)})"
         drawn.append(_by_run(policies, styles, title, name, relative=True))
     runs = [
         [str(step["version"]), step["decision"], step["reason"], step["operator"] or ""]
@@ -171,14 +213,14 @@ def backtest_page(results: Results) -> Page:
         _by_run(operators, styles, "Churn against the version before", "churn"),
         _by_run(operators, styles, "Rows that flip back", "flip_backs"),
         _by_run(operators, styles, "Accuracy on the next period", "accuracy"),
-        _by_run(operators, styles, "Accuracy difference from a plain retrain", "accuracy", relative=True),
+        _by_run(operators, styles, "Accuracy minus a plain retrain's (higher is better)", "accuracy", relative=True),
     ]
     alone[0].axhline(results["seed_churn"], color=plots.MARK, linestyle=":", label="seed alone")
     flip_backs = " A row flips back when it returns to its class of two versions ago."
     sections = [
-        Section(
-            "The policies side by side", _about_loop(results), _loop(results), [plots.embed(plot) for plot in drawn]
-        ),
+        Section("Which policies meet the bars", _ABOUT_BARS, _bars(results), left=2, remarks=_nearest(results)),
+        Section("The policies side by side", _about_loop(results), _loop(results)),
+        Section("The policies, run by run", _ABOUT_PLOTS, plots=[plots.embed(plot) for plot in drawn]),
         notes(results["notes"]),
         Section(
             "Your settings, run by run",
@@ -194,5 +236,6 @@ def backtest_page(results: Results) -> Page:
         ),
     ]
     title, summary, tone, steps = _verdict(results)
-    facts = [("Data", f"{results['data']}, {results['data_rows']:,} rows"), *queries({"Query": results["query"]})]
+    facts = [("Data", f"{results['data']}, {results['data_rows']:,} rows"), *_settings(results)]
+    facts += queries({"Query": results["query"]})
     return Page(title, summary, tone, facts, steps, sections)

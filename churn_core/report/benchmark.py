@@ -157,7 +157,7 @@ def _figure_3(sweep: list[Results]) -> Iterator[Section]:
         gains = {"first version": [run["gain_v1"] for run in runs], "second version": [run["gain_v2"] for run in runs]}
         ratios = {"anchored": [run["churn_ratio"] for run in runs]}
         if runs:
-            accuracy = plots.axes("Accuracy difference from a plain retrain", label, whole_x=False)
+            accuracy = plots.axes("Accuracy minus a plain retrain's (higher is better)", label, whole_x=False)
             churn = plots.axes("Churn ratio", label, whole_x=False, percent=False)
             drawn += [
                 plots.embed(plots.lines(p, x, series, styles)) for p, series in ((accuracy, gains), (churn, ratios))

@@ -11,8 +11,9 @@ from churn_core.method.forecast import mean_curves
 from churn_core.method.training_set import PROBE_ROWS
 from churn_core.method.tuning import Choice
 from churn_core.report import plots
-from churn_core.report.figures import LOWER_IS_BETTER, is_share, title_of
+from churn_core.report.figures import is_share, title_of, which_is_better
 from churn_core.report.section import Section
+from churn_core.report.wording.training import chooser_in_words
 
 
 def _sampled(rows: int) -> str:
@@ -40,7 +41,7 @@ def chain_spread(stability: Stability | None, traces: Sequence[Trace], rows: int
     if stability is None or stability.chains["gain"].isna().all():
         return None
     metric, chains, own = stability.metric, stability.chains, stability.own
-    plot = plots.against_churn(f"Gain in {metric.title} against churn", percent=metric.spec[-1] == "%")
+    plot = plots.against_churn(f"Improvement in {metric.title} (higher is better)", metric.spec[-1] == "%")
     plot.axhline(0, color=plots.MARK, linewidth=0.6)
     plot.scatter(chains["churn"], chains["gain"], s=14, color=plots.CHAIN, label="a chain")
     plot.scatter(own["churn"], own["gain"], s=60, color=plots.NEW, marker="D", label="the new model")
@@ -61,7 +62,7 @@ def chain_spread(stability: Stability | None, traces: Sequence[Trace], rows: int
     return Section("The chains", text + _sampled(rows), plots=[plots.embed(plot)])
 
 
-def trade_off(choice: Choice | None) -> Section | None:
+def trade_off(choice: Choice | None, chooser: str) -> Section | None:
     if choice is None or not choice.points:
         return None
     deciding = field_of(choice.metric)
@@ -77,7 +78,7 @@ def trade_off(choice: Choice | None) -> Section | None:
     plot.scatter(chosen.churn, chosen.accuracy, s=150, facecolors="none", edgecolors=plots.MARK, label="chosen")
     text = (
         f"It chose {choice.operator}. Each point is one operator at one strength; further left and "
-        f"{'lower' if deciding in LOWER_IS_BETTER else 'higher'} is better. These are estimates from training rows, so "
+        f"{which_is_better(deciding)}. These are estimates from training rows, so "
         "they differ from the figures above, which come from the evaluation rows."
     )
-    return Section("What auto chose", text, plots=[plots.embed(plot)])
+    return Section(f"What {chooser_in_words(chooser)} chose", text, plots=[plots.embed(plot)])

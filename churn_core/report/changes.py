@@ -9,10 +9,10 @@ from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.segments import Hotspot
 from churn_core.report import compared
 from churn_core.report.key_figures import coverage
-from churn_core.report.section import Section
+from churn_core.report.section import Section, cut_short
 from churn_core.report.summary import Metrics
 
-SHOWN_DIRECTIONS = 12
+SHOWN_DIRECTIONS, LONGEST_CELL = 12, 80
 
 
 def figures(metrics: Metrics) -> list[Section | None]:
@@ -28,9 +28,9 @@ def directions(
     comparison: Comparison, metrics: Metrics, title: str = "Which way the predictions change"
 ) -> Section | None:
     flips = comparison.flips()
-    text = f"The largest {SHOWN_DIRECTIONS} of {len(flips):,} directions." if len(flips) > SHOWN_DIRECTIONS else ""
+    remarks = [*coverage(metrics), *cut_short(SHOWN_DIRECTIONS, len(flips), "{} commonest directions")]
     rows = compared.directions(flips[:SHOWN_DIRECTIONS], metrics)
-    return Section(title, text, rows, left=2, remarks=coverage(metrics), verbatim=True) if flips else None
+    return Section(title, table=rows, left=2, remarks=remarks, verbatim=True) if flips else None
 
 
 def classes(comparison: Comparison, metrics: Metrics) -> Section:
@@ -39,28 +39,33 @@ def classes(comparison: Comparison, metrics: Metrics) -> Section:
     return Section("By class", text, compared.classes(comparison.by_class(), metrics), remarks=coverage(metrics))
 
 
-def concentration(spots: Sequence[Hotspot]) -> Section:
+def concentration(spots: Sequence[Hotspot], count: int) -> Section:
+    """`count` is the number of columns that have such a segment, including those that `spots` leaves out."""
     title = "Where churn concentrates"
     if not spots:
         return Section(title, "No part of the data has clearly more than the rest.")
     rows = [[s.column, s.segment, f"{s.rows:,}", f"{s.churn:.1%}", f"{s.times_overall:.1f}×"] for s in spots]
-    return Section(
-        title, table=[["column", "values", "rows", "churn", "against all rows"], *rows], left=2, verbatim=True
-    )
+    header = ["column", "values", "rows", "churn", "against all rows"]
+    remarks = cut_short(len(spots), count, "{} columns in which it concentrates most clearly")
+    return Section(title, table=[header, *rows], left=2, remarks=remarks, verbatim=True)
 
 
 def key_heading(numbered: bool) -> str:
     return "row (first is 1)" if numbered else "id"
 
 
-def examples(rows: pd.DataFrame, key: str) -> Section | None:
-    """Return a section that lists example rows, with `key` as the heading of the first column."""
+def examples(rows: pd.DataFrame, key: str, diffs: int, hidden_columns: int = 0) -> Section | None:
+    """Return a section that lists some of the `diffs` changed rows, with `key` as the heading of the first column."""
 
     def cell(value: Any) -> str:
         if pd.isna(value):
             return ""
-        return f"{value:.6g}" if isinstance(value, float) else str(value).removesuffix(" 00:00:00")[:80]
+        text = f"{value:.6g}" if isinstance(value, float) else str(value).removesuffix(" 00:00:00")
+        return text if len(text) <= LONGEST_CELL else f"{text[: LONGEST_CELL - 1]}…"
 
     cells = [[cell(value) for value in row] for row in rows.itertuples(index=False)]
     table = [[key, *map(str, rows.columns[1:])], *cells]
-    return Section("Examples of changed predictions", table=table, left=rows.shape[1], verbatim=True) if cells else None
+    remarks = [f"These are {len(cells)} of the {diffs:,} changed predictions."] * (diffs > len(cells))
+    remarks += [f"Columns that are not shown: {hidden_columns:,}."] * (hidden_columns > 0)
+    title = "Examples of changed predictions"
+    return Section(title, table=table, left=rows.shape[1], remarks=remarks, verbatim=True) if cells else None

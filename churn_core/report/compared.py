@@ -8,10 +8,11 @@ from churn_core.findings import Finding
 from churn_core.report.figures import FIGURES, UNDEFINED, figure
 from churn_core.report.key_figures import starred
 from churn_core.report.steps import Step, worth_more_labels
-from churn_core.report.summary import Metrics, judgement
+from churn_core.report.summary import Metrics, contrary_swaps, judgement
 from churn_core.report.wording import reason_of, warnings_of
 
 Rows = list[list[str]]
+MANY_UNMATCHED = 0.1  # of an input's rows
 _NO_LABELS = "Without labels, it is unknown whether the changes are for the better."
 _STEPS = {
     "better": [Step("Switch to the new model, if its gain is worth that many changed predictions.")],
@@ -34,13 +35,57 @@ def reason(metrics: Metrics, findings: Sequence[Finding]) -> str:
     return f"{_NO_LABELS} Warning: {warnings}" if (warnings := warnings_of(findings)) else _NO_LABELS
 
 
-def summary(ground: str | None, metrics: Metrics, metric: str, findings: Sequence[Finding]) -> str:
+def cutoff_in_words(cutoffs: Mapping[str, float | None], positive: str | None) -> str:
+    """Say from which probability each model flags a row. A model that has no cut-off gave its classes itself."""
+    old, new = ("none" if cutoffs[model] is None else f"{cutoffs[model]:.4g}" for model in ("old", "new"))
+    if cutoffs["old"] is None and cutoffs["new"] is None:
+        return "none applied, so each model's own predicted classes are compared"
+    both = old if old == new else f"{old} (old) and {new} (new)"
+    return f'{both}, on the probability of "{positive}"'
+
+
+def _unmatched(findings: Sequence[Finding]) -> list[Mapping[str, Any]]:
+    notes = (each.figures for each in findings if each.code == "unjoined-rows")
+    return [figures for figures in notes if figures["problem"] == "unmatched"]
+
+
+def many_unmatched(findings: Sequence[Finding]) -> bool:
+    """Return whether many predictions were left out for want of a match. Labels may well cover more rows."""
+    return any(each["count"] >= MANY_UNMATCHED * each["rows"] and each["predictions"] for each in _unmatched(findings))
+
+
+def left_out(metrics: Metrics, findings: Sequence[Finding]) -> list[str]:
+    """Return sentences on the share of each input that has no match, and of the compared rows that has no label."""
+    shares = [
+        f"{_part(each['count'], each['rows'])} of {each['table']} ({each['count']:,} of {each['rows']:,})"
+        for each in _unmatched(findings)
+    ]
+    lines = [f"Left out, with no match by id: {'; '.join(shares)}."] if shares else []
+    rows, unlabelled = metrics["eval_rows"], metrics["eval_rows"] - metrics["labelled_rows"]
+    return lines + [f"{_part(unlabelled, rows)} of the compared rows have no label."] * (0 < unlabelled < rows)
+
+
+def _part(count: int, rows: int) -> str:
+    """Format a share so that a few rows do not read as none, nor nearly all as all."""
+    share = count / rows
+    return "under 0.1%" if share < 0.001 else "over 99.9%" if 0.999 < share < 1 else f"{share:.1%}"
+
+
+def summary(
+    ground: str | None, metrics: Metrics, metric: str, findings: Sequence[Finding], impact: Mapping[str, Any]
+) -> str:
     lines = judgement(ground, metrics, metric) if metrics["labelled_rows"] else [_NO_LABELS]
     lines = lines if metrics["diffs"] or metrics["labelled_rows"] else ["The two models agree on every row."]
+    lines += [*contrary_swaps(ground, impact), *left_out(metrics, findings)]
     return " ".join([*lines, *["Mind the warning below."] * bool(warnings_of(findings))])
 
 
-def next_steps(ground: str | None, metrics: Metrics) -> list[Step]:
+def next_steps(ground: str | None, metrics: Metrics, findings: Sequence[Finding]) -> list[Step]:
+    check = Step("First find out why so many ids have no match: the rows that are left may not be typical.")
+    return [*[check] * many_unmatched(findings), *_choices(ground, metrics)]
+
+
+def _choices(ground: str | None, metrics: Metrics) -> list[Step]:
     if not metrics["diffs"] and ground not in ("better", "worse"):
         return [Step("Use either model: on these rows, no prediction depends on the choice.")]
     if not metrics["labelled_rows"]:

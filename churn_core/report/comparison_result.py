@@ -96,8 +96,8 @@ class ComparisonResult(Verdict):
         -------
         dict
             What `dechurn compare --json` prints, without the path of the report. Its keys are "reason", "ground",
-            "findings", "metric", "positive", "metrics", "flips", "classes", "scores", "impact", "unmatched_ids",
-            "duplicate_ids" and "notes". An undefined figure is None.
+            "findings", "metric", "positive", "cutoffs", "metrics", "flips", "classes", "scores", "impact",
+            "unmatched_ids", "duplicate_ids" and "notes". An undefined figure is None.
 
         Examples
         --------
@@ -111,6 +111,7 @@ class ComparisonResult(Verdict):
         findings = [each.model_dump() for each in self.findings]
         why = {"reason": self.reason, "ground": self.ground, "findings": findings}
         judged = {"metric": self.metric, "positive": self.comparison.standard.positive, "metrics": self.metrics}
+        judged |= {"cutoffs": self.comparison.cutoffs}
         tables = {"flips": self.comparison.flips(), "classes": self.comparison.by_class(), "scores": self.scores}
         counts = {"unmatched_ids": self.unmatched_ids, "duplicate_ids": self.duplicate_ids, "notes": self.notes}
         return finite(why | judged | tables | {"impact": self.impact} | counts)

@@ -40,6 +40,29 @@ def title_of(name: str) -> str:
     return heading[0].upper() + heading[1:]
 
 
+def which_is_better(name: str) -> str:
+    return f"{'lower' if name in LOWER_IS_BETTER else 'higher'} is better"
+
+
+def moves(name: str, change: float) -> str:
+    """Return the verb for a change in a figure, which says whether the change is for the better.
+
+    >>> moves("cost", -0.1), moves("auc", -0.1)
+    ('improves', 'worsens')
+    """
+    return "improves" if (change < 0) == (name in LOWER_IS_BETTER) else "worsens"
+
+
+def from_to(name: str, before: float, after: float) -> str:
+    """Say how a figure changes.
+
+    >>> from_to("log_loss", 0.5, 0.45), from_to("accuracy", 0.8, 0.80001)
+    ('improves from 0.5000 to 0.4500', 'stays at 80.00%')
+    """
+    old, new = (format(value, FIGURES[name][1]) for value in (before, after))
+    return f"stays at {old}" if old == new else f"{moves(name, after - before)} from {old} to {new}"
+
+
 def is_share(name: str) -> bool:
     return name not in FIGURES or FIGURES[name][1].endswith("%")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from churn_core.errors import listed
 from churn_core.report.figures import UNDEFINED, figure
-from churn_core.report.section import Section
+from churn_core.report.section import Section, cut_short
 from churn_core.report.summary import Metrics
 
 Impact = Mapping[str, Any]
@@ -21,10 +21,6 @@ _GROUPS = ("newly_approved", "newly_declined", "still_approved", "still_declined
 
 def _share(value: float | None, spec: str = ".1%") -> str:
     return figure(value, spec, UNDEFINED)
-
-
-def _cut_short(shown: int, count: int, which: str) -> list[str]:
-    return [f"The table has the {which.format(shown)} of {count:,}."] * (count > shown)
 
 
 def impact_lines(impact: Impact | None, metrics: Metrics) -> list[str]:
@@ -146,12 +142,13 @@ def _segments(segments: Mapping[str, Any]) -> Section:
     remarks = [f"The new ratio is under {FOUR_FIFTHS}, a common mark for a closer look, for {listed(low)}."] * bool(low)
     if any(each["rows"] < FEW_ROWS for each in shown):
         remarks.append(f"A segment of under {FEW_ROWS} rows can have any rate by chance, and never counts as the best.")
+    smallest = [f"Only the {len(values):,} largest segments were ranked."] * (segments["count"] > len(values))
     header = [segments["column"], "rows", "old approval rate", "new approval rate", "old ratio", "new ratio"]
     return Section(
         f"Approval rates by {segments['column']}",
         "The ratio is a segment's approval rate over that of the best-treated segment, under the same model.",
         [header, *rows],
-        remarks=[*remarks, *_cut_short(len(shown), segments["count"], "{} segments with the lowest rates")],
+        remarks=[*remarks, *cut_short(len(shown), segments["count"], "{} segments with the lowest rates"), *smallest],
         verbatim=True,
     )
 
@@ -231,7 +228,7 @@ def _importance(explanation: Mapping[str, Any]) -> Section:
     header = ["feature", *(heading for heading, _ in columns.values())]
     title = "Which features matter" + ", and which account for the flips" * bool(causes)
     return Section(
-        title, text, [header, *rows], remarks=_cut_short(len(shown), len(features), "first {} features"), verbatim=True
+        title, text, [header, *rows], remarks=cut_short(len(shown), len(features), "first {} features"), verbatim=True
     )
 
 
@@ -279,7 +276,7 @@ def _stability(stability: Mapping[str, Any], metrics: Metrics) -> Section:
         f"{SOME_SHIFT} is usually read as little shift, and over {LARGE_SHIFT} as a large one. On a few hundred rows, "
         "chance alone can give some."
     )
-    remarks = _cut_short(SHOWN_FEATURES, len(features), "{} features that moved most")
+    remarks = cut_short(SHOWN_FEATURES, len(features), "{} features that moved most")
     if model:
         remarks.append(
             f"The score is compared with that model's scores on the {stability['score_rows']:,} rows that tested it "

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from churn_core.outcome import Outcome
-from churn_core.report.figures import FIGURES, UNDEFINED, deciding_figure, figure
+from churn_core.report.figures import FIGURES, UNDEFINED, deciding_figure, figure, from_to
 from churn_core.report.section import Footnote
-from churn_core.report.summary import Metrics, is_partial
+from churn_core.report.summary import Metrics, is_partial, tested_ground
 
 _CHURN = {"churn": ("churn", ".2%"), "grade_churn": ("grade churn", ".2%")}
 _CHANGES = _CHURN | {"wins": ("wins", ","), "losses": ("losses", ",")}
@@ -95,9 +95,9 @@ def score_figures(metrics: Metrics, scores: Mapping[str, Any] | None, positive: 
             f"tenth of the rows that scored highest, {get('top_overlap'):.0%} still do."
         )
     if get("calibration_error") is not None:
-        change = f"{get('anchor_calibration_error'):.2%} to {get('calibration_error'):.2%}"
+        change = from_to("calibration_error", metrics["anchor_calibration_error"], metrics["calibration_error"])
         change += ", on the rows with a label" * is_partial(metrics) + ", before the refit" * bool(get("refit_rows"))
-        lines.append(f"Calibration error goes from {change}.")
+        lines.append(f"Calibration error {change}.")
     return lines
 
 
@@ -168,7 +168,8 @@ def _about_chains(outcome: Outcome) -> Iterator[str]:
         )
     elif get("chain_churn") is not None:
         heading, spec = FIGURES[deciding_figure(outcome.metric)]
-        gain = "" if get("chain_gain") is None else f", and a gain in {heading} of {spread('chain_gain', spec)}"
+        gain = f", and an improvement in {heading} of {spread('chain_gain', spec)} (above 0 is better)"
+        gain *= get("chain_gain") is not None
         own = get("tested_churn", get("churn"))
         ratio = "" if get("chain_wlr") is None else f", {spread('chain_wlr', '.2f')} wins for each loss"
         yield (
@@ -182,6 +183,8 @@ def _about_chains(outcome: Outcome) -> Iterator[str]:
 def key_figures(outcome: Outcome) -> list[str]:
     """Return a run's main figures as sentences."""
     get, lines = outcome.metrics.get, [*coverage(outcome.metrics), *about_counts(outcome.metrics, outcome.metric)]
+    if tested_ground(outcome) == "broken-data":
+        lines.append("These figures come from a table that looks broken, so they do not show which model is better.")
     if get("threshold") is not None:
         lines.append(f'Rows are flagged as "{outcome.positive}" from a probability of {get("threshold"):.4g}.')
     if get("churn_ratio") is not None:

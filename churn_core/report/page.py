@@ -1,12 +1,13 @@
 """An HTML report: one file, with the verdict and what to do next on its first screen. All text in it is escaped."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from textwrap import shorten
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from churn_core import __version__
 from churn_core.report.section import ACCENTS, Section
@@ -43,6 +44,11 @@ class Page:
         return template.render(page=self, accent=ACCENTS[self.tone], terms=_Glossary(), version=__version__)
 
 
+def _with_whole_flags(text: str) -> Markup:
+    """Return the text as HTML in which no line ends inside a flag, as it may after any hyphen."""
+    return Markup(re.sub(r"(?<![\w-])--[a-z][a-z-]{0,24}", r'<span class="flag">\g<0></span>', str(escape(text))))
+
+
 class _Glossary:
     """Collects the terms of a page while it is rendered."""
 
@@ -56,8 +62,8 @@ class _Glossary:
             if term not in self._used:
                 self._used.add(term)
                 link = Markup('<a href="#{}" title="{}">{}</a>').format(term.anchor, term.meaning, text[start:end])
-                html, done = html + text[done:start] + link, end
-        return html + text[done:]
+                html, done = html + _with_whole_flags(text[done:start]) + link, end
+        return html + _with_whole_flags(text[done:])
 
     def used(self) -> list[Term]:
         return sorted(self._used, key=lambda term: term.name.lower())

@@ -11,7 +11,7 @@ from churn_core.report.impact import who_sections, why_sections
 from churn_core.report.key_figures import about_counts, key_figures, side_by_side
 from churn_core.report.page import Facts, Page, queries
 from churn_core.report.scores import score_sections
-from churn_core.report.section import Section
+from churn_core.report.section import Section, cut_short
 from churn_core.report.steps import next_steps
 from churn_core.report.summary import about_p, headline, summary, tone
 from churn_core.report.wording import cause_of, warnings_of
@@ -53,19 +53,21 @@ def comparison_page(verdict: ComparisonResult, old: str, new: str, settings: Com
         *score_sections(comparison, metrics, key),
         changes.directions(comparison, metrics),
         changes.classes(comparison, metrics),
-        changes.examples(examples, key),
+        changes.examples(examples, key, comparison.diffs),
         *why_sections(verdict.impact, metrics, key),
     ]
     named = without_secrets if display_name(old) == display_name(new) else display_name
     tables = {"Data": settings.data, "Labels": settings.labels}
     facts = [("Old", named(old)), ("New", named(new)), *((k, display_name(v)) for k, v in tables.items() if v)]
+    facts += [("Cut-off", compared.cutoff_in_words(comparison.cutoffs, comparison.standard.positive))]
     facts += queries({"Query": settings.query, "New query": settings.new_query, "Labels query": settings.labels_query})
+    page_tone = tone(verdict.decision, ground, verdict.findings)
     return Page(
         compared.headline(metrics),
-        compared.summary(ground, metrics, verdict.metric, verdict.findings),
-        tone(verdict.decision, ground, verdict.findings),
+        compared.summary(ground, metrics, verdict.metric, verdict.findings, verdict.impact),
+        "caution" if page_tone == "good" and compared.many_unmatched(verdict.findings) else page_tone,
         facts,
-        compared.next_steps(ground, metrics),
+        compared.next_steps(ground, metrics, verdict.findings),
         sections,
         warning,
     )
@@ -77,7 +79,12 @@ def notes(lines: Sequence[str]) -> Section | None:
 
 def _guardrails(checks: Sequence[Check]) -> Section | None:
     ranked = sorted(checks, key=lambda check: ("failed", "undecided", "passed").index(check.status))
-    rows = [[check.status, check.rule, str(check.detail), ", ".join(check.rows)] for check in ranked[:LISTED_CHECKS]]
-    text = f"The first {LISTED_CHECKS} of {len(checks):,}." if len(checks) > LISTED_CHECKS else ""
+    rows = [[check.status, check.rule, str(check.detail), _at_fault(check)] for check in ranked[:LISTED_CHECKS]]
+    remarks = cut_short(LISTED_CHECKS, len(checks), "first {} checks")
     header = ["result", "rule", "finding", "the first rows at fault" * any(check.rows for check in checks)]
-    return Section("Guardrails", text, [header, *rows], left=4) if rows else None
+    return Section("Guardrails", table=[header, *rows], left=4, remarks=remarks) if rows else None
+
+
+def _at_fault(check: Check) -> str:
+    others = check.finding.figures.get("rows_at_fault", 0) - len(check.rows)
+    return ", ".join(check.rows) + f" and {others:,} more" * (others > 0)

@@ -27,6 +27,8 @@ _COLOURS = {
 _SPARE = ("#9bb800", "#7a1f4b", "#e6b800", "#004d40", "#9fa8ff", "#ff8a80")
 _MARKERS, _DASHES = "s^vDPX", ("--", "-.", ":")
 WIDTH, HEIGHT, GAP = 4.6, 2.9, 0.06  # in inches, without the legend
+NEAR = 0.012  # points that are within this share of each axis of one another look like one
+WIDER = 2.2  # in points: how much wider a line is drawn than one that would hide it
 
 
 class Styles:
@@ -68,11 +70,32 @@ def against_churn(title: str, percent: bool) -> Any:
 
 def embed(plot: Any) -> tuple[str, str]:
     """Render a plot, and return its title and its data URI."""
+    _uncover(plot)
     _lay_out(plot)
     svg = io.BytesIO()
     with rc_context({"svg.hashsalt": "dechurn"}):
         plot.figure.savefig(svg, format="svg", metadata={"Date": None})
     return plot.get_title("left"), "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+
+
+def _uncover(plot: Any) -> None:
+    """Widen each line that a later one would hide anywhere, so that it shows on both sides of that one."""
+    lines = [line for line in plot.lines if line.get_transform() is plot.transData]
+    span = np.abs([np.diff(plot.get_xlim())[0], np.diff(plot.get_ylim())[0]])
+    above: list[tuple[np.ndarray, int]] = []
+    for line in reversed(lines):
+        points = line.get_xydata() / span
+        depth = max((level + 1 for other, level in above if _coincide(points, other)), default=0)
+        line.set(linewidth=line.get_linewidth() + WIDER * depth, markersize=line.get_markersize() + WIDER * depth)
+        above.append((points, depth))
+
+
+def _coincide(points: np.ndarray, others: np.ndarray) -> bool:
+    """Return whether two lines share a segment or, if one is a single point, that point."""
+    if points.shape != others.shape:
+        return False
+    near = (np.abs(points - others) <= NEAR).all(axis=1)
+    return bool((near[1:] & near[:-1]).any() or (near.any() and np.isfinite(points).all(axis=1).sum() == 1))
 
 
 def _lay_out(plot: Any) -> None:

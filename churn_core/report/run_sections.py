@@ -56,7 +56,7 @@ def _evidence(plan: Plan, result: Attempt) -> list[Section | None]:
         ]
     shipped = result.shipped or comparison
     table, frame, flipped = shipped.table[["id", *ROLES]], inputs.shown_features, shipped.flipped
-    spots, metrics = hotspots(frame, flipped), result.outcome.metrics
+    (spots, spot_count), metrics = hotspots(frame, flipped), result.outcome.metrics
     shown = list(dict.fromkeys([*(spot.column for spot in spots), *frame]))[:EXAMPLE_COLUMNS]
     chosen = example_rows(shipped, blind=True)
     examples = pd.concat([table.iloc[chosen], frame[shown].iloc[chosen].set_axis(chosen)], axis=1)
@@ -67,13 +67,13 @@ def _evidence(plan: Plan, result: Attempt) -> list[Section | None]:
         *who,
         # A refit has learned these labels, so its wins would flatter it.
         changes.directions(shipped, {**metrics, "labelled_rows": 0} if result.shipped else metrics),
-        changes.concentration(spots) if shipped.diffs else None,
-        changes.examples(examples, key),
+        changes.concentration(spots, spot_count) if shipped.diffs else None,
+        changes.examples(examples, key, shipped.diffs, frame.shape[1] - len(shown)),
         *why,
         tested[0],
         *score_sections(shipped, metrics, key, blind=True, tested=comparison),
         *tested[1:],
-        chain_sections.trade_off(result.candidate.choice),
+        chain_sections.trade_off(result.candidate.choice, plan.recipe.operator.name),
         chains,
     ]
 
@@ -94,7 +94,9 @@ def review_sections(trial: Trial, start: HistoryEntry) -> list[Section | None]:
     rows = labelled.drop(
         columns=[name for name in labelled if name.startswith(SEGMENT) or name in (GROUP_DIFFS, WEIGHT)]
     )
+    hidden = rows.shape[1] - 4 - EXAMPLE_COLUMNS
     rows = rows.iloc[:EXAMPLE_ROWS, : 4 + EXAMPLE_COLUMNS].rename(columns=lambda name: name.removeprefix(FEATURE))
     sample = Comparison.of(labelled["old"], labelled["new"], labelled["label"], exact=True)
-    examples = changes.examples(rows, trial.terms.id_column)  # the same id heading as in the labelling sheet
+    diffs = int(start.metrics.get("diffs") or len(labelled))
+    examples = changes.examples(rows, trial.terms.id_column, diffs, hidden)  # the id is headed as in the sheet
     return [changes.directions(sample, sample.metrics(), "The labelled sample"), examples, pool]

@@ -6,7 +6,7 @@ from churn_core.evidence.comparison import Comparison
 from churn_core.evidence.shifts import Shifts
 from churn_core.report import plots
 from churn_core.report.key_figures import score_figures
-from churn_core.report.section import Section
+from churn_core.report.section import Section, cut_short
 from churn_core.report.summary import Metrics, is_partial
 from churn_core.runtime.names import UNKNOWN
 
@@ -35,7 +35,9 @@ def score_sections(
         if comparison.ids is not None
     ]
     header = [key, "probability of", "old", "new", "change"]
-    largest = Section("The probabilities that move most", table=[header, *rows], left=2, verbatim=True)
+    remarks = cut_short(len(rows), comparison.rows, "{} rows that move most")
+    remarks += ["It leaves out changed predictions that have no label yet."] * (not shown.all())
+    largest = Section("The probabilities that move most", "", [header, *rows], left=2, remarks=remarks, verbatim=True)
     return [Section("How the probabilities move", text, plots=drawn), largest if rows else None]
 
 

@@ -6,6 +6,11 @@ from dataclasses import dataclass
 ACCENTS = {"good": "#2e8b57", "bad": "#b03a48", "caution": "#c99a00", "neutral": "#6b7280"}  # by a verdict's tone
 
 
+def cut_short(shown: int, count: int, which: str) -> list[str]:
+    """Return a remark if a table leaves rows out. `which` names those that it has, with {} for their number."""
+    return [f"The table has the {which.format(shown)}, of {count:,} in all."] * (count > shown)
+
+
 class Footnote(str):
     """A remark that explains a star in the table above it."""
 

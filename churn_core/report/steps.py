@@ -172,7 +172,7 @@ def _after_change(outcome: Outcome, model: str) -> list[Step]:
     use = f"dechurn predict FILE {named} --output predictions.csv", f"churn_core.load({model!r}).predict(frame)"
     if outcome.decision == "rolled-back":
         return [Step("Restart whatever serves the champion, so that it loads this version.")]
-    if not outcome.anchor_version:
+    if outcome.decision == "launched" or (outcome.version == 1 and not outcome.anchor_version):
         retrain = f"dechurn train FILE {named}", f"churn_core.train(frame, model={model!r})"
         if cluster := next((each for each in outcome.findings if each.code == "trained-on-cluster"), None):
             rows = cluster.figures.get("sample_rows")
@@ -185,16 +185,13 @@ def _after_change(outcome: Outcome, model: str) -> list[Step]:
             Step(f"Predict with version {outcome.version}:", *use),
             Step("When new data arrives, retrain from it:", *retrain),
         ]
+    restart = f"whatever serves the champion. What loads it now gets version {outcome.version}, as this does:"
+    if not outcome.anchor_version:  # it was unclear which version was the champion
+        return [Step(f"Restart {restart}", *use)]
     back = partial(_call, verb="rollback", model=model, to=outcome.anchor_version)
     if outcome.warnings and outcome.ground != APPROVED:
-        return [back("If you cannot accept the warning, go back:"), Step("Otherwise, predict as usual:", *use)]
-    return [
-        Step(
-            f"Restart whatever serves the champion. What loads it now gets version {outcome.version}, as this does:",
-            *use,
-        ),
-        back(f"To go back to version {outcome.anchor_version}:"),
-    ]
+        return [back("If you cannot accept the warning, go back:"), Step(f"Otherwise, restart {restart}", *use)]
+    return [Step(f"Restart {restart}", *use), back(f"To go back to version {outcome.anchor_version}:")]
 
 
 def _after_skip(reason: Finding, model: str) -> list[Step]:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from churn_core.findings import Finding
 from churn_core.outcome import Outcome
-from churn_core.report.figures import FIGURES, LOWER_IS_BETTER, deciding_figure, title_of
+from churn_core.report.figures import FIGURES, LOWER_IS_BETTER, deciding_figure, from_to, moves, title_of
 from churn_core.report.wording import warnings_of
 
 Tone = Literal["good", "bad", "caution", "neutral"]
@@ -22,12 +22,12 @@ _BY_GROUND = {
     "not-worse": "Acceptable: the new model is at most a little worse than the old one, and may be better.",
     "routine": "Acceptable: nothing shows that the new model is worse than the old one, or that it is better.",
     "always": "Unproven: this run was set to promote whatever the test said.",
-    BY_HAND: "Unproven: a person chose this version, and no test decided.",
+    BY_HAND: "Unproven: a person chose this version, and it was not tested against the one that it replaces.",
     APPROVED: "Approved: a person has signed off on the new model.",
     NOT_APPROVED: "Not approved: a person has turned the new model down.",
     "worse": "Not good: the new model is worse than the old one, by more than luck explains.",
     "guardrail": "Not good: the new model breaks a limit that was set for it.",
-    "broken-data": "Not good: the new data looks broken, so a model that learned from it cannot be trusted.",
+    "broken-data": "Not good: the new data looks broken, so it can neither train a model nor test one.",
     "recall-collapse": "Not good: the new model finds far fewer rows of one class than the old one does.",
     "costlier": "Not good: at the cut-off, the new model's mistakes cost more than the old one's.",
     "lost-feature": "Not safe: the new model lacks a feature of the old one, and nobody asked for that.",
@@ -52,6 +52,8 @@ _BY_GROUND = {
 }
 # Reason codes for which the figures that need labels would mislead.
 MISLEADING = ("awaiting-labels", "broken-data", "immature-labels", "no-fair-test", "one-class")
+# Findings whose first detail is the reason of an earlier decision on the same candidate.
+_EARLIER_VERDICTS = ("gate-had-rejected", "gate-had-said", "submitted-because")
 _BY_DECISION = {
     "launched": "This is the first version, so there is no earlier one to beat.",
     "adopted": "Your model is registered, and predicts as it did before.",
@@ -92,22 +94,58 @@ def tone(decision: str, ground: str | None, findings: Sequence[Finding]) -> Tone
     return "neutral"
 
 
+def tested_ground(outcome: Outcome) -> str | None:
+    """Return the gate's ground for this candidate, also where a person decided after the gate."""
+    earlier = (each.details[0].code for each in outcome.findings if each.code in _EARLIER_VERDICTS and each.details)
+    return next((code for code in earlier if code in _BY_GROUND and code != BY_HAND), outcome.ground)
+
+
+def _overruling(outcome: Outcome) -> str | None:
+    """Say what a person overruled in promoting a candidate by hand, or return None if it had no verdict."""
+    codes = {each.code for each in outcome.findings}
+    chose = "a person " + ("promoted this model" if outcome.version else "submitted this model for approval")
+    if "validator-had-rejected" in codes:
+        return f"Overruled: {chose}, though a validator had rejected it."
+    if not codes & {*_EARLIER_VERDICTS}:
+        return None
+    had = "rejected it" if "gate-had-rejected" in codes else "not passed it"
+    ground = tested_ground(outcome) or BY_HAND
+    said = "" if ground == BY_HAND else f' Its verdict was: "{_BY_GROUND[ground]}"'
+    return f"Overruled: {chose}, though the gate had {had}.{said}"
+
+
 def judgement(ground: str | None, metrics: Metrics, metric: str | None) -> list[str]:
     """Return sentences that say whether the new model is good, and give the figure that shows it."""
-    name, get = deciding_figure(metric), metrics.get
-    lines = [_BY_GROUND[ground]] if ground in _BY_GROUND else []
+    return [*filter(None, [_BY_GROUND.get(ground or "")]), *_deciding_change(ground, metrics, metric)]
+
+
+def _deciding_change(ground: str | None, metrics: Metrics, metric: str | None) -> list[str]:
+    name, get, lines = deciding_figure(metric), metrics.get, list[str]()
     if get("one_sided") or ground in MISLEADING:
         return lines
     if get(name) is not None and get("anchor_" + name) is not None:
-        spec, way = FIGURES[name][1], " (lower is better)" * (name in LOWER_IS_BETTER)
         rows = " on the rows with a label" * is_partial(metrics) + ", before the refit" * bool(get("refit_rows"))
-        lines.append(f"{title_of(name)} goes from {get('anchor_' + name):{spec}} to {get(name):{spec}}{rows}{way}.")
+        lines.append(f"{title_of(name)} {from_to(name, metrics['anchor_' + name], metrics[name])}{rows}.")
     elif (change := get("change_per_diff")) is not None:
-        way = " (lower is better)" * (name in LOWER_IS_BETTER)
-        lines.append(f"In the labelled sample, a changed prediction moves {FIGURES[name][0]} by {change:+.3f}{way}.")
+        by = f"{moves(name, change)} {FIGURES[name][0]} by {abs(change):.3f}"
+        lines.append(f"In the labelled sample, a changed prediction {by} on average.")
     elif get("labels") and name == "accuracy":
         lines.append(f"In the labelled sample, it puts {get('wins'):,} predictions right and {get('losses'):,} wrong.")
     return lines
+
+
+def contrary_swaps(ground: str | None, impact: Mapping[str, Any] | None) -> list[str]:
+    """Return a sentence if the bad rates of the swap set point the other way than a verdict of better or worse."""
+    swaps = (impact or {}).get("tested_swap_set") or (impact or {}).get("swap_set")
+    if not swaps or ground not in ("better", "worse"):
+        return []
+    approved, declined = (swaps[name]["bad_rate"] for name in ("newly_approved", "newly_declined"))
+    if approved is None or declined is None or approved == declined or (approved > declined) != (ground == "better"):
+        return []
+    return [
+        f"The swap set leans the other way: the bad rate is {approved:.1%} among the newly approved, and "
+        f"{declined:.1%} among the newly declined."
+    ]
 
 
 def is_partial(metrics: Metrics) -> bool:
@@ -133,10 +171,13 @@ def summary(outcome: Outcome) -> str:
                 f"{get('plain_' + name):{spec}} for an ordinary fit{' (lower is better)' * (name in LOWER_IS_BETTER)}."
             )
     else:
-        lines = judgement(outcome.ground, outcome.metrics, outcome.metric)
+        ground = tested_ground(outcome)
+        verdict = (outcome.ground == BY_HAND and _overruling(outcome)) or _BY_GROUND.get(outcome.ground or "")
+        lines = [*filter(None, [verdict]), *_deciding_change(ground, outcome.metrics, outcome.metric)]
+        lines += contrary_swaps(ground, outcome.impact)
         if outcome.ground == "guardrail" and (failures := outcome.findings[0].details):
             lines[1:] = [f"The finding: {failures[0].details[0].text}."]
-        if get("churn") is not None:
+        if get("churn") is not None and outcome.ground != "broken-data":
             lines.append(_changes(outcome))
     if any(each.code in _BEHIND_PLAIN for each in outcome.findings):
         lines.append("In one respect a plain retrain did better: see the notes.")

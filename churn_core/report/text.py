@@ -9,8 +9,9 @@ from churn_core.report import compared
 from churn_core.report.figures import FIGURES, deciding_figure, figure, table
 from churn_core.report.impact import Impact, impact_lines, who_sections
 from churn_core.report.key_figures import about_counts, coverage, key_figures, score_figures, side_by_side
+from churn_core.report.section import cut_short
 from churn_core.report.steps import describe_steps, next_steps
-from churn_core.report.summary import Metrics, about_p, headline
+from churn_core.report.summary import Metrics, about_p, contrary_swaps, headline, tested_ground
 from churn_core.report.terms import explained
 
 SHOWN_CLASSES, SHOWN_LINES = 8, 13
@@ -19,6 +20,7 @@ SHOWN_CLASSES, SHOWN_LINES = 8, 13
 def describe(outcome: Outcome) -> str:
     rows = side_by_side(outcome)
     details = [
+        *contrary_swaps(tested_ground(outcome), outcome.impact),
         *impact_lines(outcome.impact, outcome.metrics),
         *key_figures(outcome),
         *score_figures(outcome.metrics, outcome.scores, outcome.positive),
@@ -35,8 +37,16 @@ def _grades_and_segments(impact: Impact | None, metrics: Metrics, positive: str 
     asked = {name: tables for name, tables in (impact or {}).items() if name in ("grades", "segments")}
     for section in who_sections(asked, metrics, positive):
         for caption, rows in section.tables or [("", section.table)]:
+            title = f"{section.title}{caption and ', '}{caption.lower()}:"
             if len(rows) <= SHOWN_LINES:
-                yield f"{section.title}{caption and ', '}{caption.lower()}:\n{table(rows, section.left)}"
+                yield f"{title}\n{table(rows, section.left)}"
+            else:
+                yield f"{title} see the report, since the table is too long to print here."
+
+
+def _cut_table(rows: Sequence[Sequence[str]], which: str, left: int = 1) -> str:
+    """Format the first rows of a table that has a header, and say how many there are in all."""
+    return "\n".join([table(rows[: 1 + SHOWN_CLASSES], left), *cut_short(SHOWN_CLASSES, len(rows) - 1, which)])
 
 
 def _with_footer(parts: Sequence[str], steps: str, report: str | None) -> str:
@@ -59,9 +69,14 @@ def describe_activity(activity: Activity) -> list[str]:
 
 def describe_history(entries: Sequence[HistoryEntry]) -> str:
     columns = {name: FIGURES[name][1] for name in (deciding_figure(entry.metric) for entry in entries)}
-    columns |= {"churn": ".2%", "wins": ",", "losses": ",", "p_value": ".2g"}
+    columns |= {
+        "p_value": ".2g",
+        "churn": ".2%",
+        "wins": ",",
+        "losses": ",",
+    }  # p stands beside the metric that it tests
     header = ["time (UTC)", "decision", "run", "data", "version", "anchor", *columns]
-    header[-1] = "p of a gain"  # spelled out, since a reason may quote the p-value of a loss
+    header[header.index("p_value")] = "p of a gain"  # spelled out, since a reason may quote the p-value of a loss
     rows = [
         [
             f"{entry.time:%Y-%m-%d %H:%M}",
@@ -83,6 +98,7 @@ def describe_comparison(result: Mapping[str, Any], found: Sequence[Finding]) -> 
     metrics, ground = result["metrics"], result["ground"]
     models, labelled = compared.old_and_new(metrics), bool(metrics["labelled_rows"])
     details = [
+        *contrary_swaps(ground, result["impact"]),
         *impact_lines(result["impact"], metrics),
         *coverage(metrics),
         *compared.about_undefined(metrics),
@@ -91,13 +107,17 @@ def describe_comparison(result: Mapping[str, Any], found: Sequence[Finding]) -> 
         *about_p(ground, metrics),
         *(f"Note: {note}" for note in result["notes"]),
     ]
+    cutoff = f"Cut-off: {compared.cutoff_in_words(result['cutoffs'], result['positive'])}."
+    directions, classes = compared.directions(result["flips"], metrics), compared.classes(result["classes"], metrics)
     parts = [
-        f"{compared.headline(metrics)}\n{compared.reason(metrics, found)}",
+        "\n".join(
+            [compared.headline(metrics), compared.reason(metrics, found), *compared.left_out(metrics, found), cutoff]
+        ),
         table(models) if models else "",
         table(compared.changes(metrics)[1:], left=3),
-        table(compared.directions(result["flips"][:SHOWN_CLASSES], metrics), left=2) if result["flips"] else "",
-        table([row[:4] for row in compared.classes(result["classes"][:SHOWN_CLASSES], metrics)]) if labelled else "",
+        _cut_table(directions, "{} commonest directions", left=2) if result["flips"] else "",
+        _cut_table([row[:4] for row in classes], "first {} classes") if labelled else "",
         *_grades_and_segments(result["impact"], metrics, result["positive"]),
         "\n".join(details),
     ]
-    return _with_footer(parts, describe_steps(compared.next_steps(ground, metrics)), result["report"])
+    return _with_footer(parts, describe_steps(compared.next_steps(ground, metrics, found)), result["report"])

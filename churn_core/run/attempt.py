@@ -9,6 +9,7 @@ from churn_core.method.build import Candidate, build
 from churn_core.method.chain import Trace
 from churn_core.models.champion import Champion
 from churn_core.outcome import DecisionRecord
+from churn_core.run.broken_month import without_misleading_findings
 from churn_core.run.inputs import unseen_by
 from churn_core.run.launch_verdict import judge_launch
 from churn_core.run.past import PastRun
@@ -54,6 +55,7 @@ def attempt(plan: Plan, stages: Stages) -> Attempt:
     profile = inspection.profile.continuing(inspection.profile, [outcome.metrics["auc"]], 0)
     successor = _successor(plan, candidate, inputs.memory, inputs.baseline, profile)
     successor = _refitted(plan, judgement.refit.built, successor, profile) if judgement.refit else successor
+    choice = candidate.choice and candidate.choice.finding
     outcome = outcome.updated(
         metric=comparison.standard.metric,
         positive=comparison.standard.positive,
@@ -65,9 +67,10 @@ def attempt(plan: Plan, stages: Stages) -> Attempt:
     ).with_notes(
         *plan.learner.notes,
         *([] if inputs.table.whole else about_chains(settings, recipe, launch=plan.anchor is None)),
-        *candidate.notes,
+        *(each.with_figures(chooser=recipe.operator.name) if each is choice else each for each in candidate.notes),
         *inputs.notes,
     )
+    outcome = without_misleading_findings(outcome)
     stability = chains.stability if chains else None
     return Attempt(
         outcome, candidate, comparison, successor, traces, judgement.trial, judgement.run, stability, judgement.shipped

@@ -1,5 +1,6 @@
 """The learner of a run: the champion's, with its hyper-parameters, unless the run names another."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -54,10 +55,15 @@ class Learner:
         return content_digest(self.estimator) if ":" in self.name and not self.pickled else ""
 
     @property
+    def settings(self) -> dict[str, str]:
+        """All the hyper-parameters that are set, masked."""
+        settings = _settings_of(self.estimator)
+        return {name: _masked(name, str(value)) for name, value in settings.items() if value is not None}
+
+    @property
     def hidden_settings(self) -> dict[str, str]:
         """The hyper-parameters that `name` and `param` do not show, masked."""
-        settings = _settings_of(self.estimator) if self.pickled else {}
-        return {name: _masked(name, str(value)) for name, value in settings.items() if value is not None}
+        return self.settings if self.pickled else {}
 
     def on(self, card: Card) -> Card:
         kind = is_classifier(self.estimator)
@@ -230,6 +236,23 @@ def _cloned(settings: TrainSettings, champion: Champion, dataset: Dataset) -> Le
     made = note("adopted-learner", adopted=kind, learner=type(blank).__name__, stopped_at=stopped_at)
     notes = (made, *_changes(blank.get_params(), {}, hyper_parameters(param)))
     return Learner(f"your {type(blank).__name__}", param, estimator, pickled, notes, input_schema)
+
+
+def describe_adopted(version: Champion) -> tuple[str, dict[str, str]]:
+    """Return the name of an adopted model's learner and its hyper-parameters, as a retrain of it would show them."""
+    card, name = version.card, version.card.learner or "unknown"
+    with suppress(Exception):  # a model that cannot be trained again may still be adopted
+        if card.learner and version.learner:
+            blank = with_parameters(cloudpickle.loads(version.learner), hyper_parameters(card.param or []))
+        elif card.learner:
+            blank = make_learner(name, hyper_parameters(card.param or []), classifier=card.classifier)
+        else:
+            fitted = owners_estimator(version.model, version.learner)
+            name = name if fitted is None else f"your {type(fitted).__name__}"
+            blank = _unfitted(fitted, version.model.columns)[0]
+            name = f"your {type(blank).__name__}"
+        return name, Learner(name, [], blank).settings
+    return name, {}
 
 
 def owners_estimator(model: Classifier, pickled: bytes | None) -> Any:

@@ -46,7 +46,7 @@ def inspect(inputs: RunInputs, settings: TrainSettings) -> Inspection:
     if len(rows):
         part = table.rows(rows).view()
         scores[rows] = as_anchor(anchor, part, table.classes[table.codes[rows]]).scores_for(part, table.classes)
-    month = RetrainTable(table, new, scores, settings.target, *about, fading=fade is not None)
+    month = RetrainTable(table, new, scores, settings.target, *about, fade is not None, in_sample_auc=not recorded)
     changed = list[Finding]()
     if not recorded and (~new).sum() >= FEWEST_ROWS:
         changed = list(changed_columns(month, usual)) if usual else []  # against the sample that it was adopted with

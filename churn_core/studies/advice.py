@@ -9,12 +9,15 @@ import pandas as pd
 
 from churn_core.evidence.metrics import LOG_LOSS, MARGIN, METRICS, Metric, break_even, field_of, ratio
 from churn_core.method.operators import PLAIN
+from churn_core.report.advice import shortfall, trade
 from churn_core.studies.backtest import WORTHWHILE_RATIO, churn_favouring_auto
 from churn_core.studies.loop import Loop, Replay, Step
 
 ALWAYS, NEVER, AVERAGED = "retrain every time", "never retrain", "mean of the last five retrains"
 WORTH_A_CHANGE = 0.05  # another policy must beat the config's churn ratio by this much to be recommended
 _RETRAIN_PLAINLY = {"operator": PLAIN.name, "promote": "always", "refit": True}
+_NO_COST = 1e-12  # stands in for a cost of 0, of which any loss is a large share
+Row = dict[str, Any]
 _FIGURES = ["churn", "score_shift", "clipped_log_loss", *map(field_of, METRICS)]
 
 
@@ -55,72 +58,111 @@ def loop_table(
             "versions": steps,
         }
 
-    policies = [row(each.name, steps, operator=each.operator, changes=each.changes) for each, steps in replays]
+    policies = [
+        row(each.name, steps, operator=each.operator, changes=each.changes, weakened=each.weakened)
+        for each, steps in replays
+    ]
     return [row(ALWAYS, always), row(NEVER, never), *policies, row(AVERAGED, averaged)]
 
 
-def advise(loop: Loop, rows: Sequence[dict[str, Any]], tolerance: float) -> dict[str, Any]:
-    """Recommend the policy with the least churn of those that are as good as retraining every time.
+def bars_of(loop: Loop, always: Row, tolerance: float) -> dict[str, float]:
+    """Return the most churn that an advised policy may have, and the most that it may lose in each figure.
 
-    The user's config wins a near tie.
+    `tolerance` is in accuracy. In any other metric it is the same share of that metric's usual margin.
     """
-    policy, (always, _, own, *_) = loop.policy, rows
+    policy = loop.policy
 
     def allowed(metric: Metric) -> float:
-        return (
-            np.inf
-            if metric is LOG_LOSS
-            else tolerance * metric.margin(break_even(policy.threshold, policy.class_weight)) / MARGIN
-        )
+        return tolerance * metric.margin(break_even(policy.threshold, policy.class_weight)) / MARGIN
 
-    def is_as_good(row: dict[str, Any]) -> bool:
-        """Return whether a policy is within tolerance in accuracy or cost, in the metric, and in log loss."""
-        costly = row["cost"] - always["cost"] > allowed(METRICS["cost"])
-        errs = costly if policy.has_cutoff or policy.class_weight else row["accuracy_gain"] < -tolerance
-        within = row["metric_loss"] <= allowed(policy.judge) and row["log_loss_change"] <= loop.settings.max_loss
-        return within and not errs
+    errors = METRICS["cost" if policy.has_cutoff or policy.class_weight else "accuracy"]
+    bars = {field_of(each.name): allowed(each) for each in (errors, policy.judge) if each is not LOG_LOSS}
+    if "cost" in bars:
+        bars["cost"] /= always["cost"] or _NO_COST
+    return {"churn_ratio": WORTHWHILE_RATIO, **bars, "log_loss": loop.settings.max_loss}
 
-    anchored = [row for row in rows[2:] if row["promoted"] > 0 and row["operator"] != PLAIN.name]
-    calmer = [row for row in anchored if row["churn_ratio"] <= WORTHWHILE_RATIO]
-    best = min(
-        filter(is_as_good, calmer),
-        key=lambda row: churn_favouring_auto(row) - WORTH_A_CHANGE * (row is own),
-        default=None,
-    )
-    if best is None:
-        advice = (
-            f"Anchoring does not help here: no policy removes {1 - WORTHWHILE_RATIO:.0%} of the churn and stays as "
-            "good as retraining every time. Use --operator none."
-        )
-        if nearest := min(calmer, key=lambda row: row["metric_loss"], default=None):
-            advice += (
-                f" If you can accept a loss, the nearest is {nearest['policy']}: {_trade(nearest, policy.has_cutoff)}."
-            )
-        plainly = {"recommended": PLAIN.name, "recommendation": advice, "config": _as_toml(_RETRAIN_PLAINLY)}
-        return plainly | _closest(nearest, policy.has_cutoff)
+
+def against_bars(row: Row, always: Row, bars: dict[str, float]) -> Row:
+    """Return a policy's row with its `losses` against retraining every time, and the names of the bars it `misses`."""
+
+    def loss(name: str) -> float:
+        if name == "cost":
+            return (row["cost"] - always["cost"]) / (always["cost"] or _NO_COST)
+        if name == "log_loss":
+            return row["log_loss_change"]
+        return row[name] if name == "churn_ratio" else always[name] - row[name]
+
+    losses = {name: loss(name) for name in bars}
+    return row | {"losses": losses, "misses": [name for name, most in bars.items() if not losses[name] <= most]}
+
+
+def _anchored(rows: Sequence[Row]) -> list[Row]:
+    return [row for row in rows[2:] if row["operator"] != PLAIN.name]
+
+
+def _best(rows: Sequence[Row]) -> Row | None:
+    """Return the policy with the least churn of those that meet every bar. The user's config wins a near tie."""
+    good = [row for row in _anchored(rows) if row["promoted"] and not row["misses"]]
+    return min(good, key=lambda row: churn_favouring_auto(row) - WORTH_A_CHANGE * (row is rows[2]), default=None)
+
+
+def _nearest(rows: Sequence[Row]) -> Row | None:
+    """Return the policy that loses least of those that cut churn enough, or if none does, the one that churns least."""
+    active = [row for row in _anchored(rows) if row["promoted"]]
+    if calmer := [row for row in active if "churn_ratio" not in row["misses"]]:
+        return min(calmer, key=lambda row: row["metric_loss"])
+    return min(active, key=lambda row: row["churn_ratio"], default=None)
+
+
+def too_strong(rows: Sequence[Row]) -> Row | None:
+    """Return the policy whose anchor to weaken: if none meets the bars, the nearest, provided that it cuts churn.
+
+    If no policy has promoted a version, it is the first that anchors, since the anchor may be what the gate stops.
+    """
+    if _best(rows):
+        return None
+    if nearest := _nearest(rows):
+        return None if "churn_ratio" in nearest["misses"] else nearest
+    return next(iter(_anchored(rows)), None)
+
+
+def advise(loop: Loop, rows: Sequence[Row], bars: dict[str, float]) -> dict[str, Any]:
+    """Recommend the best policy or, if none meets the bars, a plain retrain. `rows` are those of `against_bars`."""
+    if (best := _best(rows)) is None:
+        nearest = _nearest(rows)
+        missed = shortfall(_anchored(rows), nearest, bars)
+        offer = trade(nearest) if nearest and "churn_ratio" not in nearest["misses"] else None
+        advice = f"No anchored policy that was tried meets every bar, so use --operator none. {missed}"
+        advice += f" If you can accept that, it gives {offer}." * bool(offer)
+        return {
+            "recommended": PLAIN.name,
+            "recommendation": advice,
+            "config": _as_toml(_RETRAIN_PLAINLY),
+            "best_policy": nearest and nearest["policy"],
+            "trade": offer,
+            "shortfall": missed,
+            "nearest_config": _config(loop, nearest) if nearest and offer else None,
+        }
     settings = loop.settings.updated(**best["changes"])
-    chosen = settings.model_dump(include={"promote", "metric", "refit", "alpha", "epsilon", "band"}, exclude_none=True)
-    action = "Keep your settings" if best is own else f"Use --operator {best['operator']} --promote {settings.promote}"
-    config = _as_toml({"operator": best["operator"]} | chosen)
-    advice = f"{action}: {_trade(best, policy.has_cutoff)}."
-    return {"recommended": best["operator"], "recommendation": advice, "config": config} | _closest(
-        best, policy.has_cutoff
-    )
+    strength = "".join(f" --{name} {value:g}" for name in ("alpha", "band") if (value := best["changes"].get(name)))
+    action = f"Use --operator {best['operator']}{strength} --promote {settings.promote}"
+    return {
+        "recommended": best["operator"],
+        "recommendation": f"{'Keep your settings' if best is rows[2] else action}: {trade(best)}.",
+        "config": _config(loop, best),
+        "best_policy": best["policy"],
+        "trade": trade(best),
+        "shortfall": None,
+        "nearest_config": None,
+    }
 
 
-def _closest(row: dict[str, Any] | None, has_cutoff: bool) -> dict[str, str | None]:
-    """Return the name and trade-off of the recommended policy or, if there is none, of the nearest one."""
-    return {"best_policy": row["policy"] if row else None, "trade": _trade(row, has_cutoff) if row else None}
-
-
-def _trade(row: dict[str, Any], has_cutoff: bool) -> str:
-    errors = (
-        f"{row['cost_change']:+.1%} in cost" if has_cutoff else f"{100 * row['accuracy_gain']:+z.2f} points of accuracy"
-    )
-    return (
-        f"{1 - row['churn_ratio']:.0%} less churn than retraining every time, at {errors} and "
-        f"{row['log_loss_change']:+.1%} in log loss"
-    )
+def _config(loop: Loop, row: Row) -> str:
+    """Return the lines that make a policy out of the backtest's own settings."""
+    names = {"promote", "metric", "refit", "alpha", "epsilon", "band"}
+    chosen = loop.settings.updated(**row["changes"]).model_dump(include=names, exclude_none=True)
+    chosen |= loop.settings.model_dump(include={"max_loss"}, exclude_defaults=True)
+    return _as_toml({"operator": row["operator"]} | chosen)
 
 
 def _as_toml(settings: dict[str, Any]) -> str:

@@ -34,7 +34,9 @@ from churn_core.tables.times import in_window, label_delay
 
 CLIP = 0.005  # bounds probabilities in the clipped log loss, so that a few confident mistakes cannot dominate it
 AVERAGED = 5
+WEAKER = (0.5, 0.25)  # the shares of an anchor's strength that are tried if it costs too much
 Step = dict[str, Any]
+_OF_A_VERDICT = {"decision", "ground", "reason", "operator", "operator_settings"}
 
 
 class _Quick(Stages):
@@ -109,8 +111,9 @@ class Loop:
         learner = choose_learner(settings, champion, inputs.train) if champion else self.learner
         return attempt(Plan.of(settings, inputs, learner, past), _Quick())
 
-    def launch(self) -> Champion:
-        return self._run(self.settings.updated(promote="always"), self.periods.scored[0], None, RunHistory()).successor
+    def launch(self, changes: dict[str, Any] | None = None) -> Champion:
+        settings = self.settings.updated(**(changes or {}) | {"promote": "always"})
+        return self._run(settings, self.periods.scored[0], None, RunHistory()).successor
 
     def replay(self, changes: dict[str, Any], champion: Champion) -> list[Step]:
         """Replay every run after the launch, with `changes` applied to the settings.
@@ -122,11 +125,11 @@ class Loop:
             before = champion
             try:
                 result = self._run(self.settings.updated(**changes), period, champion, past)
-                verdict = outcome_of(result.outcome).model_dump(include={"decision", "ground", "reason", "operator"})
+                verdict = outcome_of(result.outcome).model_dump(include=_OF_A_VERDICT)
                 champion = result.successor if result.outcome.promotes else champion
                 past = past.then(result.judged) if result.judged else past
             except InputError as refusal:
-                verdict = {"decision": "refused", "ground": None, "reason": refusal.cause, "operator": None}
+                verdict = dict.fromkeys(_OF_A_VERDICT) | {"decision": "refused", "reason": refusal.cause}
             steps.append(self._served(period, before.model, champion.model) | verdict)
             progress().advance(1)
         return steps
@@ -184,6 +187,7 @@ class Replay:
     loop: Loop
     launched: Champion
     changes: dict[str, Any]
+    weakened: bool = False  # whether it is another policy with a weaker anchor
 
     @property
     def settings(self) -> TrainSettings:
@@ -195,10 +199,25 @@ class Replay:
 
     @property
     def name(self) -> str:
-        return f"{self.operator}, {self.settings.promote}" + ", refit" * ("refit" in self.changes)
+        strength = f" at {self.changes['alpha']:g}" if self.weakened else ""
+        return f"{self.operator}{strength}, {self.settings.promote}" + ", refit" * ("refit" in self.changes)
 
     def run(self) -> list[Step]:
-        return self.loop.replay(self.changes, self.launched)
+        """Replay the policy, from a launch of its own if its strength acts on the launch's chains too."""
+        relaunches = self.weakened and operator_class(self.operator).retargets
+        return self.loop.replay(self.changes, self.loop.launch(self.changes) if relaunches else self.launched)
+
+    def weaker(self, steps: list[Step]) -> list["Replay"]:
+        """Return this policy with fixed, ever weaker anchors. `steps` say which strength it typically had."""
+        used = [each for step in steps if (each := step["operator_settings"]) and (each.get("alpha") or 0) > 0]
+        if not used:
+            return []
+        typical = sorted(used, key=lambda each: each["alpha"])[(len(used) - 1) // 2]
+        strengths = (
+            {name: round(share * typical[name], 3) for name in ("alpha", "band") if name in typical} for share in WEAKER
+        )
+        changes = self.changes | {"operator": typical["name"]}
+        return [replace(self, changes=changes | each, weakened=True) for each in strengths]
 
 
 def policies(loop: Loop, launched: Champion, options: BacktestSettings, promising: str | None) -> list[Replay]:

@@ -86,7 +86,9 @@ def test_a_rare_class_that_becomes_the_common_one_is_inverted_though_the_champio
     new = np.arange(OLD + NEW) >= OLD
     month = RetrainTable(replace(table, codes=np.where(new, 1 - rare, rare)), new, np.zeros((OLD + NEW, 2)), "late")
     (fault,) = faults(month, usual)
-    assert in_words(fault).text == 'In the 1,500 new rows, "late" looks inverted: 95% are "yes", against 5% before.'
+    assert in_words(fault).text == (
+        'In the 1,500 new rows, "late" has a very different mix of classes: 95% are "yes", against 5% before.'
+    )
 
 
 def test_labels_that_never_told_much_are_not_called_shuffled():

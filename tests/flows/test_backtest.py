@@ -8,7 +8,7 @@ from support import latest_artifact
 from churn_core.config import BacktestSettings, TrainSettings
 from churn_core.flows.backtest import backtest
 from churn_core.report.backtest import backtest_page, describe_backtest
-from churn_core.studies.advice import advise
+from churn_core.studies.advice import advise, against_bars, bars_of
 from churn_core.studies.loop import Loop
 
 
@@ -32,6 +32,7 @@ def test_a_backtest_recommends_an_operator_and_touches_no_registry(home):
         frozen = results["loop"][1] | {"accuracy_gain": results["loop"][1]["accuracy_gain"] + gain}
         assert ("still differs" in describe_backtest(results | {"loop": [*results["loop"][:2], frozen]})) == explained
     assert "select 1" in backtest_page(results | {"query": "select 1"}).html()
+    assert not any(row["weakened"] for row in results["loop"][2:])  # a policy meets the bars, so none is weakened
     assert describe_backtest(results).endswith(results["recommendation"])
     assert backtest_page(results).html().count("<img") == 7
     advised = tomllib.loads(results["config"])
@@ -51,10 +52,11 @@ def test_a_backtest_compares_gates_and_shows_that_a_strict_one_freezes_the_model
 @pytest.mark.slow
 def test_a_backtest_may_find_that_anchoring_does_not_help(home):
     results = replay(turn=1, history=1, operators=["carry", "distill"])
-    assert results["recommendation"].startswith("Anchoring does not help here")
+    assert results["recommended"] == "none" and any(row["weakened"] for row in results["loop"][2:])
     calmer = [row for row in results["loop"][2:] if row["promoted"] and row["churn_ratio"] <= 0.9]
     nearest = max(calmer, key=lambda row: row["accuracy"])
-    assert f"the nearest is {nearest['policy']}: {1 - nearest['churn_ratio']:.0%} less" in results["recommendation"]
+    assert results["best_policy"] == nearest["policy"] and nearest["misses"]
+    assert f"it gives {1 - nearest['churn_ratio']:.0%} less" in results["recommendation"]
 
 
 @pytest.mark.parametrize(("cost", "operator"), [(0.0503, "auto"), (0.0507, "none")])
@@ -65,8 +67,10 @@ def test_under_a_cut_off_the_advice_answers_for_cost_though_log_loss_decides(hom
         data="history.parquet", target="label", periods=4, threshold=0.15, promote="unless-worse"
     )
     own = {"policy": "yours", "operator": "auto", "changes": {}, "promoted": 1, "churn_ratio": 0.3, "cost": cost}
-    own |= {"cost_change": cost / 0.05 - 1, "accuracy_gain": 0.02, "metric_loss": 0, "log_loss_change": 0}
+    own |= {"metric_loss": 0, "log_loss_change": 0, "versions": [{}]}
     # 0.2 points of accuracy are worth 0.002 * 2 * 0.15 * 0.85 = 0.00051 of cost.
-    advice = advise(Loop.of(settings, None), [{"cost": 0.05}, {}, own], tolerance=0.002)
+    bars = bars_of(loop := Loop.of(settings, None), always := {"cost": 0.05}, tolerance=0.002)
+    advice = advise(loop, [always, {}, against_bars(own, always, bars)], bars)
     assert advice["recommended"] == operator
-    assert f"70% less churn than retraining every time, at {cost / 0.05 - 1:+.1%} in cost" in advice["recommendation"]
+    assert f"less churn than retraining every time, with {cost / 0.05 - 1:.2%} higher cost" in advice["recommendation"]
+    assert ("its rise in cost is 1.40% (the bar: 1.02%)" in advice["recommendation"]) == (operator == "none")

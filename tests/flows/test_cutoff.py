@@ -42,7 +42,7 @@ def champion(home):
 def test_a_bare_retrain_keeps_the_cutoff_and_serves_the_probabilities_that_it_was_judged_on(client):
     outcome = train("new.csv", eval="test.csv")
     assert (outcome.decision, outcome.metric, outcome.metrics["threshold"]) == ("promoted", "cost", 0.15)
-    assert "weighted cost goes from" in outcome.reason
+    assert ": weighted cost " in outcome.reason
 
     predict_file(load(), PredictSettings(data="test.csv", model="m", output="said.parquet", probabilities=True))
     said = pd.read_parquet("said.parquet")

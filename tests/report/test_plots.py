@@ -1,8 +1,10 @@
+import numpy as np
 import pytest
+from matplotlib.colors import to_rgb
 
 from churn_core.outcome import Outcome
 from churn_core.report import plots
-from churn_core.report.versions import lineage_plot
+from churn_core.report.versions import across_versions, changes_plot
 
 
 @pytest.mark.parametrize(("count", "length"), [(2, 5), (4, 45), (20, 20)])
@@ -23,12 +25,38 @@ def test_a_label_keeps_its_style_and_shares_it_with_no_other():
     assert [str(styles.of(label)) for label in reversed(labels)] == first[::-1]
 
 
-def test_a_version_is_joined_to_the_one_that_it_replaced():
-    versions = {
-        number: Outcome(model="m", decision="promoted", reason="", anchor_version=anchor, metrics={"accuracy": 0.7})
-        for number, anchor in {1: None, 2: 1, 3: 2, 4: 2}.items()
-    }
-    plot = lineage_plot(versions, {3}, "accuracy", "Accuracy")
-    joined = {line.get_linestyle(): line.get_xdata().reshape(-1, 3)[:, :2].tolist() for line in plot.lines}
-    assert joined == {"-": [[1, 2], [2, 4]], ":": [[2, 3]]}
+def test_each_version_is_compared_on_its_own_rows_and_nothing_joins_two_versions():
+    """Accuracy falls from run to run, since the rows get harder, and yet each version beats the one before."""
+    figures = {1: (None, 0.9), 2: (0.8, 0.81), 3: (0.7, 0.73)}
+    versions = [
+        Outcome(
+            model="m", decision="promoted", reason="", version=n, anchor_version=n - 1 or None,
+            metrics={"anchor_accuracy": old, "accuracy": new},
+        )
+        for n, (old, new) in figures.items()
+    ]  # fmt: skip
+    section = across_versions(versions, {3}, 75)
+    assert [row[-2:] for row in section.table[1:]] == [["n/a", "90.00%"], ["80.00%", "81.00%"], ["70.00%", "73.00%"]]
+    assert [title for title, _ in section.plots] == ["Accuracy, new minus old (higher is better)"]
+    assert section.remarks == ["Version 3 was rolled back.", "The table has the latest 3 versions, of 75 in all."]
+
+    plot = changes_plot({"new model": {2: 0.01, 3: 0.03}}, {3}, "accuracy", "Accuracy")
+    stems = [segment.tolist() for segment in plot.collections[0].get_segments()]
+    assert stems == [[[2.1, 0], [2.1, 0.01]], [[3.1, 0], [3.1, 0.03]]]
+    assert [set(line.get_ydata()) for line in plot.lines] == [{0}]
     assert "rolled back" in plot.get_legend_handles_labels()[1]
+
+
+@pytest.mark.parametrize("same", [[0.1, 0.2, 0.3], [0.1, 0.2, 0.9], [None, 0.2, None]])
+def test_lines_that_coincide_all_show(same):
+    series = {"never retrain": [0.1, 0.2, 0.3], "carry": [0.1, 0.2, 0.3], "auto": same, "rcp": [0.7, 0.6, 0.5]}
+    if same[0] is None:
+        series |= {"never retrain": same, "carry": same}
+    plot = plots.lines(plots.axes("Churn", "run"), [1, 2, 3], series, plots.Styles())
+    plots.embed(plot)
+    plot.figure.canvas.draw()
+    pixels, (x, y) = np.asarray(plot.figure.canvas.buffer_rgba())[::-1, :, :3], plot.transData.transform((2, 0.2))
+    around = pixels[round(y) - 12 : round(y) + 12, round(x) - 12 : round(x) + 12].reshape(-1, 3)
+    for line in plot.lines[:3]:
+        assert (np.abs(around - 255 * np.array(to_rgb(line.get_color()))).max(axis=1) < 25).sum() >= 5, line
+    assert plot.lines[3].get_linewidth() == plot.lines[2].get_linewidth()

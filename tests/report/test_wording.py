@@ -52,6 +52,7 @@ def test_a_notes_sentence_uses_only_the_figures_that_the_note_has():
     spelled_out = {code: names for code, names in given.items() if None not in names}  # not passed as **figures
     assert len(spelled_out) > 90
     spelled_out["anchor-output"] |= {"label"}  # added for a file of scores
+    spelled_out["unjoined-rows"] |= {"rows"}  # added once the whole input has been read
     for code, names in spelled_out.items():
         assert figures_read_by(SENTENCES[code]) <= names | {"details", "listed", "length"}, code
 

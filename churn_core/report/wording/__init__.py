@@ -24,7 +24,8 @@ def in_words(finding: Finding) -> Finding:
         return finding
     details = list(map(in_words, finding.details))
     if sentence := SENTENCES.get(finding.code):
-        text = sentence(Figures(finding.figures, [str(each.text) for each in details]))
+        of_detail = details[0].figures if details else None
+        text = sentence(Figures(finding.figures, [str(each.text) for each in details], of_detail))
     else:
         text = data.any_fault(finding.code, finding.figures)
     return finding.model_copy(update={"text": text, "details": details, "figures": finite(finding.figures)})

@@ -2,6 +2,7 @@
 
 from shlex import quote
 
+from churn_core.errors import listed
 from churn_core.report.wording.phrases import Figures, Sentences
 
 
@@ -55,6 +56,21 @@ SENTENCES: Sentences = {
     "candidate-deleted": lambda f: "its model was deleted",
     "champion-gone": lambda f: f"version {f.version} is no longer the champion",
     "champion-changed": lambda f: f"somebody made version {f.version} the champion",
+    # Notes on a deployment's run that has parameters of its own
+    "overrides": lambda f: (
+        f"This run overrides the config file with {', '.join(f'{k} = {v}' for k, v in f.settings.items())}."
+    ),
+    "overrides-inherited": lambda f: (
+        f"If its model becomes the champion, later runs will inherit its {listed(f.settings)}. To undo that, set the "
+        "earlier value in the config file."
+    ),
+    "overrides-kept": lambda f: (
+        f"Whatever this run decides, later runs will inherit its {listed(f.settings)}. To undo that, set the earlier "
+        "value in the config file."
+    ),
+    "overrides-undone": lambda f: (
+        f"The next scheduled run goes back to the config file's {listed(f.settings)}. To keep the new value, put it there."
+    ),
     # Notes on the registry
     "finished-interrupted": lambda f: f"This finished the {f.kind} of {f.time} UTC, which had been interrupted.",
     "decision-pending": lambda f: (

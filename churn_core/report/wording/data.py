@@ -1,5 +1,6 @@
 """Sentences for what looks wrong with a table: broken columns, missing rows, and labels that are not mature."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -25,6 +26,25 @@ def any_fault(code: str, figures: Mapping[str, Any]) -> str:
     return f"{_column(Figures(figures, []))} has {code.replace('-', ' ')}{f' ({own})' if own else ''}."
 
 
+def _empty(f: Figures) -> str:
+    """Round the share down and its bound up, so that neither claims more than is true."""
+    before = f"was at most {math.ceil(round(100 * f.usual, 6))}% empty" if f.usual else "had no missing values"
+    return f"{_column(f)} is {math.floor(round(100 * f.empty, 6))}% empty. Before, it {before}."
+
+
+def _share(f: Figures) -> str:
+    return f"{f.after:.0%} are {listed([f.label])}, against {f.before:.0%} before"
+
+
+def _shuffled(f: Figures) -> str:
+    """A shuffle keeps each class's share, so labels whose shares have changed too are not called shuffled."""
+    looks = f"looks overwritten: {_share(f)}. No" if "label" in f else "looks shuffled: no"
+    return (
+        f"{_column(f)} {looks} column is clearly related to it, and the champion's AUC is {f.auc:.2f}, where it was "
+        f"{f.usual:.2f} or more."
+    )
+
+
 def _fade(f: Figures) -> str:
     rows = f"the newest {f.rows:,} rows, from {f.since} on" if "since" in f else f"the {f.rows:,} new rows"
     return f"{listed(f.classes, 3)} is {f.after:.1%} of {rows}, against {f.before:.1%} before"
@@ -39,7 +59,7 @@ SENTENCES: Sentences = {
     "table-too-short": lambda f: (
         f"{f.table} looks truncated: {f.rows:,} rows have a {listed([f.target])}, against the champion's {f.usual:,}."
     ),
-    "column-empty": lambda f: f"{_column(f)} is {f.empty:.0%} empty, and was at most {f.usual:.0%}.",
+    "column-empty": _empty,
     "column-stuck": lambda f: f"{_column(f)} is stuck at {listed(f.values)}.",
     "column-recoded": lambda f: f"{_column(f)} has values that the champion never saw, such as {listed(f.values)}.",
     "column-rescaled": lambda f: (
@@ -52,14 +72,9 @@ SENTENCES: Sentences = {
     "labels-inverted": lambda f: (
         f"{_column(f)} looks inverted: the champion's AUC is {f.auc:.2f}, and was {f.usual:.2f} or more."
     ),
-    "class-frequencies-inverted": lambda f: (
-        f"{_column(f)} looks inverted: {f.after:.0%} are {listed([f.label])}, against {f.before:.0%} before."
-    ),
+    "class-frequencies-inverted": lambda f: f"{_column(f)} has a very different mix of classes: {_share(f)}.",
     "labels-constant": lambda f: f"{_column(f)} is always {listed([f.label])}.",
-    "labels-shuffled": lambda f: (
-        f"{_column(f)} looks shuffled: no column tells anything of it, and the champion's AUC is {f.auc:.2f}, where it "
-        f"was {f.usual:.2f} or more."
-    ),
+    "labels-shuffled": _shuffled,
     # A detail of "doubt"
     "few-new-rows": lambda f: (
         f"Only {f.rows:,} new rows have a {listed([f.target])}, and earlier runs had {f.usual:,} or more. Unless "

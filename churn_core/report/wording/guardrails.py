@@ -27,11 +27,14 @@ def _segment_test(f: Figures) -> str:
     return f"{_segment(f)} has {tally(f.wins, f.losses)}{change}"
 
 
+def _failure(f: Figures) -> str:
+    rows = f"; see rows {listed(f.rows, 5, f.of_detail.get('rows_at_fault', 0))}" if f.rows else ""
+    return f"{f.rule} failed: {f.details[0]}{rows}."
+
+
 SENTENCES: Sentences = {
     "guardrail": lambda f: first_details(f, 3, " {} more rules failed."),
-    "guardrail-failed": lambda f: (
-        f"{f.rule} failed: {f.details[0]}{f'; see rows {listed(f.rows, 5)}' if f.rows else ''}."
-    ),
+    "guardrail-failed": _failure,
     "undecided-guardrails": lambda f: (
         f"Guardrails that are undecided and do not block: {first_details(f, 4, '; and {} more', '; ')}."
     ),

@@ -6,6 +6,7 @@ from churn_core.errors import listed
 from churn_core.report.wording.phrases import (
     Figures,
     Sentences,
+    by_number,
     in_metric,
     metric_change,
     metric_title,
@@ -59,7 +60,8 @@ def _held_back_gain(f: Figures) -> str:
 
 SENTENCES: Sentences = {
     "lost-feature": lambda f: (
-        f"The champion reads {listed(f.columns)}, which {f.table} lacks, so the candidate has not learned from it."
+        f"The champion reads {listed(f.columns)}, which {f.table} lacks, so the candidate has not learned from "
+        f"{by_number(f, 'columns', 'it', 'them')}."
     ),
     "lost-class": lambda f: (
         f"No row of {f.table} has the class {listed(f.classes)}, so the candidate never predicts it."
@@ -96,7 +98,7 @@ SENTENCES: Sentences = {
     ),
     "candidates-fall-behind": lambda f: (
         f"Over {f.runs} runs, the candidates have fallen behind a plain retrain in {metric_title(f)}: "
-        f"{'auto will loosen the anchor' if f.auto else 'weaken the anchor, or use auto'}."
+        f"{'the next run will loosen the anchor' if f.auto else 'weaken the anchor, or use auto'}."
     ),
     "champion-falls-behind": lambda f: (
         f"Over {f.runs} runs, the champion has fallen behind a plain retrain in {metric_title(f)}."

@@ -4,14 +4,16 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from churn_core.errors import listed
-from churn_core.report.figures import FIGURES, deciding_figure
+from churn_core.report.figures import FIGURES, deciding_figure, from_to, moves
 
 
 class Figures:
-    """A finding's figures as attributes, and its `details` in English."""
+    """A finding's figures as attributes, its `details` in English, and the figures of its first detail."""
 
-    def __init__(self, figures: Mapping[str, Any], details: list[str]) -> None:
-        self._figures, self.details = figures, details
+    def __init__(
+        self, figures: Mapping[str, Any], details: list[str], of_detail: Mapping[str, Any] | None = None
+    ) -> None:
+        self._figures, self.details, self.of_detail = figures, details, of_detail or {}
 
     def __getattr__(self, name: str) -> Any:
         return self._figures[name]
@@ -46,10 +48,18 @@ def in_metric(f: Figures, value: float) -> str:
 def metric_change(f: Figures) -> str | None:
     """Say how a test's metric changed, or return None if wins and losses decide the test."""
     if "per_diff" in f:
-        return f"{metric_title(f)} changes by {f.per_diff:+.3f} a labelled diff"
+        return (
+            f"{metric_title(f)} {moves(deciding_figure(f.metric), f.per_diff)} by {abs(f.per_diff):.3f} for each "
+            "labelled diff"
+        )
     if "before" in f:
-        return f"{metric_title(f)} goes from {in_metric(f, f.before)} to {in_metric(f, f.after)}"
+        return f"{metric_title(f)} {from_to(deciding_figure(f.metric), f.before, f.after)}"
     return None
+
+
+def by_number(f: Figures, name: str, one: str, several: str) -> str:
+    """Return the word that agrees with the length of the named list."""
+    return one if f.length(name) == 1 else several
 
 
 def tally(wins: int, losses: int) -> str:

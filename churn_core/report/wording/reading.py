@@ -1,7 +1,7 @@
 """Sentences for notes on how a table was read: what was guessed or left out, and the flag that overrides it."""
 
 from churn_core.errors import listed
-from churn_core.report.wording.phrases import Figures, Sentences
+from churn_core.report.wording.phrases import Figures, Sentences, by_number
 
 _UNJOINED = {
     "blank": "rows have no id, and were left out",
@@ -13,7 +13,8 @@ _UNJOINED = {
 
 def _unjoined(f: Figures) -> str:
     examples = "" if f.problem == "blank" else f" (such as {f.listed('ids')})"
-    return f"{f.table}: {f.count:,} {_UNJOINED[f.problem]}{examples}."
+    total = f" of {f.rows:,}" if "rows" in f else ""
+    return f"{f.table[0].upper()}{f.table[1:]}: {f.count:,}{total} {_UNJOINED[f.problem]}{examples}."
 
 
 def _duplicates(f: Figures) -> str:
@@ -72,7 +73,8 @@ SENTENCES: Sentences = {
     ),
     "database-text": lambda f: f"Read as text, as the database has it: {f.listed('columns')} (--number).",
     "unknown-spelling": lambda f: (
-        f'To the model, {f.listed("values", 3)} in "{f.column}" is unknown: it knows another spelling.'
+        f'To the model, {f.listed("values", 3)} in "{f.column}" '
+        + by_number(f, "values", "is unknown: it knows another spelling.", "are unknown: it knows other spellings.")
     ),
     "words-read-as-missing": lambda f: (
         f"In {f.listed('columns')}, the learner gets {f.listed('words')} as a missing value, as pandas.read_csv gives "
@@ -89,13 +91,17 @@ SENTENCES: Sentences = {
         f"NA is learned as a category in {f.listed('columns')}. If it marks a missing value, as in R, pass --na NA."
     ),
     # Labels
-    "missing-label-markers": lambda f: f"{f.listed('markers')} is read as no label (--exact-labels makes it a class).",
+    "missing-label-markers": lambda f: (
+        f"{f.listed('markers')} {by_number(f, 'markers', 'is', 'are')} read as no label "
+        f"(--exact-labels makes {by_number(f, 'markers', 'it', 'each')} a class)."
+    ),
     "merged-labels": lambda f: f"Labels {f.listed('labels')} are read as one class (--exact-labels keeps them apart).",
     "total-as-label": lambda f: (
         f"A last row is not learned from: its label, {f.listed('labels')}, is a total of those above it."
     ),
     "single-row-classes": lambda f: (
-        f"Only one row has the class {f.listed('classes')}: see row {f.row:,}. "
+        f"Only one row has {by_number(f, 'classes', 'the class', 'each of the classes')} {f.listed('classes')}: "
+        f"see row {f.row:,}. "
         "If it is a typo or a total, correct or remove it."
     ),
     "rarer-class-flagged": lambda f: (
@@ -127,7 +133,8 @@ SENTENCES: Sentences = {
         "--id uses such a column to identify rows; --keep learns from it."
     ),
     "possible-leak": lambda f: (
-        f"{f.listed('columns')} predicts the label almost by itself. Check that it is known when a row is scored."
+        f"{by_number(f, 'columns', '', 'Each of ')}{f.listed('columns')} predicts the label almost by itself. "
+        "Check that it is known when a row is scored."
     ),
     # Joining the inputs of a comparison
     "unjoined-rows": _unjoined,

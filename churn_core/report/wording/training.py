@@ -1,7 +1,7 @@
 """Sentences for notes on how a model was made or adopted: its learner, its anchor, and what changed."""
 
 from churn_core.errors import listed
-from churn_core.report.wording.phrases import Figures, Sentences
+from churn_core.report.wording.phrases import Figures, Sentences, by_number
 
 _INPUTS = {
     "parsed": "the columns as dechurn reads them, with numbers and dates parsed and text trimmed",
@@ -21,12 +21,21 @@ _CHAMPIONS_ROWS = {
 }
 
 
+def chooser_in_words(name: str) -> str:
+    """Name an operator that chooses among the others. "ensemble" alone would read as a kind of model."""
+    return name if name == "auto" else f"--operator {name}"
+
+
+def _chooser(f: Figures) -> str:
+    return chooser_in_words(f.chooser if "chooser" in f else "auto")
+
+
 def _auto_chose(f: Figures) -> str:
     if f.rule == "drift":
         return (
-            "auto chose no anchor, because the data drifts: learning the newest rows cuts their log loss by more than "
-            "--max-loss. A linear model's retrain has little noise, so an anchor would only delay that gain. To anchor "
-            "it all the same, pass --operator projected."
+            f"{_chooser(f)} chose no anchor, because the data drifts: learning the newest rows cuts their log loss by "
+            "more than --max-loss. A linear model's retrain has little noise, so an anchor would only delay that gain. "
+            "To anchor it all the same, pass --operator projected."
         )
     good, worse, best = f"good in {f.metric}", f"worse in {f.metric}", f"best {f.metric}"
     if f.metric == "accuracy":
@@ -41,7 +50,8 @@ def _auto_chose(f: Figures) -> str:
         "least-churn": f"the least churn among settings as {good} as a plain retrain",
     }[f.rule]
     rows = f"the {f.rows:,} newest training rows" if f.newest else f"{f.rows:,} cross-fitted training rows"
-    return " ".join([f"auto chose {f.operator}: {rule}, on {rows}{_CHAMPIONS_ROWS[f.champion]}.", *f.details])
+    choice = f"{_chooser(f)} chose {f.operator}: {rule}, on {rows}{_CHAMPIONS_ROWS[f.champion]}."
+    return " ".join([choice, *f.details])
 
 
 def _anchor_output(f: Figures) -> str:
@@ -80,7 +90,10 @@ SENTENCES: Sentences = {
     # The operator
     "auto-chose": _auto_chose,
     "auto-fell-back": lambda f: " ".join(
-        [f"auto fell back on {f.operator}, a moderate fixed strength: too few rows to validate on.", *f.details]
+        [
+            f"{_chooser(f)} fell back on {f.operator}, a moderate fixed strength: too few rows to validate on.",
+            *f.details,
+        ]
     ),
     "ships-an-ensemble": lambda f: (
         f"This version is an ensemble of {f.members} models, since dechurn cannot merge fits of {f.learner} into one. "
@@ -132,7 +145,8 @@ SENTENCES: Sentences = {
         f"Your Pipeline lists its columns, so it does not learn from {f.listed('columns')}."
     ),
     "unconstrained-features": lambda f: (
-        f"{f.listed('columns')} is left free in {f.listed('settings')}. To change that, give it with --param."
+        f"{f.listed('columns')} {by_number(f, 'columns', 'is', 'are')} left free in {f.listed('settings')}. "
+        "To change that, give it with --param."
     ),
     # The cut-off
     "learners-cutoff": lambda f: f"The learner has a cut-off of its own, {f.threshold:.4g} on {listed([f.label])}.",
@@ -153,10 +167,12 @@ SENTENCES: Sentences = {
     "refit-changed": lambda f: f"--refit is now {'on' if f.refit else 'off'}.",
     "features-renamed": _renamed,
     "features-added": lambda f: (
-        f"The candidate also learns from {f.listed('columns')}, so its callers must send that too."
+        f"The candidate also learns from {f.listed('columns')}, so its callers must send "
+        f"{by_number(f, 'columns', 'that', 'those')} too."
     ),
     "features-dropped": lambda f: (
-        f"The champion reads {f.listed('columns')}, but this candidate does not learn from it."
+        f"The champion reads {f.listed('columns')}, but this candidate does not learn from "
+        f"{by_number(f, 'columns', 'it', 'them')}."
     ),
     "new-classes": lambda f: f"New classes: {f.listed('classes')}.",
     # An adopted model

@@ -16,7 +16,8 @@ def _score(f: Figures) -> str:
 
 
 def _tested(claim: str, f: Figures) -> str:
-    return f"{claim}: {_score(f)} (p = {f.deciding_p:.2g})."
+    """Give a p-value beside the figures that it tests: the metric's, unless wins and losses decide."""
+    return f"{claim}: {metric_change(f) or _score(f)} (p = {f.deciding_p:.2g})."
 
 
 def _unit(f: Figures) -> str:
