@@ -20,6 +20,8 @@ from pathlib import Path
 import pandas as pd
 import psutil
 
+from churn_core.registry.versions import facts_of
+
 VERSIONS, KILLS, RACES = 30, 20, 5
 PERIOD, WINDOW = 1_200, 6
 
@@ -80,11 +82,11 @@ class Soak:
         versions = sorted(client.search_model_versions("name = 'soak'"), key=lambda v: int(v.version))
         assert [int(v.version) for v in versions] == list(range(1, len(versions) + 1))
         assert [int(v.tags.get("dechurn.anchor_version", 0)) for v in versions] == list(range(len(versions)))
-        assert len({v.tags["dechurn.data_fingerprint"] for v in versions}) == len(versions)
+        assert len({facts_of(v)["data_fingerprint"] for v in versions}) == len(versions)
         assert all(versions[number - 1].run_id == run for number, run in self.promised.items())
         champion = int(client.get_model_version_by_alias("soak", "champion").version)
         assert champion == len(versions) or (not settled and champion == len(versions) - 1)
-        self.counts["kills during registration"] += versions[-1].tags["dechurn.state"] == "pending"
+        self.counts["kills during registration"] += versions[-1].tags.get("dechurn.state") == "pending"
         assert len(mlflow.pyfunc.load_model("models:/soak@champion").predict(self.table[:9])) == 9
         self.counts["checks"] += 1
         return versions

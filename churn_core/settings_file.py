@@ -25,7 +25,7 @@ _QUERIES = {
 
 def load_settings(kind: type[S], config: str | Path | None = None, **flags: Any) -> S:
     """Build settings from a TOML file and from flags, which take precedence. Paths in the file are relative to it."""
-    values = _read_config(Path(config), kind) if config else {}
+    values = read_config(config, kind) if config else {}
     if flags.get("threshold") is not None or flags.get("flag_rate") is not None:  # either flag replaces both
         values = {name: value for name, value in values.items() if name not in ("threshold", "flag_rate")}
     flags = {name: value for name, value in flags.items() if value is not None}
@@ -64,7 +64,9 @@ def _validated(kind: type[S], values: dict[str, Any]) -> S:
         raise InputError(f"{flag} is {found}: {message}.", f"Change it. {meaning}") from None
 
 
-def _read_config(path: Path, kind: type[BaseModel]) -> dict[str, Any]:
+def read_config(config: str | Path, kind: type[BaseModel]) -> dict[str, Any]:
+    """Return the values that a TOML file gives for this kind of settings, before they are validated."""
+    path = Path(config)
     try:
         written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:

@@ -11,7 +11,7 @@ from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from churn_core.addresses import HOST, local_ui, remember_port
+from churn_core.addresses import HOST, local_ui
 from churn_core.config import home, home_for_databases
 from churn_core.deployments.environment import set_defaults, variables
 from churn_core.deployments.forked_server import forked_server
@@ -147,8 +147,6 @@ def own_server(port: int = 0, full: bool = False, fork: bool = False) -> Iterato
     with ExitStack() as to_stop:
         with listen(port, "--prefect-port") as listener:
             port = listener.getsockname()[1]
-            if full:
-                remember_port("prefect", port)
             server = PrefectServer(f"http://{HOST}:{port}/api", log)
             ui = {"PREFECT_UI_API_URL": server.api_url, "PREFECT_UI_STATIC_DIRECTORY": str(folder / "ui")}
             env = {**_SERVER_SETTINGS, **({} if full else _one_shot(folder)), **os.environ, **server.variables, **ui}
@@ -185,7 +183,7 @@ def mlflow_server(uri: str, port: int) -> Iterator[str]:
         return
     log = home() / "mlflow-server.log"
     with listen(port, "--mlflow-port") as listener:
-        remember_port("mlflow", port := listener.getsockname()[1])
+        port = listener.getsockname()[1]
         env = {**os.environ, "DECHURN_HOME": str(home()), "MLFLOW_TRACKING_URI": uri}
         process = _start("mlflow_server.py", listener, env | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}, log)
     try:

@@ -6,6 +6,7 @@ from prefect.states import Completed
 
 from churn_core.flows.naming import rename
 from churn_core.outcome import Outcome
+from churn_core.registry.runs import decision_name
 from churn_core.report.notebook import with_display_fields
 from churn_core.tasks.publish import announce, show_in_mlflow
 
@@ -17,6 +18,6 @@ def finish(outcome: Outcome) -> Outcome:
     """
     outcome, links = show_in_mlflow(outcome)
     announce(outcome := with_display_fields(outcome), links)
-    rename(outcome.model, outcome.decision.replace("-", " ") + (f" v{outcome.version}" if outcome.version else ""))
+    rename(outcome.model, decision_name(outcome))
     name = outcome.decision.title().replace("-", "")
     return cast(Outcome, Completed(name=name, message=outcome.reason, data=outcome))

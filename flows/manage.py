@@ -23,6 +23,7 @@ from churn_core.registry.manual_choice import (
     resumed_outcome,
 )
 from churn_core.registry.packaging import log_model, log_records
+from churn_core.registry.parameters import adopted_parameters
 from churn_core.registry.registered_model import Registry
 from churn_core.registry.runs import start_run
 from churn_core.registry.state import RegistryState
@@ -31,7 +32,6 @@ from churn_core.report.run_sections import training_run_section
 from churn_core.report.summary import BY_HAND
 from churn_core.report.wording import in_words, outcome_of
 from churn_core.runtime.masking import without_secrets
-from churn_core.settings_file import loggable_settings
 from churn_core.tasks.adopt import load_source
 from churn_core.tasks.publish import publish
 from churn_core.tasks.reporting import write_report
@@ -83,10 +83,10 @@ def adopt(settings: AdoptSettings) -> Outcome:
         model, card, sample = source.model, source.card, source.sample
         conversion = (found := conversion_of(source.model)) and in_words(found).text
         with start_run(store, settings.model, "adopt", anchor_conversion=conversion) as run:
-            run.log(params=loggable_settings(settings))
-            stored = Champion(settings.model, 0, model, card, source.memory, profile=source.profile)
+            stored = Champion(settings.model, 0, model, card, source.memory, source.learner, source.profile)
+            run.log(params=adopted_parameters(settings, stored))
             log_records(registry.records(run.id), stored, sample)
-            log_model(run, stored, sample, source.learner)
+            log_model(run, stored, sample)
             with begin_transaction(registry) as transaction:
                 record = DecisionRecord(
                     model=settings.model,

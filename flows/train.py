@@ -1,23 +1,22 @@
 """The main flow: launch if there is no champion, else iterate."""
 
 import os
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Annotated, Any
 
-from prefect import flow
+from prefect import flow, get_run_logger
 from prefect.runtime import flow_run
 from pydantic import Field
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt
 
-from churn_core import __version__
 from churn_core.config import MAX_CHAINS, TrainSettings
 from churn_core.errors import InputError
+from churn_core.findings import Finding
 from churn_core.flows.ending import finish
 from churn_core.flows.naming import named, rename
-from churn_core.flows.overrides import with_overrides
+from churn_core.flows.overrides import about_overrides, with_overrides
 from churn_core.flows.steps import TaskSteps
 from churn_core.method.recipe import LAUNCH_CHAINS
 from churn_core.outcome import DecisionRecord, Outcome
@@ -27,20 +26,21 @@ from churn_core.registry.attempts import record_attempt
 from churn_core.registry.connection import open_store
 from churn_core.registry.history import label_delay_of, past_of
 from churn_core.registry.loading import with_population
+from churn_core.registry.parameters import planned_parameters
 from churn_core.registry.records import EVIDENCE_FILE, SETTINGS_FILE
 from churn_core.registry.registered_model import Registry
 from churn_core.registry.runs import start_run
 from churn_core.registry.transaction import StaleAnchor, begin_transaction
 from churn_core.report.approval import Evidence
 from churn_core.report.run_sections import model_sections, training_facts, training_sections
-from churn_core.report.wording import outcome_of
+from churn_core.report.wording import in_words, outcome_of
 from churn_core.run.attempt import attempt
 from churn_core.run.identity import candidate_key, digest, run_key
 from churn_core.run.plan import Plan
 from churn_core.run.recorded_settings import RecordedSettings
 from churn_core.run.renaming import with_renames
 from churn_core.run.settings import with_inherited_roles
-from churn_core.settings_file import beside, load_settings, loggable_settings
+from churn_core.settings_file import beside, load_settings
 from churn_core.tasks.cache import ChainCache
 from churn_core.tasks.evaluation import measure_impact
 from churn_core.tasks.load import load_data, reason_to_skip, resolve_champion, resolve_learner
@@ -149,15 +149,18 @@ def retrain(config: _Config, chains: _Chains = None, **overrides: Any) -> Outcom
     try:
         given = {name: beside(config, name, value) for name, value in overrides.items()}
         settings = load_settings(TrainSettings, config, chains=chains, **given)
+        notes = about_overrides(config, settings, {"chains": chains, **given})
     except InputError:
         if model := os.environ.get(SCHEDULED_MODEL):
             with _attempt(model, scheduled=True):  # so that the model's history counts the failure
                 raise
         raise
     rename(settings.model)
+    if notes:
+        get_run_logger().info(" ".join(in_words(each).text for each in notes))
     with _attempt(settings.model, scheduled=True) as (registry, attempt_id):
         chains = LAUNCH_CHAINS if settings.chains is None else settings.chains
-        outcome = _train(registry, settings.updated(chains=chains), attempt_id)
+        outcome = _train(registry, settings.updated(chains=chains), attempt_id, notes)
     return finish(outcome)
 
 
@@ -167,7 +170,9 @@ def _attempt(model: str, scheduled: bool) -> Iterator[tuple[Registry, str | None
         yield registry, attempt_id
 
 
-def _train(registry: Registry, settings: TrainSettings, attempt_id: str | None) -> Outcome:
+def _train(
+    registry: Registry, settings: TrainSettings, attempt_id: str | None, notes: Sequence[Finding] = ()
+) -> Outcome:
     again = "Another command changed the model meanwhile; starting again from its champion."
     retrying = Retrying(
         retry=retry_if_exception_type(StaleAnchor),
@@ -175,10 +180,10 @@ def _train(registry: Registry, settings: TrainSettings, attempt_id: str | None) 
         before_sleep=lambda _: progress().say(again),
         reraise=True,
     )
-    return retrying(_run, registry, settings, attempt_id)
+    return retrying(_run, registry, settings, attempt_id, notes)
 
 
-def _run(registry: Registry, settings: TrainSettings, attempt_id: str | None) -> Outcome:
+def _run(registry: Registry, settings: TrainSettings, attempt_id: str | None, notes: Sequence[Finding]) -> Outcome:
     seen, champion = resolve_champion(registry, settings.needs_champion_to_run)
     if champion is None and not (settings.relaunch or settings.anchor_scores):
         seen.require_never_launched()
@@ -210,32 +215,17 @@ def _run(registry: Registry, settings: TrainSettings, attempt_id: str | None) ->
         terms: dict[str, Any] = {"mature_after": settings.mature_after or "none", "time_column": settings.time}
         if settings.require_approval is not None:
             terms["approval"] = "required" if settings.require_approval else "off"
-        run.log(params=_parameters(plan) | tags, run_key=key, candidate_key=learned, **terms)
+        run.log(params=planned_parameters(plan) | tags, run_key=key, candidate_key=learned, **terms)
         cache = ChainCache(digest(key, version, inputs.eval_fingerprint, registry.store.uri, recipe.slack))
         result = measure_impact(plan, attempt(plan, TaskSteps(cache, settings.dask_address)))
         record = result.outcome.submitted() if settings.require_approval else result.outcome
-        outcome = outcome_of(record.updated(run_id=run.id))
+        outcome = outcome_of(record.updated(run_id=run.id).with_notes(*notes))
         about, sections = partial(model_sections, plan, result), partial(training_sections, plan, result)
         # A validator's page is stored before the decision, so that no candidate can wait without one.
         evidence = Evidence.of(outcome, facts, about(), sections()) if settings.require_approval else None
         records = {SETTINGS_FILE: RecordedSettings.of(given, plan, label_delay), EVIDENCE_FILE: evidence}
-        log_candidate(registry, run, result, inputs, settings.seed, records)
+        log_candidate(registry, run, plan, result, records)
         with begin_transaction(registry) as transaction:
             outcome = publish(transaction, run, outcome, seen)
     cache.clear()
     return write_report(registry, run, outcome, lambda: [*about(), *sections()], facts)
-
-
-def _parameters(plan: Plan) -> dict[str, Any]:
-    """Return the settings to log, with defaults filled in. The operator's own are logged once it is chosen."""
-    settings, recipe = plan.settings, plan.recipe
-    filled = {
-        "operator": recipe.operator.name,
-        "refit": settings.refits,
-        "chains": len(recipe.chains),
-        "steps": "auto" if recipe.length.auto else recipe.length.most,
-    }
-    for name, value in plan.learner.hidden_settings.items():
-        filled["learner." + re.sub(r"\W", "_", name)[:200]] = value  # MLflow limits a key's characters and length
-    given = loggable_settings(settings, "alpha", "epsilon", "band")
-    return given | filled | {"dechurn": __version__}

@@ -1,6 +1,5 @@
 """What all tasks share."""
 
-import logging
 import threading
 from collections import Counter
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from churn_core.progress import progress
 from churn_core.runtime.secrets import block_readers
+from churn_core.tasks.run_logs import shorten_run_logs, task_names
 from churn_core.tasks.secrecy import mask_run_logs, masked_errors, read_block
 
 P = ParamSpec("P")
@@ -24,17 +24,9 @@ R = TypeVar("R")
 task_runs_started: Counter[str | None] = Counter()
 _counting = threading.Lock()
 
-_names: set[str] = set()
-
-
-def _is_worth_logging(record: logging.LogRecord) -> bool:
-    """Filter out the log line that says that one of our tasks completed, since Prefect's graph shows that."""
-    return not (getattr(record, "task_name", None) in _names and record.msg == "Finished in state Completed()")
-
-
+shorten_run_logs()
 mask_run_logs()
 block_readers.append(read_block)
-logging.getLogger("prefect.task_runs").addFilter(_is_worth_logging)
 
 
 def _count() -> None:
@@ -51,7 +43,7 @@ def step(
     core.
     """
 
-    _names.add(name)
+    task_names.add(name)
 
     def decorate(function: Callable[P, R]) -> Task[P, R]:
         @wraps(function)

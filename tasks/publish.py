@@ -10,7 +10,8 @@ from prefect.runtime import flow_run
 from prefect.settings import get_current_settings
 from pydantic import BaseModel
 
-from churn_core.addresses import public_url
+from churn_core.addresses import local_ui, public_url
+from churn_core.config import home
 from churn_core.errors import DechurnError
 from churn_core.findings import note
 from churn_core.outcome import Outcome
@@ -19,6 +20,7 @@ from churn_core.registry.connection import open_store
 from churn_core.registry.ledger import Entry
 from churn_core.registry.links import pages_of
 from churn_core.registry.packaging import log_model, log_records
+from churn_core.registry.parameters import resulting_parameters
 from churn_core.registry.registered_model import Registry
 from churn_core.registry.runs import Run
 from churn_core.registry.state import RegistryState
@@ -29,19 +31,19 @@ from churn_core.report import markdown
 from churn_core.report.summary import headline
 from churn_core.report.wording import in_words, with_notes
 from churn_core.run.attempt import Attempt
-from churn_core.run.inputs import RunInputs
+from churn_core.run.plan import Plan
 from churn_core.tasks.base import step
 
 
 @step("log-model", stage="Logging to MLflow")
 def log_candidate(
-    registry: Registry, run: Run, result: Attempt, inputs: RunInputs, seed: int, more: Mapping[str, BaseModel | None]
+    registry: Registry, run: Run, plan: Plan, result: Attempt, more: Mapping[str, BaseModel | None]
 ) -> None:
     """Log the candidate, its chains, its records and `more` of those, whether or not it will be promoted."""
-    candidate, stored = result.candidate, result.successor
-    run.log_chains(result.traces, seed)
+    candidate, stored, inputs = result.candidate, result.successor, plan.inputs
+    run.log_chains(result.traces, plan.settings.seed)
     run.log(
-        params={"operator_used": candidate.operator.name, **candidate.operator.in_force},
+        params=resulting_parameters(plan, result),
         anchor_conversion=candidate.conversion and in_words(candidate.conversion).text,
         operator=candidate.operator if candidate.champion else None,
     )
@@ -52,7 +54,7 @@ def log_candidate(
         save_trial(records, result.trial)
         run.log(trial=run.id)
     log_records(records, stored, inputs.train.view(), more)
-    log_model(run, stored, inputs.train.view(), stored.learner)
+    log_model(run, stored, inputs.train.view())
 
 
 @step("publish")
@@ -69,7 +71,9 @@ def publish(
 
 
 def _flow_run_page() -> str | None:
-    ui = get_current_settings().ui_url
+    settings = get_current_settings()
+    # The home's UI may have moved to another port since this process began. Without v2, links open Prefect's older UI.
+    ui = f"{local_ui('prefect')}/v2" if settings.home == home() / "prefect" else settings.ui_url
     return f"{public_url(ui).removesuffix('/api')}/runs/flow-run/{flow_run.id}" if ui and flow_run.id else None
 
 

@@ -81,6 +81,8 @@ def chains_table(traces: Sequence[Trace]) -> tuple[str, list[list[str]]]:
         churn = "" if np.isnan(trace.churn[-1]) else f"{trace.churn[-1]:.1%}"
         mark = f"Odd: {abs(gap):.1f} points {'above' if gap > 0 else 'below'} the median" if odd[place] else ""
         rows.append([str(place + 1), f"{final[place]:.1%}", churn, str(len(trace.accuracy)), mark])
+    # A column is left out if it would be blank. One fit that is not anchored on any model has no churn.
+    rows = [list(row) for row in zip(*(column for column in zip(*rows, strict=True) if any(column[1:])), strict=True)]
     summary = f"The chains' median accuracy is {median:.1%}."
     if not odd.any():
         return summary + " None is odd." * (len(traces) >= FEWEST_TO_COMPARE), rows

@@ -20,12 +20,14 @@ def missing_entries(
     lineage: int | None,
     ledger: list[Entry],
     runs: Iterable[StoredRun],
-    versions: Iterable[ModelVersion],
+    versions: Iterable[tuple[ModelVersion, dict[str, str]]],
 ) -> Iterator[Entry]:
-    """Yield them oldest first, numbered on from the ledger. `runs` are those that RUNS_QUERY finds."""
+    """Yield them oldest first, numbered on from the ledger.
+
+    `runs` are those that RUNS_QUERY finds. Each of `versions` comes with what it says of its decision.
+    """
     facts = {run.info.run_id: _of_run(run, lineage) for run in runs}
-    for version in versions:
-        tags = _own_tags(version.tags)
+    for version, tags in versions:
         if "decision_run" in tags and tags.get("state") != "abandoned" and tags.get("decision") != "awaiting-approval":
             run, pending = tags["decision_run"], tags.get("state") == "pending"
             facts[run] = _of_version(version, tags) | facts.get(run, {}) | {"lineage": lineage, "done": not pending}
@@ -67,14 +69,18 @@ def _of_run(run: StoredRun, lineage: int | None) -> dict[str, Any]:
 
 def _of_version(version: ModelVersion, tags: dict[str, str]) -> dict[str, Any]:
     own = "adopt" if tags.get("decision") == "adopted" else "train"
-    return {name: tags[name] for name in _OF_A_VERSION if name in tags} | {
-        "run_id": tags["decision_run"],
-        "kind": own if version.run_id == tags["decision_run"] else "promote",
-        "time": _time(version.creation_timestamp),
-        "version": version.version,
-        "candidate": version.run_id,
-        "model_uri": version.source,
-    }
+    return (
+        {"reason": "Its reason is lost."}
+        | {name: tags[name] for name in _OF_A_VERSION if name in tags}
+        | {
+            "run_id": tags["decision_run"],
+            "kind": own if version.run_id == tags["decision_run"] else "promote",
+            "time": _time(version.creation_timestamp),
+            "version": version.version,
+            "candidate": version.run_id,
+            "model_uri": version.source,
+        }
+    )
 
 
 def _completed(entry: Entry, earlier: list[Entry]) -> Entry:

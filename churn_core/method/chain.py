@@ -70,7 +70,10 @@ def is_stationary(moves: Sequence[float], alpha: float) -> bool:
 
 @dataclass(frozen=True)
 class Trace:
-    """Per step: churn against the step before (NaN at the first), and accuracy, on the watched rows."""
+    """Per step: churn against the step before, and accuracy, on the watched rows.
+
+    The first step's churn is against the champion, or NaN if the chain did not start from one.
+    """
 
     churn: tuple[float, ...]
     accuracy: tuple[float, ...]
@@ -135,7 +138,8 @@ def run_chain(
         return scores.train, latest_scores[0].decided(start.cutoff, data.classes).codes
 
     scores, predicted = step(start.train if start else None, draws[0])
-    churn, accuracy = [np.nan], [ACCURACY.score(predicted, truth)]
+    first = np.mean(predicted != start.watched.decided(start.cutoff, data.classes).codes) if start else np.nan
+    churn, accuracy = [float(first)], [ACCURACY.score(predicted, truth)]
     moves: list[float] = []
     draw = draws[0]
     for done, draw in enumerate(draws[1:], start=1):

@@ -27,8 +27,9 @@ from churn_core.registry.connection import Store, if_present
 from churn_core.registry.flavors import add_native_flavor
 from churn_core.registry.locations import PRUNED
 from churn_core.registry.records import PASSED_FOLDER, POPULATION_FILE, PROFILE_FILE, ROWS_FILE, Records
-from churn_core.registry.runs import PREFIX, Run
+from churn_core.registry.runs import NOTE, PREFIX, Run
 from churn_core.registry.signature import signature_of
+from churn_core.report import markdown
 
 DATA_FOLDER = "dechurn"
 LEARNER_FILE = "learner.pkl"
@@ -51,14 +52,14 @@ def log_records(
             save_rows(passed.memory, folder / PASSED_FOLDER / ROWS_FILE)
 
 
-def log_model(run: Run, version: Champion, sample: pd.DataFrame | None, learner: bytes | None = None) -> None:
+def log_model(run: Run, version: Champion, sample: pd.DataFrame | None) -> None:
     client, model, card = run.store.client, version.model, version.card
     with TemporaryDirectory(prefix="dechurn-") as scratch:
         folder = Path(scratch)
         card = card.model_copy(update={"input_means": input_means(model, sample)})
         card = save_model(model, card, folder / DATA_FOLDER, sample)
-        if learner:
-            (folder / DATA_FOLDER / LEARNER_FILE).write_bytes(learner)
+        if version.learner:
+            (folder / DATA_FOLDER / LEARNER_FILE).write_bytes(version.learner)
         pins = {"mlflow-skinny": mlflow.__version__, **card.libraries}
         code = [_copy_runtime(folder), *([_copy_package(folder)] if card.embeds_dechurn else [])]
         # An input example would put a user's row into the model.
@@ -73,9 +74,10 @@ def log_model(run: Run, version: Champion, sample: pd.DataFrame | None, learner:
                 pip_requirements=[f"{name}=={pin}" for name, pin in pins.items()],
             )
         add_native_flavor(model, folder / "model", card.libraries)
-        logged = client.create_logged_model(
-            run.experiment, name="model", source_run_id=run.id, tags={OURS: str(STORE_FORMAT)}
-        )
+        load = markdown.code(f'mlflow.pyfunc.load_model("runs:/{run.id}/model")')
+        note = f"A candidate for {markdown.as_text(version.name)}. Its source run says what was decided.\n\n{load}"
+        tags = {OURS: str(STORE_FORMAT), NOTE: note}
+        logged = client.create_logged_model(run.experiment, "model", run.id, tags=tags, params=run.params)
         run.store.once_visible(client.get_logged_model, logged.model_id)
         client.log_model_artifacts(logged.model_id, str(folder / "model"))
     client.finalize_logged_model(logged.model_id, "READY")

@@ -21,7 +21,7 @@ from churn_core.registry.ledger import Entry
 from churn_core.registry.locations import EXPERIMENTS
 from churn_core.registry.records import Records
 from churn_core.registry.state import ALIAS, RegistryState
-from churn_core.registry.versions import Versions
+from churn_core.registry.versions import Versions, facts_of
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Registry:
                 lineage,
                 ledger,
                 [] if segments_of(experiment) else self._older_runs,  # they are copied before anything is archived
-                versions.recent.values(),
+                ((version, facts_of(version)) for version in versions.recent.values()),
             )
         )
         if model is None and (last := next((entry for entry in reversed(ledger) if entry.lineage), None)):

@@ -18,19 +18,45 @@ from churn_core.method.chain import Trace
 from churn_core.models.formats import STORE_FORMAT
 from churn_core.outcome import Outcome
 from churn_core.processes import is_alive
-from churn_core.registry.connection import Store, if_present, pages
+from churn_core.registry.connection import Store, current_user, if_present, pages
 from churn_core.registry.locations import PRUNED, is_out_of_reach, local_path, require_reachable, require_shared
 from churn_core.report.page import MARKDOWN_FILE, REPORT_FILE, TRAINING_REPORT_FILE
 
 PREFIX = "dechurn."
+HIDDEN = "mlflow.dechurn."  # MLflow's UI neither shows nor edits the tags that start with its name
+NOTE = "mlflow.note.content"  # the description of a run or of a logged model
+# The tags of a run that mean something to a reader. The others are for dechurn alone.
+_VISIBLE = {"decision", "reason", "version", "anchor_version", "metric", "operator", "anchor_conversion"}
+_VISIBLE |= {"kind", "prefect_url", "format"}
 
 
 def prefixed(**values: Any) -> dict[str, str]:
     return {PREFIX + name: str(value) for name, value in values.items() if value is not None}
 
 
-def unprefixed(tags: Mapping[str, str]) -> dict[str, str]:
-    return {name.removeprefix(PREFIX): value for name, value in tags.items() if name.startswith(PREFIX)}
+def _run_tags(**values: Any) -> dict[str, str]:
+    given = {name: str(value) for name, value in values.items() if value is not None}
+    return {(PREFIX if name in _VISIBLE else HIDDEN) + name: value[:5000] for name, value in given.items()}
+
+
+def _unprefixed(tags: Mapping[str, str]) -> dict[str, str]:
+    return {name.rpartition(PREFIX)[2]: value for name, value in tags.items() if name.startswith((PREFIX, HIDDEN))}
+
+
+def decision_name(outcome: Outcome) -> str:
+    """Name a decision in a few words, for the lists of runs in MLflow and Prefect."""
+    words = outcome.decision.replace("-", " ")
+    if outcome.decision == "rolled-back":
+        return f"{words}{f' from v{outcome.anchor_version}' if outcome.anchor_version else ''} to v{outcome.version}"
+    return f"{words} v{outcome.version}" if outcome.version else words
+
+
+def with_accuracy_gain(metrics: Mapping[str, Any]) -> dict[str, Any]:
+    """Add wins less losses, per row. Unlike accuracy, it can be estimated from a labelled sample of the diffs."""
+    get = metrics.get
+    if get("wins") is None or get("churn") is None or not (rows := get("labels", get("labelled_rows"))):
+        return {**metrics, "accuracy_gain": None}
+    return {**metrics, "accuracy_gain": (get("wins") - get("losses")) / rows * (get("churn") if get("labels") else 1)}
 
 
 def _report_copy(run: str) -> Path:
@@ -47,10 +73,10 @@ def report_of(root: str, run: str) -> Path | None:
     return next((path for path in (*stored, _report_copy(run)) if os.access(path, os.R_OK)), None)
 
 
-def _metrics(values: Mapping[str, Any], step: int = 0) -> list[Metric]:
+def _metrics(values: Mapping[str, Any], step: int = 0, model: str | None = None) -> list[Metric]:
     now = int(time.time() * 1000)
     defined = {name: value for name, value in values.items() if value is not None and math.isfinite(value)}
-    return [Metric(name, float(value), now, step) for name, value in defined.items()]
+    return [Metric(name, float(value), now, step, model_id=model) for name, value in defined.items()]
 
 
 @dataclass(frozen=True)
@@ -59,6 +85,11 @@ class Run:
     id: str
     experiment: str
     tags: dict[str, Any] = field(default_factory=dict)  # those logged so far, which its ledger entry copies
+    params: dict[str, str] = field(default_factory=dict)  # those logged so far, which its logged model copies
+
+    @property
+    def _model_id(self) -> str | None:
+        return self.tags.get("model_uri", "").removeprefix("models:/") or None
 
     def log(
         self,
@@ -67,19 +98,22 @@ class Run:
         metrics: Mapping[str, Any] | None = None,
         **tags: Any,
     ) -> None:
-        """Log parameters and metrics; other keywords become `dechurn.` tags."""
+        """Log parameters and metrics; other keywords become tags. Metrics go to the run's logged model too."""
+        texts = {name: str(value)[:6000] for name, value in (params or {}).items()}
+        self.params.update(texts)
         self.tags.update({name: value for name, value in tags.items() if value is not None})
         self.store.client.log_batch(
             self.id,
-            metrics=_metrics(metrics or {}),
-            params=[Param(name, str(value)[:6000]) for name, value in (params or {}).items()],
-            tags=[RunTag(name, value[:5000]) for name, value in prefixed(**tags).items()],
+            metrics=_metrics(with_accuracy_gain(metrics or {}), model=self._model_id),
+            params=[Param(name, value) for name, value in texts.items()],
+            tags=[RunTag(name, value) for name, value in _run_tags(**tags).items()],
         )
 
-    def revise(self, metrics: Mapping[str, float]) -> None:
+    def revise(self, metrics: Mapping[str, float], step: int = 1) -> None:
         """Log newer values of metrics, which MLflow then shows as the run's. NaN withdraws a value."""
         now = int(time.time() * 1000)
-        self.store.client.log_batch(self.id, [Metric(name, float(value), now, 1) for name, value in metrics.items()])
+        values = [Metric(name, float(value), now, step, model_id=self._model_id) for name, value in metrics.items()]
+        self.store.client.log_batch(self.id, values)
 
     def attach_report(self, html: str, markdown: str | None = None) -> Path:
         """Attach the page and its Markdown. Return a local path to the page: the artifact, or a copy in the home."""
@@ -120,8 +154,7 @@ class Run:
             version=outcome.version,
             anchor_version=outcome.anchor_version,
         )
-        name = outcome.decision + (f" v{outcome.version}" if outcome.version else "")
-        self.store.client.update_run(self.id, name=name)
+        self.store.client.update_run(self.id, name=decision_name(outcome))
         self.store.client.set_terminated(self.id)
 
 
@@ -142,9 +175,9 @@ def start_run(store: Store, model: str, kind: str, **tags: Any) -> Iterator[Run]
     require_models_reachable(store, found, model)
     if kind in ("train", "adopt"):
         require_shared(store.uri, found.artifact_location)
-    run_tags = prefixed(format=STORE_FORMAT, kind=kind, host=socket.gethostname(), pid=os.getpid(), **tags)
-    created = store.client.create_run(experiment, tags=run_tags, run_name=kind)
-    run = Run(store, created.info.run_id, experiment, unprefixed(run_tags))
+    run_tags = _run_tags(format=STORE_FORMAT, kind=kind, host=socket.gethostname(), pid=os.getpid(), **tags)
+    created = store.client.create_run(experiment, tags=run_tags | {"mlflow.user": current_user() or ""}, run_name=kind)
+    run = Run(store, created.info.run_id, experiment, _unprefixed(run_tags))
     try:
         store.await_run(run.id)
         yield run
@@ -159,7 +192,7 @@ def close_dead_runs(store: Store, model: str) -> list[str]:
     flow_runs: list[str] = []
     experiment, query = store.find_experiment(model), "attributes.status = 'RUNNING'"
     for run in list(pages(store.client.search_runs, [experiment.experiment_id], query)) if experiment else ():
-        tags = unprefixed(run.data.tags)
+        tags = _unprefixed(run.data.tags)
         if tags.get("host") == socket.gethostname() and not is_alive(int(tags["pid"])):
             store.client.set_terminated(run.info.run_id, "KILLED")
             flow_runs += filter(None, [tags.get("flow_run")])

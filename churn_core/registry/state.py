@@ -8,7 +8,7 @@ from shlex import quote
 from churn_core.errors import InputError
 from churn_core.registry.archive import AnyEntry
 from churn_core.registry.ledger import Entry
-from churn_core.registry.versions import AWAITING, Versions, is_finished, tag
+from churn_core.registry.versions import AWAITING, Versions, facts_of, is_finished
 
 ALIAS = "champion"
 
@@ -113,7 +113,7 @@ class RegistryState:
         def key_of(number: int) -> str | None:
             if key := keys.get(number):
                 return key
-            return tag(version, "candidate_key") if (version := self.versions.get(number)) else None
+            return facts_of(version).get("candidate_key") if (version := self.versions.get(number)) else None
 
         return {key: number for number in sorted(self.withdrawn) if (key := key_of(number))}
 

@@ -13,10 +13,10 @@ from pydantic import BaseModel
 from churn_core.models.formats import STORE_FORMAT, check_format
 from churn_core.registry.connection import Store, if_present
 from churn_core.registry.failures import status_of
+from churn_core.registry.runs import HIDDEN
 
 M = TypeVar("M", bound=BaseModel)
-_HIDDEN = "mlflow.dechurn."  # MLflow's UI neither shows nor edits the tags that start with its name
-_PART = f"{_HIDDEN}part."
+_PART = f"{HIDDEN}part."
 LONGEST_TAG = 5000  # in MLflow 3.2
 IN_PARTS_FORMAT = 3  # the format of a record that has fields in other tags
 
@@ -75,7 +75,7 @@ class TagRecords(Generic[M]):
                 _delete(store, experiment, _PART + part)
 
     def _key(self, id: str) -> str:
-        return f"{_HIDDEN}{self.name}.{id}"
+        return f"{HIDDEN}{self.name}.{id}"
 
 
 def _delete(store: Store, experiment: str, key: str) -> None:

@@ -16,7 +16,6 @@ from mlflow.exceptions import MlflowException
 from churn_core.config import CANDIDATE
 from churn_core.errors import DechurnError, told
 from churn_core.findings import Finding, finding, note
-from churn_core.models.formats import STORE_FORMAT
 from churn_core.outcome import Outcome
 from churn_core.progress import progress
 from churn_core.registry.approvals import latest_submission, requires_approval, waiting_for_approval
@@ -31,8 +30,8 @@ from churn_core.registry.packaging import in_danger, is_stored
 from churn_core.registry.registered_model import Registry
 from churn_core.registry.runs import PREFIX, Run, prefixed
 from churn_core.registry.state import ALIAS, RegistryState
-from churn_core.registry.versions import AWAITING, tag
-from churn_core.report.markdown import as_text
+from churn_core.registry.version_pages import approved_description, first_description, first_tags, record_of
+from churn_core.registry.versions import AWAITING, RECORD, is_finished, tag
 from churn_core.report.wording import outcome_of, with_notes
 
 _FAULTS = (OSError, DechurnError, *STORE_ERRORS)
@@ -131,7 +130,7 @@ class RegistryTransaction:
         if entry.decision == AWAITING and not entry.candidate_version:
             entry = self._submit(entry)
         if entry.moved:
-            self._sync_tags(now := self._read_again(), entry.reason if entry.restores else None)
+            self._sync_tags(now := self._read_again(), entry if entry.restores else None)
             if entry.kind == "approve" and (approved := now.versions.get(entry.version or 0)):
                 self._show_approval(approved, entry)
         last = latest_submission(self.state)  # the alias is a user's own, unless the model has had a submission
@@ -170,8 +169,10 @@ class RegistryTransaction:
         return entry
 
     def _show_approval(self, version: ModelVersion, entry: Entry) -> None:
-        self._mark(version, decision=entry.decision, reason=entry.reason, decision_run=entry.id)
-        self.registry.store.client.update_model_version(version.name, version.version, _description(entry))
+        client = self.registry.store.client
+        self._mark(version, decision=entry.decision, decision_run=entry.id)
+        client.set_model_version_tag(version.name, version.version, RECORD, record_of(entry))
+        client.update_model_version(version.name, version.version, approved_description(version, entry))
 
     def _obstacle(self, entry: Entry, now: RegistryState) -> Finding | None:
         """Return the change that somebody made in MLflow since the decision and that blocks it, or None."""
@@ -193,28 +194,28 @@ class RegistryTransaction:
         return None
 
     def _register(self, entry: Entry) -> ModelVersion:
-        tags = entry.model_dump(include={"decision", "reason", "anchor_version", "data_fingerprint", "candidate_key"})
-        state = AWAITING if entry.decision == AWAITING else "pending"
         self.registry.records(str(entry.candidate)).note_registration(entry.id)
         return self.registry.store.client.create_model_version(
             self.registry.name,
             str(entry.model_uri),
             run_id=entry.candidate,
             model_id=entry.model_id,
-            tags=prefixed(format=STORE_FORMAT, state=state, decision_run=entry.id, **tags),
-            description=_description(entry),
+            tags=first_tags(entry),
+            description=first_description(entry),
         )
 
-    def _sync_tags(self, now: RegistryState, withdrawal: str | None) -> None:
+    def _sync_tags(self, now: RegistryState, restoration: Entry | None) -> None:
         """Update the versions' tags to match the ledger."""
         if champion := now.versions.get(now.aliases.get(ALIAS, 0)):
             if tag(champion, "rolled_back"):
                 self._unmark(champion, "rolled_back")
-            if tag(champion, "state") not in (None, "registered"):
-                self._mark(champion, state="registered")
-        for number in sorted(now.withdrawn) if withdrawal else ():
+            if not is_finished(champion):
+                self._unmark(champion, "state")
+        if restoration is None:
+            return
+        for number in sorted(now.withdrawn):
             if (version := now.versions.get(number)) and not tag(version, "rolled_back"):
-                self._mark(version, rolled_back=withdrawal)
+                self._mark(version, rolled_back=_why_withdrawn(number, restoration))
 
     def _mark(self, version: ModelVersion, **tags: object) -> None:
         for name, value in prefixed(**tags).items():
@@ -264,10 +265,11 @@ class RegistryTransaction:
         raise DechurnError(cause, _what_holds(entry, stored, now, remedy)) from None
 
 
-def _description(entry: Entry) -> str:
-    title = "Submitted for approval" if entry.decision == AWAITING else entry.decision.capitalize()
-    anchored = f"Follows version {entry.anchor_version}. " if entry.anchor_version else ""
-    return f"{title}. {anchored}{as_text(entry.reason)}"[:5000]
+def _why_withdrawn(number: int, restoration: Entry) -> str:
+    """A rollback's reason concerns the version that was the champion, and not those that it passed over."""
+    if number != (restoration.anchor_version or number):
+        return f"The earlier version {restoration.version} was restored."
+    return restoration.reason if restoration.kind == "rollback" else f"Version {restoration.version} took its place."
 
 
 def _with_lapse(outcome: Outcome, waiting: Entry | None, source: Entry | None) -> Outcome:

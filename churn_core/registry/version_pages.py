@@ -5,31 +5,70 @@ that was missed.
 """
 
 import json
-import math
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from shlex import quote
 
 from mlflow.entities import Run as StoredRun
 from mlflow.entities.model_registry import ModelVersion
 
+from churn_core.models.formats import STORE_FORMAT
 from churn_core.registry import links
+from churn_core.registry.approvals import waiting_for_approval
 from churn_core.registry.archive import IndexEntry
-from churn_core.registry.connection import Store, if_present
+from churn_core.registry.candidate_pages import (
+    active_run,
+    promoted_by,
+    show_first_scores,
+    show_later_decision,
+    show_registration,
+)
+from churn_core.registry.connection import Store
 from churn_core.registry.ledger import Entry
 from churn_core.registry.locations import names_in
-from churn_core.registry.runs import PREFIX, Run
+from churn_core.registry.runs import HIDDEN, PREFIX, prefixed
 from churn_core.registry.state import ALIAS, RegistryState, passed_over
-from churn_core.registry.versions import tag
+from churn_core.registry.versions import AWAITING, RECORD, tag
 from churn_core.report import markdown
-from churn_core.report.page import REPORT_FILE, TRAINING_REPORT_FILE
+from churn_core.report.page import REPORT_FILE
 
-_SHOWN = "mlflow.dechurn.shown"  # a version's tag
-_REGISTERED_AS = "mlflow.modelVersions"  # a logged model's tag, as `mlflow.register_model` sets it
-_LONGEST = 5000
-_PREFACE_START, _PREFACE_END = (
-    "Rolled back",
-    "\n\nBefore that: ",
-)  # around the line that heads a withdrawn version's page
+# A version has one of these tags once its pages are written. Earlier releases used the second.
+_SHOWN = (f"{PREFIX}promoted_by", f"{HIDDEN}shown")
+_LONGEST = 5000  # of a description
+_LONGEST_REASON = 2000
+# A line on a rollback heads the pages of the versions that it concerns.
+_ROLLED_BACK, _RESTORED, _PREFACE_END = "Rolled back", "Restored", "\n\nBefore that: "
+
+
+def first_tags(entry: Entry) -> dict[str, str]:
+    """Return a new version's tags, those for readers first. MLflow's list of versions shows all, so they are few."""
+    churn = entry.metrics.get("churn")
+    return prefixed(
+        decision=entry.decision,
+        metric=entry.metric,
+        churn=None if churn is None else f"{churn:.2%}",
+        anchor_version=entry.anchor_version,
+        state=AWAITING if entry.decision == AWAITING else "pending",
+        format=STORE_FORMAT,
+        decision_run=entry.id,
+    ) | {RECORD: record_of(entry)}
+
+
+def record_of(entry: Entry) -> str:
+    facts = entry.model_dump(include={"data_fingerprint", "candidate_key"}, exclude_none=True)
+    return json.dumps(facts | {"reason": entry.reason[:_LONGEST_REASON]}, ensure_ascii=False)[:_LONGEST]
+
+
+def first_description(entry: Entry) -> str:
+    """Describe the decision that registers a version. The reason of a person's decision already names it."""
+    title = "Submitted for approval. " if entry.decision == AWAITING else f"{entry.decision.capitalize()}. "
+    anchored = f"Follows version {entry.anchor_version}. " if entry.anchor_version else ""
+    reason = markdown.as_text(entry.reason)[:_LONGEST_REASON]
+    return f"{title}{anchored}{reason}" if entry.kind in ("train", "review") else f"{anchored}{reason}"
+
+
+def approved_description(version: ModelVersion, approval: Entry) -> str:
+    """Put the approval above the description that the version had while it waited, which people may have added to."""
+    line, text = markdown.as_text(approval.reason)[:_LONGEST_REASON] + _PREFACE_END, version.description or ""
+    return text if text.startswith(line) else (line + text)[:_LONGEST]
 
 
 def show_versions(store: Store, now: RegistryState) -> None:
@@ -37,16 +76,33 @@ def show_versions(store: Store, now: RegistryState) -> None:
     for number in sorted(_may_have_changed(now)):
         if number not in made or not (version := now.versions.get(number)):  # somebody else's, not in force, or deleted
             continue
-        text, is_new = _without_preface(version.description or ""), _SHOWN not in version.tags
+        text, is_new = _without_preface(version.description or ""), version.tags.keys().isdisjoint(_SHOWN)
         if is_new:
-            _show_source(store, version, entry := made[number].whole)
-            text = _with_links(store, text, entry)
-        if number in now.withdrawn:
-            text = _preface(version, now) + text
-        if text[:_LONGEST] != (version.description or ""):
-            store.client.update_model_version(now.name, str(number), text[:_LONGEST])
+            show_registration(store, version, entry := made[number].whole, _usage(version))
+            text = _with_links(store, text, version, entry)
+        _describe(store, version, _preface(version, now) + text)
         if is_new:
-            store.client.set_model_version_tag(now.name, str(number), _SHOWN, "true")
+            store.client.set_model_version_tag(now.name, str(number), _SHOWN[0], promoted_by(entry))
+    if not (now.entries and (last := now.entries[-1].whole).done):
+        return
+    if not last.version:
+        _show_unpromoted(store, now, last)
+    if last.kind == "train" and last.anchor_version in made and (old := now.versions.get(last.anchor_version or 0)):
+        show_first_scores(store, old, last)
+
+
+def _show_unpromoted(store: Store, now: RegistryState, last: Entry) -> None:
+    """Show a decision that left the champion as it was."""
+    waiting = waiting_for_approval(now)
+    if waiting and waiting.id == last.id and (version := now.versions.get(last.candidate_version or 0)):
+        _describe(store, version, _with_links(store, version.description or "", version, last))
+    if last.id != last.candidate and (source := active_run(store, last.candidate)):
+        show_later_decision(store, last, source)
+
+
+def _describe(store: Store, version: ModelVersion, text: str) -> None:
+    if text[:_LONGEST] != (version.description or ""):
+        store.client.update_model_version(version.name, version.version, text[:_LONGEST])
 
 
 def _may_have_changed(now: RegistryState) -> set[int]:
@@ -59,73 +115,45 @@ def _may_have_changed(now: RegistryState) -> set[int]:
 
 
 def _preface(version: ModelVersion, now: RegistryState) -> str:
-    """Say why a version was withdrawn. A rollback's reason already begins as a preface does."""
-    reason = tag(version, "rolled_back") or "Somebody gave the alias to an earlier version."
-    rollbacks = (entry.whole.reason for entry in reversed(now.ledger) if entry.kind == "rollback")
-    line = markdown.as_text(reason if reason in rollbacks else f"{_PREFACE_START}. {reason}")
-    return line[: _LONGEST // 2] + _PREFACE_END
+    """Say why a version was withdrawn, or that a rollback has made it the champion again."""
+    number, last = int(version.version), now.changes[-1]
+    if number in now.withdrawn:
+        reason = tag(version, "rolled_back") or "Somebody gave the alias to an earlier version."
+        rollbacks = (entry.whole.reason for entry in reversed(now.ledger) if entry.kind == "rollback")
+        line = reason if reason in rollbacks else f"{_ROLLED_BACK}. {reason}"  # a rollback's reason begins that way
+    elif last.kind == "rollback" and last.version == number == now.clear_champion:
+        withdrawn = f"version {last.anchor_version}" if last.anchor_version else "a later version"
+        line = f"{_RESTORED} on {last.time:%Y-%m-%d}, when {withdrawn} was rolled back."
+    else:
+        return ""
+    return markdown.as_text(line)[:_LONGEST_REASON] + _PREFACE_END
 
 
 def _without_preface(description: str) -> str:
     line, found, rest = description.partition(_PREFACE_END)
-    return rest if found and line.startswith(_PREFACE_START) and "\n" not in line else description
+    return rest if found and line.startswith((_ROLLED_BACK, _RESTORED)) and "\n" not in line else description
 
 
-def _active(store: Store, run: str | None) -> StoredRun | None:
-    stored = if_present(store.client.get_run, run) if run else None
-    return stored if stored and stored.info.lifecycle_stage == "active" else None
+def _usage(version: ModelVersion) -> str:
+    name, number = version.name, version.version
+    python = f'churn_core.load("{name}", version={number})\nmlflow.pyfunc.load_model("models:/{name}/{number}")'
+    export = f"dechurn export --model {quote(name)} --version {number} --output out"
+    return f"Load it in either way:\n\n{markdown.code(python)}\n\nOr write its model file:\n\n{markdown.code(export)}"
 
 
-def _with_links(store: Store, text: str, entry: Entry) -> str:
-    source, deciding = _active(store, entry.candidate), _active(store, entry.id)
+def _with_links(store: Store, text: str, version: ModelVersion, entry: Entry) -> str:
+    """Add links to the version's report and flow runs, and how to load it, unless the text has them."""
+    source, deciding = active_run(store, entry.candidate), active_run(store, entry.id)
     found = {}
-    if (run := source or deciding) and REPORT_FILE in names_in(run.info.artifact_uri):
+    run = deciding if entry.decision == AWAITING else source or deciding
+    if run and REPORT_FILE in names_in(run.info.artifact_uri):
         found["Report"] = links.report_page(run.info.experiment_id, run.info.run_id)
-    found["Its run in Prefect"] = _in_prefect(source)
+    found["Its training in Prefect" if entry.kind != "adopt" else "Its adoption in Prefect"] = _in_prefect(source)
     if entry.id != entry.candidate:
-        found[f"The {entry.kind} in Prefect"] = _in_prefect(deciding)
-    line = markdown.as_markdown({label: address for label, address in found.items() if address})
-    return text if line in text else f"{text}\n\n{line}"
+        found[f"The {'review' if entry.kind == 'review' else 'decision'} in Prefect"] = _in_prefect(deciding)
+    line = markdown.as_markdown({label: url for label, url in found.items() if url and f"[{label}](" not in text})
+    return "\n\n".join([text, *(part for part in (line, _usage(version)) if part not in text)])
 
 
 def _in_prefect(run: StoredRun | None) -> str:
     return str(run.data.tags.get(PREFIX + "prefect_url", "")) if run else ""
-
-
-def _show_source(store: Store, version: ModelVersion, entry: Entry) -> None:
-    """Update the logged model and the training run behind a version with the decision that registered it.
-
-    MLflow shows a version's metrics, parameters and files from the run that trained it.
-    """
-    if logged := if_present(store.client.get_logged_model, entry.model_id):
-        known, own = json.loads(logged.tags.get(_REGISTERED_AS, "[]")), {"name": version.name, "version": entry.version}
-        if own not in known:
-            store.client.set_logged_model_tags(logged.model_id, {_REGISTERED_AS: json.dumps([*known, own])})
-    if entry.id == entry.candidate or (source := _active(store, entry.candidate)) is None:
-        return
-    run, then = Run(store, source.info.run_id, source.info.experiment_id), source.data.metrics
-    figures = {"plain_wins": None, "plain_losses": None, **entry.metrics}  # nobody labels a plain retrain's diffs
-    undefined = {name: math.nan for name, value in figures.items() if value is None and name in then}
-    run.revise({name: value for name, value in figures.items() if value is not None} | undefined)
-    note = (
-        f"This run's candidate became version {entry.version} by dechurn {entry.kind}, on {entry.time:%Y-%m-%d}. "
-        "The metrics are those that decided; step 0 has those of the training."
-    )
-    if _take_report(store, source, entry):
-        note += f" {REPORT_FILE} is that decision's, and {TRAINING_REPORT_FILE} the training's."
-    store.client.set_tag(run.id, "mlflow.note.content", note)
-    how = "approved" if entry.kind == "approve" else f"promoted by {entry.kind.replace('promote', 'hand')}"
-    store.client.update_run(run.id, name=f"v{entry.version}, {how}")
-
-
-def _take_report(store: Store, source: StoredRun, entry: Entry) -> bool:
-    deciding, own = _active(store, entry.id), names_in(source.info.artifact_uri)
-    if deciding is None or REPORT_FILE not in names_in(deciding.info.artifact_uri):
-        return False
-    client, run = store.client, source.info.run_id
-    with TemporaryDirectory(prefix="dechurn-") as scratch:
-        if REPORT_FILE in own and TRAINING_REPORT_FILE not in own:
-            first = Path(client.download_artifacts(run, REPORT_FILE, scratch))
-            client.log_artifact(run, str(first.rename(first.with_name(TRAINING_REPORT_FILE))))
-        client.log_artifact(run, client.download_artifacts(entry.id, REPORT_FILE, scratch))
-    return True

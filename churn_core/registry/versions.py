@@ -1,18 +1,29 @@
 """A registered model's versions. Old ones are fetched only when they are asked for, since there may be thousands."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 
 from mlflow.entities.model_registry import ModelVersion
 
-from churn_core.registry.runs import PREFIX
+from churn_core.registry.runs import HIDDEN, PREFIX
 
 AWAITING, NOT_APPROVED = "awaiting-approval", "not-approved"  # the states of a submitted version, until it is approved
+RECORD = f"{HIDDEN}record"  # a tag with what else is needed to recover the decision, if the ledger is lost
 _FEW = 10  # after this many searches, listing all versions is likely to cost less than going on
 
 
 def tag(version: ModelVersion, name: str) -> str | None:
     return version.tags.get(PREFIX + name)
+
+
+def facts_of(version: ModelVersion) -> dict[str, str]:
+    """Return what a version says of its decision, in its tags and in its record."""
+    tags = {name.removeprefix(PREFIX): value for name, value in version.tags.items() if name.startswith(PREFIX)}
+    with suppress(ValueError, TypeError):  # people can edit it
+        return json.loads(version.tags.get(RECORD, "{}")) | tags
+    return tags
 
 
 def is_finished(version: ModelVersion) -> bool:

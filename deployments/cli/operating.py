@@ -8,17 +8,16 @@ from typing import Annotated
 
 import typer
 
-from churn_core.addresses import USUAL_PORTS
 from churn_core.config import InitSettings, ScheduleSettings, TrainSettings
 from churn_core.deployments.cli.flags import Json, with_settings
 from churn_core.deployments.cli.terminal import show, working
 from churn_core.deployments.messages import printable
 from churn_core.deployments.schedule_lock import schedule_lock
-from churn_core.deployments.servers import mlflow_server, prefect_server, usual_port
 from churn_core.runtime.masking import without_secrets
 from churn_core.settings_file import load_settings
 
 PrefectPort = Annotated[int | None, typer.Option(help="The local Prefect server's port. [4200, or any free one]")]
+MlflowPort = Annotated[int | None, typer.Option(help="The local MLflow server's port. [5000, or any free one]")]
 
 
 def _help(name: str) -> str | None:
@@ -31,6 +30,10 @@ def _print(text: str) -> None:
 
 def _log(state: str, message: str) -> None:
     _print(f"{datetime.now().astimezone():%Y-%m-%d %H:%M:%S %z}  {state}  {' '.join(message.split())}")
+
+
+def _warn(message: str) -> None:
+    _log("Warning", message)
 
 
 @with_settings(InitSettings, "data", config=False)
@@ -64,43 +67,37 @@ def schedule(
     interval: Annotated[str | None, typer.Option(help=_help("interval"))] = None,
     timezone: Annotated[str | None, typer.Option(help=_help("timezone"))] = None,
     prefect_port: PrefectPort = None,
+    mlflow_port: MlflowPort = None,
 ) -> None:
-    """Retrain on a schedule, until stopped."""
+    """Retrain on a schedule, and serve Prefect's and MLflow's UIs, until stopped."""
+    from churn_core.deployments.uis import both_uis
+
     settings = load_settings(TrainSettings, config)
     timing = load_settings(ScheduleSettings, config, timezone=timezone)
     if cron or interval:
         timing = timing.model_copy(update={"cron": cron, "interval": interval})
-    with (
-        schedule_lock(settings.model) as folder,
-        prefect_server(
-            usual_port(USUAL_PORTS["prefect"]) if prefect_port is None else prefect_port, full=True
-        ) as server,
-    ):
-        from churn_core.deployments.scheduling import check_settings, make_schedule, serve
 
-        ticks = make_schedule(timing)
+    def check() -> None:
+        from churn_core.deployments.scheduling import check_settings, make_schedule
+
+        make_schedule(timing)
         check_settings(settings)
-        server.wait()
+
+    with schedule_lock(settings.model) as folder, both_uis(prefect_port, mlflow_port, _warn, check) as (server, mlflow):
+        from churn_core.deployments.scheduling import make_schedule, serve
+
         when = f'at "{timing.cron}"' if timing.cron else f"every {timing.interval}"
-        _print(f"Retraining {settings.model} {when} ({timing.timezone}). Ctrl-C stops it.\nPrefect: {server.ui_url}")
-        serve(settings.model, config, ticks, server, folder, _log)
+        addresses = f"Prefect: {server.ui_url}\nMLflow:  {mlflow}"
+        _print(f"Retraining {settings.model} {when} ({timing.timezone}). Ctrl-C stops it.\n{addresses}")
+        serve(settings.model, config, make_schedule(timing), server, folder, _log)
 
 
-def ui(
-    prefect_port: PrefectPort = None,
-    mlflow_port: Annotated[int | None, typer.Option(help="MLflow's port. [5000, or any free one]")] = None,
-) -> None:
+def ui(prefect_port: PrefectPort = None, mlflow_port: MlflowPort = None) -> None:
     """Serve Prefect's and MLflow's UIs over the home, on 127.0.0.1, until stopped."""
-    with prefect_server(
-        usual_port(USUAL_PORTS["prefect"]) if prefect_port is None else prefect_port, full=True
-    ) as prefect:
-        from churn_core.registry.connection import open_store
+    from churn_core.deployments.uis import both_uis
 
-        with open_store() as store:
-            uri = store.uri
-        with mlflow_server(uri, usual_port(USUAL_PORTS["mlflow"]) if mlflow_port is None else mlflow_port) as mlflow:
-            prefect.wait()
-            _print(f"Prefect: {prefect.ui_url}\nMLflow:  {mlflow}\nCtrl-C stops them.")
-            while True:
-                prefect.check_alive()
-                time.sleep(1)
+    with both_uis(prefect_port, mlflow_port, _warn) as (prefect, mlflow):
+        _print(f"Prefect: {prefect.ui_url}\nMLflow:  {mlflow}\nCtrl-C stops them.")
+        while True:
+            prefect.check_alive()
+            time.sleep(1)

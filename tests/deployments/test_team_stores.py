@@ -1,9 +1,7 @@
 """MLflow as teams run it: behind a login, with a read replica, and with its artifacts in a bucket. All on loopback."""
 
-import os
 import shutil
 import sqlite3
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +11,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+from buckets import bucket_server
 from mlflow.server.auth.client import AuthServiceClient
 from support import answers, customers, environment, free_port, history, load, running, train, wait_for
 
@@ -175,21 +174,7 @@ def test_a_server_that_forbids_deleting_an_experiments_tag_still_frees_the_lock(
 
 
 def test_artifacts_in_a_bucket(home, monkeypatch):
-    boto3, port = pytest.importorskip("boto3"), free_port()
-    for name in [name for name in os.environ if name.startswith("AWS_")]:
-        monkeypatch.delenv(name)
-    settings = {
-        "ACCESS_KEY_ID": "test",
-        "SECRET_ACCESS_KEY": "test",
-        "MAX_ATTEMPTS": "1",
-        "DEFAULT_REGION": "us-east-1",
-    }
-    for name, value in (settings | {"EC2_METADATA_DISABLED": "true"}).items():
-        monkeypatch.setenv(f"AWS_{name}", value)
-    monkeypatch.setenv("MLFLOW_S3_ENDPOINT_URL", url := f"http://127.0.0.1:{port}")
-    with running(sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port, env=environment(), log="s3.log"):
-        wait_for(lambda: answers(url))
-        (bucket := boto3.resource("s3", endpoint_url=url).Bucket("models")).create()
+    with bucket_server(monkeypatch) as bucket:
         monkeypatch.setenv("DECHURN_ARTIFACT_LOCATION", "s3://mistyped/risk")
         with pytest.raises(DechurnError, match=r"The bucket .* does not exist"):
             small(1)

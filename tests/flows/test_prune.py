@@ -32,7 +32,7 @@ def test_prune_removes_only_spare_candidates_and_a_dry_run_counts_them(home, cli
     old, borrowed = (small(month, promote="never").run_id for month in (3, 4))
     client.create_registered_model("theirs")
     with open_store():
-        client.create_model_version("theirs", client.get_run(borrowed).data.tags["dechurn.model_uri"])
+        client.create_model_version("theirs", client.get_run(borrowed).data.tags["mlflow.dechurn.model_uri"])
     small_trial(5).to_csv("sheet.csv", index=False)
     newest = small(6, promote="never").run_id
     before, decisions = sizes(home), history()

@@ -55,7 +55,7 @@ def test_promoting_after_a_held_review_keeps_the_reviews_figures(client, months)
     data, pages = source_of(client, 2)
     for figures in (outcome.metrics, history()[-1].metrics, data.metrics):
         assert (figures["wins"], figures["losses"]) == (held.metrics["wins"], 5 - held.metrics["wins"])
-    assert "a person chose this version" in pages["report.html"]
+    assert "Overruled: " in pages["report.html"]
     assert "we need the new column" in description(client, 2)
 
 

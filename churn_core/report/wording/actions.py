@@ -61,15 +61,13 @@ SENTENCES: Sentences = {
         f"This run overrides the config file with {', '.join(f'{k} = {v}' for k, v in f.settings.items())}."
     ),
     "overrides-inherited": lambda f: (
-        f"If its model becomes the champion, later runs will inherit its {listed(f.settings)}. To undo that, set the "
-        "earlier value in the config file."
+        f"If its model becomes the champion, later runs will inherit its {listed(f.settings)}, scheduled ones too."
     ),
     "overrides-kept": lambda f: (
-        f"Whatever this run decides, later runs will inherit its {listed(f.settings)}. To undo that, set the earlier "
-        "value in the config file."
+        f"Whatever this run decides, later runs will inherit its {listed(f.settings)}, scheduled ones too."
     ),
     "overrides-undone": lambda f: (
-        f"The next scheduled run goes back to the config file's {listed(f.settings)}. To keep the new value, put it there."
+        f"The next scheduled run goes back to the config file's {listed(f.settings)}. To keep a change, put it there."
     ),
     # Notes on the registry
     "finished-interrupted": lambda f: f"This finished the {f.kind} of {f.time} UTC, which had been interrupted.",

@@ -1,0 +1,118 @@
+"""Keep the pages of a candidate's training run and logged model in line with later decisions.
+
+MLflow shows a version's metrics, parameters and files from the run that trained it. As with a version's own page, no
+decision depends on any of this, and each step is idempotent.
+"""
+
+import json
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from mlflow.entities import Run as StoredRun
+from mlflow.entities.model_registry import ModelVersion
+
+from churn_core.registry.connection import Store, if_present
+from churn_core.registry.ledger import Entry
+from churn_core.registry.locations import names_in
+from churn_core.registry.runs import NOTE, Run, decision_name, with_accuracy_gain
+from churn_core.report import markdown
+from churn_core.report.figures import FIGURES
+from churn_core.report.page import REPORT_FILE, TRAINING_REPORT_FILE
+from churn_core.report.summary import MISLEADING
+
+_REGISTERED_AS = "mlflow.modelVersions"  # a logged model's tag, as `mlflow.register_model` sets it
+_BY_COMMAND = {"adopt": "adoption", "promote": "hand", "approve": "approval", "review": "review"}
+
+
+def active_run(store: Store, run: str | None) -> StoredRun | None:
+    stored = if_present(store.client.get_run, run) if run else None
+    return stored if stored and stored.info.lifecycle_stage == "active" else None
+
+
+def promoted_by(entry: Entry) -> str:
+    """Say in a word or two what made a candidate the champion."""
+    if entry.kind in _BY_COMMAND:
+        return _BY_COMMAND[entry.kind]
+    return "launch" if entry.decision == "launched" else "promote always" if entry.ground == "always" else "gate"
+
+
+def show_registration(store: Store, version: ModelVersion, entry: Entry, usage: str) -> None:
+    """Show on the logged model and its run which version they became. `usage` says how to load that version."""
+    if logged := if_present(store.client.get_logged_model, entry.model_id):
+        known, own = json.loads(logged.tags.get(_REGISTERED_AS, "[]")), {"name": version.name, "version": entry.version}
+        if own not in known:
+            text = f"Version {version.version} of {markdown.as_text(version.name)}.\n\n{usage}"
+            store.client.set_logged_model_tags(logged.model_id, {_REGISTERED_AS: json.dumps([*known, own]), NOTE: text})
+    if source := active_run(store, entry.candidate):
+        _add_parameters(store, source, {"promoted_by": promoted_by(entry)})
+        show_later_decision(store, entry, source)
+
+
+def show_later_decision(store: Store, entry: Entry, source: StoredRun) -> None:
+    """Give the run that trained a candidate the name, figures and tags of a later decision on it."""
+    if entry.id == entry.candidate:
+        return
+    run, then = _writable(store, source), source.data.metrics
+    # Nobody labels a plain retrain's diffs.
+    figures = {"plain_wins": None, "plain_losses": None, **with_accuracy_gain(entry.metrics)}
+    undefined = {name: math.nan for name, value in figures.items() if value is None and name in then}
+    run.revise({name: value for name, value in figures.items() if value is not None} | undefined)
+    result = f"made it version {entry.version}" if entry.version else f"left it as {decision_name(entry)}"
+    note = (
+        f"This run trained a candidate. On {entry.time:%Y-%m-%d}, dechurn {entry.kind} {result}. The tags and the "
+        "latest metrics are those of that decision. Step 0 of each metric is from the training."
+    )
+    if entry.version and _take_report(store, source, entry):
+        note += f" {REPORT_FILE} is that decision's report, and {TRAINING_REPORT_FILE} is the training's."
+    store.client.set_tag(run.id, NOTE, note)
+    run.log(decision=entry.decision, reason=entry.reason, version=entry.version)
+    how = "approved" if entry.kind == "approve" else f"promoted by {promoted_by(entry)}"
+    name = f"v{entry.version}, {how}" if entry.version else f"candidate, {decision_name(entry)}"
+    store.client.update_run(run.id, name=name)
+
+
+def show_first_scores(store: Store, version: ModelVersion, retrain: Entry) -> None:
+    """Give a version that has no accuracy the figures that a retrain measured for it, as the champion.
+
+    An adopted version has none of its own. Nor has one that was judged by labelling only its changed predictions.
+    """
+    get = retrain.metrics.get
+    if get("anchor_accuracy") is None or get("one_sided_labels") or retrain.ground in MISLEADING:
+        return
+    source = active_run(store, version.run_id)
+    if source is None or not math.isnan(source.data.metrics.get("accuracy", math.nan)):
+        return
+    prefix = "anchor_" if get("policy_churn") is None else "served_"  # at its own cut-off
+    own = {name for name, value in source.data.metrics.items() if not math.isnan(value)}
+    scores = {name: value for name in FIGURES.keys() - own if (value := get(prefix + name)) is not None}
+    _add_parameters(store, source, {"accuracy_measured_on": f"{retrain.measured_on}, by a later retrain"})
+    _writable(store, source).revise(scores, step=2)
+
+
+def _writable(store: Store, source: StoredRun) -> Run:
+    """Return the run, so that its metrics go to its logged model too."""
+    models = (each.model_id for each in (source.outputs.model_outputs if source.outputs else ()))
+    live = next((each for each in models if if_present(store.client.get_logged_model, each)), None)
+    return Run(store, source.info.run_id, source.info.experiment_id, {"model_uri": f"models:/{live}"} if live else {})
+
+
+def _add_parameters(store: Store, source: StoredRun, parameters: Mapping[str, Any]) -> None:
+    """MLflow refuses to change a parameter, so one that the run has already stays as it is."""
+    if new := {name: value for name, value in parameters.items() if name not in source.data.params}:
+        Run(store, source.info.run_id, source.info.experiment_id).log(params=new)
+
+
+def _take_report(store: Store, source: StoredRun, entry: Entry) -> bool:
+    deciding, own = active_run(store, entry.id), names_in(source.info.artifact_uri)
+    if deciding is None or REPORT_FILE not in names_in(deciding.info.artifact_uri):
+        return False
+    client, run = store.client, source.info.run_id
+    with TemporaryDirectory(prefix="dechurn-") as scratch:
+        if REPORT_FILE in own and TRAINING_REPORT_FILE not in own:
+            first = Path(client.download_artifacts(run, REPORT_FILE, scratch))
+            client.log_artifact(run, str(first.rename(first.with_name(TRAINING_REPORT_FILE))))
+        client.log_artifact(run, client.download_artifacts(entry.id, REPORT_FILE, scratch))
+    return True
