@@ -1,5 +1,11 @@
 #!/usr/bin/env python3
-"""Set up .venv with pip if need be, then run `python run.py demo` or `python run.py test [pytest options]`."""
+"""Set up .venv with pip if need be, then run a command in it.
+
+python run.py demo                      launch and retrain a model on generated data
+python run.py test [pytest options]     run the tests
+python run.py docs [mkdocs options]     serve the manual at http://127.0.0.1:8000
+python run.py setup                     install all that a contributor needs
+"""
 
 import hashlib
 import os
@@ -13,16 +19,17 @@ BIN = ROOT / ".venv" / "bin"
 COMMANDS = {
     "demo": ("", ["dechurn", "demo"]),
     "test": ("[test]", ["python", "-m", "pytest", "-n", "2", "--dist", "loadfile"]),
+    "docs": ("[docs]", ["mkdocs", "serve", "--no-strict", "--livereload"]),
     "setup": ("[dev]", ["dechurn", "--version"]),
 }
-EXTRAS = ["", "[test]", "[dev]"]  # each includes those before it
+INCLUDES = {"": [], "[test]": [""], "[docs]": [""], "[dev]": ["", "[test]", "[docs]"]}
 
 
 def install(extra: str) -> None:
     """Install once for each state of the dependency lists."""
     lists = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
-    stamps = [BIN.parent / f"installed-{hashlib.sha256(lists + e.encode()).hexdigest()[:12]}" for e in EXTRAS]
-    if any(stamp.exists() for stamp in stamps[EXTRAS.index(extra) :]):
+    stamps = {e: BIN.parent / f"installed-{hashlib.sha256(lists + e.encode()).hexdigest()[:12]}" for e in INCLUDES}
+    if any(stamp.exists() and extra in (e, *INCLUDES[e]) for e, stamp in stamps.items()):
         return
     print("Installing into .venv; the first time takes a few minutes.", file=sys.stderr)
     if not (BIN / "pip").exists():
@@ -30,7 +37,7 @@ def install(extra: str) -> None:
     pip = [str(BIN / "python"), "-m", "pip", "install", "--quiet", "-c", "constraints.txt", "-e", f".{extra}"]
     if subprocess.call(pip, cwd=ROOT, stdout=sys.stderr):
         sys.exit("pip failed; its message is above.")
-    stamps[EXTRAS.index(extra)].touch()
+    stamps[extra].touch()
 
 
 if __name__ == "__main__":
