@@ -46,24 +46,31 @@ from churn_core.thread_pools import within_cores
 class StableClassifier(ClassifierMixin, BaseEstimator):
     """A classifier whose predictions change little from one version to the next.
 
-    Without an anchor, `fit` runs the chains of "Launch and Iterate" (Milani Fard et al., 2016)
-    and keeps A*. With one, it trains B* = S(anchor, data). It takes arrays, or raw DataFrames
-    with text, dates and missing values.
+    Give it the previous version as its `anchor`, and `fit` trains a new model that stays close to that one. Without an
+    anchor, `fit` trains a first version by the method of "Launch and Iterate" (Milani Fard et al., 2016). It runs
+    chains, which are series of anchored fits to random parts of the data, and anchors the model on their result. The
+    paper calls that first version `A*`, and its successor `B*`.
+
+    It takes arrays, or raw DataFrames with text, dates and missing values.
 
     Parameters
     ----------
     estimator : estimator or str, default=None
-        A regressor, a classifier, a Pipeline or a preset's name. None is `Ridge()`. A classifier, a Pipeline or
-        a booster gets X as it is, if it can take that. Any other gets standardized numbers and indicators.
+        The learner: a regressor, a classifier, a Pipeline, or a preset's name such as "lightgbm". None means `Ridge()`.
+        A classifier, a Pipeline or a booster gets X as it is, if it can take that. Any other learner gets
+        standardized numbers and one-hot categories.
     operator : {"rcp", "diplopia", "distill", "carry", "deadband", "projected", "auto", "ensemble", "none"}, optional
-        None is "rcp" for a regressor and "diplopia" for a classifier, or "auto" for one that Diplopia cannot
-        train. "auto" chooses an operator and its strength on training rows that the anchor has not seen.
+        The method of anchoring. "auto" chooses a method and its strength, on training rows that the anchor has not
+        seen, and "none" is an ordinary fit. None means the paper's method: "rcp" for a regressor and "diplopia" for a
+        classifier. For a classifier that Diplopia cannot train, it means "auto".
     alpha : float in [0, 1], default=None
-        The pull toward the anchor. None is 0.5, or 0.6 for carry and 0.4 for the deadband.
+        How strongly the model is pulled toward the anchor. None means 0.5, or 0.6 for carry and 0.4 for the deadband.
     epsilon : float, default=None
-        The target where the anchor is wrong: in [0, 1] (None is 0.5), or for Diplopia in [0, 0.5] (0.25).
+        How strongly a row that the anchor gets wrong is pulled toward its label. For RCP it is in [0, 1], and None
+        means 0.5. For Diplopia it is in [0, 0.5], and None means 0.25.
     band : float, default=None
-        For the deadband, which it implies: how far a row's log-odds may be from the target's. None is 0.3.
+        How far a row's log-odds may be from the new fit's before the row moves. Setting it chooses the deadband if
+        `operator` is None. None means 0.3.
     anchor : fitted estimator, default=None
         The previous version. Wrap it in `FrozenEstimator`, or `clone` forgets its fit.
     anchor_columns : sequence of int or str, default=None
@@ -84,16 +91,16 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
     time_ordered : bool, default=False
         For "auto": the rows are oldest first, so validate on the last ones and back off under drift.
     chains : int, default=None
-        Chains to run when there is no anchor. None is 40; 0 is a plain fit.
+        How many chains to run when there is no anchor. None means 40, and 0 gives an ordinary fit.
     steps : int or "auto", default=None
-        Steps in each chain; "auto" stops a chain once it is stationary, and gives trees lighter fits.
+        Fits in each chain. "auto" stops a chain once its scores have settled, and uses fewer trees in each fit.
         None is 30 for `Ridge` and an RBF `SVR`, and else "auto".
     ship : {"consensus", "first"}, default="consensus"
-        Anchor A* on the mean of all chains, or on the first one as in the paper.
+        Whether a first version is anchored on the mean of all chains, or on the first chain as in the paper.
     keep_rows : float in (0, 1], default=0.8
-        The share of rows that each step trains on.
+        The share of rows that each step of a chain trains on.
     drop_features : int or (int, int), default=None
-        How many features each step drops. None is 3 to 7, fewer for narrow tables.
+        How many features each step of a chain drops. None is 3 to 7, fewer for narrow tables.
     n_jobs : int, default=None
         Chains to run at once; -1 is one a core. The result does not depend on it.
     random_state : int, RandomState or None, default=0
@@ -112,11 +119,16 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
     cutoff_ : Cutoff or None
         The `positive` class, and the `threshold` from which it is predicted.
     rows_ : RowFilter
-        Hashes of the rows that it, or a version carried in it, trained on: for its successor's "auto".
+        Hashes of the rows that it, or an earlier version that is part of it, trained on. A successor under "auto" uses
+        them to find rows that this model has not seen.
     traces_ : list of Trace
         Each chain's churn and accuracy by step, on the training rows.
-    classes_, n_features_in_, feature_names_in_
-        As elsewhere in scikit-learn.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    n_features_in_ : int
+        The number of columns in X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had any.
 
     Notes
     -----
@@ -242,6 +254,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         Returns
         -------
         ndarray of shape (n_rows,)
+            The class labels.
 
         Raises
         ------

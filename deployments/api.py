@@ -38,7 +38,10 @@ if TYPE_CHECKING:
 
 @with_keywords_of(TrainSettings, "data")
 def train(data: Table | None = None, **settings: Unpack[TrainKeywords]) -> Outcome:
-    """Launch a model, or retrain it anchored on its champion, as `dechurn train` does.
+    """Train the next version of a model and decide whether to promote it, as `dechurn train` does.
+
+    If the model has no version yet, this launches version 1. Otherwise it retrains, keeping the predictions close to
+    those of the champion, which is the version in use.
 
     Parameters
     ----------
@@ -88,7 +91,7 @@ def adopt(source: Any, **settings: Unpack[AdoptKeywords]) -> Outcome:
         The model. Loading a file runs the code in it.
     **settings
         The command's flags, with _ for -. It needs `model`. With sample rows in `data`, the stored copy is checked
-        against the model itself. `trained_on` keeps the model's own training rows from judging it.
+        against the model itself. `trained_on` gives its training rows, so that it is never evaluated on them.
 
     Returns
     -------
@@ -157,7 +160,9 @@ def backtest(data: Table | None = None, **settings: Unpack[BacktestKeywords]) ->
 
 
 def diffs(model: str, size: int | None = 100, *, fixed: bool = False) -> pd.DataFrame:
-    """Draw rows on which the pending trial's two models disagree, to be labelled, as `dechurn diffs` does.
+    """Draw rows on which the candidate and the champion disagree, to be labelled, as `dechurn diffs` does.
+
+    It needs a pending trial: a candidate whose run ended with the decision "needs-labels".
 
     Parameters
     ----------
@@ -166,7 +171,7 @@ def diffs(model: str, size: int | None = 100, *, fixed: bool = False) -> pd.Data
     size : int or None, default=100
         How many rows to draw. None draws all that have no label.
     fixed : bool, default=False
-        Whether to test once, on exactly this many labels, in place of after each batch.
+        Whether to test only once, on exactly this many labels. By default, `review` tests after each batch.
 
     Returns
     -------
@@ -208,7 +213,7 @@ def diffs(model: str, size: int | None = 100, *, fixed: bool = False) -> pd.Data
 
 @with_keywords_of(ReviewSettings, "file")
 def review(labels: Table | None = None, **settings: Unpack[ReviewKeywords]) -> Outcome:
-    """Add labels to the pending trial, and decide it if they suffice, as `dechurn review` does.
+    """Give labels to the candidate that waits for them, and decide on it if they suffice, as `dechurn review` does.
 
     Parameters
     ----------
@@ -289,7 +294,7 @@ def rollback(model: str, to: int | None = None, reason: str | None = None) -> Ou
 
 
 def promote(model: str, run: str | None = None, version: int | None = None, reason: str | None = None) -> Outcome:
-    """Make a candidate or a version the champion, whatever the gate said of it.
+    """Make a candidate or a version the champion by hand, whatever its test showed.
 
     Parameters
     ----------
