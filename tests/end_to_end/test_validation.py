@@ -32,11 +32,11 @@ from churn_core.tables.splits import RowKey
 pytestmark = pytest.mark.slow
 
 
-def run_recipe(heading):
-    """Run the code under one heading of docs/validation.md."""
-    text = (ROOT / "docs" / "validation.md").read_text()
+def run_recipe(page, heading):
+    """Run the code under one heading of a page of the manual."""
+    text = (ROOT / "docs" / page).read_text()
     Path("recipe.md").write_text(re.search(rf"(?s)# {heading}\n(.*?)(\n##+ |$)", text)[1])
-    run_blocks(Path("recipe.md"), "sh", "python")
+    run_blocks(Path("recipe.md"), "sh", "python", "py")
 
 
 def psi(reference, now):
@@ -142,14 +142,14 @@ def test_a_schedule_waits_a_webhook_is_called_and_the_ui_approves(home, months, 
     train(months[0])
     settings = 'model = "m"\nadd = ["*"]\nchains = 0\npromote = "always"\nrequire_approval = true\n'
     Path("m.toml").write_text('data = "march.csv"\npromote = "never"\nmodel = "m"\nchains = 0\n')
-    command = [*DECHURN, "schedule", "--config", "m.toml", "--interval", "5s", "--prefect-port", 0]
+    command = [*DECHURN, "schedule", "--config", "m.toml", "--interval", "5s", "--prefect-port", 0, "--mlflow-port", 0]
     log = Path("schedule.log")
     with serving(reply()) as (listener, calls), running(*command, env=environment(True), log=log):
         ui = wait_for(lambda: re.search(r"Prefect: (\S+)", log.read_text()))[1]
         with monkeypatch.context() as patch:
             patch.setenv("PREFECT_API_URL", f"{ui}/api")
             patch.setenv("WEBHOOK_URL", f"http://{listener}/hook")
-            run_recipe("Call a webhook")
+            run_recipe("validation.md", "Call a webhook")
         Path("m.toml").write_text('data = "april.csv"\n' + settings)
         sent = json.loads(wait_for(lambda: calls, 300)[0].body)
         waits = next(each for each in history() if each.decision == "awaiting-approval")
@@ -172,7 +172,7 @@ def test_a_schedule_waits_a_webhook_is_called_and_the_ui_approves(home, months, 
     assert load().version == 2 and len(calls) == 1
 
 
-def test_the_recipe_that_forgets_a_person_leaves_only_what_it_says(home, client, monkeypatch):
+def test_the_recipe_that_forgets_a_person_leaves_only_what_it_says(home):
     table, flags = customers(1500).drop(columns="joined"), {"model": "risk", "learner": "lightgbm"}
     table[:900].to_csv("first.csv", index=False)
     table.to_csv("second.csv", index=False)
@@ -190,7 +190,7 @@ def test_the_recipe_that_forgets_a_person_leaves_only_what_it_says(home, client,
         }
 
     assert "rows.npz" in traces() and list(home.rglob(f"{held.run_id}/evidence.json"))
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", client.tracking_uri)
-    run_recipe("Forget a person")
+    run_recipe("audit.md", "Train a version without them")
+    run_recipe("audit.md", "Delete the older versions")
     assert traces() == {"report.html"} and not list(home.rglob("evidence.json"))
     assert len(list(home.rglob("MLmodel"))) == 1 and load(model="risk").version == 3
