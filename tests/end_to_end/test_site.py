@@ -13,6 +13,7 @@ import pytest
 from support import BIN, ROOT, browser_page
 
 import churn_core
+from churn_core.config import TrainSettings
 
 pytest.importorskip("mkdocs", reason="needs the docs extra")
 pytestmark = pytest.mark.slow
@@ -79,7 +80,10 @@ def test_the_reference_describes_every_public_name_and_parameter(site):
         for anchor, public in callables.items():
             parameters = inspect.signature(public).parameters.values()
             wanted = {each.name for each in parameters if each.kind != each.VAR_KEYWORD} - {"self"}
-            assert wanted and wanted - documented_names(page, anchor) == set(), anchor
+            documented = documented_names(page, anchor)
+            if "**overrides" in documented:  # one entry stands for all the settings
+                documented |= set(TrainSettings.model_fields)
+            assert wanted and wanted - documented == set(), anchor
         assert [anchor for anchor in RESULTS if not documented_names(page, anchor)] == []
 
 
