@@ -39,6 +39,7 @@ RELATED, CLEARLY_RELATED = 1e-3, 1e-5  # p-values at which some column counts as
 KNOWN_STRETCHES = 3  # stretches of older rows that must show that relation, where the usual AUC is in-sample
 RATE_CHANGE = 0.15  # a change in a class's share that no shuffle explains, if it is also five standard errors
 SHORT_SHARE, FEW_SHARE = 2 / 3, 1 / 4
+_LIKE_DRIFT = ("column-stuck", "column-partly-rescaled")  # without times, a monthly index can look like these
 FAR_FACTOR, FAR_SHARE = 3.0, 0.15  # without times: this share of values this far out of range means rescaling
 
 
@@ -127,7 +128,8 @@ def _column_faults(
     frame, kinds = retrain.table.frame.iloc[rows], retrain.table.features
     for name, column in usual.columns.items():
         if name not in skipped and kinds.get(name) == column.kind and (fault := _column_fault(frame[name], column)):
-            yield fault.with_figures(column=name)
+            may_drift = {"may_drift": True} if fault.code in _LIKE_DRIFT and not retrain.table.time else {}
+            yield fault.with_figures(column=name, **may_drift)
 
 
 def _time_span(table: Dataset, rows: np.ndarray) -> dict[str, Any]:

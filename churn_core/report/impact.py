@@ -258,7 +258,7 @@ def _first_reasons(explanation: Mapping[str, Any]) -> Iterator[Section]:
     rows = [[each["from"] or "(none)", each["to"] or "(none)", f"{each['rows']:,}"] for each in reasons["changes"]]
     rest = reasons["changed"] - sum(each["rows"] for each in reasons["changes"])
     table = [["old first reason", "new first reason", "rows"], *rows] if rows else []
-    remarks = [f"These are the commonest changes. {rest:,} more rows have rarer ones."] * bool(rest)
+    remarks = [f"These are the commonest changes. Rows with a rarer one: {rest:,}."] * bool(rest)
     yield Section("Reasons for declines", text, table, left=2, remarks=remarks, verbatim=True)
 
 

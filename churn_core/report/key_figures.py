@@ -109,14 +109,14 @@ def about_counts(metrics: Metrics, metric: str | None) -> Iterator[str]:
         return
     if wins + losses and ((name := deciding_figure(metric)) != "accuracy" or get("wlr_p_value") is not None):
         heading = "weighted accuracy" if name == "accuracy" else FIGURES[name][0]
-        yield f"The verdict goes by {heading}, where rows differ in worth, so wins and losses may lean the other way."
+        yield f"The test goes by {heading}, where rows differ in worth, so wins and losses may lean the other way."
         if name == "cost" and (cut := get("break_even")):
             yield f"By the learner's class weights, a missed case costs {1 - cut:.3g}, and a false alarm {cut:.3g}."
         elif name == "cost" and (cut := get("tested_threshold", get("threshold"))):
             yield f"At this cut-off a missed case costs {1 - cut:.3g}, and a false alarm {cut:.3g}."
     if (votes := (get("group_wins"), get("group_losses"))) not in ((None, None), (wins, losses)):
         yield (
-            f"The verdict gives each group one vote, {votes[0]:,} to {votes[1]:,}, since its rows are not "
+            f"The test gives each group one vote, {votes[0]:,} to {votes[1]:,}, since its rows are not "
             f"independent. The tables count rows: {wins:,} to {losses:,}."
         )
     if get("labelled_rows") and diffs and (rest := diffs - wins - losses):

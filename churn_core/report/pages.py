@@ -24,6 +24,7 @@ LISTED_CHECKS = 40
 def outcome_page(outcome: Outcome, facts: Facts, *more: Section | None, lead: Sequence[Section | None] = ()) -> Page:
     """`lead` takes the place of the notes, right after the reason. The caller then puts those among `more`."""
     finding, warning, rows = cause_of(outcome.findings), warnings_of(outcome.findings), side_by_side(outcome)
+    finding += "." * (finding[-1:] not in ".!?")  # a person's own reason may lack its full stop
     counts = list(about_counts(outcome.metrics, outcome.metric))
     remarks = [line for line in key_figures(outcome) if line not in counts]
     sections = [

@@ -27,7 +27,8 @@ _COLOURS = {
 _SPARE = ("#9bb800", "#7a1f4b", "#e6b800", "#004d40", "#9fa8ff", "#ff8a80")
 _MARKERS, _DASHES = "s^vDPX", ("--", "-.", ":")
 WIDTH, HEIGHT, GAP = 4.6, 2.9, 0.06  # in inches, without the legend
-NEAR = 0.012  # points that are within this share of each axis of one another look like one
+AXES_POINTS = 72 * np.array([0.83 * WIDTH, 0.72 * HEIGHT])  # about the size of the axes, in points
+NEAR = 0.5  # in points: a line that shows by no more than this beside another counts as hidden
 WIDER = 2.2  # in points: how much wider a line is drawn than one that would hide it
 
 
@@ -80,22 +81,30 @@ def embed(plot: Any) -> tuple[str, str]:
 
 def _uncover(plot: Any) -> None:
     """Widen each line that a later one would hide anywhere, so that it shows on both sides of that one."""
-    lines = [line for line in plot.lines if line.get_transform() is plot.transData]
-    span = np.abs([np.diff(plot.get_xlim())[0], np.diff(plot.get_ylim())[0]])
-    above: list[tuple[np.ndarray, int]] = []
-    for line in reversed(lines):
-        points = line.get_xydata() / span
-        depth = max((level + 1 for other, level in above if _coincide(points, other)), default=0)
-        line.set(linewidth=line.get_linewidth() + WIDER * depth, markersize=line.get_markersize() + WIDER * depth)
-        above.append((points, depth))
+    spans = np.abs([np.diff(plot.get_xlim())[0], np.diff(plot.get_ylim())[0]])
+    above: list[tuple[np.ndarray, float, float]] = []  # each later line's points, its width, and how much it grew
+    for line in reversed([line for line in plot.lines if line.get_transform() is plot.transData]):
+        points = line.get_xydata() / spans * AXES_POINTS
+        extra = max((grown + WIDER for other, width, grown in above if _hides(other, width, points)), default=0)
+        line.set(linewidth=line.get_linewidth() + extra, markersize=line.get_markersize() + extra)
+        above.append((points, line.get_linewidth(), extra))
 
 
-def _coincide(points: np.ndarray, others: np.ndarray) -> bool:
-    """Return whether two lines share a segment or, if one is a single point, that point."""
-    if points.shape != others.shape:
-        return False
-    near = (np.abs(points - others) <= NEAR).all(axis=1)
-    return bool((near[1:] & near[:-1]).any() or (near.any() and np.isfinite(points).all(axis=1).sum() == 1))
+def _hides(line: np.ndarray, width: float, points: np.ndarray) -> bool:
+    """Return whether a line covers a whole segment of another or, if that has just one, its point."""
+    if len(alone := points[np.isfinite(points).all(axis=1)]) == 1:
+        return bool(_distances(alone, line)[0] <= width / 2 + NEAR)
+    ends, middles = _distances(points, line), _distances((points[1:] + points[:-1]) / 2, line)
+    covered = np.max([ends[1:], ends[:-1], middles], axis=0) <= width / 2 + NEAR
+    return bool((covered & (np.hypot(*np.diff(points, axis=0).T) > 2 * width)).any())
+
+
+def _distances(points: np.ndarray, line: np.ndarray) -> np.ndarray:
+    """Return each point's distance from a line that may have gaps, or infinity for a point that is missing."""
+    steps, offsets = np.nan_to_num(np.diff(line, axis=0, append=line[-1:])), points[:, None] - line
+    along = np.clip((offsets * steps).sum(axis=2) / np.maximum((steps**2).sum(axis=1), 1e-12), 0, 1)
+    distances = np.linalg.norm(offsets - along[..., None] * steps, axis=2)
+    return np.where(np.isnan(distances), np.inf, distances).min(axis=1, initial=np.inf)
 
 
 def _lay_out(plot: Any) -> None:

@@ -22,7 +22,7 @@ _BY_GROUND = {
     "not-worse": "Acceptable: the new model is at most a little worse than the old one, and may be better.",
     "routine": "Acceptable: nothing shows that the new model is worse than the old one, or that it is better.",
     "always": "Unproven: this run was set to promote whatever the test said.",
-    BY_HAND: "Unproven: a person chose this version, and it was not tested against the one that it replaces.",
+    BY_HAND: "Unproven: a person chose this version, with no new test.",
     APPROVED: "Approved: a person has signed off on the new model.",
     NOT_APPROVED: "Not approved: a person has turned the new model down.",
     "worse": "Not good: the new model is worse than the old one, by more than luck explains.",
@@ -177,7 +177,9 @@ def summary(outcome: Outcome) -> str:
         lines += contrary_swaps(ground, outcome.impact)
         if outcome.ground == "guardrail" and (failures := outcome.findings[0].details):
             lines[1:] = [f"The finding: {failures[0].details[0].text}."]
-        if get("churn") is not None and outcome.ground != "broken-data":
+        if outcome.ground == "broken-data":
+            lines += [str(fault.text) for fault in outcome.findings[0].details[:1]]
+        elif get("churn") is not None:
             lines.append(_changes(outcome))
     if any(each.code in _BEHIND_PLAIN for each in outcome.findings):
         lines.append("In one respect a plain retrain did better: see the notes.")

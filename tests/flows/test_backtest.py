@@ -44,7 +44,8 @@ def test_a_backtest_recommends_an_operator_and_touches_no_registry(home):
 
 @pytest.mark.slow
 def test_a_backtest_compares_gates_and_shows_that_a_strict_one_freezes_the_model(home):
-    rows = {row["policy"]: row for row in replay(turn=0, operators=["auto"], gates=["never", "always"])["loop"]}
+    results = replay(turn=0, operators=["auto"], gates=["never", "always"])
+    rows = {row["policy"]: row for row in results["loop"] if not row.get("weakened")}
     assert list(rows) == ["retrain every time", "never retrain", "auto, better", "auto, never", "auto, always"]
     assert [(rows[name]["promoted"], rows[name]["churn"] > 0) for name in list(rows)[3:]] == [(0, False), (3, True)]
 

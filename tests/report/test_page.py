@@ -28,9 +28,7 @@ PLOTS = [
     "Churn at each cut-off",
     "Calibration: the share that came true",
     "Accuracy against churn, in validation",
-    "Gain in accuracy against churn",
-    "Churn against the version that it replaced",
-    "Accuracy",
+    "Improvement in accuracy (higher is better)",
 ]
 EXPLAINED = {r"(?<!dechurn )\bdiffs?\b": "Diff", "WLR": "WLR", "cross-fitted": "Cross-fitted", r"\bp = ": "p"}
 FIRST_SCREEN = """[...document.querySelectorAll('#facts, header, #next li')]
@@ -50,7 +48,7 @@ LEGENDS = """[...document.images].flatMap(image => {
     holder.remove();
     return legend ? [{title: image.alt, clear, entries}] : [];
 })"""
-SAME = dict.fromkeys(["the new model", "new model before its refit", "dechurn"], "new model")
+SAME = dict.fromkeys(["the new model", "new model before its refit"], "new model")
 SAME["retrain every time"] = "plain retrain"
 
 
@@ -109,7 +107,7 @@ def test_each_decisions_report_says_what_happened_and_what_to_do(home, client):
         assert "a change of policy" in page.inner_text("#warning")
         read(page, rejected.report, "Rejected:", "Not good:", "rows flip", "Keep version 2")
         text = read(page, fourth.report, "Promoted: m version 4", "Unproven:", "--to 2")
-        assert "Version 3 was rolled back." in text and "Version 4 follows version 2." in text
+        assert "Version 3 was rolled back." in text and "\n4\t2\t" in text
 
 
 def test_a_trials_reports_lead_from_the_sheet_to_the_verdict(home, months):

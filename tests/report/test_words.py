@@ -10,7 +10,7 @@ import pytest
 from churn_core.deployments import api
 from churn_core.evidence.comparison import Comparison, DecisionCriteria
 from churn_core.evidence.gate import DECISIONS, ReasonCode, decide
-from churn_core.findings import Finding
+from churn_core.findings import Finding, finding, note
 from churn_core.method.operators import OPERATORS
 from churn_core.outcome import Outcome
 from churn_core.report.comparison_result import ComparisonResult
@@ -18,6 +18,7 @@ from churn_core.report.key_figures import key_figures, operator_in_words, side_b
 from churn_core.report.steps import next_steps
 from churn_core.report.summary import about_p, summary, tone
 from churn_core.report.text import describe, describe_comparison
+from churn_core.report.wording import in_words, outcome_of
 
 METRICS = {"accuracy": 0.8, "anchor_accuracy": 0.79, "churn": 0.0352, "wins": 40, "losses": 30, "eval_rows": 1000}
 
@@ -130,3 +131,69 @@ def test_a_comparison_marks_the_figures_that_cover_only_labelled_rows():
     assert ["recall*", "0.0%", "20.0%"] in rows and ["precision*", "n/a", "100.0%"] in rows
     assert ["flag", "rate", "25.00%", "25.00%"] in rows
     assert "* Only on the 750 of 1,000 rows that have a label.\nPrecision is n/a for a model that flags no row" in said
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [
+        {},
+        {"findings": [Finding(code="better", severity="reason", text="So."), Finding(code="recall-falls", text="Oh.")]},
+        {"decision": "adopted"},
+        {"decision": "rolled-back"},
+        {"anchor_version": None},  # it was unclear which version was the champion
+    ],
+)
+def test_every_change_of_champion_advises_a_restart(changed):
+    assert any("estart whatever serves" in step.text for step in next_steps(outcome("better", **changed)))
+    assert not any("estart" in step.text for step in next_steps(outcome("better", version=1, anchor_version=None)))
+
+
+@pytest.mark.parametrize(
+    ("earlier", "said"),
+    [
+        (finding("gate-had-rejected", Finding(code="worse", text="")), 'rejected it. Its verdict was: "Not good: the'),
+        (finding("gate-had-said", Finding(code="too-close", text=""), decision="held"), "too close to tell"),
+        (finding("validator-had-rejected", Finding(code="not-approved", text="")), "a validator had rejected it"),
+        (note("no-sample"), "with no new test"),
+    ],
+)
+def test_a_promotion_by_hand_says_what_it_overruled(earlier, said):
+    findings = [Finding(code="by-hand", severity="reason", text="So."), earlier]
+    assert said in summary(outcome_of(outcome("better").updated(ground="by-hand", findings=findings)))
+
+
+@pytest.mark.parametrize(
+    ("ground", "approved", "declined", "leans"),
+    [
+        ("better", 0.4, 0.3, True),
+        ("better", 0.3, 0.4, False),
+        ("worse", 0.3, 0.4, True),
+        ("too-close", 0.4, 0.3, False),
+    ],
+)
+def test_a_swap_set_that_leans_against_the_verdict_is_mentioned(ground, approved, declined, leans):
+    rates = {"newly_approved": approved, "newly_declined": declined}
+    swaps = {name: {"rows": 10, "labelled_rows": 10, "bad_rate": rate} for name, rate in rates.items()}
+    decided = outcome(ground, impact={"swap_set": swaps})
+    said = f"leans the other way: the bad rate is {approved:.1%} among the newly approved, and {declined:.1%} among"
+    assert (said in summary(decided), said in describe(decided)) == (leans, leans)
+
+
+def test_a_p_value_stands_beside_the_figures_that_it_tests():
+    test = {"deciding_p": 0.01, "wins": 3, "losses": 5, "by_group": False}
+    by_loss = in_words(finding("better", metric="log-loss", before=0.5, after=0.45, **test))
+    assert by_loss.text == "The candidate is better: log loss improves from 0.5000 to 0.4500 (p = 0.01)."
+    assert in_words(finding("worse", metric="accuracy", **test)).text.endswith("3 wins to 5 losses (p = 0.01).")
+
+
+def test_a_verb_agrees_with_its_list():
+    said = [in_words(note("unknown-spelling", column="c", values=values)).text for values in (["a"], ["a", "b"])]
+    assert '"a" in "c" is unknown' in said[0] and '"a", "b" in "c" are unknown' in said[1]
+
+
+def test_the_terminal_says_where_it_cuts_a_table():
+    classes = [f"c{number}" for number in range(11)]
+    pair = Comparison.of(classes, [*classes[1:], classes[0]], classes)
+    result = ComparisonResult.of(decide(pair.test(), comparison=pair))
+    said = describe_comparison(result.to_dict() | {"report": "r.html"}, result.findings)
+    assert "the 8 commonest directions, of 11 in all." in said and "the first 8 classes, of 11 in all." in said

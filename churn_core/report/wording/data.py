@@ -26,10 +26,20 @@ def any_fault(code: str, figures: Mapping[str, Any]) -> str:
     return f"{_column(Figures(figures, []))} has {code.replace('-', ' ')}{f' ({own})' if own else ''}."
 
 
+def _broken(f: Figures) -> str:
+    drift = " A column that moves with time, such as an index, can look like that: name the rows' date with --time."
+    faults = first_details(f, 3, " {} more columns look broken.")
+    return f"The data looks broken. {faults}{drift * bool(f.of_detail.get('may_drift'))}"
+
+
 def _empty(f: Figures) -> str:
     """Round the share down and its bound up, so that neither claims more than is true."""
     before = f"was at most {math.ceil(round(100 * f.usual, 6))}% empty" if f.usual else "had no missing values"
     return f"{_column(f)} is {math.floor(round(100 * f.empty, 6))}% empty. Before, it {before}."
+
+
+def _at_least(auc: float) -> str:
+    return f"{math.floor(round(100 * auc, 6)) / 100:.2f} or more"
 
 
 def _share(f: Figures) -> str:
@@ -41,7 +51,7 @@ def _shuffled(f: Figures) -> str:
     looks = f"looks overwritten: {_share(f)}. No" if "label" in f else "looks shuffled: no"
     return (
         f"{_column(f)} {looks} column is clearly related to it, and the champion's AUC is {f.auc:.2f}, where it was "
-        f"{f.usual:.2f} or more."
+        f"{_at_least(f.usual)}."
     )
 
 
@@ -51,7 +61,7 @@ def _fade(f: Figures) -> str:
 
 
 SENTENCES: Sentences = {
-    "broken-data": lambda f: f"The data looks broken. {first_details(f, 3, ' {} more columns look broken.')}",
+    "broken-data": _broken,
     # The details of "broken-data", from evidence.data_checks
     "table-ends-early": lambda f: (
         f"{f.table} looks truncated: its newest {listed([f.time])} is older than that of the champion's table."
@@ -66,11 +76,11 @@ SENTENCES: Sentences = {
         f"{_column(f)} looks rescaled: it is about {float(format(f.factor, '.2g')):g} times what it was."
     ),
     "column-partly-rescaled": lambda f: (
-        f"{_column(f)} looks rescaled in some rows: {f.share:.0%} of its values are far outside its usual range."
+        f"{_column(f)} has {f.share:.0%} of its values far outside its usual range, as if some rows were rescaled."
     ),
     "column-copies-label": lambda f: f"{_column(f)} all but copies the label, which it did not before.",
     "labels-inverted": lambda f: (
-        f"{_column(f)} looks inverted: the champion's AUC is {f.auc:.2f}, and was {f.usual:.2f} or more."
+        f"{_column(f)} looks inverted: the champion's AUC is {f.auc:.2f}, and was {_at_least(f.usual)}."
     ),
     "class-frequencies-inverted": lambda f: f"{_column(f)} has a very different mix of classes: {_share(f)}.",
     "labels-constant": lambda f: f"{_column(f)} is always {listed([f.label])}.",

@@ -1,0 +1,98 @@
+"""The sentences of a backtest's report, as in `claims`. Their figures are worked out from each replayed run."""
+
+import tomllib
+from statistics import fmean
+
+TOLERANCE, MAX_LOSS, MOST_CHURN = 0.002, 0.01, 0.9  # the defaults
+
+
+def mean(policy, name):
+    return fmean(getattr(step, name) for step in policy.versions)
+
+
+def losses(r, policy):
+    """Each figure that has a bar: the policy's loss against retraining every time, and that bar."""
+    always = r.loop[0]
+
+    def rise(name):
+        return mean(policy, name) / mean(always, name) - 1
+
+    found = {"churn": (1 + rise("churn"), MOST_CHURN)}
+    if cutoff := r.given.threshold:
+        found["cost"] = rise("cost"), TOLERANCE * 2 * cutoff * (1 - cutoff) / mean(always, "cost")
+    else:
+        found["accuracy"] = mean(always, "accuracy") - mean(policy, "accuracy"), TOLERANCE
+    return found | {"log loss": (rise("log_loss"), MAX_LOSS)}
+
+
+def meets(r, policy):
+    return all(loss <= bar for loss, bar in losses(r, policy).values())
+
+
+def chosen(r):
+    (policy,) = (each for each in r.loop if each.policy == r.best_policy)
+    return policy
+
+
+def trade(r):
+    (churn, _), *others = losses(r, chosen(r)).values()
+    effects = [
+        f"{abs(100 * loss):.2f} points {'lower' if loss > 0 else 'higher'} accuracy"
+        if name == "accuracy"
+        else f"{abs(loss):.2%} {'higher' if loss > 0 else 'lower'} {name}"
+        for name, (loss, _) in zip(list(losses(r, chosen(r)))[1:], others, strict=True)
+    ]
+    return f"{1 - churn:.0%} less churn than retraining every time, with {' and '.join(effects)}"
+
+
+def lines(config, between=" "):
+    return between.join(config.splitlines())
+
+
+def advice(r):
+    policy, config = chosen(r), tomllib.loads(r.config)
+    flags = f"--operator {config['operator']} --alpha {config['alpha']} --promote {config['promote']}"
+    if not (meets(r, policy) and not meets(r, r.loop[2]) and vars(policy.changes).items() <= config.items()):
+        return None
+    return (
+        f"Backtest: other settings would do better than yours. Good: the settings below give {trade(r)}. Use {flags}: "
+        f'{trade(r)}. Use the policy "{policy.policy}". Put this in your config file: {lines(r.config)}'
+    )
+
+
+def no_advice(r):
+    policies, nearest = r.loop[2:], chosen(r)
+    if any(meets(r, each) for each in policies):
+        return None
+    missed = ", and ".join(
+        f"its rise in {name} is {loss:.2%} (the bar: {bar:.2%})"
+        for name, (loss, bar) in losses(r, nearest).items()
+        if loss > bar
+    )
+    calmer = [each for each in policies if losses(r, each)["churn"][0] <= MOST_CHURN]
+    assert nearest is min(calmer, key=lambda each: mean(each, r.name))
+    weaker = sum(each.changes.alpha is not None for each in policies)
+    return (
+        "Backtest: no anchored policy that was tried meets every bar. No anchored policy that was tried meets every "
+        f"bar, so use --operator none. Anchored policies tried: {len(policies)}, of which {weaker} with a weaker "
+        f'anchor. The nearest is "{nearest.policy}", but {missed}. If you can accept that, it gives {trade(r)}. If you '
+        f'can accept its loss, "{nearest.policy}" gives {trade(r)}. Its settings: {lines(r.nearest_config, "; ")}. Or '
+        "accept the nearest policy's loss: its settings are below. Retrain in the ordinary way, where no test can stop "
+        'a new version. Put this in your config: operator = "none" promote = "always" refit = true'
+    )
+
+
+def replay(r):
+    retrains, always, metric = r.given.periods - 3, r.loop[0], "cost" if r.given.threshold else "accuracy"
+    cutoff = f'{r.given.threshold}, on the probability of "1"' if r.given.threshold else "none set"
+    return (
+        f"Learner: {r.given.learner}. Cut-off: {cutoff}. Metric: {metric}. This is a replay of {retrains} retrains on "
+        f"past rows. So few may mislead: replay more periods if you can. The loop: {retrains} retrains, with the "
+        "champion scored on the next period. Accuracy and log loss are differences from retraining every time, which "
+        f"has {mean(always, 'accuracy'):.2%} and {mean(always, 'log_loss'):.4f}. Gain kept is the share that a policy "
+        f"keeps of how much retraining improves {metric}. A new random seed alone flips {r.seed_churn:.2%} of "
+        "predictions. Then retrain whenever new data arrives: dechurn train --config FILE"
+    )
+
+
+BACKTESTS = [advice, no_advice, replay]
