@@ -104,7 +104,7 @@ def test_an_anchored_retrain_moves_fewer_rows_between_grades_than_a_plain_one(ho
     assert decisions() == ["launched", "promoted"]
     metrics = history("risk")[-1].metrics
     assert 0 < metrics["grade_churn"] <= 0.15 < metrics["plain_grade_churn"]
-    page = Path("impact.html").read_text()
+    page = re.sub(r"<[^>]+>", "", Path("impact.html").read_text())
     assert all(part in page for part in ("Migration between grades", "Approval rates by region", "PSI"))
 
 
