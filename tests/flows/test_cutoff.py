@@ -93,7 +93,7 @@ def test_labels_for_the_diffs_settle_cost():
     assert (outcome.decision, outcome.metric) == ("promoted", "cost")
     before, now = OWN.predict_proba(TEST[COLUMNS])[:, 1] >= 0.15, load().model.predict(TEST)
     change = ((before * 1 - now) * (TEST["label"] - 0.15) * TEST["amount"] / TEST["amount"].mean())[before != now]
-    assert f"weighted cost changes by {change.mean():+.3f} a labelled diff" in outcome.reason
+    assert f"weighted cost improves by {-change.mean():.3f} for each labelled diff" in outcome.reason
     assert f"a changed prediction moves cost by {change.mean():+.3f} (lower is better)" in summary(outcome)
 
 
