@@ -76,7 +76,7 @@ nav:
       - Tutorial: tutorial.md
       - Validation tutorial: tutorial-validation.md
   - Guides:
-      - Measure today's churn: compare.md
+      - Compare two models: compare.md
       - Adopt a model: adopt.md
       - Choose a learner: learners.md
       - Cut-offs and probabilities: probabilities.md
