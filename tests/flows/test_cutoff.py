@@ -94,7 +94,7 @@ def test_labels_for_the_diffs_settle_cost():
     before, now = OWN.predict_proba(TEST[COLUMNS])[:, 1] >= 0.15, load().model.predict(TEST)
     change = ((before * 1 - now) * (TEST["label"] - 0.15) * TEST["amount"] / TEST["amount"].mean())[before != now]
     assert f"weighted cost improves by {-change.mean():.3f} for each labelled diff" in outcome.reason
-    assert f"a changed prediction moves cost by {change.mean():+.3f} (lower is better)" in summary(outcome)
+    assert f"a changed prediction improves cost by {-change.mean():.3f} on average" in summary(outcome)
 
 
 @pytest.mark.slow
