@@ -65,6 +65,7 @@ class _Job:
     reader: Reader
     encoder: Any
     classes: np.ndarray
+    learner_codes: np.ndarray  # each class's place among the learner's own, which may be in another order
     class_weights: np.ndarray
     oldest: Any  # the times that a row may have; None for no limit
     newest: Any
@@ -92,7 +93,7 @@ class _Job:
         X = self.encoder.transform(table.view())
         for place in self.blank:
             X = _without(X, place)
-        return X, y, self.class_weights[y] * (1 if table.weights is None else table.weights)
+        return X, self.learner_codes[y], self.class_weights[y] * (1 if table.weights is None else table.weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,6 +127,7 @@ class ClusterTable:
             Reader.like(sample, self.settings),
             data.encoder,
             data.classes,
+            np.arange(len(data.classes)) if data.labels is None else np.argsort(np.argsort(data.labels)),
             class_weights,
             times.min() if times is not None and self.settings.window else None,
             times.iloc[kept].max() if times is not None and holds_out_newest else sample.mature_until,

@@ -67,6 +67,10 @@ class BinnedSolver(Solver, ABC):
     def _fitted(
         self, learner: Any, targets: np.ndarray, kept: np.ndarray, columns: np.ndarray, seed: int
     ) -> Callable[[Any], np.ndarray]:
-        labels = normalized(targets[kept])[:, 1] if self.classifies else to_signed(targets[kept])[:, 0]
-        outputs = self._train(learner, kept, labels, columns, seed)
-        return lambda X: with_both_classes(outputs(X)[:, None]) if self.classifies else from_signed(outputs(X))
+        if not self.classifies:
+            signed = self._train(learner, kept, to_signed(targets[kept])[:, 0], columns, seed)
+            return lambda X: from_signed(signed(X))
+        # Monotone constraints are on the learner's own second class, which may be the table's first.
+        order = np.arange(2) if self.rows.labels is None else np.argsort(self.rows.labels)
+        second = self._train(learner, kept, normalized(targets[kept])[:, order[1]], columns, seed)
+        return lambda X: with_both_classes(second(X)[:, None])[:, order]

@@ -8,18 +8,22 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from lightgbm import LGBMClassifier
 from runs import loans
 from sklearn.metrics import log_loss
 from support import codes, customers, environment, figures, free_port, load, running, train, wait_for
+from xgboost import XGBClassifier
 
 from churn_core.cluster import limits
 from churn_core.cluster.connection import connected
 from churn_core.cluster.sampling import read_on_cluster
-from churn_core.config import TrainSettings
+from churn_core.config import AdoptSettings, TrainSettings
 from churn_core.errors import InputError
+from churn_core.flows.manage import adopt
 from churn_core.method.training_set import TrainingSet
 from churn_core.progress import Listener, listening
 from churn_core.run.attempt import attempt
@@ -103,6 +107,17 @@ def test_a_launch_and_a_retrain_make_ordinary_versions_that_agree_with_local_one
     assert losses["m"] == pytest.approx(losses["local"], rel=0.02)
     churn = {model: np.mean((old > 0.5) != (new > 0.5)) for model, (old, new) in scores.items()}
     assert churn["m"] == pytest.approx(churn["local"], abs=0.008)  # a plain retrain's is 0.02 to 0.04
+
+
+@pytest.mark.parametrize("kind", [LGBMClassifier, XGBClassifier])
+def test_an_adopted_booster_whose_classes_are_in_the_other_order_keeps_them(home, address, kind):
+    table, fresh, features = customers(6000), customers(2000, seed=2), ["age", "usage"]
+    own = kind(n_estimators=20, max_depth=3, n_jobs=1).fit(table[features], table["label"] == "leave")
+    joblib.dump(own, "own.joblib")
+    adopt(AdoptSettings(source="own.joblib", model="m", classes=["stay", "leave"]))
+    flags = {"dask_address": address, "sample_rows": 2000, "add": [], "operator": "none", "promote": "always"}
+    assert "trained-on-cluster" in codes(train(as_folder(customers(9000, seed=1)), **flags))
+    assert np.mean(load(2).model.predict(fresh[features]) == fresh["label"]) > 0.75
 
 
 def test_no_row_is_evaluated_on_that_the_champion_trained_on_outside_its_sample(folder, address):

@@ -1,6 +1,7 @@
 """What a run does otherwise on a large table. Here a table counts as large from 1,500 rows on."""
 
 from copy import deepcopy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -59,6 +60,23 @@ def test_a_fold_on_shared_bins_is_the_learners_own_fit(learner, request):
     request.getfixturevalue("large")
     assert fit._binned_solver()
     assert fit.run() == pytest.approx(own, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        LGBMClassifier(**LIGHTGBM, monotone_constraints=[-1, 0, 0, 0], class_weight={0: 1, 1: 5}),
+        XGBClassifier(**XGBOOST, monotone_constraints=(-1, 0, 0, 0), scale_pos_weight=2),
+    ],
+    ids=type,
+)
+def test_shared_bins_keep_the_constraints_of_a_learner_whose_classes_are_in_the_other_order(learner, large):
+    data = encoded(learner)[0]
+    rows = replace(data.solver().rows, labels=np.array([1, 0]))
+    step = np.eye(2)[data.y], np.arange(0, 2000, 5), np.arange(4), 1, True
+    shared = type(data.solver())(learner, rows)
+    assert isinstance(shared, BinnedSolver)
+    assert shared.step(*step).train == pytest.approx(Solver(learner, rows).step(*step).train, abs=1e-4)
 
 
 @pytest.mark.parametrize(
