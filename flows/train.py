@@ -33,7 +33,7 @@ from churn_core.registry.runs import start_run
 from churn_core.registry.transaction import StaleAnchor, begin_transaction
 from churn_core.report.approval import Evidence
 from churn_core.report.run_sections import model_sections, training_facts, training_sections
-from churn_core.report.wording import in_words, outcome_of
+from churn_core.report.wording import notes_of, outcome_of
 from churn_core.run.attempt import attempt
 from churn_core.run.identity import candidate_key, digest, run_key
 from churn_core.run.plan import Plan
@@ -157,7 +157,7 @@ def retrain(config: _Config, chains: _Chains = None, **overrides: Any) -> Outcom
         raise
     rename(settings.model)
     if notes:
-        get_run_logger().info(" ".join(in_words(each).text for each in notes))
+        get_run_logger().info(" ".join(notes_of(notes)))
     with _attempt(settings.model, scheduled=True) as (registry, attempt_id):
         chains = LAUNCH_CHAINS if settings.chains is None else settings.chains
         outcome = _train(registry, settings.updated(chains=chains), attempt_id, notes)

@@ -19,7 +19,7 @@ from churn_core.registry.ledger import Entry
 from churn_core.registry.locations import names_in
 from churn_core.registry.runs import NOTE, Run, decision_name, with_accuracy_gain
 from churn_core.report import markdown
-from churn_core.report.figures import FIGURES
+from churn_core.report.figures import FIGURES, deciding_figure
 from churn_core.report.page import REPORT_FILE, TRAINING_REPORT_FILE
 from churn_core.report.summary import MISLEADING
 
@@ -39,6 +39,18 @@ def promoted_by(entry: Entry) -> str:
     return "launch" if entry.decision == "launched" else "promote always" if entry.ground == "always" else "gate"
 
 
+def _deciding_metric(entry: Entry) -> str | None:
+    """Give the metric with its values, since MLflow's comparison of versions hides a parameter that all share."""
+    if entry.metric is None:
+        return None
+    name, get = deciding_figure(entry.metric), entry.metrics.get
+    heading, spec = FIGURES[name]
+    if get(name) is None:
+        return f"{heading}, on {get('labels'):,} labelled changes" if get("labels") else f"{heading}, not measured"
+    before = "at" if get(f"anchor_{name}") is None else f"from {get(f'anchor_{name}'):{spec}} to"
+    return f"{heading}, {before} {get(name):{spec}}"
+
+
 def show_registration(store: Store, version: ModelVersion, entry: Entry, usage: str) -> None:
     """Show on the logged model and its run which version they became. `usage` says how to load that version."""
     if logged := if_present(store.client.get_logged_model, entry.model_id):
@@ -47,7 +59,7 @@ def show_registration(store: Store, version: ModelVersion, entry: Entry, usage: 
             text = f"Version {version.version} of {markdown.as_text(version.name)}.\n\n{usage}"
             store.client.set_logged_model_tags(logged.model_id, {_REGISTERED_AS: json.dumps([*known, own]), NOTE: text})
     if source := active_run(store, entry.candidate):
-        _add_parameters(store, source, {"promoted_by": promoted_by(entry)})
+        _add_parameters(store, source, {"promoted_by": promoted_by(entry), "deciding_metric": _deciding_metric(entry)})
         show_later_decision(store, entry, source)
 
 
@@ -65,6 +77,11 @@ def show_later_decision(store: Store, entry: Entry, source: StoredRun) -> None:
         f"This run trained a candidate. On {entry.time:%Y-%m-%d}, dechurn {entry.kind} {result}. The tags and the "
         "latest metrics are those of that decision. Step 0 of each metric is from the training."
     )
+    if figures["accuracy"] is None and figures["accuracy_gain"] is not None:
+        note += (
+            " Only changed predictions were labelled. They give an estimate of accuracy_gain, but accuracy itself is "
+            "known only once a later retrain has tested this model."
+        )
     if entry.version and _take_report(store, source, entry):
         note += f" {REPORT_FILE} is that decision's report, and {TRAINING_REPORT_FILE} is the training's."
     store.client.set_tag(run.id, NOTE, note)
@@ -101,7 +118,7 @@ def _writable(store: Store, source: StoredRun) -> Run:
 
 def _add_parameters(store: Store, source: StoredRun, parameters: Mapping[str, Any]) -> None:
     """MLflow refuses to change a parameter, so one that the run has already stays as it is."""
-    if new := {name: value for name, value in parameters.items() if name not in source.data.params}:
+    if new := {name: value for name, value in parameters.items() if value and name not in source.data.params}:
         Run(store, source.info.run_id, source.info.experiment_id).log(params=new)
 
 

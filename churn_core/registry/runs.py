@@ -56,7 +56,8 @@ def with_accuracy_gain(metrics: Mapping[str, Any]) -> dict[str, Any]:
     get = metrics.get
     if get("wins") is None or get("churn") is None or not (rows := get("labels", get("labelled_rows"))):
         return {**metrics, "accuracy_gain": None}
-    return {**metrics, "accuracy_gain": (get("wins") - get("losses")) / rows * (get("churn") if get("labels") else 1)}
+    per_row = (metrics["wins"] - metrics["losses"]) / rows
+    return {**metrics, "accuracy_gain": per_row * metrics["churn"] if get("labels") else per_row}
 
 
 def _report_copy(run: str) -> Path:

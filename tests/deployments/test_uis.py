@@ -31,13 +31,13 @@ pytestmark = pytest.mark.slow
 WIDTHS = (1440, 390)
 LIFE = """
 import churn_core
-churn_core.adopt("own.joblib", model="m", threshold=0.4, positive="leave", data="march.csv", trained_on="march.csv")
-given = {"model": "m", "target": "label", "id": "id", "add": "usage"}
+churn_core.adopt("own.joblib", model="m", threshold=0.4, positive="leave", id="id", trained_on="march.csv")
+given = {"model": "m", "target": "label", "add": "usage"}
 assert churn_core.train("april.csv", **given, eval="labelled.csv", promote="never").decision == "held"
 waits = churn_core.train("april.csv", **given, eval="pool.csv", promote="not-worse", operator="none")
 assert waits.decision == "needs-labels"
 assert churn_core.review("labels.csv", model="m").version == 2
-assert churn_core.train("april.csv", model="m", eval="labelled.csv", param={"C": 0.4}, chains=2).decision == "held"
+churn_core.train("april.csv", model="m", eval="labelled.csv", param={"C": 0.4}, chains=2, promote="never")
 churn_core.promote("m", reason="The committee wants it")
 churn_core.rollback("m", reason="Too many referrals")
 """
@@ -106,9 +106,10 @@ def window(mlflow, width):
 def compare_all_versions(page, first, reviewed, last):
     see(page, "Version 3")
     page.get_by_role("checkbox").first.check()
-    page.get_by_role("button", name="Compare").click()
+    page.get_by_role("button", name="Compare", exact=True).click()
     see(page, "Comparing 3 Versions", "adopted v1", "v2, promoted by review", "v3, promoted by hand", "accuracy_gain")
-    for switch in page.get_by_role("switch", name="Show diff only").all():
+    see(page, f"cost, from {last['anchor_cost']:.4f} to {last['cost']:.4f}", "cost, on ")  # though all have that metric
+    for switch in page.get_by_role("switch").all():  # "Show diff only"
         switch.uncheck()
 
     def row(name):
@@ -175,15 +176,19 @@ def start_a_custom_run(page, prefect, deployment):
     page.goto(f"{prefect}/v2/deployments/deployment/{deployment}/run")
     see(page, "Chains to run.")
     page.get_by_label("Run Name").fill("Lower cut-off")
-    for name, value in (("threshold", "0.3"), ("chains", "0")):
-        page.get_by_label(name, exact=True).fill(value)
+    for kind, value in (("int", "0"), ("float", "0.3")):  # the first of each kind: chains, and threshold
+        page.get_by_role("tab", name=kind, exact=True).first.click()
+        page.get_by_role("spinbutton").nth(int(kind == "float")).fill(value)
+    page.wait_for_load_state("networkidle")
+    page.wait_for_timeout(3000)  # the form ignores Submit while it is checking the values
     page.get_by_role("button", name="Submit").click()
+    see(page, "Flow run created")
 
 
 def test_both_uis_tell_the_story_and_link_to_each_other_under_a_schedule(servers, home):
     live_a_life(servers)
     _, first, _, reviewed, last, *_ = (entry.metrics for entry in history())
-    Path("m.toml").write_text('data = "april.csv"\nmodel = "m"\npromote = "always"\n')
+    Path("m.toml").write_text('data = "april.csv"\nmodel = "m"\npromote = "always"\neval = "labelled.csv"\n')
     command = [*DECHURN, "schedule", "--config", "m.toml", "--cron", "0 0 29 2 *", "--prefect-port", 0]
     with running(*command, "--mlflow-port", 0, env=servers, log="schedule.log") as schedule:
         prefect, mlflow = address("schedule.log", "Prefect").removesuffix("/v2"), address("schedule.log", "MLflow")

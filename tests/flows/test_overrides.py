@@ -7,7 +7,7 @@ import pytest
 from prefect.client.orchestration import get_client
 from prefect.flow_engine import run_flow
 from prefect.states import Pending
-from support import customers
+from support import codes, customers, figures
 
 from churn_core.flows.train import retrain
 
@@ -32,6 +32,13 @@ def test_a_runs_parameters_override_the_file(home, tmp_path):
     assert run(force=True).chains == 2
     outcome = run(chains=3, promote="always", data="more.csv")
     assert (outcome.chains, outcome.version) == (3, 2)
+    assert list(figures(outcome, "overrides")["settings"]) == ["chains", "promote", "data"]
+    assert not [code for code in codes(outcome) if code.startswith("overrides-")]  # none of those is inherited
+    config.write_text(config.read_text() + '\nthreshold = 0.5\npositive = "leave"')
+    changed = run(flag_rate=0.3, metric="auc", require_approval=True, operator="rcp", force=True)
+    lasting = {code: figures(changed, f"overrides-{code}")["settings"] for code in ("inherited", "kept", "undone")}
+    assert lasting == {"inherited": ["metric"], "kept": ["require_approval"], "undone": ["flag_rate"]}
+    assert "operator" not in figures(changed, "overrides")["settings"]  # it is the file's value
     assert outcome.metrics["train_rows"] + outcome.metrics["eval_rows"] == 160
     with get_client(sync_client=True) as client:
         harmless = ["api_key=env:KEY", "headers={'Authorization': 'block:key'}", "sort_key=date", "max_tokens=5000"]

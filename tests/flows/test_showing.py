@@ -3,14 +3,17 @@
 import json
 import math
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from sequences.breaking import Fault, breaking
-from support import customers, history, latest_artifact, train
+from support import ROOT, customers, history, latest_artifact, run_blocks, train
 from trials import begin, bring_back, labelled_sheet
 
 from churn_core.addresses import public_url
+from churn_core.flows.approval import approval
 from churn_core.flows.manage import promote, rollback
 from churn_core.report.markdown import as_text
 
@@ -83,6 +86,66 @@ def test_a_version_reads_as_rolled_back_only_while_it_is(client, months):
     assert description(client, 2) == promoted
     logged = client.get_logged_model(client.get_model_version("m", "2").source.removeprefix("models:/"))
     assert json.loads(logged.tags["mlflow.modelVersions"]) == [{"name": "m", "version": 2}]
+
+
+def test_a_rollbacks_reason_goes_to_the_version_that_was_in_use(client, months):
+    for seed in range(4):
+        train(months[0], seed=seed, promote="always")
+    outcome = rollback("m", to=2, reason="too many referrals")
+    assert client.get_run(outcome.run_id).info.run_name == "rolled back from v4 to v2"
+    assert ["too many referrals" in description(client, number) for number in (2, 3, 4)] == [False, False, True]
+    assert description(client, 3).startswith("Rolled back. The earlier version 2 was restored.")
+    promote("m", version=1, reason="the safest")
+    assert description(client, 2).startswith("Rolled back. Version 1 took its place.")
+    assert "the safest" not in description(client, 2) and "Restored" not in description(client, 2)
+
+
+def test_the_parameters_are_the_settings_that_took_effect(client, months):
+    train(months[0], learner="logistic", param=["C=0.3"], chains=2)
+    held = train(months[1], promote="never", margin=0.02)
+    train(months[1], promote="not-worse", margin=0.02)
+    launch, retrain, unpromoted = (
+        *(source_of(client, number)[0].params for number in (1, 2)),
+        client.get_run(held.run_id).data.params,
+    )
+    assert launch["learner.C"] == retrain["learner.C"] == "0.3"
+    assert (retrain["refit"], retrain["margin"], retrain["promoted_by"]) == ("True", "0.02", "gate")
+    assert unpromoted["refit"] == "False" and "margin" not in unpromoted
+    assert launch["steps"] == "3" and not {"promote", "margin"} & launch.keys()
+    assert not {"steps", "keep_rows", "ship", "query_timeout", "na", "force"} & retrain.keys()
+
+
+def test_a_waiting_version_has_its_links_and_its_run_follows_the_answer(client, months):
+    train(months[0])
+    first = train(months[1], require_approval=True)
+    assert f"/runs/{first.run_id}/artifacts/report.html)" in description(client, 2)
+    approval("m", "reject", "Model Risk")
+    run = client.get_run(first.run_id)
+    assert (run.info.run_name, run.data.tags["dechurn.decision"]) == ("candidate, rejected", "rejected")
+
+    train(months[1], force=True, promote="always", require_approval=True)
+    client.update_model_version("m", "3", description(client, 3) + "\n\nRead by the validator.")
+    approval("m", "approve", "Model Risk")
+    text = description(client, 3)
+    assert text.startswith("Approved by Model Risk") and "Read by the validator." in text
+    assert text.count("[Report]") == text.count("churn_core.load") == 1
+
+
+def test_the_code_on_a_models_pages_loads_it(client, months, monkeypatch):
+    train(months[0])
+    held = train(months[1], promote="never")
+    (candidate,) = client.get_run(held.run_id).outputs.model_outputs
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", client.tracking_uri)
+    pages = (description(client, 1), client.get_logged_model(candidate.model_id).tags["mlflow.note.content"])
+    calls = [line for page in pages for line in page.splitlines() if re.match(r"[\w.]+\(", line)]
+    script = f"import churn_core, mlflow, pandas; rows = pandas.read_csv({str(months[1])!r})[:5]\n"
+    script += "\n".join(f"print(len({call}.predict(rows)))" for call in calls)
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["5"] * 3
+
+
+def test_the_guide_to_the_uis_runs(home):
+    run_blocks(ROOT / "docs" / "uis.md", "sh")
+    assert [(entry.version, entry.chains) for entry in history("loans")] == [(1, 0), (2, 4)]
 
 
 def test_the_verdict_links_to_a_teams_address_without_its_password(home, months, monkeypatch):

@@ -14,6 +14,11 @@ def test_the_odd_chain_comes_first_and_says_how_far_off_it_is():
     assert [(row[0], row[-1]) for row in rows[2:]] == [("1", ""), ("2", ""), ("4", ""), ("5", "")]
 
 
+def test_no_column_is_blank():
+    _, rows = chains_table([Trace((np.nan,), (0.7,))] * 2)
+    assert rows == [["Chain", "Accuracy", "Steps"], ["1", "70.0%", "1"], ["2", "70.0%", "1"]]
+
+
 @pytest.mark.parametrize("accuracies", [[0.77] * 9 + [0.765], [0.77, 0.78, 0.5], [0.6, 0.65, 0.7, 0.75, 0.8]])
 def test_a_small_gap_a_few_chains_or_a_wide_spread_make_none_odd(accuracies):
     assert not outliers(accuracies).any()
