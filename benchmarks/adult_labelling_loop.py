@@ -2,7 +2,7 @@
 
 Version 1 lacks two features. Version 2 has them and more rows, and is trained with and without anchoring.
 
-Usage: python benchmarks/adult_labelling_loop.py DATA_DIR
+Usage: python benchmarks/adult_labelling_loop.py DATA_DIR [OPERATOR ...]
 """
 
 import os
@@ -44,9 +44,10 @@ def one_trial(table: pd.DataFrame, seed: int, operator: str) -> dict[str, object
 
 if __name__ == "__main__":
     adult = pd.read_parquet(Path(sys.argv[1]) / "adult.parquet")
+    operators = sys.argv[2:] or ["ensemble", "rcp", "none"]
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         os.environ["DECHURN_HOME"] = folder
         with local_services():
-            trials = [one_trial(adult, seed, operator) for seed in range(10) for operator in ("auto", "rcp", "none")]
+            trials = [one_trial(adult, seed, operator) for seed in range(10) for operator in operators]
     print(pd.DataFrame(trials).groupby("operator").agg(["mean", "median", "max"]).round(2).T)

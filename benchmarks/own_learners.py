@@ -1,6 +1,6 @@
 """Adopt six learners as their owners write them, retrain each three times, and compare with the owners' own retrains.
 
-Usage: python benchmarks/own_learners.py DATA_DIR [CASE ...] [--seeds 0 1 2]
+Usage: python benchmarks/own_learners.py DATA_DIR [CASE ...] [--seeds 0 1 2] [--operator auto]
 """
 
 import argparse
@@ -142,7 +142,7 @@ def figures(shares: list[np.ndarray], truth: np.ndarray) -> pd.Series:
     return pd.DataFrame(steps).mean()
 
 
-def one_seed(case: str, table: pd.DataFrame, seed: int, by_command: bool) -> pd.Series:
+def one_seed(case: str, table: pd.DataFrame, seed: int, by_command: bool, operator: str) -> pd.Series:
     from churn_core.config import AdoptSettings, TrainSettings
     from churn_core.flows.manage import adopt
     from churn_core.flows.train import train
@@ -174,10 +174,11 @@ def one_seed(case: str, table: pd.DataFrame, seed: int, by_command: bool) -> pd.
             )
         elif by_command and share == GROWTH[-1]:
             command = [Path(sys.executable).with_name("dechurn"), "train", "table.csv", "--model", model]
-            more["GB"] = peak_gigabytes(*command, "--promote", "always")
+            more["GB"] = peak_gigabytes(*command, "--operator", operator, "--promote", "always")
             more["owner's GB"] = peak_gigabytes(sys.executable, __file__, ".", case, "--as-owner")
         else:
-            outcome = train(TrainSettings(data="table.csv", target="label", model=model, promote="always"))
+            settings = TrainSettings(data="table.csv", target="label", model=model, operator=operator, promote="always")
+            outcome = train(settings)
             print(f"{model}, {share:.0%}: {outcome.operator}", file=sys.stderr)
         ours.append(champion_says())
     train(TrainSettings(data="table.csv", model=model, operator="none", eval="untouched.csv", promote="always"))
@@ -191,7 +192,7 @@ def one_seed(case: str, table: pd.DataFrame, seed: int, by_command: bool) -> pd.
     )
 
 
-def main(data: Path, cases: list[str], seeds: list[int]) -> None:
+def main(data: Path, cases: list[str], seeds: list[int], operator: str) -> None:
     from churn_core.deployments.running import local_services
 
     with tempfile.TemporaryDirectory() as folder:
@@ -202,7 +203,9 @@ def main(data: Path, cases: list[str], seeds: list[int]) -> None:
                 name = CASES[case][1]
                 table = pd.read_parquet(data / f"{name}.parquet") if name else generated_text(30_000)
                 table = table.drop(columns="duration", errors="ignore")
-                results = pd.DataFrame([one_seed(case, table, seed, seed == seeds[0]) for seed in seeds], seeds)
+                results = pd.DataFrame(
+                    [one_seed(case, table, seed, seed == seeds[0], operator) for seed in seeds], seeds
+                )
                 shown = pd.concat([results, results.agg(["mean", "sem"])]).T.to_string(float_format="{:.4g}".format)
                 print(f"\n{case}\n{shown}", flush=True)
 
@@ -212,9 +215,10 @@ if __name__ == "__main__":
     parser.add_argument("data", type=lambda path: Path(path).resolve())
     parser.add_argument("cases", nargs="*", default=list(CASES))
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    parser.add_argument("--operator", default="auto")
     parser.add_argument("--as-owner", action="store_true", help="only fit table.csv, so that its memory shows")
     arguments = parser.parse_args()
     if arguments.as_owner:
         owners_fit(arguments.cases[0], "table.csv")
     else:
-        main(arguments.data, arguments.cases, arguments.seeds)
+        main(arguments.data, arguments.cases, arguments.seeds, arguments.operator)
