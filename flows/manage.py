@@ -212,7 +212,7 @@ def promote(model: str, run_id: str | None = None, version: int | None = None, r
         if resumed := resumed_outcome(seen, finished, "promote", version):
             return finish(resumed)
         if version is not None:
-            return finish(_restore(registry, seen, version, "promoted", why))
+            return finish(_restore(registry, seen, version, "promoted", why.with_figures(restored=True)))
         entry = promotable_candidate(seen, run_id)
         require_runnable(registry, entry)
         with start_run(store, model, "promote", data_fingerprint=entry.data_fingerprint) as run:

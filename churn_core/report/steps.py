@@ -38,6 +38,7 @@ def _call(text: str, verb: str, model: str, **options: str | int | None) -> Step
 
 
 _ROUTINE = _gate("If this is a routine retrain, which need not prove a gain, train again with:", "unless-worse")
+_EXPORT = "If you serve a file, export it again."
 _IMPROVE = Step("Improve the candidate: train again with more rows, new features or another learner.")
 _EVAL = "--eval FILE", "eval=frame"
 _FRESH_ROWS = Step("Test on new rows that have labels. Train again with:", *_EVAL)
@@ -171,9 +172,11 @@ def _after_change(outcome: Outcome, model: str) -> list[Step]:
     named = f"--model {shlex.quote(model)}"
     use = f"dechurn predict FILE {named} --output predictions.csv", f"churn_core.load({model!r}).predict(frame)"
     if outcome.decision == "rolled-back":
-        return [Step("Restart whatever serves the champion, so that it loads this version.")]
+        return [Step(f"Restart whatever serves the champion, so that it loads this version. {_EXPORT}")]
     if outcome.decision == "launched" or (outcome.version == 1 and not outcome.anchor_version):
         retrain = f"dechurn train FILE {named}", f"churn_core.train(frame, model={model!r})"
+        if outcome.decision == "adopted":
+            retrain = _first_retrain(outcome)
         if cluster := next((each for each in outcome.findings if each.code == "trained-on-cluster"), None):
             rows = cluster.figures.get("sample_rows")
             flag, keyword = (f" --sample-rows {rows}", f", sample_rows={rows}") if rows else ("", "")
@@ -185,13 +188,23 @@ def _after_change(outcome: Outcome, model: str) -> list[Step]:
             Step(f"Predict with version {outcome.version}:", *use),
             Step("When new data arrives, retrain from it:", *retrain),
         ]
-    restart = f"whatever serves the champion. What loads it now gets version {outcome.version}, as this does:"
+    restart = f"whatever serves the champion. {_EXPORT} What loads it now gets version {outcome.version}, as this does:"
     if not outcome.anchor_version:  # it was unclear which version was the champion
         return [Step(f"Restart {restart}", *use)]
     back = partial(_call, verb="rollback", model=model, to=outcome.anchor_version)
     if outcome.warnings and outcome.ground != APPROVED:
         return [back("If you cannot accept the warning, go back:"), Step(f"Otherwise, restart {restart}", *use)]
     return [Step(f"Restart {restart}", *use), back(f"To go back to version {outcome.anchor_version}:")]
+
+
+def _first_retrain(adoption: Outcome) -> tuple[str, str]:
+    """An adopted model does not name its label, and needs fresh rows to be tested on unless its own are known."""
+    unknown = any(each.code == "training-rows-unknown" for each in adoption.findings)
+    flag, keyword = (" --eval FRESH_ROWS", ", eval=fresh_rows") if unknown else ("", "")
+    return (
+        f"dechurn train FILE --model {shlex.quote(adoption.model)} --target LABEL{flag}",
+        f"churn_core.train(frame, model={adoption.model!r}, target=label{keyword})",
+    )
 
 
 def _after_skip(reason: Finding, model: str) -> list[Step]:

@@ -103,6 +103,8 @@ def measure_churn(inputs: RunInputs, candidate: Classifier, plain: Classifier, s
     )
     if not resolved_policy.change:
         return comparison
+    if not comparison.rows:  # there is nothing to count the flips on
+        return replace(comparison, policy_change=resolved_policy.change)
     if not resolved_policy.policy.can_move(resolved_policy.served):
         return replace(comparison, policy_change=resolved_policy.change.with_figures(inseparable=True))
     served = scored.with_table(resolved_policy.served, candidate)

@@ -170,7 +170,8 @@ DECISIONS = [
     lambda r: r.version and
         f"Restart whatever serves the champion. To go back to version {champions(r)[-2]}: "
         f"dechurn rollback --model m --to {champions(r)[-2]}",
-    lambda r: r.version and f"What loads it now gets version {champions(r)[-1]}, as this does: {USE}",
+    lambda r: r.version and
+        f"If you serve a file, export it again. What loads it now gets version {champions(r)[-1]}, as this does: {USE}",
     lambda r: r.deciding_p_value <= (r.level or 0.05) and r.cost < r.anchor_cost and
         "Good: the new model is better than the old one, by more than luck explains. "
         f"The candidate is better: cost {change(r)} (p = {r.deciding_p_value:.2g}). "

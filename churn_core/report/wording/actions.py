@@ -15,7 +15,7 @@ def _by_hand(action: str, f: Figures) -> str:
 SENTENCES: Sentences = {
     "adopted": lambda f: _by_hand(f"Adopted from {f.source}", f),
     "rolled-back": lambda f: _by_hand(f"Rolled back from version {f.version}" if f.version else "Rolled back", f),
-    "by-hand": lambda f: _by_hand("Promoted over the gate", f),
+    "by-hand": lambda f: _by_hand("Made the champion again" if "restored" in f else "Promoted over the gate", f),
     "gate-had-rejected": lambda f: f"the gate had rejected it. {' '.join(f.details)}",
     "gate-had-said": lambda f: f"The gate had said {f.decision.replace('-', ' ')}: {' '.join(f.details)}",
     # Approval

@@ -112,7 +112,8 @@ SENTENCES: Sentences = {
     "labels-skip-diffs": lambda f: _non_random(f"{f.skipped:,} of the first {f.reached:,} sampled diffs have none"),
     "detectable-gain": _detectable,
     "labels-of-unequal-worth": lambda f: (
-        f"That makes {f.labels:,} labels. Diffs differ in worth here, so no win-loss ratio says how many it takes."
+        f"That makes {f.labels:,} labels. How many the test needs cannot be told in advance, since some rows count for "
+        "more than others in this metric."
     ),
     "too-few-labels-to-detect": lambda f: (
         f"{f.labels:,} labels in all are too few to show much: only a near clean sweep could pass."

@@ -58,7 +58,7 @@ def _awaiting_labels(f: Figures) -> str:
     if "diffs" in f and f.diffs > f.awaiting:
         each = ", counting one for each group" * f.one_a_group
         return f"{so_far}Of the {f.diffs:,} changed predictions, {f.awaiting:,} are waiting for a label{each}."
-    return f"{so_far}{f.awaiting:,} changed predictions have no label."
+    return f"{so_far}{f.awaiting:,} changed prediction{' has' if f.awaiting == 1 else 's have'} no label."
 
 
 def _one_sided_labels(f: Figures) -> str:
