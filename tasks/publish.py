@@ -66,7 +66,8 @@ def publish(
     source: Entry | None = None,
 ) -> Outcome:
     """Record the decision and carry it out, with the arguments of `RegistryTransaction.decide`."""
-    run.log(metrics=outcome.metrics, metric=outcome.metric, positive=outcome.positive, prefect_url=_flow_run_page())
+    run.log_figures(outcome)
+    run.log(metric=outcome.metric, positive=outcome.positive, prefect_url=_flow_run_page())
     return transaction.decide(run, outcome, seen, source)
 
 

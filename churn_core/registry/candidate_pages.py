@@ -6,11 +6,13 @@ decision depends on any of this, and each step is idempotent.
 
 import json
 import math
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from mlflow.entities import Metric
 from mlflow.entities import Run as StoredRun
 from mlflow.entities.model_registry import ModelVersion
 
@@ -71,7 +73,8 @@ def show_later_decision(store: Store, entry: Entry, source: StoredRun) -> None:
     # Nobody labels a plain retrain's diffs.
     figures = {"plain_wins": None, "plain_losses": None, **with_accuracy_gain(entry.metrics)}
     undefined = {name: math.nan for name, value in figures.items() if value is None and name in then}
-    run.revise({name: value for name, value in figures.items() if value is not None} | undefined)
+    defined = {name: value for name, value in figures.items() if value is not None}
+    _revise(store, source, defined | undefined, 1, entry.model_id if entry.version else None)
     result = f"made it version {entry.version}" if entry.version else f"left it as {decision_name(entry)}"
     note = (
         f"This run trained a candidate. On {entry.time:%Y-%m-%d}, dechurn {entry.kind} {result}. The tags and the "
@@ -105,21 +108,34 @@ def show_first_scores(store: Store, version: ModelVersion, retrain: Entry) -> No
     prefix = "anchor_" if get("policy_churn") is None else "served_"  # at its own cut-off
     own = {name for name, value in source.data.metrics.items() if not math.isnan(value)}
     scores = {name: value for name in FIGURES.keys() - own if (value := get(prefix + name)) is not None}
+    is_logged = str(version.source).startswith("models:/m-")
     _add_parameters(store, source, {"accuracy_measured_on": f"{retrain.measured_on}, by a later retrain"})
-    _writable(store, source).revise(scores, step=2)
+    _revise(store, source, scores, 2, str(version.source).removeprefix("models:/") if is_logged else None)
 
 
 def _writable(store: Store, source: StoredRun) -> Run:
-    """Return the run, so that its metrics go to its logged model too."""
-    models = (each.model_id for each in (source.outputs.model_outputs if source.outputs else ()))
-    live = next((each for each in models if if_present(store.client.get_logged_model, each)), None)
-    return Run(store, source.info.run_id, source.info.experiment_id, {"model_uri": f"models:/{live}"} if live else {})
+    return Run(store, source.info.run_id, source.info.experiment_id)
+
+
+def _revise(store: Store, source: StoredRun, metrics: Mapping[str, float], step: int, model_id: str | None) -> None:
+    """Log newer values of metrics, which MLflow then shows as the run's. NaN withdraws a value.
+
+    A logged model's page lists every value that it was given, so it gets only the metrics that it lacks.
+    """
+    logged = if_present(store.client.get_logged_model, model_id) if model_id else None
+    lacking = metrics.keys() - {each.key for each in logged.metrics or ()} if logged else set()
+    now = int(time.time() * 1000)
+    values = [
+        Metric(name, float(value), now, step, model_id=model_id if name in lacking and not math.isnan(value) else None)
+        for name, value in metrics.items()
+    ]
+    store.client.log_batch(source.info.run_id, values)
 
 
 def _add_parameters(store: Store, source: StoredRun, parameters: Mapping[str, Any]) -> None:
     """MLflow refuses to change a parameter, so one that the run has already stays as it is."""
     if new := {name: value for name, value in parameters.items() if value and name not in source.data.params}:
-        Run(store, source.info.run_id, source.info.experiment_id).log(params=new)
+        _writable(store, source).log(params=new)
 
 
 def _take_report(store: Store, source: StoredRun, entry: Entry) -> bool:

@@ -88,33 +88,21 @@ class Run:
     tags: dict[str, Any] = field(default_factory=dict)  # those logged so far, which its ledger entry copies
     params: dict[str, str] = field(default_factory=dict)  # those logged so far, which its logged model copies
 
-    @property
-    def _model_id(self) -> str | None:
-        return self.tags.get("model_uri", "").removeprefix("models:/") or None
-
-    def log(
-        self,
-        *,
-        params: Mapping[str, Any] | None = None,
-        metrics: Mapping[str, Any] | None = None,
-        **tags: Any,
-    ) -> None:
-        """Log parameters and metrics; other keywords become tags. Metrics go to the run's logged model too."""
+    def log(self, *, params: Mapping[str, Any] | None = None, **tags: Any) -> None:
+        """Log parameters; other keywords become tags."""
         texts = {name: str(value)[:6000] for name, value in (params or {}).items()}
         self.params.update(texts)
         self.tags.update({name: value for name, value in tags.items() if value is not None})
         self.store.client.log_batch(
             self.id,
-            metrics=_metrics(with_accuracy_gain(metrics or {}), model=self._model_id),
             params=[Param(name, value) for name, value in texts.items()],
             tags=[RunTag(name, value) for name, value in _run_tags(**tags).items()],
         )
 
-    def revise(self, metrics: Mapping[str, float], step: int = 1) -> None:
-        """Log newer values of metrics, which MLflow then shows as the run's. NaN withdraws a value."""
-        now = int(time.time() * 1000)
-        values = [Metric(name, float(value), now, step, model_id=self._model_id) for name, value in metrics.items()]
-        self.store.client.log_batch(self.id, values)
+    def log_figures(self, outcome: Outcome) -> None:
+        """Log a decision's metrics. They go to the run's logged model too, unless later labels will replace them."""
+        model = self.tags.get("model_uri", "").removeprefix("models:/") if outcome.decision != "needs-labels" else None
+        self.store.client.log_batch(self.id, _metrics(with_accuracy_gain(outcome.metrics), model=model or None))
 
     def attach_report(self, html: str, markdown: str | None = None) -> Path:
         """Attach the page and its Markdown. Return a local path to the page: the artifact, or a copy in the home."""

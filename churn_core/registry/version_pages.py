@@ -138,7 +138,8 @@ def _usage(version: ModelVersion) -> str:
     name, number = version.name, version.version
     python = f'churn_core.load("{name}", version={number})\nmlflow.pyfunc.load_model("models:/{name}/{number}")'
     export = f"dechurn export --model {quote(name)} --version {number} --output out"
-    return f"Load it in either way:\n\n{markdown.code(python)}\n\nOr write its model file:\n\n{markdown.code(export)}"
+    how = "Load it in either way. The second needs `MLFLOW_TRACKING_URI` to name this registry."
+    return f"{how}\n\n{markdown.code(python)}\n\nOr write its model file:\n\n{markdown.code(export)}"
 
 
 def _with_links(store: Store, text: str, version: ModelVersion, entry: Entry) -> str:

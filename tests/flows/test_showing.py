@@ -42,6 +42,8 @@ def test_a_reviewed_version_shows_the_figures_and_the_report_that_decided(client
     data, pages = source_of(client, 2)
     assert data.metrics["wins"] == outcome.metrics["wins"] > data.metrics["losses"] == outcome.metrics["losses"] > 0
     assert math.isnan(data.metrics["plain_wins"])
+    logged = client.get_logged_model(client.get_model_version("m", "2").source.removeprefix("models:/"))
+    assert [each.value for each in logged.metrics if each.key == "wins"] == [outcome.metrics["wins"]]
     assert "Promoted" in pages["report.html"] and "Needs labels" not in pages["report.html"]
     assert "Needs labels" in pages["training.html"]
     assert history()[1].run_id == started.run_id
