@@ -28,7 +28,7 @@ from churn_core.tables.dataset import Dataset
 from churn_core.tables.profiles import Profile
 
 
-def broken(table: Dataset, new: np.ndarray, rng: np.random.Generator) -> Iterator[tuple[str, str, Dataset]]:
+def broken(table: Dataset, new: np.ndarray, rng: np.random.Generator) -> Iterator[tuple[str, str | None, Dataset]]:
     """A fault, the column that must be named, and the table with it. Features are drawn from those with values."""
     codes, frame = table.codes, table.frame
     shuffled = codes.copy()
@@ -42,7 +42,7 @@ def broken(table: Dataset, new: np.ndarray, rng: np.random.Generator) -> Iterato
         name = rng.choice(numbers)
         rescaled = frame.assign(**{name: frame[name] * np.where(new, factor, 1)})
         yield f"a feature times {factor}", name, replace(table, frame=rescaled)
-    yield "the file cut in half", "when", table.rows(np.arange(len(table) // 2))
+    yield "the file cut in half", None, table.rows(np.arange(len(table) // 2))
 
 
 def months(loop: Loop, timed: bool) -> Iterator[dict]:
@@ -74,7 +74,7 @@ def months(loop: Loop, timed: bool) -> Iterator[dict]:
                 yield {
                     "fault": fault,
                     "stopped": bool(found),
-                    "named": any(each.figures.get("column") == name for each in found),
+                    "named": name and any(each.figures.get("column") == name for each in found),
                     "column": name,
                 }
         profile = Profile.of(table)
