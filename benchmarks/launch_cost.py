@@ -56,6 +56,7 @@ def retrain_cost(name: str, rows: pd.DataFrame) -> str:
     settings = TrainSettings(data="first.parquet", target="label", model=name, learner=name, chains=0, **policy)
     train(settings)
     with patch.object(kind, "fit", autospec=True, side_effect=kind.fit) as fit:
+        fit.__module__ = kind.__module__  # by which dechurn tells a library's learner from a user's
         whole = cpu_seconds(train, settings.updated(data="later.parquet", chains=40))
     plain = statistics.median(plain_seconds(name, rows.drop(columns="label"), rows["label"], 5))
     return (
