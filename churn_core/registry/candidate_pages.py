@@ -57,9 +57,10 @@ def show_registration(store: Store, version: ModelVersion, entry: Entry, usage: 
     """Show on the logged model and its run which version they became. `usage` says how to load that version."""
     if logged := if_present(store.client.get_logged_model, entry.model_id):
         known, own = json.loads(logged.tags.get(_REGISTERED_AS, "[]")), {"name": version.name, "version": entry.version}
-        if own not in known:
-            text = f"Version {version.version} of {markdown.as_text(version.name)}.\n\n{usage}"
-            store.client.set_logged_model_tags(logged.model_id, {_REGISTERED_AS: json.dumps([*known, own]), NOTE: text})
+        if not any((each["name"], str(each["version"])) == (version.name, str(version.version)) for each in known):
+            known.append(own)  # a server adds it by itself, and a database does not
+        text = f"Version {version.version} of {markdown.as_text(version.name)}.\n\n{usage}"
+        store.client.set_logged_model_tags(logged.model_id, {_REGISTERED_AS: json.dumps(known), NOTE: text})
     if source := active_run(store, entry.candidate):
         _add_parameters(store, source, {"promoted_by": promoted_by(entry), "deciding_metric": _deciding_metric(entry)})
         show_later_decision(store, entry, source)

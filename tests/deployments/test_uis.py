@@ -3,12 +3,15 @@
 import re
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import joblib
 import pytest
 from buckets import bucket_server
+from playwright.sync_api import TimeoutError as BrowserTimeout
+from prefect.client.orchestration import get_client
+from prefect.settings import temporary_settings
 from sklearn.linear_model import LogisticRegression
 from support import (
     DECHURN,
@@ -179,10 +182,13 @@ def start_a_custom_run(page, prefect, deployment):
     for kind, value in (("int", "0"), ("float", "0.3")):  # the first of each kind: chains, and threshold
         page.get_by_role("tab", name=kind, exact=True).first.click()
         page.get_by_role("spinbutton").nth(int(kind == "float")).fill(value)
-    page.wait_for_load_state("networkidle")
-    page.wait_for_timeout(3000)  # the form ignores Submit while it is checking the values
-    page.get_by_role("button", name="Submit").click()
-    see(page, "Flow run created")
+    form = page.url
+    for _ in range(5):  # the form ignores Submit while it is checking the values
+        page.wait_for_timeout(2000)
+        page.get_by_role("button", name="Submit").click()
+        with suppress(BrowserTimeout):
+            return page.wait_for_url(lambda url: url != form, timeout=20_000)
+    pytest.fail("The form was not submitted.")
 
 
 def test_both_uis_tell_the_story_and_link_to_each_other_under_a_schedule(servers, home):
@@ -200,10 +206,10 @@ def test_both_uis_tell_the_story_and_link_to_each_other_under_a_schedule(servers
 
         api = f"{prefect}/api"
         (deployment,) = wait_for(lambda: ask_prefect(api, "/deployments/filter"))
+        with temporary_settings({"PREFECT_API_URL": api}), get_client(sync_client=True) as client:
+            failed = client.create_flow_run_from_deployment(deployment["id"], parameters={"data": "absent.csv"})
         with browser_page(height=2500) as page:
             start_a_custom_run(page, prefect, deployment["id"])
-            broken = {"name": "No file", "parameters": {"data": "absent.csv"}, "state": {"type": "SCHEDULED"}}
-            failed = ask_prefect(api, f"/deployments/{deployment['id']}/create_flow_run", **broken)
             wait_for(
                 lambda: all(f"  {state}  " in Path("schedule.log").read_text() for state in ("Promoted", "Failed")), 300
             )
@@ -213,15 +219,15 @@ def test_both_uis_tell_the_story_and_link_to_each_other_under_a_schedule(servers
                 page.goto(f"{prefect}/v2/runs/flow-run/{custom['id']}?tab=Logs")
                 see(page, "overrides the config file with chains = 0, threshold = 0.3", 'inherit its "threshold"')
                 assert page.get_by_text("Lower cut-off [m: promoted v4]").count()
-                page.goto(f"{prefect}/v2/runs/flow-run/{failed['id']}?tab=Logs")
+                page.goto(f"{prefect}/v2/runs/flow-run/{failed.id}?tab=Logs")
                 see(page, "ERROR")
                 assert page.get_by_text("ERROR", exact=True).count() == 1
         (error,) = ask_prefect(
-            api, "/logs/filter", logs={"flow_run_id": {"any_": [failed["id"]]}, "level": {"ge_": 30}}
+            api, "/logs/filter", logs={"flow_run_id": {"any_": [str(failed.id)]}, "level": {"ge_": 30}}
         )
         assert "absent.csv" in error["message"] and "Traceback" not in error["message"]
         schedule.kill()
-        wait_for(lambda: not processes_of(home), seconds=15)
+        wait_for(lambda: not processes_of(home, "_server.py"), seconds=15)
 
 
 def test_the_links_follow_the_ui_that_is_still_running(home, client):
