@@ -64,7 +64,7 @@ _BY_ENCODERS = replace(ANYTHING, infinity=False, mixed_types=False)
 def declared_by_tags(step: Any) -> Accepts | None:
     """Ask the tags of one of scikit-learn's estimators. Any other code has only the default tags, which say nothing."""
     methods = (getattr(type(step), name, None) for name in ("fit", "transform"))
-    if not all(getattr(method, "__module__", "").startswith(_TAGGED) for method in methods if method):
+    if not all((getattr(method, "__module__", None) or "").startswith(_TAGGED) for method in methods if method):
         return None
     if isinstance(step, FunctionTransformer):
         return ANYTHING if step.func is None else None

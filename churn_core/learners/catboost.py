@@ -169,7 +169,8 @@ class CatBoost(Adapter):
         used, base, is_binary = model.get_all_params(), None, probabilities.shape[1] == 2
         # CatBoost cannot add up models that have statistics of categories, so those are one-hot where it allows.
         values = pd.DataFrame(X).iloc[:, places].nunique().max() if (places := model.get_cat_feature_indices()) else 0
-        is_one_hot = start is not None and values <= start.get_all_params().get("one_hot_max_size", 0)
+        has_settings = start is not None and {"params", "output_options"} <= set(start.get_metadata())  # a sum may not
+        is_one_hot = has_settings and values <= start.get_all_params().get("one_hot_max_size", 0)
         if is_one_hot and not self.objective(start) and _constraints(start) == _constraints(model):
             base = start.copy()
             base.shrink(min(start.tree_count_, model.tree_count_))
@@ -191,7 +192,7 @@ class CatBoost(Adapter):
         for part in (base, added):  # soft labels name the classes differently, and a sum's parts must agree
             part.get_metadata()["class_params"] = model.get_metadata()["class_params"]
         total = sum_models([base, added], ctr_merge_policy="KeepAllTables")
-        for name in ("params", "class_params"):
+        for name in ("params", "class_params", "output_options"):
             total.get_metadata()[name] = added.get_metadata()[name]
         return counted(total, X)
 

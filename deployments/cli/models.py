@@ -71,7 +71,7 @@ def export(settings: ExportSettings, as_json: Json = False) -> None:
 
 
 def demo(as_json: Json = False) -> None:
-    """Launch and iterate on generated data. Needs no network."""
+    """Train and retrain a model on generated loans. Needs no network."""
     with running():
         from churn_core.deployments.demo import run_demo
 

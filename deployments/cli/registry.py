@@ -50,7 +50,7 @@ def promote(
     reason: Reason = None,
     as_json: Json = False,
 ) -> None:
-    """Promote a candidate that the gate did not. The override is recorded."""
+    """Make a candidate or an earlier version the champion, whatever the test said. The override is recorded."""
     with running("manage") as flows:
         outcome = flows.promote(model, run, version, reason)
     show_outcome(outcome, as_json)

@@ -19,7 +19,7 @@ def benchmark(settings: BenchmarkSettings, as_json: Json = False) -> None:
 
 @with_settings(BacktestSettings, "data")
 def backtest(settings: BacktestSettings, as_json: Json = False) -> None:
-    """Replay train on a table's past, beside always and never retraining. Without --time, rows are in order."""
+    """Show what monthly retrains would have done on your history. Without --time, the rows' order is their time."""
     report = report_path(settings.report)
     with running("backtest") as flows:
         from churn_core.deployments.backtesting import run_backtest

@@ -1,5 +1,7 @@
 """Under auto, a retrain ships one model of its learner's own kind, which stays close to the champion."""
 
+from copy import deepcopy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -239,6 +241,16 @@ def test_a_category_can_be_dropped_from_an_adopted_catboost(folder):
     own.fit(table[["a", "b", "plan"]][:600], table["bad"][:600])
     champion = Champion("m", 1, wrap(own, Hints()), Card(), None)
     assert run(table, champion, drop=["plan"], promote="always").successor.model.columns == ["a", "b"]
+
+
+def test_a_catboost_that_is_a_sum_of_earlier_ones_anchors_the_next():
+    table = loans(900).assign(plan=np.tile(["x", "y", "z"], 300))
+    X, y = table[["a", "b", "plan"]], table["bad"]
+    learner = CatBoostClassifier(iterations=8, cat_features=("plan",), verbose=0, allow_writing_files=False)
+    model = StableClassifier(learner, operator="none").fit(X[:300], y[:300])
+    for rows in (450, 600, 750, 900):
+        model = StableClassifier(learner, operator="projected", anchor=deepcopy(model)).fit(X[:rows], y[:rows])
+    assert log_loss(y, model.predict_proba(X)) < log_loss(y, np.full(900, y.mean()))
 
 
 def well_separated(rows, seed):
