@@ -66,7 +66,7 @@ def publish(
     source: Entry | None = None,
 ) -> Outcome:
     """Record the decision and carry it out, with the arguments of `RegistryTransaction.decide`."""
-    run.log_figures(outcome)
+    run.log_metrics(outcome.metrics, final=outcome.decision != "needs-labels")
     run.log(metric=outcome.metric, positive=outcome.positive, prefect_url=_flow_run_page())
     return transaction.decide(run, outcome, seen, source)
 

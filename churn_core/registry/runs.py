@@ -99,10 +99,10 @@ class Run:
             tags=[RunTag(name, value) for name, value in _run_tags(**tags).items()],
         )
 
-    def log_figures(self, outcome: Outcome) -> None:
-        """Log a decision's metrics. They go to the run's logged model too, unless later labels will replace them."""
-        model = self.tags.get("model_uri", "").removeprefix("models:/") if outcome.decision != "needs-labels" else None
-        self.store.client.log_batch(self.id, _metrics(with_accuracy_gain(outcome.metrics), model=model or None))
+    def log_metrics(self, metrics: Mapping[str, Any], *, final: bool = True) -> None:
+        """Log metrics. They go to the run's logged model too if they are `final`, since it cannot replace a value."""
+        model = self.tags.get("model_uri", "").removeprefix("models:/") if final else None
+        self.store.client.log_batch(self.id, _metrics(with_accuracy_gain(metrics), model=model or None))
 
     def attach_report(self, html: str, markdown: str | None = None) -> Path:
         """Attach the page and its Markdown. Return a local path to the page: the artifact, or a copy in the home."""

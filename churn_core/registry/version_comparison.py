@@ -57,7 +57,8 @@ def compare_versions(settings: CompareSettings) -> tuple[ComparisonResult, Path]
         comparison = replace(found.comparison, cutoffs=_cutoffs(found.comparison, {"old": old, "new": new}))
         verdict = ComparisonResult.of(replace(found, comparison=comparison), impact)
         with start_run(store, settings.model, "compare") as run:
-            run.log(params=settings.model_dump(exclude_none=True), metrics=verdict.metrics)
+            run.log(params=settings.model_dump(exclude_none=True))
+            run.log_metrics(verdict.metrics)
             report = run.attach_report(comparison_page(verdict, str(old), str(new), settings).html())
             store.client.set_terminated(run.id)
     return verdict, report
