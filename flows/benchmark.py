@@ -70,8 +70,8 @@ def benchmark(settings: BenchmarkSettings) -> dict[str, Any]:
         records = [record for records in run_all(measure_case, jobs, settings.workers) for record in records]
         results = finite(summarize(records) | {"theory": theory})
         figures = ("churn_ratio", "wlr", "p_win", "accuracy_v1", "accuracy_v2")
-        run.log(
-            metrics={f"{r['dataset']}/{r['learner']}/{r['method']}/{n}": r[n] for r in results["rows"] for n in figures}
+        run.log_metrics(
+            {f"{r['dataset']}/{r['learner']}/{r['method']}/{n}": r[n] for r in results["rows"] for n in figures}
         )
         store.client.log_dict(run.id, {"format": 1, **results}, "results.json")
         report = run.attach_report(benchmark_page(results).html())

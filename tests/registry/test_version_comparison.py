@@ -6,7 +6,7 @@ from churn_core.config import CompareSettings
 from churn_core.registry.version_comparison import compare_versions
 
 
-def test_two_versions_on_a_table(home, months):
+def test_two_versions_on_a_table(home, client, months):
     train(months[0]), train(months[1])
     rows = customers(400, seed=3)
     rows.to_csv("fresh.csv", index=False)
@@ -19,6 +19,7 @@ def test_two_versions_on_a_table(home, months):
     )
     assert result.metrics == compare(*said, rows["label"]).metrics
     assert report.is_relative_to(home / "artifacts")
+    assert client.get_run(report.parents[1].name).data.metrics["churn"] == result.metrics["churn"]
 
 
 def test_ids_that_an_export_made_floats_of_join_their_labels_and_the_rows_that_were_trained_on(home):
