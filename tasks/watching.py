@@ -21,7 +21,8 @@ ODD_DEVIATIONS, ODD_AT_LEAST = 3.5, 0.01
 class ChainProgress(Listener):
     """A listener that shows the chains' progress in Prefect, and forwards it to the enclosing listener."""
 
-    def __init__(self, chains: int, length: ChainLength) -> None:
+    def __init__(self, chains: int, length: ChainLength, title: str = "The chains") -> None:
+        self.title = title
         self.chains, self.length, self.outer = chains, length, progress()
         self.traces: list[Trace] = []
         self._steps, self._shown, self._lock = 0, time.monotonic(), threading.Lock()
@@ -48,7 +49,7 @@ class ChainProgress(Listener):
         if len(self.traces) == self.chains:
             summary, rows = chains_table(self.traces)
             self._log.info(summary)
-            create_markdown_artifact(f"{summary}\n\n{table(rows)}", description="The chains")
+            create_markdown_artifact(f"{summary}\n\n{table(rows)}", description=self.title)
 
     def _status(self) -> str:
         return f"{len(self.traces)} of {self.chains} chains done"

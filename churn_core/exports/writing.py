@@ -21,6 +21,7 @@ from churn_core.exports.onnx_files import USE_NATIVE, write_onnx
 from churn_core.learners import adapter_for
 from churn_core.learners.pickling import pickle_portably
 from churn_core.models.champion import Champion
+from churn_core.runtime.specs import PANDAS_NA
 
 MANIFEST = "manifest.json"
 TOLERANCES = {"native": 1e-6, "onnx": 1e-4}  # in a probability; ONNX computes in single precision
@@ -44,6 +45,9 @@ class Export:
         The table of those rows, or None if they were invented.
     largest_difference : float
         The largest difference in a probability on those rows.
+    missing_to_pandas : dict
+        For each input, its categories that `pandas.read_csv` takes for missing values by default, such as "n/a".
+        Code that reads a file for the export must keep those.
 
     Examples
     --------
@@ -61,6 +65,7 @@ class Export:
     checked_rows: int
     checked_on: str | None
     largest_difference: float
+    missing_to_pandas: dict[str, list[str]]
 
 
 def write_export(champion: Champion, output: Path, format: str, rows: pd.DataFrame, source: str | None) -> Export:
@@ -84,7 +89,17 @@ def write_export(champion: Champion, output: Path, format: str, rows: pd.DataFra
         if (wrong := ~(differences <= TOLERANCES[format])).any():
             raise _mismatch(differences, wrong, as_table(X, native), format)
         files = _move(folder, [manifest["file"], MANIFEST], output)
-    return Export(champion.name, champion.version or None, files, len(rows), source, float(differences.max()))
+    checked = len(rows), source, float(differences.max())
+    return Export(champion.name, champion.version or None, files, *checked, _missing_to_pandas(manifest))
+
+
+def _missing_to_pandas(manifest: dict[str, Any]) -> dict[str, list[str]]:
+    found = {}
+    for each in manifest["inputs"]:
+        at_risk = set(PANDAS_NA) - {"", each.get("if_missing")}
+        if words := [word for word in each.get("categories", ()) if word in at_risk]:
+            found[each["name"]] = words
+    return found
 
 
 def _write(native: Native, folder: Path) -> dict[str, Any]:

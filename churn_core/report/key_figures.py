@@ -109,7 +109,7 @@ def about_counts(metrics: Metrics, metric: str | None) -> Iterator[str]:
         return
     if wins + losses and ((name := deciding_figure(metric)) != "accuracy" or get("wlr_p_value") is not None):
         heading = "weighted accuracy" if name == "accuracy" else FIGURES[name][0]
-        yield f"The test goes by {heading}, where rows differ in worth, so wins and losses may lean the other way."
+        yield f"The test goes by {heading}, in which some rows count more, so wins and losses may lean the other way."
         if name == "cost" and (cut := get("break_even")):
             yield f"By the learner's class weights, a missed case costs {1 - cut:.3g}, and a false alarm {cut:.3g}."
         elif name == "cost" and (cut := get("tested_threshold", get("threshold"))):
@@ -139,7 +139,7 @@ def operator_in_words(operator: str | None, settings: Mapping[str, Any] | None) 
         case {"name": "projected", "alpha": share, "band": band}:
             does = (
                 f"it is one model, fitted to keep each row's old probability unless a retrain differs clearly from it "
-                f"(by about {band / 4:.2f} at a probability of 0.5), and then to keep {share:.0%} of the rest"
+                f"(by about {band / 4:.2f} at a probability of 0.5), and then to hold back {share:.0%} of the change"
             )
         case {"name": "distill", "alpha": share}:
             does = f"it learns {share:.0%} from the old model's scores and {1 - share:.0%} from the labels"

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from urllib.parse import quote
 
 from churn_core.outcome import Outcome
+from churn_core.report.guardrails import guardrails
 from churn_core.report.impact import impact_lines, who_sections
 from churn_core.report.key_figures import key_figures, side_by_side
 from churn_core.report.section import Section
@@ -57,6 +58,7 @@ def evidence(outcome: Outcome) -> str:
     rows, lines = side_by_side(outcome), [*key_figures(outcome), *impact_lines(outcome.impact, outcome.metrics)]
     parts = [
         section(Section("The figures", table=rows, remarks=lines)) if rows or lines else "",
+        section(checks) if (checks := guardrails(outcome.checks)) else "",
         *(f"Note: {plain(note)}" for note in outcome.notes),
         *map(section, who_sections(outcome.impact, outcome.metrics, outcome.positive)),
     ]

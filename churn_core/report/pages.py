@@ -3,22 +3,21 @@
 from collections.abc import Sequence
 
 from churn_core.config import CompareSettings
-from churn_core.outcome import Check, Outcome
+from churn_core.outcome import Outcome
 from churn_core.report import changes, compared
 from churn_core.report.comparison_result import ComparisonResult
 from churn_core.report.figures import transposed
+from churn_core.report.guardrails import guardrails
 from churn_core.report.impact import who_sections, why_sections
 from churn_core.report.key_figures import about_counts, key_figures, side_by_side
 from churn_core.report.page import Facts, Page, queries
 from churn_core.report.scores import score_sections
-from churn_core.report.section import Section, cut_short
+from churn_core.report.section import Section
 from churn_core.report.steps import next_steps
 from churn_core.report.summary import about_p, headline, summary, tone
 from churn_core.report.wording import cause_of, warnings_of
 from churn_core.runtime.masking import without_secrets
 from churn_core.tables.sources import display_name
-
-LISTED_CHECKS = 40
 
 
 def outcome_page(outcome: Outcome, facts: Facts, *more: Section | None, lead: Sequence[Section | None] = ()) -> Page:
@@ -31,7 +30,7 @@ def outcome_page(outcome: Outcome, facts: Facts, *more: Section | None, lead: Se
         Section("The reason", " ".join([finding, *counts, *about_p(outcome.ground, outcome.metrics)])),
         *(lead or [notes(outcome.notes)]),
         Section("The models side by side", table=transposed(rows), remarks=remarks) if rows else None,
-        _guardrails(outcome.checks),
+        guardrails(outcome.checks),
         *more,
     ]
     facts = [*facts, *[("Run", str(outcome.run_id)[:8])] * bool(outcome.run_id)]
@@ -76,16 +75,3 @@ def comparison_page(verdict: ComparisonResult, old: str, new: str, settings: Com
 
 def notes(lines: Sequence[str]) -> Section | None:
     return Section("Notes", remarks=lines) if lines else None
-
-
-def _guardrails(checks: Sequence[Check]) -> Section | None:
-    ranked = sorted(checks, key=lambda check: ("failed", "undecided", "passed").index(check.status))
-    rows = [[check.status, check.rule, str(check.detail), _at_fault(check)] for check in ranked[:LISTED_CHECKS]]
-    remarks = cut_short(LISTED_CHECKS, len(checks), "first {} checks")
-    header = ["result", "rule", "finding", "the first rows at fault" * any(check.rows for check in checks)]
-    return Section("Guardrails", table=[header, *rows], left=4, remarks=remarks) if rows else None
-
-
-def _at_fault(check: Check) -> str:
-    others = check.finding.figures.get("rows_at_fault", 0) - len(check.rows)
-    return ", ".join(check.rows) + f" and {others:,} more" * (others > 0)

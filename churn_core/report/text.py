@@ -69,12 +69,7 @@ def describe_activity(activity: Activity) -> list[str]:
 
 def describe_history(entries: Sequence[HistoryEntry]) -> str:
     columns = {name: FIGURES[name][1] for name in (deciding_figure(entry.metric) for entry in entries)}
-    columns |= {
-        "p_value": ".2g",
-        "churn": ".2%",
-        "wins": ",",
-        "losses": ",",
-    }  # p stands beside the metric that it tests
+    columns |= {"p_value": ".2g", "churn": ".2%", "wins": ",", "losses": ","}  # p stands beside its metric
     header = ["time (UTC)", "decision", "run", "data", "version", "anchor", *columns]
     header[header.index("p_value")] = "p of a gain"  # spelled out, since a reason may quote the p-value of a loss
     rows = [
@@ -83,7 +78,7 @@ def describe_history(entries: Sequence[HistoryEntry]) -> str:
             entry.decision,
             str(entry.run_id)[:8],
             (entry.data_fingerprint or "-")[:8],
-            *(figure(number, "d") for number in (entry.version, entry.anchor_version)),
+            *(figure(number, "d") for number in (entry.version or entry.candidate_version, entry.anchor_version)),
             *(figure(entry.metrics.get(name), spec) for name, spec in columns.items()),
         ]
         for entry in entries

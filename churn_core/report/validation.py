@@ -16,6 +16,7 @@ from churn_core.models.parts import parts_within
 from churn_core.report.section import Section
 from churn_core.run.attempt import Attempt
 from churn_core.run.plan import Plan
+from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.masking import without_secrets
 from churn_core.runtime.names import class_codes
 from churn_core.settings_file import PATH_SETTINGS
@@ -89,6 +90,10 @@ def _about_model(plan: Plan, result: Attempt) -> Iterator[str]:
         yield f"The steps are given {len(model.columns):,} columns, and may leave some out: {features}."
     else:
         yield f"It is {kind}, and reads {len(model.columns):,} features: {features}."
+    if plan.settings.require_approval and (own := _trees(model)):  # counting them takes a while
+        assert result.candidate.plain
+        usual = _trees(result.candidate.plain)
+        yield f"It has {own:,} trees, and an ordinary fit with its hyper-parameters has {usual:,}."
     # One model keeps the constraints of the plain fit. After a Pipeline's steps, those are not on the features.
     (plain,) = parts_within(result.candidate.plain)
     if members[1:] or plain.all_steps or len(plain.estimators) != 1 or len(model.classes) != 2:
@@ -100,6 +105,12 @@ def _about_model(plan: Plan, result: Attempt) -> Iterator[str]:
     for sign, verb in ((1, "falls"), (-1, "rises")):
         if own := [names[place] for place, way in constraints.monotone.items() if way == sign]:
             yield f'By constraint, the probability of "{scored}" never {verb} as these rise: {listed(own, 40)}.'
+
+
+def _trees(model: Classifier) -> int:
+    """Count the trees of a model that is a sum of them. Any other model has none."""
+    fitted = (estimator for part in parts_within(model) for estimator in part.estimators)
+    return sum(len(trees) for each in fitted for trees in adapter_for(each).trees(each) or ())
 
 
 def _described(version: Champion) -> dict[str, str]:

@@ -10,6 +10,7 @@ from churn_core.config import ExportSettings, PredictSettings, TrainSettings
 from churn_core.deployments.cli.flags import Json, RequirePromotion, with_settings
 from churn_core.deployments.cli.services import running
 from churn_core.deployments.cli.terminal import show, working
+from churn_core.errors import listed
 from churn_core.outcome import Outcome
 from churn_core.report.text import describe
 
@@ -66,6 +67,11 @@ def export(settings: ExportSettings, as_json: Json = False) -> None:
         f"Loaded without dechurn, it gives the version's probabilities on {done.checked_rows:,} {rows}, "
         f"to within {done.largest_difference:.1g}.",
         *([] if done.checked_on else ["No single training file is at hand. To check it on real rows, pass --data."]),
+        *(
+            f'Warning: the categories of "{name}" include {listed(words)}, which pandas.read_csv takes for missing. '
+            'If your code reads a file for this model, pass keep_default_na=False, na_values=[""].'
+            for name, words in done.missing_to_pandas.items()
+        ),
     ]
     show("\n".join(lines), asdict(done), as_json)
 

@@ -51,7 +51,8 @@ def init(
         f'It takes "{time}" for the time of the rows, so that is not a feature: the newest rows judge each retrain, '
         "and a refit then learns them."
         if time
-        else "No date is plainly the time of the rows. If a column is, set time: the newest rows are then learned too."
+        else "It cannot tell which column has the time of the rows. If one has, set time to its name, so that the "
+        "newest rows judge each retrain."
     )
     text = (
         f'Wrote {output}, to train "{model}" on the target "{target}".\n{timed}\nCheck it, then run:\n'

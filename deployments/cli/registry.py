@@ -73,7 +73,9 @@ def prune(
     files, size = sum(each.files for each in pruned), sum(each.bytes for each in pruned)
     lines = [f"{model} has nothing to prune."]
     if pruned:
-        what = f"{len(pruned):,} candidate{'s' * (len(pruned) > 1)} of {model}: {files:,} files, {size / 1e6:,.1f} MB"
+        what = (
+            f"{len(pruned):,} unused model{'s' * (len(pruned) > 1)} of {model}: {files:,} files, {size / 1e6:,.1f} MB"
+        )
         rows = [[f"run {each.run_id[:8]}", f"{each.files:,} files", f"{each.bytes / 1e6:,.1f} MB"] for each in pruned]
         lines = [f"{'Would remove' if dry_run else 'Removed'} {what}.", table(rows)]
     data = {"model": model, "dry_run": dry_run, "runs": [each.run_id for each in pruned], "files": files, "bytes": size}

@@ -23,6 +23,7 @@ from churn_core.exports.native import Native
 from churn_core.exports.standalone import calibrated
 from churn_core.exports.writing import write_export
 from churn_core.learners.catboost_leaves import counted
+from churn_core.models.adoption import Hints, wrap
 from churn_core.models.card import Card
 from churn_core.models.champion import Champion
 from churn_core.runtime.decision import Cutoff
@@ -231,3 +232,12 @@ def test_a_regressors_scores_with_no_calibration_are_rescaled():
     two = calibrated(np.array([[0.5], [-1.2]]), "scores", None)
     three = calibrated(np.array([[0.2, -0.6, -1.5]]), "scores", None)
     assert two.tolist() == [[0.25, 0.75], [1, 0]] and three[0] == pytest.approx([0.75, 0.25, 0])
+
+
+def test_an_export_names_the_categories_that_pandas_would_read_as_missing(tmp_path):
+    table, labels = applicants(400, 9)
+    table["region"] = table["region"].replace({table["region"][0]: "n/a"}).astype("category")
+    model = wrap(lightgbm().fit(table, labels), Hints())
+    done = write_export(as_champion(model, table), tmp_path / "out", "native", table, None)
+    assert done.missing_to_pandas == {"region": ["n/a"]}
+    assert write_export(retrained("lightgbm"), tmp_path / "other", "native", ROWS, None).missing_to_pandas == {}

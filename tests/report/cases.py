@@ -87,6 +87,7 @@ def decisions():
     cases["needs labels"].scores = cases["review"].scores.assign(label=np.nan)
     signed = {"require_approval": True, "promote": "unless-worse", "grades": [0.1, 0.3]}
     cases["awaiting approval"] = trained(book, operator="projected", **signed)
+    cases["awaiting approval"].given["trees"] = load(5).model.predictor.estimator.inner.num_trees()
     cases["approved"] = decided(
         approval("m", "approve", "Model Risk", reason="Signed off"), **cases["awaiting approval"].given
     )

@@ -134,8 +134,8 @@ def routine(r):
     by = f"improves by {-r.change_per_diff:.3f} for each labelled diff" if r.change_per_diff else change(r)
     return r.gate.ground == "routine" and r.deciding_p_value > 0.05 and (
         "Acceptable: nothing shows that the new model is worse than the old one, or that it is better. "
-        f"A routine retrain, with no proven gain and no significant loss (p = {r.deciding_p_value:.2g}): {r.title} "
-        f"{by}. What p means: if the new model were no worse, luck would make it look this bad "
+        f"A routine retrain, with no proven gain and no significant loss (p of a loss = {r.deciding_p_value:.2g}): "
+        f"{r.title} {by}. What p means: if the new model were no worse, luck would make it look this bad "
         f"{odds(r.deciding_p_value)}. It is significant if p ≤ 0.05. The test found no significant loss. "
         "That does not prove that there is none, least of all on few rows."
     )  # fmt: skip
@@ -236,7 +236,7 @@ FIGURES = [
         for plain in ["" if r.plain_churn is None else f", against {r.plain_churn:.2%} for a plain retrain"]),
     lambda r: f"Churn ratio {r.churn / r.plain_churn:.2f} (a plain retrain is 1).",
     lambda r: r.name != "accuracy" and
-        f"The test goes by {r.title}, where rows differ in worth, so wins and losses may lean the other way.",
+        f"The test goes by {r.title}, in which some rows count more, so wins and losses may lean the other way.",
     lambda r: r.threshold == CUTOFF and
         f'At this cut-off a missed case costs {1 - CUTOFF:g}, and a false alarm {CUTOFF}. Rows are flagged as "1" from '
         f'a probability of {CUTOFF}. Cut-off: {CUTOFF}, on the probability of "1".',
@@ -267,6 +267,7 @@ MODELS = [
     lambda r: f'The label is the column "bad" of data.csv, with fingerprint '
         f'{(r.start or r.ledger[-1]).data_fingerprint}.',
     lambda r: r.given.operator not in ("carry", "ensemble") and f"It is one LGBMClassifier, and reads {features(r)}.",
+    lambda r: f"It has {r.given.trees:,} trees, and an ordinary fit with its hyper-parameters has 30.",
     lambda r: r.given.operator in ("carry", "ensemble") and
         f"It is an ensemble of {2 + (r.given.operator == 'ensemble')} models, and reads {features(r)}.",
     lambda r: r.ledger and f"Any other setting has its default in dechurn {__version__}. The learner's "
@@ -292,7 +293,7 @@ MODELS = [
     lambda r: (o := r.operator_settings).name == "projected" and
         f'The new model is anchored by "projected deadband of {o.band} with a carry of {o.alpha}": it is one model, '
         "fitted to keep each row's old probability unless a retrain differs clearly from it (by about "
-        f"{o.band / 4:.2f} at a probability of 0.5), and then to keep {o.alpha:.0%} of the rest.",
+        f"{o.band / 4:.2f} at a probability of 0.5), and then to hold back {o.alpha:.0%} of the change.",
     lambda r: r.found.auto_chose.figures.rule == "usual-deadband" and
         f"--operator {r.given.operator} chose {r.operator}: nothing shows that it is worse in cost than a plain "
         f"retrain, on the {len(r.given.data) - 2000} newest training rows that the champion has not seen. "

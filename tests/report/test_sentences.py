@@ -26,7 +26,7 @@ SHOWN = {
     "held": (["too close"], ["What --operator ensemble chose"], ["auto chose"]),
     "broken": (["the new data looks broken", "looks inverted"], [], ["Warning", "did better", "A weaker anchor"]),
     "review": ([RESTART], [], []),
-    "approved": (["signed off", RESTART], [], []),
+    "approved": (["signed off", RESTART], ["trees, and an ordinary fit"], []),
     "compared files": (["40.0% of the old predictions (2,000 of 5,000)", "Cut-off: 0.3"], [], []),
     "compared versions": (["Cut-off: 0.3", "Cost improves"], [], []),
     "backtest": (["Learner: logistic", "Cut-off: none set", "alpha = 0.3"], ["(misses)"], []),

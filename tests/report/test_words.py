@@ -101,7 +101,7 @@ def test_the_table_names_the_models_as_they_stand_after_the_decision():
             "800 of 1,000 rows that have a label. Those are one-sided",
         ),
         ({"labelled_rows": 1000, "one_sided_labels": 1}, None, "So may churn and the flag rate"),
-        ({}, "cost", "goes by cost, where rows differ in worth"),
+        ({}, "cost", "goes by cost, in which some rows count more"),
     ],
 )
 def test_figures_that_differ_come_with_a_reason(metrics, metric, reason):

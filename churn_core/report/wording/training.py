@@ -57,7 +57,7 @@ def _auto_chose(f: Figures) -> str:
 def _anchor_output(f: Figures) -> str:
     cutoff = f", with a cut-off at {f.threshold:g}" if "threshold" in f else ""
     label = f' (for class "{f.label}")' if "label" in f else ""
-    return f"When the champion is the anchor, {_OUTPUTS[f.output]}{cutoff}{label}."
+    return f"For a retrain to stay close to this model, {_OUTPUTS[f.output]}{cutoff}{label}."
 
 
 def _input_changed(f: Figures) -> str:
