@@ -44,7 +44,7 @@ def one_trial(table: pd.DataFrame, seed: int, operator: str) -> dict[str, object
 
 if __name__ == "__main__":
     adult = pd.read_parquet(Path(sys.argv[1]) / "adult.parquet")
-    operators = sys.argv[2:] or ["ensemble", "rcp", "none"]
+    operators = sys.argv[2:] or ["auto", "rcp", "none"]
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         os.environ["DECHURN_HOME"] = folder

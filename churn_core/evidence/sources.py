@@ -141,7 +141,7 @@ class Source:
 
     def stream(self, id: str | None) -> Iterator[pd.DataFrame]:
         flags = [("--id", id), *((f"--{role}", name) for role, name in self.extra.items())]
-        require_columns(self.head, flags, self.title.capitalize())
+        require_columns(self.head, flags, f"The table of {self.title}")
         columns = ({"id": id} if id else {}) | self.columns
         numbers: Schema = {name: "number" for role, name in columns.items() if ":" in role or role == "weight"}
         for batch in self._batches(list(dict.fromkeys(columns.values())), numbers):
