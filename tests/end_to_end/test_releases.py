@@ -71,6 +71,10 @@ def differences(then, now, path=""):
         yield from (f"{path}: {note} is gone" for note in then if note not in now)
     elif path == "/compare/reason":  # the advice after its first sentence may be put better
         yield from differences(then.partition(". ")[0], now.partition(". ")[0], f"{path}/finding")
+    elif path == "/review/reason":  # a new decision may be put better, but it has the same verdict and p-value
+        yield from differences(*(re.findall(r"^[^:]+|p = [\d.]+", each) for each in (then, now)), f"{path}/finding")
+    elif re.fullmatch(r"/diffs/power|/\w+/next_steps/\d+/text", path):  # so may advice. Its commands stay.
+        yield from [] if now else [f"{path} is empty"]
     elif isinstance(then, dict) and isinstance(now, dict):
         yield from (f"{path}/{key} is gone" for key in then.keys() - now.keys())
         for key in (then.keys() & now.keys()) - set(() if "history" in path else NEW_EACH_RUN):

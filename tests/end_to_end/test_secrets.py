@@ -38,6 +38,7 @@ class Remote(Ridge):
 def test_no_secret_is_stored_and_a_retrain_inherits_its_reference(home, tmp_path, monkeypatch):
     (tmp_path / "remote.py").write_text(LEARNER)
     monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setenv("DECHURN_DEBUG", "1")  # so that the logs have tracebacks too
     tables = [reply(customers(rows).to_csv(index=False).encode()) for rows in (300, 400, 500)]
     secret, plain = "Zq81" + "xW", {"operator": "none", "promote": "always"}
     with serving(*tables, *[tables[-1]] * 4, reply(status=403)) as (address, _):
