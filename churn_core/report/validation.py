@@ -90,10 +90,10 @@ def _about_model(plan: Plan, result: Attempt) -> Iterator[str]:
         yield f"The steps are given {len(model.columns):,} columns, and may leave some out: {features}."
     else:
         yield f"It is {kind}, and reads {len(model.columns):,} features: {features}."
-    if plan.settings.require_approval and (own := _trees(model)):  # counting them takes a while
+    if plan.settings.require_approval and (trees := _trees(model)):  # counting them takes a while
         assert result.candidate.plain
         usual = _trees(result.candidate.plain)
-        yield f"It has {own:,} trees, and an ordinary fit with its hyper-parameters has {usual:,}."
+        yield f"It has {trees:,} trees, and an ordinary fit with its hyper-parameters has {usual:,}."
     # One model keeps the constraints of the plain fit. After a Pipeline's steps, those are not on the features.
     (plain,) = parts_within(result.candidate.plain)
     if members[1:] or plain.all_steps or len(plain.estimators) != 1 or len(model.classes) != 2:
