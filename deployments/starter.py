@@ -19,6 +19,7 @@ from churn_core.tables.sources import QUERY_ON
 from churn_core.tables.target import FEW_CLASSES
 
 USUAL_TARGETS = ("label", "target", "class", "y", "outcome")
+FIRST_ROWS, MOST_ROWS = 2_000, 1_000_000  # that are read to guess the settings
 _TIME_NAME = re.compile(
     r"(?i)((event|snapshot|report(ing)?|observation|application|transaction|txn|order|record|as)[ _-]?)?"
     r"(date|time|datetime|timestamp|ts|dt|day|week|month|period|of([ _-]?date)?)|created([ _-]?(at|on|date|time))?"
@@ -66,7 +67,7 @@ def write_config(settings: InitSettings, output: Path) -> tuple[str, str, str | 
     if output.exists():
         raise InputError(f"{output} exists already.", "Move it away, or choose another file with --output.")
     data, target, model = settings.data, settings.target, settings.model
-    table = next(read_batches(data, settings, rows=2_000, verbatim=filter(None, [target])))
+    table = next(read_batches(data, settings, rows=FIRST_ROWS, verbatim=filter(None, [target])))
     require_columns(table.frame, [("--target", target)], table.name)
     columns = list(table.frame)
     target = target or _guessed_target(table)
@@ -78,7 +79,7 @@ def write_config(settings: InitSettings, output: Path) -> tuple[str, str, str | 
         data = relative[0] + os.path.relpath(data[relative.end() :], output.resolve().parent)
     source = {"data": data} | settings.model_dump(include=set(ReadOptions.model_fields), exclude_defaults=True)
     dates = [name for name, kind in table.schema.items() if kind == "date" and not match_columns([target], [name])]
-    time = _rows_time(table.frame[dates])
+    time = _rows_time(_dates_to_judge(table, dates, settings))
     examples = EXAMPLES | ({"time": time or dates[0]} if dates else {})
 
     fields = TrainSettings.model_fields | ScheduleSettings.model_fields
@@ -110,6 +111,14 @@ def _guessed_target(table: Table) -> str:
         f"It is unclear which column of {table.name} is the label.",
         "Name it with --target." + (f" These have few enough values to be classes: {listed(few)}." if few else ""),
     )
+
+
+def _dates_to_judge(first: Table, names: list[str], settings: InitSettings) -> pd.DataFrame:
+    """Return the date columns, with more rows if one has a single value so far, as when the first month is large."""
+    if len(first.frame) < FIRST_ROWS or all(first.frame[name].nunique() != 1 for name in names):
+        return first.frame[names]
+    more = next(read_batches(settings.data, settings, rows=MOST_ROWS, only=names))
+    return more.frame[[name for name in names if more.schema[name] == "date"]]
 
 
 def _rows_time(dates: pd.DataFrame) -> str | None:

@@ -42,3 +42,12 @@ def test_init_sets_the_time_only_where_it_is_plain(tmp_path, dates, time):
     assert write_config(InitSettings(data=str(tmp_path / "t.csv")), tmp_path / "c.toml")[2] == time
     settings = load_settings(TrainSettings, tmp_path / "c.toml")
     assert (settings.time, settings.refits, settings.promote) == (time, True, "unless-worse")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_init_finds_the_time_when_the_first_month_has_many_rows(tmp_path, suffix):
+    months = pd.date_range("2026-01-01", periods=3, freq="MS").repeat(4_000)
+    codes = ["1"] * 11_999 + ["A"]
+    frame = pd.DataFrame({"exported": DAYS[-1], "issue_d": months, "code": codes, "label": [0, 1] * 6_000})
+    getattr(frame, f"to_{suffix}")(path := tmp_path / f"t.{suffix}", index=False)
+    assert write_config(InitSettings(data=str(path)), tmp_path / "c.toml")[2] == "issue_d"
