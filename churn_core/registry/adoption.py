@@ -180,6 +180,8 @@ def notes_on(source: Adopted, settings: AdoptSettings) -> list[Finding]:
             notes.append(note("threshold-from-sample"))
     elif not model.has_probabilities:
         notes.append(note("no-probabilities"))
+    if card.grades:
+        notes.append(note("adopted-grades", label=card.positive, edges=", ".join(f"{e:g}" for e in card.grades)))
     if sample is None:
         notes.append(note("no-sample"))
     return notes

@@ -19,6 +19,10 @@ from churn_core.report.wording import cause_of, outcome_of, warnings_of
 
 _ANSWERS = ("approve", "reject")
 _IN_MARKDOWN = ("Population stability", "Limits")
+_WAITS = (
+    "It has not been approved yet. An approval puts exactly this model in use. If a schedule retrains it, you can also "
+    "decide in Prefect's UI, with a Custom run of its deployment of the flow that is named approval."
+)
 _LAPSED = "This candidate no longer waits: another has replaced it, or the champion has changed."
 
 
@@ -130,9 +134,7 @@ def _approval(judged: Outcome, status: Status) -> Section:
     version = f", registered as version {judged.candidate_version}" if judged.candidate_version else ""
     text = f"This page is about the model of run {run}{version}."
     if last.decision == "awaiting-approval":
-        text += (
-            f" {_LAPSED}" if lapsed else " It has not been approved yet. An approval puts exactly this model in use."
-        )
+        text += f" {_LAPSED if lapsed else _WAITS}"
     elif not (last.version or last.kind == "reject"):
         text += " It goes live only by approval, and is not waiting for one."
     same = last.kind in _ANSWERS and last.user == decisions[0].user

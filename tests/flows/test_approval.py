@@ -146,7 +146,9 @@ def test_approval_stays_required_after_a_rejection_a_rollback_and_an_adoption():
     assert month(3, promote="unless-worse").decision == "awaiting-approval"
     assert "approval-overridden" in codes(promote("m", held.run_id).warnings)
     joblib.dump(GaussianNB().fit(LIVE[["age"]].fillna(0), customers(300, seed=9)["label"]), "own.joblib")
-    assert "approval-overridden" in codes(adopt(AdoptSettings(source="own.joblib", model="m")).warnings)
+    adopted = adopt(AdoptSettings(source="own.joblib", model="m", grades=[0.1, 0.25], positive="leave"))
+    assert "approval-overridden" in codes(adopted.warnings)
+    assert any(re.fullmatch(r"Its risk grades, .*: 0\.1, 0\.25\.", each) for each in adopted.notes)
 
 
 def test_a_trial_that_passes_waits_for_approval_and_loads_as_the_candidate_throughout(months):

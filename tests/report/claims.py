@@ -210,7 +210,8 @@ DECISIONS = [
         "run's report shows where the predictions change, and how the probabilities move. It is among that run's "
         "artifacts in MLflow, and is named training.html once the model is promoted.",
     lambda r: r.ledger[-1].decision == "awaiting-approval" and
-        "It has not been approved yet. An approval puts exactly this model in use. "
+        "It has not been approved yet. An approval puts exactly this model in use. If a schedule retrains it, you can "
+        "also decide in Prefect's UI, with a Custom run of its deployment of the flow that is named approval. "
         "Try it on live rows: dechurn compare champion candidate --model m --data FILE",
     lambda r: not r.version and
         f"Approve it as version {r.ledger[-1].candidate_version:d}: dechurn approve --model m --run {r.run}",

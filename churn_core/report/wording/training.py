@@ -179,6 +179,9 @@ SENTENCES: Sentences = {
     "adopted-cutoff": lambda f: (
         f"It flags {listed([f.label])} from a probability of {f.threshold:g}, and so will its successors."
     ),
+    "adopted-grades": lambda f: (
+        f"Its risk grades, and its successors', end at these probabilities of {listed([f.label])}: {f.edges}."
+    ),
     "threshold-from-sample": lambda f: (
         "That threshold was found on --data. If the model trained on those rows, it may be too high."
     ),
