@@ -46,7 +46,10 @@ def both_uis(
 
 
 def _port(ui: Ui, given: int | None) -> int:
-    return usual_port(USUAL_PORTS[ui]) if given is None else given
+    """If the usual port is taken, prefer the one that the stored links have, so that they need no rewriting."""
+    if given is not None:
+        return given
+    return usual_port(USUAL_PORTS[ui]) or usual_port(urlsplit(local_ui(ui)).port or 0)
 
 
 @contextmanager
@@ -78,7 +81,10 @@ def _take_links(prefect: PrefectServer, own: dict[Ui, str], warn: Callable[[str]
     from churn_core.registry.connection import open_store
     from churn_core.registry.relinking import relink_to_prefect
 
-    changed = {ui: address for ui, address in own.items() if address != local_ui(ui)}
+    unfinished = home() / "ui" / "relinking"  # it stays if the rewriting fails or is interrupted
+    changed = {ui: address for ui, address in own.items() if address != local_ui(ui) or unfinished.exists()}
+    if changed and prefect.log:
+        unfinished.touch()
     for ui, address in changed.items():
         remember_port(ui, urlsplit(address).port or 0)
     if not (changed and prefect.log):  # a team's Prefect server also holds other people's links
@@ -90,9 +96,11 @@ def _take_links(prefect: PrefectServer, own: dict[Ui, str], warn: Callable[[str]
                 relink_to_prefect(store, changed["prefect"], {each["flow_run_id"] for each in verdicts})
             for verdict in verdicts if "mlflow" in changed else ():
                 text = re.sub(rf"(?<=\]\()http://{re.escape(HOST)}:\d+(?=/#/)", changed["mlflow"], verdict["data"])
-                client.request("PATCH", "/artifacts/{id}", path_params={"id": verdict["id"]}, json={"data": text})
+                if text != verdict["data"]:
+                    client.request("PATCH", "/artifacts/{id}", path_params={"id": verdict["id"]}, json={"data": text})
+        unfinished.unlink()
     except (OSError, DechurnError, httpx.HTTPError) as error:
-        warn(f"Some links between Prefect and MLflow still have an earlier port: {told(error)}.")
+        warn(f"Some links between Prefect and MLflow still have an earlier port: {told(error)}. A restart mends them.")
 
 
 def _verdicts(client: Any) -> Iterator[dict[str, Any]]:

@@ -15,7 +15,7 @@ from churn_core.outcome import finite
 from churn_core.progress import progress
 from churn_core.report.wording import as_json
 from churn_core.runtime.masking import without_secrets
-from churn_core.studies.advice import Row, advise, against_bars, bars_of, loop_table, too_strong
+from churn_core.studies.advice import Row, advise, against_bars, bars_of, loop_table, too_strong, too_weak
 from churn_core.studies.backtest import Lineage, cut_versions, most_promising, operators_to_replay, summarize
 from churn_core.studies.loop import Loop, Replay, policies
 from churn_core.tables.schemes import is_database
@@ -81,7 +81,7 @@ def backtest(settings: BacktestSettings) -> dict[str, Any]:
 def _replay(loop: Loop, replays: list[Replay], settings: BacktestSettings) -> tuple[list[Row], Row, dict[str, float]]:
     """Return the rows of the policies, the row of the simple rival, and the bars that they are held to.
 
-    If no policy meets the bars, the nearest is replayed with ever weaker anchors, until one does or churn is too high.
+    If no policy meets the bars, the nearest is replayed with ever weaker anchors, until one does or is too weak.
     """
     retrains = len(loop.periods.scored) - 1
     progress().stage(f"Replaying {retrains} retrain{'s' * (retrains != 1)}", retrains * (len(replays) + 1))
@@ -99,7 +99,7 @@ def _replay(loop: Loop, replays: list[Replay], settings: BacktestSettings) -> tu
         progress().stage(f"Trying a weaker anchor: {weaker.name}", retrains)
         done.append((weaker, studies.replay_policy(weaker)))
         *rows, rival = table()
-        if not too_strong(rows) or "churn_ratio" in rows[-1]["misses"]:
+        if not too_strong(rows) or too_weak(rows[-1]):
             break
     return rows, rival, bars
 

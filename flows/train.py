@@ -14,9 +14,9 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_attempt
 from churn_core.config import MAX_CHAINS, TrainSettings
 from churn_core.errors import InputError
 from churn_core.findings import Finding
+from churn_core.flows.custom_run import with_overrides
 from churn_core.flows.ending import finish
 from churn_core.flows.naming import named, rename
-from churn_core.flows.overrides import about_overrides, with_overrides
 from churn_core.flows.steps import TaskSteps
 from churn_core.method.recipe import LAUNCH_CHAINS
 from churn_core.outcome import DecisionRecord, Outcome
@@ -36,6 +36,7 @@ from churn_core.report.run_sections import model_sections, training_facts, train
 from churn_core.report.wording import notes_of, outcome_of
 from churn_core.run.attempt import attempt
 from churn_core.run.identity import candidate_key, digest, run_key
+from churn_core.run.overrides import about_overrides
 from churn_core.run.plan import Plan
 from churn_core.run.recorded_settings import RecordedSettings
 from churn_core.run.renaming import with_renames

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from churn_core.progress import progress
 from churn_core.runtime.secrets import block_readers
-from churn_core.tasks.run_logs import shorten_run_logs, task_names
+from churn_core.tasks.run_logs import mark_task_run, shorten_run_logs
 from churn_core.tasks.secrecy import mask_run_logs, masked_errors, read_block
 
 P = ParamSpec("P")
@@ -43,12 +43,11 @@ def step(
     core.
     """
 
-    task_names.add(name)
-
     def decorate(function: Callable[P, R]) -> Task[P, R]:
         @wraps(function)
         def counted(*args: P.args, **kwargs: P.kwargs) -> R:
             _count()
+            mark_task_run()
             if stage:
                 progress().stage(stage)
                 get_run_logger().info(f"{stage}.")

@@ -2,12 +2,14 @@
 
 import logging
 import os
+from collections import deque
 
 from prefect.context import FlowRunContext
+from prefect.runtime import task_run
 
 from churn_core.errors import DechurnError
 
-task_names: set[str] = set()  # of our tasks, since a user's own may run in the same process
+_our_task_runs: deque[str | None] = deque(maxlen=1000)  # the latest, by id
 _failed: set[str] = set()  # the flow runs whose failure is logged
 
 
@@ -16,12 +18,17 @@ def shorten_run_logs() -> None:
     logging.getLogger("prefect.flow_runs").addFilter(_of_flow)
 
 
+def mark_task_run() -> None:
+    """Mark the current task run as ours. A user's own tasks may run in the same process, and even have our names."""
+    _our_task_runs.append(task_run.id)
+
+
 def _of_task(record: logging.LogRecord) -> bool:
     """Prefect's graph shows how each task ended, and the flow logs the error that one raises."""
     ended = str(record.msg).startswith(
         ("Finished in state Completed()", "Finished in state Failed(", "Task run failed")
     )
-    return not (ended and getattr(record, "task_name", None) in task_names)
+    return not (ended and getattr(record, "task_run_id", None) in _our_task_runs)
 
 
 def _of_flow(record: logging.LogRecord) -> bool:

@@ -23,7 +23,7 @@ from churn_core.registry.runs import NOTE, Run, decision_name, with_accuracy_gai
 from churn_core.report import markdown
 from churn_core.report.figures import FIGURES, deciding_figure
 from churn_core.report.page import REPORT_FILE, TRAINING_REPORT_FILE
-from churn_core.report.summary import MISLEADING
+from churn_core.report.summary import labels_mislead
 
 _REGISTERED_AS = "mlflow.modelVersions"  # a logged model's tag, as `mlflow.register_model` sets it
 _BY_COMMAND = {"adopt": "adoption", "promote": "hand", "approve": "approval", "review": "review"}
@@ -49,6 +49,8 @@ def _deciding_metric(entry: Entry) -> str | None:
     heading, spec = FIGURES[name]
     if get(name) is None:
         return f"{heading}, on {get('labels'):,} labelled changes" if get("labels") else f"{heading}, not measured"
+    if labels_mislead(entry):
+        return f"{heading}, with no fair test"
     before = "at" if get(f"anchor_{name}") is None else f"from {get(f'anchor_{name}'):{spec}} to"
     return f"{heading}, {before} {get(name):{spec}}"
 
@@ -101,7 +103,7 @@ def show_first_scores(store: Store, version: ModelVersion, retrain: Entry) -> No
     An adopted version has none of its own. Nor has one that was judged by labelling only its changed predictions.
     """
     get = retrain.metrics.get
-    if get("anchor_accuracy") is None or get("one_sided_labels") or retrain.ground in MISLEADING:
+    if get("anchor_accuracy") is None or get("one_sided_labels") or labels_mislead(retrain):
         return
     source = active_run(store, version.run_id)
     if source is None or not math.isnan(source.data.metrics.get("accuracy", math.nan)):

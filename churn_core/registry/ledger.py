@@ -11,6 +11,7 @@ from churn_core.legacy.reasons import findings_of
 from churn_core.models.formats import APPROVAL_FORMAT, STORE_FORMAT
 from churn_core.outcome import HistoryEntry
 from churn_core.registry.tag_records import TagRecords
+from churn_core.report.summary import EARLIER_VERDICTS
 from churn_core.report.wording import in_words, reason_of
 from churn_core.stored_names import stored_as
 
@@ -56,9 +57,11 @@ class Entry(HistoryEntry):
 
     @classmethod
     def of(cls, facts: Mapping[str, Any]) -> "Entry":
-        """Build an entry from a run's tags and its outcome."""
+        """Build an entry from a run's tags and its outcome. Of the notes, it keeps only an earlier verdict."""
         kept = {name: value for name, value in facts.items() if name in cls.model_fields and name not in _NOT_KEPT}
-        findings = [each for each in kept.get("findings", ()) if each.severity != "note"]
+        findings = [
+            each for each in kept.get("findings", ()) if each.severity != "note" or each.code in EARLIER_VERDICTS
+        ]
         entry = cls.model_validate(kept | {"reason": kept["reason"][:LONGEST_REASON], "findings": findings})
         return entry.changed(candidate=entry.candidate or entry.run_id) if entry.model_uri else entry
 

@@ -113,10 +113,13 @@ def by_hand(code: str, reason: str | None, by: str | None = None, **figures: obj
 
 
 def submitted_with(submission: Entry) -> list[Finding]:
-    """Return a submission's findings for its approval or rejection: its warnings, and its reason as a note."""
+    """Return a submission's findings for its approval or rejection: its warnings, and its reason as a note.
+
+    One that was submitted by hand also has the gate's verdict.
+    """
     reasons = [each for each in submission.findings if each.severity == "reason"]
-    warnings = [each for each in submission.warnings if each.code != "approval-lapses"]
-    return [*warnings, finding("submitted-because", *reasons, time=f"{submission.time:%Y-%m-%d %H:%M}").as_note()]
+    kept = [each for each in submission.findings if each.severity != "reason" and each.code != "approval-lapses"]
+    return [*kept, finding("submitted-because", *reasons, time=f"{submission.time:%Y-%m-%d %H:%M}").as_note()]
 
 
 def overridden(last: Entry) -> list[Finding]:

@@ -23,7 +23,7 @@ def planned_parameters(plan: Plan) -> dict[str, Any]:
     """Return the parameters that are known before training, so that a run which fails has them too."""
     settings, recipe, has_champion = plan.settings, plan.recipe, plan.inputs.anchor is not None
     takes_effect = {
-        "promote": has_champion,
+        "promote": has_champion or settings.promote == "never",
         "holdout": not settings.eval,
         "max_loss": recipe.operator.tunes,
         "ship": recipe.chains and plan.anchor is None,

@@ -52,12 +52,13 @@ def decision_name(outcome: Outcome) -> str:
 
 
 def with_accuracy_gain(metrics: Mapping[str, Any]) -> dict[str, Any]:
-    """Add wins less losses, per row. Unlike accuracy, it can be estimated from a labelled sample of the diffs."""
-    get = metrics.get
-    if get("wins") is None or get("churn") is None or not (rows := get("labels", get("labelled_rows"))):
-        return {**metrics, "accuracy_gain": None}
-    per_row = (metrics["wins"] - metrics["losses"]) / rows
-    return {**metrics, "accuracy_gain": per_row * metrics["churn"] if get("labels") else per_row}
+    """Add the change in accuracy. Unlike accuracy itself, it can be estimated from a labelled sample of the diffs."""
+    get, gain = metrics.get, None
+    if get("labels") and get("wins") is not None and get("churn") is not None:
+        gain = (metrics["wins"] - metrics["losses"]) / metrics["labels"] * metrics["churn"]
+    elif get("accuracy") is not None and get("anchor_accuracy") is not None:
+        gain = metrics["accuracy"] - metrics["anchor_accuracy"]
+    return {**metrics, "accuracy_gain": gain}
 
 
 def _report_copy(run: str) -> Path:

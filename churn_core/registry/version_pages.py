@@ -5,6 +5,7 @@ that was missed.
 """
 
 import json
+import re
 from shlex import quote
 
 from mlflow.entities import Run as StoredRun
@@ -54,7 +55,8 @@ def first_tags(entry: Entry) -> dict[str, str]:
 
 def record_of(entry: Entry) -> str:
     facts = entry.model_dump(include={"data_fingerprint", "candidate_key"}, exclude_none=True)
-    return json.dumps(facts | {"reason": entry.reason[:_LONGEST_REASON]}, ensure_ascii=False)[:_LONGEST]
+    reason = re.sub(r"[\x00-\x1f]", " ", entry.reason[:_LONGEST_REASON])  # so that JSON at most doubles its length
+    return json.dumps({"format": STORE_FORMAT, **facts, "reason": reason}, ensure_ascii=False)
 
 
 def first_description(entry: Entry) -> str:

@@ -50,10 +50,11 @@ _BY_GROUND = {
     "no-change": "Nothing to gain: on the rows with a label, the new model puts nothing right and nothing wrong.",
     "awaiting-labels": "No verdict yet: it takes the true outcomes of some rows on which the two models disagree.",
 }
-# Reason codes for which the figures that need labels would mislead.
-MISLEADING = ("awaiting-labels", "broken-data", "immature-labels", "no-fair-test", "one-class")
+# Findings under which the figures that need labels would mislead.
+_MISLEADING = ("awaiting-labels", "broken-data", "immature-labels", "no-fair-test", "one-class")
 # Findings whose first detail is the reason of an earlier decision on the same candidate.
-_EARLIER_VERDICTS = ("gate-had-rejected", "gate-had-said", "submitted-because")
+EARLIER_VERDICTS = ("gate-had-rejected", "gate-had-said", "submitted-because")
+_PASSED = ("better", "not-worse", "routine", "always")
 _BY_DECISION = {
     "launched": "This is the first version, so there is no earlier one to beat.",
     "adopted": "Your model is registered, and predicts as it did before.",
@@ -96,33 +97,44 @@ def tone(decision: str, ground: str | None, findings: Sequence[Finding]) -> Tone
 
 def tested_ground(outcome: Outcome) -> str | None:
     """Return the gate's ground for this candidate, also where a person decided after the gate."""
-    earlier = (each.details[0].code for each in outcome.findings if each.code in _EARLIER_VERDICTS and each.details)
+    earlier = (each.details[0].code for each in outcome.findings if each.code in EARLIER_VERDICTS and each.details)
     return next((code for code in earlier if code in _BY_GROUND and code != BY_HAND), outcome.ground)
 
 
+def labels_mislead(outcome: Outcome) -> bool:
+    """Return whether the figures that need labels cannot be trusted, whatever was decided and by whom.
+
+    The cause may be the gate's ground, or only a warning, as it is under `--promote always` and `--promote never`.
+    """
+    codes = {tested_ground(outcome), *(each.code for each in outcome.warnings)}
+    return bool(outcome.metrics.get("one_sided")) or not codes.isdisjoint(_MISLEADING)
+
+
 def _overruling(outcome: Outcome) -> str | None:
-    """Say what a person overruled in promoting a candidate by hand, or return None if it had no verdict."""
+    """Say what the verdict had been on a candidate that was promoted by hand, or return None if it had none."""
     codes = {each.code for each in outcome.findings}
     chose = "a person " + ("promoted this model" if outcome.version else "submitted this model for approval")
     if "validator-had-rejected" in codes:
         return f"Overruled: {chose}, though a validator had rejected it."
-    if not codes & {*_EARLIER_VERDICTS}:
+    if codes.isdisjoint(EARLIER_VERDICTS):
         return None
-    had = "rejected it" if "gate-had-rejected" in codes else "not passed it"
-    ground = tested_ground(outcome) or BY_HAND
+    if (ground := tested_ground(outcome) or BY_HAND) == "never":
+        return f"Decided by hand: {chose}. Its run had been set to leave the decision to a person."
     said = "" if ground == BY_HAND else f' Its verdict was: "{_BY_GROUND[ground]}"'
+    if ground in _PASSED:
+        return f"Decided by hand: {chose}, after the gate had passed it.{said}"
+    had = "rejected it" if "gate-had-rejected" in codes else "not passed it"
     return f"Overruled: {chose}, though the gate had {had}.{said}"
 
 
 def judgement(ground: str | None, metrics: Metrics, metric: str | None) -> list[str]:
     """Return sentences that say whether the new model is good, and give the figure that shows it."""
-    return [*filter(None, [_BY_GROUND.get(ground or "")]), *_deciding_change(ground, metrics, metric)]
+    misleads = metrics.get("one_sided") or ground in _MISLEADING
+    return [*filter(None, [_BY_GROUND.get(ground or "")]), *([] if misleads else _deciding_change(metrics, metric))]
 
 
-def _deciding_change(ground: str | None, metrics: Metrics, metric: str | None) -> list[str]:
+def _deciding_change(metrics: Metrics, metric: str | None) -> list[str]:
     name, get, lines = deciding_figure(metric), metrics.get, list[str]()
-    if get("one_sided") or ground in MISLEADING:
-        return lines
     if get(name) is not None and get("anchor_" + name) is not None:
         rows = " on the rows with a label" * is_partial(metrics) + ", before the refit" * bool(get("refit_rows"))
         lines.append(f"{title_of(name)} {from_to(name, metrics['anchor_' + name], metrics[name])}{rows}.")
@@ -173,7 +185,8 @@ def summary(outcome: Outcome) -> str:
     else:
         ground = tested_ground(outcome)
         verdict = (outcome.ground == BY_HAND and _overruling(outcome)) or _BY_GROUND.get(outcome.ground or "")
-        lines = [*filter(None, [verdict]), *_deciding_change(ground, outcome.metrics, outcome.metric)]
+        lines = [*filter(None, [verdict])]
+        lines += [] if labels_mislead(outcome) else _deciding_change(outcome.metrics, outcome.metric)
         lines += contrary_swaps(ground, outcome.impact)
         if outcome.ground == "guardrail" and (failures := outcome.findings[0].details):
             lines[1:] = [f"The finding: {failures[0].details[0].text}."]

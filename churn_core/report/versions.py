@@ -11,7 +11,7 @@ from churn_core.outcome import Outcome
 from churn_core.report import plots
 from churn_core.report.figures import FIGURES, UNDEFINED, deciding_figure, figure, is_share, title_of, which_is_better
 from churn_core.report.section import Section, cut_short
-from churn_core.report.summary import MISLEADING, tested_ground
+from churn_core.report.summary import labels_mislead
 
 Values = Mapping[int, float]  # by version
 _MODELS = {"plain retrain": ("plain_", plots.PLAIN, -0.1), "new model": ("", plots.NEW, 0.1)}  # prefix, colour, offset
@@ -50,8 +50,7 @@ def across_versions(versions: Sequence[Outcome], withdrawn: Collection[int], cou
 
 def _figure(version: Outcome, prefix: str, name: str) -> float | None:
     """Return a figure of a version's run, unless it needs labels and those could not be trusted."""
-    misleads = tested_ground(version) in MISLEADING or version.metrics.get("one_sided")
-    return None if misleads and name != "churn" else version.metrics.get(prefix + name)
+    return None if name != "churn" and labels_mislead(version) else version.metrics.get(prefix + name)
 
 
 def _row(version: Outcome, name: str) -> list[str]:

@@ -34,6 +34,7 @@ from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.external import ExternalModel
 from churn_core.runtime.input_schema import InputSchema
 from churn_core.runtime.names import Schema, match_columns
+from churn_core.runtime.secrets import Secret
 from churn_core.runtime.wrappers import unwrapped
 from churn_core.tables.dataset import Dataset
 
@@ -57,8 +58,11 @@ class Learner:
     @property
     def settings(self) -> dict[str, str]:
         """All the hyper-parameters that are set, masked."""
-        settings = _settings_of(self.estimator)
-        return {name: _masked(name, str(value)) for name, value in settings.items() if value is not None}
+        return {
+            name: value.reference if isinstance(value, Secret) else _masked(name, str(value))
+            for name, value in _settings_of(self.estimator).items()
+            if value is not None
+        }
 
     @property
     def hidden_settings(self) -> dict[str, str]:

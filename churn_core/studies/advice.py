@@ -114,15 +114,20 @@ def _nearest(rows: Sequence[Row]) -> Row | None:
     return min(active, key=lambda row: row["churn_ratio"], default=None)
 
 
+def too_weak(row: Row) -> bool:
+    """Return whether a policy misses only the bar on churn. One that also loses quality may instead be too strong."""
+    return bool(row["misses"] == ["churn_ratio"])
+
+
 def too_strong(rows: Sequence[Row]) -> Row | None:
-    """Return the policy whose anchor to weaken: if none meets the bars, the nearest, provided that it cuts churn.
+    """Return the policy whose anchor to weaken: if none meets the bars, the nearest, unless it misses only on churn.
 
     If no policy has promoted a version, it is the first that anchors, since the anchor may be what the gate stops.
     """
     if _best(rows):
         return None
     if nearest := _nearest(rows):
-        return None if "churn_ratio" in nearest["misses"] else nearest
+        return None if too_weak(nearest) else nearest
     return next(iter(_anchored(rows)), None)
 
 

@@ -247,10 +247,21 @@ def test_the_links_follow_the_ui_that_is_still_running(home, client):
         with running(*command, env=environment(True), log="second.log"):
             new, mlflow = address("second.log", "Prefect"), address("second.log", "MLflow")
             assert links(2) == {old}
+            stale = client.get_run(client.get_model_version("m", 2).run_id).data.tags["dechurn.prefect_url"]
             first.kill()
             wait_for(lambda: links(2) == {new})
             verdicts = {"artifacts": {"key": {"any_": ["verdict-m"]}}}
             wait_for(
                 lambda: f"]({mlflow}/#/models" in ask_prefect(f"{new}/api", "/artifacts/filter", **verdicts)[0]["data"]
             )
+            wait_for(lambda: not (home / "ui" / "relinking").exists())
     assert links(1) == theirs
+
+    # A rewriting that was cut short is finished at the next start, though the port is the same.
+    client.set_tag(run := client.get_model_version("m", 2).run_id, "dechurn.prefect_url", stale)
+    (home / "ui" / "relinking").touch()
+    command = [*DECHURN, "ui", "--prefect-port", new.rpartition(":")[2], "--mlflow-port", 0]
+    with running(*command, env=environment(True), log="third.log"):
+        assert address("third.log", "Prefect") == new
+        assert client.get_run(run).data.tags["dechurn.prefect_url"].startswith(new)
+    assert not (home / "ui" / "relinking").exists()

@@ -7,15 +7,20 @@ import subprocess
 import sys
 from pathlib import Path
 
+import joblib
+import numpy as np
 import pytest
 from sequences.breaking import Fault, breaking
+from sklearn.ensemble import RandomForestClassifier
 from support import ROOT, customers, history, latest_artifact, run_blocks, train
 from trials import begin, bring_back, labelled_sheet
 
 from churn_core.addresses import public_url
+from churn_core.config import AdoptSettings
 from churn_core.flows.approval import approval
-from churn_core.flows.manage import promote, rollback
+from churn_core.flows.manage import adopt, promote, rollback
 from churn_core.report.markdown import as_text
+from churn_core.report.summary import labels_mislead, summary
 
 pytestmark = pytest.mark.slow
 
@@ -62,6 +67,65 @@ def test_promoting_after_a_held_review_keeps_the_reviews_figures(client, months)
         assert (figures["wins"], figures["losses"]) == (held.metrics["wins"], 5 - held.metrics["wins"])
     assert "Overruled: " in pages["report.html"]
     assert "we need the new column" in description(client, 2)
+
+
+def adopt_a_forest_that_has_memorised_its_rows():
+    seen, fresh = (customers(1000, seed)[["id", "age", "usage", "label"]] for seed in (0, 1))
+    seen.to_csv("seen.csv", index=False)
+    fresh.to_csv("fresh.csv", index=False)
+    forest = RandomForestClassifier(20, random_state=0).fit(seen[["age", "usage"]], seen["label"])
+    joblib.dump(forest, "own.joblib")
+    adopt(AdoptSettings(source="own.joblib", model="m"))
+    return forest.score(fresh[["age", "usage"]], fresh["label"])
+
+
+@pytest.mark.parametrize("gate", ["never", "always"])
+def test_an_adopted_version_takes_its_accuracy_only_from_a_fair_test(client, gate):
+    true_accuracy = adopt_a_forest_that_has_memorised_its_rows()
+    unfair = train("seen.csv", promote=gate, operator="none")
+    assert unfair.metrics["anchor_accuracy"] > true_accuracy + 0.05
+    assert "accuracy" not in source_of(client, 1)[0].metrics and "Accuracy" not in summary(unfair)
+    if unfair.version:
+        rollback("m")
+    train("seen.csv", eval="fresh.csv", operator="none", force=True)
+    assert source_of(client, 1)[0].metrics["accuracy"] == pytest.approx(true_accuracy)
+
+
+@pytest.mark.parametrize("approved", [False, True])
+def test_figures_from_an_unfair_test_stay_hidden_after_a_promotion_by_hand(client, approved):
+    adopt_a_forest_that_has_memorised_its_rows()
+    held = train("seen.csv", operator="none", require_approval=approved)
+    assert held.ground == "no-fair-test"
+    outcome = promote("m")
+    if approved:
+        outcome = approval("m", "approve", "Model Risk")
+    assert labels_mislead(history()[-1]) and "Accuracy" not in summary(outcome)
+    assert source_of(client, 2)[0].params["deciding_metric"] == "accuracy, with no fair test"
+    later = train("seen.csv", eval="fresh.csv", promote="always", operator="none")
+    assert f"{held.metrics['anchor_accuracy']:.2%}" not in Path(later.report).read_text()
+
+
+def test_the_gain_in_accuracy_is_weighted_as_accuracy_is(client):
+    for seed in (0, 1):
+        rows = customers(1500, seed).drop(columns="joined")
+        rows.assign(amount=np.where(rows["label"] == "leave", 5, 1)).to_csv("month.csv", index=False)
+        train("month.csv", operator="none", promote="always", metric="accuracy", weight="amount")
+    shown = source_of(client, 2)[0].metrics
+    assert shown["accuracy_gain"] == pytest.approx(shown["accuracy"] - shown["anchor_accuracy"])
+    assert shown["accuracy_gain"] != pytest.approx((shown["wins"] - shown["losses"]) / shown["eval_rows"])
+
+
+def test_nothing_is_overruled_where_the_gate_did_not_object(client, months):
+    first = train(months[0], promote="never")
+    assert client.get_run(first.run_id).data.params["promote"] == "never"
+    promote("m")
+    train(months[1], promote="never")
+    assert summary(promote("m")).startswith("Decided by hand: a person promoted this model. Its run had been set")
+    rollback("m")
+    passed = train(months[1], require_approval=True, force=True)
+    train(months[1], seed=1, force=True)
+    again = summary(promote("m", passed.run_id))
+    assert again.startswith("Decided by hand: ") and 'had passed it. Its verdict was: "Good' in again
 
 
 def test_the_parameters_are_those_that_auto_chose(client):
