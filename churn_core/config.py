@@ -121,7 +121,12 @@ class MethodOptions(BaseModel):
         description="For deadband and projected: a score stays as it is while a new fit is within this many log-odds "
         "of it. [0.3; 0.38 for projected]",
     )
-    seed: int = Field(default=0, ge=0, lt=2**31, description="The random seed, for the chains and the learner.")
+    seed: int = Field(
+        default=0,
+        ge=0,
+        lt=2**31,
+        description="The random seed, for the chains, and for a learner that has no seed. An adopted booster has one.",
+    )
     workers: int | None = Field(default=None, ge=1, description="How many fits run at once. [one for each usable core]")
 
     @field_validator("param", mode="before")
@@ -608,7 +613,12 @@ class BacktestSettings(LoopOptions):
     model: ModelName | None = Field(default=None, description="A registered model whose settings to inherit.")
     operators: list[str] = Field(default=[], description="An operator to compare. Repeatable. [all that suit]")
     gates: list[Gate] = Field(default=[], description="A value of --promote to compare. Repeatable. [unless-worse]")
-    periods: int = Field(default=14, ge=4, le=200, description="How many equal periods to cut the table into.")
+    periods: int = Field(
+        default=14,
+        ge=4,
+        le=200,
+        description="How many periods to cut the table into. Fewer may result if many rows have the same --time.",
+    )
     history: int = Field(
         default=3,
         ge=1,

@@ -56,7 +56,7 @@ class TaskSteps(Stages):
         progress().stage(f"{len(plans)} chains of {length}{whose}", len(plans) * length.most)
         job = {"operator": start.operator if start else recipe.chain_operator, "length": length, "start": start}
         cache = self.cache.for_rows(len(data.y))  # a refit has chains of its own
-        watch = ChainProgress(len(plans), length, f"The chains{whose}")
+        watch = ChainProgress(len(plans), length, for_refit=bool(whose))
         with self._runner(data, recipe) as (runner, solver):
             with listening(watch):
                 waiting = deque(

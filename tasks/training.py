@@ -16,7 +16,7 @@ from churn_core.tasks.base import step
 
 _steps = Steps()
 encode_data = step("encode-data")(_steps.encode)
-train_plain = step("train-plain-control", stage="Training the plain control")(_steps.fit_plain)
+train_plain = step("train-plain-control", stage="Training the plain model")(_steps.fit_plain)
 perturb_data = step("perturb-data")(_steps.perturb)
 project_model = step("project-model", stage="Projecting onto one model")(_steps.project)
 train_stabilized = step("train-stabilized-model", stage="Training the candidate")(_steps.stabilize)

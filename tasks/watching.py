@@ -21,13 +21,13 @@ ODD_DEVIATIONS, ODD_AT_LEAST = 3.5, 0.01
 class ChainProgress(Listener):
     """A listener that shows the chains' progress in Prefect, and forwards it to the enclosing listener."""
 
-    def __init__(self, chains: int, length: ChainLength, title: str = "The chains") -> None:
-        self.title = title
+    def __init__(self, chains: int, length: ChainLength, for_refit: bool = False) -> None:
+        self.purpose = ", for the refit" * for_refit
         self.chains, self.length, self.outer = chains, length, progress()
         self.traces: list[Trace] = []
         self._steps, self._shown, self._lock = 0, time.monotonic(), threading.Lock()
         self._log = get_run_logger()
-        self._log.info(f"Running {chains} chains of {length}.")
+        self._log.info(f"Running {chains} chains of {length}{self.purpose}.")
         bar = create_progress_artifact(0.0, description=self._status())
         assert isinstance(bar, UUID)
         self._bar = bar
@@ -44,12 +44,14 @@ class ChainProgress(Listener):
     def ended(self, trace: Trace) -> None:
         """Report a finished chain. Chains must be reported in order."""
         self.traces.append(trace)
-        self._log.info(f"Chain {len(self.traces)} of {self.chains} ended at an accuracy of {trace.accuracy[-1]:.1%}.")
+        scored = not np.isnan(trace.accuracy[-1])  # a refit trains on every row, so it may have none to score
+        accuracy = f" at an accuracy of {trace.accuracy[-1]:.1%}" * scored
+        self._log.info(f"Chain {len(self.traces)} of {self.chains} ended{accuracy}.")
         self._show(now=len(self.traces) == self.chains)
-        if len(self.traces) == self.chains:
+        if scored and len(self.traces) == self.chains:
             summary, rows = chains_table(self.traces)
             self._log.info(summary)
-            create_markdown_artifact(f"{summary}\n\n{table(rows)}", description=self.title)
+            create_markdown_artifact(f"{summary}\n\n{table(rows)}", description=f"The chains{self.purpose}")
 
     def _status(self) -> str:
         return f"{len(self.traces)} of {self.chains} chains done"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from copy import copy
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from sklearn.base import clone
@@ -14,6 +15,7 @@ from churn_core.learners import adapter_for
 if TYPE_CHECKING:
     from churn_core.learners.base import Adapter
 
+_SEED = re.compile(r"random_state|(\w+_)?seed")
 _ABOUT_COLUMNS = re.compile(
     r"transformers$|monoton(ic_cst|e_constraints?)$|interaction_(cst|constraints)|(cat|categorical|ignored)_"
     r"(features?|column)|feature_(weights|contri|penalt)|penalty_feature|by_feature"
@@ -78,6 +80,16 @@ def adjusted(learner: Any, change: Callable[["Adapter", Any], dict[str, Any]] = 
 def seeded(learner: Any, seed: int) -> Any:
     """Return a copy that logs nothing, and in which every seed that was left unset is `seed`."""
     return adjusted(learner, lambda adapter, part: adapter.quiet(part) | adapter.seed(part, seed))
+
+
+def reseeded(learner: Any) -> Any:
+    """Return a copy in which every seed that its owner has set is another. `seeded` deals with the rest."""
+
+    def others(_: "Adapter", part: Any) -> dict[str, int]:
+        seeds = {name: value for name, value in part.get_params(deep=False).items() if _SEED.fullmatch(name)}
+        return {name: int(value) ^ 1 for name, value in seeds.items() if isinstance(value, Integral)}
+
+    return adjusted(learner, others)
 
 
 def single_threaded(learner: Any) -> Any:

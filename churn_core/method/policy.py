@@ -52,10 +52,13 @@ class Policy:
         return self.threshold is not None or self.flag_rate is not None
 
     @property
+    def preferred_metric(self) -> str | None:
+        """The metric that class weights or a routine retrain call for, if none is named."""
+        return self.weighted_metric or ("log-loss" if self.routine else None)
+
+    @property
     def metric_name(self) -> str:
-        return metric_for(
-            self.metric or self.weighted_metric or ("log-loss" if self.routine else None), self.has_cutoff
-        )
+        return metric_for(self.metric or self.preferred_metric, self.has_cutoff)
 
     @property
     def judge(self) -> Metric:

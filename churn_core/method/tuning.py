@@ -47,6 +47,7 @@ class Point:
     churn: float
     accuracy: float
     as_accurate: bool
+    worse_in: tuple[str, ...] = ()  # the figures in which it loses too much
 
 
 @dataclass(frozen=True)
@@ -168,18 +169,22 @@ class Tuner:
         if stand_in and self.keeping:
             judged = self._points(self.fitter.of_plain(stand_in[0]), before, fitted, held)
             points = [
-                replace(b, churn=a.churn, as_accurate=a.as_accurate and b.as_accurate)
+                replace(
+                    b, churn=a.churn, as_accurate=a.as_accurate and b.as_accurate, worse_in=b.worse_in or a.worse_in
+                )
                 for a, b in zip(points, judged, strict=True)
             ]
         elif stand_in and self._gains_much(stand_in[0], scores[0], held):
             points = [replace(point, as_accurate=point.operator.alpha <= 0.25) for point in points]
         best, rule = self._best(points, len(held))
+        refused = (each for each in points[points.index(best) :] if each.operator in self.ladder)
         why = note(
             "auto-chose",
             *self.objections,
             operator=str(best.operator),
             rule=rule,
             metric=self.metric.title,
+            worse_in=next((each.worse_in for each in refused if each.worse_in), ()),
             rows=len(held),
             newest=self.timed,
             champion="unseen" if self.fair else "imitated" if stand_in else "in-sample",
@@ -279,15 +284,18 @@ class Tuner:
             # A setting that is stronger than usual must prove itself; the others stand until they are shown to lose.
             errors = -CLEAR if operator in self.stronger and self.max_churn is None else CLEAR if operator.band else 1.0
             lost, as_good = loss(metric, predicted, errors)
+            checks = [(metric.title, as_good)]
             if self.policy.has_cutoff:
-                as_good &= loss(METRICS["cost"], predicted, errors)[1]
+                checks.append((METRICS["cost"].title, loss(METRICS["cost"], predicted, errors)[1]))
             if (self.policy.has_cutoff or operator.band or gains) and predicted.probabilities is not None:
                 # A metric at one cut-off says little of the probabilities, which other systems read.
-                as_good &= loss(LOG_LOSS, predicted, min(0.0, errors) if gains else errors)[1]
+                checks.append((LOG_LOSS.title, loss(LOG_LOSS, predicted, min(0.0, errors) if gains else errors)[1]))
             if self.policy.class_weights and not self.policy.flag_rate:
-                as_good &= not _flags_fewer(plain.codes, predicted.codes, np.argmin(self.policy.class_weights))
+                fewer = _flags_fewer(plain.codes, predicted.codes, np.argmin(self.policy.class_weights))
+                checks.append(("how often it predicts the rare class", not fewer))
+            worse_in = tuple(dict.fromkeys(title for title, passed in checks if not passed))
             figure = metric.measure(plain, truth) - metric.sign * lost
-            points.append(Point(operator, float((predicted.codes != before).mean()), figure, as_good))
+            points.append(Point(operator, float((predicted.codes != before).mean()), figure, not worse_in, worse_in))
         return points
 
     def _gains_clearly(self, champion: ModelScores, plain: np.ndarray, truth: TrueLabels) -> bool:

@@ -64,12 +64,14 @@ def show_registration(store: Store, version: ModelVersion, entry: Entry, usage: 
         text = f"Version {version.version} of {markdown.as_text(version.name)}.\n\n{usage}"
         store.client.set_logged_model_tags(logged.model_id, {_REGISTERED_AS: json.dumps(known), NOTE: text})
     if source := active_run(store, entry.candidate):
-        _add_parameters(store, source, {"promoted_by": promoted_by(entry), "deciding_metric": _deciding_metric(entry)})
+        _add_parameters(store, source, {"promoted_by": promoted_by(entry)})
         show_later_decision(store, entry, source)
 
 
 def show_later_decision(store: Store, entry: Entry, source: StoredRun) -> None:
-    """Give the run that trained a candidate the name, figures and tags of a later decision on it."""
+    """Show a decision on the run that trained its candidate. A later one gives it its name, figures and tags."""
+    if is_version := entry.version or entry.candidate_version:
+        _add_parameters(store, source, {"deciding_metric": _deciding_metric(entry)})
     if entry.id == entry.candidate:
         return
     run, then = _writable(store, source), source.data.metrics
@@ -88,7 +90,7 @@ def show_later_decision(store: Store, entry: Entry, source: StoredRun) -> None:
             " Only changed predictions were labelled. They give an estimate of accuracy_gain, but accuracy itself is "
             "known only once a later retrain has tested this model."
         )
-    if entry.version and _take_report(store, source, entry):
+    if is_version and _take_report(store, source, entry):
         note += f" {REPORT_FILE} is that decision's report, and {TRAINING_REPORT_FILE} is the training's."
     store.client.set_tag(run.id, NOTE, note)
     run.log(decision=entry.decision, reason=entry.reason, version=entry.version)

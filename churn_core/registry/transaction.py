@@ -30,7 +30,7 @@ from churn_core.registry.packaging import in_danger, is_stored
 from churn_core.registry.registered_model import Registry
 from churn_core.registry.runs import PREFIX, Run, prefixed
 from churn_core.registry.state import ALIAS, RegistryState
-from churn_core.registry.version_pages import approved_description, first_description, first_tags, record_of
+from churn_core.registry.version_pages import answered_description, first_description, first_tags, record_of
 from churn_core.registry.versions import AWAITING, RECORD, is_finished, tag
 from churn_core.report.wording import outcome_of, with_notes
 
@@ -172,7 +172,7 @@ class RegistryTransaction:
         client = self.registry.store.client
         self._mark(version, decision=entry.decision, decision_run=entry.id)
         client.set_model_version_tag(version.name, version.version, RECORD, record_of(entry))
-        client.update_model_version(version.name, version.version, approved_description(version, entry))
+        client.update_model_version(version.name, version.version, answered_description(version, entry))
 
     def _obstacle(self, entry: Entry, now: RegistryState) -> Finding | None:
         """Return the change that somebody made in MLflow since the decision and that blocks it, or None."""

@@ -35,6 +35,7 @@ from churn_core.report.page import REPORT_FILE
 _SHOWN = (f"{PREFIX}promoted_by", f"{HIDDEN}shown")
 _LONGEST = 5000  # of a description
 _LONGEST_REASON = 2000
+_DECISIONS = {"review": "review", "approve": "approval", "reject": "rejection"}  # by command
 # A line on a rollback heads the pages of the versions that it concerns.
 _ROLLED_BACK, _RESTORED, _PREFACE_END = "Rolled back", "Restored", "\n\nBefore that: "
 
@@ -67,9 +68,9 @@ def first_description(entry: Entry) -> str:
     return f"{title}{anchored}{reason}" if entry.kind in ("train", "review") else f"{anchored}{reason}"
 
 
-def approved_description(version: ModelVersion, approval: Entry) -> str:
-    """Put the approval above the description that the version had while it waited, which people may have added to."""
-    line, text = markdown.as_text(approval.reason)[:_LONGEST_REASON] + _PREFACE_END, version.description or ""
+def answered_description(version: ModelVersion, answer: Entry) -> str:
+    """Put an approval or a rejection above the description that the version had, which people may have added to."""
+    line, text = markdown.as_text(answer.reason)[:_LONGEST_REASON] + _PREFACE_END, version.description or ""
     return text if text.startswith(line) else (line + text)[:_LONGEST]
 
 
@@ -95,11 +96,13 @@ def show_versions(store: Store, now: RegistryState) -> None:
 
 def _show_unpromoted(store: Store, now: RegistryState, last: Entry) -> None:
     """Show a decision that left the champion as it was."""
-    waiting = waiting_for_approval(now)
-    if waiting and waiting.id == last.id and (version := now.versions.get(last.candidate_version or 0)):
-        _describe(store, version, _with_links(store, version.description or "", version, last))
-    if last.id != last.candidate and (source := active_run(store, last.candidate)):
+    waiting, rejected = waiting_for_approval(now), last.kind == "reject"
+    submitted = rejected or bool(waiting and waiting.id == last.id)
+    if (submitted or last.id != last.candidate) and (source := active_run(store, last.candidate)):
         show_later_decision(store, last, source)
+    if submitted and (version := now.versions.get(last.candidate_version or 0)):
+        text = answered_description(version, last) if rejected else version.description or ""
+        _describe(store, version, _with_links(store, text, version, last))
 
 
 def _describe(store: Store, version: ModelVersion, text: str) -> None:
@@ -148,14 +151,14 @@ def _with_links(store: Store, text: str, version: ModelVersion, entry: Entry) ->
     """Add links to the version's report and flow runs, and how to load it, unless the text has them."""
     source, deciding = active_run(store, entry.candidate), active_run(store, entry.id)
     found = {}
-    run = deciding if entry.decision == AWAITING else source or deciding
-    if run and REPORT_FILE in names_in(run.info.artifact_uri):
+    if (run := source or deciding) and REPORT_FILE in names_in(run.info.artifact_uri):
         found["Report"] = links.report_page(run.info.experiment_id, run.info.run_id)
     found["Its training in Prefect" if entry.kind != "adopt" else "Its adoption in Prefect"] = _in_prefect(source)
     if entry.id != entry.candidate:
-        found[f"The {'review' if entry.kind == 'review' else 'decision'} in Prefect"] = _in_prefect(deciding)
+        found[f"The {_DECISIONS.get(entry.kind, 'decision')} in Prefect"] = _in_prefect(deciding)
     line = markdown.as_markdown({label: url for label, url in found.items() if url and f"[{label}](" not in text})
-    return "\n\n".join([text, *(part for part in (line, _usage(version)) if part not in text)])
+    above, _, below = text.partition(f"\n\n{_usage(version)}")
+    return "\n\n".join(filter(None, [above, line, _usage(version)])) + below
 
 
 def _in_prefect(run: StoredRun | None) -> str:

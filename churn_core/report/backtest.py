@@ -136,7 +136,7 @@ def describe_backtest(results: Results) -> str:
     closing = [*(f"Note: {note}" for note in results["notes"]), f"Report: {results['report']}"]
     parts = [
         " ".join(f"{name}: {value}." for name, value in _settings(results)),
-        *(_about_loop(results), table(_loop(results))),
+        *(" ".join([_about_loop(results), *_caution(results)]), table(_loop(results))),
         *(_ABOUT_BARS, table(_bars(results), left=2)),
         *(_about_operators(results), table(_summary(results))),
     ]
@@ -171,11 +171,16 @@ def _nearest(results: Results) -> list[str]:
     return [f'If you can accept its loss, "{results["best_policy"]}" gives {results["trade"]}. Its settings: {lines}.']
 
 
+def _caution(results: Results) -> list[str]:
+    few = len(results["loop"][0]["versions"]) < FEW_RETRAINS
+    return ["So few retrains may mislead: replay more periods if you can."] * few
+
+
 def _verdict(results: Results) -> tuple[str, str, Tone, list[Step]]:
     policy, trade, config = results["best_policy"], results["trade"], results["config"].rstrip()
-    retrains = len(results["loop"][0]["versions"])
-    replayed = f"This is a replay of {_retrains(retrains)} on past rows."
-    replayed += " So few may mislead: replay more periods if you can." * (retrains < FEW_RETRAINS)
+    replayed = " ".join(
+        [f"This is a replay of {_retrains(len(results['loop'][0]['versions']))} on past rows.", *_caution(results)]
+    )
     if results["recommended"] == PLAIN.name:
         steps = [
             Step("Retrain in the ordinary way, where no test can stop a new version. Put this in your config:", config),

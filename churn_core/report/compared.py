@@ -15,8 +15,8 @@ Rows = list[list[str]]
 MANY_UNMATCHED = 0.1  # of an input's rows
 _NO_LABELS = "Without labels, it is unknown whether the changes are for the better."
 _STEPS = {
-    "better": [Step("Switch to the new model, if its gain is worth that many changed predictions.")],
-    "worse": [Step("Keep the old model. The tables below show where the new one loses.")],
+    "better": [Step("Prefer the new model, if its gain is worth that many changed predictions.")],
+    "worse": [Step("Prefer the old model. The tables below show where the new one loses.")],
     "one-sided": [
         Step("Get labels for a random sample of all rows, whatever the old model said of them, and compare again."),
         Step("Or let these labels decide, though they may mislead. Compare again with:", "--accept-one-sided"),
@@ -90,7 +90,7 @@ def _choices(ground: str | None, metrics: Metrics) -> list[Step]:
         return [Step("Use either model: on these rows, no prediction depends on the choice.")]
     if not metrics["labelled_rows"]:
         return [Step("To learn which model is better, compare again with the true outcomes:", "--labels FILE")]
-    keep = Step("Keep the old model, unless you want the new one for another reason: no gain is proven.")
+    keep = Step("Prefer the old model, unless you want the new one for another reason: no gain is proven.")
     more = Step("The new one is ahead, so more labelled rows may settle it. Compare again with:", "--labels FILE")
     return _STEPS.get(ground or "") or [keep, *[more] * worth_more_labels(metrics)]
 

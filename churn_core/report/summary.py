@@ -68,6 +68,7 @@ _SKIPS = {
     "rolled-back-before": "this data and these settings made a version that was rolled back",
     "unchanged": "the data and the settings are those of an earlier run",
 }
+_UNANCHORED = ("no-anchor", "drift")  # the rules by which auto takes the plain fit
 _BEHIND_PLAIN = ("anchoring-churns-more", "anchoring-costs-quality")
 # Phrases that explain a p-value: the null hypothesis, and what chance would have had to produce under it.
 _LEAD, _LAG = "were no better, luck would make it look this good", "were no worse, luck would make it look this bad"
@@ -194,6 +195,8 @@ def summary(outcome: Outcome) -> str:
             lines += [str(fault.text) for fault in outcome.findings[0].details[:1]]
         elif get("churn") is not None:
             lines.append(_changes(outcome))
+    if any(each.code == "auto-chose" and each.figures["rule"] in _UNANCHORED for each in outcome.findings):
+        lines.append("It is a plain retrain, since an anchor would have lost too much quality: see the notes.")
     if any(each.code in _BEHIND_PLAIN for each in outcome.findings):
         lines.append("In one respect a plain retrain did better: see the notes.")
     return " ".join([*lines, *["Mind the warning below."] * bool(outcome.warnings)])

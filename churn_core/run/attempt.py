@@ -96,4 +96,6 @@ def _evaluation_rows(plan: Plan) -> str:
     rows, name = len(plan.inputs.evaluation), plan.inputs.evaluation.name
     if plan.settings.eval:
         return f"{rows:,} rows of {name}"
+    if any(each.code == "tied-times" for each in plan.inputs.notes):
+        return f"{rows:,} of the newest rows of {name}"
     return f"the {rows:,} newest rows of {name}" if plan.settings.time else f"{rows:,} held-out rows of {name}"

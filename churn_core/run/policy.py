@@ -135,8 +135,8 @@ def _cutoff_figures(policy: Policy, cut: Policy | Cutoff | None) -> dict[str, fl
 
 
 def _changes(card: Card, had_cutoff: bool, policy: Policy) -> list[Finding]:
-    before, notes = metric_for(card.metric, had_cutoff), []
-    if before != metric_for(policy.metric, policy.has_cutoff):
+    before, notes = metric_for(card.metric or policy.preferred_metric, had_cutoff), []
+    if before != policy.metric_name:
         notes.append(note("metric-changed", before=before, after=policy.metric_name))
     if card.positive and policy.positive is not None and class_codes([card.positive], [policy.positive])[0] < 0:
         notes.append(note("setting-changed", setting="positive", before=card.positive, after=str(policy.positive)))

@@ -9,6 +9,7 @@ import pandas as pd
 
 from churn_core.config import BacktestSettings
 from churn_core.evidence.metrics import ACCURACY, ratio
+from churn_core.learners.nesting import reseeded
 from churn_core.method.build import Candidate, build
 from churn_core.method.operators import OPERATORS, PLAIN, Operator
 from churn_core.method.recipe import Recipe
@@ -40,10 +41,11 @@ class Version:
 
     def fit_plain(self) -> tuple[Model, float]:
         """Return the plain fit, and its churn against a fit that differs only in its seed."""
-        model, reseeded = (build(self.train, replace(self.recipe, seed=self.recipe.seed + n)).model for n in (0, 1))
+        other = replace(self.recipe, learner=reseeded(self.recipe.learner), seed=self.recipe.seed + 1)
+        model, again = (build(self.train, recipe).model for recipe in (self.recipe, other))
         assert isinstance(model, Model)
         progress().advance(1)
-        return model, float((self.predictions(model) != self.predictions(reseeded)).mean())
+        return model, float((self.predictions(model) != self.predictions(again)).mean())
 
     def follow(self, champion: Classifier, operator: Operator, plain: Model) -> Candidate:
         recipe, policy = replace(self.recipe, operator=operator), self.recipe.policy

@@ -188,6 +188,10 @@ def test_a_waiting_version_has_its_links_and_its_run_follows_the_answer(client, 
     approval("m", "reject", "Model Risk")
     run = client.get_run(first.run_id)
     assert (run.info.run_name, run.data.tags["dechurn.decision"]) == ("candidate, rejected", "rejected")
+    text, (data, pages) = description(client, 2), source_of(client, 2)
+    assert text.startswith("Rejected by Model Risk") and text.index("[The rejection in") < text.index("churn_core.load")
+    assert "Approve it as" in pages["training.html"] and "Approve it as" not in pages["report.html"]
+    assert data.params["deciding_metric"].startswith("accuracy, from ")
 
     train(months[1], force=True, promote="always", require_approval=True)
     client.update_model_version("m", "3", description(client, 3) + "\n\nRead by the validator.")
@@ -195,6 +199,17 @@ def test_a_waiting_version_has_its_links_and_its_run_follows_the_answer(client, 
     text = description(client, 3)
     assert text.startswith("Approved by Model Risk") and "Read by the validator." in text
     assert text.count("[Report]") == text.count("churn_core.load") == 1
+
+
+def test_a_version_that_was_submitted_by_hand_links_to_its_latest_report(client, months):
+    train(months[0])
+    held = train(months[1], promote="never", require_approval=True)
+    promote("m")
+    assert "Approve it as" in source_of(client, 2)[1]["report.html"]
+    approval("m", "approve", "Model Risk")
+    assert f"/runs/{held.run_id}/artifacts/report.html)" in description(client, 2)
+    assert "Approve it as" not in source_of(client, 2)[1]["report.html"]
+    assert re.search(rf"\[The approval in Prefect\]\(\S+{verdict()['flow_run_id']}\)", description(client, 2))
 
 
 def test_the_code_on_a_models_pages_loads_it(client, months, monkeypatch):

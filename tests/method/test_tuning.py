@@ -37,6 +37,7 @@ def test_under_drift_it_backs_off():
     later = noisy(20_000, 2, turn=1.5)
     assert auto.operator_.alpha <= 0.2
     assert auto.score(*later) > plain.score(*later) - 0.005
+    assert "worse than a plain retrain, even the weakest in log loss," in auto.choice_.explanation
 
 
 def test_with_few_rows_it_keeps_learning():

@@ -87,8 +87,9 @@ def replay(r):
     cutoff = f'{r.given.threshold}, on the probability of "1"' if r.given.threshold else "none set"
     return (
         f"Learner: {r.given.learner}. Cut-off: {cutoff}. Metric: {metric}. This is a replay of {retrains} retrains on "
-        f"past rows. So few may mislead: replay more periods if you can. The loop: {retrains} retrains, with the "
-        "champion scored on the next period. Accuracy and log loss are differences from retraining every time, which "
+        f"past rows. So few retrains may mislead: replay more periods if you can. The loop: {retrains} retrains, "
+        "with the champion scored on the next period. "
+        "Accuracy and log loss are differences from retraining every time, which "
         f"has {mean(always, 'accuracy'):.2%} and {mean(always, 'log_loss'):.4f}. Gain kept is the share that a policy "
         f"keeps of how much retraining improves {metric}. A new random seed alone flips {r.seed_churn:.2%} of "
         "predictions. Then retrain whenever new data arrives: dechurn train --config FILE"

@@ -175,7 +175,7 @@ DECISIONS = [
     lambda r: r.deciding_p_value <= (r.level or 0.05) and r.cost < r.anchor_cost and
         "Good: the new model is better than the old one, by more than luck explains. "
         f"The candidate is better: cost {change(r)} (p = {r.deciding_p_value:.2g}). "
-        "Switch to the new model, if its gain is worth that many changed predictions.",
+        "Prefer the new model, if its gain is worth that many changed predictions.",
     lambda r: r.ground in ("better", "too-close") and r.deciding_p_value == r.p_value and
         f"What p means: if the new model were no better, luck would make it look this good {odds(r.p_value)}. "
         f"It is significant if p ≤ {r.level or 0.05:.2g}.",

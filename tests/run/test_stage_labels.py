@@ -14,7 +14,7 @@ class Stages(Listener):
 
 
 @pytest.mark.slow
-def test_a_refits_chains_are_told_from_the_candidates(home):
+def test_a_refits_chains_are_told_from_the_candidates(home, caplog):
     table, flags = loans(4000), {"target": "bad", "add": [], "steps": None, "workers": 1, **SMALL}
     table[:1000].to_csv("first.csv", index=False)
     table.to_csv("later.csv", index=False)
@@ -23,3 +23,6 @@ def test_a_refits_chains_are_told_from_the_candidates(home):
         train("later.csv", chains=10, promote="always", **flags)
     candidates, refits = stages.printed
     assert candidates.startswith("10 chains") and refits == f"{candidates}, for the refit"
+    logged = [each.getMessage() for each in caplog.records if each.name == "prefect.flow_runs"]
+    assert f"Running {refits}." in logged and "Chain 10 of 10 ended." in logged
+    assert not any("nan%" in each for each in logged)

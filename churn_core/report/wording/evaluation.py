@@ -32,9 +32,7 @@ def _detectable(f: Figures) -> str:
 
 SENTENCES: Sentences = {
     # The split
-    "tied-times": lambda f: (
-        f'Too many rows share one "{f.time}" to hold out the newest {f.holdout:.0%}, so those were split at random.'
-    ),
+    "tied-times": lambda f: f'Too many rows share one "{f.time}" to hold them all out, so those were split at random.',
     "few-groups": lambda f: (
         f"{f.held_out:.0%} of the rows are held out, not {f.holdout:.0%}: there are too few groups."
     ),

@@ -40,13 +40,14 @@ def _auto_chose(f: Figures) -> str:
     good, worse, best = f"good in {f.metric}", f"worse in {f.metric}", f"best {f.metric}"
     if f.metric == "accuracy":
         good, worse, best = "accurate", "less accurate", "most accurate setting"
+    figures = f" in {' and in '.join(f.worse_in)}" if "worse_in" in f and f.worse_in else ""
     rule = {
         "best-within-budget": f"the {best} within --max-churn",
         "nearest-to-budget": "no setting is safely within --max-churn, and it churns least",
         "usual-deadband": f"nothing shows that it is {worse} than a plain retrain",
         "stronger-deadband": "it is clearly within the loss that is accepted, as the usual strength is",
-        "weaker-deadband": "any stronger deadband is worse than a plain retrain",
-        "no-anchor": "every anchor is worse than a plain retrain",
+        "weaker-deadband": f"any stronger deadband is worse than a plain retrain{figures and ', the next' + figures}",
+        "no-anchor": f"every anchor is worse than a plain retrain{figures and ', even the weakest' + figures}",
         "least-churn": f"the least churn among settings as {good} as a plain retrain",
     }[f.rule]
     rows = f"the {f.rows:,} newest training rows" if f.newest else f"{f.rows:,} cross-fitted training rows"
@@ -163,7 +164,9 @@ SENTENCES: Sentences = {
     ),
     # What has changed since the champion
     "setting-changed": _setting_changed,
-    "metric-changed": lambda f: f"--metric changed from {f.before} to {f.after}.",
+    "metric-changed": lambda f: (
+        f"The deciding metric is {f.after}. With the champion's settings, it would be {f.before}."
+    ),
     "refit-changed": lambda f: f"--refit is now {'on' if f.refit else 'off'}.",
     "features-renamed": _renamed,
     "features-added": lambda f: (
