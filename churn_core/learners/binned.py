@@ -1,13 +1,15 @@
-"""A solver for boosters that reuses the plain fit's bins, for the light steps of chains and a large table's folds."""
+"""A solver for boosters that reuses the plain fit's bins: in light chains, and in a large table's folds and refit."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from copy import copy
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
 
 from churn_core.learners.balance import as_row_weights
+from churn_core.learners.bin_coverage import covers
 from churn_core.learners.nesting import seeded
 from churn_core.learners.rows import Rows, take
 from churn_core.learners.shared import BINS
@@ -35,13 +37,31 @@ class BinnedSolver(Solver, ABC):
         """Fit these rows and columns, and return a function that gives the model's output for `_prepared` rows."""
 
     @abstractmethod
-    def _binned(self) -> Any:
-        """Bin the table as the plain fit does."""
+    def _binned(self, reference: Any) -> Any:
+        """Bin the table as the plain fit does, with the bin edges of the `reference` table if there is one."""
+
+    @abstractmethod
+    def _plain_booster(self, labels: np.ndarray) -> Any:
+        """Make the plain fit of a classifier on `bins`."""
 
     @property
     def bins(self) -> Any:
         """The plain fit's binned table. A process that did not make that fit, such as a Dask worker, bins it again."""
-        return self.rows.shared.get(BINS, self.rows.X, self._binned)
+        rows = self.rows
+        return rows.shared.get(
+            BINS, rows.X, lambda: self._binned(rows.earlier and type(self)(self.learner, rows.earlier).bins)
+        )
+
+    def suits_bins_of(self, X: Any) -> bool:
+        """Say whether the bin edges of these earlier rows serve for this table as well as its own would."""
+        return covers(X, self.rows.X)
+
+    def plain_fit(self, template: Any) -> Any:
+        """Return a copy of a fitted classifier with the plain fit to this table. Its own `fit` would find new bins."""
+        y, labels = self.rows.y, self.rows.labels
+        with self.adapter.default_threads(self.plain):
+            (fitted := copy(template))._Booster = self._plain_booster(y if labels is None else labels[y])
+        return fitted
 
     def _prepared(self, X: Any) -> Any:
         """Return rows in the form that is quickest to score."""

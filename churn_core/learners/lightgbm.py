@@ -34,6 +34,7 @@ from churn_core.tables.text_values import as_text
 _PROBABLE = ("binary", "multiclass", "multiclassova", "cross_entropy")
 _ROUNDS = ("num_iterations", "num_iteration", "n_iter", "num_tree", "num_trees", "num_round", "num_rounds", "nrounds")
 _ROUNDS += ("num_boost_round", "max_iter")  # type: ignore[assignment]
+_OBJECTIVES = ("objective_type", "app", "application", "loss")  # its other names for the objective
 _STOPS = ("early_stopping_round", "early_stopping_rounds", "early_stopping", "n_iter_no_change")
 # A model's file has each parameter under its main name, which would silently win over the estimator's.
 _IN_ESTIMATOR = {
@@ -326,7 +327,7 @@ class LightGbm(Adapter):
 
     def has_usual_loss(self, learner: Any) -> bool:
         params = learner.get_params()
-        unusual = any(params.get(name) for name in ("linear_tree", "feature_contri", "reg_sqrt"))
+        unusual = any(params.get(name) for name in ("linear_tree", "feature_contri", "reg_sqrt", *_OBJECTIVES))
         return learner.objective in (None, "binary", "regression") and params.get("sigmoid", 1) == 1 and not unusual
 
     def training_parameters(self, learner: Any) -> tuple[dict[str, Any], int]:

@@ -5,8 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.class_weight import compute_sample_weight
 
+from churn_core.learners.bin_coverage import sparse_share
 from churn_core.learners.binned import BinnedSolver
+
+MOST_SPARSE = 0.5  # the share of the columns
 
 
 class LightGbmSolver(BinnedSolver):
@@ -27,13 +31,28 @@ class LightGbmSolver(BinnedSolver):
         booster = lightgbm.train(own, part, rounds, keep_training_booster=True)
         return lambda X: np.asarray(booster.predict(X, num_threads=1))
 
-    def _binned(self) -> Any:
+    def _binned(self, reference: Any) -> Any:
         import lightgbm
 
         adapter: Any = self.adapter
         X, params = self.rows.X, adapter.training_parameters(self.plain)[0]
         categories = adapter.categorical(self.plain, X)
-        return lightgbm.Dataset(self._prepared(X), categorical_feature=categories, params=params).construct()
+        return lightgbm.Dataset(X, reference=reference, categorical_feature=categories, params=params).construct()
+
+    def suits_bins_of(self, X: Any) -> bool:
+        """On another table's bins, LightGBM does not bundle sparse columns, and with many of them it trains slower."""
+        return super().suits_bins_of(X) and sparse_share(X) <= MOST_SPARSE
+
+    def _plain_booster(self, labels: np.ndarray) -> Any:
+        import lightgbm
+
+        adapter: Any = self.adapter
+        (params, rounds), weights = adapter.training_parameters(self.plain), self.rows.weights
+        self.bins.set_label(np.unique(labels, return_inverse=True)[1])
+        self.bins.set_weight(
+            compute_sample_weight(self.plain.class_weight, labels) * (1 if weights is None else weights)
+        )
+        return lightgbm.train({"objective": "binary"} | params, self.bins, rounds)
 
     def _prepared(self, X: Any) -> Any:
         """Return a table as numbers, with each category's code."""

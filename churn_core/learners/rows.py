@@ -30,6 +30,7 @@ class Rows:
     shared: SharedForms = field(default_factory=SharedForms)
     plain_seed: int = 0  # the seed of the plain fit to these rows, on which its bins can depend
     keeps_bins: bool = False  # set for that fit, which then leaves its bins in `shared`
+    earlier: "Rows | None" = None  # in a refit, the tested candidate's rows, if its bins serve for these too
 
     def part(self, chosen: np.ndarray) -> "Rows":
         names = ("y", "weights", "groups", "times")

@@ -24,8 +24,8 @@ class SharedForms:
     def put(self, name: str, table: Any, form: Any) -> None:
         self._forms[name] = table, form
 
-    def clear(self) -> None:
-        self._forms.clear()
+    def keep_only(self, *names: str) -> None:
+        self._forms = {name: form for name, form in self._forms.items() if name in names}
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return SharedForms, ()

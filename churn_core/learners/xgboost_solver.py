@@ -16,20 +16,29 @@ class XgBoostSolver(BinnedSolver):
     ) -> Callable[[Any], np.ndarray]:
         from xgboost import QuantileDMatrix, train
 
-        X, params = self.rows.X, {name: value for name, value in learner.get_xgb_params().items() if value is not None}
-        own = self.rows.with_blanks(take(X, kept), columns)
+        own, params = self.rows.with_blanks(take(self.rows.X, kept), columns), _parameters(learner)
         part = QuantileDMatrix(own, labels, weight=self.weights[kept], ref=self.bins, **self._form)
         booster = train({"random_state": seed} | params | {"verbosity": 0}, part, learner.get_num_boosting_rounds())
         return lambda X: np.asarray(booster.inplace_predict(X, missing=learner.missing), float)
 
-    def _binned(self) -> Any:
+    def _binned(self, reference: Any) -> Any:
         from xgboost import QuantileDMatrix
 
-        return QuantileDMatrix(self.rows.X, weight=self.rows.weights, **self._form)
+        return QuantileDMatrix(self.rows.X, weight=self.rows.weights, ref=reference, **self._form)
+
+    def _plain_booster(self, labels: np.ndarray) -> Any:
+        from xgboost import train
+
+        self.bins.set_label(labels)
+        return train(_parameters(self.plain), self.bins, self.plain.get_num_boosting_rounds())
 
     @property
     def _form(self) -> dict[str, Any]:
         learner = self.learner
         types = None if isinstance(self.rows.X, pd.DataFrame) else learner.feature_types
         form = {"missing": learner.missing, "max_bin": learner.max_bin, "feature_types": types}
-        return form | {"enable_categorical": True, "nthread": 1}
+        return form | {"enable_categorical": True, "nthread": learner.n_jobs}
+
+
+def _parameters(learner: Any) -> dict[str, Any]:
+    return {name: value for name, value in learner.get_xgb_params().items() if value is not None}

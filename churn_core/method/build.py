@@ -6,6 +6,7 @@ import numpy as np
 
 from churn_core.findings import Finding, note
 from churn_core.learners.nesting import final_step
+from churn_core.learners.shared import BINS
 from churn_core.method.aiming import Aim, aim_at_chains, aim_at_champion
 from churn_core.method.chain import Consensus
 from churn_core.method.chain_mean import ChainMean
@@ -92,6 +93,7 @@ def build(
     control: Model | bool = False,
     watch: Dataset | None = None,
     steps: Steps | None = None,
+    earlier: TrainingSet | None = None,
 ) -> Candidate:
     """Build a version in three steps: fit, aim and project.
 
@@ -114,13 +116,15 @@ def build(
         Held-out rows on which to trace the chains. A retrain runs them here only if it aims at their mean.
     steps : Steps, optional
         What runs the fits. By default they run in this process.
+    earlier : TrainingSet, optional
+        For a refit: the tested candidate's training set, whose bins a booster reuses on a large table.
     """
     steps = steps or Steps()
-    fresh = fit(dataset, recipe, control, steps)
+    fresh = fit(dataset, recipe, control, steps, earlier)
     if champion:
         aim = aim_at_champion(fresh, dataset, champion, unseen, watch, recipe, steps)
     else:
         aim = aim_at_chains(fresh, dataset, watch, recipe, steps)
     candidate = Candidate.of(*project(aim, dataset, unseen, recipe, steps), aim, recipe)
-    candidate.data.shared.clear()
+    candidate.data.shared.keep_only(*[BINS] * candidate.data.is_large)  # for the refit
     return candidate

@@ -42,9 +42,11 @@ class FreshFit:
         return replace(self, plain=replace(self.plain, rule=self.fitter.plain)) if self.plain else self
 
 
-def fit(dataset: Dataset, recipe: Recipe, control: Model | bool, steps: Steps) -> FreshFit:
+def fit(
+    dataset: Dataset, recipe: Recipe, control: Model | bool, steps: Steps, earlier: TrainingSet | None = None
+) -> FreshFit:
     """Encode the table, and make the plain fit now if `control` is True. Otherwise it waits until it is needed."""
-    started, data = time.perf_counter(), steps.encode(dataset, recipe)
+    started, data = time.perf_counter(), steps.encode(dataset, recipe, earlier)
     plain = steps.fit_plain(data, recipe.seed) if control is True else control or None
     if data.sample is None:  # a cluster's fits are few, and each is announced
         announce_retrain(time.perf_counter() - started, recipe)

@@ -23,8 +23,8 @@ from churn_core.tables.dataset import Dataset
 class Steps:
     """The steps of a build, run in this process. The flow's subclass runs each as a Prefect task."""
 
-    def encode(self, dataset: Dataset, recipe: Recipe) -> TrainingSet:
-        return TrainingSet.encode(dataset, recipe.learner, recipe.seed, recipe.input_schema)
+    def encode(self, dataset: Dataset, recipe: Recipe, earlier: TrainingSet | None = None) -> TrainingSet:
+        return TrainingSet.encode(dataset, recipe.learner, recipe.seed, recipe.input_schema, earlier)
 
     def fit_plain(self, data: TrainingSet, seed: int) -> Model:
         return data.fit(seed)

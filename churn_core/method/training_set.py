@@ -10,6 +10,7 @@ import pandas as pd
 from churn_core.errors import InputError
 from churn_core.findings import Finding
 from churn_core.learners import adapter_for
+from churn_core.learners.binned import BinnedSolver
 from churn_core.learners.encoding import encode, learner_labels
 from churn_core.learners.fitting import LearnerFailed
 from churn_core.learners.inputs import InputChoice, LearnerInput
@@ -72,23 +73,34 @@ class TrainingSet:
     shared: SharedForms = field(default_factory=SharedForms)
     sample: Dataset | None = None  # these rows, if they are a sample of a table on a cluster, where all fits then run
     rows_fitted: int | None = None  # by the plain fit on that cluster
+    earlier: Rows | None = None  # as in Rows
 
     @classmethod
     def encode(
-        cls, dataset: Dataset, learner: Any, seed: int = 0, input_schema: InputSchema | None = None
+        cls,
+        dataset: Dataset,
+        learner: Any,
+        seed: int = 0,
+        input_schema: InputSchema | None = None,
+        earlier: "TrainingSet | None" = None,
     ) -> "TrainingSet":
-        """Encode the table in the form that the learner takes. For a user's own learner, also make the plain fit."""
+        """Encode the table in the form that the learner takes. For a user's own learner, also make the plain fit.
+
+        `earlier` is the same learner's training set of most of these rows, whose bins a booster may reuse.
+        """
         if not dataset.whole:
-            return cls._in_memory(dataset, learner, seed, input_schema)
+            return cls._in_memory(dataset, learner, seed, input_schema, earlier)
         # The fit to the sample shows that the learner takes the table, and is the template for the cluster's.
-        data = replace(cls._in_memory(dataset, learner, seed, input_schema), sample=dataset)
+        data = replace(cls._in_memory(dataset, learner, seed, input_schema, None), sample=dataset)
         predictor, rows = dataset.whole.fit(data, np.arange(len(dataset)), seed)
         return replace(
             data, plain=(seed, Model(data.encoder, predictor, data.classes, data.conventions)), rows_fitted=rows
         )
 
     @classmethod
-    def _in_memory(cls, dataset: Dataset, learner: Any, seed: int, input_schema: InputSchema | None) -> "TrainingSet":
+    def _in_memory(
+        cls, dataset: Dataset, learner: Any, seed: int, input_schema: InputSchema | None, earlier: "TrainingSet | None"
+    ) -> "TrainingSet":
         classes = np.sort(dataset.present_classes)
         dataset = replace(dataset, classes=classes, codes=np.searchsorted(classes, dataset.classes)[dataset.codes])
         choice = InputChoice(learner, dataset, input_schema)
@@ -96,22 +108,25 @@ class TrainingSet:
         if not choice.gets_table:
             return cls._encoded(chosen, dataset, learner, seed)
         try:
-            return cls._fitted(chosen, dataset, learner, seed)
+            return cls._fitted(chosen, dataset, learner, seed, earlier)
         except LearnerFailed as failure:
             error = failure.original
         other = choice.after(error)
         while other:
             try:
-                return cls._fitted(other, dataset, learner, seed)
+                return cls._fitted(other, dataset, learner, seed, earlier)
             except LearnerFailed as failure:  # the user's own code was written for the first form, so that error counts
                 error = error if choice.own_code else failure.original
                 other = choice.after_failed(other, failure.original)
         raise InputError(*LearnerFailed.because(learner, error).args) from error
 
     @classmethod
-    def _fitted(cls, chosen: LearnerInput, dataset: Dataset, learner: Any, seed: int) -> "TrainingSet":
+    def _fitted(
+        cls, chosen: LearnerInput, dataset: Dataset, learner: Any, seed: int, earlier: "TrainingSet | None"
+    ) -> "TrainingSet":
         try:
-            return cls._encoded(chosen, dataset, learner, seed)._with_plain_fit(dataset, seed)
+            data = cls._encoded(chosen, dataset, learner, seed)
+            return (data._on_bins_of(earlier) if earlier else data)._with_plain_fit(dataset, seed)
         except (MemoryError, LearnerFailed):
             raise
         except Exception as error:  # in a Pipeline's first steps
@@ -131,6 +146,26 @@ class TrainingSet:
         data = replace(data, originals=dataset.originals, supervised=SupervisedSteps.of(encoder, dataset.view()))
         labels, notes = learner_labels(whole, chosen.schema, dataset.classes), tuple(chosen.notes(whole, dataset))
         return replace(data, labels=labels, hashes=hashes, notes=notes)
+
+    def _on_bins_of(self, earlier: "TrainingSet") -> "TrainingSet":
+        """Make the plain fit on the bins of an earlier one, if the table is large and they suit it."""
+        if not (earlier.plain and earlier.is_large and np.array_equal(earlier.classes, self.classes)):
+            return self
+        (seed, plain), adapter = earlier.plain, adapter_for(self.learner)
+        if not (
+            adapter.is_stock_booster(self.learner) and isinstance(template := plain.predictor, ClassifierPredictor)
+        ):
+            return self
+        rows = replace(self.rows, earlier=earlier.rows, plain_seed=seed)
+        if not (
+            isinstance(solver := adapter.solver(self.learner, rows, False), BinnedSolver)
+            and solver.suits_bins_of(earlier.X)
+        ):
+            return self
+        predictor = replace(template, estimator=solver.plain_fit(template.estimator))
+        return replace(
+            self, earlier=rows.earlier, plain=(seed, replace(plain, encoder=self.encoder, predictor=predictor))
+        )
 
     def _with_plain_fit(self, dataset: Dataset, seed: int) -> "TrainingSet":
         """Make the plain fit, and see that it predicts. If it fails on a missing number, a later one gets the mean."""
@@ -177,8 +212,8 @@ class TrainingSet:
             or names_columns(learner)
         )
         averaged = bool(self.probe and self.probe.averaged)
-        about = self.weights, self.groups, self.times, self.labels
-        return Rows(self.X, self.y, *about, probe, blanks, averaged, self.shared, self.plain[0] if self.plain else 0)
+        about, seed = (self.weights, self.groups, self.times, self.labels), self.plain[0] if self.plain else 0
+        return Rows(self.X, self.y, *about, probe, blanks, averaged, self.shared, seed, earlier=self.earlier)
 
     @property
     def is_large(self) -> bool:

@@ -41,16 +41,19 @@ class Refit:
 def fit_all(inputs: RunInputs, passed: Candidate, recipe: Recipe, steps: Steps) -> Candidate:
     """Train on every row, anchored on the champion as the candidate was.
 
-    At a launch that ran chains, the anchor is the model that they produced.
+    At a launch that ran chains, the anchor is the model that they produced. A refit with no anchor does not reuse the
+    candidate's bins, so that it is exactly the fit that its owner would make.
     """
     chains, table, served = recipe.chains if passed.aims_at_chains else range(0), inputs.table, inputs.as_served()
     chosen_by = recipe.operator if passed.champion else None
     recipe = replace(recipe, operator=passed.operator, chains=chains, chosen_by=chosen_by)
+    earlier = passed.data if passed.operator.anchors and (passed.champion or passed.chains.traces) else None
     if passed.champion is None:
         anchor = passed.model if passed.chains.traces else None
-        return build(table, recipe, anchor, control=inputs.anchor is not None, steps=steps)
+        return build(table, recipe, anchor, control=inputs.anchor is not None, steps=steps, earlier=earlier)
     unseen = unseen_by(inputs.champion, table) if recipe.policy and recipe.policy.flag_rate else None
-    return build(table, recipe, served.resolved_policy.served, unseen=unseen, control=True, steps=steps)
+    anchor = served.resolved_policy.served
+    return build(table, recipe, anchor, unseen=unseen, control=True, steps=steps, earlier=earlier)
 
 
 def check_refit(

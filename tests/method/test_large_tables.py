@@ -112,18 +112,24 @@ def test_an_averaged_chain_fits_a_sample(chains, rows, share):
 
 def test_a_retrain_makes_one_fold_reuses_the_plain_fits_bins_and_is_the_same_on_any_workers(folder, large, monkeypatch):
     champion, table = run(loans(3_000), **SMALL).successor, loans(4_000)
-    folds = []
+    folds, rows, binned = [], [], LightGbmSolver._binned
 
     class Counting(Stages):
         def validate(self, fits, workers):
             folds.extend(fits)
             return super().validate(fits, workers)
 
-    monkeypatch.setattr(LightGbmSolver, "_binned", lambda self: pytest.fail("the table is binned again"))
+    def on_known_edges(self, reference):
+        assert reference is not None, "the bins' edges are found again"
+        rows.append(len(self.rows.y))
+        return binned(self, reference)
+
+    monkeypatch.setattr(LightGbmSolver, "_binned", on_known_edges)
     flags = {"chains": 20, "promote": "always"}
     one, two = (attempt(planned(table, champion, workers=workers, **flags), Counting()) for workers in (1, 2))
-    assert len(folds) == 2 and one.outcome.metrics["refit_rows"] == 4_000
+    assert len(folds) == 2 and one.outcome.metrics["refit_rows"] == 4_000 and rows == [4_000, 4_000]
     assert np.array_equal(*(each.candidate.model.predict_proba(table) for each in (one, two)))
+    assert np.array_equal(*(each.successor.model.predict_proba(table) for each in (one, two)))
 
 
 def test_a_projection_scores_few_training_rows_with_the_champion(folder, large, monkeypatch):
