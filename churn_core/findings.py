@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict
 
 Severity = Literal["reason", "warning", "note"]
 MOST_LISTED = 20
+# Findings whose first detail is the reason of an earlier decision on the same candidate.
+EARLIER_VERDICTS = ("gate-had-rejected", "gate-had-said", "submitted-because")
 
 
 class Finding(BaseModel):

@@ -52,11 +52,9 @@ class TaskSteps(Stages):
         self, data: TrainingSet, recipe: Recipe, plans: list[tuple[Draw, ...]], start: ChainStart | None, rehearse: bool
     ) -> Iterator[ChainResult]:
         length = recipe.length
-        whose = ", for the refit" if recipe.chosen_by else ""
-        progress().stage(f"{len(plans)} chains of {length}{whose}", len(plans) * length.most)
         job = {"operator": start.operator if start else recipe.chain_operator, "length": length, "start": start}
         cache = self.cache.for_rows(len(data.y))  # a refit has chains of its own
-        watch = ChainProgress(len(plans), length, for_refit=bool(whose))
+        watch = ChainProgress(len(plans), length, for_refit=recipe.chosen_by is not None)
         with self._runner(data, recipe) as (runner, solver):
             with listening(watch):
                 waiting = deque(

@@ -23,11 +23,12 @@ class ChainProgress(Listener):
 
     def __init__(self, chains: int, length: ChainLength, for_refit: bool = False) -> None:
         self.purpose = ", for the refit" * for_refit
+        progress().stage(title := f"{chains} chains of {length}{self.purpose}", chains * length.most)
         self.chains, self.length, self.outer = chains, length, progress()
         self.traces: list[Trace] = []
         self._steps, self._shown, self._lock = 0, time.monotonic(), threading.Lock()
         self._log = get_run_logger()
-        self._log.info(f"Running {chains} chains of {length}{self.purpose}.")
+        self._log.info(f"Running {title}.")
         bar = create_progress_artifact(0.0, description=self._status())
         assert isinstance(bar, UUID)
         self._bar = bar

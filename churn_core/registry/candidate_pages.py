@@ -64,14 +64,14 @@ def show_registration(store: Store, version: ModelVersion, entry: Entry, usage: 
         text = f"Version {version.version} of {markdown.as_text(version.name)}.\n\n{usage}"
         store.client.set_logged_model_tags(logged.model_id, {_REGISTERED_AS: json.dumps(known), NOTE: text})
     if source := active_run(store, entry.candidate):
-        _add_parameters(store, source, {"promoted_by": promoted_by(entry)})
-        show_later_decision(store, entry, source)
+        add_parameters(store, source, {"promoted_by": promoted_by(entry)})
+        show_decision(store, entry, source)
 
 
-def show_later_decision(store: Store, entry: Entry, source: StoredRun) -> None:
+def show_decision(store: Store, entry: Entry, source: StoredRun) -> None:
     """Show a decision on the run that trained its candidate. A later one gives it its name, figures and tags."""
     if is_version := entry.version or entry.candidate_version:
-        _add_parameters(store, source, {"deciding_metric": _deciding_metric(entry)})
+        add_parameters(store, source, {"deciding_metric": _deciding_metric(entry)})
     if entry.id == entry.candidate:
         return
     run, then = _writable(store, source), source.data.metrics
@@ -79,7 +79,7 @@ def show_later_decision(store: Store, entry: Entry, source: StoredRun) -> None:
     figures = {"plain_wins": None, "plain_losses": None, **with_accuracy_gain(entry.metrics)}
     undefined = {name: math.nan for name, value in figures.items() if value is None and name in then}
     defined = {name: value for name, value in figures.items() if value is not None}
-    _revise(store, source, defined | undefined, 1, entry.model_id if entry.version else None)
+    revise(store, source, defined | undefined, 1, entry.model_id if entry.version else None)
     result = f"made it version {entry.version}" if entry.version else f"left it as {decision_name(entry)}"
     note = (
         f"This run trained a candidate. On {entry.time:%Y-%m-%d}, dechurn {entry.kind} {result}. The tags and the "
@@ -87,8 +87,8 @@ def show_later_decision(store: Store, entry: Entry, source: StoredRun) -> None:
     )
     if figures["accuracy"] is None and figures["accuracy_gain"] is not None:
         note += (
-            " Only changed predictions were labelled. They give an estimate of accuracy_gain, but accuracy itself is "
-            "known only once a later retrain has tested this model."
+            " Only changed predictions were labelled. So accuracy_gain is an estimate, and so is any accuracy, until "
+            "a later retrain has tested this model."
         )
     if is_version and _take_report(store, source, entry):
         note += f" {REPORT_FILE} is that decision's report, and {TRAINING_REPORT_FILE} is the training's."
@@ -99,30 +99,11 @@ def show_later_decision(store: Store, entry: Entry, source: StoredRun) -> None:
     store.client.update_run(run.id, name=name)
 
 
-def show_first_scores(store: Store, version: ModelVersion, retrain: Entry) -> None:
-    """Give a version that has no accuracy the figures that a retrain measured for it, as the champion.
-
-    An adopted version has none of its own. Nor has one that was judged by labelling only its changed predictions.
-    """
-    get = retrain.metrics.get
-    if get("anchor_accuracy") is None or get("one_sided_labels") or labels_mislead(retrain):
-        return
-    source = active_run(store, version.run_id)
-    if source is None or not math.isnan(source.data.metrics.get("accuracy", math.nan)):
-        return
-    prefix = "anchor_" if get("policy_churn") is None else "served_"  # at its own cut-off
-    own = {name for name, value in source.data.metrics.items() if not math.isnan(value)}
-    scores = {name: value for name in FIGURES.keys() - own if (value := get(prefix + name)) is not None}
-    is_logged = str(version.source).startswith("models:/m-")
-    _add_parameters(store, source, {"accuracy_measured_on": f"{retrain.measured_on}, by a later retrain"})
-    _revise(store, source, scores, 2, str(version.source).removeprefix("models:/") if is_logged else None)
-
-
 def _writable(store: Store, source: StoredRun) -> Run:
     return Run(store, source.info.run_id, source.info.experiment_id)
 
 
-def _revise(store: Store, source: StoredRun, metrics: Mapping[str, float], step: int, model_id: str | None) -> None:
+def revise(store: Store, source: StoredRun, metrics: Mapping[str, float], step: int, model_id: str | None) -> None:
     """Log newer values of metrics, which MLflow then shows as the run's. NaN withdraws a value.
 
     A logged model's page lists every value that it was given, so it gets only the metrics that it lacks.
@@ -137,7 +118,7 @@ def _revise(store: Store, source: StoredRun, metrics: Mapping[str, float], step:
     store.client.log_batch(source.info.run_id, values)
 
 
-def _add_parameters(store: Store, source: StoredRun, parameters: Mapping[str, Any]) -> None:
+def add_parameters(store: Store, source: StoredRun, parameters: Mapping[str, Any]) -> None:
     """MLflow refuses to change a parameter, so one that the run has already stays as it is."""
     if new := {name: value for name, value in parameters.items() if value and name not in source.data.params}:
         _writable(store, source).log(params=new)

@@ -6,12 +6,11 @@ from typing import Any, Literal
 
 from pydantic import field_serializer, model_validator
 
-from churn_core.findings import Finding, finding
+from churn_core.findings import EARLIER_VERDICTS, Finding, finding
 from churn_core.legacy.reasons import findings_of
 from churn_core.models.formats import APPROVAL_FORMAT, STORE_FORMAT
 from churn_core.outcome import HistoryEntry
 from churn_core.registry.tag_records import TagRecords
-from churn_core.report.summary import EARLIER_VERDICTS
 from churn_core.report.wording import in_words, reason_of
 from churn_core.stored_names import stored_as
 

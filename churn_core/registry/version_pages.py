@@ -18,13 +18,13 @@ from churn_core.registry.archive import IndexEntry
 from churn_core.registry.candidate_pages import (
     active_run,
     promoted_by,
-    show_first_scores,
-    show_later_decision,
+    show_decision,
     show_registration,
 )
 from churn_core.registry.connection import Store
 from churn_core.registry.ledger import Entry
 from churn_core.registry.locations import names_in
+from churn_core.registry.missing_scores import show_estimated_accuracy, show_first_scores
 from churn_core.registry.runs import HIDDEN, PREFIX, prefixed
 from churn_core.registry.state import ALIAS, RegistryState, passed_over
 from churn_core.registry.versions import AWAITING, RECORD, tag
@@ -92,6 +92,9 @@ def show_versions(store: Store, now: RegistryState) -> None:
         _show_unpromoted(store, now, last)
     if last.kind == "train" and last.anchor_version in made and (old := now.versions.get(last.anchor_version or 0)):
         show_first_scores(store, old, last)
+    for number in sorted(made.keys() & {last.anchor_version or 0, last.version or 0}):
+        if (old := now.versions.get(made[number].anchor_version or 0)) and (new := now.versions.get(number)):
+            show_estimated_accuracy(store, old, new, made[number].whole)
 
 
 def _show_unpromoted(store: Store, now: RegistryState, last: Entry) -> None:
@@ -99,10 +102,12 @@ def _show_unpromoted(store: Store, now: RegistryState, last: Entry) -> None:
     waiting, rejected = waiting_for_approval(now), last.kind == "reject"
     submitted = rejected or bool(waiting and waiting.id == last.id)
     if (submitted or last.id != last.candidate) and (source := active_run(store, last.candidate)):
-        show_later_decision(store, last, source)
+        show_decision(store, last, source)
     if submitted and (version := now.versions.get(last.candidate_version or 0)):
         text = answered_description(version, last) if rejected else version.description or ""
         _describe(store, version, _with_links(store, text, version, last))
+        if tag(version, "decision") != last.decision:
+            store.client.set_model_version_tag(now.name, version.version, f"{PREFIX}decision", last.decision)
 
 
 def _describe(store: Store, version: ModelVersion, text: str) -> None:

@@ -4,7 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from churn_core.findings import Finding
+from churn_core.evidence.gate import DECISIONS
+from churn_core.findings import EARLIER_VERDICTS, Finding
 from churn_core.outcome import Outcome
 from churn_core.report.figures import FIGURES, LOWER_IS_BETTER, deciding_figure, from_to, moves, title_of
 from churn_core.report.wording import warnings_of
@@ -52,9 +53,6 @@ _BY_GROUND = {
 }
 # Findings under which the figures that need labels would mislead.
 _MISLEADING = ("awaiting-labels", "broken-data", "immature-labels", "no-fair-test", "one-class")
-# Findings whose first detail is the reason of an earlier decision on the same candidate.
-EARLIER_VERDICTS = ("gate-had-rejected", "gate-had-said", "submitted-because")
-_PASSED = ("better", "not-worse", "routine", "always")
 _BY_DECISION = {
     "launched": "This is the first version, so there is no earlier one to beat.",
     "adopted": "Your model is registered, and predicts as it did before.",
@@ -107,8 +105,11 @@ def labels_mislead(outcome: Outcome) -> bool:
 
     The cause may be the gate's ground, or only a warning, as it is under `--promote always` and `--promote never`.
     """
-    codes = {tested_ground(outcome), *(each.code for each in outcome.warnings)}
-    return bool(outcome.metrics.get("one_sided")) or not codes.isdisjoint(_MISLEADING)
+    return _mislead(outcome.metrics, tested_ground(outcome), *(each.code for each in outcome.warnings))
+
+
+def _mislead(metrics: Metrics, *codes: str | None) -> bool:
+    return bool(metrics.get("one_sided")) or any(code in _MISLEADING for code in codes)
 
 
 def _overruling(outcome: Outcome) -> str | None:
@@ -122,7 +123,7 @@ def _overruling(outcome: Outcome) -> str | None:
     if (ground := tested_ground(outcome) or BY_HAND) == "never":
         return f"Decided by hand: {chose}. Its run had been set to leave the decision to a person."
     said = "" if ground == BY_HAND else f' Its verdict was: "{_BY_GROUND[ground]}"'
-    if ground in _PASSED:
+    if DECISIONS.get(ground) == "promoted":
         return f"Decided by hand: {chose}, after the gate had passed it.{said}"
     had = "rejected it" if "gate-had-rejected" in codes else "not passed it"
     return f"Overruled: {chose}, though the gate had {had}.{said}"
@@ -130,8 +131,8 @@ def _overruling(outcome: Outcome) -> str | None:
 
 def judgement(ground: str | None, metrics: Metrics, metric: str | None) -> list[str]:
     """Return sentences that say whether the new model is good, and give the figure that shows it."""
-    misleads = metrics.get("one_sided") or ground in _MISLEADING
-    return [*filter(None, [_BY_GROUND.get(ground or "")]), *([] if misleads else _deciding_change(metrics, metric))]
+    change = [] if _mislead(metrics, ground) else _deciding_change(metrics, metric)
+    return [*filter(None, [_BY_GROUND.get(ground or "")]), *change]
 
 
 def _deciding_change(metrics: Metrics, metric: str | None) -> list[str]:

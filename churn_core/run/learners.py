@@ -310,7 +310,11 @@ def _suits(settings: TrainSettings, estimator: Any) -> bool:
 def _merged(inherited: list[str], given: list[str]) -> list[str]:
     """Merge pairs of NAME=VALUE, the given ones on top. An empty one first clears the inherited."""
     pairs = filter(None, [*([] if "" in given else inherited), *given])
-    return list({pair.partition("=")[0].strip(): pair for pair in pairs}.values())
+    return list({parameter_name(pair): pair for pair in pairs}.values())
+
+
+def parameter_name(pair: str) -> str:
+    return pair.partition("=")[0].strip()
 
 
 def _changes(defaults: dict[str, Any], before: dict[str, Any], now: dict[str, Any]) -> list[Finding]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from churn_core.config import TrainSettings
 from churn_core.findings import Finding, note
+from churn_core.run.learners import parameter_name
 from churn_core.runtime.masking import without_secrets
 from churn_core.settings_file import read_config
 
@@ -40,8 +41,8 @@ def _hyper_parameters(given: Sequence[str], in_file: Sequence[str]) -> Iterator[
 
     A run's are merged with the champion's by name, unless an empty one clears those.
     """
-    named = {pair.partition("=")[0].strip() for pair in in_file}
+    named = set(map(parameter_name, in_file))
     for pair in given:
         if pair not in in_file:
-            name = pair.partition("=")[0].strip()
+            name = parameter_name(pair)
             yield f"param {name}".rstrip(), named.isdisjoint([name, ""])

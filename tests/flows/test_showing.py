@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 from sequences.breaking import Fault, breaking
 from sklearn.ensemble import RandomForestClassifier
-from support import ROOT, customers, history, latest_artifact, run_blocks, train
-from trials import begin, bring_back, labelled_sheet
+from support import ROOT, customers, history, latest_artifact, load, run_blocks, train
+from trials import POOL, begin, bring_back, labelled_sheet
 
 from churn_core.addresses import public_url
 from churn_core.config import AdoptSettings
@@ -54,6 +54,37 @@ def test_a_reviewed_version_shows_the_figures_and_the_report_that_decided(client
     assert history()[1].run_id == started.run_id
     assert f"/runs/{started.run_id}/artifacts/report.html)" in description(client, 2)
     assert f"/runs/flow-run/{verdict()['flow_run_id']})" in description(client, 2)
+
+
+def test_a_reviewed_version_has_an_estimated_accuracy_until_a_retrain_measures_it(client, months):
+    begin(months)
+    labelled_sheet(120)
+    bring_back()
+    first, second = (source_of(client, number)[0].metrics for number in (1, 2))
+    assert second["accuracy"] == pytest.approx(first["accuracy"] + second["accuracy_gain"])
+    assert second["accuracy"] == pytest.approx(accuracy_on_the_pool(2), abs=0.04) and second["accuracy_gain"] > 0.08
+    assert second["accuracy_is_estimated"] == 1 and "accuracy_is_estimated" not in first
+    POOL.to_csv("labelled.csv", index=False)
+    train(months[1], eval="labelled.csv", promote="never", seed=1)
+    second = source_of(client, 2)[0].metrics
+    assert (second["accuracy"], second["accuracy_is_estimated"]) == (pytest.approx(accuracy_on_the_pool(2)), 0)
+
+
+def test_an_adopted_version_that_only_a_review_tested_gets_an_estimate_from_its_successor(client, months):
+    adopt_a_forest_that_has_memorised_its_rows()
+    POOL.drop(columns="label").to_csv("pool.csv", index=False)
+    train("fresh.csv", eval="pool.csv", operator="none", learner="logistic")
+    labelled_sheet(400)
+    assert bring_back().version == 2 and not any("accuracy" in source_of(client, n)[0].metrics for n in (1, 2))
+    POOL.to_csv("labelled.csv", index=False)
+    train("fresh.csv", eval="labelled.csv", promote="never", seed=1)
+    first, second = (source_of(client, number)[0].metrics for number in (1, 2))
+    assert first["accuracy"] == pytest.approx(accuracy_on_the_pool(1), abs=0.02) and first["accuracy_is_estimated"] == 1
+    assert first["accuracy"] == pytest.approx(second["accuracy"] - second["accuracy_gain"])
+
+
+def accuracy_on_the_pool(version):
+    return np.mean(load(version).model.predict(POOL) == POOL["label"])
 
 
 def test_promoting_after_a_held_review_keeps_the_reviews_figures(client, months):
@@ -188,6 +219,7 @@ def test_a_waiting_version_has_its_links_and_its_run_follows_the_answer(client, 
     approval("m", "reject", "Model Risk")
     run = client.get_run(first.run_id)
     assert (run.info.run_name, run.data.tags["dechurn.decision"]) == ("candidate, rejected", "rejected")
+    assert client.get_model_version("m", "2").tags["dechurn.decision"] == "rejected"
     text, (data, pages) = description(client, 2), source_of(client, 2)
     assert text.startswith("Rejected by Model Risk") and text.index("[The rejection in") < text.index("churn_core.load")
     assert "Approve it as" in pages["training.html"] and "Approve it as" not in pages["report.html"]
