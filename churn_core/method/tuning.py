@@ -285,7 +285,7 @@ class Tuner:
             errors = -CLEAR if operator in self.stronger and self.max_churn is None else CLEAR if operator.band else 1.0
             lost, as_good = loss(metric, predicted, errors)
             checks = [(metric.title, as_good)]
-            if self.policy.has_cutoff:
+            if self.policy.has_cutoff and metric is not METRICS["cost"]:
                 checks.append((METRICS["cost"].title, loss(METRICS["cost"], predicted, errors)[1]))
             if (self.policy.has_cutoff or operator.band or gains) and predicted.probabilities is not None:
                 # A metric at one cut-off says little of the probabilities, which other systems read.

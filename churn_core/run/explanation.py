@@ -18,6 +18,7 @@ from churn_core.runtime.names import UNKNOWN
 from churn_core.tables.compat import TEXT
 
 EXAMPLE_ROWS, SHOWN_MOVES, SHOWN_CHANGES = 8, 3, 10
+EXAMPLE_ROUNDS = 32  # of permutation. With a few, an example would show the other rows' values as much as its own.
 FEWEST_ROWS = 20  # of each group, however many features there are
 MOST_PERMUTED_FEATURES = 300
 
@@ -152,7 +153,9 @@ def _contributions(explained: Explained, sample: _Sample) -> pd.DataFrame:
 
 def _permuted(explained: Explained, sample: _Sample, rounds: int) -> pd.DataFrame:
     comparison, rows = sample.comparison, explained.rows
-    donors = np.random.default_rng(0).choice(sample.order, rounds * len(sample.rows))
-    codes = comparison.new[sample.rows] if comparison.positive is None else np.array([comparison.positive])
+    chosen = np.append(sample.rows, np.repeat(sample.examples, EXAMPLE_ROUNDS // rounds - 1))
+    donors = np.random.default_rng(0).choice(sample.order, rounds * len(chosen))
+    codes = comparison.new[chosen] if comparison.positive is None else np.array([comparison.positive])
     classes = np.array(comparison.classes, dtype=object)
-    return permutation_effects(explained.model, rows.iloc[sample.rows], rows.iloc[donors], classes, codes)
+    effects = permutation_effects(explained.model, rows.iloc[chosen], rows.iloc[donors], classes, codes)
+    return effects.groupby(chosen).mean()

@@ -1,20 +1,23 @@
 """One report of each kind, from real runs, beside the records that it must agree with."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
-from runs import SMALL, loans
+from lightgbm import LGBMClassifier
+from runs import FEATURES, SMALL, loans
 from samples import noisy
+from sklearn.base import clone
 from support import history, load, train
 
 from churn_core.comparison import compare
-from churn_core.config import BacktestSettings, CompareSettings, ReviewSettings
+from churn_core.config import AdoptSettings, BacktestSettings, CompareSettings, ReviewSettings
 from churn_core.flows.approval import approval
 from churn_core.flows.backtest import backtest
-from churn_core.flows.manage import promote, rollback
+from churn_core.flows.manage import adopt, promote, rollback
 from churn_core.flows.review import review
 from churn_core.registry.version_comparison import compare_versions
 from churn_core.report.backtest import backtest_page, describe_backtest
@@ -22,21 +25,28 @@ from churn_core.report.pages import comparison_page
 from churn_core.report.text import describe, describe_comparison
 
 CUTOFF = 0.3
+OWN = LGBMClassifier(n_estimators=30, num_leaves=8, n_jobs=1, verbose=-1)  # the adopted model
 KINDS = (
     "launch", "skipped", "guardrail", "by hand", "promoted", "held", "broken", "needs labels", "review",
-    "awaiting approval", "approved", "compared files", "compared versions", "backtest", "backtest that misses",
+    "awaiting approval", "approved", "adopted", "left to a person", "decided by hand", "rolled back", "not approved",
+    "validator overruled", "passed and chosen by hand", "weaker anchor", "plain retrain", "launch, three classes",
+    "three classes", "compared files", "compared versions", "compared, three classes", "backtest",
+    "backtest that misses",
 )  # fmt: skip
+DECIDED = KINDS[: KINDS.index("compared files")]
 
 
 @dataclass
 class Case:
-    html: str
+    html: str  # empty for an adoption and a rollback, which only print
     terminal: str
     json: dict  # as --json prints it
     given: dict = field(default_factory=dict)  # the settings, and the tables by the name of their setting
     ledger: list = field(default_factory=list)  # as it stood after the decision
     evidence: dict | None = None  # the JSON of the run whose evidence it shows, if that is another run
     scores: pd.DataFrame | None = None  # the columns old, new and label, worked out from the models and the tables
+    classes: pd.DataFrame | None = None  # the same for more than two classes, with predictions in place of scores
+    learner: str = "LGBMClassifier"
 
 
 def applicants(rows, seed):
@@ -51,8 +61,8 @@ def scored(old, new, rows):
 
 
 def decided(outcome, **given):
-    html, printed = Path(outcome.report).read_text(encoding="utf-8"), json.loads(outcome.model_dump_json())
-    return Case(html, describe(outcome), printed, given, history())
+    html = Path(outcome.report).read_text(encoding="utf-8") if outcome.report else ""
+    return Case(html, describe(outcome), json.loads(outcome.model_dump_json()), given, history())
 
 
 def trained(data, **flags):
@@ -95,6 +105,55 @@ def decisions():
     return cases | {"compared versions": compared_versions(pool)}
 
 
+def by_people():
+    """Follow an adopted model through the decisions that people make."""
+    book, test = applicants(4000, 0), applicants(3000, 1)
+    joblib.dump(clone(OWN).fit(book[:300][FEATURES], book["bad"][:300]), "own.joblib")
+    cases = {"adopted": decided(adopt(AdoptSettings(source="own.joblib", model="m", threshold=CUTOFF)))}
+    flags = {"eval": test, "time": "day", "operator": "none"}
+    cases["left to a person"] = trained(book[:3000], promote="never", **flags)
+    cases["decided by hand"] = decided(promote("m"), **cases["left to a person"].given)
+    cases["left to a person"].scores = cases["decided by hand"].scores = scored(1, 2, test)
+    cases["rolled back"] = decided(rollback("m", reason="Too many referrals"))
+    passed = trained(book[:3500], require_approval=True, **flags)
+    rejected = trained(book, force=True, **flags)
+    passed.given["trees"] = rejected.given["trees"] = 30
+    cases["not approved"] = decided(approval("m", "reject", "Model Risk", reason="Too few rows"), **rejected.given)
+    cases["validator overruled"] = decided(promote("m", rejected.json["run_id"]), **rejected.given)
+    cases["passed and chosen by hand"] = decided(promote("m", passed.json["run_id"]), **passed.given)
+    cases["not approved"].evidence = cases["validator overruled"].evidence = rejected.json
+    cases["passed and chosen by hand"].evidence = passed.json
+    return cases
+
+
+def under_drift():
+    """The feature `a` comes to say less about the risk."""
+    book, test = applicants(4000, 0), applicants(3000, 1)
+    for table, start in ((book, 1000), (test, 0)):
+        table.loc[start:, "a"] = 0.6 * table["a"][start:] + 0.8 * table["a"][start:].to_numpy()[::-1]
+    flags = {"eval": test, "time": "day", "operator": "auto", "promote": "unless-worse"}
+    trained(book[:1000], learner="logistic", threshold=CUTOFF, **flags)
+    cases = {"weaker anchor": trained(book, **flags)}
+    rollback("m")
+    cases["plain retrain"] = trained(book, max_loss=0.001, **flags)
+    cases["weaker anchor"].scores, cases["plain retrain"].scores = scored(1, 2, test), scored(1, 3, test)
+    return {kind: replace(case, learner="LogisticRegression") for kind, case in cases.items()}
+
+
+def three_classes():
+    book, test = (applicants(rows, seed) for rows, seed in ((3000, 0), (3000, 1)))
+    for table in (book, test):
+        table["bad"] = np.select([table["bad"] == 1, table["b"] + table["c"] > 0], ["default", "late"], "paid")
+    cases = {"launch, three classes": trained(book[:200], eval=test, time="day", **SMALL)}
+    cases["three classes"] = trained(book, eval=test, operator="projected")
+    result, path = compare_versions(CompareSettings(old="1", new="2", model="m", data="eval.csv", id="id"))
+    cases["compared, three classes"] = compared(result, path.read_text(encoding="utf-8"), None, data=test)
+    old, new = (load(version).model.predict(test) for version in (1, 2))
+    classes = pd.DataFrame({"old": old, "new": new, "label": test["bad"].to_numpy()})
+    cases["three classes"].classes = cases["compared, three classes"].classes = classes
+    return cases
+
+
 def compared(result, html, scores, **given):
     printed = result.to_dict() | {"report": "compare.html"}
     return Case(html, describe_comparison(printed, result.findings), printed, given, scores=scores)
@@ -135,9 +194,12 @@ def replayed(turn, **flags):
     return Case(backtest_page(results).html(), describe_backtest(results), results, flags | {"data": table})
 
 
-def all_cases():
-    return decisions() | {
+def without_a_registry():
+    return {
         "compared files": compared_files(),
         "backtest": replayed(0, operators=["carry"]),
         "backtest that misses": replayed(1, operators=["carry"], operator="carry", promote="always", threshold=0.4),
     }
+
+
+STORIES = (decisions, by_people, under_drift, three_classes, without_a_registry)  # each needs a home of its own

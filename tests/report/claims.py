@@ -8,9 +8,10 @@ import math
 from contextlib import suppress
 from pathlib import Path
 
-from cases import CUTOFF
+from cases import CUTOFF, OWN
 from reading import sentences
 from records import auc
+from scipy.stats import binomtest
 
 from churn_core import __version__
 
@@ -44,13 +45,24 @@ HEADINGS = {
     "For your config file, beside this backtest's other settings:",
 }
 USE = "dechurn predict FILE --model m --output predictions.csv"
+GOOD = "Good: the new model is better than the old one, by more than luck explains."
 GUARDRAIL = "Not good: the new model breaks a limit that was set for it."
 
 
 def change(r, name=None, spec=".4f"):
-    """All the metrics of these runs are losses."""
-    before, after = (getattr(r, prefix + (name or r.name)) for prefix in ("anchor_", ""))
-    return f"{'improves' if after < before else 'worsens'} from {before:{spec}} to {after:{spec}}"
+    name = name or r.name
+    before, after = (getattr(r, prefix + name) for prefix in ("anchor_", ""))
+    spec = ".2%" if name == "accuracy" else spec
+    return f"{'improves' if is_better(name, after, before) else 'worsens'} from {before:{spec}} to {after:{spec}}"
+
+
+def is_better(name, one, other):
+    """Apart from accuracy, all the metrics of these runs are losses."""
+    return one > other if name == "accuracy" else one < other
+
+
+def shown(r, prefix=""):
+    return format(getattr(r, prefix + r.name), ".2%" if r.name == "accuracy" else ".4f")
 
 
 def partial(r):
@@ -78,17 +90,43 @@ def group(swap):
 
 
 def features(r):
-    names = ["a", "b", "c", "region", *["bureau"] * (3 in champions(r))]  # version 3 added it
+    """Version 3 of the first story added the column that its launch had dropped."""
+    names = ["a", "b", "c", "region", *["bureau"] * (3 in champions(r))]
+    if r.adopted or r.learner != "LGBMClassifier" or r.given.data["bad"].nunique() > 2:
+        names = ["a", "b", "c", *["bureau", "region"] * (not r.adopted)]
     return f"{len(names)} features: " + ", ".join(f'"{name}"' for name in names)
+
+
+def hyper_parameters(r):
+    if r.adopted:
+        return ", ".join(f"{name}={value}" for name, value in sorted(OWN.get_params().items()) if value is not None)
+    return "n_estimators=30, num_leaves=8, n_jobs=1" if r.learner == "LGBMClassifier" else "its defaults"
+
+
+def auto_chose(r):
+    figures, by = r.found.auto_chose.figures, r.given.operator
+    fresh = len(r.given.data) - next(e.metrics["train_rows"] for e in r.ledger if e.version == r.anchor_version)
+    why = {
+        "usual-deadband": f"nothing shows that it is worse in {r.title} than a plain retrain",
+        "weaker-deadband": "any stronger deadband is worse than a plain retrain, the next in log loss",
+        "no-anchor": "every anchor is worse than a plain retrain, even the weakest in log loss",
+    }[figures.rule]
+    assert figures.rows <= fresh and (figures.rule == "no-anchor") == (r.operator == "none")
+    return (
+        f"{'auto' if by == 'auto' else f'--operator {by}'} chose {r.operator}: {why}, on the {figures.rows} newest "
+        f"training rows that the champion has not seen. It chose {r.operator}. Each point is one operator at one "
+        "strength; further left and lower is better. These are estimates from training rows, so they differ from the "
+        "figures above, which come from the evaluation rows."
+    )
 
 
 def over_the_limit(r):
     ids = r.given.eval["id"][((r.scored["old"] >= CUTOFF) != (r.scored["new"] >= CUTOFF)).to_numpy()]
-    shown = ", ".join(f'"{each}"' for each in ids[:5])
+    first = ", ".join(f'"{each}"' for each in ids[:5])
     flips = f"{len(ids):,} of {len(r.scored):,} rows flip ({len(ids) / len(r.scored):.2%})"
     assert len(ids) / len(r.scored) > r.given.max_churn
     return (
-        f"The finding: {flips}. --max-churn {r.given.max_churn} failed: {flips}; see rows {shown} and "
+        f"The finding: {flips}. --max-churn {r.given.max_churn} failed: {flips}; see rows {first} and "
         f"{len(ids) - 5:,} more."
     )
 
@@ -146,12 +184,14 @@ DECISIONS = [
     lambda r: f"{r.decision.replace('-', ' ').capitalize()}: m version {champions(r)[-1]} "
         f"{'is' if r.version else 'stays'} the champion.",
     lambda r: Path(r.report).name in ("report.html", "compare.html", "backtest.html") and f"Report: {r.report}",
-    lambda r: champions(r) == [1] == [r.version] and
+    lambda r: champions(r) == [1] == [r.version] and f"Predict with version 1: {USE}",
+    lambda r: champions(r) == [1] == [r.version] and not r.adopted and
         "This is the first version, so there is no earlier one to beat. There was no champion, so this is the first "
         "version. There was no earlier version to compare with, so no test or guardrail applied. "
-        f"On rows that it did not train on, its cost is {r.cost:.4f}, against {r.plain_cost:.4f} for an ordinary fit "
-        f"(lower is better). Predict with version 1: {USE}",
-    lambda r: r.version == 1 and "When new data arrives, retrain from it: dechurn train FILE --model m",
+        f"On rows that it did not train on, its {r.title} is {shown(r)}, against {shown(r, 'plain_')} for an "
+        f"ordinary fit{' (lower is better)' * (r.name != 'accuracy')}.",
+    lambda r: r.version == 1 and not r.adopted and
+        "When new data arrives, retrain from it: dechurn train FILE --model m",
     lambda r: r.decision == "skipped" and r.ledger[0].decision == "launched" and
         "Nothing was done, since the data and the settings are those of an earlier run. The model in use has not "
         "changed. Nothing is needed. Train again when the data or the settings have changed. The data and settings are "
@@ -164,7 +204,7 @@ DECISIONS = [
     lambda r: not r.version and f"Keep version {champions(r)[-1]}: do nothing, and no prediction changes.",
     lambda r: (r.ledger[-1].kind, r.start.decision, r.start.ground) == ("promote", "rejected", "guardrail") and
         f'Overruled: a person promoted this model, though the gate had rejected it. Its verdict was: "{GUARDRAIL}" '
-        f"Mind the warning below. Warning: the gate had rejected it. Promoted over the gate by {r.ledger[-1].user}: "
+        f"Mind the warning below. Warning: the gate had rejected it. Promoted manually by {r.ledger[-1].user}: "
         "Agreed with risk. Otherwise, restart whatever serves the champion. "
         f"If you cannot accept the warning, go back: dechurn rollback --model m --to {champions(r)[-2]}",
     lambda r: r.version and
@@ -172,11 +212,12 @@ DECISIONS = [
         f"dechurn rollback --model m --to {champions(r)[-2]}",
     lambda r: r.version and
         f"If you serve a file, export it again. What loads it now gets version {champions(r)[-1]}, as this does: {USE}",
-    lambda r: r.deciding_p_value <= (r.level or 0.05) and r.cost < r.anchor_cost and
-        "Good: the new model is better than the old one, by more than luck explains. "
-        f"The candidate is better: cost {change(r)} (p = {r.deciding_p_value:.2g}). "
+    lambda r: r.deciding_p_value <= (r.level or 0.05) and change(r).startswith("improves") and
+        f"{GOOD} The candidate is better: {r.title} {change(r)} (p = {r.deciding_p_value:.2g}). "
         "Prefer the new model, if its gain is worth that many changed predictions.",
-    lambda r: r.ground in ("better", "too-close") and r.deciding_p_value == r.p_value and
+    lambda r: r.name == "accuracy" and (p := binomtest(r.wins, r.wins + r.losses, alternative="greater").pvalue) < 0.05
+        and f"The changes are wins: {r.wins} wins to {r.losses} losses (p = {p:.2g}).",
+    lambda r: r.gate.ground in ("better", "too-close") and r.deciding_p_value == r.p_value and
         f"What p means: if the new model were no better, luck would make it look this good {odds(r.p_value)}. "
         f"It is significant if p ≤ {r.level or 0.05:.2g}.",
     lambda r: r.decision == "held" and 0.05 < r.p_value < 0.95 and
@@ -219,9 +260,11 @@ DECISIONS = [
     lambda r: f"This page is about the model of run {r.candidate_run or r.run_id}, registered as version "
         f"{r.ledger[-1].candidate_version:d}.",
     lambda r: r.ledger[-1].kind == "approve" and r.ledger[-1].user == r.start.user and
-        "Approved: a person has signed off on the new model. The account that decided is also the one that trained the "
-        f"model. It was submitted for approval on {r.start.time:%Y-%m-%d %H:%M} UTC. "
+        "Approved: a person has signed off on the new model. "
         f"Approved by Model Risk (account {r.start.user}): Signed off",
+    lambda r: r.ledger[-1].kind in ("approve", "reject") and r.ledger[-1].user == r.start.user and
+        "The account that decided is also the one that trained the model. "
+        f"It was submitted for approval on {r.start.time:%Y-%m-%d %H:%M} UTC.",
     lambda r: " ".join(
         f"Version {each.anchor_version} was rolled back." for each in r.ledger if each.kind == "rollback"),
 ]
@@ -231,6 +274,13 @@ FIGURES = [
         f"{', before the refit' * bool(r.refit_rows)}.",
     lambda r: (name := r.tables["Across versions"][0][-1].removeprefix("new ")) in ("cost", "log loss") and
         f"In {name}, lower is better.",
+    lambda r: r.tables["Across versions"][0][-1] == "new accuracy" and "In accuracy, higher is better.",
+    lambda r: r.worked_out["accuracy"] and r.threshold is None and
+        f"Of the {r.diffs:,} changed predictions, {r.diffs - r.wins - r.losses:,} count as neither a win nor a loss: "
+        "both models are wrong. Cut-off: none applied, so each model's own predicted classes are compared.",
+    lambda r: is_better(r.name, getattr(r, f"plain_{r.name}"), getattr(r, r.name)) and
+        "In one respect a plain retrain did better: see the notes. Anchoring did worse than a plain retrain: its "
+        f"{r.title} is {shown(r)}, against {shown(r, 'plain_')}. A weaker anchor would cost less.",
     lambda r: " ".join(
         f"The new model {'changes' if r.version else 'would change'} {r.churn:.2%} of the predictions{rows}{plain}."
         for rows in ("", f" on {evaluated(r)}")
@@ -267,12 +317,12 @@ FIGURES = [
 MODELS = [
     lambda r: f'The label is the column "bad" of data.csv, with fingerprint '
         f'{(r.start or r.ledger[-1]).data_fingerprint}.',
-    lambda r: r.given.operator not in ("carry", "ensemble") and f"It is one LGBMClassifier, and reads {features(r)}.",
+    lambda r: r.given.operator not in ("carry", "ensemble") and f"It is one {r.learner}, and reads {features(r)}.",
     lambda r: f"It has {r.given.trees:,} trees, and an ordinary fit with its hyper-parameters has 30.",
     lambda r: r.given.operator in ("carry", "ensemble") and
         f"It is an ensemble of {2 + (r.given.operator == 'ensemble')} models, and reads {features(r)}.",
     lambda r: r.ledger and f"Any other setting has its default in dechurn {__version__}. The learner's "
-        "hyper-parameters: n_estimators=30, num_leaves=8, n_jobs=1.",
+        f"hyper-parameters: {hyper_parameters(r)}.",
     lambda r: not (r.given.add or r.given.grades) and
         f"Its learner, hyper-parameters, features, cut-off and grades are those of version {r.anchor_version}.",
     lambda r: (r.given.add or r.given.grades) and
@@ -295,11 +345,9 @@ MODELS = [
         f'The new model is anchored by "projected deadband of {o.band} with a carry of {o.alpha}": it is one model, '
         "fitted to keep each row's old probability unless a retrain differs clearly from it (by about "
         f"{o.band / 4:.2f} at a probability of 0.5), and then to hold back {o.alpha:.0%} of the change.",
-    lambda r: r.found.auto_chose.figures.rule == "usual-deadband" and
-        f"--operator {r.given.operator} chose {r.operator}: nothing shows that it is worse in cost than a plain "
-        f"retrain, on the {len(r.given.data) - 2000} newest training rows that the champion has not seen. "
-        f"It chose {r.operator}. Each point is one operator at one strength; further left and lower is better. These "
-        "are estimates from training rows, so they differ from the figures above, which come from the evaluation rows.",
+    auto_chose,
+    lambda r: r.given.operator == "auto" and (r.churn, r.log_loss) == (r.plain_churn, r.plain_log_loss) and
+        "It is a plain retrain, since an anchor would have lost too much quality: see the notes.",
     lambda r: r.chains == r.given.chains and
         f"As a check on luck, {r.chains} chains repeat the retrain. They end at churn {r.chain_churn:.2%} ± "
         f"{r.chain_churn_sd:.2%}, {r.chain_wlr:.2f} ± {r.chain_wlr_sd:.2f} wins for each loss, and an improvement in "
@@ -327,6 +375,9 @@ IMPACT = [
         f"Newly declined (now flagged): {group(r.impact.swap_set.newly_declined)}.",
     lambda r: f"Before the refit, newly approved: {group(r.impact.tested_swap_set.newly_approved)}; newly declined: "
         f"{group(r.impact.tested_swap_set.newly_declined)}.",
+    lambda r: r.ground == "better" and (s := r.impact.swap_set).newly_approved.bad_rate > s.newly_declined.bad_rate and
+        f"The swap set leans the other way: the bad rate is {s.newly_approved.bad_rate:.1%} among the newly approved, "
+        f"and {s.newly_declined.bad_rate:.1%} among the newly declined.",
     lambda r: f"Approval rates by {r.given.segment[0]}:",
     lambda r: r.diffs and "Where churn concentrates" not in r.tables and
         "No part of the data has clearly more than the rest.",

@@ -45,6 +45,17 @@ def from_scores(scores):
     return figures
 
 
+def from_classes(rows):
+    """Work out a comparison's figures from both models' predicted classes."""
+    changed, (was_right, is_right) = (
+        rows["old"] != rows["new"],
+        (rows[role] == rows["label"] for role in ("old", "new")),
+    )
+    figures = {"eval_rows": len(rows), "diffs": changed.sum(), "churn": changed.mean()}
+    figures |= {"wins": (changed & is_right).sum(), "losses": (changed & was_right).sum()}
+    return figures | {"anchor_accuracy": was_right.mean(), "accuracy": is_right.mean()}
+
+
 def swaps_from(scores):
     old, new = scores["old"] >= CUTOFF, scores["new"] >= CUTOFF
     groups = {"newly_approved": scores["label"][old & ~new], "newly_declined": scores["label"][~old & new]}
@@ -68,6 +79,9 @@ def records_of(case):
     r.tables = Report(case.html).tables
     r.scored = case.scores
     r.worked_out = {} if case.scores is None else from_scores(case.scores)
+    r.worked_out |= {} if case.classes is None else from_classes(case.classes)
+    r.adopted = any(each.kind == "adopt" for each in case.ledger)
+    r.learner = case.learner
     return r
 
 

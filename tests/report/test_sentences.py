@@ -6,17 +6,24 @@ from dataclasses import replace
 
 import pytest
 from backtest_claims import BACKTESTS
-from cases import KINDS, all_cases, replayed
+from cases import DECIDED, KINDS, STORIES, replayed
+from cells import checked_tables
 from claims import DECISIONS, FIGURES, IMPACT, MODELS, true_sentences
+from manual_claims import ADOPTED, BY_PEOPLE
 from reading import Report, printed_sentences
 from records import records_of, swaps_from
 from support import browser_page
 
 pytestmark = pytest.mark.slow
 
-CLAIMS = [*DECISIONS, *FIGURES, *MODELS, *IMPACT, *BACKTESTS]
+CLAIMS = [*DECISIONS, *FIGURES, *MODELS, *IMPACT, *ADOPTED, *BY_PEOPLE, *BACKTESTS]
 FIRST_SCREEN = """[...document.querySelectorAll('#facts, header, #next li')]
     .filter(each => each.getBoundingClientRect().bottom <= innerHeight).map(each => each.innerText).join('\\n')"""
+PRINTED_ONLY = ("adopted", "rolled back")
+WORKED_OUT = (
+    "guardrail", "by hand", "promoted", "needs labels", "review", "left to a person", "decided by hand",
+    "weaker anchor", "plain retrain", "three classes", "compared files", "compared versions", "compared, three classes",
+)  # fmt: skip
 RESTART = "estart whatever serves the champion"
 # For each kind of report: what its first screen has, what the rest has, and what it must not have.
 SHOWN = {
@@ -27,6 +34,11 @@ SHOWN = {
     "broken": (["the new data looks broken", "looks inverted"], [], ["Warning", "did better", "A weaker anchor"]),
     "review": ([RESTART], [], []),
     "approved": (["signed off", RESTART], ["trees, and an ordinary fit"], []),
+    "decided by hand": (["Decided by hand", RESTART], [], ["Overruled", "over the gate"]),
+    "validator overruled": (["a validator had rejected it"], [], []),
+    "passed and chosen by hand": (["the gate had passed it"], [], ["Overruled", "over the gate"]),
+    "plain retrain": (["It is a plain retrain"], ["every anchor is worse"], ["is anchored"]),
+    "three classes": (["Accuracy improves"], ["both models are wrong"], ["newly declined"]),
     "compared files": (["40.0% of the old predictions (2,000 of 5,000)", "Cut-off: 0.3"], [], []),
     "compared versions": (["Cut-off: 0.3", "Cost improves"], [], []),
     "backtest": (["Learner: logistic", "Cut-off: none set", "alpha = 0.3"], ["(misses)"], []),
@@ -36,12 +48,14 @@ SHOWN = {
 
 @pytest.fixture(scope="module")
 def cases(tmp_path_factory, empty_store):
-    folder = tmp_path_factory.mktemp("reports")
-    shutil.copy(empty_store, folder)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("DECHURN_HOME", str(folder))
-        patch.chdir(folder)
-        return all_cases()
+    found = {}
+    for story in STORIES:
+        shutil.copy(empty_store, folder := tmp_path_factory.mktemp("reports"))
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("DECHURN_HOME", str(folder))
+            patch.chdir(folder)
+            found |= story()
+    return found
 
 
 def unfounded(case):
@@ -51,16 +65,19 @@ def unfounded(case):
 
 def test_the_cases_are_of_every_kind(cases):
     assert sorted(cases) == sorted(KINDS)
-    assert [(case.json.get("decision"), case.json.get("ground")) for case in map(cases.get, KINDS[:11])] == [
+    assert [(case.json.get("decision"), case.json.get("ground")) for case in map(cases.get, DECIDED)] == [
         ("launched", None), ("skipped", None), ("rejected", "guardrail"), ("promoted", "by-hand"),
         ("promoted", "better"), ("held", "too-close"), ("rejected", "broken-data"), ("needs-labels", "awaiting-labels"),
-        ("promoted", "routine"), ("awaiting-approval", "routine"), ("promoted", "approved"),
+        ("promoted", "routine"), ("awaiting-approval", "routine"), ("promoted", "approved"), ("adopted", None),
+        ("held", "never"), ("promoted", "by-hand"), ("rolled-back", None), ("rejected", "not-approved"),
+        *[("awaiting-approval", "by-hand")] * 2, *[("promoted", "better")] * 2, ("launched", None),
+        ("promoted", "better"),
     ]  # fmt: skip
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_sentence_is_borne_out_by_the_records(cases, kind):
-    assert len(Report(cases[kind].html).sentences) > 5
+    assert len(Report(cases[kind].html).sentences) > 5 or kind in PRINTED_ONLY
     assert unfounded(cases[kind]) == []
 
 
@@ -71,9 +88,7 @@ def test_a_new_sentence_a_wrong_figure_and_a_wrong_direction_are_all_caught(case
         assert unfounded(replace(case, html=case.html.replace(true, false))), false
 
 
-@pytest.mark.parametrize(
-    "kind", ["guardrail", "by hand", "promoted", "needs labels", "review", "compared files", "compared versions"]
-)
+@pytest.mark.parametrize("kind", WORKED_OUT)
 def test_the_records_agree_with_the_models_and_the_tables(cases, kind):
     case = cases[kind]
     records = records_of(case)
@@ -81,17 +96,42 @@ def test_the_records_agree_with_the_models_and_the_tables(cases, kind):
     if kind == "review":  # it uses only the labels of the changed predictions
         both.pop("labelled_rows", None)
     assert len(both) >= 5 and {name: getattr(records, name) for name in both} == pytest.approx(both, abs=1e-6)
-    for name, figures in swaps_from(case.scores).items() if records.impact else ():
+    for name, figures in swaps_from(case.scores).items() if records.impact and case.scores is not None else ():
         group = getattr(records.impact.swap_set, name)
         assert (group.rows, group.bad_rate) == pytest.approx(figures)
 
 
-@pytest.mark.parametrize("kind", KINDS[:11])
+@pytest.mark.parametrize("kind", DECIDED)
 def test_the_ledger_has_what_was_printed(cases, kind):
     case, last = cases[kind], cases[kind].ledger[-1].model_dump(mode="json")
     fields = ("decision", "ground", "version", "anchor_version", "reason")
     assert [last[name] for name in fields] == [case.json[name] for name in fields]
     assert {name: last["metrics"].get(name) for name in case.json["metrics"]} == case.json["metrics"]
+
+
+@pytest.mark.parametrize("kind", [each for each in WORKED_OUT if each not in ("review", "needs labels")])
+def test_the_tables_cells_agree_with_the_models_predictions(cases, kind):
+    case = cases[kind]
+    checked = checked_tables(Report(case.html).tables, case)
+    assert len(checked) >= (1 if "by hand" in kind else 4), checked
+
+
+def test_a_wrong_cell_is_caught_in_each_table_that_is_checked(cases):
+    case = cases["promoted"]
+    for title in checked_tables(Report(case.html).tables, case):
+        tables = Report(case.html).tables
+        tables[title][1][1:] = ["0.1%"] * len(tables[title][1][1:])
+        with pytest.raises(AssertionError):
+            checked_tables(tables, case)
+
+
+def test_an_added_feature_moves_each_example_the_way_that_its_value_points(cases):
+    """The version is an ensemble, so it is explained by permutation. A higher `bureau` means more risk."""
+    case = cases["promoted"]
+    values, examples = case.given["eval"].set_index("id")["bureau"], case.json["impact"]["explanation"]["examples"]
+    moves = {each["id"]: move["change"] for each in examples for move in each["moves"] if move["feature"] == "bureau"}
+    clear = {name: change for name, change in moves.items() if abs(values[name]) > 0.5}
+    assert len(clear) >= 5 and all(change * values[name] > 0 for name, change in clear.items())
 
 
 def test_each_version_is_listed_with_the_figures_of_its_own_run(cases):
@@ -122,7 +162,7 @@ def test_the_advised_config_reproduces_the_weaker_policy(cases, home):
 @pytest.mark.parametrize(("width", "height"), [(1280, 720), (375, 667)])
 def test_a_browser_shows_it_at_a_desktops_width_and_a_phones(cases, width, height):
     with browser_page(width, height) as page:
-        for kind in KINDS:
+        for kind in (each for each in KINDS if each not in PRINTED_ONLY):
             first, later, never = SHOWN.get(kind, ([], [], []))
             page.set_content(cases[kind].html)
             seen, text = page.evaluate(FIRST_SCREEN), page.inner_text("body")

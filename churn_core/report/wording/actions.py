@@ -15,14 +15,14 @@ def _by_hand(action: str, f: Figures) -> str:
 SENTENCES: Sentences = {
     "adopted": lambda f: _by_hand(f"Adopted from {f.source}", f),
     "rolled-back": lambda f: _by_hand(f"Rolled back from version {f.version}" if f.version else "Rolled back", f),
-    "by-hand": lambda f: _by_hand("Made the champion again" if "restored" in f else "Promoted over the gate", f),
+    "by-hand": lambda f: _by_hand("Made the champion again" if "restored" in f else "Promoted manually", f),
     "gate-had-rejected": lambda f: f"the gate had rejected it. {' '.join(f.details)}",
-    "gate-had-said": lambda f: f"The gate had said {f.decision.replace('-', ' ')}: {' '.join(f.details)}",
+    "gate-had-said": lambda f: f"The earlier decision on it was {listed([f.decision])}. {' '.join(f.details)}",
     # Approval
     "approved": lambda f: _by_hand("Approved", f),
     "not-approved": lambda f: _by_hand("Rejected", f),
     "submitted-because": lambda f: f"It was submitted for approval on {f.time} UTC. {' '.join(f.details)}",
-    "submitted-by-hand": lambda f: _by_hand("Submitted for approval, over the gate,", f),
+    "submitted-by-hand": lambda f: _by_hand("Submitted for approval manually", f),
     "validator-had-rejected": lambda f: f"It had been submitted before. {' '.join(f.details)}",
     "approval-lapses": lambda f: (
         f"The candidate of run {f.run} had waited for approval since {f.time} UTC, and can no longer be approved: "
