@@ -13,7 +13,7 @@ from sklearn.base import clone
 
 from churn_core.learners.accepted import Accepts, declared_by_tags
 from churn_core.learners.constraints import Constraints
-from churn_core.learners.fitting import fit_predictor
+from churn_core.learners.fitting import fit_estimator, fit_predictor
 from churn_core.learners.matrix import Translation
 from churn_core.learners.rows import Rows, Validation
 from churn_core.learners.solver import Solver
@@ -182,6 +182,10 @@ class Adapter:
     def regressor(self, model: Any, rounds: int, rate: float) -> Any:
         """Return an unfitted regressor that grows trees of a fitted model's shape, under its constraints."""
         raise NotImplementedError
+
+    def fit_regressor(self, regressor: Any, rows: Rows, targets: np.ndarray, weights: np.ndarray) -> Any:
+        """Fit one of those. A projection fits many to the same rows, so a library may bin them once."""
+        return fit_estimator(regressor, rows.X, targets, weights, rows.plain_seed)
 
     def constraints(self, model: Any, names: Sequence[Any]) -> Constraints:
         """Return what every tree must obey. `names` are those of the model's input columns."""

@@ -307,6 +307,9 @@ class LightGbm(Adapter):
         shape |= {_CODES: tuple(recorded["categorical_feature"])} if recorded.get("categorical_feature") else {}
         return LGBMRegressor(n_estimators=rounds, learning_rate=rate, n_jobs=model.n_jobs, force_col_wise=True, **shape)
 
+    def fit_regressor(self, regressor: Any, rows: Rows, targets: np.ndarray, weights: np.ndarray) -> Any:
+        return LightGbmSolver(regressor, rows).booster("regression", targets, weights)
+
     def constraints(self, model: Any, names: Sequence[Any]) -> Constraints:
         recorded = _recorded(_booster(model))
         keys = ("monotone_constraints", "interaction_constraints", "max_depth", "num_leaves")

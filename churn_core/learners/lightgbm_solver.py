@@ -44,15 +44,19 @@ class LightGbmSolver(BinnedSolver):
         return super().suits_bins_of(X) and sparse_share(X) <= MOST_SPARSE
 
     def _plain_booster(self, labels: np.ndarray) -> Any:
+        codes, weights = np.unique(labels, return_inverse=True)[1], self.rows.weights
+        by_class = compute_sample_weight(self.plain.class_weight, labels)
+        return self.booster("binary", codes, by_class if weights is None else by_class * weights)
+
+    def booster(self, objective: str, targets: np.ndarray, weights: np.ndarray) -> Any:
+        """Make a full fit to every row, on `bins`."""
         import lightgbm
 
         adapter: Any = self.adapter
-        (params, rounds), weights = adapter.training_parameters(self.plain), self.rows.weights
-        self.bins.set_label(np.unique(labels, return_inverse=True)[1])
-        self.bins.set_weight(
-            compute_sample_weight(self.plain.class_weight, labels) * (1 if weights is None else weights)
-        )
-        return lightgbm.train({"objective": "binary"} | params, self.bins, rounds)
+        params, rounds = adapter.training_parameters(self.plain)
+        self.bins.set_label(targets)
+        self.bins.set_weight(weights)
+        return lightgbm.train({"objective": objective} | params, self.bins, rounds)
 
     def _prepared(self, X: Any) -> Any:
         """Return a table as numbers, with each category's code."""

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from churn_core.learners import adapter_for
 from churn_core.learners.constraints import Constraints
-from churn_core.learners.fitting import fit_estimator
+from churn_core.learners.rows import Rows
 from churn_core.learners.trees import Tree
 from churn_core.method.projectors.base import Goal, Projector, aligned, log_odds
 from churn_core.method.projectors.tree_sum import Budget, TreeSum
@@ -83,6 +83,7 @@ class BoostedProjector(Projector):
             shifted = aligned(wanted, np.column_stack([each.outputs for each in sums]), weights)
             return zip(sums, shifted.T, self._plain_trees, strict=True)
 
+        rows = Rows(X, np.zeros(len(wanted), int), plain_seed=seed)
         for total, own, plain in targets():
             total.prune(own, _budget(plain))
         for number in range(MOST_ROUNDS):
@@ -94,7 +95,8 @@ class BoostedProjector(Projector):
                         total.prune(own, _budget(plain + plain))
             for total, own, plain in targets():
                 regressor = self.adapter.regressor(self.template, max(1, round(GROWN * len(plain))), RATE)
-                grown = self.adapter.trees(fit_estimator(regressor, X, total.residual(own), total.weights, seed))
+                fitted = self.adapter.fit_regressor(regressor, rows, total.residual(own), total.weights)
+                grown = self.adapter.trees(fitted)
                 self._add(total, list(filter(constraints.allow_shape, grown[0] if grown else ())), X)
                 total.prune(own, _budget(plain))
             for total, own, _ in targets():
