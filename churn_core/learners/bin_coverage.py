@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-RANGE_ROWS = 100  # a column is checked in ranges of values that hold about this many rows
+RANGE_ROWS = 50  # a column is checked in ranges of values that hold about this many rows
 FEWEST_ROWS = 20  # fewer than this seldom get a split of their own
-LEAST_SHARE = 0.25  # of the rows that a range would have had among the earlier ones, if all rows were alike
+LEAST_SHARE = 0.5  # of the rows that a range would have had among the earlier ones, if all rows were alike
 
 
 def covers(earlier: Any, X: Any) -> bool:
@@ -21,6 +21,10 @@ def covers(earlier: Any, X: Any) -> bool:
 def sparse_share(X: Any) -> float:
     """Return the share of the columns that have one value in four fifths of the rows, as one-hot columns do."""
     return float(np.mean([_is_sparse(values[:: 1 + len(values) // 1_000]) for values in _columns(X)]))
+
+
+def is_constant(X: Any, place: int) -> bool:
+    return bool(pd.DataFrame(X, copy=False).iloc[:, place].nunique(dropna=False) == 1)
 
 
 def _is_sparse(values: np.ndarray) -> bool:
@@ -42,7 +46,10 @@ def _columns(X: Any) -> Iterator[np.ndarray]:
 
 def _covers(old: np.ndarray, new: np.ndarray) -> bool:
     """Compare two sorted columns. Each edge is a range by itself, and so are the missing values, which sort last."""
-    edges = np.unique(np.append(new[::RANGE_ROWS], new[-1]))
+    if np.isnan(new[-1]) and not np.isnan(old[-1]):
+        return False
+    extremes = [old[0], old[np.searchsorted(old, np.nan) - 1], new[-1]]
+    edges = np.unique(np.append(new[::RANGE_ROWS], extremes))
     before, now = _counts(old, edges), _counts(new, edges)
     return not np.any((now >= FEWEST_ROWS) & (before < LEAST_SHARE * now * len(old) / len(new)))
 

@@ -47,14 +47,15 @@ class BinnedSolver(Solver, ABC):
     @property
     def bins(self) -> Any:
         """The plain fit's binned table. A process that did not make that fit, such as a Dask worker, bins it again."""
-        rows = self.rows
-        return rows.shared.get(
-            BINS, rows.X, lambda: self._binned(rows.earlier and type(self)(self.learner, rows.earlier).bins)
-        )
+        return self.rows.shared.get(BINS, self.rows.X, lambda: self._binned(self._earlier_bins))
 
-    def suits_bins_of(self, X: Any) -> bool:
-        """Say whether the bin edges of these earlier rows serve for this table as well as its own would."""
-        return covers(X, self.rows.X)
+    @property
+    def _earlier_bins(self) -> Any:
+        return self.rows.earlier and type(self)(self.learner, self.rows.earlier).bins
+
+    def suits_earlier_bins(self) -> bool:
+        """Say whether the bin edges of the earlier rows serve for this table as well as its own would."""
+        return bool(self.rows.earlier and covers(self.rows.earlier.X, self.rows.X))
 
     def plain_fit(self, template: Any) -> Any:
         """Return a copy of a fitted classifier with the plain fit to this table. Its own `fit` would find new bins."""

@@ -4,7 +4,7 @@ import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from copy import copy
+from copy import copy, deepcopy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, ClassVar
@@ -70,6 +70,13 @@ def _recorded(booster: Any) -> dict[str, Any]:
     with TemporaryDirectory(prefix="dechurn-") as folder:
         booster.save_model(path := Path(folder, "model.txt"), num_iteration=1)
         return dict(type(booster)(model_file=path).params)
+
+
+def _seed_from(state: Any) -> Any:
+    """Draw a seed from a copy of a generator, as LightGBM's estimators do from the generator itself."""
+    if isinstance(state, np.random.Generator):
+        return int(deepcopy(state).integers(np.iinfo(np.int32).max))
+    return deepcopy(state).randint(np.iinfo(np.int32).max) if isinstance(state, np.random.RandomState) else state
 
 
 def _was_weighted(booster: Any, params: dict[str, Any], rarest_share: float | None) -> bool:
@@ -335,7 +342,9 @@ class LightGbm(Adapter):
 
     def training_parameters(self, learner: Any) -> tuple[dict[str, Any], int]:
         """Return an estimator's parameters as `lightgbm.train` takes them, and its number of rounds."""
-        params = (learner.get_params() | self.quiet(learner)).items()
+        params = (
+            learner.get_params() | self.quiet(learner) | {"random_state": _seed_from(learner.random_state)}
+        ).items()
         own = ("class_weight", "importance_type", "n_estimators", "metric", _CODES, *_ROUNDS)
         return {name: value for name, value in params if value is not None and name not in own}, self._rounds(learner)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.class_weight import compute_sample_weight
 
-from churn_core.learners.bin_coverage import sparse_share
+from churn_core.learners.bin_coverage import is_constant, sparse_share
 from churn_core.learners.binned import BinnedSolver
 
 MOST_SPARSE = 0.5  # the share of the columns
@@ -39,9 +39,14 @@ class LightGbmSolver(BinnedSolver):
         categories = adapter.categorical(self.plain, X)
         return lightgbm.Dataset(X, reference=reference, categorical_feature=categories, params=params).construct()
 
-    def suits_bins_of(self, X: Any) -> bool:
-        """On another table's bins, LightGBM does not bundle sparse columns, and with many of them it trains slower."""
-        return super().suits_bins_of(X) and sparse_share(X) <= MOST_SPARSE
+    def suits_earlier_bins(self) -> bool:
+        X = self.rows.X
+        # On another table's bins, LightGBM does not bundle sparse columns, and with many of them it trains slower.
+        if not super().suits_earlier_bins() or sparse_share(X) > MOST_SPARSE:
+            return False
+        # It gives no bins to a column that had too few rows for a split, and the new rows may be enough.
+        bins = self._earlier_bins
+        return all(bins.feature_num_bin(place) or is_constant(X, place) for place in range(X.shape[1]))
 
     def _plain_booster(self, labels: np.ndarray) -> Any:
         codes, weights = np.unique(labels, return_inverse=True)[1], self.rows.weights

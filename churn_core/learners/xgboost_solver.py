@@ -1,6 +1,7 @@
 """XGBoost's fits to parts of a table, which share the bins of one QuantileDMatrix."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -34,11 +35,13 @@ class XgBoostSolver(BinnedSolver):
 
     @property
     def _form(self) -> dict[str, Any]:
-        learner = self.learner
-        types = None if isinstance(self.rows.X, pd.DataFrame) else learner.feature_types
+        learner, X = self.learner, self.rows.X
+        has_categories = isinstance(X, pd.DataFrame) and any(kind == "category" for kind in X.dtypes)
+        types = None if has_categories else learner.feature_types
         form = {"missing": learner.missing, "max_bin": learner.max_bin, "feature_types": types}
         return form | {"enable_categorical": True, "nthread": learner.n_jobs}
 
 
 def _parameters(learner: Any) -> dict[str, Any]:
-    return {name: value for name, value in learner.get_xgb_params().items() if value is not None}
+    """A learner whose `random_state` is a generator draws a seed from it each time, so a copy is asked."""
+    return {name: value for name, value in deepcopy(learner).get_xgb_params().items() if value is not None}

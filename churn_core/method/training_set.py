@@ -149,23 +149,18 @@ class TrainingSet:
 
     def _on_bins_of(self, earlier: "TrainingSet") -> "TrainingSet":
         """Make the plain fit on the bins of an earlier one, if the table is large and they suit it."""
-        if not (earlier.plain and earlier.is_large and np.array_equal(earlier.classes, self.classes)):
+        adapter, is_alike = adapter_for(self.learner), np.array_equal(earlier.classes, self.classes)
+        if not (earlier.plain and earlier.is_large and is_alike and adapter.is_stock_booster(self.learner)):
             return self
-        (seed, plain), adapter = earlier.plain, adapter_for(self.learner)
-        if not (
-            adapter.is_stock_booster(self.learner) and isinstance(template := plain.predictor, ClassifierPredictor)
-        ):
+        (seed, plain), template = earlier.plain, earlier.plain[1].predictor
+        solver = adapter.solver(self.learner, replace(self.rows, earlier=earlier.rows, plain_seed=seed), False)
+        if not (isinstance(solver, BinnedSolver) and isinstance(template, ClassifierPredictor)):
             return self
-        rows = replace(self.rows, earlier=earlier.rows, plain_seed=seed)
-        if not (
-            isinstance(solver := adapter.solver(self.learner, rows, False), BinnedSolver)
-            and solver.suits_bins_of(earlier.X)
-        ):
+        if not solver.suits_earlier_bins():
             return self
         predictor = replace(template, estimator=solver.plain_fit(template.estimator))
-        return replace(
-            self, earlier=rows.earlier, plain=(seed, replace(plain, encoder=self.encoder, predictor=predictor))
-        )
+        plain = replace(plain, encoder=self.encoder, predictor=predictor)
+        return replace(self, earlier=solver.rows.earlier, plain=(seed, plain))
 
     def _with_plain_fit(self, dataset: Dataset, seed: int) -> "TrainingSet":
         """Make the plain fit, and see that it predicts. If it fails on a missing number, a later one gets the mean."""

@@ -46,11 +46,14 @@ def show_estimated_accuracy(store: Store, old: ModelVersion, new: ModelVersion, 
         return
     before, after = active_run(store, old.run_id), active_run(store, new.run_id)
     # The gain is that of unweighted rows, with both models at one cut-off.
-    if not (before and after) or "weight" in after.data.params or _known(after).get("policy_churn"):
+    if not (before and after) or _known(after).get("policy_churn"):
+        return
+    if any(run.data.params.get("weight") for run in (before, after)):
         return
     for source, other, change in ((after, before, gain), (before, after, -gain)):
-        if "accuracy" not in _known(source) and (known := _known(other).get("accuracy")) is not None:
-            revise(store, source, {"accuracy": min(1, max(0, known + change)), IS_ESTIMATE: 1}, _ESTIMATED, None)
+        estimate = _known(other).get("accuracy", math.nan) + change
+        if "accuracy" not in _known(source) and 0 <= estimate <= 1:  # any other shows that the rows were not alike
+            revise(store, source, {"accuracy": estimate, IS_ESTIMATE: 1}, _ESTIMATED, None)
 
 
 def _known(run: StoredRun) -> dict[str, float]:

@@ -92,7 +92,7 @@ def show_versions(store: Store, now: RegistryState) -> None:
         _show_unpromoted(store, now, last)
     if last.kind == "train" and last.anchor_version in made and (old := now.versions.get(last.anchor_version or 0)):
         show_first_scores(store, old, last)
-    for number in sorted(made.keys() & {last.anchor_version or 0, last.version or 0}):
+    for number in (each for each in (last.anchor_version, last.version) if each and each in made):
         if (old := now.versions.get(made[number].anchor_version or 0)) and (new := now.versions.get(number)):
             show_estimated_accuracy(store, old, new, made[number].whole)
 

@@ -18,7 +18,8 @@ from churn_core.runtime.names import UNKNOWN
 from churn_core.tables.compat import TEXT
 
 EXAMPLE_ROWS, SHOWN_MOVES, SHOWN_CHANGES = 8, 3, 10
-EXAMPLE_ROUNDS = 32  # of permutation. With a few, an example would show the other rows' values as much as its own.
+# The fewest and most rounds for an example. With one, it would show the other row's values as much as its own.
+EXAMPLE_ROUNDS = 8, 32
 FEWEST_ROWS = 20  # of each group, however many features there are
 MOST_PERMUTED_FEATURES = 300
 
@@ -76,8 +77,9 @@ def explain(
         return {"unavailable": f"it would take permutation, which is limited to {MOST_PERMUTED_FEATURES} features"}
     rows = int(np.clip(depth.predictions // (3 * features * depth.rounds), FEWEST_ROWS, depth.rows))
     sample = _Sample(comparison, rows, old is not None, blind)
+    repeats = int(np.clip(depth.predictions // (features * EXAMPLE_ROWS), *EXAMPLE_ROUNDS)) // depth.rounds
     try:
-        return sample.summary([_permuted(each, sample, depth.rounds) for each in models], "permutation")
+        return sample.summary([_permuted(each, sample, depth.rounds, repeats) for each in models], "permutation")
     except InputError as refusal:  # a user's own steps may refuse a row that could not be real
         return {"unavailable": f"a model refuses rows with permuted values ({told(refusal)})"}
 
@@ -151,9 +153,10 @@ def _contributions(explained: Explained, sample: _Sample) -> pd.DataFrame:
     return contributions(explained.model, explained.card, rows, flagged).iloc[:, :-1]
 
 
-def _permuted(explained: Explained, sample: _Sample, rounds: int) -> pd.DataFrame:
+def _permuted(explained: Explained, sample: _Sample, rounds: int, repeats: int) -> pd.DataFrame:
+    """Each example is permuted `repeats` times as often as the other rows."""
     comparison, rows = sample.comparison, explained.rows
-    chosen = np.append(sample.rows, np.repeat(sample.examples, EXAMPLE_ROUNDS // rounds - 1))
+    chosen = np.append(sample.rows, np.repeat(sample.examples, repeats - 1))
     donors = np.random.default_rng(0).choice(sample.order, rounds * len(chosen))
     codes = comparison.new[chosen] if comparison.positive is None else np.array([comparison.positive])
     classes = np.array(comparison.classes, dtype=object)

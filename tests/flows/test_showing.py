@@ -9,6 +9,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from sequences.breaking import Fault, breaking
 from sklearn.ensemble import RandomForestClassifier
@@ -81,6 +82,15 @@ def test_an_adopted_version_that_only_a_review_tested_gets_an_estimate_from_its_
     first, second = (source_of(client, number)[0].metrics for number in (1, 2))
     assert first["accuracy"] == pytest.approx(accuracy_on_the_pool(1), abs=0.02) and first["accuracy_is_estimated"] == 1
     assert first["accuracy"] == pytest.approx(second["accuracy"] - second["accuracy_gain"])
+
+
+def test_no_accuracy_is_estimated_from_a_weighted_one(client, months):
+    pd.read_csv(months[0]).assign(amount=lambda rows: 1 + rows.index % 3).to_csv("weighted.csv", index=False)
+    train("weighted.csv", weight="amount")
+    POOL.drop(columns="label").to_csv("pool.csv", index=False)
+    train(months[1], eval="pool.csv", weight="")
+    labelled_sheet(120)
+    assert bring_back().version == 2 and "accuracy" not in source_of(client, 2)[0].metrics
 
 
 def accuracy_on_the_pool(version):

@@ -120,8 +120,9 @@ def test_a_retrain_makes_one_fold_reuses_the_plain_fits_bins_and_is_the_same_on_
             return super().validate(fits, workers)
 
     def on_known_edges(self, reference):
-        assert reference is not None, "the bins' edges are found again"
-        rows.append(len(self.rows.y))
+        if self.classifies:  # a projection's regressor has rows of its own
+            assert reference is not None, "the bins' edges are found again"
+            rows.append(len(self.rows.y))
         return binned(self, reference)
 
     monkeypatch.setattr(LightGbmSolver, "_binned", on_known_edges)

@@ -64,6 +64,7 @@ def test_a_refit_splits_at_the_candidates_bin_edges_also_on_a_worker_that_lacks_
     [
         LGBMClassifier(class_weight="balanced", subsample=0.7, subsample_freq=1, monotone_constraints=[-1, 0, 0, 0]),
         LGBMClassifier(scale_pos_weight=3, colsample_bytree=0.5, random_state=7, objective="binary"),
+        LGBMClassifier(colsample_bytree=0.5, random_state=np.random.RandomState(1)),
         XGBClassifier(scale_pos_weight=3, subsample=0.7, monotone_constraints=(-1, 0, 0, 0)),
     ],
     ids=type,
@@ -85,6 +86,24 @@ def test_a_refit_learns_from_a_value_that_only_the_newest_rows_have(learner, usu
     X, y = X.iloc[:, :3].assign(channel=[usual] * 2_440 + [new] * 60), np.where(np.arange(2_500) < 2_440, y, 1)
     _, refit, own = refitted(learner, X, y)
     assert refit.earlier is None and np.array_equal(scores(refit, X), scores(own, X))
+
+
+@pytest.mark.parametrize(("rare", "earlier", "later"), [(1.0, 15, 10), (np.nan, 0, 15)])
+def test_lightgbm_finds_new_bins_for_a_value_that_was_too_rare_to_get_one(rare, earlier, later):
+    X, y, _ = risks(2_500, 0)
+    marked = (np.arange(2_500) < earlier) | (np.arange(2_500) >= 2_500 - later)
+    X = X.iloc[:, :3].assign(flag=np.where(marked, rare, 0 if earlier else X["x3"]))
+    _, refit, own = refitted(LGBMClassifier(), X, np.where(marked, 1, y))
+    assert refit.earlier is None and np.array_equal(scores(refit, X), scores(own, X))
+
+
+def test_xgboosts_declared_categories_stay_categories():
+    X, y, _ = risks(2_500, 0)
+    X = X.iloc[:, :2].round().clip(-2, 2).assign(code=X.index % 5)
+    learner = XGBClassifier(feature_types=["q", "q", "c"], enable_categorical=True)
+    _, refit, own = refitted(learner, X, np.where(X["code"] == 2, 1 - y, y))
+    assert refit.earlier and refit.plain[1].predictor.estimator.get_booster().feature_types == ["q", "q", "c"]
+    assert scores(refit, X) == pytest.approx(scores(own, X), abs=1e-6)
 
 
 def test_lightgbm_finds_new_bins_for_one_hot_columns_and_xgboost_does_not():
