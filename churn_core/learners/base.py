@@ -165,7 +165,7 @@ class Adapter:
         """Make one predictor of bounded size that is `share` of `old` and the rest `fresh`; None if it cannot."""
         return None
 
-    # Projection onto one model. A library of boosted trees has `trees` and the four methods after it.
+    # Projection onto one model. A library of boosted trees has `trees` and the methods after it.
 
     def trees(self, model: Any) -> list[list[Tree]] | None:
         """Return a fitted model's trees for each output; None if it is not a sum of ordinary trees."""
@@ -184,7 +184,7 @@ class Adapter:
         raise NotImplementedError
 
     def fit_regressor(self, regressor: Any, rows: Rows, targets: np.ndarray, weights: np.ndarray) -> Any:
-        """Fit one of those. A projection fits many to the same rows, so a library may bin them once."""
+        """Fit such a regressor. A projection fits many to the same rows, so a library may bin them once."""
         return fit_estimator(regressor, rows.X, targets, weights, rows.plain_seed)
 
     def constraints(self, model: Any, names: Sequence[Any]) -> Constraints:

@@ -342,9 +342,8 @@ class LightGbm(Adapter):
 
     def training_parameters(self, learner: Any) -> tuple[dict[str, Any], int]:
         """Return an estimator's parameters as `lightgbm.train` takes them, and its number of rounds."""
-        params = (
-            learner.get_params() | self.quiet(learner) | {"random_state": _seed_from(learner.random_state)}
-        ).items()
+        seed = {"random_state": _seed_from(learner.random_state)}
+        params = (learner.get_params() | self.quiet(learner) | seed).items()
         own = ("class_weight", "importance_type", "n_estimators", "metric", _CODES, *_ROUNDS)
         return {name: value for name, value in params if value is not None and name not in own}, self._rounds(learner)
 

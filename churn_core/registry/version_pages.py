@@ -15,12 +15,7 @@ from churn_core.models.formats import STORE_FORMAT
 from churn_core.registry import links
 from churn_core.registry.approvals import waiting_for_approval
 from churn_core.registry.archive import IndexEntry
-from churn_core.registry.candidate_pages import (
-    active_run,
-    promoted_by,
-    show_decision,
-    show_registration,
-)
+from churn_core.registry.candidate_pages import active_run, promoted_by, show_decision, show_registration
 from churn_core.registry.connection import Store
 from churn_core.registry.ledger import Entry
 from churn_core.registry.locations import names_in
