@@ -14,6 +14,7 @@ from churn_core.findings import Finding, Severity, finding
 Decision = Literal[
     "launched", "promoted", "held", "rejected", "needs-labels", "awaiting-approval", "skipped", "adopted", "rolled-back"
 ]
+PASSING_GROUNDS = ("better", "not-worse", "routine", "always")  # on which the gate promotes
 
 _BY_LABELS = ("recall", "no-row-of-class", "segment-test", "segment-few-labels", "segment-no-metric")
 

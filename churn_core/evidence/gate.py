@@ -10,7 +10,7 @@ from churn_core.evidence.paired import TestResult
 from churn_core.evidence.reuse import level_for
 from churn_core.evidence.significance import LEVEL
 from churn_core.findings import Finding, finding
-from churn_core.outcome import ALWAYS_PRESENT, Check, Decision, finite
+from churn_core.outcome import ALWAYS_PRESENT, PASSING_GROUNDS, Check, Decision, finite
 
 FEWEST_LABELS = 30  # with fewer, "not significantly worse" means nothing
 MOST_DETAILS = 20  # details that a finding lists; its count still includes the rest
@@ -24,7 +24,7 @@ ReasonCode = Literal[
 ]  # fmt: skip
 DECISIONS: dict[str, Decision] = {
     **dict.fromkeys(get_args(ReasonCode), "held"),
-    **dict.fromkeys(("better", "not-worse", "routine", "always"), "promoted"),
+    **dict.fromkeys(PASSING_GROUNDS, "promoted"),
     **dict.fromkeys(("worse", "guardrail", "broken-data", "recall-collapse", "costlier"), "rejected"),
     "awaiting-labels": "needs-labels",
 }

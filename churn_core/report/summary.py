@@ -4,9 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from churn_core.evidence.gate import DECISIONS
 from churn_core.findings import EARLIER_VERDICTS, Finding
-from churn_core.outcome import Outcome
+from churn_core.outcome import PASSING_GROUNDS, Outcome
 from churn_core.report.figures import FIGURES, LOWER_IS_BETTER, deciding_figure, from_to, moves, title_of
 from churn_core.report.wording import warnings_of
 
@@ -123,7 +122,7 @@ def _overruling(outcome: Outcome) -> str | None:
     if (ground := tested_ground(outcome) or BY_HAND) == "never":
         return f"Decided by hand: {chose}. Its run had been set to leave the decision to a person."
     said = "" if ground == BY_HAND else f' Its verdict was: "{_BY_GROUND[ground]}"'
-    if DECISIONS.get(ground) == "promoted":
+    if ground in PASSING_GROUNDS:
         return f"Decided by hand: {chose}, after the gate had passed it.{said}"
     had = "rejected it" if "gate-had-rejected" in codes else "not passed it"
     return f"Overruled: {chose}, though the gate had {had}.{said}"
