@@ -12,12 +12,9 @@ from churn_core.registry.connection import BENCHMARK, open_store
 from churn_core.registry.runs import start_run
 from churn_core.report.benchmark import benchmark_page
 from churn_core.studies.datasets import DATASETS
-from churn_core.studies.plan import Job
+from churn_core.studies.plan import checks_theorems, jobs_for
 from churn_core.studies.summary import summarize
-from churn_core.tables.fingerprints import table_fingerprints
 from churn_core.tasks.studies import check_theorems, load_benchmark_data, measure_case
-
-USUAL_LEARNERS = ("svm", "forest", "ridge", "stumps", "linear-svm")
 
 
 @flow(name="benchmark", description="Reproduce the paper's experiments.", persist_result=False)
@@ -52,16 +49,12 @@ def benchmark(settings: BenchmarkSettings) -> dict[str, Any]:
     """
     folder = home() / "benchmark"
     folder.mkdir(parents=True, exist_ok=True)
-    learners = settings.learner or USUAL_LEARNERS
     jobs, theory = [], []
     progress().stage("Reading the data")
     for name in dict.fromkeys(settings.dataset or DATASETS):
         table = load_benchmark_data(name, settings.data_dir)
-        where = {"table": table, "fingerprint": table_fingerprints(table)[0], "dataset": name, "folder": folder}
-        jobs += [
-            Job(settings, learner=learner, split=n, **where) for learner in learners for n in range(settings.splits)
-        ]
-        if "theory" in settings.method if settings.method else "ridge" in learners:
+        jobs += jobs_for(settings, name, table, folder)
+        if checks_theorems(settings):
             theory.append(check_theorems(name, table, settings.seed))
 
     with open_store() as store, start_run(store, BENCHMARK, "benchmark") as run:

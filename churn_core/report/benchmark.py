@@ -1,6 +1,7 @@
 """The benchmark's results, as text and as a page."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from statistics import fmean
 from typing import Any
 
@@ -15,6 +16,10 @@ from churn_core.report.terms import explained
 
 Results = dict[str, Any]
 PAPER = '"Launch and Iterate: Reducing Prediction Churn" (Milani Fard et al., NIPS 2016)'
+_ABOUT_MEANS = (
+    "These are means over those cases of the paper's Table 3 that were measured. Accuracy is in points, and gain kept "
+    "is the share of what a plain retrain adds to it. Compare only rows with the same cases."
+)
 
 
 def _main_table(results: Results) -> list[list[str]]:
@@ -67,9 +72,19 @@ def _means_table(results: Results) -> list[list[str]]:
     return [["method", "cases", "churn ratio", "paper", "accuracy vs plain", "gain kept", "p_win"], *rows]
 
 
+def _about_cases(results: Results) -> str:
+    has_diplopia = any(row["method"] == "diplopia" for row in results["rows"])
+    diplopia = " Diplopia trains a classifier, so it is compared with a plain classifier, which is not listed."
+    return (
+        'The baseline is a plain retrain. A column "paper" has the published figure for the one before it. v1 and v2 '
+        f"are the model before and after its retrain. WLR and p_win count all runs together.{diplopia * has_diplopia}"
+    )
+
+
 def describe_benchmark(results: Results) -> str:
-    means = f"Means over Table 3's cases:\n{table(_means_table(results))}\n\n" if results["means"] else ""
-    body = f"{table(_main_table(results), left=4)}\n\n{means}"
+    parts = [_about_cases(results), table(_main_table(results), left=4)]
+    parts += [_ABOUT_MEANS, table(_means_table(results))] if results["means"] else []
+    body = "\n\n".join([*parts, ""])
     return body + "\n".join([*explained(body), f"Report, with the figures: {results['report']}"])
 
 
@@ -88,32 +103,21 @@ def _verdict(results: Results) -> tuple[str, str]:
         for method, rows in by_method.items()
         if len(rows) == cases
     )
-    title = (
-        f"anchoring prevents up to {1 - ratio:.0%} of a retrain's changes"
-        if ratio < 1
-        else "anchoring prevents no changes"
-    )
-    return f"Benchmark: {title}.", (
-        f'The calmest method, "{method}", changes {ratio:.0%} as many predictions as a plain retrain, with accuracy '
-        f"{abs(100 * gain):.2f} points {'lower' if gain < 0 else 'higher'}"
-        f"{f', on average over {cases} pairs of data and learner' * (cases > 1)}. {about}"
+    title = f"prevents {1 - ratio:.0%} of a plain retrain's changes" if ratio < 1 else "prevents no changes"
+    measured = f"{cases} cases (pairs of data set and learner)" if cases > 1 else "this data set and learner"
+    return f'Benchmark: the method "{method}" {title}.', (
+        f"It has the least churn of the methods that were measured on {measured}. On average, it changes {ratio:.0%} "
+        f"as many predictions as a plain retrain, with accuracy {abs(100 * gain):.2f} points "
+        f"{'lower' if gain < 0 else 'higher'}. {about}"
     )
 
 
 def benchmark_page(results: Results) -> Page:
     specs = {"diffs": ",", "min_wins": ",", "max_losses": ",", "empirical_wlr": ".3f", "true_wlr": ".3f"}
     table_1 = [[format(row[name], spec) for name, spec in specs.items()] for row in results["table_1"]]
-    each = (
-        'The baseline is a plain retrain. A column "paper" has the published figure for the one before it. v1 and v2 '
-        "are the model before and after its retrain. WLR and p_win count all runs together."
-    )
-    means = (
-        "Means over the cases of the paper's Table 3. Accuracy is in points, and gain kept is the share of what a "
-        "plain retrain adds to it. Compare only rows with the same cases."
-    )
     sections = [
-        Section("The methods on average", means, _means_table(results)) if results["means"] else None,
-        Section("Each case (the paper's Table 3, and more)", each, _main_table(results), left=4),
+        Section("The methods on average", _ABOUT_MEANS, _means_table(results)) if results["means"] else None,
+        Section("Each case (the paper's Table 3, and more)", _about_cases(results), _main_table(results), left=4),
         Section(
             "What it takes to prove a gain (Table 1)",
             "For a sample of so many labelled diffs: the wins that pass the test, and the true WLR at which 19 samples "
@@ -142,32 +146,32 @@ def _figure_2(curves: list[Results]) -> Iterator[Section]:
                 mean, error = np.array(curve[name], dtype=float)
                 plots.band(plot, mean, error, *style)
             drawn.append(plots.embed(plot))
-        text = f"Each step retrains on a random part of the data. Chains: {pair[0]['chains']}. Shading is their error."
+        chains = pair[0]["chains"]
+        shown = f"the mean of {chains} chains, shaded by its standard error" if chains > 1 else "one chain"
+        text = f"Each step retrains on a random part of the data. Each line is {shown}, on the first split."
         yield Section(f"A chain, step by step: {case} (Figure 2)", text, plots=drawn)
 
 
 def _figure_3(sweep: list[Results]) -> Iterator[Section]:
-    drawn, styles = [], plots.Styles({"anchored": plots.NEW})
-    for varied, label, fixed, value in (
-        ("epsilon", "ε, at α = 0.7", "alpha", 0.7),
-        ("alpha", "α, at ε = 0.1", "epsilon", 0.1),
-    ):
-        runs = sorted((run for run in sweep if run[fixed] == value), key=lambda run: run[varied])
-        x = [run[varied] for run in runs]
-        gains = {"first version": [run["gain_v1"] for run in runs], "second version": [run["gain_v2"] for run in runs]}
-        ratios = {"anchored": [run["churn_ratio"] for run in runs]}
-        if runs:
-            accuracy = plots.axes("Accuracy minus a plain retrain's (higher is better)", label, whole_x=False)
-            churn = plots.axes("Churn ratio", label, whole_x=False, percent=False)
-            drawn += [
-                plots.embed(plots.lines(p, x, series, styles)) for p, series in ((accuracy, gains), (churn, ratios))
-            ]
-    if drawn:
-        text = (
-            "α is the pull toward the old model, and ε how firmly its mistakes are corrected. There is one chain for "
-            "each setting, all with the same draws."
-        )
-        yield Section("The strength of the anchor (Figure 3)", text, plots=drawn)
+    text = (
+        "α is the pull toward the old model, and ε how firmly its mistakes are corrected. There is one chain for "
+        "each setting, all with the same draws."
+    )
+    for case, group in groupby(sweep, lambda run: f"{run['dataset']}, {run['learner']}"):
+        runs = list(group)
+        by_epsilon = _sweep_plots([run for run in runs if run["alpha"] == 0.7], "epsilon", "ε, at α = 0.7")
+        by_alpha = _sweep_plots([run for run in runs if run["epsilon"] == 0.1], "alpha", "α, at ε = 0.1")
+        yield Section(f"The strength of the anchor: {case} (Figure 3)", text, plots=[*by_epsilon, *by_alpha])
+
+
+def _sweep_plots(runs: list[Results], varied: str, label: str) -> list[tuple[str, str]]:
+    runs, styles = sorted(runs, key=lambda run: run[varied]), plots.Styles({"anchored": plots.NEW})
+    x = [run[varied] for run in runs]
+    gains = {"first version": [run["gain_v1"] for run in runs], "second version": [run["gain_v2"] for run in runs]}
+    ratios = {"anchored": [run["churn_ratio"] for run in runs]}
+    accuracy = plots.axes("Accuracy minus a plain retrain's (higher is better)", label, whole_x=False)
+    churn = plots.axes("Churn ratio", label, whole_x=False, percent=False)
+    return [plots.embed(plots.lines(plot, x, series, styles)) for plot, series in ((accuracy, gains), (churn, ratios))]
 
 
 def _theory(studies: list[Results]) -> Iterator[Section]:

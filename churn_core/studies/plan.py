@@ -18,7 +18,9 @@ from churn_core.models.formats import FORMAT
 from churn_core.progress import progress
 from churn_core.run.identity import digest
 from churn_core.studies.paper import GRIDS, Case, Record, Split, choose_hyper_parameters
+from churn_core.tables.fingerprints import table_fingerprints
 
+USUAL_LEARNERS = ("svm", "forest", "ridge", "stumps", "linear-svm")
 RIDGE_CHAINS, OTHER_CHAINS = 40, 1
 EPSILONS, ALPHAS = (0.1, 0.3, 0.5, 0.7, 0.9), (0.1, 0.3, 0.5, 0.7, 0.8, 0.9)
 SWEEP = sorted({(0.7, epsilon) for epsilon in EPSILONS} | {(alpha, 0.1) for alpha in ALPHAS})
@@ -106,6 +108,24 @@ class Job:
                     f"{alpha} {epsilon} {length}",
                     partial(_sweep, Rcp(alpha, epsilon), length),
                 )
+
+
+def jobs_for(settings: BenchmarkSettings, dataset: str, table: pd.DataFrame, folder: Path) -> list[Job]:
+    """Return a data set's jobs: one for each learner and split."""
+    fingerprint = table_fingerprints(table)[0]
+    return [
+        Job(settings, table, fingerprint, dataset, learner, split, folder)
+        for learner in _learners(settings)
+        for split in range(settings.splits)
+    ]
+
+
+def checks_theorems(settings: BenchmarkSettings) -> bool:
+    return "theory" in settings.method if settings.method else "ridge" in _learners(settings)
+
+
+def _learners(settings: BenchmarkSettings) -> list[str]:
+    return list(dict.fromkeys(settings.learner or USUAL_LEARNERS))
 
 
 def _sweep(operator: Operator, length: ChainLength, case: Case) -> Record:

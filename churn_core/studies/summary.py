@@ -27,7 +27,7 @@ def summarize(records: list[Record]) -> dict[str, Any]:
     runs = _against_baselines(pd.DataFrame(records))
     measured = runs[~runs["method"].str.contains("figure|-baseline")]
     rows = [_row(group) for _, group in measured.groupby([*CASE, "method"], sort=False)]
-    sweep = runs[runs["method"] == "figure-3"].filter(["alpha", "epsilon", "churn_ratio", "gain_v1", "gain_v2"])
+    sweep = runs[runs["method"] == "figure-3"].filter([*CASE, "alpha", "epsilon", "churn_ratio", "gain_v1", "gain_v2"])
     return {
         "rows": rows,
         "means": _means(pd.DataFrame(rows)),

@@ -1,7 +1,9 @@
-"""The sentences of a backtest's report, as in `claims`. Their figures are worked out from each replayed run."""
+"""The sentences and tables of a backtest's report, as in `claims`. Their figures come from each replayed run."""
 
 import tomllib
 from statistics import fmean
+
+from scipy.stats import sem
 
 TOLERANCE, MAX_LOSS, MOST_CHURN = 0.002, 0.01, 0.9  # the defaults
 
@@ -94,6 +96,79 @@ def replay(r):
         f"keeps of how much retraining improves {metric}. A new random seed alone flips {r.seed_churn:.2%} of "
         "predictions. Then retrain whenever new data arrives: dechurn train --config FILE"
     )
+
+
+def named_policies(r):
+    return {("yours: " if each is r.loop[2] else "") + each.policy: each for each in [*r.loop, r.rival]}
+
+
+def promotions(policy):
+    return sum(step.decision == "promoted" for step in policy.versions)
+
+
+def bars_table(r):
+    def cell(name, value):
+        return {"churn": f"{value:.2f}", "accuracy": f"{100 * value:z.2f} points"}.get(name, f"{value:z.2%}")
+
+    rows = [["the bar: at most", "", *(cell(name, bar) for name, (_, bar) in losses(r, r.loop[2]).items())]]
+    for title, policy in list(named_policies(r).items())[2:-1]:
+        verdict = "no" if not meets(r, policy) else "yes" if promotions(policy) else "promotes nothing"
+        cells = [cell(name, loss) + " (misses)" * (loss > bar) for name, (loss, bar) in losses(r, policy).items()]
+        rows.append([title, verdict, *cells])
+    return rows
+
+
+def gain_kept(r, policy):
+    """It is shown only if the mean gain from retraining is more than its standard error."""
+    always, never = r.loop[:2]
+    better = -1 if r.name == "cost" else 1
+    pairs = zip(always.versions, never.versions, strict=True)
+    gains = [better * (getattr(new, r.name) - getattr(old, r.name)) for new, old in pairs]
+    kept = better * (mean(policy, r.name) - mean(never, r.name)) / fmean(gains)
+    return f"{kept:z.0%}" if fmean(gains) > sem(gains) else "-"
+
+
+def policies_table(r):
+    always = r.loop[0]
+    return [
+        [
+            title,
+            f"{promotions(policy)} of {r.given.periods - 3}",
+            f"{mean(policy, 'churn'):.2%}",
+            f"{mean(policy, 'churn') / mean(always, 'churn'):.2f}",
+            *([f"{mean(policy, 'cost'):.4f}"] if r.given.threshold else []),
+            f"{100 * (mean(policy, 'accuracy') - mean(always, 'accuracy')):+z.2f}",
+            f"{mean(policy, 'log_loss') / mean(always, 'log_loss') - 1:+.1%}",
+            gain_kept(r, policy),
+        ]
+        for title, policy in named_policies(r).items()
+    ]
+
+
+def operators_table(r):
+    plain = r.rows[0]
+    return [
+        [
+            name,
+            f"{mean(row, 'churn'):.2%}",
+            f"{mean(row, 'churn') / mean(plain, 'churn'):.2f}",
+            f"{fmean(step.flip_backs for step in row.versions[1:]):.2%}",
+            f"{mean(row, 'accuracy'):.2%}",
+            f"{100 * (mean(row, 'accuracy') - mean(plain, 'accuracy')):+z.2f}",
+        ]
+        for name, row in zip(["plain retrain", *r.given.operators], r.rows, strict=True)
+    ]
+
+
+def backtest_tables(r):
+    """Return the rows of each table, by the title of its section."""
+    runs = [[str(n), step.decision, step.reason, step.operator] for n, step in enumerate(r.loop[2].versions, 2)]
+    return {
+        "Which policies meet the bars": bars_table(r),
+        "The policies side by side": policies_table(r),
+        "Your settings, run by run": runs,
+        "The operators alone": operators_table(r),
+    }
 
 
 BACKTESTS = [advice, no_advice, replay]

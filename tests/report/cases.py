@@ -11,18 +11,23 @@ from lightgbm import LGBMClassifier
 from runs import FEATURES, SMALL, loans
 from samples import noisy
 from sklearn.base import clone
+from sklearn.datasets import make_classification
 from support import history, load, train
 
 from churn_core.comparison import compare
-from churn_core.config import AdoptSettings, BacktestSettings, CompareSettings, ReviewSettings
+from churn_core.config import AdoptSettings, BacktestSettings, BenchmarkSettings, CompareSettings, ReviewSettings, home
 from churn_core.flows.approval import approval
 from churn_core.flows.backtest import backtest
+from churn_core.flows.benchmark import benchmark
 from churn_core.flows.manage import adopt, promote, rollback
 from churn_core.flows.review import review
 from churn_core.registry.version_comparison import compare_versions
 from churn_core.report.backtest import backtest_page, describe_backtest
+from churn_core.report.benchmark import describe_benchmark
 from churn_core.report.pages import comparison_page
 from churn_core.report.text import describe, describe_comparison
+from churn_core.studies.datasets import load_dataset
+from churn_core.studies.plan import jobs_for
 
 CUTOFF = 0.3
 OWN = LGBMClassifier(n_estimators=30, num_leaves=8, n_jobs=1, verbose=-1)  # the adopted model
@@ -31,7 +36,7 @@ KINDS = (
     "awaiting approval", "approved", "adopted", "left to a person", "decided by hand", "rolled back", "not approved",
     "validator overruled", "passed and chosen by hand", "weaker anchor", "plain retrain", "launch, three classes",
     "three classes", "compared files", "compared versions", "compared, three classes", "backtest",
-    "backtest that misses",
+    "backtest that misses", "benchmark", "benchmark of one case", "benchmark of the figures",
 )  # fmt: skip
 DECIDED = KINDS[: KINDS.index("compared files")]
 
@@ -194,12 +199,39 @@ def replayed(turn, **flags):
     return Case(backtest_page(results).html(), describe_backtest(results), results, flags | {"data": table})
 
 
+def benchmarked(**flags):
+    """The records of a benchmark are its single measurements, which each job reads back from its saved files."""
+    settings = BenchmarkSettings(data_dir=".", steps=3, workers=1, **flags)
+    results = benchmark(settings)
+    jobs = [
+        job
+        for name in settings.dataset
+        for job in jobs_for(settings, name, load_dataset(name, "."), home() / "benchmark")
+    ]
+    given = flags | {"measurements": pd.DataFrame([record for job in jobs for record in job.run()])}
+    return Case(Path(results["report"]).read_text(), describe_benchmark(results), results, given)
+
+
+def benchmarks():
+    """Generated tables stand in for the paper's. Its Table 3 has no logistic regression, and RCP does not suit one."""
+    for seed, name in enumerate(("nomao", "twitter_buzz")):
+        features, labels = make_classification(8_000, 20, n_informative=9, random_state=seed)
+        pd.DataFrame(features).add_prefix("x").assign(label=labels).to_parquet(f"{name}.parquet")
+    methods = ["rcp", "diplopia", "carry", "mcmc", "figure-2", "theory"]
+    both, ridge = {"dataset": ["nomao", "twitter_buzz"]}, {"learner": ["ridge"], "splits": 1}
+    return {
+        "benchmark": benchmarked(**both, learner=["ridge", "logistic"], method=methods, splits=2, chains=2),
+        "benchmark of one case": benchmarked(dataset=["nomao"], **ridge, method=["mcmc"], chains=1),
+        "benchmark of the figures": benchmarked(**both, **ridge, method=["figure-3"]),
+    }
+
+
 def without_a_registry():
     return {
         "compared files": compared_files(),
         "backtest": replayed(0, operators=["carry"]),
         "backtest that misses": replayed(1, operators=["carry"], operator="carry", promote="always", threshold=0.4),
-    }
+    } | benchmarks()
 
 
 STORIES = (decisions, by_people, under_drift, three_classes, without_a_registry)  # each needs a home of its own

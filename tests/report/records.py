@@ -71,7 +71,7 @@ def records_of(case):
     vars(r).update(printed.get("metrics", {}))
     r.given = Known(**case.given)
     r.ledger, r.start, r.gate = case.ledger, start, known(evidence)
-    r.found = Known(**{each["code"].replace("-", "_"): known(each) for each in printed["findings"]})
+    r.found = Known(**{each["code"].replace("-", "_"): known(each) for each in printed.get("findings", [])})
     r.name = (r.metric or "").replace("-", "_")
     r.title = r.name.replace("_", " ")
     r.why = r.impact and r.impact.explanation

@@ -1,11 +1,13 @@
 """Each sentence of each kind of report is checked against the records of its run, and then read in a browser."""
 
+import re
 import shutil
 import tomllib
 from dataclasses import replace
 
 import pytest
-from backtest_claims import BACKTESTS
+from backtest_claims import BACKTESTS, backtest_tables
+from benchmark_claims import BENCHMARKS, benchmark_tables
 from cases import DECIDED, KINDS, STORIES, replayed
 from cells import checked_tables
 from claims import DECISIONS, FIGURES, IMPACT, MODELS, true_sentences
@@ -16,7 +18,7 @@ from support import browser_page
 
 pytestmark = pytest.mark.slow
 
-CLAIMS = [*DECISIONS, *FIGURES, *MODELS, *IMPACT, *ADOPTED, *BY_PEOPLE, *BACKTESTS]
+CLAIMS = [*DECISIONS, *FIGURES, *MODELS, *IMPACT, *ADOPTED, *BY_PEOPLE, *BACKTESTS, *BENCHMARKS]
 FIRST_SCREEN = """[...document.querySelectorAll('#facts, header, #next li')]
     .filter(each => each.getBoundingClientRect().bottom <= innerHeight).map(each => each.innerText).join('\\n')"""
 PRINTED_ONLY = ("adopted", "rolled back")
@@ -43,6 +45,8 @@ SHOWN = {
     "compared versions": (["Cut-off: 0.3", "Cost improves"], [], []),
     "backtest": (["Learner: logistic", "Cut-off: none set", "alpha = 0.3"], ["(misses)"], []),
     "backtest that misses": (["Cut-off: 0.4", "2 with a weaker anchor", "(the bar: 1.00%)"], [], ["does not help"]),
+    "benchmark": (['the method "carry" prevents', "on 4 cases"], ["with a plain classifier"], []),
+    "benchmark of the figures": (["no method was compared"], ["nomao, ridge (Fig", "twitter_buzz, ridge (Fig"], []),
 }
 
 
@@ -123,6 +127,16 @@ def test_a_wrong_cell_is_caught_in_each_table_that_is_checked(cases):
         tables[title][1][1:] = ["0.1%"] * len(tables[title][1][1:])
         with pytest.raises(AssertionError):
             checked_tables(tables, case)
+
+
+@pytest.mark.parametrize("kind", [each for each in KINDS if each.startswith(("backtest", "benchmark"))])
+def test_every_cell_of_a_studys_tables_follows_from_its_single_runs(cases, kind):
+    case = cases[kind]
+    expected = (backtest_tables if kind.startswith("backtest") else benchmark_tables)(records_of(case))
+    assert {title: rows[1:] for title, rows in Report(case.html).tables.items()} == expected
+    printed = [re.split(r" {3,}", line.strip()) for line in case.terminal.splitlines()]
+    in_terminal = [rows for title, rows in expected.items() if not re.search("Table 1|Theorems|run by run", title)]
+    assert [row for rows in in_terminal for row in rows if [*filter(None, row)] not in printed] == []
 
 
 def test_an_added_feature_moves_each_example_the_way_that_its_value_points(cases):
