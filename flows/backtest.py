@@ -15,7 +15,16 @@ from churn_core.outcome import finite
 from churn_core.progress import progress
 from churn_core.report.wording import as_json
 from churn_core.runtime.masking import without_secrets
-from churn_core.studies.advice import Row, advise, against_bars, bars_of, loop_table, too_strong, too_weak
+from churn_core.studies.advice import (
+    Row,
+    advise,
+    against_bars,
+    bars_of,
+    loop_table,
+    too_strong,
+    too_weak,
+    weaker_policies,
+)
 from churn_core.studies.backtest import Lineage, cut_versions, most_promising, operators_to_replay, summarize
 from churn_core.studies.loop import Loop, Replay, policies
 from churn_core.tables.schemes import is_database
@@ -94,8 +103,7 @@ def _replay(loop: Loop, replays: list[Replay], settings: BacktestSettings) -> tu
         return [against_bars(row, always, bars) for row in loop_table(loop, done, *references)]
 
     *rows, rival = table()
-    strong = too_strong(rows)
-    for weaker in next((each.weaker(steps) for each, steps in done if strong and steps is strong["versions"]), []):
+    for weaker in weaker_policies(rows, done):
         progress().stage(f"Trying a weaker anchor: {weaker.name}", retrains)
         done.append((weaker, studies.replay_policy(weaker)))
         *rows, rival = table()

@@ -17,6 +17,12 @@ from churn_core.learners.solver import Scores, Solver
 from churn_core.runtime.scores import from_signed, normalized, to_signed, with_both_classes
 
 
+def with_booster(template: Any, booster: Any) -> Any:
+    """Return a copy of a fitted LightGBM or XGBoost estimator that predicts with another booster."""
+    (fitted := copy(template))._Booster = booster
+    return fitted
+
+
 class BinnedSolver(Solver, ABC):
     """Fits two classes through the library's own training function, where a soft label replaces copies of a row."""
 
@@ -61,8 +67,7 @@ class BinnedSolver(Solver, ABC):
         """Return a copy of a fitted classifier with the plain fit to this table. Its own `fit` would find new bins."""
         y, labels = self.rows.y, self.rows.labels
         with self.adapter.default_threads(self.plain):
-            (fitted := copy(template))._Booster = self._plain_booster(y if labels is None else labels[y])
-        return fitted
+            return with_booster(template, self._plain_booster(y if labels is None else labels[y]))
 
     def _prepared(self, X: Any) -> Any:
         """Return rows in the form that is quickest to score."""

@@ -17,6 +17,7 @@ from sklearn.preprocessing import LabelEncoder
 from churn_core.errors import InputError
 from churn_core.learners.accepted import UNLIMITED, Accepts
 from churn_core.learners.base import COLUMN_SHARE, Adapter, Preset, Unknown, continued, fewer_rounds
+from churn_core.learners.binned import with_booster
 from churn_core.learners.constraints import Constraints
 from churn_core.learners.lightgbm_dask import trained_on_dask
 from churn_core.learners.lightgbm_solver import LightGbmSolver
@@ -365,10 +366,8 @@ class LightGbm(Adapter):
     def fit_on_dask(self, client: Any, learner: Any, template: Any, X: Any, y: Any, weights: Any) -> Any:
         (params, rounds), recorded = self.training_parameters(learner), _recorded(template.booster_)
         params |= {"objective": recorded["objective"], "num_class": recorded["num_class"], "n_estimators": rounds}
-        (fitted := copy(template))._Booster = trained_on_dask(
-            client, params, X, y, weights, recorded.get("categorical_feature")
-        )
-        return fitted
+        booster = trained_on_dask(client, params, X, y, weights, recorded.get("categorical_feature"))
+        return with_booster(template, booster)
 
     def fit_arguments(self, learner: Any, X: Any, y: np.ndarray, validation: Validation | None) -> dict[str, Any]:
         for name, value in learner.get_params().items():  # LightGBM aborts the process on a list of another length

@@ -5,7 +5,6 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -16,13 +15,14 @@ import pandas as pd
 from churn_core.errors import InputError, listed
 from churn_core.learners.accepted import UNLIMITED, Accepts
 from churn_core.learners.base import COLUMN_SHARE, Adapter, Preset, Unknown, continued, fewer_rounds
+from churn_core.learners.binned import with_booster
 from churn_core.learners.constraints import Constraints
 from churn_core.learners.rows import LARGE_ROWS, Rows, Validation
 from churn_core.learners.solver import Solver
 from churn_core.learners.specs import categories_in, with_category_types
 from churn_core.learners.trees import Tree
 from churn_core.learners.xgboost_json import read_trees, with_trees
-from churn_core.learners.xgboost_solver import XgBoostSolver
+from churn_core.learners.xgboost_solver import XgBoostSolver, training_parameters
 from churn_core.runtime.specs import Categories, ColumnSpec, Number
 from churn_core.runtime.wrappers import BareModel, MarginModel, ProbabilityModel
 
@@ -292,7 +292,7 @@ class XgBoost(Adapter):
     def fit_on_dask(self, client: Any, learner: Any, template: Any, X: Any, y: Any, weights: Any) -> Any:
         from xgboost import dask
 
-        params = {name: value for name, value in learner.get_xgb_params().items() if value is not None}
+        params = training_parameters(learner)
         params |= {"objective": template.objective, "nthread": None, "n_jobs": None}  # a worker's threads decide
         params |= {"num_class": template.n_classes_} if template.n_classes_ > 2 else {}
         form = {"missing": learner.missing, "feature_types": template.feature_types, "enable_categorical": True}
@@ -300,10 +300,7 @@ class XgBoost(Adapter):
             matrix = dask.DaskDMatrix(client, X, y, weight=weights, **form)
         else:
             matrix = dask.DaskQuantileDMatrix(client, X, y, weight=weights, max_bin=learner.max_bin, **form)
-        (fitted := copy(template))._Booster = dask.train(client, params, matrix, learner.get_num_boosting_rounds())[
-            "booster"
-        ]
-        return fitted
+        return with_booster(template, dask.train(client, params, matrix, learner.get_num_boosting_rounds())["booster"])
 
     @contextmanager
     def keeping_bins(self, learner: Any, arguments: dict[str, Any], keep: Callable[[Any], None]) -> Iterator[None]:

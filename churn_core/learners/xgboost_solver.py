@@ -17,7 +17,7 @@ class XgBoostSolver(BinnedSolver):
     ) -> Callable[[Any], np.ndarray]:
         from xgboost import QuantileDMatrix, train
 
-        own, params = self.rows.with_blanks(take(self.rows.X, kept), columns), _parameters(learner)
+        own, params = self.rows.with_blanks(take(self.rows.X, kept), columns), training_parameters(learner)
         part = QuantileDMatrix(own, labels, weight=self.weights[kept], ref=self.bins, **self._form)
         booster = train({"random_state": seed} | params | {"verbosity": 0}, part, learner.get_num_boosting_rounds())
         return lambda X: np.asarray(booster.inplace_predict(X, missing=learner.missing), float)
@@ -31,7 +31,7 @@ class XgBoostSolver(BinnedSolver):
         from xgboost import train
 
         self.bins.set_label(labels)
-        return train(_parameters(self.plain), self.bins, self.plain.get_num_boosting_rounds())
+        return train(training_parameters(self.plain), self.bins, self.plain.get_num_boosting_rounds())
 
     @property
     def _form(self) -> dict[str, Any]:
@@ -42,6 +42,6 @@ class XgBoostSolver(BinnedSolver):
         return form | {"enable_categorical": True, "nthread": learner.n_jobs}
 
 
-def _parameters(learner: Any) -> dict[str, Any]:
-    """A learner whose `random_state` is a generator draws a seed from it each time, so a copy is asked."""
+def training_parameters(learner: Any) -> dict[str, Any]:
+    """Return the parameters for `xgboost.train`. Asking draws from a `random_state` generator, so a copy is asked."""
     return {name: value for name, value in deepcopy(learner).get_xgb_params().items() if value is not None}

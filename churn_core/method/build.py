@@ -126,5 +126,6 @@ def build(
     else:
         aim = aim_at_chains(fresh, dataset, watch, recipe, steps)
     candidate = Candidate.of(*project(aim, dataset, unseen, recipe, steps), aim, recipe)
-    candidate.data.shared.keep_only(*[BINS] * candidate.data.is_large)  # for the refit
+    for_refit = [BINS] if candidate.data.is_large else []
+    candidate.data.shared.keep_only(*for_refit)
     return candidate

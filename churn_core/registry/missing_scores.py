@@ -28,12 +28,12 @@ def show_first_scores(store: Store, version: ModelVersion, retrain: Entry) -> No
     if (source := active_run(store, version.run_id)) is None:
         return
     own = _known(source)
-    scores = {IS_ESTIMATE: 0.0} if own.get(IS_ESTIMATE) else {}
-    if "accuracy" in own and not scores:
+    if "accuracy" in own and not own.get(IS_ESTIMATE):
         return
     prefix = "anchor_" if get("policy_churn") is None else "served_"  # at its own cut-off
     lacking = FIGURES.keys() - (own.keys() - {"accuracy"})
-    scores |= {name: value for name in lacking if (value := get(prefix + name)) is not None}
+    scores = {name: value for name in lacking if (value := get(prefix + name)) is not None}
+    scores |= {IS_ESTIMATE: 0.0} if own.get(IS_ESTIMATE) else {}
     is_logged = str(version.source).startswith("models:/m-")
     add_parameters(store, source, {"accuracy_measured_on": f"{retrain.measured_on}, by a later retrain"})
     revise(store, source, scores, _MEASURED, str(version.source).removeprefix("models:/") if is_logged else None)

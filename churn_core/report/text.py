@@ -71,7 +71,7 @@ def describe_history(entries: Sequence[HistoryEntry]) -> str:
     columns = {name: FIGURES[name][1] for name in (deciding_figure(entry.metric) for entry in entries)}
     columns |= {"p_value": ".2g", "churn": ".2%", "wins": ",", "losses": ","}  # p stands beside its metric
     header = ["time (UTC)", "decision", "run", "data", "version", "anchor", *columns]
-    header[header.index("p_value")] = "p of a gain"  # spelled out, since a reason may quote the p-value of a loss
+    header[header.index("p_value")] = "p (gain test)"  # spelled out, since a reason may quote the p-value of a loss
     rows = [
         [
             f"{entry.time:%Y-%m-%d %H:%M}",

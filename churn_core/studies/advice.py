@@ -131,6 +131,12 @@ def too_strong(rows: Sequence[Row]) -> Row | None:
     return next(iter(_anchored(rows)), None)
 
 
+def weaker_policies(rows: Sequence[Row], replays: Sequence[tuple[Replay, list[Step]]]) -> list[Replay]:
+    """Return the policy that is too strong with ever weaker anchors, or nothing if none is too strong."""
+    strong = too_strong(rows)
+    return next((each.weaker(steps) for each, steps in replays if strong and steps is strong["versions"]), [])
+
+
 def advise(loop: Loop, rows: Sequence[Row], bars: dict[str, float]) -> dict[str, Any]:
     """Recommend the best policy or, if none meets the bars, a plain retrain. `rows` are those of `against_bars`."""
     if (best := _best(rows)) is None:

@@ -172,7 +172,8 @@ def routine(r):
     by = f"improves by {-r.change_per_diff:.3f} for each labelled diff" if r.change_per_diff else change(r)
     return r.gate.ground == "routine" and r.deciding_p_value > 0.05 and (
         "Acceptable: nothing shows that the new model is worse than the old one, or that it is better. "
-        f"A routine retrain, with no proven gain and no significant loss (p of a loss = {r.deciding_p_value:.2g}): "
+        "A routine retrain, with no proven gain and no significant loss "
+        f"(p = {r.deciding_p_value:.2g} in the test for a loss): "
         f"{r.title} {by}. What p means: if the new model were no worse, luck would make it look this bad "
         f"{odds(r.deciding_p_value)}. It is significant if p ≤ 0.05. The test found no significant loss. "
         "That does not prove that there is none, least of all on few rows."

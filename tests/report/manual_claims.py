@@ -37,8 +37,8 @@ ADOPTED = [
         "--model m --target LABEL --eval FRESH_ROWS",
     lambda r: r.adopted and r.anchor_version == 1 and
         "The learner is a clone of the adopted LGBMClassifier. Some of the champion's training rows are unknown. If "
-        "any are among the evaluation rows, it looks better than it is. --add learns from a new feature. Ignored, as "
-        "not read by the champion: "
+        "any are among the evaluation rows, it looks better than it is. To train on one, pass --add COLUMN. "
+        "Ignored, as not read by the champion: "
         + ", ".join(f'"{name}"' for name in r.given.data if name not in ("a", "b", "c", "id", "day", "bad")) + ".",
 ]
 BY_PEOPLE = [

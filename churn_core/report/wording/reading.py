@@ -122,7 +122,7 @@ SENTENCES: Sentences = {
     ),
     # Columns that are not features
     "ignored-columns": lambda f: (
-        f"Ignored, as not read by the champion: {f.listed('columns', 20)}. --add learns from a new feature."
+        f"Ignored, as not read by the champion: {f.listed('columns', 20)}. To train on one, pass --add COLUMN."
     ),
     "empty-columns": lambda f: f"Left out, as empty: {f.listed('columns')}.",
     "nested-columns": lambda f: (

@@ -31,8 +31,8 @@ def _within_margin(f: Figures) -> str:
 
 def _routine(f: Figures) -> str:
     change = metric_change(f) or f"of the {_unit(f)}, {f.wins:,} for it and {f.losses:,} against"
-    p = f"{f.deciding_p:.2g}"
-    return f"A routine retrain, with no proven gain and no significant loss (p of a loss = {p}): {change}."
+    tested = f"p = {f.deciding_p:.2g} in the test for a loss"
+    return f"A routine retrain, with no proven gain and no significant loss ({tested}): {change}."
 
 
 def _too_close(f: Figures) -> str:
