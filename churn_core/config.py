@@ -224,8 +224,8 @@ class GateOptions(BaseModel):
 
     promote: Gate = Field(
         default="better",
-        description="The gate: promote a candidate that is proven better, one that is proven not worse by --margin, "
-        "or any candidate unless it is proven worse.",
+        description="The gate that a candidate must pass. better needs a proven gain, not-worse needs proof that any "
+        "loss is within --margin, and unless-worse stops only a proven loss. always and never ignore the test.",
     )
     margin: float = Field(
         default=0.005,
@@ -315,7 +315,7 @@ class LoopOptions(PolicyOptions, MethodOptions, GateOptions, DataOptions):
         ge=0,
         le=MAX_CHAINS,
         description="Chains to run. Each fits the learner to random parts of the table, and their mean has "
-        "less noise than one fit. [40 at launch, then 0]",
+        "less noise than one fit. [40 at launch and under a schedule, else 0]",
     )
     steps: Steps | None = Field(
         default=None,
@@ -346,7 +346,8 @@ class LoopOptions(PolicyOptions, MethodOptions, GateOptions, DataOptions):
         default=None,
         gt=0,
         lt=1,
-        description="The share of rows that is held out for evaluation. [the champion's; 0.2 at launch]",
+        description="The share of rows to hold out for evaluation, but in a retrain only about a third of the new "
+        "ones at most. [the champion's; 0.2 at launch]",
     )
     refit: bool | None = Field(
         default=None,

@@ -16,10 +16,11 @@ from churn_core.registry.connection import open_store
 from churn_core.registry.loading import require_runnable
 from churn_core.registry.manual_choice import (
     by_hand,
+    cutoff_change,
     overridden,
     previous_version,
     promotable_candidate,
-    require_restorable,
+    restorable_version,
     resumed_outcome,
 )
 from churn_core.registry.packaging import log_model, log_records
@@ -236,12 +237,12 @@ def promote(model: str, run_id: str | None = None, version: int | None = None, r
 
 
 def _restore(registry: Registry, seen: RegistryState, version: int, decision: Decision, reason: Finding) -> Outcome:
-    require_restorable(registry, seen, version, decision)
+    notes = cutoff_change(registry, seen, restorable_version(registry, seen, version, decision))
     with start_run(registry.store, registry.name, "rollback" if decision == "rolled-back" else "promote") as run:
         record = DecisionRecord(
             model=registry.name,
             decision=decision,
-            findings=[reason],
+            findings=[reason, *notes],
             ground=BY_HAND if decision == "promoted" else None,
             version=version,
             anchor_version=seen.clear_champion,

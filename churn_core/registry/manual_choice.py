@@ -4,6 +4,8 @@ from shlex import quote
 
 from churn_core.errors import InputError
 from churn_core.findings import Finding, finding, note
+from churn_core.models.card import Card
+from churn_core.models.champion import Champion
 from churn_core.outcome import Decision, Outcome
 from churn_core.registry.approvals import waiting_for_approval
 from churn_core.registry.connection import current_user
@@ -84,7 +86,7 @@ def promotable_candidate(seen: RegistryState, run_id: str | None) -> Entry:
     return entry
 
 
-def require_restorable(registry: Registry, seen: RegistryState, version: int, decision: Decision) -> None:
+def restorable_version(registry: Registry, seen: RegistryState, version: int, decision: Decision) -> Champion:
     if version == seen.clear_champion and (ALIAS in seen.aliases or decision == "rolled-back"):
         raise InputError(f"Version {version} is already the champion.", "Name another; dechurn history lists them.")
     if seen.is_archived(version):
@@ -94,7 +96,18 @@ def require_restorable(registry: Registry, seen: RegistryState, version: int, de
             f"Version {version} was submitted for approval, and has not been approved.",
             "Approve it with dechurn approve if it still waits, or name another version.",
         )
-    load_version(registry, version)  # never point production at a version that cannot run
+    return load_version(registry, version)  # never point production at a version that cannot run
+
+
+def cutoff_change(registry: Registry, seen: RegistryState, restored: Champion) -> list[Finding]:
+    """Return a note if a restored version has another cut-off than the champion, which need not be able to run."""
+    if seen.clear_champion in (None, restored.version):
+        return []
+    cards = load_version(registry, seen.clear_champion, required=False).card, restored.card
+    before, after = (
+        card.model_dump(include={"flag_rate" if card.flag_rate else "threshold"}, exclude_none=True) for card in cards
+    )
+    return [note("cutoff-restored", before=before, after=after)] if before != after and cards[0] != Card() else []
 
 
 def by_hand(code: str, reason: str | None, by: str | None = None, **figures: object) -> Finding:

@@ -32,6 +32,7 @@ def planned_parameters(plan: Plan) -> dict[str, Any]:
     filled = {
         "operator": recipe.operator.name,
         "chains": len(recipe.chains),
+        "holdout": plan.inputs.card.holdout,
         "steps": "auto" if recipe.length.auto else recipe.length.most,
         "metric": plan.inputs.resolved_policy.policy.metric_name,
     }

@@ -25,6 +25,7 @@ from churn_core.registry.state import ALIAS, RegistryState, passed_over
 from churn_core.registry.versions import AWAITING, RECORD, tag
 from churn_core.report import markdown
 from churn_core.report.page import REPORT_FILE
+from churn_core.report.summary import with_total_churn
 
 # A version has one of these tags once its pages are written. Earlier releases used the second.
 _SHOWN = (f"{PREFIX}promoted_by", f"{HIDDEN}shown")
@@ -37,7 +38,7 @@ _ROLLED_BACK, _RESTORED, _PREFACE_END = "Rolled back", "Restored", "\n\nBefore t
 
 def first_tags(entry: Entry) -> dict[str, str]:
     """Return a new version's tags, those for readers first. MLflow's list of versions shows all, so they are few."""
-    churn = entry.metrics.get("churn")
+    churn = with_total_churn(entry.metrics).get("churn")
     return prefixed(
         decision=entry.decision,
         metric=entry.metric,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from shlex import quote
 from typing import Any
 
@@ -21,7 +22,7 @@ _ANSWERS = ("approve", "reject")
 _IN_MARKDOWN = ("Population stability", "Limits")
 _WAITS = (
     "It has not been approved yet. An approval puts exactly this model in use. If a schedule retrains it, you can also "
-    "decide in Prefect's UI, with a Custom run of its deployment of the flow that is named approval."
+    "decide in Prefect's UI, with a Custom run of the deployment in the flow named approval."
 )
 _LAPSED = "This candidate no longer waits: another has replaced it, or the champion has changed."
 
@@ -72,8 +73,9 @@ class Status:
             return f"Lapsed: a candidate of {last.model}.", _LAPSED, step
         if not self.replaced:
             return None
+        how = "rolled back" if self.since and self.since[-1].decision == "rolled-back" else "replaced"
         return (
-            f"Approved, and since replaced: {last.model} version {last.version}.",
+            f"Approved, and since {how}: {last.model} version {last.version}.",
             f"It became the champion on {last.time:%Y-%m-%d}, and no longer is. Below is what was approved.",
             Step("See when each version was live:", f"dechurn audit --model {quote(last.model)}"),
         )
@@ -87,7 +89,7 @@ def approval_page(evidence: Evidence, status: Status) -> Page:
     page = replace(page, time=last.time)
     if outdated := status.outdated():
         title, text, step = outdated
-        return replace(page, title=title, summary=text, steps=[step], tone="neutral")
+        return replace(page, title=title, summary=text, steps=[step], tone="neutral", time=datetime.now(UTC))
     if last.kind not in _ANSWERS:
         return page
     return replace(

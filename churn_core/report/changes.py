@@ -13,6 +13,9 @@ from churn_core.report.section import Section, cut_short
 from churn_core.report.summary import Metrics
 
 SHOWN_DIRECTIONS, LONGEST_CELL = 12, 80
+_AT_NEW_CUTOFF = (
+    "Both models are at the new cut-off here, so this leaves out the changes that the new cut-off makes by itself."
+)
 
 
 def figures(metrics: Metrics) -> list[Section | None]:
@@ -29,6 +32,7 @@ def directions(
 ) -> Section | None:
     flips = comparison.flips()
     remarks = [*coverage(metrics), *cut_short(SHOWN_DIRECTIONS, len(flips), "{} commonest directions")]
+    remarks += [_AT_NEW_CUTOFF] * (metrics.get("total_churn") not in (None, comparison.churn))
     rows = compared.directions(flips[:SHOWN_DIRECTIONS], metrics)
     return Section(title, table=rows, left=2, remarks=remarks, verbatim=True) if flips else None
 
@@ -66,6 +70,6 @@ def examples(rows: pd.DataFrame, key: str, diffs: int, hidden_columns: int = 0) 
     cells = [[cell(value) for value in row] for row in rows.itertuples(index=False)]
     table = [[key, *map(str, rows.columns[1:])], *cells]
     remarks = [f"These are {len(cells)} of the {diffs:,} changed predictions."] * (diffs > len(cells))
-    remarks += [f"Columns that are not shown: {hidden_columns:,}."] * (hidden_columns > 0)
+    remarks += [f"The number of columns that are not shown is {hidden_columns:,}."] * (hidden_columns > 0)
     title = "Examples of changed predictions"
     return Section(title, table=table, left=rows.shape[1], remarks=remarks, verbatim=True) if cells else None

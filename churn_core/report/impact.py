@@ -1,5 +1,6 @@
 """Who is affected by a new model, and why, as sections and as sentences. `--help` imports this, so no NumPy here."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -81,7 +82,8 @@ def why_sections(impact: Impact | None, metrics: Metrics, key: str) -> list[Sect
     if why := impact.get("explanation", {}).get("unavailable"):
         sections.append(Section("Which features matter", f"This is not shown, since {why}."))
     elif explanation := impact.get("explanation"):
-        sections += [*_moves(explanation, key), _importance(explanation), *_first_reasons(explanation)]
+        moves = _moves(explanation, key, two_classes="swap_set" in impact)
+        sections += [*moves, _importance(explanation), *_first_reasons(explanation)]
     return sections + ([_stability(impact["stability"], metrics)] if "stability" in impact else [])
 
 
@@ -220,9 +222,10 @@ def _importance(explanation: Mapping[str, Any]) -> Section:
         f"{source}."
     )
     if causes:
+        flips = explanation["flipped_rows"]
         text += (
             " A feature accounts for a flip as far as its part in the score moved the way that the row flipped, and "
-            f"the one that moved furthest is its main cause. That is measured on {explanation['flipped_rows']:,} flips."
+            f"the one that moved furthest is its main cause. That is measured on {flips:,} flip{'s' * (flips != 1)}."
         )
         text += " Flips that come only from the new cut-off are left out." * ("at_new_cutoff" in explanation)
     header = ["feature", *(heading for heading, _ in columns.values())]
@@ -232,13 +235,23 @@ def _importance(explanation: Mapping[str, Any]) -> Section:
     )
 
 
-def _moves(explanation: Mapping[str, Any], key: str) -> Iterator[Section]:
+def _causes(example: Mapping[str, Any], two_classes: bool) -> str:
+    """List an example's largest moves. With two classes, add the rest of the change, which may outweigh them."""
+    moves = [(move["feature"], move["change"]) for move in example["moves"]]
+    old, new = example["anchor_probability"], example["probability"]
+    if two_classes and all(each is not None and 0 < each < 1 for each in (old, new)):
+        total = math.log(new / (1 - new)) - math.log(old / (1 - old))
+        moves.append(("all else", total - sum(change for _, change in moves)))
+    return ", ".join(f"{name} {change:+z.3f}" for name, change in moves)
+
+
+def _moves(explanation: Mapping[str, Any], key: str, two_classes: bool) -> Iterator[Section]:
     rows = [
         [
             each["id"],
             each["class"],
-            " to ".join(_share(each[name], ".3f") for name in ("anchor_probability", "probability")),
-            ", ".join(f"{move['feature']} {move['change']:+.2f}" for move in each["moves"]),
+            " to ".join(_share(each[name], ".4f") for name in ("anchor_probability", "probability")),
+            _causes(each, two_classes),
         ]
         for each in explanation.get("examples", ())
     ]

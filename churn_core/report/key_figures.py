@@ -101,6 +101,11 @@ def score_figures(metrics: Metrics, scores: Mapping[str, Any] | None, positive: 
     return lines
 
 
+def about_test(outcome: Outcome) -> list[str]:
+    """Return `about_counts` for a run, unless its data is broken, in which case no test decides."""
+    return [] if tested_ground(outcome) == "broken-data" else list(about_counts(outcome.metrics, outcome.metric))
+
+
 def about_counts(metrics: Metrics, metric: str | None) -> Iterator[str]:
     """Yield sentences on why the wins and losses differ from the verdict, or do not add up to the changes."""
     get = metrics.get
@@ -182,7 +187,7 @@ def _about_chains(outcome: Outcome) -> Iterator[str]:
 
 def key_figures(outcome: Outcome) -> list[str]:
     """Return a run's main figures as sentences."""
-    get, lines = outcome.metrics.get, [*coverage(outcome.metrics), *about_counts(outcome.metrics, outcome.metric)]
+    get, lines = outcome.metrics.get, [*coverage(outcome.metrics), *about_test(outcome)]
     if tested_ground(outcome) == "broken-data":
         lines.append("These figures come from a table that looks broken, so they do not show which model is better.")
     if get("threshold") is not None:

@@ -9,7 +9,7 @@ from churn_core.report.comparison_result import ComparisonResult
 from churn_core.report.figures import transposed
 from churn_core.report.guardrails import guardrails
 from churn_core.report.impact import who_sections, why_sections
-from churn_core.report.key_figures import about_counts, key_figures, side_by_side
+from churn_core.report.key_figures import about_counts, about_test, key_figures, side_by_side
 from churn_core.report.page import Facts, Page, queries
 from churn_core.report.scores import score_sections
 from churn_core.report.section import Section
@@ -24,7 +24,7 @@ def outcome_page(outcome: Outcome, facts: Facts, *more: Section | None, lead: Se
     """`lead` takes the place of the notes, right after the reason. The caller then puts those among `more`."""
     finding, warning, rows = cause_of(outcome.findings), warnings_of(outcome.findings), side_by_side(outcome)
     finding += "." * (finding[-1:] not in ".!?")  # a person's own reason may lack its full stop
-    counts = list(about_counts(outcome.metrics, outcome.metric))
+    counts = about_test(outcome)
     remarks = [line for line in key_figures(outcome) if line not in counts]
     sections = [
         Section("The reason", " ".join([finding, *counts, *about_p(outcome.ground, outcome.metrics)])),

@@ -25,6 +25,8 @@ EXAMPLE_COLUMNS = 5
 def training_facts(inputs: RunInputs, settings: TrainSettings) -> Facts:
     table, evaluation = inputs.table, inputs.evaluation
     held = f"{'the newest ' * bool(settings.time)}{len(evaluation):,} of those rows"
+    if any(each.code == "tied-times" for each in inputs.notes):
+        held = f"{len(evaluation):,} of its newest rows"
     tested = f"{evaluation.name}, {len(evaluation):,} rows" if settings.eval else held
     asked = queries({"Query": settings.query, "Evaluation query": settings.eval_query})
     return [("Data", f"{table.name}, {len(table):,} rows"), ("Evaluated on", tested), *asked]

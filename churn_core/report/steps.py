@@ -81,7 +81,7 @@ _REMEDIES = {
         Step("Get labels for a random sample of all rows, whatever the champion said of them, and train again."),
         _flag("Or let these labels decide, though they may mislead. Train again with:", "accept-one-sided"),
     ],
-    "doubt": [Step("Check what the reason names, and train again once it is put right.")],
+    "doubt": [Step("Check what the reason names. If that is a fault, mend it and train again.")],
     "few-labels": [_FRESH_ROWS],
     "no-new-rows": [Step("Train again once there are new rows, with labels that are mature."), _FRESH_ROWS],
     "untestable": [Step("Train again with what the reason says is lacking.")],
@@ -161,9 +161,10 @@ def _deciding(model: str, run: str, has_champion: bool, version: int | None) -> 
     named = f"--model {shlex.quote(model)}"
     compare = f"dechurn compare champion candidate {named} --data FILE"
     predict = f"dechurn predict FILE {named} --version candidate --output shadow.csv"
+    number = f" as version {version}" if version else ""
     return [
         Step("Try it on live rows:", compare if has_champion else predict),
-        _call(f"Approve it{f' as version {version}' if version else ''}:", "approve", model, run=run),
+        _call(f"Approve it{number}, adding --by NAME and --reason TEXT for the record:", "approve", model, run=run),
         _call("Or reject it:", "reject", model, run=run),
     ]
 

@@ -66,7 +66,6 @@ _SKIPS = {
     "unchanged": "the data and the settings are those of an earlier run",
 }
 _UNANCHORED = ("no-anchor", "drift")  # the rules by which auto takes the plain fit
-_BEHIND_PLAIN = ("anchoring-churns-more", "anchoring-costs-quality")
 # Phrases that explain a p-value: the null hypothesis, and what chance would have had to produce under it.
 _LEAD, _LAG = "were no better, luck would make it look this good", "were no worse, luck would make it look this bad"
 _MARGIN = "lost all that the margin allows, luck would make it look this good"
@@ -87,16 +86,28 @@ def tone(decision: str, ground: str | None, findings: Sequence[Finding]) -> Tone
     if decision == "rejected":
         return "bad"
     if ground == APPROVED:  # whoever approved it has accepted its warnings
-        return "good"
+        return "caution" if _failed_verdict(findings) else "good"
     if decision in ("launched", "promoted", "adopted"):
         return "caution" if warnings_of(findings) or ground in ("always", BY_HAND) else "good"
     return "neutral"
 
 
+def _earlier_verdict(findings: Sequence[Finding]) -> Finding | None:
+    """Return the gate's reason, if a person decided after the gate."""
+    earlier = (each.details[0] for each in findings if each.code in EARLIER_VERDICTS and each.details)
+    return next((each for each in earlier if each.code in _BY_GROUND and each.code != BY_HAND), None)
+
+
+def _failed_verdict(findings: Sequence[Finding]) -> str | None:
+    """Return the gate's verdict in words, if it was against a candidate that a person then chose."""
+    earlier = _earlier_verdict(findings)
+    return _BY_GROUND[earlier.code] if earlier and earlier.code not in (*PASSING_GROUNDS, "never") else None
+
+
 def tested_ground(outcome: Outcome) -> str | None:
     """Return the gate's ground for this candidate, also where a person decided after the gate."""
-    earlier = (each.details[0].code for each in outcome.findings if each.code in EARLIER_VERDICTS and each.details)
-    return next((code for code in earlier if code in _BY_GROUND and code != BY_HAND), outcome.ground)
+    earlier = _earlier_verdict(outcome.findings)
+    return earlier.code if earlier else outcome.ground
 
 
 def labels_mislead(outcome: Outcome) -> bool:
@@ -161,6 +172,11 @@ def contrary_swaps(ground: str | None, impact: Mapping[str, Any] | None) -> list
     ]
 
 
+def with_total_churn(metrics: Metrics) -> Metrics:
+    """Count the changes that a new cut-off makes in `churn` too, for a place that has room for only one figure."""
+    return metrics if metrics.get("total_churn") is None else {**metrics, "churn": metrics["total_churn"]}
+
+
 def is_partial(metrics: Metrics) -> bool:
     """Return whether the figures that need labels leave out some of the rows."""
     labelled = metrics.get("labelled_rows")
@@ -187,6 +203,10 @@ def summary(outcome: Outcome) -> str:
         ground = tested_ground(outcome)
         verdict = (outcome.ground == BY_HAND and _overruling(outcome)) or _BY_GROUND.get(outcome.ground or "")
         lines = [*filter(None, [verdict])]
+        if outcome.ground == APPROVED and (failed := _failed_verdict(outcome.findings)):
+            lines.append(f'The gate had not passed it. Its verdict was: "{failed}"')
+        if ground == "doubt":  # its verdict alone does not say what is unusual
+            lines.append(str((_earlier_verdict(outcome.findings) or outcome.findings[0]).text))
         lines += [] if labels_mislead(outcome) else _deciding_change(outcome.metrics, outcome.metric)
         lines += contrary_swaps(ground, outcome.impact)
         if outcome.ground == "guardrail" and (failures := outcome.findings[0].details):
@@ -197,8 +217,9 @@ def summary(outcome: Outcome) -> str:
             lines.append(_changes(outcome))
     if any(each.code == "auto-chose" and each.figures["rule"] in _UNANCHORED for each in outcome.findings):
         lines.append("It is a plain retrain, since an anchor would have lost too much quality: see the notes.")
-    if any(each.code in _BEHIND_PLAIN for each in outcome.findings):
-        lines.append("In one respect a plain retrain did better: see the notes.")
+    behind = {"anchoring-churns-more": "churn", "anchoring-costs-quality": FIGURES[name][0]}
+    if worse := [behind[each.code] for each in outcome.findings if each.code in behind]:
+        lines.append(f"A plain retrain did better in {' and '.join(worse)}: see the notes.")
     return " ".join([*lines, *["Mind the warning below."] * bool(outcome.warnings)])
 
 

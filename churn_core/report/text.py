@@ -11,7 +11,7 @@ from churn_core.report.impact import Impact, impact_lines, who_sections
 from churn_core.report.key_figures import about_counts, coverage, key_figures, score_figures, side_by_side
 from churn_core.report.section import cut_short
 from churn_core.report.steps import describe_steps, next_steps
-from churn_core.report.summary import Metrics, about_p, contrary_swaps, headline, tested_ground
+from churn_core.report.summary import Metrics, about_p, contrary_swaps, headline, tested_ground, with_total_churn
 from churn_core.report.terms import explained
 
 SHOWN_CLASSES, SHOWN_LINES = 8, 13
@@ -79,7 +79,7 @@ def describe_history(entries: Sequence[HistoryEntry]) -> str:
             str(entry.run_id)[:8],
             (entry.data_fingerprint or "-")[:8],
             *(figure(number, "d") for number in (entry.version or entry.candidate_version, entry.anchor_version)),
-            *(figure(entry.metrics.get(name), spec) for name, spec in columns.items()),
+            *(figure(with_total_churn(entry.metrics).get(name), spec) for name, spec in columns.items()),
         ]
         for entry in entries
     ]

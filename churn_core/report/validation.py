@@ -131,7 +131,9 @@ def _described(version: Champion) -> dict[str, str]:
 def settings_in_force(plan: Plan, result: Attempt) -> Section:
     settings, outcome = plan.settings, result.outcome
     filled: dict[str, Any] = {"learner": plan.learner.name, "promote": settings.promote, "metric": outcome.metric}
-    filled |= {"operator": outcome.operator or result.candidate.operator.name, "refit": settings.refits}
+    asked, used = plan.recipe.operator, outcome.operator or result.candidate.operator.name
+    filled["operator"] = f"{asked.name}, which chose {used}" if result.candidate.choice else used
+    filled["refit"] = settings.refits and (result.successor.card.refitted or "yes, but this model is not a refit")
     filled |= {"chains": len(plan.recipe.chains), "seed": settings.seed}
     given = settings.model_dump(mode="json", exclude_defaults=True, exclude=set(_LEFT_OUT))
     filled |= {name: value for name, value in given.items() if name not in filled}

@@ -60,5 +60,7 @@ def inspect(inputs: RunInputs, settings: TrainSettings) -> Inspection:
         profile = profile.allowing(Profile.of(table.rows(np.flatnonzero(new))), usual)
     # If a table that looks broken is accepted, the earlier history says little, so the profile starts afresh.
     known_auc = [month.auc] * bool(table.time or unseen is not None)
-    profile = profile if found else profile.continuing(usual, known_auc, table.scaled(arrived))
+    # The first retrain of an adopted model may catch up on many months, so its new rows are not a usual number.
+    catches_up = not recorded and not new.all()
+    profile = profile if found else profile.continuing(usual, known_auc, 0 if catches_up else table.scaled(arrived))
     return Inspection(found, profile, too_few(month, usual), *immature)

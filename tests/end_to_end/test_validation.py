@@ -95,7 +95,7 @@ def test_the_tutorial_runs_and_its_figures_are_those_of_lightgbm_and_pandas(home
         text = page.inner_text("body")
     parts = ["Data and period", "changes from the champion", "swap set", "Settings", "Limits", "Approved by Model Risk"]
     assert sorted(parts, key=text.index) == parts and "2018-01-01 to 2018-05-01" in text
-    assert "Approved, and since replaced" in text and "Rolled back from version 2" in text
+    assert "Approved, and since rolled back" in text and "Rolled back from version 2" in text
     assert 'never falls as these rise: "dti", "inq_last_12m"' in text
     assert "| newly approved |" in Path("verdict.md").read_text()
 

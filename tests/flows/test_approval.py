@@ -134,6 +134,16 @@ def test_a_first_version_waits_too_and_its_successors_inherit_that():
     assert month(4, promote="unless-worse").version == 5
 
 
+def test_an_approval_against_the_gate_still_says_so_on_its_first_screen():
+    month(0)
+    held = month(1, promote="better", require_approval=True)
+    assert (held.ground, promote("m", held.run_id).decision) == ("too-close", "awaiting-approval")
+    approval("m", "approve", "")
+    html = page(2).html
+    assert '<header class="caution">' in html and "yes, but this model is not a refit" in html
+    assert re.search(r"had not passed it.*too close", html.partition("</header>")[0])
+
+
 def test_approval_stays_required_after_a_rejection_a_rollback_and_an_adoption():
     month(0)
     held = month(1, promote="never")
@@ -142,7 +152,7 @@ def test_approval_stays_required_after_a_rejection_a_rollback_and_an_adoption():
     assert month(2, promote="unless-worse", force=True).decision == "awaiting-approval"
     assert not approval("m", "approve", "").warnings
     rollback("m")
-    assert page(3).markdown.startswith("### Approved, and since replaced") and "Rolled back from" in page(3).html
+    assert page(3).markdown.startswith("### Approved, and since rolled back") and "Rolled back from" in page(3).html
     assert month(3, promote="unless-worse").decision == "awaiting-approval"
     assert "approval-overridden" in codes(promote("m", held.run_id).warnings)
     joblib.dump(GaussianNB().fit(LIVE[["age"]].fillna(0), customers(300, seed=9)["label"]), "own.joblib")

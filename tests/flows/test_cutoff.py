@@ -12,10 +12,11 @@ from support import figures, history, load, train
 
 from churn_core import StableClassifier
 from churn_core.config import AdoptSettings, CompareSettings, PredictSettings, ReviewSettings
-from churn_core.flows.manage import adopt
+from churn_core.flows.manage import adopt, rollback
 from churn_core.flows.review import review
 from churn_core.registry.version_comparison import compare_versions
 from churn_core.report.summary import summary
+from churn_core.report.text import describe_history
 from churn_core.run.prediction import predict_file
 
 
@@ -74,17 +75,20 @@ def test_a_bare_retrain_keeps_the_cutoff_and_serves_the_probabilities_that_it_wa
     assert (nothing_to_judge_on.version, nothing_to_judge_on.metrics["eval_rows"]) == (3, 0)
 
 
-def test_a_new_cutoff_is_a_change_of_policy_whose_flips_are_shown_apart():
+def test_a_new_cutoff_is_a_change_of_policy_whose_flips_are_shown_apart(client):
     outcome = train("new.csv", eval="test.csv", threshold=0.1, metric="auc", promote="always")
     before, now = OWN.predict_proba(TEST[COLUMNS])[:, 1], load().model.predict(TEST)
     flips = [(before >= 0.15) != (before >= 0.1), (before >= 0.1) != now, (before >= 0.15) != now]
     assert [outcome.metrics[name] for name in ("policy_churn", "churn", "total_churn")] == [f.mean() for f in flips]
     assert f"from 0.15 to 0.1. That is a change of policy: it flips {flips[0].sum():,} " in outcome.reason
     assert figures(outcome, "metric-changed") == {"before": "cost", "after": "auc"}
+    total = f"{flips[2].mean():.2%}"
+    assert client.get_model_version("m", 2).tags["dechurn.churn"] == total and total in describe_history(history())
 
     unlabelled = train("new.csv", eval="pool.csv", seed=1)
     assert (unlabelled.decision, unlabelled.metric, unlabelled.metrics["threshold"]) == ("held", "auc", 0.1)
     assert "random sample of all rows" in unlabelled.reason
+    assert rollback("m").notes == ["The cut-off changes with the version, from 0.1 to 0.15."]
 
 
 def test_labels_for_the_diffs_settle_cost():

@@ -253,10 +253,11 @@ DECISIONS = [
         "artifacts in MLflow, and is named training.html once the model is promoted.",
     lambda r: r.ledger[-1].decision == "awaiting-approval" and
         "It has not been approved yet. An approval puts exactly this model in use. If a schedule retrains it, you can "
-        "also decide in Prefect's UI, with a Custom run of its deployment of the flow that is named approval. "
+        "also decide in Prefect's UI, with a Custom run of the deployment in the flow named approval. "
         "Try it on live rows: dechurn compare champion candidate --model m --data FILE",
     lambda r: not r.version and
-        f"Approve it as version {r.ledger[-1].candidate_version:d}: dechurn approve --model m --run {r.run}",
+        f"Approve it as version {r.ledger[-1].candidate_version:d}, adding --by NAME and --reason TEXT for the record: "
+        f"dechurn approve --model m --run {r.run}",
     lambda r: r.decision == "awaiting-approval" and f"Or reject it: dechurn reject --model m --run {r.run}",
     lambda r: f"This page is about the model of run {r.candidate_run or r.run_id}, registered as version "
         f"{r.ledger[-1].candidate_version:d}.",
@@ -280,14 +281,15 @@ FIGURES = [
         f"Of the {r.diffs:,} changed predictions, {r.diffs - r.wins - r.losses:,} count as neither a win nor a loss: "
         "both models are wrong. Cut-off: none applied, so each model's own predicted classes are compared.",
     lambda r: is_better(r.name, getattr(r, f"plain_{r.name}"), getattr(r, r.name)) and
-        "In one respect a plain retrain did better: see the notes. Anchoring did worse than a plain retrain: its "
-        f"{r.title} is {shown(r)}, against {shown(r, 'plain_')}. A weaker anchor would cost less.",
+        f"A plain retrain did better in {r.title}: see the notes. Anchoring did worse than a plain retrain on the "
+        f"evaluation rows: its {r.title} is {shown(r)}, against {shown(r, 'plain_')}. For a weaker anchor, lower "
+        "--max-loss under auto, or --alpha under another operator. --operator none uses no anchor.",
     lambda r: " ".join(
         f"The new model {'changes' if r.version else 'would change'} {r.churn:.2%} of the predictions{rows}{plain}."
         for rows in ("", f" on {evaluated(r)}")
         for plain in ["" if r.plain_churn is None else f", against {r.plain_churn:.2%} for a plain retrain"]),
     lambda r: f"Churn ratio {r.churn / r.plain_churn:.2f} (a plain retrain is 1).",
-    lambda r: r.name != "accuracy" and
+    lambda r: r.name != "accuracy" and r.ground != "broken-data" and
         f"The test goes by {r.title}, in which some rows count more, so wins and losses may lean the other way.",
     lambda r: r.threshold == CUTOFF and
         f'At this cut-off a missed case costs {1 - CUTOFF:g}, and a false alarm {CUTOFF}. Rows are flagged as "1" from '
@@ -387,7 +389,8 @@ IMPACT = [
         "contributions": "their contributions (SHAP values).",
         "permutation": "permutation: how far a row's score moves when that value is taken from another row. These "
             "reasons come from permutation, and may differ from those that are served."}[r.why.method],
-    lambda r: r.why.flipped_rows <= r.diffs and f"That is measured on {r.why.flipped_rows:,} flips.",
+    lambda r: r.why.flipped_rows <= r.diffs and
+        f"That is measured on {r.why.flipped_rows:,} flip{'s' * (r.why.flipped_rows != 1)}.",
     lambda r: first_reasons(r.why.first_reasons),
     lambda r: "The features that account most for the flips: " + ", ".join(
         f'"{each.feature}" ({each.share_of_flips:.0%})'

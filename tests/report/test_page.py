@@ -60,7 +60,7 @@ def read(page, path, *first_screen):
     for screen in SCREENS:
         page.set_viewport_size(screen)
         seen = page.evaluate(FIRST_SCREEN)
-        assert re.match(r"\d{4}-\d\d-\d\d \d\d:\d\d UTC", seen)
+        assert re.match(r"As of \d{4}-\d\d-\d\d \d\d:\d\d UTC", seen)
         assert [said for said in (*first_screen, page.inner_text("#next li:last-child")) if said not in seen] == []
         assert page.evaluate("document.documentElement.scrollWidth") <= screen["width"]
     assert page.title() == page.inner_text("h1")

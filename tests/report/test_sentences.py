@@ -14,6 +14,7 @@ from claims import DECISIONS, FIGURES, IMPACT, MODELS, true_sentences
 from manual_claims import ADOPTED, BY_PEOPLE
 from reading import Report, printed_sentences
 from records import records_of, swaps_from
+from scipy.special import logit
 from support import browser_page
 
 pytestmark = pytest.mark.slow
@@ -26,6 +27,7 @@ WORKED_OUT = (
     "guardrail", "by hand", "promoted", "needs labels", "review", "left to a person", "decided by hand",
     "weaker anchor", "plain retrain", "three classes", "compared files", "compared versions", "compared, three classes",
 )  # fmt: skip
+MOVED = "What moved the examples' scores"
 RESTART = "estart whatever serves the champion"
 # For each kind of report: what its first screen has, what the rest has, and what it must not have.
 SHOWN = {
@@ -146,6 +148,14 @@ def test_an_added_feature_moves_each_example_the_way_that_its_value_points(cases
     moves = {each["id"]: move["change"] for each in examples for move in each["moves"] if move["feature"] == "bureau"}
     clear = {name: change for name, change in moves.items() if abs(values[name]) > 0.5}
     assert len(clear) >= 5 and all(change * values[name] > 0 for name, change in clear.items())
+
+
+def test_what_moved_an_example_adds_up_to_its_change_in_log_odds(cases):
+    case = cases["guardrail"]
+    scores, (_, *rows) = case.scores.set_axis(case.given["eval"]["id"]), Report(case.html).tables[MOVED]
+    shown = [sum(float(each.split()[-1]) for each in row[-1].split(", ")) for row in rows]
+    true = [logit(scores["new"][row[0]]) - logit(scores["old"][row[0]]) for row in rows]
+    assert len(rows) == 8 and shown == pytest.approx(true, abs=0.002)
 
 
 def test_each_version_is_listed_with_the_figures_of_its_own_run(cases):

@@ -9,6 +9,7 @@ from runs import FEATURES, SMALL, launched, loans, planned, run
 from support import codes, figures, real_data
 
 from churn_core.evidence import breakage
+from churn_core.report.summary import summary
 from churn_core.report.wording import outcome_of
 from churn_core.run.table_inspection import inspect
 
@@ -81,3 +82,16 @@ def test_a_real_month_whose_class_rate_jumps_is_not_called_shuffled():
     outcome = outcome_of(run(table.assign(bad=table["bad"].mask(overwritten, 1)), champion).outcome)
     assert f'{table["bad"].mask(overwritten, 1)[new].mean():.0%} are "1"' in outcome.reason
     assert "shuffled" not in outcome.reason and "anchoring-costs-quality" not in codes(outcome)
+
+
+def test_a_catch_up_after_an_adoption_does_not_make_an_ordinary_month_look_short():
+    TABLE[:1000].to_csv("seen.csv", index=False)
+    own = LGBMClassifier(n_estimators=20, num_leaves=8, n_jobs=1, verbose=-1).fit(
+        TABLE[:1000][FEATURES], TABLE.bad[:1000]
+    )
+    routine = {"promote": "unless-worse", "operator": "none"}
+    caught_up = run(TABLE[:3000], adopted(own, id="id", time="day", trained_on="seen.csv"), **routine)
+    month = run(TABLE[:3480], caught_up.successor, **routine)
+    assert (caught_up.outcome.decision, month.outcome.decision) == ("promoted", "promoted")
+    short = outcome_of(run(TABLE[:3580], month.successor, **routine).outcome)
+    assert short.ground == "doubt" and "Only 100 new rows" in summary(short) and "had 480 or more" in short.reason

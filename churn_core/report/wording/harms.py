@@ -87,14 +87,18 @@ SENTENCES: Sentences = {
     ),
     "costlier": lambda f: f"The candidate makes costlier mistakes at the cut-off: {metric_change(f)} (p = {f.p:.2g}).",
     "policy-change": _policy_change,
+    "cutoff-restored": lambda f: (
+        f"The cut-off changes with the version, from {_cutoff(f.before)} to {_cutoff(f.after)}."
+    ),
     # The candidate against a plain retrain
     "held-back-gain": _held_back_gain,
     "anchoring-churns-more": lambda f: (
         f"Anchoring did worse than a plain retrain: it changed {f.diffs:,} predictions, against {f.plain_diffs:,}."
     ),
     "anchoring-costs-quality": lambda f: (
-        f"Anchoring did worse than a plain retrain: its {metric_title(f)} is {in_metric(f, f.candidate)}, against "
-        f"{in_metric(f, f.plain)}. A weaker anchor would cost less."
+        f"Anchoring did worse than a plain retrain on the evaluation rows: its {metric_title(f)} is "
+        f"{in_metric(f, f.candidate)}, against {in_metric(f, f.plain)}. For a weaker anchor, lower --max-loss under "
+        "auto, or --alpha under another operator. --operator none uses no anchor."
     ),
     "candidates-fall-behind": lambda f: (
         f"Over {f.runs} runs, the candidates have fallen behind a plain retrain in {metric_title(f)}: "
