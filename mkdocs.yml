@@ -98,6 +98,9 @@ nav:
       - Train on large tables: large-tables.md
       - Work in Python: python.md
   - How it works:
+      - When a version is promoted: gates.md
+      - Late labels and broken data: data-checks.md
+      - Inside a retrain: retrains.md
       - The method: method.md
       - Benchmarks: benchmarks.md
       - Architecture: architecture.md
