@@ -225,7 +225,8 @@ class GateOptions(BaseModel):
     promote: Gate = Field(
         default="better",
         description="The gate that a candidate must pass. better needs a proven gain, not-worse needs proof that any "
-        "loss is within --margin, and unless-worse stops only a proven loss. always and never ignore the test.",
+        "loss is within --margin, and unless-worse needs only that no loss is proven. always and never ignore the "
+        "test.",
     )
     margin: float = Field(
         default=0.005,
@@ -346,8 +347,8 @@ class LoopOptions(PolicyOptions, MethodOptions, GateOptions, DataOptions):
         default=None,
         gt=0,
         lt=1,
-        description="The share of rows to hold out for evaluation, but in a retrain only about a third of the new "
-        "ones at most. [the champion's; 0.2 at launch]",
+        description="The share of rows to hold out for evaluation. A retrain holds out up to about a third of the new "
+        "rows. [the champion's; 0.2 at launch]",
     )
     refit: bool | None = Field(
         default=None,

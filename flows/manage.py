@@ -237,7 +237,7 @@ def promote(model: str, run_id: str | None = None, version: int | None = None, r
 
 
 def _restore(registry: Registry, seen: RegistryState, version: int, decision: Decision, reason: Finding) -> Outcome:
-    notes = cutoff_change(registry, seen, restorable_version(registry, seen, version, decision))
+    notes = cutoff_change(registry, seen.clear_champion, restorable_version(registry, seen, version, decision))
     with start_run(registry.store, registry.name, "rollback" if decision == "rolled-back" else "promote") as run:
         record = DecisionRecord(
             model=registry.name,

@@ -23,6 +23,9 @@ from churn_core.tasks.wlr import read_sheet, run_trial_test
 # Of the trial's figures, these come from the whole pool and need no labels.
 _POOL_METRICS = (
     "churn",
+    "policy_churn",
+    "total_churn",
+    "served_flag_rate",
     "churn_ratio",
     "plain_churn",
     "eval_rows",

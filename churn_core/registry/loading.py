@@ -1,5 +1,6 @@
 """Load a registered version, whether dechurn or somebody else registered it."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from shlex import quote
@@ -98,6 +99,17 @@ def load_version(registry: Registry, number: int | str | None = None, *, require
     champion = Champion(registry.name, int(version.version), model, card, None, learner, reference_rows=rows)
     ours = root and version.run_id and card.libraries
     return _with_records(Records(registry.store, root, str(version.run_id)), champion) if ours else champion
+
+
+def readable_card(registry: Registry, number: int) -> Card | None:
+    """Return a version's card without loading its model, or None if that fails for any reason.
+
+    A rollback asks this of the version that it leaves, and must go ahead however damaged that version is.
+    """
+    with suppress(Exception), TemporaryDirectory(prefix="dechurn-") as scratch:
+        location = registry.store.client.get_model_version_download_uri(registry.name, str(number))
+        return load_card(registry.store.download(f"{location}/data/{DATA_FOLDER}/{CARD_FILE}", Path(scratch)).parent)
+    return None
 
 
 def with_population(registry: Registry, version: Champion) -> Champion:

@@ -6,11 +6,12 @@ from churn_core.errors import InputError
 from churn_core.findings import Finding, finding, note
 from churn_core.models.card import Card
 from churn_core.models.champion import Champion
+from churn_core.models.formats import MODEL_FORMAT
 from churn_core.outcome import Decision, Outcome
 from churn_core.registry.approvals import waiting_for_approval
 from churn_core.registry.connection import current_user
 from churn_core.registry.ledger import Entry
-from churn_core.registry.loading import load_version
+from churn_core.registry.loading import load_version, readable_card
 from churn_core.registry.registered_model import Registry
 from churn_core.registry.state import ALIAS, RegistryState
 from churn_core.registry.versions import lacks_approval
@@ -99,15 +100,21 @@ def restorable_version(registry: Registry, seen: RegistryState, version: int, de
     return load_version(registry, version)  # never point production at a version that cannot run
 
 
-def cutoff_change(registry: Registry, seen: RegistryState, restored: Champion) -> list[Finding]:
-    """Return a note if a restored version has another cut-off than the champion, which need not be able to run."""
-    if seen.clear_champion in (None, restored.version):
-        return []
-    cards = load_version(registry, seen.clear_champion, required=False).card, restored.card
-    before, after = (
-        card.model_dump(include={"flag_rate" if card.flag_rate else "threshold"}, exclude_none=True) for card in cards
-    )
-    return [note("cutoff-restored", before=before, after=after)] if before != after and cards[0] != Card() else []
+def cutoff_change(registry: Registry, champion: int | None, restored: Champion) -> list[Finding]:
+    """Return a note if a restored version is known to have another cut-off than the champion."""
+    card = readable_card(registry, champion) if champion else None
+    before, after = card and _recorded_cutoff(card), _recorded_cutoff(restored.card)
+    changes = before is not None and after is not None and before != after
+    return [note("cutoff-restored", before=before, after=after)] if changes else []
+
+
+def _recorded_cutoff(card: Card) -> dict[str, float] | None:
+    """Return the cut-off, which is empty for the likeliest class, or None if the card does not say what it is."""
+    if card.flag_rate:
+        return {"flag_rate": card.flag_rate}
+    if card.threshold:
+        return {"threshold": card.threshold}
+    return {} if card.libraries and card.format == MODEL_FORMAT and not card.adopted_with_threshold else None
 
 
 def by_hand(code: str, reason: str | None, by: str | None = None, **figures: object) -> Finding:
@@ -142,7 +149,8 @@ def overridden(last: Entry) -> list[Finding]:
     """
     reasons = [each for each in last.findings if each.severity == "reason"]
     if last.kind == "reject":
-        return [finding("validator-had-rejected", *reasons), *last.warnings]
+        of_gate = [each for each in last.findings if each.code == "gate-had-said"]
+        return [finding("validator-had-rejected", *reasons), *last.warnings, *of_gate]
     if last.decision == "rejected":
         return [finding("gate-had-rejected", *reasons), *last.warnings]
     return [*last.warnings, finding("gate-had-said", *reasons, decision=last.decision).as_note()]

@@ -18,6 +18,7 @@ FEW_ROWS = 30
 FOUR_FIFTHS = 0.8
 SOME_SHIFT, LARGE_SHIFT = 0.1, 0.25  # the usual marks for a population stability index
 _GROUPS = ("newly_approved", "newly_declined", "still_approved", "still_declined")
+_ALL_ELSE = ' "all else" is the rest of the change: the other features, the intercept and any calibration.'
 
 
 def _share(value: float | None, spec: str = ".1%") -> str:
@@ -257,6 +258,7 @@ def _moves(explanation: Mapping[str, Any], key: str, two_classes: bool) -> Itera
     ]
     if rows:
         text = "For each example: the features whose part in its log-odds changed most. A plus raises the probability."
+        text += _ALL_ELSE * two_classes
         header = [key, "probability of", "old to new", "what moved it"]
         yield Section("What moved the examples' scores", text, [header, *rows], left=4, verbatim=True)
 

@@ -40,7 +40,7 @@ _BY_GROUND = {
     "never": "This run was set not to promote, whatever the test said.",
     "one-sided": _ONE_SIDED,
     "one-sided-trial": _ONE_SIDED,
-    "doubt": "Not safe yet: something about this run is unusual, so the new model was not put in use.",
+    "doubt": "Not safe yet: something about this run is unusual.",
     "no-new-rows": "No verdict is possible yet: the champion has trained on every row that could test it.",
     "few-labels": "No verdict is possible yet: too few rows with a label are left to test on.",
     "untestable": "No verdict is possible: these rows and labels cannot show which model is better.",

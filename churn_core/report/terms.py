@@ -48,7 +48,7 @@ TERMS = (
         "unless-worse only that no loss is proven."
     )),
     Term("Operator", "operators?", "A way of anchoring. The stronger it is, the closer it stays to the old model."),
-    Term("auto", "auto", "Tries ways of anchoring on the training rows, and picks one with little churn and loss."),
+    Term("auto", "auto", "Tries ways of anchoring on the training rows, and picks a strong one that loses little."),
     Term("projected", "projected", "Makes one ordinary model whose probabilities stay near the old model's."),
     Term("carry", "carry(?:-over)?", "Blends scores. At 0.7, they are 70% the old model's and 30% a plain retrain's."),
     Term("deadband", "deadband", "Keeps a row's old probability unless the new one differs by more than a set amount."),

@@ -138,8 +138,9 @@ def test_an_approval_against_the_gate_still_says_so_on_its_first_screen():
     month(0)
     held = month(1, promote="better", require_approval=True)
     assert (held.ground, promote("m", held.run_id).decision) == ("too-close", "awaiting-approval")
-    approval("m", "approve", "")
-    html = page(2).html
+    approval("m", "reject", "")
+    promote("m", held.run_id)
+    html = page(approval("m", "approve", "").version).html
     assert '<header class="caution">' in html and "yes, but this model is not a refit" in html
     assert re.search(r"had not passed it.*too close", html.partition("</header>")[0])
 

@@ -91,6 +91,24 @@ def test_a_new_cutoff_is_a_change_of_policy_whose_flips_are_shown_apart(client):
     assert rollback("m").notes == ["The cut-off changes with the version, from 0.1 to 0.15."]
 
 
+@pytest.mark.parametrize("damaged", ["rows.npz", "card.json"])
+def test_a_rollback_leaves_a_damaged_champion_and_says_only_what_is_known_of_its_cutoff(home, damaged):
+    before = set(home.rglob(damaged))
+    train("new.csv", eval="test.csv", threshold=0.1, promote="always")
+    (path,) = set(home.rglob(damaged)) - before
+    path.write_bytes(path.read_bytes()[:20])
+    outcome = rollback("m")
+    assert outcome.version == 1 and len(outcome.notes) == (damaged != "card.json")
+
+
+def test_a_review_keeps_the_changes_that_a_new_cutoff_makes(client):
+    waits = train("new.csv", eval="pool.csv", threshold=0.1)
+    TEST[["id", "label"]].to_csv("labels.csv", index=False)
+    assert review(ReviewSettings(file="labels.csv", model="m")).version == 2
+    total = ((OWN.predict_proba(TEST[COLUMNS])[:, 1] >= 0.15) != load().model.predict(TEST)).mean()
+    assert client.get_model_version("m", 2).tags["dechurn.churn"] == f"{total:.2%}" != f"{waits.metrics['churn']:.2%}"
+
+
 def test_labels_for_the_diffs_settle_cost():
     assert train("new.csv", eval="pool.csv").decision == "needs-labels"
     outcome = review(ReviewSettings(file="test.csv", model="m"))

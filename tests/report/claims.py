@@ -22,7 +22,8 @@ Up to 0.1 is usually read as little shift, and over 0.25 as a large one. On a fe
 some. Outcomes are known only for rows like those in the table: if it has only accepted applicants, nothing here shows
 how the model does on the others. In a change for the better, it is higher among the newly declined than among the
 newly approved. The ratio is a segment's approval rate over that of the best-treated segment, under the same model.
-For each example: the features whose part in its log-odds changed most. A plus raises the probability. A feature
+For each example: the features whose part in its log-odds changed most. A plus raises the probability.
+"all else" is the rest of the change: the other features, the intercept and any calibration. A feature
 accounts for a flip as far as its part in the score moved the way that the row flipped, and the one that moved furthest
 is its main cause. A row's first reason is the feature that pushes it most toward a decline. Importance says what the
 model uses, and not what causes an outcome. Related features share it. Each version is compared with the one that it
@@ -283,7 +284,7 @@ FIGURES = [
     lambda r: is_better(r.name, getattr(r, f"plain_{r.name}"), getattr(r, r.name)) and
         f"A plain retrain did better in {r.title}: see the notes. Anchoring did worse than a plain retrain on the "
         f"evaluation rows: its {r.title} is {shown(r)}, against {shown(r, 'plain_')}. For a weaker anchor, lower "
-        "--max-loss under auto, or --alpha under another operator. --operator none uses no anchor.",
+        "--max-loss if the operator is auto, and otherwise --alpha. --operator none uses no anchor.",
     lambda r: " ".join(
         f"The new model {'changes' if r.version else 'would change'} {r.churn:.2%} of the predictions{rows}{plain}."
         for rows in ("", f" on {evaluated(r)}")

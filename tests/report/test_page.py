@@ -150,4 +150,4 @@ def test_a_comparison_a_backtest_and_a_benchmark_do_the_same(home):
         assert "hunter" not in page.content()
         read(page, "backtest.html", "Backtest:", "past.parquet, 1,500 rows", replayed["config"].strip())
         assert [len(legend["entries"]) > 3 for legend in page.evaluate(LEGENDS)] == [True] * 7
-        read(page, "benchmark.html", "prevents up to 30%", "nomao", "dechurn backtest")
+        read(page, "benchmark.html", "prevents 30% of", "nomao", "dechurn backtest")

@@ -97,8 +97,8 @@ SENTENCES: Sentences = {
     ),
     "anchoring-costs-quality": lambda f: (
         f"Anchoring did worse than a plain retrain on the evaluation rows: its {metric_title(f)} is "
-        f"{in_metric(f, f.candidate)}, against {in_metric(f, f.plain)}. For a weaker anchor, lower --max-loss under "
-        "auto, or --alpha under another operator. --operator none uses no anchor."
+        f"{in_metric(f, f.candidate)}, against {in_metric(f, f.plain)}. For a weaker anchor, lower --max-loss if the "
+        "operator is auto, and otherwise --alpha. --operator none uses no anchor."
     ),
     "candidates-fall-behind": lambda f: (
         f"Over {f.runs} runs, the candidates have fallen behind a plain retrain in {metric_title(f)}: "
