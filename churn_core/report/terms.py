@@ -75,11 +75,16 @@ TERMS = (
     Term("Calibration", "calibration", "Whether a probability of 20% comes true 20% of the time."),
     Term("±", "±", "How much a figure varies from one chain or split to the next: one standard deviation."),
 )  # fmt: skip
-_ANY = re.compile("|".join(rf"(?<![\w-])({term.pattern})(?![\w-])" for term in TERMS), re.IGNORECASE)
+# A word in a file's name, or before a closing quote, is the user's own.
+_ANY = re.compile("|".join(rf'(?<![\w-])({term.pattern})(?![\w"-]|\.\w)' for term in TERMS), re.IGNORECASE)
 
 
 def found_in(text: str) -> list[tuple[Term, int, int]]:
-    """Return each use of a glossary term in the text, with its start and end positions."""
+    """Return each use of a glossary term in the text, with its start and end positions.
+
+    >>> [term.name for term, *_ in found_in('The churn of "grade" in pool.csv is that of the pool.')]
+    ['Churn', 'Trial']
+    """
     return [(TERMS[(match.lastindex or 1) - 1], *match.span()) for match in _ANY.finditer(text)]
 
 

@@ -162,7 +162,8 @@ def _meaning(name: str) -> str:
         "learner": "The kind of model that is trained.",
         "operator": "How a model is kept close to the one before it.",
         "chains": "How many extra fits were made to random parts of the data.",
-        "holdout": "The share of rows to hold out. A retrain holds out up to about a third of the new rows.",
+        "holdout": "The share of rows to hold out. A retrain aims at no more than a third of the new rows, but tries "
+        "to keep those with the same time together.",
         "grades": "The upper edges of the risk grades.",
         "promote": "The gate: the rule that a candidate must pass.",
         "segment": "A column whose segments are each checked for a significant loss.",

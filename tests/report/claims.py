@@ -109,7 +109,8 @@ def auto_chose(r):
     fresh = len(r.given.data) - next(e.metrics["train_rows"] for e in r.ledger if e.version == r.anchor_version)
     why = {
         "usual-deadband": f"nothing shows that it is worse in {r.title} than a plain retrain",
-        "weaker-deadband": "any stronger deadband is worse than a plain retrain, the next in log loss",
+        "weaker-deadband": "any stronger deadband is worse than a plain retrain (the next stronger one is worse in log "
+        "loss)",
         "no-anchor": "every anchor is worse than a plain retrain, even the weakest in log loss",
     }[figures.rule]
     assert figures.rows <= fresh and (figures.rule == "no-anchor") == (r.operator == "none")

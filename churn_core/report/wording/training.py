@@ -46,7 +46,8 @@ def _auto_chose(f: Figures) -> str:
         "nearest-to-budget": "no setting is safely within --max-churn, and it churns least",
         "usual-deadband": f"nothing shows that it is {worse} than a plain retrain",
         "stronger-deadband": "it is clearly within the loss that is accepted, as the usual strength is",
-        "weaker-deadband": f"any stronger deadband is worse than a plain retrain{figures and ', the next' + figures}",
+        "weaker-deadband": "any stronger deadband is worse than a plain retrain"
+        + (figures and f" (the next stronger one is worse{figures})"),
         "no-anchor": f"every anchor is worse than a plain retrain{figures and ', even the weakest' + figures}",
         "least-churn": f"the least churn among settings as {good} as a plain retrain",
     }[f.rule]
