@@ -90,8 +90,11 @@ def score_figures(metrics: Metrics, scores: Mapping[str, Any] | None, positive: 
     if scores and scores["cutoffs"]:
         shown = (each for each in scores["cutoffs"] if each["cutoff"] in SHOWN_CUTOFFS)
         lines.append("Churn by cut-off: " + ", ".join(f"{c['churn']:.1%} at {c['cutoff']:g}" for c in shown) + ".")
+        before = get(
+            "anchor_flag_rate" if get("served_flag_rate") is None else "served_flag_rate"
+        )  # at its own cut-off
         lines.append(
-            f'The flag rate of "{positive}" goes from {get("anchor_flag_rate"):.2%} to {get("flag_rate"):.2%}. Of the '
+            f'The flag rate of "{positive}" goes from {before:.2%} to {get("flag_rate"):.2%}. Of the '
             f"tenth of the rows that scored highest, {get('top_overlap'):.0%} still do."
         )
     if get("calibration_error") is not None:

@@ -136,6 +136,8 @@ def settings_in_force(plan: Plan, result: Attempt) -> Section:
     filled["refit"] = settings.refits and (result.successor.card.refitted or "yes, but this model is not a refit")
     filled |= {"chains": len(plan.recipe.chains), "seed": settings.seed}
     given = settings.model_dump(mode="json", exclude_defaults=True, exclude=set(_LEFT_OUT))
+    if settings.eval:  # no rows were held out
+        given.pop("holdout", None)
     filled |= {name: value for name, value in given.items() if name not in filled}
     if plan.inputs.anchor is None:  # no gate ran, and an operator acted only in the chains
         unused = ("promote",) if plan.recipe.chains else ("promote", "operator")

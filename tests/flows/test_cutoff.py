@@ -16,7 +16,7 @@ from churn_core.flows.manage import adopt, rollback
 from churn_core.flows.review import review
 from churn_core.registry.version_comparison import compare_versions
 from churn_core.report.summary import summary
-from churn_core.report.text import describe_history
+from churn_core.report.text import describe, describe_history
 from churn_core.run.prediction import predict_file
 
 
@@ -82,6 +82,7 @@ def test_a_new_cutoff_is_a_change_of_policy_whose_flips_are_shown_apart(client):
     assert [outcome.metrics[name] for name in ("policy_churn", "churn", "total_churn")] == [f.mean() for f in flips]
     assert f"from 0.15 to 0.1. That is a change of policy: it flips {flips[0].sum():,} " in outcome.reason
     assert figures(outcome, "metric-changed") == {"before": "cost", "after": "auc"}
+    assert f"goes from {(before >= 0.15).mean():.2%} to {now.mean():.2%}" in describe(outcome)
     total = f"{flips[2].mean():.2%}"
     assert client.get_model_version("m", 2).tags["dechurn.churn"] == total and total in describe_history(history())
 

@@ -34,7 +34,7 @@ SHOWN = {
     "guardrail": (["rows flip"], ["These are 8 of the"], ["and 15 more"]),
     "by hand": (["the gate had rejected it", "breaks a limit", RESTART], ["Across versions"], ["no test decided"]),
     "promoted": (["Cost improves", RESTART], ["(above 0 is better)", "not down a column"], ["gain in cost", "wins to"]),
-    "held": (["too close"], ["What --operator ensemble chose"], ["auto chose"]),
+    "held": (["too close"], ["What --operator ensemble chose"], ["auto chose", "--holdout"]),
     "broken": (["the new data looks broken", "looks inverted"], [], ["Warning", "did better", "A weaker anchor"]),
     "review": ([RESTART], [], []),
     "approved": (["signed off", RESTART], ["trees, and an ordinary fit"], []),
