@@ -198,7 +198,7 @@ def _run(registry: Registry, settings: TrainSettings, attempt_id: str | None, no
     settings, inputs, recipe, version, code = plan.settings, plan.inputs, plan.recipe, plan.version, plan.learner.code
     skip = reason_to_skip(seen, settings, inputs, code)
     tags = {"anchor_version": version, "data_fingerprint": inputs.fingerprint}
-    facts = training_facts(inputs, settings)
+    facts = training_facts(plan)
 
     with start_run(registry.store, settings.model, "train", flow_run=flow_run.id, attempt=attempt_id, **tags) as run:
         if skip:

@@ -8,8 +8,11 @@ from datetime import UTC, datetime, timedelta
 import pandas as pd
 
 from churn_core.errors import InputError
+from churn_core.findings import EARLIER_VERDICTS
+from churn_core.registry.ledger import Entry
 from churn_core.registry.registered_model import Registry
 from churn_core.registry.state import RegistryState
+from churn_core.report.wording import notes_of
 from churn_core.tables.times import end_of
 
 
@@ -31,6 +34,7 @@ class Period:
     run_id: str | None = None
     candidate_run: str | None = None
     data_fingerprint: str | None = None
+    earlier_decisions: tuple[str, ...] = ()  # on the same model, if a person decided after the gate
 
     def overlaps(self, first: datetime, last: datetime) -> bool:
         return (self.start is None or self.start <= last) and (self.end is None or self.end > first)
@@ -58,11 +62,15 @@ def _starts(state: RegistryState) -> Iterator[Period]:
         if entry.version:
             whole, live, lineage = entry.whole, entry.version, entry.lineage
             about = whole.model_dump(include={"decision", "reason", "run_id", "data_fingerprint"})
-            yield Period(
-                entry.version, last_seen := whole.in_force or whole.time, candidate_run=whole.candidate, **about
-            )
+            last_seen = whole.in_force or whole.time
+            yield Period(live, last_seen, candidate_run=whole.candidate, earlier_decisions=_earlier(whole), **about)
     if (now := state.clear_champion) and (now, state.lineage) != (live, lineage):
         yield Period(now, last_seen, seen=datetime.now(UTC))
+
+
+def _earlier(decision: Entry) -> tuple[str, ...]:
+    """Return the earlier decisions that a decision quotes in its notes. Its reason has those that are warnings."""
+    return tuple(notes_of([each for each in decision.findings if each.code in EARLIER_VERDICTS]))
 
 
 def _span(text: str) -> tuple[datetime, datetime]:

@@ -14,7 +14,7 @@ from churn_core.registry.connection import Store
 from churn_core.registry.ledger import Entry
 from churn_core.registry.runs import with_accuracy_gain
 from churn_core.report.figures import FIGURES
-from churn_core.report.summary import labels_mislead
+from churn_core.report.summary import labels_mislead, served_prefix
 
 IS_ESTIMATE = "accuracy_is_estimated"  # a metric, since a parameter could not be changed later
 _ESTIMATED, _MEASURED = 2, 3  # the steps of the metrics: MLflow shows the value at the highest
@@ -30,8 +30,7 @@ def show_first_scores(store: Store, version: ModelVersion, retrain: Entry) -> No
     own = _known(source)
     if "accuracy" in own and not own.get(IS_ESTIMATE):
         return
-    prefix = "anchor_" if get("policy_churn") is None else "served_"  # at its own cut-off
-    lacking = FIGURES.keys() - (own.keys() - {"accuracy"})
+    prefix, lacking = served_prefix(retrain.metrics), FIGURES.keys() - (own.keys() - {"accuracy"})
     scores = {name: value for name in lacking if (value := get(prefix + name)) is not None}
     scores |= {IS_ESTIMATE: 0.0} if own.get(IS_ESTIMATE) else {}
     is_logged = str(version.source).startswith("models:/m-")

@@ -21,14 +21,7 @@ _KNOWN_LATER = ("alpha", "epsilon", "band", "refit", "margin")
 
 def planned_parameters(plan: Plan) -> dict[str, Any]:
     """Return the parameters that are known before training, so that a run which fails has them too."""
-    settings, recipe, has_champion = plan.settings, plan.recipe, plan.inputs.anchor is not None
-    takes_effect = {
-        "promote": has_champion or settings.promote == "never",
-        "holdout": not settings.eval,
-        "max_loss": recipe.operator.tunes,
-        "ship": recipe.chains and plan.anchor is None,
-        **dict.fromkeys(("steps", "keep_rows", "drop_features"), recipe.chains),
-    }
+    recipe, unused = plan.recipe, plan.unused_settings
     filled = {
         "operator": recipe.operator.name,
         "chains": len(recipe.chains),
@@ -36,8 +29,8 @@ def planned_parameters(plan: Plan) -> dict[str, Any]:
         "steps": "auto" if recipe.length.auto else recipe.length.most,
         "metric": plan.inputs.resolved_policy.policy.metric_name,
     }
-    found = _given(settings, *_KNOWN_LATER) | filled | _of_learner(plan.learner.settings)
-    return {name: value for name, value in found.items() if takes_effect.get(name, True)}
+    found = _given(plan.settings, *_KNOWN_LATER) | filled | _of_learner(plan.learner.settings)
+    return {name: value for name, value in found.items() if name not in unused}
 
 
 def resulting_parameters(plan: Plan, result: Attempt) -> dict[str, Any]:

@@ -24,7 +24,8 @@ from churn_core.report.page import MARKDOWN_FILE, REPORT_FILE
 
 @dataclass(frozen=True)
 class Report:
-    run_id: str
+    run_id: str  # the run that decided
+    candidate_run: str | None  # the run that trained the model
     decision: str
     html: str
     markdown: str
@@ -50,7 +51,8 @@ def approval_report(registry: Registry, state: RegistryState, candidate: str) ->
     since = [each.whole.shown() for each in later if last.version in (each.version, each.anchor_version)]
     replaced = bool(last.version) and state.clear_champion != last.version
     status = Status([each.shown() for each in decisions], since, lapsed, replaced)
-    return Report(last.id, last.decision, approval_page(evidence, status).html(), approval_markdown(evidence, status))
+    html, markdown = approval_page(evidence, status).html(), approval_markdown(evidence, status)
+    return Report(last.id, candidate, last.decision, html, markdown)
 
 
 def find_report(registry: Registry, version: int | str | None, run: str | None, of_champion: bool = False) -> Report:
@@ -75,7 +77,7 @@ def find_report(registry: Registry, version: int | str | None, run: str | None, 
 
         # Earlier releases stored no Markdown.
         markdown = read(MARKDOWN_FILE) if MARKDOWN_FILE in names else verdict(entry.shown(), {})
-        return Report(entry.id, entry.decision, read(REPORT_FILE), markdown)
+        return Report(entry.id, entry.candidate, entry.decision, read(REPORT_FILE), markdown)
 
 
 def _decision(state: RegistryState, version: int | str | None, run: str | None) -> Entry:

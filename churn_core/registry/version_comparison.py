@@ -25,7 +25,7 @@ from churn_core.report.pages import comparison_page
 from churn_core.run.live_rows import LiveRows
 from churn_core.run.policy import grades_for
 from churn_core.run.prediction import by_class, read_for
-from churn_core.run.prediction_notes import PredictionNotes
+from churn_core.run.prediction_notes import PredictionNotes, notes_on_both
 from churn_core.runtime.names import match_columns
 from churn_core.tables.schema import require_columns
 from churn_core.tables.text_values import as_id, as_text
@@ -152,6 +152,6 @@ def _predictions(
         of_old.add(before)
         of_new.add(table)
         yield pd.DataFrame(predictions | as_strings)
-    notes += dict.fromkeys([*of_old, *of_new])
+    notes += notes_on_both(of_old, of_new)
     if trained:
         notes.append(note("compared-on-training-rows", rows=trained))

@@ -27,8 +27,8 @@ def _period(period: Mapping[str, Any]) -> str:
     if period["decision"]:
         data = f", data {period['data_fingerprint'][:8]}" if period["data_fingerprint"] else ""
         trained = f" Its model is that of run {period['candidate_run'][:8]}{data}." if period["candidate_run"] else ""
-        detail = f"{period['reason']}\n  Decided in run {period['run_id'][:8]}.{trained}"
-        return f"Version {period['version']}, from {_time(start)} {until}\n  {detail}"
+        details = [period["reason"], *period["earlier_decisions"], f"Decided in run {period['run_id'][:8]}.{trained}"]
+        return "\n  ".join([f"Version {period['version']}, from {_time(start)} {until}", *details])
     when = f"between {_time(start)} and {_time(period['seen'])}" if start else f"before {_time(period['seen'])}"
     return (
         f"Version {period['version']}, from some time {when}, {until}\n"

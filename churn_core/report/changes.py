@@ -18,12 +18,17 @@ _AT_NEW_CUTOFF = (
 )
 
 
+def _basis(metrics: Metrics) -> list[str]:
+    """Say which rows and which cut-off a table of the test's figures rests on, where that is not plain."""
+    return [*coverage(metrics), *[_AT_NEW_CUTOFF] * bool(metrics.get("policy_churn"))]
+
+
 def figures(metrics: Metrics) -> list[Section | None]:
     models = compared.old_and_new(metrics)
-    remarks = [*coverage(metrics), *compared.about_undefined(metrics)]
+    remarks = [*_basis(metrics), *compared.about_undefined(metrics)]
     return [
         Section("Old and new, figure by figure", table=models, remarks=remarks) if models else None,
-        Section("How much changes", table=compared.changes(metrics), left=3, remarks=coverage(metrics)),
+        Section("How much changes", table=compared.changes(metrics), left=3, remarks=_basis(metrics)),
     ]
 
 
@@ -40,7 +45,7 @@ def directions(
 def classes(comparison: Comparison, metrics: Metrics) -> Section:
     weighted = comparison.weight is not None and comparison.labelled
     text = "Recall is weighted, and the other figures count rows." if weighted else ""
-    return Section("By class", text, compared.classes(comparison.by_class(), metrics), remarks=coverage(metrics))
+    return Section("By class", text, compared.classes(comparison.by_class(), metrics), remarks=_basis(metrics))
 
 
 def concentration(spots: Sequence[Hotspot], count: int) -> Section:

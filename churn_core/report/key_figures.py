@@ -6,7 +6,7 @@ from typing import Any
 from churn_core.outcome import Outcome
 from churn_core.report.figures import FIGURES, UNDEFINED, deciding_figure, figure, from_to
 from churn_core.report.section import Footnote
-from churn_core.report.summary import Metrics, is_partial, tested_ground
+from churn_core.report.summary import Metrics, is_partial, served_prefix, tested_ground
 
 _CHURN = {"churn": ("churn", ".2%"), "grade_churn": ("grade churn", ".2%")}
 _CHANGES = _CHURN | {"wins": ("wins", ","), "losses": ("losses", ",")}
@@ -39,8 +39,9 @@ def _models(outcome: Outcome) -> dict[str, str]:
     old = f"{'old ' * bool(outcome.version)}champion (v{outcome.anchor_version})"
     old += " before its refit" * any(each.code == "judged-before-refit" for each in outcome.findings)
     old = old if outcome.anchor_version else "stored scores"
-    before = {old: "anchor_"} if get("policy_churn") is None else {old: "served_", "same, new cut-off": "anchor_"}
-    return before | {"plain retrain": "plain_", new: ""}
+    served = served_prefix(outcome.metrics)
+    recut = {} if served == "anchor_" else {"same, new cut-off": "anchor_"}
+    return {old: served, **recut, "plain retrain": "plain_", new: ""}
 
 
 def _untested(outcome: Outcome) -> dict[str, str]:
@@ -90,9 +91,7 @@ def score_figures(metrics: Metrics, scores: Mapping[str, Any] | None, positive: 
     if scores and scores["cutoffs"]:
         shown = (each for each in scores["cutoffs"] if each["cutoff"] in SHOWN_CUTOFFS)
         lines.append("Churn by cut-off: " + ", ".join(f"{c['churn']:.1%} at {c['cutoff']:g}" for c in shown) + ".")
-        before = get(
-            "anchor_flag_rate" if get("served_flag_rate") is None else "served_flag_rate"
-        )  # at its own cut-off
+        before = get(served_prefix(metrics) + "flag_rate")
         lines.append(
             f'The flag rate of "{positive}" goes from {before:.2%} to {get("flag_rate"):.2%}. Of the '
             f"tenth of the rows that scored highest, {get('top_overlap'):.0%} still do."

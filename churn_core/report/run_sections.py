@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pandas as pd
 
-from churn_core.config import TrainSettings
 from churn_core.evidence.comparison import FEATURE, ROLES, SEGMENT, Comparison
 from churn_core.evidence.segments import hotspots
 from churn_core.evidence.trial import GROUP_DIFFS, WEIGHT, Trial
@@ -16,20 +15,15 @@ from churn_core.report.scores import first_calibration, score_sections
 from churn_core.report.section import Section
 from churn_core.run.attempt import Attempt
 from churn_core.run.explanation import EXAMPLE_ROWS, example_rows
-from churn_core.run.inputs import RunInputs
 from churn_core.run.plan import Plan
 
 EXAMPLE_COLUMNS = 5
 
 
-def training_facts(inputs: RunInputs, settings: TrainSettings) -> Facts:
-    table, evaluation = inputs.table, inputs.evaluation
-    held = f"{'the newest ' * bool(settings.time)}{len(evaluation):,} of those rows"
-    if any(each.code == "tied-times" for each in inputs.notes):
-        held = f"{len(evaluation):,} of its newest rows"
-    tested = f"{evaluation.name}, {len(evaluation):,} rows" if settings.eval else held
+def training_facts(plan: Plan) -> Facts:
+    table, settings = plan.inputs.table, plan.settings
     asked = queries({"Query": settings.query, "Evaluation query": settings.eval_query})
-    return [("Data", f"{table.name}, {len(table):,} rows"), ("Evaluated on", tested), *asked]
+    return [("Data", f"{table.name}, {len(table):,} rows"), ("Evaluated on", plan.evaluation_rows), *asked]
 
 
 def model_sections(plan: Plan, result: Attempt) -> list[Section | None]:

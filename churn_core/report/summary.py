@@ -177,6 +177,11 @@ def with_total_churn(metrics: Metrics) -> Metrics:
     return metrics if metrics.get("total_churn") is None else {**metrics, "churn": metrics["total_churn"]}
 
 
+def served_prefix(metrics: Metrics) -> str:
+    """Return the prefix of the champion's figures at its own cut-off. Those under "anchor_" are at the run's."""
+    return "anchor_" if metrics.get("policy_churn") is None else "served_"
+
+
 def is_partial(metrics: Metrics) -> bool:
     """Return whether the figures that need labels leave out some of the rows."""
     labelled = metrics.get("labelled_rows")
@@ -200,27 +205,35 @@ def summary(outcome: Outcome) -> str:
                 f"{get('plain_' + name):{spec}} for an ordinary fit{' (lower is better)' * (name in LOWER_IS_BETTER)}."
             )
     else:
-        ground = tested_ground(outcome)
-        verdict = (outcome.ground == BY_HAND and _overruling(outcome)) or _BY_GROUND.get(outcome.ground or "")
-        lines = [*filter(None, [verdict])]
-        if outcome.ground == APPROVED and (failed := _failed_verdict(outcome.findings)):
-            lines.append(f'The gate had not passed it. Its verdict was: "{failed}"')
-        if ground == "doubt":  # its verdict alone does not say what is unusual
-            lines.append(str((_earlier_verdict(outcome.findings) or outcome.findings[0]).text))
-        lines += [] if labels_mislead(outcome) else _deciding_change(outcome.metrics, outcome.metric)
-        lines += contrary_swaps(ground, outcome.impact)
-        if outcome.ground == "guardrail" and (failures := outcome.findings[0].details):
-            lines[1:] = [f"The finding: {failures[0].details[0].text}."]
-        if outcome.ground == "broken-data":
-            lines += [str(fault.text) for fault in outcome.findings[0].details[:1]]
-        elif get("churn") is not None:
-            lines.append(_changes(outcome))
+        lines = [*_verdict(outcome), *_evidence(outcome)]
     if any(each.code == "auto-chose" and each.figures["rule"] in _UNANCHORED for each in outcome.findings):
         lines.append("It is a plain retrain, since an anchor would have lost too much quality: see the notes.")
     behind = {"anchoring-churns-more": "churn", "anchoring-costs-quality": FIGURES[name][0]}
     if worse := [behind[each.code] for each in outcome.findings if each.code in behind]:
         lines.append(f"A plain retrain did better in {' and '.join(worse)}: see the notes.")
     return " ".join([*lines, *["Mind the warning below."] * bool(outcome.warnings)])
+
+
+def _verdict(outcome: Outcome) -> list[str]:
+    """Say what was decided and, if a person decided against the gate, what the gate had said."""
+    if outcome.ground == BY_HAND and (overruling := _overruling(outcome)):
+        return [overruling]
+    lines = [*filter(None, [_BY_GROUND.get(outcome.ground or "")])]
+    if outcome.ground == APPROVED and (failed := _failed_verdict(outcome.findings)):
+        lines.append(f'The gate had not passed it. Its verdict was: "{failed}"')
+    return lines
+
+
+def _evidence(outcome: Outcome) -> list[str]:
+    """Give what the verdict rests on, which is a fault or else the deciding metric, and then the churn."""
+    ground, churn = tested_ground(outcome), [] if outcome.metrics.get("churn") is None else [_changes(outcome)]
+    if outcome.ground == "broken-data":
+        return [str(fault.text) for fault in outcome.findings[0].details[:1]]
+    if outcome.ground == "guardrail" and (failures := outcome.findings[0].details):
+        return [f"The finding: {failures[0].details[0].text}.", *churn]
+    unusual = [str((_earlier_verdict(outcome.findings) or outcome.findings[0]).text)] if ground == "doubt" else []
+    change = [] if labels_mislead(outcome) else _deciding_change(outcome.metrics, outcome.metric)
+    return [*unusual, *change, *contrary_swaps(ground, outcome.impact), *churn]
 
 
 def _changes(outcome: Outcome) -> str:

@@ -79,9 +79,10 @@ def describe_history(entries: Sequence[HistoryEntry]) -> str:
             str(entry.run_id)[:8],
             (entry.data_fingerprint or "-")[:8],
             *(figure(number, "d") for number in (entry.version or entry.candidate_version, entry.anchor_version)),
-            *(figure(with_total_churn(entry.metrics).get(name), spec) for name, spec in columns.items()),
+            *(figure(metrics.get(name), spec) for name, spec in columns.items()),
         ]
         for entry in entries
+        for metrics in [with_total_churn(entry.metrics)]
     ]
     header_line, *lines = table([header, *rows], left=4).splitlines()
     return "\n".join(

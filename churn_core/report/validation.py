@@ -136,17 +136,15 @@ def settings_in_force(plan: Plan, result: Attempt) -> Section:
     filled["refit"] = settings.refits and (result.successor.card.refitted or "yes, but this model is not a refit")
     filled |= {"chains": len(plan.recipe.chains), "seed": settings.seed}
     given = settings.model_dump(mode="json", exclude_defaults=True, exclude=set(_LEFT_OUT))
-    if settings.eval:  # no rows were held out
-        given.pop("holdout", None)
     filled |= {name: value for name, value in given.items() if name not in filled}
-    if plan.inputs.anchor is None:  # no gate ran, and an operator acted only in the chains
-        unused = ("promote",) if plan.recipe.chains else ("promote", "operator")
-        filled = {name: value for name, value in filled.items() if name not in unused}
+    if plan.inputs.anchor is None and not plan.recipe.chains:  # in a launch, an operator acts only in the chains
+        del filled["operator"]
+    filled = {name: value for name, value in filled.items() if name not in plan.unused_settings}
     rows = [["--" + name.replace("_", "-"), _value(name, value), _meaning(name)] for name, value in filled.items()]
     own = plan.learner.hidden_settings
     pairs = [f"{name}={value}" for name, value in own.items()] or list(map(masked_pair, plan.learner.param))
     remarks = [f"The learner's hyper-parameters: {', '.join(pairs) or 'its defaults'}."]
-    text = f"Any other setting has its default in dechurn {__version__}."
+    text = f"Any other setting has its default in dechurn {__version__}, or had no effect."
     return Section("Settings", text, [["setting", "value", "meaning"], *rows], left=3, remarks=remarks)
 
 

@@ -59,7 +59,7 @@ def attempt(plan: Plan, stages: Stages) -> Attempt:
     outcome = outcome.updated(
         metric=comparison.standard.metric,
         positive=comparison.standard.positive,
-        measured_on=_evaluation_rows(plan),
+        measured_on=plan.evaluation_rows,
         chains=len(traces),
         operator=str(candidate.operator) if plan.anchor else None,
         operator_settings={"name": candidate.operator.name, **candidate.operator.in_force} if plan.anchor else None,
@@ -90,12 +90,3 @@ def _refitted(plan: Plan, refit: Candidate, passed: Champion, profile: Profile) 
     table, keys = plan.inputs.table, (each.key for each in plan.inputs.memory.own)
     shipped = _successor(plan, refit, memory_of(table, keys), plan.champion, profile)
     return replace(shipped, card=shipped.card.model_copy(update={"refitted": True}), before_refit=lambda: passed)
-
-
-def _evaluation_rows(plan: Plan) -> str:
-    rows, name = len(plan.inputs.evaluation), plan.inputs.evaluation.name
-    if plan.settings.eval:
-        return f"{rows:,} rows of {name}"
-    if any(each.code == "tied-times" for each in plan.inputs.notes):
-        return f"{rows:,} of the newest rows of {name}"
-    return f"the {rows:,} newest rows of {name}" if plan.settings.time else f"{rows:,} held-out rows of {name}"

@@ -51,3 +51,26 @@ class Plan:
     @property
     def version(self) -> int | None:
         return self.champion.version if self.champion else None
+
+    @property
+    def evaluation_rows(self) -> str:
+        """A description of the rows that judge this run."""
+        rows, name = len(self.inputs.evaluation), self.inputs.evaluation.name
+        if self.settings.eval:
+            return f"{rows:,} rows of {name}"
+        if any(each.code == "tied-times" for each in self.inputs.notes):
+            return f"{rows:,} of the newest rows of {name}"
+        return f"the {rows:,} newest rows of {name}" if self.settings.time else f"{rows:,} held-out rows of {name}"
+
+    @property
+    def unused_settings(self) -> set[str]:
+        """The names of the settings that have no effect on this run, whatever their values."""
+        settings, chains = self.settings, bool(self.recipe.chains)
+        takes_effect = {
+            "promote": self.inputs.anchor is not None or settings.promote == "never",
+            "holdout": not settings.eval,
+            "max_loss": self.recipe.operator.tunes,
+            "ship": chains and self.anchor is None,
+            **dict.fromkeys(("steps", "keep_rows", "drop_features"), chains),
+        }
+        return {name for name, used in takes_effect.items() if not used}

@@ -66,9 +66,12 @@ def report(
             path.write_text(found.markdown + "\n" if as_markdown else found.html, encoding="utf-8")
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.", "Name a file in a folder that exists.") from error
-    text = found.markdown if markdown else f"Wrote the report of run {found.run_id[:8]} ({found.decision}) to {path}."
-    facts = {"model": model, "run_id": found.run_id, "decision": found.decision, "markdown": found.markdown}
-    show(text, facts | {"output": path and str(path)}, as_json)
+    written = f"Wrote the report of run {found.run_id[:8]} ({found.decision}) to {path}."
+    if found.candidate_run and found.candidate_run != found.run_id:
+        written += f" It is about the model of run {found.candidate_run[:8]}."
+    facts = {"model": model, **asdict(found), "output": path and str(path)}
+    del facts["html"]
+    show(found.markdown if markdown else written, facts, as_json)
 
 
 def audit(

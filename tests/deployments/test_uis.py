@@ -3,13 +3,12 @@
 import re
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import joblib
 import pytest
 from buckets import bucket_server
-from playwright.sync_api import TimeoutError as BrowserTimeout
 from prefect.client.orchestration import get_client
 from prefect.settings import temporary_settings
 from sklearn.linear_model import LogisticRegression
@@ -29,6 +28,7 @@ from support import (
     wait_for,
 )
 from trials import POOL
+from web_apps import eventually, link, see, submit
 
 pytestmark = pytest.mark.slow
 WIDTHS = (1440, 390)
@@ -82,15 +82,6 @@ def live_a_life(env):
     assert done.returncode == 0, done.stderr
 
 
-def see(page, *texts):
-    for text in texts:
-        page.get_by_text(text).filter(visible=True).first.wait_for()
-
-
-def link(page, label):
-    return page.get_by_role("link", name=label, exact=True).first.evaluate("link => link.href")
-
-
 @contextmanager
 def window(mlflow, width):
     with browser_page(width, 2500) as page:  # the UIs render only what is in view
@@ -112,6 +103,10 @@ def compare_all_versions(page, first, reviewed, last):
     page.get_by_role("button", name="Compare", exact=True).click()
     see(page, "Comparing 3 Versions", "adopted v1", "v2, promoted by review", "v3, promoted by hand", "accuracy_gain")
     see(page, f"cost, from {last['anchor_cost']:.4f} to {last['cost']:.4f}", "cost, on ")  # though all have that metric
+    eventually(check_the_comparison, page, first, reviewed, last)
+
+
+def check_the_comparison(page, first, reviewed, last):
     for switch in page.get_by_role("switch").all():  # "Show diff only"
         switch.uncheck()
 
@@ -155,18 +150,28 @@ def look_at_the_versions(page, mlflow):
     return link(page, "Its training in Prefect")
 
 
+def open_artifact(page, url, title):
+    page.goto(f"{url}?tab=Artifacts")
+    see(page, "2 of 2 chains done")
+    page.get_by_text(title, exact=True).first.click()
+    page.wait_for_url("**/artifacts/**")
+
+
+def check_the_chains(page):
+    headings, cells = (
+        page.get_by_role(role).filter(visible=True).all_inner_texts() for role in ("columnheader", "cell")
+    )
+    assert "Churn at its last step" in map(str.strip, headings)
+    assert sum("%" in text for text in cells) == 4 and all(text.strip() for text in cells)
+
+
 def look_at_a_retrain(page, url):
     page.goto(f"{url}?tab=Logs")
     see(page, "Chain 2 of 2 ended at an accuracy of", "Held: m version 2 stays the champion.")
     assert page.get_by_text("Finished in state Completed()").count() == 0
-    page.goto(f"{url}?tab=Artifacts")
-    see(page, "2 of 2 chains done")
-    page.get_by_text("The chains", exact=True).first.click()
-    see(page, "Churn at its last step")
-    cells = page.get_by_role("cell").filter(visible=True).all_inner_texts()
-    assert sum("%" in text for text in cells) == 4 and all(text.strip() for text in cells)
-    page.goto(f"{url}?tab=Artifacts")
-    page.get_by_text("verdict-m", exact=True).first.click()
+    open_artifact(page, url, "The chains")
+    eventually(check_the_chains, page)
+    open_artifact(page, url, "verdict-m")
     see(page, "What to do next")
     report, version = link(page, "Report"), link(page, "Version 2 in MLflow")
     page.goto(report)
@@ -182,13 +187,11 @@ def start_a_custom_run(page, prefect, deployment):
     for kind, value in (("int", "0"), ("float", "0.3")):  # the first of each kind: chains, and threshold
         page.get_by_role("tab", name=kind, exact=True).first.click()
         page.get_by_role("spinbutton").nth(int(kind == "float")).fill(value)
-    form = page.url
-    for _ in range(5):  # the form ignores Submit while it is checking the values
-        page.wait_for_timeout(2000)
-        page.get_by_role("button", name="Submit").click()
-        with suppress(BrowserTimeout):
-            return page.wait_for_url(lambda url: url != form, timeout=20_000)
-    pytest.fail("The form was not submitted.")
+    submit(page)
+
+
+def check_one_error(page):
+    assert page.get_by_text("ERROR", exact=True).count() == 1
 
 
 def test_both_uis_tell_the_story_and_link_to_each_other_under_a_schedule(servers, home):
@@ -218,10 +221,9 @@ def test_both_uis_tell_the_story_and_link_to_each_other_under_a_schedule(servers
                 page.set_viewport_size({"width": width, "height": 2500})
                 page.goto(f"{prefect}/v2/runs/flow-run/{custom['id']}?tab=Logs")
                 see(page, "overrides the config file with chains = 0, threshold = 0.3", 'inherit its "threshold"')
-                assert page.get_by_text("Lower cut-off [m: promoted v4]").count()
+                page.get_by_text("Lower cut-off [m: promoted v4]").first.wait_for(state="attached")
                 page.goto(f"{prefect}/v2/runs/flow-run/{failed.id}?tab=Logs")
-                see(page, "ERROR")
-                assert page.get_by_text("ERROR", exact=True).count() == 1
+                eventually(check_one_error, page)
         (error,) = ask_prefect(
             api, "/logs/filter", logs={"flow_run_id": {"any_": [str(failed.id)]}, "level": {"ge_": 30}}
         )

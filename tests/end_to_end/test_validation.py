@@ -26,6 +26,7 @@ from support import (
     wait_for,
 )
 from web import reply, serving
+from web_apps import see, submit
 
 from churn_core.tables.splits import RowKey
 
@@ -163,11 +164,11 @@ def test_a_schedule_waits_a_webhook_is_called_and_the_ui_approves(home, months, 
             page.goto(ui)
             page.wait_for_url(re.compile("/dashboard"))
             page.goto(f"{page.url.partition('/dashboard')[0]}/deployments/deployment/{deployment['id']}/run")
-            page.get_by_text("What to do with the candidate that waits.").wait_for()
+            see(page, "What to do with the candidate that waits.")
             page.get_by_label("Select answer").click()
             page.get_by_role("option", name="approve").click()
             page.get_by_label("by", exact=True).fill("Model Risk")
-            page.get_by_role("button", name="Submit").click()
+            submit(page)
             wait_for(lambda: "Promoted  Approved by Model Risk" in log.read_text(), 300)
     assert load().version == 2 and len(calls) == 1
 

@@ -134,7 +134,7 @@ def test_a_first_version_waits_too_and_its_successors_inherit_that():
     assert month(4, promote="unless-worse").version == 5
 
 
-def test_an_approval_against_the_gate_still_says_so_on_its_first_screen():
+def test_an_approval_against_the_gate_still_says_so_on_its_first_screen_and_to_an_auditor():
     month(0)
     held = month(1, promote="better", require_approval=True)
     assert (held.ground, promote("m", held.run_id).decision) == ("too-close", "awaiting-approval")
@@ -143,6 +143,12 @@ def test_an_approval_against_the_gate_still_says_so_on_its_first_screen():
     html = page(approval("m", "approve", "").version).html
     assert '<header class="caution">' in html and "yes, but this model is not a refit" in html
     assert re.search(r"had not passed it.*too close", html.partition("</header>")[0])
+    launch, approved = cli_json("audit", "--model", "m")["periods"]
+    submission, verdict = approved["earlier_decisions"]
+    assert "manually" in submission and held.reason in verdict and launch["earlier_decisions"] == []
+    assert held.reason in cli("audit", "--model", "m").stdout
+    written = cli("report", "--model", "m", "--version", "champion", "--output", "signed.html").stdout
+    assert approved["run_id"][:8] in written and f"model of run {held.run_id[:8]}" in written
 
 
 def test_approval_stays_required_after_a_rejection_a_rollback_and_an_adoption():

@@ -31,3 +31,17 @@ def test_ids_that_an_export_made_floats_of_join_their_labels_and_the_rows_that_w
     settings = CompareSettings(old="1", new="1", model="m", data="live.csv", labels="labels.csv", id="id")
     result = compare_versions(settings)[0]
     assert result.metrics["labelled_rows"] == 400 and figures(result, "compared-on-training-rows") == {"rows": 300}
+
+
+def test_a_note_on_an_unknown_category_says_which_model_lacks_it(home):
+    rows = customers(900).drop(columns="joined").assign(region=["north", "south", "west"] * 300)
+    rows[rows["plan"] != "pro"][:300].to_csv("first.csv", index=False)
+    rows.to_csv("second.csv", index=False)
+    train("first.csv", learner="logistic"), train("second.csv", promote="always", operator="none")
+    rows.replace({"west": "east"}).to_csv("live.csv", index=False)
+    for old, new, lacks in (("1", "2", "old"), ("2", "1", "new")):
+        result = compare_versions(CompareSettings(old=old, new=new, model="m", data="live.csv"))[0]
+        assert {note for note in result.notes if "unknown to" in note} == {
+            f'Some values of "plan" are unknown to the {lacks} model and count as missing, such as "pro".',
+            'Some values of "region" are unknown to each model and count as missing, such as "east".',
+        }

@@ -29,14 +29,15 @@ from churn_core.report.text import describe, describe_comparison
 from churn_core.studies.datasets import load_dataset
 from churn_core.studies.plan import jobs_for
 
-CUTOFF = 0.3
+CUTOFF, EARLIER_CUTOFF = 0.3, 0.4
 OWN = LGBMClassifier(n_estimators=30, num_leaves=8, n_jobs=1, verbose=-1)  # the adopted model
 KINDS = (
     "launch", "skipped", "guardrail", "by hand", "promoted", "held", "broken", "needs labels", "review",
     "awaiting approval", "approved", "adopted", "left to a person", "decided by hand", "rolled back", "not approved",
     "validator overruled", "passed and chosen by hand", "weaker anchor", "plain retrain", "launch, three classes",
-    "three classes", "compared files", "compared versions", "compared, three classes", "backtest",
-    "backtest that misses", "benchmark", "benchmark of one case", "benchmark of the figures",
+    "three classes", "new cut-off", "old cut-off restored", "approved against the gate", "compared files",
+    "compared versions", "compared, three classes", "backtest", "backtest that misses", "benchmark",
+    "benchmark of one case", "benchmark of the figures",
 )  # fmt: skip
 DECIDED = KINDS[: KINDS.index("compared files")]
 
@@ -52,6 +53,7 @@ class Case:
     scores: pd.DataFrame | None = None  # the columns old, new and label, worked out from the models and the tables
     classes: pd.DataFrame | None = None  # the same for more than two classes, with predictions in place of scores
     learner: str = "LGBMClassifier"
+    served_at: float = CUTOFF  # the old model's own cut-off
 
 
 def applicants(rows, seed):
@@ -107,6 +109,8 @@ def decisions():
         approval("m", "approve", "Model Risk", reason="Signed off"), **cases["awaiting approval"].given
     )
     cases["approved"].evidence = cases["awaiting approval"].json
+    for case in cases.values():
+        case.given["launch_dropped"] = first["drop"]
     return cases | {"compared versions": compared_versions(pool)}
 
 
@@ -157,6 +161,21 @@ def three_classes():
     classes = pd.DataFrame({"old": old, "new": new, "label": test["bad"].to_numpy()})
     cases["three classes"].classes = cases["compared, three classes"].classes = classes
     return cases
+
+
+def exceptions():
+    """The owner changes the cut-off and takes that back. Then a validator approves a model that the gate had held."""
+    book, test = applicants(3100, 0), applicants(3000, 1)
+    flags = {"eval": test, "time": "day", "operator": "none"}
+    trained(book[:500], threshold=EARLIER_CUTOFF, **flags, **SMALL)
+    cases = {"new cut-off": trained(book[:3000], threshold=CUTOFF, **flags)}
+    cases["new cut-off"].scores, cases["new cut-off"].served_at = scored(1, 2, test), EARLIER_CUTOFF
+    cases["old cut-off restored"] = decided(rollback("m", reason="Too many referrals"))
+    promote("m", version=2)
+    held = trained(book, require_approval=True, promote="better", **flags)
+    promote("m", held.json["run_id"])
+    signed = decided(approval("m", "approve", "Model Risk", reason="Signed off"), **held.given, trees=30)
+    return cases | {"approved against the gate": replace(signed, evidence=held.json)}
 
 
 def compared(result, html, scores, **given):
@@ -234,4 +253,5 @@ def without_a_registry():
     } | benchmarks()
 
 
-STORIES = (decisions, by_people, under_drift, three_classes, without_a_registry)  # each needs a home of its own
+# Each needs a home of its own.
+STORIES = (decisions, by_people, under_drift, three_classes, exceptions, without_a_registry)

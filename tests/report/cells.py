@@ -17,6 +17,13 @@ def predictions(case):
     return rows.set_axis(source["id"].astype(str).to_numpy())
 
 
+def as_served(rows, case):
+    """Return the predictions with the old model at its own cut-off."""
+    if case.scores is None:
+        return rows
+    return rows.assign(old=np.where(case.scores["old"] >= case.served_at, "1", "0"))
+
+
 def measures(rows, scores, role):
     has = rows["label"].notna().to_numpy()
     label, predicted = rows["label"][has], rows[role][has]
@@ -47,7 +54,14 @@ def figures(table, rows, case):
     old |= dict.fromkeys(("churn", "wins", "losses"), "")
     new |= {"churn": f"{(rows['old'] != rows['new']).mean():.2%}", "wins": counts(rows)[1], "losses": counts(rows)[2]}
     shown = {name.rstrip("*"): (cells[0], cells[-1]) for name, *cells in table[1:] if name.rstrip("*") in new}
-    assert len(shown) >= 2 and shown == {name: (old[name], new[name]) for name in shown}
+    assert shown and shown == {name: (old[name], new[name]) for name in shown}
+
+
+def side_by_side(table, rows, case):
+    """Its first column is the old model at its own cut-off. Any changes are counted with both at the new one."""
+    counted = [row for row in table if row[0].rstrip("*") in ("churn", "wins", "losses")]
+    figures([row for row in table if row not in counted], as_served(rows, case), case)
+    figures([table[0], *counted], rows, case)
 
 
 def directions(table, rows, _):
@@ -65,7 +79,8 @@ def by_class(table, rows, _):
     ]
 
 
-def swap_set(table, rows, _):
+def swap_set(table, rows, case):
+    rows = as_served(rows, case)
     groups = {"newly approved": "10", "newly declined": "01", "still approved": "00", "still declined": "11"}
     labels = {name: rows["label"][rows["old"] + rows["new"] == pair] for name, pair in groups.items()}
     expected = [[name, f"{len(own):,}", f"{(own.dropna() == '1').mean():.1%}"] for name, own in labels.items()]
@@ -100,7 +115,7 @@ def approval_rates(table, rows, case):
 
 
 CHECKS = {
-    "The models side by side": figures,
+    "The models side by side": side_by_side,
     "Old and new, figure by figure": figures,
     "Which way the predictions change": directions,
     "By class": by_class,

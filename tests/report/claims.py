@@ -91,9 +91,10 @@ def group(swap):
 
 
 def features(r):
-    """Version 3 of the first story added the column that its launch had dropped."""
-    names = ["a", "b", "c", "region", *["bureau"] * (3 in champions(r))]
-    if r.adopted or r.learner != "LGBMClassifier" or r.given.data["bad"].nunique() > 2:
+    """The first story's launch drops a column, which its version 3 adds."""
+    if r.given.launch_dropped:
+        names = ["a", "b", "c", "region", *["bureau"] * (3 in champions(r))]
+    else:
         names = ["a", "b", "c", *["bureau", "region"] * (not r.adopted)]
     return f"{len(names)} features: " + ", ".join(f'"{name}"' for name in names)
 
@@ -145,7 +146,9 @@ def inverted(r):
 
 
 def odds(p):
-    return "less than 1 time in 1,000" if p < 0.001 else f"up to {p:.0%} of the time" if p >= 0.1 else None
+    if p >= 0.1:
+        return f"up to {p:.0%} of the time"
+    return "less than 1 time in 1,000" if p < 0.001 else f"at most 1 time in {int(1 / p):,}"
 
 
 def unmatched(r):
@@ -168,6 +171,11 @@ def first_reasons(reasons):
         f"Of {rows} rows that both models decline, {share} get another first reason. "
         f"These are the commonest changes. Rows with a rarer one: {rest:,}."
     )
+
+
+def commonest_causes(r):
+    ranked = sorted(r.why.features, key=lambda each: -each.share_of_flips)
+    return ", ".join(f'"{each.feature}" ({each.share_of_flips:.0%})' for each in ranked[:3])
 
 
 def routine(r):
@@ -326,8 +334,8 @@ MODELS = [
     lambda r: f"It has {r.given.trees:,} trees, and an ordinary fit with its hyper-parameters has 30.",
     lambda r: r.given.operator in ("carry", "ensemble") and
         f"It is an ensemble of {2 + (r.given.operator == 'ensemble')} models, and reads {features(r)}.",
-    lambda r: r.ledger and f"Any other setting has its default in dechurn {__version__}. The learner's "
-        f"hyper-parameters: {hyper_parameters(r)}.",
+    lambda r: r.ledger and f"Any other setting has its default in dechurn {__version__}, or had no effect. The "
+        f"learner's hyper-parameters: {hyper_parameters(r)}.",
     lambda r: not (r.given.add or r.given.grades) and
         f"Its learner, hyper-parameters, features, cut-off and grades are those of version {r.anchor_version}.",
     lambda r: (r.given.add or r.given.grades) and
@@ -394,9 +402,7 @@ IMPACT = [
     lambda r: r.why.flipped_rows <= r.diffs and
         f"That is measured on {r.why.flipped_rows:,} flip{'s' * (r.why.flipped_rows != 1)}.",
     lambda r: first_reasons(r.why.first_reasons),
-    lambda r: "The features that account most for the flips: " + ", ".join(
-        f'"{each.feature}" ({each.share_of_flips:.0%})'
-        for each in sorted(r.why.features, key=lambda each: -each.share_of_flips)[:3]) + ".",
+    lambda r: r.served_at == CUTOFF and f"The features that account most for the flips: {commonest_causes(r)}.",
     lambda r: "The population stability index (PSI) compares the rows that were scored here with "
         f"{r.impact.stability.reference_rows:,} rows that the new model was trained on.",
     lambda r: f"The score is compared with that model's scores on the {r.impact.stability.score_rows:,} rows that "

@@ -1,7 +1,7 @@
-"""The sentences on an adopted model, and on decisions that people make, as in `claims`."""
+"""The sentences on an adopted model, on decisions that people make, and on a new cut-off, as in `claims`."""
 
-from cases import CUTOFF
-from claims import GOOD, change
+from cases import CUTOFF, EARLIER_CUTOFF
+from claims import GOOD, change, commonest_causes
 
 
 def last(r):
@@ -21,6 +21,22 @@ def replaced(r):
     return earlier.decision == r.decision == "awaiting-approval" and (
         f"Mind the warning below. Warning: The candidate of run {earlier.candidate_run[:8]} had waited for approval "
         f"since {earlier.time:%Y-%m-%d %H:%M} UTC, and can no longer be approved: this one replaces it."
+    )
+
+
+def new_cutoff(r):
+    served, old = (r.scored["old"] >= cutoff for cutoff in (r.served_at, CUTOFF))
+    new = r.scored["new"] >= CUTOFF
+    rates = f"from {served.mean():.2%} to {new.mean():.2%}"
+    return r.served_at != CUTOFF and (
+        f"With the new cut-off, {(served != new).mean():.2%} change in all. Mind the warning below. "
+        f"Warning: The cut-off changes, from {r.served_at} to {CUTOFF}. That is a change of policy: it flips "
+        f"{(served != old).sum():,} of the champion's predictions by itself, the new model then flips "
+        f"{(old != new).sum():,}, and {(served != new).sum():,} change in all. Both models are judged at the new "
+        "cut-off, which only a promotion puts in force. "
+        f'The flag rate of "1" {"rises" if new.mean() > served.mean() else "falls"} {rates}. '
+        f'The flag rate of "1" goes {rates}. '
+        f"Apart from its data, the new model differs from version {r.anchor_version} in these ways:"
     )
 
 
@@ -60,9 +76,25 @@ BY_PEOPLE = [
     lambda r: last(r).kind == "reject" and
         "Not approved: a person has turned the new model down. Mend what the reason names, and train again. The same "
         "data and settings will be skipped.",
+    lambda r: last(r).kind == "approve" and (r.start.decision, r.start.ground) == ("held", "too-close") and
+        'The gate had not passed it. Its verdict was: "Unproven: the two models are too close to tell which is '
+        f'better." Submitted for approval manually by {r.ledger[-2].user}. The earlier decision on it was "held". '
+        f"Too close to call: cost {change(r)} (p = {r.p_value:.2g}).",
     replaced,
     lambda r: last(r).kind == "rollback" and
         f"Rolled back from version {r.ledger[-2].version} by {last(r).user}: Too many referrals",
     lambda r: last(r).kind == "rollback" and "Restart whatever serves the champion, so that it loads this version.",
+]
+NEW_CUTOFF = [
+    new_cutoff,
+    lambda r: r.served_at != CUTOFF and
+        "Both models are at the new cut-off here, so this leaves out the changes that the new cut-off makes by itself. "
+        "Flips that come only from the new cut-off are left out. "
+        f"The features that account most for the flips, with both models at the new cut-off: {commonest_causes(r)}.",
+    lambda r: r.served_at != CUTOFF and r.version and "Otherwise, restart whatever serves the champion. "
+        f"If you cannot accept the warning, go back: dechurn rollback --model m --to {r.anchor_version}",
+    lambda r: last(r).kind == "rollback" and
+        [each.metrics["threshold"] for each in r.ledger[:2]] == [EARLIER_CUTOFF, CUTOFF] and
+        f"The cut-off changes with the version, from {CUTOFF} to {EARLIER_CUTOFF}.",
 ]
 # fmt: on

@@ -56,8 +56,8 @@ def from_classes(rows):
     return figures | {"anchor_accuracy": was_right.mean(), "accuracy": is_right.mean()}
 
 
-def swaps_from(scores):
-    old, new = scores["old"] >= CUTOFF, scores["new"] >= CUTOFF
+def swaps_from(scores, served_at):
+    old, new = scores["old"] >= served_at, scores["new"] >= CUTOFF
     groups = {"newly_approved": scores["label"][old & ~new], "newly_declined": scores["label"][~old & new]}
     return {name: (len(each), each.mean() if each.count() else None) for name, each in groups.items()}
 
@@ -77,7 +77,7 @@ def records_of(case):
     r.why = r.impact and r.impact.explanation
     r.run = (r.candidate_run or r.run_id or "")[:8]
     r.tables = Report(case.html).tables
-    r.scored = case.scores
+    r.scored, r.served_at = case.scores, case.served_at
     r.worked_out = {} if case.scores is None else from_scores(case.scores)
     r.worked_out |= {} if case.classes is None else from_classes(case.classes)
     r.adopted = any(each.kind == "adopt" for each in case.ledger)

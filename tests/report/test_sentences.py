@@ -11,7 +11,7 @@ from benchmark_claims import BENCHMARKS, benchmark_tables
 from cases import DECIDED, KINDS, STORIES, replayed
 from cells import checked_tables
 from claims import DECISIONS, FIGURES, IMPACT, MODELS, true_sentences
-from manual_claims import ADOPTED, BY_PEOPLE
+from manual_claims import ADOPTED, BY_PEOPLE, NEW_CUTOFF
 from reading import Report, printed_sentences
 from records import records_of, swaps_from
 from scipy.special import logit
@@ -19,13 +19,14 @@ from support import browser_page
 
 pytestmark = pytest.mark.slow
 
-CLAIMS = [*DECISIONS, *FIGURES, *MODELS, *IMPACT, *ADOPTED, *BY_PEOPLE, *BACKTESTS, *BENCHMARKS]
+CLAIMS = [*DECISIONS, *FIGURES, *MODELS, *IMPACT, *ADOPTED, *BY_PEOPLE, *NEW_CUTOFF, *BACKTESTS, *BENCHMARKS]
 FIRST_SCREEN = """[...document.querySelectorAll('#facts, header, #next li')]
     .filter(each => each.getBoundingClientRect().bottom <= innerHeight).map(each => each.innerText).join('\\n')"""
-PRINTED_ONLY = ("adopted", "rolled back")
+PRINTED_ONLY = ("adopted", "rolled back", "old cut-off restored")
 WORKED_OUT = (
     "guardrail", "by hand", "promoted", "needs labels", "review", "left to a person", "decided by hand",
     "weaker anchor", "plain retrain", "three classes", "compared files", "compared versions", "compared, three classes",
+    "new cut-off",
 )  # fmt: skip
 MOVED = "What moved the examples' scores"
 RESTART = "estart whatever serves the champion"
@@ -43,6 +44,8 @@ SHOWN = {
     "passed and chosen by hand": (["the gate had passed it"], [], ["Overruled", "over the gate"]),
     "plain retrain": (["It is a plain retrain"], ["every anchor is worse"], ["is anchored"]),
     "three classes": (["Accuracy improves"], ["both models are wrong"], ["newly declined"]),
+    "new cut-off": (["change in all", "a change of policy"], ["same, new cut-off"], []),
+    "approved against the gate": (["signed off", "The gate had not passed it", "too close"], [], []),
     "compared files": (["40.0% of the old predictions (2,000 of 5,000)", "Cut-off: 0.3"], [], []),
     "compared versions": (["Cut-off: 0.3", "Cost improves"], [], []),
     "backtest": (["Learner: logistic", "Cut-off: none set", "alpha = 0.3"], ["(misses)"], []),
@@ -77,7 +80,7 @@ def test_the_cases_are_of_every_kind(cases):
         ("promoted", "routine"), ("awaiting-approval", "routine"), ("promoted", "approved"), ("adopted", None),
         ("held", "never"), ("promoted", "by-hand"), ("rolled-back", None), ("rejected", "not-approved"),
         *[("awaiting-approval", "by-hand")] * 2, *[("promoted", "better")] * 2, ("launched", None),
-        ("promoted", "better"),
+        ("promoted", "better"), ("promoted", "better"), ("rolled-back", None), ("promoted", "approved"),
     ]  # fmt: skip
 
 
@@ -102,7 +105,8 @@ def test_the_records_agree_with_the_models_and_the_tables(cases, kind):
     if kind == "review":  # it uses only the labels of the changed predictions
         both.pop("labelled_rows", None)
     assert len(both) >= 5 and {name: getattr(records, name) for name in both} == pytest.approx(both, abs=1e-6)
-    for name, figures in swaps_from(case.scores).items() if records.impact and case.scores is not None else ():
+    swaps = swaps_from(case.scores, case.served_at) if records.impact and case.scores is not None else {}
+    for name, figures in swaps.items():
         group = getattr(records.impact.swap_set, name)
         assert (group.rows, group.bad_rate) == pytest.approx(figures)
 
@@ -120,6 +124,13 @@ def test_the_tables_cells_agree_with_the_models_predictions(cases, kind):
     case = cases[kind]
     checked = checked_tables(Report(case.html).tables, case)
     assert len(checked) >= (1 if "by hand" in kind else 4), checked
+
+
+def test_each_table_that_has_the_old_model_at_a_new_cutoff_says_so(cases):
+    sections = [each for each in cases["new cut-off"].html.split("<section") if "at the new cut-off here" in each]
+    assert [re.search("<h2.*?>(.*?)<", each)[1] for each in sections] == [
+        "Which way the predictions change", "By class", "Old and new, figure by figure", "How much changes",
+    ]  # fmt: skip
 
 
 def test_a_wrong_cell_is_caught_in_each_table_that_is_checked(cases):

@@ -22,6 +22,12 @@ def _duplicates(f: Figures) -> str:
     return f"{f.duplicates:,} of {f.rows:,} rows{table} are copies of other rows{example}. Each row counts once."
 
 
+def _model(f: Figures) -> str:
+    """In a comparison, a note says which of the two models it is about."""
+    compared = {"old": "the old model", "new": "the new model", "both": "each model"}
+    return compared[f.model] if "model" in f else "the model"
+
+
 SENTENCES: Sentences = {
     # Files
     "linked-file": lambda f: f"{f.path} is the same as {f.first}, and was read once.",
@@ -73,7 +79,7 @@ SENTENCES: Sentences = {
     ),
     "database-text": lambda f: f"Read as text, as the database has it: {f.listed('columns')} (--number).",
     "unknown-spelling": lambda f: (
-        f'To the model, {f.listed("values", 3)} in "{f.column}" '
+        f'To {_model(f)}, {f.listed("values", 3)} in "{f.column}" '
         + by_number(f, "values", "is unknown: it knows another spelling.", "are unknown: it knows other spellings.")
     ),
     "words-read-as-missing": lambda f: (
@@ -84,9 +90,9 @@ SENTENCES: Sentences = {
         f"NA is learned as a missing value in {f.listed('columns')}. If it is a category, name the column with --text."
     ),
     "unseen-categories": lambda f: (
-        f'Some values of "{f.column}" are unknown to the model and count as missing, such as {f.listed("values")}.'
+        f'Some values of "{f.column}" are unknown to {_model(f)} and count as missing, such as {f.listed("values")}.'
     ),
-    "empty-features": lambda f: f"The model reads {f.listed('columns')}, but no row has a value there.",
+    "empty-features": lambda f: f"{_model(f).capitalize()} reads {f.listed('columns')}, but no row has a value there.",
     "na-read-as-category": lambda f: (
         f"NA is learned as a category in {f.listed('columns')}. If it marks a missing value, as in R, pass --na NA."
     ),

@@ -1,0 +1,40 @@
+"""Read and use MLflow's and Prefect's pages, which go on loading and changing after the browser has opened them.
+
+A single read can meet the previous page, or a part of the next. So each check of such a page waits, or is repeated.
+"""
+
+import time
+from contextlib import suppress
+
+import pytest
+from playwright.sync_api import TimeoutError as BrowserTimeout
+
+
+def see(page, *texts):
+    for text in texts:
+        page.get_by_text(text).filter(visible=True).first.wait_for()
+
+
+def link(page, label):
+    return page.get_by_role("link", name=label, exact=True).first.evaluate("link => link.href")
+
+
+def eventually(check, *arguments, seconds=60):
+    """Repeat a function that asserts until it passes. If it never does, its last failure is raised."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with suppress(AssertionError):
+            return check(*arguments)
+        time.sleep(0.2)
+    return check(*arguments)
+
+
+def submit(page):
+    """Submit a form in Prefect, which ignores the button while it is checking the values."""
+    form = page.url
+    for _ in range(5):
+        page.wait_for_timeout(2000)
+        page.get_by_role("button", name="Submit").click()
+        with suppress(BrowserTimeout):
+            return page.wait_for_url(lambda url: url != form, timeout=20_000)
+    pytest.fail("The form was not submitted.")
