@@ -1,6 +1,7 @@
 """Read and use MLflow's and Prefect's pages, which go on loading and changing after the browser has opened them.
 
-A single read can meet the previous page, or a part of the next. So each check of such a page waits, or is repeated.
+A single read can meet a part of a page, or the moment in which Prefect draws a table for the second time. So each check
+of such a page waits, or is repeated.
 """
 
 import time

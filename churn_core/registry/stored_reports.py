@@ -29,6 +29,7 @@ class Report:
     decision: str
     html: str
     markdown: str
+    former_champion: int | None = None  # the version that the page calls the champion, if it no longer is
 
 
 def load_evidence(registry: Registry, candidate: str) -> Evidence | None:
@@ -77,7 +78,8 @@ def find_report(registry: Registry, version: int | str | None, run: str | None, 
 
         # Earlier releases stored no Markdown.
         markdown = read(MARKDOWN_FILE) if MARKDOWN_FILE in names else verdict(entry.shown(), {})
-        return Report(entry.id, entry.candidate, entry.decision, read(REPORT_FILE), markdown)
+        former = None if entry.version == state.clear_champion else entry.version
+        return Report(entry.id, entry.candidate, entry.decision, read(REPORT_FILE), markdown, former)
 
 
 def _decision(state: RegistryState, version: int | str | None, run: str | None) -> Entry:

@@ -70,7 +70,7 @@ def test_a_rerun_after_a_kill_reuses_the_finished_chains(home, months):
         tasks = ask_prefect(api, "/task_runs/filter", flow_runs={"id": {"any_": [run["id"]]}})
         return Counter(task["state_name"] for task in tasks if task["name"].startswith("chain-"))
 
-    wait_for(lambda: chain_states() == {"Cached": 4, "Completed": 2}, seconds=20)
+    wait_for(lambda: chain_states() == {"Cached": 4, "Completed": 2})
     assert not list((home / "cache").iterdir())
 
 

@@ -144,11 +144,14 @@ def test_an_approval_against_the_gate_still_says_so_on_its_first_screen_and_to_a
     assert '<header class="caution">' in html and "yes, but this model is not a refit" in html
     assert re.search(r"had not passed it.*too close", html.partition("</header>")[0])
     launch, approved = cli_json("audit", "--model", "m")["periods"]
-    submission, verdict = approved["earlier_decisions"]
+    verdict, submission = approved["earlier_decisions"]
     assert "manually" in submission and held.reason in verdict and launch["earlier_decisions"] == []
     assert held.reason in cli("audit", "--model", "m").stdout
     written = cli("report", "--model", "m", "--version", "champion", "--output", "signed.html").stdout
     assert approved["run_id"][:8] in written and f"model of run {held.run_id[:8]}" in written
+    assert (
+        "no longer" not in written and "Version 1 is no longer" in cli("report", "--model", "m", "--version", 1).stdout
+    )
 
 
 def test_approval_stays_required_after_a_rejection_a_rollback_and_an_adoption():

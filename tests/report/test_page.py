@@ -118,7 +118,7 @@ def test_a_trials_reports_lead_from_the_sheet_to_the_verdict(home, months):
     waiting = train(months[1], eval="pool.csv", operator="none")
     with browser_page() as page:
         sheet = ("dechurn diffs --model m --output sheet.csv", "dechurn review sheet.csv --model m")
-        read(page, waiting.report, "Needs labels:", "pool.csv, 1,500 rows", "No verdict yet", *sheet)
+        read(page, waiting.report, "Needs labels:", "1,500 rows of pool.csv", "No verdict yet", *sheet)
     reviewed = review(ReviewSettings(file=str(Path("late.csv").resolve()), model="m"))
     with browser_page() as page:
         text = read(page, reviewed.report, "Promoted:", "late.csv", "april.csv", "pool.csv", "Good:")

@@ -44,7 +44,7 @@ SHOWN = {
     "passed and chosen by hand": (["the gate had passed it"], [], ["Overruled", "over the gate"]),
     "plain retrain": (["It is a plain retrain"], ["every anchor is worse"], ["is anchored"]),
     "three classes": (["Accuracy improves"], ["both models are wrong"], ["newly declined"]),
-    "new cut-off": (["change in all", "a change of policy"], ["same, new cut-off"], []),
+    "new cut-off": (["change in all"], ["a change of policy", "same, new cut-off"], []),
     "approved against the gate": (["signed off", "The gate had not passed it", "too close"], [], []),
     "compared files": (["40.0% of the old predictions (2,000 of 5,000)", "Cut-off: 0.3"], [], []),
     "compared versions": (["Cut-off: 0.3", "Cost improves"], [], []),
