@@ -8,7 +8,6 @@ import time
 from contextlib import suppress
 
 import pytest
-from playwright.sync_api import TimeoutError as BrowserTimeout
 
 
 def see(page, *texts):
@@ -32,10 +31,12 @@ def eventually(check, *arguments, seconds=60):
 
 def submit(page):
     """Submit a form in Prefect, which ignores the button while it is checking the values."""
-    form = page.url
-    for _ in range(5):
-        page.wait_for_timeout(2000)
-        page.get_by_role("button", name="Submit").click()
-        with suppress(BrowserTimeout):
-            return page.wait_for_url(lambda url: url != form, timeout=20_000)
+    form, sent = page.url, []
+    page.on("request", lambda request: sent.append(request.url.endswith("/create_flow_run")))
+    for second in range(100):
+        page.wait_for_timeout(1000)
+        if any(sent):
+            return page.wait_for_url(lambda url: url != form)
+        if second % 20 == 1:
+            page.get_by_role("button", name="Submit").click()
     pytest.fail("The form was not submitted.")

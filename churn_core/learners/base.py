@@ -91,6 +91,10 @@ class Adapter:
         """Return an unfitted copy with these parameters."""
         return clone(learner).set_params(**params)
 
+    def recorded_defaults(self) -> Mapping[str, Any]:
+        """Return the defaults that a model's file records though nobody set them, and its estimator does not name."""
+        return {}
+
     def quiet(self, learner: Any) -> dict[str, Any]:
         """Return the parameters that turn off its log and its scratch files."""
         return {"verbose": False} if learner.get_params(deep=False).get("verbose") else {}

@@ -22,6 +22,7 @@ from churn_core.learners.constraints import Constraints
 from churn_core.learners.lightgbm_dask import trained_on_dask
 from churn_core.learners.lightgbm_solver import LightGbmSolver
 from churn_core.learners.lightgbm_text import read_trees, with_trees
+from churn_core.learners.lightgbm_threads import one_lightgbm_thread
 from churn_core.learners.rows import Rows, Validation
 from churn_core.learners.solver import Solver
 from churn_core.learners.specs import with_category_types
@@ -255,6 +256,15 @@ class LightGbm(Adapter):
 
     def _with_rounds(self, learner: Any, rounds: int) -> dict[str, Any]:
         return dict.fromkeys(learner.get_params().keys() & {*_ROUNDS, "n_estimators"}, rounds)
+
+    def recorded_defaults(self) -> Mapping[str, Any]:
+        import lightgbm
+
+        with one_lightgbm_thread():
+            rows = lightgbm.Dataset(np.arange(100.0)[:, None], np.arange(100) // 50)
+            recorded = _recorded(lightgbm.train({"objective": "binary", "verbosity": -1}, rows, 1))
+        named = lightgbm.LGBMClassifier().get_params()
+        return {name: value for name, value in recorded.items() if name not in named}
 
     def quiet(self, learner: Any) -> dict[str, Any]:
         return {"verbosity" if "verbosity" in learner.get_params() else "verbose": -1}

@@ -3,7 +3,7 @@
 from shlex import quote
 
 from churn_core.errors import InputError
-from churn_core.findings import Finding, finding, note
+from churn_core.findings import EARLIER_VERDICTS, Finding, finding, note
 from churn_core.models.card import Card
 from churn_core.models.champion import Champion
 from churn_core.models.formats import MODEL_FORMAT
@@ -149,8 +149,8 @@ def overridden(last: Entry) -> list[Finding]:
     """
     reasons = [each for each in last.findings if each.severity == "reason"]
     if last.kind == "reject":
-        of_gate = [each for each in last.findings if each.code == "gate-had-said"]
-        return [finding("validator-had-rejected", *reasons), *last.warnings, *of_gate]
+        earlier = [each for each in last.findings if each.severity == "note" and each.code in EARLIER_VERDICTS]
+        return [finding("validator-had-rejected", *reasons), *last.warnings, *earlier]
     if last.decision == "rejected":
         return [finding("gate-had-rejected", *reasons), *last.warnings]
     return [*last.warnings, finding("gate-had-said", *reasons, decision=last.decision).as_note()]

@@ -29,7 +29,7 @@ class Report:
     decision: str
     html: str
     markdown: str
-    former_champion: int | None = None  # the version that the page calls the champion, if it no longer is
+    outdated: str = ""  # says so, if the champion has changed since the page was written
 
 
 def load_evidence(registry: Registry, candidate: str) -> Evidence | None:
@@ -78,8 +78,15 @@ def find_report(registry: Registry, version: int | str | None, run: str | None, 
 
         # Earlier releases stored no Markdown.
         markdown = read(MARKDOWN_FILE) if MARKDOWN_FILE in names else verdict(entry.shown(), {})
-        former = None if entry.version == state.clear_champion else entry.version
-        return Report(entry.id, entry.candidate, entry.decision, read(REPORT_FILE), markdown, former)
+        outdated = _outdated(state, entry)
+        markdown = "\n\n".join(filter(None, [outdated, markdown]))
+        return Report(entry.id, entry.candidate, entry.decision, read(REPORT_FILE), markdown, outdated)
+
+
+def _outdated(state: RegistryState, entry: Entry) -> str:
+    if (now := state.clear_champion) in (None, entry.version or entry.anchor_version):
+        return ""
+    return f"This report is from {entry.time:%Y-%m-%d %H:%M} UTC. Since then, version {now} has become the champion."
 
 
 def _decision(state: RegistryState, version: int | str | None, run: str | None) -> Entry:

@@ -143,7 +143,8 @@ def settings_in_force(plan: Plan, result: Attempt) -> Section:
     rows = [["--" + name.replace("_", "-"), _value(name, value), _meaning(name)] for name, value in filled.items()]
     own = plan.learner.hidden_settings
     pairs = [f"{name}={value}" for name, value in own.items()] or list(map(masked_pair, plan.learner.param))
-    remarks = [f"The learner's hyper-parameters: {', '.join(pairs) or 'its defaults'}."]
+    named = f"{', '.join(pairs)}. Any other has its default" if pairs else "its defaults"
+    remarks = [f"The learner's hyper-parameters: {named}."]
     text = f"Any other setting has its default in dechurn {__version__}, or had no effect."
     return Section("Settings", text, [["setting", "value", "meaning"], *rows], left=3, remarks=remarks)
 

@@ -43,6 +43,12 @@ def across_versions(versions: Sequence[Outcome], withdrawn: Collection[int], cou
     )
     header = ["version", "replaced", "rows", "churn", f"old {heading}", f"new {heading}"]
     remarks = [f"Version {number} was rolled back." for number in numbered if number in withdrawn]
+    remarks += [
+        f"Version {number} also changed the cut-off. Its figures here have both models at the new one. With that "
+        f"change, its churn is {each.metrics['total_churn']:.2%}."
+        for number, each in numbered.items()
+        if each.metrics.get("policy_churn")
+    ]
     remarks += cut_short(len(versions), count, "latest {} versions")
     table = [header, *(_row(each, name) for each in versions)]
     return Section("Across versions", text, table, drawn, left=2, remarks=remarks)

@@ -66,8 +66,11 @@ class Learner:
 
     @property
     def hidden_settings(self) -> dict[str, str]:
-        """The hyper-parameters that `name` and `param` do not show, masked."""
-        return self.settings if self.pickled else {}
+        """The hyper-parameters that `name` and `param` do not show, masked. A model file's defaults are left out."""
+        if not self.pickled:
+            return {}
+        defaults = {name: str(value) for name, value in adapter_for(self.estimator).recorded_defaults().items()}
+        return {name: value for name, value in self.settings.items() if defaults.get(name) != value}
 
     def on(self, card: Card) -> Card:
         kind = is_classifier(self.estimator)

@@ -65,11 +65,12 @@ class Plan:
     @property
     def unused_settings(self) -> set[str]:
         """The names of the settings that have no effect on this run, whatever their values."""
-        settings, chains = self.settings, bool(self.recipe.chains)
+        settings, chains, compares = self.settings, bool(self.recipe.chains), self.inputs.anchor is not None
+        by_log_loss = self.inputs.resolved_policy.policy.metric_name == "log-loss"
         takes_effect = {
-            "promote": self.inputs.anchor is not None or settings.promote == "never",
+            "promote": compares or settings.promote in ("never", "always"),  # which can decide a launch too
             "holdout": not settings.eval,
-            "max_loss": self.recipe.operator.tunes,
+            "max_loss": self.recipe.operator.tunes or (compares and by_log_loss),  # it sets when a model falls behind
             "ship": chains and self.anchor is None,
             **dict.fromkeys(("steps", "keep_rows", "drop_features"), chains),
         }

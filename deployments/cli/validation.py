@@ -69,11 +69,9 @@ def report(
     written = f"Wrote the report of run {found.run_id[:8]} ({found.decision}) to {path}."
     if found.candidate_run and found.candidate_run != found.run_id:
         written += f" It is about the model of run {found.candidate_run[:8]}."
-    if found.former_champion:
-        written += f" The page is as it was written then. Version {found.former_champion} is no longer the champion."
     facts = {name: getattr(found, name) for name in ("run_id", "candidate_run", "decision", "markdown")}
     facts = {"model": model, **facts, "output": path and str(path)}
-    show(found.markdown if markdown else written, facts, as_json)
+    show(found.markdown if markdown else f"{written} {found.outdated}".rstrip(), facts, as_json)
 
 
 def audit(

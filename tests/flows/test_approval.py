@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import joblib
+import lightgbm
 import mlflow
 import numpy as np
 import pandas as pd
@@ -144,14 +145,54 @@ def test_an_approval_against_the_gate_still_says_so_on_its_first_screen_and_to_a
     assert '<header class="caution">' in html and "yes, but this model is not a refit" in html
     assert re.search(r"had not passed it.*too close", html.partition("</header>")[0])
     launch, approved = cli_json("audit", "--model", "m")["periods"]
-    verdict, submission = approved["earlier_decisions"]
+    verdict, *_, submission = approved["earlier_decisions"]
     assert "manually" in submission and held.reason in verdict and launch["earlier_decisions"] == []
     assert held.reason in cli("audit", "--model", "m").stdout
     written = cli("report", "--model", "m", "--version", "champion", "--output", "signed.html").stdout
     assert approved["run_id"][:8] in written and f"model of run {held.run_id[:8]}" in written
-    assert (
-        "no longer" not in written and "Version 1 is no longer" in cli("report", "--model", "m", "--version", 1).stdout
+
+
+def test_an_auditor_gets_the_gates_verdict_after_a_validator_was_overruled():
+    month(0)
+    passed = month(1, promote="unless-worse", require_approval=True)
+    approval("m", "reject", "")
+    promote("m", passed.run_id)
+    approval("m", "approve", "")
+    assert passed.reason in cli("audit", "--model", "m").stdout
+
+
+def test_a_fetched_report_says_if_the_champion_has_changed_since():
+    launch, held = month(0), month(1, promote="never")
+    assert [page(run=each.run_id).outdated for each in (launch, held)] == ["", ""]
+    promoted, since = month(2), "Since then, version 2 has become the champion."
+    assert [since in page(run=each.run_id).markdown for each in (launch, held, promoted)] == [True, True, False]
+    assert since in cli("report", "--model", "m", "--version", 1, "--output", "first.html").stdout
+
+
+def test_the_page_lists_the_settings_that_had_an_effect_and_no_others():
+    def listed(outcome):
+        return set(re.findall(r"<td[^>]*>(?:<\w+[^>]*>)*(--[\w-]+)", Path(outcome.report).read_text(encoding="utf-8")))
+
+    flags, watched = {"operator": "carry", "max_loss": 0.2, "chains": 0}, {"--promote", "--max-loss", "--steps"}
+    assert listed(month(0, **flags)) & watched == {"--promote"}
+    assert listed(month(1, **flags)) & watched == {"--promote"}
+    assert listed(month(2, metric="log-loss", **flags)) & watched == {"--promote", "--max-loss"}
+
+
+def test_the_page_of_an_adopted_booster_leaves_out_lightgbms_defaults():
+    rows = customers(600)
+    own = lightgbm.train(
+        {"objective": "binary", "max_bin": 63, "num_leaves": 5, "num_threads": 1, "verbose": -1},
+        lightgbm.Dataset(rows[["age", "usage"]], rows["label"] == "stay"),
+        10,
     )
+    own.save_model("own.txt")
+    adopt(AdoptSettings(source="own.txt", model="m"))
+    table = customers(900, seed=1)
+    table.assign(label=(table["label"] == "stay") * 1).to_csv("later.csv", index=False)
+    html = Path(train("later.csv", add=[], promote="always").report).read_text(encoding="utf-8")
+    shown = set(re.findall(r"(\w+)=", re.search("hyper-parameters: (.*?) Any other has", html)[1]))
+    assert "num_leaves=5" in html and shown - set(lightgbm.LGBMClassifier().get_params()) == {"max_bin"}
 
 
 def test_approval_stays_required_after_a_rejection_a_rollback_and_an_adoption():

@@ -336,6 +336,7 @@ MODELS = [
         f"It is an ensemble of {2 + (r.given.operator == 'ensemble')} models, and reads {features(r)}.",
     lambda r: r.ledger and f"Any other setting has its default in dechurn {__version__}, or had no effect. The "
         f"learner's hyper-parameters: {hyper_parameters(r)}.",
+    lambda r: r.ledger and hyper_parameters(r) != "its defaults" and "Any other has its default.",
     lambda r: not (r.given.add or r.given.grades) and
         f"Its learner, hyper-parameters, features, cut-off and grades are those of version {r.anchor_version}.",
     lambda r: (r.given.add or r.given.grades) and

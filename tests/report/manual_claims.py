@@ -80,6 +80,7 @@ BY_PEOPLE = [
         'The gate had not passed it. Its verdict was: "Unproven: the two models are too close to tell which is '
         f'better." Submitted for approval manually by {r.ledger[-2].user}. The earlier decision on it was "held". '
         f"Too close to call: cost {change(r)} (p = {r.p_value:.2g}).",
+    lambda r: was_turned_down(r) and f"It was submitted for approval on {r.start.time:%Y-%m-%d %H:%M} UTC.",
     replaced,
     lambda r: last(r).kind == "rollback" and
         f"Rolled back from version {r.ledger[-2].version} by {last(r).user}: Too many referrals",
@@ -91,6 +92,9 @@ NEW_CUTOFF = [
         "Both models are at the new cut-off here, so this leaves out the changes that the new cut-off makes by itself. "
         "Flips that come only from the new cut-off are left out. "
         f"The features that account most for the flips, with both models at the new cut-off: {commonest_causes(r)}.",
+    lambda r: r.ledger[0].metrics["threshold"] == EARLIER_CUTOFF and
+        "Version 2 also changed the cut-off. Its figures here have both models at the new one. With that change, its "
+        f"churn is {r.ledger[1].metrics['total_churn']:.2%}.",
     lambda r: r.served_at != CUTOFF and r.version and "Otherwise, restart whatever serves the champion. "
         f"If you cannot accept the warning, go back: dechurn rollback --model m --to {r.anchor_version}",
     lambda r: last(r).kind == "rollback" and
