@@ -79,6 +79,9 @@ def _with_spellings(model: ExternalModel, sample: pd.DataFrame) -> ExternalModel
     for name, spec in model.input_schema.specs.items():
         if isinstance(spec, Text) and spec.fill:
             spec = replace(spec, na_words=_knows_any(model, sample, name, na_words_besides(spec.fill)))
+            if _knows_any(model, sample, name, [""]):
+                styles = {(name, ""): "text"} | model.conventions.styles
+                model = replace(model, conventions=replace(model.conventions, styles=styles))
             has_numbers = pd.to_numeric(as_text(sample[name]), errors="coerce").notna().any()
             unseen = _with_value(model, sample, name, UNSEEN)
             ways = [

@@ -39,7 +39,7 @@ from churn_core.runtime.external import ExternalModel
 from churn_core.runtime.masking import without_secrets
 from churn_core.tables.profiles import Profile
 from churn_core.tables.raw_columns import raw_columns_in
-from churn_core.tables.reading import BATCH_ROWS, forced_kinds, read_batches
+from churn_core.tables.reading import BATCH_ROWS, Table, forced_kinds, read_batches
 from churn_core.tables.schema import require_columns
 from churn_core.tables.splits import RowMemory
 
@@ -76,14 +76,13 @@ def load_source(store: Store, settings: AdoptSettings) -> Adopted:
     ):  # a model of ours has the conventions of its own training rows
         model = replace(with_kinds(model, forced_kinds(settings)), conventions=settings.on_top_of(model.conventions))
     if settings.data:
-        rows, extra = BATCH_ROWS if settings.flag_rate else SAMPLE_ROWS, filter(None, [settings.expected])
-        table = next(read_for(model, settings.data, settings, extra=extra, rows=rows))
-        require_columns(table.frame, [("--expected", settings.expected)], table.name)
-        sample = table.view
+        table = _sample_for(model, settings)
         if isinstance(model, ExternalModel) and inherited_input_schema(model):
-            model = with_sample(replace(model, conventions=table.conventions), sample)
-            notes += check_exact(model, sample[:SAMPLE_ROWS])
-        model.predict(sample)
+            model = with_sample(replace(model, conventions=table.conventions), table.view)
+            if model.conventions is not table.conventions:  # the sample has shown how the model reads a file
+                table = _sample_for(model, settings)
+            notes += check_exact(model, table.view[:SAMPLE_ROWS])
+        model.predict(sample := table.view)
         profile = profile or Profile.of_sample(table.frame, table.schema, model.columns)
     elif isinstance(model, ExternalModel) and inherited_input_schema(model):
         model = without_sample(model)
@@ -114,6 +113,13 @@ def load_source(store: Store, settings: AdoptSettings) -> Adopted:
         learner = pickle_portably(fitted)[0] if adapter_for(fitted).is_booster else None
         notes += [note("settings-unknown", error=each.what, remedy=each.remedy) for each in unknown]
     return Adopted(model, card, learner, memory, profile, sample, notes)
+
+
+def _sample_for(model: Classifier, settings: AdoptSettings) -> Table:
+    rows, extra = BATCH_ROWS if settings.flag_rate else SAMPLE_ROWS, filter(None, [settings.expected])
+    table = next(read_for(model, str(settings.data), settings, extra=extra, rows=rows))
+    require_columns(table.frame, [("--expected", settings.expected)], table.name)
+    return table
 
 
 def _as_given(settings: AdoptSettings) -> pd.DataFrame | None:
@@ -182,6 +188,8 @@ def notes_on(source: Adopted, settings: AdoptSettings) -> list[Finding]:
         notes.append(note("no-probabilities"))
     if card.grades:
         notes.append(note("adopted-grades", label=card.positive, edges=", ".join(f"{e:g}" for e in card.grades)))
+    if empty := [name for name in model.columns if model.conventions.styles.get((name, "")) == "text"]:
+        notes.append(note("empty-text-is-a-category", columns=empty))
     if sample is None:
         notes.append(note("no-sample"))
     return notes

@@ -67,8 +67,10 @@ def find_report(registry: Registry, version: int | str | None, run: str | None, 
     client = registry.store.client
     stored = if_present(client.get_run, entry.id)
     if stored is None or REPORT_FILE not in (names := names_in(stored.info.artifact_uri)):
+        why = "it made none, or it has been deleted in MLflow"
+        why = "an adoption or a rollback makes none" if entry.kind in ("adopt", "rollback") else why
         raise InputError(
-            f"Run {entry.id[:8]} ({entry.decision}) has no report: it made none, or it has been deleted in MLflow.",
+            f"Run {entry.id[:8]} ({entry.decision}) has no report: {why}.",
             f"dechurn history --model {quote(state.name)} still has its reason and its main figures.",
         )
     with TemporaryDirectory(prefix="dechurn-") as scratch:

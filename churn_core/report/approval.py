@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from churn_core.findings import Finding
 from churn_core.models.formats import FORMAT
 from churn_core.outcome import HistoryEntry, Outcome
 from churn_core.report import markdown
@@ -43,16 +44,19 @@ class Evidence(BaseModel):
         first, rest = ([each for each in part if each] for part in (about, sections))
         return cls(outcome=outcome, facts=list(facts), about=first, sections=rest)
 
+    @property
+    def notes(self) -> list[Finding]:
+        return [each for each in self.outcome.findings if each.severity == "note"]
+
     def judged_by(self, decisions: Sequence[HistoryEntry]) -> Outcome:
         """Return the outcome that the validator judges: the run's, with the verdict of a later review or override."""
         last, own = [each for each in decisions if each.kind not in _ANSWERS][-1], self.outcome
-        notes = [each for each in own.findings if each.severity == "note"]
         verdict = last.model_dump(include={"decision", "ground", "candidate_version", "candidate_run"})
         measured: dict[str, Any] = {name: value for name, value in last.metrics.items() if value is not None}
         if last.kind == "review":  # nobody labels a plain retrain's changes
             measured |= {"plain_wins": None, "plain_losses": None}
         return outcome_of(
-            own.updated(findings=[*last.findings, *notes], metrics={**own.metrics, **measured}, **verdict)
+            own.updated(findings=[*last.findings, *self.notes], metrics={**own.metrics, **measured}, **verdict)
         )
 
 
@@ -95,7 +99,7 @@ def approval_page(evidence: Evidence, status: Status) -> Page:
     return replace(
         page,
         title=headline(last),
-        summary=summary(last),
+        summary=summary(last.model_copy(update={"findings": [*last.findings, *evidence.notes]})),
         tone=tone(last.decision, last.ground, last.findings),
         steps=next_steps(last),
         warning=warnings_of(last.findings),

@@ -32,12 +32,17 @@ def figures(metrics: Metrics) -> list[Section | None]:
     ]
 
 
+def about_cutoff(comparison: Comparison, metrics: Metrics) -> list[str]:
+    """Say if a comparison's changed predictions are not all that users will see, since the cut-off changes too."""
+    return [_AT_NEW_CUTOFF] * bool(comparison.served and metrics.get("policy_churn"))
+
+
 def directions(
     comparison: Comparison, metrics: Metrics, title: str = "Which way the predictions change"
 ) -> Section | None:
     flips = comparison.flips()
     remarks = [*coverage(metrics), *cut_short(SHOWN_DIRECTIONS, len(flips), "{} commonest directions")]
-    remarks += [_AT_NEW_CUTOFF] * (metrics.get("total_churn") not in (None, comparison.churn))
+    remarks += about_cutoff(comparison, metrics)
     rows = compared.directions(flips[:SHOWN_DIRECTIONS], metrics)
     return Section(title, table=rows, left=2, remarks=remarks, verbatim=True) if flips else None
 
@@ -63,7 +68,9 @@ def key_heading(numbered: bool) -> str:
     return "row (first is 1)" if numbered else "id"
 
 
-def examples(rows: pd.DataFrame, key: str, diffs: int, hidden_columns: int = 0) -> Section | None:
+def examples(
+    rows: pd.DataFrame, key: str, diffs: int, hidden_columns: int = 0, more: Sequence[str] = ()
+) -> Section | None:
     """Return a section that lists some of the `diffs` changed rows, with `key` as the heading of the first column."""
 
     def cell(value: Any) -> str:
@@ -75,6 +82,6 @@ def examples(rows: pd.DataFrame, key: str, diffs: int, hidden_columns: int = 0) 
     cells = [[cell(value) for value in row] for row in rows.itertuples(index=False)]
     table = [[key, *map(str, rows.columns[1:])], *cells]
     remarks = [f"These are {len(cells)} of the {diffs:,} changed predictions."] * (diffs > len(cells))
-    remarks += [f"The number of columns that are not shown is {hidden_columns:,}."] * (hidden_columns > 0)
+    remarks += [f"Columns not shown: {hidden_columns:,}."] * (hidden_columns > 0)
     title = "Examples of changed predictions"
-    return Section(title, table=table, left=rows.shape[1], remarks=remarks, verbatim=True) if cells else None
+    return Section(title, table=table, left=rows.shape[1], remarks=[*remarks, *more], verbatim=True) if cells else None

@@ -64,7 +64,9 @@ def _evidence(plan: Plan, result: Attempt) -> list[Section | None]:
         # A refit has learned these labels, so its wins would flatter it.
         changes.directions(shipped, {**metrics, "labelled_rows": 0} if result.shipped else metrics),
         changes.concentration(spots, spot_count) if shipped.diffs else None,
-        changes.examples(examples, key, shipped.diffs, frame.shape[1] - len(shown)),
+        changes.examples(
+            examples, key, shipped.diffs, frame.shape[1] - len(shown), changes.about_cutoff(shipped, metrics)
+        ),
         *why,
         tested[0],
         *score_sections(shipped, metrics, key, blind=True, tested=comparison),

@@ -60,6 +60,8 @@ def describe_activity(activity: Activity) -> list[str]:
     streak = f" ({activity.in_a_row} in a row)" if activity.in_a_row > 1 and last.result != "running" else ""
     # The error may be old and no longer true, so it is introduced as the cause at that time.
     undecided = {"failed": f" The cause then: {last.reason}", "unfinished": f" {last.reason}"}.get(last.result, "")
+    if last.result in ("awaiting-approval", "needs-labels") and not activity.since_last_change:
+        streak = ", but the champion has changed since, and it no longer waits"
     lines = [f"The last train run, at {last.time:%Y-%m-%d %H:%M} UTC: {last.result}{streak}.{undecided}"]
     if (total := sum((counts := activity.since_last_change).values())) > 1:
         results = ", ".join(f"{count} {result}" for result, count in counts.items())

@@ -11,6 +11,7 @@ from churn_core.config import TrainSettings
 from churn_core.errors import listed
 from churn_core.learners import adapter_for
 from churn_core.masking import masked_pair
+from churn_core.models.categories import text_specs
 from churn_core.models.champion import Champion
 from churn_core.models.parts import parts_within
 from churn_core.report.section import Section
@@ -19,6 +20,7 @@ from churn_core.run.plan import Plan
 from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.masking import without_secrets
 from churn_core.runtime.names import class_codes
+from churn_core.runtime.specs import Categories
 from churn_core.settings_file import PATH_SETTINGS
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.sources import display_name
@@ -73,11 +75,26 @@ def the_model(plan: Plan, result: Attempt) -> Section:
         elif each.code == "learner-changed":
             rows.append(["learner", each.figures["before"] or "your own", each.figures["after"]])
     rows += [[change, "", name] for change, name in plan.inputs.schema_changes()]
+    if categories := list(_category_changes(champion.model, result.successor.model)):
+        rows += categories
+        remarks.append("Other categories may get other codes too. Code that passes codes must use the new manifest's.")
     text = f"Apart from its data, the new model differs from version {champion.version} in these ways:"
     if not rows:
         text = f"Its learner, hyper-parameters, features, cut-off and grades are those of version {champion.version}."
     table = [["", "champion", "new model"], *rows] if rows else []
     return Section("The model, and its changes from the champion", text, table, left=3, remarks=remarks, verbatim=True)
+
+
+def _category_changes(old: Classifier, new: Classifier) -> Iterator[list[str]]:
+    """Yield a row for each column with native categories that only one of the two models has."""
+    before, now = (
+        {name: spec.known for name, spec in text_specs(model).items() if isinstance(spec, Categories)}
+        for model in (old, new)
+    )
+    for name in (name for name in now if name in before):
+        lost, gained = before[name].difference(now[name]), now[name].difference(before[name])
+        if len(lost) or len(gained):
+            yield [f"categories of {name}", *(f"also {listed(list(own))}" * bool(len(own)) for own in (lost, gained))]
 
 
 def _about_model(plan: Plan, result: Attempt) -> Iterator[str]:

@@ -18,6 +18,7 @@ class Conventions:
     `styles` settle the values that read two ways, such as 1,234 and 02/11/2024. For a column and the mark in such a
     value, they give the decimal mark, or "day" or "month" for the part of a date that comes first. The mark "%" has an
     entry if the column had numbers mostly above 1 and no such sign, so that 97.6% could be its 97.6 or its 0.976.
+    The empty mark gives "text" if an empty cell of a CSV stands for the empty string, and not for a missing value.
     """
 
     na: tuple[str, ...] = ()  # the user's own missing-value markers

@@ -50,9 +50,10 @@ def _as_from_a_file(column: Column, model: Classifier) -> Column:
     """Give a column of text the two forms that the file reader gives to a model with code of the user's."""
     kind, conventions = model.schema.get(column.name), model.conventions
     loaded = column.read(kind or "text", conventions)
-    comma = "," in (conventions.styles.get((column.name, mark)) for mark in ",.")
-    words = objects([None if word in PANDAS_NA or word.strip() in conventions.na else word for word in column.raw])
-    return Column(column.name, _as_pandas_reads(words, loaded, kind == "text", "," if comma else "."), loaded)
+    point, comma, empty = (conventions.styles.get((column.name, mark)) for mark in (".", ",", ""))
+    missing, decimal = set(PANDAS_NA) - ({""} if empty == "text" else set()), "," if "," in (point, comma) else "."
+    words = objects([None if word in missing or word.strip() in conventions.na else word for word in column.raw])
+    return Column(column.name, _as_pandas_reads(words, loaded, kind == "text", decimal), loaded)
 
 
 def _as_pandas_reads(words: np.ndarray, loaded: np.ndarray, is_text: bool, decimal: str) -> Array:

@@ -79,8 +79,7 @@ def _array(values: Any) -> Array:
     """Give values the dtype that pandas would, but keep every digit of a long whole number beside a missing value."""
     if isinstance(values, np.ndarray | pd.Series) and values.ndim == 1:
         return array_of(pd.Series(values))
-    values = list(values)
-    types = set(map(type, values))
+    types = set(map(type, values := list(values)))
     if any(isinstance(value, int) and abs(value) >= 2**53 for value in values):
         return array_of(pd.Series(values, dtype=object))
     if types & {int, float} and types <= {int, float, NoneType}:

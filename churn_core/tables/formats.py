@@ -173,7 +173,8 @@ def _read_typed(stream: Any, file: str, request: Request, kind: str) -> Iterator
         positions = np.arange(row, row + len(table))
         for name, index in ranges.items():
             table = table.add_column(0, name, pa.array(index["start"] + index["step"] * positions))
-        yield Block(table, positions + 1, file, native=native | dict.fromkeys(ranges, "int"), dtypes=dtypes)
+        types = native | dict.fromkeys(ranges, "int")
+        yield Block(table, positions + 1, file, native=types, dtypes=dtypes, has_nulls=True)
         row += len(table)
 
 
@@ -232,9 +233,16 @@ def _record_block(records: dict[int, Any], file: str, unit: str) -> Block:
     keys = list(dict.fromkeys(itertools.chain.from_iterable(records.values())))
     check_names([key.strip() for key in keys], file)
     columns = {key.strip(): [record.get(key) for record in records.values()] for key in keys}
-    table = pa.table({key: pa.array(_spelled(values), pa.large_string()) for key, values in columns.items()})
+    table = pa.table({key: _with_nulls(values) for key, values in columns.items()})
     native = {key: _native_of(values) for key, values in columns.items()}
-    return Block(table, np.array(list(records), int), file, unit, native=native)
+    return Block(table, np.array(list(records), int), file, unit, native=native, has_nulls=True)
+
+
+def _with_nulls(values: Sequence[Any]) -> pa.Array:
+    words = (
+        word if word or isinstance(value, str) else None for value, word in zip(values, _spelled(values), strict=True)
+    )
+    return pa.array(words, pa.large_string())
 
 
 def _read_workbook(stream: Any, file: str, request: Request) -> Iterator[Block]:

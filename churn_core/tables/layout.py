@@ -53,6 +53,7 @@ class Block:
     sep: str | None = None
     native: dict[str, str] = field(default_factory=dict)
     dtypes: dict[str, str] = field(default_factory=dict)  # nullable dtypes, if pandas wrote the file
+    has_nulls: bool = False  # whether its format tells a missing value from an empty string, which a CSV does not
 
     def select(self, rows: slice | np.ndarray) -> "Block":
         """Return the rows that a slice or a mask selects."""

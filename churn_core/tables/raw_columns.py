@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from churn_core.runtime.columns import raw_name
+from churn_core.runtime.conventions import Conventions
 from churn_core.runtime.csv_requests import NOT_A_PLAIN_NUMBER, TRUTHS
 from churn_core.runtime.specs import PANDAS_NA
 from churn_core.tables.compat import TEXT
@@ -25,12 +26,19 @@ def raw_columns_in(frame: pd.DataFrame, names: Iterable[str]) -> dict[str, str]:
 
 
 def as_raw_column(
-    cells: pa.Array, typed: np.ndarray | pd.Series, *, native: str | None, is_text: bool, comma: bool, na: Iterable[str]
+    cells: pa.Array,
+    typed: np.ndarray | pd.Series,
+    *,
+    native: str | None,
+    is_text: bool,
+    comma: bool,
+    na: Iterable[str],
+    keeps_empty: bool,
 ) -> pd.Series | None:
     """Return a column as pandas would read it, or None if that is the same as `typed`.
 
-    `native` is its type in a format that has types, `is_text` says that digits in it are not numbers, and `comma` says
-    that its decimal mark is a comma.
+    `native` is its type in a format that has types, `is_text` says that digits in it are not numbers, `comma` says that
+    its decimal mark is a comma, and `keeps_empty` says that an empty string in it is a value, and not missing.
     """
     if pa.types.is_decimal(cells.type) and typed.dtype.kind == "f":  # no learner takes Python's decimals
         return None
@@ -39,7 +47,8 @@ def as_raw_column(
         return None if as_typed else _stored(cells)
     if native == "date" and typed.dtype.kind == "M":
         return None
-    missing = pc.is_in(cells, pa.array(PANDAS_NA if native is None else [""], cells.type))
+    markers = [word for word in (PANDAS_NA if native is None else [""]) if word or not keeps_empty]
+    missing = pc.is_in(cells, pa.array(markers, cells.type))
     if na := list(na):
         missing = pc.or_(missing, pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(na, cells.type)))
     cells = pc.if_else(missing, None, cells)
@@ -54,6 +63,13 @@ def as_raw_column(
                 pc.cast(cells[:100], number)  # a cast that fails is slow, so try a few first
                 return pc.cast(cells, number).to_pandas()
     return pd.Series(pd.array(cells, dtype=TEXT))
+
+
+def record_gaps(conventions: Conventions, name: str, raw: pd.Series) -> None:
+    """Record whether a text column has more empty strings or missing values, since a CSV writes the two alike."""
+    empty, missing = (raw == "").sum(), raw.isna().sum()
+    if empty or missing:
+        conventions.styles[name, ""] = "text" if empty > missing else "missing"
 
 
 def _stored(values: pa.Array) -> pd.Series:

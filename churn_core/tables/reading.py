@@ -19,7 +19,7 @@ from churn_core.tables.columns import Batch, ColumnParser, as_strings, has_value
 from churn_core.tables.formats import read_blocks
 from churn_core.tables.layout import Block, Request, check_names
 from churn_core.tables.options import ReadOptions
-from churn_core.tables.raw_columns import as_raw_column
+from churn_core.tables.raw_columns import as_raw_column, record_gaps
 from churn_core.tables.sources import Part, display_name, find_parts
 
 BATCH_ROWS = 200_000
@@ -266,9 +266,10 @@ class _Reader:
         native = {name: kind for name, kind in stored.items() if name in self.as_text}
         nested = frozenset(name for block in blocks for name, kind in block.native.items() if kind == "nested")
         dtypes = {raw_name(name): dtype for name, dtype in blocks[0].dtypes.items() if len(self.parts) == 1}
+        has_nulls = all(block.has_nulls for block in blocks)
         blocks.clear()  # the batch holds a copy of their values
         values = {name: self._convert(name, batch) for name in self.columns}
-        raw = pd.DataFrame(dict(self._raw_columns(batch, values, stored)) if self.wants_raw else {}, index)
+        raw = pd.DataFrame(dict(self._raw_columns(batch, values, stored, has_nulls)) if self.wants_raw else {}, index)
         raw = raw.astype({name: dtype for name, dtype in dtypes.items() if name in raw})
         notes = [*self.notes, *self.parser.notes()]
         absent = set(self.forced).difference(match_columns(self.forced, self.columns))
@@ -293,13 +294,17 @@ class _Reader:
             return self.parser.convert(name, batch)
 
     def _raw_columns(
-        self, batch: Batch, values: dict[str, Any], stored: dict[str, str]
+        self, batch: Batch, values: dict[str, Any], stored: dict[str, str], has_nulls: bool
     ) -> Iterator[tuple[str, pd.Series]]:
         conventions, texts = self.parser.conventions, match_columns(self.texts, values).values()
         for name in (name for name in values if name not in self.as_text):
             comma = "," in (conventions.styles.get((name, mark)) for mark in ",.")
             about: dict[str, Any] = {"native": stored.get(name), "is_text": name in texts, "na": conventions.na}
+            stored_as_text = has_nulls and stored.get(name) == "text"
+            about["keeps_empty"] = stored_as_text or conventions.styles.get((name, "")) == "text"
             if (raw := as_raw_column(batch.columns[name], values[name], comma=comma, **about)) is not None:
+                if stored_as_text:
+                    record_gaps(conventions, name, raw)
                 yield raw_name(name), raw
 
 

@@ -32,8 +32,9 @@ def new_cutoff(r):
         f"With the new cut-off, {(served != new).mean():.2%} change in all. Mind the warning below. "
         f"Warning: The cut-off changes, from {r.served_at} to {CUTOFF}. That is a change of policy: it flips "
         f"{(served != old).sum():,} of the champion's predictions by itself, the new model then flips "
-        f"{(old != new).sum():,}, and {(served != new).sum():,} change in all. Both models are judged at the new "
-        "cut-off, which only a promotion puts in force. "
+        f"{(old != new).sum():,} ({((old != new) & (new == served)).sum():,} of them back), and "
+        f"{(served != new).sum():,} change in all. "
+        "Both models are judged at the new cut-off, which only a promotion puts in force. "
         f'The flag rate of "1" {"rises" if new.mean() > served.mean() else "falls"} {rates}. '
         f'The flag rate of "1" goes {rates}. '
         f"Apart from its data, the new model differs from version {r.anchor_version} in these ways:"

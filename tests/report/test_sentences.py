@@ -129,7 +129,8 @@ def test_the_tables_cells_agree_with_the_models_predictions(cases, kind):
 def test_each_table_that_has_the_old_model_at_a_new_cutoff_says_so(cases):
     sections = [each for each in cases["new cut-off"].html.split("<section") if "at the new cut-off here" in each]
     assert [re.search("<h2.*?>(.*?)<", each)[1] for each in sections] == [
-        "Which way the predictions change", "By class", "Old and new, figure by figure", "How much changes",
+        "Which way the predictions change", "Examples of changed predictions", "By class",
+        "Old and new, figure by figure", "How much changes",
     ]  # fmt: skip
 
 

@@ -34,10 +34,11 @@ def _cutoff(figures: Mapping[str, float]) -> str:
 def _policy_change(f: Figures) -> str:
     change = f"The cut-off changes, from {_cutoff(f.before)} to {_cutoff(f.after)}. That is a change of policy"
     if "in_all" in f:
+        undone = (f.by_cutoff + f.by_model - f.in_all) // 2
         return (
             f"{change}: it flips {f.by_cutoff:,} of the champion's predictions by itself, the new model then flips "
-            f"{f.by_model:,}, and {f.in_all:,} change in all. Both models are judged at the new cut-off, which only a "
-            "promotion puts in force."
+            f"{f.by_model:,}{f' ({undone:,} of them back)' * (undone > 0)}, and {f.in_all:,} change in all. "
+            "Both models are judged at the new cut-off, which only a promotion puts in force."
         )
     return change + ", whose flips cannot be told from the model's" * f.flag("inseparable") + "."
 

@@ -190,6 +190,10 @@ SENTENCES: Sentences = {
         "That threshold was found on --data. If the model trained on those rows, it may be too high."
     ),
     "no-probabilities": lambda f: "It gives no probabilities. Its successors will.",
+    "empty-text-is-a-category": lambda f: (
+        f"In {f.listed('columns')}, the empty string is a category, so an empty cell of a CSV file is read as that. If "
+        "your code takes such cells for missing values, adopt it with --data in Parquet, as your code passes the rows."
+    ),
     "no-sample": lambda f: "With --data, adopt would check dechurn's predictions against the model's own.",
     "sample-not-compared": lambda f: (
         "The model itself does not take --data as it is, so its predictions could not be compared."
