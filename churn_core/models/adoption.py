@@ -107,7 +107,9 @@ def wrap(estimator: Any, hints: Hints, takes_array: bool | None = None) -> Exter
         output,
         threshold=threshold,
         imposed=threshold is not None,
-        conventions=Conventions(styles={(name, ""): "text" for name in _knows_empty_text(input_schema)}),
+        conventions=Conventions(
+            styles={(name, ""): "text" for name in _knows_empty_text(input_schema)}, keeps_empty=True
+        ),
         input_schema=input_schema,
         other_version=hints.other_version,
     )

@@ -188,7 +188,8 @@ def notes_on(source: Adopted, settings: AdoptSettings) -> list[Finding]:
         notes.append(note("no-probabilities"))
     if card.grades:
         notes.append(note("adopted-grades", label=card.positive, edges=", ".join(f"{e:g}" for e in card.grades)))
-    if empty := [name for name in model.columns if model.conventions.styles.get((name, "")) == "text"]:
+    empty = [name for name in model.columns if model.conventions.styles.get((name, "")) == "text"]
+    if empty and model.takes_raw:
         notes.append(note("empty-text-is-a-category", columns=empty))
     if sample is None:
         notes.append(note("no-sample"))

@@ -18,7 +18,7 @@ class Conventions:
     `styles` settle the values that read two ways, such as 1,234 and 02/11/2024. For a column and the mark in such a
     value, they give the decimal mark, or "day" or "month" for the part of a date that comes first. The mark "%" has an
     entry if the column had numbers mostly above 1 and no such sign, so that 97.6% could be its 97.6 or its 0.976.
-    The empty mark gives "text" if an empty cell of a CSV stands for the empty string, and not for a missing value.
+    The empty mark has an entry if the model learned the empty string: "text" if a CSV's empty cell is that too.
     """
 
     na: tuple[str, ...] = ()  # the user's own missing-value markers
@@ -30,6 +30,7 @@ class Conventions:
     bare_na: bool = True  # whether NA with no quotes is missing in a feature too, in a file that quotes all its text
     time_ids: bool = True  # whether an id that is a timestamp is spelled one way, and not as its file has it
     bare_text: bool = False  # whether the file quoted only its header, which a few rows to predict may not show
+    keeps_empty: bool = False  # whether a typed file's empty string is a value in every column, as after an adoption
 
     def parse(self, words: np.ndarray | tuple[str, ...], kind: Kind, style: str) -> np.ndarray:
         """Read words as numbers or dates in one style. What cannot be read is NaN or NaT."""

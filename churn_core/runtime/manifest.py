@@ -110,10 +110,9 @@ def load(folder: Path) -> Classifier:
         raise DechurnError(
             f"This model is in format {manifest['format']}, and this dechurn reads up to {FORMAT}.", "Upgrade dechurn."
         )
-    if combination := manifest["combination"]:
-        model = decode(combination | {"members": manifest["members"], "classes": manifest["classes"]})
-    else:
-        model = decode(manifest["members"][0] | {"classes": manifest["classes"]})
+    combination, members = manifest["combination"], manifest["members"]
+    whole = combination | {"members": members} if combination else members[0]
+    model = decode(whole | {"classes": manifest["classes"]})
     model = model.with_rule(DecisionRule(decode(manifest["calibration"]), decode(manifest["cutoff"])))
     if (folder / REFERENCE).exists():
         check_reproduces(model, *load_reference(folder), manifest["libraries"])

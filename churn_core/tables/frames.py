@@ -15,6 +15,7 @@ from churn_core.tables.compat import TEXT
 from churn_core.tables.dates import looks_like_date
 from churn_core.tables.numbers import as_words
 from churn_core.tables.options import ReadOptions
+from churn_core.tables.raw_columns import record_gaps
 from churn_core.tables.text_values import distinct_words
 
 
@@ -22,6 +23,8 @@ def learn_frame(frame: pd.DataFrame, known: Schema, inherited: Conventions) -> t
     """Parse training rows, and return them with the inferred schema and the conventions they were written in."""
     parser = ColumnParser(dict(known), ReadOptions(), inherited, "whole")
     typed = _convert(frame, parser)
+    for name in (name for name in frame if parser.kinds[name] == "text"):
+        record_gaps(parser.conventions, name, frame[name][typed[name].isna().to_numpy()])
     guessed = [name for name in frame if name not in known and parser.kinds[name] == "number"]
     if commas := [name for name in guessed if parser.conventions.styles.get((name, ",")) == ","]:
         warnings.warn(

@@ -66,9 +66,9 @@ def as_raw_column(
 
 
 def record_gaps(conventions: Conventions, name: str, raw: pd.Series) -> None:
-    """Record whether a text column has more empty strings or missing values, since a CSV writes the two alike."""
+    """Record that a text column has empty strings, and whether they or its nulls are what a CSV's empty cell means."""
     empty, missing = (raw == "").sum(), raw.isna().sum()
-    if empty or missing:
+    if empty or (missing and (name, "") in conventions.styles):
         conventions.styles[name, ""] = "text" if empty > missing else "missing"
 
 

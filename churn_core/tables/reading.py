@@ -166,6 +166,7 @@ class _Reader:
         self.parser = ColumnParser(schema | self.as_text, options, conventions, extent, set(ignore))
         self.texts = [name for name, kind in (schema | self.forced).items() if kind == "text"]
         self.wants_raw, self.lenient = given is not None, None if given == "all" else set(given or ())
+        self.learned = set(schema)  # the columns that a model has already
         self.strict, self.used = set(schema), None if used is None else {*map(fold, [*self.known, *used])}
         self.parts, self.read_already = [] if blocks else find_parts(source, self.notes, options), blocks or []
         self.columns: dict[str, None] = {}
@@ -301,11 +302,18 @@ class _Reader:
             comma = "," in (conventions.styles.get((name, mark)) for mark in ",.")
             about: dict[str, Any] = {"native": stored.get(name), "is_text": name in texts, "na": conventions.na}
             stored_as_text = has_nulls and stored.get(name) == "text"
-            about["keeps_empty"] = stored_as_text or conventions.styles.get((name, "")) == "text"
+            about["keeps_empty"] = self._keeps_empty(name, stored_as_text)
             if (raw := as_raw_column(batch.columns[name], values[name], comma=comma, **about)) is not None:
                 if stored_as_text:
                     record_gaps(conventions, name, raw)
                 yield raw_name(name), raw
+
+    def _keeps_empty(self, name: str, stored_as_text: bool) -> bool:
+        """Say whether a column's empty strings are values. They are missing for a model that learned them so."""
+        conventions = self.parser.conventions
+        if not stored_as_text:
+            return conventions.styles.get((name, "")) == "text"
+        return conventions.keeps_empty or (name, "") in conventions.styles or name not in self.learned
 
 
 def forced_kinds(options: ReadOptions) -> Schema:

@@ -69,6 +69,7 @@ def write_files():
     written = TABLE.assign(born=born.dt.strftime("%d/%m/%y"), spend=TABLE["spend"].map("{:.1f}%".format, "ignore"))
     written[:600].to_csv("written-march.csv", index=False)
     written.to_csv("written-april.csv", index=False)
+    TABLE.assign(plan=TABLE["plan"].mask(Y == "leave", "")).to_parquet("empty-strings.parquet")
 
 
 def store(flows):
@@ -80,6 +81,7 @@ def store(flows):
     write_files()
     for model in MODELS:
         flows.train(settings(model, chains=1))
+    flows.train(settings("empty-strings", data="empty-strings.parquet", learner="user:pipeline"))
     for model in CARRIED:
         flows.train(settings(model, operator="carry", seed=1))
 
@@ -180,6 +182,11 @@ def train_on(flows, model):
     return [outcome.version, *(outcome.metrics[name] for name in ("train_rows", "eval_rows", "anchor_accuracy"))]
 
 
+def predictions_for_empty_strings():
+    command("predict", "empty-strings.parquet", "--model", "empty-strings", "--output", "gaps.csv")
+    return Path("gaps.csv").read_text()
+
+
 def learner_of(outcome):
     import mlflow
 
@@ -200,6 +207,7 @@ def use(flows):
         "versions": read_versions(),
         "predict": command("predict", "written-april.csv", "--model", "written", "--output", "said.csv"),
         "said": Path("said.csv").read_text(),
+        "empty strings": predictions_for_empty_strings(),
         "compare": command("compare", 1, 2, "--model", "forest", "--data", "april.csv"),
         "diffs": command("diffs", "--model", "trial", "--size", 5, "--output", "next.csv"),
         "next sheet": Path("next.csv").read_text(),

@@ -161,6 +161,16 @@ def test_an_auditor_gets_the_gates_verdict_after_a_validator_was_overruled():
     assert passed.reason in cli("audit", "--model", "m").stdout
 
 
+def test_after_an_approval_the_page_keeps_its_caveat_and_the_history_shows_no_backlog():
+    month(0, drop=["usage"])
+    waits = month(3, operator="carry", alpha=0.95, metric="log-loss", add=["usage"], require_approval=True)
+    caveat = "A plain retrain did better in log loss"
+    assert "no longer waits" not in cli("history", "--model", "m").stdout
+    for html in (Path(waits.report).read_text(encoding="utf-8"), page(approval("m", "approve", "").version).html):
+        assert caveat in re.sub("<.*?>", "", html.partition("</header>")[0])
+    assert "awaiting-approval, but the champion has changed since" in cli("history", "--model", "m").stdout
+
+
 def test_a_fetched_report_says_if_the_champion_has_changed_since():
     launch, held = month(0), month(1, promote="never")
     assert [page(run=each.run_id).outdated for each in (launch, held)] == ["", ""]

@@ -1,4 +1,4 @@
-"""A model that has learned the empty string as a category predicts as in its owner's code, from every kind of file."""
+"""Every kind of file gives a model the empty string as it learned it: as a category, or as a missing value."""
 
 import io
 from pathlib import Path
@@ -16,6 +16,7 @@ from sklearn.preprocessing import OneHotEncoder
 from support import cli, codes, load, train
 from xgboost import XGBClassifier
 
+from churn_core import StableClassifier
 from churn_core.config import AdoptSettings, PredictSettings
 from churn_core.flows.manage import adopt
 from churn_core.run.prediction import predict_file
@@ -47,14 +48,18 @@ def as_categories(rows):
     return rows[FEATURES].astype({"joint": "category"})
 
 
+def pipeline():
+    encoder = make_column_transformer((OneHotEncoder(), ["joint"]), remainder="passthrough")
+    return make_pipeline(encoder, LogisticRegression())
+
+
 def own_model(kind, rows):
     """Return a fitted model, and its probabilities for the rows."""
-    encoder = make_column_transformer((OneHotEncoder(), ["joint"]), remainder="passthrough")
     model = {
         "lightgbm": LGBMClassifier(n_estimators=20, min_data_per_group=10, n_jobs=1, verbose=-1),
         "xgboost": XGBClassifier(n_estimators=20, enable_categorical=True, n_jobs=1),
         "catboost": CatBoostClassifier(20, cat_features=["joint"], verbose=0, allow_writing_files=False),
-        "pipeline": make_pipeline(encoder, LogisticRegression()),
+        "pipeline": pipeline(),
     }[kind]
     X = as_categories(rows) if kind in ("lightgbm", "xgboost") else rows[FEATURES]
     return model.fit(X, rows["label"]), model.predict_proba(X)[:, 1]
@@ -111,6 +116,32 @@ def test_a_launch_on_parquet_learns_it_and_one_on_csv_does_not():
     assert known == [["", "stated", "verified"], ["stated", "verified"]]
     assert 'include ""' in cli("export", "--model", "typed", "--output", "out").stdout
 
-    html = Path(train("t.parquet", promote="always").report).read_text(encoding="utf-8")
+    rows.replace({"joint": {"stated": "declared"}}).to_parquet("later.parquet")
+    html = Path(train("later.parquet", promote="always").report).read_text(encoding="utf-8")
     assert "categories of joint" in html and "are those of version 1" not in html
-    assert predicted(rows, "csv") == pytest.approx(predicted(rows, "parquet"))
+    assert "" not in load().model.input_schema.specs["joint"].known
+
+
+@pytest.mark.parametrize("learner", ["catboost", "test_empty_text:pipeline"])
+def test_a_model_that_learned_empty_cells_as_missing_takes_empty_strings_as_missing(learner):
+    WRITERS["csv"](rows := applicants(), "t.csv")
+    train("t.csv", learner=learner, param=["iterations=20"] * (learner == "catboost"), operator="none")
+    own = load().model.probabilities(pd.read_csv("t.csv"))[:, 1]
+    for suffix in (*WRITERS, "request"):
+        assert predicted(rows, suffix) == pytest.approx(own), suffix
+
+
+def test_an_adopted_model_that_never_saw_it_gets_it_as_its_owner_would_pass_it():
+    model, _ = own_model("catboost", applicants(empty=0).replace({"joint": {"stated": "nan"}}))
+    joblib.dump(model, "own.joblib")
+    assert "empty-text-is-a-category" not in codes(adopt(AdoptSettings(source="own.joblib", model="m")))
+    rows = applicants()
+    assert predicted(rows, "parquet") == pytest.approx(model.predict_proba(rows[FEATURES])[:, 1])
+
+
+def test_an_estimator_that_learned_it_from_a_dataframe_finds_it_in_every_file():
+    rows = applicants()
+    joblib.dump(model := StableClassifier(pipeline(), operator="none").fit(rows[FEATURES], rows["label"]), "own.joblib")
+    adopt(AdoptSettings(source="own.joblib", model="m"))
+    for suffix in WRITERS:
+        assert predicted(rows, suffix) == pytest.approx(model.predict_proba(rows[FEATURES])[:, 1]), suffix
