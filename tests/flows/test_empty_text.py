@@ -132,8 +132,8 @@ def test_a_model_that_learned_empty_cells_as_missing_takes_empty_strings_as_miss
 
 
 def test_an_adopted_model_that_never_saw_it_gets_it_as_its_owner_would_pass_it():
-    model, _ = own_model("catboost", applicants(empty=0).replace({"joint": {"stated": "nan"}}))
-    joblib.dump(model, "own.joblib")
+    model, seen = pipeline().set_params(columntransformer__onehotencoder__handle_unknown="ignore"), applicants(0, 0.3)
+    joblib.dump(model.fit(seen[FEATURES], seen["label"]), "own.joblib")
     assert "empty-text-is-a-category" not in codes(adopt(AdoptSettings(source="own.joblib", model="m")))
     rows = applicants()
     assert predicted(rows, "parquet") == pytest.approx(model.predict_proba(rows[FEATURES])[:, 1])
