@@ -159,8 +159,11 @@ def _as_its_owner_would(model: ExternalModel, columns: Columns) -> dict[str, Arr
     return arrays
 
 
-def check_expected(model: Classifier, sample: pd.DataFrame, expected: pd.Series) -> Finding:
-    """Refuse a model that does not give the `expected` classes or probabilities. Return a note that it does."""
+def check_expected(model: Classifier, sample: pd.DataFrame, expected: pd.Series, other_version: str) -> Finding:
+    """Refuse a model that does not give the `expected` classes or probabilities. Return a note that it does.
+
+    `other_version` names any library that the model was saved with in another version.
+    """
     rows = expected.notna().to_numpy()
     if rows.sum() < FEWEST_EXPECTED:
         raise InputError(
@@ -176,10 +179,15 @@ def check_expected(model: Classifier, sample: pd.DataFrame, expected: pd.Series)
         errors = ~(np.abs(probabilities - numbers[:, None]) <= EXPECTED_WITHIN)
         kind, differ = "probability", errors[:, errors.sum(axis=0).argmin()]
     if differ.any():
+        other_rows = (
+            "The likely cause is that your code changes the rows before it predicts. Save them as it passes them to "
+            "the model, in Parquet, and give that file as --data."
+        )
+        cause = f"{other_version} {OTHER_VERSION}" if other_version else other_rows
         raise InputError(
             f'The model does not give the {kind} in "{expected.name}" on {differ.sum():,} of {len(differ):,} rows, '
             f"first on row {np.flatnonzero(rows)[differ.argmax()] + 1:,}.",
             f"It must hold the predicted class, or the probability of one class to within {EXPECTED_WITHIN:g}. "
-            f"If it does, the model does not run here as it does for you. {OTHER_VERSION}",
+            f"If it does, the model does not run here as it does for you. {cause}",
         )
     return note("gives-expected", rows=len(differ), kind=kind, column=expected.name)

@@ -89,7 +89,7 @@ def load_source(store: Store, settings: AdoptSettings) -> Adopted:
     model, positive = with_cutoff(model, settings, sample)
     if sample is not None and settings.expected:
         notes += [note("other-library-versions", error=found.other_version)] if found.other_version else []
-        notes.append(check_expected(model, sample, sample[settings.expected]))
+        notes.append(check_expected(model, sample, sample[settings.expected], found.other_version))
     else:
         require_same_versions(found.other_version, "dechurn adopt SOURCE")
 

@@ -128,6 +128,17 @@ def _swap_set(impact: Impact, positive: str | None) -> Section:
     return Section("Who is affected: the swap set", text, _swap_table(impact["swap_set"]))
 
 
+def _ratio(value: float | None) -> str:
+    """Format a ratio of approval rates, so that one under four fifths is not rounded up to it.
+
+    >>> _ratio(0.7849), _ratio(0.7996), _ratio(0.8)
+    ('0.78', '0.799', '0.80')
+    """
+    if value is not None and value < FOUR_FIFTHS <= round(value, 2):
+        return f"{math.floor(value * 1000) / 1000:.3f}"
+    return _share(value, ".2f")
+
+
 def _segments(segments: Mapping[str, Any]) -> Section:
     values = segments["values"]
     shown = sorted(values, key=lambda each: (each["rows"] < FEW_ROWS, each["approval_rate"]))[:SHOWN_SEGMENTS]
@@ -136,7 +147,7 @@ def _segments(segments: Mapping[str, Any]) -> Section:
             each["value"],
             f"{each['rows']:,}",
             *(_share(each[name]) for name in ("anchor_approval_rate", "approval_rate")),
-            *(_share(each[name], ".2f") for name in ("anchor_ratio", "ratio")),
+            *(_ratio(each[name]) for name in ("anchor_ratio", "ratio")),
         ]
         for each in shown
     ]

@@ -132,8 +132,15 @@ def test_a_pickle_from_another_version_is_checked_against_its_owners_predictions
             adopted("old.joblib", TABLE.assign(said=said), expected="said").model.predict(X) == own.predict(X)
         ).all()
     for said in (1 - own.predict(X), risk + 0.01 * (TABLE.index == 7)):
-        with pytest.raises(InputError, match="does not give the"):
+        with pytest.raises(InputError, match=r"(?s)does not give the.*scikit-learn 1\.2\.2.*Install the version"):
             adopted("old.joblib", TABLE.assign(said=said), expected="said")
+
+
+def test_unexpected_predictions_are_put_down_to_the_rows_if_the_libraries_are_the_same():
+    joblib.dump(own := LogisticRegression().fit(X, y), "own.joblib")
+    with pytest.raises(InputError, match="your code changes the rows") as refusal:
+        adopted("own.joblib", TABLE.assign(said=own.predict_proba(X * 2)[:, 1]), expected="said")
+    assert "version" not in str(refusal.value)
 
 
 @pytest.mark.parametrize("gate", ["better", "not-worse", "unless-worse"])
