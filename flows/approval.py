@@ -22,7 +22,10 @@ from churn_core.report.wording import outcome_of
 from churn_core.tasks.publish import publish
 from churn_core.tasks.reporting import write_report
 
-_FROM_THE_SUBMISSION = {"model", "anchor_version", "candidate_version", "metric", "positive", "metrics", "measured_on"}
+_FROM_THE_SUBMISSION = {
+    *("model", "anchor_version", "candidate_version"),
+    *("chains", "metric", "positive", "metrics", "measured_on"),
+}
 
 
 @flow(

@@ -226,7 +226,7 @@ def promote(model: str, run_id: str | None = None, version: int | None = None, r
                 ground=BY_HAND,
                 run_id=run.id,
                 candidate_run=entry.id,
-                **last.model_dump(include={"model", "anchor_version", "metric", "positive", "metrics"}),
+                **last.model_dump(include={"model", "anchor_version", "chains", "metric", "positive", "metrics"}),
             )
             with begin_transaction(registry) as transaction:
                 outcome = publish(transaction, run, outcome_of(record), seen, entry)

@@ -55,6 +55,8 @@ def _input(name: str, values: pd.Series, column: str | None, part: str, native: 
     spec = native.model.input_schema.specs.get(column or "") if native.model.input_schema else None
     if (fill := getattr(spec, "fill", None)) is not None:
         described["if_missing"] = fill
+    if kind == "text" and native.model.conventions.styles.get((column or "", "")) == "text":
+        described["if_empty_cell"] = ""
     return described | ({"part": part} if part else {}) | ({} if column else {"constant": _plain(values[:1])[0]})
 
 

@@ -96,9 +96,8 @@ def write_export(champion: Champion, output: Path, format: str, rows: pd.DataFra
 def _missing_to_pandas(manifest: dict[str, Any]) -> dict[str, list[str]]:
     found = {}
     for each in manifest["inputs"]:
-        at_risk = set(PANDAS_NA) - {each.get("if_missing")}
-        categories = each.get("categories", [])  # the empty string alone marks a column that had no values
-        if categories != [""] and (words := [word for word in categories if word in at_risk]):
+        at_risk = set(PANDAS_NA) - {"", each.get("if_missing")}
+        if words := [""] * ("if_empty_cell" in each) + [word for word in each.get("categories", ()) if word in at_risk]:
             found[each["name"]] = words
     return found
 

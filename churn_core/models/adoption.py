@@ -15,6 +15,7 @@ from churn_core.config import PolicyOptions
 from churn_core.errors import InputError, listed
 from churn_core.learners import adapter_for
 from churn_core.learners.nesting import final_step, has_probabilities, is_sampler, is_vectorizer, parts_of
+from churn_core.models.empty_text import columns_with_empty_text
 from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.conventions import Conventions
 from churn_core.runtime.decision import Cutoff
@@ -108,7 +109,7 @@ def wrap(estimator: Any, hints: Hints, takes_array: bool | None = None) -> Exter
         threshold=threshold,
         imposed=threshold is not None,
         conventions=Conventions(
-            styles={(name, ""): "text" for name in _knows_empty_text(input_schema)}, keeps_empty=True
+            styles={(name, ""): "text" for name in columns_with_empty_text(input_schema)}, keeps_empty=True
         ),
         input_schema=input_schema,
         other_version=hints.other_version,
@@ -128,12 +129,6 @@ def loaded_columns(estimator: Any, columns: Iterable[str], takes_array: bool = F
     """Pass columns on unconverted, except that LightGBM and XGBoost get text as categories."""
     spec = Loaded(as_category=not takes_array and bool(libraries_of(estimator) & {"lightgbm", "xgboost"}))
     return InputSchema(dict.fromkeys(columns, spec), "array" if takes_array else "frame")
-
-
-def _knows_empty_text(schema: InputSchema) -> list[str]:
-    """List the columns that have the empty string among their categories. Alone, it marks a column with no values."""
-    specs = ((name, spec) for name, spec in schema.specs.items() if isinstance(spec, KnownValues) and spec.is_text)
-    return [name for name, spec in specs if "" in spec.known and len(spec.known) > 1]
 
 
 def _text_columns(schema: InputSchema) -> Schema:

@@ -80,7 +80,7 @@ def _with_spellings(model: ExternalModel, sample: pd.DataFrame) -> ExternalModel
         if isinstance(spec, Text) and spec.fill:
             spec = replace(spec, na_words=_knows_any(model, sample, name, na_words_besides(spec.fill)))
             if _knows_any(model, sample, name, [""]):
-                styles = {(name, ""): "text"} | model.conventions.styles
+                styles = model.conventions.styles | {(name, ""): "text"}
                 model = replace(model, conventions=replace(model.conventions, styles=styles))
             has_numbers = pd.to_numeric(as_text(sample[name]), errors="coerce").notna().any()
             unseen = _with_value(model, sample, name, UNSEEN)

@@ -24,6 +24,7 @@ from churn_core.legacy.estimators import decides_on_its_score
 from churn_core.models.adoption import Hints, graded_class, with_cutoff, wrap
 from churn_core.models.anchors import conversion_of, inherited_input_schema
 from churn_core.models.card import Card
+from churn_core.models.empty_text import with_empty_cells
 from churn_core.models.renaming import renamed
 from churn_core.models.verification import check_exact, check_expected, with_kinds, with_sample, without_sample
 from churn_core.progress import progress
@@ -81,6 +82,7 @@ def load_source(store: Store, settings: AdoptSettings) -> Adopted:
             model = with_sample(replace(model, conventions=table.conventions), table.view)
             if model.conventions is not table.conventions:  # the sample has shown how the model reads a file
                 table = _sample_for(model, settings)
+            model = with_empty_cells(model, table.view)
             notes += check_exact(model, table.view[:SAMPLE_ROWS])
         model.predict(sample := table.view)
         profile = profile or Profile.of_sample(table.frame, table.schema, model.columns)

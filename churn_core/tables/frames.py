@@ -23,7 +23,7 @@ def learn_frame(frame: pd.DataFrame, known: Schema, inherited: Conventions) -> t
     """Parse training rows, and return them with the inferred schema and the conventions they were written in."""
     parser = ColumnParser(dict(known), ReadOptions(), inherited, "whole")
     typed = _convert(frame, parser)
-    for name in (name for name in frame if parser.kinds[name] == "text"):
+    for name in (name for name in frame if name not in known and parser.kinds[name] == "text"):
         record_gaps(parser.conventions, name, frame[name][typed[name].isna().to_numpy()])
     guessed = [name for name in frame if name not in known and parser.kinds[name] == "number"]
     if commas := [name for name in guessed if parser.conventions.styles.get((name, ",")) == ","]:

@@ -33,12 +33,12 @@ def as_raw_column(
     is_text: bool,
     comma: bool,
     na: Iterable[str],
-    keeps_empty: bool,
+    keeps_empty: np.ndarray,
 ) -> pd.Series | None:
     """Return a column as pandas would read it, or None if that is the same as `typed`.
 
     `native` is its type in a format that has types, `is_text` says that digits in it are not numbers, `comma` says that
-    its decimal mark is a comma, and `keeps_empty` says that an empty string in it is a value, and not missing.
+    its decimal mark is a comma, and `keeps_empty` marks the rows in which an empty string is a value, and not missing.
     """
     if pa.types.is_decimal(cells.type) and typed.dtype.kind == "f":  # no learner takes Python's decimals
         return None
@@ -47,8 +47,9 @@ def as_raw_column(
         return None if as_typed else _stored(cells)
     if native == "date" and typed.dtype.kind == "M":
         return None
-    markers = [word for word in (PANDAS_NA if native is None else [""]) if word or not keeps_empty]
-    missing = pc.is_in(cells, pa.array(markers, cells.type))
+    missing = pc.is_in(cells, pa.array(PANDAS_NA if native is None else [""], cells.type))
+    if keeps_empty.any():
+        missing = pc.and_not(missing, pc.and_(pc.equal(cells, ""), pa.array(keeps_empty)))
     if na := list(na):
         missing = pc.or_(missing, pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(na, cells.type)))
     cells = pc.if_else(missing, None, cells)

@@ -6,6 +6,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -166,7 +167,7 @@ class _Reader:
         self.parser = ColumnParser(schema | self.as_text, options, conventions, extent, set(ignore))
         self.texts = [name for name, kind in (schema | self.forced).items() if kind == "text"]
         self.wants_raw, self.lenient = given is not None, None if given == "all" else set(given or ())
-        self.learned = set(schema)  # the columns that a model has already
+        self.learned = {*schema, *(self.lenient or ())}  # the columns that a model has already
         self.strict, self.used = set(schema), None if used is None else {*map(fold, [*self.known, *used])}
         self.parts, self.read_already = [] if blocks else find_parts(source, self.notes, options), blocks or []
         self.columns: dict[str, None] = {}
@@ -267,7 +268,7 @@ class _Reader:
         native = {name: kind for name, kind in stored.items() if name in self.as_text}
         nested = frozenset(name for block in blocks for name, kind in block.native.items() if kind == "nested")
         dtypes = {raw_name(name): dtype for name, dtype in blocks[0].dtypes.items() if len(self.parts) == 1}
-        has_nulls = all(block.has_nulls for block in blocks)
+        has_nulls = np.repeat([block.has_nulls for block in blocks], [len(block.lines) for block in blocks])
         blocks.clear()  # the batch holds a copy of their values
         values = {name: self._convert(name, batch) for name in self.columns}
         raw = pd.DataFrame(dict(self._raw_columns(batch, values, stored, has_nulls)) if self.wants_raw else {}, index)
@@ -295,25 +296,25 @@ class _Reader:
             return self.parser.convert(name, batch)
 
     def _raw_columns(
-        self, batch: Batch, values: dict[str, Any], stored: dict[str, str], has_nulls: bool
+        self, batch: Batch, values: dict[str, Any], stored: dict[str, str], has_nulls: np.ndarray
     ) -> Iterator[tuple[str, pd.Series]]:
         conventions, texts = self.parser.conventions, match_columns(self.texts, values).values()
         for name in (name for name in values if name not in self.as_text):
             comma = "," in (conventions.styles.get((name, mark)) for mark in ",.")
             about: dict[str, Any] = {"native": stored.get(name), "is_text": name in texts, "na": conventions.na}
-            stored_as_text = has_nulls and stored.get(name) == "text"
+            stored_as_text = has_nulls & (stored.get(name) == "text")
             about["keeps_empty"] = self._keeps_empty(name, stored_as_text)
             if (raw := as_raw_column(batch.columns[name], values[name], comma=comma, **about)) is not None:
-                if stored_as_text:
-                    record_gaps(conventions, name, raw)
+                if name not in self.learned and stored_as_text.any():  # a retrain reads a column as its champion does
+                    record_gaps(conventions, name, raw[stored_as_text])
                 yield raw_name(name), raw
 
-    def _keeps_empty(self, name: str, stored_as_text: bool) -> bool:
-        """Say whether a column's empty strings are values. They are missing for a model that learned them so."""
+    def _keeps_empty(self, name: str, stored_as_text: np.ndarray) -> np.ndarray:
+        """Mark the rows in which an empty string is a value. It is missing for a model that learned it so."""
         conventions = self.parser.conventions
-        if not stored_as_text:
-            return conventions.styles.get((name, "")) == "text"
-        return conventions.keeps_empty or (name, "") in conventions.styles or name not in self.learned
+        style = conventions.styles.get((name, ""))
+        is_value = conventions.keeps_empty or style is not None or name not in self.learned
+        return np.where(stored_as_text, is_value, style == "text")
 
 
 def forced_kinds(options: ReadOptions) -> Schema:

@@ -69,8 +69,9 @@ def export(settings: ExportSettings, as_json: Json = False) -> None:
         *([] if done.checked_on else ["No single training file is at hand. To check it on real rows, pass --data."]),
         *(
             f'Warning: the categories of "{name}" include {listed(words)}, which pandas.read_csv takes for missing. '
-            "If your code reads a file for this model, pass keep_default_na=False"
-            + (", and leave that column's empty cells as they are." if "" in words else ', na_values=[""].')
+            'If your code reads a file for this model, pass keep_default_na=False, na_values=[""].'
+            + ' Then give that column fillna("").'
+            * ("" in words)
             for name, words in done.missing_to_pandas.items()
         ),
     ]

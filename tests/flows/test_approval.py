@@ -171,6 +171,14 @@ def test_after_an_approval_the_page_keeps_its_caveat_and_the_history_shows_no_ba
     assert "awaiting-approval, but the champion has changed since" in cli("history", "--model", "m").stdout
 
 
+def test_a_later_decision_gives_the_number_of_chains_that_its_candidate_had():
+    month(0, chains=3, steps=2, require_approval=True)
+    assert "over 3 chains" in cli("approve", "--model", "m").stdout
+    month(1, chains=2, steps=2, operator="carry", promote="never")
+    assert "2 chains repeat the retrain" in cli("promote", "--model", "m").stdout
+    assert "2 chains repeat the retrain" in cli("reject", "--model", "m", "--reason", "Too early").stdout
+
+
 def test_a_fetched_report_says_if_the_champion_has_changed_since():
     launch, held = month(0), month(1, promote="never")
     assert [page(run=each.run_id).outdated for each in (launch, held)] == ["", ""]

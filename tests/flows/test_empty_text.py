@@ -1,6 +1,7 @@
 """Every kind of file gives a model the empty string as it learned it: as a category, or as a missing value."""
 
 import io
+import json
 from pathlib import Path
 
 import joblib
@@ -12,7 +13,7 @@ from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from support import cli, codes, load, train
 from xgboost import XGBClassifier
 
@@ -51,6 +52,10 @@ def as_categories(rows):
 def pipeline():
     encoder = make_column_transformer((OneHotEncoder(), ["joint"]), remainder="passthrough")
     return make_pipeline(encoder, LogisticRegression())
+
+
+def by_hand(rows):
+    return np.column_stack([rows["income"], rows["joint"] == ""])
 
 
 def own_model(kind, rows):
@@ -114,7 +119,6 @@ def test_a_launch_on_parquet_learns_it_and_one_on_csv_does_not():
         train(f"t.{suffix}", model=name, learner="lightgbm", param=["n_estimators=10"])
     known = [list(load(model=name).model.input_schema.specs["joint"].known) for name in ("typed", "m")]
     assert known == [["", "stated", "verified"], ["stated", "verified"]]
-    assert 'include ""' in cli("export", "--model", "typed", "--output", "out").stdout
 
     rows.replace({"joint": {"stated": "declared"}}).to_parquet("later.parquet")
     html = Path(train("later.parquet", promote="always").report).read_text(encoding="utf-8")
@@ -134,9 +138,49 @@ def test_a_model_that_learned_empty_cells_as_missing_takes_empty_strings_as_miss
 def test_an_adopted_model_that_never_saw_it_gets_it_as_its_owner_would_pass_it():
     model, seen = pipeline().set_params(columntransformer__onehotencoder__handle_unknown="ignore"), applicants(0, 0.3)
     joblib.dump(model.fit(seen[FEATURES], seen["label"]), "own.joblib")
-    assert "empty-text-is-a-category" not in codes(adopt(AdoptSettings(source="own.joblib", model="m")))
-    rows = applicants()
+    (rows := applicants()).to_parquet("sample.parquet")
+    adopted = adopt(AdoptSettings(source="own.joblib", model="m", data="sample.parquet"))
+    assert "empty-text-is-a-category" not in codes(adopted)
     assert predicted(rows, "parquet") == pytest.approx(model.predict_proba(rows[FEATURES])[:, 1])
+    assert predicted(seen, "csv") == pytest.approx(model.predict_proba(seen[FEATURES])[:, 1])
+
+
+def test_a_model_that_lists_no_categories_has_it_if_the_sample_does():
+    rows, model = applicants(), make_pipeline(FunctionTransformer(by_hand), LogisticRegression())
+    joblib.dump(model.fit(rows[FEATURES], rows["label"]), "own.joblib")
+    rows.to_parquet("sample.parquet")
+    adopt(AdoptSettings(source="own.joblib", model="m", data="sample.parquet"))
+    assert predicted(rows, "csv") == pytest.approx(model.predict_proba(rows[FEATURES])[:, 1])
+
+
+@pytest.mark.parametrize(("first", "later"), [((0.25, 0.15), (0.15, 0.25)), ((0.15, 0.25), (0.25, 0.15))])
+def test_a_retrain_reads_a_csv_as_its_champion_does_and_reports_the_churn_that_predict_gives(first, later):
+    applicants(*first).to_parquet("first.parquet")
+    train("first.parquet", learner="lightgbm", param=["n_estimators=20"], operator="none")
+    before = predicted(rows := applicants(0.2, 0.2, seed=2), "csv") >= 0.5
+    applicants(*later, seed=1).to_parquet("later.parquet")
+    churn = train("later.parquet", eval="rows.csv", promote="always").metrics["churn"]
+    assert churn == pytest.approx(((predicted(rows, "csv") >= 0.5) != before).mean()) and churn < 0.1
+
+
+def test_a_csv_in_a_folder_does_not_change_how_its_parquet_files_are_read():
+    Path("parts").mkdir()
+    (rows := applicants(0.1, 0.3)).to_parquet("parts/a.parquet")
+    train("parts/a.parquet", learner="lightgbm", param=["n_estimators=20"], operator="none")
+    rows.to_csv("parts/b.csv", index=False)
+    predict_file(load(), PredictSettings(data="parts", model="m", output="both.parquet", probabilities=True))
+    both = pd.read_parquet("both.parquet")["probability_1"].to_numpy()
+    assert both == pytest.approx(np.concatenate([predicted(rows, "parquet"), predicted(rows, "csv")]))
+
+
+@pytest.mark.parametrize(("learner", "empty"), [("lightgbm", 0.3), ("lightgbm", 0.1), ("catboost", 0.3)])
+def test_an_export_says_what_an_empty_cell_stands_for(learner, empty):
+    applicants(empty, 0.2).to_parquet("t.parquet")
+    train("t.parquet", learner=learner, param=["n_estimators=10"], operator="none")
+    warns = 'fillna("")' in cli("export", "--model", "m", "--output", "out").stdout
+    inputs = json.loads(Path("out/manifest.json").read_text())["inputs"]
+    assert [each.get("if_empty_cell") for each in inputs] == [None, "" if empty > 0.2 else None]
+    assert warns == (empty > 0.2)
 
 
 def test_an_estimator_that_learned_it_from_a_dataframe_finds_it_in_every_file():
