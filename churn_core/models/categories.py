@@ -18,6 +18,11 @@ def text_specs(model: Classifier) -> dict[str, KnownValues]:
     return {name: spec for name, spec in specs if isinstance(spec, KnownValues) and spec.is_text and len(spec.known)}
 
 
+def category_specs(model: Classifier) -> dict[str, Categories]:
+    """Return the specs of the text columns that a model takes as pandas categories."""
+    return {name: spec for name, spec in text_specs(model).items() if isinstance(spec, Categories)}
+
+
 def near_misses(model: Classifier, frame: pd.DataFrame) -> list[Finding]:
     """Note the values that a model does not know, though they would be known ones if they were tidied."""
     notes = []
@@ -31,8 +36,7 @@ def near_misses(model: Classifier, frame: pd.DataFrame) -> list[Finding]:
 
 def unseen_categories(model: Classifier, frame: pd.DataFrame) -> dict[str, list[str]]:
     """Return, by column, the values that the model has no category for. A column of very many values is left out."""
-    specs = ((name, spec) for name, spec in text_specs(model).items() if isinstance(spec, Categories))
-    unseen = {name: _unknown(model, name, spec, frame) for name, spec in specs}
+    unseen = {name: _unknown(model, name, spec, frame) for name, spec in category_specs(model).items()}
     encoder = getattr(getattr(model, "members", [model])[-1], "encoder", None)
     for name, levels in encoder.levels.items() if isinstance(encoder, MatrixEncoder) else ():
         if len(levels) < MAX_LEVELS and name in frame:

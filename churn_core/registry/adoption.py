@@ -78,13 +78,15 @@ def load_source(store: Store, settings: AdoptSettings) -> Adopted:
         model = replace(with_kinds(model, forced_kinds(settings)), conventions=settings.on_top_of(model.conventions))
     if settings.data:
         table = _sample_for(model, settings)
+        sample = table.view
         if isinstance(model, ExternalModel) and inherited_input_schema(model):
-            model = with_sample(replace(model, conventions=table.conventions), table.view)
+            model = with_sample(replace(model, conventions=table.conventions), sample)
             if model.conventions is not table.conventions:  # the sample has shown how the model reads a file
                 table = _sample_for(model, settings)
-            model = with_empty_cells(model, table.view)
-            notes += check_exact(model, table.view[:SAMPLE_ROWS])
-        model.predict(sample := table.view)
+                sample = table.view
+            model = with_empty_cells(model, sample)
+            notes += check_exact(model, sample[:SAMPLE_ROWS])
+        model.predict(sample)
         profile = profile or Profile.of_sample(table.frame, table.schema, model.columns)
     elif isinstance(model, ExternalModel) and inherited_input_schema(model):
         model = without_sample(model)

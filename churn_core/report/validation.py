@@ -11,7 +11,7 @@ from churn_core.config import TrainSettings
 from churn_core.errors import listed
 from churn_core.learners import adapter_for
 from churn_core.masking import masked_pair
-from churn_core.models.categories import text_specs
+from churn_core.models.categories import category_specs
 from churn_core.models.champion import Champion
 from churn_core.models.parts import parts_within
 from churn_core.report.section import Section
@@ -20,7 +20,6 @@ from churn_core.run.plan import Plan
 from churn_core.runtime.classifier import Classifier
 from churn_core.runtime.masking import without_secrets
 from churn_core.runtime.names import class_codes
-from churn_core.runtime.specs import Categories
 from churn_core.settings_file import PATH_SETTINGS
 from churn_core.tables.dataset import Dataset
 from churn_core.tables.sources import display_name
@@ -87,10 +86,7 @@ def the_model(plan: Plan, result: Attempt) -> Section:
 
 def _category_changes(old: Classifier, new: Classifier) -> Iterator[list[str]]:
     """Yield a row for each column with native categories that only one of the two models has."""
-    before, now = (
-        {name: spec.known for name, spec in text_specs(model).items() if isinstance(spec, Categories)}
-        for model in (old, new)
-    )
+    before, now = ({name: spec.known for name, spec in category_specs(model).items()} for model in (old, new))
     for name in (name for name in now if name in before):
         lost, gained = before[name].difference(now[name]), now[name].difference(before[name])
         if len(lost) or len(gained):
@@ -156,7 +152,8 @@ def settings_in_force(plan: Plan, result: Attempt) -> Section:
     filled |= {name: value for name, value in given.items() if name not in filled}
     if plan.inputs.anchor is None and not plan.recipe.chains:  # in a launch, an operator acts only in the chains
         del filled["operator"]
-    filled = {name: value for name, value in filled.items() if name not in plan.unused_settings}
+    for name in plan.unused_settings:
+        filled.pop(name, None)
     rows = [["--" + name.replace("_", "-"), _value(name, value), _meaning(name)] for name, value in filled.items()]
     own = plan.learner.hidden_settings
     pairs = [f"{name}={value}" for name, value in own.items()] or list(map(masked_pair, plan.learner.param))
